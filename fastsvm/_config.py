@@ -1,0 +1,66 @@
+"""What this machine offers: an instruction set and some cores. Read afresh at each use."""
+
+from __future__ import annotations
+
+import math
+import os
+
+from fastsvm._core import simd
+
+CGROUPS = "/sys/fs/cgroup"
+MEMBERSHIP = "/proc/self/cgroup"
+
+
+def instruction_set() -> str:
+    """The fastest one that the CPU runs, unless FASTSVM_ISA names another."""
+    supported = simd.supported()
+    name = os.environ.get("FASTSVM_ISA") or supported[0]
+    if name not in supported:
+        raise ValueError(f"FASTSVM_ISA is {name!r}, but this CPU runs only {supported}. Choose one, or unset it.")
+    return name
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """As in joblib, -1 is all the cores, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    return max(1, usable_cores() + 1 + int(n_jobs or -1))
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if asked.isdecimal() and int(asked) > 0:
+        cores = min(cores, int(asked))
+    return min([cores, *_cgroup_quotas()]) if cores > 1 else 1
+
+
+def _cgroup_quotas() -> list[int]:
+    """The CPU quota, in whole cores, of each control group that holds this process."""
+    limits = []
+    for line in _read(MEMBERSHIP).splitlines():
+        _, controllers, path = line.split(":", 2)
+        parts = path.rstrip("/").split("/")
+        for folder in ("/".join(parts[:depth]) for depth in range(1, len(parts) + 1)):
+            if not controllers:
+                limits.append(_read(f"{CGROUPS}{folder}/cpu.max").split())
+            elif "cpu" in controllers.split(","):
+                limits.append([_read(f"{CGROUPS}/cpu{folder}/cpu.cfs_{name}_us") for name in ("quota", "period")])
+    return [math.ceil(int(limit[0]) / int(limit[1])) for limit in limits if limit and all(map(str.isdecimal, limit))]
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.read()).strip()
+    except OSError:
+        return ""
+
+
+def show_config() -> None:
+    """Print the version, and the instruction set and thread count that a fit would use now."""
+    from fastsvm import __version__
+
+    print(f"fastsvm {__version__}")
+    print(f"instruction set: {instruction_set()} (this CPU runs {', '.join(simd.supported())})")
+    print(f"threads: {thread_count(None)}")

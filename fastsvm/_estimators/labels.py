@@ -1,0 +1,81 @@
+"""Class labels and their weights."""
+
+from __future__ import annotations
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fastsvm._estimators.inputs import as_vector, require_finite
+from fastsvm._types import Array, Floats, Indices
+
+MOST_CLASSES = 4096  # over eight million pairs
+SUSPICIOUS_CLASSES = 1000
+REGRESSION_ADVICE = "If y is a regression target, use SVR."
+
+
+def encode_labels(y: Any, rows: int) -> tuple[Array, Indices]:
+    """The sorted classes, and each row's position among them."""
+    vector = as_vector(y, rows)
+    _require_discrete(vector)
+    try:
+        classes, labels = np.unique(vector, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"The labels in y cannot be sorted: {error}. Give them all one type.") from None
+    if len(classes) < 2:
+        raise ValueError("The number of classes has to be greater than one, but y has 1 class. Add another's rows.")
+    if len(classes) > min(MOST_CLASSES, max(SUSPICIOUS_CLASSES, rows // 2)):
+        raise ValueError(
+            f"y has {len(classes):,} distinct labels in {rows:,} rows, too many to train every pair of them. "
+            + REGRESSION_ADVICE
+        )
+    return classes, labels
+
+
+def _require_discrete(y: Array) -> None:
+    if y.dtype.kind == "O":
+        if any(label is None for label in y):
+            raise ValueError("Input y contains None. Fill in the missing labels, or drop their rows.")
+        y = np.array([label if isinstance(label, float | np.floating) else 0.0 for label in y])
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y. Use whole numbers or text as labels.")
+    if y.dtype.kind == "f":
+        require_finite(y, "y")
+        if (y != np.floor(y)).any():
+            raise ValueError(f"Unknown label type: y is continuous, and a classifier needs classes. {REGRESSION_ADVICE}")
+
+
+def locate_labels(y: Any, rows: int, classes: Array) -> Indices:
+    """Each row's position among the classes of a fitted model."""
+    positions = {label: position for position, label in enumerate(classes.tolist())}
+    try:
+        return np.array([positions[label] for label in as_vector(y, rows).tolist()], np.intp)
+    except KeyError as error:
+        raise ValueError(f"y has the label {error}, which fit did not see. Use only those in classes_.") from None
+
+
+def weigh_classes(class_weight: Any, classes: Array, labels: Indices) -> Floats:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):  # "balanced"
+        return np.asarray(len(labels) / (len(classes) * np.bincount(labels)), np.float64)
+    names = classes.tolist()
+    unknown, missing = [key for key in class_weight if key not in names], [c for c in names if c not in class_weight]
+    if unknown and missing:  # extra keys alone are fine: a fold of the data may lack a class
+        raise ValueError(f"The classes {missing} are not in class_weight, whose keys {unknown} are not labels of y.")
+    weights = [class_weight.get(name, 1.0) for name in names]
+    for name, weight in zip(names, weights, strict=True):
+        if not (isinstance(weight, Real) and 0 <= float(weight) < math.inf):
+            raise ValueError(f"class_weight[{name!r}] is {weight!r}. It must be finite, and not negative.")
+    return np.array(weights, np.float64)
+
+
+def require_two_weighted_classes(labels: Indices, weights: Floats) -> None:
+    left = np.count_nonzero(np.bincount(labels, weights > 0))
+    if left < 2:
+        raise ValueError(
+            f"sample_weight and class_weight leave {left} class(es) with a weight above zero. "
+            "Give rows of at least two classes a positive weight."
+        )

@@ -1,0 +1,71 @@
+"""What each parameter may be. A name means the same in every estimator that does not say otherwise."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsvm._errors import InvalidParameterError
+
+
+class Rule(NamedTuple):
+    description: str
+    accepts: Callable[[Any], object]
+
+    def __or__(self, other: Rule) -> Rule:
+        return Rule(f"{self.description}, or {other.description}", lambda x: self.accepts(x) or other.accepts(x))
+
+
+def real(description: str, within: Callable[[Any], object]) -> Rule:
+    return Rule(description, lambda value: isinstance(value, Real) and within(value))
+
+
+def whole(description: str, within: Callable[[Any], object]) -> Rule:
+    return Rule(description, lambda value: isinstance(value, Integral) and within(value))
+
+
+def one_of(*names: str) -> Rule:
+    return Rule(" or ".join(map(repr, names)), lambda value: isinstance(value, str) and value in names)
+
+
+NONE = Rule("None", lambda value: value is None)
+FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+FUNCTION = Rule("a function", callable)
+POSITIVE = real("a finite number above 0", lambda value: 0 < value < math.inf)
+NOT_NEGATIVE = real("a finite number that is 0 or more", lambda value: 0 <= value < math.inf)
+
+RULES: dict[str, Rule] = {
+    "C": real("a number above 0 (inf for a hard margin)", lambda value: value > 0),
+    "kernel": one_of("linear", "poly", "rbf", "sigmoid"),
+    "degree": whole("a whole number from 0 to 2**31 - 1", lambda value: 0 <= value < 2**31),
+    "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
+    "coef0": real("a finite number", lambda value: abs(value) < math.inf),
+    "shrinking": FLAG,
+    "probability": Rule("False", lambda value: value is False) | one_of("deprecated"),
+    "tol": POSITIVE,
+    "cache_size": real("a number of megabytes above 0", lambda value: value > 0),
+    "class_weight": NONE | one_of("balanced") | Rule("a dict", lambda value: isinstance(value, Mapping)),
+    "verbose": FLAG | whole("a whole number that is 0 or more", lambda value: value >= 0),
+    "max_iter": whole("a whole number that is 0 or more, or -1 for no limit", lambda value: value >= -1),
+    "decision_function_shape": one_of("ovr", "ovo"),
+    "break_ties": FLAG,
+    "random_state": NONE
+    | whole("a whole number from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32)
+    | Rule("a numpy RandomState", lambda value: isinstance(value, np.random.RandomState)),
+    "n_jobs": NONE | whole("a whole number other than 0, up to 4096", lambda value: value != 0 and value <= 4096),
+    "max_time": NONE | real("a number of seconds above 0", lambda value: value > 0),
+    "callback": NONE | FUNCTION,
+}
+
+
+def check_parameter(owner: object, name: str, rule: Rule) -> Any:
+    value = getattr(owner, name)
+    if not rule.accepts(value):
+        raise InvalidParameterError(
+            f"The {name!r} parameter of {type(owner).__name__} must be {rule.description}. Got {value!r} instead."
+        )
+    return value

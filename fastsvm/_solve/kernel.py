@@ -1,0 +1,127 @@
+"""From a kernel and some rows to the form in which the tiles compute it, and how well they can.
+
+Rows are shifted and scaled so that every kernel reads function(x.z + half(x) + half(z)):
+
+    linear    x.z                              centred
+    poly      (x.z + coef0)^degree             scaled by sqrt(gamma)
+    sigmoid   tanh(x.z + coef0)                scaled by sqrt(gamma)
+    rbf       2^(x.z - |x|^2/2 - |z|^2/2)      centred, and scaled by sqrt(2 gamma / ln 2)
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._config import instruction_set
+from fastsvm._core.matrix import DenseMatrix, Matrix
+from fastsvm._core.packing import Formula
+from fastsvm._core.simd import DEPTH, RUN
+from fastsvm._core.team import Team
+from fastsvm._core.tiles import TileSource
+from fastsvm._types import Array, Floats
+
+FLOAT32_ROUNDOFF = 2.0**-24
+CENTRE_SAMPLE = 255
+CANCELLING_NORM = 1e6  # past this, even float64 loses too much of an RBF exponent to cancellation
+FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
+
+
+class Kernel(NamedTuple):
+    name: str
+    gamma: float = 1.0
+    degree: int = 1
+    coef0: float = 0.0
+
+    @property
+    def is_convex(self) -> bool:
+        """Is the dual problem convex, whatever the data?"""
+        return self.name != "sigmoid" and not (self.name == "poly" and self.coef0 < 0 and self.degree > 1)
+
+
+class Embedding:
+    """A kernel on the rows of X. Never changed, so threads may share it."""
+
+    def __init__(self, kernel: Kernel, X: Array, team: Team, *, centred: bool = True) -> None:
+        """Centring a linear kernel shifts the intercept; the others are centred only where it is free."""
+        self.kernel, self.isa = kernel, instruction_set()
+        self.rows, self.features = X.shape
+        is_centred = kernel.name == "rbf" or (kernel.name == "linear" and centred)
+        self.centre = _median_row(X) if is_centred else np.zeros(X.shape[1])
+        gain = kernel.gamma / math.log(2)
+        self.scale = {"linear": 1.0, "rbf": math.sqrt(2 * gain)}.get(kernel.name, math.sqrt(kernel.gamma))
+        self.matrix = self.view(X, team)
+        self.form = _choose_form(kernel, self.matrix)
+        if self.form == "distance":
+            self.centre, self.scale = np.zeros(X.shape[1]), 1.0
+            self.matrix = self.view(X, team)
+        self.formula = Formula(self.isa, kernel.name, self.form, X.shape[1], kernel.degree, kernel.coef0, -gain)
+        self.roughness = self.roughness_of(self.matrix)
+        self.needs_float64 = bool(self.overstrains_float32(self.matrix).any())
+
+    def view(self, X: Array, team: Team) -> Matrix:
+        return DenseMatrix(X, self.centre, self.scale, team)
+
+    def source(self, team: Team, targets: Matrix | None = None) -> TileSource:
+        return TileSource(self.formula, self.matrix, targets or self.matrix, self.roughness, team)
+
+    def magnitude_of(self, matrix: Matrix) -> Floats:
+        """m for each row, such that |K(x, z)| <= (m(x) + m(z)) / 2."""
+        norms = np.asarray(matrix.norms)
+        if self.kernel.name == "poly":
+            with np.errstate(over="ignore", under="ignore"):
+                return (abs(self.kernel.coef0) + norms) ** self.kernel.degree
+        return norms if self.kernel.name == "linear" else np.ones_like(norms)
+
+    def roughness_of(self, matrix: Matrix) -> Floats:
+        """r for each row, such that a term w K(x, z) of a sum is off by at most |w| (r(x) + r(z)) u.
+
+        u is the unit roundoff. A dot product summed to depth n is off by (n + 2) u |x| |z| with
+        the rounding of its inputs (Higham 2002, "Accuracy and stability of numerical algorithms",
+        section 3.1), and |x| |z| <= (|x|^2 + |z|^2) / 2. exp2 and tanh have slopes below 1 here.
+        Their own error, the weight's and that of the run's sum are relative to |K|.
+        """
+        with np.errstate(over="ignore"):
+            relative = (RUN + 12) * self.magnitude_of(matrix)
+            if self.kernel.name in ("linear", "poly"):
+                degree = self.kernel.degree if self.kernel.name == "poly" else 1
+                return 0.55 * relative * (1 + degree * (self._depth() + 8) / (RUN + 12))
+            return 0.55 * (relative + self._argument_error(matrix))
+
+    def overstrains_float32(self, matrix: Matrix) -> Array:
+        """For each row: could float32 overflow, or be so far off that `roughness_of` is no bound?"""
+        if self.form == "distance":
+            return np.ones(matrix.rows, bool)
+        magnitude = self.magnitude_of(matrix)
+        typical = self.magnitude_of(self.matrix).max()
+        relative = self._argument_error(matrix) if self.kernel.name == "rbf" else self.kernel.degree * (self._depth() + 8)
+        too_large = np.maximum(magnitude, matrix.norms) > 1e15
+        return np.asarray(too_large | (typical < 1e-15) | (relative * FLOAT32_ROUNDOFF > 0.1))
+
+    def _depth(self) -> int:
+        features = self.matrix.features
+        return self.matrix.most_nonzeros if self.form == "sparse" else min(features, DEPTH) + features // DEPTH
+
+    def _argument_error(self, matrix: Matrix) -> Floats:
+        if self.form == "distance":  # relative to the exponent t, and |t| 2^t < 1
+            return np.full(matrix.rows, self._depth() + 8.0)
+        offset = abs(self.kernel.coef0) if self.kernel.name == "sigmoid" else 0.0
+        with np.errstate(over="ignore"):
+            return (self._depth() + 8) * np.asarray(matrix.norms) + 4 * offset
+
+
+def _median_row(X: Array) -> Floats:
+    """Unlike a mean, it turns a column's majority value into zeros, which the tile can skip."""
+    sample = X[:: -(-len(X) // CENTRE_SAMPLE)]
+    middle = len(sample) // 2
+    return np.array(np.partition(sample, middle, axis=0)[middle], np.float64)
+
+
+def _choose_form(kernel: Kernel, matrix: Matrix) -> str:
+    if kernel.name == "rbf" and not np.max(matrix.norms) < CANCELLING_NORM:
+        return "distance"
+    # The sparse tile loads a vector for each product, where the dense one reuses it six times.
+    break_even = 0.6 if matrix.features <= FIRST_LEVEL_FEATURES else 0.35
+    return "sparse" if matrix.total_nonzeros < break_even * matrix.rows * matrix.features else "dense"

@@ -1,0 +1,54 @@
+"""One-vs-one: the class pairs, and LIBSVM's layout of their coefficients.
+
+Pairs run (0, 1), (0, 2), ..., and the first class is the positive one, unless there are only two.
+Support vectors are grouped by class. One of class c has a coefficient against each other class o,
+in row o - (o > c).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from fastsvm._solve.machine import Weights
+from fastsvm._solve.schedule import Solution
+from fastsvm._types import Array, Floats, Indices
+
+
+def split_into_pairs(labels: Indices, classes: int, costs: Floats) -> list[tuple[Indices, Indices]]:
+    """Each pair's positive and negative rows. A class that costs nothing keeps one row, which cannot move."""
+    by_class = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels, minlength=classes))[:-1])
+    members = [live if len(live := rows[costs[rows] > 0]) else rows[:1] for rows in by_class]
+    return list(combinations(members[::-1] if classes == 2 else members, 2))
+
+
+def lay_out(solutions: Sequence[Solution], labels: Indices, classes: int) -> tuple[Indices, Floats]:
+    """The support vectors' rows, and their coefficients."""
+    rows = np.concatenate([solution.rows for solution in solutions])
+    support = np.flatnonzero(np.bincount(rows, minlength=len(labels)))
+    support = support[np.argsort(labels[support], kind="stable")]
+    position = np.empty(len(labels), np.intp)
+    position[support] = np.arange(len(support))
+    first, second = np.triu_indices(classes, 1)
+    own = labels[rows]
+    other = np.repeat(first + second, [len(solution.rows) for solution in solutions]) - own
+    coefficients = np.zeros((classes - 1, len(support)))
+    coefficients[other - (other > own), position[rows]] = np.concatenate([solution.weights for solution in solutions])
+    return support, coefficients
+
+
+def weights_by_pair(coefficients: Floats, counts: Array) -> Weights:
+    """The same numbers with a column for each pair. `counts` has each class's support vectors."""
+    rows, slots = np.nonzero(coefficients.T)
+    own = np.repeat(np.arange(len(counts)), counts)[rows]
+    other = slots + (slots >= own)
+    first, second = np.minimum(own, other), np.maximum(own, other)
+    return Weights(rows, first * (2 * len(counts) - first - 3) // 2 + second - 1, coefficients[slots, rows])
+
+
+def signs_by_pair(labels: Indices, classes: int) -> Floats:
+    """For each row and pair: 1 on the positive side, -1 on the negative one, and 0 outside the pair."""
+    first, second = ([1], [0]) if classes == 2 else np.triu_indices(classes, 1)
+    return np.subtract(labels[:, None] == first, labels[:, None] == second, dtype=np.float64)

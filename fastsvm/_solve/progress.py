@@ -1,0 +1,93 @@
+"""Watching a fit: the callback and the progress bar."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, TypeAlias
+
+Observer: TypeAlias = Callable[[int, float, float, int], bool]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a callback is told between rounds. docs/api.md defines the fields."""
+
+    problem: int
+    n_problems: int
+    iterations: int
+    violation: float
+    dual_objective: float
+    n_support: int
+    seconds: float
+
+
+Callback: TypeAlias = Callable[[Progress], object]
+
+
+class Monitor:
+    """Passes the solvers' news on. A context manager, which threads may share."""
+
+    def __init__(self, problems: int, tol: float, callback: Callback | None, verbose: bool) -> None:
+        self.problems, self.tol, self.callback = problems, tol, callback
+        self.began = time.monotonic()
+        self.bar = _Bar(problems) if verbose else None
+        self.first_violations: dict[int, float] = {}
+
+    def __enter__(self) -> Monitor:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.bar:
+            self.bar.close()
+
+    def observer(self, problem: int) -> Observer | None:
+        return partial(self._observe, problem) if self.callback is not None or self.bar else None
+
+    def finish(self, problem: int, violation: float, support: int) -> None:
+        if self.bar:
+            self.bar.show(problem, self._share_closed(problem, violation), violation, support)
+
+    def _observe(self, problem: int, iterations: int, violation: float, objective: float, support: int) -> bool:
+        self.finish(problem, violation, support)
+        seconds = time.monotonic() - self.began
+        progress = Progress(problem, self.problems, iterations, violation, objective, support, seconds)
+        return self.callback is not None and bool(self.callback(progress))
+
+    def _share_closed(self, problem: int, violation: float) -> float:
+        """How far the violation has come towards tol, on a logarithmic scale."""
+        first = self.first_violations.setdefault(problem, violation)
+        if violation <= self.tol or violation >= first:
+            return float(violation <= self.tol)
+        return (math.log(first) - math.log(violation)) / (math.log(first) - math.log(self.tol))
+
+
+class _Bar:
+    LAYOUT = "gap closed: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
+
+    def __init__(self, problems: int) -> None:
+        self.lock, self.shares = threading.Lock(), [0] * problems
+        self.bar = _quiet_tqdm()(total=1000 * problems, bar_format=self.LAYOUT, miniters=0)
+
+    def show(self, problem: int, share: float, violation: float, support: int) -> None:
+        with self.lock:
+            which = f"problem {problem + 1}/{len(self.shares)}, " if len(self.shares) > 1 else ""
+            self.bar.set_postfix_str(f"{which}violation {violation:.1e}, {support:,} support vectors", refresh=False)
+            gained = max(int(1000 * share) - self.shares[problem], 0)
+            self.shares[problem] += gained
+            self.bar.update(gained)
+
+    def close(self) -> None:
+        self.bar.close()
+
+
+@cache
+def _quiet_tqdm() -> Any:
+    """tqdm without the monitor thread and the process-wide semaphore that it would leave behind."""
+    from tqdm import tqdm
+
+    return type("tqdm", (tqdm,), {"monitor_interval": 0, "_lock": threading.RLock()})

@@ -1,0 +1,90 @@
+"""What a fit says about each problem that it solved."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastsvm._errors import ConvergenceWarning, overflow_error, warn
+from fastsvm._types import Array
+
+HISTORY = np.dtype([(name, np.float64) for name in ("iterations", "seconds", "violation", "dual_objective")])
+
+ADVICE = {
+    "max_iter": ("it reached max_iter", "Raise max_iter, or set it to -1."),
+    "max_time": ("it reached max_time", "Raise max_time, or set it to None."),
+    "callback": ("the callback asked it to", "Let it run longer for the optimum."),
+    "budget": (
+        "it used up its work budget",
+        "Scale the features, or lower C. With C=inf, the classes may not be separable.",
+    ),
+    "stalled": ("float64 rounding hides any further progress", "Scale the features, lower C, or raise tol."),
+}
+
+
+@dataclass(frozen=True)
+class Report:
+    """One binary problem's entry in `report_`. docs/api.md defines the fields."""
+
+    converged: bool
+    status: str
+    violation: float
+    gap: float
+    primal_objective: float
+    dual_objective: float
+    iterations: int
+    seconds: float
+    kernel_evaluations: int
+    history: Array = field(repr=False, compare=False)
+
+
+def make_report(result: dict[str, Any], *, is_cone: bool, is_convex: bool) -> Report:
+    """From what Solver.solve returns. Raises if there is no model to report on."""
+    if result["status"] == "unbounded":
+        raise ValueError(
+            "C=inf asks for a hard margin, but the classes are not separable with this kernel: their convex "
+            "hulls meet, as far as float64 can tell. Use a finite C, or remove rows whose labels conflict."
+        )
+    half_norm, violation = result["quadratic"] / 2, result["violation"]
+    if result["status"] == "overflow" or not math.isfinite(half_norm):
+        raise overflow_error("The kernel's values, times C, overflow float64.")
+    dual, primal = result["linear"] - half_norm, half_norm + result["penalty"]
+    if is_cone:  # no slack exceeds the violation, so w / (1 - violation) is feasible
+        primal = half_norm / (1 - violation) ** 2 if violation < 1 else math.inf
+    if not is_convex:
+        primal = math.nan
+    return Report(
+        converged=result["status"] == "converged",
+        status=result["status"],
+        violation=violation,
+        gap=_relative_gap(primal, dual),
+        primal_objective=primal,
+        dual_objective=dual,
+        iterations=result["steps"],
+        seconds=result["seconds"],
+        kernel_evaluations=result["evaluations"],
+        history=result["history"].view(HISTORY)[:, 0],
+    )
+
+
+def _relative_gap(primal: float, dual: float) -> float:
+    if primal <= dual:
+        return 0.0
+    return 1.0 if primal == math.inf else (primal - dual) / max(abs(primal), abs(dual))
+
+
+def warn_unless_converged(reports: Sequence[Report], tol: float) -> None:
+    failures = [report for report in reports if not report.converged]
+    if failures:
+        worst = max(failures, key=lambda report: report.violation)
+        cause, advice = ADVICE[worst.status]
+        where = f" in {len(failures)} of {len(reports)} problems" if len(reports) > 1 else ""
+        warn(
+            f"The solver stopped early{where}, because {cause}. The optimality gap (violation) that it reached "
+            f"is {worst.violation:.3g}, and tol is {tol:g}. {advice}",
+            ConvergenceWarning,
+        )

@@ -1,0 +1,17 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from fastsvm._core.dual cimport Extremes, Variable
+from fastsvm._core.memory cimport Buffer
+
+
+@cython.final
+cdef class WorkingSet:
+    cdef Buffer members, heaps, marks
+    cdef Py_ssize_t count
+    cdef uint64_t lottery
+
+    cdef int clear(self, Py_ssize_t variables, Py_ssize_t largest) except -1 nogil
+    cdef int choose(self, const Variable* variables, Py_ssize_t count, const Extremes* extremes,
+                    Py_ssize_t size) except -1 nogil
+    cdef Py_ssize_t keep_free(self, const Variable* variables, Py_ssize_t most) noexcept nogil

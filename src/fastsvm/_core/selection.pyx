@@ -1,0 +1,150 @@
+"""Choosing a working set: free variables from the last one, then violators from each side.
+
+After Joachims 1999, "Making large-scale SVM learning practical", and Serafini and Zanni 2005,
+"On the working set selection in gradient projection-based decomposition techniques".
+
+The worst violators resemble each other (they are one cluster of outliers), so a set of them
+overshoots, and the next set undoes it. All clear violators therefore draw lots, from a fixed
+sequence. The maximal violating pair always gets in, which is what convergence needs.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, fabs
+from libc.string cimport memmove, memset
+
+from fastsvm._core.dual cimport GROUPS, find_offset, is_free, may_fall, may_rise, unless
+
+cdef double CLEAR_VIOLATION = 0.01  # as a share of the largest
+
+
+cdef struct Entry:
+    double score
+    Py_ssize_t index
+
+
+cdef struct Heap:  # the highest scores seen, with the lowest of them first
+    Entry* entries
+    Py_ssize_t count, size
+    double threshold  # what a score must beat to enter
+
+
+cdef void offer(Heap* heap, Entry entry) noexcept nogil:
+    cdef Py_ssize_t k
+    if heap.count < heap.size:
+        heap.entries[heap.count] = entry
+        heap.count += 1
+        if heap.count < heap.size:
+            return
+        for k in range(heap.size // 2 - 1, -1, -1):
+            sink(heap, k, heap.entries[k])
+    else:
+        sink(heap, 0, entry)
+    heap.threshold = heap.entries[0].score
+
+
+cdef inline void sink(Heap* heap, Py_ssize_t at, Entry entry) noexcept nogil:
+    cdef Entry* entries = heap.entries
+    cdef Py_ssize_t child = 2 * at + 1
+    while child < heap.size:
+        child += child + 1 < heap.size and entries[child + 1].score < entries[child].score
+        if entries[child].score >= entry.score:
+            break
+        entries[at] = entries[child]
+        at, child = child, 2 * child + 1
+    entries[at] = entry
+
+
+@cython.final
+cdef class WorkingSet:
+    """`members` lists the chosen variables, newest first, and `marks` flags them."""
+
+    def __cinit__(self):
+        self.members, self.heaps, self.marks = Buffer(), Buffer(), Buffer()
+
+    cdef int clear(self, Py_ssize_t variables, Py_ssize_t largest) except -1 nogil:
+        self.count = self.lottery = 0
+        self.members.reserve(largest * sizeof(Py_ssize_t))
+        self.heaps.reserve(largest * sizeof(Entry))
+        memset(self.marks.reserve(variables), 0, variables)
+        return 0
+
+    cdef Py_ssize_t keep_free(self, const Variable* variables, Py_ssize_t most) noexcept nogil:
+        cdef Py_ssize_t* members = <Py_ssize_t*>self.members.data
+        cdef char* marks = <char*>self.marks.data
+        cdef Py_ssize_t k, index, kept = 0
+        for k in range(self.count):
+            members[kept] = index = members[k]
+            marks[index] = (kept < most) & is_free(&variables[index])
+            kept += marks[index]
+        return kept
+
+    cdef int choose(self, const Variable* variables, Py_ssize_t count, const Extremes* extremes,
+                    Py_ssize_t size) except -1 nogil:
+        cdef Py_ssize_t* members = <Py_ssize_t*>self.members.data
+        cdef char* marks = <char*>self.marks.data
+        cdef Py_ssize_t k, side, kept = self.keep_free(variables, size // 2), fresh = 0
+        cdef Heap[2 * GROUPS] heaps
+        cdef Py_ssize_t sides = open_heaps(heaps, <Entry*>self.heaps.data, size - kept, extremes)
+        fill_heaps(heaps, variables, count, marks, extremes, &self.lottery)
+        memmove(members + size - kept, members, kept * sizeof(Py_ssize_t))
+        for k in range((size - kept) // sides):
+            for side in range(2 * GROUPS):
+                if k < heaps[side].count and not marks[heaps[side].entries[k].index]:
+                    members[fresh] = heaps[side].entries[k].index
+                    marks[members[fresh]] = True
+                    fresh += 1
+        memmove(members + fresh, members + size - kept, kept * sizeof(Py_ssize_t))
+        self.count = fresh + kept
+        return 0
+
+
+cdef Py_ssize_t open_heaps(Heap* heaps, Entry* room, Py_ssize_t size, const Extremes* extremes) noexcept nogil:
+    """Share the room between the rising and falling side of each group that has a violation."""
+    cdef Py_ssize_t group, side, sides = 0
+    for group in range(GROUPS):
+        sides += 2 * (extremes.top[group] > extremes.bottom[group])
+    sides = max(sides, 2)
+    for side in range(2 * GROUPS):
+        heaps[side] = Heap(room, 0, 0, INFINITY)
+        if extremes.top[side // 2] > extremes.bottom[side // 2]:
+            heaps[side].size = size // sides
+            room += size // sides
+    return sides
+
+
+cdef struct Yardstick:  # for one group's gradients
+    double offset, clear, highest, lowest
+
+
+cdef void fill_heaps(Heap* heaps, const Variable* variables, Py_ssize_t count, const char* taken,
+                     const Extremes* extremes, uint64_t* lottery) noexcept nogil:
+    cdef Yardstick[GROUPS] yardsticks
+    cdef const Yardstick* y
+    cdef const Variable* v
+    cdef Heap* rising
+    cdef double offset, top, bottom, excess, lot, up, down
+    cdef uint64_t state = lottery[0]
+    cdef Py_ssize_t k
+    for k in range(GROUPS):
+        top, bottom = extremes.top[k], extremes.bottom[k]
+        offset = find_offset(variables, count, k, extremes)
+        yardsticks[k] = Yardstick(offset, CLEAR_VIOLATION * (top - bottom), top - offset, bottom - offset)
+        if top > bottom:
+            heaps[2 * k].threshold, heaps[2 * k + 1].threshold = bottom - offset, offset - top
+    for k in range(count):
+        v = &variables[k]
+        y, rising = &yardsticks[v.group], &heaps[2 * v.group]
+        state = state * 6364136223846793005ULL + 1442695040888963407ULL  # Knuth's MMIX generator
+        lot, excess = <Py_ssize_t>(state >> 11) * 2.0 ** -53, v.gradient - y.offset
+        up = score(excess, y.highest, y.clear, lot) - unless(may_rise(v))
+        down = score(-excess, -y.lowest, y.clear, lot) - unless(may_fall(v))
+        if up > rising.threshold and not taken[k]:
+            offer(rising, Entry(up, k))
+        if down > rising[1].threshold and not taken[k]:
+            offer(rising + 1, Entry(down, k))
+    lottery[0] = state
+
+
+cdef inline double score(double excess, double worst, double clear, double lot) noexcept nogil:
+    """The excess if it is negative, and otherwise a random share of it, capped at `clear`."""
+    return clear * (1 + lot) if excess == worst else min(excess, min(fabs(excess), clear) * lot)

@@ -1,0 +1,56 @@
+cimport cython
+
+from fastsvm._core.dual cimport GROUPS, Extremes, Variable
+from fastsvm._core.memory cimport Buffer
+from fastsvm._core.selection cimport WorkingSet
+from fastsvm._core.source cimport Source, Span
+
+cdef enum:
+    LARGEST_WORKING_SET = 2048
+
+
+cdef struct Survey:
+    double violation
+    Py_ssize_t variables, active, free
+
+
+cdef struct Certificate:
+    double violation
+    double drift  # the largest error that was found in a gradient
+    double resolution  # about the rounding in a float64 gradient: no smaller violation can be shown
+    double offsets[GROUPS]  # the multipliers of the equality constraints
+    double linear  # p'b
+    double quadratic  # b'Kb
+    double penalty  # what the primal objective adds to b'Kb / 2
+    Py_ssize_t support
+
+
+cdef class Shard:
+    cdef int candidates(self, Survey* survey) except -1 nogil
+    cdef int gather(self, Py_ssize_t size, LocalShard part) except -1 nogil
+    cdef int update(self, bint precise, LocalShard part) except -1 nogil
+    cdef int certify(self, double tol, Certificate* certificate) except -1 nogil
+    cdef int stretch(self, double factor) except -1 nogil
+
+
+@cython.final
+cdef class LocalShard(Shard):
+    cdef Source source
+    cdef Variable* variables
+    cdef Py_ssize_t count
+    cdef bint is_tracked
+    cdef Extremes extremes
+    cdef WorkingSet working_set
+    cdef LocalShard spare
+    cdef object owner
+    cdef Buffer storage, origins, flags, source_rows, weights, target_rows, sums
+
+    cdef int ensure_spare(self) except -1 nogil
+    cdef int start(self, bint precise) except -1 nogil
+    cdef int adopt(self, Variable* variables, Py_ssize_t count) except -1 nogil
+    cdef Span support(self) noexcept nogil
+    cdef Py_ssize_t add_source(self, Py_ssize_t count, Py_ssize_t row, double weight) noexcept nogil
+    cdef Span targets(self, const char* skip, bint repeated) noexcept nogil
+    cdef int subtract(self, bint precise, Span sources, const char* skip, bint repeated) except -1 nogil
+    cdef double recompute(self, const char* skip) except -1 nogil
+    cdef void summarise(self, Certificate* certificate) noexcept nogil

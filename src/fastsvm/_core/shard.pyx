@@ -1,0 +1,240 @@
+"""Shards: the owners of the variables and their gradient."""
+
+cimport cython
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libc.string cimport memset
+
+from fastsvm._core.dual cimport find_extremes, find_offset, is_active, is_free, may_fall, may_rise, violation
+from fastsvm._core.simd cimport unit_roundoff
+
+# Error bounds overstate the real error about this much. A support vector's gradient enters the
+# objective, so `certify` refreshes it if its likely error exceeds tol.
+cdef double PESSIMISM = 1e4
+
+
+cdef class Shard:
+    """All that the outer loop knows of the data. It never sees a vector as long as the problem."""
+
+    cdef int candidates(self, Survey* survey) except -1 nogil:
+        """Look over the variables for those that violate, or still might."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int gather(self, Py_ssize_t size, LocalShard part) except -1 nogil:
+        """Copy a working set of at most `size` candidates to `part`, or all the active ones for size 0."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int update(self, bint precise, LocalShard part) except -1 nogil:
+        """Take back the gathered variables, and apply their net change to the gradient."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int certify(self, double tol, Certificate* certificate) except -1 nogil:
+        """Find the violation that a float64 computation from scratch would give."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int stretch(self, double factor) except -1 nogil:
+        """Multiply every variable by `factor`. Only a hard margin needs it."""
+        with gil:
+            raise NotImplementedError
+
+
+@cython.final
+cdef class LocalShard(Shard):
+    """Variables in this process: a whole problem, or a part gathered from another shard.
+
+    A part `is_tracked` if its gradient is kept up to date while it is solved, as a compacted
+    level's is. A working set's is not.
+    """
+
+    def __init__(self, Source source):
+        self.source, self.working_set = source, WorkingSet()
+        self.storage, self.origins, self.flags, self.sums = Buffer(), Buffer(), Buffer(), Buffer()
+        self.source_rows, self.weights, self.target_rows = Buffer(), Buffer(), Buffer()
+
+    def load(self, unsigned char[::1] variables):
+        """Work in place on the bytes of an array of Variable."""
+        self.owner = variables
+        self.adopt(<Variable*>&variables[0], variables.shape[0] // sizeof(Variable))
+
+    cdef int adopt(self, Variable* variables, Py_ssize_t count) except -1 nogil:
+        self.variables, self.count = variables, count
+        self.flags.reserve(count)
+        self.source_rows.reserve(count * sizeof(Py_ssize_t))
+        self.target_rows.reserve(count * sizeof(Py_ssize_t))
+        self.weights.reserve(count * sizeof(double))
+        self.sums.reserve(count * sizeof(double))
+        return self.working_set.clear(count, LARGEST_WORKING_SET)
+
+    cdef int ensure_spare(self) except -1 nogil:
+        """Make the shard that parts of this one are gathered into."""
+        if self.spare is None:
+            with gil:
+                self.spare = LocalShard(self.source)
+        return 0
+
+    cdef int start(self, bint precise) except -1 nogil:
+        """Compute the gradient at the starting point."""
+        cdef Py_ssize_t k
+        for k in range(self.count):
+            self.variables[k].gradient, self.variables[k].error = self.variables[k].linear, 0
+        return self.subtract(precise, self.support(), NULL, False)
+
+    cdef int stretch(self, double factor) except -1 nogil:
+        cdef Variable* v
+        for v in self.variables[:self.count]:
+            v.value *= factor
+            v.gradient = v.linear - factor * (v.linear - v.gradient)
+            v.error = INFINITY  # the products were rounded
+        return 0
+
+    cdef int candidates(self, Survey* survey) except -1 nogil:
+        cdef const Variable* v
+        cdef Py_ssize_t active = 0, free = 0
+        cdef double total = 0
+        self.extremes = find_extremes(self.variables, self.count, False)
+        for v in self.variables[:self.count]:
+            active += is_active(v, &self.extremes)
+            free += is_free(v)
+            total += v.gradient
+        survey[0] = Survey(violation(&self.extremes) if isfinite(total) else INFINITY, self.count, active, free)
+        return 0
+
+    cdef int gather(self, Py_ssize_t size, LocalShard part) except -1 nogil:
+        cdef char* chosen = <char*>self.flags.data
+        cdef Py_ssize_t k, count = 0
+        if 0 < size < self.count:
+            self.working_set.choose(self.variables, self.count, &self.extremes, size)
+            chosen, count = <char*>self.working_set.marks.data, self.working_set.count
+        else:
+            for k in range(self.count):
+                chosen[k] = size > 0 or is_active(&self.variables[k], &self.extremes)
+                count += chosen[k]
+        cdef Py_ssize_t* origins = <Py_ssize_t*>part.origins.reserve((count + 1) * sizeof(Py_ssize_t))
+        part.adopt(<Variable*>part.storage.reserve(count * sizeof(Variable)), count)
+        part.is_tracked, count = size == 0, 0
+        for k in range(self.count):
+            origins[count] = k
+            count += chosen[k]
+        for k in range(count):
+            part.variables[k] = self.variables[origins[k]]
+        return 0
+
+    cdef int update(self, bint precise, LocalShard part) except -1 nogil:
+        cdef const Py_ssize_t* origins = <Py_ssize_t*>part.origins.data
+        cdef Variable* v
+        cdef Py_ssize_t k, count = 0
+        for k in range(part.count):
+            v = &self.variables[origins[k]]
+            count = self.add_source(count, v.row, part.variables[k].value - v.value)
+            v[0] = part.variables[k]
+        cdef Span moved = Span(<Py_ssize_t*>self.source_rows.data, count, False)
+        if part.is_tracked:  # `flags` still marks the part, whose gradient is already right
+            return self.subtract(precise, moved, <char*>self.flags.data, False)
+        return self.subtract(precise, moved, NULL, True)
+
+    cdef int certify(self, double tol, Certificate* certificate) except -1 nogil:
+        cdef Extremes sure = find_extremes(self.variables, self.count, True)
+        cdef char* is_settled = <char*>self.flags.data
+        cdef const Variable* v
+        cdef Py_ssize_t k
+        for k in range(self.count):  # phrased so that a NaN is never settled
+            v = &self.variables[k]
+            is_settled[k] = v.error == 0 or (
+                (not may_rise(v) or v.gradient + v.error < sure.top[v.group])
+                and (not may_fall(v) or v.gradient - v.error > sure.bottom[v.group])
+                and (v.value == 0 or v.error < PESSIMISM * tol))
+        certificate.drift = self.recompute(is_settled)
+        self.summarise(certificate)
+        return 0
+
+    cdef Py_ssize_t add_source(self, Py_ssize_t count, Py_ssize_t row, double weight) noexcept nogil:
+        """Append to the weighted rows, merging a row's variables. Returns the new count."""
+        cdef Py_ssize_t* rows = <Py_ssize_t*>self.source_rows.data
+        cdef double* weights = <double*>self.weights.data
+        if count > 0 and rows[count - 1] == row:
+            weights[count - 1] += weight
+            return count
+        rows[count], weights[count] = row, weight
+        return count + (weight != 0)
+
+    cdef Span support(self) noexcept nogil:
+        cdef const Variable* v
+        cdef Py_ssize_t count = 0
+        for v in self.variables[:self.count]:
+            count = self.add_source(count, v.row, v.value)
+        return Span(<Py_ssize_t*>self.source_rows.data, count, False)
+
+    cdef Span targets(self, const char* skip, bint repeated) noexcept nogil:
+        """The distinct rows of the variables that are not skipped."""
+        cdef Py_ssize_t* rows = <Py_ssize_t*>self.target_rows.data
+        cdef Py_ssize_t k, count = 0, last = -1
+        for k in range(self.count):
+            if (skip == NULL or not skip[k]) and self.variables[k].row != last:
+                rows[count] = last = self.variables[k].row
+                count += 1
+        return Span(rows, count, repeated)
+
+    cdef int subtract(self, bint precise, Span sources, const char* skip, bint repeated) except -1 nogil:
+        """gradient -= K[:, sources] weights, for the variables that are not skipped."""
+        if sources.count == 0:
+            return 0
+        cdef const double* weights = <double*>self.weights.data
+        cdef const double* roughness = &self.source.roughness[0]
+        cdef double* sums = <double*>self.sums.data
+        cdef double unit = unit_roundoff(self.source.table(precise)), mass = 0, rough_mass = 0
+        cdef Py_ssize_t k, slot = 0
+        cdef Variable* v
+        cdef Span targets = self.targets(skip, repeated)
+        self.source.apply(precise, sources, weights, targets, sums)
+        for k in range(sources.count):
+            mass += unit * fabs(weights[k])
+            rough_mass += unit * fabs(weights[k]) * roughness[sources.at[k]]
+        for k in range(self.count):
+            if skip == NULL or not skip[k]:
+                v = &self.variables[k]
+                slot += v.row != targets.at[slot]
+                v.gradient -= sums[slot]
+                v.error += mass * roughness[v.row] + rough_mass + 2.0 ** -53 * fabs(v.gradient)
+        return 0
+
+    cdef double recompute(self, const char* skip) except -1 nogil:
+        """Compute gradients from scratch in float64, and return the largest correction."""
+        cdef double* sums = <double*>self.sums.data
+        cdef double drift = 0, gradient
+        cdef Py_ssize_t k, slot = 0
+        cdef Variable* v
+        cdef Span targets = self.targets(skip, False)
+        if targets.count > 0:
+            self.source.apply(True, self.support(), <double*>self.weights.data, targets, sums)
+        for k in range(self.count):
+            if not skip[k]:
+                v = &self.variables[k]
+                slot += v.row != targets.at[slot]
+                gradient = v.linear - sums[slot]
+                drift = max(drift, fabs(gradient - v.gradient)) if isfinite(v.gradient) else INFINITY
+                v.gradient, v.error = gradient, 0
+        return drift
+
+    cdef void summarise(self, Certificate* c) noexcept nogil:
+        cdef Survey survey
+        cdef const Variable* v
+        cdef double excess, spread = 0, largest = 0, drift = c.drift
+        cdef Py_ssize_t group
+        memset(c, 0, sizeof(Certificate))
+        self.candidates(&survey)
+        c.violation, c.drift = survey.violation, drift
+        for group in range(GROUPS):
+            c.offsets[group] = find_offset(self.variables, self.count, group, &self.extremes)
+        for v in self.variables[:self.count]:
+            excess = v.gradient - c.offsets[v.group]
+            c.linear += v.value * v.linear
+            c.quadratic += v.value * (v.linear - v.gradient)
+            c.penalty += v.value * c.offsets[v.group] + (excess * (v.upper if excess > 0 else v.lower) if excess else 0)
+            c.support += v.value != 0
+            if v.value != 0:
+                spread += (v.value * self.source.roughness[v.row]) ** 2
+                largest = max(largest, fabs(v.linear))
+        c.resolution = 2.0 ** -53 * (sqrt(spread) / 8 + 4 * largest)

@@ -1,0 +1,96 @@
+# src/simd/simd.h documents these.
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t
+
+
+cdef extern from "simd.h" nogil:
+    enum:
+        SIMD_RUN
+        SIMD_DEPTH
+
+    ctypedef enum simd_function:
+        SIMD_IDENTITY
+        SIMD_POWER
+        SIMD_EXP2
+        SIMD_TANH
+
+    ctypedef enum simd_form:
+        SIMD_DENSE
+        SIMD_SPARSE
+        SIMD_DISTANCE
+
+    ctypedef struct simd_kernel:
+        simd_function function
+        simd_form form
+        int degree
+        double gain
+        ptrdiff_t features
+
+    ctypedef struct simd_rows:
+        void* values
+        void* halves
+        int32_t* columns
+        ptrdiff_t* starts
+
+    ctypedef struct simd_strip:
+        void* values
+        void* halves
+        ptrdiff_t live
+
+    ctypedef struct simd_variables:
+        void* gradient
+        void* diagonal
+        void* rise_mask
+        void* fall_mask
+
+    ctypedef struct simd_best:
+        double value
+        ptrdiff_t index
+
+    ctypedef struct simd_table:
+        ptrdiff_t itemsize, vector_lanes, panel_lanes, strip_lanes
+        void (*tile)(const simd_kernel*, const simd_rows*, ptrdiff_t, ptrdiff_t,
+                     const simd_strip*, void*, ptrdiff_t) noexcept nogil
+        void (*tile_sum)(const simd_kernel*, const simd_rows*, ptrdiff_t, ptrdiff_t,
+                         const simd_strip*, const void*, double*) noexcept nogil
+        void (*stored_sum)(const void*, const ptrdiff_t*, ptrdiff_t, ptrdiff_t,
+                           const void*, double*) noexcept nogil
+        simd_best (*shift_and_max)(const simd_variables*, ptrdiff_t, ptrdiff_t,
+                                   const void*, const void*, double) noexcept nogil
+        simd_best (*max_gain)(const simd_variables*, ptrdiff_t, ptrdiff_t, ptrdiff_t,
+                              const void*, double, double*) noexcept nogil
+
+    ctypedef struct simd_isa:
+        const char* name
+        const simd_table* float32
+        const simd_table* float64
+
+
+cdef const simd_isa* find_isa(str name) except NULL
+
+
+cdef inline double get_real(const simd_table* table, const void* values, Py_ssize_t at) noexcept nogil:
+    return (<const float*>values)[at] if table.itemsize == 4 else (<const double*>values)[at]
+
+
+cdef inline void set_real(const simd_table* table, void* values, Py_ssize_t at, double value) noexcept nogil:
+    if table.itemsize == 4:
+        (<float*>values)[at] = <float>value
+    else:
+        (<double*>values)[at] = value
+
+
+cdef inline char* real_at(const simd_table* table, const void* values, Py_ssize_t at) noexcept nogil:
+    return <char*>values + at * table.itemsize
+
+
+cdef inline double unit_roundoff(const simd_table* table) noexcept nogil:
+    return 2.0 ** -24 if table.itemsize == 4 else 2.0 ** -53
+
+
+cdef inline Py_ssize_t pieces(Py_ssize_t total, Py_ssize_t each) noexcept nogil:
+    return (total + each - 1) // each
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t total, Py_ssize_t multiple) noexcept nogil:
+    return pieces(total, multiple) * multiple

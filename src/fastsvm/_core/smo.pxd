@@ -1,0 +1,41 @@
+cimport cython
+
+from fastsvm._core.dual cimport GROUPS, Variable
+from fastsvm._core.memory cimport Buffer
+from fastsvm._core.simd cimport simd_best, simd_table, simd_variables
+from fastsvm._core.source cimport Source
+
+
+cdef struct Outcome:
+    Py_ssize_t steps, moved, new_support
+    double gain  # in the dual objective
+    double noise  # the sum of (change * roughness)^2
+
+
+@cython.final
+cdef class Smo:
+    cdef const simd_table* table
+    cdef const double* roughness
+    cdef Variable* variables
+    cdef Py_ssize_t count, slots, stride
+    cdef Py_ssize_t bounds[GROUPS + 1]
+    cdef simd_variables lanes
+    cdef simd_best tops[GROUPS]
+    cdef double scale, least_curvature
+    cdef Py_ssize_t* rows
+    cdef Py_ssize_t* members
+    cdef double* values
+    cdef double* lowers
+    cdef double* uppers
+    cdef Buffer gram, vectors
+
+    cdef int load(self, Source source, bint precise, Variable* variables, Py_ssize_t count) except -1 nogil
+    cdef Outcome solve(self, double target, Py_ssize_t max_steps) noexcept nogil
+    cdef int arrange(self) except -1 nogil
+    cdef void prepare(self) noexcept nogil
+    cdef void* row(self, Py_ssize_t slot) noexcept nogil
+    cdef void set_value(self, Py_ssize_t slot, double value) noexcept nogil
+    cdef void shift(self, Py_ssize_t i, Py_ssize_t j, double step) noexcept nogil
+    cdef double select(self, Py_ssize_t* i, Py_ssize_t* j) noexcept nogil
+    cdef double step(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil
+    cdef void write_back(self, Outcome* outcome) noexcept nogil

@@ -1,0 +1,198 @@
+"""The outer loop: nested working sets in float32, then proof in float64.
+
+`descend` improves one level. If enough of its variables can no longer violate, the rest are
+compacted into a level of their own, and only their net change is applied to those left out.
+Otherwise it solves a working set by SMO. `refine` alternates that with certification.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY, isfinite, sqrt
+
+from fastsvm._core.platform cimport monotonic_seconds
+from fastsvm._core.shard cimport LARGEST_WORKING_SET, Certificate, LocalShard, Shard, Survey
+from fastsvm._core.simd cimport unit_roundoff
+from fastsvm._core.smo cimport Outcome, Smo
+from fastsvm._core.source cimport Source
+
+cdef enum:
+    SMALLEST_WORKING_SET = 64
+    HISTORY_LENGTH = 128
+    FLOAT32_PASSES = 8
+    FRUITLESS_PASSES = 3
+
+cdef double COMPACT_BELOW = 0.7  # the share of a level that is still active
+cdef double REDUCTION = 0.1  # of the violation, by a working set or a compacted level
+cdef double THINNEST_MARGIN = 1e-4  # in `resolution`: the classes' hulls touch, as far as float64 can tell
+
+cdef enum Status:
+    RUNNING, CONVERGED, MAX_ITER, BUDGET, MAX_TIME, CALLBACK, STALLED, UNBOUNDED, OVERFLOW
+
+cdef tuple STATUS_NAMES = (
+    "running", "converged", "max_iter", "budget", "max_time", "callback", "stalled", "unbounded", "overflow")
+
+
+@cython.final
+cdef class Solver:
+    """Solves problems on one source, one after another, reusing its memory.
+
+    Once the time is up or an observer has asked to stop, each further problem gets one round.
+    """
+
+    cdef Source source
+    cdef Smo smo
+    cdef LocalShard root, part
+    cdef double tol, deadline, began
+    cdef bint shrinking, starts_precise, precise, is_cone, was_stopped
+    cdef Py_ssize_t max_steps, budget, pause_at
+    cdef object observer
+    cdef Status status
+    cdef Py_ssize_t steps, rounds, support
+    cdef double objective, noise
+    cdef double[:, ::1] history
+    cdef Py_ssize_t recorded, record_every, observed
+
+    def __init__(self, Source source, *, double tol, bint precise, bint shrinking, Py_ssize_t max_steps,
+                 double seconds):
+        self.source, self.smo = source, Smo()
+        self.root, self.part = LocalShard(source), LocalShard(source)
+        self.tol, self.starts_precise, self.shrinking, self.max_steps = tol, precise, shrinking, max_steps
+        self.deadline = monotonic_seconds() + seconds
+        self.history = np.empty((HISTORY_LENGTH + 1, 4))
+
+    def solve(self, variables, bint is_cone, observer):
+        """Optimise an array of Variable in place. Returns the certificate, the status and some counts.
+
+        `is_cone` says that the box is open-ended (a hard margin). Between rounds,
+        `observer(steps, violation, objective, support)` may return True to stop.
+        """
+        cdef Certificate proof
+        cdef Py_ssize_t earlier = self.source.evaluations()
+        self.root.load(variables.view(np.uint8))
+        self.is_cone, self.observer = is_cone, observer
+        self.status, self.precise, self.began = RUNNING, self.starts_precise, monotonic_seconds()
+        self.steps = self.rounds = self.support = self.recorded = self.observed = 0
+        self.objective, self.record_every = 0, 1
+        self.budget = 20_000_000 + 2000 * self.root.count
+        with nogil:
+            self.root.start(self.precise)
+            self.refine(self.root, 2000 + self.root.count, &proof)
+            self.record(proof.violation)
+        return dict(
+            proof, status=STATUS_NAMES[<int>self.status], steps=self.steps, seconds=monotonic_seconds() - self.began,
+            evaluations=self.source.evaluations() - earlier, history=np.array(self.history[:self.recorded]))
+
+    cdef int refine(self, Shard shard, Py_ssize_t epoch, Certificate* proof) except -1 nogil:
+        cdef double best = INFINITY, last = INFINITY
+        cdef Py_ssize_t passes = 0, fruitless = 0
+        while True:
+            self.noise, self.pause_at = 0, self.steps + epoch if self.is_cone else self.budget
+            self.descend(shard, self.part, 0.95 * self.tol)
+            shard.certify(self.tol, proof)
+            self.judge(proof)
+            if self.status != RUNNING:
+                return 0
+            passes += 1
+            if not self.precise:
+                self.precise = passes == FLOAT32_PASSES or proof.drift > min(last, 1.0) / 4
+            elif self.steps < self.pause_at:
+                fruitless = 0 if proof.violation < best / 2 else fruitless + 1
+                best = min(best, proof.violation)
+            if fruitless == FRUITLESS_PASSES:
+                self.status = STALLED
+                return 0
+            # The best multiple of a point in a cone. Where the classes' hulls meet, this grows the
+            # point geometrically, while SMO alone would creep towards infinity.
+            if self.is_cone and proof.linear > 1.25 * proof.quadratic > 0:
+                shard.stretch(min(proof.linear / proof.quadratic, 1e3))
+                best = INFINITY
+            last = proof.violation
+
+    cdef void judge(self, const Certificate* proof) noexcept nogil:
+        self.objective, self.support = proof.linear - proof.quadratic / 2, proof.support
+        if proof.violation + proof.resolution <= self.tol:
+            self.status = CONVERGED
+        elif self.is_cone and self.steps and (proof.resolution > THINNEST_MARGIN or proof.quadratic <= 0):
+            self.status = UNBOUNDED
+        elif not isfinite(proof.violation):
+            self.status = OVERFLOW
+
+    cdef int descend(self, Shard level, LocalShard part, double target) except -1 nogil:
+        cdef Survey survey
+        cdef Py_ssize_t size, before
+        while True:
+            level.candidates(&survey)
+            if not max(target, self.noise_floor()) < survey.violation < INFINITY or self.must_stop(survey.violation):
+                return 0
+            before, size = self.steps, working_set_size(&survey)
+            if self.shrinking and size < survey.variables and survey.active <= COMPACT_BELOW * survey.variables:
+                level.gather(0, part)
+                part.ensure_spare()
+                self.descend(part, part.spare, max(target, REDUCTION * survey.violation))
+            else:
+                level.gather(size, part)
+                self.solve_block(part, &survey, target)
+            level.update(self.precise, part)
+            if self.steps == before:
+                return 0
+
+    cdef double noise_floor(self) noexcept nogil:
+        """About the rounding that this pass has left in the gradient. Chasing less is futile."""
+        return unit_roundoff(self.source.table(self.precise)) * sqrt(self.noise) / 32
+
+    cdef int solve_block(self, LocalShard block, const Survey* survey, double target) except -1 nogil:
+        cdef bint is_whole = block.count == survey.variables
+        cdef Py_ssize_t steps = (100 if is_whole else 10) * max(block.count, <Py_ssize_t>SMALLEST_WORKING_SET)
+        if self.max_steps >= 0:
+            steps = min(steps, self.max_steps - self.steps)
+        target = max(0.9 * target, (1e-4 if is_whole else REDUCTION) * survey.violation)
+        self.smo.load(self.source, self.precise, block.variables, block.count)
+        cdef Outcome outcome = self.smo.solve(target, steps)
+        self.steps += outcome.steps if outcome.moved else 0
+        self.rounds += 1
+        self.objective += outcome.gain
+        self.support += outcome.new_support
+        self.noise += outcome.noise
+        return 0
+
+    cdef int must_stop(self, double violation) except -1 nogil:
+        self.source.team.poll()
+        if self.status == RUNNING:
+            if self.observed <= self.rounds:
+                self.observe(violation)
+            if self.steps == self.max_steps:
+                self.status = MAX_ITER
+            elif self.steps >= self.budget:
+                self.status = BUDGET
+            elif self.rounds and self.was_stopped:
+                self.status = CALLBACK
+            elif self.rounds and monotonic_seconds() > self.deadline:
+                self.status = MAX_TIME
+        return self.status != RUNNING or self.steps >= self.pause_at
+
+    cdef int observe(self, double violation) except -1 nogil:
+        cdef Py_ssize_t k, column
+        self.observed = self.rounds + 1
+        if self.recorded == HISTORY_LENGTH:  # keep every other entry
+            self.recorded, self.record_every = HISTORY_LENGTH // 2, 2 * self.record_every
+            for k in range(self.recorded):
+                for column in range(4):
+                    self.history[k, column] = self.history[2 * k, column]
+        if self.rounds >= self.recorded * self.record_every:
+            self.record(violation)
+        if self.observer is not None and self.rounds and not self.was_stopped:
+            with gil:
+                self.was_stopped = self.observer(self.steps, violation, self.objective, self.support)
+        return 0
+
+    cdef void record(self, double violation) noexcept nogil:
+        cdef double* entry = &self.history[self.recorded, 0]
+        entry[0], entry[1], entry[2], entry[3] = self.steps, monotonic_seconds() - self.began, violation, self.objective
+        self.recorded += 1
+
+
+cdef Py_ssize_t working_set_size(const Survey* survey) noexcept nogil:
+    """Room for the free variables twice over, and enough to repay a pass over the level."""
+    cdef Py_ssize_t wanted = max(2 * survey.free, min(survey.variables // 25, 1024))
+    return min(max(wanted // SMALLEST_WORKING_SET, 1) * SMALLEST_WORKING_SET, <Py_ssize_t>LARGEST_WORKING_SET)

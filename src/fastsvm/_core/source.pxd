@@ -1,0 +1,20 @@
+from fastsvm._core.simd cimport simd_isa, simd_table
+from fastsvm._core.team cimport Team
+
+
+cdef struct Span:
+    const Py_ssize_t* at
+    Py_ssize_t count
+    bint repeated  # a hint: the same rows will be the targets of many calls
+
+
+cdef class Source:
+    cdef const simd_isa* isa
+    cdef Team team
+    cdef const double[::1] roughness
+    cdef double nanoseconds
+
+    cdef const simd_table* table(self, bint precise) noexcept nogil
+    cdef Py_ssize_t evaluations(self) noexcept nogil
+    cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil
+    cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil

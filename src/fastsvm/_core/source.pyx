@@ -1,0 +1,53 @@
+"""The one interface through which the solver sees a kernel."""
+
+import numpy as np
+
+from fastsvm._core.simd cimport round_up
+
+
+cdef class Source:
+    """Kernel values between numbered rows, in float32 or (`precise`) float64.
+
+    `roughness` bounds the rounding: one term of `apply` is off by at most
+    |weight| * (roughness[row] + roughness[target]) * the unit roundoff. `nanoseconds` is about
+    what one float32 value costs. It steers threads and caching, never the arithmetic.
+    """
+
+    cdef const simd_table* table(self, bint precise) noexcept nogil:
+        return self.isa.float64 if precise else self.isa.float32
+
+    cdef Py_ssize_t evaluations(self) noexcept nogil:
+        """How many kernel values have been computed so far."""
+        return 0
+
+    cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
+        """out[r * stride + t] = K(rows[r], targets[t]). The stride is a whole number of strips."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
+        """out[t] = sum over r of weights[r] K(rows[r], targets[t])."""
+        with gil:
+            raise NotImplementedError
+
+    def block_array(self, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] targets, bint precise):
+        """`block`, for Python."""
+        cdef Py_ssize_t stride = round_up(targets.shape[0], self.table(precise).strip_lanes)
+        values = np.empty((rows.shape[0], stride), np.float64 if precise else np.float32)
+        cdef unsigned char[:, ::1] out = values.view(np.uint8)
+        with nogil:
+            self.block(precise, span(rows, False), span(targets, False), &out[0, 0], stride)
+        return values[:, :targets.shape[0]]
+
+    def apply_array(self, const Py_ssize_t[::1] rows, const double[::1] weights, const Py_ssize_t[::1] targets,
+                    bint precise, bint repeated=False):
+        """`apply`, for Python."""
+        sums = np.empty(targets.shape[0])
+        cdef double[::1] out = sums
+        with nogil:
+            self.apply(precise, span(rows, False), &weights[0], span(targets, repeated), &out[0])
+        return sums
+
+
+cdef inline Span span(const Py_ssize_t[::1] rows, bint repeated) noexcept nogil:
+    return Span(&rows[0], rows.shape[0], repeated)

@@ -1,0 +1,97 @@
+/* The vector primitives: one table of them per instruction set and precision.
+ *
+ * Every `void *` points at numbers of the table's precision. Nothing here allocates,
+ * keeps state or needs aligned memory.
+ */
+#ifndef FASTSVM_SIMD_H
+#define FASTSVM_SIMD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    SIMD_STRIP_VECTORS = 8, /* a strip has one target row in each lane of this many vectors */
+    SIMD_RUN = 48,          /* a weighted sum moves to float64 after this many terms */
+    SIMD_DEPTH = 128,       /* a dense dot product is summed in pieces of this many features */
+};
+
+/* K(x, z) = function(x.z + half(x) + half(z)), on rows that the caller has scaled. */
+typedef enum { SIMD_IDENTITY, SIMD_POWER, SIMD_EXP2, SIMD_TANH } simd_function;
+
+typedef enum {
+    SIMD_DENSE,    /* x.z over every feature */
+    SIMD_SPARSE,   /* x.z over the source row's non-zeros */
+    SIMD_DISTANCE, /* gain * |x - z|^2 in place of x.z: slower, but nothing cancels */
+} simd_form;
+
+typedef struct {
+    simd_function function;
+    simd_form form;
+    int degree;
+    double gain;
+    ptrdiff_t features;
+} simd_kernel;
+
+/* Source rows. Row r is values[starts[r] : starts[r + 1]]; only SIMD_SPARSE reads `columns`. */
+typedef struct {
+    void *values;
+    void *halves;
+    int32_t *columns;
+    ptrdiff_t *starts;
+} simd_rows;
+
+/* Target rows, as values[panel][feature][lane]. A SIMD_SPARSE strip is a single panel.
+ * With at most `panel_lanes` live lanes, only that many are read and written. */
+typedef struct {
+    void *values;
+    void *halves;
+    ptrdiff_t live;
+} simd_strip;
+
+/* SMO's variables, padded to whole vectors. A mask is 0 where the move is open, else -inf. */
+typedef struct {
+    void *gradient;
+    void *diagonal;
+    void *rise_mask;
+    void *fall_mask;
+} simd_variables;
+
+typedef struct {
+    double value;
+    ptrdiff_t index;
+} simd_best;
+
+typedef struct {
+    ptrdiff_t itemsize, vector_lanes, panel_lanes, strip_lanes;
+
+    /* out[r * stride + lane] = K(row first + r, target lane), for r < count. */
+    void (*tile)(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
+                 ptrdiff_t count, const simd_strip *strip, void *out, ptrdiff_t stride);
+
+    /* sums[lane] += sum over r < count <= SIMD_RUN of weights[r] K(row first + r, target lane). */
+    void (*tile_sum)(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
+                     ptrdiff_t count, const simd_strip *strip, const void *weights, double *sums);
+
+    /* tile_sum, bit for bit, over stored kernel values: term r starts at values[offsets[r]]. */
+    void (*stored_sum)(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
+                       ptrdiff_t live, const void *weights, double *sums);
+
+    /* gradient -= step * (row_i - row_j) on [start, stop); the largest one that may rise. */
+    simd_best (*shift_and_max)(const simd_variables *variables, ptrdiff_t start, ptrdiff_t stop,
+                               const void *row_i, const void *row_j, double step);
+
+    /* Over those that may fall, with d = gradient[i] - gradient: the largest d goes to *gap,
+     * and the result is the largest d^2 / max(curvature with i, least) that has d > 0. */
+    simd_best (*max_gain)(const simd_variables *variables, ptrdiff_t start, ptrdiff_t stop,
+                          ptrdiff_t i, const void *row_i, double least, double *gap);
+} simd_table;
+
+typedef struct {
+    const char *name;
+    const simd_table *float32, *float64;
+} simd_isa;
+
+/* The instruction sets that this CPU runs, fastest first; NULL past the last. */
+const simd_isa *simd_supported(int rank);
+
+#endif

@@ -1,0 +1,20 @@
+/* One build of the primitives. The including file defines VECTOR_BYTES, PANEL (the vectors
+ * across a register tile), REAL_BITS, TABLE and, unless it is the baseline, TARGET and
+ * VECTOR_MAX. */
+#include "vector.h"
+
+#include "functions.h"
+#include "scan.h"
+#include "tile.h"
+
+const simd_table TABLE = {
+    .itemsize = sizeof(real),
+    .vector_lanes = LANES,
+    .panel_lanes = PANEL * LANES,
+    .strip_lanes = STRIP * LANES,
+    .tile = tile,
+    .tile_sum = tile_sum,
+    .stored_sum = stored_sum,
+    .shift_and_max = shift_and_max,
+    .max_gain = max_gain,
+};

@@ -1,0 +1,177 @@
+/* The register tile: dot products, the kernel function, then a store or a weighted sum.
+ *
+ * Each target has a lane to itself, and its arithmetic does not depend on which lane that is
+ * or on what the others hold. `width` (in vectors) and `summing` are compile-time constants.
+ */
+enum { GROUP = 6, STRIP = SIMD_STRIP_VECTORS }; /* GROUP x PANEL accumulators fill the registers */
+
+typedef struct {
+    real *out;
+    ptrdiff_t stride;
+    const real *weights;
+    vec sums[STRIP];
+} sink;
+
+INLINE void raise_to(vec *t, int width, int degree) {
+    vec base[STRIP];
+    UNROLL for (int v = 0; v < width; v++) base[v] = t[v];
+    if (degree == 0) {
+        UNROLL for (int v = 0; v < width; v++) t[v] = splat(1);
+        return;
+    }
+    for (int bit = 30 - __builtin_clz((unsigned)degree); bit >= 0; bit--) {
+        UNROLL for (int v = 0; v < width; v++) t[v] *= t[v];
+        if (degree >> bit & 1) {
+            UNROLL for (int v = 0; v < width; v++) t[v] *= base[v];
+        }
+    }
+}
+
+INLINE void emit(sink *to, int summing, ptrdiff_t r, int v, vec value) {
+    if (summing)
+        to->sums[v] += to->weights[r] * value;
+    else
+        store(to->out + r * to->stride + v * LANES, value);
+}
+
+/* Turn the dot products of the tile's row r into kernel values. */
+INLINE void finish(const simd_kernel *kernel, const vec *dots, real half, const real *halves,
+                   int width, sink *to, int summing, ptrdiff_t r) {
+    vec t[STRIP];
+    UNROLL for (int v = 0; v < width; v++) t[v] = dots[v] + (load(halves + v * LANES) + half);
+    if (kernel->function == SIMD_EXP2) {
+        UNROLL for (int v = 0; v < width; v++) emit(to, summing, r, v, vector_exp2(t[v]));
+    } else if (kernel->function == SIMD_TANH) {
+        UNROLL for (int v = 0; v < width; v++) emit(to, summing, r, v, vector_tanh(t[v]));
+    } else {
+        if (kernel->function == SIMD_POWER) raise_to(t, width, kernel->degree);
+        UNROLL for (int v = 0; v < width; v++) emit(to, summing, r, v, t[v]);
+    }
+}
+
+/* dots[r][at + v] gains the products of features [start, stop); start == 0 overwrites it. */
+INLINE void panel_dots(const real *const *x, const real *panel, ptrdiff_t start, ptrdiff_t stop,
+                       int distance, vec dots[GROUP][STRIP], int at) {
+    vec sum[GROUP][PANEL];
+    UNROLL for (int r = 0; r < GROUP; r++) {
+        UNROLL for (int v = 0; v < PANEL; v++) sum[r][v] = splat(0);
+    }
+    _Pragma("GCC unroll 2") for (ptrdiff_t k = start; k < stop; k++) {
+        vec z[PANEL];
+        UNROLL for (int v = 0; v < PANEL; v++) z[v] = load(panel + (k * PANEL + v) * LANES);
+        UNROLL for (int r = 0; r < GROUP; r++) {
+            vec value = splat(x[r][k]);
+            UNROLL for (int v = 0; v < PANEL; v++)
+                sum[r][v] += distance ? (value - z[v]) * (value - z[v]) : value * z[v];
+        }
+    }
+    UNROLL for (int r = 0; r < GROUP; r++) {
+        UNROLL for (int v = 0; v < PANEL; v++)
+            dots[r][at + v] = start ? dots[r][at + v] + sum[r][v] : sum[r][v];
+    }
+}
+
+/* Not inlined, so that the accumulators have the registers to themselves. */
+PRIMITIVE __attribute__((noinline)) void group_dots(const simd_kernel *kernel, const real *const *x,
+                                                    const real *values, int width,
+                                                    vec dots[GROUP][STRIP]) {
+    ptrdiff_t features = kernel->features;
+    for (int at = 0; at < width; at += PANEL) {
+        const real *panel = values + at * LANES * features;
+        for (ptrdiff_t start = 0; start < features; start += SIMD_DEPTH) {
+            ptrdiff_t stop = features - start < SIMD_DEPTH ? features : start + SIMD_DEPTH;
+            if (kernel->form == SIMD_DISTANCE)
+                panel_dots(x, panel, start, stop, 1, dots, at);
+            else
+                panel_dots(x, panel, start, stop, 0, dots, at);
+        }
+    }
+    if (kernel->form == SIMD_DISTANCE)
+        for (int r = 0; r < GROUP; r++)
+            for (int v = 0; v < width; v++) dots[r][v] *= (real)kernel->gain;
+}
+
+INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
+                       ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing) {
+    const real *values = rows->values, *halves = rows->halves;
+    for (ptrdiff_t done = 0; done < count; done += GROUP) {
+        ptrdiff_t live = count - done < GROUP ? count - done : GROUP;
+        const real *x[GROUP];
+        vec dots[GROUP][STRIP];
+        for (int r = 0; r < GROUP; r++) /* a short group is padded with its first row */
+            x[r] = values + rows->starts[first + done + (r < live ? r : 0)];
+        group_dots(kernel, x, strip->values, width, dots);
+        for (ptrdiff_t r = done; r < done + live; r++)
+            finish(kernel, dots[r - done], halves[first + r], strip->halves, width, to, summing, r);
+    }
+}
+
+INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
+                        ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing) {
+    const real *values = rows->values, *halves = rows->halves, *panel = strip->values;
+    for (ptrdiff_t r = 0; r < count; r++) {
+        vec dots[STRIP];
+        UNROLL for (int v = 0; v < width; v++) dots[v] = splat(0);
+        for (ptrdiff_t k = rows->starts[first + r]; k < rows->starts[first + r + 1]; k++) {
+            const real *z = panel + (ptrdiff_t)rows->columns[k] * STRIP * LANES;
+            UNROLL for (int v = 0; v < width; v++) dots[v] += values[k] * load(z + v * LANES);
+        }
+        finish(kernel, dots, halves[first + r], strip->halves, width, to, summing, r);
+    }
+}
+
+INLINE void add_in_float64(double *sums, const vec *partial, int width) {
+    for (int v = 0; v < width; v++)
+        for (int lane = 0; lane < LANES; lane++) sums[v * LANES + lane] += partial[v][lane];
+}
+
+INLINE void any_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
+                     ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing) {
+    if (kernel->form == SIMD_SPARSE)
+        sparse_tile(kernel, rows, first, count, strip, width, to, summing);
+    else
+        dense_tile(kernel, rows, first, count, strip, width, to, summing);
+}
+
+INLINE int is_narrow(ptrdiff_t live) { return live <= PANEL * LANES; }
+
+PRIMITIVE void tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
+                    ptrdiff_t count, const simd_strip *strip, void *out, ptrdiff_t stride) {
+    sink to = {.out = out, .stride = stride};
+    if (is_narrow(strip->live))
+        any_tile(kernel, rows, first, count, strip, PANEL, &to, 0);
+    else
+        any_tile(kernel, rows, first, count, strip, STRIP, &to, 0);
+}
+
+PRIMITIVE void tile_sum(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
+                        ptrdiff_t count, const simd_strip *strip, const void *weights,
+                        double *sums) {
+    sink to = {.weights = weights};
+    if (is_narrow(strip->live)) {
+        any_tile(kernel, rows, first, count, strip, PANEL, &to, 1);
+        add_in_float64(sums, to.sums, PANEL);
+    } else {
+        any_tile(kernel, rows, first, count, strip, STRIP, &to, 1);
+        add_in_float64(sums, to.sums, STRIP);
+    }
+}
+
+INLINE void sum_of_width(const real *values, const ptrdiff_t *offsets, ptrdiff_t count, int width,
+                         const real *weights, double *sums) {
+    vec partial[STRIP];
+    UNROLL for (int v = 0; v < width; v++) partial[v] = splat(0);
+    for (ptrdiff_t r = 0; r < count; r++) {
+        const real *row = values + offsets[r];
+        UNROLL for (int v = 0; v < width; v++) partial[v] += weights[r] * load(row + v * LANES);
+    }
+    add_in_float64(sums, partial, width);
+}
+
+PRIMITIVE void stored_sum(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
+                          ptrdiff_t live, const void *weights, double *sums) {
+    if (is_narrow(live))
+        sum_of_width(values, offsets, count, PANEL, weights, sums);
+    else
+        sum_of_width(values, offsets, count, STRIP, weights, sums);
+}

@@ -1,0 +1,53 @@
+/* The vector type of one build. */
+#include <string.h>
+
+#include "simd.h"
+
+#ifdef TARGET
+#include <immintrin.h>
+#define PRIMITIVE static __attribute__((target(TARGET)))
+#else
+#define PRIMITIVE static
+#endif
+#define INLINE PRIMITIVE inline __attribute__((always_inline))
+
+#ifdef __clang__
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define UNROLL _Pragma("GCC unroll 16")
+#endif
+
+#if REAL_BITS == 32
+typedef float real;
+typedef uint32_t word;
+#else
+typedef double real;
+typedef uint64_t word;
+#endif
+
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef word bits __attribute__((vector_size(VECTOR_BYTES)));
+
+enum { LANES = VECTOR_BYTES / sizeof(real) };
+
+INLINE vec load(const real *from) {
+    vec v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void store(real *to, vec v) { memcpy(to, &v, sizeof v); }
+
+INLINE vec splat(real x) { return x - (vec){0}; }
+
+INLINE vec where(bits mask, vec v) { return (vec)(mask & (bits)v); }
+
+/* a > b ? a : b. gcc does not find the single instruction in the portable form. */
+INLINE vec larger(vec a, vec b) {
+#ifdef VECTOR_MAX
+    return VECTOR_MAX(a, b);
+#else
+    bits first = (bits)(a > b);
+    return (vec)((first & (bits)a) | (~first & (bits)b));
+#endif
+}
