@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -14,9 +15,13 @@ from fastsvm._estimators.parameters import RULES, Rule, check_parameter
 from fastsvm._types import Array
 
 
-@cache
 def defaults_of(kind: type[Estimator]) -> dict[str, Any]:
-    parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
+    return _defaults_in(kind.__init__)
+
+
+@cache
+def _defaults_in(constructor: Callable[..., None]) -> dict[str, Any]:
+    parameters = list(inspect.signature(constructor).parameters.values())[1:]
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     return dict(sorted((parameter.name, parameter.default) for parameter in named))
 
@@ -38,7 +43,9 @@ class Estimator:
         known = defaults_of(type(self))
         for key in params:
             if key.partition("__")[0] not in known:
-                raise ValueError(f"Invalid parameter {key!r} for estimator {self}. Valid parameters are: {list(known)}.")
+                raise ValueError(
+                    f"Invalid parameter {key!r} for estimator {self}. Valid parameters are: {list(known)}."
+                )
         for key in sorted(params, key=lambda key: "__" in key):
             name, _, inner = key.partition("__")
             if inner:
@@ -103,7 +110,9 @@ class Classifier(Estimator):
         """The weighted share of rows that are predicted right."""
         predicted = self.predict(X)
         truth = as_vector(y, len(predicted))
-        if (truth.dtype.kind in "US") != (predicted.dtype.kind in "US") and "O" not in truth.dtype.kind + predicted.dtype.kind:
+        if (truth.dtype.kind in "US") != (
+            predicted.dtype.kind in "US"
+        ) and "O" not in truth.dtype.kind + predicted.dtype.kind:
             raise ValueError("Labels in y and classes_ mix strings and numbers. Pass y in the type that fit saw.")
         return float(np.average(predicted == truth, weights=as_weights(sample_weight, len(truth))))
 

@@ -94,6 +94,8 @@ class KernelModel(Estimator):
         kernel = Kernel(self.kernel, self._resolve_gamma(X), int(self.degree), float(self.coef0))
         with Team(settings.threads) as team:
             embedding = Embedding(kernel, X, team)
+            if not embedding.needs_float64:
+                embedding.sources.keep(team)
         solutions = solve_all(embedding, problems, settings)
         intercepts, normals = np.array([solution.intercept for solution in solutions]), None
         if kernel.name == "linear":  # it was solved for x - centre

@@ -44,7 +44,9 @@ def _require_discrete(y: Array) -> None:
     if y.dtype.kind == "f":
         require_finite(y, "y")
         if (y != np.floor(y)).any():
-            raise ValueError(f"Unknown label type: y is continuous, and a classifier needs classes. {REGRESSION_ADVICE}")
+            raise ValueError(
+                f"Unknown label type: y is continuous, and a classifier needs classes. {REGRESSION_ADVICE}"
+            )
 
 
 def locate_labels(y: Any, rows: int, classes: Array) -> Indices:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -20,8 +21,12 @@ class Rule(NamedTuple):
         return Rule(f"{self.description}, or {other.description}", lambda x: self.accepts(x) or other.accepts(x))
 
 
+def _is_float(value: Any) -> bool:
+    return isinstance(value, Real) and not (isinstance(value, int) and abs(value) > sys.float_info.max)
+
+
 def real(description: str, within: Callable[[Any], object]) -> Rule:
-    return Rule(description, lambda value: isinstance(value, Real) and within(value))
+    return Rule(description, lambda value: _is_float(value) and within(value))
 
 
 def whole(description: str, within: Callable[[Any], object]) -> Rule:

@@ -17,7 +17,7 @@ import numpy as np
 
 from fastsvm._config import instruction_set
 from fastsvm._core.matrix import DenseMatrix, Matrix
-from fastsvm._core.packing import Formula
+from fastsvm._core.packing import Formula, Rows
 from fastsvm._core.simd import DEPTH, RUN
 from fastsvm._core.team import Team
 from fastsvm._core.tiles import TileSource
@@ -58,6 +58,7 @@ class Embedding:
             self.centre, self.scale = np.zeros(X.shape[1]), 1.0
             self.matrix = self.view(X, team)
         self.formula = Formula(self.isa, kernel.name, self.form, X.shape[1], kernel.degree, kernel.coef0, -gain)
+        self.sources = Rows(self.formula, self.matrix)
         self.roughness = self.roughness_of(self.matrix)
         self.needs_float64 = bool(self.overstrains_float32(self.matrix).any())
 
@@ -65,14 +66,14 @@ class Embedding:
         return DenseMatrix(X, self.centre, self.scale, team)
 
     def source(self, team: Team, targets: Matrix | None = None) -> TileSource:
-        return TileSource(self.formula, self.matrix, targets or self.matrix, self.roughness, team)
+        return TileSource(self.sources, Rows(self.formula, targets) if targets else self.sources, self.roughness, team)
 
     def magnitude_of(self, matrix: Matrix) -> Floats:
         """m for each row, such that |K(x, z)| <= (m(x) + m(z)) / 2."""
         norms = np.asarray(matrix.norms)
         if self.kernel.name == "poly":
             with np.errstate(over="ignore", under="ignore"):
-                return (abs(self.kernel.coef0) + norms) ** self.kernel.degree
+                return np.asarray((abs(self.kernel.coef0) + norms) ** self.kernel.degree)
         return norms if self.kernel.name == "linear" else np.ones_like(norms)
 
     def roughness_of(self, matrix: Matrix) -> Floats:
@@ -96,7 +97,9 @@ class Embedding:
             return np.ones(matrix.rows, bool)
         magnitude = self.magnitude_of(matrix)
         typical = self.magnitude_of(self.matrix).max()
-        relative = self._argument_error(matrix) if self.kernel.name == "rbf" else self.kernel.degree * (self._depth() + 8)
+        relative = (
+            self._argument_error(matrix) if self.kernel.name == "rbf" else self.kernel.degree * (self._depth() + 8)
+        )
         too_large = np.maximum(magnitude, matrix.norms) > 1e15
         return np.asarray(too_large | (typical < 1e-15) | (relative * FLOAT32_ROUNDOFF > 0.1))
 
@@ -109,7 +112,7 @@ class Embedding:
             return np.full(matrix.rows, self._depth() + 8.0)
         offset = abs(self.kernel.coef0) if self.kernel.name == "sigmoid" else 0.0
         with np.errstate(over="ignore"):
-            return (self._depth() + 8) * np.asarray(matrix.norms) + 4 * offset
+            return np.asarray(np.multiply(self._depth() + 8, matrix.norms) + 4 * offset)
 
 
 def _median_row(X: Array) -> Floats:

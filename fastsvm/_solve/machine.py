@@ -71,9 +71,7 @@ class Machine:
 
     def _expand(self, embedding: Embedding, targets: Matrix, rows: Indices, precise: bool, team: Team) -> Floats:
         if precise not in self.expansions:
-            self.expansions[precise] = Expansion(
-                embedding.formula, embedding.matrix, precise, *self.weights, len(self.intercepts), team
-            )
+            self.expansions[precise] = Expansion(embedding.sources, precise, *self.weights, len(self.intercepts), team)
         values = embedding.source(team, targets).expand(self.expansions[precise], rows)
         values += self.intercepts
         if precise and not np.isfinite(values).all():

@@ -51,4 +51,4 @@ def weights_by_pair(coefficients: Floats, counts: Array) -> Weights:
 def signs_by_pair(labels: Indices, classes: int) -> Floats:
     """For each row and pair: 1 on the positive side, -1 on the negative one, and 0 outside the pair."""
     first, second = ([1], [0]) if classes == 2 else np.triu_indices(classes, 1)
-    return np.subtract(labels[:, None] == first, labels[:, None] == second, dtype=np.float64)
+    return np.asarray(np.subtract(labels[:, None] == first, labels[:, None] == second, dtype=np.float64))

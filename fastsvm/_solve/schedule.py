@@ -52,7 +52,7 @@ def solve_all(embedding: Embedding, problems: Sequence[Problem], settings: Setti
     solutions: dict[int, Solution] = {}
 
     def run_lane(team: Team) -> None:
-        solver = _make_solver(embedding, team, settings, settings.cache_bytes / lanes)
+        solver = _make_solver(embedding, team, settings, lanes, len(problems))
         while (index := _take(waiting)) is not None:
             solutions[index] = _solve(solver, problems[index], index, monitor, embedding.kernel.is_convex)
 
@@ -62,11 +62,11 @@ def solve_all(embedding: Embedding, problems: Sequence[Problem], settings: Setti
 
 
 def _count_lanes(embedding: Embedding, problems: Sequence[Problem], settings: Settings) -> int:
-    """A lane packs its problem's rows, and all lanes together may hold two copies of the input."""
+    """A lane packs its problem's rows, and all lanes together may hold one copy of the input."""
     if settings.callback is not None:  # it sees the problems in order, on the caller's thread
         return 1
     largest = sorted((problem.size for problem in problems), reverse=True)[: settings.threads]
-    room = max(2 * embedding.rows, FREE_PACKED_VALUES // embedding.features)
+    room = max(embedding.rows, FREE_PACKED_VALUES // embedding.features)
     return max(1, int(np.searchsorted(np.cumsum(largest), room, side="right")))
 
 
@@ -77,14 +77,16 @@ def _take(waiting: deque[int]) -> int | None:
         return None
 
 
-def _make_solver(embedding: Embedding, team: Team, settings: Settings, cache_bytes: float) -> Solver:
+def _make_solver(embedding: Embedding, team: Team, settings: Settings, lanes: int, problems: int) -> Solver:
+    """A row cache or a large block, never both. The block's size changes the steps, so it ignores `lanes`."""
     return Solver(
-        with_cache(embedding.source(team), cache_bytes),
+        with_cache(embedding.source(team), settings.cache_bytes / lanes),
         tol=settings.tol,
         precise=embedding.needs_float64,
         shrinking=settings.shrinking,
         max_steps=settings.max_iter,
         seconds=settings.deadline - time.monotonic(),
+        block_bytes=settings.cache_bytes / problems,
     )
 
 

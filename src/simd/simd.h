@@ -21,6 +21,7 @@ typedef enum { SIMD_IDENTITY, SIMD_POWER, SIMD_EXP2, SIMD_TANH } simd_function;
 typedef enum {
     SIMD_DENSE,    /* x.z over every feature */
     SIMD_SPARSE,   /* x.z over the source row's non-zeros */
+    SIMD_INDEXED,  /* the same, on a strip that holds only the features that its rows have */
     SIMD_DISTANCE, /* gain * |x - z|^2 in place of x.z: slower, but nothing cancels */
 } simd_form;
 
@@ -32,7 +33,7 @@ typedef struct {
     ptrdiff_t features;
 } simd_kernel;
 
-/* Source rows. Row r is values[starts[r] : starts[r + 1]]; only SIMD_SPARSE reads `columns`. */
+/* Source rows. Row r is values[starts[r] : starts[r + 1]]; the dense forms have no `columns`. */
 typedef struct {
     void *values;
     void *halves;
@@ -40,11 +41,13 @@ typedef struct {
     ptrdiff_t *starts;
 } simd_rows;
 
-/* Target rows, as values[panel][feature][lane]. A SIMD_SPARSE strip is a single panel.
+/* Target rows, as values[panel][feature][lane]. A sparse or indexed strip is a single panel,
+ * and an indexed one has feature f in line slots[f], with zeros in line 0.
  * With at most `panel_lanes` live lanes, only that many are read and written. */
 typedef struct {
     void *values;
     void *halves;
+    int32_t *slots;
     ptrdiff_t live;
 } simd_strip;
 

@@ -107,13 +107,15 @@ INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
 }
 
 INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
-                        ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing) {
+                        ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing,
+                        int indexed) {
     const real *values = rows->values, *halves = rows->halves, *panel = strip->values;
     for (ptrdiff_t r = 0; r < count; r++) {
         vec dots[STRIP];
         UNROLL for (int v = 0; v < width; v++) dots[v] = splat(0);
         for (ptrdiff_t k = rows->starts[first + r]; k < rows->starts[first + r + 1]; k++) {
-            const real *z = panel + (ptrdiff_t)rows->columns[k] * STRIP * LANES;
+            ptrdiff_t line = indexed ? strip->slots[rows->columns[k]] : rows->columns[k];
+            const real *z = panel + line * STRIP * LANES;
             UNROLL for (int v = 0; v < width; v++) dots[v] += values[k] * load(z + v * LANES);
         }
         finish(kernel, dots, halves[first + r], strip->halves, width, to, summing, r);
@@ -128,7 +130,9 @@ INLINE void add_in_float64(double *sums, const vec *partial, int width) {
 INLINE void any_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                      ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing) {
     if (kernel->form == SIMD_SPARSE)
-        sparse_tile(kernel, rows, first, count, strip, width, to, summing);
+        sparse_tile(kernel, rows, first, count, strip, width, to, summing, 0);
+    else if (kernel->form == SIMD_INDEXED)
+        sparse_tile(kernel, rows, first, count, strip, width, to, summing, 1);
     else
         dense_tile(kernel, rows, first, count, strip, width, to, summing);
 }

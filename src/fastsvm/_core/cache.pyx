@@ -12,23 +12,23 @@ from fastsvm._core.simd cimport SIMD_RUN, pieces, real_at, round_up, set_real, s
 from fastsvm._core.source cimport Source, Span
 
 cdef double READ_NANOSECONDS = 0.25
-cdef double WORTHWHILE_NANOSECONDS = 2.5
 cdef enum:
     STRIPS_PER_ITEM = 8
+    FEWEST_LINES = 1024
 
 
 def with_cache(Source source, double limit):
     """`source` behind a cache of at most `limit` bytes, or as it is if that would not pay."""
-    return RowCache(source, limit) if source.nanoseconds >= WORTHWHILE_NANOSECONDS else source
+    return RowCache(source, limit) if source.is_costly() else source
 
 
 @cython.final
 cdef class RowCache(Source):
     """Gives the very bits of its inner source, so the cache's size never changes a model.
 
-    The cache covers one set of rows: the first repeated targets whose whole square fits the
-    limit. So nothing is ever evicted, and the subsets that the solver nests inside that set are
-    served too. A row is computed, and its memory touched, when it is first given a weight.
+    The cache covers one set of rows: the first repeated targets of which enough lines fit the
+    limit. The subsets that the solver nests inside that set are served too. A line is computed,
+    and its memory touched, when its row is first given a weight. A full cache starts afresh.
     """
 
     cdef Source inner
@@ -36,13 +36,14 @@ cdef class RowCache(Source):
     cdef const simd_table* held  # the precision of the values
     cdef Py_ssize_t[::1] column_of, line_of  # by row number; -1 if it has none
     cdef Py_ssize_t[::1] covered
-    cdef Py_ssize_t width, stride, lines
+    cdef Py_ssize_t width, stride, lines, capacity
     cdef Buffer values, missing, offsets, weights, sums, spare
     cdef Py_ssize_t terms
 
     def __init__(self, Source inner, double limit):
         self.inner, self.limit = inner, limit
-        self.isa, self.team, self.roughness, self.nanoseconds = inner.isa, inner.team, inner.roughness, inner.nanoseconds
+        self.isa, self.team = inner.isa, inner.team
+        self.roughness, self.nanoseconds = inner.roughness, inner.nanoseconds
         self.column_of, self.line_of, self.covered = np.full((3, inner.roughness.shape[0]), -1, np.intp)
         self.values, self.missing, self.offsets = Buffer(), Buffer(), Buffer()
         self.weights, self.sums, self.spare = Buffer(), Buffer(), Buffer()
@@ -80,7 +81,7 @@ cdef class RowCache(Source):
         cdef bint is_covered = table == self.held and self.covers(targets)
         if not is_covered and targets.repeated:
             is_covered = self.cover(table, targets)
-        if not (is_covered and self.covers(rows)):
+        if not (is_covered and rows.count <= self.capacity and self.covers(rows)):
             return self.inner.apply(precise, rows, weights, targets, out)
         self.fill(precise, rows)
         cdef ptrdiff_t* offsets = <ptrdiff_t*>self.offsets.reserve(rows.count * sizeof(ptrdiff_t))
@@ -107,14 +108,15 @@ cdef class RowCache(Source):
     cdef int cover(self, const simd_table* table, Span rows) except -1 nogil:
         """Forget everything and cover these rows, if they fit."""
         cdef Py_ssize_t k, stride = round_up(rows.count, table.strip_lanes)
-        if <double>rows.count * stride * table.itemsize > self.limit:
+        cdef Py_ssize_t capacity = <Py_ssize_t>min(<double>rows.count, self.limit / (stride * table.itemsize))
+        if capacity < min(rows.count, <Py_ssize_t>FEWEST_LINES):
             return False
         for k in range(self.width):
             self.column_of[self.covered[k]] = self.line_of[self.covered[k]] = -1
-        self.held, self.width, self.stride, self.lines = table, rows.count, stride, 0
+        self.held, self.width, self.stride, self.lines, self.capacity = table, rows.count, stride, 0, capacity
         for k in range(rows.count):
             self.covered[k], self.column_of[rows.at[k]] = rows.at[k], k
-        self.values.reserve(rows.count * stride * table.itemsize)
+        self.values.reserve(capacity * stride * table.itemsize)
         return True
 
     cdef Span find_missing(self, Span rows) noexcept nogil:
@@ -130,6 +132,10 @@ cdef class RowCache(Source):
         self.missing.reserve(rows.count * sizeof(Py_ssize_t))
         cdef Span missing = self.find_missing(rows)
         cdef Py_ssize_t k
+        if self.lines + missing.count > self.capacity:
+            for k in range(self.width):
+                self.line_of[self.covered[k]] = -1
+            self.lines, missing = 0, rows
         self.inner.block(precise, missing, Span(&self.covered[0], self.width, True),
                          real_at(self.held, self.values.data, self.lines * self.stride), self.stride)
         for k in range(missing.count):

@@ -1,4 +1,5 @@
 cimport cython
+from libc.stdint cimport int32_t
 
 from fastsvm._core.matrix cimport Matrix
 from fastsvm._core.memory cimport Buffer
@@ -6,8 +7,11 @@ from fastsvm._core.simd cimport simd_isa, simd_kernel, simd_rows, simd_strip, si
 from fastsvm._core.source cimport Span
 from fastsvm._core.team cimport Team
 
-cdef enum:
-    ROWS_AT_ONCE = 4  # pack_strip needs scratch for this many rows
+
+cdef struct Row:  # in a table's precision
+    const void* values
+    const int32_t* columns
+    Py_ssize_t length
 
 
 @cython.final
@@ -15,12 +19,6 @@ cdef class Formula:
     cdef const simd_isa* isa
     cdef simd_kernel kernel
     cdef double half_constant, half_per_norm
-
-    cdef Py_ssize_t strip_bytes(self, const simd_table* table) noexcept nogil
-    cdef simd_strip strip_at(self, const simd_table* table, char* memory, Py_ssize_t live) noexcept nogil
-    cdef void pack_strip(self, const simd_table* table, Matrix matrix, const Py_ssize_t* rows,
-                         const simd_strip* strip, double* scratch) noexcept nogil
-    cdef double half(self, Matrix matrix, Py_ssize_t row) noexcept nogil
 
 
 @cython.final
@@ -30,4 +28,28 @@ cdef class PackedRows:
     cdef Py_ssize_t count
     cdef Buffer memory
 
-    cdef int pack(self, Formula formula, const simd_table* table, Matrix matrix, Span rows, Team team) except -1 nogil
+
+@cython.final
+cdef class Rows:
+    cdef Formula formula
+    cdef Matrix matrix
+    cdef PackedRows kept
+    cdef bint is_sparse
+    cdef double mean_length
+    cdef Py_ssize_t room, lines
+
+    cdef PackedRows pack_all(self, const simd_table* table, Team team)
+    cdef int pack(self, const simd_table* table, Span rows, PackedRows into, Team team) except -1 nogil
+    cdef Py_ssize_t strip_bytes(self, const simd_table* table) noexcept nogil
+    cdef Py_ssize_t scratch_bytes(self) noexcept nogil
+    cdef void pack_strip(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
+                         char* scratch) noexcept nogil
+    cdef void release_strip(self, const simd_strip* strip, char* scratch) noexcept nogil
+    cdef Py_ssize_t length(self, Py_ssize_t row) noexcept nogil
+    cdef double half(self, Py_ssize_t row) noexcept nogil
+    cdef Row fetch(self, const simd_table* table, Py_ssize_t row, char* scratch) noexcept nogil
+    cdef void transpose_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
+                             char* scratch) noexcept nogil
+    cdef void scatter_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
+                           char* scratch) noexcept nogil
+    cdef int32_t* columns_in_use(self, char* scratch) noexcept nogil

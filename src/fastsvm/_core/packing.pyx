@@ -1,26 +1,34 @@
 """Rows laid out for the tile: sources one after another, targets transposed into strips."""
 
+import numpy as np
+
 cimport cython
 from cython cimport floating
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastsvm._core.simd cimport (
     SIMD_DENSE,
     SIMD_DISTANCE,
     SIMD_EXP2,
     SIMD_IDENTITY,
+    SIMD_INDEXED,
     SIMD_POWER,
     SIMD_SPARSE,
     SIMD_TANH,
     find_isa,
+    get_real,
     real_at,
+    round_up,
     set_real,
 )
 
+cdef enum:
+    ROWS_AT_ONCE = 4  # are transposed together
+    ROW_BYTES = 16  # of scratch for each value of a row: a float64, a float32 and a column
+
 cdef dict FUNCTIONS = {"linear": SIMD_IDENTITY, "poly": SIMD_POWER, "rbf": SIMD_EXP2, "sigmoid": SIMD_TANH}
-cdef dict FORMS = {"dense": SIMD_DENSE, "sparse": SIMD_SPARSE, "distance": SIMD_DISTANCE}
+cdef dict FORMS = {"dense": SIMD_DENSE, "sparse": SIMD_SPARSE, "indexed": SIMD_INDEXED, "distance": SIMD_DISTANCE}
 
 
 @cython.final
@@ -33,52 +41,6 @@ cdef class Formula:
         self.half_constant = coef0 / 2 if name in ("poly", "sigmoid") else 0
         self.half_per_norm = -0.5 if name == "rbf" and form != "distance" else 0
 
-    cdef double half(self, Matrix matrix, Py_ssize_t row) noexcept nogil:
-        return self.half_per_norm * matrix.norms[row] if self.half_per_norm else self.half_constant
-
-    cdef Py_ssize_t strip_bytes(self, const simd_table* table) noexcept nogil:
-        return (1 + self.kernel.features) * table.strip_lanes * table.itemsize
-
-    cdef simd_strip strip_at(self, const simd_table* table, char* memory, Py_ssize_t live) noexcept nogil:
-        return simd_strip(real_at(table, memory, table.strip_lanes), memory, live)
-
-    cdef void pack_strip(self, const simd_table* table, Matrix matrix, const Py_ssize_t* rows,
-                         const simd_strip* strip, double* scratch) noexcept nogil:
-        cdef Py_ssize_t features = matrix.features, group, lane, k
-        cdef Py_ssize_t width = table.strip_lanes if self.kernel.form == SIMD_SPARSE else table.panel_lanes
-        cdef Py_ssize_t lanes = table.panel_lanes if strip.live <= table.panel_lanes else table.strip_lanes
-        cdef char* corner
-        for group in range(lanes // ROWS_AT_ONCE):
-            lane = group * ROWS_AT_ONCE
-            for k in range(ROWS_AT_ONCE):
-                if lane + k < strip.live:
-                    matrix.read(rows[lane + k], scratch + k * features)
-                    set_real(table, strip.halves, lane + k, self.half(matrix, rows[lane + k]))
-                else:
-                    memset(scratch + k * features, 0, features * sizeof(double))
-                    set_real(table, strip.halves, lane + k, 0)
-            corner = real_at(table, strip.values, lane // width * width * features + lane % width)
-            if table.itemsize == 4:
-                transpose(scratch, features, <float*>corner, width)
-            else:
-                transpose(scratch, features, <double*>corner, width)
-
-
-cdef inline void transpose(const double* rows, Py_ssize_t features, floating* out, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t k, lane
-    for k in range(features):
-        for lane in range(ROWS_AT_ONCE):
-            out[k * width + lane] = <floating>rows[lane * features + k]
-
-
-cdef struct Packing:
-    void* packed
-    void* matrix
-    const Py_ssize_t* rows
-    bint sparse
-    double* scratch
-    Py_ssize_t scratch_length
-
 
 @cython.final
 cdef class PackedRows:
@@ -87,46 +49,166 @@ cdef class PackedRows:
     def __cinit__(self):
         self.memory = Buffer()
 
-    cdef int pack(self, Formula formula, const simd_table* table, Matrix matrix, Span rows, Team team) except -1 nogil:
-        cdef bint sparse = formula.kernel.form == SIMD_SPARSE
-        cdef Packing job = Packing(<void*>self, <void*>matrix, rows.at, sparse, NULL, matrix.features + 16)
-        cdef Py_ssize_t r, scratch = team.size * job.scratch_length
-        cdef Py_ssize_t room = rows.count * (matrix.most_nonzeros if sparse else matrix.features)
-        self.table, self.count = table, rows.count
-        job.scratch = <double*>self.memory.reserve(
-            8 * (scratch + rows.count + 1) + table.itemsize * (rows.count + room) + (4 * room if sparse else 0))
-        self.rows.starts = <ptrdiff_t*>(job.scratch + scratch)
-        self.rows.halves = self.rows.starts + rows.count + 1
-        self.rows.values = real_at(table, self.rows.halves, rows.count)
-        self.rows.columns = <int32_t*>real_at(table, self.rows.values, room)
-        self.rows.starts[0] = 0
+
+cdef struct Packing:
+    void* owner
+    const simd_table* table
+    const Py_ssize_t* rows
+    simd_rows out
+    char* scratch
+    Py_ssize_t scratch_bytes
+
+
+@cython.final
+cdef class Rows:
+    """A matrix in the form that a formula wants. Threads may share it."""
+
+    def __init__(self, Formula formula, Matrix matrix):
+        self.formula, self.matrix = formula, matrix
+        self.is_sparse = formula.kernel.form == SIMD_SPARSE or formula.kernel.form == SIMD_INDEXED
+        self.mean_length = <double>matrix.total_nonzeros / matrix.rows if self.is_sparse else matrix.features
+        self.room = round_up(matrix.longest if self.is_sparse else matrix.features, 16)
+        self.lines = matrix.features
+        if formula.kernel.form == SIMD_INDEXED:
+            fullest = np.sort(matrix.nonzeros)[max(0, matrix.rows - formula.isa.float32.strip_lanes):]
+            self.lines = 1 + min(matrix.features, fullest.sum())
+
+    def keep(self, Team team):
+        """Hold a float32 copy, which is much quicker to pack from than the caller's array."""
+        self.kept = self.pack_all(self.formula.isa.float32, team)
+
+    cdef PackedRows pack_all(self, const simd_table* table, Team team):
+        cdef const Py_ssize_t[::1] everything = np.arange(self.matrix.rows)
+        cdef PackedRows packed = PackedRows()
+        with nogil:
+            self.pack(table, Span(&everything[0], self.matrix.rows, False), packed, team)
+        return packed
+
+    cdef int pack(self, const simd_table* table, Span rows, PackedRows into, Team team) except -1 nogil:
+        cdef Packing job = Packing(<void*>self, table, rows.at, into.rows, NULL, ROW_BYTES * self.room)
+        cdef Py_ssize_t r, total = 0, scratch = team.size * job.scratch_bytes
         for r in range(rows.count):
-            self.rows.starts[r + 1] = self.rows.starts[r] + (matrix.nonzeros[rows.at[r]] if sparse else matrix.features)
-            set_real(table, self.rows.halves, r, formula.half(matrix, rows.at[r]))
-        return team.run(pack_row, &job, rows.count, 20 + matrix.features)
+            total += self.length(rows.at[r])
+        job.scratch = <char*>into.memory.reserve(
+            scratch + 8 * (rows.count + 1) + table.itemsize * (rows.count + total) + 4 * self.is_sparse * total)
+        job.out.starts = <ptrdiff_t*>(job.scratch + scratch)
+        job.out.halves = job.out.starts + rows.count + 1
+        job.out.values = real_at(table, job.out.halves, rows.count)
+        job.out.columns = <int32_t*>real_at(table, job.out.values, total)
+        job.out.starts[0] = 0
+        for r in range(rows.count):
+            job.out.starts[r + 1] = job.out.starts[r] + self.length(rows.at[r])
+        into.table, into.rows, into.count = table, job.out, rows.count
+        return team.run(pack_row, &job, rows.count, 10 + self.mean_length)
+
+    cdef Py_ssize_t strip_bytes(self, const simd_table* table) noexcept nogil:
+        return (1 + self.lines) * table.strip_lanes * table.itemsize
+
+    cdef Py_ssize_t scratch_bytes(self) noexcept nogil:
+        return ROWS_AT_ONCE * ROW_BYTES * self.room + 4 * self.lines
+
+    cdef void pack_strip(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
+                         char* scratch) noexcept nogil:
+        cdef Py_ssize_t lane
+        for lane in range(table.strip_lanes):
+            set_real(table, strip.halves, lane, self.half(rows[lane]) if lane < strip.live else 0)
+        if self.is_sparse:
+            self.scatter_rows(table, rows, strip, scratch)
+        else:
+            self.transpose_rows(table, rows, strip, scratch)
+
+    cdef void release_strip(self, const simd_strip* strip, char* scratch) noexcept nogil:
+        """Leave an indexed strip's slots all zero again."""
+        cdef const int32_t* used = self.columns_in_use(scratch)
+        cdef Py_ssize_t line
+        if strip.slots != NULL:
+            for line in range(1, used[0]):
+                strip.slots[used[line]] = 0
+
+    cdef Py_ssize_t length(self, Py_ssize_t row) noexcept nogil:
+        return self.matrix.nonzeros[row] if self.is_sparse else self.matrix.features
+
+    cdef double half(self, Py_ssize_t row) noexcept nogil:
+        cdef double per_norm = self.formula.half_per_norm
+        return per_norm * self.matrix.norms[row] if per_norm else self.formula.half_constant
+
+    cdef Row fetch(self, const simd_table* table, Py_ssize_t row, char* scratch) noexcept nogil:
+        cdef Py_ssize_t k, found, length = self.length(row)
+        if self.kept is not None and self.kept.table == table:
+            k = self.kept.rows.starts[row]
+            return Row(<float*>self.kept.rows.values + k, self.kept.rows.columns + k * self.is_sparse, length)
+        cdef double* doubles = <double*>scratch
+        cdef float* singles = <float*>(doubles + self.room)
+        cdef int32_t* columns = <int32_t*>(singles + self.room)
+        if self.is_sparse:
+            found = self.matrix.read_sparse(row, doubles, columns)
+            for k in range(found, length):  # only if another thread has written to the caller's array
+                doubles[k], columns[k] = 0, 0
+        else:
+            self.matrix.read(row, doubles)
+        if table.itemsize == 8:
+            return Row(doubles, columns, length)
+        for k in range(length):
+            singles[k] = <float>doubles[k]
+        return Row(singles, columns, length)
+
+    cdef void transpose_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
+                             char* scratch) noexcept nogil:
+        """Spare lanes repeat the last row."""
+        cdef Py_ssize_t features = self.matrix.features, width = table.panel_lanes, group, lane, k
+        cdef const void* x[ROWS_AT_ONCE]
+        cdef char* corner
+        x[0] = NULL
+        for group in range((width if strip.live <= width else table.strip_lanes) // ROWS_AT_ONCE):
+            lane = group * ROWS_AT_ONCE
+            for k in range(ROWS_AT_ONCE):
+                if lane + k < strip.live:
+                    x[k] = self.fetch(table, rows[lane + k], scratch + k * ROW_BYTES * self.room).values
+                elif k > 0:
+                    x[k] = x[k - 1]
+            corner = real_at(table, strip.values, lane // width * width * features + lane % width)
+            if table.itemsize == 4:
+                transpose(<const float**>x, features, <float*>corner, width)
+            else:
+                transpose(<const double**>x, features, <double*>corner, width)
+
+    cdef void scatter_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
+                           char* scratch) noexcept nogil:
+        cdef int32_t* used = self.columns_in_use(scratch)
+        cdef Py_ssize_t lane, k, line, lanes = table.strip_lanes
+        cdef Row row
+        used[0] = 1
+        memset(strip.values, 0, (1 if strip.slots != NULL else self.lines) * lanes * table.itemsize)
+        for lane in range(strip.live):
+            row = self.fetch(table, rows[lane], scratch)
+            for k in range(row.length):
+                line = row.columns[k] if strip.slots == NULL else strip.slots[row.columns[k]]
+                if line == 0 and strip.slots != NULL:
+                    line = strip.slots[row.columns[k]] = used[0]
+                    used[line], used[0] = row.columns[k], used[0] + 1
+                    memset(real_at(table, strip.values, line * lanes), 0, lanes * table.itemsize)
+                set_real(table, strip.values, line * lanes + lane, get_real(table, row.values, k))
+
+    cdef int32_t* columns_in_use(self, char* scratch) noexcept nogil:
+        """For an indexed strip: the count of its lines, then each line's column."""
+        return <int32_t*>(scratch + ROWS_AT_ONCE * ROW_BYTES * self.room)
+
+
+cdef inline void transpose(const floating** x, Py_ssize_t features, floating* out, Py_ssize_t width) noexcept nogil:
+    cdef const floating* first = x[0]
+    cdef const floating* second = x[1]
+    cdef const floating* third = x[2]
+    cdef const floating* fourth = x[3]
+    cdef Py_ssize_t k
+    for k in range(features):  # all four are read first, so that the compiler can join the stores
+        out[0], out[1], out[2], out[3] = first[k], second[k], third[k], fourth[k]
+        out += width
 
 
 cdef void pack_row(void* context, Py_ssize_t r, Py_ssize_t member) noexcept nogil:
     cdef Packing* job = <Packing*>context
-    cdef const simd_table* table = (<PackedRows>job.packed).table
-    cdef simd_rows* rows = &(<PackedRows>job.packed).rows
-    cdef double* x = job.scratch + member * job.scratch_length
-    cdef Py_ssize_t k, start = rows.starts[r], length = rows.starts[r + 1] - start
-    (<Matrix>job.matrix).read(job.rows[r], x)
-    if job.sparse:
-        squeeze(x, (<Matrix>job.matrix).features, rows.columns + start, length)
-    for k in range(length):
-        set_real(table, rows.values, start + k, x[k])
-
-
-cdef inline void squeeze(double* x, Py_ssize_t features, int32_t* columns, Py_ssize_t nonzeros) noexcept nogil:
-    """Move the non-zeros to the front, without a branch on each value."""
-    cdef Py_ssize_t k = 0, kept = 0
-    cdef double value
-    while kept < nonzeros and k < features:
-        value = x[k]
-        x[kept], columns[kept] = value, <int32_t>k
-        kept += value != 0
-        k += 1
-    for k in range(kept, nonzeros):  # only if another thread has written to the caller's array
-        x[k], columns[k] = 0, 0
+    cdef Row row = (<Rows>job.owner).fetch(job.table, job.rows[r], job.scratch + member * job.scratch_bytes)
+    set_real(job.table, job.out.halves, r, (<Rows>job.owner).half(job.rows[r]))
+    memcpy(real_at(job.table, job.out.values, job.out.starts[r]), row.values, row.length * job.table.itemsize)
+    if (<Rows>job.owner).is_sparse:
+        memcpy(job.out.columns + job.out.starts[r], row.columns, row.length * sizeof(int32_t))

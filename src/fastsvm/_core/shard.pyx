@@ -1,5 +1,7 @@
 """Shards: the owners of the variables and their gradient."""
 
+import numpy as np
+
 cimport cython
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memset
@@ -8,8 +10,9 @@ from fastsvm._core.dual cimport find_extremes, find_offset, is_active, is_free, 
 from fastsvm._core.simd cimport unit_roundoff
 
 # Error bounds overstate the real error about this much. A support vector's gradient enters the
-# objective, so `certify` refreshes it if its likely error exceeds tol.
+# objective, so `certify` refreshes it if its likely error exceeds tol, or if there are only a few.
 cdef double PESSIMISM = 1e4
+cdef Py_ssize_t FEW_SUPPORT_VECTORS = 1024
 
 
 cdef class Shard:
@@ -58,6 +61,14 @@ cdef class LocalShard(Shard):
         """Work in place on the bytes of an array of Variable."""
         self.owner = variables
         self.adopt(<Variable*>&variables[0], variables.shape[0] // sizeof(Variable))
+
+    def select(self, Py_ssize_t size):
+        """The positions of the next working set, for Python."""
+        cdef Survey survey
+        self.ensure_spare()
+        self.candidates(&survey)
+        self.gather(min(size, <Py_ssize_t>LARGEST_WORKING_SET), self.spare)
+        return np.array(<Py_ssize_t[:self.spare.count]>self.spare.origins.data)
 
     cdef int adopt(self, Variable* variables, Py_ssize_t count) except -1 nogil:
         self.variables, self.count = variables, count
@@ -140,12 +151,13 @@ cdef class LocalShard(Shard):
         cdef char* is_settled = <char*>self.flags.data
         cdef const Variable* v
         cdef Py_ssize_t k
+        cdef double bearable = PESSIMISM * tol if self.support().count > FEW_SUPPORT_VECTORS else 0
         for k in range(self.count):  # phrased so that a NaN is never settled
             v = &self.variables[k]
             is_settled[k] = v.error == 0 or (
                 (not may_rise(v) or v.gradient + v.error < sure.top[v.group])
                 and (not may_fall(v) or v.gradient - v.error > sure.bottom[v.group])
-                and (v.value == 0 or v.error < PESSIMISM * tol))
+                and (v.value == 0 or v.error < bearable))
         certificate.drift = self.recompute(is_settled)
         self.summarise(certificate)
         return 0

@@ -17,6 +17,7 @@ cdef extern from "simd.h" nogil:
     ctypedef enum simd_form:
         SIMD_DENSE
         SIMD_SPARSE
+        SIMD_INDEXED
         SIMD_DISTANCE
 
     ctypedef struct simd_kernel:
@@ -35,6 +36,7 @@ cdef extern from "simd.h" nogil:
     ctypedef struct simd_strip:
         void* values
         void* halves
+        int32_t* slots
         ptrdiff_t live
 
     ctypedef struct simd_variables:

@@ -15,7 +15,7 @@ cdef struct Outcome:
 @cython.final
 cdef class Smo:
     cdef const simd_table* table
-    cdef const double* roughness
+    cdef Source source
     cdef Variable* variables
     cdef Py_ssize_t count, slots, stride
     cdef Py_ssize_t bounds[GROUPS + 1]
@@ -29,8 +29,8 @@ cdef class Smo:
     cdef double* uppers
     cdef Buffer gram, vectors
 
-    cdef int load(self, Source source, bint precise, Variable* variables, Py_ssize_t count) except -1 nogil
-    cdef Outcome solve(self, double target, Py_ssize_t max_steps) noexcept nogil
+    cdef int load(self, bint precise, Variable* variables, Py_ssize_t count) except -1 nogil
+    cdef int solve(self, double target, Py_ssize_t max_steps, double deadline, Outcome* outcome) except -1 nogil
     cdef int arrange(self) except -1 nogil
     cdef void prepare(self) noexcept nogil
     cdef void* row(self, Py_ssize_t slot) noexcept nogil

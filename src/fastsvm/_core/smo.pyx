@@ -13,9 +13,11 @@ cimport cython
 from libc.math cimport INFINITY, fabs
 
 from fastsvm._core.dual cimport Extremes, find_extremes, unless, violation
+from fastsvm._core.platform cimport monotonic_seconds
 from fastsvm._core.simd cimport get_real, real_at, round_up, set_real, unit_roundoff
 from fastsvm._core.source cimport Span
 
+cdef Py_ssize_t STEPS_PER_POLL = 1024
 cdef double DIVERGED = 1e12  # times the starting violation; an indefinite kernel can do that
 
 
@@ -23,31 +25,34 @@ cdef double DIVERGED = 1e12  # times the starting violation; an indefinite kerne
 cdef class Smo:
     """Variables sit in slots, group after group, each group padded to whole vectors."""
 
-    def __cinit__(self):
-        self.gram, self.vectors = Buffer(), Buffer()
+    def __init__(self, Source source):
+        self.source, self.gram, self.vectors = source, Buffer(), Buffer()
 
-    cdef int load(self, Source source, bint precise, Variable* variables, Py_ssize_t count) except -1 nogil:
-        self.roughness = &source.roughness[0]
-        self.table, self.variables, self.count = source.table(precise), variables, count
+    cdef int load(self, bint precise, Variable* variables, Py_ssize_t count) except -1 nogil:
+        self.table, self.variables, self.count = self.source.table(precise), variables, count
         self.arrange()
         cdef Span rows = Span(self.rows, self.slots, False)
-        source.block(precise, rows, rows, self.gram.data, self.stride)
+        self.source.block(precise, rows, rows, self.gram.data, self.stride)
         self.prepare()
         return 0
 
-    cdef Outcome solve(self, double target, Py_ssize_t max_steps) noexcept nogil:
+    cdef int solve(self, double target, Py_ssize_t max_steps, double deadline, Outcome* outcome) except -1 nogil:
         """Improve the loaded variables' values until their violation is at most `target`."""
-        cdef Outcome outcome = Outcome(0, 0, 0, 0, 0)
         cdef Py_ssize_t i = 0, j = 0
         cdef double gain
+        outcome[0] = Outcome(0, 0, 0, 0, 0)
         while outcome.steps < max_steps and target / self.scale < self.select(&i, &j) < DIVERGED:
             gain = self.step(i, j)
             if gain < 0:
                 break
             outcome.gain += gain
             outcome.steps += 1
-        self.write_back(&outcome)
-        return outcome
+            if outcome.steps % STEPS_PER_POLL == 0:
+                self.source.team.poll()
+                if monotonic_seconds() > deadline:
+                    break
+        self.write_back(outcome)
+        return 0
 
     cdef int arrange(self) except -1 nogil:
         cdef Py_ssize_t k, group, lanes = self.table.vector_lanes, slot = 0
@@ -108,7 +113,8 @@ cdef class Smo:
             self.tops[group].index = -1
             if self.bounds[group] < self.bounds[group + 1]:
                 self.tops[group] = self.table.shift_and_max(
-                    &self.lanes, self.bounds[group], self.bounds[group + 1], self.row(i), self.row(j), step / self.scale)
+                    &self.lanes, self.bounds[group], self.bounds[group + 1],
+                    self.row(i), self.row(j), step / self.scale)
 
     cdef double select(self, Py_ssize_t* i, Py_ssize_t* j) noexcept nogil:
         """The second pass: find the pair with the best gain. Returns the scaled violation."""
@@ -128,7 +134,8 @@ cdef class Smo:
     cdef double step(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         """Take the best step along the pair. Returns its gain, or -1 if it is too small to register."""
         cdef const simd_table* table = self.table
-        cdef double slope = self.scale * (get_real(table, self.lanes.gradient, i) - get_real(table, self.lanes.gradient, j))
+        cdef const void* gradient = self.lanes.gradient
+        cdef double slope = self.scale * (get_real(table, gradient, i) - get_real(table, gradient, j))
         cdef double curvature = (get_real(table, self.lanes.diagonal, i) + get_real(table, self.lanes.diagonal, j)
                                  - 2 * get_real(table, self.row(i), j))
         cdef double rise = self.uppers[i] - self.values[i], fall = self.values[j] - self.lowers[j]
@@ -151,7 +158,7 @@ cdef class Smo:
                 v = &self.variables[self.members[slot]]
                 outcome.moved += self.values[slot] != v.value
                 outcome.new_support += (self.values[slot] != 0) - (v.value != 0)
-                outcome.noise += ((self.values[slot] - v.value) * self.roughness[v.row]) ** 2
+                outcome.noise += ((self.values[slot] - v.value) * self.source.roughness[v.row]) ** 2
                 v.value = self.values[slot]
 
 

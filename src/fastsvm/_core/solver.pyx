@@ -23,7 +23,7 @@ cdef enum:
     FRUITLESS_PASSES = 3
 
 cdef double COMPACT_BELOW = 0.7  # the share of a level that is still active
-cdef double REDUCTION = 0.1  # of the violation, by a working set or a compacted level
+cdef double BLOCK_REDUCTION = 0.2, LEVEL_REDUCTION = 0.03  # of the violation, before going back up
 cdef double THINNEST_MARGIN = 1e-4  # in `resolution`: the classes' hulls touch, as far as float64 can tell
 
 cdef enum Status:
@@ -43,22 +43,23 @@ cdef class Solver:
     cdef Source source
     cdef Smo smo
     cdef LocalShard root, part
-    cdef double tol, deadline, began
+    cdef double tol, block_bytes, deadline, began
     cdef bint shrinking, starts_precise, precise, is_cone, was_stopped
     cdef Py_ssize_t max_steps, budget, pause_at
     cdef object observer
     cdef Status status
     cdef Py_ssize_t steps, rounds, support
-    cdef double objective, noise
+    cdef double objective, noise, resolution
+    cdef double spent  # kernel values, counted as if there were no cache
     cdef double[:, ::1] history
     cdef Py_ssize_t recorded, record_every, observed
 
     def __init__(self, Source source, *, double tol, bint precise, bint shrinking, Py_ssize_t max_steps,
-                 double seconds):
-        self.source, self.smo = source, Smo()
+                 double seconds, double block_bytes):
+        self.source, self.smo = source, Smo(source)
         self.root, self.part = LocalShard(source), LocalShard(source)
         self.tol, self.starts_precise, self.shrinking, self.max_steps = tol, precise, shrinking, max_steps
-        self.deadline = monotonic_seconds() + seconds
+        self.deadline, self.block_bytes = monotonic_seconds() + seconds, block_bytes
         self.history = np.empty((HISTORY_LENGTH + 1, 4))
 
     def solve(self, variables, bint is_cone, observer):
@@ -73,7 +74,8 @@ cdef class Solver:
         self.is_cone, self.observer = is_cone, observer
         self.status, self.precise, self.began = RUNNING, self.starts_precise, monotonic_seconds()
         self.steps = self.rounds = self.support = self.recorded = self.observed = 0
-        self.objective, self.record_every = 0, 1
+        self.objective = self.spent = self.resolution = 0
+        self.record_every = 1
         self.budget = 20_000_000 + 2000 * self.root.count
         with nogil:
             self.root.start(self.precise)
@@ -111,6 +113,7 @@ cdef class Solver:
 
     cdef void judge(self, const Certificate* proof) noexcept nogil:
         self.objective, self.support = proof.linear - proof.quadratic / 2, proof.support
+        self.resolution = proof.resolution
         if proof.violation + proof.resolution <= self.tol:
             self.status = CONVERGED
         elif self.is_cone and self.steps and (proof.resolution > THINNEST_MARGIN or proof.quadratic <= 0):
@@ -125,11 +128,11 @@ cdef class Solver:
             level.candidates(&survey)
             if not max(target, self.noise_floor()) < survey.violation < INFINITY or self.must_stop(survey.violation):
                 return 0
-            before, size = self.steps, working_set_size(&survey)
-            if self.shrinking and size < survey.variables and survey.active <= COMPACT_BELOW * survey.variables:
+            before, size = self.steps, self.working_set_size(&survey)
+            if size < survey.variables and self.should_compact(&survey):
                 level.gather(0, part)
                 part.ensure_spare()
-                self.descend(part, part.spare, max(target, REDUCTION * survey.violation))
+                self.descend(part, part.spare, max(target, LEVEL_REDUCTION * survey.violation))
             else:
                 level.gather(size, part)
                 self.solve_block(part, &survey, target)
@@ -137,20 +140,43 @@ cdef class Solver:
             if self.steps == before:
                 return 0
 
+    cdef bint should_compact(self, const Survey* survey) noexcept nogil:
+        return self.shrinking and survey.active <= COMPACT_BELOW * survey.variables
+
+    cdef Py_ssize_t working_set_size(self, const Survey* survey) noexcept nogil:
+        """Room for the free variables twice over, and enough to repay a pass over the level."""
+        cdef Py_ssize_t wanted = max(2 * survey.free, min(survey.variables // 25, 1024)) // SMALLEST_WORKING_SET
+        if self.should_solve_whole(survey):
+            return survey.variables
+        return min(max(wanted, 1) * SMALLEST_WORKING_SET, <Py_ssize_t>LARGEST_WORKING_SET)
+
+    cdef bint should_solve_whole(self, const Survey* survey) noexcept nogil:
+        """Every round recomputes the free variables' rows, so with many of them one block is cheaper."""
+        cdef double values = <double>survey.variables * survey.variables
+        if self.source.is_costly():  # a cache keeps those rows, and only those
+            return False
+        if survey.variables <= LARGEST_WORKING_SET:
+            return survey.variables <= 16 * survey.free
+        return (survey.variables <= 3 * survey.free and self.spent > 4 * values and not self.should_compact(survey)
+                and 1.1 * values * self.source.table(self.precise).itemsize <= self.block_bytes)
+
     cdef double noise_floor(self) noexcept nogil:
-        """About the rounding that this pass has left in the gradient. Chasing less is futile."""
-        return unit_roundoff(self.source.table(self.precise)) * sqrt(self.noise) / 32
+        """About the rounding that is in the gradient. Chasing less is futile."""
+        cdef double share = 1 / 16.0 if self.precise else 1 / 32.0
+        return max(self.resolution / 2, share * unit_roundoff(self.source.table(self.precise)) * sqrt(self.noise))
 
     cdef int solve_block(self, LocalShard block, const Survey* survey, double target) except -1 nogil:
+        cdef Outcome outcome
         cdef bint is_whole = block.count == survey.variables
         cdef Py_ssize_t steps = (100 if is_whole else 10) * max(block.count, <Py_ssize_t>SMALLEST_WORKING_SET)
         if self.max_steps >= 0:
             steps = min(steps, self.max_steps - self.steps)
-        target = max(0.9 * target, (1e-4 if is_whole else REDUCTION) * survey.violation)
-        self.smo.load(self.source, self.precise, block.variables, block.count)
-        cdef Outcome outcome = self.smo.solve(target, steps)
+        target = max(0.9 * target, (1e-4 if is_whole else BLOCK_REDUCTION) * survey.violation)
+        self.smo.load(self.precise, block.variables, block.count)
+        self.smo.solve(target, steps, self.deadline, &outcome)
         self.steps += outcome.steps if outcome.moved else 0
         self.rounds += 1
+        self.spent += block.count ** 2 + outcome.moved * survey.variables
         self.objective += outcome.gain
         self.support += outcome.new_support
         self.noise += outcome.noise
@@ -190,9 +216,3 @@ cdef class Solver:
         cdef double* entry = &self.history[self.recorded, 0]
         entry[0], entry[1], entry[2], entry[3] = self.steps, monotonic_seconds() - self.began, violation, self.objective
         self.recorded += 1
-
-
-cdef Py_ssize_t working_set_size(const Survey* survey) noexcept nogil:
-    """Room for the free variables twice over, and enough to repay a pass over the level."""
-    cdef Py_ssize_t wanted = max(2 * survey.free, min(survey.variables // 25, 1024))
-    return min(max(wanted // SMALLEST_WORKING_SET, 1) * SMALLEST_WORKING_SET, <Py_ssize_t>LARGEST_WORKING_SET)

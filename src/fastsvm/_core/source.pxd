@@ -15,6 +15,7 @@ cdef class Source:
     cdef double nanoseconds
 
     cdef const simd_table* table(self, bint precise) noexcept nogil
+    cdef bint is_costly(self) noexcept nogil
     cdef Py_ssize_t evaluations(self) noexcept nogil
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil

@@ -10,11 +10,15 @@ cdef class Source:
 
     `roughness` bounds the rounding: one term of `apply` is off by at most
     |weight| * (roughness[row] + roughness[target]) * the unit roundoff. `nanoseconds` is about
-    what one float32 value costs. It steers threads and caching, never the arithmetic.
+    what one float32 value costs. It is an estimate from the data's shape, never a measurement.
     """
 
     cdef const simd_table* table(self, bint precise) noexcept nogil:
         return self.isa.float64 if precise else self.isa.float32
+
+    cdef bint is_costly(self) noexcept nogil:
+        """Is a value worth keeping, at the price of fresh memory?"""
+        return self.nanoseconds >= 2.5
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         """How many kernel values have been computed so far."""

@@ -4,14 +4,14 @@ import numpy as np
 
 cimport cython
 from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy, memset
 
-from fastsvm._core.matrix cimport Matrix
 from fastsvm._core.memory cimport Buffer
-from fastsvm._core.packing cimport ROWS_AT_ONCE, Formula, PackedRows
+from fastsvm._core.packing cimport PackedRows, Rows
 from fastsvm._core.simd cimport (
+    SIMD_INDEXED,
     SIMD_RUN,
-    SIMD_SPARSE,
     pieces,
     real_at,
     round_up,
@@ -21,7 +21,7 @@ from fastsvm._core.simd cimport (
     simd_table,
 )
 from fastsvm._core.source cimport Source, Span
-from fastsvm._core.team cimport Task, Team
+from fastsvm._core.team cimport Team
 
 cdef enum:
     BATCH_VALUES = 1 << 20  # source rows are packed about this many numbers at a time
@@ -43,15 +43,11 @@ cdef class Expansion:
     cdef const ptrdiff_t[::1] offsets
     cdef const Py_ssize_t[::1] run_starts, segment_starts, segment_columns
 
-    def __init__(self, Formula formula, Matrix matrix, bint precise, rows, columns, weights,
-                 Py_ssize_t column_count, Team team):
-        cdef const simd_table* table = formula.isa.float64 if precise else formula.isa.float32
-        cdef const Py_ssize_t[::1] everything = np.arange(matrix.rows)
-        self.packed, self.weights, self.columns = PackedRows(), Buffer(), column_count
-        with nogil:
-            self.packed.pack(formula, table, matrix, Span(&everything[0], matrix.rows, False), team)
-        self.is_plain = column_count == 1 and len(rows) == matrix.rows
-        runs = pieces(matrix.rows, SIMD_RUN)
+    def __init__(self, Rows sources, bint precise, rows, columns, weights, Py_ssize_t column_count, Team team):
+        cdef const simd_table* table = sources.formula.isa.float64 if precise else sources.formula.isa.float32
+        self.packed, self.weights, self.columns = sources.pack_all(table, team), Buffer(), column_count
+        self.is_plain = column_count == 1 and len(rows) == self.packed.count
+        runs = pieces(self.packed.count, SIMD_RUN)
         keys = (columns // BAND * runs + rows // SIMD_RUN) * BAND + columns % BAND
         order = np.argsort(keys, kind="stable")  # the rows come in order
         starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
@@ -71,7 +67,16 @@ cdef void* convert(const simd_table* table, const double* values, Py_ssize_t cou
     return converted
 
 
+cdef struct Workspace:  # one thread's share
+    simd_strip strip
+    void* values
+    double* sums
+    char* scratch
+
+
 cdef struct Sweep:  # one pass of packed source rows over the strips of some targets
+    void (*task)(const Sweep*, Workspace*, Py_ssize_t) noexcept nogil
+    const simd_kernel* kernel
     void* source
     void* packed
     void* expansion
@@ -90,32 +95,27 @@ cdef inline Py_ssize_t band_width(const Sweep* sweep, Py_ssize_t band) noexcept 
     return min(<Py_ssize_t>BAND, sweep.columns - band * BAND)
 
 
-cdef struct Workspace:  # one thread's share
-    simd_strip strip
-    void* values
-    double* sums
-
-
 @cython.final
 cdef class TileSource(Source):
     """The kernel between the rows of `sources` and those of `targets`. For one thread to call."""
 
-    cdef Formula formula
-    cdef Matrix sources, targets
+    cdef Rows sources, targets
+    cdef simd_kernel kernel
     cdef PackedRows packed
     cdef Buffer weights, workspace, kept_strips, kept_rows
+    cdef int32_t[:, ::1] slots  # each thread's, all zero between strips
     cdef const simd_table* kept_table
     cdef Py_ssize_t kept_count, computed
 
-    def __init__(self, Formula formula, Matrix sources, Matrix targets, const double[::1] roughness, Team team):
-        self.formula, self.sources, self.targets = formula, sources, targets
-        self.isa, self.roughness, self.team = formula.isa, roughness, team
+    def __init__(self, Rows sources, Rows targets, const double[::1] roughness, Team team):
+        self.sources, self.targets, self.kernel = sources, targets, sources.formula.kernel
+        self.isa, self.roughness, self.team = sources.formula.isa, roughness, team
         self.packed = PackedRows()
         self.weights, self.workspace, self.kept_strips, self.kept_rows = Buffer(), Buffer(), Buffer(), Buffer()
-        cdef double terms = sources.features
-        if formula.kernel.form == SIMD_SPARSE:
-            terms = 1.4 * sources.total_nonzeros / sources.rows
-        self.nanoseconds = (20 + terms) / 5 / formula.isa.float32.vector_lanes
+        if self.kernel.form == SIMD_INDEXED:
+            self.slots = np.zeros((team.size, self.kernel.features), np.int32)
+        cdef double terms = (1.4 if sources.is_sparse else 1) * sources.mean_length
+        self.nanoseconds = (20 + terms) / 5 / self.isa.float32.vector_lanes
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         return self.computed
@@ -123,22 +123,23 @@ cdef class TileSource(Source):
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
         cdef Sweep sweep = self.plan(self.packed, self.table(precise), targets, out)
         cdef Py_ssize_t first = 0
-        sweep.stride = stride
+        sweep.task, sweep.stride = store_strip, stride
         while first < rows.count:
             self.pack_batch(sweep.table, rows, first)
             sweep.out = real_at(sweep.table, out, first * stride)
-            self.run(&sweep, store_strip)
+            self.run(&sweep)
             first += self.packed.count
         return 0
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
         cdef Sweep sweep = self.plan(self.packed, self.table(precise), targets, out)
         cdef Py_ssize_t first = 0
+        sweep.task = sum_strip
         memset(out, 0, targets.count * sizeof(double))
         while first < rows.count:
             self.pack_batch(sweep.table, rows, first)
             sweep.weights = convert(sweep.table, weights + first, self.packed.count, self.weights)
-            self.run(&sweep, sum_strip)
+            self.run(&sweep)
             first += self.packed.count
         return 0
 
@@ -149,31 +150,37 @@ cdef class TileSource(Source):
         cdef Span span = Span(&targets[0], targets.shape[0], False)
         cdef Sweep sweep = self.plan(expansion.packed, expansion.packed.table, span, &out[0, 0])
         sweep.expansion, sweep.weights, sweep.columns = <void*>expansion, expansion.weights.data, expansion.columns
+        sweep.task = sum_strip if expansion.is_plain else expand_strip
         with nogil:
-            self.run(&sweep, sum_strip if expansion.is_plain else expand_strip)
+            self.run(&sweep)
         return sums
 
     cdef Sweep plan(self, PackedRows packed, const simd_table* table, Span targets, void* out) noexcept nogil:
-        return Sweep(<void*>self, <void*>packed, NULL, table, targets, NULL, out, 0, 1, NULL, False, NULL, 0)
+        cdef Sweep sweep
+        memset(&sweep, 0, sizeof(Sweep))
+        sweep.kernel, sweep.source, sweep.packed = &self.kernel, <void*>self, <void*>packed
+        sweep.table, sweep.targets, sweep.out, sweep.columns = table, targets, out, 1
+        return sweep
 
     cdef int pack_batch(self, const simd_table* table, Span rows, Py_ssize_t first) except -1 nogil:
         # Whole runs, so that batching does not change the order of the sums.
-        cdef Py_ssize_t most = round_up(pieces(BATCH_VALUES, self.sources.features), SIMD_RUN)
+        cdef Py_ssize_t most = round_up(pieces(BATCH_VALUES, 1 + <Py_ssize_t>self.sources.mean_length), SIMD_RUN)
         cdef Span batch = Span(rows.at + first, min(most, rows.count - first), False)
-        return self.packed.pack(self.formula, table, self.sources, batch, self.team)
+        return self.sources.pack(table, batch, self.packed, self.team)
 
-    cdef int run(self, Sweep* sweep, Task task) except -1 nogil:
+    cdef int run(self, Sweep* sweep) except -1 nogil:
         cdef const simd_table* table = sweep.table
         cdef Py_ssize_t rows = (<PackedRows>sweep.packed).count
         cdef Py_ssize_t strips = pieces(sweep.targets.count, table.strip_lanes)
+        cdef bint keeps = sweep.targets.repeated and self.kernel.form != SIMD_INDEXED
         sweep.workspace_bytes = round_up(
-            self.formula.strip_bytes(table) + table.strip_lanes * (SIMD_RUN * table.itemsize + 8 * band_width(sweep, 0))
-            + 8 * ROWS_AT_ONCE * self.targets.features, 128)
+            self.targets.strip_bytes(table) + self.targets.scratch_bytes()
+            + table.strip_lanes * (SIMD_RUN * table.itemsize + 8 * band_width(sweep, 0)), 128)
         sweep.workspace = <char*>self.workspace.reserve(self.team.size * sweep.workspace_bytes)
-        if sweep.targets.repeated:
+        if keeps:
             self.keep(sweep, strips)
-        self.team.run(task, sweep, strips, rows * self.nanoseconds * self.isa.float32.strip_lanes)
-        if sweep.targets.repeated:
+        self.team.run(do_strip, sweep, strips, rows * self.nanoseconds * self.isa.float32.strip_lanes)
+        if keeps:
             self.kept_table = table
         self.computed += rows * sweep.targets.count
         return 0
@@ -186,58 +193,61 @@ cdef class TileSource(Source):
         if not sweep.is_packed:
             self.kept_table, self.kept_count = NULL, sweep.targets.count
             memcpy(self.kept_rows.reserve(size), sweep.targets.at, size)
-        sweep.kept = <char*>self.kept_strips.reserve(strips * self.formula.strip_bytes(sweep.table))
+        sweep.kept = <char*>self.kept_strips.reserve(strips * self.targets.strip_bytes(sweep.table))
         return 0
 
     cdef Workspace open_strip(self, Sweep* sweep, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
         cdef const simd_table* table = sweep.table
-        cdef Py_ssize_t lanes = table.strip_lanes, strip_bytes = self.formula.strip_bytes(table)
+        cdef Py_ssize_t lanes = table.strip_lanes, strip_bytes = self.targets.strip_bytes(table)
         cdef char* own = sweep.workspace + member * sweep.workspace_bytes
         cdef Workspace space
-        space.strip = self.formula.strip_at(table, sweep.kept + index * strip_bytes if sweep.kept != NULL else own,
-                                            min(lanes, sweep.targets.count - index * lanes))
+        space.strip.halves = sweep.kept + index * strip_bytes if sweep.kept != NULL else own
+        space.strip.values = real_at(table, space.strip.halves, lanes)
+        space.strip.slots = &self.slots[member, 0] if self.kernel.form == SIMD_INDEXED else NULL
+        space.strip.live = min(lanes, sweep.targets.count - index * lanes)
         space.values = own + strip_bytes
         space.sums = <double*>real_at(table, space.values, SIMD_RUN * lanes)
+        space.scratch = <char*>(space.sums + band_width(sweep, 0) * lanes)
         if not sweep.is_packed:
-            self.formula.pack_strip(table, self.targets, sweep.targets.at + index * lanes, &space.strip,
-                                    space.sums + band_width(sweep, 0) * lanes)
+            self.targets.pack_strip(table, sweep.targets.at + index * lanes, &space.strip, space.scratch)
         return space
 
 
-cdef void store_strip(void* context, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
+cdef void do_strip(void* context, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>context
     cdef Workspace space = (<TileSource>sweep.source).open_strip(sweep, index, member)
-    sweep.table.tile(&(<TileSource>sweep.source).formula.kernel, &(<PackedRows>sweep.packed).rows,
+    sweep.task(sweep, &space, index)
+    (<TileSource>sweep.source).targets.release_strip(&space.strip, space.scratch)
+
+
+cdef void store_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
+    sweep.table.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows,
                      0, (<PackedRows>sweep.packed).count, &space.strip,
                      real_at(sweep.table, sweep.out, index * sweep.table.strip_lanes), sweep.stride)
 
 
-cdef void sum_strip(void* context, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
-    cdef Sweep* sweep = <Sweep*>context
-    cdef Workspace space = (<TileSource>sweep.source).open_strip(sweep, index, member)
+cdef void sum_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
     cdef Py_ssize_t run, first, rows = (<PackedRows>sweep.packed).count
     cdef double* out = <double*>sweep.out + index * sweep.table.strip_lanes
     memset(space.sums, 0, sweep.table.strip_lanes * sizeof(double))
     memcpy(space.sums, out, space.strip.live * sizeof(double))
     for run in range(pieces(rows, SIMD_RUN)):
         first = run * SIMD_RUN
-        sweep.table.tile_sum(&(<TileSource>sweep.source).formula.kernel, &(<PackedRows>sweep.packed).rows,
+        sweep.table.tile_sum(sweep.kernel, &(<PackedRows>sweep.packed).rows,
                              first, min(<Py_ssize_t>SIMD_RUN, rows - first), &space.strip,
                              real_at(sweep.table, sweep.weights, first), space.sums)
     memcpy(out, space.sums, space.strip.live * sizeof(double))
 
 
-cdef void expand_strip(void* context, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
-    cdef Sweep* sweep = <Sweep*>context
-    cdef Workspace space = (<TileSource>sweep.source).open_strip(sweep, index, member)
+cdef void expand_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
     cdef Py_ssize_t band, run, lane, column, lanes = sweep.table.strip_lanes
     cdef Py_ssize_t runs = pieces((<PackedRows>sweep.packed).count, SIMD_RUN)
     cdef double* out = <double*>sweep.out + index * lanes * sweep.columns
     for band in range(pieces(sweep.columns, BAND)):
         memset(space.sums, 0, band_width(sweep, band) * lanes * sizeof(double))
         for run in range(runs):
-            weigh_run(<Expansion>sweep.expansion, &(<TileSource>sweep.source).formula.kernel,
-                      run * SIMD_RUN, band * runs + run, &space)
+            weigh_run(<Expansion>sweep.expansion, sweep.kernel,
+                      run * SIMD_RUN, band * runs + run, space)
         for lane in range(space.strip.live):
             for column in range(band_width(sweep, band)):
                 out[lane * sweep.columns + band * BAND + column] = space.sums[column * lanes + lane]

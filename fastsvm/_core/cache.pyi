@@ -1,0 +1,6 @@
+from fastsvm._core.source import Source
+
+def with_cache(source: Source, limit: float) -> Source: ...
+
+class RowCache(Source):
+    def __init__(self, inner: Source, limit: float) -> None: ...

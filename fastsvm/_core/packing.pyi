@@ -1,0 +1,13 @@
+from fastsvm._core.matrix import Matrix
+from fastsvm._core.team import Team
+
+class Formula:
+    def __init__(
+        self, isa: str, name: str, form: str, features: int, degree: int, coef0: float, gain: float
+    ) -> None: ...
+
+class PackedRows: ...
+
+class Rows:
+    def __init__(self, formula: Formula, matrix: Matrix) -> None: ...
+    def keep(self, team: Team) -> None: ...

@@ -1,0 +1,4 @@
+RUN: int
+DEPTH: int
+
+def supported() -> list[str]: ...

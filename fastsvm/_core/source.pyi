@@ -1,0 +1,7 @@
+from fastsvm._types import Array, Floats, Indices
+
+class Source:
+    def block_array(self, rows: Indices, targets: Indices, precise: bool) -> Array: ...
+    def apply_array(
+        self, rows: Indices, weights: Floats, targets: Indices, precise: bool, repeated: bool = False
+    ) -> Floats: ...
