@@ -1,0 +1,131 @@
+"""Bad input gets scikit-learn's exception type, with the argument and the cause."""
+
+import numpy as np
+import pytest
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from fastsvm import SVC
+from tests.problems import blobs
+
+X, y = blobs(20, 3)
+
+
+def spoil(array, at, value, dtype=float):
+    array = array.astype(dtype)
+    array[at] = value
+    return array
+
+
+BAD_MATRICES = [
+    (spoil(X, (4, 2), np.nan), r"X contains NaN \(row 4, column 2\)"),
+    (spoil(X, (7, 0), -np.inf), "X contains infinity"),
+    (spoil(X, (7, 0), "high", object), "X must be .* real numbers.*high"),
+    (np.ma.masked_greater(X, 1), "X has masked values"),
+    (X * 1j, "Complex data"),
+    (X[:0], r"X has 0 sample"),
+    (X[:, :0], r"X has 0 feature"),
+    (X[:, 0], "2D array for X.*Reshape"),
+    (X[:, :, None], "3D array"),
+    ([[1, 2, 3], [4]], "X must be a rectangular"),
+]
+
+
+@pytest.mark.parametrize(("bad", "message"), BAD_MATRICES)
+def test_bad_x(bad, message):
+    model = SVC().fit(X, y)
+    for use in (lambda: SVC().fit(bad, y), lambda: model.predict(bad), lambda: model.decision_function(bad)):
+        with pytest.raises(ValueError, match=message):
+            use()
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (None, "y is None"),
+        (y[1:], "inconsistent numbers of samples: 20 and 19"),
+        (np.c_[y, y], "y should be a 1d array"),
+        (0 * y, "y has 1 class"),
+        (y + 0.5, "y is continuous.*SVR"),
+        (spoil(y, 3, np.nan), "y contains NaN"),
+        (spoil(y.astype(str), 3, np.nan, object), "y contains NaN"),
+        (spoil(y, 3, None, object), "y contains None"),
+        (spoil(y, 3, "one", object), "labels in y cannot be sorted"),
+    ],
+)
+def test_bad_y(bad, message):
+    with pytest.raises(ValueError, match=message):
+        SVC().fit(X, bad)
+
+
+@pytest.mark.parametrize(
+    ("weights", "class_weight", "message"),
+    [
+        (np.ones(19), None, "sample_weight has shape"),
+        (np.zeros(20), None, "Every weight in sample_weight is zero"),
+        (spoil(np.ones(20), 5, -1), None, r"sample_weight has a negative value \(row 5\)"),
+        (spoil(np.ones(20), 5, np.nan), None, "sample_weight contains NaN"),
+        (y, None, "leave 1 class"),
+        (None, {0: 0}, "leave 1 class"),
+        (None, {0: -1}, r"class_weight\[0\] is -1"),
+        (None, {"0": 2}, "not in class_weight"),
+        (np.full(20, 1e300), {0: 1e300}, "overflows"),
+    ],
+)
+def test_bad_weights(weights, class_weight, message):
+    with pytest.raises(ValueError, match=message):
+        SVC(class_weight=class_weight).fit(X, y, weights)
+
+
+BAD_PARAMETERS = {
+    "C": [0, -1, np.nan, "1", 10**400],
+    "kernel": ["gauss", None],
+    "degree": [-1, 2.5, 2**31],
+    "gamma": [-1, np.inf, "big"],
+    "coef0": [np.nan, None],
+    "shrinking": ["yes"],
+    "probability": ["yes"],
+    "tol": [0, np.inf],
+    "cache_size": [0],
+    "class_weight": ["even", [1, 2]],
+    "verbose": [-1],
+    "max_iter": [-2, 1.5],
+    "decision_function_shape": ["ova"],
+    "break_ties": [None],
+    "random_state": [-1, "seed"],
+    "n_jobs": [0, 1.5, 10**9],
+    "max_time": [0, np.nan],
+    "callback": [3],
+}
+
+
+@pytest.mark.parametrize("name", SVC().get_params())
+def test_bad_parameters(name):
+    for value in BAD_PARAMETERS[name]:
+        with pytest.raises(ValueError, match=f"The '{name}' parameter of SVC must be") as caught:
+            SVC(**{name: value}).fit(X, y)
+        assert isinstance(caught.value, TypeError)
+
+
+def test_use_before_fit():
+    for use in (SVC().predict, SVC().decision_function, lambda X: SVC().score(X, y), lambda X: SVC().slack(X, y)):
+        with pytest.raises(NotFittedError, match="Call 'fit'"):
+            use(X)
+
+
+def test_misuse_of_a_fitted_model():
+    model = SVC().fit(X, y)
+    with pytest.raises(ValueError, match="X has 2 features, but SVC is expecting 3"):
+        model.predict(X[:, :2])
+    with pytest.raises(ValueError, match="label 2, which fit did not see"):
+        model.slack(X, y + 1)
+    with pytest.raises(ValueError, match="mix strings and numbers"):
+        model.score(X, y.astype(str))
+    with pytest.raises(ValueError, match="Invalid parameter 'c'"):
+        model.set_params(c=1)
+    with pytest.raises(ValueError, match="break_ties must be False"):
+        model.set_params(break_ties=True, decision_function_shape="ovo").predict(X)
+
+
+def test_a_column_of_labels_is_accepted_with_a_warning():
+    with pytest.warns(DataConversionWarning, match="ravel"):
+        assert SVC().fit(X, y[:, None]).classes_.tolist() == [0, 1]

@@ -1,0 +1,122 @@
+"""Imports, threads, forks, memory and the caller's arrays."""
+
+import os
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import fastsvm
+from fastsvm import SVC, _config
+from tests.problems import assert_same_bits, blobs
+
+
+def run_python(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_a_fit_imports_nothing_heavy():
+    code = """if True:
+        import sys, fastsvm
+        fastsvm.SVC().fit([[0], [1]], [0, 1]).predict([[2]])
+        print(*{"sklearn", "scipy", "tqdm", "pandas", "matplotlib"} & set(sys.modules))"""
+    assert run_python(code) == ""
+
+
+def test_errors_and_warnings_work_without_scikit_learn():
+    code = """if True:
+        import warnings, fastsvm
+        warnings.simplefilter("error")
+        for misuse in (lambda m: m.predict([[0]]), lambda m: m.fit([[0], [1]], [0, 1])):
+            try:
+                misuse(fastsvm.SVC(max_iter=0))
+            except (ValueError, UserWarning) as error:
+                print(type(error).__name__)"""
+    assert run_python(code).split() == ["NotFittedError", "ConvergenceWarning"]
+
+
+def test_fork_after_a_fit():
+    code = """if True:
+        import os, numpy as np, fastsvm
+        X = np.random.default_rng(0).normal(size=(4000, 8))
+        fit = lambda: fastsvm.SVC(n_jobs=2).fit(X, X[:, 0] * X[:, 1] > 0).dual_coef_
+        expected = fit()
+        if os.fork() == 0:
+            os._exit(7 if np.array_equal(fit(), expected) else 1)
+        print(os.waitstatus_to_exitcode(os.wait()[1]))"""
+    assert run_python(code) == "7"
+
+
+def test_concurrent_fits_and_predictions():
+    problems = [blobs(1500, classes=2 + seed % 3, seed=seed) for seed in range(6)]
+    threads = threading.enumerate()
+    alone = [SVC(n_jobs=2).fit(*problem) for problem in problems]
+    assert threading.enumerate() == threads
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda problem: SVC(n_jobs=2).fit(*problem), problems))
+        shared = list(pool.map(together[1].decision_function, [X for X, _ in problems]))
+    for model, other, (X, _), values in zip(alone, together, problems, shared, strict=True):
+        assert_same_bits(model, other)
+        np.testing.assert_array_equal(values, alone[1].decision_function(X))
+
+
+def test_a_system_that_refuses_threads_gets_the_same_model(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    X, y = blobs(4000, classes=3)
+    expected = SVC(n_jobs=1).fit(X, y)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert_same_bits(SVC(n_jobs=6).fit(X, y), expected)
+
+
+def test_a_read_only_memmap_is_neither_changed_nor_copied(tmp_path):
+    X, y = blobs(20000, 100, spread=0.05)
+    np.save(tmp_path / "X.npy", X.astype(np.float32))
+    mapped, weights = np.load(tmp_path / "X.npy", mmap_mode="r"), np.ones(len(y))
+    y.flags.writeable = weights.flags.writeable = False
+    tracemalloc.start()
+    score = SVC().fit(mapped, y, weights).score(mapped, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert score == 1
+    assert peak < mapped.nbytes
+
+
+def test_show_config(isa, capsys, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    fastsvm.show_config()
+    out = capsys.readouterr().out
+    assert f"instruction set: {isa} " in out
+    assert "threads: 1\n" in out
+
+
+def test_an_unknown_instruction_set_is_refused(monkeypatch):
+    monkeypatch.setenv("FASTSVM_ISA", "mmx")
+    with pytest.raises(ValueError, match=r"FASTSVM_ISA is 'mmx'.*baseline"):
+        SVC().fit(*blobs())
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "cores"),
+    [
+        ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+    ],
+)
+def test_threads_follow_the_cgroup_quota(tmp_path, monkeypatch, membership, files, cores):
+    for name, text in (files | {"membership": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(_config, "CGROUPS", str(tmp_path))
+    monkeypatch.setattr(_config, "MEMBERSHIP", str(tmp_path / "membership"))
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert [_config.thread_count(n_jobs) for n_jobs in (None, -1, -2, -99, 20)] == [cores, cores, cores - 1, 1, 20]

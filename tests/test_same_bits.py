@@ -1,0 +1,69 @@
+"""Neither threads nor batches change a bit."""
+
+import numpy as np
+import pytest
+
+from fastsvm import SVC
+from tests.problems import KERNELS, assert_same_bits, blobs, noise
+
+
+@pytest.mark.parametrize(
+    ("data", "params"),
+    [
+        *[(blobs(2500, 9), params) for params in KERNELS.values()],
+        (blobs(1500, 9, classes=6), {}),
+        (blobs(3000, 300, classes=3), {"cache_size": 20}),  # each lane's share of the cache differs
+        (noise(3500, 12), {"C": 100, "gamma": 0.2}),
+    ],
+)
+def test_fit_and_predict_ignore_n_jobs(data, params):
+    first, *others = [SVC(n_jobs=n_jobs, **params).fit(*data) for n_jobs in (1, 2, 5)]
+    for other in others:
+        assert_same_bits(first, other)
+        np.testing.assert_array_equal(first.decision_function(data[0]), other.decision_function(data[0]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_row_ignores_its_batch(isa, name, classes, dtype):
+    X, y = blobs(300, 11, classes)
+    model, rows = SVC(**KERNELS[name]).fit(X, y), X.astype(dtype)
+    rows[5] *= 1e4
+    for method in (model.decision_function, model.predict):
+        pieces = [method(piece) for piece in np.split(rows, [1, 5, 6, 70, 199])]
+        np.testing.assert_array_equal(np.concatenate(pieces), method(rows))
+
+
+def test_layout_and_type_of_x_change_no_bit():
+    X, y = blobs(300)
+    X = np.round(4 * X)
+    unaligned = np.frombuffer(b"\0" + X.tobytes(), offset=1).reshape(X.shape)
+    strided = np.repeat(X[::-1], 2, axis=1)[::-1, ::2]
+    expected = SVC(gamma=0.01).fit(X, y)
+    for same in (np.asfortranarray(X), strided, unaligned, X.astype(">f8"), X.astype("f4"), X.astype("i1"), X.tolist()):
+        assert_same_bits(SVC(gamma=0.01).fit(same, y), expected)
+        np.testing.assert_array_equal(expected.predict(same), expected.predict(X))
+
+
+def on_the_boundary(model, X):
+    """Bisect between rows that are labelled differently, until float32 cannot tell the sides apart."""
+    labels = model.predict(X)
+    differ = labels[:-1] != labels[1:]
+    near, far, side = X[:-1][differ], X[1:][differ], labels[:-1][differ]
+    for _ in range(35):
+        middle = (near + far) / 2
+        same = (model.predict(middle) == side)[:, None]
+        near, far = np.where(same, middle, near), np.where(same, far, middle)
+    return np.concatenate([near, far])
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("name", KERNELS)
+def test_labels_are_the_float64_ones_even_on_the_boundary(name, classes):
+    X, y = blobs(300, 5, classes)
+    model = SVC(**KERNELS[name], break_ties=True).fit(X, y)
+    close = on_the_boundary(model, X)
+    for rows in (close, close.astype(np.float32)):
+        for scores in (model.decision_function(rows), model.decision_function(rows.astype(np.float64))):
+            np.testing.assert_array_equal(model.predict(rows), scores.argmax(axis=1) if classes > 2 else scores >= 0)
