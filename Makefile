@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+NATIVE := $(shell find src -type f) setup.py pyproject.toml
+C_WARNINGS := -std=gnu11 -O2 -Wall -Wextra -Werror
+
+.PHONY: demo test lint bench microbench install-check clean
+
+demo: $(VENV)/built
+	$(BIN)/python examples/letter.py
+
+test: $(VENV)/with-test
+	$(BIN)/pytest -q
+
+lint: $(VENV)/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint src/fastsvm/_core/*.pyx src/fastsvm/_core/*.pxd
+	$(BIN)/mypy
+	for file in src/simd/*.c src/simd/builds/*.c src/fastsvm/_core/*.h; do \
+		$(CC) $(C_WARNINGS) -Isrc/simd -x c -c $$file -o /dev/null || exit 1; done
+
+bench: $(VENV)/with-bench
+	$(BIN)/pip install -q scikit-learn-intelex || echo "scikit-learn-intelex does not install here, so it is skipped."
+	$(BIN)/python -m bench.race $(ARGS)
+
+microbench: $(VENV)/with-bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q bench --benchmark-columns=min,median,rounds
+
+install-check:
+	PYTHON=$(PYTHON) sh tests/install_check.sh
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info fastsvm/_core/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/built: $(NATIVE) | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+# Installs one extra's packages without compiling again.
+$(VENV)/with-%: $(VENV)/built
+	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))\
+	['project']['optional-dependencies']['$*'], sep='\n')" > $@.txt
+	$(BIN)/pip install -q -r $@.txt
+	touch $@

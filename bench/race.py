@@ -1,0 +1,101 @@
+"""Race fastsvm against its peers: `python -m bench.race [WORKLOAD ...]`.
+
+Prints a Markdown table. Exits with 1 if an independent check finds that fastsvm missed `tol`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import datetime
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+from bench.cell import ENTRANTS
+from bench.workloads import CACHE, KERNEL, WORKLOADS
+
+TOL = 1e-3
+HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # they can hold a peer's BLAS to a slower kernel
+PEERS = [name for name in ENTRANTS if name != "fastsvm"]
+COLUMNS = ["workload", "library", "fit s", "ratio", "predict s", "ratio", "peak MB", "score", "violation", "objective"]
+
+Cell = dict[str, Any]
+
+
+def run_cell(workload: str, entrant: str) -> Cell:
+    environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
+    command = [sys.executable, "-m", "bench.cell", workload, entrant]
+    done = subprocess.run(command, env=environment, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    if done.returncode and entrant == "fastsvm":
+        sys.exit(done.stderr)
+    if done.returncode:
+        return {"skipped": (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]}
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def peer_cell(workload: str, entrant: str, reuse: bool) -> Cell:
+    path = CACHE / "cells" / f"{datetime.date.today()}-{workload}-{entrant}.json"
+    if not (reuse and path.exists()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(run_cell(workload, entrant)))
+    return json.loads(path.read_text())
+
+
+def race(workload: str, peers: list[str], reuse: bool) -> Cell:
+    """Print the workload's rows, and return ours with its ratios to the fastest peer."""
+    WORKLOADS[workload].prepare()
+    cells = {"fastsvm": run_cell(workload, "fastsvm")} | {peer: peer_cell(workload, peer, reuse) for peer in peers}
+    for name in [name for name, cell in cells.items() if "skipped" in cell]:
+        print(f"Skipped {name} on {workload}: {cells.pop(name)['skipped']}", file=sys.stderr)
+    ours, *others = cells.values()
+    for step in ("fit", "predict") if others else ():
+        ours[f"{step} ratio"] = min(cell[step] for cell in others) / ours[step]
+    for name, cell in cells.items():
+        print_row([workload if cell is ours else "", name, *format_cell(cell)])
+    return ours
+
+
+def format_cell(cell: Cell) -> list[str]:
+    def ratio(step: str) -> str:
+        return f"**{cell[f'{step} ratio']:.1f}x**" if f"{step} ratio" in cell else ""
+
+    times = [text for step in ("fit", "predict") for text in (f"{cell[step]:.3g}", ratio(step))]
+    violation = f"{cell['violation']:.2e}" + (" (warned)" if cell["warned"] else "")
+    return [*times, f"{cell['memory']:.0f}", f"{cell['score']:.4f}", violation, f"{cell['objective']:.2f}"]
+
+
+def print_row(fields: list[str]) -> None:
+    print("| " + " | ".join(fields) + " |", flush=True)
+
+
+def summarise(results: list[Cell]) -> None:
+    for step in ("fit", "predict"):
+        if ratios := [cell[f"{step} ratio"] for cell in results if f"{step} ratio" in cell]:
+            print(
+                f"\n{step}: {geometric_mean(ratios):.1f}x the fastest peer (geometric mean), least {min(ratios):.1f}x"
+            )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(KERNEL), help=f"any of: {' '.join(WORKLOADS)}")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--reuse", action="store_true", help="reuse today's peer cells: for tuning, not publishing")
+    options = parser.parse_args()
+    if unknown := [name for name in options.workloads if name not in WORKLOADS]:
+        parser.error(f"no workload is called {unknown[0]}")
+    print_row(COLUMNS)
+    print_row(["---"] * len(COLUMNS))
+    results = [race(workload, options.peers, options.reuse) for workload in options.workloads]
+    summarise(results)
+    if options.reuse:
+        print("\nPeer cells may be from an earlier run, so these ratios are not for publishing.")
+    return int(not all(cell["violation"] <= TOL for cell in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
