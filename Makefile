@@ -15,7 +15,7 @@ test: $(VENV)/with-test
 lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint src/fastsvm/_core/*.pyx src/fastsvm/_core/*.pxd
+	PATH=$(BIN):$$PATH cython-lint src/fastsvm/_core/*.pyx src/fastsvm/_core/*.pxd
 	$(BIN)/mypy
 	for file in src/simd/*.c src/simd/builds/*.c src/fastsvm/_core/*.h; do \
 		$(CC) $(C_WARNINGS) -Isrc/simd -x c -c $$file -o /dev/null || exit 1; done
