@@ -58,19 +58,28 @@ def race(estimator: Any, params: dict[str, Any], data: Split) -> tuple[Any, dict
     return model, {"fit": min(fits), "predict": min(predictions), "memory": memory}
 
 
+def as_entered(X: Any, dtype: str) -> Any:
+    return X.astype(dtype, copy=False) if hasattr(X, "tocsr") else X.astype(dtype, order="C", copy=False)
+
+
+def score(model: Any, X: Any, y: Any) -> float:
+    """Accuracy, R squared, or the share of rows that a one-class model accepts."""
+    return float(model.score(X, y) if hasattr(model, "score") else (model.predict(X) == 1).mean())
+
+
 def run(workload_name: str, entrant_name: str) -> dict[str, Any]:
     workload, entrant = WORKLOADS[workload_name], ENTRANTS[entrant_name]
     try:
         estimator = getattr(import_module(entrant.module), workload.estimator)
-    except ImportError as error:
+    except (ImportError, AttributeError) as error:
         return {"skipped": str(error)}
     data = workload.load()
-    X, X_test = (part.astype(entrant.dtype, order="C", copy=False) for part in (data.X, data.X_test))
+    X, X_test = (as_entered(part, entrant.dtype) for part in (data.X, data.X_test))
     with warnings.catch_warnings(record=True) as caught:
         model, figures = race(estimator, workload.params | entrant.params, data._replace(X=X, X_test=X_test))
     verdict = judge(model, data.X, data.y)
     return figures | {
-        "score": float(model.score(X_test, data.y_test)),
+        "score": score(model, X_test, data.y_test),
         "violation": float(verdict.violation),
         "objective": float(verdict.dual_objective),
         "warned": any(warning.category.__name__ == "ConvergenceWarning" for warning in caught),

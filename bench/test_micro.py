@@ -4,11 +4,15 @@ import math
 import subprocess
 import sys
 import timeit
+from functools import partial
 
 import numpy as np
 import pytest
+from sklearn import svm
 from threadpoolctl import threadpool_limits
 
+import fastsvm
+from bench.workloads import WORKLOADS
 from fastsvm._config import usable_cores
 from fastsvm._core.shard import LocalShard
 from fastsvm._core.solver import Solver
@@ -51,7 +55,7 @@ def test_smo_step(benchmark, record_property, rows):
     solver = Solver(
         source, tol=1e-9, precise=False, shrinking=False, max_steps=100_000, seconds=math.inf, block_bytes=0
     )
-    result = benchmark(lambda: solver.solve(problem.variables(), False, None))
+    result = benchmark(lambda: solver.solve(problem.variables()))
     record_property("ns a step", 1e9 * benchmark.stats["min"] / result["steps"])
 
 
@@ -69,3 +73,22 @@ def test_import(record_property, statement):
     code = f"import numpy, time; began = time.perf_counter(); {statement}; print(time.perf_counter() - began)"
     command = [sys.executable, "-E", "-c", code]  # -E: write and use bytecode, as an installed package does
     record_property("ms on top of numpy", 1e3 * min(float(subprocess.check_output(command)) for _ in range(10)))
+
+
+def test_one_row_predict(benchmark, record_property):
+    workload = WORKLOADS["digits"]
+    data = workload.load()
+    ours, theirs = (kind(**workload.params).fit(data.X, data.y) for kind in (fastsvm.SVC, svm.SVC))
+    row = data.X_test[:1]
+    benchmark(ours.predict, row)
+    seconds = [min(timeit.repeat(partial(model.predict, row), number=100, repeat=30)) / 100 for model in (ours, theirs)]
+    record_property("microseconds", 1e6 * seconds[0])
+    record_property("times as fast as scikit-learn", seconds[1] / seconds[0])
+
+
+def test_cost_of_probability(record_property):
+    workload = WORKLOADS["adult"]
+    data = workload.load()
+    fits = [partial(fastsvm.SVC(**workload.params, probability=on).fit, data.X, data.y) for on in (False, True)]
+    plain, calibrated = (min(timeit.repeat(fit, number=1, repeat=5)) for fit in fits)
+    record_property("times a plain fit", calibrated / plain)

@@ -4,17 +4,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["SVC", "show_config"]
+__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "load", "save", "show_config"]
 
 # Each name's module is loaded when the name is first used, which keeps the import quick.
-_HOMES = {"SVC": "_estimators.classifiers", "show_config": "_config"}
+_NAMES = {
+    "_config": ["show_config"],
+    "_estimators.classifiers": ["SVC", "NuSVC"],
+    "_estimators.outliers": ["OneClassSVM"],
+    "_estimators.regressors": ["SVR", "NuSVR"],
+    "_model_file": ["load", "save"],
+}
+_HOMES = {name: home for home, names in _NAMES.items() for name in names}
+_MODULES = ["kernels"]
 
 if TYPE_CHECKING:
     from fastsvm._config import show_config
-    from fastsvm._estimators.classifiers import SVC
+    from fastsvm._estimators.classifiers import SVC, NuSVC
+    from fastsvm._estimators.outliers import OneClassSVM
+    from fastsvm._estimators.regressors import SVR, NuSVR
+    from fastsvm._model_file import load, save
 else:
 
     def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return import_module(f"fastsvm.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'fastsvm' has no attribute {name!r}")
         globals()[name] = value = getattr(import_module(f"fastsvm.{_HOMES[name]}"), name)
@@ -22,4 +35,4 @@ else:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *__all__, *_MODULES})

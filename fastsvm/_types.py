@@ -7,3 +7,23 @@ import numpy as np
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 Indices: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
+Data: TypeAlias = Any  # a checked matrix: an array or scipy's CSR, of float32 or float64
+
+
+def is_sparse(X: Any) -> bool:
+    return hasattr(X, "tocsr")
+
+
+def all_finite(array: Array) -> bool:
+    return bool(np.count_nonzero(np.isfinite(array)) == array.size)  # for a small array, quicker than all()
+
+
+def to_dense(X: Data) -> Array:
+    return np.asarray(X.toarray() if is_sparse(X) else X)
+
+
+def to_csr(*arguments: Any, **options: Any) -> Data:
+    """The container that scikit-learn's estimators give."""
+    import scipy.sparse
+
+    return scipy.sparse.csr_matrix(*arguments, **options)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tests.reference import judge
+from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from tests.reference import dense, judge
 
 KERNELS = {
     "linear": {"kernel": "linear"},
@@ -11,6 +12,7 @@ KERNELS = {
     "sigmoid": {"kernel": "sigmoid", "gamma": 0.02, "coef0": -0.5},
 }
 CONVEX = ["linear", "poly", "rbf"]
+FAMILY = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
 
 
 def blobs(rows=200, features=5, classes=2, spread=1.0, seed=0):
@@ -27,6 +29,17 @@ def noise(rows, features=10, classes=2, seed=0):
     return rng.normal(size=(rows, features)), rng.integers(classes, size=rows)
 
 
+def task(kind, rows=120, features=5, classes=3, seed=0):
+    """Data that suits an estimator. It is off the origin, which one-class kernels need."""
+    X, y = blobs(rows, features, classes, seed=seed)
+    return X + 0.5, (np.sin(X[:, 0]) + 0.3 * y if kind.__name__.endswith("SVR") else y)
+
+
+def outputs(model, X):
+    """A model's real-valued answers."""
+    return getattr(model, "decision_function", model.predict)(X)
+
+
 def assert_optimal(model, X, y, sample_weight=None):
     verdict = judge(model, X, y, sample_weight)
     assert verdict.violation <= model.tol
@@ -37,4 +50,4 @@ def assert_optimal(model, X, y, sample_weight=None):
 
 def assert_same_bits(model, other):
     for name in ("support_", "dual_coef_", "intercept_", "n_iter_"):
-        np.testing.assert_array_equal(getattr(model, name), getattr(other, name), strict=True)
+        np.testing.assert_array_equal(dense(getattr(model, name)), dense(getattr(other, name)), strict=True)

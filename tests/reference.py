@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 
 class Verdict(NamedTuple):
@@ -15,15 +16,19 @@ class Verdict(NamedTuple):
     imbalance: float  # how far the equality constraints and the box are missed, relative to the coefficients
 
 
+def dense(X):
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+
+
 def kernel_matrix(A, B, kernel="rbf", gamma=1.0, degree=3, coef0=0.0):
-    A, B = np.asarray(A, np.float64), np.asarray(B, np.float64)
-    if kernel == "rbf" and A.size * len(B) < 1e7:
-        return np.exp(-gamma * np.square(A[:, None] - B[None]).sum(axis=2))
-    K = A @ B.T
+    if kernel == "rbf" and A.shape[0] * B.shape[0] * B.shape[1] < 1e7:
+        return np.exp(-gamma * np.square(dense(A)[:, None] - dense(B)[None]).sum(axis=2))
+    A, B = (sparse.csr_array(M, dtype=np.float64) if sparse.issparse(M) else dense(M) for M in (A, B))
+    K = dense(A @ B.T)
     if kernel == "rbf":
         K *= 2 * gamma
-        K -= gamma * np.square(A).sum(axis=1)[:, None]
-        K -= gamma * np.square(B).sum(axis=1)
+        K -= gamma * (A * A).sum(axis=1)[:, None]
+        K -= gamma * (B * B).sum(axis=1)
         return np.exp(K, out=K)
     if kernel == "linear":
         return K
@@ -33,12 +38,16 @@ def kernel_matrix(A, B, kernel="rbf", gamma=1.0, degree=3, coef0=0.0):
 def kernel_of(model, X):
     gamma = model.gamma
     if isinstance(gamma, str):
-        gamma = 1 / X.shape[1] / (np.asarray(X, np.float64).var() if gamma == "scale" else 1)
+        gamma = 1 / X.shape[1] / ((dense(X).var() or 1 / X.shape[1]) if gamma == "scale" else 1)
     return {"kernel": model.kernel, "gamma": gamma, "degree": model.degree, "coef0": model.coef0}
 
 
 def expansions(model, X, rows, coefficients):
     """K(rows, support vectors) @ coefficients, a few rows at a time."""
+    if model.kernel == "precomputed":
+        return dense(rows)[:, model.support_] @ coefficients
+    if callable(model.kernel):
+        return model.kernel(rows, X)[:, model.support_] @ coefficients
     kernel, vectors = kernel_of(model, X), X[model.support_]
     step = 1 + 2**22 // (1 + len(model.support_))
     starts = range(0, rows.shape[0], step)
@@ -52,11 +61,13 @@ def class_pairs(model):
 
 def pair_coefficients(model, y):
     """y alpha, as (support vectors, pairs)."""
-    own = np.searchsorted(model.classes_, np.asarray(y)[model.support_])
+    if not hasattr(model, "classes_"):
+        return dense(model.dual_coef_).T
+    own, stored = np.searchsorted(model.classes_, np.asarray(y)[model.support_]), dense(model.dual_coef_)
     coefficients = np.zeros((len(own), len(class_pairs(model))))
     for column, pair in enumerate(class_pairs(model)):
         for this, other in (pair, pair[::-1]):
-            coefficients[own == this, column] = model.dual_coef_[other - (other > this), own == this]
+            coefficients[own == this, column] = stored[other - (other > this), own == this]
     return coefficients
 
 
@@ -64,32 +75,71 @@ def decision_values(model, X, y, rows):
     return expansions(model, X, rows, pair_coefficients(model, y)) + model.intercept_
 
 
-def largest_gap(gradient, value, lower, upper, slack):
-    """The maximal violating pair's gap. A value within `slack` (relative) of a bound is on it."""
-    rising, falling = gradient[value < upper * (1 - slack)], gradient[value > lower * (1 - slack)]
-    return max(0.0, rising.max(initial=-np.inf) - falling.min(initial=np.inf))
+class Judge:
+    """Each method takes one problem's coefficients and K times them, and returns a Verdict."""
+
+    def __init__(self, model):
+        self.model = model
+        self.slack = 64 * np.finfo(model.dual_coef_.dtype).eps  # a value this near a bound is on it
+
+    def gap(self, gradient, value, lower, upper):
+        """The maximal violating pair's."""
+        rising, falling = gradient[value < upper * (1 - self.slack)], gradient[value > lower * (1 - self.slack)]
+        return max(0.0, rising.max(initial=-np.inf) - falling.min(initial=np.inf))
+
+    def SVC(self, value, output, sign, weights):
+        lower, upper = np.sort([0 * sign, sign * self.model.C * weights], axis=0)
+        gap = self.gap(sign - output, value, lower, upper)
+        return Verdict(gap, value @ (sign - output / 2), imbalance(value, lower, upper))
+
+    def NuSVC(self, value, output, sign, weights):
+        r = self.model.nu * weights.sum() / np.abs(value).sum()
+        value, output, (lower, upper) = r * value, r * output, np.sort([0 * sign, sign * weights], axis=0)
+        gap = max(self.gap(-output[side], value[side], lower[side], upper[side]) for side in (sign > 0, sign < 0))
+        return Verdict(gap / min(1, r), -value @ output / 2, imbalance(value, lower, upper))
+
+    def SVR(self, value, output, y, weights):
+        costs, epsilon = self.model.C * weights, self.model.epsilon
+        gradient = np.r_[y - output - epsilon, y - output + epsilon]
+        sides = np.r_[value.clip(min=0), value.clip(max=0)]
+        gap = self.gap(gradient, sides, np.r_[np.zeros(len(y)), -costs], np.r_[costs, np.zeros(len(y))])
+        return Verdict(gap, value @ (y - output / 2) - epsilon * np.abs(value).sum(), imbalance(value, -costs, costs))
+
+    def NuSVR(self, value, output, y, weights):
+        costs = self.model.C * weights
+        gap = max(self.gap(y - output, value.clip(min=0), 0, costs), self.gap(y - output, value.clip(max=0), -costs, 0))
+        excess = max(0, np.abs(value).sum() / (self.model.nu * costs.sum()) - 1)
+        return Verdict(gap, value @ (y - output / 2), imbalance(value, -costs, costs) + excess)
+
+    def OneClassSVM(self, value, output, _, weights):
+        total = self.model.nu * weights.sum()
+        return Verdict(self.gap(-output, value, 0, weights), -value @ output / 2, imbalance(value, 0, weights, total))
+
+
+def imbalance(value, lower, upper, total=0):
+    outside = np.abs(value - np.clip(value, lower, upper)).sum()
+    return (abs(value.sum() - total) + outside) / (np.abs(value).sum() or 1)
+
+
+def problems_of(model, y, weights):
+    """Each problem's rows, targets and weights."""
+    if not hasattr(model, "classes_"):
+        return [(weights > 0, np.asarray(y, np.float64), weights)]
+    labels = np.searchsorted(model.classes_, y)
+    weights = weights * model.class_weight_[labels]
+    return [
+        (np.isin(labels, p) & (weights > 0), np.where(labels == p[0], 1.0, -1.0), weights) for p in class_pairs(model)
+    ]
 
 
 def judge(model, X, y, sample_weight=None):
-    labels = np.searchsorted(model.classes_, y)
-    weights = model.class_weight_[labels] * (1 if sample_weight is None else sample_weight)
     coefficients = pair_coefficients(model, y)
     outputs = expansions(model, X, X, coefficients)
-    slack = 4 * np.finfo(model.dual_coef_.dtype).eps
-    verdicts = []
-    for column, (positive, negative) in enumerate(class_pairs(model)):
-        rows = np.isin(labels, (positive, negative)) & (weights > 0)
-        value = np.zeros(len(labels))
+    weights = np.ones(len(outputs)) if sample_weight is None else np.asarray(sample_weight, np.float64)
+    rule, verdicts = getattr(Judge(model), type(model).__name__), []
+    for column, (rows, targets, costs) in enumerate(problems_of(model, y, weights)):
+        value = np.zeros(len(outputs))
         value[model.support_] = coefficients[:, column]
-        value, output, sign = value[rows], outputs[rows, column], np.where(labels[rows] == positive, 1.0, -1.0)
-        lower, upper = np.sort([0 * sign, sign * model.C * weights[rows]], axis=0)
-        outside = np.abs(value - np.clip(value, lower, upper)).sum()
-        verdicts.append(
-            (
-                largest_gap(sign - output, value, lower, upper, slack),
-                value @ (sign - output / 2),
-                (abs(value.sum()) + outside) / (np.abs(value).sum() or 1),
-            )
-        )
+        verdicts.append(rule(value[rows], outputs[rows, column], targets[rows], costs[rows]))
     violations, objectives, imbalances = np.transpose(verdicts)
     return Verdict(violations.max(), objectives.sum(), imbalances.max())

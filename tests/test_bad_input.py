@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
-from fastsvm import SVC
-from tests.problems import blobs
+from fastsvm import SVC, SVR
+from tests.problems import FAMILY, blobs, outputs
 
 X, y = blobs(20, 3)
 
@@ -16,7 +17,19 @@ def spoil(array, at, value, dtype=float):
     return array
 
 
+def damaged(part, at, value):
+    matrix = sparse.csr_array(X)
+    getattr(matrix, part)[at] = value
+    return matrix
+
+
 BAD_MATRICES = [
+    (damaged("data", 14, np.nan), r"X contains NaN \(row 4, column 2\)"),
+    (damaged("indices", 5, 3), "damaged sparse matrix"),
+    (damaged("indices", 5, -1), "damaged sparse matrix"),
+    (damaged("indptr", 5, 1000), "damaged sparse matrix"),
+    (sparse.csr_array((20, 2**32)), "4,294,967,296 features"),
+    (sparse.csr_array(X * 1j), "Complex data"),
     (spoil(X, (4, 2), np.nan), r"X contains NaN \(row 4, column 2\)"),
     (spoil(X, (7, 0), -np.inf), "X contains infinity"),
     (spoil(X, (7, 0), "high", object), "X must be .* real numbers.*high"),
@@ -31,9 +44,10 @@ BAD_MATRICES = [
 
 
 @pytest.mark.parametrize(("bad", "message"), BAD_MATRICES)
-def test_bad_x(bad, message):
-    model = SVC().fit(X, y)
-    for use in (lambda: SVC().fit(bad, y), lambda: model.predict(bad), lambda: model.decision_function(bad)):
+@pytest.mark.parametrize("kind", FAMILY)
+def test_bad_x(kind, bad, message):
+    model = kind().fit(X, y)
+    for use in (lambda: kind().fit(bad, y), lambda: model.predict(bad), lambda: outputs(model, bad)):
         with pytest.raises(ValueError, match=message):
             use()
 
@@ -95,15 +109,24 @@ BAD_PARAMETERS = {
     "n_jobs": [0, 1.5, 10**9],
     "max_time": [0, np.nan],
     "callback": [3],
+    "warm_start": [1],
+    "nu": [0, 1.1],
+    "epsilon": [-1, np.inf],
 }
 
 
-@pytest.mark.parametrize("name", SVC().get_params())
-def test_bad_parameters(name):
+@pytest.mark.parametrize(("kind", "name"), [(kind, name) for kind in FAMILY for name in kind().get_params()])
+def test_bad_parameters(kind, name):
     for value in BAD_PARAMETERS[name]:
-        with pytest.raises(ValueError, match=f"The '{name}' parameter of SVC must be") as caught:
-            SVC(**{name: value}).fit(X, y)
+        with pytest.raises(ValueError, match=f"The '{name}' parameter of {kind.__name__} must be") as caught:
+            kind(**{name: value}).fit(X, y)
         assert isinstance(caught.value, TypeError)
+
+
+@pytest.mark.parametrize(("bad", "message"), [(spoil(y, 3, np.inf), "y contains inf"), (["a"] * 20, "y must be")])
+def test_bad_regression_targets(bad, message):
+    with pytest.raises(ValueError, match=message):
+        SVR().fit(X, bad)
 
 
 def test_use_before_fit():

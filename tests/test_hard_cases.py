@@ -1,35 +1,109 @@
 """Inputs that are known to break SVM libraries."""
 
+import pickle
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import linear_kernel
 
-from fastsvm import SVC
-from tests.problems import CONVEX, KERNELS, assert_optimal, blobs, noise
+from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from tests.problems import CONVEX, FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, outputs, task
+from tests.reference import dense, kernel_matrix
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("name", CONVEX)
-def test_integer_weights_are_repeated_rows_and_zero_drops_a_row(name):
-    X, y = blobs(120, classes=3)
+@pytest.mark.parametrize("kind", FAMILY)
+def test_integer_weights_are_repeated_rows_and_zero_drops_a_row(kind, name, container):
+    X, y = task(kind, features=9)
     counts = np.random.default_rng(0).integers(4, size=120)
-    weighted = SVC(**KERNELS[name], tol=1e-9).fit(X, y, counts)
-    repeated = SVC(**KERNELS[name], tol=1e-9).fit(X.repeat(counts, axis=0), y.repeat(counts))
-    np.testing.assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-6)
+    weighted = kind(**KERNELS[name], tol=1e-9).fit(container(X), y, counts)
+    repeated = kind(**KERNELS[name], tol=1e-9).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    np.testing.assert_allclose(outputs(weighted, X), outputs(repeated, X), atol=1e-5)
     assert counts[weighted.support_].min() > 0
-    np.testing.assert_array_equal(weighted.support_vectors_, X[weighted.support_])
+    np.testing.assert_array_equal(dense(weighted.support_vectors_), X[weighted.support_])
+
+
+@pytest.mark.parametrize("kind", FAMILY)
+def test_zero_weights_with_a_precomputed_kernel(kind):
+    X, y = task(kind)
+    K, kept = kernel_matrix(X, X, gamma=0.3), np.arange(120) % 5 > 1
+    model = kind(kernel="precomputed", tol=1e-9).fit(K, y, kept)
+    expected = kind(gamma=0.3, tol=1e-9).fit(X[kept], y[kept])
+    np.testing.assert_array_equal(model.support_, np.flatnonzero(kept)[expected.support_])
+    np.testing.assert_allclose(outputs(model, K), outputs(expected, X), atol=1e-6)
+
+
+def test_nu_svc_applies_class_weights():
+    X, y = blobs(classes=3)
+    by_class, by_row = NuSVC(class_weight={1: 2.5}).fit(X, y), NuSVC().fit(X, y, np.where(y == 1, 2.5, 1))
+    assert_same_bits(by_class, by_row)
+    assert (by_class.predict(X) == 1).sum() > (NuSVC().fit(X, y).predict(X) == 1).sum()
+
+
+@pytest.mark.parametrize(("features", "gamma"), [(10, 1e-3), (30, 1e-4)])
+def test_nu_svc_with_a_tiny_gamma_on_noisy_data(features, gamma):
+    X, y = noise(150, features)
+    model = NuSVC(nu=0.1, gamma=gamma).fit(X, y)
+    assert_optimal(model, X, y)
+    assert model.score(X, y) >= 0.9  # at most nu of the rows are margin errors
+
+
+def test_nu_svc_says_when_the_margin_vanishes():
+    for X, y in (noise(200, 2), ([[1, 2], [3, 1]] * 4, [0, 0, 1, 1] * 2)):
+        for params in ({"kernel": "linear"}, {"kernel": "poly", "coef0": 10}):
+            with pytest.raises(ValueError, match="nu is too small"):
+                NuSVC(nu=0.2, **params).fit(X, y)
+
+
+def test_an_infeasible_nu_names_the_largest_feasible_one():
+    X, _ = blobs(30, 20)
+    y = np.repeat([0, 1, 2], [4, 9, 17])
+    with pytest.raises(ValueError, match=r"largest feasible nu is 0\.380952\."):
+        NuSVC(nu=0.39).fit(X, y)
+    for nu in (0.380952, 8 / 21):
+        assert_optimal(NuSVC(nu=nu).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("kind", [NuSVC, NuSVR, OneClassSVM])
+def test_nu_of_one(kind):
+    X, y = task(kind, classes=2)
+    model = kind(nu=1).fit(X, y)
+    assert_optimal(model, X, y)
+    assert np.isfinite(outputs(model, X)).all()
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kernel", [*KERNELS, "precomputed", linear_kernel])
+def test_targets_inside_epsilon_give_a_constant(kernel, container):
+    X = blobs(20, 20)[0] if kernel == "precomputed" else container(blobs(20, 20)[0])
+    model = SVR(kernel=kernel, epsilon=1).fit(X, np.linspace(6.5, 7.5, 20))
+    assert model.dual_coef_.shape == (1, 0)
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict(X), np.full(20, 7.0))
+
+
+@pytest.mark.parametrize("kind", [SVR, NuSVR])
+def test_targets_with_a_large_offset_or_scale(kind):
+    X, y = task(kind)
+    expected = kind(tol=1e-6).fit(X, y).predict(X)
+    np.testing.assert_allclose(kind(tol=1e-6).fit(X, y + 1e9).predict(X) - 1e9, expected, atol=1e-4)
+    assert_optimal(kind(C=1e6).fit(X, 1e6 * y), X, 1e6 * y)
 
 
 @pytest.mark.parametrize("silent", [[0], [1], [3], [0, 1], [1, 3]])
-@pytest.mark.parametrize("C", [1, np.inf])
-def test_a_class_without_weight_keeps_its_column_and_is_never_predicted(silent, C):
+@pytest.mark.parametrize("make", [SVC, partial(SVC, C=np.inf), NuSVC])
+def test_a_class_without_weight_keeps_its_column_and_is_never_predicted(silent, make):
     X, y = blobs(120, 8, classes=4)
     kept = ~np.isin(y, silent)
-    model = SVC(C=C, gamma=0.3, class_weight=dict.fromkeys(silent, 0), tol=1e-8).fit(X, y)
+    model = make(gamma=0.3, probability=True, class_weight=dict.fromkeys(silent, 0), tol=1e-8).fit(X, y)
     assert model.decision_function(X).shape == (120, 4)
     assert not model.n_support_[silent].any()
-    np.testing.assert_array_equal(model.predict(X), SVC(C=C, gamma=0.3, tol=1e-8).fit(X[kept], y[kept]).predict(X))
+    assert model.predict_proba(X)[:, silent].max() < 0.01
+    np.testing.assert_array_equal(model.predict(X), make(gamma=0.3, tol=1e-8).fit(X[kept], y[kept]).predict(X))
 
 
 def test_tied_votes():
@@ -69,14 +143,17 @@ def test_gamma_scale_undoes_extreme_scales(name, scale):
 @pytest.mark.parametrize("scale", [1e100, 1e200, 1e307, 1e-208])
 @pytest.mark.parametrize("gamma", ["scale", 1])
 @pytest.mark.parametrize("name", KERNELS)
-def test_extreme_values_give_a_model_or_advice(name, gamma, scale):
-    X, y = blobs(30, 20)
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kind", FAMILY)
+def test_extreme_values_give_a_model_or_advice(kind, container, name, gamma, scale):
+    X, y = blobs(12, 20)
+    X = container(X)
     try:
-        model = SVC(kernel=name, gamma=gamma).fit(X * scale, y)
-        outcome = "finite" if np.isfinite(model.decision_function(X * scale)).all() else "NaN"
+        model = kind(kernel=name, gamma=gamma).fit(X * scale, y)
+        outcome = "finite" if np.isfinite(outputs(model, X * scale)).all() else "NaN"
     except (ValueError, ConvergenceWarning) as error:
         outcome = str(error)
-    assert outcome == "finite" or "Scale the features" in outcome
+    assert outcome == "finite" or "scale the features" in outcome.lower()
 
 
 def test_degree_30_in_float32():
@@ -88,12 +165,14 @@ def test_degree_30_in_float32():
 
 
 @pytest.mark.parametrize("name", ["rbf", "linear"])
-def test_a_large_offset_gives_the_model_of_the_centred_data(name):
-    X, y = blobs(200)
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kind", FAMILY[:4])
+def test_a_large_offset_gives_the_model_of_the_centred_data(kind, container, name):
+    X, y = task(kind, 200, classes=2)
     X = np.round(X * 64) / 64
-    shifted = X + np.array([1.7e9, 0, -3e6, 0, 0])
-    model, expected = (SVC(**KERNELS[name], tol=1e-8).fit(rows, y) for rows in (shifted, X))
-    np.testing.assert_allclose(model.decision_function(shifted), expected.decision_function(X), atol=1e-5)
+    shifted = container(X + np.array([1.7e9, 0, -3e6, 0, 0]))
+    model, expected = (kind(**KERNELS[name], tol=1e-8).fit(rows, y) for rows in (shifted, X))
+    np.testing.assert_allclose(outputs(model, shifted), outputs(expected, X), atol=1e-5)
 
 
 def test_a_query_that_overflows_is_refused():

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 import pytest
+from scipy import sparse
 
-from fastsvm import SVC
-from tests.problems import CONVEX, KERNELS, assert_optimal, blobs, noise
+from fastsvm import SVC, SVR, NuSVC
+from tests.problems import CONVEX, FAMILY, KERNELS, assert_optimal, blobs, noise, task
 from tests.reference import decision_values, kernel_matrix, pair_coefficients
 
 
@@ -35,6 +36,37 @@ def test_kkt_conditions_on_random_problems(seed):
     # The intercept must satisfy them too: only a support vector is inside the margin.
     inside = model.slack(X.astype(float), y).max(axis=-1 if len(model.classes_) > 2 else ()) > model.tol
     assert set(np.flatnonzero(inside)) <= set(model.support_)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("kind", FAMILY)
+def test_the_whole_family_on_random_problems(kind, name, container, weighted):
+    for seed in range(3):
+        rng = np.random.default_rng([seed, FAMILY.index(kind), len(name), weighted])
+        X, y = task(kind, rng.integers(60, 900), rng.integers(8, 40), rng.integers(2, 4), seed)
+        X = container(X * (rng.random(X.shape) < rng.choice([0.5, 1])))
+        weights = rng.choice([0, 0.5, 1, 1.5], len(y)) if weighted else None
+        options = {"C": 10 ** rng.uniform(-2, 0.5), "nu": rng.uniform(0.7, 0.75), "epsilon": rng.choice([0, 0.2])}
+        params = KERNELS[name] | {key: value for key, value in options.items() if key in kind().get_params()}
+        model = kind(**params, tol=10 ** rng.uniform(-7, -3)).fit(X, y, weights)
+        objective = assert_optimal(model, X, y, weights).dual_objective
+        assert sum(report.dual_objective for report in model.report_) == pytest.approx(objective, rel=1e-6)
+        assert name == "sigmoid" or all(0 <= report.gap < 0.05 for report in model.report_)
+
+
+@pytest.mark.parametrize("kind", FAMILY[1:])
+def test_the_whole_family_through_nested_levels(kind):
+    X, y = task(kind, 5000, 6, 2)
+    assert_optimal(kind(**({"nu": 0.6} if kind is NuSVC else {})).fit(X, y), X, y)
+
+
+def test_a_hard_tube():
+    X, y = task(SVR, 60, 3)
+    assert np.abs(SVR(C=math.inf, gamma=1).fit(X, y).predict(X) - y).max() <= 0.101
+    with pytest.raises(ValueError, match="within epsilon"):
+        SVR(C=math.inf, kernel="linear").fit(X, y)
 
 
 @pytest.mark.parametrize(

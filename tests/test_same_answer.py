@@ -5,22 +5,25 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import svm
 from sklearn.datasets import load_digits
 
 from fastsvm import SVC
-from tests.problems import CONVEX, KERNELS, blobs
+from tests.problems import CONVEX, FAMILY, KERNELS, blobs, outputs, task
+from tests.reference import dense, judge
 
 
 def both(X, y, sample_weight=None, **params):
     return [kind(tol=1e-8, **params).fit(X, y, sample_weight) for kind in (SVC, svm.SVC)]
 
 
-def test_parameters_and_defaults():
-    ours, theirs = SVC().get_params(), svm.SVC().get_params()
-    assert set(ours) - set(theirs) == {"n_jobs", "max_time", "callback"}
-    assert {name for name in theirs if ours[name] != theirs[name]} == {"cache_size", "probability"}
-    assert all(p.kind == p.KEYWORD_ONLY for p in inspect.signature(SVC).parameters.values())
+@pytest.mark.parametrize("kind", FAMILY)
+def test_parameters_and_defaults(kind):
+    ours, theirs = kind().get_params(), getattr(svm, kind.__name__)().get_params()
+    assert set(ours) - set(theirs) == {"n_jobs", "max_time", "warm_start", "callback"}
+    assert {name for name in theirs if ours[name] != theirs[name]} - {"probability"} == {"cache_size"}
+    assert all(p.kind == p.KEYWORD_ONLY for p in inspect.signature(kind).parameters.values())
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -38,6 +41,55 @@ def test_attributes_and_outputs(isa, name, classes):
             model.set_params(decision_function_shape=shape, break_ties=break_ties)
         np.testing.assert_allclose(ours.decision_function(rows), theirs.decision_function(rows), atol=1e-3, strict=True)
         np.testing.assert_array_equal(ours.predict(rows), theirs.predict(rows), strict=True)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("name", CONVEX)
+@pytest.mark.parametrize("kind", FAMILY)
+def test_the_whole_family(kind, name, container):
+    X, y = task(kind, 90, 12)
+    X, weights = container(X * (X > 0)), np.random.default_rng(1).uniform(0.5, 1.5, 90)
+    params = KERNELS[name] | {"tol": 1e-8}
+    ours, theirs = (make(**params).fit(X, y, weights) for make in (kind, getattr(svm, kind.__name__)))
+    assert judge(theirs, X, y, weights).violation < 1e-3  # it keeps K in float32
+    np.testing.assert_allclose(outputs(ours, X), outputs(theirs, X), atol=2e-4, strict=True)
+    fitted = [name for name in dir(theirs) if name.endswith("_") and name[0] != "_" and not name.startswith("prob")]
+    for attribute in (name for name in fitted if hasattr(theirs, name)):
+        mine, expected = getattr(ours, attribute), getattr(theirs, attribute)
+        assert (type(mine), getattr(mine, "dtype", None)) == (type(expected), getattr(expected, "dtype", None))
+        np.testing.assert_allclose(dense(mine), dense(expected), atol=1e9 if attribute == "n_iter_" else 2e-2)
+    methods = [name for name in dir(theirs) if name[0] != "_" and not name.endswith("_") and hasattr(theirs, name)]
+    assert {name for name in methods if callable(getattr(theirs, name))} <= set(dir(ours))
+
+
+def test_decision_values_on_random_problems_where_scikit_learn_is_an_oracle():
+    compared = 0
+    for seed in range(150):
+        rng, kind = np.random.default_rng(seed), FAMILY[seed % 5]
+        X, y = task(kind, rng.integers(20, 70), rng.integers(3, 12), rng.integers(2, 4), seed)
+        X, weights = sparse.csr_array(X) if seed % 2 else X, rng.uniform(0.5, 1.5, len(y)) if seed % 3 else None
+        params = KERNELS[rng.choice(CONVEX)] | {"tol": 1e-8, "nu" if "nu" in kind().get_params() else "C": 0.61}
+        params |= {"decision_function_shape": "ovo"} if kind.__name__.endswith("SVC") else {}
+        theirs = getattr(svm, kind.__name__)(**params, max_iter=10**6).fit(X, y, weights)
+        if judge(theirs, X, y, weights).violation < 1e-6:
+            ours, compared = kind(**params).fit(X, y, weights), compared + 1
+            np.testing.assert_allclose(outputs(ours, X), outputs(theirs, X), atol=1e-4, err_msg=f"seed {seed}")
+    assert compared >= 50
+
+
+def test_one_class_methods():
+    X, _ = blobs()
+    ours, theirs = (kind(nu=0.2, tol=1e-8).fit(X) for kind in (FAMILY[-1], svm.OneClassSVM))
+    np.testing.assert_allclose(ours.score_samples(X), theirs.score_samples(X), atol=1e-5)
+    np.testing.assert_array_equal(ours.predict(X + 0.1), theirs.predict(X + 0.1), strict=True)
+    np.testing.assert_array_equal(ours.fit_predict(X), ours.predict(X))
+
+
+@pytest.mark.parametrize("constant", [False, True])
+def test_regression_score(constant):
+    X, y = task(FAMILY[2])
+    ours, theirs, weights = FAMILY[2](tol=1e-8).fit(X, y), svm.SVR(tol=1e-8).fit(X, y), np.arange(len(y))
+    assert ours.score(X, y * (not constant), weights) == pytest.approx(theirs.score(X, y * (not constant), weights))
 
 
 def test_sigmoid_where_it_is_nearly_linear(isa):

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from fastsvm import SVC
-from tests.problems import KERNELS, assert_same_bits, blobs, noise
+from tests.problems import FAMILY, KERNELS, assert_same_bits, blobs, noise, outputs, task
 
 
 @pytest.mark.parametrize(
@@ -33,6 +34,20 @@ def test_a_row_ignores_its_batch(isa, name, classes, dtype):
     for method in (model.decision_function, model.predict):
         pieces = [method(piece) for piece in np.split(rows, [1, 5, 6, 70, 199])]
         np.testing.assert_array_equal(np.concatenate(pieces), method(rows))
+
+
+@pytest.mark.parametrize("kind", FAMILY)
+@pytest.mark.parametrize("form", ["dense", "text", "precomputed"])
+def test_the_whole_family_ignores_n_jobs_and_batches(kind, form):
+    X, y = task(kind, 1500, 8)
+    if form == "text":
+        X = sparse.hstack([sparse.csr_array(X), sparse.random(1500, 3000, 0.003, random_state=0)], format="csr")
+    X, params = (np.exp(X @ X.T / 20), {"kernel": form}) if form == "precomputed" else (X, {})
+    first, *others = [kind(n_jobs=n_jobs, **params).fit(X, y) for n_jobs in (1, 2, 5)]
+    for other in others:
+        assert_same_bits(first, other)
+    pieces = [outputs(first, X[start:stop]) for start, stop in ((0, 1), (1, 4), (4, 700), (700, None))]
+    np.testing.assert_array_equal(np.concatenate(pieces), outputs(others[0], X))
 
 
 def test_layout_and_type_of_x_change_no_bit():

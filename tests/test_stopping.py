@@ -9,7 +9,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC
-from tests.problems import assert_same_bits, blobs, noise
+from tests.problems import FAMILY, assert_same_bits, blobs, noise, outputs, task
 from tests.reference import judge
 
 ENDLESS = {"C": 1e9, "gamma": 0.01, "tol": 1e-9}  # on noise, for all that a test can wait
@@ -36,6 +36,16 @@ def test_max_time_gives_every_pair_a_start(classes):
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = SVC(max_time=0.05, **ENDLESS).fit(X, y)
     assert model.n_iter_.min() > 0
+    assert judge(model, X, y).imbalance < 1e-11
+
+
+@pytest.mark.parametrize("kind", FAMILY)
+@pytest.mark.parametrize("max_iter", [0, 20])
+def test_the_whole_family_stops_with_a_usable_model(kind, max_iter):
+    X, y = task(kind, 600)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model = kind(max_iter=max_iter).fit(X, y)
+    assert np.isfinite(outputs(model, X)).all()
     assert judge(model, X, y).imbalance < 1e-11
 
 

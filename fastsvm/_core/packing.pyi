@@ -1,9 +1,10 @@
 from fastsvm._core.matrix import Matrix
 from fastsvm._core.team import Team
+from fastsvm._types import Indices
 
 class Formula:
     def __init__(
-        self, isa: str, name: str, form: str, features: int, degree: int, coef0: float, gain: float
+        self, isa: str, name: str, form: str, features: int, degree: int, coef0: float, gain: float, common: Indices
     ) -> None: ...
 
 class PackedRows: ...

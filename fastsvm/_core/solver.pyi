@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastsvm._core.source import Source
-from fastsvm._types import Array
+from fastsvm._types import Array, Floats
 
 class Solver:
     def __init__(
@@ -17,5 +17,11 @@ class Solver:
         block_bytes: float,
     ) -> None: ...
     def solve(
-        self, variables: Array, is_cone: bool, observer: Callable[[int, float, float, int], bool] | None
+        self,
+        variables: Array,
+        observer: Callable[[int, float, float, int], bool] | None = None,
+        *,
+        is_cone: bool = False,
+        is_rescaled: bool = False,
+        earlier: Floats | None = None,
     ) -> dict[str, Any]: ...

@@ -9,10 +9,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+import fastsvm
 from fastsvm._errors import NotFittedError, as_in_sklearn
-from fastsvm._estimators.inputs import as_vector, as_weights
+from fastsvm._estimators.inputs import as_matrix, as_targets, as_vector, as_weights
+from fastsvm._estimators.names import feature_names, require_same_names
 from fastsvm._estimators.parameters import RULES, Rule, check_parameter
-from fastsvm._types import Array
+from fastsvm._estimators.routing import RequestsMetadata
+from fastsvm._estimators.state import Fields, restore_state, take_state
+from fastsvm._types import Array, Data
 
 
 def defaults_of(kind: type[Estimator]) -> dict[str, Any]:
@@ -26,9 +30,18 @@ def _defaults_in(constructor: Callable[..., None]) -> dict[str, Any]:
     return dict(sorted((parameter.name, parameter.default) for parameter in named))
 
 
-class Estimator:
+class Estimator(RequestsMetadata):
     _rules: ClassVar[dict[str, Rule]] = RULES
+    _estimator_type: ClassVar[str]
+    _is_fitted = False
+    _cached: dict[str, Any]  # what belongs to this model but is never saved, such as rows packed for this CPU
     n_features_in_: int
+    feature_names_in_: Array
+
+    def __init_subclass__(cls) -> None:
+        """Pickles name a class by its module, and only the public one is a promise."""
+        if cls.__module__.startswith("fastsvm._") and cls.__name__ in fastsvm.__all__:
+            cls.__module__ = "fastsvm"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's parameters. `deep` adds those of any that has its own."""
@@ -40,12 +53,10 @@ class Estimator:
 
     def set_params(self, **params: Any) -> Self:
         """Change some of the constructor's parameters. They are checked by `fit`."""
-        known = defaults_of(type(self))
+        known = list(defaults_of(type(self)))
         for key in params:
             if key.partition("__")[0] not in known:
-                raise ValueError(
-                    f"Invalid parameter {key!r} for estimator {self}. Valid parameters are: {list(known)}."
-                )
+                raise ValueError(f"Invalid parameter {key!r} for estimator {self}. Valid parameters are: {known}.")
         for key in sorted(params, key=lambda key: "__" in key):
             name, _, inner = key.partition("__")
             if inner:
@@ -59,13 +70,39 @@ class Estimator:
         changed = [f"{name}={value!r}" for name, value in params.items() if repr(value) != repr(defaults[name])]
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return take_state(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A parameter that was added after the state was taken gets its default.
+        defaults = {name: x for name, x in defaults_of(type(self)).items() if x is not inspect.Parameter.empty}
+        self.__dict__ = defaults | restore_state(state)
+        if self._is_fitted:
+            self._cached = {}
+            self._check_model(Fields(vars(self)))
+
+    def __sklearn_clone__(self) -> Self:
+        from sklearn.base import clone
+
+        twin = type(self)(**{name: clone(value, safe=False) for name, value in self.get_params(deep=False).items()})
+        if self._requests:
+            twin._requests = self._requests
+        return twin
+
     def __sklearn_is_fitted__(self) -> bool:
-        return "n_features_in_" in vars(self)
+        return self._is_fitted
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags
+        from sklearn import utils
 
-        return Tags(estimator_type=None, target_tags=TargetTags(required=False))
+        kind = self._estimator_type
+        return utils.Tags(
+            estimator_type=kind,
+            target_tags=utils.TargetTags(required=kind != "outlier_detector"),
+            classifier_tags=utils.ClassifierTags() if kind == "classifier" else None,
+            regressor_tags=utils.RegressorTags() if kind == "regressor" else None,
+            input_tags=utils.InputTags(sparse=True),
+        )
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` untouched, as cloning requires."""
@@ -74,51 +111,94 @@ class Estimator:
                 setattr(self, name, value)
 
     def _check_parameters(self) -> None:
-        for name in defaults_of(type(self)):
-            if name in self._rules:  # a user's subclass may have more
-                self._checked(name)
+        for name in self._rules.keys() & vars(self).keys():
+            self._checked(name)
 
     def _checked(self, name: str) -> Any:
-        return check_parameter(self, name, self._rules[name])
+        return check_parameter(type(self).__name__, name, getattr(self, name), self._rules[name])
+
+    def _check_model(self, fields: Fields) -> None:
+        """Raise unless the fitted attributes agree with each other. Native code relies on that."""
+        if "feature_names_in_" in fields:
+            fields.array("feature_names_in_", "O", fields.count("n_features_in_"))
 
     def _require_fitted(self) -> None:
-        if "n_features_in_" not in vars(self):
+        if not self._is_fitted:
             raise as_in_sklearn(NotFittedError)(
                 f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with training data first."
             )
 
-    def _require_same_features(self, features: int) -> None:
-        if features != self.n_features_in_:
+    def _describe_features(self, X: Any, matrix: Data) -> dict[str, Any]:
+        names = feature_names(X)
+        return {"n_features_in_": matrix.shape[1]} | ({} if names is None else {"feature_names_in_": names})
+
+    def _as_query(self, X: Any) -> Data:
+        """X as a matrix with the columns that `fit` saw."""
+        self._require_fitted()
+        if type(X) is not np.ndarray or "feature_names_in_" in self.__dict__:
+            require_same_names(type(self).__name__, vars(self).get("feature_names_in_"), feature_names(X))
+        matrix = as_matrix(X)
+        if matrix.shape[1] != self.n_features_in_:
             raise ValueError(
-                f"X has {features} features, but {type(self).__name__} is expecting {self.n_features_in_} features "
-                "as input. Pass the columns that it was fitted on."
+                f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
+                "features as input. Pass the columns that it was fitted on."
             )
+        return matrix
 
     def _adopt(self, fitted: dict[str, Any]) -> None:
         """Replace the model in one step, so that no failure or interruption leaves half of one."""
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_") or name.endswith("__")}
-        self.__dict__ = kept | fitted
+        self.__dict__ = kept | fitted | {"_is_fitted": True, "_cached": {}}
 
 
-class Classifier(Estimator):
-    classes_: Array
-
+class Scored(Estimator):
     def predict(self, X: Any) -> Array:
         raise NotImplementedError
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Say which metadata scikit-learn should route to `score`."""
+        return self._request("score", requests)
+
+
+class Classifier(Scored):
+    _estimator_type = "classifier"
+    classes_: Array
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The weighted share of rows that are predicted right."""
         predicted = self.predict(X)
         truth = as_vector(y, len(predicted))
-        if (truth.dtype.kind in "US") != (
-            predicted.dtype.kind in "US"
-        ) and "O" not in truth.dtype.kind + predicted.dtype.kind:
+        if isinstance(truth[0], str) != isinstance(predicted[0], str):
             raise ValueError("Labels in y and classes_ mix strings and numbers. Pass y in the type that fit saw.")
         return float(np.average(predicted == truth, weights=as_weights(sample_weight, len(truth))))
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags
 
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.classifier_tags, tags.target_tags.required = "classifier", ClassifierTags(), True
-        return tags
+class Regressor(Scored):
+    _estimator_type = "regressor"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared: the weighted share of the variance of y that the predictions explain."""
+        predicted = self.predict(X)
+        truth, weights = as_targets(y, len(predicted)), as_weights(sample_weight, len(predicted))
+        residual = np.average((truth - predicted) ** 2, weights=weights)
+        variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
+        if len(truth) < 2:
+            return float("nan")
+        return float(1 - residual / variance) if variance else float(residual == 0)
+
+
+class only_if:
+    """Decorates a method that exists only while `check(estimator)` does not raise AttributeError."""
+
+    def __init__(self, check: Callable[[Any], None]) -> None:
+        self.check = check
+
+    def __call__(self, method: Callable[[Any, Any], Array]) -> Self:
+        self.method, self.__doc__ = method, method.__doc__
+        return self
+
+    def __get__(self, estimator: Any, owner: type) -> Callable[..., Array]:
+        if estimator is not None:
+            self.check(estimator)
+        bound: Callable[..., Array] = self.method.__get__(estimator, owner)
+        return bound

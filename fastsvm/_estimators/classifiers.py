@@ -7,25 +7,39 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastsvm._core.votes import elect, one_vs_rest
-from fastsvm._errors import InvalidParameterError
-from fastsvm._estimators.base import Classifier
-from fastsvm._estimators.inputs import as_weights
-from fastsvm._estimators.kernel_model import KernelModel
-from fastsvm._estimators.labels import encode_labels, locate_labels, require_two_weighted_classes, weigh_classes
+from fastsvm._core.votes import couple, elect, one_vs_rest
+from fastsvm._errors import InvalidParameterError, NotFittedError, as_in_sklearn
+from fastsvm._estimators.base import Classifier, only_if
+from fastsvm._estimators.inputs import as_costs, as_weights
+from fastsvm._estimators.kernel_model import KernelModel, is_float32
+from fastsvm._estimators.labels import encode_labels, locate_labels, weigh_classes, weigh_rows
+from fastsvm._estimators.parameters import as_generator
+from fastsvm._estimators.state import Fields
 from fastsvm._solve import dual, pairs
-from fastsvm._solve.machine import Weights
+from fastsvm._solve.machine import Weights, is_near_zero
 from fastsvm._solve.progress import Callback
-from fastsvm._solve.report import warn_unless_converged
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._solve.solution import Calibration, Job, Solution
+from fastsvm._solve.spaces import KernelFunction, count_rows
+from fastsvm._types import Array, Floats, Indices, to_dense
+
+
+def _wants_probability(model: PairwiseClassifier) -> bool:
+    return bool(model.probability) and model.probability != "deprecated"
+
+
+def _require_probability(model: PairwiseClassifier) -> None:
+    if not _wants_probability(model):
+        raise AttributeError("predict_proba is not available when probability=False")
 
 
 class PairwiseClassifier(Classifier, KernelModel):
     """One binary machine for each pair of classes, and a vote."""
 
+    probability: bool | str
     class_weight: Any
     decision_function_shape: str
     break_ties: bool
+    random_state: Any
 
     class_weight_: Floats
     margin_: Floats
@@ -35,29 +49,20 @@ class PairwiseClassifier(Classifier, KernelModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of X. `sample_weight` multiplies each row's cost."""
-        X, settings = self._begin_fit(X)
-        classes, labels = encode_labels(y, len(X))
+        training = self._begin_fit(X)
+        classes, labels = encode_labels(y, training.rows)
         class_weight = weigh_classes(self.class_weight, classes, labels)
-        costs = self._costs(as_weights(sample_weight, len(X)), class_weight[labels])
-        require_two_weighted_classes(labels, costs)
-        problems = [self._formulate(*pair, costs) for pair in pairs.split_into_pairs(labels, len(classes), costs)]
-        solutions, fitted = self._solve(X, problems, settings)
+        weights = weigh_rows(as_weights(sample_weight, training.rows), class_weight, labels)
+        problems = self._formulate(pairs.split_into_pairs(labels, len(classes), weights), weights, labels)
+        solutions = self._solve(training, self._plan(problems, classes, weights))
         support, coefficients = pairs.lay_out(solutions, labels, len(classes))
-        self._adopt(
-            fitted
-            | self._support_attributes(X, support)
-            | {
-                "classes_": classes,
-                "class_weight_": class_weight,
-                "dual_coef_": coefficients,
-                "n_support_": np.bincount(labels[support], minlength=len(classes)).astype(np.int32),
-                "n_iter_": np.array([min(s.report.iterations, 2**31 - 1) for s in solutions], np.int32),
-                "margin_": np.array([solution.margin for solution in solutions]),
-                "probA_": np.empty(0),
-                "probB_": np.empty(0),
-            }
+        training.fitted.update(
+            classes_=classes,
+            class_weight_=class_weight,
+            n_support_=np.bincount(labels[support], minlength=len(classes)).astype(np.int32),
+            **_by_pair(solutions),
         )
-        warn_unless_converged(self.report_, settings.tol)
+        self._end_fit(training, support, coefficients)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -65,16 +70,29 @@ class PairwiseClassifier(Classifier, KernelModel):
         X = self._as_query(X)
         if self._checked("break_ties") and self._checked("decision_function_shape") == "ovo":
             raise InvalidParameterError("break_ties must be False when decision_function_shape is 'ovo'.")
-        winners = self._evaluate(X, self._is_close_vote, self._best_score if self.break_ties else self._most_votes)
-        return self.classes_.take(winners)
+        doubt = self._is_close_vote if count_rows(X) > 1 else None  # one row is quickest in float64
+        return self.classes_.take(self._evaluate(X, doubt, self._best_score if self.break_ties else self._most_votes))
 
     def decision_function(self, X: Any) -> Floats:
         """Shape (rows,) for two classes; else (rows, classes) for "ovr" and (rows, pairs) for "ovo"."""
         X = self._as_query(X)
-        doubt = self._is_close_value if X.dtype == np.float32 else None
+        doubt = self._is_close_value if is_float32(X) else None
         if self._checked("decision_function_shape") == "ovr" and len(self.classes_) > 2:
             return self._evaluate(X, doubt, lambda values: one_vs_rest(values, len(self.classes_)))
         return self._evaluate(X, doubt, self._drop_lone_column)
+
+    @only_if(_require_probability)
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, in the order of `classes_`. Needs `probability=True`."""
+        X = self._as_query(X)
+        if not len(self.probA_):
+            raise as_in_sklearn(NotFittedError)("The model was fitted with probability=False. Fit it again.")
+        return self._evaluate(X, self._is_close_value if is_float32(X) else None, self._probabilities)
+
+    @only_if(_require_probability)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return np.asarray(np.log(self.predict_proba(X)))
 
     def slack(self, X: Any, y: Any) -> Floats:
         """max(0, 1 - y f(x)): 0 outside the margin, and above 1 on the wrong side.
@@ -82,24 +100,46 @@ class PairwiseClassifier(Classifier, KernelModel):
         Shape (rows,) for two classes; else (rows, pairs), with 0 for the pairs that a row is not in.
         """
         X = self._as_query(X)
-        signs = pairs.signs_by_pair(locate_labels(y, len(X), self.classes_), len(self.classes_))
+        signs = pairs.signs_by_pair(locate_labels(y, count_rows(X), self.classes_), len(self.classes_))
         values = self._evaluate(X, None, np.asarray)
         return self._drop_lone_column(np.maximum(np.abs(signs) - signs * values, 0))
 
-    def _costs(self, sample_weight: Floats, class_weight: Floats) -> Floats:
+    def _formulate(self, sides: list[tuple[Indices, Indices]], weights: Floats, labels: Indices) -> list[dual.Problem]:
         raise NotImplementedError
 
-    def _formulate(self, positive: Indices, negative: Indices, costs: Floats) -> dual.Problem:
-        raise NotImplementedError
+    def _plan(self, problems: list[dual.Problem], classes: Array, weights: Floats) -> list[Job]:
+        jobs = [Job(problem) for problem in problems]
+        if (guesses := self._guesses()) and self.classes_.tolist() == classes.tolist():
+            jobs = [job._replace(guess=guess) for job, guess in zip(jobs, guesses, strict=True)]
+        if _wants_probability(self):
+            seeds = as_generator(self.random_state).integers(2**63, size=len(jobs)).tolist()
+            jobs = [job._replace(calibration=Calibration(weights, seed)) for job, seed in zip(jobs, seeds, strict=True)]
+        return jobs
+
+    def _check_model(self, fields: Fields, classes: int = 0) -> None:
+        classes = len(fields.array("classes_", "biufUSOMm", None))
+        fields.require(classes >= 2, "there are fewer than two classes")
+        super()._check_model(fields, classes)
+        fields.array("class_weight_", "f", classes)
+        for name, kinds in (("n_iter_", "i"), ("margin_", "f")):
+            fields.array(name, kinds, len(self.intercept_), finite=False)
+        calibrated = len(fields.array("probB_", "f", len(fields.array("probA_", "f", None))))
+        fields.require(calibrated in (0, len(self.intercept_)), "probA_ has the wrong length")
 
     def _weights(self) -> Weights:
-        return pairs.weights_by_pair(self.dual_coef_, self.n_support_)
+        return pairs.weights_by_pair(to_dense(self.dual_coef_), self.n_support_)
+
+    def _for_first_class(self, values: Floats) -> Floats:
+        return -values if len(self.classes_) == 2 else values
+
+    def _probabilities(self, values: Floats) -> Floats:
+        return couple(-(self.probA_ * self._for_first_class(values) + self.probB_), len(self.classes_))
 
     def _drop_lone_column(self, values: Floats) -> Floats:
         return values[:, 0] if len(self.classes_) == 2 else values
 
     def _elect(self, values: Floats, errors: Floats) -> tuple[Indices, Array]:
-        return elect(-values if len(self.classes_) == 2 else values, errors, len(self.classes_))
+        return elect(self._for_first_class(values), errors, len(self.classes_))
 
     def _most_votes(self, values: Floats) -> Indices:
         return self._elect(values, np.zeros(len(values)))[0]
@@ -113,7 +153,18 @@ class PairwiseClassifier(Classifier, KernelModel):
         return self._elect(values, errors)[1]
 
     def _is_close_value(self, values: Floats, errors: Floats) -> Array:
-        return np.asarray(self._is_close_vote(values, errors) | (np.abs(values).min(axis=1) <= errors))
+        return np.asarray(self._is_close_vote(values, errors) | is_near_zero(values, errors))
+
+
+def _by_pair(solutions: list[Solution]) -> dict[str, Array]:
+    """As in LIBSVM, probA_ and probB_ are for each pair's first class, which of two classes is the negative one."""
+    slopes, offsets = np.array([solution.sigmoid for solution in solutions if solution.sigmoid]).reshape(-1, 2).T
+    return {
+        "n_iter_": np.array([min(solution.report.iterations, 2**31 - 1) for solution in solutions], np.int32),
+        "margin_": np.array([solution.margin for solution in solutions]),
+        "probA_": slopes.copy(),
+        "probB_": -offsets if len(solutions) == 1 else offsets.copy(),
+    }
 
 
 class SVC(PairwiseClassifier):
@@ -122,9 +173,9 @@ class SVC(PairwiseClassifier):
     For each pair of classes it minimises |w|^2 / 2 + sum of C_i max(0, 1 - y_i (w.phi(x_i) + b)),
     where C_i is C times the row's class and sample weights. C=inf gives a hard margin.
 
-    Beyond scikit-learn's parameters: `n_jobs` (threads; None for all cores), `max_time` (seconds)
-    and `callback` (called between rounds with the progress; True stops the fit). Beyond its
-    attributes: `report_` and `margin_`. docs/api.md describes them all.
+    Beyond scikit-learn's parameters: `n_jobs` (threads; None for all cores), `max_time` (seconds),
+    `warm_start` and `callback` (called between rounds with the progress; True stops the fit). Beyond
+    its attributes: `report_` and `margin_`. docs/api.md describes them all.
     """
 
     C: float
@@ -133,7 +184,7 @@ class SVC(PairwiseClassifier):
         self,
         *,
         C: float = 1.0,
-        kernel: str = "rbf",
+        kernel: str | KernelFunction = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -149,18 +200,56 @@ class SVC(PairwiseClassifier):
         random_state: Any = None,
         n_jobs: int | None = None,
         max_time: float | None = None,
+        warm_start: bool = False,
         callback: Callback | None = None,
     ) -> None:
         self._keep_parameters(locals())
 
-    def _costs(self, sample_weight: Floats, class_weight: Floats) -> Floats:
-        if math.isinf(self.C):
-            return np.where((sample_weight > 0) & (class_weight > 0), math.inf, 0)
-        with np.errstate(over="ignore", under="ignore"):
-            costs = float(self.C) * (sample_weight * class_weight)
-        if costs.max() == math.inf:
-            raise ValueError("C times the weights overflows float64. Lower them, or use C=inf for a hard margin.")
-        return costs
+    def _formulate(self, sides: list[tuple[Indices, Indices]], weights: Floats, labels: Indices) -> list[dual.Problem]:
+        costs = as_costs(self.C, weights)
+        return [dual.classification(*pair, costs, math.isinf(self.C)) for pair in sides]
 
-    def _formulate(self, positive: Indices, negative: Indices, costs: Floats) -> dual.Problem:
-        return dual.classification(positive, negative, costs, math.isinf(self.C))
+
+class NuSVC(PairwiseClassifier):
+    """Nu-support vector classification: SVC with `nu` in place of C.
+
+    In each pair of classes, at most a share nu of the weight is inside the margin, and at least
+    that share is on support vectors.
+    """
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: str | KernelFunction = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool | str = False,
+        tol: float = 1e-3,
+        cache_size: float = 1024,
+        class_weight: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _formulate(self, sides: list[tuple[Indices, Indices]], weights: Floats, labels: Indices) -> list[dual.Problem]:
+        largest = dual.largest_nu(np.asarray(np.bincount(labels, weights), np.float64))
+        if self.nu > largest * (1 + 1e-12):
+            shown = math.floor(largest * 10 ** (digits := 5 - math.floor(math.log10(largest)))) / 10**digits
+            raise ValueError(
+                f"The specified nu is infeasible: with classes this unequal, the largest feasible nu is {shown:g}. "
+                'Lower nu, or use class_weight="balanced".'
+            )
+        return [dual.nu_classification(*pair, weights, float(self.nu)) for pair in sides]

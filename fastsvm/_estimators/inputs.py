@@ -1,64 +1,129 @@
-"""Checking X and sample_weight, and turning them into arrays that native code can read in place."""
+"""Checking X, y and sample_weight, and turning them into arrays that native code can read in place."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
 
 from fastsvm._errors import DataConversionWarning, warn
-from fastsvm._types import Array, Floats
+from fastsvm._solve.spaces import count_rows
+from fastsvm._types import Array, Data, Floats, all_finite, is_sparse, to_csr
 
 CHUNK_VALUES = 1 << 18
+NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+MOST_FEATURES = 2**31 - 2
 
 
-def as_matrix(X: Any, name: str = "X") -> Array:
-    """A finite, aligned float32 or float64 matrix. One that already is is not copied."""
-    if hasattr(X, "tocsr"):
-        raise TypeError(f"{name} is sparse, but dense data is required. Convert it with {name}.toarray().")
-    matrix = as_floats(X, name)
+def as_matrix(X: Any, name: str = "X") -> Data:
+    """A finite float32 or float64 matrix: aligned if dense, else canonical CSR. One that already is is not copied."""
+    matrix = X if is_sparse(X) else as_floats(X, name)
     if matrix.ndim != 2:
         raise ValueError(
             f"Expected a 2D array for {name}, got a {matrix.ndim}D array of shape {matrix.shape}. Reshape your data "
             f"with {name}.reshape(-1, 1) if it has one feature, or {name}.reshape(1, -1) if it is one sample."
         )
-    for count, what in zip(matrix.shape, ("sample", "feature"), strict=True):
-        if count == 0:
-            raise ValueError(f"{name} has 0 {what}(s) (shape={matrix.shape}) while a minimum of 1 is required.")
+    if 0 in matrix.shape:
+        what = "feature" if matrix.shape[0] else "sample"
+        raise ValueError(f"{name} has 0 {what}(s) (shape={matrix.shape}) while a minimum of 1 is required.")
+    if matrix.shape[1] > MOST_FEATURES:
+        raise ValueError(
+            f"{name} has {matrix.shape[1]:,} features, and {MOST_FEATURES:,} is the most. Drop unused ones."
+        )
+    if is_sparse(matrix):
+        return _as_csr(matrix, name)
     require_finite(matrix, name)
     return matrix
 
 
+def _as_csr(X: Any, name: str) -> Data:
+    if X.format in ("csr", "csc"):  # scipy trusts these arrays, and so does native code
+        require_valid_indices(X.indptr, X.indices, len(X.data), X.shape if X.format == "csr" else X.shape[::-1], name)
+    X = X.tocsr()
+    parts = (as_floats(X.data, name), X.indices, X.indptr)
+    X = to_csr(tuple(map(np.ascontiguousarray, parts)), shape=X.shape)  # shares them, but not scipy's cached flags
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    for start, chunk in row_chunks(X.data):
+        if not np.isfinite(chunk).all():
+            at = start + np.isfinite(chunk).argmin()
+            raise _not_finite(name, X.data[at], [np.searchsorted(X.indptr, at, side="right") - 1, X.indices[at]])
+    return X
+
+
+def require_valid_indices(starts: Array, indices: Array, values: int, shape: tuple[int, int], name: str) -> None:
+    if not (
+        starts.dtype.kind == indices.dtype.kind == "i"
+        and (starts.shape, indices.shape) == ((shape[0] + 1,), (values,))
+        and starts[0] == 0
+        and starts[-1] <= values
+        and (starts[:-1] <= starts[1:]).all()
+        and indices.min(initial=0) >= 0
+        and indices.max(initial=-1) < shape[1]
+    ):
+        raise ValueError(f"{name} is a damaged sparse matrix: its indices do not fit its shape. Build it again.")
+
+
+def as_rows(X: Any) -> Any:
+    """For a kernel function: any sequence of rows, as it came, except that a sparse one becomes CSR."""
+    if isinstance(X, str | bytes | Mapping | Set) or not hasattr(X, "__len__"):
+        raise TypeError(f"X must be a sequence of rows, such as a list or an array. Got {type(X).__name__}.")
+    if count_rows(X) == 0:
+        raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
+    return X.tocsr() if is_sparse(X) else X
+
+
 def as_floats(values: Any, name: str) -> Array:
     try:
-        array = np.asarray(values)
+        array = _from_pandas(values) if hasattr(values, "iloc") else np.asarray(values)
         if array.dtype.kind == "c":
             raise ValueError("Complex data not supported")
-        if array.dtype not in (np.float32, np.float64):
+        if array.dtype not in NATIVE_FLOATS:
             with np.errstate(over="ignore"):
                 array = array.astype(np.float64)
     except (ValueError, TypeError, OverflowError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} must be a rectangular array of real numbers: {error}. Encode or drop the rest.") from None
-    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+    if array is not values and isinstance(values, np.ndarray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Fill them in, or drop their rows.")
     return array if array.flags.aligned else array.copy()
 
 
-def row_chunks(array: Array) -> Iterator[tuple[int, Array]]:
+def _from_pandas(frame: Any) -> Array:
+    """numpy alone would make objects of mixed columns, and trip over pandas.NA."""
+    kinds = [frame.dtype] if frame.ndim == 1 else list(frame.dtypes)
+    if all(kind == np.float32 for kind in kinds) or any(kind.kind not in "biuf" for kind in kinds):
+        return np.asarray(frame)
+    return np.asarray(frame.to_numpy(np.float64, na_value=np.nan))
+
+
+def row_chunks(array: Array) -> list[tuple[int, Array]]:
     """Pieces small enough to take temporary copies of, each with its first row."""
-    rows = max(1, CHUNK_VALUES * len(array) // max(array.size, 1))
-    return ((start, array[start : start + rows]) for start in range(0, len(array), rows))
+    if array.size <= CHUNK_VALUES:
+        return [(0, array)]
+    rows = max(1, CHUNK_VALUES * len(array) // array.size)
+    return [(start, array[start : start + rows]) for start in range(0, len(array), rows)]
 
 
 def require_finite(array: Array, name: str) -> None:
     for start, chunk in row_chunks(array):
-        if not np.isfinite(chunk).all():
+        if not all_finite(chunk):
             at = np.argwhere(~np.isfinite(chunk))[0]
-            what = "NaN" if np.isnan(chunk[tuple(at)]) else "infinity or a value too large for float64"
-            place = f"row {start + at[0]}" + (f", column {at[1]}" if len(at) > 1 else "")
-            raise ValueError(f"Input {name} contains {what} ({place}). Fill in such values, or drop their rows.")
+            raise _not_finite(name, chunk[tuple(at)], [start + at[0], *at[1:]])
+
+
+def _not_finite(name: str, value: float, at: list[Any]) -> ValueError:
+    what = "NaN" if np.isnan(value) else "infinity or a value too large for float64"
+    place = f"row {at[0]}" + (f", column {at[1]}" if len(at) > 1 else "")
+    return ValueError(f"Input {name} contains {what} ({place}). Fill in such values, or drop their rows.")
+
+
+def as_targets(y: Any, rows: int) -> Floats:
+    targets = as_floats(as_vector(y, rows), "y").astype(np.float64)
+    require_finite(targets, "y")
+    return targets
 
 
 def as_vector(y: Any, rows: int) -> Array:
@@ -92,3 +157,12 @@ def as_weights(sample_weight: Any, rows: int) -> Floats:
     if not weights.any():
         raise ValueError("Every weight in sample_weight is zero. Give some rows a positive weight.")
     return weights
+
+
+def as_costs(C: float, weights: Floats) -> Floats:
+    """C times each row's weight. A weight of 0 beats C=inf."""
+    with np.errstate(all="ignore"):
+        costs = np.where(weights > 0, float(C) * weights, 0)
+        if np.inf > C and not 0 < costs.sum() < np.inf:
+            raise ValueError("C times the weights overflows or underflows float64. Bring them nearer to 1.")
+    return costs

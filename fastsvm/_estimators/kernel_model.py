@@ -5,28 +5,42 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastsvm._config import thread_count
 from fastsvm._core.team import Team
-from fastsvm._errors import overflow_error
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.inputs import as_matrix, row_chunks
+from fastsvm._estimators.gamma import resolve_kernel
+from fastsvm._estimators.inputs import as_matrix, as_rows
+from fastsvm._estimators.parameters import check_parameter
+from fastsvm._estimators.state import Fields
 from fastsvm._solve.dual import Problem
 from fastsvm._solve.kernel import Embedding, Kernel
-from fastsvm._solve.machine import Doubt, Machine, Weights
+from fastsvm._solve.machine import CallingMachine, Doubt, Machine, PrecomputedMachine, TileMachine, Weights
 from fastsvm._solve.progress import Callback
-from fastsvm._solve.report import Report
-from fastsvm._solve.schedule import Settings, Solution, solve_all
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._solve.report import Report, warn_unless_converged
+from fastsvm._solve.schedule import Settings, solve_all
+from fastsvm._solve.seeding import Guess
+from fastsvm._solve.solution import Job, Solution
+from fastsvm._solve.spaces import Called, KernelFunction, Precomputed, count_rows, take
+from fastsvm._types import Array, Data, Floats, Indices, is_sparse, to_csr, to_dense
 
 SERIAL_ROWS = 256  # a smaller fit does not even ask how many cores there are
 
 
+class Training(NamedTuple):
+    """A fit in progress. `fitted` gathers the attributes, which the estimator adopts at the end."""
+
+    X: Any
+    rows: int
+    settings: Settings
+    fitted: dict[str, Any]
+
+
 class KernelModel(Estimator):
-    kernel: str
+    kernel: str | KernelFunction
     degree: int
     gamma: float | str
     coef0: float
@@ -37,115 +51,198 @@ class KernelModel(Estimator):
     max_iter: int
     n_jobs: int | None
     max_time: float | None
+    warm_start: bool
     callback: Callback | None
 
     support_: Array
-    support_vectors_: Array
+    support_vectors_: Data
     n_support_: Array
-    dual_coef_: Floats
+    dual_coef_: Data
     intercept_: Floats
     fit_status_: int
     shape_fit_: tuple[int, ...]
     report_: list[Report]
-    _kernel: Kernel
-    _normals: Floats | None
-    _machine: Machine | None
+    _kernel: dict[str, Any]  # the parameters that `fit` used, with gamma as a number
+    _basis: Any  # what prediction needs instead of support_vectors_: the linear weights, or a function's rows
 
     @property
-    def coef_(self) -> Floats:
+    def coef_(self) -> Data:
         """The weight of each feature, for the linear kernel."""
         self._require_fitted()
-        if self._normals is None:
+        if self._kernel["name"] != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._normals
+        view = self._basis.copy() if is_sparse(self._basis) else self._basis.view()
+        (view.data if is_sparse(view) else view).flags.writeable = False
+        return view
 
     @property
     def _gamma(self) -> float:
         """Private in scikit-learn too, but the usual way to read what gamma="scale" came to."""
-        return self._kernel.gamma
+        return float(self._kernel["gamma"])
 
-    def __getstate__(self) -> dict[str, Any]:
-        """The packed support vectors suit this CPU only, so they are left out."""
-        return {name: None if name == "_machine" else value for name, value in vars(self).items()}
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
 
     def _weights(self) -> Weights:
         """dual_coef_, with a column for each intercept."""
-        raise NotImplementedError
+        values = to_dense(self.dual_coef_)[0]
+        return Weights(np.arange(len(values)), np.zeros(len(values), np.intp), np.ascontiguousarray(values))
 
-    def _begin_fit(self, X: Any) -> tuple[Array, Settings]:
+    def _begin_fit(self, X: Any) -> Training:
         began = time.monotonic()
         self._check_parameters()
-        X = as_matrix(X)
-        return X, Settings(
+        data = as_rows(X) if callable(self.kernel) else as_matrix(X)
+        if self.kernel == "precomputed":
+            _require_dense(data)
+            if data.shape[0] != data.shape[1]:
+                raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {data.shape}.")
+        rows = count_rows(data)
+        settings = Settings(
             tol=float(self.tol),
             shrinking=bool(self.shrinking),
             max_iter=min(int(self.max_iter), 2**62),
             deadline=began + float(self.max_time or math.inf),
             cache_bytes=float(self.cache_size) * 2**20,
-            threads=thread_count(self.n_jobs) if len(X) > SERIAL_ROWS else 1,
+            threads=thread_count(self.n_jobs) if rows > SERIAL_ROWS else 1,
             callback=self.callback,
             verbose=bool(self.verbose),
         )
+        fitted = {} if callable(self.kernel) else self._describe_features(X, data)
+        return Training(data, rows, settings, fitted | {"shape_fit_": tuple(getattr(data, "shape", [rows]))})
 
-    def _solve(
-        self, X: Array, problems: Sequence[Problem], settings: Settings
-    ) -> tuple[list[Solution], dict[str, Any]]:
-        """The solutions, and the attributes that follow from them in any formulation."""
-        kernel = Kernel(self.kernel, self._resolve_gamma(X), int(self.degree), float(self.coef0))
-        with Team(settings.threads) as team:
-            embedding = Embedding(kernel, X, team)
+    def _guesses(self) -> list[Guess] | None:
+        """For a warm start: each problem's last solution."""
+        if not (self.warm_start and self._is_fitted):
+            return None
+        columns = zip(self._weights().by_column(len(self.report_)), self.report_, strict=True)
+        return [Guess(self.support_[rows], values, report.dual_objective) for (rows, values), report in columns]
+
+    def _solve(self, training: Training, jobs: Sequence[Job]) -> list[Solution]:
+        X, _, settings, fitted = training
+        if callable(self.kernel) or self.kernel == "precomputed":
+            solutions = solve_all(Called(self.kernel, X) if callable(self.kernel) else Precomputed(X), jobs, settings)
+            kernel, basis, shifts = Kernel("", 0.0)._asdict() | {"name": self.kernel}, None, np.zeros(1)
+        else:
+            embedding = self._embed(X, jobs[0].problem.sums_to_zero, settings.threads)
+            solutions, kernel = solve_all(embedding, jobs, settings), embedding.kernel._asdict()
+            basis, shifts = _collapse(embedding, X, solutions) if self.kernel == "linear" else (None, np.zeros(1))
+        fitted.update(
+            intercept_=np.array([solution.intercept for solution in solutions]) - shifts,
+            fit_status_=int(not all(solution.report.converged for solution in solutions)),
+            report_=[solution.report for solution in solutions],
+            _kernel=kernel,
+            _basis=basis,
+        )
+        return solutions
+
+    def _embed(self, X: Data, centred: bool, threads: int) -> Embedding:
+        kernel = resolve_kernel(str(self.kernel), self.gamma, self.degree, self.coef0, X)
+        with Team(threads) as team:
+            embedding = Embedding(kernel, X, team, centred=centred)
             if not embedding.needs_float64:
                 embedding.sources.keep(team)
-        solutions = solve_all(embedding, problems, settings)
-        intercepts, normals = np.array([solution.intercept for solution in solutions]), None
-        if kernel.name == "linear":  # it was solved for x - centre
-            normals = np.array([np.einsum("s,sf->f", s.weights, X[s.rows] - embedding.centre) for s in solutions])
-            intercepts -= np.einsum("pf,f->p", normals, embedding.centre)
-        return solutions, {
-            "n_features_in_": X.shape[1],
-            "shape_fit_": X.shape,
-            "intercept_": intercepts,
-            "fit_status_": int(not all(solution.report.converged for solution in solutions)),
-            "report_": [solution.report for solution in solutions],
-            "_kernel": kernel,
-            "_normals": normals,
-            "_machine": None,
-        }
+        return embedding
 
-    def _resolve_gamma(self, X: Array) -> float:
-        if not isinstance(self.gamma, str):
-            return float(self.gamma)
-        if self.gamma == "auto":
-            return 1 / int(X.shape[1])
-        gamma = _scaled_gamma(X)
-        if not 0 < gamma < math.inf and self.kernel != "linear":
-            raise overflow_error('The variance of X is too large or small for gamma="scale" to fit in a float64.')
-        return gamma
+    def _end_fit(self, training: Training, support: Indices, coefficients: Floats) -> None:
+        X, rows, settings, fitted = training
+        vectors = np.empty((0, 0))
+        if callable(self.kernel):
+            fitted["_basis"] = take(X, support)
+        elif is_sparse(X):
+            vectors, coefficients = X[support].astype(np.float64), to_csr(coefficients)
+        elif self.kernel != "precomputed":
+            vectors = X[support].astype(np.float64, order="C", copy=False)
+        fitted.update(
+            support_=support.astype(np.int32 if rows < 2**31 else np.int64),
+            support_vectors_=vectors,
+            dual_coef_=coefficients,
+        )
+        self._adopt(fitted)
+        warn_unless_converged(self.report_, settings.tol)
 
-    def _support_attributes(self, X: Array, support: Indices) -> dict[str, Any]:
-        return {
-            "support_": support.astype(np.int32 if len(X) < 2**31 else np.int64),
-            "support_vectors_": X[support].astype(np.float64, order="C", copy=False),
-        }
+    def _fit_one(self, training: Training, problem: Problem) -> None:
+        """All the rest of a fit that has a single problem."""
+        guesses = self._guesses()
+        (solution,) = self._solve(training, [Job(problem, guesses[0] if guesses else None)])
+        training.fitted.update(n_support_=np.array([len(solution.rows)], np.int32), n_iter_=solution.report.iterations)
+        self._end_fit(training, solution.rows, solution.weights[None])
 
-    def _as_query(self, X: Any) -> Array:
+    def _check_model(self, fields: Fields, classes: int = 1) -> None:
+        super()._check_model(fields)
+        kernel, problems = Fields(fields["_kernel"]), max(1, classes * (classes - 1) // 2)
+        for name in Kernel._fields:
+            check_parameter("the model", "kernel" if name == "name" else name, kernel[name])
+        fields.require(len(kernel.attributes) == 4 and not isinstance(kernel["gamma"], str), "_kernel is malformed")
+        support, counts = fields.array("support_", "i", None), fields.array("n_support_", "i", classes)
+        fields.require(counts.min() >= 0 and sum(counts.tolist()) == len(support), "n_support_ does not add up")
+        fields.require(((support >= 0) & (support < fields["shape_fit_"][0])).all(), "support_ is out of range")
+        fields.matrix("dual_coef_", "f", max(1, classes - 1), len(support))
+        fields.array("intercept_", "f", problems)
+        fields.require(len(fields["report_"]) == problems, "report_ has the wrong length")
+        if callable(kernel["name"]):
+            fields.require(count_rows(fields["_basis"]) == len(support), "the support vectors are miscounted")
+            return
+        features = fields.count("n_features_in_")
+        fields.require(fields["shape_fit_"][1:] == (features,) and features > 0, "shape_fit_ has the wrong width")
+        if kernel["name"] == "precomputed":
+            fields.require(fields["shape_fit_"][0] == features, "shape_fit_ is not square")
+        else:
+            fields.matrix("support_vectors_", "f", len(support), features)
+        if kernel["name"] == "linear":
+            fields.matrix("_basis", "f", problems, features)
+
+    def _as_query(self, X: Any) -> Any:
         self._require_fitted()
-        matrix = as_matrix(X)
-        self._require_same_features(matrix.shape[1])
-        return matrix
+        name = self._kernel["name"]
+        if callable(name):
+            return as_rows(X)
+        return super()._as_query(_require_dense(X) if name == "precomputed" else X)
 
-    def _evaluate(self, X: Array, doubt: Doubt | None, finish: Callable[[Floats], Array]) -> Array:
-        machine = self._machine
-        if machine is None and self._normals is not None:
-            machine = self._machine = Machine.linear(self._normals, self.intercept_)
-        elif machine is None:
-            machine = self._machine = Machine(self._kernel, self.support_vectors_, self._weights(), self.intercept_)
-        return machine.evaluate(X, self._checked("n_jobs"), doubt, finish)
+    def _machine(self) -> Machine:
+        if "machine" not in self._cached:
+            self._cached["machine"] = self._build_machine()
+        machine: Machine = self._cached["machine"]
+        return machine
+
+    def _build_machine(self) -> Machine:
+        self._check_model(Fields(vars(self)))
+        name, weights, intercepts = self._kernel["name"], self._weights(), self.intercept_
+        if not len(weights.values):
+            return Machine(weights, intercepts)
+        if callable(name):
+            return CallingMachine(name, self._basis, weights, intercepts)
+        if name == "precomputed":
+            return PrecomputedMachine(self.support_.astype(np.intp), weights, intercepts)
+        if name == "linear":
+            return TileMachine.linear(as_matrix(self._basis), intercepts)
+        return TileMachine(Kernel(**self._kernel), as_matrix(self.support_vectors_), weights, intercepts)
+
+    def _evaluate(self, X: Any, doubt: Doubt | None, finish: Callable[[Floats], Array]) -> Array:
+        return self._machine().evaluate(X, self._checked("n_jobs"), doubt, finish)
 
 
-def _scaled_gamma(X: Array) -> float:
-    """1 / (features * X.var()), without a copy of X."""
-    with np.errstate(all="ignore"):
-        mean = sum(chunk.sum(dtype=np.float64) for _, chunk in row_chunks(X)) / X.size
-        squares = sum(np.square(np.subtract(chunk, mean, dtype=np.float64)).sum() for _, chunk in row_chunks(X))
-        return 1.0 if squares == 0 and X.min() == X.max() else float(len(X) / squares)
+def is_float32(X: Any) -> bool:
+    return bool(getattr(X, "dtype", None) == np.float32)
+
+
+def _require_dense(K: Any) -> Any:
+    if is_sparse(K):
+        raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray(), or a kernel function.")
+    return K
+
+
+def _collapse(embedding: Embedding, X: Data, solutions: list[Solution]) -> tuple[Data, Floats]:
+    """A linear kernel's weights, and their products with the centre that it was solved around."""
+    normals, shifts = [], []
+    for solution in solutions:
+        normal = embedding.combine(X[solution.rows], solution.weights)
+        normals.append(to_csr(normal[None]) if is_sparse(X) else normal)
+        shifts.append((normal * embedding.centre).sum())
+    if not is_sparse(X):
+        return np.array(normals), np.array(shifts)
+    from scipy.sparse import vstack
+
+    return vstack(normals, format="csr"), np.array(shifts)

@@ -74,10 +74,15 @@ def weigh_classes(class_weight: Any, classes: Array, labels: Indices) -> Floats:
     return np.array(weights, np.float64)
 
 
-def require_two_weighted_classes(labels: Indices, weights: Floats) -> None:
+def weigh_rows(sample_weight: Floats, class_weight: Floats, labels: Indices) -> Floats:
+    with np.errstate(over="ignore"):
+        weights = sample_weight * class_weight[labels]
+        if weights.sum() == math.inf:
+            raise ValueError("sample_weight times class_weight overflows float64. Bring them nearer to 1.")
     left = np.count_nonzero(np.bincount(labels, weights > 0))
     if left < 2:
         raise ValueError(
             f"sample_weight and class_weight leave {left} class(es) with a weight above zero. "
             "Give rows of at least two classes a positive weight."
         )
+    return weights

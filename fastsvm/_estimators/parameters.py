@@ -45,12 +45,14 @@ NOT_NEGATIVE = real("a finite number that is 0 or more", lambda value: 0 <= valu
 
 RULES: dict[str, Rule] = {
     "C": real("a number above 0 (inf for a hard margin)", lambda value: value > 0),
-    "kernel": one_of("linear", "poly", "rbf", "sigmoid"),
+    "nu": real("a number above 0, and at most 1", lambda value: 0 < value <= 1),
+    "epsilon": NOT_NEGATIVE,
+    "kernel": one_of("linear", "poly", "rbf", "sigmoid", "precomputed") | FUNCTION,
     "degree": whole("a whole number from 0 to 2**31 - 1", lambda value: 0 <= value < 2**31),
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
     "coef0": real("a finite number", lambda value: abs(value) < math.inf),
     "shrinking": FLAG,
-    "probability": Rule("False", lambda value: value is False) | one_of("deprecated"),
+    "probability": FLAG | one_of("deprecated"),
     "tol": POSITIVE,
     "cache_size": real("a number of megabytes above 0", lambda value: value > 0),
     "class_weight": NONE | one_of("balanced") | Rule("a dict", lambda value: isinstance(value, Mapping)),
@@ -63,14 +65,22 @@ RULES: dict[str, Rule] = {
     | Rule("a numpy RandomState", lambda value: isinstance(value, np.random.RandomState)),
     "n_jobs": NONE | whole("a whole number other than 0, up to 4096", lambda value: value != 0 and value <= 4096),
     "max_time": NONE | real("a number of seconds above 0", lambda value: value > 0),
+    "warm_start": FLAG,
     "callback": NONE | FUNCTION,
 }
 
 
-def check_parameter(owner: object, name: str, rule: Rule) -> Any:
-    value = getattr(owner, name)
+def check_parameter(owner: str, name: str, value: Any, rule: Rule | None = None) -> Any:
+    rule = rule or RULES[name]
     if not rule.accepts(value):
         raise InvalidParameterError(
-            f"The {name!r} parameter of {type(owner).__name__} must be {rule.description}. Got {value!r} instead."
+            f"The {name!r} parameter of {owner} must be {rule.description}. Got {value!r} instead."
         )
     return value
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    """As in scikit-learn, None draws on numpy's global state, and a RandomState is advanced."""
+    if isinstance(random_state, Integral):
+        return np.random.default_rng(int(random_state))
+    return np.random.default_rng((random_state or np.random).randint(2**31 - 1))

@@ -16,15 +16,19 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsvm._config import instruction_set
-from fastsvm._core.matrix import DenseMatrix, Matrix
+from fastsvm._core.matrix import CsrMatrix, DenseMatrix, Matrix
 from fastsvm._core.packing import Formula, Rows
 from fastsvm._core.simd import DEPTH, RUN
 from fastsvm._core.team import Team
 from fastsvm._core.tiles import TileSource
-from fastsvm._types import Array, Floats
+from fastsvm._errors import overflow_error
+from fastsvm._types import Array, Data, Floats, Indices, is_sparse, to_dense
 
 FLOAT32_ROUNDOFF = 2.0**-24
 CENTRE_SAMPLE = 255
+COMMON_SAMPLE, COMMON_SHARE = 1024, 1 / 50
+FREE_PACKED_VALUES = 1 << 24  # lanes may pack this many numbers, however small the input is
+WIDEST_DENSIFIED = 1024  # features
 CANCELLING_NORM = 1e6  # past this, even float64 loses too much of an RBF exponent to cancellation
 FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
 
@@ -42,31 +46,47 @@ class Kernel(NamedTuple):
 
 
 class Embedding:
-    """A kernel on the rows of X. Never changed, so threads may share it."""
+    """A kernel on the rows of X. Threads may share it."""
 
-    def __init__(self, kernel: Kernel, X: Array, team: Team, *, centred: bool = True) -> None:
+    def __init__(self, kernel: Kernel, X: Data, team: Team, *, centred: bool = True) -> None:
         """Centring a linear kernel shifts the intercept; the others are centred only where it is free."""
-        self.kernel, self.isa = kernel, instruction_set()
-        self.rows, self.features = X.shape
+        self.kernel, self.isa, self.is_convex = kernel, instruction_set(), kernel.is_convex
+        self.rows, features = X.shape
         is_centred = kernel.name == "rbf" or (kernel.name == "linear" and centred)
-        self.centre = _median_row(X) if is_centred else np.zeros(X.shape[1])
         gain = kernel.gamma / math.log(2)
-        self.scale = {"linear": 1.0, "rbf": math.sqrt(2 * gain)}.get(kernel.name, math.sqrt(kernel.gamma))
-        self.matrix = self.view(X, team)
-        self.form = _choose_form(kernel, self.matrix)
+        scale = {"linear": 1.0, "rbf": math.sqrt(2 * gain)}.get(kernel.name, math.sqrt(kernel.gamma))
+        self._place(X, _median_row(X) if is_centred else np.zeros(features), scale, team)
+        self.form = _choose_form(kernel, self.matrix, is_sparse(X))
         if self.form == "distance":
-            self.centre, self.scale = np.zeros(X.shape[1]), 1.0
-            self.matrix = self.view(X, team)
-        self.formula = Formula(self.isa, kernel.name, self.form, X.shape[1], kernel.degree, kernel.coef0, -gain)
+            self._place(X, np.zeros(features), 1.0, team)
+        common = _common_columns(X, self.centre) if self.form == "indexed" else self.shifted[:0]
+        self.formula = Formula(self.isa, kernel.name, self.form, features, kernel.degree, kernel.coef0, -gain, common)
         self.sources = Rows(self.formula, self.matrix)
         self.roughness = self.roughness_of(self.matrix)
+        self.largest_magnitude = self.magnitude_of(self.matrix).max()
         self.needs_float64 = bool(self.overstrains_float32(self.matrix).any())
+        # A lane packs its problem's rows into strips, and together they may hold one copy of the input.
+        self.lane_rows = max(self.rows, FREE_PACKED_VALUES // (1 if self.form == "indexed" else features))
 
-    def view(self, X: Array, team: Team) -> Matrix:
+    def _place(self, X: Data, centre: Floats, scale: float, team: Team) -> None:
+        self.centre, self.shifted, self.scale = centre, np.flatnonzero(centre), scale
+        self.matrix = self.view(X, team)
+
+    def view(self, X: Data, team: Team) -> Matrix:
+        if is_sparse(X):
+            return CsrMatrix(X, self.centre, self.shifted, self.scale, team)
         return DenseMatrix(X, self.centre, self.scale, team)
 
     def source(self, team: Team, targets: Matrix | None = None) -> TileSource:
         return TileSource(self.sources, Rows(self.formula, targets) if targets else self.sources, self.roughness, team)
+
+    def combine(self, X: Data, weights: Floats) -> Floats:
+        """The weighted sum of the centred rows. Not by BLAS, whose rounding depends on its threads."""
+        if not is_sparse(X):
+            return np.asarray(np.einsum("s,sf->f", weights, X - self.centre))
+        total: Floats = X.T @ weights
+        total[self.shifted] = np.einsum("s,sf->f", weights, to_dense(X[:, self.shifted]) - self.centre[self.shifted])
+        return total
 
     def magnitude_of(self, matrix: Matrix) -> Floats:
         """m for each row, such that |K(x, z)| <= (m(x) + m(z)) / 2."""
@@ -96,16 +116,19 @@ class Embedding:
         if self.form == "distance":
             return np.ones(matrix.rows, bool)
         magnitude = self.magnitude_of(matrix)
-        typical = self.magnitude_of(self.matrix).max()
         relative = (
             self._argument_error(matrix) if self.kernel.name == "rbf" else self.kernel.degree * (self._depth() + 8)
         )
         too_large = np.maximum(magnitude, matrix.norms) > 1e15
-        return np.asarray(too_large | (typical < 1e-15) | (relative * FLOAT32_ROUNDOFF > 0.1))
+        return np.asarray(too_large | (self.largest_magnitude < 1e-15) | (relative * FLOAT32_ROUNDOFF > 0.1))
 
     def _depth(self) -> int:
         features = self.matrix.features
-        return self.matrix.most_nonzeros if self.form == "sparse" else min(features, DEPTH) + features // DEPTH
+        return (
+            self.matrix.most_nonzeros
+            if self.form in ("sparse", "indexed")
+            else min(features, DEPTH) + features // DEPTH
+        )
 
     def _argument_error(self, matrix: Matrix) -> Floats:
         if self.form == "distance":  # relative to the exponent t, and |t| 2^t < 1
@@ -115,16 +138,35 @@ class Embedding:
             return np.asarray(np.multiply(self._depth() + 8, matrix.norms) + 4 * offset)
 
 
-def _median_row(X: Array) -> Floats:
+def _median_row(X: Data) -> Floats:
     """Unlike a mean, it turns a column's majority value into zeros, which the tile can skip."""
-    sample = X[:: -(-len(X) // CENTRE_SAMPLE)]
-    middle = len(sample) // 2
-    return np.array(np.partition(sample, middle, axis=0)[middle], np.float64)
+    sample = X[:: -(-X.shape[0] // CENTRE_SAMPLE)]
+    middle, centre, columns = sample.shape[0] // 2, np.zeros(X.shape[1]), slice(None)
+    if is_sparse(X):
+        present, counts = np.unique(sample.indices, return_counts=True)
+        columns = present[counts >= middle]
+        sample = sample[:, columns].toarray()
+    centre[columns] = np.sort(sample.T)[:, middle]
+    return centre
 
 
-def _choose_form(kernel: Kernel, matrix: Matrix) -> str:
-    if kernel.name == "rbf" and not np.max(matrix.norms) < CANCELLING_NORM:
-        return "distance"
+def _common_columns(X: Data, centre: Floats) -> Indices:
+    """Those for which a line of vector operations is cheaper than finding their products one by one."""
+    sample = X[:: -(-X.shape[0] // COMMON_SAMPLE)]
+    columns, counts = np.unique(sample.indices if is_sparse(X) else (sample != centre).nonzero()[1], return_counts=True)
+    return np.asarray(columns[counts > max(1, COMMON_SHARE * sample.shape[0])], np.intp)
+
+
+def _choose_form(kernel: Kernel, matrix: Matrix, came_sparse: bool) -> str:
+    nonzeros = matrix.total_nonzeros / matrix.rows
+    is_wide = matrix.features > max(FIRST_LEVEL_FEATURES, 8 * nonzeros)
+    if kernel.name == "rbf" and not (largest := np.max(matrix.norms)) < CANCELLING_NORM:
+        if not (came_sparse and matrix.features > max(WIDEST_DENSIFIED, 8 * nonzeros)):
+            return "distance"
+        if not largest < CANCELLING_NORM**2:
+            raise overflow_error("The sparse rows of X are so long, for this gamma, that their distances are lost.")
+    if is_wide:
+        return "indexed"
     # The sparse tile loads a vector for each product, where the dense one reuses it six times.
     break_even = 0.6 if matrix.features <= FIRST_LEVEL_FEATURES else 0.35
-    return "sparse" if matrix.total_nonzeros < break_even * matrix.rows * matrix.features else "dense"
+    return "sparse" if nonzeros < break_even * matrix.features else "dense"

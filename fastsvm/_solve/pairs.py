@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 
 from fastsvm._solve.machine import Weights
-from fastsvm._solve.schedule import Solution
+from fastsvm._solve.solution import Solution
 from fastsvm._types import Array, Floats, Indices
 
 

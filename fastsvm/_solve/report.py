@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from fastsvm._errors import ConvergenceWarning, overflow_error, warn
+from fastsvm._solve.dual import Problem
 from fastsvm._types import Array
 
-HISTORY = np.dtype([(name, np.float64) for name in ("iterations", "seconds", "violation", "dual_objective")])
+HISTORY_FIELDS = ("iterations", "seconds", "violation", "dual_objective")
+HISTORY: np.dtype[Any] = np.dtype([(name, np.float64) for name in HISTORY_FIELDS])
 
 ADVICE = {
     "max_iter": ("it reached max_iter", "Raise max_iter, or set it to -1."),
@@ -20,9 +22,9 @@ ADVICE = {
     "callback": ("the callback asked it to", "Let it run longer for the optimum."),
     "budget": (
         "it used up its work budget",
-        "Scale the features, or lower C. With C=inf, the classes may not be separable.",
+        "Scale the features, or lower C (raise nu). With C=inf, the classes may not be separable.",
     ),
-    "stalled": ("float64 rounding hides any further progress", "Scale the features, lower C, or raise tol."),
+    "stalled": ("float64 rounding hides any further progress", "Scale the features, lower C (raise nu), or raise tol."),
 }
 
 
@@ -42,18 +44,26 @@ class Report:
     history: Array = field(repr=False, compare=False)
 
 
-def make_report(result: dict[str, Any], *, is_cone: bool, is_convex: bool) -> Report:
+FAILURES = {
+    "unbounded": "C=inf asks for a hard margin, but the classes are not separable with this kernel (in regression: no "
+    "function keeps every target within epsilon), as far as float64 can tell. Use a finite C, or remove rows "
+    "that conflict.",
+    "vanished": "nu is too small for this data: the classes overlap so much that the margin vanishes. Raise nu, use "
+    "a more flexible kernel, or scale the features.",
+}
+
+
+def make_report(result: dict[str, Any], problem: Problem, scale: float, is_convex: bool) -> Report:
     """From what Solver.solve returns. Raises if there is no model to report on."""
-    if result["status"] == "unbounded":
-        raise ValueError(
-            "C=inf asks for a hard margin, but the classes are not separable with this kernel: their convex "
-            "hulls meet, as far as float64 can tell. Use a finite C, or remove rows whose labels conflict."
-        )
-    half_norm, violation = result["quadratic"] / 2, result["violation"]
+    if result["status"] in FAILURES:
+        raise ValueError(FAILURES[result["status"]])
+    half_norm, violation = result["quadratic"] / 2, result["violation"] / min(1, scale)
     if result["status"] == "overflow" or not math.isfinite(half_norm):
         raise overflow_error("The kernel's values, times C, overflow float64.")
     dual, primal = result["linear"] - half_norm, half_norm + result["penalty"]
-    if is_cone:  # no slack exceeds the violation, so w / (1 - violation) is feasible
+    if problem.is_cone:
+        primal = half_norm
+    if problem.is_cone and problem.has_margin:  # no slack exceeds the violation, so w / (1 - violation) is feasible
         primal = half_norm / (1 - violation) ** 2 if violation < 1 else math.inf
     if not is_convex:
         primal = math.nan

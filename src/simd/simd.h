@@ -21,7 +21,7 @@ typedef enum { SIMD_IDENTITY, SIMD_POWER, SIMD_EXP2, SIMD_TANH } simd_function;
 typedef enum {
     SIMD_DENSE,    /* x.z over every feature */
     SIMD_SPARSE,   /* x.z over the source row's non-zeros */
-    SIMD_INDEXED,  /* the same, on a strip that holds only the features that its rows have */
+    SIMD_INDEXED,  /* the same over the common features, added to the strip's `partial` */
     SIMD_DISTANCE, /* gain * |x - z|^2 in place of x.z: slower, but nothing cancels */
 } simd_form;
 
@@ -41,13 +41,13 @@ typedef struct {
     ptrdiff_t *starts;
 } simd_rows;
 
-/* Target rows, as values[panel][feature][lane]. A sparse or indexed strip is a single panel,
- * and an indexed one has feature f in line slots[f], with zeros in line 0.
+/* Target rows, as values[panel][feature][lane]. A sparse or indexed strip is a single panel.
+ * partial[r][lane] starts an indexed dot product with the tile's row r.
  * With at most `panel_lanes` live lanes, only that many are read and written. */
 typedef struct {
     void *values;
     void *halves;
-    int32_t *slots;
+    void *partial;
     ptrdiff_t live;
 } simd_strip;
 
@@ -78,6 +78,10 @@ typedef struct {
     /* tile_sum, bit for bit, over stored kernel values: term r starts at values[offsets[r]]. */
     void (*stored_sum)(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
                        ptrdiff_t live, const void *weights, double *sums);
+
+    /* One lane of stored_sum, bit for bit. */
+    double (*picked_sum)(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
+                         const void *weights);
 
     /* gradient -= step * (row_i - row_j) on [start, stop); the largest one that may rise. */
     simd_best (*shift_and_max)(const simd_variables *variables, ptrdiff_t start, ptrdiff_t stop,

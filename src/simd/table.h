@@ -1,6 +1,6 @@
 /* One build of the primitives. The including file defines VECTOR_BYTES, PANEL (the vectors
- * across a register tile), REAL_BITS, TABLE and, unless it is the baseline, TARGET and
- * VECTOR_MAX. */
+ * across a register tile), REAL_BITS, TABLE and, unless it is the baseline, TARGET,
+ * VECTOR_MAX and VECTOR_FMA. */
 #include "vector.h"
 
 #include "functions.h"
@@ -15,6 +15,7 @@ const simd_table TABLE = {
     .tile = tile,
     .tile_sum = tile_sum,
     .stored_sum = stored_sum,
+    .picked_sum = picked_sum,
     .shift_and_max = shift_and_max,
     .max_gain = max_gain,
 };

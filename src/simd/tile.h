@@ -29,7 +29,7 @@ INLINE void raise_to(vec *t, int width, int degree) {
 
 INLINE void emit(sink *to, int summing, ptrdiff_t r, int v, vec value) {
     if (summing)
-        to->sums[v] += to->weights[r] * value;
+        to->sums[v] = multiply_add(splat(to->weights[r]), value, to->sums[v]);
     else
         store(to->out + r * to->stride + v * LANES, value);
 }
@@ -62,7 +62,8 @@ INLINE void panel_dots(const real *const *x, const real *panel, ptrdiff_t start,
         UNROLL for (int r = 0; r < GROUP; r++) {
             vec value = splat(x[r][k]);
             UNROLL for (int v = 0; v < PANEL; v++)
-                sum[r][v] += distance ? (value - z[v]) * (value - z[v]) : value * z[v];
+                sum[r][v] = distance ? multiply_add(value - z[v], value - z[v], sum[r][v])
+                                     : multiply_add(value, z[v], sum[r][v]);
         }
     }
     UNROLL for (int r = 0; r < GROUP; r++) {
@@ -112,11 +113,12 @@ INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdif
     const real *values = rows->values, *halves = rows->halves, *panel = strip->values;
     for (ptrdiff_t r = 0; r < count; r++) {
         vec dots[STRIP];
-        UNROLL for (int v = 0; v < width; v++) dots[v] = splat(0);
+        UNROLL for (int v = 0; v < width; v++)
+            dots[v] = indexed ? load((real *)strip->partial + (r * STRIP + v) * LANES) : splat(0);
         for (ptrdiff_t k = rows->starts[first + r]; k < rows->starts[first + r + 1]; k++) {
-            ptrdiff_t line = indexed ? strip->slots[rows->columns[k]] : rows->columns[k];
-            const real *z = panel + line * STRIP * LANES;
-            UNROLL for (int v = 0; v < width; v++) dots[v] += values[k] * load(z + v * LANES);
+            const real *z = panel + (ptrdiff_t)rows->columns[k] * STRIP * LANES;
+            UNROLL for (int v = 0; v < width; v++)
+                dots[v] = multiply_add(splat(values[k]), load(z + v * LANES), dots[v]);
         }
         finish(kernel, dots, halves[first + r], strip->halves, width, to, summing, r);
     }
@@ -167,7 +169,8 @@ INLINE void sum_of_width(const real *values, const ptrdiff_t *offsets, ptrdiff_t
     UNROLL for (int v = 0; v < width; v++) partial[v] = splat(0);
     for (ptrdiff_t r = 0; r < count; r++) {
         const real *row = values + offsets[r];
-        UNROLL for (int v = 0; v < width; v++) partial[v] += weights[r] * load(row + v * LANES);
+        UNROLL for (int v = 0; v < width; v++)
+            partial[v] = multiply_add(splat(weights[r]), load(row + v * LANES), partial[v]);
     }
     add_in_float64(sums, partial, width);
 }
@@ -178,4 +181,13 @@ PRIMITIVE void stored_sum(const void *values, const ptrdiff_t *offsets, ptrdiff_
         sum_of_width(values, offsets, count, PANEL, weights, sums);
     else
         sum_of_width(values, offsets, count, STRIP, weights, sums);
+}
+
+PRIMITIVE double picked_sum(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
+                            const void *weights) {
+    vec sum = splat(0);
+    for (ptrdiff_t r = 0; r < count; r++)
+        sum = multiply_add(splat(((const real *)weights)[r]),
+                           splat(((const real *)values)[offsets[r]]), sum);
+    return sum[0];
 }

@@ -3,6 +3,10 @@
 
 #include "simd.h"
 
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
+
 #ifdef TARGET
 #include <immintrin.h>
 #define PRIMITIVE static __attribute__((target(TARGET)))
@@ -49,5 +53,19 @@ INLINE vec larger(vec a, vec b) {
 #else
     bits first = (bits)(a > b);
     return (vec)((first & (bits)a) | (~first & (bits)b));
+#endif
+}
+
+/* a * b + c. Spelled out for sums that must agree bit for bit: a compiler fuses only where it
+ * thinks that it pays. */
+INLINE vec multiply_add(vec a, vec b, vec c) {
+#if defined(VECTOR_FMA)
+    return VECTOR_FMA(a, b, c);
+#elif defined(__aarch64__) && REAL_BITS == 32
+    return vfmaq_f32(c, a, b);
+#elif defined(__aarch64__)
+    return vfmaq_f64(c, a, b);
+#else
+    return a * b + c;
 #endif
 }

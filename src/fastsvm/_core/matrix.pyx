@@ -7,9 +7,6 @@ from cython cimport floating
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from fastsvm._core.memory cimport Buffer
-from fastsvm._core.team cimport Team
-
 
 cdef struct Measuring:
     void* matrix
@@ -41,20 +38,21 @@ cdef class Matrix:
         self.read(row, out)
         return self.features
 
-    cdef int measure(self, team) except -1:
-        cdef Team threads = team
-        cdef double[::1] norms = np.empty(self.rows)
-        cdef Py_ssize_t[::1] nonzeros = np.empty(self.rows, np.intp)
-        cdef Buffer scratch = Buffer()
-        cdef Measuring job = Measuring(<void*>self, NULL, &norms[0], &nonzeros[0])
-        cdef Py_ssize_t row
+    cdef int survey(self, Team team) except -1:
+        self.norms, self.nonzeros, self.scratch = np.empty(self.rows), np.empty(self.rows, np.intp), Buffer()
         with nogil:
-            job.scratch = <double*>scratch.reserve(threads.size * scratch_length(self) * sizeof(double))
-            threads.run(measure_row, &job, self.rows, 10 + self.longest)
-            for row in range(self.rows):
-                self.total_nonzeros += nonzeros[row]
-                self.most_nonzeros = max(self.most_nonzeros, nonzeros[row])
-        self.norms, self.nonzeros = norms, nonzeros
+            self.measure(team)
+        return 0
+
+    cdef int measure(self, Team team) except -1 nogil:
+        cdef Measuring job = Measuring(<void*>self, NULL, &self.norms[0], &self.nonzeros[0])
+        cdef Py_ssize_t row
+        job.scratch = <double*>self.scratch.reserve(team.size * scratch_length(self) * sizeof(double))
+        team.run(measure_row, &job, self.rows, 10 + self.longest)
+        self.total_nonzeros = self.most_nonzeros = 0
+        for row in range(self.rows):
+            self.total_nonzeros += self.nonzeros[row]
+            self.most_nonzeros = max(self.most_nonzeros, self.nonzeros[row])
         return 0
 
 
@@ -94,7 +92,7 @@ cdef class DenseMatrix(Matrix):
             self.singles = X
         else:
             self.doubles = X
-        self.measure(team)
+        self.survey(team)
 
     cdef void read(self, Py_ssize_t row, double* out) noexcept nogil:
         if self.is_single:
@@ -130,7 +128,7 @@ cdef class CsrMatrix(Matrix):
         self.indices, self.is_narrow = X.indices.view(np.uint8), X.indices.itemsize == 4
         self.starts = X.indptr.astype(np.intp)
         self.longest = np.diff(X.indptr).max() + len(shifted) + 1
-        self.measure(team)
+        self.survey(team)
 
     cdef inline double value(self, Py_ssize_t at) noexcept nogil:
         return (<const float*>&self.data[0])[at] if self.is_single else (<const double*>&self.data[0])[at]

@@ -33,13 +33,21 @@ cdef dict FORMS = {"dense": SIMD_DENSE, "sparse": SIMD_SPARSE, "indexed": SIMD_I
 
 @cython.final
 cdef class Formula:
-    """K(x, z) = function(x.z + half(x) + half(z)) on one instruction set; see simd.h."""
+    """K(x, z) = function(x.z + half(x) + half(z)) on one instruction set; see simd.h.
 
-    def __init__(self, str isa, str name, str form, Py_ssize_t features, int degree, double coef0, double gain):
+    `common` lists the columns that the indexed form keeps in its strips.
+    """
+
+    def __init__(self, str isa, str name, str form, Py_ssize_t features, int degree, double coef0, double gain,
+                 common):
         self.isa = find_isa(isa)
         self.kernel = simd_kernel(FUNCTIONS[name], FORMS[form], degree, gain, features)
         self.half_constant = coef0 / 2 if name in ("poly", "sigmoid") else 0
         self.half_per_norm = -0.5 if name == "rbf" and form != "distance" else 0
+        self.lines = len(common) if form == "indexed" else features
+        if form == "indexed":
+            self.line_of = line_of = np.zeros(features, np.int32)
+            line_of[common] = 1 + np.arange(len(common))
 
 
 @cython.final
@@ -47,7 +55,7 @@ cdef class PackedRows:
     """Source rows in one precision."""
 
     def __cinit__(self):
-        self.memory = Buffer()
+        self.memory, self.postings = Buffer(), Postings()
 
 
 cdef struct Packing:
@@ -68,23 +76,33 @@ cdef class Rows:
         self.is_sparse = formula.kernel.form == SIMD_SPARSE or formula.kernel.form == SIMD_INDEXED
         self.mean_length = <double>matrix.total_nonzeros / matrix.rows if self.is_sparse else matrix.features
         self.room = round_up(matrix.longest if self.is_sparse else matrix.features, 16)
-        self.lines = matrix.features
         if formula.kernel.form == SIMD_INDEXED:
-            fullest = np.sort(matrix.nonzeros)[max(0, matrix.rows - formula.isa.float32.strip_lanes):]
-            self.lines = 1 + min(matrix.features, fullest.sum())
+            # A working set may hold one row many times over.
+            self.most_rare = formula.isa.float32.strip_lanes * matrix.most_nonzeros
 
     def keep(self, Team team):
         """Hold a float32 copy, which is much quicker to pack from than the caller's array."""
-        self.kept = self.pack_all(self.formula.isa.float32, team)
+        self.kept = self.pack_all(self.formula.isa.float32, team, True)
 
-    cdef PackedRows pack_all(self, const simd_table* table, Team team):
+    cdef PackedRows pack_all(self, const simd_table* table, Team team, bint is_whole):
         cdef const Py_ssize_t[::1] everything = np.arange(self.matrix.rows)
+        cdef Span rows = Span(&everything[0], self.matrix.rows, False)
         cdef PackedRows packed = PackedRows()
         with nogil:
-            self.pack(table, Span(&everything[0], self.matrix.rows, False), packed, team)
+            if is_whole:
+                self.copy(table, rows, packed, team)
+            else:
+                self.pack(table, rows, packed, team)
         return packed
 
     cdef int pack(self, const simd_table* table, Span rows, PackedRows into, Team team) except -1 nogil:
+        """Make some rows ready to be the tile's sources."""
+        self.copy(table, rows, into, team)
+        if self.formula.kernel.form == SIMD_INDEXED:
+            into.postings.take(table, &into.rows, into.count, &self.formula.line_of[0])
+        return 0
+
+    cdef int copy(self, const simd_table* table, Span rows, PackedRows into, Team team) except -1 nogil:
         cdef Packing job = Packing(<void*>self, table, rows.at, into.rows, NULL, ROW_BYTES * self.room)
         cdef Py_ssize_t r, total = 0, scratch = team.size * job.scratch_bytes
         for r in range(rows.count):
@@ -102,28 +120,21 @@ cdef class Rows:
         return team.run(pack_row, &job, rows.count, 10 + self.mean_length)
 
     cdef Py_ssize_t strip_bytes(self, const simd_table* table) noexcept nogil:
-        return (1 + self.lines) * table.strip_lanes * table.itemsize
+        return (1 + self.formula.lines) * table.strip_lanes * table.itemsize
 
     cdef Py_ssize_t scratch_bytes(self) noexcept nogil:
-        return ROWS_AT_ONCE * ROW_BYTES * self.room + 4 * self.lines
+        return ROWS_AT_ONCE * ROW_BYTES * self.room + self.most_rare * sizeof(Posting)
 
-    cdef void pack_strip(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
-                         char* scratch) noexcept nogil:
+    cdef Py_ssize_t pack_strip(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
+                               char* scratch) noexcept nogil:
+        """Returns the count of `rare_entries`, which an indexed strip leaves out."""
         cdef Py_ssize_t lane
         for lane in range(table.strip_lanes):
             set_real(table, strip.halves, lane, self.half(rows[lane]) if lane < strip.live else 0)
         if self.is_sparse:
-            self.scatter_rows(table, rows, strip, scratch)
-        else:
-            self.transpose_rows(table, rows, strip, scratch)
-
-    cdef void release_strip(self, const simd_strip* strip, char* scratch) noexcept nogil:
-        """Leave an indexed strip's slots all zero again."""
-        cdef const int32_t* used = self.columns_in_use(scratch)
-        cdef Py_ssize_t line
-        if strip.slots != NULL:
-            for line in range(1, used[0]):
-                strip.slots[used[line]] = 0
+            return self.scatter_rows(table, rows, strip, scratch)
+        self.transpose_rows(table, rows, strip, scratch)
+        return 0
 
     cdef Py_ssize_t length(self, Py_ssize_t row) noexcept nogil:
         return self.matrix.nonzeros[row] if self.is_sparse else self.matrix.features
@@ -172,26 +183,26 @@ cdef class Rows:
             else:
                 transpose(<const double**>x, features, <double*>corner, width)
 
-    cdef void scatter_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
-                           char* scratch) noexcept nogil:
-        cdef int32_t* used = self.columns_in_use(scratch)
-        cdef Py_ssize_t lane, k, line, lanes = table.strip_lanes
+    cdef Py_ssize_t scatter_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
+                                 char* scratch) noexcept nogil:
+        cdef const int32_t* line_of = &self.formula.line_of[0] if self.formula.kernel.form == SIMD_INDEXED else NULL
+        cdef Posting* rare = self.rare_entries(scratch)
+        cdef Py_ssize_t lane, k, line, count = 0, lanes = table.strip_lanes
         cdef Row row
-        used[0] = 1
-        memset(strip.values, 0, (1 if strip.slots != NULL else self.lines) * lanes * table.itemsize)
+        memset(strip.values, 0, self.formula.lines * lanes * table.itemsize)
         for lane in range(strip.live):
             row = self.fetch(table, rows[lane], scratch)
             for k in range(row.length):
-                line = row.columns[k] if strip.slots == NULL else strip.slots[row.columns[k]]
-                if line == 0 and strip.slots != NULL:
-                    line = strip.slots[row.columns[k]] = used[0]
-                    used[line], used[0] = row.columns[k], used[0] + 1
-                    memset(real_at(table, strip.values, line * lanes), 0, lanes * table.itemsize)
-                set_real(table, strip.values, line * lanes + lane, get_real(table, row.values, k))
+                line = line_of[row.columns[k]] - 1 if line_of else row.columns[k]
+                if line >= 0:
+                    set_real(table, strip.values, line * lanes + lane, get_real(table, row.values, k))
+                else:
+                    rare[count] = Posting(row.columns[k], lane, get_real(table, row.values, k))
+                    count += 1
+        return count
 
-    cdef int32_t* columns_in_use(self, char* scratch) noexcept nogil:
-        """For an indexed strip: the count of its lines, then each line's column."""
-        return <int32_t*>(scratch + ROWS_AT_ONCE * ROW_BYTES * self.room)
+    cdef Posting* rare_entries(self, char* scratch) noexcept nogil:
+        return <Posting*>(scratch + ROWS_AT_ONCE * ROW_BYTES * self.room)
 
 
 cdef inline void transpose(const floating** x, Py_ssize_t features, floating* out, Py_ssize_t width) noexcept nogil:

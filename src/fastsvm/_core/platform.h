@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#define prefetch(at) __builtin_prefetch(at)
 #define atomic_read(at) __atomic_load_n(at, __ATOMIC_SEQ_CST)
 #define atomic_swap(at, value) __atomic_exchange_n(at, value, __ATOMIC_SEQ_CST)
 #define atomic_add(at, amount) __atomic_add_fetch(at, amount, __ATOMIC_SEQ_CST)

@@ -3,6 +3,7 @@ cdef extern from "platform.h" nogil:
     Py_ssize_t atomic_swap(Py_ssize_t* at, Py_ssize_t value)
     Py_ssize_t atomic_add(Py_ssize_t* at, Py_ssize_t amount)
     bint atomic_replace(Py_ssize_t* at, Py_ssize_t old, Py_ssize_t value)
+    void prefetch(const void* at)
     void spin_pause()
     double monotonic_seconds()
     void advise_huge_pages(void* start, size_t bytes)

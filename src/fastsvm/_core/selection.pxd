@@ -13,5 +13,5 @@ cdef class WorkingSet:
 
     cdef int clear(self, Py_ssize_t variables, Py_ssize_t largest) except -1 nogil
     cdef int choose(self, const Variable* variables, Py_ssize_t count, const Extremes* extremes,
-                    Py_ssize_t size) except -1 nogil
+                    Py_ssize_t size, double free_share) except -1 nogil
     cdef Py_ssize_t keep_free(self, const Variable* variables, Py_ssize_t most) noexcept nogil

@@ -6,6 +6,8 @@ After Joachims 1999, "Making large-scale SVM learning practical", and Serafini a
 The worst violators resemble each other (they are one cluster of outliers), so a set of them
 overshoots, and the next set undoes it. All clear violators therefore draw lots, from a fixed
 sequence. The maximal violating pair always gets in, which is what convergence needs.
+The more of the support vectors are free, the less they resemble each other, and the larger a
+violation must be to count as clear.
 """
 
 cimport cython
@@ -13,8 +15,6 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport memmove, memset
 
 from fastsvm._core.dual cimport GROUPS, find_offset, is_free, may_fall, may_rise, unless
-
-cdef double CLEAR_VIOLATION = 0.01  # as a share of the largest
 
 
 cdef struct Entry:
@@ -79,13 +79,13 @@ cdef class WorkingSet:
         return kept
 
     cdef int choose(self, const Variable* variables, Py_ssize_t count, const Extremes* extremes,
-                    Py_ssize_t size) except -1 nogil:
+                    Py_ssize_t size, double free_share) except -1 nogil:
         cdef Py_ssize_t* members = <Py_ssize_t*>self.members.data
         cdef char* marks = <char*>self.marks.data
         cdef Py_ssize_t k, side, kept = self.keep_free(variables, size // 2), fresh = 0
         cdef Heap[2 * GROUPS] heaps
         cdef Py_ssize_t sides = open_heaps(heaps, <Entry*>self.heaps.data, size - kept, extremes)
-        fill_heaps(heaps, variables, count, marks, extremes, &self.lottery)
+        fill_heaps(heaps, variables, count, marks, extremes, max(0.01, 0.3 * free_share), &self.lottery)
         memmove(members + size - kept, members, kept * sizeof(Py_ssize_t))
         for k in range((size - kept) // sides):
             for side in range(2 * GROUPS):
@@ -117,7 +117,7 @@ cdef struct Yardstick:  # for one group's gradients
 
 
 cdef void fill_heaps(Heap* heaps, const Variable* variables, Py_ssize_t count, const char* taken,
-                     const Extremes* extremes, uint64_t* lottery) noexcept nogil:
+                     const Extremes* extremes, double clear, uint64_t* lottery) noexcept nogil:
     cdef Yardstick[GROUPS] yardsticks
     cdef const Yardstick* y
     cdef const Variable* v
@@ -128,7 +128,7 @@ cdef void fill_heaps(Heap* heaps, const Variable* variables, Py_ssize_t count, c
     for k in range(GROUPS):
         top, bottom = extremes.top[k], extremes.bottom[k]
         offset = find_offset(variables, count, k, extremes)
-        yardsticks[k] = Yardstick(offset, CLEAR_VIOLATION * (top - bottom), top - offset, bottom - offset)
+        yardsticks[k] = Yardstick(offset, clear * (top - bottom), top - offset, bottom - offset)
         if top > bottom:
             heaps[2 * k].threshold, heaps[2 * k + 1].threshold = bottom - offset, offset - top
     for k in range(count):

@@ -22,6 +22,7 @@ cdef struct Certificate:
     double linear  # p'b
     double quadratic  # b'Kb
     double penalty  # what the primal objective adds to b'Kb / 2
+    double scale  # the largest |p|
     Py_ssize_t support
 
 
@@ -40,6 +41,7 @@ cdef class LocalShard(Shard):
     cdef Py_ssize_t count
     cdef bint is_tracked
     cdef Extremes extremes
+    cdef double free_share  # of the support vectors
     cdef WorkingSet working_set
     cdef LocalShard spare
     cdef object owner
@@ -47,6 +49,7 @@ cdef class LocalShard(Shard):
 
     cdef int ensure_spare(self) except -1 nogil
     cdef int start(self, bint precise) except -1 nogil
+    cdef int resume(self, bint precise, const double* earlier) except -1 nogil
     cdef int adopt(self, Variable* variables, Py_ssize_t count) except -1 nogil
     cdef Span support(self) noexcept nogil
     cdef Py_ssize_t add_source(self, Py_ssize_t count, Py_ssize_t row, double weight) noexcept nogil

@@ -34,7 +34,7 @@ cdef class Shard:
             raise NotImplementedError
 
     cdef int certify(self, double tol, Certificate* certificate) except -1 nogil:
-        """Find the violation that a float64 computation from scratch would give."""
+        """Find the violation that a float64 computation from scratch would give. With tol=inf, trust the gradient."""
         with gil:
             raise NotImplementedError
 
@@ -93,6 +93,13 @@ cdef class LocalShard(Shard):
             self.variables[k].gradient, self.variables[k].error = self.variables[k].linear, 0
         return self.subtract(precise, self.support(), NULL, False)
 
+    cdef int resume(self, bint precise, const double* earlier) except -1 nogil:
+        """Bring up to date a gradient that is right for the `earlier` values."""
+        cdef Py_ssize_t k, count = 0
+        for k in range(self.count):
+            count = self.add_source(count, self.variables[k].row, self.variables[k].value - earlier[k])
+        return self.subtract(precise, Span(<Py_ssize_t*>self.source_rows.data, count, False), NULL, True)
+
     cdef int stretch(self, double factor) except -1 nogil:
         cdef Variable* v
         for v in self.variables[:self.count]:
@@ -103,13 +110,15 @@ cdef class LocalShard(Shard):
 
     cdef int candidates(self, Survey* survey) except -1 nogil:
         cdef const Variable* v
-        cdef Py_ssize_t active = 0, free = 0
+        cdef Py_ssize_t active = 0, free = 0, support = 0
         cdef double total = 0
         self.extremes = find_extremes(self.variables, self.count, False)
         for v in self.variables[:self.count]:
             active += is_active(v, &self.extremes)
             free += is_free(v)
+            support += v.value != 0
             total += v.gradient
+        self.free_share = <double>free / max(support, 1)
         survey[0] = Survey(violation(&self.extremes) if isfinite(total) else INFINITY, self.count, active, free)
         return 0
 
@@ -117,7 +126,7 @@ cdef class LocalShard(Shard):
         cdef char* chosen = <char*>self.flags.data
         cdef Py_ssize_t k, count = 0
         if 0 < size < self.count:
-            self.working_set.choose(self.variables, self.count, &self.extremes, size)
+            self.working_set.choose(self.variables, self.count, &self.extremes, size, self.free_share)
             chosen, count = <char*>self.working_set.marks.data, self.working_set.count
         else:
             for k in range(self.count):
@@ -154,7 +163,7 @@ cdef class LocalShard(Shard):
         cdef double bearable = PESSIMISM * tol if self.support().count > FEW_SUPPORT_VECTORS else 0
         for k in range(self.count):  # phrased so that a NaN is never settled
             v = &self.variables[k]
-            is_settled[k] = v.error == 0 or (
+            is_settled[k] = v.error == 0 or tol == INFINITY or (
                 (not may_rise(v) or v.gradient + v.error < sure.top[v.group])
                 and (not may_fall(v) or v.gradient - v.error > sure.bottom[v.group])
                 and (v.value == 0 or v.error < bearable))
@@ -168,7 +177,7 @@ cdef class LocalShard(Shard):
         cdef double* weights = <double*>self.weights.data
         if count > 0 and rows[count - 1] == row:
             weights[count - 1] += weight
-            return count
+            return count - (weights[count - 1] == 0)
         rows[count], weights[count] = row, weight
         return count + (weight != 0)
 
@@ -246,7 +255,8 @@ cdef class LocalShard(Shard):
             c.quadratic += v.value * (v.linear - v.gradient)
             c.penalty += v.value * c.offsets[v.group] + (excess * (v.upper if excess > 0 else v.lower) if excess else 0)
             c.support += v.value != 0
+            c.scale = max(c.scale, fabs(v.linear))
             if v.value != 0:
                 spread += (v.value * self.source.roughness[v.row]) ** 2
-                largest = max(largest, fabs(v.linear))
+                largest = max(largest, fabs(v.linear), fabs(v.gradient))
         c.resolution = 2.0 ** -53 * (sqrt(spread) / 8 + 4 * largest)

@@ -36,7 +36,7 @@ cdef extern from "simd.h" nogil:
     ctypedef struct simd_strip:
         void* values
         void* halves
-        int32_t* slots
+        void* partial
         ptrdiff_t live
 
     ctypedef struct simd_variables:
@@ -57,6 +57,7 @@ cdef extern from "simd.h" nogil:
                          const simd_strip*, const void*, double*) noexcept nogil
         void (*stored_sum)(const void*, const ptrdiff_t*, ptrdiff_t, ptrdiff_t,
                            const void*, double*) noexcept nogil
+        double (*picked_sum)(const void*, const ptrdiff_t*, ptrdiff_t, const void*) noexcept nogil
         simd_best (*shift_and_max)(const simd_variables*, ptrdiff_t, ptrdiff_t,
                                    const void*, const void*, double) noexcept nogil
         simd_best (*max_gain)(const simd_variables*, ptrdiff_t, ptrdiff_t, ptrdiff_t,

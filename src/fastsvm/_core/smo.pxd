@@ -6,6 +6,11 @@ from fastsvm._core.simd cimport simd_best, simd_table, simd_variables
 from fastsvm._core.source cimport Source
 
 
+cdef struct Quota:  # stop at `target`, or at `enough` once `fewest_steps` are done
+    double target, enough, deadline
+    Py_ssize_t fewest_steps, most_steps
+
+
 cdef struct Outcome:
     Py_ssize_t steps, moved, new_support
     double gain  # in the dual objective
@@ -24,14 +29,18 @@ cdef class Smo:
     cdef double scale, least_curvature
     cdef Py_ssize_t* rows
     cdef Py_ssize_t* members
+    cdef Py_ssize_t* lines
+    cdef Py_ssize_t* distinct
+    cdef Py_ssize_t line_count
     cdef double* values
     cdef double* lowers
     cdef double* uppers
     cdef Buffer gram, vectors
 
     cdef int load(self, bint precise, Variable* variables, Py_ssize_t count) except -1 nogil
-    cdef int solve(self, double target, Py_ssize_t max_steps, double deadline, Outcome* outcome) except -1 nogil
+    cdef int solve(self, Quota quota, Outcome* outcome) except -1 nogil
     cdef int arrange(self) except -1 nogil
+    cdef void share_lines(self) noexcept nogil
     cdef void prepare(self) noexcept nogil
     cdef void* row(self, Py_ssize_t slot) noexcept nogil
     cdef void set_value(self, Py_ssize_t slot, double value) noexcept nogil

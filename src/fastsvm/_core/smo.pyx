@@ -31,17 +31,21 @@ cdef class Smo:
     cdef int load(self, bint precise, Variable* variables, Py_ssize_t count) except -1 nogil:
         self.table, self.variables, self.count = self.source.table(precise), variables, count
         self.arrange()
-        cdef Span rows = Span(self.rows, self.slots, False)
-        self.source.block(precise, rows, rows, self.gram.data, self.stride)
+        self.share_lines()
+        self.source.block(precise, Span(self.distinct, self.line_count, False), Span(self.rows, self.slots, False),
+                          self.gram.reserve(self.line_count * self.stride * self.table.itemsize), self.stride)
         self.prepare()
         return 0
 
-    cdef int solve(self, double target, Py_ssize_t max_steps, double deadline, Outcome* outcome) except -1 nogil:
-        """Improve the loaded variables' values until their violation is at most `target`."""
+    cdef int solve(self, Quota quota, Outcome* outcome) except -1 nogil:
+        """Improve the loaded variables' values."""
         cdef Py_ssize_t i = 0, j = 0
-        cdef double gain
+        cdef double gain, goal
         outcome[0] = Outcome(0, 0, 0, 0, 0)
-        while outcome.steps < max_steps and target / self.scale < self.select(&i, &j) < DIVERGED:
+        while outcome.steps < quota.most_steps:
+            goal = quota.target if outcome.steps < quota.fewest_steps else quota.enough
+            if not goal / self.scale < self.select(&i, &j) < DIVERGED:
+                break
             gain = self.step(i, j)
             if gain < 0:
                 break
@@ -49,7 +53,7 @@ cdef class Smo:
             outcome.steps += 1
             if outcome.steps % STEPS_PER_POLL == 0:
                 self.source.team.poll()
-                if monotonic_seconds() > deadline:
+                if monotonic_seconds() > quota.deadline:
                     break
         self.write_back(outcome)
         return 0
@@ -57,10 +61,11 @@ cdef class Smo:
     cdef int arrange(self) except -1 nogil:
         cdef Py_ssize_t k, group, lanes = self.table.vector_lanes, slot = 0
         cdef Py_ssize_t room = round_up(self.count + GROUPS * lanes, 16)
-        cdef double* memory = <double*>self.vectors.reserve(9 * room * sizeof(double))
+        cdef double* memory = <double*>self.vectors.reserve(11 * room * sizeof(double))
         self.lanes = simd_variables(memory, memory + room, memory + 2 * room, memory + 3 * room)
         self.values, self.lowers, self.uppers = memory + 4 * room, memory + 5 * room, memory + 6 * room
         self.rows, self.members = <Py_ssize_t*>(memory + 7 * room), <Py_ssize_t*>(memory + 8 * room)
+        self.lines, self.distinct = <Py_ssize_t*>(memory + 9 * room), <Py_ssize_t*>(memory + 10 * room)
         for group in range(GROUPS):
             self.bounds[group] = slot
             for k in range(self.count):
@@ -72,8 +77,17 @@ cdef class Smo:
                 slot += 1
         self.bounds[GROUPS] = self.slots = slot
         self.stride = round_up(slot, self.table.strip_lanes)
-        self.gram.reserve(self.slots * self.stride * self.table.itemsize)
         return 0
+
+    cdef void share_lines(self) noexcept nogil:
+        """The variables of one row share a line of the block."""
+        cdef Py_ssize_t k
+        self.line_count = 0
+        for k in range(self.count):
+            if k == 0 or self.variables[k].row != self.variables[k - 1].row:
+                self.distinct[self.line_count] = self.variables[k].row
+                self.line_count += 1
+            self.lines[k] = self.line_count - 1
 
     cdef void prepare(self) noexcept nogil:
         cdef Extremes extremes = find_extremes(self.variables, self.count, False)
@@ -99,7 +113,7 @@ cdef class Smo:
         self.shift(0, 0, 0)
 
     cdef void* row(self, Py_ssize_t slot) noexcept nogil:
-        return real_at(self.table, self.gram.data, slot * self.stride)
+        return real_at(self.table, self.gram.data, self.lines[max(self.members[slot], 0)] * self.stride)
 
     cdef void set_value(self, Py_ssize_t slot, double value) noexcept nogil:
         self.values[slot] = value
@@ -143,7 +157,7 @@ cdef class Smo:
         # A bound that is reached is set exactly, whatever the sum would round to.
         cdef double value_i = self.uppers[i] if step == rise else min(self.values[i] + step, self.uppers[i])
         cdef double value_j = self.lowers[j] if step == fall else max(self.values[j] - step, self.lowers[j])
-        if not step < INFINITY or (value_i == self.values[i] and value_j == self.values[j]):
+        if not step < INFINITY or (step < min(rise, fall) and (value_i == self.values[i] or value_j == self.values[j])):
             return -1
         self.set_value(i, value_i)
         self.set_value(j, value_j)

@@ -13,7 +13,7 @@ from libc.math cimport INFINITY, isfinite, sqrt
 from fastsvm._core.platform cimport monotonic_seconds
 from fastsvm._core.shard cimport LARGEST_WORKING_SET, Certificate, LocalShard, Shard, Survey
 from fastsvm._core.simd cimport unit_roundoff
-from fastsvm._core.smo cimport Outcome, Smo
+from fastsvm._core.smo cimport Outcome, Quota, Smo
 from fastsvm._core.source cimport Source
 
 cdef enum:
@@ -24,13 +24,14 @@ cdef enum:
 
 cdef double COMPACT_BELOW = 0.7  # the share of a level that is still active
 cdef double BLOCK_REDUCTION = 0.2, LEVEL_REDUCTION = 0.03  # of the violation, before going back up
-cdef double THINNEST_MARGIN = 1e-4  # in `resolution`: the classes' hulls touch, as far as float64 can tell
+cdef double THINNEST_MARGIN = 1e-4  # with this much rounding, the classes' hulls touch as far as float64 can tell
+cdef double VANISHING = 100  # times the rounding
 
 cdef enum Status:
-    RUNNING, CONVERGED, MAX_ITER, BUDGET, MAX_TIME, CALLBACK, STALLED, UNBOUNDED, OVERFLOW
+    RUNNING, CONVERGED, MAX_ITER, BUDGET, MAX_TIME, CALLBACK, STALLED, UNBOUNDED, VANISHED, OVERFLOW
 
-cdef tuple STATUS_NAMES = (
-    "running", "converged", "max_iter", "budget", "max_time", "callback", "stalled", "unbounded", "overflow")
+cdef tuple STATUS_NAMES = ("running", "converged", "max_iter", "budget", "max_time", "callback", "stalled",
+                           "unbounded", "vanished", "overflow")
 
 
 @cython.final
@@ -43,8 +44,8 @@ cdef class Solver:
     cdef Source source
     cdef Smo smo
     cdef LocalShard root, part
-    cdef double tol, block_bytes, deadline, began
-    cdef bint shrinking, starts_precise, precise, is_cone, was_stopped
+    cdef double tol, goal, block_bytes, deadline, began
+    cdef bint shrinking, starts_precise, precise, is_cone, is_rescaled, is_variation, was_stopped
     cdef Py_ssize_t max_steps, budget, pause_at
     cdef object observer
     cdef Status status
@@ -62,42 +63,51 @@ cdef class Solver:
         self.deadline, self.block_bytes = monotonic_seconds() + seconds, block_bytes
         self.history = np.empty((HISTORY_LENGTH + 1, 4))
 
-    def solve(self, variables, bint is_cone, observer):
+    def solve(self, variables, observer=None, *, bint is_cone=False, bint is_rescaled=False,
+              const double[::1] earlier=None):
         """Optimise an array of Variable in place. Returns the certificate, the status and some counts.
 
-        `is_cone` says that the box is open-ended (a hard margin). Between rounds,
-        `observer(steps, violation, objective, support)` may return True to stop.
+        Between rounds, `observer(steps, violation, objective, support)` may return True to stop.
+        `is_cone`: the box is open-ended, as for a hard margin.
+        `is_rescaled`: the solution will be divided by r, half the distance between the offsets.
+        `earlier`: this is a variation of the last problem, and the gradient is right for these
+        values. Its solution is only a means to an end, so float32 is trusted if it sufficed there.
         """
         cdef Certificate proof
-        cdef Py_ssize_t earlier = self.source.evaluations()
+        cdef Py_ssize_t evaluated = self.source.evaluations()
         self.root.load(variables.view(np.uint8))
-        self.is_cone, self.observer = is_cone, observer
-        self.status, self.precise, self.began = RUNNING, self.starts_precise, monotonic_seconds()
+        self.is_cone, self.is_rescaled, self.observer = is_cone, is_rescaled, observer
+        self.is_variation = earlier is not None
+        self.precise = self.precise if self.is_variation else self.starts_precise
+        self.status, self.began = RUNNING, monotonic_seconds()
         self.steps = self.rounds = self.support = self.recorded = self.observed = 0
         self.objective = self.spent = self.resolution = 0
-        self.record_every = 1
+        self.record_every, self.goal = 1, self.tol
         self.budget = 20_000_000 + 2000 * self.root.count
         with nogil:
-            self.root.start(self.precise)
+            if self.is_variation:
+                self.root.resume(self.precise, &earlier[0])
+            else:
+                self.root.start(self.precise)
             self.refine(self.root, 2000 + self.root.count, &proof)
             self.record(proof.violation)
         return dict(
             proof, status=STATUS_NAMES[<int>self.status], steps=self.steps, seconds=monotonic_seconds() - self.began,
-            evaluations=self.source.evaluations() - earlier, history=np.array(self.history[:self.recorded]))
+            evaluations=self.source.evaluations() - evaluated, history=np.array(self.history[:self.recorded]))
 
     cdef int refine(self, Shard shard, Py_ssize_t epoch, Certificate* proof) except -1 nogil:
         cdef double best = INFINITY, last = INFINITY
         cdef Py_ssize_t passes = 0, fruitless = 0
         while True:
             self.noise, self.pause_at = 0, self.steps + epoch if self.is_cone else self.budget
-            self.descend(shard, self.part, 0.95 * self.tol)
-            shard.certify(self.tol, proof)
+            self.descend(shard, self.part, 0.95 * self.goal)
+            shard.certify(INFINITY if self.is_variation and not self.precise else self.goal, proof)
             self.judge(proof)
             if self.status != RUNNING:
                 return 0
             passes += 1
             if not self.precise:
-                self.precise = passes == FLOAT32_PASSES or proof.drift > min(last, 1.0) / 4
+                self.precise = passes == FLOAT32_PASSES or proof.drift > min(last, max(1.0, proof.scale)) / 4
             elif self.steps < self.pause_at:
                 fruitless = 0 if proof.violation < best / 2 else fruitless + 1
                 best = min(best, proof.violation)
@@ -114,9 +124,15 @@ cdef class Solver:
     cdef void judge(self, const Certificate* proof) noexcept nogil:
         self.objective, self.support = proof.linear - proof.quadratic / 2, proof.support
         self.resolution = proof.resolution
-        if proof.violation + proof.resolution <= self.tol:
+        cdef double r = (proof.offsets[1] - proof.offsets[0]) / 2 if self.is_rescaled else 1
+        # Until r stands clear of the violation, even its sign is unknown.
+        self.goal = self.tol * min(1.0, r) if r > proof.violation or not self.is_rescaled else proof.violation / 100
+        if r > 0 and proof.violation + proof.resolution <= self.tol * min(1.0, r):
             self.status = CONVERGED
-        elif self.is_cone and self.steps and (proof.resolution > THINNEST_MARGIN or proof.quadratic <= 0):
+        elif self.is_rescaled and max(r, proof.violation) <= VANISHING * proof.resolution:
+            self.status = VANISHED
+        elif self.is_cone and self.steps and (proof.resolution > THINNEST_MARGIN * proof.scale
+                                              or proof.quadratic <= 0):
             self.status = UNBOUNDED
         elif not isfinite(proof.violation):
             self.status = OVERFLOW
@@ -148,6 +164,8 @@ cdef class Solver:
         cdef Py_ssize_t wanted = max(2 * survey.free, min(survey.variables // 25, 1024)) // SMALLEST_WORKING_SET
         if self.should_solve_whole(survey):
             return survey.variables
+        if 2 * survey.free > 3 * LARGEST_WORKING_SET:  # no set can hold them, so a smaller block is better value
+            return LARGEST_WORKING_SET // 2
         return min(max(wanted, 1) * SMALLEST_WORKING_SET, <Py_ssize_t>LARGEST_WORKING_SET)
 
     cdef bint should_solve_whole(self, const Survey* survey) noexcept nogil:
@@ -166,14 +184,18 @@ cdef class Solver:
         return max(self.resolution / 2, share * unit_roundoff(self.source.table(self.precise)) * sqrt(self.noise))
 
     cdef int solve_block(self, LocalShard block, const Survey* survey, double target) except -1 nogil:
-        cdef Outcome outcome
+        """A round costs a block and a pass over the level, so it does not stop after a few outliers."""
         cdef bint is_whole = block.count == survey.variables
-        cdef Py_ssize_t steps = (100 if is_whole else 10) * max(block.count, <Py_ssize_t>SMALLEST_WORKING_SET)
+        cdef Quota quota
+        cdef Outcome outcome
+        quota.target = max(0.9 * target, (1e-4 if is_whole else BLOCK_REDUCTION / 10) * survey.violation)
+        quota.enough = max(quota.target, (0 if is_whole else BLOCK_REDUCTION) * survey.violation)
+        quota.fewest_steps, quota.deadline = block.count // 8, self.deadline
+        quota.most_steps = (100 if is_whole else 10) * max(block.count, <Py_ssize_t>SMALLEST_WORKING_SET)
         if self.max_steps >= 0:
-            steps = min(steps, self.max_steps - self.steps)
-        target = max(0.9 * target, (1e-4 if is_whole else BLOCK_REDUCTION) * survey.violation)
+            quota.most_steps = min(quota.most_steps, self.max_steps - self.steps)
         self.smo.load(self.precise, block.variables, block.count)
-        self.smo.solve(target, steps, self.deadline, &outcome)
+        self.smo.solve(quota, &outcome)
         self.steps += outcome.steps if outcome.moved else 0
         self.rounds += 1
         self.spent += block.count ** 2 + outcome.moved * survey.variables

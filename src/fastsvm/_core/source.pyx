@@ -34,13 +34,14 @@ cdef class Source:
         with gil:
             raise NotImplementedError
 
-    def block_array(self, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] targets, bint precise):
+    def block_array(self, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] targets, bint precise,
+                    bint repeated=False):
         """`block`, for Python."""
         cdef Py_ssize_t stride = round_up(targets.shape[0], self.table(precise).strip_lanes)
         values = np.empty((rows.shape[0], stride), np.float64 if precise else np.float32)
         cdef unsigned char[:, ::1] out = values.view(np.uint8)
         with nogil:
-            self.block(precise, span(rows, False), span(targets, False), &out[0, 0], stride)
+            self.block(precise, span(rows, False), span(targets, repeated), &out[0, 0], stride)
         return values[:, :targets.shape[0]]
 
     def apply_array(self, const Py_ssize_t[::1] rows, const double[::1] weights, const Py_ssize_t[::1] targets,

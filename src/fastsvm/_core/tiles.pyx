@@ -4,11 +4,11 @@ import numpy as np
 
 cimport cython
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy, memset
 
 from fastsvm._core.memory cimport Buffer
 from fastsvm._core.packing cimport PackedRows, Rows
+from fastsvm._core.postings cimport SLAB, Posting
 from fastsvm._core.simd cimport (
     SIMD_INDEXED,
     SIMD_RUN,
@@ -45,7 +45,7 @@ cdef class Expansion:
 
     def __init__(self, Rows sources, bint precise, rows, columns, weights, Py_ssize_t column_count, Team team):
         cdef const simd_table* table = sources.formula.isa.float64 if precise else sources.formula.isa.float32
-        self.packed, self.weights, self.columns = sources.pack_all(table, team), Buffer(), column_count
+        self.packed, self.weights, self.columns = sources.pack_all(table, team, False), Buffer(), column_count
         self.is_plain = column_count == 1 and len(rows) == self.packed.count
         runs = pieces(self.packed.count, SIMD_RUN)
         keys = (columns // BAND * runs + rows // SIMD_RUN) * BAND + columns % BAND
@@ -71,7 +71,9 @@ cdef struct Workspace:  # one thread's share
     simd_strip strip
     void* values
     double* sums
-    char* scratch
+    void* partials  # for an indexed strip: a slab's dot products over the rare features
+    const Posting* rare
+    Py_ssize_t rare_count
 
 
 cdef struct Sweep:  # one pass of packed source rows over the strips of some targets
@@ -103,7 +105,6 @@ cdef class TileSource(Source):
     cdef simd_kernel kernel
     cdef PackedRows packed
     cdef Buffer weights, workspace, kept_strips, kept_rows
-    cdef int32_t[:, ::1] slots  # each thread's, all zero between strips
     cdef const simd_table* kept_table
     cdef Py_ssize_t kept_count, computed
 
@@ -112,8 +113,6 @@ cdef class TileSource(Source):
         self.isa, self.roughness, self.team = sources.formula.isa, roughness, team
         self.packed = PackedRows()
         self.weights, self.workspace, self.kept_strips, self.kept_rows = Buffer(), Buffer(), Buffer(), Buffer()
-        if self.kernel.form == SIMD_INDEXED:
-            self.slots = np.zeros((team.size, self.kernel.features), np.int32)
         cdef double terms = (1.4 if sources.is_sparse else 1) * sources.mean_length
         self.nanoseconds = (20 + terms) / 5 / self.isa.float32.vector_lanes
 
@@ -175,7 +174,7 @@ cdef class TileSource(Source):
         cdef bint keeps = sweep.targets.repeated and self.kernel.form != SIMD_INDEXED
         sweep.workspace_bytes = round_up(
             self.targets.strip_bytes(table) + self.targets.scratch_bytes()
-            + table.strip_lanes * (SIMD_RUN * table.itemsize + 8 * band_width(sweep, 0)), 128)
+            + table.strip_lanes * ((SIMD_RUN + self.partial_rows()) * table.itemsize + 8 * band_width(sweep, 0)), 128)
         sweep.workspace = <char*>self.workspace.reserve(self.team.size * sweep.workspace_bytes)
         if keeps:
             self.keep(sweep, strips)
@@ -184,6 +183,9 @@ cdef class TileSource(Source):
             self.kept_table = table
         self.computed += rows * sweep.targets.count
         return 0
+
+    cdef Py_ssize_t partial_rows(self) noexcept nogil:
+        return SLAB if self.kernel.form == SIMD_INDEXED else 0
 
     cdef int keep(self, Sweep* sweep, Py_ssize_t strips) except -1 nogil:
         """Have the sweep use the kept strips, and repack them unless they hold its targets."""
@@ -203,13 +205,14 @@ cdef class TileSource(Source):
         cdef Workspace space
         space.strip.halves = sweep.kept + index * strip_bytes if sweep.kept != NULL else own
         space.strip.values = real_at(table, space.strip.halves, lanes)
-        space.strip.slots = &self.slots[member, 0] if self.kernel.form == SIMD_INDEXED else NULL
         space.strip.live = min(lanes, sweep.targets.count - index * lanes)
         space.values = own + strip_bytes
-        space.sums = <double*>real_at(table, space.values, SIMD_RUN * lanes)
-        space.scratch = <char*>(space.sums + band_width(sweep, 0) * lanes)
+        space.partials = real_at(table, space.values, SIMD_RUN * lanes)
+        space.sums = <double*>real_at(table, space.partials, self.partial_rows() * lanes)
+        cdef char* scratch = <char*>(space.sums + band_width(sweep, 0) * lanes)
+        space.rare, space.rare_count = self.targets.rare_entries(scratch), 0
         if not sweep.is_packed:
-            self.targets.pack_strip(table, sweep.targets.at + index * lanes, &space.strip, space.scratch)
+            space.rare_count = self.targets.pack_strip(table, sweep.targets.at + index * lanes, &space.strip, scratch)
         return space
 
 
@@ -217,13 +220,26 @@ cdef void do_strip(void* context, Py_ssize_t index, Py_ssize_t member) noexcept 
     cdef Sweep* sweep = <Sweep*>context
     cdef Workspace space = (<TileSource>sweep.source).open_strip(sweep, index, member)
     sweep.task(sweep, &space, index)
-    (<TileSource>sweep.source).targets.release_strip(&space.strip, space.scratch)
+
+
+cdef inline void prime(const Sweep* sweep, Workspace* space, Py_ssize_t first) noexcept nogil:
+    """Make the strip ready for the source rows from `first` on. They must be visited in order."""
+    if sweep.kernel.form == SIMD_INDEXED and first % SLAB == 0:
+        (<PackedRows>sweep.packed).postings.multiply(
+            sweep.table, first // SLAB, space.rare, space.rare_count, space.partials)
+    if sweep.kernel.form == SIMD_INDEXED:
+        space.strip.partial = real_at(sweep.table, space.partials, first % SLAB * sweep.table.strip_lanes)
 
 
 cdef void store_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
-    sweep.table.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows,
-                     0, (<PackedRows>sweep.packed).count, &space.strip,
-                     real_at(sweep.table, sweep.out, index * sweep.table.strip_lanes), sweep.stride)
+    cdef Py_ssize_t slab, first, rows = (<PackedRows>sweep.packed).count
+    for slab in range(pieces(rows, SLAB)):
+        first = slab * SLAB
+        prime(sweep, space, first)
+        sweep.table.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows, first, min(<Py_ssize_t>SLAB, rows - first),
+                         &space.strip,
+                         real_at(sweep.table, sweep.out, first * sweep.stride + index * sweep.table.strip_lanes),
+                         sweep.stride)
 
 
 cdef void sum_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
@@ -233,6 +249,7 @@ cdef void sum_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noex
     memcpy(space.sums, out, space.strip.live * sizeof(double))
     for run in range(pieces(rows, SIMD_RUN)):
         first = run * SIMD_RUN
+        prime(sweep, space, first)
         sweep.table.tile_sum(sweep.kernel, &(<PackedRows>sweep.packed).rows,
                              first, min(<Py_ssize_t>SIMD_RUN, rows - first), &space.strip,
                              real_at(sweep.table, sweep.weights, first), space.sums)
@@ -246,6 +263,7 @@ cdef void expand_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) n
     for band in range(pieces(sweep.columns, BAND)):
         memset(space.sums, 0, band_width(sweep, band) * lanes * sizeof(double))
         for run in range(runs):
+            prime(sweep, space, run * SIMD_RUN)
             weigh_run(<Expansion>sweep.expansion, sweep.kernel,
                       run * SIMD_RUN, band * runs + run, space)
         for lane in range(space.strip.live):

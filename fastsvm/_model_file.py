@@ -1,0 +1,168 @@
+"""The .fsvm file: a zip of one JSON document and some .npy arrays. docs/formats.md describes it."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import os
+import zipfile
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+import fastsvm
+from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.inputs import require_valid_indices
+from fastsvm._estimators.state import NewerFormatError, require_known_format
+from fastsvm._files import PathLike, replacing
+from fastsvm._types import Array, is_sparse, to_csr
+
+DOCUMENT = "model.json"
+ARRAY_KINDS = "biufUSMm"
+DAMAGE = (
+    zipfile.BadZipFile,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    EOFError,
+    RuntimeError,
+    OSError,
+)
+
+
+def save(model: Estimator, path: PathLike) -> None:
+    """Write a fitted model to a .fsvm file, atomically. A callback and a RandomState are left out."""
+    kind = type(model).__name__
+    if not isinstance(model, Estimator) or _estimator_class(kind) is not type(model):
+        raise TypeError(f"save takes one of fastsvm's own estimators, not {type(model)}. Use pickle for anything else.")
+    model._require_fitted()
+    state, arrays = model.__getstate__(), dict[str, Array]()
+    attributes = {name: _encode(_storable(name, value), name, arrays) for name, value in state["attributes"].items()}
+    document = {"format": state["format"], "fastsvm": fastsvm.__version__, "class": kind, "attributes": attributes}
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(DOCUMENT), json.dumps(document, allow_nan=False, indent=1))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                npy.write_array(member, array, version=(1, 0), allow_pickle=False)
+
+
+def load(path: PathLike) -> Any:
+    """Read a model that `save` wrote. The file is checked, and nothing in it is ever executed."""
+    with open(path, "rb") as file:
+        try:
+            stream = file if file.seekable() else io.BytesIO(file.read())
+            size = stream.seek(0, os.SEEK_END)
+            with zipfile.ZipFile(stream) as archive:
+                return _read_model(archive, size)
+        except NewerFormatError as error:
+            raise ValueError(f"{os.fspath(path)}: {error}") from None
+        except DAMAGE as error:
+            cause = f"{error} is missing" if type(error) is KeyError and " " not in str(error) else str(error)
+            raise ValueError(f"{os.fspath(path)} is damaged, or is not a .fsvm model: {cause}") from error
+
+
+def _read_model(archive: zipfile.ZipFile, size: int) -> Estimator:
+    members = archive.infolist()
+    if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+        raise ValueError("its members are compressed, and a model's are stored")
+    if sum(member.file_size for member in members) > size:
+        raise ValueError("it declares more data than it holds")
+    document = json.loads(archive.read(DOCUMENT))
+    require_known_format(document["format"])
+    kind = _estimator_class(document["class"])
+    if kind is None:
+        raise NewerFormatError(f"This fastsvm has no estimator called {document['class']!r}. Upgrade fastsvm.")
+    reader = _Reader(archive)
+    attributes = {name: reader.decode(value) for name, value in document["attributes"].items()}
+    if hidden := [name for name in attributes if callable(getattr(kind, name, None))]:
+        raise ValueError(f"{hidden[0]} is not an attribute of a model")
+    model = kind.__new__(kind)
+    model.__setstate__({"format": document["format"], "attributes": attributes})
+    model._require_fitted()
+    return model
+
+
+def _estimator_class(name: str) -> type[Estimator] | None:
+    found = getattr(fastsvm, name) if name in fastsvm.__all__ else None
+    return found if isinstance(found, type) and issubclass(found, Estimator) else None
+
+
+def _storable(name: str, value: Any) -> Any:
+    if name == "callback" or isinstance(value, np.random.RandomState):
+        return None
+    if callable(value["name"] if name == "_kernel" else value):
+        raise TypeError(f"A .fsvm file holds no code, so it cannot hold a callable {name.strip('_')}. Use pickle.")
+    return value
+
+
+def _encode(value: Any, owner: str, arrays: dict[str, Array]) -> Any:
+    """JSON for a value. Whatever JSON lacks becomes an object with one key, which names the type."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = float(value) if value.dtype.kind == "f" else value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        items = [_encode(item, owner, arrays) for item in value]
+        return items if isinstance(value, list) else {"tuple": items}
+    if isinstance(value, Mapping):
+        return {"dict": _encode([list(item) for item in value.items()], owner, arrays)}
+    if is_sparse(value):
+        return {"csr": _encode([value.data, value.indices, value.indptr, *value.shape], owner, arrays)}
+    if isinstance(value, np.ndarray) and value.dtype.kind == "O" and value.ndim == 1:
+        return {"objects": _encode(list(value), owner, arrays)}
+    if isinstance(value, np.ndarray | np.generic | bytes) and np.asarray(value).dtype.kind in ARRAY_KINDS:
+        arrays[name := f"{len(arrays)}.npy"] = np.asarray(value)
+        return {"array": name}
+    raise TypeError(f"A .fsvm file cannot hold the {type(value).__name__} in {owner}. Use pickle.")
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive, self.unread = archive, set(archive.namelist())
+
+    def decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.decode(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        ((kind, content),) = value.items()
+        makers: dict[str, Any] = {"float": float, "tuple": tuple, "dict": dict, "csr": _csr, "objects": _objects}
+        return self.array(content) if kind == "array" else makers[kind](self.decode(content))
+
+    def array(self, name: str) -> Any:
+        self.unread.remove(name)  # once only, so that a small file cannot fill the memory
+        with self.archive.open(name) as member:
+            shape, is_fortran, dtype = _read_header(member, name)
+            if math.prod(shape) * dtype.itemsize != self.archive.getinfo(name).file_size - member.tell():
+                raise ValueError(f"the size of {name} does not match its shape {shape}")
+            values = np.frombuffer(member.read(), dtype).astype(dtype.newbyteorder("="))
+        return values.reshape(shape, order="F" if is_fortran else "C")[()]
+
+
+def _read_header(member: Any, name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    if npy.read_magic(member) != (1, 0):
+        raise ValueError(f"{name} is not a .npy file of version 1.0")
+    try:
+        shape, is_fortran, dtype = npy.read_array_header_1_0(member)
+    except Exception as error:  # numpy lets its tokeniser's own errors through
+        raise ValueError(f"the header of {name} cannot be read") from error
+    if dtype.kind not in ARRAY_KINDS or not dtype.itemsize:
+        raise ValueError(f"{name} has type {dtype}")
+    return shape, is_fortran, dtype
+
+
+def _csr(parts: list[Any]) -> Any:
+    data, indices, starts, rows, columns = parts
+    require_valid_indices(starts, indices, len(data), (rows, columns), "an attribute")
+    return to_csr((data, indices, starts), shape=(rows, columns))
+
+
+def _objects(items: list[Any]) -> Array:
+    return np.fromiter(items, object, len(items))

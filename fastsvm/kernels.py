@@ -1,0 +1,166 @@
+"""Kernel matrices, Mercer's condition, and the polynomial kernel's explicit feature map."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastsvm._config import thread_count
+from fastsvm._core.packing import Rows
+from fastsvm._core.team import Team
+from fastsvm._core.tiles import TileSource
+from fastsvm._errors import overflow_error
+from fastsvm._estimators.gamma import resolve_kernel
+from fastsvm._estimators.inputs import as_matrix, as_rows
+from fastsvm._estimators.parameters import FUNCTION, NOT_NEGATIVE, as_generator, check_parameter, one_of, whole
+from fastsvm._solve.kernel import FLOAT32_ROUNDOFF, Embedding, Kernel
+from fastsvm._solve.spaces import KernelFunction, call_kernel, count_rows, take
+from fastsvm._types import Array, Data, to_dense
+
+__all__ = ["check_mercer", "kernel_matrix", "polynomial_features"]
+
+_BLOCK_VALUES = 1 << 20
+_MOST_FEATURE_VALUES = 1 << 31
+_COMPUTABLE = one_of("linear", "poly", "rbf", "sigmoid") | FUNCTION
+
+
+def kernel_matrix(
+    X: Any,
+    Y: Any = None,
+    *,
+    kernel: str | KernelFunction = "rbf",
+    gamma: float | str = "scale",
+    degree: int = 3,
+    coef0: float = 0.0,
+    n_jobs: int | None = None,
+) -> Array:
+    """K[i, j] = kernel(X[i], Y[j]), dense, and float32 if both inputs are. Y defaults to X.
+
+    The parameters are SVC's. gamma="scale" is taken from Y, so `kernel_matrix(train)` and
+    `kernel_matrix(test, train)` are the matrices that kernel="precomputed" needs.
+    """
+    check_parameter("kernel_matrix", "kernel", kernel, _COMPUTABLE)
+    _check("kernel_matrix", gamma=gamma, degree=degree, coef0=coef0, n_jobs=n_jobs)
+    if callable(kernel):
+        return call_kernel(kernel, as_rows(X), as_rows(X if Y is None else Y))
+    X = as_matrix(X)
+    Y = X if Y is None else as_matrix(Y, "Y")
+    if X.shape[1] != Y.shape[1]:
+        raise ValueError(f"X has {X.shape[1]} features and Y has {Y.shape[1]}. Give them the same columns.")
+    with Team(thread_count(n_jobs)) as team:
+        return _tiled_matrix(resolve_kernel(kernel, gamma, degree, coef0, Y), X, Y, team)
+
+
+def _tiled_matrix(kernel: Kernel, X: Data, Y: Data, team: Team) -> Array:
+    embedding, dtype = Embedding(kernel, Y, team, centred=False), np.result_type(X.dtype, Y.dtype)
+    rows, targets = embedding.view(X, team), np.arange(Y.shape[0])
+    with np.errstate(all="ignore"):
+        worst = max(np.max(embedding.roughness_of(m) / embedding.magnitude_of(m)) for m in (rows, embedding.matrix))
+    strained = embedding.needs_float64 or embedding.overstrains_float32(rows).any() or worst * FLOAT32_ROUNDOFF > 1e-4
+    source = TileSource(Rows(embedding.formula, rows), embedding.sources, embedding.roughness, team)
+    K, step = np.empty((X.shape[0], len(targets)), dtype), max(96, _BLOCK_VALUES // len(targets))
+    for start in range(0, len(K), step):
+        part = K[start : start + step]
+        with np.errstate(over="ignore"):
+            part[:] = source.block_array(
+                start + np.arange(len(part)), targets, bool(dtype == np.float64 or strained), True
+            )
+        if strained and not np.isfinite(part).all():
+            raise overflow_error(f"The kernel's values overflow {dtype}.")
+    return K
+
+
+@dataclass(frozen=True)
+class MercerCheck:
+    """True if the kernel passed. A failure is a proof; a pass holds only for the rows tried."""
+
+    is_mercer: bool
+    is_symmetric: bool
+    asymmetry: float  # the largest |K[i, j] - K[j, i]|
+    smallest_eigenvalue: float
+    n_rows: int
+
+    def __bool__(self) -> bool:
+        return self.is_mercer
+
+
+def check_mercer(
+    kernel: str | KernelFunction,
+    X: Any,
+    *,
+    gamma: float | str = "scale",
+    degree: int = 3,
+    coef0: float = 0.0,
+    max_rows: int = 1000,
+    random_state: Any = 0,
+) -> MercerCheck:
+    """Is the kernel's matrix on X symmetric and positive semi-definite, to within rounding?
+
+    `kernel` is a name, "precomputed" or a function. Above `max_rows`, a random sample is tried.
+    """
+    _check("check_mercer", kernel=kernel, gamma=gamma, degree=degree, coef0=coef0, random_state=random_state)
+    check_parameter("check_mercer", "max_rows", max_rows, whole("a whole number above 0", lambda value: value > 0))
+    X = as_rows(X) if callable(kernel) else as_matrix(X)
+    sample = np.sort(as_generator(random_state).permutation(count_rows(X))[:max_rows])
+    if callable(kernel):
+        K = call_kernel(kernel, take(X, sample), take(X, sample))
+    elif kernel != "precomputed":
+        rows = X[sample].astype(np.float64)
+        K = _tiled_matrix(resolve_kernel(kernel, gamma, degree, coef0, X), rows, rows, Team(1))
+    elif X.shape[0] == X.shape[1]:
+        K = to_dense(X[np.ix_(sample, sample)]).astype(np.float64)
+    else:
+        raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {X.shape}.")
+    return _judge_mercer(K)
+
+
+def _judge_mercer(K: Array) -> MercerCheck:
+    with np.errstate(over="ignore"):
+        rounding = 1e-6 if np.array_equal(K, K.astype(np.float32)) else 1e-11
+    eigenvalues, asymmetry = np.linalg.eigvalsh(K / 2 + K.T / 2), float(np.abs(K - K.T).max())
+    is_symmetric = bool(asymmetry <= rounding * np.abs(K).max())
+    is_definite = bool(eigenvalues[0] >= -rounding * np.abs(eigenvalues).max())
+    return MercerCheck(is_symmetric and is_definite, is_symmetric, asymmetry, float(eigenvalues[0]), len(K))
+
+
+def polynomial_features(X: Any, degree: int = 3, *, gamma: float = 1.0, coef0: float = 0.0) -> Array:
+    """phi(X), dense, such that phi(x).phi(z) = (coef0 + gamma x.z)^degree.
+
+    With u = (sqrt(coef0), sqrt(gamma) x), the multinomial theorem gives one column for each
+    monomial of u of that degree, times the square root of its coefficient. Columns are in
+    lexicographic order. With coef0=0, the ones that would be zero are left out.
+    """
+    check_parameter("polynomial_features", "degree", degree)
+    for name, value in (("gamma", gamma), ("coef0", coef0)):
+        check_parameter("polynomial_features", name, value, NOT_NEGATIVE)
+    X = as_matrix(X)
+    width = X.shape[1] + (coef0 > 0)
+    log_columns = math.lgamma(width + degree) - math.lgamma(degree + 1) - math.lgamma(width)
+    if log_columns + math.log(X.shape[0]) > math.log(_MOST_FEATURE_VALUES) or degree > 1024:
+        raise ValueError("The explicit map would be too large. Lower degree, or use the polynomial kernel instead.")
+    u = math.sqrt(gamma) * to_dense(X)
+    with np.errstate(over="ignore", invalid="ignore"):
+        features = _monomials(np.insert(u, 0, math.sqrt(coef0), axis=1) if coef0 else u, int(degree))
+    if not np.isfinite(features).all():
+        raise overflow_error(f"The polynomial's features overflow {features.dtype}.")
+    return features
+
+
+def _monomials(u: Array, degree: int) -> Array:
+    """Each monomial is extended by every factor from its last one on. `repeats` counts that last one."""
+    features, last, repeats = np.ones((len(u), 1), u.dtype), np.zeros(1, np.intp), np.zeros(1)
+    for power in range(1, degree + 1):
+        children = u.shape[1] - last
+        parent = np.repeat(np.arange(len(last)), children)
+        onward = np.arange(len(parent)) - (np.cumsum(children) - children)[parent]
+        last, repeats = last[parent] + onward, np.where(onward == 0, repeats[parent] + 1, 1)
+        features = features[:, parent] * (u[:, last] * np.sqrt(power / repeats).astype(u.dtype))
+    return features
+
+
+def _check(owner: str, **parameters: Any) -> None:
+    for name, value in parameters.items():
+        check_parameter(owner, name, value)

@@ -1,0 +1,45 @@
+"""Writes the missing models of the current format: `python -m tests.make_fixtures`.
+
+Files that exist are never rewritten. They stand for models that users have saved.
+"""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import fastsvm
+from fastsvm._estimators.state import FORMAT
+from tests.problems import outputs
+
+FIXTURES = Path(__file__).with_name("fixtures")
+X = np.sin(np.arange(72.0) ** 2).reshape(24, 3).round(3)
+FRAME = pd.DataFrame(X, columns=["length", "width", "mass"])
+LABELS = np.array(["elm", "fir", "oak"])[X.argmax(axis=1)]
+TARGETS = X[:, 0] - X[:, 1] ** 2
+
+# The name of the file: the estimator, its parameters, its rows and its targets.
+CASES = {
+    "svc": ("SVC", {"probability": True, "random_state": 0, "class_weight": {"elm": 2}}, FRAME, LABELS),
+    "nu_svc": ("NuSVC", {"kernel": "poly", "coef0": 1, "nu": 0.3}, X, TARGETS > -0.5),
+    "svr": ("SVR", {"kernel": "linear"}, sparse.csr_array(X), TARGETS),
+    "nu_svr": ("NuSVR", {"kernel": "precomputed"}, np.square(X @ X.T), TARGETS),
+    "one_class_svm": ("OneClassSVM", {"kernel": "sigmoid", "nu": 0.3}, X + 1, TARGETS),
+}
+
+
+def answers(model, rows):
+    methods = [lambda rows: outputs(model, rows), *([model.predict_proba] if hasattr(model, "predict_proba") else [])]
+    return np.column_stack([method(rows) for method in methods])
+
+
+if __name__ == "__main__":
+    for name, (kind, params, rows, targets) in CASES.items():
+        path = FIXTURES / f"format{FORMAT}" / f"{name}.fsvm"
+        if not path.exists():
+            model = getattr(fastsvm, kind)(**params).fit(rows, targets)
+            fastsvm.save(model, path)
+            path.with_suffix(".pickle").write_bytes(pickle.dumps(model, protocol=4))
+            np.savetxt(path.with_suffix(".txt"), answers(model, rows), "%.12g")
