@@ -21,7 +21,8 @@ lint: $(VENV)/with-lint
 		$(CC) $(C_WARNINGS) -Isrc/simd -x c -c $$file -o /dev/null || exit 1; done
 
 bench: $(VENV)/with-bench
-	$(BIN)/pip install -q scikit-learn-intelex || echo "scikit-learn-intelex does not install here, so it is skipped."
+	for peer in scikit-learn-intelex snapml liblinear-official; do \
+		$(BIN)/pip install -q $$peer || echo "$$peer does not install here, so it is skipped."; done
 	$(BIN)/python -m bench.race $(ARGS)
 
 microbench: $(VENV)/with-bench

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench.workloads import WORKLOADS, Split
+from tests import linear_reference as linear
 from tests.reference import judge
 
 REPEATS = 7
@@ -19,17 +20,17 @@ REPEAT_SECONDS = 4  # a fit is repeated until this much time has gone
 
 
 class Entrant(NamedTuple):
-    module: str
-    dtype: str
-    params: dict[str, Any]
+    homes: dict[str, str]  # by the family of estimators: a module, or a module and a class
+    dtype: str = "float64"
 
 
-PEER_CACHE = {"cache_size": 2000}
 ENTRANTS = {
-    "fastsvm": Entrant("fastsvm", "float64", {}),
-    "scikit-learn": Entrant("sklearn.svm", "float64", PEER_CACHE),
-    "onedal-f64": Entrant("sklearnex.svm", "float64", PEER_CACHE),
-    "onedal-f32": Entrant("sklearnex.svm", "float32", PEER_CACHE),
+    "fastsvm": Entrant(dict.fromkeys(["kernel", "linear", "sgd"], "fastsvm")),
+    "scikit-learn": Entrant({"kernel": "sklearn.svm", "linear": "sklearn.svm", "sgd": "sklearn.linear_model"}),
+    "onedal-f64": Entrant({"kernel": "sklearnex.svm"}),
+    "onedal-f32": Entrant({"kernel": "sklearnex.svm"}, "float32"),
+    "snapml": Entrant({"linear": "bench.peers:SnapML"}, "float32"),
+    "liblinear": Entrant({"linear": "bench.peers:Liblinear"}),
 }
 
 
@@ -67,21 +68,34 @@ def score(model: Any, X: Any, y: Any) -> float:
     return float(model.score(X, y) if hasattr(model, "score") else (model.predict(X) == 1).mean())
 
 
+def check(model: Any, family: str, data: Split) -> tuple[float, float]:
+    """What `tol` bounds (NaN where that cannot be checked), and the objective."""
+    if family == "kernel":
+        return judge(model, data.X, data.y)[:2]
+    if family == "sgd":
+        return math.nan, linear.sgd_objective(model, data.X, data.y)
+    gap = linear.duality_gap(model, data.X, data.y) if hasattr(model, "report_") else math.nan
+    return gap, linear.primal_objectives(model, data.X, data.y).sum()
+
+
 def run(workload_name: str, entrant_name: str) -> dict[str, Any]:
     workload, entrant = WORKLOADS[workload_name], ENTRANTS[entrant_name]
+    module, _, name = entrant.homes[workload.family].partition(":")
+    params = workload.params | ({"cache_size": 2000} if workload.family == "kernel" and module != "fastsvm" else {})
     try:
-        estimator = getattr(import_module(entrant.module), workload.estimator)
+        (estimator := getattr(import_module(module), name or workload.estimator))(**params)
     except (ImportError, AttributeError) as error:
         return {"skipped": str(error)}
     data = workload.load()
     X, X_test = (as_entered(part, entrant.dtype) for part in (data.X, data.X_test))
     with warnings.catch_warnings(record=True) as caught:
-        model, figures = race(estimator, workload.params | entrant.params, data._replace(X=X, X_test=X_test))
-    verdict = judge(model, data.X, data.y)
+        model, figures = race(estimator, params, data._replace(X=X, X_test=X_test))
+    violation, objective = check(model, workload.family, data)
     return figures | {
         "score": score(model, X_test, data.y_test),
-        "violation": float(verdict.violation),
-        "objective": float(verdict.dual_objective),
+        "violation": float(violation),
+        "objective": float(objective),
+        "missed": bool(violation > (getattr(model, "tol", None) or math.inf)),
         "warned": any(warning.category.__name__ == "ConvergenceWarning" for warning in caught),
     }
 

@@ -16,9 +16,8 @@ from statistics import geometric_mean
 from typing import Any
 
 from bench.cell import ENTRANTS
-from bench.workloads import CACHE, KERNEL, WORKLOADS
+from bench.workloads import CACHE, GROUPS, WORKLOADS
 
-TOL = 1e-3
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # they can hold a peer's BLAS to a slower kernel
 PEERS = [name for name in ENTRANTS if name != "fastsvm"]
 COLUMNS = ["workload", "library", "fit s", "ratio", "predict s", "ratio", "peak MB", "score", "violation", "objective"]
@@ -26,10 +25,15 @@ COLUMNS = ["workload", "library", "fit s", "ratio", "predict s", "ratio", "peak 
 Cell = dict[str, Any]
 
 
-def run_cell(workload: str, entrant: str) -> Cell:
+def run_cell(workload: str, entrant: str, limit: float | None = None) -> Cell:
     environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
     command = [sys.executable, "-m", "bench.cell", workload, entrant]
-    done = subprocess.run(command, env=environment, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    try:
+        done = subprocess.run(
+            command, env=environment, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=limit
+        )
+    except subprocess.TimeoutExpired:
+        return {"skipped": f"it took over {limit:g} s"}
     if done.returncode and entrant == "fastsvm":
         sys.exit(done.stderr)
     if done.returncode:
@@ -37,18 +41,19 @@ def run_cell(workload: str, entrant: str) -> Cell:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def peer_cell(workload: str, entrant: str, reuse: bool) -> Cell:
+def peer_cell(workload: str, entrant: str, options: argparse.Namespace) -> Cell:
     path = CACHE / "cells" / f"{datetime.date.today()}-{workload}-{entrant}.json"
-    if not (reuse and path.exists()):
+    if not (options.reuse and path.exists()):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(run_cell(workload, entrant)))
+        path.write_text(json.dumps(run_cell(workload, entrant, options.limit)))
     return json.loads(path.read_text())
 
 
-def race(workload: str, peers: list[str], reuse: bool) -> Cell:
+def race(workload: str, options: argparse.Namespace) -> Cell:
     """Print the workload's rows, and return ours with its ratios to the fastest peer."""
     WORKLOADS[workload].prepare()
-    cells = {"fastsvm": run_cell(workload, "fastsvm")} | {peer: peer_cell(workload, peer, reuse) for peer in peers}
+    peers = [peer for peer in options.peers if WORKLOADS[workload].family in ENTRANTS[peer].homes]
+    cells = {"fastsvm": run_cell(workload, "fastsvm")} | {peer: peer_cell(workload, peer, options) for peer in peers}
     for name in [name for name, cell in cells.items() if "skipped" in cell]:
         print(f"Skipped {name} on {workload}: {cells.pop(name)['skipped']}", file=sys.stderr)
     ours, *others = cells.values()
@@ -64,8 +69,8 @@ def format_cell(cell: Cell) -> list[str]:
         return f"**{cell[f'{step} ratio']:.1f}x**" if f"{step} ratio" in cell else ""
 
     times = [text for step in ("fit", "predict") for text in (f"{cell[step]:.3g}", ratio(step))]
-    violation = f"{cell['violation']:.2e}" + (" (warned)" if cell["warned"] else "")
-    return [*times, f"{cell['memory']:.0f}", f"{cell['score']:.4f}", violation, f"{cell['objective']:.2f}"]
+    violation = f"{cell['violation']:.2e}".replace("nan", "") + (" (warned)" if cell["warned"] else "")
+    return [*times, f"{cell['memory']:.0f}", f"{cell['score']:.4f}", violation, f"{cell['objective']:.7g}"]
 
 
 def print_row(fields: list[str]) -> None:
@@ -82,19 +87,21 @@ def summarise(results: list[Cell]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(KERNEL), help=f"any of: {' '.join(WORKLOADS)}")
+    parser.add_argument("workloads", nargs="*", default=["kernel"], help=f"any of: {' '.join([*GROUPS, *WORKLOADS])}")
+    parser.add_argument("--limit", type=float, help="give up on a peer's cell after this many seconds")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--reuse", action="store_true", help="reuse today's peer cells: for tuning, not publishing")
     options = parser.parse_args()
-    if unknown := [name for name in options.workloads if name not in WORKLOADS]:
+    workloads = [name for group in options.workloads for name in GROUPS.get(group, [group])]
+    if unknown := [name for name in workloads if name not in WORKLOADS]:
         parser.error(f"no workload is called {unknown[0]}")
     print_row(COLUMNS)
     print_row(["---"] * len(COLUMNS))
-    results = [race(workload, options.peers, options.reuse) for workload in options.workloads]
+    results = [race(workload, options) for workload in workloads]
     summarise(results)
     if options.reuse:
         print("\nPeer cells may be from an earlier run, so these ratios are not for publishing.")
-    return int(not all(cell["violation"] <= TOL for cell in results))
+    return int(any(cell["missed"] for cell in results))
 
 
 if __name__ == "__main__":

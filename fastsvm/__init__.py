@@ -4,24 +4,45 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "load", "save", "show_config"]
+__all__ = [
+    "SVC",
+    "SVR",
+    "KernelSGDClassifier",
+    "LinearSVC",
+    "LinearSVR",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "SGDClassifier",
+    "SGDRegressor",
+    "l1_min_c",
+    "load",
+    "save",
+    "show_config",
+]
 
 # Each name's module is loaded when the name is first used, which keeps the import quick.
 _NAMES = {
     "_config": ["show_config"],
     "_estimators.classifiers": ["SVC", "NuSVC"],
+    "_estimators.kernel_sgd": ["KernelSGDClassifier"],
+    "_estimators.linear": ["LinearSVC", "LinearSVR", "l1_min_c"],
+    "_estimators.sgd": ["SGDClassifier", "SGDRegressor"],
     "_estimators.outliers": ["OneClassSVM"],
     "_estimators.regressors": ["SVR", "NuSVR"],
     "_model_file": ["load", "save"],
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
-_MODULES = ["kernels"]
+_MODULES = ["kernels", "losses"]
 
 if TYPE_CHECKING:
     from fastsvm._config import show_config
     from fastsvm._estimators.classifiers import SVC, NuSVC
+    from fastsvm._estimators.kernel_sgd import KernelSGDClassifier
+    from fastsvm._estimators.linear import LinearSVC, LinearSVR, l1_min_c
     from fastsvm._estimators.outliers import OneClassSVM
     from fastsvm._estimators.regressors import SVR, NuSVR
+    from fastsvm._estimators.sgd import SGDClassifier, SGDRegressor
     from fastsvm._model_file import load, save
 else:
 

@@ -27,3 +27,12 @@ def to_csr(*arguments: Any, **options: Any) -> Data:
     import scipy.sparse
 
     return scipy.sparse.csr_matrix(*arguments, **options)
+
+
+def stack_rows(*parts: Data) -> Data:
+    """Sparse if any part is."""
+    if not any(map(is_sparse, parts)):
+        return np.concatenate(parts)
+    import scipy.sparse
+
+    return scipy.sparse.vstack([to_csr(part) for part in parts], format="csr")

@@ -15,7 +15,7 @@ from fastsvm._core.tiles import TileSource
 from fastsvm._errors import overflow_error
 from fastsvm._estimators.gamma import resolve_kernel
 from fastsvm._estimators.inputs import as_matrix, as_rows
-from fastsvm._estimators.parameters import FUNCTION, NOT_NEGATIVE, as_generator, check_parameter, one_of, whole
+from fastsvm._estimators.parameters import COUNT, FUNCTION, NOT_NEGATIVE, as_generator, check_parameter, one_of
 from fastsvm._solve.kernel import FLOAT32_ROUNDOFF, Embedding, Kernel
 from fastsvm._solve.spaces import KernelFunction, call_kernel, count_rows, take
 from fastsvm._types import Array, Data, to_dense
@@ -102,7 +102,7 @@ def check_mercer(
     `kernel` is a name, "precomputed" or a function. Above `max_rows`, a random sample is tried.
     """
     _check("check_mercer", kernel=kernel, gamma=gamma, degree=degree, coef0=coef0, random_state=random_state)
-    check_parameter("check_mercer", "max_rows", max_rows, whole("a whole number above 0", lambda value: value > 0))
+    check_parameter("check_mercer", "max_rows", max_rows, COUNT)
     X = as_rows(X) if callable(kernel) else as_matrix(X)
     sample = np.sort(as_generator(random_state).permutation(count_rows(X))[:max_rows])
     if callable(kernel):

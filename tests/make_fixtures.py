@@ -27,6 +27,11 @@ CASES = {
     "svr": ("SVR", {"kernel": "linear"}, sparse.csr_array(X), TARGETS),
     "nu_svr": ("NuSVR", {"kernel": "precomputed"}, np.square(X @ X.T), TARGETS),
     "one_class_svm": ("OneClassSVM", {"kernel": "sigmoid", "nu": 0.3}, X + 1, TARGETS),
+    "linear_svc": ("LinearSVC", {"probability": True, "random_state": 0}, FRAME, LABELS),
+    "linear_svr": ("LinearSVR", {"fit_intercept": False}, X, TARGETS),
+    "sgd_classifier": ("SGDClassifier", {"loss": "log_loss", "penalty": "l1", "random_state": 0}, X, LABELS),
+    "sgd_regressor": ("SGDRegressor", {"average": True, "random_state": 0}, X, TARGETS),
+    "kernel_sgd_classifier": ("KernelSGDClassifier", {"budget": 20, "random_state": 0}, X, LABELS),
 }
 
 

@@ -94,6 +94,7 @@ class Judge:
 
     def NuSVC(self, value, output, sign, weights):
         r = self.model.nu * weights.sum() / np.abs(value).sum()
+        self.slack = max(self.slack, 1e-10)  # r is recovered from a long sum
         value, output, (lower, upper) = r * value, r * output, np.sort([0 * sign, sign * weights], axis=0)
         gap = max(self.gap(-output[side], value[side], lower[side], upper[side]) for side in (sign > 0, sign < 0))
         return Verdict(gap / min(1, r), -value @ output / 2, imbalance(value, lower, upper))

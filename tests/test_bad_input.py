@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from fastsvm import SVC, SVR
-from tests.problems import FAMILY, blobs, outputs
+from tests.problems import FAMILY, OTHERS, blobs, outputs
 
 X, y = blobs(20, 3)
 
@@ -44,7 +44,8 @@ BAD_MATRICES = [
 
 
 @pytest.mark.parametrize(("bad", "message"), BAD_MATRICES)
-@pytest.mark.parametrize("kind", FAMILY)
+@pytest.mark.parametrize("kind", FAMILY + OTHERS)
+@pytest.mark.filterwarnings("ignore:The descent stopped")
 def test_bad_x(kind, bad, message):
     model = kind().fit(X, y)
     for use in (lambda: kind().fit(bad, y), lambda: model.predict(bad), lambda: outputs(model, bad)):
@@ -98,7 +99,7 @@ BAD_PARAMETERS = {
     "coef0": [np.nan, None],
     "shrinking": ["yes"],
     "probability": ["yes"],
-    "tol": [0, np.inf],
+    "tol": [-1, np.inf],
     "cache_size": [0],
     "class_weight": ["even", [1, 2]],
     "verbose": [-1],
@@ -110,12 +111,16 @@ BAD_PARAMETERS = {
     "max_time": [0, np.nan],
     "callback": [3],
     "warm_start": [1],
+    **{name: ["yes"] for name in ("dual", "fit_intercept", "penalize_intercept", "shuffle", "early_stopping")},
+    **{name: ["other"] for name in ("loss", "penalty", "multi_class", "learning_rate")},
+    **{name: [-1, np.inf] for name in ("intercept_scaling", "alpha", "l1_ratio", "eta0", "power_t")},
+    **{name: [0, 1.5] for name in ("validation_fraction", "n_iter_no_change", "average", "batch_size", "budget")},
     "nu": [0, 1.1],
     "epsilon": [-1, np.inf],
 }
 
 
-@pytest.mark.parametrize(("kind", "name"), [(kind, name) for kind in FAMILY for name in kind().get_params()])
+@pytest.mark.parametrize(("kind", "name"), [(kind, name) for kind in FAMILY + OTHERS for name in kind().get_params()])
 def test_bad_parameters(kind, name):
     for value in BAD_PARAMETERS[name]:
         with pytest.raises(ValueError, match=f"The '{name}' parameter of {kind.__name__} must be") as caught:
@@ -139,7 +144,7 @@ def test_misuse_of_a_fitted_model():
     model = SVC().fit(X, y)
     with pytest.raises(ValueError, match="X has 2 features, but SVC is expecting 3"):
         model.predict(X[:, :2])
-    with pytest.raises(ValueError, match="label 2, which fit did not see"):
+    with pytest.raises(ValueError, match="label 2, which is not one of"):
         model.slack(X, y + 1)
     with pytest.raises(ValueError, match="mix strings and numbers"):
         model.score(X, y.astype(str))

@@ -73,7 +73,8 @@ def test_released_models_still_open(isa, saved):
         assert model.get_params() == getattr(fastsvm, kind)(**params).get_params()
         np.testing.assert_allclose(answers(model, rows), np.loadtxt(saved.with_suffix(".txt"), ndmin=2), atol=1e-9)
         assert all(report.converged for report in model.report_)
-        model.set_params(warm_start=True).fit(rows, targets)
+        go_on = model.partial_fit if hasattr(model, "partial_fit") else model.set_params(warm_start=True).fit
+        go_on(rows, targets)
 
 
 def test_every_estimator_has_a_fixture():

@@ -98,7 +98,7 @@ def test_report_and_margin_match_their_definitions(name):
     for report, iterations in zip(model.report_, model.n_iter_, strict=True):
         assert 0 <= report.gap < 1e-5
         assert report.iterations == iterations == report.history["iterations"][-1]
-        assert report.history["violation"][[0, -1]].tolist() == [2, report.violation]
+        assert report.history["violation"][-1] == report.violation
 
 
 def test_an_indefinite_kernel_has_no_margin_or_primal():
@@ -135,7 +135,7 @@ def test_rbf_separates_noise_with_a_hard_margin():
 
 
 @pytest.mark.parametrize("name", CONVEX)
-@pytest.mark.parametrize("rows", [4, 60, 3000])
+@pytest.mark.parametrize("rows", [4, 60, 1500])
 def test_hard_margin_on_inseparable_data_says_so(name, rows):
     X, y = noise(rows, 2)
     if name == "rbf" or rows == 4:

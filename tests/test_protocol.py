@@ -20,8 +20,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import check_estimator
 
-from fastsvm import SVC, SVR, NuSVC
-from tests.problems import FAMILY, blobs, outputs, task
+from fastsvm import SVC, SVR, LinearSVC, NuSVC
+from tests.problems import FAMILY, OTHERS, blobs, outputs, task
 
 X, y = blobs(150, 5, 3)
 
@@ -29,8 +29,16 @@ X, y = blobs(150, 5, 3)
 EXPECTED_FAILURES = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")}
 
 
-@pytest.mark.parametrize("params", [{}, {"kernel": "precomputed"}, {"probability": True}])
-@pytest.mark.parametrize("kind", FAMILY)
+@pytest.mark.parametrize(
+    ("kind", "params"),
+    [
+        *[(kind, {}) for kind in FAMILY + OTHERS],
+        *[(kind, {"kernel": "precomputed"}) for kind in FAMILY if kind is not NuSVC],  # on noise, its margin vanishes
+        *[(kind, {"probability": True}) for kind in (SVC, NuSVC)],
+        (LinearSVC, {"penalty": "l1"}),
+        (LinearSVC, {"multi_class": "crammer_singer"}),
+    ],
+)
 @pytest.mark.filterwarnings("ignore")
 def test_check_estimator(kind, params):
     def failures(estimator):
@@ -40,12 +48,9 @@ def test_check_estimator(kind, params):
             if r["exception"] and r["status"] == "failed"
         }
 
-    if not params.keys() <= kind().get_params().keys():
-        pytest.skip("not one of its parameters")
-    if kind is NuSVC and "kernel" in params:
-        pytest.skip("the checks pass a linear kernel of noise, where the margin vanishes and the fit says so")
     ours = failures(kind(**params))
     allowed = EXPECTED_FAILURES if ours.keys() <= EXPECTED_FAILURES else failures(getattr(svm, kind.__name__)(**params))
+
     assert {name: error for name, error in ours.items() if name not in allowed} == {}
 
 

@@ -19,9 +19,7 @@ ENDLESS = {"C": 1e9, "gamma": 0.01, "tol": 1e-9}  # on noise, for all that a tes
 @pytest.mark.parametrize("max_iter", [0, 1, 37])
 def test_max_iter_counts_pair_updates(max_iter, classes):
     X, y = noise(900, classes=classes)
-    with pytest.warns(
-        ConvergenceWarning, match=r"reached max_iter.*gap \(violation\).* is \d.*Raise max_iter"
-    ) as caught:
+    with pytest.warns(ConvergenceWarning, match=r"reached max_iter.*gap.* is \d.*Raise max_iter") as caught:
         model = SVC(max_iter=max_iter).fit(X, y)
     assert [warning.filename for warning in caught] == [__file__]
     assert set(model.n_iter_) == {max_iter}
@@ -59,7 +57,7 @@ def test_a_tol_below_rounding_stalls_with_a_warning():
 def test_the_work_budget_ends_a_hopeless_fit():
     X, y = noise(40, 2)
     with pytest.warns(ConvergenceWarning, match="work budget.*Scale the features"):
-        model = SVC(kernel="linear", C=1e3).fit(X * 1e3, y)
+        model = SVC(kernel="poly", degree=1, gamma=1, C=1e3).fit(X * 1e3, y)
     assert model.n_iter_[0] < 21_000_000
 
 

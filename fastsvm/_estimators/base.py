@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+import math
+import time
 from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -10,13 +12,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 import fastsvm
+from fastsvm._config import thread_count
 from fastsvm._errors import NotFittedError, as_in_sklearn
 from fastsvm._estimators.inputs import as_matrix, as_targets, as_vector, as_weights
 from fastsvm._estimators.names import feature_names, require_same_names
 from fastsvm._estimators.parameters import RULES, Rule, check_parameter
 from fastsvm._estimators.routing import RequestsMetadata
 from fastsvm._estimators.state import Fields, restore_state, take_state
+from fastsvm._solve.settings import Settings
 from fastsvm._types import Array, Data
+
+SERIAL_VALUES = 1024
 
 
 def defaults_of(kind: type[Estimator]) -> dict[str, Any]:
@@ -116,6 +122,22 @@ class Estimator(RequestsMetadata):
 
     def _checked(self, name: str) -> Any:
         return check_parameter(type(self).__name__, name, getattr(self, name), self._rules[name])
+
+    def _begin(self, X: Any) -> Settings:
+        """Check the parameters and start the clock. A small fit does not even ask how many cores there are."""
+        began, own = time.monotonic(), vars(self)
+        self._check_parameters()
+        is_small = type(X) is np.ndarray and X.size < SERIAL_VALUES
+        return Settings(
+            tol=-math.inf if own["tol"] is None else float(own["tol"]),
+            max_iter=min(int(own["max_iter"]), 2**62),
+            deadline=began + float(own["max_time"] or math.inf),
+            threads=1 if is_small else thread_count(own["n_jobs"]),
+            callback=own["callback"],
+            verbose=bool(own["verbose"]),
+            shrinking=bool(own.get("shrinking", True)),
+            cache_bytes=float(own.get("cache_size", 0)) * 2**20,
+        )
 
     def _check_model(self, fields: Fields) -> None:
         """Raise unless the fitted attributes agree with each other. Native code relies on that."""

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from fastsvm._core.votes import couple, elect, one_vs_rest
-from fastsvm._errors import InvalidParameterError, NotFittedError, as_in_sklearn
+from fastsvm._errors import InvalidParameterError
 from fastsvm._estimators.base import Classifier, only_if
+from fastsvm._estimators.calibrated import check_sigmoids, require_calibrated, require_probability, wants_probability
 from fastsvm._estimators.inputs import as_costs, as_weights
 from fastsvm._estimators.kernel_model import KernelModel, is_float32
 from fastsvm._estimators.labels import encode_labels, locate_labels, weigh_classes, weigh_rows
@@ -22,14 +23,7 @@ from fastsvm._solve.solution import Calibration, Job, Solution
 from fastsvm._solve.spaces import KernelFunction, count_rows
 from fastsvm._types import Array, Floats, Indices, to_dense
 
-
-def _wants_probability(model: PairwiseClassifier) -> bool:
-    return bool(model.probability) and model.probability != "deprecated"
-
-
-def _require_probability(model: PairwiseClassifier) -> None:
-    if not _wants_probability(model):
-        raise AttributeError("predict_proba is not available when probability=False")
+MOST_CLASSES = 4096  # over eight million pairs
 
 
 class PairwiseClassifier(Classifier, KernelModel):
@@ -50,7 +44,7 @@ class PairwiseClassifier(Classifier, KernelModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of X. `sample_weight` multiplies each row's cost."""
         training = self._begin_fit(X)
-        classes, labels = encode_labels(y, training.rows)
+        classes, labels = encode_labels(y, training.rows, MOST_CLASSES)
         class_weight = weigh_classes(self.class_weight, classes, labels)
         weights = weigh_rows(as_weights(sample_weight, training.rows), class_weight, labels)
         problems = self._formulate(pairs.split_into_pairs(labels, len(classes), weights), weights, labels)
@@ -81,15 +75,14 @@ class PairwiseClassifier(Classifier, KernelModel):
             return self._evaluate(X, doubt, lambda values: one_vs_rest(values, len(self.classes_)))
         return self._evaluate(X, doubt, self._drop_lone_column)
 
-    @only_if(_require_probability)
+    @only_if(require_probability)
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, in the order of `classes_`. Needs `probability=True`."""
         X = self._as_query(X)
-        if not len(self.probA_):
-            raise as_in_sklearn(NotFittedError)("The model was fitted with probability=False. Fit it again.")
+        require_calibrated(self)
         return self._evaluate(X, self._is_close_value if is_float32(X) else None, self._probabilities)
 
-    @only_if(_require_probability)
+    @only_if(require_probability)
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         return np.asarray(np.log(self.predict_proba(X)))
@@ -111,7 +104,7 @@ class PairwiseClassifier(Classifier, KernelModel):
         jobs = [Job(problem) for problem in problems]
         if (guesses := self._guesses()) and self.classes_.tolist() == classes.tolist():
             jobs = [job._replace(guess=guess) for job, guess in zip(jobs, guesses, strict=True)]
-        if _wants_probability(self):
+        if wants_probability(self):
             seeds = as_generator(self.random_state).integers(2**63, size=len(jobs)).tolist()
             jobs = [job._replace(calibration=Calibration(weights, seed)) for job, seed in zip(jobs, seeds, strict=True)]
         return jobs
@@ -123,8 +116,7 @@ class PairwiseClassifier(Classifier, KernelModel):
         fields.array("class_weight_", "f", classes)
         for name, kinds in (("n_iter_", "i"), ("margin_", "f")):
             fields.array(name, kinds, len(self.intercept_), finite=False)
-        calibrated = len(fields.array("probB_", "f", len(fields.array("probA_", "f", None))))
-        fields.require(calibrated in (0, len(self.intercept_)), "probA_ has the wrong length")
+        check_sigmoids(fields, len(self.intercept_))
 
     def _weights(self) -> Weights:
         return pairs.weights_by_pair(to_dense(self.dual_coef_), self.n_support_)

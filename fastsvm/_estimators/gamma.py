@@ -1,13 +1,16 @@
-"""The values that gamma's names stand for."""
+"""From an estimator's kernel parameters to a Kernel, with gamma as a number."""
 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from fastsvm._errors import overflow_error
 from fastsvm._estimators.inputs import row_chunks
+from fastsvm._estimators.parameters import NOT_NEGATIVE, Rule, check_parameter
+from fastsvm._estimators.state import Fields
 from fastsvm._solve.kernel import Kernel
 from fastsvm._types import Data, is_sparse
 
@@ -20,6 +23,16 @@ def resolve_kernel(name: str, gamma: float | str, degree: int, coef0: float, X: 
             raise overflow_error('The variance of X is too large or small for gamma="scale" to fit in a float64.')
         gamma = 1.0
     return Kernel(name, float(gamma), int(degree), float(coef0))
+
+
+def check_kernel(fields: Fields, names: Rule) -> Any:
+    """Check a saved `_kernel`, and return its name."""
+    kernel = Fields(fields["_kernel"])
+    check_parameter("the model", "gamma", kernel["gamma"], NOT_NEGATIVE)
+    for name in ("degree", "coef0"):
+        check_parameter("the model", name, kernel[name])
+    fields.require(len(kernel.attributes) == len(Kernel._fields), "_kernel is malformed")
+    return check_parameter("the model", "kernel", kernel["name"], names)
 
 
 def _inverse_spread(X: Data) -> float:

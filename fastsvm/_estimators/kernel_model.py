@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._config import thread_count
 from fastsvm._core.team import Team
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.gamma import resolve_kernel
+from fastsvm._estimators.gamma import check_kernel, resolve_kernel
 from fastsvm._estimators.inputs import as_matrix, as_rows
-from fastsvm._estimators.parameters import check_parameter
+from fastsvm._estimators.parameters import RULES
 from fastsvm._estimators.state import Fields
 from fastsvm._solve.dual import Problem
 from fastsvm._solve.kernel import Embedding, Kernel
 from fastsvm._solve.machine import CallingMachine, Doubt, Machine, PrecomputedMachine, TileMachine, Weights
 from fastsvm._solve.progress import Callback
 from fastsvm._solve.report import Report, warn_unless_converged
-from fastsvm._solve.schedule import Settings, solve_all
+from fastsvm._solve.schedule import solve_all
 from fastsvm._solve.seeding import Guess
+from fastsvm._solve.settings import Settings
 from fastsvm._solve.solution import Job, Solution
 from fastsvm._solve.spaces import Called, KernelFunction, Precomputed, count_rows, take
-from fastsvm._types import Array, Data, Floats, Indices, is_sparse, to_csr, to_dense
-
-SERIAL_ROWS = 256  # a smaller fit does not even ask how many cores there are
+from fastsvm._types import Array, Data, Floats, Indices, is_sparse, stack_rows, to_csr, to_dense
 
 
 class Training(NamedTuple):
@@ -92,24 +88,13 @@ class KernelModel(Estimator):
         return Weights(np.arange(len(values)), np.zeros(len(values), np.intp), np.ascontiguousarray(values))
 
     def _begin_fit(self, X: Any) -> Training:
-        began = time.monotonic()
-        self._check_parameters()
+        settings = self._begin(X)
         data = as_rows(X) if callable(self.kernel) else as_matrix(X)
         if self.kernel == "precomputed":
             _require_dense(data)
             if data.shape[0] != data.shape[1]:
                 raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {data.shape}.")
         rows = count_rows(data)
-        settings = Settings(
-            tol=float(self.tol),
-            shrinking=bool(self.shrinking),
-            max_iter=min(int(self.max_iter), 2**62),
-            deadline=began + float(self.max_time or math.inf),
-            cache_bytes=float(self.cache_size) * 2**20,
-            threads=thread_count(self.n_jobs) if rows > SERIAL_ROWS else 1,
-            callback=self.callback,
-            verbose=bool(self.verbose),
-        )
         fitted = {} if callable(self.kernel) else self._describe_features(X, data)
         return Training(data, rows, settings, fitted | {"shape_fit_": tuple(getattr(data, "shape", [rows]))})
 
@@ -127,6 +112,10 @@ class KernelModel(Estimator):
             kernel, basis, shifts = Kernel("", 0.0)._asdict() | {"name": self.kernel}, None, np.zeros(1)
         else:
             embedding = self._embed(X, jobs[0].problem.sums_to_zero, settings.threads)
+            if self.kernel == "linear":
+                from fastsvm._solve.linear.shortcut import with_shortcut
+
+                jobs = with_shortcut(jobs, X, settings)
             solutions, kernel = solve_all(embedding, jobs, settings), embedding.kernel._asdict()
             basis, shifts = _collapse(embedding, X, solutions) if self.kernel == "linear" else (None, np.zeros(1))
         fitted.update(
@@ -172,26 +161,23 @@ class KernelModel(Estimator):
 
     def _check_model(self, fields: Fields, classes: int = 1) -> None:
         super()._check_model(fields)
-        kernel, problems = Fields(fields["_kernel"]), max(1, classes * (classes - 1) // 2)
-        for name in Kernel._fields:
-            check_parameter("the model", "kernel" if name == "name" else name, kernel[name])
-        fields.require(len(kernel.attributes) == 4 and not isinstance(kernel["gamma"], str), "_kernel is malformed")
+        name, problems = check_kernel(fields, RULES["kernel"]), max(1, classes * (classes - 1) // 2)
         support, counts = fields.array("support_", "i", None), fields.array("n_support_", "i", classes)
         fields.require(counts.min() >= 0 and sum(counts.tolist()) == len(support), "n_support_ does not add up")
         fields.require(((support >= 0) & (support < fields["shape_fit_"][0])).all(), "support_ is out of range")
         fields.matrix("dual_coef_", "f", max(1, classes - 1), len(support))
         fields.array("intercept_", "f", problems)
         fields.require(len(fields["report_"]) == problems, "report_ has the wrong length")
-        if callable(kernel["name"]):
+        if callable(name):
             fields.require(count_rows(fields["_basis"]) == len(support), "the support vectors are miscounted")
             return
         features = fields.count("n_features_in_")
         fields.require(fields["shape_fit_"][1:] == (features,) and features > 0, "shape_fit_ has the wrong width")
-        if kernel["name"] == "precomputed":
+        if name == "precomputed":
             fields.require(fields["shape_fit_"][0] == features, "shape_fit_ is not square")
         else:
             fields.matrix("support_vectors_", "f", len(support), features)
-        if kernel["name"] == "linear":
+        if name == "linear":
             fields.matrix("_basis", "f", problems, features)
 
     def _as_query(self, X: Any) -> Any:
@@ -239,10 +225,6 @@ def _collapse(embedding: Embedding, X: Data, solutions: list[Solution]) -> tuple
     normals, shifts = [], []
     for solution in solutions:
         normal = embedding.combine(X[solution.rows], solution.weights)
-        normals.append(to_csr(normal[None]) if is_sparse(X) else normal)
+        normals.append(to_csr(normal[None]) if is_sparse(X) else normal[None])
         shifts.append((normal * embedding.centre).sum())
-    if not is_sparse(X):
-        return np.array(normals), np.array(shifts)
-    from scipy.sparse import vstack
-
-    return vstack(normals, format="csr"), np.array(shifts)
+    return stack_rows(*normals), np.array(shifts)

@@ -11,27 +11,32 @@ import numpy as np
 from fastsvm._estimators.inputs import as_vector, require_finite
 from fastsvm._types import Array, Floats, Indices
 
-MOST_CLASSES = 4096  # over eight million pairs
 SUSPICIOUS_CLASSES = 1000
 REGRESSION_ADVICE = "If y is a regression target, use SVR."
 
 
-def encode_labels(y: Any, rows: int) -> tuple[Array, Indices]:
+def encode_labels(y: Any, rows: int, most: float = math.inf) -> tuple[Array, Indices]:
     """The sorted classes, and each row's position among them."""
     vector = as_vector(y, rows)
     _require_discrete(vector)
     try:
-        classes, labels = np.unique(vector, return_inverse=True)
+        classes, labels = _distinct(vector)
     except TypeError as error:
         raise ValueError(f"The labels in y cannot be sorted: {error}. Give them all one type.") from None
     if len(classes) < 2:
         raise ValueError("The number of classes has to be greater than one, but y has 1 class. Add another's rows.")
-    if len(classes) > min(MOST_CLASSES, max(SUSPICIOUS_CLASSES, rows // 2)):
+    if len(classes) > min(most, max(SUSPICIOUS_CLASSES, rows // 2)):
         raise ValueError(
-            f"y has {len(classes):,} distinct labels in {rows:,} rows, too many to train every pair of them. "
-            + REGRESSION_ADVICE
+            f"y has {len(classes):,} distinct labels in {rows:,} rows, too many classes to train. " + REGRESSION_ADVICE
         )
     return classes, labels
+
+
+def _distinct(y: Array) -> tuple[Array, Indices]:
+    if y.dtype.kind in "iu" and 0 <= y.min() <= y.max() <= len(y):  # counting is much quicker than sorting
+        is_present = np.bincount(y.astype(np.intp, copy=False)) > 0
+        return np.flatnonzero(is_present).astype(y.dtype), (np.cumsum(is_present) - 1)[y]
+    return np.unique(y, return_inverse=True)
 
 
 def _require_discrete(y: Array) -> None:
@@ -53,16 +58,18 @@ def locate_labels(y: Any, rows: int, classes: Array) -> Indices:
     """Each row's position among the classes of a fitted model."""
     positions = {label: position for position, label in enumerate(classes.tolist())}
     try:
-        return np.array([positions[label] for label in as_vector(y, rows).tolist()], np.intp)
+        return np.fromiter(map(positions.__getitem__, as_vector(y, rows).tolist()), np.intp, rows)
     except KeyError as error:
-        raise ValueError(f"y has the label {error}, which fit did not see. Use only those in classes_.") from None
+        raise ValueError(f"y has the label {error}, which is not one of the model's classes. Use only those.") from None
 
 
-def weigh_classes(class_weight: Any, classes: Array, labels: Indices) -> Floats:
+def weigh_classes(class_weight: Any, classes: Array, labels: Indices, counts: Floats | None = None) -> Floats:
+    """`counts` says how many times each row counts towards "balanced"."""
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str):  # "balanced"
-        return np.asarray(len(labels) / (len(classes) * np.bincount(labels)), np.float64)
+        totals = np.bincount(labels, counts, len(classes))
+        return np.asarray(totals.sum() / (len(classes) * np.where(totals > 0, totals, np.inf)), np.float64)
     names = classes.tolist()
     unknown, missing = [key for key in class_weight if key not in names], [c for c in names if c not in class_weight]
     if unknown and missing:  # extra keys alone are fine: a fold of the data may lack a class

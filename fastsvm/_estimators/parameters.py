@@ -43,6 +43,8 @@ FUNCTION = Rule("a function", callable)
 POSITIVE = real("a finite number above 0", lambda value: 0 < value < math.inf)
 NOT_NEGATIVE = real("a finite number that is 0 or more", lambda value: 0 <= value < math.inf)
 
+COUNT = whole("a whole number above 0", lambda value: value > 0)
+
 RULES: dict[str, Rule] = {
     "C": real("a number above 0 (inf for a hard margin)", lambda value: value > 0),
     "nu": real("a number above 0, and at most 1", lambda value: 0 < value <= 1),
@@ -65,6 +67,22 @@ RULES: dict[str, Rule] = {
     | Rule("a numpy RandomState", lambda value: isinstance(value, np.random.RandomState)),
     "n_jobs": NONE | whole("a whole number other than 0, up to 4096", lambda value: value != 0 and value <= 4096),
     "max_time": NONE | real("a number of seconds above 0", lambda value: value > 0),
+    "fit_intercept": FLAG,
+    "penalize_intercept": FLAG,
+    "intercept_scaling": POSITIVE,
+    "dual": FLAG | one_of("auto"),
+    "multi_class": one_of("ovr", "crammer_singer"),
+    "alpha": NOT_NEGATIVE,
+    "l1_ratio": NONE | real("a number from 0 to 1", lambda value: 0 <= value <= 1),
+    "shuffle": FLAG,
+    "eta0": POSITIVE,
+    "power_t": NOT_NEGATIVE,
+    "early_stopping": FLAG,
+    "validation_fraction": real("a number between 0 and 1", lambda value: 0 < value < 1),
+    "n_iter_no_change": COUNT,
+    "average": FLAG | COUNT,
+    "batch_size": NONE | COUNT,
+    "budget": NONE | COUNT,
     "warm_start": FLAG,
     "callback": NONE | FUNCTION,
 }

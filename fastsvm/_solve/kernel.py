@@ -16,9 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsvm._config import instruction_set
+from fastsvm._core.collapsed import CollapsedSource
 from fastsvm._core.matrix import CsrMatrix, DenseMatrix, Matrix
 from fastsvm._core.packing import Formula, Rows
 from fastsvm._core.simd import DEPTH, RUN
+from fastsvm._core.source import Source
 from fastsvm._core.team import Team
 from fastsvm._core.tiles import TileSource
 from fastsvm._errors import overflow_error
@@ -55,7 +57,7 @@ class Embedding:
         is_centred = kernel.name == "rbf" or (kernel.name == "linear" and centred)
         gain = kernel.gamma / math.log(2)
         scale = {"linear": 1.0, "rbf": math.sqrt(2 * gain)}.get(kernel.name, math.sqrt(kernel.gamma))
-        self._place(X, _median_row(X) if is_centred else np.zeros(features), scale, team)
+        self._place(X, median_row(X) if is_centred else np.zeros(features), scale, team)
         self.form = _choose_form(kernel, self.matrix, is_sparse(X))
         if self.form == "distance":
             self._place(X, np.zeros(features), 1.0, team)
@@ -77,7 +79,10 @@ class Embedding:
             return CsrMatrix(X, self.centre, self.shifted, self.scale, team)
         return DenseMatrix(X, self.centre, self.scale, team)
 
-    def source(self, team: Team, targets: Matrix | None = None) -> TileSource:
+    def source(self, team: Team) -> Source:
+        return CollapsedSource(self.tiles(team), self.sources) if self.kernel.name == "linear" else self.tiles(team)
+
+    def tiles(self, team: Team, targets: Matrix | None = None) -> TileSource:
         return TileSource(self.sources, Rows(self.formula, targets) if targets else self.sources, self.roughness, team)
 
     def combine(self, X: Data, weights: Floats) -> Floats:
@@ -138,7 +143,7 @@ class Embedding:
             return np.asarray(np.multiply(self._depth() + 8, matrix.norms) + 4 * offset)
 
 
-def _median_row(X: Data) -> Floats:
+def median_row(X: Data) -> Floats:
     """Unlike a mean, it turns a column's majority value into zeros, which the tile can skip."""
     sample = X[:: -(-X.shape[0] // CENTRE_SAMPLE)]
     middle, centre, columns = sample.shape[0] // 2, np.zeros(X.shape[1]), slice(None)

@@ -143,7 +143,7 @@ class TileMachine(Machine):
         if precise not in self.expansions:
             columns = len(self.intercepts)
             self.expansions[precise] = Expansion(self.embedding.sources, precise, *self.weights, columns, team)
-        values = self.embedding.source(team, targets).expand(self.expansions[precise], rows)
+        values = self.embedding.tiles(team, targets).expand(self.expansions[precise], rows)
         values += self.intercepts
         return values
 

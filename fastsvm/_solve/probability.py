@@ -25,7 +25,7 @@ def calibrate(solved: Array, problem: Problem, resolve: Resolve, weights: Floats
     is_positive, weights = solved["upper"] > 0, weights[solved["row"]]
     if not weights.all():
         return CERTAIN
-    values = held_out_values(solved, problem, resolve, _stratified_folds(is_positive, np.random.default_rng(seed)))
+    values = held_out_values(solved, problem, resolve, stratified_folds(is_positive, np.random.default_rng(seed)))
     return fit_sigmoid(values, is_positive, weights)
 
 
@@ -56,13 +56,13 @@ def _totals_without_fold(solved: Array, variables: Array, problem: Problem) -> F
     return np.array([half, -half])
 
 
-def _stratified_folds(is_positive: Array, rng: np.random.Generator) -> Indices:
+def stratified_folds(labels: Array, rng: np.random.Generator) -> Indices:
     """A class's only row is never held out: a model without it would be wrong about it for certain."""
-    order = rng.permutation(len(is_positive))
-    order = order[np.argsort(is_positive[order], kind="stable")]
+    order = rng.permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
     folds = np.empty(len(order), np.intp)
     folds[order] = np.arange(len(order)) % FOLDS
-    folds[np.bincount(is_positive)[is_positive.astype(np.intp)] == 1] = -1
+    folds[np.bincount(labels)[labels.astype(np.intp)] == 1] = -1
     return folds
 
 

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeAlias
 
-Observer: TypeAlias = Callable[[int, float, float, int], bool]
+Observer: TypeAlias = Callable[
+    ..., bool
+]  # iterations, violation, dual objective, support, and perhaps primal objective
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Progress:
     dual_objective: float
     n_support: int
     seconds: float
+    primal_objective: float = math.nan
 
 
 Callback: TypeAlias = Callable[[Progress], object]
@@ -35,7 +38,8 @@ class Monitor:
     def __init__(self, problems: int, tol: float, callback: Callback | None, verbose: bool) -> None:
         self.problems, self.tol, self.callback = problems, tol, callback
         self.began = time.monotonic()
-        self.bar = _Bar(problems) if verbose else None
+        self.bar = Bar(problems, "gap closed") if verbose else None
+        self.was_stopped = False
         self.first_violations: dict[int, float] = {}
 
     def __enter__(self) -> Monitor:
@@ -50,13 +54,18 @@ class Monitor:
 
     def finish(self, problem: int, violation: float, support: int) -> None:
         if self.bar:
-            self.bar.show(problem, self._share_closed(problem, violation), violation, support)
+            news = f"violation {violation:.1e}, {support:,} support vectors"
+            self.bar.show(problem, self._share_closed(problem, violation), news)
 
-    def _observe(self, problem: int, iterations: int, violation: float, objective: float, support: int) -> bool:
+    def _observe(
+        self, problem: int, iterations: int, violation: float, dual: float, support: int, primal: float = math.nan
+    ) -> bool:
         self.finish(problem, violation, support)
         seconds = time.monotonic() - self.began
-        progress = Progress(problem, self.problems, iterations, violation, objective, support, seconds)
-        return self.callback is not None and bool(self.callback(progress))
+        progress = Progress(problem, self.problems, iterations, violation, dual, support, seconds, primal)
+        if self.callback is not None and not self.was_stopped:
+            self.was_stopped = bool(self.callback(progress))
+        return self.was_stopped
 
     def _share_closed(self, problem: int, violation: float) -> float:
         """How far the violation has come towards tol, on a logarithmic scale."""
@@ -66,17 +75,17 @@ class Monitor:
         return (math.log(first) - math.log(violation)) / (math.log(first) - math.log(self.tol))
 
 
-class _Bar:
-    LAYOUT = "gap closed: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
+class Bar:
+    LAYOUT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
 
-    def __init__(self, problems: int) -> None:
+    def __init__(self, problems: int, title: str) -> None:
         self.lock, self.shares = threading.Lock(), [0] * problems
-        self.bar = _quiet_tqdm()(total=1000 * problems, bar_format=self.LAYOUT, miniters=0)
+        self.bar = _quiet_tqdm()(desc=title, total=1000 * problems, bar_format=self.LAYOUT, miniters=0)
 
-    def show(self, problem: int, share: float, violation: float, support: int) -> None:
+    def show(self, problem: int, share: float, news: str) -> None:
         with self.lock:
             which = f"problem {problem + 1}/{len(self.shares)}, " if len(self.shares) > 1 else ""
-            self.bar.set_postfix_str(f"{which}violation {violation:.1e}, {support:,} support vectors", refresh=False)
+            self.bar.set_postfix_str(which + news, refresh=False)
             gained = max(int(1000 * share) - self.shares[problem], 0)
             self.shares[problem] += gained
             self.bar.update(gained)

@@ -17,7 +17,7 @@ HISTORY_FIELDS = ("iterations", "seconds", "violation", "dual_objective")
 HISTORY: np.dtype[Any] = np.dtype([(name, np.float64) for name in HISTORY_FIELDS])
 
 ADVICE = {
-    "max_iter": ("it reached max_iter", "Raise max_iter, or set it to -1."),
+    "max_iter": ("it reached max_iter", "Raise max_iter."),
     "max_time": ("it reached max_time", "Raise max_time, or set it to None."),
     "callback": ("the callback asked it to", "Let it run longer for the optimum."),
     "budget": (
@@ -71,7 +71,7 @@ def make_report(result: dict[str, Any], problem: Problem, scale: float, is_conve
         converged=result["status"] == "converged",
         status=result["status"],
         violation=violation,
-        gap=_relative_gap(primal, dual),
+        gap=relative_gap(primal, dual),
         primal_objective=primal,
         dual_objective=dual,
         iterations=result["steps"],
@@ -81,7 +81,7 @@ def make_report(result: dict[str, Any], problem: Problem, scale: float, is_conve
     )
 
 
-def _relative_gap(primal: float, dual: float) -> float:
+def relative_gap(primal: float, dual: float) -> float:
     if primal <= dual:
         return 0.0
     return 1.0 if primal == math.inf else (primal - dual) / max(abs(primal), abs(dual))
@@ -94,7 +94,7 @@ def warn_unless_converged(reports: Sequence[Report], tol: float) -> None:
         cause, advice = ADVICE[worst.status]
         where = f" in {len(failures)} of {len(reports)} problems" if len(reports) > 1 else ""
         warn(
-            f"The solver stopped early{where}, because {cause}. The optimality gap (violation) that it reached "
+            f"The solver stopped early{where}, because {cause}. The optimality gap that it reached "
             f"is {worst.violation:.3g}, and tol is {tol:g}. {advice}",
             ConvergenceWarning,
         )

@@ -21,6 +21,12 @@ class Guess(NamedTuple):
     dual_objective: float
 
 
+def scatter(count: int) -> Floats:
+    """Numbers in [0, 1) that pick rows evenly, even if the data is sorted or periodic."""
+    turns = np.arange(count) * GOLDEN_RATIO
+    return np.asarray(turns - np.floor(turns))
+
+
 def group_totals(variables: Array, groups: int) -> Floats:
     return np.asarray(np.bincount(variables["group"], variables["value"], groups), np.float64)
 
@@ -30,9 +36,7 @@ def fill_groups(variables: Array, totals: Sequence[float] | Floats) -> Array:
     for group, total in enumerate(totals):
         members = np.flatnonzero(variables["group"] == group)
         value, lower, upper = (variables[name][members] for name in ("value", "lower", "upper"))
-        # Evenly scattered, because the data may be sorted.
-        scatter = np.arange(len(members)) * GOLDEN_RATIO % 1
-        order = np.argsort(scatter + ((value == lower) | (value == upper)))
+        order = np.argsort(scatter(len(members)) + ((value == lower) | (value == upper)))
         short = total - value.sum()
         variables["value"][members[order]] = _advance(value[order], (upper if short > 0 else lower)[order], short)
     return variables

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastsvm._core.solver import Solver
+from fastsvm._core.team import Team
 from fastsvm._solve.dual import Problem
 from fastsvm._solve.probability import calibrate
 from fastsvm._solve.progress import Observer
@@ -25,6 +27,7 @@ class Job(NamedTuple):
     problem: Problem
     guess: Guess | None = None
     calibration: Calibration | None = None
+    shortcut: Callable[[Problem, Array, Team], Guess | None] | None = None  # another way to a guess
 
 
 class Solution(NamedTuple):
@@ -38,15 +41,15 @@ class Solution(NamedTuple):
     sigmoid: tuple[float, float] | None
 
 
-def solve(solver: Solver, job: Job, observer: Observer | None, is_convex: bool) -> Solution:
+def solve(solver: Solver, team: Team, job: Job, observer: Observer | None, is_convex: bool) -> Solution:
     problem, variables = job.problem, job.problem.variables()
     kind = {"is_cone": problem.is_cone, "is_rescaled": problem.is_rescaled}
 
     def resolve(variation: Array, earlier: Floats) -> tuple[float, float]:
         return _intercept_and_scale(solver.solve(variation, None, earlier=earlier, **kind), problem, variation)
 
-    if job.guess:
-        start_from(job.guess, variables, problem.groups)
+    if guess := job.guess or (job.shortcut and job.shortcut(problem, variables, team)):
+        start_from(guess, variables, problem.groups)
     result = solver.solve(variables, observer, earlier=None, **kind)
     intercept, scale = _intercept_and_scale(result, problem, variables)
     is_convex = is_convex and result["quadratic"] >= -result["resolution"] * result["support"]

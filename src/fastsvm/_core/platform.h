@@ -6,11 +6,23 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#define prefetch(at) __builtin_prefetch(at)
 #define atomic_read(at) __atomic_load_n(at, __ATOMIC_SEQ_CST)
 #define atomic_swap(at, value) __atomic_exchange_n(at, value, __ATOMIC_SEQ_CST)
 #define atomic_add(at, amount) __atomic_add_fetch(at, amount, __ATOMIC_SEQ_CST)
 #define atomic_replace(at, old, value) __sync_bool_compare_and_swap(at, old, value)
+
+/* The empty assembly stops gcc from deleting a loop that does nothing else. */
+static inline void prefetch(const void *at) {
+    __builtin_prefetch(at);
+    __asm__ volatile("");
+}
+
+/* sums += x * w on two numbers. Inside a loop over scattered rows, gcc does not find the vector form. */
+typedef double double_pair __attribute__((vector_size(16), aligned(8), may_alias));
+
+static inline void add_scaled_pair(double *sums, double x, const double *w) {
+    *(double_pair *)sums += x * *(const double_pair *)w;
+}
 
 static inline void spin_pause(void) {
 #if defined(__x86_64__)

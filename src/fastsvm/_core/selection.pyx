@@ -15,6 +15,7 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport memmove, memset
 
 from fastsvm._core.dual cimport GROUPS, find_offset, is_free, may_fall, may_rise, unless
+from fastsvm._core.lottery cimport next_lot
 
 
 cdef struct Entry:
@@ -134,8 +135,7 @@ cdef void fill_heaps(Heap* heaps, const Variable* variables, Py_ssize_t count, c
     for k in range(count):
         v = &variables[k]
         y, rising = &yardsticks[v.group], &heaps[2 * v.group]
-        state = state * 6364136223846793005ULL + 1442695040888963407ULL  # Knuth's MMIX generator
-        lot, excess = <Py_ssize_t>(state >> 11) * 2.0 ** -53, v.gradient - y.offset
+        lot, excess = next_lot(&state), v.gradient - y.offset
         up = score(excess, y.highest, y.clear, lot) - unless(may_rise(v))
         down = score(-excess, -y.lowest, y.clear, lot) - unless(may_fall(v))
         if up > rising.threshold and not taken[k]:

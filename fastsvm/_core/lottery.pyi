@@ -1,0 +1,3 @@
+from fastsvm._types import Indices
+
+def shuffled(rows: Indices, seed: int) -> Indices: ...

@@ -1,0 +1,20 @@
+from fastsvm._core.design import Design
+from fastsvm._core.steps import Stepper
+from fastsvm._core.team import Team
+from fastsvm._types import Floats, Indices
+
+class LinearStepper(Stepper):
+    owed: float
+    def begin(
+        self,
+        design: Design,
+        V: Floats,
+        sums: Floats | None,
+        intercept_sums: Floats,
+        average_from: float,
+        taken: Floats | None,
+        owed: float,
+    ) -> None: ...
+    def weights(self, columns: Indices | slice) -> Floats: ...
+    def weight_sums(self, columns: Indices | slice) -> Floats: ...
+    def run(self, order: Indices, team: Team) -> None: ...

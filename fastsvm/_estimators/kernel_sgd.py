@@ -1,0 +1,167 @@
+"""A kernel classifier by stochastic gradient descent."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastsvm._core.steps import KernelStepper
+from fastsvm._core.team import Team
+from fastsvm._estimators.gamma import check_kernel, resolve_kernel
+from fastsvm._estimators.inputs import as_matrix
+from fastsvm._estimators.linear_model import NEVER
+from fastsvm._estimators.parameters import Rule, one_of
+from fastsvm._estimators.state import Fields
+from fastsvm._estimators.stochastic import SCHEDULES, SGD_RULES, StochasticClassifier
+from fastsvm._solve.epochs import Epochs, require_no_divergence, warn_if_diverging
+from fastsvm._solve.kernel import Embedding, Kernel
+from fastsvm._solve.kernel_descent import Expanding
+from fastsvm._solve.machine import Machine, TileMachine, Weights
+from fastsvm._solve.progress import Callback
+from fastsvm._solve.settings import Settings
+from fastsvm._types import Array, Data, Floats, stack_rows
+
+NAMED_KERNELS = one_of("linear", "poly", "rbf", "sigmoid")
+
+
+class KernelSGDClassifier(StochasticClassifier):
+    """SGDClassifier's descent on f(x) = sum of alpha_n K(x_n, x) + b, with the penalty alpha |f|^2 / 2.
+
+    A row becomes a support vector when its loss has a slope, so the hinge leaves most alphas at
+    exactly zero. `budget` caps their number, by dropping the smallest. docs/linear.md has the rest.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = SGD_RULES | {"kernel": NAMED_KERNELS, "learning_rate": one_of(*SCHEDULES)}
+    kernel: str
+    degree: int
+    gamma: float | str
+    coef0: float
+    budget: int | None
+
+    support_: Array
+    support_vectors_: Data
+    dual_coef_: Floats
+    intercept_: Floats
+    n_samples_seen_: int
+    _kernel: dict[str, Any]
+
+    def __init__(
+        self,
+        loss: str = "hinge",
+        *,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        alpha: float = 0.0001,
+        budget: int | None = None,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        n_iter_no_change: int = 5,
+        shuffle: bool = True,
+        batch_size: int | None = 1,
+        learning_rate: str = "optimal",
+        eta0: float = 0.01,
+        power_t: float = 0.5,
+        epsilon: float = 0.1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        verbose: bool | int = 0,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Descend until the objective, summed over the classes, levels off, or for `max_iter` epochs."""
+        return self._train(X, as_matrix(X), y, sample_weight, self._begin(X), None)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """One epoch over one chunk. The first call must list all the `classes`, and it fixes the kernel."""
+        return self._train(X, self._as_chunk(X), y, sample_weight, self._begin_chunk(X), self._chunk_classes(classes))
+
+    def decision_function(self, X: Any) -> Floats:
+        """f(x). Shape (rows,) for two classes, and otherwise (rows, classes)."""
+        X = self._as_query(X)
+        if "machine" not in self._cached:
+            self._cached["machine"] = self._build_machine()
+        values: Floats = self._cached["machine"].evaluate(X, self._checked("n_jobs"), None, np.asarray)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def _train(
+        self, X: Any, chunk: Data, y: Any, sample_weight: Any, settings: Settings, classes: Array | None
+    ) -> Self:
+        """The old support vectors go in front of the chunk's rows, as rows that are never visited."""
+        goes_on, rows = classes is not None and self._is_fitted, chunk.shape[0]
+        classes, lesson, is_absent = self._lesson(y, sample_weight, rows, classes)
+        old, seen, t = (len(self.support_), self.n_samples_seen_, self.t_) if goes_on else (0, 0, 1.0)
+        matrix, alphas = (
+            stack_rows(self.support_vectors_, chunk) if old else chunk,
+            np.zeros((len(is_absent), old + rows)),
+        )
+        intercepts, names = np.zeros(len(is_absent)), seen + np.arange(-old, rows)
+        if goes_on:
+            alphas[:, :old], intercepts, names[:old] = (
+                self.dual_coef_,
+                self.intercept_ * (self.intercept_ > NEVER),
+                self.support_,
+            )
+        kernel = (
+            Kernel(**self._kernel)
+            if goes_on
+            else resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, chunk)
+        )
+        lesson = lesson._replace(targets=np.pad(lesson.targets, (old, 0)), weights=np.pad(lesson.weights, (old, 0)))
+        stepper, epochs = KernelStepper(self._rule(0, 1), *lesson, intercepts, t), self._epochs(1, settings)
+        with Team(settings.threads) as team:
+            embedding = Embedding(kernel, matrix, team, centred=False)
+            precise = embedding.needs_float64 or chunk.dtype == np.float64
+            self._descend(Expanding(embedding.source(team), precise, alphas, self.budget), stepper, epochs, old)
+        support = np.flatnonzero(alphas.any(axis=0))
+        fitted = {
+            "classes_": classes,
+            "support_": names[support],
+            "support_vectors_": matrix[support].astype(np.float64),
+            "dual_coef_": alphas[:, support],
+            "intercept_": np.where(is_absent, NEVER, stepper.intercept),
+            "n_samples_seen_": seen + rows,
+            "_kernel": kernel._asdict(),
+        }
+        self._adopt(
+            fitted | self._features_after(X, chunk, goes_on) | self._progress_attributes(epochs, stepper.t, goes_on)
+        )
+        warn_if_diverging(stepper.peak, 1.0)
+        epochs.warn_if_cut_short()
+        return self
+
+    def _descend(self, model: Expanding, stepper: KernelStepper, epochs: Epochs, first: int) -> None:
+        rows = np.arange(first, model.alphas.shape[1])
+        for order in epochs.orders(rows, self._generator(stepper.t) if self.shuffle else None):
+            stepper.peak = 0
+            if epochs.rates[0]:
+                stepper.set_rate(epochs.rates[0])
+            with np.errstate(all="ignore"):
+                model.run_epoch(stepper, order, min(int(self.batch_size or len(rows)), len(rows)))
+                objectives = stepper.take_objectives() / len(rows) + self.alpha * model.squared_norms() / 2
+            require_no_divergence(stepper.peak, objectives, 1.0, len(epochs.curve) + 1)
+            epochs.finish(objectives.sum(keepdims=True))
+
+    def _build_machine(self) -> Machine:
+        self._check_model(Fields(vars(self)))
+        rows, columns = map(np.ascontiguousarray, np.nonzero(self.dual_coef_.T))
+        weights = Weights(rows, columns, self.dual_coef_[columns, rows])
+        if not len(rows):
+            return Machine(weights, self.intercept_)
+        return TileMachine(Kernel(**self._kernel), as_matrix(self.support_vectors_), weights, self.intercept_)
+
+    def _check_model(self, fields: Fields) -> None:
+        super()._check_model(fields)
+        check_kernel(fields, NAMED_KERNELS)
+        support = fields.array("support_", "i", None)
+        fields.require(((support >= 0) & (support < fields.count("n_samples_seen_"))).all(), "support_ is out of range")
+        fields.matrix("support_vectors_", "f", len(support), fields.count("n_features_in_"))
+        fields.array("dual_coef_", "f", self._problems(), len(support))
+        fields.array("intercept_", "f", self._problems())

@@ -1,0 +1,139 @@
+"""What the SGD estimators share: the step's rule, and one-vs-rest lessons."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from fastsvm._core.losses import Loss
+from fastsvm._core.steps import Schedule
+from fastsvm._errors import InvalidParameterError
+from fastsvm._estimators.base import Estimator, only_if
+from fastsvm._estimators.inputs import as_matrix, as_weights
+from fastsvm._estimators.labels import encode_labels, locate_labels, weigh_classes, weigh_rows
+from fastsvm._estimators.linear_model import OneVsRest, normalise_chances, sigmoid
+from fastsvm._estimators.parameters import COUNT, NONE, NOT_NEGATIVE, RULES, as_generator, one_of
+from fastsvm._solve.epochs import Epochs
+from fastsvm._solve.linear.descent import Lesson
+from fastsvm._solve.report import Report
+from fastsvm._solve.settings import Settings
+from fastsvm._types import Array, Data, Floats
+
+REGRESSION_LOSSES = ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
+MARGIN_LOSSES = ("hinge", "squared_hinge", "perceptron", "log_loss", "sigmoid_squared", "modified_huber")
+SCHEDULES = ("optimal", "constant", "invscaling", "adaptive", "pegasos")
+SGD_RULES = RULES | {"max_iter": COUNT, "tol": NONE | NOT_NEGATIVE, "loss": one_of(*MARGIN_LOSSES, *REGRESSION_LOSSES)}
+
+
+class StochasticModel(Estimator):
+    loss: str
+    alpha: float
+    epsilon: float
+    fit_intercept: bool
+    shuffle: bool
+    random_state: Any
+    learning_rate: str
+    eta0: float
+    power_t: float
+    n_iter_no_change: int
+    batch_size: int | None
+
+    t_: float
+    n_iter_: int
+    loss_curve_: list[float]
+    report_: list[Report]
+
+    def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
+        """Say which metadata scikit-learn should route to `partial_fit`."""
+        return self._request("partial_fit", requests)
+
+    def _begin_chunk(self, X: Any) -> Settings:
+        return self._begin(X)._replace(max_iter=1, tol=-math.inf)
+
+    def _as_chunk(self, X: Any) -> Data:
+        return self._as_query(X) if self._is_fitted else as_matrix(X)
+
+    def _features_after(self, X: Any, matrix: Data, goes_on: bool) -> dict[str, Any]:
+        if not goes_on:
+            return self._describe_features(X, matrix)
+        return {name: vars(self)[name] for name in ("n_features_in_", "feature_names_in_") if name in vars(self)}
+
+    def _rule(self, l1_share: float, l2_share: float, intercept_rate: float = 1.0) -> dict[str, Any]:
+        """The fields of Rule in src/fastsvm/_core/steps.pxd."""
+        schedule, alpha = self.learning_rate, float(self.alpha)
+        if schedule in ("optimal", "pegasos") and alpha == 0:
+            raise InvalidParameterError(f"alpha must be > 0, because learning_rate={schedule!r} divides by it.")
+        return {
+            "loss": Loss[self.loss.upper()],
+            "schedule": Schedule["CONSTANT" if schedule == "adaptive" else schedule.upper()],
+            "epsilon": float(self.epsilon),
+            "alpha": alpha,
+            "l1": alpha * l1_share,
+            "l2": alpha * l2_share,
+            "eta0": alpha**-0.25 if schedule == "optimal" else float(self.eta0),  # about the size of a weight
+            "power_t": float(self.power_t),
+            "intercept_rate": intercept_rate * self.fit_intercept,
+            "batch_size": min(int(self.batch_size or 2**60), 2**60),
+        }
+
+    def _epochs(self, problems: int, settings: Settings) -> Epochs:
+        rate = float(self.eta0) if self.learning_rate == "adaptive" else None
+        return Epochs(problems, settings, int(self.n_iter_no_change), rate)
+
+    def _generator(self, t: float) -> np.random.Generator:
+        """Seeded by t as well, so that each call of `partial_fit` shuffles differently."""
+        return np.random.default_rng([int(as_generator(self.random_state).integers(2**63)), int(t)])
+
+    def _progress_attributes(self, epochs: Epochs, t: float, goes_on: bool) -> dict[str, Any]:
+        curve = (self.loss_curve_ if goes_on else []) + epochs.curve
+        return {"t_": t, "n_iter_": int(epochs.counts.max()), "loss_curve_": curve, "report_": epochs.reports()}
+
+
+def _require_probabilistic_loss(model: StochasticModel) -> None:
+    if model.loss not in ("log_loss", "modified_huber"):
+        raise AttributeError(f"probability estimates are not available for loss={model.loss!r}")
+
+
+class StochasticClassifier(OneVsRest, StochasticModel):
+    class_weight: Any
+
+    @only_if(_require_probabilistic_loss)
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, for loss="log_loss" or "modified_huber"."""
+        values = self.decision_function(X)
+        return normalise_chances(sigmoid(values) if self.loss == "log_loss" else (values.clip(-1, 1) + 1) / 2)
+
+    @only_if(_require_probabilistic_loss)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    def _lesson(
+        self, y: Any, sample_weight: Any, rows: int, classes: Array | None = None
+    ) -> tuple[Array, Lesson, Array]:
+        """Also the classes, and which columns' classes have no weight. Given `classes`, y is one chunk."""
+        is_chunk, weights = classes is not None, as_weights(sample_weight, rows)
+        classes, labels = encode_labels(y, rows) if classes is None else (classes, locate_labels(y, rows, classes))
+        class_weight = weigh_classes(self.class_weight, classes, labels)
+        has_weight = (
+            class_weight > 0 if is_chunk else np.bincount(labels, weigh_rows(weights, class_weight, labels)) > 0
+        )
+        columns = np.arange(1 if len(classes) == 2 else 0, len(classes))
+        negative_weight = float(class_weight[0]) if len(classes) == 2 else 1.0
+        lesson = Lesson(
+            labels.astype(np.float64), weights, columns.astype(np.float64), class_weight[columns], negative_weight
+        )
+        return classes, lesson, ~has_weight[columns]
+
+    def _chunk_classes(self, classes: Any) -> Array:
+        if isinstance(self.class_weight, str):
+            raise ValueError("class_weight 'balanced' is not supported for partial_fit. Pass the weights as a dict.")
+        if classes is None and not self._is_fitted:
+            raise ValueError("classes must be passed on the first call to partial_fit: list every label of the stream.")
+        given = self.classes_ if classes is None else encode_labels(np.repeat(classes, 2), 2 * len(classes))[0]
+        if self._is_fitted and given.tolist() != self.classes_.tolist():
+            raise ValueError(f"classes={classes!r} is not the same as on the last call, which had {self.classes_!r}.")
+        return given

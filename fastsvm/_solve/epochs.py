@@ -1,0 +1,114 @@
+"""The epochs of stochastic gradient descent: their order, their end, and their report."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastsvm._core.lottery import shuffled
+from fastsvm._errors import ConvergenceWarning, overflow_error, warn
+from fastsvm._solve.progress import Bar, Progress
+from fastsvm._solve.report import HISTORY, Report
+from fastsvm._solve.settings import Settings
+from fastsvm._types import Array, Floats, Indices
+
+CLIPPED = 1e12  # the largest slope that a step may have
+SLOWEST_RATE = 1e-6
+
+
+class Epochs:
+    """scikit-learn's plateau rule, for each of some problems: stop after `patience` epochs in a row
+    that fail to beat the best score by tol. An adaptive rate is first cut fivefold, again and again."""
+
+    def __init__(self, problems: int, settings: Settings, patience: int, adaptive_rate: float | None) -> None:
+        self.settings, self.patience, self.began = settings, patience, time.monotonic()
+        self.rates = np.full(problems, adaptive_rate or 0.0)
+        self.best, self.objectives = np.full(problems, math.inf), np.zeros(problems)
+        self.misses, self.counts = np.zeros((2, problems), np.intp)
+        self.is_running, self.status = np.ones(problems, bool), "max_iter"
+        self.curve: list[float] = []
+
+    def orders(self, rows: Indices, rng: np.random.Generator | None) -> Iterator[Indices]:
+        """Each epoch's rows. Call `finish` after each."""
+        settings = self.settings
+        bar = Bar(1, "epochs") if settings.verbose else None
+        try:
+            for epoch in range(1, settings.max_iter + 1):
+                yield shuffled(rows, int(rng.integers(2**63))) if rng else rows
+                if bar:
+                    share = epoch / settings.max_iter if self.is_running.any() else 1
+                    bar.show(0, share, f"epoch {epoch}, objective {self.curve[-1]:.4g}")
+                if self._should_stop(epoch):
+                    return
+        finally:
+            if bar:
+                bar.close()
+
+    def finish(self, objectives: Floats, scores: Floats | None = None) -> Array:
+        """Take the epoch's mean objectives and any validation scores. Returns which problems stop now."""
+        running, losses = self.is_running, objectives if scores is None else -scores
+        self.objectives[running] = objectives[running]
+        self.curve.append(float(self.objectives.sum()))
+        self.counts += running
+        self.misses = np.where(losses > self.best - self.settings.tol, self.misses + 1, 0)
+        self.best = np.minimum(self.best, losses)
+        is_flat = running & (self.misses >= self.patience)
+        slows = is_flat & (self.rates > SLOWEST_RATE)
+        self.rates[slows], self.misses[slows] = self.rates[slows] / 5, 0
+        self.is_running = running & ~(is_flat & ~slows)
+        return is_flat & ~slows
+
+    def reports(self) -> list[Report]:
+        seconds, nan, history = time.monotonic() - self.began, math.nan, np.zeros(0, HISTORY)
+        return [
+            Report(
+                not running,
+                self.status if running else "converged",
+                nan,
+                nan,
+                objective,
+                nan,
+                count,
+                seconds,
+                0,
+                history,
+            )
+            for running, objective, count in zip(
+                *(a.tolist() for a in (self.is_running, self.objectives, self.counts)), strict=True
+            )
+        ]
+
+    def warn_if_cut_short(self) -> None:
+        if self.is_running.any() and (self.status != "max_iter" or self.settings.tol > -math.inf):
+            cause = "the callback asked it to" if self.status == "callback" else f"it reached {self.status}"
+            warn(
+                f"The descent stopped before its objective ({self.curve[-1]:.4g}) had levelled off, because {cause}. "
+                "Let it run longer to improve the fit.",
+                ConvergenceWarning,
+            )
+
+    def _should_stop(self, epoch: int) -> bool:
+        settings, seconds = self.settings, time.monotonic() - self.began
+        progress = Progress(0, 1, epoch, math.nan, math.nan, 0, seconds, self.curve[-1])
+        if settings.callback is not None and settings.callback(progress):
+            self.status = "callback"
+        elif time.monotonic() > settings.deadline and epoch < settings.max_iter:
+            self.status = "max_time"
+        return self.status != "max_iter" or not self.is_running.any()
+
+
+def require_no_divergence(peak: float, objectives: Floats, scale: float, epoch: int) -> None:
+    """Predictions so large that rounding swallows the targets, of size `scale`, have learnt nothing from them."""
+    if not (peak * 2.0**-53 < scale and np.isfinite(objectives).all()):
+        raise overflow_error(f"The descent diverged in epoch {epoch}: its steps are too long (see eta0 and alpha).")
+
+
+def warn_if_diverging(peak: float, scale: float) -> None:
+    if peak > CLIPPED * scale / 100:
+        warn(
+            f"The descent is diverging: its predictions reach {peak:.1e}. Scale the features, or lower eta0.",
+            ConvergenceWarning,
+        )

@@ -1,0 +1,104 @@
+"""Several classes: each against the rest, or all at once, and their calibration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._core.team import Team
+from fastsvm._solve.linear.shards import Task
+from fastsvm._solve.linear.solve import Linear, Start
+from fastsvm._solve.linear.watch import Watch
+from fastsvm._solve.probability import CERTAIN, fit_sigmoid, stratified_folds
+from fastsvm._solve.report import Report
+from fastsvm._types import Array, Floats, Indices
+
+
+class Outcome(NamedTuple):
+    W: Floats  # (features + 1, columns)
+    duals: Floats | None
+    report: Report
+    sigmoids: list[tuple[float, float]]
+
+
+class Classes:
+    """`own_costs` has the class weights in it. Among more than two classes they act only on the positive side."""
+
+    def __init__(
+        self,
+        linear: Linear,
+        labels: Indices,
+        costs: Floats,
+        own_costs: Floats,
+        is_squared: bool,
+        is_free: bool,
+        C: float,
+        calibration_seed: int | None,
+    ) -> None:
+        self.linear, self.labels, self.own_costs, self.C, self.seed = linear, labels, own_costs, C, calibration_seed
+        self.is_squared, self.is_free = is_squared, is_free
+        self.has_weight = np.bincount(labels, own_costs) > 0
+        self.positives = np.arange(len(self.has_weight)) if len(self.has_weight) > 2 else np.ones(1, np.intp)
+        self.negative_costs = costs if len(self.positives) > 1 else own_costs
+
+    def solve_one(self, starts: list[Start] | None, index: int, watch: Watch, team: Team) -> Outcome:
+        is_positive = self.labels == self.positives[index]
+        costs = np.where(is_positive, self.own_costs, self.negative_costs)
+        rows = np.flatnonzero(costs)
+        signs = 2.0 * is_positive[rows] - 1
+        task = Task(rows, signs, np.ones(len(rows)), costs[rows], is_squared=self.is_squared, is_free=self.is_free)
+        w, duals = self.linear.solve(task, starts[index] if starts else None, watch, team)
+        report = watch.report()
+
+        def refit(kept: Array) -> Floats:
+            start = Start(w, None if duals is None else duals[kept])
+            return self.linear.solve(task.only(kept), start, Watch(watch.settings), team).w[:, None]
+
+        sigmoids = self._calibrate(rows, is_positive[rows], [1], task.costs, refit, team)
+        return Outcome(w[:, None], duals, report, sigmoids)
+
+    def solve_jointly(self, starts: list[Start] | None, watch: Watch, team: Team) -> Outcome:
+        """Classes without weight are left out, and get zeros."""
+        rows, live = np.flatnonzero(self.own_costs), np.flatnonzero(self.has_weight)
+        labels, costs = np.searchsorted(live, self.labels[rows]), self.own_costs[rows]
+
+        def solve(kept: Array | slice, start: Start | None, watch: Watch) -> tuple[Start, Floats]:
+            found = self.linear.solve_multiclass(rows[kept], labels[kept], costs[kept], start, watch, team)
+            W = np.zeros((self.linear.design.features + 1, len(self.has_weight)))
+            W[:, live] = found.w.reshape(len(W), -1)
+            return found, np.diff(W) if W.shape[1] == 2 else W
+
+        earlier = np.stack([start.w for start in starts], axis=1) if starts else None
+        if earlier is not None and earlier.shape[1] == 1:
+            earlier = earlier * [-0.5, 0.5]
+        found, W = solve(slice(None), None if earlier is None else Start(earlier[:, live].ravel()), watch)
+        report = watch.report()
+
+        def refit(kept: Array) -> Floats:
+            return solve(kept, found, Watch(watch.settings))[1]
+
+        sigmoids = self._calibrate(rows, self.labels[rows], self.positives.tolist(), costs, refit, team)
+        return Outcome(W, found.duals, report, sigmoids)
+
+    def _calibrate(
+        self,
+        rows: Indices,
+        labels: Array,
+        positives: list[int],
+        costs: Floats,
+        refit: Callable[[Array], Floats],
+        team: Team,
+    ) -> list[tuple[float, float]]:
+        if self.seed is None:
+            return []
+        design, values = self.linear.design, np.empty((len(rows), len(positives)))
+        folds = stratified_folds(labels, np.random.default_rng(self.seed))
+        for fold in np.unique(folds):
+            W = np.ascontiguousarray(refit((folds != fold) | (fold < 0)))
+            values[folds == fold] = design.times(rows[folds == fold], W, design.bias * W[-1], team)
+        return [
+            fit_sigmoid(column, labels == positive, costs / self.C) if (labels == positive).any() else CERTAIN
+            for column, positive in zip(values.T, positives, strict=True)
+        ]

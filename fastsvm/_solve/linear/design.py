@@ -1,0 +1,59 @@
+"""From a checked matrix to a Design, and products with one."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fastsvm._config import thread_count
+from fastsvm._core.design import Design, squeeze
+from fastsvm._core.team import Team
+from fastsvm._solve.kernel import median_row
+from fastsvm._types import Data, Floats, is_sparse, to_csr, to_dense
+
+SAMPLE_ROWS = 64
+SPARSE_BELOW = 0.25
+LARGE_OFFSET = 1e3  # times a column's spread
+SERIAL_PRODUCTS = 1 << 20
+BATCH_VALUES = 1 << 22
+
+
+def as_design(X: Data, bias: float = 0.0) -> Design:
+    """X is read in place, unless its rows are strided or its indices are 64-bit."""
+    if is_sparse(X):
+        columns = X.indices.astype(np.int32, copy=False)
+        return Design(X.data, columns, X.indptr.astype(np.intp, copy=False), X.shape[1], bias)
+    return Design(X if X.strides[1] == X.itemsize else X.copy("C"), None, None, X.shape[1], bias)
+
+
+def training_design(X: Data, bias: float, is_free: bool) -> tuple[Design, Floats]:
+    """The quickest form for many passes, and the centre that was taken off the rows.
+
+    A free intercept absorbs any shift, so large offsets, which would cost digits, are removed.
+    """
+    sample, centre = X[:: -(-X.shape[0] // SAMPLE_ROWS)], np.zeros(X.shape[1])
+    if is_free and len(shifted := np.flatnonzero(median := median_row(sample))):
+        spread = np.ptp(to_dense(sample[:, shifted]), axis=0)
+        far = shifted[np.abs(median[shifted]) / LARGE_OFFSET > spread]
+        centre[far] = median[far]
+    if centre.any():
+        shift = centre.astype(X.dtype)[None]
+        X = X - (to_csr(shift)[np.zeros(X.shape[0], np.intp)] if is_sparse(X) else shift)
+    elif not is_sparse(X) and np.count_nonzero(sample) < SPARSE_BELOW * sample.size:  # noqa: SIM102
+        if parts := squeeze(X, int(1.5 * SPARSE_BELOW * X.size)):
+            return Design(*parts, X.shape[1], bias), centre
+    return as_design(X, bias), centre
+
+
+def linear_values(X: Data, coefficients: Floats, intercepts: Floats, n_jobs: int | None) -> Floats:
+    """X @ coefficients.T + intercepts. Unlike BLAS's, a row's result does not depend on its batch."""
+    W, rows = np.ascontiguousarray(coefficients.T, np.float64), X.shape[0]
+    step = rows if is_sparse(X) else max(1, BATCH_VALUES // X.shape[1])  # a strided X is copied piece by piece
+    with Team(thread_count(n_jobs) if X.size * len(intercepts) > SERIAL_PRODUCTS else 1) as team:
+        designs = (as_design(X if step >= rows else X[start : start + step]) for start in range(0, rows, step))
+        parts = [design.times(np.arange(design.rows), W, intercepts, team) for design in designs]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def inner(a: Floats, b: Floats) -> float:
+    """Not by BLAS, whose threads would spin beside ours."""
+    return float(np.einsum("i,i->", a, b))

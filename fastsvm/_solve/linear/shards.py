@@ -1,0 +1,155 @@
+"""The rows of a linear problem, as its solvers see them.
+
+    primal   |w|^2 / 2 + sum of cost loss(target - sign w.x)
+    dual     gain - softening - |pull|^2 / 2,   where pull = X' (the dual variables)
+
+w ends with the constant feature's weight. A free intercept leaves that out of the norm, and in
+return needs the last entry of pull to be zero. src/fastsvm/_core/hinges.pxd defines the losses.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fastsvm._config import instruction_set
+from fastsvm._core.coordinates import DualDescent
+from fastsvm._core.design import Design
+from fastsvm._core.gram import Algebra
+from fastsvm._core.hinges import Hinges
+from fastsvm._core.team import Team
+from fastsvm._types import Array, Floats, Indices
+
+
+class Task(NamedTuple):
+    rows: Indices
+    signs: Floats
+    targets: Floats
+    costs: Floats
+    epsilon: float = 0.0
+    is_two_sided: bool = False
+    is_squared: bool = False
+    is_free: bool = False
+
+    def dual_range(self) -> tuple[float, float]:
+        highest = np.inf if self.is_squared else 1.0
+        return -highest if self.is_two_sided else 0.0, highest
+
+    def only(self, kept: Array) -> Task:
+        return self._replace(
+            rows=self.rows[kept], signs=self.signs[kept], targets=self.targets[kept], costs=self.costs[kept]
+        )
+
+
+class Totals(NamedTuple):
+    pull: Floats
+    loss: float
+    gain: float
+    softening: float
+    support: int
+
+
+class Shard(Protocol):
+    """Nothing that crosses this seam is as long as the data."""
+
+    penalties: Floats  # 1 for each weight in the norm, else 0
+    has_kinks: bool
+    algebra: Algebra
+
+    def place(self, w: Floats) -> None:
+        """Compute the residuals from scratch."""
+
+    def anchor(self, stiffness: float) -> None:
+        """Round the kinks off afresh, about the current dual point."""
+
+    def evaluate(self) -> Totals:
+        """Move the dual point to the rounded loss's gradient."""
+
+    def certify(self) -> Totals:
+        """From scratch, at an exactly feasible dual point."""
+
+    def aim(self, direction: Floats) -> None: ...
+
+    def slope(self, step: float) -> tuple[float, float]:
+        """The rounded loss's first and second derivative along the direction."""
+
+    def move(self, step: float) -> None: ...
+
+    def hessian(self) -> Floats:
+        """The rounded loss's. Only the upper triangle counts."""
+
+    def hessian_diagonal(self) -> Floats: ...
+
+    def hessian_times(self, v: Floats) -> Floats: ...
+
+    def descend(self, w: Floats, goal: float, most_passes: float) -> float:
+        """Dual coordinate descent, in place, until the gap seems to be `goal`. Returns the passes made."""
+
+
+class BinaryShard:
+    """One class against the rest, or a regression."""
+
+    def __init__(self, design: Design, task: Task, team: Team, seed: int = 0) -> None:
+        self.design, self.task, self.team, self.seed = design, task, team, seed
+        self.hinges = hinges = Hinges(design, *task[:-1], team)
+        self.place, self.anchor = hinges.place, hinges.anchor
+        self.aim, self.slope, self.move = hinges.aim, hinges.slope, hinges.move
+        self.penalties = np.append(np.ones(design.features), not task.is_free)
+        self.has_kinks, self.algebra = not task.is_squared, Algebra(instruction_set(), team)
+        self.descent: DualDescent | None = None
+        self.gram, self.in_gram = np.zeros((0, 0)), np.zeros(len(task.rows), bool)
+        self.band: tuple[Indices, Floats] | None = None
+        self.proof = np.zeros(0)  # the dual variables that were last certified
+
+    def evaluate(self) -> Totals:
+        self.band = None
+        return Totals(**self.hinges.evaluate())
+
+    def certify(self) -> Totals:
+        dual = self.hinges.dual
+        working = dual.copy()
+        if self.task.is_free:
+            dual *= _balancing_factors(self.task.signs * self.task.costs * dual)
+        totals, self.proof = Totals(**self.hinges.certify()), dual.copy()
+        if self.task.is_free:
+            dual[:] = working
+            self.hinges.certify()
+        return totals
+
+    def hessian(self) -> Floats:
+        """Kept from step to step, with the rows that have joined or left the band."""
+        band, size = self.hinges.band, len(self.penalties)
+        changed = np.flatnonzero(band != self.in_gram)
+        if not self.gram.size or 2 * len(changed) > np.count_nonzero(band):
+            changed, self.gram = np.flatnonzero(band), np.zeros((size, size))
+        weights = np.where(band[changed], 1.0, -1.0) * self.task.costs[changed]
+        self.algebra.add_gram(self.design, self.task.rows[changed], weights, self.gram)
+        self.in_gram = band.copy()
+        return self.hinges.stiffness * self.gram
+
+    def curved_rows(self) -> tuple[Indices, Floats]:
+        """The band's rows, and the loss's second derivative in each."""
+        if self.band is None:
+            at = np.flatnonzero(self.hinges.band)
+            self.band = self.task.rows[at], self.hinges.stiffness * self.task.costs[at]
+        return self.band
+
+    def hessian_diagonal(self) -> Floats:
+        return self.design.column_squares(*self.curved_rows())
+
+    def hessian_times(self, v: Floats) -> Floats:
+        rows, weights = self.curved_rows()
+        images = self.design.times(rows, v[:, None], self.design.bias * v[-1:], self.team)
+        return self.design.transposed_times(rows, images * weights[:, None], self.team)[:, 0]
+
+    def descend(self, w: Floats, goal: float, most_passes: float) -> float:
+        self.descent = self.descent or DualDescent(self.hinges, self.task.is_free, self.seed)
+        return self.descent.run(w, goal, most_passes)
+
+
+def _balancing_factors(duals: Floats) -> Floats:
+    """Shrink the heavier side until the variables sum to zero. That keeps them in their box."""
+    above, below = duals.clip(min=0).sum(), -duals.clip(max=0).sum()
+    level = min(above, below)
+    return np.asarray(np.where(duals > 0, level / (above or 1), level / (below or 1)))

@@ -1,0 +1,48 @@
+"""A linear kernel's dual, nearly solved by the linear solvers. SMO then finishes and certifies it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from fastsvm._core.team import Team
+from fastsvm._solve.dual import Problem
+from fastsvm._solve.linear.design import training_design
+from fastsvm._solve.linear.shards import Task
+from fastsvm._solve.linear.solve import Linear
+from fastsvm._solve.linear.watch import Watch
+from fastsvm._solve.seeding import Guess
+from fastsvm._solve.settings import Settings
+from fastsvm._solve.solution import Job
+from fastsvm._types import Array, Data, is_sparse
+
+GAP, STEPS = 1e-9, 300
+
+
+def with_shortcut(jobs: Sequence[Job], X: Data, settings: Settings) -> Sequence[Job]:
+    """For C-SVC and epsilon-SVR with a finite C, unless there are so few rows that SMO is quicker."""
+    problem, rows = jobs[0].problem, max(job.problem.size for job in jobs)
+    is_plain = all(job.problem.groups == 1 for job in jobs) and problem.sums_to_zero and not problem.is_cone
+    if not is_plain or (rows < X.shape[1] and not (is_sparse(X) and rows > 2000)):
+        return jobs
+    guess = partial(_guess, Linear(training_design(X, 1.0, True)[0]), Settings(GAP, STEPS, settings.deadline))
+    return [job._replace(shortcut=guess) for job in jobs]
+
+
+def _guess(linear: Linear, settings: Settings, problem: Problem, variables: Array, team: Team) -> Guess | None:
+    rows, p, costs = variables["row"].copy(), variables["linear"].copy(), variables["upper"] - variables["lower"]
+    if not costs.all():
+        return None
+    if problem.has_margin:
+        task = Task(rows, p, np.ones(len(p)), costs, is_free=True)
+    else:
+        targets, epsilon = (p[::2] + p[1::2]) / 2, float(np.median(p[1::2] - p[::2])) / 2
+        task = Task(rows[::2].copy(), np.ones(len(targets)), targets, costs[::2].copy(), epsilon, True, is_free=True)
+    try:
+        duals = linear.solve(task, None, watch := Watch(settings), team).duals
+    except ValueError:  # an overflow, which SMO may avoid, or will report
+        return None
+    return Guess(task.rows, task.signs * task.costs * duals, math.inf) if duals is not None and watch.dual > 0 else None

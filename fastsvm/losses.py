@@ -1,0 +1,47 @@
+"""Classification losses, as functions of the margin m = y f(x), where y is 1 or -1.
+
+`hinge(m)` is the value and `hinge.derivative(m)` the derivative, for a number or an array of any
+shape, without overflow at any m. At a kink the derivative is the one from the left, and the
+zero-one loss's is 0. They are the definitions that SGDClassifier trains with, under `sgd_name`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastsvm._core import losses as _native
+from fastsvm._estimators.inputs import as_floats
+
+__all__ = ["hinge", "logistic", "perceptron", "sigmoid_square", "square", "squared_hinge", "zero_one"]
+
+
+@dataclass(frozen=True)
+class _Loss:
+    name: str
+    formula: str
+    sgd_name: str | None
+    _factor: float = field(default=1.0, repr=False)
+
+    def __call__(self, m: Any) -> Any:
+        return self._measure(m, 0)
+
+    def derivative(self, m: Any) -> Any:
+        return self._measure(m, 1)
+
+    def _measure(self, m: Any, order: int) -> Any:
+        margins = as_floats(m, "m").astype(np.float64)
+        both = _native.measure_margins(_native.Loss[(self.sgd_name or self.name).upper()], margins.ravel())
+        with np.errstate(over="ignore"):
+            return self._factor * both[order].reshape(margins.shape)
+
+
+zero_one = _Loss("zero_one", "1 if m <= 0, else 0", None)
+square = _Loss("square", "(m - 1)^2", "squared_error", 2.0)  # squared_error is half of it
+sigmoid_square = _Loss("sigmoid_square", "(sigmoid(m) - 1)^2", "sigmoid_squared")
+logistic = _Loss("logistic", "ln(1 + e^-m)", "log_loss")
+hinge = _Loss("hinge", "max(0, 1 - m)", "hinge")
+squared_hinge = _Loss("squared_hinge", "max(0, 1 - m)^2", "squared_hinge")
+perceptron = _Loss("perceptron", "max(0, -m)", "perceptron")

@@ -1,0 +1,66 @@
+"""The linear kernel's shortcut: a weighted sum of kernel rows is one product with w."""
+
+import numpy as np
+
+cimport cython
+
+from fastsvm._core.design cimport Layout, Line, add, dot
+from fastsvm._core.memory cimport Buffer
+from fastsvm._core.packing cimport Row, Rows
+from fastsvm._core.simd cimport round_up, simd_table
+from fastsvm._core.source cimport Source, Span
+
+
+cdef struct Product:
+    void* rows
+    const simd_table* table
+    Layout layout
+    Span targets
+    const double* w
+    double* out
+    char* scratch
+    Py_ssize_t scratch_bytes
+
+
+@cython.final
+cdef class CollapsedSource(Source):
+    """`apply` costs (rows + targets) x features. Blocks come from the tiles."""
+
+    cdef Source tiles
+    cdef Rows rows
+    cdef double[::1] w
+    cdef Buffer scratch
+
+    def __init__(self, Source tiles, Rows rows):
+        self.tiles, self.rows, self.w, self.scratch = tiles, rows, np.zeros(rows.matrix.features + 1), Buffer()
+        self.isa, self.team, self.roughness = tiles.isa, tiles.team, tiles.roughness
+        self.nanoseconds = min(tiles.nanoseconds, 1.0)
+
+    cdef Py_ssize_t evaluations(self) noexcept nogil:
+        return self.tiles.evaluations()
+
+    cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
+        return self.tiles.block(precise, rows, targets, out, stride)
+
+    cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
+        cdef Layout layout = Layout(NULL, NULL, NULL, self.w.shape[0] - 1, 0, not precise, 0)
+        cdef Product job = Product(<void*>self.rows, self.table(precise), layout, targets, &self.w[0], out, NULL,
+                                   round_up(self.rows.scratch_bytes(), 128))
+        cdef Py_ssize_t k
+        job.scratch = <char*>self.scratch.reserve(self.team.size * job.scratch_bytes)
+        self.w[:] = 0
+        for k in range(rows.count):
+            add(&layout, fetch(&job, rows.at[k], 0), weights[k], &self.w[0])
+        return self.team.run(multiply_row, &job, targets.count, 10 + self.rows.mean_length)
+
+
+cdef inline Line fetch(const Product* job, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
+    cdef Row row = (<Rows>job.rows).fetch(job.table, index, job.scratch + member * job.scratch_bytes)
+    if not (<Rows>job.rows).is_sparse:
+        row.columns = NULL
+    return Line(<const char*>row.values, row.columns, row.length)
+
+
+cdef void multiply_row(void* context, Py_ssize_t k, Py_ssize_t member) noexcept nogil:
+    cdef Product* job = <Product*>context
+    job.out[k] = dot(&job.layout, fetch(job, job.targets.at[k], member), job.w)

@@ -1,0 +1,185 @@
+"""Stochastic gradient descent on linear weights. steps.pxd has the rule.
+
+The weights are scale * V, so that shrinking them is free and a step costs only the row's
+non-zeros. V has a feature's columns side by side, and all of them step together. The sum of the
+iterates is scale_sum * V - lag (Xu 2011, "Towards optimal one pass large scale learning with
+averaged stochastic gradient descent"). The L1 penalty that a weight has missed is applied when
+its feature next occurs (Tsuruoka, Tsujii and Ananiadou 2009).
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport fabs
+
+from fastsvm._core.design cimport (
+    Design,
+    Layout,
+    Line,
+    add_dots,
+    column_at,
+    line_of,
+    prefetch_line,
+    squared_norm,
+    value_at,
+)
+from fastsvm._core.losses cimport Measure
+from fastsvm._core.memory cimport Buffer
+from fastsvm._core.platform cimport prefetch
+from fastsvm._core.steps cimport PA1, PA2, Stepper, intercept_step, push, rate_at
+from fastsvm._core.team cimport Team
+
+cdef enum:
+    AHEAD = 8  # rows are prefetched this far ahead
+    ROWS_PER_POLL = 512
+
+cdef double SMALLEST_SCALE = 1e-6
+
+
+@cython.final
+cdef class LinearStepper(Stepper):
+    cdef Layout X
+    cdef Design design
+    cdef double[:, ::1] V, lag, taken
+    cdef double[::1] squares, sizes, intercept_sums
+    cdef double scale, scale_sum, average_from
+    cdef readonly double owed  # the L1 penalty so far; `taken` is what each weight has had of it
+    cdef Buffer scratch
+
+    def begin(self, Design design, V, sums, intercept_sums, double average_from, taken, double owed):
+        """Work in place on V, and on `sums` and `taken` unless they are None. All are (features, columns)."""
+        self.design, self.X, self.V, self.taken, self.owed = design, design.layout, V, taken, owed
+        self.scale, self.average_from, self.scratch = 1, average_from, Buffer()
+        self.squares = np.einsum("fc,fc->c", V, V)
+        self.sizes = np.zeros(self.width) if taken is None else np.abs(V).sum(axis=0)
+        self.lag, self.intercept_sums = None if sums is None else np.negative(sums, out=sums), intercept_sums
+
+    def weights(self, columns):
+        return self.scale * np.asarray(self.V)[:, columns]
+
+    def weight_sums(self, columns):
+        return self.scale_sum * np.asarray(self.V)[:, columns] - np.asarray(self.lag)[:, columns]
+
+    def run(self, const Py_ssize_t[::1] order, Team team):
+        """One pass over these rows."""
+        cdef Py_ssize_t first = 0, count = order.shape[0], size = min(self.rule.batch_size, count), r
+        cdef double* updates = <double*>self.scratch.reserve((size + 1) * self.width * sizeof(double))
+        cdef double rate
+        with nogil:
+            while first < count:
+                size, rate = min(size, count - first), rate_at(&self.rule, self.t)
+                for r in range(first, first + size):
+                    if r % ROWS_PER_POLL == 0:
+                        team.poll()
+                    if r + 2 * AHEAD < count:
+                        self.look_ahead(&order[r])
+                    self.judge(order[r], rate, updates + (r - first) * self.width)
+                self.step(&order[first], size, rate, updates)
+                first += size
+
+    cdef inline void look_ahead(self, const Py_ssize_t* order) noexcept nogil:
+        """A row's place, then the row, then its features' weights: each is needed to find the next."""
+        cdef Py_ssize_t k, at
+        cdef Line line
+        prefetch(self.task.targets + order[AHEAD])
+        prefetch(self.task.weights + order[AHEAD])
+        prefetch_line(&self.X, line_of(&self.X, order[AHEAD]))
+        if self.X.columns != NULL:
+            prefetch(self.X.starts + order[2 * AHEAD])
+            line = line_of(&self.X, order[2])
+            for k in range(line.length):
+                for at in range(0, self.width + 7, 8):
+                    prefetch(&self.V[line.columns[k], min(at, self.width - 1)])
+
+    cdef inline void judge(self, Py_ssize_t row, double rate, double* updates) noexcept nogil:
+        cdef Line line = line_of(&self.X, row)
+        cdef bint is_aggressive = self.rule.schedule == PA1 or self.rule.schedule == PA2
+        cdef double f, peak = self.peak, norm = squared_norm(&self.X, line) if is_aggressive else 0
+        cdef double per_square = 0 if is_aggressive else self.rule.l2 * self.scale * self.scale / 2
+        cdef double per_size = 0 if is_aggressive else self.rule.l1 * self.scale
+        cdef Measure found
+        cdef Py_ssize_t c
+        for c in range(self.width):
+            updates[c] = 0
+        add_dots(&self.X, line, &self.V[0, 0], self.width, updates)
+        for c in range(self.width):
+            f = self.scale * updates[c] + self.intercepts[c]
+            found, peak = push(&self.rule, &self.task, row, c, f, rate, norm), max(peak, fabs(f))
+            self.objectives[c] += found.value + per_square * self.squares[c] + per_size * self.sizes[c]
+            updates[c] = found.slope
+        self.peak = peak
+
+    cdef inline void step(self, const Py_ssize_t* rows, Py_ssize_t count, double rate,
+                          const double* updates) noexcept nogil:
+        cdef double total, shrink = max(0.0, 1 - rate * self.rule.l2)
+        cdef Py_ssize_t r, c
+        self.scale *= shrink
+        if self.scale < SMALLEST_SCALE:
+            self.fold()
+        for c in range(self.width):
+            total = 0
+            for r in range(count):
+                if updates[r * self.width + c] != 0:
+                    self.add_row(line_of(&self.X, rows[r]), c, updates[r * self.width + c] / (count * self.scale))
+                    total += updates[r * self.width + c] / count
+            self.intercepts[c] += intercept_step(&self.rule, rate, total)
+        if self.taken is not None:
+            self.owed += rate * self.rule.l1
+            for r in range(count if self.X.columns != NULL else 1):
+                self.truncate(line_of(&self.X, rows[r]))
+        if self.lag is not None and self.t >= self.average_from:
+            self.scale_sum += self.scale
+            for c in range(self.width):
+                self.intercept_sums[c] += self.intercepts[c]
+        self.t += 1
+
+    cdef inline void add_row(self, Line line, Py_ssize_t c, double factor) noexcept nogil:
+        cdef double* column = &self.V[0, c]
+        cdef double change, old, squares = 0
+        cdef Py_ssize_t k, width = self.width
+        if self.lag is not None or self.taken is not None:
+            for k in range(line.length):
+                self.set_weight(column_at(line, k), c,
+                                column[column_at(line, k) * width] + factor * value_at(&self.X, line, k))
+            return
+        for k in range(line.length):
+            change, old = factor * value_at(&self.X, line, k), column[column_at(line, k) * width]
+            column[column_at(line, k) * width] = old + change
+            squares += change * (2 * old + change)
+        self.squares[c] += squares
+
+    cdef inline void set_weight(self, Py_ssize_t feature, Py_ssize_t c, double value) noexcept nogil:
+        cdef double old = self.V[feature, c]
+        self.V[feature, c] = value
+        self.squares[c] += (value - old) * (value + old)
+        self.sizes[c] += fabs(value) - fabs(old)
+        if self.lag is not None:
+            self.lag[feature, c] += self.scale_sum * (value - old)
+
+    cdef void truncate(self, Line line) noexcept nogil:
+        """Move the row's weights towards zero by what they owe, but not past it."""
+        cdef Py_ssize_t k, c, feature
+        cdef double old, new
+        for k in range(line.length):
+            feature = column_at(line, k)
+            for c in range(self.width):
+                old = self.V[feature, c]
+                if old != 0:
+                    new = (max(0.0, old - (self.owed + self.taken[feature, c]) / self.scale) if old > 0
+                           else min(0.0, old + (self.owed - self.taken[feature, c]) / self.scale))
+                    self.taken[feature, c] += self.scale * (new - old)
+                    self.set_weight(feature, c, new)
+
+    cdef void fold(self) noexcept nogil:
+        """Move the scale into V, before V grows large enough to cost precision."""
+        cdef Py_ssize_t k, c, size = self.V.shape[0] * self.width
+        cdef double* V = &self.V[0, 0]
+        cdef double scale = self.scale
+        for k in range(size if self.lag is not None else 0):
+            (&self.lag[0, 0])[k] -= self.scale_sum * V[k]
+        for k in range(size):
+            V[k] *= scale
+        for c in range(self.width):
+            self.squares[c] *= self.scale * self.scale
+            self.sizes[c] *= self.scale
+        self.scale, self.scale_sum = 1, 0

@@ -1,0 +1,221 @@
+"""SGDClassifier, SGDRegressor and KernelSGDClassifier."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.exceptions import ConvergenceWarning
+
+from fastsvm import SVC, KernelSGDClassifier, SGDClassifier, SGDRegressor
+from tests.linear_reference import sgd_objective
+from tests.problems import KERNELS, blobs, outputs, task
+from tests.reference import kernel_matrix
+
+IN_ORDER = {"shuffle": False, "max_iter": 3, "tol": None}
+ALL = [SGDClassifier, SGDRegressor, KernelSGDClassifier]
+ERROR_LOSSES = ["squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive"]
+
+
+def assert_steps_like_scikit_learn(kind, params, X, y):
+    weights = np.linspace(0.5, 1.5, len(y))
+    ours, theirs = (
+        make(**params).fit(X, y, sample_weight=weights) for make in (kind, getattr(linear_model, kind.__name__))
+    )
+    for name in ("coef_", "intercept_", "t_", "n_iter_"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7, atol=1e-9, strict=True)
+    assert hasattr(ours, "predict_proba") == hasattr(theirs, "predict_proba")
+    if hasattr(ours, "predict_proba"):
+        np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", ALL[:2])
+def test_parameters_and_defaults(kind):
+    assert getattr(linear_model, kind.__name__)().get_params().items() <= kind().get_params().items()
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "perceptron", "log_loss", "modified_huber", *ERROR_LOSSES])
+def test_each_classification_loss(loss, classes):
+    params = IN_ORDER | {"loss": loss, "learning_rate": "invscaling", "class_weight": {0: 2, 1: 0.7}}
+    assert_steps_like_scikit_learn(SGDClassifier, params, *blobs(90, 11, classes))
+
+
+@pytest.mark.parametrize("loss", ERROR_LOSSES)
+def test_each_regression_loss(loss):
+    assert_steps_like_scikit_learn(SGDRegressor, IN_ORDER | {"loss": loss}, *task(SGDRegressor))
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"penalty": None, "fit_intercept": False},
+        {"penalty": "l1", "alpha": 0.01},
+        {"penalty": "elasticnet", "alpha": 0.01},
+        {"average": True, "alpha": 0.01},
+        {"average": 100, "alpha": 0.01},
+        {"learning_rate": "constant", "eta0": 0.1, "alpha": 3},
+        {"learning_rate": "pa1", "eta0": 0.3},
+        {"learning_rate": "pa2", "penalty": None},
+    ],
+)
+@pytest.mark.parametrize("kind", ALL[:2])
+def test_penalties_schedules_and_averaging(kind, params, container):
+    X, y = task(kind, 90, 9)
+    loss = {"loss": "epsilon_insensitive"} if kind is SGDRegressor else {}
+    assert_steps_like_scikit_learn(kind, IN_ORDER | loss | params, container(X * (X > 0)), y)
+
+
+@pytest.mark.parametrize("learning_rate", ["optimal", "adaptive"])
+def test_each_class_stops_by_the_plateau_rule(learning_rate):
+    params = {"shuffle": False, "alpha": 0.01, "learning_rate": learning_rate}
+    assert_steps_like_scikit_learn(SGDClassifier, params, *blobs(200, 5, 4))
+
+
+@pytest.mark.parametrize("kind", ALL[:2])
+def test_early_stopping_holds_rows_out(kind):
+    X, y = task(kind, 1000)
+    model = kind(early_stopping=True, validation_fraction=0.2, n_iter_no_change=3, random_state=0).fit(X, y)
+    assert 3 < model.n_iter_ == len(model.loss_curve_) < 50
+    assert model.t_ == 1 + 800 * model.n_iter_
+    with pytest.raises(ValueError, match="early_stopping"):
+        model.partial_fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{}, {"learning_rate": "pegasos"}, {"batch_size": 16, "max_iter": 400}, {"batch_size": None, "max_iter": 3000}],
+)
+def test_hinge_sgd_approaches_the_objective_of_smo(params):
+    (X, y), alpha = blobs(400), 0.02
+    best = alpha * SVC(kernel="linear", C=1 / (alpha * 400)).fit(X, y).report_[0].dual_objective
+    model = SGDClassifier(alpha=alpha, **{"max_iter": 150} | params, tol=None, random_state=0).fit(X, y)
+    assert best <= sgd_objective(model, X, y) <= 1.01 * best
+    assert model.loss_curve_[-1] == pytest.approx(best, rel=0.02)
+
+
+@pytest.mark.parametrize("batch_size", [1, 20, None])
+def test_kernel_sgd_approaches_the_objective_of_smo(batch_size):
+    (X, y), alpha = blobs(300), 0.01
+    best = alpha * SVC(gamma=0.3, C=1 / (alpha * 300)).fit(X, y).report_[0].dual_objective
+    params = {"gamma": 0.3, "alpha": alpha, "max_iter": 100 if batch_size == 1 else 600, "tol": None, "random_state": 0}
+    model = KernelSGDClassifier(batch_size=batch_size, **params).fit(X, y)
+    beta, vectors = model.dual_coef_[0], model.support_vectors_
+    penalty = alpha / 2 * beta @ kernel_matrix(vectors, vectors, gamma=0.3) @ beta
+    assert best <= np.maximum(0, 1 - (2 * y - 1) * model.decision_function(X)).mean() + penalty <= 1.02 * best
+
+
+@pytest.mark.parametrize("batch_size", [1, 7, 300, None])
+@pytest.mark.parametrize("learning_rate", ["optimal", "pegasos", "invscaling"])
+@pytest.mark.parametrize("loss", ["hinge", "log_loss", "sigmoid_squared"])
+def test_with_a_linear_kernel_it_is_the_same_descent(loss, learning_rate, batch_size):
+    X, y = blobs(700, 5, 3)
+    params = IN_ORDER | {"loss": loss, "learning_rate": learning_rate, "batch_size": batch_size, "alpha": 0.1}
+    models = KernelSGDClassifier(kernel="linear", **params), SGDClassifier(**params)
+    np.testing.assert_allclose(*(model.fit(X, y).decision_function(X) for model in models), atol=1e-8)
+
+
+def test_the_hinge_leaves_most_alphas_at_zero_and_the_logistic_does_not():
+    X, y = blobs(600, spread=0.2)
+    hinge, logistic = (KernelSGDClassifier(loss, random_state=0).fit(X, y) for loss in ("hinge", "log_loss"))
+    assert hinge.score(X, y) == logistic.score(X, y) == 1
+    assert (len(hinge.support_) < 60, len(logistic.support_)) == (True, 600)
+    np.testing.assert_array_equal(hinge.support_vectors_, X[hinge.support_])
+
+
+@pytest.mark.parametrize("container", [np.float32, sparse.csr_array])
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_budget_caps_the_support_vectors(name, container):
+    X, y = blobs(900, 5, 3, spread=0.4)
+    params = KERNELS[name] | {"alpha": 0.003, "max_iter": 3, "tol": None, "random_state": 0}
+    free, capped = (
+        KernelSGDClassifier("log_loss", budget=budget, **params).fit(container(X), y) for budget in (None, 300)
+    )
+    assert (len(free.support_), len(capped.support_)) == (900, 300)
+    assert capped.score(X, y) > free.score(X, y) - 0.15
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("kind", "params"),
+    [
+        *[(kind, p) for kind in ALL[:2] for p in ({}, {"average": 50}, {"penalty": "elasticnet", "batch_size": 10})],
+        (KernelSGDClassifier, {"gamma": 0.3}),
+        (KernelSGDClassifier, {"gamma": 0.3, "loss": "log_loss", "batch_size": 10}),
+    ],
+)
+def test_partial_fit_over_chunks_is_one_pass(kind, params, container):
+    X, y = task(kind, 400)
+    X, params = container(X * (X > 0)), params | {"shuffle": False, "max_iter": 1, "tol": None, "alpha": 0.003}
+    whole, streamed = kind(**params).fit(X, y), kind(**params)
+    for rows in (slice(0, 10), slice(10, 20), slice(20, 330), slice(330, None)):
+        streamed.partial_fit(X[rows], y[rows], **({} if kind is SGDRegressor else {"classes": [2, 0, 1]}))
+        streamed = pickle.loads(pickle.dumps(streamed))
+    np.testing.assert_allclose(outputs(streamed, X), outputs(whole, X), atol=1e-9)
+    assert (streamed.t_, len(streamed.loss_curve_)) == (whole.t_, 4)
+    np.testing.assert_array_equal(getattr(streamed, "support_", 0), getattr(whole, "support_", 0))
+
+
+@pytest.mark.parametrize("kind", [SGDClassifier, KernelSGDClassifier])
+def test_misuse_of_partial_fit_loses_nothing(kind):
+    X, y = blobs()
+    with pytest.raises(ValueError, match="classes must be passed"):
+        kind().partial_fit(X, y)
+    model = kind().partial_fit(X[:1], y[:1], [0, 1])
+    before = model.decision_function(X)
+    for arguments, message in (
+        ((X, y + 1), "label 2"),
+        ((X, y, [0, 1, 2]), "not the same"),
+        ((X[:, 1:], y), "4 features"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            model.partial_fit(*arguments)
+    np.testing.assert_array_equal(model.decision_function(X), before)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SGDRegressor(), SGDClassifier("squared_hinge"), KernelSGDClassifier("squared_error", kernel="linear")],
+)
+@pytest.mark.parametrize("scale", [1e4, 1e200])
+def test_divergence_advises_scaling(model, scale):
+    X, y = blobs()
+    with pytest.raises(ValueError, match=r"diverged.*Scale the features"):
+        model.fit(X * scale, y)
+
+
+@pytest.mark.parametrize("kind", ALL)
+@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}, {"callback": lambda p: p.primal_objective > 0}])
+def test_stopping_early_warns(kind, limit, capsys):
+    with pytest.warns(ConvergenceWarning, match=next(iter(limit))):
+        model = kind(**limit, verbose=1).fit(*task(kind))
+    assert (model.n_iter_, model.report_[0].converged) == (1, False)
+    assert "epoch 1, objective" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", [SGDClassifier, KernelSGDClassifier])
+def test_a_weightless_class_is_never_predicted(kind):
+    X, y = blobs(classes=3)
+    model = kind("log_loss", class_weight={1: 0}, random_state=0).fit(X, y)
+    assert (model.predict_proba(X)[:, 1].max(), 1 in model.predict(100 * X)) == (0, False)
+
+
+def test_seeds_threads_and_float32():
+    X, y = blobs(8000, 60, 7)
+    params = {"max_iter": 3, "tol": None}
+    first, same, other = (
+        SGDClassifier(**params, random_state=s, n_jobs=n).fit(X, y) for s, n in ((0, 1), (0, 3), (1, 1))
+    )
+    np.testing.assert_array_equal(first.coef_, same.coef_)
+    assert (first.coef_ != other.coef_).all()
+    assert SGDClassifier(**params).fit(X.astype(np.float32), y).coef_.dtype == np.float32
+
+
+def test_warm_start_goes_on_from_the_last_weights():
+    X, y = blobs(classes=3)
+    params = IN_ORDER | {"learning_rate": "constant"}
+    twice = SGDClassifier(**params, warm_start=True).fit(X, y).fit(X, y)
+    np.testing.assert_allclose(twice.coef_, SGDClassifier(**params | {"max_iter": 6}).fit(X, y).coef_)
