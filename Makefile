@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find src -type f) setup.py pyproject.toml
 C_WARNINGS := -std=gnu11 -O2 -Wall -Wextra -Werror
 
-.PHONY: demo test lint bench microbench install-check clean
+.PHONY: demo test lint bench filebench microbench install-check clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -24,6 +24,9 @@ bench: $(VENV)/with-bench
 	for peer in scikit-learn-intelex snapml liblinear-official; do \
 		$(BIN)/pip install -q $$peer || echo "$$peer does not install here, so it is skipped."; done
 	$(BIN)/python -m bench.race $(ARGS)
+
+filebench: $(VENV)/with-bench
+	$(BIN)/python -m bench.files
 
 microbench: $(VENV)/with-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q bench --benchmark-columns=min,median,rounds

@@ -33,7 +33,7 @@ _NAMES = {
     "_model_file": ["load", "save"],
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
-_MODULES = ["kernels", "losses"]
+_MODULES = ["io", "kernels", "losses", "plot"]
 
 if TYPE_CHECKING:
     from fastsvm._config import show_config

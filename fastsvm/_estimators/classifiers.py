@@ -12,6 +12,7 @@ from fastsvm._errors import InvalidParameterError
 from fastsvm._estimators.base import Classifier, only_if
 from fastsvm._estimators.calibrated import check_sigmoids, require_calibrated, require_probability, wants_probability
 from fastsvm._estimators.inputs import as_costs, as_weights
+from fastsvm._estimators.intake import intake_of
 from fastsvm._estimators.kernel_model import KernelModel, is_float32
 from fastsvm._estimators.labels import encode_labels, locate_labels, weigh_classes, weigh_rows
 from fastsvm._estimators.parameters import as_generator
@@ -124,14 +125,25 @@ class PairwiseClassifier(Classifier, KernelModel):
     def _for_first_class(self, values: Floats) -> Floats:
         return -values if len(self.classes_) == 2 else values
 
+    def _in_vote_order(self, values: Floats) -> tuple[Floats, Array | None]:
+        """A model of LIBSVM's or of the command's settles ties in the order in which it met the classes."""
+        if (order := intake_of(self).get("vote_order")) is None:
+            return values, None
+        columns, signs = pairs.columns_in_order(order)
+        return np.ascontiguousarray(values[:, columns] * signs), order
+
     def _probabilities(self, values: Floats) -> Floats:
-        return couple(-(self.probA_ * self._for_first_class(values) + self.probB_), len(self.classes_))
+        log_odds, order = self._in_vote_order(-(self.probA_ * self._for_first_class(values) + self.probB_))
+        chances = couple(log_odds, len(self.classes_))
+        return chances if order is None else chances[:, np.argsort(order)]
 
     def _drop_lone_column(self, values: Floats) -> Floats:
         return values[:, 0] if len(self.classes_) == 2 else values
 
     def _elect(self, values: Floats, errors: Floats) -> tuple[Indices, Array]:
-        return elect(self._for_first_class(values), errors, len(self.classes_))
+        values, order = self._in_vote_order(self._for_first_class(values))
+        winners, doubts = elect(values, errors, len(self.classes_))
+        return winners if order is None else order[winners], doubts
 
     def _most_votes(self, values: Floats) -> Indices:
         return self._elect(values, np.zeros(len(values)))[0]

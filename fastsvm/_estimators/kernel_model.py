@@ -11,6 +11,7 @@ from fastsvm._core.team import Team
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.gamma import check_kernel, resolve_kernel
 from fastsvm._estimators.inputs import as_matrix, as_rows
+from fastsvm._estimators.intake import with_width
 from fastsvm._estimators.parameters import RULES
 from fastsvm._estimators.state import Fields
 from fastsvm._solve.dual import Problem
@@ -187,13 +188,15 @@ class KernelModel(Estimator):
             return as_rows(X)
         return super()._as_query(_require_dense(X) if name == "precomputed" else X)
 
-    def _machine(self) -> Machine:
-        if "machine" not in self._cached:
-            self._cached["machine"] = self._build_machine()
-        machine: Machine = self._cached["machine"]
-        return machine
+    def _machine(self, X: Any) -> Machine:
+        """A model from LIBSVM takes rows of any width, so it is widened to suit."""
+        width = X.shape[1] if "_intake_" in self.__dict__ else None
+        built_for, machine = self._cached.get("machine", (0, None))
+        if built_for != width:
+            self._cached["machine"] = width, (machine := self._build_machine(width))
+        return machine  # type: ignore[no-any-return]
 
-    def _build_machine(self) -> Machine:
+    def _build_machine(self, width: int | None) -> Machine:
         self._check_model(Fields(vars(self)))
         name, weights, intercepts = self._kernel["name"], self._weights(), self.intercept_
         if not len(weights.values):
@@ -202,12 +205,14 @@ class KernelModel(Estimator):
             return CallingMachine(name, self._basis, weights, intercepts)
         if name == "precomputed":
             return PrecomputedMachine(self.support_.astype(np.intp), weights, intercepts)
+        vectors = as_matrix(self._basis if name == "linear" else self.support_vectors_)
+        vectors = vectors if width in (None, vectors.shape[1]) else with_width(vectors, width or 0)
         if name == "linear":
-            return TileMachine.linear(as_matrix(self._basis), intercepts)
-        return TileMachine(Kernel(**self._kernel), as_matrix(self.support_vectors_), weights, intercepts)
+            return TileMachine.linear(vectors, intercepts)
+        return TileMachine(Kernel(**self._kernel), vectors, weights, intercepts)
 
     def _evaluate(self, X: Any, doubt: Doubt | None, finish: Callable[[Floats], Array]) -> Array:
-        return self._machine().evaluate(X, self._checked("n_jobs"), doubt, finish)
+        return self._machine(X).evaluate(X, self._checked("n_jobs"), doubt, finish)
 
 
 def is_float32(X: Any) -> bool:

@@ -149,11 +149,14 @@ class KernelSGDClassifier(StochasticClassifier):
             require_no_divergence(stepper.peak, objectives, 1.0, len(epochs.curve) + 1)
             epochs.finish(objectives.sum(keepdims=True))
 
+    def _weights(self) -> Weights:
+        rows, columns = map(np.ascontiguousarray, np.nonzero(self.dual_coef_.T))
+        return Weights(rows, columns, self.dual_coef_[columns, rows])
+
     def _build_machine(self) -> Machine:
         self._check_model(Fields(vars(self)))
-        rows, columns = map(np.ascontiguousarray, np.nonzero(self.dual_coef_.T))
-        weights = Weights(rows, columns, self.dual_coef_[columns, rows])
-        if not len(rows):
+        weights = self._weights()
+        if not len(weights.rows):
             return Machine(weights, self.intercept_)
         return TileMachine(Kernel(**self._kernel), as_matrix(self.support_vectors_), weights, self.intercept_)
 

@@ -58,7 +58,9 @@ class StochasticModel(Estimator):
     def _features_after(self, X: Any, matrix: Data, goes_on: bool) -> dict[str, Any]:
         if not goes_on:
             return self._describe_features(X, matrix)
-        return {name: vars(self)[name] for name in ("n_features_in_", "feature_names_in_") if name in vars(self)}
+        return {
+            name: vars(self)[name] for name in ("n_features_in_", "feature_names_in_", "_intake_") if name in vars(self)
+        }
 
     def _rule(self, l1_share: float, l2_share: float, intercept_rate: float = 1.0) -> dict[str, Any]:
         """The fields of Rule in src/fastsvm/_core/steps.pxd."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,10 +46,45 @@ def weights_by_pair(coefficients: Floats, counts: Array) -> Weights:
     own = np.repeat(np.arange(len(counts)), counts)[rows]
     other = slots + (slots >= own)
     first, second = np.minimum(own, other), np.maximum(own, other)
-    return Weights(rows, first * (2 * len(counts) - first - 3) // 2 + second - 1, coefficients[slots, rows])
+    return Weights(rows, _column(first, second, len(counts)), coefficients[slots, rows])
+
+
+def _column(first: Indices, second: Indices, classes: int) -> Indices:
+    return first * (2 * classes - first - 3) // 2 + second - 1
 
 
 def signs_by_pair(labels: Indices, classes: int) -> Floats:
     """For each row and pair: 1 on the positive side, -1 on the negative one, and 0 outside the pair."""
     first, second = ([1], [0]) if classes == 2 else np.triu_indices(classes, 1)
     return np.asarray(np.subtract(labels[:, None] == first, labels[:, None] == second, dtype=np.float64))
+
+
+def columns_in_order(order: Indices) -> tuple[Indices, Floats]:
+    """With the classes listed in this order: each pair's old column, and -1 if its sides have changed places."""
+    first, second = (order[side] for side in np.triu_indices(len(order), 1))
+    return _column(np.minimum(first, second), np.maximum(first, second), len(order)), np.where(
+        first < second, 1.0, -1.0
+    )
+
+
+class Layout(NamedTuple):
+    """A classifier as LIBSVM has it, where even of two classes the first is the positive one."""
+
+    coefficients: Floats
+    counts: Array
+    intercepts: Floats
+    slopes: Floats  # of the pairs' sigmoids, if there are any
+    offsets: Floats
+
+    def rearranged(self, order: Indices) -> tuple[Layout, Indices]:
+        """The same classifier with its classes listed in this order, and where its support vectors were."""
+        own = np.repeat(np.arange(len(order)), self.counts[order])
+        rows = np.argsort(np.argsort(order)[np.repeat(np.arange(len(order)), self.counts)], kind="stable")
+        slots = np.arange(len(order) - 1)[:, None]
+        other = slots + (slots >= own)
+        was_own, was_other = order[own], order[other]
+        flips = np.where((own < other) == (was_own < was_other), 1.0, -1.0)
+        coefficients = flips * self.coefficients[was_other - (was_other > was_own), rows] + 0.0
+        columns, signs = columns_in_order(order)
+        sigmoids = (self.slopes[columns], signs * self.offsets[columns]) if len(self.slopes) else self[3:]
+        return Layout(coefficients, self.counts[order], signs * self.intercepts[columns], *sigmoids), rows

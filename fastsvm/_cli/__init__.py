@@ -1,0 +1,46 @@
+"""The fastsvm command. docs/command.md describes it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from fastsvm._cli.arguments import parse_arguments
+
+HOMES = {"train": "train", "predict": "predict", "scale": "scale", "info": "tools", "export": "tools", "plot": "tools"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """A user's mistake gets one line on stderr, and exit status 1 (2 for a wrong flag)."""
+    options = parse_arguments(sys.argv[1:] if arguments is None else arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = _show_warning
+            getattr(import_module(f"fastsvm._cli.{HOMES[options.command]}"), options.command)(options)
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+    except MemoryError as error:
+        return _fail(f"out of memory. {error}")
+    except (ValueError, ImportError) as error:
+        return _fail(error)
+    return 0
+
+
+def _fail(problem: object, status: int = 1) -> int:
+    print(f"fastsvm: error: {problem}", file=sys.stderr)
+    return status
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    print(f"fastsvm: warning: {message}", file=sys.stderr)

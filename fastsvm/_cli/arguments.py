@@ -1,0 +1,162 @@
+"""The command's flags: LIBSVM's short ones, each with a long form, and our own."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import fastsvm
+
+TYPES = ("c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr")
+KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+
+
+def _numbered(names: Sequence[str]) -> Callable[[str], int]:
+    def convert(word: str) -> int:
+        for number, name in enumerate(names):
+            if word.replace("_", "-").replace("polynomial", "poly") in (name, str(number)):
+                return number
+        raise argparse.ArgumentTypeError(f"{word!r} is not one of {_listed(names)}")
+
+    return convert
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(f"{number} {name}" for number, name in enumerate(names))
+
+
+def number(word: str) -> float:
+    if math.isnan(value := float(word)):
+        raise ValueError
+    return value
+
+
+def weight(word: str) -> tuple[str, float]:
+    label, equals, factor = word.rpartition("=")
+    if not (equals and 0 <= float(factor) < math.inf):
+        raise argparse.ArgumentTypeError(f"{word!r} is not a label and a weight that is 0 or more")
+    return label, float(factor)
+
+
+def limits(word: str) -> tuple[float, float]:
+    low, high = map(number, word.split())
+    return low, high
+
+
+SWITCH = {"type": _numbered(("no", "yes")), "metavar": "0|1"}
+FLAG = {"action": "store_true"}
+Options = dict[str, dict[str, Any]]
+
+TRAIN: Options = {
+    "-s --type": {"type": _numbered(TYPES), "default": 0, "help": f"{_listed(TYPES)} (default 0)"},
+    "-t --kernel": {"type": _numbered(KERNELS), "help": f"{_listed(KERNELS)} (default 2; 0 with --solver)"},
+    "-d --degree": {"type": int, "default": 3, "help": "of the polynomial kernel (default 3)"},
+    "-g --gamma": {"type": number, "help": "of the kernel (default 1/features)"},
+    "-r --coef0": {"type": number, "default": 0.0, "help": "of the polynomial and sigmoid kernels (default 0)"},
+    "-c --cost": {"type": number, "default": 1.0, "help": "C, for types 0, 3 and 4 (default 1)"},
+    "-n --nu": {"type": number, "default": 0.5, "help": "for types 1, 2 and 4 (default 0.5)"},
+    "-p --epsilon": {"type": number, "default": 0.1, "help": "the tube's half-width, for type 3 (default 0.1)"},
+    "-m --cache-size": {"type": number, "default": 100.0, "metavar": "MB", "help": "for kernel values (default 100)"},
+    "-e --tolerance": {"type": number, "help": "when to stop (default 0.001; 0.0001 with --solver linear)"},
+    "-h --shrinking": SWITCH | {"default": 1, "help": "set settled rows aside (default 1)"},
+    "-b --probability": SWITCH | {"default": 0, "help": "train for probability estimates (default 0)"},
+    "--weight": {
+        "type": weight,
+        "action": "append",
+        "default": [],
+        "metavar": "LABEL=W",
+        "help": "multiply a class's C; also -wLABEL W",
+    },
+    "-v --folds": {"type": int, "help": "cross-validate, and write no model"},
+    "--solver": {"choices": ("kernel", "linear", "sgd"), "default": "kernel", "help": "(default kernel)"},
+    "--loss": {"help": "for --solver linear or sgd (default hinge, or epsilon_insensitive)"},
+    "--scale": FLAG | {"help": "scale each feature to [-1, 1], and keep that in the model"},
+    "--max-iter": {"type": int, "help": "the most pair updates, Newton steps or epochs"},
+    "--max-time": {"type": number, "metavar": "SECONDS", "help": "wind up after this long"},
+    "--seed": {"type": int, "default": 0, "help": "for folds and shuffling (default 0)"},
+    "--categorical": {"action": "append", "default": [], "metavar": "COLUMN", "help": "treat a table's column as text"},
+}
+DATA: Options = {
+    "--target": {"metavar": "COLUMN", "help": "a table's target, by name or position from 1 (default: the last)"},
+    "--drop": {"action": "append", "default": [], "metavar": "COLUMN", "help": "leave a table's column out"},
+    "--impute": FLAG | {"help": "fill a table's gaps with the training median or commonest category"},
+    "--header": {"action": argparse.BooleanOptionalAction, "help": "whether a table has one (default: detect)"},
+    "--delimiter": {"help": "of a table (default: detect)"},
+    "--decimal": {"choices": (".", ","), "metavar": "MARK", "help": "of a table: . or , (default: detect)"},
+    "--index-base": {"type": int, "choices": (0, 1), "help": "of an svmlight file, if the model does not say"},
+}
+RUNNING: Options = {
+    "-q --quiet": FLAG | {"help": "print no results"},
+    "--json": FLAG | {"help": "print the results as JSON"},
+    "-j --jobs": {"type": int, "help": "threads (default: all cores)"},
+}
+SCALE: Options = {
+    "-l --lower": {"type": number, "default": -1.0, "help": "(default -1)"},
+    "-u --upper": {"type": number, "default": 1.0, "help": "(default 1)"},
+    "-y --target-range": {"type": limits, "metavar": "LOWER UPPER", "help": "scale the targets too"},
+    "-s --save": {"metavar": "FILE", "help": "write the ranges"},
+    "-r --restore": {"metavar": "FILE", "help": "use saved ranges, and their limits"},
+}
+PLOT: Options = {"--kind": {"choices": ("boundary", "convergence", "losses"), "help": "(default: by the files given)"}}
+
+# What each command does, its files (a ? marks an optional one), and its flags.
+COMMANDS: dict[str, tuple[str, str, Options]] = {
+    "train": ("Train a model, as svm-train does.", "data model?", TRAIN | DATA | RUNNING),
+    "predict": (
+        "Predict with a model, as svm-predict does.",
+        "data model output",
+        {"-b --probability": SWITCH | {"default": 0, "help": "write probability estimates (default 0)"}}
+        | DATA
+        | RUNNING,
+    ),
+    "scale": ("Scale an svmlight file to standard output, as svm-scale does.", "data", SCALE),
+    "info": ("Describe a model.", "model", {"--json": RUNNING["--json"]}),
+    "export": ("Convert a model: to .fsvm, to .onnx, or else to LIBSVM's format.", "model output", {}),
+    "plot": (
+        "Draw a model's boundary (with data), its convergence (without), or the losses (with neither).",
+        "model? data?",
+        {"-o --output": {"required": True, "help": "the picture: .png, .svg or .pdf"}} | PLOT | DATA,
+    ),
+}
+
+
+def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="fastsvm", description="Support vector machines.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"fastsvm {fastsvm.__version__}")
+    commands, own = parser.add_subparsers(dest="command", required=True), {}
+    for name, (summary, files, options) in COMMANDS.items():
+        own[name] = command = commands.add_parser(
+            name, help=summary, description=summary, add_help=False, allow_abbrev=False
+        )
+        command.add_argument("--help", *["-h"] * (name != "train"), action="help", help="show this text")
+        for file in files.split():
+            command.add_argument(file.rstrip("?"), nargs="?" if file.endswith("?") else None)
+        for flags, settings in options.items():
+            command.add_argument(*flags.split(), **settings)
+    if not words or words[0] not in COMMANDS:
+        return parser.parse_args(words)
+    return own[words[0]].parse_intermixed_args(
+        list(_joined(words[1:], COMMANDS[words[0]][2])), argparse.Namespace(command=words[0])
+    )
+
+
+def _joined(words: Sequence[str], options: Options) -> Iterator[str]:
+    """Tie each flag to its value, which argparse would take for a flag if it is like -1e-3."""
+    valued = {
+        flag: flags.split()[-1]
+        for flags, how in options.items()
+        for flag in flags.split()
+        if how.get("action") in (None, "append")
+    }
+    rest = iter(words)
+    for word in rest:
+        if word == "--":
+            yield from (word, *rest)
+        elif word.startswith("-w") and "--weight" in valued:
+            yield f"--weight={word[2:]}={next(rest, '')}"
+        elif word in valued and (value := next(rest, None)) is not None:
+            yield f"{valued[word]}={value}" + (f" {next(rest, '')}" if valued[word] == "--target-range" else "")
+        else:
+            yield word

@@ -1,0 +1,58 @@
+"""Cross-validation, and LIBSVM's probability models for regression and for one class."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastsvm._errors import warn
+from fastsvm._estimators.intake import DENSITY_MARKS
+from fastsvm._types import Array, Data, Floats
+
+
+def cross_validate(model: Any, X: Data, y: Array, folds: int, seed: int) -> Array:
+    """Each row's prediction from a model that did not see it. A classifier's folds are stratified."""
+    order, is_classifier = np.random.default_rng(seed).permutation(len(y)), model._estimator_type == "classifier"
+    order = order[np.argsort(y[order], kind="stable")] if is_classifier else order
+    predicted, is_square = np.empty_like(y), getattr(model, "kernel", None) == "precomputed"
+    for fold in range(folds):
+        held, kept = order[fold::folds], np.sort(np.delete(order, slice(fold, None, folds)))
+        train, test = (X[np.ix_(rows, kept)] if is_square else X[rows] for rows in (kept, held))
+        if is_classifier and len(set(y[kept].tolist())) == 1:
+            predicted[held] = y[kept[0]]
+        else:
+            predicted[held] = predict_labels(type(model)(**model.get_params()).fit(train, y[kept]), test)
+    return predicted
+
+
+def predict_labels(model: Any, X: Data) -> Array:
+    """As in LIBSVM, a model with probabilities predicts its likeliest class."""
+    return np.asarray(
+        model.classes_[model.predict_proba(X).argmax(axis=1)]
+        if getattr(model, "probability", False)
+        else model.predict(X)
+    )
+
+
+def laplace_scale(model: Any, X: Data, y: Floats, seed: int) -> float:
+    """The mean size of five-fold residuals, without those beyond five standard deviations (Lin and
+    Weng 2004, "Simple probabilistic predictions for support vector regression")."""
+    sizes = np.abs(y - cross_validate(model, X, y, min(5, len(y)), seed))
+    return float(sizes[sizes <= 5 * 2**0.5 * sizes.mean()].mean())
+
+
+def density_marks(values: Floats) -> Floats | None:
+    """The negative and the other decision values are each cut into fifths. The marks lie midway between the cuts."""
+    values, half = np.sort(values), DENSITY_MARKS // 2
+    below = int(np.searchsorted(values, 0))
+    if min(below, len(values) - below) < half:
+        warn(f"Probabilities need {half} rows on each side of the boundary, so the model has none.")
+        return None
+    fifths = np.arange(half)
+    cuts = np.r_[values[fifths * below // half], 0, values[below - 1 + (fifths + 1) * (len(values) - below) // half]]
+    return np.asarray((cuts[:-1] + cuts[1:]) / 2)
+
+
+def chance_of_normal(values: Floats, marks: Floats) -> Floats:
+    return np.asarray((np.searchsorted(marks, values, side="right") / DENSITY_MARKS).clip(0.001, 0.999))

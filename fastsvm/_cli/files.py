@@ -1,0 +1,167 @@
+"""The command's data and model files, told apart by their content."""
+
+from __future__ import annotations
+
+import os
+import re
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fastsvm
+from fastsvm._core.svmlight import Parser
+from fastsvm._errors import warn
+from fastsvm._estimators.intake import Intake, intake_of
+from fastsvm._types import Array, Data, to_csr
+from fastsvm.io._cells import ARCHIVE, ARRAYS, PARQUET
+from fastsvm.io._libsvm import LARGEST_INDEX, read_libsvm_model
+from fastsvm.io._streams import Stream, reading
+from fastsvm.io._svmlight import Lines, in_chunks, parse_blocks
+from fastsvm.io._table import read_table
+
+CHUNK_ROWS = 1 << 16
+TABLE_FLAGS = ("target", "drop", "impute", "header", "delimiter", "decimal", "categorical")
+
+
+class Dataset(NamedTuple):
+    X: Data
+    y: Any
+    intake: Intake
+
+
+def is_table(stream: Stream) -> bool:
+    if stream.head.startswith((ARRAYS, ARCHIVE, PARQUET)) or re.search(r"\.[ct]sv(\.\w+)?$", stream.name, re.I):
+        return True
+    text = re.sub(rb"#[^\r\n]*", b"", stream.head[: 1 << 16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
+    lines = [line for line in text.splitlines()[:50] if line.strip()]
+    entries = sum(
+        bool(re.match(rb"\s*([^\s,;]+\s+)?(qid|\d+):", line)) or len(re.split(rb"[\s,;|]+", line.strip())) == 1
+        for line in lines
+    )
+    return 2 * entries < len(lines)
+
+
+def read_lines(stream: Stream, options: Namespace) -> Iterator[Lines]:
+    if given := [name for name in TABLE_FLAGS if getattr(options, name, None)]:
+        raise ValueError(f"--{given[0]} is for tables, but {stream.name} is an svmlight file.")
+    return parse_blocks(stream.name, stream.blocks(), Parser(1, LARGEST_INDEX, True))
+
+
+def _table_options(options: Namespace) -> dict[str, Any]:
+    given = {name: getattr(options, name) for name in TABLE_FLAGS if hasattr(options, name)}
+    return given | {"delimiter": {"\\t": "\t", "tab": "\t"}.get(options.delimiter, options.delimiter)}
+
+
+def read_training_data(options: Namespace, is_precomputed: bool, has_target: bool) -> Dataset:
+    with reading(options.data) as stream:
+        if is_table(stream):
+            table = read_table(stream, has_target=has_target, **_table_options(options))
+            return Dataset(table.X, table.y, table._intake)
+        lines = Lines.join(read_lines(stream, options))
+    require_rows(len(lines.lengths), stream.name)
+    if is_precomputed:
+        return _kernel_rows(stream.name, lines)
+    base = min(1, int(lines.indices.min(initial=1)), 1 if options.index_base is None else options.index_base)
+    return Dataset(
+        lines.matrix(base, int(lines.indices.max(initial=base)) + 1 - base), lines.labels, Intake(index_base=base)
+    )
+
+
+def require_rows(rows: int, name: str) -> None:
+    if not rows:
+        raise ValueError(f"{name} has no rows.")
+
+
+def _kernel_rows(name: str, lines: Lines) -> Dataset:
+    """Each line is `0:serial` and that row of the kernel matrix. Rows that are absent get no weight."""
+    size, starts = int(lines.indices.max(initial=0)), np.cumsum(lines.lengths) - lines.lengths
+    serials = np.append(lines.values, 0)[starts]
+    is_bad = (lines.lengths != size + 1) | (serials % 1 != 0) | (serials < 1) | (serials > size)
+    if is_bad.any():
+        raise ValueError(
+            f"{name}, line {lines.numbers[is_bad.argmax()]}: a precomputed kernel's row must be 0:serial_number "
+            f"(from 1 to {size}), then all {size} values."
+        )
+    columns = serials.astype(np.intp) - 1
+    return Dataset(
+        lines.values.reshape(-1, size + 1)[:, 1 + columns], lines.labels, Intake(serials=columns, serial_count=size)
+    )
+
+
+def read_test_data(options: Namespace, model: Any) -> Iterator[Dataset]:
+    """In chunks, with the columns lined up as in training."""
+    with reading(options.data) as stream:
+        if is_table(stream):
+            table = read_table(stream, like=model, **_table_options(options))
+            yield Dataset(table.X, table.y, Intake())
+            return
+        if any(column["categories"] for column in intake_of(model).get("columns", [])):
+            raise ValueError(
+                f"The model was trained on a table with text columns, but {stream.name} is an svmlight file."
+            )
+        rows, base = 0, intake_of(model).get("index_base", options.index_base)
+        is_precomputed = getattr(model, "kernel", None) == "precomputed"
+        for lines in in_chunks(
+            read_lines(stream, options),
+            max(1, (CHUNK_ROWS << 8) // model.n_features_in_) if is_precomputed else CHUNK_ROWS,
+        ):
+            base = 1 if is_precomputed else _guess_base(lines, model.n_features_in_) if base is None else base
+            rows += len(lines.lengths)
+            yield Dataset(
+                _kernel_columns(stream.name, lines, model) if is_precomputed else _lined_up(lines, base, model),
+                lines.labels,
+                Intake(),
+            )
+    require_rows(rows, stream.name)
+
+
+def _guess_base(lines: Lines, features: int) -> int:
+    base = min(1, int(lines.indices.min(initial=1)))
+    if base and lines.indices.max(initial=0) < features:
+        warn("The model does not say where indices start, so 1 is assumed. If they start at 0, add --index-base 0.")
+    return base
+
+
+def _lined_up(lines: Lines, base: int, model: Any) -> Data:
+    """Features that training never saw are dropped. For a LIBSVM model they count, as in svm-predict."""
+    features, columns = model.n_features_in_, lines.indices.astype(np.int64) - base
+    is_extra = (columns < 0) | (columns >= features)
+    if not is_extra.any():
+        return lines.matrix(base, features)
+    rows, shape = np.repeat(np.arange(len(lines.lengths)), lines.lengths), (len(lines.lengths), features)
+    if intake_of(model).get("is_open"):
+        extras, places = np.unique(columns[is_extra], return_inverse=True)
+        columns[is_extra] = features + places
+        return to_csr((lines.values, (rows, columns)), shape=(shape[0], features + len(extras)))
+    warn(f"The data has features beyond the model's {features} (from index {base}). They are left out.")
+    return to_csr((lines.values[~is_extra], (rows[~is_extra], columns[~is_extra])), shape=shape)
+
+
+def _kernel_columns(name: str, lines: Lines, model: Any) -> Array:
+    """Index 0 is the serial number, which is not needed here."""
+    size, kept = model.n_features_in_, (lines.indices >= 1) & (lines.indices <= model.n_features_in_)
+    rows = np.repeat(np.arange(len(lines.lengths)), lines.lengths)[kept]
+    if (is_short := np.bincount(rows, minlength=len(lines.lengths)) < size).any():
+        raise ValueError(
+            f"{name}, line {lines.numbers[is_short.argmax()]}: a precomputed kernel's row needs all its values from "
+            f"1 to {size}."
+        )
+    return np.reshape(lines.values[kept], (-1, size))
+
+
+def read_model(path: str) -> Any:
+    with reading(path) as stream:
+        return fastsvm.load(path) if stream.head.startswith(b"PK") else read_libsvm_model(stream)
+
+
+def require_writable(output: str, *inputs: str | None) -> None:
+    """Before the work, not after it."""
+    for path in inputs:
+        source = "/dev/stdin" if path == "-" else path
+        if source and os.path.isfile(output) and os.path.exists(source) and os.path.samefile(source, output):
+            raise ValueError(f"{output} is also an input, and would be overwritten. Choose another name.")
+    folder = os.path.dirname(os.path.realpath(output))
+    if os.path.isdir(output) or not (os.path.exists(output) or os.access(folder, os.W_OK | os.X_OK)):
+        raise ValueError(f"{output} cannot be written: it is a folder, or its folder is missing or read-only.")

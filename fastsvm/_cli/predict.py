@@ -1,0 +1,80 @@
+"""fastsvm predict."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import Namespace
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from fastsvm._cli.estimates import chance_of_normal
+from fastsvm._cli.files import read_model, read_test_data, require_writable
+from fastsvm._cli.results import Score, laplace_lines, show
+from fastsvm._estimators.intake import intake_of
+from fastsvm._files import replacing
+from fastsvm._types import Array, Data
+
+
+def predict(options: Namespace) -> None:
+    is_piped = options.output == "-"
+    if not is_piped:
+        require_writable(options.output, options.data, options.model)
+    model = read_model(options.model).set_params(n_jobs=options.jobs)
+    lines, score, rows = _announce(options, model), Score(model._estimator_type == "regressor"), 0
+    with_chances = options.probability and not score.is_regression
+    with nullcontext(sys.stdout.buffer) if is_piped else replacing(options.output) as file:
+        if with_chances:
+            names = (
+                [_word(label, True) for label in model.classes_[_order(model)].tolist()]
+                if hasattr(model, "classes_")
+                else None
+            )
+            file.write(("labels " + " ".join(names) if names else "label normal outlier").encode() + b"\n")
+        for X, y, _ in read_test_data(options, model):
+            predicted, chances = (
+                _with_chances(model, X) if with_chances else (model.predict(X), np.empty((X.shape[0], 0)))
+            )
+            file.write("".join(map(_line, predicted.tolist(), chances.tolist())).encode())
+            rows += len(predicted)
+            if y is not None:
+                score.add(predicted, y)
+    if not is_piped:  # there, the predictions are the whole output
+        figures, results = (score.figures(), score.lines(False)) if score.rows else ({}, [])
+        show(options, {"output": options.output, "rows": rows} | figures, [] if options.quiet else lines + results)
+
+
+def _announce(options: Namespace, model: Any) -> list[str]:
+    intake = intake_of(model)
+    is_able = hasattr(model, "predict_proba") or "laplace_scale" in intake or "density_marks" in intake
+    if options.probability and not is_able:
+        raise ValueError("Model does not support probability estimates. Train it with -b 1.")
+    if options.probability:
+        return laplace_lines(intake["laplace_scale"]) if "laplace_scale" in intake else []
+    return ["Model supports probability estimates, but disabled in prediction."] * is_able
+
+
+def _order(model: Any) -> Array:
+    return intake_of(model).get("vote_order", np.arange(len(model.classes_)))
+
+
+def _with_chances(model: Any, X: Data) -> tuple[Array, Array]:
+    if not hasattr(model, "classes_"):
+        normal = chance_of_normal(values := model.decision_function(X), intake_of(model)["density_marks"])
+        return np.where(values > 0, 1, -1), np.c_[normal, 1 - normal]
+    chances = model.predict_proba(X)[:, _order(model)]
+    return model.classes_[_order(model)][chances.argmax(axis=1)], chances
+
+
+def _line(label: Any, chances: list[float]) -> str:
+    return _word(label, bool(chances)) + "".join(f" {chance:g}" for chance in chances) + "\n"
+
+
+def _word(label: Any, has_neighbours: bool) -> str:
+    """Text comes back as typed, unless it would run into the next word or line. It is then quoted as in JSON."""
+    if not isinstance(label, str):
+        return f"{label:.17g}" if isinstance(label, float) else str(label)
+    is_safe = label.isprintable() and not (has_neighbours and (" " in label or '"' in label))
+    return label if is_safe else json.dumps(label, ensure_ascii=False)

@@ -1,0 +1,76 @@
+"""Scores, and printing them: LIBSVM's lines, or JSON."""
+
+from __future__ import annotations
+
+import json
+import math
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from fastsvm._types import Array
+
+
+class Score:
+    """Gathered chunk by chunk. The moments are about the first target, so that an offset does not cancel."""
+
+    def __init__(self, is_regression: bool) -> None:
+        self.is_regression, self.rows, self.correct = is_regression, 0, 0
+        self.origin, self.moments, self.squared_error = 0.0, np.zeros((3, 3)), 0.0
+
+    def add(self, predicted: Array, truth: Array) -> None:
+        if self.is_regression:
+            self.origin = self.origin if self.rows else float(truth[0])
+            with np.errstate(all="ignore"):
+                columns = np.array([np.ones(len(truth)), predicted - self.origin, truth - self.origin])
+                self.moments += np.einsum("ir,jr->ij", columns, columns)
+                self.squared_error += float(np.square(predicted - truth).sum())
+        else:
+            self.correct += int(np.count_nonzero(predicted.astype(object) == truth.astype(object)))
+        self.rows += len(truth)
+
+    def figures(self) -> dict[str, Any]:
+        if not self.is_regression:
+            return {"accuracy": self.correct / self.rows, "correct": self.correct}
+        with np.errstate(all="ignore"):
+            spread = self.moments[1:, 1:] - np.outer(self.moments[0, 1:], self.moments[0, 1:]) / self.rows
+            correlation = float(spread[0, 1] ** 2 / (spread[0, 0] * spread[1, 1]))
+        return {"mean_squared_error": self.squared_error / self.rows, "squared_correlation": correlation}
+
+    def lines(self, is_cross_validation: bool) -> list[str]:
+        first, second = self.figures().values()
+        before, after = ("Cross Validation ", "") if is_cross_validation else ("", " (regression)")
+        if self.is_regression:
+            return [
+                f"{before}Mean squared error = {first:g}{after}",
+                f"{before}Squared correlation coefficient = {second:g}{after}",
+            ]
+        return [f"{before}Accuracy = {100 * first:g}%" + (f" ({second}/{self.rows}) (classification)" if after else "")]
+
+
+def laplace_lines(scale: float, gap: str = "") -> list[str]:
+    return [
+        "Prob. model for test data: target value = predicted value + z,",
+        f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={gap}{scale:g}",
+    ]
+
+
+def show(options: Namespace, figures: dict[str, Any], lines: list[str]) -> None:
+    if options.json:
+        print(json.dumps(_plain(figures), allow_nan=False))
+    elif lines:
+        print(*lines, sep="\n")
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)

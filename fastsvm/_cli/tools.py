@@ -1,0 +1,82 @@
+"""fastsvm info, export and plot."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+import fastsvm
+import fastsvm.plot as pictures
+from fastsvm._cli.files import read_model, read_test_data, require_writable
+from fastsvm._cli.results import show
+from fastsvm._estimators.intake import intake_of
+from fastsvm._files import replacing
+from fastsvm._types import stack_rows
+from fastsvm.io import to_onnx, write_libsvm_model
+from fastsvm.io._libsvm import PARAMETERS
+from fastsvm.io._streams import optional
+
+
+def info(options: Namespace) -> None:
+    model = read_model(options.model)
+    intake, kernel, reports = intake_of(model), vars(model).get("_kernel", {"name": "linear"}), model.report_
+    is_libsvm = intake.get("is_open", False)
+    figures = {
+        "estimator": type(model).__name__,
+        "kernel": kernel["name"],
+        **{name: kernel[name] for name in PARAMETERS.get(kernel["name"], ())},
+        **{name: getattr(model, name, None) for name in ("C", "nu", "epsilon", "loss") if not is_libsvm},
+        "features": model.n_features_in_,
+        "columns": [column["name"] for column in intake.get("columns", [])] or None,
+        "target": intake.get("target") or None,
+        "classes": model.classes_.tolist() if hasattr(model, "classes_") else None,
+        "support_vectors": len(model.support_) if hasattr(model, "support_") else None,
+        "scaled": "factors" in intake,
+        "probability": hasattr(model, "predict_proba") or "laplace_scale" in intake or "density_marks" in intake,
+        "index_base": intake.get("index_base"),
+        "converged": None if is_libsvm else all(report.converged for report in reports),
+        "violation": None if is_libsvm else max(report.violation for report in reports),
+    }
+    figures = {name: value for name, value in figures.items() if value is not None}
+    show(options, figures, [f"{name.replace('_', ' ')}: {_shown(value)}" for name, value in figures.items()])
+
+
+def _shown(value: Any) -> str:
+    return (
+        f"{value:g}"
+        if isinstance(value, float)
+        else value
+        if isinstance(value, str) and value.isprintable()
+        else repr(value)
+    )
+
+
+def export(options: Namespace) -> None:
+    require_writable(options.output, options.model)
+    writers: dict[str, Any] = {".fsvm": fastsvm.save, ".onnx": to_onnx}
+    writers.get(os.path.splitext(options.output)[1].lower(), write_libsvm_model)(
+        read_model(options.model), options.output
+    )
+
+
+def plot(options: Namespace) -> None:
+    kind = options.kind or ("boundary" if options.data else "convergence" if options.model else "losses")
+    needed = {"boundary": (True, True), "convergence": (True, False), "losses": (False, False)}[kind]
+    if (bool(options.model), bool(options.data)) != needed:
+        raise ValueError("A boundary needs a model and data, convergence only a model, and the losses neither.")
+    require_writable(options.output, options.model, options.data)
+    figure = optional("matplotlib.figure", "plot").Figure(figsize=(7.5, 5), layout="constrained")
+    ax, model = figure.add_subplot(), options.model and read_model(options.model)
+    if kind == "boundary":
+        parts = list(read_test_data(options, model))
+        y = None if parts[0].y is None else np.concatenate([part.y for part in parts])
+        pictures.decision_boundary(model, stack_rows(*(part.X[:, : model.n_features_in_] for part in parts)), y, ax=ax)
+    elif kind == "convergence":
+        pictures.convergence(model, ax=ax)
+    else:
+        pictures.loss_curves(ax=ax)
+    with replacing(options.output) as file:
+        figure.savefig(file, format=os.path.splitext(options.output)[1][1:].lower() or "png", dpi=130)

@@ -1,0 +1,84 @@
+"""What a model that came from the command or from LIBSVM knows beyond its estimator's attributes.
+
+It is plain data in the attribute `_intake_`, so it is saved with the model, and a new fit drops it.
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+import numpy as np
+
+from fastsvm._estimators.state import Fields
+from fastsvm._types import Array, Data, Floats, is_sparse, to_csr, to_dense
+
+DENSITY_MARKS = 10
+
+
+class Column(TypedDict):
+    name: str
+    categories: list[str] | None  # None for numbers
+    fill: float | str  # for a missing value
+
+
+class Intake(TypedDict, total=False):
+    factors: Floats  # rows become x * factors + offsets
+    offsets: Floats
+    index_base: int  # of svmlight files
+    is_open: bool  # LIBSVM's models have no feature count
+    vote_order: Array  # the classes as LIBSVM lists them, which settles ties
+    laplace_scale: float
+    density_marks: Floats
+    columns: list[Column]  # of a table
+    has_header: bool
+    target: str
+    target_position: int
+    imputes: bool
+    serials: Array  # of a precomputed kernel's rows, and how many there could be; only while training
+    serial_count: int
+
+
+def intake_of(model: object) -> Intake:
+    intake: Intake = vars(model).get("_intake_", {})
+    return intake
+
+
+def rescale(X: Data, intake: Intake) -> Data:
+    if "factors" not in intake:
+        return X
+    with np.errstate(over="ignore", invalid="ignore"):
+        if is_sparse(X) and not intake["offsets"].any():
+            return to_csr((X.data * intake["factors"][X.indices], X.indices, X.indptr), shape=X.shape)
+        return to_dense(X) * intake["factors"] + intake["offsets"]
+
+
+def with_width(X: Data, features: int) -> Data:
+    """Zeros are added on the right."""
+    X = X if is_sparse(X) else to_csr(X)
+    return to_csr((X.data, X.indices, X.indptr), shape=(X.shape[0], features))
+
+
+def check_intake(model: Fields) -> None:
+    fields, features = Fields(model["_intake_"]), model.count("n_features_in_")
+    if "factors" in fields or "offsets" in fields:
+        fields.require(fields.array("factors", "f", features).all(), "a scaling factor is zero")
+        fields.array("offsets", "f", features)
+    if "vote_order" in fields:
+        order = np.sort(fields.array("vote_order", "i", None))
+        fields.require(np.array_equal(order, np.arange(len(model["classes_"]))), "vote_order is not of the classes")
+    if "density_marks" in fields:
+        fields.array("density_marks", "f", DENSITY_MARKS)
+    fields.require(fields.attributes.get("index_base", 0) in (0, 1), "index_base is not 0 or 1")
+    fields.require(isinstance(fields.attributes.get("laplace_scale", 0.0), float), "laplace_scale is not a number")
+    if "columns" in fields:
+        fields.require(sum(map(_width, fields["columns"])) == features, "the columns do not give the features")
+        fields.require(isinstance(fields["target"], str) and fields["has_header"] in (0, 1), "the target is malformed")
+        fields.count("target_position")
+
+
+def _width(column: Any) -> int:
+    fields = Fields(column)
+    texts = [fields["name"], *(fields["categories"] or [])]
+    is_typed = isinstance(fields["fill"], str if fields["categories"] else float)
+    fields.require(is_typed and all(isinstance(text, str) for text in texts), "a column is malformed")
+    return len(fields["categories"] or [0])

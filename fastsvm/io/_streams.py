@@ -1,0 +1,95 @@
+"""Reading a path, a descriptor, an open file or standard input, compressed or not."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from itertools import chain
+from typing import Any
+
+BLOCK_BYTES = 1 << 20
+LONGEST_LINE = 64 << 20
+COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\x00": "lzma"}
+
+
+class Stream:
+    """Bytes that can be read once. `head` is a look at the first of them."""
+
+    def __init__(self, name: str, file: Any) -> None:
+        self.name, self.file, self.unread = name, file, b""
+        self.lacks_last_break = False
+        while len(self.unread) < BLOCK_BYTES and (more := self._read(BLOCK_BYTES)):
+            self.unread += more
+        self.head = self.unread
+
+    def read(self, size: int = -1) -> bytes:
+        if size < 0:
+            return b"".join(iter(lambda: self.read(BLOCK_BYTES), b""))
+        taken, self.unread = self.unread[:size], self.unread[size:]
+        return taken or self._read(size)
+
+    def blocks(self) -> Iterator[bytes]:
+        """Whole lines of UTF-8, without a byte-order mark. Each block ends with a line break."""
+        blocks = iter(lambda: self.read(BLOCK_BYTES), b"")
+        if self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            blocks = (text.encode() for text in codecs.iterdecode(blocks, "utf-16", "replace"))
+        return self.whole_lines(chain([next(blocks, b"").removeprefix(codecs.BOM_UTF8)], blocks))
+
+    def whole_lines(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        rest = bytearray()
+        for block in blocks:
+            end = 1 + max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1))  # a last \r may be half of \r\n
+            if end:
+                yield b"".join([rest, memoryview(block)[:end]])
+                rest.clear()
+            rest += block[end:]
+            if len(rest) > LONGEST_LINE:
+                raise ValueError(f"{self.name} has a line longer than the limit of {LONGEST_LINE >> 20} MB.")
+        if rest:
+            self.lacks_last_break = not rest.endswith(b"\r")
+            yield bytes(rest + b"\n")
+
+    def _read(self, size: int) -> bytes:
+        try:
+            data = self.file.read(size)
+        except Exception as error:  # each decompressor has its own kinds
+            if isinstance(error, MemoryError) or getattr(error, "errno", None) or isinstance(self.file, Stream):
+                raise
+            raise ValueError(f"{self.name} is damaged or cut short: {error}") from None
+        return data.encode() if isinstance(data, str) else bytes(data)
+
+
+@contextmanager
+def reading(source: Any) -> Iterator[Stream]:
+    """A source of "-" is standard input. What the caller opened stays open."""
+    if isinstance(source, Stream):
+        yield source
+        return
+    with ExitStack() as stack:
+        if isinstance(source, str) and source == "-":
+            name, file = "standard input", sys.stdin.buffer
+        elif hasattr(source, "read"):
+            name, file = str(getattr(source, "name", "the file")), source
+        else:
+            is_path = not isinstance(source, int)
+            name, file = (
+                os.fsdecode(source) if is_path else "the file",
+                stack.enter_context(open(source, "rb", closefd=is_path)),
+            )
+        stream = Stream(name, file)
+        for magic, module in COMPRESSIONS.items():
+            if stream.head.startswith(magic):
+                stream = Stream(name, stack.enter_context(import_module(module).open(stream)))
+                break
+        yield stream
+
+
+def optional(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(f"This needs {module.partition('.')[0]}. Run: pip install 'fastsvm[{extra}]'") from error

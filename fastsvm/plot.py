@@ -1,0 +1,228 @@
+"""Pictures of models, with matplotlib. Each function draws on `ax`, or on a new Axes, and returns it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsvm import losses as _losses
+from fastsvm._estimators.inputs import as_matrix, as_targets, as_vector
+from fastsvm._estimators.intake import intake_of
+from fastsvm._estimators.names import feature_names
+from fastsvm._estimators.parameters import check_parameter, whole
+from fastsvm._types import Array, Floats, to_dense
+from fastsvm.io._streams import optional
+from fastsvm.io._table import feature_names as _encoded_names
+
+__all__ = ["convergence", "decision_boundary", "loss_curves"]
+
+_MOST_POINTS, _MOST_VALUES, _MOST_LEGEND_ENTRIES = 3000, 1 << 26, 20
+_RINGS = {"s": 70, "facecolors": "none", "edgecolors": "0.15", "linewidths": 0.6, "zorder": 3}
+
+
+class _Plane(NamedTuple):
+    origin: Floats
+    basis: Floats  # two orthonormal rows
+    labels: list[str]
+    title: str = ""
+
+    def coordinates(self, X: Array) -> Floats:
+        return np.asarray((X - self.origin) @ self.basis.T)
+
+
+def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None, resolution: int = 200) -> Any:
+    """Decision regions, with the boundary, the margins and ringed support vectors; or a regressor's tube.
+
+    Above two features, the rows are projected on their first two principal components, and the
+    regions are those in that plane. A regressor with several features is drawn as target against
+    prediction. At most 3,000 rows are shown.
+    """
+    model._require_fitted()
+    check_parameter("decision_boundary", "resolution", resolution, whole("from 2 to 2000", lambda n: 2 <= n <= 2000))
+    if callable(kernel := getattr(model, "kernel", None)) or kernel == "precomputed":
+        raise ValueError("decision_boundary needs a model of features, not a precomputed kernel or a kernel function.")
+    names, X = _names(model, X), as_matrix(X)
+    step = -(-X.shape[0] // min(_MOST_POINTS, max(1, _MOST_VALUES // X.shape[1])))
+    y, X = None if y is None else as_vector(y, X.shape[0])[::step], to_dense(X[::step]).astype(np.float64)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        is_support = _is_support(model, X)
+        if model._estimator_type == "regressor":
+            return _draw_tube(_axes(ax), model, X, as_targets(y, len(X)), is_support, names, resolution)
+        return _draw_regions(_axes(ax), model, X, model.predict(X) if y is None else y, is_support, names, resolution)
+
+
+def _axes(ax: Any) -> Any:
+    return optional("matplotlib.pyplot", "plot").subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _names(model: Any, X: Any) -> list[str]:
+    if "columns" in intake_of(model):
+        return _encoded_names(intake_of(model)["columns"])
+    names = getattr(model, "feature_names_in_", feature_names(X))
+    return [f"feature {k + 1}" for k in range(min(2, model.n_features_in_))] if names is None else list(names)
+
+
+def _is_support(model: Any, X: Array) -> Array:
+    """By value, since X need not be the training data, and to the digits that LIBSVM's files keep."""
+    rows, vectors = model._as_query(X), getattr(model, "support_vectors_", X[:0])
+    direction = np.random.default_rng(0).uniform(1, 2, rows.shape[1])
+    marks, known = rows @ direction, np.sort(np.append(vectors @ direction[: vectors.shape[1]], np.inf))
+    slack = 1e-7 * (abs(rows) @ direction)
+    return np.asarray(known[np.searchsorted(known, marks - slack)] <= marks + slack)
+
+
+def _plane(model: Any, X: Array, names: list[str]) -> _Plane:
+    if X.shape[1] <= 2:
+        return _Plane(np.zeros(X.shape[1]), np.eye(2, X.shape[1]), [*names, ""][:2])
+    origin = X.mean(axis=0)
+    factors = intake_of(model).get("factors", 1.0)
+    sizes, directions = np.linalg.svd(
+        np.resize((X - origin) * factors, (max(2, len(X)), X.shape[1])), full_matrices=False
+    )[1:]
+    shares = np.square(sizes) / (np.square(sizes).sum() or 1)
+    labels = [f"principal component {k + 1} ({shares[k]:.0%} of the variance)" for k in range(2)]
+    return _Plane(origin, directions[:2], labels, f"Projection of {X.shape[1]} features; regions in that plane")
+
+
+def _span(values: Floats, resolution: int) -> Floats:
+    margin = 0.08 * np.ptp(values) or 1.0
+    return np.linspace(values.min() - margin, values.max() + margin, resolution)
+
+
+def _draw_regions(ax: Any, model: Any, X: Array, y: Array, is_support: Array, names: list[str], resolution: int) -> Any:
+    plane, classes = _plane(model, X, names), getattr(model, "classes_", np.array([-1, 1])).tolist()
+    factors = (
+        intake_of(model).get("factors", 1.0) if plane.title else 1.0
+    )  # the plane is of the rows that the model sees
+    points = plane.coordinates(plane.origin + (X - plane.origin) * factors)
+    across, up = np.meshgrid(_span(points[:, 0], resolution), _span(points[:, 1], resolution))
+
+    def on_grid(method: Callable[[Array], Array]) -> Array:
+        return np.array(
+            [method(plane.origin + np.c_[a, b] @ plane.basis / factors) for a, b in zip(across, up, strict=True)]
+        )
+
+    colours = _colours(len(classes))
+    regions = np.searchsorted(np.array(classes, object), on_grid(model.predict).astype(object))
+    ax.imshow(
+        colours[regions],
+        extent=(across.min(), across.max(), up.min(), up.max()),
+        origin="lower",
+        aspect="auto",
+        alpha=0.2,
+    )
+    entries = _draw_boundaries(
+        ax, across, up, on_grid(model.decision_function) if len(classes) == 2 else regions, model
+    )
+    y = y if hasattr(model, "classes_") else model.predict(X)
+    for label, colour in zip(classes, colours, strict=True):
+        name = (
+            {-1: "outlier", 1: "inlier"}[label]
+            if not hasattr(model, "classes_")
+            else f"{label:g}"
+            if isinstance(label, float)
+            else str(label)
+        )
+        entries.append((ax.scatter(*points[y == label].T, s=14, color=colour, linewidths=0, zorder=2), name))
+    if is_support.any():
+        entries.append((ax.scatter(*points[is_support].T, **_RINGS), "support vector"))
+    return _finish(ax, plane.labels[0], plane.labels[1], entries, plane.title)
+
+
+def _colours(count: int) -> Floats:
+    maps = optional("matplotlib", "plot").colormaps
+    return np.asarray(maps["tab10"](np.arange(count)) if count <= 10 else maps["turbo"](np.linspace(0, 1, count)))[
+        :, :3
+    ]
+
+
+def _draw_boundaries(ax: Any, across: Array, up: Array, values: Array, model: Any) -> list[tuple[Any, str]]:
+    """`values` are decision values, or the regions' numbers."""
+    if values.dtype.kind == "i":
+        lines = [(1.0 * (values == region), [0.5], "solid") for region in np.unique(values)]
+    else:
+        lines = [(values, [0.0], "solid"), (values, [-1.0, 1.0] if hasattr(model, "classes_") else [], "dashed")]
+    styles = {}
+    for heights, levels, style in lines:
+        if crossed := [level for level in levels if heights.min() < level < heights.max()]:
+            ax.contour(across, up, heights, crossed, colors="0.15", linestyles=style, linewidths=1)
+            styles[style] = "boundary" if style == "solid" else "margin"
+    return [(ax.plot([], [], color="0.15", linestyle=style, linewidth=1)[0], name) for style, name in styles.items()]
+
+
+def _draw_tube(ax: Any, model: Any, X: Array, y: Floats, is_support: Array, names: list[str], resolution: int) -> Any:
+    predicted, is_flat = model.predict(X), X.shape[1] == 1
+    positions = X[:, 0] if is_flat else predicted
+    line = _span(positions, resolution)
+    centre = model.predict(line[:, None]) if is_flat else line
+    # NuSVR chooses its own epsilon, and no support vector lies inside its tube.
+    is_known = hasattr(model, "epsilon") and not intake_of(model).get("is_open")
+    epsilon = model.epsilon if is_known else np.abs(y - predicted)[is_support].min() if is_support.any() else 0.0
+    entries = [
+        (ax.plot(line, centre, color="C1")[0], "prediction"),
+        (
+            ax.fill_between(line, centre - epsilon, centre + epsilon, color="C1", alpha=0.2, linewidth=0),
+            f"tube (\u00b1{epsilon:.3g})",
+        ),
+        (ax.scatter(positions, y, s=14, color="C0", linewidths=0, zorder=2), "row"),
+    ]
+    if is_support.any():
+        entries.append((ax.scatter(positions[is_support], y[is_support], **_RINGS), "support vector"))
+    title = "" if is_flat else f"Projection of {X.shape[1]} features on the prediction"
+    return _finish(
+        ax, names[0] if is_flat else "prediction", intake_of(model).get("target") or "target", entries, title
+    )
+
+
+def _finish(ax: Any, across: str, up: str, entries: list[tuple[Any, str]], title: str = "") -> Any:
+    """Names and labels are the user's text, so a dollar sign is not maths."""
+    ax.set_xlabel(across, parse_math=False)
+    ax.set_ylabel(up, parse_math=False)
+    ax.set_title(title, fontsize="medium")
+    if 0 < len(entries) <= _MOST_LEGEND_ENTRIES:
+        legend = ax.legend(
+            [handle for handle, _ in entries],
+            ["."] * len(entries),
+            fontsize="small",
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            frameon=False,
+        )
+        for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+            text.set(text=label, parse_math=False)
+    return ax
+
+
+def loss_curves(names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
+    """The losses of `fastsvm.losses` side by side: all of them, or those named."""
+    if unknown := [name for name in names or [] if name not in _losses.__all__]:
+        raise ValueError(f"There is no loss called {unknown[0]!r}. Choose from {_losses.__all__}.")
+    ax, margins, entries = _axes(ax), np.linspace(-2.5, 2.5, 1001), []
+    for k, name in enumerate(names or _losses.__all__):
+        style = {"color": "0.15", "linestyle": ":"} if name == "zero_one" else {"linestyle": "--" if k % 2 else "-"}
+        entries.append((ax.plot(margins, getattr(_losses, name)(margins), **style)[0], name.replace("_", " ")))
+    ax.set_ylim(-0.1, 3.5)
+    return _finish(ax, "margin, y f(x)", "loss", entries)
+
+
+def convergence(model: Any, *, ax: Any = None) -> Any:
+    """Each problem's violation or duality gap against the iterations; for SGD, the objective by epoch."""
+    model._require_fitted()
+    if hasattr(model, "loss_curve_"):
+        (ax := _axes(ax)).plot(1 + np.arange(len(model.loss_curve_)), model.loss_curve_, marker=".")
+        ax.set_yscale("log" if min(model.loss_curve_) > 0 else "linear")
+        return _finish(ax, "epoch", "objective", [])
+    if not all(len(report.history) for report in model.report_):
+        raise ValueError("This model came from a LIBSVM file, which has no record of its training.")
+    ax, is_kernel = _axes(ax), hasattr(model, "support_")
+    for report in model.report_:
+        values = np.maximum(report.history["violation"], model.tol / 100)
+        ax.semilogy(report.history["iterations"], values, marker=".", alpha=0.5 if len(model.report_) > 3 else 1)
+    entries = [(ax.axhline(model.tol, color="0.15", linestyle="dashed", linewidth=1), "tol")]
+    return _finish(
+        ax, "pair updates" if is_kernel else "iterations", "violation" if is_kernel else "duality gap", entries
+    )

@@ -1,0 +1,155 @@
+"""The fastsvm command."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import fastsvm
+from fastsvm.io import dump_svmlight_file, read_table
+from tests.problems import blobs
+
+X, y = blobs(60, 3, 3, spread=0.15)
+NAMES = np.array(["red fox", "=1+1", "007"])
+
+
+@pytest.fixture(autouse=True)
+def files(run):
+    dump_svmlight_file(X.round(3), y, "data", zero_based=False)
+    rows = [f"{1e4 * a:.1f},{b:.3f},{c:.3f},{'uv'[k % 2]},{NAMES[y[k]]}\n" for k, (a, b, c) in enumerate(X)]
+    Path("data.csv").write_text("$a,b,c,side,animal\n" + "".join(rows))
+
+
+def test_a_table_from_training_to_onnx(run):
+    assert "The target is 'animal'" in run("train --scale -c 100 -b 1 data.csv").out
+    assert "Accuracy = 100% (60/60) (classification)" in run("predict data.csv data.csv.fsvm out").out
+    assert Path("out").read_text().splitlines() == NAMES[y].tolist()
+    run("predict -b 1 data.csv data.csv.fsvm out")
+    assert sorted(Path("out").read_text().splitlines()[0]) == sorted('labels "red fox" =1+1 007')
+    assert json.loads(run("info --json data.csv.fsvm").out)["columns"] == ["$a", "b", "c", "side"]
+    run("export data.csv.fsvm m.onnx")
+    rows = read_table("data.csv", like=(model := fastsvm.load("data.csv.fsvm"))).X
+    labels = onnxruntime.InferenceSession("m.onnx").run(["label"], {"X": rows.astype(np.float32)})[0]
+    assert labels.tolist() == model.predict(rows).tolist() == NAMES[y].tolist()
+    for arguments in ("data.csv.fsvm data.csv", "data.csv.fsvm", ""):
+        run(f"plot {arguments} -o picture.png")
+        assert Path("picture.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("flags", "estimator"),
+    [
+        ("--solver linear -b 1", "LinearSVC"),
+        ("--solver linear --type epsilon-svr -p 0.01", "LinearSVR"),
+        ("--solver sgd -b 1", "SGDClassifier"),
+        ("--solver sgd -s 3", "SGDRegressor"),
+        ("--solver sgd -t 2", "KernelSGDClassifier"),
+    ],
+)
+def test_other_solvers(run, flags, estimator):
+    assert json.loads(run(f"train {flags} --json data").out)["estimator"] == estimator
+    figures = json.loads(run("predict --json data data.fsvm out").out)
+    assert figures.get("accuracy", 0) > 0.9 or figures["squared_correlation"] > 0.5
+    assert run(f"train {flags} -q -v 3 data").out.startswith("Cross Validation")
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_test_columns_line_up_with_training(run, zero_based):
+    dump_svmlight_file(X, y, "data", zero_based=zero_based)
+    run("train -s 3 -q data m.fsvm")
+    for mask, extra in (([0, 1, 1], 0), ([1, 1, 0], 0), ([1, 1, 1], 5)):
+        dump_svmlight_file(np.c_[X * mask, np.full(60, extra)], y, "test", zero_based=zero_based)
+        assert ("left out" in run("predict test m.fsvm out").err) == bool(extra)
+        np.testing.assert_allclose(np.loadtxt("out"), fastsvm.load("m.fsvm").predict(X * mask))
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train nothing", "nothing: No such file"),
+        ("train data data", "would be overwritten"),
+        ("train data no/such/folder", "cannot be written"),
+        ("train -c -1 data", "-c: .*above 0"),
+        ("train -t 9 data", "'9' is not one of"),
+        ("train -v 1 data", "at least 2"),
+        ("train --scale data m.model", "cannot hold stored scaling.*.fsvm"),
+        ("train --solver linear data m", "cannot hold a LinearSVC.*.fsvm"),
+        ("train data.csv m.model", "cannot hold labels.*.fsvm"),
+        ("train --solver linear -t 2 data", "linear kernel"),
+        ("train --target 1 data", "is for tables"),
+        ("train --target b data.csv", "not a whole number.*-s 3"),
+        ("train --target d data.csv", "no column 'd'"),
+        ("train -s 3 data.csv", "Regression needs numbers"),
+        ("train -t 4 data", "line 1: .*0:serial_number"),
+        ("predict data data out", "not a LIBSVM model"),
+        ("scale -l 2 data", "lower limit"),
+        ("scale -r data data", "not a range file"),
+    ],
+)
+def test_mistakes_get_one_line_and_write_nothing(run, command, message):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert re.search(f"error: .*{message}", run(command, fails=True).err)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_failed_prediction_keeps_the_old_output(run):
+    run("train -q data")
+    Path("out").write_text("old")
+    Path("test").write_text("1 1:1\n1 1:nan\n")
+    assert "line 2" in run("predict test data.model out", fails=True).err
+    assert "-b 1" in run("predict -b 1 data data.model out", fails=True).err
+    assert Path("out").read_text() == "old"
+
+
+def test_one_huge_index_is_cheap_or_refused(run):
+    Path("wide").write_text("1 1:1\n2 90000000:1\n")
+    run("train wide")
+    assert "100%" in run("predict wide wide.model out").out
+    assert run("scale -l 0 wide").out == "1 1:1 \n2 90000000:1 \n"
+    assert "largest index" in run("train --solver linear wide", fails=True).err
+    Path("wide").write_text("1 1:1\n2 4294967296:1\n")
+    assert "line 2" in run("train wide", fails=True).err
+
+
+def test_as_a_module_on_standard_input_and_quiet_off_a_terminal():
+    environment = os.environ | {"PYTHONPATH": str(Path(fastsvm.__file__).parents[1])}
+    command = [sys.executable, "-m", "fastsvm", "train", "-h", "0", "-r", "-1e-3", "-", "m"]
+    done = subprocess.run(command, input=Path("data").read_bytes(), capture_output=True, env=environment)
+    assert (done.returncode, done.stderr, b"Total nSV" in done.stdout) == (0, b"", True)
+
+
+def mutate(content, rng):
+    at, size = rng.integers(len(content)), rng.integers(1, 12)
+    pieces = [b"", rng.bytes(size), content[at : at + 60], *b'\n , : - " 1e999 nan 0 99999999999 1e300 ;'.split(b" ")]
+    return content[:at] + pieces[rng.integers(len(pieces))] + content[at + rng.choice([0, 1, size, 10**6]) :]
+
+
+@pytest.mark.parametrize(
+    ("source", "command"),
+    [
+        ("data", "train --max-iter 300 mutant m"),
+        ("data", "predict mutant data.model out"),
+        ("data", "scale mutant"),
+        ("data.csv", "train --scale --max-iter 300 mutant m"),
+        ("data.csv", "predict mutant data.csv.fsvm out"),
+        ("data.model", "predict -b 1 data mutant out"),
+        ("data.csv.fsvm", "predict data.csv mutant out"),
+        ("ranges", "scale -r mutant data"),
+    ],
+)
+def test_no_mutation_gives_anything_but_a_result_or_a_clear_error(run, source, command):
+    for setup in ("train -b 1 -t 1 data", "train --scale data.csv", "scale -s ranges data"):
+        run(setup)
+    rng, content, statuses = np.random.default_rng(0), Path(source).read_bytes(), set()
+    for _ in range(int(os.environ.get("FASTSVM_MUTANTS", 150))):
+        Path("mutant").write_bytes(mutate(content[: rng.choice([300, 10**6, 10**6])], rng))
+        ran = run(command, fails=None)
+        assert ran.status == 0 or (ran.status, ran.err.splitlines()[-1][:15]) == (1, "fastsvm: error:")
+        statuses.add(ran.status)
+    assert 1 in statuses

@@ -1,0 +1,43 @@
+"""onnxruntime reproduces our predictions."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from scipy import sparse
+
+from fastsvm import SVC, SVR
+from fastsvm.io import to_onnx
+from tests.problems import FAMILY, KERNELS, OTHERS, blobs, noise, outputs, task
+
+
+def assert_reproduced(model, rows):
+    onnx.checker.check_model(proto := to_onnx(model, dtype=rows.dtype), full_check=True)
+    results = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, {"X": rows})
+    np.testing.assert_allclose(results[-1], outputs(model, rows.astype(np.float64)), atol=1e-9, strict=True)
+    if len(results) > 1:
+        assert results[0].tolist() == model.predict(rows).tolist()
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(
+    ("kind", "params"), [(k, p) for k in FAMILY for p in KERNELS.values()] + [(k, {}) for k in OTHERS]
+)
+def test_every_estimator(kind, params, classes):
+    X, y = task(kind, 80, 20, classes)
+    assert_reproduced(kind(**params).fit(sparse.csr_array(X), y), np.float32(X + 0.1))
+
+
+@pytest.mark.parametrize("params", [{}, {"break_ties": True}, {"decision_function_shape": "ovo"}])
+def test_ties_text_labels_and_offsets(params):
+    X, y = noise(200, 2, 5)
+    model = SVC(gamma=2, **params).fit(X + 1e6, np.array(list("éabcd"))[y])
+    assert_reproduced(model, noise(1000, 2, seed=1)[0] + 1e6)
+
+
+def test_precomputed_constant_and_callable():
+    X, y = blobs(30)
+    assert_reproduced(SVC(kernel="precomputed").fit(X @ X.T, y), X @ X.T)
+    assert_reproduced(SVR(epsilon=9).fit(X, y), X)
+    with pytest.raises(ValueError, match="kernel function"):
+        to_onnx(SVC(kernel=np.inner).fit(X, y))

@@ -1,0 +1,106 @@
+"""read_table, on files as people save them."""
+
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fastsvm.io import read_table
+
+CLEAN = "size,town,mass,kind\n1.5,Köln,1200,a b\n-2,Bonn,30.25,c\n0.75,Köln,7,a b\n"
+EXPECTED = [[1.5, 0, 1, 1200], [-2, 1, 0, 30.25], [0.75, 0, 1, 7]]
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def read(text, *arguments, **options):
+    return read_table(io.BytesIO(text.encode() if isinstance(text, str) else text), *arguments, **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", "\t").replace("\n", "\r\n"),
+        CLEAN.replace(",", " , ").replace("\n", "\r").rstrip(),
+        EUROPEAN,
+        EUROPEAN.replace("1200", "1.200,0"),
+        "sep=;\n" + EUROPEAN,
+        CLEAN.replace("1200", '"1,200"').replace("-", "\u2212"),
+        '"' + EUROPEAN.replace(";", '","').replace("\n", '"\n"')[:-1],
+        "Survey of towns\nmade today,,,\n\n" + CLEAN.replace("\n", ",\n,,,\n"),
+        "Survey, second edition\n" + CLEAN,
+        "".join(f"{label},{line}\n" for label, line in zip(["", 0, 1, 2], CLEAN.splitlines(), strict=True)),
+        *[CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "latin-1")],
+        gzip.compress(CLEAN.encode()),
+    ],
+)
+def test_forms_of_one_table(text):
+    table = read(text)
+    assert (table.X.tolist(), table.y.tolist()) == (EXPECTED, ["a b", "c", "a b"])
+    assert (table.feature_names, table.target_name) == (["size", "town=Bonn", "town=Köln", "mass"], "kind")
+
+
+def test_no_header_and_choosing_columns():
+    assert read(CLEAN.split("\n", 1)[1]).X.tolist() == EXPECTED
+    for target in ("mass", 3, "3", -2):
+        X, y = read(CLEAN, target, drop=["town"], categorical=["size"])
+        assert (X.shape, y.tolist()) == ((3, 5), [1200, 30.25, 7])
+
+
+def test_columns_match_by_name_and_the_target_may_be_absent():
+    like = read(CLEAN)
+    table = read("id,mass,size,town\n1,7,0.75,Köln\n", like=like)
+    assert (table.X.tolist(), table.y) == (EXPECTED[2:], None)
+    assert read("0.75,Köln,7,c\n", like=like).y.tolist() == ["c"]
+    with pytest.warns(UserWarning, match="line 2, column 2.*'Ulm' was not seen"):
+        assert read("size,town,mass\n1,Ulm,2\n", like=like).X.tolist() == [[1, 0, 0, 2]]
+    with pytest.raises(ValueError, match="lacks the column 'mass'"):
+        read("size,town\n1,Bonn\n", like=like)
+
+
+def test_a_respelled_category_is_pointed_out():
+    assert read(CLEAN + "1,Ko\u0308ln,2,c\n").X.shape == (4, 4)
+    with pytest.warns(UserWarning, match="line 5, column 2.*'KÖLN' counts as different from 'Köln'"):
+        read(CLEAN + "1,KÖLN,2,c\n")
+
+
+def test_impute_uses_the_training_values():
+    like = read(CLEAN + "NA,?,9,c\n", impute=True)
+    assert like.X[3].tolist() == read("size,town,mass\n,,9\n", like=like).X[0].tolist() == [0.75, 0, 1, 9]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "1,Bonn,,c\n", r"line 5, column 3 \('mass'\): the value is missing"),
+        (CLEAN + "1,Bonn,2,\n", "line 5, column 4.*missing"),
+        (CLEAN + "1,Bonn,lots,c\n", "line 5, column 3.*'lots' is not a finite number"),
+        (CLEAN + "1,Bonn,1e999,c\n", "line 5, column 3.*not a finite number"),
+        (CLEAN + "1,Bonn,1_0,c\n", "line 5, column 3"),
+        (CLEAN + "1,Bonn\n", "line 5: it has 2 values"),
+        ("a,y\n5%,1\n7%,0\n", "'5%' is not a finite number"),
+        ("a;y\n1,234;1\n5,678;0\n", "line 2, column 1.*--decimal"),
+        ("a,a,y\n1,2,3\n", "two columns called 'a'"),
+        ("1,x,3\n4,5,6\n7,8,9\n", "--header or --no-header"),
+        ("id,y\n" + "".join(f"row{k},{k % 2}\n" for k in range(50)), "identifier.*--drop"),
+        ("y\n1\n2\n", "no column left"),
+        ("\n\n", "no rows"),
+        (b"\x00\x01\x02", "not a text file"),
+    ],
+)
+def test_refusals_name_the_place(text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+def test_arrays_and_parquet(tmp_path):
+    np.save(tmp_path / "a.npy", np.c_[EXPECTED, [0, 1, 0]])
+    np.savez(tmp_path / "b.npz", X=EXPECTED, y=["0", "1", "0"])
+    pd.read_csv(io.StringIO(CLEAN)).assign(kind=[0, 1, 0]).to_parquet(tmp_path / "c.parquet")
+    for path in tmp_path.iterdir():
+        assert [part.tolist() for part in read_table(path)] == [EXPECTED, [0, 1, 0]]
+    np.save(tmp_path / "a.npy", np.array([[{}]]))
+    with pytest.raises(ValueError, match="cannot be read"):
+        read_table(tmp_path / "a.npy")
