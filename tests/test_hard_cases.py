@@ -45,7 +45,7 @@ def test_nu_svc_applies_class_weights():
     assert (by_class.predict(X) == 1).sum() > (NuSVC().fit(X, y).predict(X) == 1).sum()
 
 
-@pytest.mark.parametrize(("features", "gamma"), [(10, 1e-3), (30, 1e-4)])
+@pytest.mark.parametrize(("features", "gamma"), [(10, 1e-3), (30, 1e-4), (5, 1e-2), (20, 1e-5)])
 def test_nu_svc_with_a_tiny_gamma_on_noisy_data(features, gamma):
     X, y = noise(150, features)
     model = NuSVC(nu=0.1, gamma=gamma).fit(X, y)

@@ -54,10 +54,17 @@ def test_a_tol_below_rounding_stalls_with_a_warning():
     assert judge(model, X, y).violation < 1e-11
 
 
-def test_the_work_budget_ends_a_hopeless_fit():
+def test_newton_steps_rescue_a_fit_that_smo_alone_never_ends():
     X, y = noise(40, 2)
-    with pytest.warns(ConvergenceWarning, match="work budget.*Scale the features"):
-        model = SVC(kernel="poly", degree=1, gamma=1, C=1e3).fit(X * 1e3, y)
+    model = SVC(kernel="poly", degree=1, gamma=1e6, C=1e3).fit(X, y)
+    assert judge(model, X, y).violation <= model.tol
+    assert model.n_iter_[0] < 100_000
+
+
+def test_a_matrix_that_has_no_optimum_ends_with_a_warning():
+    K = 5 * np.eye(6) + 40 * (np.eye(6, k=1) - np.eye(6, k=-1))  # not symmetric
+    with pytest.warns(ConvergenceWarning, match="work budget|rounding"):
+        model = SVC(kernel="precomputed", C=1e3).fit(K, [0, 1] * 3)
     assert model.n_iter_[0] < 21_000_000
 
 

@@ -38,7 +38,7 @@ cdef class Smo:
     cdef Buffer gram, vectors
 
     cdef int load(self, bint precise, Variable* variables, Py_ssize_t count) except -1 nogil
-    cdef int solve(self, Quota quota, Outcome* outcome) except -1 nogil
+    cdef bint solve(self, Quota quota, Outcome* outcome) except -1 nogil
     cdef int arrange(self) except -1 nogil
     cdef void share_lines(self) noexcept nogil
     cdef void prepare(self) noexcept nogil

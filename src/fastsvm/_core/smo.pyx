@@ -37,11 +37,10 @@ cdef class Smo:
         self.prepare()
         return 0
 
-    cdef int solve(self, Quota quota, Outcome* outcome) except -1 nogil:
-        """Improve the loaded variables' values."""
+    cdef bint solve(self, Quota quota, Outcome* outcome) except -1 nogil:
+        """Improve the loaded variables' values, adding to `outcome`. Returns whether the steps ran out."""
         cdef Py_ssize_t i = 0, j = 0
         cdef double gain, goal
-        outcome[0] = Outcome(0, 0, 0, 0, 0)
         while outcome.steps < quota.most_steps:
             goal = quota.target if outcome.steps < quota.fewest_steps else quota.enough
             if not goal / self.scale < self.select(&i, &j) < DIVERGED:
@@ -55,8 +54,7 @@ cdef class Smo:
                 self.source.team.poll()
                 if monotonic_seconds() > quota.deadline:
                     break
-        self.write_back(outcome)
-        return 0
+        return outcome.steps >= quota.most_steps
 
     cdef int arrange(self) except -1 nogil:
         cdef Py_ssize_t k, group, lanes = self.table.vector_lanes, slot = 0

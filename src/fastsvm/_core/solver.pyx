@@ -11,6 +11,7 @@ cimport cython
 from libc.math cimport INFINITY, isfinite, sqrt
 
 from fastsvm._core.platform cimport monotonic_seconds
+from fastsvm._core.polish cimport polish
 from fastsvm._core.shard cimport LARGEST_WORKING_SET, Certificate, LocalShard, Shard, Survey
 from fastsvm._core.simd cimport unit_roundoff
 from fastsvm._core.smo cimport Outcome, Quota, Smo
@@ -21,6 +22,7 @@ cdef enum:
     HISTORY_LENGTH = 128
     FLOAT32_PASSES = 8
     FRUITLESS_PASSES = 3
+    MOST_CRAWLS = 20  # stints of SMO that fall short, before float32 is given up
 
 cdef double COMPACT_BELOW = 0.7  # the share of a level that is still active
 cdef double BLOCK_REDUCTION = 0.2, LEVEL_REDUCTION = 0.03  # of the violation, before going back up
@@ -49,7 +51,7 @@ cdef class Solver:
     cdef Py_ssize_t max_steps, budget, pause_at
     cdef object observer
     cdef Status status
-    cdef Py_ssize_t steps, rounds, support
+    cdef Py_ssize_t steps, rounds, support, crawls
     cdef double objective, noise, resolution
     cdef double spent  # kernel values, counted as if there were no cache
     cdef double[:, ::1] history
@@ -80,7 +82,7 @@ cdef class Solver:
         self.is_variation = earlier is not None
         self.precise = self.precise if self.is_variation else self.starts_precise
         self.status, self.began = RUNNING, monotonic_seconds()
-        self.steps = self.rounds = self.support = self.recorded = self.observed = 0
+        self.steps = self.rounds = self.crawls = self.support = self.recorded = self.observed = 0
         self.objective = self.spent = self.resolution = 0
         self.record_every, self.goal = 1, self.tol
         self.budget = 20_000_000 + 2000 * self.root.count
@@ -187,15 +189,25 @@ cdef class Solver:
         """A round costs a block and a pass over the level, so it does not stop after a few outliers."""
         cdef bint is_whole = block.count == survey.variables
         cdef Quota quota
-        cdef Outcome outcome
+        cdef Outcome outcome = Outcome(0, 0, 0, 0, 0)
+        cdef Py_ssize_t stint = 10 * max(block.count, <Py_ssize_t>SMALLEST_WORKING_SET)
+        cdef Py_ssize_t most = (10 if is_whole else 1) * stint
+        cdef bint is_small = block.count <= LARGEST_WORKING_SET
+        if self.max_steps >= 0:
+            most = min(most, self.max_steps - self.steps)
         quota.target = max(0.9 * target, (1e-4 if is_whole else BLOCK_REDUCTION / 10) * survey.violation)
         quota.enough = max(quota.target, (0 if is_whole else BLOCK_REDUCTION) * survey.violation)
-        quota.fewest_steps, quota.deadline = block.count // 8, self.deadline
-        quota.most_steps = (100 if is_whole else 10) * max(block.count, <Py_ssize_t>SMALLEST_WORKING_SET)
-        if self.max_steps >= 0:
-            quota.most_steps = min(quota.most_steps, self.max_steps - self.steps)
+        quota.fewest_steps, quota.most_steps, quota.deadline = block.count // 8, min(stint, most), self.deadline
         self.smo.load(self.precise, block.variables, block.count)
-        self.smo.solve(quota, &outcome)
+        while self.smo.solve(quota, &outcome):
+            self.crawls += is_small
+            if self.precise and is_small and self.steps + outcome.steps != self.max_steps:
+                polish(self.smo, stint, &outcome)
+            if outcome.steps == most:
+                break
+            quota.most_steps = min(outcome.steps + stint, most)
+        self.smo.write_back(&outcome)
+        self.precise |= self.crawls >= MOST_CRAWLS  # so that blocks can be polished
         self.steps += outcome.steps if outcome.moved else 0
         self.rounds += 1
         self.spent += block.count ** 2 + outcome.moved * survey.variables
