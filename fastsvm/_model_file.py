@@ -8,7 +8,7 @@ import math
 import os
 import zipfile
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -54,16 +54,19 @@ def save(model: Estimator, path: PathLike) -> None:
 def load(path: PathLike) -> Any:
     """Read a model that `save` wrote. The file is checked, and nothing in it is ever executed."""
     with open(path, "rb") as file:
-        try:
-            stream = file if file.seekable() else io.BytesIO(file.read())
-            size = stream.seek(0, os.SEEK_END)
-            with zipfile.ZipFile(stream) as archive:
-                return _read_model(archive, size)
-        except NewerFormatError as error:
-            raise ValueError(f"{os.fspath(path)}: {error}") from None
-        except DAMAGE as error:
-            cause = f"{error} is missing" if type(error) is KeyError and " " not in str(error) else str(error)
-            raise ValueError(f"{os.fspath(path)} is damaged, or is not a .fsvm model: {cause}") from error
+        return read_archive(file if file.seekable() else io.BytesIO(file.read()), os.fspath(path))
+
+
+def read_archive(file: BinaryIO, name: str) -> Estimator:
+    try:
+        size = file.seek(0, os.SEEK_END)
+        with zipfile.ZipFile(file) as archive:
+            return _read_model(archive, size)
+    except NewerFormatError as error:
+        raise ValueError(f"{name}: {error}") from None
+    except DAMAGE as error:
+        cause = f"{error} is missing" if type(error) is KeyError and " " not in str(error) else str(error)
+        raise ValueError(f"{name} is damaged, or is not a .fsvm model: {cause}") from error
 
 
 def _read_model(archive: zipfile.ZipFile, size: int) -> Estimator:

@@ -170,6 +170,8 @@ def _draw_tube(ax: Any, model: Any, X: Array, y: Floats, is_support: Array, name
         ),
         (ax.scatter(positions, y, s=14, color="C0", linewidths=0, zorder=2), "row"),
     ]
+    if not (is_known or is_support.any()):
+        del entries[1]  # its width is unknown, and was drawn as zero
     if is_support.any():
         entries.append((ax.scatter(positions[is_support], y[is_support], **_RINGS), "support vector"))
     title = "" if is_flat else f"Projection of {X.shape[1]} features on the prediction"

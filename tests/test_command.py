@@ -86,6 +86,8 @@ def test_test_columns_line_up_with_training(run, zero_based):
         ("train --target b data.csv", "not a whole number.*-s 3"),
         ("train --target d data.csv", "no column 'd'"),
         ("train -s 3 data.csv", "Regression needs numbers"),
+        ("train data m.onnx", "follow it with export"),
+        ("train -s 3 --target b --drop side --drop animal data.csv m.model", "cannot hold the layout"),
         ("train -t 4 data", "line 1: .*0:serial_number"),
         ("predict data data out", "not a LIBSVM model"),
         ("scale -l 2 data", "lower limit"),
@@ -96,6 +98,22 @@ def test_mistakes_get_one_line_and_write_nothing(run, command, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert re.search(f"error: .*{message}", run(command, fails=True).err)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_content_beats_the_name_and_a_lone_column_follows_the_model(run):
+    Path("named.csv").write_bytes(Path("data").read_bytes())
+    assert json.loads(run("train --json named.csv").out)["model"] == "named.csv.model"
+    Path("small.csv").write_text("a,y\n-1,0\n1,1\n")
+    Path("lone").write_text("-2\n3\n")
+    run("train small.csv")
+    assert run("predict lone small.csv.fsvm -").out == "0\n1\n"
+
+
+def test_models_read_their_own_training_tables(run):
+    Path("zeros.csv").write_text("a,b,y\n-1,0,0\n1,0,1\n")
+    for flags, data, model in (("", "zeros.csv", "m.model"), ("-s 2 --target animal", "data.csv", "m.fsvm")):
+        run(f"train {flags} {data} {model}")
+        assert json.loads(run(f"predict --json {data} {model} out").out).get("accuracy", 1) == 1
 
 
 def test_a_failed_prediction_keeps_the_old_output(run):

@@ -86,7 +86,7 @@ def test_result_lines(run, kind):
 
 
 @needs_tools
-@pytest.mark.parametrize("flags", ["", "-l 0 -u 2.5", "-y -1 1e-3"])
+@pytest.mark.parametrize("flags", ["", "-l 0 -u 2.5", "-y -25e-1 0.5"])
 def test_scaling_and_range_files_both_ways(run, flags):
     write_data([2, 1, 3])
     assert_same_words(run(f"scale {flags} -s ours train").out, real(f"svm-scale {flags} -s theirs train"), 1e-14, 1e-15)

@@ -31,6 +31,8 @@ def read(text, *arguments, **options):
         '"' + EUROPEAN.replace(";", '","').replace("\n", '"\n"')[:-1],
         "Survey of towns\nmade today,,,\n\n" + CLEAN.replace("\n", ",\n,,,\n"),
         "Survey, second edition\n" + CLEAN,
+        "Survey,second edition,,\n" + CLEAN,
+        "".join(f"{r}{line}\n" for r, line in zip(["", "1,", "2,", "3,"], CLEAN.splitlines(), strict=True)),
         "".join(f"{label},{line}\n" for label, line in zip(["", 0, 1, 2], CLEAN.splitlines(), strict=True)),
         *[CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "latin-1")],
         gzip.compress(CLEAN.encode()),
@@ -66,6 +68,38 @@ def test_a_respelled_category_is_pointed_out():
         read(CLEAN + "1,KÖLN,2,c\n")
 
 
+def test_without_a_header_columns_match_by_position():
+    like = read("7,1,2,0\n8,3,4,1\n", drop=[1], impute=True)
+    for text, expected in (("9,5,6,1", [5, 6]), ("9,5,6", [5, 6]), ("5,6", [5, 6]), ("9,5,,1", [5, 3])):
+        assert read(text, like=like).X.tolist() == [expected]
+
+
+def test_first_rows_that_only_resemble_a_header_or_a_title():
+    assert len(read("0,1,2,no\n3,4,5,no\n6,7,8,yes\n").y) == 3
+    assert len(read("red,,0\nred,1,1\nblue,2,0\n", impute=True).y) == 3
+    assert read("Title,\na,y\n1,0\n").feature_names == ["a"]
+
+
+def test_only_numeric_features_choose_the_decimal_mark():
+    assert read('a,note\n1.125,"1,2"\n', like=read("a,y\n1,0\n")).X.tolist() == [[1.125]]
+    assert read("a;b\n1,125;2\n", like=read("a;b;y\n1,5;2;0\n")).X.tolist() == [[1.125, 2]]
+
+
+def test_na_can_be_a_category():
+    like = read("region,y\nNA,0\nEU,1\n", categorical=["region"])
+    assert read("region\nNA\n", like=like).X.tolist() == [[0, 1]]
+
+
+def test_parquet_reads_as_the_same_frame_in_csv(tmp_path):
+    frame = pd.DataFrame(
+        {"c": pd.Categorical(["x", None, "z", "x"]), "y": [True, False] * 2}, pd.Index([5, 3, 9, 1], name="id")
+    )
+    frame.to_parquet(tmp_path / "f")
+    tables = read_table(tmp_path / "f", impute=True), read(frame.to_csv(index=False), impute=True)
+    for table in tables:
+        assert (table.X[:, 0].tolist(), table.y.tolist()) == ([1, 1, 0, 1], ["True", "False"] * 2)
+
+
 def test_impute_uses_the_training_values():
     like = read(CLEAN + "NA,?,9,c\n", impute=True)
     assert like.X[3].tolist() == read("size,town,mass\n,,9\n", like=like).X[0].tolist() == [0.75, 0, 1, 9]
@@ -85,6 +119,8 @@ def test_impute_uses_the_training_values():
         ("a,a,y\n1,2,3\n", "two columns called 'a'"),
         ("1,x,3\n4,5,6\n7,8,9\n", "--header or --no-header"),
         ("id,y\n" + "".join(f"row{k},{k % 2}\n" for k in range(50)), "identifier.*--drop"),
+        ('a,y\n1,x\n2,"z\n3,x\n', "line 3.*quote left open"),
+        ("400,410,class\n" + "1.5,2,a\n3,4,b\n" * 9, "--header or --no-header"),
         ("y\n1\n2\n", "no column left"),
         ("\n\n", "no rows"),
         (b"\x00\x01\x02", "not a text file"),

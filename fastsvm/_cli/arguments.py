@@ -85,7 +85,7 @@ DATA: Options = {
     "--header": {"action": argparse.BooleanOptionalAction, "help": "whether a table has one (default: detect)"},
     "--delimiter": {"help": "of a table (default: detect)"},
     "--decimal": {"choices": (".", ","), "metavar": "MARK", "help": "of a table: . or , (default: detect)"},
-    "--index-base": {"type": int, "choices": (0, 1), "help": "of an svmlight file, if the model does not say"},
+    "--index-base": {"type": int, "choices": (0, 1), "help": "of an svmlight file (default: as in training)"},
 }
 RUNNING: Options = {
     "-q --quiet": FLAG | {"help": "print no results"},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 from argparse import Namespace
@@ -10,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import fastsvm
 from fastsvm._core.svmlight import Parser
 from fastsvm._errors import warn
 from fastsvm._estimators.intake import Intake, intake_of
+from fastsvm._model_file import read_archive
 from fastsvm._types import Array, Data, to_csr
 from fastsvm.io._cells import ARCHIVE, ARRAYS, PARQUET
 from fastsvm.io._libsvm import LARGEST_INDEX, read_libsvm_model
@@ -31,16 +32,17 @@ class Dataset(NamedTuple):
     intake: Intake
 
 
-def is_table(stream: Stream) -> bool:
-    if stream.head.startswith((ARRAYS, ARCHIVE, PARQUET)) or re.search(r"\.[ct]sv(\.\w+)?$", stream.name, re.I):
+def is_table(stream: Stream, is_expected: bool = False) -> bool:
+    """Lines of one word could be either, so there the name or the model decides."""
+    if stream.head.startswith((ARRAYS, ARCHIVE, PARQUET)):
         return True
     text = re.sub(rb"#[^\r\n]*", b"", stream.head[: 1 << 16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
-    lines = [line for line in text.splitlines()[:50] if line.strip()]
-    entries = sum(
-        bool(re.match(rb"\s*([^\s,;]+\s+)?(qid|\d+):", line)) or len(re.split(rb"[\s,;|]+", line.strip())) == 1
-        for line in lines
-    )
-    return 2 * entries < len(lines)
+    lines = [line.strip() for line in text.splitlines()[:50] if line.strip()]
+    entries = sum(bool(re.match(rb"([^\s,;]+\s+)?(qid|\d+):[^\s,;:]*(\s+\d+:|$)", line)) for line in lines)
+    words = sum(not re.search(rb"[\s,;|]", line) for line in lines)
+    if not entries and words == len(lines):
+        return is_expected or bool(re.search(r"\.[ct]sv(\.\w+)?$", stream.name, re.I))
+    return 2 * (entries + words) < len(lines) or (not entries and not re.search(rb"\s\d+:", text))
 
 
 def read_lines(stream: Stream, options: Namespace) -> Iterator[Lines]:
@@ -93,7 +95,7 @@ def _kernel_rows(name: str, lines: Lines) -> Dataset:
 def read_test_data(options: Namespace, model: Any) -> Iterator[Dataset]:
     """In chunks, with the columns lined up as in training."""
     with reading(options.data) as stream:
-        if is_table(stream):
+        if is_table(stream, "columns" in intake_of(model)):
             table = read_table(stream, like=model, **_table_options(options))
             yield Dataset(table.X, table.y, Intake())
             return
@@ -101,7 +103,7 @@ def read_test_data(options: Namespace, model: Any) -> Iterator[Dataset]:
             raise ValueError(
                 f"The model was trained on a table with text columns, but {stream.name} is an svmlight file."
             )
-        rows, base = 0, intake_of(model).get("index_base", options.index_base)
+        rows, base = 0, intake_of(model).get("index_base") if options.index_base is None else options.index_base
         is_precomputed = getattr(model, "kernel", None) == "precomputed"
         for lines in in_chunks(
             read_lines(stream, options),
@@ -153,7 +155,11 @@ def _kernel_columns(name: str, lines: Lines, model: Any) -> Array:
 
 def read_model(path: str) -> Any:
     with reading(path) as stream:
-        return fastsvm.load(path) if stream.head.startswith(b"PK") else read_libsvm_model(stream)
+        return (
+            read_archive(io.BytesIO(stream.read()), stream.name)
+            if stream.head.startswith(b"PK")
+            else read_libsvm_model(stream)
+        )
 
 
 def require_writable(output: str, *inputs: str | None) -> None:

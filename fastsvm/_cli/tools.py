@@ -40,7 +40,7 @@ def info(options: Namespace) -> None:
         "converged": None if is_libsvm else all(report.converged for report in reports),
         "violation": None if is_libsvm else max(report.violation for report in reports),
     }
-    figures = {name: value for name, value in figures.items() if value is not None}
+    figures = {name: value for name, value in figures.items() if value is not None and value == value}
     show(options, figures, [f"{name.replace('_', ' ')}: {_shown(value)}" for name, value in figures.items()])
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 import sys
 from argparse import Namespace
 from typing import Any
@@ -167,7 +168,7 @@ def _class_weight(options: Namespace, y: Array) -> dict[Any, float] | None:
     labels = {str(label): label for label in set(y.tolist())}
     weights = dict.fromkeys(labels.values(), 1.0)
     for word, factor in options.weight:
-        if (label := labels.get(word, labels.get(word.removeprefix("+")))) is None:
+        if (label := labels.get(word, labels.get(re.sub(r"^\+|\.0*$", "", word)))) is None:
             warn(f"class label {word} specified in weight is not found")
         else:
             weights[label] *= factor
@@ -193,6 +194,10 @@ def _destination(options: Namespace, kind: str, classes: Array | None, intake: I
         )
         require_writable(path, options.data)
     is_ours = path.lower().endswith(".fsvm") or (is_table and not path.lower().endswith((".model", ".libsvm")))
+    if path == "-" or path.lower().endswith(".onnx"):
+        raise ValueError(f"train writes a .fsvm or LIBSVM file, not {path}. For ONNX, follow it with export.")
+    if is_table and (intake["positions"] != list(range(len(intake["columns"]))) or options.kernel == 4):
+        lost = lost or "the layout of this table"
     if lost and not is_ours:
         raise ValueError(f"LIBSVM's model format cannot hold {lost}. Use a name that ends with .fsvm.")
     return path, is_ours

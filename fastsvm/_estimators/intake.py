@@ -32,7 +32,10 @@ class Intake(TypedDict, total=False):
     columns: list[Column]  # of a table
     has_header: bool
     target: str
-    target_position: int
+    target_position: int | None  # in the training file, like `positions`, of `width` columns
+    positions: list[int]
+    width: int
+    decimal: str | None
     imputes: bool
     serials: Array  # of a precomputed kernel's rows, and how many there could be; only while training
     serial_count: int
@@ -73,7 +76,10 @@ def check_intake(model: Fields) -> None:
     if "columns" in fields:
         fields.require(sum(map(_width, fields["columns"])) == features, "the columns do not give the features")
         fields.require(isinstance(fields["target"], str) and fields["has_header"] in (0, 1), "the target is malformed")
-        fields.count("target_position")
+        places = [*fields["positions"], fields["target_position"] or 0]
+        fits = all(isinstance(place, int) and 0 <= place < fields.count("width") for place in places)
+        fields.require(fits and len(places) == len(fields["columns"]) + 1, "the columns' positions are malformed")
+        fields.require(fields["decimal"] in (None, ".", ","), "the decimal mark is malformed")
 
 
 def _width(column: Any) -> int:

@@ -26,18 +26,17 @@ class Cells(NamedTuple):
     names: list[str] | None
     columns: list[Any]  # each an array of numbers, or a sequence of text
     lines: Sequence[int] | None = None  # each row's, in a text file
-    positions: Sequence[int] | None = None  # each column's, if empty ones were left out
 
     def name(self, column: int) -> str:
         return self.names[column] if self.names and self.names[column] else f"column {column + 1}"
 
     def place(self, row: Any, column: int) -> str:
         where = f"line {self.lines[row]}" if self.lines else f"row {row + 1}"
-        number = (self.positions[column] if self.positions else column) + 1
-        return f"{self.file}, {where}, column {number}" + (f" ({self.names[column]!r})" if self.names else "")
+        return f"{self.file}, {where}, column {column + 1}" + (f" ({self.names[column]!r})" if self.names else "")
 
 
-def read_cells(stream: Stream, header: bool | None, delimiter: str | None, known_names: set[str]) -> Cells:
+def read_cells(stream: Stream, header: bool | None, delimiter: str | None, known_names: set[str] | None) -> Cells:
+    """`known_names` are a model's columns, at prediction."""
     if not stream.head.startswith((ARRAYS, ARCHIVE, PARQUET)):
         return _read_text(stream, header, delimiter, known_names)
     content, is_parquet = io.BytesIO(stream.read()), stream.head.startswith(PARQUET)
@@ -61,8 +60,14 @@ def _as_text(column: Any) -> list[str]:
 
 
 def _parquet_columns(table: Any) -> tuple[list[str], list[Any]]:
-    names = [name for name in table.column_names if not name.startswith("__index_level_")]
-    return names, [table[name].to_numpy(zero_copy_only=False) for name in names]
+    """Whatever is not a number is text, as it would be in a CSV file. A pandas index is not a column."""
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    names = [name for name in table.column_names if name not in index]
+    is_number = [re.match("u?int|float|double|halffloat", str(table[name].type)) for name in names]
+    return names, [
+        table[name].to_numpy() if number else np.fromiter(table[name].to_pylist(), object)
+        for name, number in zip(names, is_number, strict=True)
+    ]
 
 
 def _array_columns(content: io.BytesIO) -> tuple[list[str] | None, list[Any]]:
@@ -105,74 +110,98 @@ def _usual_width(text: str, delimiter: str) -> tuple[float, int]:
     return count / max(len(widths), 1) * (width > 1) * (0.5 if delimiter == " " else 1), width
 
 
-def _read_text(stream: Stream, header: bool | None, delimiter: str | None, known_names: set[str]) -> Cells:
-    text = _decode(stream)
+def _read_text(stream: Stream, header: bool | None, delimiter: str | None, known_names: set[str] | None) -> Cells:
+    rows, lines, width = _split(stream.name, _decode(stream), delimiter)
+    fullest = max(sum(map(bool, row)) for row in rows[:SAMPLE_ROWS])
+    titles = next((k for k, row in enumerate(rows) if not _may_be_title(row, width, fullest)), 0)
+    cells = _with_names(_as_columns(stream.name, rows[titles:], lines[titles:], width), header, known_names)
+    if cells.names or not titles or len(rows[titles - 1]) != width:
+        return cells
+    # No header follows, so a row of full width was no title: it is a header or data with gaps.
+    titles = next(k for k, row in enumerate(rows) if len(row) == width)
+    return _with_names(_as_columns(stream.name, rows[titles:], lines[titles:], width), header, known_names)
+
+
+def _split(file: str, text: str, delimiter: str | None) -> tuple[list[list[str]], list[int], int]:
+    """The rows that are not empty, their lines, and the usual width."""
     if hint := re.match(r'"?sep=(.)"?(?=[\r\n])', text):  # Excel's
         text, delimiter = text[hint.end() :], delimiter or hint[1]
-    lines, rows, reader = list[int](), list[list[str]](), None
+    lines, rows, line = list[int](), list[list[str]](), 1
     try:
         shares = {mark: _usual_width(text, mark)[0] for mark in DELIMITERS}
         delimiter = delimiter or next(mark for mark in DELIMITERS if shares[mark] >= 0.8 * max(shares.values()))
-        width, reader, line = _usual_width(text, delimiter)[1], _rows(text, delimiter), 1
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]) and (rows or not _is_title(cells, width)):
+        for row in (reader := _rows(text, delimiter)):
+            if row and row[-1].endswith(("\n", "\r")) and not text.rstrip().endswith('"') and _is_spent(reader, text):
+                raise csv.Error("the file ends inside a quoted value")
+            if any(cells := [cell.strip() for cell in row]):
                 lines.append(line)
                 rows.append(cells)
             line = reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(
-            f"{stream.name}, line {line if reader else 1} or soon after: {error}. Is a quote left open?"
-        ) from None
-    return _with_names(_as_columns(stream.name, rows, lines, width), header, known_names)
+        raise ValueError(f"{file}, line {line} or soon after: {error}. Is a quote left open?") from None
+    if not rows:
+        raise ValueError(f"{file} has no rows.")
+    return rows, lines, _usual_width(text, delimiter)[1]
 
 
-def _is_title(cells: list[str], width: int) -> bool:
+def _is_spent(reader: Any, text: str) -> bool:
+    return bool(reader.line_num >= max(text.count("\n"), text.count("\r")))
+
+
+def _may_be_title(cells: list[str], width: int, fullest: int) -> bool:
     filled = [cell for cell in cells if cell]
-    is_short = len(filled) < width - 1 if len(cells) != width else len(filled) == 1 and bool(cells[0]) and width > 2
     is_remark = filled[0].startswith("#") and len(cells) != width
-    return is_remark or ((is_short or len(cells) == 1 < width) and not any(map(looks_numeric, filled[:1])))
+    is_short = len(filled) < fullest - (len(cells) == width - 1 > 1) and bool(cells[0])
+    return is_remark or (is_short and not looks_numeric(filled[0]))
 
 
 def _as_columns(file: str, rows: list[list[str]], lines: list[int], width: int) -> Cells:
-    if not rows:
-        raise ValueError(f"{file} has no rows.")
+    if (
+        len(rows[0]) == width - 1
+        and not any(map(looks_numeric, rows[0]))
+        and all(row[-1] for row in rows[:SAMPLE_ROWS])
+    ):
+        rows = [["", *rows[0]], *rows[1:]]  # R leaves out the name of the row labels
     for row, line in zip(rows, lines, strict=True):
-        if len(row) != width:
-            if any(row[width:]) or (len(row) < width and any(any(other[len(row) :]) for other in rows[:SAMPLE_ROWS])):
-                raise ValueError(f"{file}, line {line}: it has {len(row)} values, where most lines have {width}.")
-            row[:] = (row + [""] * width)[:width]
-    kept = {position: column for position, column in enumerate(zip(*rows, strict=True)) if any(column)}
-    return Cells(file, None, list(kept.values()), lines, list(kept))
+        if len(row) != width and (
+            any(row[width:]) or any(any(other[len(row) : width]) for other in rows[:SAMPLE_ROWS])
+        ):
+            raise ValueError(f"{file}, line {line}: it has {len(row)} values, where most lines have {width}.")
+    padded = (row if len(row) == width else (row + [""] * width)[:width] for row in rows)
+    return Cells(file, None, list(zip(*padded, strict=True)), lines)
 
 
-def _with_names(cells: Cells, header: bool | None, known_names: set[str]) -> Cells:
-    first = [column[0] for column in cells.columns]
-    if not ((len(known_names & set(first)) > len(known_names) / 2 or _has_header(cells)) if header is None else header):
+def _with_names(cells: Cells, header: bool | None, known_names: set[str] | None) -> Cells:
+    first, names = [column[0] for column in cells.columns], known_names or set()
+    if header is None:
+        header = len(names & set(first)) > len(names) / 2 or _has_header(cells, is_training=known_names is None)
+    if not header:
         return cells
     if len(cells.columns[0]) == 1:
         raise ValueError(f"{cells.file} has a header but no rows.")
     return cells._replace(names=first, columns=[column[1:] for column in cells.columns], lines=(cells.lines or [])[1:])
 
 
-def _has_header(cells: Cells) -> bool:
+def _has_header(cells: Cells, is_training: bool) -> bool:
     """A header is words above columns of numbers or, if there are none, words that do not recur."""
-    first, samples = [column[0] for column in cells.columns], [column[1:SAMPLE_ROWS] for column in cells.columns]
-    if len(first) > 2 and [cell for cell in first if looks_numeric(cell)] == list(
-        map(str, range(max(3, sum(map(looks_numeric, first)))))
-    ):
-        return True  # as pandas names columns that have no names
-    tops = [
-        top
-        for top, rest in zip(first, samples, strict=True)
-        if 2 * sum(map(looks_numeric, rest)) > len(rest) and not is_missing(top)
-    ]
-    words = [top for top in tops if not looks_numeric(top)]
-    if 0 < len(words) <= len(tops) / 2:
-        place = cells.place(0, first.index(words[0]))
+    numeric, textual = list[tuple[str, Any]](), list[tuple[str, Any]]()
+    for top, *rest in cells.columns:
+        if not is_missing(top):
+            sample = [cell for cell in rest[:SAMPLE_ROWS] if not is_missing(cell)] or [top]
+            (numeric if 2 * sum(map(looks_numeric, sample)) > len(sample) else textual).append((top, rest))
+    words = [top for top, _ in numeric if not looks_numeric(top)]
+    are_new = not any(top in rest for top, rest in textual)
+    if not numeric or 2 * len(words) > len(numeric):
+        return bool(words) or (are_new and (is_training or len(cells.columns[0]) > 1))
+    counts_up = [top for top, _ in numeric] == list(map(str, range(max(2, len(numeric)))))  # as pandas names columns
+    if counts_up and are_new and not all(cell.isdecimal() for _, rest in numeric for cell in rest[:SAMPLE_ROWS]):
+        return True
+    if is_training and are_new and all(len(rest) >= 5 * len(set(rest)) > 0 for _, rest in textual):
+        words += [top for top, _ in textual]  # such as "400,410,420,class"
+    if words:
+        place = cells.place(0, [column[0] for column in cells.columns].index(words[0]))
         raise ValueError(
-            f"{place}: {words[0]!r} is not a number, so this line may be a header or a mistake. Say which with "
-            "--header or --no-header (header= in Python)."
+            f"{place}: {words[0]!r} is unlike the rest of its column, so this line may be a header or a mistake. "
+            "Say which with --header or --no-header (header= in Python)."
         )
-    if tops or any(map(looks_numeric, first)):
-        return bool(words)
-    return not any(top in rest for top, rest in zip(first, samples, strict=True))
+    return False

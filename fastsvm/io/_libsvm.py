@@ -77,7 +77,15 @@ def write_libsvm_model(model: Any, path: PathLike) -> None:
                 for head, row in zip(heads, model.support_[order].tolist(), strict=True)
             )
         else:
-            file.writelines(text_of(heads, model.support_vectors_[order], intake.get("index_base", 1)))
+            file.writelines(_vector_lines(heads, model.support_vectors_[order], intake.get("index_base", 1)))
+
+
+def _vector_lines(heads: list[str], vectors: Data, base: int) -> Iterator[bytes]:
+    """If the last feature is zero throughout, the first line says so, and the width reads back."""
+    blocks = text_of(heads, vectors, base)
+    if heads and not to_dense(vectors[:, -1:]).any():
+        yield next(blocks).replace(b"\n", b" %d:0\n" % (vectors.shape[1] - 1 + base), 1)
+    yield from blocks
 
 
 def _words(value: Any) -> str:

@@ -37,9 +37,6 @@ def looks_numeric(cell: str) -> bool:
 def find_decimal_mark(columns: Iterable[Sequence[str]]) -> str | None:
     """None if the only commas could as well be grouping, as in 1,234."""
     votes, has_commas = {".": 0, ",": 0}, False
-    columns = list(columns)
-    if not any("," in "".join(column) for column in columns):
-        return "."
     for cell in (cell for column in columns for cell in set(column)):
         marks = [mark for mark, pattern in PATTERNS.items() if pattern.fullmatch(cell)]
         has_commas |= bool(marks) and "," in cell

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,7 @@ from fastsvm.io._numbers import PATTERNS, find_decimal_mark, is_missing, looks_n
 from fastsvm.io._streams import reading
 
 MOST_DENSE_CATEGORIES = 200
+REAL_CODES = ("NA", "na", "Na")  # not missing, in a column that is declared categorical
 FEW_CATEGORIES = 30  # with more, and most of them met once, a column is an identifier
 
 
@@ -66,34 +67,42 @@ def read_table(
     ):
         check_parameter("read_table", name, value, NONE | rule)
     known = None if like is None else _expectations(like)
+    names = None if known is None else {column["name"] for column in known["columns"] if known["has_header"]}
     with reading(f) as stream:
-        names = {column["name"] for column in known["columns"]} if known and known["has_header"] else set()
-        reader = _Reader(
-            read_cells(stream, header, delimiter, names), decimal, impute or bool(known and known.get("imputes"))
-        )
-    dropped = {reader.locate(column) for column in drop} | reader.row_labels()
-    free = [k for k in range(len(reader.cells.columns)) if k not in dropped]
-    chosen = None if target is None else reader.locate(target)
-    if known:
-        features, at = reader.match(known, [k for k in free if k != chosen])
-        at, columns = chosen if chosen is not None else at, known["columns"]
-    else:
-        at = free[-1] if chosen is None and has_target and free else chosen
-        if not (features := [k for k in free if k != at]):
-            raise ValueError(f"{stream.name} has no column left for features. Is its delimiter unusual?")
-        as_text = {reader.locate(column) for column in categorical}
-        columns = [reader.describe(k, k in as_text) for k in features]
-    y = None if at is None else reader.target(at, like, at in {reader.locate(column) for column in categorical})
+        reader = _Reader(read_cells(stream, header, delimiter, names), impute or bool(known and known.get("imputes")))
+    dropped, chosen = set(map(reader.locate, drop)), None if target is None else reader.locate(target)
+    if known is None:
+        return _learn(reader, chosen, has_target, dropped, set(map(reader.locate, categorical)), decimal)
+    features, at = reader.match(known, dropped, chosen)
+    numeric = [k for k, column in zip(features, known["columns"], strict=True) if column["categories"] is None]
+    reader.settle_decimal(numeric, decimal, known.get("decimal"))
+    y = None if at is None else reader.known_target(at, like)
     title = None if at is None else reader.cells.name(at)
-    position = sum(k < at for k in features) if at is not None else len(features)
+    return Table(reader.encode(features, known["columns"]), y, feature_names(known["columns"]), title, known)
+
+
+def _learn(
+    reader: _Reader, at: int | None, has_target: bool, dropped: set[int], as_text: set[int], decimal: str | None
+) -> Table:
+    """Read a table for training, and note how."""
+    free = [k for k in reader.used if k not in dropped]
+    at = free[-1] if at is None and has_target and free else at
+    if not (features := [k for k in free if k != at]):
+        raise ValueError(f"{reader.cells.file} has no column left for features. Is its delimiter unusual?")
+    reader.settle_decimal([k for k in free if k not in as_text and reader.is_numeric(k)], decimal, None)
+    columns = [reader.describe(k, k in as_text) for k in features]
+    y, title = (None, None) if at is None else (reader.target(at, at in as_text), reader.cells.name(at))
     intake = Intake(
         columns=columns,
         has_header=bool(reader.cells.names),
+        positions=features,
+        width=reader.used[-1] + 1,
         target=title or "",
-        target_position=position,
-        imputes=impute,
+        target_position=at,
+        imputes=reader.imputes,
+        decimal=reader.decimal if reader.has_commas else None,
     )
-    return Table(reader.encode(features, columns), y, feature_names(columns), title, known or intake)
+    return Table(reader.encode(features, columns), y, feature_names(columns), title, intake)
 
 
 def feature_names(columns: list[Column]) -> list[str]:
@@ -112,21 +121,31 @@ def _expectations(like: Any) -> Intake:
         return intake_of(like)
     names = getattr(like, "feature_names_in_", [f"column {k + 1}" for k in range(like.n_features_in_)])
     columns = [Column(name=name, categories=None, fill=np.nan) for name in names]
+    count, has_header = len(columns), hasattr(like, "feature_names_in_")
+    positions = list(range(count))
     return Intake(
-        columns=columns, has_header=hasattr(like, "feature_names_in_"), target="", target_position=len(columns)
+        columns=columns, has_header=has_header, positions=positions, width=count + 1, target="", target_position=count
     )
 
 
 class _Reader:
-    def __init__(self, cells: Cells, decimal: str | None, imputes: bool) -> None:
-        self.cells, self.imputes = cells, imputes
-        self.decimal = decimal or find_decimal_mark(c for c in cells.columns if not isinstance(c, np.ndarray))
+    def __init__(self, cells: Cells, imputes: bool) -> None:
+        self.cells, self.imputes, self.has_commas = cells, imputes, False
+        self.decimal: str | None = "."
+        self.used = [k for k in range(len(cells.columns)) if not self._is_padding(k)]
         repeated = [name for name, count in Counter(cells.names or []).items() if name and count > 1]
         if repeated:
             raise ValueError(f"{cells.file} has two columns called {repeated[0]!r}. Rename one.")
 
+    def _is_padding(self, k: int) -> bool:
+        """An unnamed column that is empty or, as pandas and R write them, the row labels."""
+        names, column = self.cells.names, self.cells.columns[k]
+        if isinstance(column, np.ndarray) or (names and names[k]):
+            return False
+        return not any(column) or (bool(names) and k == 0 and len(set(column)) == len(column))
+
     def locate(self, column: str | int) -> int:
-        names, count = self.cells.names or [], len(self.cells.columns)
+        names, count = self.cells.names or [], max(self.used, default=-1) + 1
         if column in names:
             return names.index(str(column))
         if str(column).removeprefix("-").isdecimal() and 0 < abs(int(column)) <= count:
@@ -134,26 +153,37 @@ class _Reader:
         listed = f"Its columns are {', '.join(map(repr, names[:20]))}" if names else "It has no header"
         raise ValueError(f"{self.cells.file} has no column {column!r}. {listed}; positions run from 1 to {count}.")
 
-    def row_labels(self) -> set[int]:
-        """pandas and R write the row labels as a first column without a name."""
-        names, first = self.cells.names, self.cells.columns[0]
-        return {0} if names and not names[0] and len(set(first)) == len(first) else set()
-
-    def match(self, known: Intake, free: list[int]) -> tuple[list[int], int | None]:
+    def match(self, known: Intake, dropped: set[int], chosen: int | None) -> tuple[list[int], int | None]:
         """The positions of the known features, and of the target if it is there."""
-        wanted, position = [column["name"] for column in known["columns"]], known["target_position"]
-        if known["has_header"] and self.cells.names:
-            found = {self.cells.name(k): k for k in free}
-            if absent := [name for name in wanted if name not in found]:
-                raise ValueError(f"{self.cells.file} lacks the column {absent[0]!r}, which the model was trained on.")
-            return [found[name] for name in wanted], found.get(known["target"])
-        if len(free) == len(wanted) + 1 and position < len(free):
-            return free[:position] + free[position + 1 :], free[position]
-        if len(free) != len(wanted):
-            raise ValueError(
-                f"{self.cells.file} has {len(free)} columns, but the model needs {len(wanted)}, and perhaps a target."
-            )
-        return free, None
+        wanted = [column["name"] for column in known["columns"]]
+        if not (known["has_header"] and self.cells.names):
+            return self._match_positions(known, dropped, chosen)
+        found = {self.cells.name(k): k for k in self.used if k not in dropped}
+        if absent := [name for name in wanted if name not in found]:
+            raise ValueError(f"{self.cells.file} lacks the column {absent[0]!r}, which the model was trained on.")
+        return [found[name] for name in wanted], found.get(known["target"]) if chosen is None else chosen
+
+    def _match_positions(self, known: Intake, dropped: set[int], chosen: int | None) -> tuple[list[int], int | None]:
+        """The training file's layout, the same without its target, or else the features alone."""
+        positions, at, width = known["positions"], known["target_position"], known["width"]
+        present = self.used if self.cells.names else range(len(self.cells.columns))
+        free = [k for k in present if k not in dropped and k != chosen]
+        while len(free) > width and free[-1] not in self.used:
+            free.pop()
+        if len(free) == len(positions):
+            return free, chosen
+        if len(free) == width:
+            return [free[k] for k in positions], chosen if at is None else free[at]
+        if len(free) == width - 1 and at is not None:
+            return [free[k - (k > at)] for k in positions], chosen
+        raise ValueError(
+            f"{self.cells.file} has {len(free)} columns, but the model needs {len(positions)}, and perhaps a target."
+        )
+
+    def settle_decimal(self, numeric: list[int], given: str | None, trained: str | None) -> None:
+        columns = [column for k in numeric if not isinstance(column := self.cells.columns[k], np.ndarray)]
+        self.has_commas = any("," in "".join(column) for column in columns)
+        self.decimal = given or ((find_decimal_mark(columns) or trained) if self.has_commas else ".")
 
     def is_numeric(self, k: int) -> bool:
         """Mostly so: a stray word is then an error, not a category."""
@@ -194,11 +224,11 @@ class _Reader:
                 raise self.missing(row, k)
         return np.asarray(values, np.float64)
 
-    def texts(self, k: int, may_lack: bool) -> list[str]:
-        """Empty where a value is missing."""
+    def texts(self, k: int, may_lack: bool, literal: Collection[str] = ()) -> list[str]:
+        """Empty where a value is missing. A `literal` word, such as NA for North America, is not."""
         column = self.cells.columns[k]
         cells = [f"{value:.15g}" for value in column.tolist()] if isinstance(column, np.ndarray) else column
-        gaps = set(filter(is_missing, set(cells)))
+        gaps = {cell for cell in set(cells) if is_missing(cell) and cell not in literal}
         if gaps and not may_lack:
             raise self.missing(next(row for row, cell in enumerate(cells) if cell in gaps), k)
         return ["" if cell in gaps else cell for cell in cells]
@@ -223,7 +253,7 @@ class _Reader:
             if np.isnan(values := self.numbers(k, self.imputes)).all():
                 raise ValueError(f"{self.cells.file}: {name!r} has no values at all. Leave it out with --drop.")
             return Column(name=name, categories=None, fill=float(2 * np.nanmedian(values / 2)))
-        counts = Counter(filter(None, self.texts(k, self.imputes)))
+        counts = Counter(filter(None, self.texts(k, self.imputes, REAL_CODES if is_text else ())))
         if not counts or (not is_text and len(counts) > max(FEW_CATEGORIES, 0.7 * counts.total())):
             raise ValueError(
                 f"{self.cells.file}: {name!r} has {len(counts):,} different texts in {counts.total():,} rows, like "
@@ -233,17 +263,22 @@ class _Reader:
         self.warn_of_respellings(k, self.texts(k, True))
         return Column(name=name, categories=sorted(counts), fill=counts.most_common(1)[0][0])
 
-    def target(self, k: int, like: Any, is_text: bool) -> Array | None:
-        """At prediction, a target with gaps counts as absent."""
-        if like is None:
-            if is_text := is_text or not self.is_numeric(k):
-                self.warn_of_respellings(k, self.texts(k, False))
-        elif not all(self.texts(k, True)):
+    def target(self, k: int, is_text: bool) -> Array:
+        if not is_text and self.is_numeric(k):
+            return self.numbers(k, False)
+        self.warn_of_respellings(k, texts := self.texts(k, False, REAL_CODES if is_text else ()))
+        return np.array(texts, object)
+
+    def known_target(self, k: int, like: Any) -> Array | None:
+        """At prediction, a target with gaps counts as absent, and so does a one-class model's text."""
+        labels = like.y if isinstance(like, Table) else getattr(like, "classes_", None)
+        is_text = labels is not None and isinstance(labels[0], str)
+        texts = self.texts(k, True, labels if labels is not None and is_text else ())
+        if not all(texts) or (getattr(like, "_estimator_type", "") == "outlier_detector" and not self.is_numeric(k)):
             return None
-        else:
-            labels = like.y if isinstance(like, Table) else getattr(like, "classes_", None)
-            is_text = labels is not None and isinstance(labels[0], str)
-        return np.array(self.texts(k, False), object) if is_text else self.numbers(k, False)
+        if not (is_text or self.has_commas):
+            self.settle_decimal([k], self.decimal if self.decimal == "," else None, None)
+        return np.array(texts, object) if is_text else self.numbers(k, False)
 
     def encode(self, features: list[int], columns: list[Column]) -> Data:
         parts = [self._encode(k, column) for k, column in zip(features, columns, strict=True)]
@@ -258,7 +293,7 @@ class _Reader:
             values = self.numbers(k, self.imputes and column["fill"] == column["fill"])
             return np.where(np.isnan(values), column["fill"], values)[None]
         codes = {category: code for code, category in enumerate(column["categories"])}
-        texts = [text or str(column["fill"]) for text in self.texts(k, self.imputes)]
+        texts = [text or str(column["fill"]) for text in self.texts(k, self.imputes, codes)]
         found = np.array([codes.get(text, -1) for text in texts])
         if len(new := np.flatnonzero(found < 0)):
             warn(
