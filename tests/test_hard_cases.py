@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import linear_kernel
 
@@ -195,3 +196,15 @@ def test_a_regression_target_is_refused():
 def test_many_classes():
     X, y = blobs(280, 30, classes=70, spread=0.02)
     assert SVC(C=100).fit(X, y).score(X, y) == 1
+
+
+def test_a_warm_start_leaves_no_rounding_as_a_support_vector():
+    X, y = task(SVR)
+    model = SVR(warm_start=True).fit(X, y).set_params(epsilon=100).fit(X, y)
+    assert (len(model.support_), model.intercept_) == (0, SVR(epsilon=100).fit(X, y).intercept_)
+
+
+def test_a_warm_start_keeps_the_linear_shortcut():
+    X, y = load_breast_cancer(return_X_y=True)
+    warm = SVC(kernel="linear", warm_start=True).fit(X, y).set_params(C=100).fit(X, y)
+    assert_same_bits(warm, SVC(kernel="linear", C=100).fit(X, y))

@@ -117,6 +117,10 @@ def test_data_frames(kind, library):
         model.predict(frame)
 
 
+def test_a_column_may_have_any_name():
+    assert SVC().fit(pd.DataFrame({"column_names": [0, 1]}), [0, 1]).feature_names_in_ == "column_names"
+
+
 def test_missing_values_in_a_frame():
     frame = pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": [0.5, 1]})
     with pytest.raises(ValueError, match=r"NaN \(row 1, column 0\)"):

@@ -5,7 +5,8 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn import svm
-from sklearn.exceptions import NotFittedError
+from sklearn.datasets import load_breast_cancer
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from fastsvm import SVC, NuSVC
 from fastsvm._core.votes import couple
@@ -113,3 +114,16 @@ def test_absent_unless_asked_for(off):
     assert (hasattr(model, "predict_proba"), hasattr(model, "predict_log_proba"), model.probA_.shape) == (0, 0, (0,))
     with pytest.raises(NotFittedError, match="probability=False"):
         model.set_params(probability=True).predict_proba(X)
+
+
+def test_folds_of_an_unscaled_linear_problem_converge():
+    X, y = load_breast_cancer(return_X_y=True)
+    chances = SVC(kernel="linear", C=100, probability=True, random_state=0).fit(X, y).predict_proba(X)
+    assert (chances.argmax(axis=1) == y).mean() > 0.95
+
+
+def test_a_fold_that_stops_early_is_reported():
+    X, y = blobs(600)
+    model = SVC(warm_start=True).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="fold of its calibration"):
+        model.set_params(probability=True, max_iter=5).fit(X, y)

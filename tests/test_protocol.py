@@ -126,7 +126,7 @@ def test_a_subclass_with_its_own_parameters():
     class Scaled(SVC):
         def __init__(self, factor=2.0, C=1.0):
             super().__init__(C=C, gamma=0.5)
-            self.factor = factor
+            self.factor, self.own_ = factor, 7
 
     model = clone(Scaled(factor=3)).fit(X, y)
-    assert (repr(model), model._gamma) == ("Scaled(factor=3)", 0.5)
+    assert (repr(model), model._gamma, model.own_) == ("Scaled(factor=3)", 0.5, 7)

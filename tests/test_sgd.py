@@ -152,7 +152,7 @@ def test_partial_fit_over_chunks_is_one_pass(kind, params, container):
     X, params = container(X * (X > 0)), params | {"shuffle": False, "max_iter": 1, "tol": None, "alpha": 0.003}
     whole, streamed = kind(**params).fit(X, y), kind(**params)
     for rows in (slice(0, 10), slice(10, 20), slice(20, 330), slice(330, None)):
-        streamed.partial_fit(X[rows], y[rows], **({} if kind is SGDRegressor else {"classes": [2, 0, 1]}))
+        streamed.partial_fit(X[rows], y[rows], **({} if kind is SGDRegressor else {"classes": {2, 0, 1}}))
         streamed = pickle.loads(pickle.dumps(streamed))
     np.testing.assert_allclose(outputs(streamed, X), outputs(whole, X), atol=1e-9)
     assert (streamed.t_, len(streamed.loss_curve_)) == (whole.t_, 4)

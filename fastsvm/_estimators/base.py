@@ -24,6 +24,7 @@ from fastsvm._solve.settings import Settings
 from fastsvm._types import Array, Data
 
 SERIAL_VALUES = 1024
+OPTIONAL_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_intake_")  # which the next fit may not set
 
 
 def defaults_of(kind: type[Estimator]) -> dict[str, Any]:
@@ -176,7 +177,7 @@ class Estimator(RequestsMetadata):
 
     def _adopt(self, fitted: dict[str, Any]) -> None:
         """Replace the model in one step, so that no failure or interruption leaves half of one."""
-        kept = {name: value for name, value in vars(self).items() if not name.endswith("_") or name.endswith("__")}
+        kept = {name: value for name, value in vars(self).items() if name not in OPTIONAL_ATTRIBUTES}
         self.__dict__ = kept | fitted | {"_is_fitted": True, "_cached": {}}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from fastsvm._errors import NotFittedError, as_in_sklearn
+from fastsvm._errors import ConvergenceWarning, NotFittedError, as_in_sklearn, warn
 from fastsvm._estimators.state import Fields
 
 
@@ -25,3 +25,13 @@ def require_calibrated(model: Any) -> None:
 def check_sigmoids(fields: Fields, problems: int) -> None:
     count = len(fields.array("probB_", "f", len(fields.array("probA_", "f", None))))
     fields.require(count in (0, problems), "probA_ has the wrong length")
+
+
+def warn_unless_folds_converged(model: Any, converged: bool) -> None:
+    """If the model itself stopped early, that has been said."""
+    if not converged and all(report.converged for report in model.report_):
+        warn(
+            "The model converged, but a fold of its calibration stopped early, so its probabilities may be poor. "
+            "Raise max_time or max_iter, or scale the features.",
+            ConvergenceWarning,
+        )

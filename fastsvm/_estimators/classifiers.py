@@ -10,7 +10,13 @@ import numpy as np
 from fastsvm._core.votes import couple, elect, one_vs_rest
 from fastsvm._errors import InvalidParameterError
 from fastsvm._estimators.base import Classifier, only_if
-from fastsvm._estimators.calibrated import check_sigmoids, require_calibrated, require_probability, wants_probability
+from fastsvm._estimators.calibrated import (
+    check_sigmoids,
+    require_calibrated,
+    require_probability,
+    wants_probability,
+    warn_unless_folds_converged,
+)
 from fastsvm._estimators.inputs import as_costs, as_weights
 from fastsvm._estimators.intake import intake_of
 from fastsvm._estimators.kernel_model import KernelModel, is_float32
@@ -58,6 +64,7 @@ class PairwiseClassifier(Classifier, KernelModel):
             **_by_pair(solutions),
         )
         self._end_fit(training, support, coefficients)
+        warn_unless_folds_converged(self, all(solution.folds_converged for solution in solutions))
         return self
 
     def predict(self, X: Any) -> Array:

@@ -11,7 +11,13 @@ import numpy as np
 from fastsvm._core.team import Team
 from fastsvm._errors import InvalidParameterError
 from fastsvm._estimators.base import Regressor, only_if
-from fastsvm._estimators.calibrated import check_sigmoids, require_calibrated, require_probability, wants_probability
+from fastsvm._estimators.calibrated import (
+    check_sigmoids,
+    require_calibrated,
+    require_probability,
+    wants_probability,
+    warn_unless_folds_converged,
+)
 from fastsvm._estimators.inputs import as_costs, as_matrix, as_targets, as_weights
 from fastsvm._estimators.labels import encode_labels, weigh_classes, weigh_rows
 from fastsvm._estimators.linear_model import NEVER, LinearClassifier, LinearModel, normalise_chances, sigmoid
@@ -169,6 +175,7 @@ class LinearSVC(LinearClassifier, ExactLinearModel):
             self._describe_features(X, matrix) | _class_attributes(fitted, classes, outcomes) | {"classes_": names}
         )
         self._end_fit(fitted, None if is_joint else [outcome.duals for outcome in outcomes], settings.tol)
+        warn_unless_folds_converged(self, all(watch.status == "converged" for watch in classes.fold_watches))
         return self
 
     @only_if(require_probability)

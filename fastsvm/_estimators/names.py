@@ -14,7 +14,7 @@ NAMES_SHOWN = 5
 
 def feature_names(X: Any) -> Array | None:
     """A frame's column names, if they are text."""
-    columns = list(getattr(X, "column_names", getattr(X, "columns", ())))
+    columns = list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
     is_text = [isinstance(name, str) for name in columns]
     if any(is_text) and not all(is_text):
         raise TypeError("Only some of the column names of X are strings. Use X.columns = X.columns.astype(str).")

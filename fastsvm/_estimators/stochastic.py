@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Set
 from typing import Any, Self
 
 import numpy as np
@@ -98,6 +99,11 @@ def _require_probabilistic_loss(model: StochasticModel) -> None:
         raise AttributeError(f"probability estimates are not available for loss={model.loss!r}")
 
 
+def _distinct_labels(classes: Any) -> Array:
+    labels = np.ravel(list(classes) if isinstance(classes, Set) else classes)
+    return encode_labels(labels.repeat(2), 2 * len(labels))[0]  # twice, or they would look like a regression target
+
+
 class StochasticClassifier(OneVsRest, StochasticModel):
     class_weight: Any
 
@@ -135,7 +141,7 @@ class StochasticClassifier(OneVsRest, StochasticModel):
             raise ValueError("class_weight 'balanced' is not supported for partial_fit. Pass the weights as a dict.")
         if classes is None and not self._is_fitted:
             raise ValueError("classes must be passed on the first call to partial_fit: list every label of the stream.")
-        given = self.classes_ if classes is None else encode_labels(np.repeat(classes, 2), 2 * len(classes))[0]
+        given = self.classes_ if classes is None else _distinct_labels(classes)
         if self._is_fitted and given.tolist() != self.classes_.tolist():
             raise ValueError(f"classes={classes!r} is not the same as on the last call, which had {self.classes_!r}.")
         return given

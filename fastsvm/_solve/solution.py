@@ -13,8 +13,8 @@ from fastsvm._core.team import Team
 from fastsvm._solve.dual import Problem
 from fastsvm._solve.probability import calibrate
 from fastsvm._solve.progress import Observer
-from fastsvm._solve.report import Report, make_report
-from fastsvm._solve.seeding import Guess, start_from
+from fastsvm._solve.report import ADVICE, Report, make_report
+from fastsvm._solve.seeding import ROUNDING, Guess, start_from
 from fastsvm._types import Array, Floats, Indices
 
 
@@ -39,25 +39,39 @@ class Solution(NamedTuple):
     margin: float  # 2 / |w| in feature space
     report: Report
     sigmoid: tuple[float, float] | None
+    folds_converged: bool
 
 
 def solve(solver: Solver, team: Team, job: Job, observer: Observer | None, is_convex: bool) -> Solution:
-    problem, variables = job.problem, job.problem.variables()
+    problem, fold_statuses = job.problem, set[str]()
     kind = {"is_cone": problem.is_cone, "is_rescaled": problem.is_rescaled}
 
-    def resolve(variation: Array, earlier: Floats) -> tuple[float, float]:
-        return _intercept_and_scale(solver.solve(variation, None, earlier=earlier, **kind), problem, variation)
+    def seed(variables: Array, guess: Guess | None) -> bool:
+        """A shortcut ends nearer the optimum than any earlier solution starts."""
+        if guess := (job.shortcut and job.shortcut(problem, variables, team)) or guess:
+            start_from(guess, variables, problem.groups)
+        return guess is not None
 
-    if guess := job.guess or (job.shortcut and job.shortcut(problem, variables, team)):
-        start_from(guess, variables, problem.groups)
+    def resolve(variation: Array, earlier: Floats) -> tuple[float, float]:
+        result = solver.solve(variation, None, earlier=None if seed(variation, None) else earlier, **kind)
+        fold_statuses.add(result["status"])
+        return _intercept_and_scale(result, problem, variation)
+
+    variables = problem.variables()
+    residue = ROUNDING * np.abs(variables["value"]).max() if seed(variables, job.guess) else 0
     result = solver.solve(variables, observer, earlier=None, **kind)
+    if (
+        residue and np.abs(variables["value"]).max() < residue
+    ):  # only the start's rounding is left, not a support vector
+        result = solver.solve(variables := problem.variables(), None, earlier=None, **kind)
     intercept, scale = _intercept_and_scale(result, problem, variables)
     is_convex = is_convex and result["quadratic"] >= -result["resolution"] * result["support"]
     report = make_report(result, problem, scale, is_convex)
     rows, weights = _by_row(variables)
     margin = 2 * scale / math.sqrt(result["quadratic"]) if result["quadratic"] > 0 else math.inf
     sigmoid = calibrate(variables, problem, resolve, *job.calibration) if job.calibration else None
-    return Solution(rows, weights / scale, intercept / scale, margin if is_convex else math.nan, report, sigmoid)
+    margin, folds_converged = margin if is_convex else math.nan, fold_statuses.isdisjoint(ADVICE)
+    return Solution(rows, weights / scale, intercept / scale, margin, report, sigmoid, folds_converged)
 
 
 def _intercept_and_scale(result: dict[str, Any], problem: Problem, variables: Array) -> tuple[float, float]:

@@ -38,7 +38,7 @@ class Classes:
         calibration_seed: int | None,
     ) -> None:
         self.linear, self.labels, self.own_costs, self.C, self.seed = linear, labels, own_costs, C, calibration_seed
-        self.is_squared, self.is_free = is_squared, is_free
+        self.is_squared, self.is_free, self.fold_watches = is_squared, is_free, list[Watch]()
         self.has_weight = np.bincount(labels, own_costs) > 0
         self.positives = np.arange(len(self.has_weight)) if len(self.has_weight) > 2 else np.ones(1, np.intp)
         self.negative_costs = costs if len(self.positives) > 1 else own_costs
@@ -54,7 +54,7 @@ class Classes:
 
         def refit(kept: Array) -> Floats:
             start = Start(w, None if duals is None else duals[kept])
-            return self.linear.solve(task.only(kept), start, Watch(watch.settings), team).w[:, None]
+            return self.linear.solve(task.only(kept), start, self._watch_fold(watch), team).w[:, None]
 
         sigmoids = self._calibrate(rows, is_positive[rows], [1], task.costs, refit, team)
         return Outcome(w[:, None], duals, report, sigmoids)
@@ -77,10 +77,14 @@ class Classes:
         report = watch.report()
 
         def refit(kept: Array) -> Floats:
-            return solve(kept, found, Watch(watch.settings))[1]
+            return solve(kept, found, self._watch_fold(watch))[1]
 
         sigmoids = self._calibrate(rows, self.labels[rows], self.positives.tolist(), costs, refit, team)
         return Outcome(W, found.duals, report, sigmoids)
+
+    def _watch_fold(self, whole: Watch) -> Watch:
+        self.fold_watches.append(watch := Watch(whole.settings))
+        return watch
 
     def _calibrate(
         self,

@@ -33,8 +33,9 @@ def with_shortcut(jobs: Sequence[Job], X: Data, settings: Settings) -> Sequence[
 
 
 def _guess(linear: Linear, settings: Settings, problem: Problem, variables: Array, team: Team) -> Guess | None:
+    variables = variables[variables["lower"] < variables["upper"]]
     rows, p, costs = variables["row"].copy(), variables["linear"].copy(), variables["upper"] - variables["lower"]
-    if not costs.all():
+    if not (variables["upper"].any() and variables["lower"].any()):  # one class has no weight
         return None
     if problem.has_margin:
         task = Task(rows, p, np.ones(len(p)), costs, is_free=True)
