@@ -10,10 +10,12 @@ train() {
     "${PYTHON:-python3}" -m venv "$1"
     "$1/bin/pip" install -q "$2"
     "$1/bin/python" -c "
-import pathlib, fastsvm
+import pathlib, fastsvm, fastsvm.io
+assert fastsvm.LinearSVC().fit([[0], [1]], [0, 1]).report_[0].converged
 assert fastsvm.SVC().fit([[0], [1]], ['no', 'yes']).predict([[0.9]]) == 'yes'
 assert all((pathlib.Path(fastsvm.__file__).parent / name).exists() for name in ('py.typed', '_core/solver.pyi'))
 print('$1: trained a model with', fastsvm.__file__)"
+    printf '1 1:1\n2 1:2\n' | "$1/bin/fastsvm" train -q - model
 }
 
 git clone -q "$checkout" clone
