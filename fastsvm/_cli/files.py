@@ -65,10 +65,8 @@ def read_training_data(options: Namespace, is_precomputed: bool, has_target: boo
     require_rows(len(lines.lengths), stream.name)
     if is_precomputed:
         return _kernel_rows(stream.name, lines)
-    base = min(1, int(lines.indices.min(initial=1)), 1 if options.index_base is None else options.index_base)
-    return Dataset(
-        lines.matrix(base, int(lines.indices.max(initial=base)) + 1 - base), lines.labels, Intake(index_base=base)
-    )
+    base = 0 if options.index_base == 0 else lines.apparent_base()
+    return Dataset(lines.matrix(base, lines.width(base)), lines.labels, Intake(index_base=base))
 
 
 def require_rows(rows: int, name: str) -> None:
@@ -92,12 +90,12 @@ def _kernel_rows(name: str, lines: Lines) -> Dataset:
     )
 
 
-def read_test_data(options: Namespace, model: Any) -> Iterator[Dataset]:
-    """In chunks, with the columns lined up as in training."""
+def read_test_data(options: Namespace, model: Any) -> Iterator[tuple[Data, Any]]:
+    """X and y in chunks, with the columns lined up as in training."""
     with reading(options.data) as stream:
         if is_table(stream, "columns" in intake_of(model)):
             table = read_table(stream, like=model, **_table_options(options))
-            yield Dataset(table.X, table.y, Intake())
+            yield table.X, table.y
             return
         if any(column["categories"] for column in intake_of(model).get("columns", [])):
             raise ValueError(
@@ -105,22 +103,19 @@ def read_test_data(options: Namespace, model: Any) -> Iterator[Dataset]:
             )
         rows, base = 0, intake_of(model).get("index_base") if options.index_base is None else options.index_base
         is_precomputed = getattr(model, "kernel", None) == "precomputed"
-        for lines in in_chunks(
-            read_lines(stream, options),
-            max(1, (CHUNK_ROWS << 8) // model.n_features_in_) if is_precomputed else CHUNK_ROWS,
-        ):
-            base = 1 if is_precomputed else _guess_base(lines, model.n_features_in_) if base is None else base
+        chunk_rows = max(1, (CHUNK_ROWS << 8) // model.n_features_in_) if is_precomputed else CHUNK_ROWS
+        for lines in in_chunks(read_lines(stream, options), chunk_rows):
             rows += len(lines.lengths)
-            yield Dataset(
-                _kernel_columns(stream.name, lines, model) if is_precomputed else _lined_up(lines, base, model),
-                lines.labels,
-                Intake(),
-            )
+            if is_precomputed:
+                yield _kernel_columns(stream.name, lines, model), lines.labels
+            else:
+                base = _guess_base(lines, model.n_features_in_) if base is None else base
+                yield _lined_up(lines, base, model), lines.labels
     require_rows(rows, stream.name)
 
 
 def _guess_base(lines: Lines, features: int) -> int:
-    base = min(1, int(lines.indices.min(initial=1)))
+    base = lines.apparent_base()
     if base and lines.indices.max(initial=0) < features:
         warn("The model does not say where indices start, so 1 is assumed. If they start at 0, add --index-base 0.")
     return base

@@ -13,7 +13,7 @@ import numpy as np
 from fastsvm._cli.estimates import chance_of_normal
 from fastsvm._cli.files import read_model, read_test_data, require_writable
 from fastsvm._cli.results import Score, laplace_lines, show
-from fastsvm._estimators.intake import intake_of
+from fastsvm._estimators.intake import has_probabilities, intake_of, vote_order
 from fastsvm._files import replacing
 from fastsvm._types import Array, Data
 
@@ -27,13 +27,8 @@ def predict(options: Namespace) -> None:
     with_chances = options.probability and not score.is_regression
     with nullcontext(sys.stdout.buffer) if is_piped else replacing(options.output) as file:
         if with_chances:
-            names = (
-                [_word(label, True) for label in model.classes_[_order(model)].tolist()]
-                if hasattr(model, "classes_")
-                else None
-            )
-            file.write(("labels " + " ".join(names) if names else "label normal outlier").encode() + b"\n")
-        for X, y, _ in read_test_data(options, model):
+            file.write(_heading(model).encode())
+        for X, y in read_test_data(options, model):
             predicted, chances = (
                 _with_chances(model, X) if with_chances else (model.predict(X), np.empty((X.shape[0], 0)))
             )
@@ -48,7 +43,7 @@ def predict(options: Namespace) -> None:
 
 def _announce(options: Namespace, model: Any) -> list[str]:
     intake = intake_of(model)
-    is_able = hasattr(model, "predict_proba") or "laplace_scale" in intake or "density_marks" in intake
+    is_able = has_probabilities(model)
     if options.probability and not is_able:
         raise ValueError("Model does not support probability estimates. Train it with -b 1.")
     if options.probability:
@@ -56,16 +51,19 @@ def _announce(options: Namespace, model: Any) -> list[str]:
     return ["Model supports probability estimates, but disabled in prediction."] * is_able
 
 
-def _order(model: Any) -> Array:
-    return intake_of(model).get("vote_order", np.arange(len(model.classes_)))
+def _heading(model: Any) -> str:
+    if not hasattr(model, "classes_"):
+        return "label normal outlier\n"
+    return "labels " + " ".join(_word(label, True) for label in model.classes_[vote_order(model)].tolist()) + "\n"
 
 
 def _with_chances(model: Any, X: Data) -> tuple[Array, Array]:
     if not hasattr(model, "classes_"):
         normal = chance_of_normal(values := model.decision_function(X), intake_of(model)["density_marks"])
         return np.where(values > 0, 1, -1), np.c_[normal, 1 - normal]
-    chances = model.predict_proba(X)[:, _order(model)]
-    return model.classes_[_order(model)][chances.argmax(axis=1)], chances
+    order = vote_order(model)
+    chances = model.predict_proba(X)[:, order]
+    return model.classes_[order][chances.argmax(axis=1)], chances
 
 
 def _line(label: Any, chances: list[float]) -> str:

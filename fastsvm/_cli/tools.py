@@ -12,7 +12,7 @@ import fastsvm
 import fastsvm.plot as pictures
 from fastsvm._cli.files import read_model, read_test_data, require_writable
 from fastsvm._cli.results import show
-from fastsvm._estimators.intake import intake_of
+from fastsvm._estimators.intake import has_probabilities, intake_of
 from fastsvm._files import replacing
 from fastsvm._types import stack_rows
 from fastsvm.io import to_onnx, write_libsvm_model
@@ -35,7 +35,7 @@ def info(options: Namespace) -> None:
         "classes": model.classes_.tolist() if hasattr(model, "classes_") else None,
         "support_vectors": len(model.support_) if hasattr(model, "support_") else None,
         "scaled": "factors" in intake,
-        "probability": hasattr(model, "predict_proba") or "laplace_scale" in intake or "density_marks" in intake,
+        "probability": has_probabilities(model),
         "index_base": intake.get("index_base"),
         "converged": None if is_libsvm else all(report.converged for report in reports),
         "violation": None if is_libsvm else max(report.violation for report in reports),
@@ -45,13 +45,9 @@ def info(options: Namespace) -> None:
 
 
 def _shown(value: Any) -> str:
-    return (
-        f"{value:g}"
-        if isinstance(value, float)
-        else value
-        if isinstance(value, str) and value.isprintable()
-        else repr(value)
-    )
+    if isinstance(value, float):
+        return f"{value:g}"
+    return value if isinstance(value, str) and value.isprintable() else repr(value)
 
 
 def export(options: Namespace) -> None:
@@ -71,9 +67,9 @@ def plot(options: Namespace) -> None:
     figure = optional("matplotlib.figure", "plot").Figure(figsize=(7.5, 5), layout="constrained")
     ax, model = figure.add_subplot(), options.model and read_model(options.model)
     if kind == "boundary":
-        parts = list(read_test_data(options, model))
-        y = None if parts[0].y is None else np.concatenate([part.y for part in parts])
-        pictures.decision_boundary(model, stack_rows(*(part.X[:, : model.n_features_in_] for part in parts)), y, ax=ax)
+        chunks, targets = zip(*read_test_data(options, model), strict=True)
+        X = stack_rows(*(chunk[:, : model.n_features_in_] for chunk in chunks))
+        pictures.decision_boundary(model, X, None if targets[0] is None else np.concatenate(targets), ax=ax)
     elif kind == "convergence":
         pictures.convergence(model, ax=ax)
     else:

@@ -46,6 +46,14 @@ def intake_of(model: object) -> Intake:
     return intake
 
 
+def vote_order(classifier: Any) -> Array:
+    return intake_of(classifier).get("vote_order", np.arange(len(classifier.classes_)))
+
+
+def has_probabilities(model: object) -> bool:
+    return hasattr(model, "predict_proba") or not intake_of(model).keys().isdisjoint(("laplace_scale", "density_marks"))
+
+
 def rescale(X: Data, intake: Intake) -> Data:
     if "factors" not in intake:
         return X

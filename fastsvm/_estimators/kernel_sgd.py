@@ -98,17 +98,12 @@ class KernelSGDClassifier(StochasticClassifier):
         goes_on, rows = classes is not None and self._is_fitted, chunk.shape[0]
         classes, lesson, is_absent = self._lesson(y, sample_weight, rows, classes)
         old, seen, t = (len(self.support_), self.n_samples_seen_, self.t_) if goes_on else (0, 0, 1.0)
-        matrix, alphas = (
-            stack_rows(self.support_vectors_, chunk) if old else chunk,
-            np.zeros((len(is_absent), old + rows)),
-        )
-        intercepts, names = np.zeros(len(is_absent)), seen + np.arange(-old, rows)
+        matrix = stack_rows(self.support_vectors_, chunk) if old else chunk
+        alphas, intercepts = np.zeros((len(is_absent), old + rows)), np.zeros(len(is_absent))
+        names = seen + np.arange(-old, rows)
         if goes_on:
-            alphas[:, :old], intercepts, names[:old] = (
-                self.dual_coef_,
-                self.intercept_ * (self.intercept_ > NEVER),
-                self.support_,
-            )
+            alphas[:, :old], names[:old] = self.dual_coef_, self.support_
+            intercepts = self.intercept_ * (self.intercept_ > NEVER)
         kernel = (
             Kernel(**self._kernel)
             if goes_on

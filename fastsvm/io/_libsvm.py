@@ -12,7 +12,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._core.svmlight import Parser, format_number
-from fastsvm._estimators.intake import DENSITY_MARKS, Intake, intake_of
+from fastsvm._estimators.intake import DENSITY_MARKS, Intake, intake_of, vote_order
 from fastsvm._estimators.state import Fields
 from fastsvm._files import PathLike, replacing
 from fastsvm._solve.kernel import Kernel
@@ -105,7 +105,7 @@ def _describe(model: Any, intake: Intake) -> tuple[dict[str, Any], Floats, Array
         extras = {"probA": intake.get("laplace_scale"), "prob_density_marks": intake.get("density_marks")}
         header |= {"rho": -model.intercept_} | {key: value for key, value in extras.items() if value is not None}
         return header, to_dense(model.dual_coef_), np.arange(count)
-    order, sign = intake.get("vote_order", np.arange(len(model.classes_))), -1 if len(model.classes_) == 2 else 1
+    order, sign = vote_order(model), -1 if len(model.classes_) == 2 else 1
     ours = Layout(
         sign * to_dense(model.dual_coef_), model.n_support_, sign * model.intercept_, model.probA_, model.probB_
     )
@@ -265,8 +265,8 @@ def _vectors(
     header: _Header, lines: Lines, kernel: str, rows: Array, intake: Intake
 ) -> tuple[Array, Data, tuple[int, int]]:
     if kernel != "precomputed":
-        intake["index_base"] = base = min(1, int(lines.indices.min(initial=1)))
-        features = int(lines.indices.max(initial=base)) + 1 - base
+        intake["index_base"] = base = lines.apparent_base()
+        features = lines.width(base)
         return rows.astype(np.int32), lines.matrix(base, features)[rows], (len(rows), features)
     serials = lines.values
     if (

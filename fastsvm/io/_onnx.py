@@ -8,7 +8,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.intake import intake_of
+from fastsvm._estimators.intake import intake_of, vote_order
 from fastsvm._files import PathLike, replacing
 from fastsvm._solve.kernel import median_row
 from fastsvm._solve.pairs import columns_in_order
@@ -150,7 +150,7 @@ def _add_outputs(graph: _Graph, model: Any, values: str) -> None:
 def _vote(graph: _Graph, model: Any, values: str) -> tuple[str, str, list[int]]:
     """The winners, the scores, and their shape. A pair's `sides` are 1 for its first class and -1 for its second."""
     count = len(model.classes_)
-    (first, second), order = np.triu_indices(count, 1), intake_of(model).get("vote_order", np.arange(count))
+    (first, second), order = np.triu_indices(count, 1), vote_order(model)
     sides = np.eye(count)[first] - np.eye(count)[second]
 
     def votes(values: str) -> str:

@@ -47,6 +47,13 @@ class Lines(NamedTuple):
     def line_of(self, entry: Any) -> int:
         return int(self.numbers[np.searchsorted(np.cumsum(self.lengths), entry, side="right")])
 
+    def apparent_base(self) -> int:
+        """1, unless there is an index 0."""
+        return int(self.indices.min(initial=1))
+
+    def width(self, base: int) -> int:
+        return int(self.indices.max(initial=base)) + 1 - base
+
     def matrix(self, base: int, features: int) -> Data:
         """The indices must all fit."""
         starts = np.append(0, np.cumsum(self.lengths))
@@ -94,7 +101,7 @@ def load_svmlight_file(
         blocks = _part(stream, offset, length) if is_part else stream.blocks()
         lines = Lines.join(parse_blocks(stream.name, blocks, Parser(not multilabel, MOST_FEATURES - 1, False)))
     if zero_based == "auto":
-        zero_based = is_part or lines.indices.min(initial=1) == 0
+        zero_based = is_part or lines.apparent_base() == 0
     return _result(stream.name, lines, int(not zero_based), n_features, dtype, multilabel, query_id)
 
 
@@ -160,10 +167,10 @@ def _part(stream: Stream, offset: int, length: int) -> Iterator[bytes]:
 def _result(
     name: str, lines: Lines, base: int, features: int | None, dtype: Any, multilabel: bool, query_id: bool
 ) -> tuple[Any, ...]:
-    if base and lines.indices.min(initial=1) == 0:
+    if base > lines.apparent_base():
         line = lines.line_of(lines.indices.argmin())
         raise ValueError(f"{name}, line {line}: Invalid index 0, where indices start at 1. Pass zero_based=True.")
-    needed = int(lines.indices.max(initial=base)) + 1 - base
+    needed = lines.width(base)
     if features is not None and features < needed:
         line = lines.line_of(lines.indices.argmax())
         raise ValueError(
