@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
+    "SVRCV",
     "KernelSGDClassifier",
     "LinearSVC",
     "LinearSVR",
     "NuSVC",
     "NuSVR",
+    "NystroemSVC",
+    "NystroemSVR",
     "OneClassSVM",
     "SGDClassifier",
     "SGDRegressor",
@@ -30,18 +34,22 @@ _NAMES = {
     "_estimators.sgd": ["SGDClassifier", "SGDRegressor"],
     "_estimators.outliers": ["OneClassSVM"],
     "_estimators.regressors": ["SVR", "NuSVR"],
+    "_estimators.nystroem": ["NystroemSVC", "NystroemSVR"],
+    "_estimators.search": ["SVCCV", "SVRCV"],
     "_model_file": ["load", "save"],
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
-_MODULES = ["io", "kernels", "losses", "plot"]
+_MODULES = ["dask", "io", "kernels", "losses", "plot"]
 
 if TYPE_CHECKING:
     from fastsvm._config import show_config
     from fastsvm._estimators.classifiers import SVC, NuSVC
     from fastsvm._estimators.kernel_sgd import KernelSGDClassifier
     from fastsvm._estimators.linear import LinearSVC, LinearSVR, l1_min_c
+    from fastsvm._estimators.nystroem import NystroemSVC, NystroemSVR
     from fastsvm._estimators.outliers import OneClassSVM
     from fastsvm._estimators.regressors import SVR, NuSVR
+    from fastsvm._estimators.search import SVCCV, SVRCV
     from fastsvm._estimators.sgd import SGDClassifier, SGDRegressor
     from fastsvm._model_file import load, save
 else:

@@ -8,6 +8,7 @@ import math
 import os
 import zipfile
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.lib import format as npy
 import fastsvm
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.inputs import require_valid_indices
-from fastsvm._estimators.state import NewerFormatError, require_known_format
+from fastsvm._estimators.state import FORMAT, NewerFormatError, require_known_format
 from fastsvm._files import PathLike, replacing
 from fastsvm._types import Array, is_sparse, to_csr
 
@@ -36,14 +37,17 @@ DAMAGE = (
 
 
 def save(model: Estimator, path: PathLike) -> None:
-    """Write a fitted model to a .fsvm file, atomically. A callback and a RandomState are left out."""
-    kind = type(model).__name__
-    if not isinstance(model, Estimator) or _estimator_class(kind) is not type(model):
+    """Write a fitted model to a .fsvm file, atomically.
+
+    What only steered the fit and is not plain data is left out: a callback, a checkpoint's path, a
+    RandomState, a splitter and a scorer.
+    """
+    model = model.to_local() if hasattr(model, "to_local") else model
+    if not isinstance(model, Estimator) or _estimator_class(type(model).__name__) is not type(model):
         raise TypeError(f"save takes one of fastsvm's own estimators, not {type(model)}. Use pickle for anything else.")
     model._require_fitted()
-    state, arrays = model.__getstate__(), dict[str, Array]()
-    attributes = {name: _encode(_storable(name, value), name, arrays) for name, value in state["attributes"].items()}
-    document = {"format": state["format"], "fastsvm": fastsvm.__version__, "class": kind, "attributes": attributes}
+    arrays: dict[str, Array] = {}
+    document = {"format": FORMAT, "fastsvm": fastsvm.__version__} | _encode_model(model, arrays)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(DOCUMENT), json.dumps(document, allow_nan=False, indent=1))
         for name, array in arrays.items():
@@ -77,17 +81,7 @@ def _read_model(archive: zipfile.ZipFile, size: int) -> Estimator:
         raise ValueError("it declares more data than it holds")
     document = json.loads(archive.read(DOCUMENT))
     require_known_format(document["format"])
-    kind = _estimator_class(document["class"])
-    if kind is None:
-        raise NewerFormatError(f"This fastsvm has no estimator called {document['class']!r}. Upgrade fastsvm.")
-    reader = _Reader(archive)
-    attributes = {name: reader.decode(value) for name, value in document["attributes"].items()}
-    if hidden := [name for name in attributes if callable(getattr(kind, name, None))]:
-        raise ValueError(f"{hidden[0]} is not an attribute of a model")
-    model = kind.__new__(kind)
-    model.__setstate__({"format": document["format"], "attributes": attributes})
-    model._require_fitted()
-    return model
+    return _Reader(archive, document["format"]).model(document)
 
 
 def _estimator_class(name: str) -> type[Estimator] | None:
@@ -96,11 +90,19 @@ def _estimator_class(name: str) -> type[Estimator] | None:
 
 
 def _storable(name: str, value: Any) -> Any:
-    if name == "callback" or isinstance(value, np.random.RandomState):
+    if name in ("callback", "checkpoint") or isinstance(value, np.random.RandomState):
+        return None
+    if name in ("cv", "scoring") and not isinstance(value, str | Integral):
         return None
     if callable(value["name"] if name == "_kernel" else value):
         raise TypeError(f"A .fsvm file holds no code, so it cannot hold a callable {name.strip('_')}. Use pickle.")
     return value
+
+
+def _encode_model(model: Estimator, arrays: dict[str, Array]) -> dict[str, Any]:
+    state = model.__getstate__()["attributes"]
+    attributes = {name: _encode(_storable(name, value), name, arrays) for name, value in state.items()}
+    return {"class": type(model).__name__, "attributes": attributes}
 
 
 def _encode(value: Any, owner: str, arrays: dict[str, Array]) -> Any:
@@ -111,9 +113,11 @@ def _encode(value: Any, owner: str, arrays: dict[str, Array]) -> Any:
         return {"float": str(value)}
     if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         items = [_encode(item, owner, arrays) for item in value]
-        return items if isinstance(value, list) else {"tuple": items}
+        return {"tuple": items} if isinstance(value, tuple) else items
+    if isinstance(value, Estimator):
+        return {"model": _encode_model(value, arrays)}
     if isinstance(value, Mapping):
         return {"dict": _encode([list(item) for item in value.items()], owner, arrays)}
     if is_sparse(value):
@@ -127,8 +131,20 @@ def _encode(value: Any, owner: str, arrays: dict[str, Array]) -> Any:
 
 
 class _Reader:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self.archive, self.unread = archive, set(archive.namelist())
+    def __init__(self, archive: zipfile.ZipFile, version: int) -> None:
+        self.archive, self.version, self.unread = archive, version, set(archive.namelist())
+
+    def model(self, document: dict[str, Any]) -> Estimator:
+        kind = _estimator_class(document["class"])
+        if kind is None:
+            raise NewerFormatError(f"This fastsvm has no estimator called {document['class']!r}. Upgrade fastsvm.")
+        attributes = {name: self.decode(value) for name, value in document["attributes"].items()}
+        if hidden := [name for name in attributes if callable(getattr(kind, name, None))]:
+            raise ValueError(f"{hidden[0]} is not an attribute of a model")
+        model = kind.__new__(kind)
+        model.__setstate__({"format": self.version, "attributes": attributes})
+        model._require_fitted()
+        return model
 
     def decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -136,6 +152,8 @@ class _Reader:
         if not isinstance(value, dict):
             return value
         ((kind, content),) = value.items()
+        if kind == "model":
+            return self.model(content)
         makers: dict[str, Any] = {"float": float, "tuple": tuple, "dict": dict, "csr": _csr, "objects": _objects}
         return self.array(content) if kind == "array" else makers[kind](self.decode(content))
 

@@ -18,6 +18,11 @@ def all_finite(array: Array) -> bool:
     return bool(np.count_nonzero(np.isfinite(array)) == array.size)  # for a small array, quicker than all()
 
 
+def sample_rows(X: Data, most: int) -> Data:
+    """Evenly spaced. Of an array, it is a view."""
+    return X[:: -(-X.shape[0] // most)]
+
+
 def to_dense(X: Data) -> Array:
     return np.asarray(X.toarray() if is_sparse(X) else X)
 

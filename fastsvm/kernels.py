@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 
 from fastsvm._config import thread_count
-from fastsvm._core.packing import Rows
 from fastsvm._core.team import Team
-from fastsvm._core.tiles import TileSource
 from fastsvm._errors import overflow_error
 from fastsvm._estimators.gamma import resolve_kernel
-from fastsvm._estimators.inputs import as_matrix, as_rows
+from fastsvm._estimators.inputs import as_matrix, as_rows, require_square
 from fastsvm._estimators.parameters import COUNT, FUNCTION, NOT_NEGATIVE, as_generator, check_parameter, one_of
-from fastsvm._solve.kernel import FLOAT32_ROUNDOFF, Embedding, Kernel
+from fastsvm._solve.kernel import Bridge, Embedding, Kernel
 from fastsvm._solve.spaces import KernelFunction, call_kernel, count_rows, take
 from fastsvm._types import Array, Data, to_dense
 
@@ -55,12 +53,8 @@ def kernel_matrix(
 
 
 def _tiled_matrix(kernel: Kernel, X: Data, Y: Data, team: Team) -> Array:
-    embedding, dtype = Embedding(kernel, Y, team, centred=False), np.result_type(X.dtype, Y.dtype)
-    rows, targets = embedding.view(X, team), np.arange(Y.shape[0])
-    with np.errstate(all="ignore"):
-        worst = max(np.max(embedding.roughness_of(m) / embedding.magnitude_of(m)) for m in (rows, embedding.matrix))
-    strained = embedding.needs_float64 or embedding.overstrains_float32(rows).any() or worst * FLOAT32_ROUNDOFF > 1e-4
-    source = TileSource(Rows(embedding.formula, rows), embedding.sources, embedding.roughness, team)
+    bridge, dtype = Bridge(X, Embedding(kernel, Y, team, centred=False), team), np.result_type(X.dtype, Y.dtype)
+    source, strained, targets = bridge.source(team), bridge.is_rough(), np.arange(Y.shape[0])
     K, step = np.empty((X.shape[0], len(targets)), dtype), max(96, _BLOCK_VALUES // len(targets))
     for start in range(0, len(K), step):
         part = K[start : start + step]
@@ -110,10 +104,8 @@ def check_mercer(
     elif kernel != "precomputed":
         rows = X[sample].astype(np.float64)
         K = _tiled_matrix(resolve_kernel(kernel, gamma, degree, coef0, X), rows, rows, Team(1))
-    elif X.shape[0] == X.shape[1]:
-        K = to_dense(X[np.ix_(sample, sample)]).astype(np.float64)
     else:
-        raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {X.shape}.")
+        K = to_dense(require_square(X)[np.ix_(sample, sample)]).astype(np.float64)
     return _judge_mercer(K)
 
 

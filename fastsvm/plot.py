@@ -17,9 +17,10 @@ from fastsvm._types import Array, Floats, to_dense
 from fastsvm.io._streams import optional
 from fastsvm.io._table import feature_names as _encoded_names
 
-__all__ = ["convergence", "decision_boundary", "loss_curves"]
+__all__ = ["convergence", "decision_boundary", "loss_curves", "search_heatmap"]
 
 _MOST_POINTS, _MOST_VALUES, _MOST_LEGEND_ENTRIES = 3000, 1 << 26, 20
+_MOST_LABELLED_COLUMNS = 10
 _RINGS = {"s": 70, "facecolors": "none", "edgecolors": "0.15", "linewidths": 0.6, "zorder": 3}
 
 
@@ -40,7 +41,7 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None, reso
     regions are those in that plane. A regressor with several features is drawn as target against
     prediction. At most 3,000 rows are shown.
     """
-    model._require_fitted()
+    model = model._predictor()
     check_parameter("decision_boundary", "resolution", resolution, whole("from 2 to 2000", lambda n: 2 <= n <= 2000))
     if callable(kernel := getattr(model, "kernel", None)) or kernel == "precomputed":
         raise ValueError("decision_boundary needs a model of features, not a precomputed kernel or a kernel function.")
@@ -213,7 +214,7 @@ def loss_curves(names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
 
 def convergence(model: Any, *, ax: Any = None) -> Any:
     """Each problem's violation or duality gap against the iterations; for SGD, the objective by epoch."""
-    model._require_fitted()
+    model = model._predictor()
     if hasattr(model, "loss_curve_"):
         (ax := _axes(ax)).plot(1 + np.arange(len(model.loss_curve_)), model.loss_curve_, marker=".")
         ax.set_yscale("log" if min(model.loss_curve_) > 0 else "linear")
@@ -228,3 +229,36 @@ def convergence(model: Any, *, ax: Any = None) -> Any:
     return _finish(
         ax, "pair updates" if is_kernel else "iterations", "violation" if is_kernel else "duality gap", entries
     )
+
+
+def search_heatmap(search: Any, *, ax: Any = None) -> Any:
+    """The mean scores of a fitted SVCCV or SVRCV by C and gamma, with the best one boxed.
+
+    Each cell shows its best epsilon. A score from a subsample, by a candidate that halving dropped, is in brackets.
+    """
+    search._require_fitted()
+    if (results := getattr(search, "cv_results_", None)) is None:
+        raise TypeError(f"search_heatmap takes an SVCCV or SVRCV, not {type(search).__name__}.")
+    down = next((name for name in ("gamma", "epsilon") if f"param_{name}" in results), "")
+    Cs, columns = np.unique(results["param_C"], return_inverse=True)
+    values, rows = np.unique(results.get(f"param_{down}", 0 * columns), return_inverse=True)
+    shown = np.empty((len(values), len(Cs)), np.intp)
+    for candidate in np.argsort(results["rank_test_score"], kind="stable")[::-1]:
+        shown[rows[candidate], columns[candidate]] = candidate
+    ax, scores = _axes(ax), results["mean_test_score"][shown]
+    finite = scores[np.isfinite(scores)] if np.isfinite(scores).any() else np.zeros(1)
+    image = ax.imshow(scores, origin="lower", aspect="auto", vmin=np.quantile(finite, 0.25))  # failures hide the rest
+    ax.figure.colorbar(image, ax=ax, extend="min", label="mean test score")
+    _annotate_cells(ax, image, scores, results.get("n_resources", 0 * columns)[shown])
+    corner = columns[search.best_index_] - 0.5, rows[search.best_index_] - 0.5
+    ax.add_patch(optional("matplotlib.patches", "plot").Rectangle(corner, 1, 1, fill=False, color="C3", linewidth=2))
+    ax.set_xticks(range(len(Cs)), [f"{C:.3g}" for C in Cs])
+    ax.set_yticks(range(len(values)), [f"{value:.3g}" if down else "" for value in values])
+    return _finish(ax, "C", down, [])
+
+
+def _annotate_cells(ax: Any, image: Any, scores: Floats, sizes: Array) -> None:
+    for (row, column), score in np.ndenumerate(scores) if scores.shape[1] <= _MOST_LABELLED_COLUMNS else ():
+        text = f"{score:.4g}" if sizes[row, column] == sizes.max() else f"({score:.4g})"
+        colour = "white" if image.norm(score) < 0.6 else "black"
+        ax.text(column, row, text, ha="center", va="center", fontsize="small", color=colour)

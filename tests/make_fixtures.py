@@ -32,6 +32,10 @@ CASES = {
     "sgd_classifier": ("SGDClassifier", {"loss": "log_loss", "penalty": "l1", "random_state": 0}, X, LABELS),
     "sgd_regressor": ("SGDRegressor", {"average": True, "random_state": 0}, X, TARGETS),
     "kernel_sgd_classifier": ("KernelSGDClassifier", {"budget": 20, "random_state": 0}, X, LABELS),
+    "nystroem_svc": ("NystroemSVC", {"n_components": 8, "probability": True, "random_state": 0}, FRAME, LABELS),
+    "nystroem_svr": ("NystroemSVR", {"n_components": 8, "kernel": "poly"}, sparse.csr_array(X), TARGETS),
+    "svc_cv": ("SVCCV", {"Cs": [1, 10], "gammas": 2, "cv": 2, "probability": True, "random_state": 0}, FRAME, LABELS),
+    "svr_cv": ("SVRCV", {"Cs": 2, "gammas": 1, "epsilons": 2, "cv": 2, "halving": True}, X, TARGETS),
 }
 
 

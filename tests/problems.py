@@ -10,6 +10,8 @@ from fastsvm import (
     LinearSVR,
     NuSVC,
     NuSVR,
+    NystroemSVC,
+    NystroemSVR,
     OneClassSVM,
     SGDClassifier,
     SGDRegressor,
@@ -24,7 +26,7 @@ KERNELS = {
 }
 CONVEX = ["linear", "poly", "rbf"]
 FAMILY = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
-OTHERS = [LinearSVC, LinearSVR, SGDClassifier, SGDRegressor, KernelSGDClassifier]
+OTHERS = [LinearSVC, LinearSVR, SGDClassifier, SGDRegressor, KernelSGDClassifier, NystroemSVC, NystroemSVR]
 
 
 def blobs(rows=200, features=5, classes=2, spread=1.0, seed=0):
@@ -44,7 +46,7 @@ def noise(rows, features=10, classes=2, seed=0):
 def task(kind, rows=120, features=5, classes=3, seed=0):
     """Data that suits an estimator. It is off the origin, which one-class kernels need."""
     X, y = blobs(rows, features, classes, seed=seed)
-    return X + 0.5, (np.sin(X[:, 0]) + 0.3 * y if kind.__name__.endswith(("SVR", "Regressor")) else y)
+    return X + 0.5, (np.sin(X[:, 0]) + 0.3 * y if kind.__name__.endswith(("SVR", "SVRCV", "Regressor")) else y)
 
 
 def outputs(model, X):

@@ -110,6 +110,8 @@ BAD_PARAMETERS = {
     "n_jobs": [0, 1.5, 10**9],
     "max_time": [0, np.nan],
     "callback": [3],
+    "checkpoint": [3, ""],
+    "n_components": [0, 1.5],
     "warm_start": [1],
     **{name: ["yes"] for name in ("dual", "fit_intercept", "penalize_intercept", "shuffle", "early_stopping")},
     **{name: ["other"] for name in ("loss", "penalty", "multi_class", "learning_rate")},

@@ -50,6 +50,8 @@ def test_a_table_from_training_to_onnx(run):
         ("--solver sgd -b 1", "SGDClassifier"),
         ("--solver sgd -s 3", "SGDRegressor"),
         ("--solver sgd -t 2", "KernelSGDClassifier"),
+        ("--solver nystroem --components 20 -b 1", "NystroemSVC"),
+        ("--solver nystroem -s 3", "NystroemSVR"),
     ],
 )
 def test_other_solvers(run, flags, estimator):

@@ -72,9 +72,9 @@ def test_released_models_still_open(isa, saved):
     for model in (load(saved), pickle.loads(saved.with_suffix(".pickle").read_bytes())):
         assert model.get_params() == getattr(fastsvm, kind)(**params).get_params()
         np.testing.assert_allclose(answers(model, rows), np.loadtxt(saved.with_suffix(".txt"), ndmin=2), atol=1e-9)
-        assert all(report.converged for report in model.report_)
-        go_on = model.partial_fit if hasattr(model, "partial_fit") else model.set_params(warm_start=True).fit
-        go_on(rows, targets)
+        assert all(report.converged for report in getattr(model, "best_estimator_", model).report_)
+        model.set_params(**{"warm_start": True} if "warm_start" in model.get_params() else {})
+        getattr(model, "partial_fit", model.fit)(rows, targets)
 
 
 def test_every_estimator_has_a_fixture():

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import check_estimator
 
-from fastsvm import SVC, SVR, LinearSVC, NuSVC
+from fastsvm import SVC, SVCCV, SVR, SVRCV, LinearSVC, NuSVC
 from tests.problems import FAMILY, OTHERS, blobs, outputs, task
 
 X, y = blobs(150, 5, 3)
@@ -35,6 +35,8 @@ EXPECTED_FAILURES = {f"check_sample_weight_equivalence_on_{kind}_data" for kind 
         *[(kind, {}) for kind in FAMILY + OTHERS],
         *[(kind, {"kernel": "precomputed"}) for kind in FAMILY if kind is not NuSVC],  # on noise, its margin vanishes
         *[(kind, {"probability": True}) for kind in (SVC, NuSVC)],
+        (SVCCV, {"Cs": [1, 10], "gammas": 1, "cv": 2}),
+        (SVRCV, {"Cs": [1, 10], "gammas": 1, "epsilons": 1, "cv": 2}),
         (LinearSVC, {"penalty": "l1"}),
         (LinearSVC, {"multi_class": "crammer_singer"}),
     ],
@@ -49,8 +51,8 @@ def test_check_estimator(kind, params):
         }
 
     ours = failures(kind(**params))
-    allowed = EXPECTED_FAILURES if ours.keys() <= EXPECTED_FAILURES else failures(getattr(svm, kind.__name__)(**params))
-
+    has_twin = hasattr(svm, kind.__name__) and not ours.keys() <= EXPECTED_FAILURES
+    allowed = failures(getattr(svm, kind.__name__)(**params)) if has_twin else EXPECTED_FAILURES
     assert {name: error for name, error in ours.items() if name not in allowed} == {}
 
 

@@ -21,7 +21,7 @@ def both(X, y, sample_weight=None, **params):
 @pytest.mark.parametrize("kind", FAMILY)
 def test_parameters_and_defaults(kind):
     ours, theirs = kind().get_params(), getattr(svm, kind.__name__)().get_params()
-    assert set(ours) - set(theirs) == {"n_jobs", "max_time", "warm_start", "callback"}
+    assert set(ours) - set(theirs) == {"n_jobs", "max_time", "warm_start", "callback", "checkpoint"}
     assert {name for name in theirs if ours[name] != theirs[name]} - {"probability"} == {"cache_size"}
     assert all(p.kind == p.KEYWORD_ONLY for p in inspect.signature(kind).parameters.values())
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from fastsvm._cli.arguments import parse_arguments
 
-HOMES = {"train": "train", "predict": "predict", "scale": "scale", "info": "tools", "export": "tools", "plot": "tools"}
+TOOLS = ("info", "export", "plot")  # they share a module, and each other command has its own
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -21,7 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = _show_warning
-            getattr(import_module(f"fastsvm._cli.{HOMES[options.command]}"), options.command)(options)
+            home = "tools" if options.command in TOOLS else options.command
+            getattr(import_module(f"fastsvm._cli.{home}"), options.command)(options)
             sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -33,6 +33,10 @@ def number(word: str) -> float:
     return value
 
 
+def numbers(word: str) -> list[float]:
+    return list(map(number, word.split(",")))
+
+
 def weight(word: str) -> tuple[str, float]:
     label, equals, factor = word.rpartition("=")
     if not (equals and 0 <= float(factor) < math.inf):
@@ -51,7 +55,10 @@ Options = dict[str, dict[str, Any]]
 
 TRAIN: Options = {
     "-s --type": {"type": _numbered(TYPES), "default": 0, "help": f"{_listed(TYPES)} (default 0)"},
-    "-t --kernel": {"type": _numbered(KERNELS), "help": f"{_listed(KERNELS)} (default 2; 0 with --solver)"},
+    "-t --kernel": {
+        "type": _numbered(KERNELS),
+        "help": f"{_listed(KERNELS)} (default 2; 0 with --solver linear or sgd)",
+    },
     "-d --degree": {"type": int, "default": 3, "help": "of the polynomial kernel (default 3)"},
     "-g --gamma": {"type": number, "help": "of the kernel (default 1/features)"},
     "-r --coef0": {"type": number, "default": 0.0, "help": "of the polynomial and sigmoid kernels (default 0)"},
@@ -70,13 +77,32 @@ TRAIN: Options = {
         "help": "multiply a class's C; also -wLABEL W",
     },
     "-v --folds": {"type": int, "help": "cross-validate, and write no model"},
-    "--solver": {"choices": ("kernel", "linear", "sgd"), "default": "kernel", "help": "(default kernel)"},
-    "--loss": {"help": "for --solver linear or sgd (default hinge, or epsilon_insensitive)"},
+    "--solver": {"choices": ("kernel", "linear", "sgd", "nystroem"), "default": "kernel", "help": "(default kernel)"},
+    "--loss": {"help": "for the other solvers (default hinge, or epsilon_insensitive)"},
+    "--components": {"type": int, "help": "the landmarks of --solver nystroem (default 256)"},
+    "--stream": FLAG | {"help": "with --solver sgd: read the file again for each epoch, in constant memory"},
+    "--checkpoint": {"metavar": "FILE", "help": "save the kernel solver's progress here, and resume from it"},
     "--scale": FLAG | {"help": "scale each feature to [-1, 1], and keep that in the model"},
     "--max-iter": {"type": int, "help": "the most pair updates, Newton steps or epochs"},
     "--max-time": {"type": number, "metavar": "SECONDS", "help": "wind up after this long"},
     "--seed": {"type": int, "default": 0, "help": "for folds and shuffling (default 0)"},
     "--categorical": {"action": "append", "default": [], "metavar": "COLUMN", "help": "treat a table's column as text"},
+}
+GRID = {"type": numbers, "metavar": "A,B,...", "help": "the values to try (default: a range that suits the data)"}
+TUNE: Options = {
+    "-s --type": TRAIN["-s --type"] | {"help": "0 c-svc or 3 epsilon-svr (default 0)"},
+    "-t --kernel": TRAIN["-t --kernel"] | {"help": f"{_listed(KERNELS)} (default 2)"},
+    **dict.fromkeys(("-c --cost", "-g --gamma", "-p --epsilon"), GRID),
+    "-v --folds": {"type": int, "default": 5, "help": "(default 5)"},
+    "--scoring": {"help": "one of scikit-learn's scorers, by name (default accuracy, or r2)"},
+    "--halving": FLAG | {"help": "drop poor candidates on subsamples"},
+    "--plot": {"metavar": "PICTURE", "help": "draw the scores"},
+    "-m --cache-size": TRAIN["-m --cache-size"] | {"default": 1024.0, "help": "for kernel values (default 1024)"},
+    "-e --tolerance": TRAIN["-e --tolerance"] | {"help": "when to stop (default 0.001)"},
+    **{
+        flags: TRAIN[flags] for flags in ("-d --degree", "-r --coef0", "-h --shrinking", "-b --probability", "--weight")
+    },
+    **{flags: TRAIN[flags] for flags in ("--scale", "--max-iter", "--seed", "--categorical")},
 }
 DATA: Options = {
     "--target": {"metavar": "COLUMN", "help": "a table's target, by name or position from 1 (default: the last)"},
@@ -104,6 +130,11 @@ PLOT: Options = {"--kind": {"choices": ("boundary", "convergence", "losses"), "h
 # What each command does, its files (a ? marks an optional one), and its flags.
 COMMANDS: dict[str, tuple[str, str, Options]] = {
     "train": ("Train a model, as svm-train does.", "data model?", TRAIN | DATA | RUNNING),
+    "tune": (
+        "Choose C, gamma and epsilon by cross-validation, and train with them.",
+        "data model?",
+        TUNE | DATA | RUNNING,
+    ),
     "predict": (
         "Predict with a model, as svm-predict does.",
         "data model output",
@@ -130,7 +161,9 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         own[name] = command = commands.add_parser(
             name, help=summary, description=summary, add_help=False, allow_abbrev=False
         )
-        command.add_argument("--help", *["-h"] * (name != "train"), action="help", help="show this text")
+        command.add_argument(
+            "--help", *["-h"] * ("-h --shrinking" not in options), action="help", help="show this text"
+        )
         for file in files.split():
             command.add_argument(file.rstrip("?"), nargs="?" if file.endswith("?") else None)
         for flags, settings in options.items():

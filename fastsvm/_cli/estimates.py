@@ -7,22 +7,31 @@ from typing import Any
 import numpy as np
 
 from fastsvm._errors import warn
+from fastsvm._estimators.folds import Fold
 from fastsvm._estimators.intake import DENSITY_MARKS
 from fastsvm._types import Array, Data, Floats
 
 
+def shuffled_folds(y: Array, count: int, seed: int, is_stratified: bool) -> list[Fold]:
+    if count < 2 or len(y) < 2:
+        raise ValueError("n-fold cross validation: n must be at least 2, and so must the rows.")
+    if count > len(y):
+        warn("There are more folds than rows, so each row is a fold.")
+    order, count = np.random.default_rng(seed).permutation(len(y)), min(count, len(y))
+    order = order[np.argsort(y[order], kind="stable")] if is_stratified else order
+    return [Fold(np.sort(np.delete(order, slice(fold, None, count))), order[fold::count]) for fold in range(count)]
+
+
 def cross_validate(model: Any, X: Data, y: Array, folds: int, seed: int) -> Array:
-    """Each row's prediction from a model that did not see it. A classifier's folds are stratified."""
-    order, is_classifier = np.random.default_rng(seed).permutation(len(y)), model._estimator_type == "classifier"
-    order = order[np.argsort(y[order], kind="stable")] if is_classifier else order
-    predicted, is_square = np.empty_like(y), getattr(model, "kernel", None) == "precomputed"
-    for fold in range(folds):
-        held, kept = order[fold::folds], np.sort(np.delete(order, slice(fold, None, folds)))
+    """Each row's prediction from a model that did not see it."""
+    is_classifier, is_square = model._estimator_type == "classifier", getattr(model, "kernel", None) == "precomputed"
+    predicted, params = np.empty_like(y), {name: x for name, x in model.get_params().items() if name != "checkpoint"}
+    for kept, held in shuffled_folds(y, folds, seed, is_classifier):
         train, test = (X[np.ix_(rows, kept)] if is_square else X[rows] for rows in (kept, held))
         if is_classifier and len(set(y[kept].tolist())) == 1:
             predicted[held] = y[kept[0]]
         else:
-            predicted[held] = predict_labels(type(model)(**model.get_params()).fit(train, y[kept]), test)
+            predicted[held] = predict_labels(type(model)(**params).fit(train, y[kept]), test)
     return predicted
 
 

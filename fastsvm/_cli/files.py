@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 from argparse import Namespace
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +16,13 @@ from fastsvm._errors import warn
 from fastsvm._estimators.intake import Intake, intake_of
 from fastsvm._model_file import read_archive
 from fastsvm._types import Array, Data, to_csr
-from fastsvm.io._cells import ARCHIVE, ARRAYS, PARQUET
+from fastsvm.io._arrays import BINARY
 from fastsvm.io._libsvm import LARGEST_INDEX, read_libsvm_model
 from fastsvm.io._streams import Stream, reading
-from fastsvm.io._svmlight import Lines, in_chunks, parse_blocks
-from fastsvm.io._table import read_table
+from fastsvm.io._svmlight import Lines, parse_blocks
+from fastsvm.io._table import CHUNK_CELLS, read_chunks, read_table
 
-CHUNK_ROWS = 1 << 16
+CHUNK_BLOCKS = 8
 TABLE_FLAGS = ("target", "drop", "impute", "header", "delimiter", "decimal", "categorical")
 
 
@@ -34,7 +34,7 @@ class Dataset(NamedTuple):
 
 def is_table(stream: Stream, is_expected: bool = False) -> bool:
     """Lines of one word could be either, so there the name or the model decides."""
-    if stream.head.startswith((ARRAYS, ARCHIVE, PARQUET)):
+    if stream.head.startswith(BINARY):
         return True
     text = re.sub(rb"#[^\r\n]*", b"", stream.head[: 1 << 16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
     lines = [line.strip() for line in text.splitlines()[:50] if line.strip()]
@@ -51,7 +51,14 @@ def read_lines(stream: Stream, options: Namespace) -> Iterator[Lines]:
     return parse_blocks(stream.name, stream.blocks(), Parser(1, LARGEST_INDEX, True))
 
 
-def _table_options(options: Namespace) -> dict[str, Any]:
+def read_chunks_of_lines(stream: Stream, options: Namespace) -> Iterator[Lines]:
+    """Each is a few megabytes of the file, however long its rows are."""
+    blocks = (lines for lines in read_lines(stream, options) if len(lines.lengths))
+    while chunk := list(islice(blocks, CHUNK_BLOCKS)):
+        yield Lines.join(chunk)
+
+
+def table_options(options: Namespace) -> dict[str, Any]:
     given = {name: getattr(options, name) for name in TABLE_FLAGS if hasattr(options, name)}
     return given | {"delimiter": {"\\t": "\t", "tab": "\t"}.get(options.delimiter, options.delimiter)}
 
@@ -59,7 +66,7 @@ def _table_options(options: Namespace) -> dict[str, Any]:
 def read_training_data(options: Namespace, is_precomputed: bool, has_target: bool) -> Dataset:
     with reading(options.data) as stream:
         if is_table(stream):
-            table = read_table(stream, has_target=has_target, **_table_options(options))
+            table = read_table(stream, has_target=has_target, **table_options(options))
             return Dataset(table.X, table.y, table._intake)
         lines = Lines.join(read_lines(stream, options))
     require_rows(len(lines.lengths), stream.name)
@@ -94,8 +101,7 @@ def read_test_data(options: Namespace, model: Any) -> Iterator[tuple[Data, Any]]
     """X and y in chunks, with the columns lined up as in training."""
     with reading(options.data) as stream:
         if is_table(stream, "columns" in intake_of(model)):
-            table = read_table(stream, like=model, **_table_options(options))
-            yield table.X, table.y
+            yield from ((t.X, t.y) for t in read_chunks(stream, CHUNK_CELLS, like=model, **table_options(options)))
             return
         if any(column["categories"] for column in intake_of(model).get("columns", [])):
             raise ValueError(
@@ -103,8 +109,7 @@ def read_test_data(options: Namespace, model: Any) -> Iterator[tuple[Data, Any]]
             )
         rows, base = 0, intake_of(model).get("index_base") if options.index_base is None else options.index_base
         is_precomputed = getattr(model, "kernel", None) == "precomputed"
-        chunk_rows = max(1, (CHUNK_ROWS << 8) // model.n_features_in_) if is_precomputed else CHUNK_ROWS
-        for lines in in_chunks(read_lines(stream, options), chunk_rows):
+        for lines in read_chunks_of_lines(stream, options):
             rows += len(lines.lengths)
             if is_precomputed:
                 yield _kernel_columns(stream.name, lines, model), lines.labels
@@ -150,11 +155,11 @@ def _kernel_columns(name: str, lines: Lines, model: Any) -> Array:
 
 def read_model(path: str) -> Any:
     with reading(path) as stream:
-        return (
-            read_archive(io.BytesIO(stream.read()), stream.name)
-            if stream.head.startswith(b"PK")
-            else read_libsvm_model(stream)
-        )
+        is_ours = stream.head.startswith(b"PK")
+        model = read_archive(stream.for_seeking(), stream.name) if is_ours else read_libsvm_model(stream)
+    if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
+        raise ValueError(f"{stream.name} holds a search that was run with refit=False, so it has no model.")
+    return model._predictor()
 
 
 def require_writable(output: str, *inputs: str | None) -> None:

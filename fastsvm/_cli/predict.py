@@ -37,7 +37,7 @@ def predict(options: Namespace) -> None:
             if y is not None:
                 score.add(predicted, y)
     if not is_piped:  # there, the predictions are the whole output
-        figures, results = (score.figures(), score.lines(False)) if score.rows else ({}, [])
+        figures, results = (score.figures(), score.lines(False)) if score.rows == rows else ({}, [])
         show(options, {"output": options.output, "rows": rows} | figures, [] if options.quiet else lines + results)
 
 

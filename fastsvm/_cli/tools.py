@@ -64,8 +64,7 @@ def plot(options: Namespace) -> None:
     if (bool(options.model), bool(options.data)) != needed:
         raise ValueError("A boundary needs a model and data, convergence only a model, and the losses neither.")
     require_writable(options.output, options.model, options.data)
-    figure = optional("matplotlib.figure", "plot").Figure(figsize=(7.5, 5), layout="constrained")
-    ax, model = figure.add_subplot(), options.model and read_model(options.model)
+    ax, model = new_axes(options.output), options.model and read_model(options.model)
     if kind == "boundary":
         chunks, targets = zip(*read_test_data(options, model), strict=True)
         X = stack_rows(*(chunk[:, : model.n_features_in_] for chunk in chunks))
@@ -74,5 +73,20 @@ def plot(options: Namespace) -> None:
         pictures.convergence(model, ax=ax)
     else:
         pictures.loss_curves(ax=ax)
-    with replacing(options.output) as file:
-        figure.savefig(file, format=os.path.splitext(options.output)[1][1:].lower() or "png", dpi=130)
+    save_figure(ax, options.output)
+
+
+def new_axes(path: str) -> Any:
+    figure = optional("matplotlib.figure", "plot").Figure(figsize=(7.5, 5), layout="constrained")
+    if _picture_format(path) not in figure.canvas.get_supported_filetypes():
+        raise ValueError(f"The format of {path} is not supported. Use .png, .svg or .pdf.")
+    return figure.add_subplot()
+
+
+def save_figure(ax: Any, path: str) -> None:
+    with replacing(path) as file:
+        ax.figure.savefig(file, format=_picture_format(path), dpi=130)
+
+
+def _picture_format(path: str) -> str:
+    return os.path.splitext(path)[1][1:].lower() or "png"

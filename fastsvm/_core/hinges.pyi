@@ -1,6 +1,5 @@
 from typing import Any
 
-from fastsvm._core.design import Design
 from fastsvm._core.team import Team
 from fastsvm._types import Array, Floats, Indices
 
@@ -10,7 +9,7 @@ class Hinges:
     band: Array
     def __init__(
         self,
-        design: Design,
+        design: object,
         rows: Indices,
         signs: Floats,
         targets: Floats,

@@ -24,7 +24,8 @@ from fastsvm._solve.settings import Settings
 from fastsvm._types import Array, Data
 
 SERIAL_VALUES = 1024
-OPTIONAL_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_intake_")  # which the next fit may not set
+# A fit sets these only sometimes, so it drops the last fit's.
+OPTIONAL_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_intake_", "best_estimator_", "refit_time_")
 
 
 def defaults_of(kind: type[Estimator]) -> dict[str, Any]:
@@ -112,6 +113,11 @@ class Estimator(RequestsMetadata):
             input_tags=utils.InputTags(sparse=True),
         )
 
+    def _predictor(self) -> Any:
+        """The model that this one predicts with. Whatever reads a model's insides asks for it."""
+        self._require_fitted()
+        return self
+
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` untouched, as cloning requires."""
         for name, value in arguments.items():
@@ -189,6 +195,10 @@ class Scored(Estimator):
         """Say which metadata scikit-learn should route to `score`."""
         return self._request("score", requests)
 
+    def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Any, Any]:
+        """The predictions, the targets and the weights, in memory."""
+        return self.predict(X), y, sample_weight
+
 
 class Classifier(Scored):
     _estimator_type = "classifier"
@@ -196,7 +206,7 @@ class Classifier(Scored):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The weighted share of rows that are predicted right."""
-        predicted = self.predict(X)
+        predicted, y, sample_weight = self._to_score(X, y, sample_weight)
         truth = as_vector(y, len(predicted))
         if isinstance(truth[0], str) != isinstance(predicted[0], str):
             raise ValueError("Labels in y and classes_ mix strings and numbers. Pass y in the type that fit saw.")
@@ -208,7 +218,7 @@ class Regressor(Scored):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared: the weighted share of the variance of y that the predictions explain."""
-        predicted = self.predict(X)
+        predicted, y, sample_weight = self._to_score(X, y, sample_weight)
         truth, weights = as_targets(y, len(predicted)), as_weights(sample_weight, len(predicted))
         residual = np.average((truth - predicted) ** 2, weights=weights)
         variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)

@@ -15,14 +15,14 @@ from fastsvm._estimators.calibrated import (
     require_calibrated,
     require_probability,
     wants_probability,
-    warn_unless_folds_converged,
 )
 from fastsvm._estimators.inputs import as_costs, as_weights
 from fastsvm._estimators.intake import intake_of
-from fastsvm._estimators.kernel_model import KernelModel, is_float32
+from fastsvm._estimators.kernel_model import KernelModel, Training, is_float32
 from fastsvm._estimators.labels import encode_labels, locate_labels, weigh_classes, weigh_rows
 from fastsvm._estimators.parameters import as_generator
 from fastsvm._estimators.state import Fields
+from fastsvm._files import PathLike
 from fastsvm._solve import dual, pairs
 from fastsvm._solve.machine import Weights, is_near_zero
 from fastsvm._solve.progress import Callback
@@ -50,22 +50,7 @@ class PairwiseClassifier(Classifier, KernelModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of X. `sample_weight` multiplies each row's cost."""
-        training = self._begin_fit(X)
-        classes, labels = encode_labels(y, training.rows, MOST_CLASSES)
-        class_weight = weigh_classes(self.class_weight, classes, labels)
-        weights = weigh_rows(as_weights(sample_weight, training.rows), class_weight, labels)
-        problems = self._formulate(pairs.split_into_pairs(labels, len(classes), weights), weights, labels)
-        solutions = self._solve(training, self._plan(problems, classes, weights))
-        support, coefficients = pairs.lay_out(solutions, labels, len(classes))
-        training.fitted.update(
-            classes_=classes,
-            class_weight_=class_weight,
-            n_support_=np.bincount(labels[support], minlength=len(classes)).astype(np.int32),
-            **_by_pair(solutions),
-        )
-        self._end_fit(training, support, coefficients)
-        warn_unless_folds_converged(self, all(solution.folds_converged for solution in solutions))
-        return self
+        return self._train(X, y, sample_weight)
 
     def predict(self, X: Any) -> Array:
         """Each row's label: always the one that float64 arithmetic gives."""
@@ -108,14 +93,22 @@ class PairwiseClassifier(Classifier, KernelModel):
     def _formulate(self, sides: list[tuple[Indices, Indices]], weights: Floats, labels: Indices) -> list[dual.Problem]:
         raise NotImplementedError
 
-    def _plan(self, problems: list[dual.Problem], classes: Array, weights: Floats) -> list[Job]:
-        jobs = [Job(problem) for problem in problems]
-        if (guesses := self._guesses()) and self.classes_.tolist() == classes.tolist():
-            jobs = [job._replace(guess=guess) for job, guess in zip(jobs, guesses, strict=True)]
+    def _pose(self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None) -> Training:
+        classes, labels = encode_labels(y, training.rows, MOST_CLASSES)
+        class_weight = weigh_classes(self.class_weight, classes, labels, repeats)
+        weights = weigh_rows(as_weights(sample_weight, training.rows, repeats), class_weight, labels)
+        jobs = list(map(Job, self._formulate(pairs.split_into_pairs(labels, len(classes), weights), weights, labels)))
         if wants_probability(self):
             seeds = as_generator(self.random_state).integers(2**63, size=len(jobs)).tolist()
             jobs = [job._replace(calibration=Calibration(weights, seed)) for job, seed in zip(jobs, seeds, strict=True)]
-        return jobs
+        fitted = training.fitted | {"classes_": classes, "class_weight_": class_weight}
+        return training._replace(fitted=fitted, jobs=jobs, labels=labels)
+
+    def _lay_out(self, solutions: list[Solution], training: Training) -> tuple[Indices, Floats, dict[str, Any]]:
+        classes = len(training.fitted["classes_"])
+        support, coefficients = pairs.lay_out(solutions, training.labels, classes)
+        counts = np.bincount(training.labels[support], minlength=classes).astype(np.int32)
+        return support, coefficients, _by_pair(solutions) | {"n_support_": counts}
 
     def _check_model(self, fields: Fields, classes: int = 0) -> None:
         classes = len(fields.array("classes_", "biufUSOMm", None))
@@ -185,8 +178,8 @@ class SVC(PairwiseClassifier):
     where C_i is C times the row's class and sample weights. C=inf gives a hard margin.
 
     Beyond scikit-learn's parameters: `n_jobs` (threads; None for all cores), `max_time` (seconds),
-    `warm_start` and `callback` (called between rounds with the progress; True stops the fit). Beyond
-    its attributes: `report_` and `margin_`. docs/api.md describes them all.
+    `warm_start`, `checkpoint` (a file to resume from) and `callback` (called between rounds with the
+    progress; True stops the fit). Beyond its attributes: `report_` and `margin_`. docs/api.md describes them all.
     """
 
     C: float
@@ -213,6 +206,7 @@ class SVC(PairwiseClassifier):
         max_time: float | None = None,
         warm_start: bool = False,
         callback: Callback | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep_parameters(locals())
 
@@ -252,6 +246,7 @@ class NuSVC(PairwiseClassifier):
         max_time: float | None = None,
         warm_start: bool = False,
         callback: Callback | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep_parameters(locals())
 

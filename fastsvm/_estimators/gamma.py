@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,51 @@ from fastsvm._estimators.inputs import row_chunks
 from fastsvm._estimators.parameters import NOT_NEGATIVE, Rule, check_parameter
 from fastsvm._estimators.state import Fields
 from fastsvm._solve.kernel import Kernel
-from fastsvm._types import Data, is_sparse
+from fastsvm._types import Data, is_sparse, sample_rows
+
+TYPICAL_SAMPLE = 4096
 
 
-def resolve_kernel(name: str, gamma: float | str, degree: int, coef0: float, X: Data) -> Kernel:
+class Moments(NamedTuple):
+    """Of all the cells of X. They add up over its parts (Chan, Golub and LeVeque 1983)."""
+
+    rows: int
+    features: int
+    mean: float
+    squares: float  # about the mean
+
+    @classmethod
+    def of(cls, X: Data) -> Moments:
+        """Without a copy of X."""
+        stored, cells = X.data if is_sparse(X) else X, X.shape[0] * X.shape[1]
+        chunks = [chunk for _, chunk in row_chunks(stored)]
+        with np.errstate(all="ignore"):
+            mean = np.float64(sum(chunk.sum(dtype=np.float64) for chunk in chunks)) / cells
+            squares = (cells - stored.size) * mean**2 if cells > stored.size else np.float64(0)
+            squares += sum(np.square(np.subtract(chunk, mean, dtype=np.float64)).sum() for chunk in chunks)
+            if squares <= 1e-24 * cells * mean**2 and X.min() == X.max():
+                return cls(X.shape[0], X.shape[1], float(X.min()), 0.0)
+        return cls(X.shape[0], X.shape[1], float(mean), max(float(squares), math.ulp(0)))
+
+    def joined(self, other: Moments) -> Moments:
+        rows, apart = self.rows + other.rows, other.mean - self.mean
+        between = apart * apart * self.features * self.rows * other.rows / rows
+        return Moments(
+            rows, self.features, self.mean + apart * other.rows / rows, self.squares + other.squares + between
+        )
+
+    def inverse_spread(self) -> float:
+        """1 / (features * X.var())."""
+        return self.rows / self.squares if self.squares else 1.0
+
+
+def resolve_kernel(name: str, gamma: float | str, degree: int, coef0: float, X: Data | Moments) -> Kernel:
     if gamma == "auto":
-        gamma = 1 / X.shape[1]
-    elif gamma == "scale" and not 0 < (gamma := _inverse_spread(X)) < math.inf:
+        gamma = 1 / (X.features if isinstance(X, Moments) else X.shape[1])
+    elif (
+        gamma == "scale"
+        and not 0 < (gamma := (X if isinstance(X, Moments) else Moments.of(X)).inverse_spread()) < math.inf
+    ):
         if name != "linear":
             raise overflow_error('The variance of X is too large or small for gamma="scale" to fit in a float64.')
         gamma = 1.0
@@ -35,12 +73,16 @@ def check_kernel(fields: Fields, names: Rule) -> Any:
     return check_parameter("the model", "kernel", kernel["name"], names)
 
 
-def _inverse_spread(X: Data) -> float:
-    """1 / (features * X.var()), without a copy of X."""
-    stored, cells = X.data if is_sparse(X) else X, X.shape[0] * X.shape[1]
+def typical_square(X: Data, centred: bool = True) -> float:
+    """The mean squared length of a sample of the rows, or 1 if that is zero."""
+    sample = sample_rows(X, TYPICAL_SAMPLE).astype(np.float64)
     with np.errstate(all="ignore"):
-        mean = np.float64(sum(chunk.sum(dtype=np.float64) for _, chunk in row_chunks(stored))) / cells
-        squares = (cells - stored.size) * mean**2 if cells > stored.size else np.float64(0)
-        squares += sum(np.square(np.subtract(chunk, mean, dtype=np.float64)).sum() for _, chunk in row_chunks(stored))
-        is_constant = squares <= 1e-24 * cells * mean**2 and X.min() == X.max()
-        return 1.0 if is_constant else float(X.shape[0] / squares)
+        if is_sparse(sample):
+            square = np.square(sample.data).sum() / sample.shape[0]
+            spread = square - np.square(sample.mean(axis=0)).sum()
+            square = spread * (spread > 1e-12 * square) if centred else square
+        else:
+            square = ((sample - sample[0]).var(axis=0) if centred else np.square(sample).mean(axis=0)).sum()
+    if not square < 1e290 or 0 < square < 1e-290:
+        raise overflow_error("The values are too large or small for a grid to be derived from them.")
+    return float(square) or 1.0

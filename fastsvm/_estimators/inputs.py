@@ -66,6 +66,12 @@ def require_valid_indices(starts: Array, indices: Array, values: int, shape: tup
         raise ValueError(f"{name} is a damaged sparse matrix: its indices do not fit its shape. Build it again.")
 
 
+def require_square(K: Data) -> Data:
+    if K.shape[0] != K.shape[1]:
+        raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {K.shape}.")
+    return K
+
+
 def as_rows(X: Any) -> Any:
     """For a kernel function: any sequence of rows, as it came, except that a sparse one becomes CSR."""
     if isinstance(X, str | bytes | Mapping | Set) or not hasattr(X, "__len__"):
@@ -143,7 +149,16 @@ def as_vector(y: Any, rows: int) -> Array:
     return vector
 
 
-def as_weights(sample_weight: Any, rows: int) -> Floats:
+def as_weights(sample_weight: Any, rows: int, repeats: Floats | None = None) -> Floats:
+    weights = as_some_weights(sample_weight, rows) * (1 if repeats is None else repeats)
+    if not weights.any():
+        where = "" if repeats is None else " within one fold"
+        raise ValueError(f"Every weight in sample_weight is zero{where}. Give some rows a positive weight.")
+    return weights
+
+
+def as_some_weights(sample_weight: Any, rows: int) -> Floats:
+    """Of part of the data, so all may be zero."""
     if sample_weight is None:
         return np.ones(rows)
     weights = as_floats(sample_weight, "sample_weight").astype(np.float64)
@@ -154,8 +169,6 @@ def as_weights(sample_weight: Any, rows: int) -> Floats:
     require_finite(weights, "sample_weight")
     if weights.min() < 0:
         raise ValueError(f"sample_weight has a negative value (row {weights.argmin()}). Weights must be 0 or more.")
-    if not weights.any():
-        raise ValueError("Every weight in sample_weight is zero. Give some rows a positive weight.")
     return weights
 
 

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastsvm._core.team import Team
 from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.calibrated import warn_unless_folds_converged
 from fastsvm._estimators.gamma import check_kernel, resolve_kernel
-from fastsvm._estimators.inputs import as_matrix, as_rows
+from fastsvm._estimators.inputs import as_matrix, as_rows, require_square
 from fastsvm._estimators.intake import with_width
 from fastsvm._estimators.parameters import RULES
 from fastsvm._estimators.state import Fields
-from fastsvm._solve.dual import Problem
+from fastsvm._files import PathLike
 from fastsvm._solve.kernel import Embedding, Kernel
 from fastsvm._solve.machine import CallingMachine, Doubt, Machine, PrecomputedMachine, TileMachine, Weights
 from fastsvm._solve.progress import Callback
@@ -23,8 +25,10 @@ from fastsvm._solve.schedule import solve_all
 from fastsvm._solve.seeding import Guess
 from fastsvm._solve.settings import Settings
 from fastsvm._solve.solution import Job, Solution
-from fastsvm._solve.spaces import Called, KernelFunction, Precomputed, count_rows, take
+from fastsvm._solve.spaces import Called, KernelFunction, Precomputed, Space, count_rows, take
 from fastsvm._types import Array, Data, Floats, Indices, is_sparse, stack_rows, to_csr, to_dense
+
+NO_LABELS = np.zeros(0, np.intp)
 
 
 class Training(NamedTuple):
@@ -34,6 +38,8 @@ class Training(NamedTuple):
     rows: int
     settings: Settings
     fitted: dict[str, Any]
+    jobs: Sequence[Job] = ()
+    labels: Indices = NO_LABELS
 
 
 class KernelModel(Estimator):
@@ -50,6 +56,7 @@ class KernelModel(Estimator):
     max_time: float | None
     warm_start: bool
     callback: Callback | None
+    checkpoint: PathLike | None
 
     support_: Array
     support_vectors_: Data
@@ -83,6 +90,9 @@ class KernelModel(Estimator):
         tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
+    def _vectors(self) -> Data:
+        return self.support_vectors_
+
     def _weights(self) -> Weights:
         """dual_coef_, with a column for each intercept."""
         values = to_dense(self.dual_coef_)[0]
@@ -92,73 +102,91 @@ class KernelModel(Estimator):
         settings = self._begin(X)
         data = as_rows(X) if callable(self.kernel) else as_matrix(X)
         if self.kernel == "precomputed":
-            _require_dense(data)
-            if data.shape[0] != data.shape[1]:
-                raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {data.shape}.")
+            require_square(_require_dense(data))
         rows = count_rows(data)
         fitted = {} if callable(self.kernel) else self._describe_features(X, data)
         return Training(data, rows, settings, fitted | {"shape_fit_": tuple(getattr(data, "shape", [rows]))})
 
-    def _guesses(self) -> list[Guess] | None:
-        """For a warm start: each problem's last solution."""
-        if not (self.warm_start and self._is_fitted):
-            return None
-        columns = zip(self._weights().by_column(len(self.report_)), self.report_, strict=True)
-        return [Guess(self.support_[rows], values, report.dual_objective) for (rows, values), report in columns]
+    def _train(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        training = self._pose(self._begin_fit(X), y, sample_weight)
+        space = self._space(training)
+        with self._checkpointed(self._with_starts(training), training, space) as jobs:
+            self._conclude(training, space, solutions := solve_all(space, jobs, training.settings))
+        warn_unless_converged(self.report_, training.settings.tol)
+        warn_unless_folds_converged(self, all(solution.folds_converged for solution in solutions))
+        return self
 
-    def _solve(self, training: Training, jobs: Sequence[Job]) -> list[Solution]:
-        X, _, settings, fitted = training
+    def _pose(self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None) -> Training:
+        """Add the jobs. For a fold, `repeats` says how many times each row is in it."""
+        raise NotImplementedError
+
+    def _space(self, training: Training) -> Space:
+        X = training.X
         if callable(self.kernel) or self.kernel == "precomputed":
-            solutions = solve_all(Called(self.kernel, X) if callable(self.kernel) else Precomputed(X), jobs, settings)
-            kernel, basis, shifts = Kernel("", 0.0)._asdict() | {"name": self.kernel}, None, np.zeros(1)
-        else:
-            embedding = self._embed(X, jobs[0].problem.sums_to_zero, settings.threads)
-            if self.kernel == "linear":
-                from fastsvm._solve.linear.shortcut import with_shortcut
+            return Called(self.kernel, X) if callable(self.kernel) else Precomputed(X)
+        kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
+        with Team(training.settings.threads) as team:
+            return Embedding(kernel, X, team, centred=training.jobs[0].problem.sums_to_zero).kept(team)
 
-                jobs = with_shortcut(jobs, X, settings)
-            solutions, kernel = solve_all(embedding, jobs, settings), embedding.kernel._asdict()
-            basis, shifts = _collapse(embedding, X, solutions) if self.kernel == "linear" else (None, np.zeros(1))
-        fitted.update(
-            intercept_=np.array([solution.intercept for solution in solutions]) - shifts,
-            fit_status_=int(not all(solution.report.converged for solution in solutions)),
-            report_=[solution.report for solution in solutions],
-            _kernel=kernel,
-            _basis=basis,
-        )
-        return solutions
+    def _with_starts(self, training: Training) -> Sequence[Job]:
+        jobs, classes = training.jobs, np.asarray(training.fitted.get("classes_")).tolist()
+        if self.warm_start and self._is_fitted and np.asarray(vars(self).get("classes_")).tolist() == classes:
+            earlier = zip(jobs, self._weights().by_column(len(jobs)), self.report_, strict=True)
+            jobs = [
+                job._replace(guess=Guess(self.support_[rows], values, report.dual_objective))
+                for job, (rows, values), report in earlier
+            ]
+        if self.kernel == "linear":
+            from fastsvm._solve.linear.shortcut import with_shortcut
 
-    def _embed(self, X: Data, centred: bool, threads: int) -> Embedding:
-        kernel = resolve_kernel(str(self.kernel), self.gamma, self.degree, self.coef0, X)
-        with Team(threads) as team:
-            embedding = Embedding(kernel, X, team, centred=centred)
-            if not embedding.needs_float64:
-                embedding.sources.keep(team)
-        return embedding
+            return with_shortcut(jobs, training.X, training.settings)
+        return jobs
 
-    def _end_fit(self, training: Training, support: Indices, coefficients: Floats) -> None:
-        X, rows, settings, fitted = training
-        vectors = np.empty((0, 0))
+    def _checkpointed(
+        self, jobs: Sequence[Job], training: Training, space: Space
+    ) -> AbstractContextManager[Sequence[Job]]:
+        if self.checkpoint is None:
+            return nullcontext(jobs)
         if callable(self.kernel):
-            fitted["_basis"] = take(X, support)
-        elif is_sparse(X):
-            vectors, coefficients = X[support].astype(np.float64), to_csr(coefficients)
-        elif self.kernel != "precomputed":
-            vectors = X[support].astype(np.float64, order="C", copy=False)
-        fitted.update(
-            support_=support.astype(np.int32 if rows < 2**31 else np.int64),
-            support_vectors_=vectors,
-            dual_coef_=coefficients,
-        )
-        self._adopt(fitted)
-        warn_unless_converged(self.report_, settings.tol)
+            raise ValueError("checkpoint cannot tell whether a kernel function has changed. Use a precomputed kernel.")
+        from fastsvm._estimators.checkpoint import checkpointed
 
-    def _fit_one(self, training: Training, problem: Problem) -> None:
-        """All the rest of a fit that has a single problem."""
-        guesses = self._guesses()
-        (solution,) = self._solve(training, [Job(problem, guesses[0] if guesses else None)])
-        training.fitted.update(n_support_=np.array([len(solution.rows)], np.int32), n_iter_=solution.report.iterations)
-        self._end_fit(training, solution.rows, solution.weights[None])
+        return checkpointed(self.checkpoint, jobs, training.X, (self._kernel_of(space), training.settings.tol))
+
+    def _kernel_of(self, space: Space) -> dict[str, Any]:
+        return (
+            space.kernel._asdict()
+            if isinstance(space, Embedding)
+            else Kernel("", 0.0)._asdict() | {"name": self.kernel}
+        )
+
+    def _conclude(self, training: Training, space: Space, solutions: list[Solution]) -> None:
+        X, (support, coefficients, own) = training.X, self._lay_out(solutions, training)
+        basis, shifts, vectors = None, np.zeros(1), np.empty((0, 0))
+        if isinstance(space, Embedding):
+            vectors = X[support].astype(np.float64) if is_sparse(X) else np.ascontiguousarray(X[support], np.float64)
+            coefficients = to_csr(coefficients) if is_sparse(X) else coefficients
+            if self.kernel == "linear":
+                basis, shifts = _collapse(space, X, solutions)
+        elif callable(self.kernel):
+            basis = take(X, support)
+        shared = {
+            "intercept_": np.array([solution.intercept for solution in solutions]) - shifts,
+            "fit_status_": int(not all(solution.report.converged for solution in solutions)),
+            "report_": [solution.report for solution in solutions],
+            "support_": support.astype(index_type(training.rows)),
+            "support_vectors_": vectors,
+            "dual_coef_": coefficients,
+            "_kernel": self._kernel_of(space),
+            "_basis": basis,
+        }
+        self._adopt(training.fitted | own | shared)
+
+    def _lay_out(self, solutions: list[Solution], training: Training) -> tuple[Indices, Floats, dict[str, Any]]:
+        """support_, dual_coef_, and the attributes whose form depends on the kind of estimator."""
+        (solution,) = solutions
+        counts = {"n_support_": np.array([len(solution.rows)], np.int32), "n_iter_": solution.report.iterations}
+        return solution.rows, solution.weights[None], counts
 
     def _check_model(self, fields: Fields, classes: int = 1) -> None:
         super()._check_model(fields)
@@ -213,6 +241,10 @@ class KernelModel(Estimator):
 
     def _evaluate(self, X: Any, doubt: Doubt | None, finish: Callable[[Floats], Array]) -> Array:
         return self._machine(X).evaluate(X, self._checked("n_jobs"), doubt, finish)
+
+
+def index_type(rows: int) -> type:
+    return np.int32 if rows < 2**31 else np.int64
 
 
 def is_float32(X: Any) -> bool:

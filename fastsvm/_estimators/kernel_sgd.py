@@ -8,7 +8,8 @@ import numpy as np
 
 from fastsvm._core.steps import KernelStepper
 from fastsvm._core.team import Team
-from fastsvm._estimators.gamma import check_kernel, resolve_kernel
+from fastsvm._estimators.expansion import NAMED_KERNELS, ExpansionModel
+from fastsvm._estimators.gamma import resolve_kernel
 from fastsvm._estimators.inputs import as_matrix
 from fastsvm._estimators.linear_model import NEVER
 from fastsvm._estimators.parameters import Rule, one_of
@@ -17,15 +18,12 @@ from fastsvm._estimators.stochastic import SCHEDULES, SGD_RULES, StochasticClass
 from fastsvm._solve.epochs import Epochs, require_no_divergence, warn_if_diverging
 from fastsvm._solve.kernel import Embedding, Kernel
 from fastsvm._solve.kernel_descent import Expanding
-from fastsvm._solve.machine import Machine, TileMachine, Weights
 from fastsvm._solve.progress import Callback
 from fastsvm._solve.settings import Settings
 from fastsvm._types import Array, Data, Floats, stack_rows
 
-NAMED_KERNELS = one_of("linear", "poly", "rbf", "sigmoid")
 
-
-class KernelSGDClassifier(StochasticClassifier):
+class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
     """SGDClassifier's descent on f(x) = sum of alpha_n K(x_n, x) + b, with the penalty alpha |f|^2 / 2.
 
     A row becomes a support vector when its loss has a slope, so the hinge leaves most alphas at
@@ -33,18 +31,11 @@ class KernelSGDClassifier(StochasticClassifier):
     """
 
     _rules: ClassVar[dict[str, Rule]] = SGD_RULES | {"kernel": NAMED_KERNELS, "learning_rate": one_of(*SCHEDULES)}
-    kernel: str
-    degree: int
-    gamma: float | str
-    coef0: float
     budget: int | None
 
     support_: Array
     support_vectors_: Data
-    dual_coef_: Floats
-    intercept_: Floats
     n_samples_seen_: int
-    _kernel: dict[str, Any]
 
     def __init__(
         self,
@@ -85,11 +76,7 @@ class KernelSGDClassifier(StochasticClassifier):
 
     def decision_function(self, X: Any) -> Floats:
         """f(x). Shape (rows,) for two classes, and otherwise (rows, classes)."""
-        X = self._as_query(X)
-        if "machine" not in self._cached:
-            self._cached["machine"] = self._build_machine()
-        values: Floats = self._cached["machine"].evaluate(X, self._checked("n_jobs"), None, np.asarray)
-        return values[:, 0] if values.shape[1] == 1 else values
+        return self._values(X)
 
     def _train(
         self, X: Any, chunk: Data, y: Any, sample_weight: Any, settings: Settings, classes: Array | None
@@ -144,22 +131,12 @@ class KernelSGDClassifier(StochasticClassifier):
             require_no_divergence(stepper.peak, objectives, 1.0, len(epochs.curve) + 1)
             epochs.finish(objectives.sum(keepdims=True))
 
-    def _weights(self) -> Weights:
-        rows, columns = map(np.ascontiguousarray, np.nonzero(self.dual_coef_.T))
-        return Weights(rows, columns, self.dual_coef_[columns, rows])
-
-    def _build_machine(self) -> Machine:
-        self._check_model(Fields(vars(self)))
-        weights = self._weights()
-        if not len(weights.rows):
-            return Machine(weights, self.intercept_)
-        return TileMachine(Kernel(**self._kernel), as_matrix(self.support_vectors_), weights, self.intercept_)
+    def _vectors(self) -> Data:
+        return self.support_vectors_
 
     def _check_model(self, fields: Fields) -> None:
         super()._check_model(fields)
-        check_kernel(fields, NAMED_KERNELS)
         support = fields.array("support_", "i", None)
         fields.require(((support >= 0) & (support < fields.count("n_samples_seen_"))).all(), "support_ is out of range")
         fields.matrix("support_vectors_", "f", len(support), fields.count("n_features_in_"))
-        fields.array("dual_coef_", "f", self._problems(), len(support))
-        fields.array("intercept_", "f", self._problems())
+        self._check_expansion(fields, self._problems(), len(support))

@@ -17,23 +17,30 @@ REGRESSION_ADVICE = "If y is a regression target, use SVR."
 
 def encode_labels(y: Any, rows: int, most: float = math.inf) -> tuple[Array, Indices]:
     """The sorted classes, and each row's position among them."""
-    vector = as_vector(y, rows)
-    _require_discrete(vector)
+    classes, labels = distinct_labels(as_vector(y, rows))
+    require_trainable(classes, rows, most)
+    return classes, labels
+
+
+def distinct_labels(y: Array) -> tuple[Array, Indices]:
+    _require_discrete(y)
     try:
-        classes, labels = _distinct(vector)
+        return _distinct(y)
     except TypeError as error:
         raise ValueError(f"The labels in y cannot be sorted: {error}. Give them all one type.") from None
+
+
+def require_trainable(classes: Array, rows: int, most: float = math.inf) -> None:
     if len(classes) < 2:
         raise ValueError("The number of classes has to be greater than one, but y has 1 class. Add another's rows.")
     if len(classes) > min(most, max(SUSPICIOUS_CLASSES, rows // 2)):
         raise ValueError(
             f"y has {len(classes):,} distinct labels in {rows:,} rows, too many classes to train. " + REGRESSION_ADVICE
         )
-    return classes, labels
 
 
 def _distinct(y: Array) -> tuple[Array, Indices]:
-    if y.dtype.kind in "iu" and 0 <= y.min() <= y.max() <= len(y):  # counting is much quicker than sorting
+    if y.dtype.kind in "iu" and len(y) and 0 <= y.min() <= y.max() <= len(y):  # counting is much quicker than sorting
         is_present = np.bincount(y.astype(np.intp, copy=False)) > 0
         return np.flatnonzero(is_present).astype(y.dtype), (np.cumsum(is_present) - 1)[y]
     return np.unique(y, return_inverse=True)

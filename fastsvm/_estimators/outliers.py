@@ -7,10 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from fastsvm._estimators.inputs import as_costs, as_weights
-from fastsvm._estimators.kernel_model import KernelModel, is_float32
+from fastsvm._estimators.kernel_model import KernelModel, Training, is_float32
+from fastsvm._files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.machine import is_near_zero
 from fastsvm._solve.progress import Callback
+from fastsvm._solve.solution import Job
 from fastsvm._solve.spaces import KernelFunction
 from fastsvm._types import Array, Floats
 
@@ -43,6 +45,7 @@ class OneClassSVM(KernelModel):
         max_time: float | None = None,
         warm_start: bool = False,
         callback: Callback | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep_parameters(locals())
 
@@ -53,9 +56,7 @@ class OneClassSVM(KernelModel):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the rows of X. y is there for pipelines, and is not used."""
-        training = self._begin_fit(X)
-        self._fit_one(training, dual.one_class(as_costs(1, as_weights(sample_weight, training.rows)), float(self.nu)))
-        return self
+        return self._train(X, y, sample_weight)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """`fit`, then `predict` on the same rows."""
@@ -73,3 +74,7 @@ class OneClassSVM(KernelModel):
     def score_samples(self, X: Any) -> Floats:
         """The kernel expansion without its intercept: higher for more typical rows."""
         return self.decision_function(X) + self.offset_
+
+    def _pose(self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None) -> Training:
+        weights = as_costs(1, as_weights(sample_weight, training.rows, repeats))
+        return training._replace(jobs=[Job(dual.one_class(weights, float(self.nu)))])

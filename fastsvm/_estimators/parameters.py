@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import sys
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
@@ -85,6 +86,8 @@ RULES: dict[str, Rule] = {
     "budget": NONE | COUNT,
     "warm_start": FLAG,
     "callback": NONE | FUNCTION,
+    "checkpoint": NONE | Rule("a path", lambda value: isinstance(value, str | os.PathLike) and os.fspath(value)),
+    "n_components": COUNT,
 }
 
 

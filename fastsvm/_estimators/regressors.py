@@ -8,11 +8,13 @@ import numpy as np
 
 from fastsvm._estimators.base import Regressor
 from fastsvm._estimators.inputs import as_costs, as_targets, as_weights
-from fastsvm._estimators.kernel_model import KernelModel, is_float32
+from fastsvm._estimators.kernel_model import KernelModel, Training, is_float32
 from fastsvm._estimators.parameters import POSITIVE, RULES, Rule
+from fastsvm._files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.machine import is_near_zero
 from fastsvm._solve.progress import Callback
+from fastsvm._solve.solution import Job
 from fastsvm._solve.spaces import KernelFunction
 from fastsvm._types import Floats
 
@@ -23,15 +25,16 @@ class KernelRegressor(Regressor, KernelModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of X. `sample_weight` multiplies each row's cost."""
-        training = self._begin_fit(X)
-        costs = as_costs(self.C, as_weights(sample_weight, training.rows))
-        self._fit_one(training, self._formulate(as_targets(y, training.rows), costs))
-        return self
+        return self._train(X, y, sample_weight)
 
     def predict(self, X: Any) -> Floats:
         """f(x) for each row, as float64, computed at the precision of X."""
         X = self._as_query(X)
         return self._evaluate(X, is_near_zero if is_float32(X) else None, np.ravel)
+
+    def _pose(self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None) -> Training:
+        costs = as_costs(self.C, as_weights(sample_weight, training.rows, repeats))
+        return training._replace(jobs=[Job(self._formulate(as_targets(y, training.rows), costs))])
 
     def _formulate(self, y: Floats, costs: Floats) -> dual.Problem:
         raise NotImplementedError
@@ -64,6 +67,7 @@ class SVR(KernelRegressor):
         max_time: float | None = None,
         warm_start: bool = False,
         callback: Callback | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep_parameters(locals())
 
@@ -98,6 +102,7 @@ class NuSVR(KernelRegressor):
         max_time: float | None = None,
         warm_start: bool = False,
         callback: Callback | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep_parameters(locals())
 

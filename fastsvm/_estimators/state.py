@@ -22,7 +22,7 @@ REPORT_COLUMNS = [field.name for field in dataclasses.fields(Report) if field.na
 def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
     kept = {name: value for name, value in attributes.items() if name != "_cached"}
     if "report_" in kept:
-        kept["report_"] = _tabulate(kept["report_"])
+        kept["report_"] = tabulate(kept["report_"])
     return {"format": FORMAT, "attributes": kept}
 
 
@@ -30,7 +30,7 @@ def restore_state(state: dict[str, Any]) -> dict[str, Any]:
     require_known_format(state["format"])
     attributes = dict(state["attributes"])
     if "report_" in attributes:
-        attributes["report_"] = _untabulate(Fields(attributes["report_"]))
+        attributes["report_"] = untabulate(Fields(attributes["report_"]))
     return attributes
 
 
@@ -47,7 +47,7 @@ def require_known_format(version: Any) -> None:
         )
 
 
-def _tabulate(reports: list[Report]) -> dict[str, Array]:
+def tabulate(reports: list[Report]) -> dict[str, Array]:
     """By column, because there can be a great many pairs."""
     histories = [report.history for report in reports]
     return {name: np.array([getattr(report, name) for report in reports]) for name in REPORT_COLUMNS} | {
@@ -56,7 +56,7 @@ def _tabulate(reports: list[Report]) -> dict[str, Array]:
     }
 
 
-def _untabulate(table: Fields) -> list[Report]:
+def untabulate(table: Fields) -> list[Report]:
     lengths = table.array("history_lengths", "i", None)
     history = np.array(
         table.array("history", "f", lengths.sum(), len(HISTORY_FIELDS), finite=False), np.float64, order="C"

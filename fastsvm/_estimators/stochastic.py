@@ -13,7 +13,14 @@ from fastsvm._core.steps import Schedule
 from fastsvm._errors import InvalidParameterError
 from fastsvm._estimators.base import Estimator, only_if
 from fastsvm._estimators.inputs import as_matrix, as_weights
-from fastsvm._estimators.labels import encode_labels, locate_labels, weigh_classes, weigh_rows
+from fastsvm._estimators.labels import (
+    distinct_labels,
+    encode_labels,
+    locate_labels,
+    require_trainable,
+    weigh_classes,
+    weigh_rows,
+)
 from fastsvm._estimators.linear_model import OneVsRest, normalise_chances, sigmoid
 from fastsvm._estimators.parameters import COUNT, NONE, NOT_NEGATIVE, RULES, as_generator, one_of
 from fastsvm._solve.epochs import Epochs
@@ -100,8 +107,9 @@ def _require_probabilistic_loss(model: StochasticModel) -> None:
 
 
 def _distinct_labels(classes: Any) -> Array:
-    labels = np.ravel(list(classes) if isinstance(classes, Set) else classes)
-    return encode_labels(labels.repeat(2), 2 * len(labels))[0]  # twice, or they would look like a regression target
+    distinct = distinct_labels(np.ravel(list(classes) if isinstance(classes, Set) else classes))[0]
+    require_trainable(distinct, 2 * len(distinct))
+    return distinct
 
 
 class StochasticClassifier(OneVsRest, StochasticModel):

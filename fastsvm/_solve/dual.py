@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,11 @@ class Problem(NamedTuple):
     is_cone: bool = False  # the box is open-ended
     is_rescaled: bool = False  # the solution is divided by r, half the distance between the groups' offsets
     sums_to_zero: bool = True  # so that shifting the features moves only the intercept
+
+    @property
+    def kind(self) -> dict[str, Any]:
+        """What Solver.solve must be told."""
+        return {"is_cone": self.is_cone, "is_rescaled": self.is_rescaled}
 
 
 def classification(positive: Indices, negative: Indices, costs: Floats, is_hard: bool) -> Problem:
@@ -64,11 +69,11 @@ def largest_nu(class_totals: Floats) -> float:
     return float(2 * totals.min() / (totals.min() + totals.max()))
 
 
-def regression(y: Floats, costs: Floats, epsilon: float) -> Problem:
+def regression(y: Floats, costs: Floats, epsilon: float, shift: float | None = None) -> Problem:
     """Epsilon-SVR (Vapnik 1995): a row has b = alpha with p = y - epsilon, and b = -alpha* with
     p = y + epsilon; 0 <= alpha, alpha* <= cost, sum(b) = 0."""
     rows = np.flatnonzero(costs)
-    shift = float(np.median(y[rows]))
+    shift = float(np.median(y[rows])) if shift is None else shift
     return Problem(
         2 * len(rows), lambda: _two_sides(rows, y - shift, costs, epsilon), shift=shift, is_cone=costs.max() == math.inf
     )

@@ -11,7 +11,7 @@ Rows are shifted and scaled so that every kernel reads function(x.z + half(x) + 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from fastsvm._core.source import Source
 from fastsvm._core.team import Team
 from fastsvm._core.tiles import TileSource
 from fastsvm._errors import overflow_error
-from fastsvm._types import Array, Data, Floats, Indices, is_sparse, to_dense
+from fastsvm._types import Array, Data, Floats, Indices, is_sparse, sample_rows, to_dense
 
 FLOAT32_ROUNDOFF = 2.0**-24
 CENTRE_SAMPLE = 255
@@ -50,14 +50,18 @@ class Kernel(NamedTuple):
 class Embedding:
     """A kernel on the rows of X. Threads may share it."""
 
-    def __init__(self, kernel: Kernel, X: Data, team: Team, *, centred: bool = True) -> None:
+    def __init__(
+        self, kernel: Kernel, X: Data, team: Team, *, centred: bool = True, centre: Floats | None = None
+    ) -> None:
         """Centring a linear kernel shifts the intercept; the others are centred only where it is free."""
         self.kernel, self.isa, self.is_convex = kernel, instruction_set(), kernel.is_convex
         self.rows, features = X.shape
         is_centred = kernel.name == "rbf" or (kernel.name == "linear" and centred)
         gain = kernel.gamma / math.log(2)
         scale = {"linear": 1.0, "rbf": math.sqrt(2 * gain)}.get(kernel.name, math.sqrt(kernel.gamma))
-        self._place(X, median_row(X) if is_centred else np.zeros(features), scale, team)
+        self._place(
+            X, np.zeros(features) if not is_centred else median_row(X) if centre is None else centre, scale, team
+        )
         self.form = _choose_form(kernel, self.matrix, is_sparse(X))
         if self.form == "distance":
             self._place(X, np.zeros(features), 1.0, team)
@@ -73,6 +77,12 @@ class Embedding:
     def _place(self, X: Data, centre: Floats, scale: float, team: Team) -> None:
         self.centre, self.shifted, self.scale = centre, np.flatnonzero(centre), scale
         self.matrix = self.view(X, team)
+
+    def kept(self, team: Team) -> Self:
+        """For training: hold a float32 copy of the rows, if it will be used."""
+        if not self.needs_float64:
+            self.sources.keep(team)
+        return self
 
     def view(self, X: Data, team: Team) -> Matrix:
         if is_sparse(X):
@@ -106,15 +116,16 @@ class Embedding:
 
         u is the unit roundoff. A dot product summed to depth n is off by (n + 2) u |x| |z| with
         the rounding of its inputs (Higham 2002, "Accuracy and stability of numerical algorithms",
-        section 3.1), and |x| |z| <= (|x|^2 + |z|^2) / 2. exp2 and tanh have slopes below 1 here.
-        Their own error, the weight's and that of the run's sum are relative to |K|.
+        section 3.1), and |x| |z| <= (|x|^2 + |z|^2) / 2. tanh has a slope below 1, and exp2's is
+        K ln 2. Their own error, the weight's and that of the run's sum are relative to |K|.
         """
         with np.errstate(over="ignore"):
             relative = (RUN + 12) * self.magnitude_of(matrix)
             if self.kernel.name in ("linear", "poly"):
                 degree = self.kernel.degree if self.kernel.name == "poly" else 1
                 return 0.55 * relative * (1 + degree * (self._depth() + 8) / (RUN + 12))
-            return 0.55 * (relative + self._argument_error(matrix))
+            slope = math.log(2) if self.kernel.name == "rbf" else 1.0
+            return 0.55 * (relative + slope * self._argument_error(matrix))
 
     def overstrains_float32(self, matrix: Matrix) -> Array:
         """For each row: could float32 overflow, or be so far off that `roughness_of` is no bound?"""
@@ -143,9 +154,30 @@ class Embedding:
             return np.asarray(np.multiply(self._depth() + 8, matrix.norms) + 4 * offset)
 
 
+class Bridge:
+    """The kernel from other rows to an embedding's. Threads may share it."""
+
+    def __init__(self, X: Data, embedding: Embedding, team: Team) -> None:
+        self.embedding, self.matrix = embedding, embedding.view(X, team)
+        self.rows, self.roughness = Rows(embedding.formula, self.matrix), embedding.roughness_of(self.matrix)
+        self.needs_float64 = embedding.needs_float64 or bool(embedding.overstrains_float32(self.matrix).any())
+
+    def source(self, team: Team) -> TileSource:
+        return TileSource(self.rows, self.embedding.sources, self.roughness, team)
+
+    def is_rough(self) -> bool:
+        """Could a float32 value have fewer than four good digits?"""
+        embedding = self.embedding
+        with np.errstate(all="ignore"):
+            sides = (
+                embedding.roughness_of(side) / embedding.magnitude_of(side) for side in (self.matrix, embedding.matrix)
+            )
+            return self.needs_float64 or bool(max(map(np.max, sides)) * FLOAT32_ROUNDOFF > 1e-4)
+
+
 def median_row(X: Data) -> Floats:
     """Unlike a mean, it turns a column's majority value into zeros, which the tile can skip."""
-    sample = X[:: -(-X.shape[0] // CENTRE_SAMPLE)]
+    sample = sample_rows(X, CENTRE_SAMPLE)
     middle, centre, columns = sample.shape[0] // 2, np.zeros(X.shape[1]), slice(None)
     if is_sparse(X):
         present, counts = np.unique(sample.indices, return_counts=True)
@@ -157,7 +189,7 @@ def median_row(X: Data) -> Floats:
 
 def _common_columns(X: Data, centre: Floats) -> Indices:
     """Those for which a line of vector operations is cheaper than finding their products one by one."""
-    sample = X[:: -(-X.shape[0] // COMMON_SAMPLE)]
+    sample = sample_rows(X, COMMON_SAMPLE)
     columns, counts = np.unique(sample.indices if is_sparse(X) else (sample != centre).nonzero()[1], return_counts=True)
     return np.asarray(columns[counts > max(1, COMMON_SHARE * sample.shape[0])], np.intp)
 

@@ -82,9 +82,9 @@ class Bar:
         self.lock, self.shares = threading.Lock(), [0] * problems
         self.bar = _quiet_tqdm()(desc=title, total=1000 * problems, bar_format=self.LAYOUT, miniters=0)
 
-    def show(self, problem: int, share: float, news: str) -> None:
+    def show(self, problem: int, share: float, news: str, is_named: bool = True) -> None:
         with self.lock:
-            which = f"problem {problem + 1}/{len(self.shares)}, " if len(self.shares) > 1 else ""
+            which = f"problem {problem + 1}/{len(self.shares)}, " if is_named and len(self.shares) > 1 else ""
             self.bar.set_postfix_str(which + news, refresh=False)
             gained = max(int(1000 * share) - self.shares[problem], 0)
             self.shares[problem] += gained

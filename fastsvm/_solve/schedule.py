@@ -9,6 +9,7 @@ import numpy as np
 
 from fastsvm._core.cache import with_cache
 from fastsvm._core.solver import Solver
+from fastsvm._core.source import Source
 from fastsvm._core.team import Team
 from fastsvm._solve.lanes import map_in_lanes
 from fastsvm._solve.progress import Monitor
@@ -19,10 +20,11 @@ from fastsvm._solve.spaces import Space
 
 def solve_all(space: Space, jobs: Sequence[Job], settings: Settings) -> list[Solution]:
     sizes, order = [job.problem.size for job in jobs], range(len(jobs))
-    lanes = _count_lanes(space, sizes, settings)
+    lanes = count_lanes(space, sizes, settings)
 
     def make_worker(team: Team) -> Callable[[int], Solution]:
-        solver = _make_solver(space, team, settings, lanes, len(jobs))
+        source = with_cache(space.source(team), settings.cache_bytes / lanes)
+        solver = make_solver(source, space.needs_float64, settings, len(jobs))
 
         def work(index: int) -> Solution:
             solution = solve(solver, team, jobs[index], monitor.observer(index), space.is_convex)
@@ -36,19 +38,19 @@ def solve_all(space: Space, jobs: Sequence[Job], settings: Settings) -> list[Sol
         return map_in_lanes(make_worker, largest_first if lanes > 1 else order, lanes, settings.threads)
 
 
-def _count_lanes(space: Space, sizes: list[int], settings: Settings) -> int:
+def count_lanes(space: Space, sizes: list[int], settings: Settings) -> int:
     if settings.callback is not None:  # it sees the problems in order, on the caller's thread
         return 1
     largest = sorted(sizes, reverse=True)[: settings.threads]
     return max(1, int(np.searchsorted(np.cumsum(largest), space.lane_rows, side="right")))
 
 
-def _make_solver(space: Space, team: Team, settings: Settings, lanes: int, problems: int) -> Solver:
-    """A row cache or a large block, never both. The block's size changes the steps, so it ignores `lanes`."""
+def make_solver(source: Source, precise: bool, settings: Settings, problems: int) -> Solver:
+    """It uses a row cache or a large block, never both. The block's size changes the steps, so it ignores lanes."""
     return Solver(
-        with_cache(space.source(team), settings.cache_bytes / lanes),
+        source,
         tol=settings.tol,
-        precise=space.needs_float64,
+        precise=precise,
         shrinking=settings.shrinking,
         max_steps=settings.max_iter,
         seconds=settings.deadline - time.monotonic(),

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from fastsvm._core.solver import Solver
 from fastsvm._core.team import Team
+from fastsvm._core.variables import by_row, widen
 from fastsvm._solve.dual import Problem
 from fastsvm._solve.probability import calibrate
 from fastsvm._solve.progress import Observer
@@ -23,11 +24,25 @@ class Calibration(NamedTuple):
     seed: int
 
 
+class Keeper(Protocol):
+    """Saves one problem's progress, and has what an earlier process saved."""
+
+    def finished(self) -> Solution | None: ...
+
+    def restore(self, variables: Array) -> Floats | None:
+        """Put any saved state into the variables, and return the values that their gradient is right for."""
+
+    def watching(self, solver: Solver, variables: Array, observer: Observer | None) -> Observer: ...
+
+    def finish(self, solution: Solution, variables: Array) -> None: ...
+
+
 class Job(NamedTuple):
     problem: Problem
     guess: Guess | None = None
     calibration: Calibration | None = None
     shortcut: Callable[[Problem, Array, Team], Guess | None] | None = None  # another way to a guess
+    keeper: Keeper | None = None
 
 
 class Solution(NamedTuple):
@@ -38,40 +53,76 @@ class Solution(NamedTuple):
     intercept: float
     margin: float  # 2 / |w| in feature space
     report: Report
-    sigmoid: tuple[float, float] | None
-    folds_converged: bool
+    sigmoid: tuple[float, float] | None = None
+    folds_converged: bool = True
 
 
 def solve(solver: Solver, team: Team, job: Job, observer: Observer | None, is_convex: bool) -> Solution:
-    problem, fold_statuses = job.problem, set[str]()
-    kind = {"is_cone": problem.is_cone, "is_rescaled": problem.is_rescaled}
+    if job.keeper and (solution := job.keeper.finished()):
+        return solution
+    variables, result = _optimise(solver, team, job, observer)
+    solution = conclude(result, job.problem, variables, is_convex)
+    if job.calibration:
+        solution = _calibrated(solution, solver, team, job, variables, job.calibration)
+    if job.keeper:
+        job.keeper.finish(solution, variables)
+    return solution
 
-    def seed(variables: Array, guess: Guess | None) -> bool:
-        """A shortcut ends nearer the optimum than any earlier solution starts."""
-        if guess := (job.shortcut and job.shortcut(problem, variables, team)) or guess:
-            start_from(guess, variables, problem.groups)
-        return guess is not None
 
-    def resolve(variation: Array, earlier: Floats) -> tuple[float, float]:
-        result = solver.solve(variation, None, earlier=None if seed(variation, None) else earlier, **kind)
-        fold_statuses.add(result["status"])
-        return _intercept_and_scale(result, problem, variation)
+def solve_path(solver: Solver, team: Team, job: Job, Cs: Sequence[float], is_convex: bool) -> Iterator[Solution]:
+    """A fold's problem at rising values of C, of which it has the first. Each starts from the last."""
+    variables = job.problem.variables()
+    for step, C in enumerate(Cs):
+        if step:
+            widen(variables, C / Cs[step - 1])
+        earlier = None if _seed(job, variables, team) or not step else variables["value"].copy()
+        solution = conclude(
+            solver.solve(variables, earlier=earlier, is_trusting=True), job.problem, variables, is_convex
+        )
+        yield _calibrated(solution, solver, team, job, variables, job.calibration) if job.calibration else solution
 
-    variables = problem.variables()
-    residue = ROUNDING * np.abs(variables["value"]).max() if seed(variables, job.guess) else 0
-    result = solver.solve(variables, observer, earlier=None, **kind)
-    if (
-        residue and np.abs(variables["value"]).max() < residue
-    ):  # only the start's rounding is left, not a support vector
-        result = solver.solve(variables := problem.variables(), None, earlier=None, **kind)
+
+def conclude(result: dict[str, Any], problem: Problem, variables: Array, is_convex: bool) -> Solution:
+    """From what Solver.solve returned. Variables that are zero may be left out."""
     intercept, scale = _intercept_and_scale(result, problem, variables)
     is_convex = is_convex and result["quadratic"] >= -result["resolution"] * result["support"]
     report = make_report(result, problem, scale, is_convex)
-    rows, weights = _by_row(variables)
+    rows, weights = by_row(variables)
     margin = 2 * scale / math.sqrt(result["quadratic"]) if result["quadratic"] > 0 else math.inf
-    sigmoid = calibrate(variables, problem, resolve, *job.calibration) if job.calibration else None
-    margin, folds_converged = margin if is_convex else math.nan, fold_statuses.isdisjoint(ADVICE)
-    return Solution(rows, weights / scale, intercept / scale, margin, report, sigmoid, folds_converged)
+    return Solution(rows, weights / scale, intercept / scale, margin if is_convex else math.nan, report)
+
+
+def _optimise(solver: Solver, team: Team, job: Job, observer: Observer | None) -> tuple[Array, dict[str, Any]]:
+    variables, keeper = job.problem.variables(), job.keeper
+    earlier = keeper.restore(variables) if keeper else None
+    residue = ROUNDING * np.abs(variables["value"]).max() if earlier is None and _seed(job, variables, team) else 0
+    observer = keeper.watching(solver, variables, observer) if keeper else observer
+    result = solver.solve(variables, observer, earlier=earlier, **job.problem.kind)
+    if residue and np.abs(variables["value"]).max() < residue:  # the start's rounding is no support vector
+        result = solver.solve(variables := job.problem.variables(), **job.problem.kind)
+    return variables, result
+
+
+def _seed(job: Job, variables: Array, team: Team) -> bool:
+    """A shortcut ends nearer the optimum than any earlier solution starts."""
+    if guess := (job.shortcut and job.shortcut(job.problem, variables, team)) or job.guess:
+        start_from(guess, variables, job.problem.groups)
+    return guess is not None
+
+
+def _calibrated(
+    solution: Solution, solver: Solver, team: Team, job: Job, solved: Array, calibration: Calibration
+) -> Solution:
+    problem, statuses = job.problem, set[str]()
+
+    def resolve(fold: Array, earlier: Floats) -> tuple[float, float]:
+        is_seeded = _seed(job._replace(guess=None), fold, team)
+        result = solver.solve(fold, earlier=None if is_seeded else earlier, is_trusting=not is_seeded, **problem.kind)
+        statuses.add(result["status"])
+        return _intercept_and_scale(result, problem, fold)
+
+    sigmoid = calibrate(solved, problem, resolve, *calibration)
+    return solution._replace(sigmoid=sigmoid, folds_converged=statuses.isdisjoint(ADVICE))
 
 
 def _intercept_and_scale(result: dict[str, Any], problem: Problem, variables: Array) -> tuple[float, float]:
@@ -84,14 +135,3 @@ def _intercept_and_scale(result: dict[str, Any], problem: Problem, variables: Ar
         return intercept, (second - first) / 2
     # The fit stopped before r was positive. The alphas' mean of y f has the right sign and size.
     return intercept, max(result["quadratic"], 0) / np.abs(variables["value"]).sum() or 1.0
-
-
-def _by_row(variables: Array) -> tuple[Indices, Floats]:
-    """The rows that have a weight, with a row's two variables added up."""
-    moved = variables["value"].nonzero()[0]
-    rows, weights = variables["row"][moved], variables["value"][moved]
-    if (is_twin := rows[1:] == rows[:-1]).any():
-        weights[:-1][is_twin] += weights[1:][is_twin]
-        weights[1:][is_twin] = 0
-        return rows[weights != 0], weights[weights != 0]
-    return rows, weights

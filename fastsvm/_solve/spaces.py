@@ -12,7 +12,7 @@ from fastsvm._core.simd import RUN
 from fastsvm._core.source import Source
 from fastsvm._core.tables import FunctionSource, TableSource
 from fastsvm._core.team import Team
-from fastsvm._types import Array, Indices, is_sparse, to_dense
+from fastsvm._types import Array, Indices, is_sparse, sample_rows, to_dense
 
 KernelFunction: TypeAlias = Callable[[Any, Any], Any]
 
@@ -35,7 +35,7 @@ class _Given:
 
     def __init__(self, rows: int, block: Callable[[Indices, Indices], Array]) -> None:
         self.rows, self.isa, self.block = rows, instruction_set(), block
-        sample = np.arange(0, rows, -(-rows // SAMPLE_ROWS))
+        sample = sample_rows(np.arange(rows), SAMPLE_ROWS).copy()
         values = block(sample, sample).astype(np.float64)
         largest = np.abs(values).max()
         self.roughness = np.full(rows, (RUN + 12) * largest)

@@ -4,148 +4,135 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
+from fastsvm.io._arrays import BINARY, read_columns
 from fastsvm.io._numbers import is_missing, looks_numeric
-from fastsvm.io._streams import Stream, optional
+from fastsvm.io._streams import Stream
 
 DELIMITERS = "\t;|, "  # on a tie the first wins: decimal commas make a comma look consistent too
 SAMPLE_ROWS = 200
-ARRAYS, ARCHIVE, PARQUET = b"\x93NUMPY", b"PK\x03\x04", b"PAR1"
+SAMPLE_BLOCKS = 4
+Row: TypeAlias = tuple[int, list[str]]  # with its line
 
 
 class Cells(NamedTuple):
     file: str
     names: list[str] | None
     columns: list[Any]  # each an array of numbers, or a sequence of text
-    lines: Sequence[int] | None = None  # each row's, in a text file
+    lines: Sequence[int]  # each row's number
+    unit: str = "line"
 
     def name(self, column: int) -> str:
         return self.names[column] if self.names and self.names[column] else f"column {column + 1}"
 
     def place(self, row: Any, column: int) -> str:
-        where = f"line {self.lines[row]}" if self.lines else f"row {row + 1}"
-        return f"{self.file}, {where}, column {column + 1}" + (f" ({self.names[column]!r})" if self.names else "")
+        name = f" ({self.names[column]!r})" if self.names else ""
+        return f"{self.file}, {self.unit} {self.lines[row]}, column {column + 1}{name}"
 
 
-def read_cells(stream: Stream, header: bool | None, delimiter: str | None, known_names: set[str] | None) -> Cells:
-    """`known_names` are a model's columns, at prediction."""
-    if not stream.head.startswith((ARRAYS, ARCHIVE, PARQUET)):
-        return _read_text(stream, header, delimiter, known_names)
-    content, is_parquet = io.BytesIO(stream.read()), stream.head.startswith(PARQUET)
-    reader = optional("pyarrow.parquet", "parquet") if is_parquet else None
-    try:
-        names, columns = _parquet_columns(reader.read_table(content)) if reader else _array_columns(content)
-    except Exception as error:  # the libraries have many kinds
-        raise ValueError(
-            f"{stream.name} cannot be read as {'Parquet' if is_parquet else '.npy or .npz'}: {error}"
-        ) from None
-    if not columns or not len(columns[0]):
+def read_cells(
+    stream: Stream, most_cells: float, header: bool | None, delimiter: str | None, known_names: set[str] | None
+) -> Iterator[Cells]:
+    """In chunks of about `most_cells`. `known_names` are a model's columns, at prediction."""
+    rows, is_binary = 0, stream.head.startswith(BINARY)
+    if not is_binary:
+        yield from _read_text(stream, most_cells, header, delimiter, known_names)
+        return
+    for names, columns in read_columns(stream, most_cells):
+        if columns and len(columns[0]):
+            yield Cells(stream.name, names, columns, range(rows + 1, (rows := rows + len(columns[0])) + 1), "row")
+    if not rows:
         raise ValueError(f"{stream.name} has no rows.")
-    return Cells(stream.name, names, [c.astype(np.float64) if c.dtype.kind in "biuf" else _as_text(c) for c in columns])
 
 
-def _as_text(column: Any) -> list[str]:
-    return [
-        "" if cell is None else cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell).strip()
-        for cell in column.tolist()
-    ]
+def _decode(stream: Stream) -> Iterator[str]:
+    is_utf8 = True
+    for block in stream.blocks():
+        if b"\0" in block:
+            raise ValueError(
+                f"{stream.name} is not a text file, or is UTF-16 without a byte-order mark. Save it as UTF-8 CSV."
+            )
+        try:
+            text = unicodedata.normalize("NFC", block.decode()) if is_utf8 else ""
+        except UnicodeDecodeError:
+            is_utf8 = False
+        yield text if is_utf8 else block.decode("cp1252", errors="replace")
 
 
-def _parquet_columns(table: Any) -> tuple[list[str], list[Any]]:
-    """Whatever is not a number is text, as it would be in a CSV file. A pandas index is not a column."""
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    names = [name for name in table.column_names if name not in index]
-    is_number = [re.match("u?int|float|double|halffloat", str(table[name].type)) for name in names]
-    return names, [
-        table[name].to_numpy() if number else np.fromiter(table[name].to_pylist(), object)
-        for name, number in zip(names, is_number, strict=True)
-    ]
-
-
-def _array_columns(content: io.BytesIO) -> tuple[list[str] | None, list[Any]]:
-    loaded = np.load(content, allow_pickle=False)
-    if isinstance(loaded, np.ndarray):
-        arrays = [loaded]
-    elif set(loaded.files) in ({"X", "y"}, {"x", "y"}, {"arr_0", "arr_1"}) or len(loaded.files) == 1:
-        arrays = [loaded[name] for name in sorted(loaded.files)]
-    else:
-        raise ValueError("it must hold one array, or X and y. If it is a spreadsheet, save it as CSV")
-    if names := arrays[0].dtype.names:
-        return list(names), [arrays[0][name].reshape(len(arrays[0])) for name in names]
-    if arrays[0].ndim != 2 or any(
-        array.shape[:1] != arrays[0].shape[:1] or array.dtype.kind == "c" for array in arrays
-    ):
-        raise ValueError("it must be a matrix of real numbers, with as many rows as any y")
-    return None, [*arrays[0].T, *(array.reshape(len(array)) for array in arrays[1:])]
-
-
-def _decode(stream: Stream) -> str:
-    content = b"".join(stream.blocks())
-    if b"\0" in content:
-        raise ValueError(
-            f"{stream.name} is not a text file, or is UTF-16 without a byte-order mark. Save it as UTF-8 CSV."
-        )
-    try:
-        return unicodedata.normalize("NFC", content.decode())
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
-
-
-def _rows(text: str, delimiter: str) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+def _rows(texts: Iterable[str], delimiter: str) -> Any:
+    lines = chain.from_iterable(io.StringIO(text, newline="") for text in texts)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def _usual_width(text: str, delimiter: str) -> tuple[float, int]:
     """The share of the first rows that have the commonest width, and that width."""
-    widths = [len(row) for row in islice(_rows(text[: 1 << 22], delimiter), SAMPLE_ROWS) if "".join(row).strip()]
+    widths = [len(row) for row in islice(_rows([text], delimiter), SAMPLE_ROWS) if "".join(row).strip()]
     width, count = max(Counter(widths).items(), key=lambda item: item[::-1], default=(0, 0))
     return count / max(len(widths), 1) * (width > 1) * (0.5 if delimiter == " " else 1), width
 
 
-def _read_text(stream: Stream, header: bool | None, delimiter: str | None, known_names: set[str] | None) -> Cells:
-    rows, lines, width = _split(stream.name, _decode(stream), delimiter)
-    fullest = max(sum(map(bool, row)) for row in rows[:SAMPLE_ROWS])
-    titles = next((k for k, row in enumerate(rows) if not _may_be_title(row, width, fullest)), 0)
-    cells = _with_names(_as_columns(stream.name, rows[titles:], lines[titles:], width), header, known_names)
-    if cells.names or not titles or len(rows[titles - 1]) != width:
-        return cells
-    # No header follows, so a row of full width was no title: it is a header or data with gaps.
-    titles = next(k for k, row in enumerate(rows) if len(row) == width)
-    return _with_names(_as_columns(stream.name, rows[titles:], lines[titles:], width), header, known_names)
+def _read_text(
+    stream: Stream, most_cells: float, header: bool | None, delimiter: str | None, known_names: set[str] | None
+) -> Iterator[Cells]:
+    """The first chunk decides the layout."""
+    rest, width = _split(stream.name, _decode(stream), delimiter)
+    size = None if most_cells == math.inf else max(2 * SAMPLE_ROWS, int(most_cells / max(width, 1)))
+    if not (rows := list(islice(rest, size))):
+        raise ValueError(f"{stream.name} has no rows.")
+    fullest = max(sum(map(bool, row)) for _, row in rows[:SAMPLE_ROWS])
+    titles = next((k for k, (_, row) in enumerate(rows) if not _may_be_title(row, width, fullest)), 0)
+    cells = _with_names(_first_columns(stream.name, rows[titles:], width), header, known_names)
+    if titles and not cells.names and len(rows[titles - 1][1]) == width:
+        # No header follows, so a row of full width was no title: it is a header or data with gaps.
+        titles = next(k for k, (_, row) in enumerate(rows) if len(row) == width)
+        cells = _with_names(_first_columns(stream.name, rows[titles:], width), header, known_names)
+    yield cells
+    least = _least_width(rows[titles:], width)
+    while rows := list(islice(rest, size)):
+        yield _as_columns(stream.name, rows, width, least)._replace(names=cells.names)
 
 
-def _split(file: str, text: str, delimiter: str | None) -> tuple[list[list[str]], list[int], int]:
-    """The rows that are not empty, their lines, and the usual width."""
-    if hint := re.match(r'"?sep=(.)"?(?=[\r\n])', text):  # Excel's
-        text, delimiter = text[hint.end() :], delimiter or hint[1]
-    lines, rows, line = list[int](), list[list[str]](), 1
+def _split(file: str, texts: Iterator[str], delimiter: str | None) -> tuple[Iterator[Row], int]:
+    """The rows that are not empty, and the usual width."""
+    start = "".join(islice(texts, SAMPLE_BLOCKS))
+    if hint := re.match(r'"?sep=(.)"?(?=[\r\n])', start):  # Excel's
+        start, delimiter = start[hint.end() :], delimiter or hint[1]
     try:
-        shares = {mark: _usual_width(text, mark)[0] for mark in DELIMITERS}
+        shares = {mark: _usual_width(start, mark)[0] for mark in DELIMITERS}
         delimiter = delimiter or next(mark for mark in DELIMITERS if shares[mark] >= 0.8 * max(shares.values()))
-        for row in (reader := _rows(text, delimiter)):
-            if row and row[-1].endswith(("\n", "\r")) and not text.rstrip().endswith('"') and _is_spent(reader, text):
+        return _filled_rows(file, chain([start], texts), delimiter), _usual_width(start, delimiter)[1]
+    except csv.Error as error:
+        raise _open_quote(file, 1, error) from None
+
+
+def _filled_rows(file: str, texts: Iterator[str], delimiter: str) -> Iterator[Row]:
+    line, is_spent = 1, False
+
+    def watched() -> Iterator[str]:
+        nonlocal is_spent
+        yield from texts
+        is_spent = True
+
+    try:
+        for row in (reader := _rows(watched(), delimiter)):
+            if is_spent:  # every text ends with a line break, which should have ended the row
                 raise csv.Error("the file ends inside a quoted value")
             if any(cells := [cell.strip() for cell in row]):
-                lines.append(line)
-                rows.append(cells)
+                yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f"{file}, line {line} or soon after: {error}. Is a quote left open?") from None
-    if not rows:
-        raise ValueError(f"{file} has no rows.")
-    return rows, lines, _usual_width(text, delimiter)[1]
+        raise _open_quote(file, line, error) from None
 
 
-def _is_spent(reader: Any, text: str) -> bool:
-    return bool(reader.line_num >= max(text.count("\n"), text.count("\r")))
+def _open_quote(file: str, line: int, error: Exception) -> ValueError:
+    return ValueError(f"{file}, line {line} or soon after: {error}. Is a quote left open?")
 
 
 def _may_be_title(cells: list[str], width: int, fullest: int) -> bool:
@@ -155,20 +142,24 @@ def _may_be_title(cells: list[str], width: int, fullest: int) -> bool:
     return is_remark or (is_short and not looks_numeric(filled[0]))
 
 
-def _as_columns(file: str, rows: list[list[str]], lines: list[int], width: int) -> Cells:
-    if (
-        len(rows[0]) == width - 1
-        and not any(map(looks_numeric, rows[0]))
-        and all(row[-1] for row in rows[:SAMPLE_ROWS])
-    ):
-        rows = [["", *rows[0]], *rows[1:]]  # R leaves out the name of the row labels
-    for row, line in zip(rows, lines, strict=True):
-        if len(row) != width and (
-            any(row[width:]) or any(any(other[len(row) : width]) for other in rows[:SAMPLE_ROWS])
-        ):
+def _first_columns(file: str, rows: list[Row], width: int) -> Cells:
+    (line, top), is_ragged = rows[0], not all(row[-1] for _, row in rows[:SAMPLE_ROWS])
+    if len(top) == width - 1 and not (is_ragged or any(map(looks_numeric, top))):
+        rows = [(line, ["", *top]), *rows[1:]]  # R leaves out the name of the row labels
+    return _as_columns(file, rows, width, _least_width(rows, width))
+
+
+def _least_width(rows: list[Row], width: int) -> int:
+    """A row may leave out the last columns only if they seem to be empty throughout."""
+    return max((k + 1 for _, row in rows[:SAMPLE_ROWS] for k, cell in enumerate(row[:width]) if cell), default=0)
+
+
+def _as_columns(file: str, rows: list[Row], width: int, least: int) -> Cells:
+    for line, row in rows:
+        if len(row) != width and (len(row) < least or any(row[width:])):
             raise ValueError(f"{file}, line {line}: it has {len(row)} values, where most lines have {width}.")
-    padded = (row if len(row) == width else (row + [""] * width)[:width] for row in rows)
-    return Cells(file, None, list(zip(*padded, strict=True)), lines)
+    padded = (row if len(row) == width else (row + [""] * width)[:width] for _, row in rows)
+    return Cells(file, None, list(zip(*padded, strict=True)), [line for line, _ in rows])
 
 
 def _with_names(cells: Cells, header: bool | None, known_names: set[str] | None) -> Cells:
@@ -179,7 +170,7 @@ def _with_names(cells: Cells, header: bool | None, known_names: set[str] | None)
         return cells
     if len(cells.columns[0]) == 1:
         raise ValueError(f"{cells.file} has a header but no rows.")
-    return cells._replace(names=first, columns=[column[1:] for column in cells.columns], lines=(cells.lines or [])[1:])
+    return cells._replace(names=first, columns=[column[1:] for column in cells.columns], lines=cells.lines[1:])
 
 
 def _has_header(cells: Cells, is_training: bool) -> bool:

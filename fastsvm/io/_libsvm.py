@@ -12,6 +12,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._core.svmlight import Parser, format_number
+from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.intake import DENSITY_MARKS, Intake, intake_of, vote_order
 from fastsvm._estimators.state import Fields
 from fastsvm._files import PathLike, replacing
@@ -60,9 +61,8 @@ def why_not_libsvm(kind: str, kernel: Any, classes: Array | None, intake: Intake
 
 def write_libsvm_model(model: Any, path: PathLike) -> None:
     """Write a fitted SVC, NuSVC, OneClassSVM, SVR or NuSVR for svm-predict, atomically. Column 0 is index 1."""
+    model = model._predictor() if isinstance(model, Estimator) else model
     kind, intake = type(model).__name__, intake_of(model)
-    if kind in TYPES.values():
-        model._require_fitted()
     if lost := why_not_libsvm(
         kind, vars(model).get("_kernel", {}).get("name"), getattr(model, "classes_", None), intake
     ):

@@ -27,7 +27,7 @@ def to_onnx(model: Any, path: PathLike | None = None, *, dtype: Any = np.float32
     """
     if not isinstance(model, Estimator):
         raise TypeError(f"to_onnx takes one of fastsvm's estimators, not {type(model)}.")
-    model._require_fitted()
+    model = model._predictor()
     if callable(vars(model).get("_kernel", {}).get("name")):
         raise ValueError("ONNX cannot hold a kernel function. Use a named kernel, or kernel='precomputed'.")
     if np.dtype(dtype) not in (np.float32, np.float64):
@@ -101,13 +101,10 @@ def _values(graph: _Graph, model: Any, X: str) -> str:
     if hasattr(model, "coef_"):
         return graph.add("Add", graph.add("MatMul", X, _dense(model.coef_).T), intercepts)
     rows, columns, values = model._weights()
-    weights = _dense(np.broadcast_to(0.0, (max(len(model.support_), 1), len(intercepts))))
+    count = model.dual_coef_.shape[1]
+    weights = _dense(np.broadcast_to(0.0, (max(count, 1), len(intercepts))))
     weights[rows, columns] = values
-    K = (
-        _kernel_matrix(graph, model, X)
-        if len(model.support_)
-        else graph.add("MatMul", X, np.zeros((model.n_features_in_, 1)))
-    )
+    K = _kernel_matrix(graph, model, X) if count else graph.add("MatMul", X, np.zeros((model.n_features_in_, 1)))
     return graph.add("Add", graph.add("MatMul", K, weights), intercepts)
 
 
@@ -115,7 +112,7 @@ def _kernel_matrix(graph: _Graph, model: Any, X: str) -> str:
     name, gamma, degree, coef0 = (model._kernel[key] for key in ("name", "gamma", "degree", "coef0"))
     if name == "precomputed":
         return graph.add("Gather", X, model.support_.astype(np.int64), axis=1)
-    vectors = _dense(model.support_vectors_)
+    vectors = _dense(model._vectors())
     if name == "rbf":  # centred, or large offsets would cancel
         centre = median_row(vectors)
         X, vectors = graph.add("Sub", X, centre), vectors - centre

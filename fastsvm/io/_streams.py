@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -31,6 +32,12 @@ class Stream:
             return b"".join(iter(lambda: self.read(BLOCK_BYTES), b""))
         taken, self.unread = self.unread[:size], self.unread[size:]
         return taken or self._read(size)
+
+    def for_seeking(self) -> Any:
+        """For formats whose index is at the end. A pipe's or a decompressor's bytes have to be held in memory."""
+        if isinstance(self.file, io.BufferedReader) and self.file.seekable() and self.file.tell() == len(self.head):
+            return self.file
+        return io.BytesIO(self.read())
 
     def blocks(self) -> Iterator[bytes]:
         """Whole lines of UTF-8, without a byte-order mark. Each block ends with a line break."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,8 +18,10 @@ from fastsvm._estimators.parameters import FLAG, NONE, Rule, check_parameter, on
 from fastsvm._types import Array, Data, Floats, stack_rows, to_csr
 from fastsvm.io._cells import Cells, read_cells
 from fastsvm.io._numbers import PATTERNS, find_decimal_mark, is_missing, looks_numeric, parse_numbers
-from fastsvm.io._streams import reading
+from fastsvm.io._streams import Stream, reading
 
+CHUNK_CELLS = 1 << 18
+ONE_CHARACTER = Rule("one character", lambda value: isinstance(value, str) and len(value) == 1 and value not in '"\r\n')
 MOST_DENSE_CATEGORIES = 200
 REAL_CODES = ("NA", "na", "Na")  # not missing, in a column that is declared categorical
 FEW_CATEGORIES = 30  # with more, and most of them met once, a column is an identifier
@@ -57,28 +61,77 @@ def read_table(
     the target may be absent. `impute` fills gaps with the training median or commonest category.
     The header, delimiter and decimal mark are detected unless given.
     """
-    one_character = Rule(
-        "one character", lambda value: isinstance(value, str) and len(value) == 1 and value not in '"\r\n'
-    )
+    options = {"like": like, "has_target": has_target, "impute": impute, "drop": drop, "categorical": categorical}
+    with reading(f) as stream:
+        return next(
+            read_chunks(stream, math.inf, target, header=header, delimiter=delimiter, decimal=decimal, **options)
+        )
+
+
+def read_chunks(
+    stream: Stream,
+    most_cells: float,
+    target: str | int | None = None,
+    *,
+    like: Any = None,
+    has_target: bool = True,
+    impute: bool = False,
+    drop: Sequence[str | int] = (),
+    categorical: Sequence[str | int] = (),
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+) -> Iterator[Table]:
+    """`read_table` in constant memory. Without `like`, the first chunk decides each column's type and
+    fill, and later ones add their categories."""
     for name, value, rule in (
         ("header", header, FLAG),
-        ("delimiter", delimiter, one_character),
+        ("delimiter", delimiter, ONE_CHARACTER),
         ("decimal", decimal, one_of(".", ",")),
     ):
         check_parameter("read_table", name, value, NONE | rule)
     known = None if like is None else _expectations(like)
     names = None if known is None else {column["name"] for column in known["columns"] if known["has_header"]}
-    with reading(f) as stream:
-        reader = _Reader(read_cells(stream, header, delimiter, names), impute or bool(known and known.get("imputes")))
+    chunks = read_cells(stream, most_cells, header, delimiter, names)
+    reader = _Reader(next(chunks), impute or bool(known and known.get("imputes")))
     dropped, chosen = set(map(reader.locate, drop)), None if target is None else reader.locate(target)
     if known is None:
-        return _learn(reader, chosen, has_target, dropped, set(map(reader.locate, categorical)), decimal)
+        yield (
+            table := _learn(
+                reader, chosen, has_target, dropped, as_text := set(map(reader.locate, categorical)), decimal
+            )
+        )
+        for cells in chunks:
+            reader.cells = cells
+            yield (table := _learn_more(reader, table, as_text, decimal))
+        return
     features, at = reader.match(known, dropped, chosen)
-    numeric = [k for k, column in zip(features, known["columns"], strict=True) if column["categories"] is None]
-    reader.settle_decimal(numeric, decimal, known.get("decimal"))
-    y = None if at is None else reader.known_target(at, like)
-    title = None if at is None else reader.cells.name(at)
-    return Table(reader.encode(features, known["columns"]), y, feature_names(known["columns"]), title, known)
+    for cells in chain([reader.cells], chunks):
+        reader.cells = cells
+        reader.settle_decimal(_numeric(features, known), decimal, known.get("decimal"))
+        y, title = (None, None) if at is None else (reader.known_target(at, like), reader.cells.name(at))
+        yield Table(reader.encode(features, known["columns"]), y, feature_names(known["columns"]), title, known)
+
+
+def _numeric(features: list[int], intake: Intake) -> list[int]:
+    return [k for k, column in zip(features, intake["columns"], strict=True) if column["categories"] is None]
+
+
+def _learn_more(reader: _Reader, last: Table, as_text: set[int], decimal: str | None) -> Table:
+    intake, is_text = last._intake, last.y is not None and last.y.dtype.kind == "O"
+    features, at = intake["positions"], intake["target_position"]
+    reader.settle_decimal(_numeric(features, intake) + ([] if at is None or is_text else [at]), decimal, None)
+    intake["decimal"] = reader.decimal if reader.has_commas else None
+    for k, column in zip(features, intake["columns"], strict=True):
+        if column["categories"]:
+            texts = reader.texts(k, reader.imputes, REAL_CODES if k in as_text else ())
+            column["categories"] = sorted({*column["categories"], *filter(None, texts)})
+    y = None
+    if at is not None:
+        y = reader.labels(at, at in as_text) if is_text else reader.numbers(at, False)
+    return Table(
+        reader.encode(features, intake["columns"]), y, feature_names(intake["columns"]), last.target_name, intake
+    )
 
 
 def _learn(
@@ -132,6 +185,7 @@ class _Reader:
     def __init__(self, cells: Cells, imputes: bool) -> None:
         self.cells, self.imputes, self.has_commas = cells, imputes, False
         self.decimal: str | None = "."
+        self.warned: set[int] = set()  # columns; each gets one warning, however many chunks there are
         self.used = [k for k in range(len(cells.columns)) if not self._is_padding(k)]
         repeated = [name for name, count in Counter(cells.names or []).items() if name and count > 1]
         if repeated:
@@ -182,8 +236,9 @@ class _Reader:
 
     def settle_decimal(self, numeric: list[int], given: str | None, trained: str | None) -> None:
         columns = [column for k in numeric if not isinstance(column := self.cells.columns[k], np.ndarray)]
-        self.has_commas = any("," in "".join(column) for column in columns)
-        self.decimal = given or ((find_decimal_mark(columns) or trained) if self.has_commas else ".")
+        if not self.has_commas:  # otherwise an earlier chunk has settled it
+            self.has_commas = any("," in "".join(column) for column in columns)
+            self.decimal = given or ((find_decimal_mark(columns) or trained) if self.has_commas else ".")
 
     def is_numeric(self, k: int) -> bool:
         """Mostly so: a stray word is then an error, not a category."""
@@ -238,8 +293,12 @@ class _Reader:
         for text, _ in Counter(texts).most_common():
             first = usual.setdefault(" ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(".").split()), text)
             if first != text:
-                warn(f"{self.cells.place(texts.index(text), k)}: {text!r} counts as different from {first!r}.")
-                return
+                self.warn_once(texts.index(text), k, f"{text!r} counts as different from {first!r}.")
+
+    def warn_once(self, row: int, k: int, message: str) -> None:
+        if k not in self.warned:
+            self.warned.add(k)
+            warn(f"{self.cells.place(row, k)}: {message}")
 
     def missing(self, row: int, k: int) -> ValueError:
         return ValueError(
@@ -264,9 +323,10 @@ class _Reader:
         return Column(name=name, categories=sorted(counts), fill=counts.most_common(1)[0][0])
 
     def target(self, k: int, is_text: bool) -> Array:
-        if not is_text and self.is_numeric(k):
-            return self.numbers(k, False)
-        self.warn_of_respellings(k, texts := self.texts(k, False, REAL_CODES if is_text else ()))
+        return self.numbers(k, False) if not is_text and self.is_numeric(k) else self.labels(k, is_text)
+
+    def labels(self, k: int, is_declared: bool) -> Array:
+        self.warn_of_respellings(k, texts := self.texts(k, False, REAL_CODES if is_declared else ()))
         return np.array(texts, object)
 
     def known_target(self, k: int, like: Any) -> Array | None:
@@ -296,9 +356,6 @@ class _Reader:
         texts = [text or str(column["fill"]) for text in self.texts(k, self.imputes, codes)]
         found = np.array([codes.get(text, -1) for text in texts])
         if len(new := np.flatnonzero(found < 0)):
-            warn(
-                f"{self.cells.place(new[0], k)}: {texts[new[0]]!r} was not seen in training. {len(new)} such "
-                "value(s) count as no category."
-            )
+            self.warn_once(new[0], k, f"{texts[new[0]]!r} was not seen in training. Such values count as no category.")
         rows = np.flatnonzero(found >= 0)
         return to_csr((np.ones(len(rows)), (found[rows], rows)), shape=(len(codes), len(texts)))

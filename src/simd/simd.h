@@ -83,6 +83,10 @@ typedef struct {
     double (*picked_sum)(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
                          const void *weights);
 
+    /* row . w, and w += factor * row. */
+    double (*row_dot)(const void *row, const double *w, ptrdiff_t length);
+    void (*row_add)(const void *row, double factor, double *w, ptrdiff_t length);
+
     /* gradient -= step * (row_i - row_j) on [start, stop); the largest one that may rise. */
     simd_best (*shift_and_max)(const simd_variables *variables, ptrdiff_t start, ptrdiff_t stop,
                                const void *row_i, const void *row_j, double step);

@@ -4,6 +4,7 @@
 #include "vector.h"
 
 #include "functions.h"
+#include "row.h"
 #include "scan.h"
 #include "tile.h"
 
@@ -16,6 +17,8 @@ const simd_table TABLE = {
     .tile_sum = tile_sum,
     .stored_sum = stored_sum,
     .picked_sum = picked_sum,
+    .row_dot = row_dot,
+    .row_add = row_add,
     .shift_and_max = shift_and_max,
     .max_gain = max_gain,
 };

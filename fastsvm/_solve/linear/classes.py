@@ -23,6 +23,16 @@ class Outcome(NamedTuple):
     sigmoids: list[tuple[float, float]]
 
 
+def one_against_rest(
+    is_positive: Array, own_costs: Floats, negative_costs: Floats, is_squared: bool, is_free: bool
+) -> Task:
+    costs = np.where(is_positive, own_costs, negative_costs)
+    rows = np.flatnonzero(costs)
+    return Task(
+        rows, 2.0 * is_positive[rows] - 1, np.ones(len(rows)), costs[rows], is_squared=is_squared, is_free=is_free
+    )
+
+
 class Classes:
     """`own_costs` has the class weights in it. Among more than two classes they act only on the positive side."""
 
@@ -45,10 +55,7 @@ class Classes:
 
     def solve_one(self, starts: list[Start] | None, index: int, watch: Watch, team: Team) -> Outcome:
         is_positive = self.labels == self.positives[index]
-        costs = np.where(is_positive, self.own_costs, self.negative_costs)
-        rows = np.flatnonzero(costs)
-        signs = 2.0 * is_positive[rows] - 1
-        task = Task(rows, signs, np.ones(len(rows)), costs[rows], is_squared=self.is_squared, is_free=self.is_free)
+        task = one_against_rest(is_positive, self.own_costs, self.negative_costs, self.is_squared, self.is_free)
         w, duals = self.linear.solve(task, starts[index] if starts else None, watch, team)
         report = watch.report()
 
@@ -56,7 +63,7 @@ class Classes:
             start = Start(w, None if duals is None else duals[kept])
             return self.linear.solve(task.only(kept), start, self._watch_fold(watch), team).w[:, None]
 
-        sigmoids = self._calibrate(rows, is_positive[rows], [1], task.costs, refit, team)
+        sigmoids = self._calibrate(task.rows, is_positive[task.rows], [1], task.costs, refit, team)
         return Outcome(w[:, None], duals, report, sigmoids)
 
     def solve_jointly(self, starts: list[Start] | None, watch: Watch, team: Team) -> Outcome:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+
 import numpy as np
 
-from fastsvm._config import thread_count
+from fastsvm._config import instruction_set, thread_count
 from fastsvm._core.design import Design, squeeze
+from fastsvm._core.gram import Algebra
 from fastsvm._core.team import Team
 from fastsvm._solve.kernel import median_row
-from fastsvm._types import Data, Floats, is_sparse, to_csr, to_dense
+from fastsvm._types import Data, Floats, Indices, is_sparse, sample_rows, to_csr, to_dense
 
 SAMPLE_ROWS = 64
 SPARSE_BELOW = 0.25
@@ -17,12 +20,27 @@ SERIAL_PRODUCTS = 1 << 20
 BATCH_VALUES = 1 << 22
 
 
+class Features(Protocol):
+    """What Newton's method needs of the rows. src/fastsvm/_core/design.pyx says what each method does."""
+
+    features: int
+    bias: float
+
+    def times(self, rows: Indices, W: Floats, offsets: Floats, team: Team) -> Floats: ...
+
+    def transposed_times(self, rows: Indices, factors: Floats, team: Team) -> Floats: ...
+
+    def add_gram(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None: ...
+
+    def column_squares(self, rows: Indices, weights: Floats) -> Floats: ...
+
+
 def as_design(X: Data, bias: float = 0.0) -> Design:
     """X is read in place, unless its rows are strided or its indices are 64-bit."""
     if is_sparse(X):
         columns = X.indices.astype(np.int32, copy=False)
-        return Design(X.data, columns, X.indptr.astype(np.intp, copy=False), X.shape[1], bias)
-    return Design(X if X.strides[1] == X.itemsize else X.copy("C"), None, None, X.shape[1], bias)
+        return Design(X.data, columns, X.indptr.astype(np.intp, copy=False), X.shape[1], bias, instruction_set())
+    return Design(X if X.strides[1] == X.itemsize else X.copy("C"), None, None, X.shape[1], bias, instruction_set())
 
 
 def training_design(X: Data, bias: float, is_free: bool) -> tuple[Design, Floats]:
@@ -30,7 +48,7 @@ def training_design(X: Data, bias: float, is_free: bool) -> tuple[Design, Floats
 
     A free intercept absorbs any shift, so large offsets, which would cost digits, are removed.
     """
-    sample, centre = X[:: -(-X.shape[0] // SAMPLE_ROWS)], np.zeros(X.shape[1])
+    sample, centre = sample_rows(X, SAMPLE_ROWS), np.zeros(X.shape[1])
     if is_free and len(shifted := np.flatnonzero(median := median_row(sample))):
         spread = np.ptp(to_dense(sample[:, shifted]), axis=0)
         far = shifted[np.abs(median[shifted]) / LARGE_OFFSET > spread]
@@ -40,7 +58,7 @@ def training_design(X: Data, bias: float, is_free: bool) -> tuple[Design, Floats
         X = X - (to_csr(shift)[np.zeros(X.shape[0], np.intp)] if is_sparse(X) else shift)
     elif not is_sparse(X) and np.count_nonzero(sample) < SPARSE_BELOW * sample.size:  # noqa: SIM102
         if parts := squeeze(X, int(1.5 * SPARSE_BELOW * X.size)):
-            return Design(*parts, X.shape[1], bias), centre
+            return Design(*parts, X.shape[1], bias, instruction_set()), centre
     return as_design(X, bias), centre
 
 

@@ -15,10 +15,10 @@ import numpy as np
 
 from fastsvm._config import instruction_set
 from fastsvm._core.coordinates import DualDescent
-from fastsvm._core.design import Design
 from fastsvm._core.gram import Algebra
 from fastsvm._core.hinges import Hinges
 from fastsvm._core.team import Team
+from fastsvm._solve.linear.design import Features
 from fastsvm._types import Array, Floats, Indices
 
 
@@ -83,6 +83,8 @@ class Shard(Protocol):
 
     def hessian_times(self, v: Floats) -> Floats: ...
 
+
+class LocalShard(Shard, Protocol):
     def descend(self, w: Floats, goal: float, most_passes: float) -> float:
         """Dual coordinate descent, in place, until the gap seems to be `goal`. Returns the passes made."""
 
@@ -90,7 +92,7 @@ class Shard(Protocol):
 class BinaryShard:
     """One class against the rest, or a regression."""
 
-    def __init__(self, design: Design, task: Task, team: Team, seed: int = 0) -> None:
+    def __init__(self, design: Features, task: Task, team: Team, seed: int = 0) -> None:
         self.design, self.task, self.team, self.seed = design, task, team, seed
         self.hinges = hinges = Hinges(design, *task[:-1], team)
         self.place, self.anchor = hinges.place, hinges.anchor
@@ -106,11 +108,18 @@ class BinaryShard:
         self.band = None
         return Totals(**self.hinges.evaluate())
 
-    def certify(self) -> Totals:
+    def sides(self) -> Floats:
+        """The sizes of the sums of the positive and of the negative dual variables."""
+        signed = self.task.signs * self.task.costs * self.hinges.dual
+        return np.array([signed.clip(min=0).sum(), -signed.clip(max=0).sum()])
+
+    def certify(self, sides: Floats | None = None) -> Totals:
+        """For a free intercept, the heavier side shrinks until the two are level. That keeps it in its box."""
         dual = self.hinges.dual
         working = dual.copy()
         if self.task.is_free:
-            dual *= _balancing_factors(self.task.signs * self.task.costs * dual)
+            above, below = self.sides() if sides is None else sides
+            dual *= min(above, below) / np.where(self.task.signs * dual > 0, above or 1, below or 1)
         totals, self.proof = Totals(**self.hinges.certify()), dual.copy()
         if self.task.is_free:
             dual[:] = working
@@ -124,7 +133,7 @@ class BinaryShard:
         if not self.gram.size or 2 * len(changed) > np.count_nonzero(band):
             changed, self.gram = np.flatnonzero(band), np.zeros((size, size))
         weights = np.where(band[changed], 1.0, -1.0) * self.task.costs[changed]
-        self.algebra.add_gram(self.design, self.task.rows[changed], weights, self.gram)
+        self.design.add_gram(self.algebra, self.task.rows[changed], weights, self.gram)
         self.in_gram = band.copy()
         return self.hinges.stiffness * self.gram
 
@@ -146,10 +155,3 @@ class BinaryShard:
     def descend(self, w: Floats, goal: float, most_passes: float) -> float:
         self.descent = self.descent or DualDescent(self.hinges, self.task.is_free, self.seed)
         return self.descent.run(w, goal, most_passes)
-
-
-def _balancing_factors(duals: Floats) -> Floats:
-    """Shrink the heavier side until the variables sum to zero. That keeps them in their box."""
-    above, below = duals.clip(min=0).sum(), -duals.clip(max=0).sum()
-    level = min(above, below)
-    return np.asarray(np.where(duals > 0, level / (above or 1), level / (below or 1)))

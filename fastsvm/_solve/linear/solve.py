@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from fastsvm._core.design import Design
 from fastsvm._core.team import Team
 from fastsvm._solve.linear.crammer_singer import MulticlassShard
+from fastsvm._solve.linear.design import Features
 from fastsvm._solve.linear.lasso import proximal_newton
 from fastsvm._solve.linear.newton import LARGEST_CHOLESKY, newton, objectives
-from fastsvm._solve.linear.shards import BinaryShard, Shard, Task
+from fastsvm._solve.linear.shards import BinaryShard, LocalShard, Task
 from fastsvm._solve.linear.watch import Watch
 from fastsvm._solve.seeding import scatter
 from fastsvm._solve.settings import Settings
@@ -30,7 +31,7 @@ class Start(NamedTuple):
 class Linear(NamedTuple):
     """What a fit's problems share."""
 
-    design: Design
+    design: Features
     is_l1: bool = False
     columns: Design | None = None
     seed: int = 0
@@ -54,7 +55,7 @@ class Linear(NamedTuple):
     def solve_multiclass(
         self, rows: Indices, labels: Indices, costs: Floats, start: Start | None, watch: Watch, team: Team
     ) -> Start:
-        shard = MulticlassShard(self.design, rows, labels, costs, team, self.seed)
+        shard = MulticlassShard(cast(Design, self.design), rows, labels, costs, team, self.seed)
         w = start.w.copy() if start else np.zeros(len(shard.penalties))
         with np.errstate(all="ignore"):
             _minimise(shard, w, self._passes_to_try(len(rows), shard.classes), COLD, watch)
@@ -62,6 +63,8 @@ class Linear(NamedTuple):
 
     def _passes_to_try(self, rows: int, classes: int) -> float:
         """As many passes of coordinate descent as Newton's method would cost, by rough nanoseconds."""
+        if not isinstance(self.design, Design):  # it needs the rows one by one
+            return 0
         size, length = (self.design.features + 1) * classes, self.design.mean_length
         if size > LARGEST_CHOLESKY:
             return MOST_PASSES
@@ -78,14 +81,14 @@ class Linear(NamedTuple):
         return Start(self.solve(sample._replace(costs=sample.costs / SAMPLE_SHARE), None, rough, team).w)
 
 
-def _minimise(shard: Shard, w: Floats, passes: float, stiffness: float, watch: Watch) -> None:
+def _minimise(shard: LocalShard, w: Floats, passes: float, stiffness: float, watch: Watch) -> None:
     if passes:
         _descend(shard, w, min(passes, watch.settings.max_iter / 2), watch)
     if watch.status == "running":
         newton(shard, w, stiffness * (WARM / COLD if passes else 1), watch)
 
 
-def _descend(shard: Shard, w: Floats, passes: float, watch: Watch) -> None:
+def _descend(shard: LocalShard, w: Floats, passes: float, watch: Watch) -> None:
     """Coordinate descent on ever fewer rows, with a check of all of them each time that it thinks it is done."""
     w[:] = np.where(shard.penalties > 0, shard.certify().pull, w)
     while True:

@@ -5,7 +5,7 @@ import numpy as np
 cimport cython
 from cython cimport floating
 from libc.stddef cimport ptrdiff_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from fastsvm._core.memory cimport Buffer
 from fastsvm._core.simd cimport SIMD_RUN, pieces, real_at, round_up, set_real, simd_table
@@ -35,25 +35,30 @@ cdef class RowCache(Source):
     cdef double limit
     cdef const simd_table* held  # the precision of the values
     cdef Py_ssize_t[::1] column_of, line_of  # by row number; -1 if it has none
-    cdef Py_ssize_t[::1] covered
+    cdef Py_ssize_t* covered
     cdef Py_ssize_t width, stride, lines, capacity
-    cdef Buffer values, missing, offsets, weights, sums, spare
+    cdef Buffer values, columns, missing, offsets, weights, sums, spare
     cdef Py_ssize_t terms
 
-    def __init__(self, Source inner, double limit):
-        self.inner, self.limit = inner, limit
-        self.isa, self.team = inner.isa, inner.team
-        self.roughness, self.nanoseconds = inner.roughness, inner.nanoseconds
-        self.column_of, self.line_of, self.covered = np.full((3, inner.roughness.shape[0]), -1, np.intp)
-        self.values, self.missing, self.offsets = Buffer(), Buffer(), Buffer()
+    def __init__(self, Source inner, double limit, bint is_reused=False):
+        """`is_reused`: several problems in a row will have the same rows, so even cheap values are worth keeping."""
+        self.limit, self.is_reused = limit, is_reused
+        self.values, self.columns, self.missing, self.offsets = Buffer(), Buffer(), Buffer(), Buffer()
         self.weights, self.sums, self.spare = Buffer(), Buffer(), Buffer()
+        self.point_at(inner)
+
+    def point_at(self, Source inner):
+        """Serve another source, in the same memory."""
+        self.column_of, self.line_of = np.full((2, inner.roughness.shape[0]), -1, np.intp)
+        self.inner, self.isa, self.team, self.held, self.width = inner, inner.isa, inner.team, NULL, 0
+        self.roughness, self.nanoseconds, self.is_local = inner.roughness, inner.nanoseconds, inner.is_local
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         return self.inner.evaluations()
 
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
         cdef const simd_table* table = self.table(precise)
-        if table != self.held or not self.covers(targets):
+        if table != self.held or not self.is_costly() or not self.covers(targets):
             return self.inner.block(precise, rows, targets, out, stride)
         self.missing.reserve(rows.count * sizeof(Py_ssize_t))
         cdef Span missing = self.find_missing(rows)
@@ -76,11 +81,25 @@ cdef class RowCache(Source):
                      <float*>out + r * stride, stride)
         return 0
 
+    cdef void* stored(self, bint precise, Span rows, Span targets) except? NULL nogil:
+        cdef const simd_table* table = self.table(precise)
+        cdef Py_ssize_t k, size = targets.count * sizeof(Py_ssize_t)
+        cdef bint is_ready = (table == self.held and self.width == targets.count
+                              and memcmp(self.covered, targets.at, size) == 0)
+        for k in range(rows.count):
+            is_ready &= self.line_of[rows.at[k]] == k
+        if not is_ready:
+            if not self.cover(table, targets) or self.capacity < rows.count:
+                return NULL
+            self.fill(precise, rows)
+        return self.values.data
+
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
         cdef const simd_table* table = self.table(precise)
         cdef bint is_covered = table == self.held and self.covers(targets)
-        if not is_covered and targets.repeated:
+        if not is_covered and targets.repeated and (self.is_reused or self.is_costly()):
             is_covered = self.cover(table, targets)
+        is_covered &= self.is_costly() or 2 * targets.count * self.nanoseconds > self.width * READ_NANOSECONDS
         if not (is_covered and rows.count <= self.capacity and self.covers(rows)):
             return self.inner.apply(precise, rows, weights, targets, out)
         self.fill(precise, rows)
@@ -113,10 +132,12 @@ cdef class RowCache(Source):
             return False
         for k in range(self.width):
             self.column_of[self.covered[k]] = self.line_of[self.covered[k]] = -1
+        self.held, self.width = NULL, 0  # in case there is no memory
+        self.covered = <Py_ssize_t*>self.columns.reserve(rows.count * sizeof(Py_ssize_t))
+        self.values.reserve(capacity * stride * table.itemsize)
         self.held, self.width, self.stride, self.lines, self.capacity = table, rows.count, stride, 0, capacity
         for k in range(rows.count):
             self.covered[k], self.column_of[rows.at[k]] = rows.at[k], k
-        self.values.reserve(capacity * stride * table.itemsize)
         return True
 
     cdef Span find_missing(self, Span rows) noexcept nogil:
@@ -136,7 +157,7 @@ cdef class RowCache(Source):
             for k in range(self.width):
                 self.line_of[self.covered[k]] = -1
             self.lines, missing = 0, rows
-        self.inner.block(precise, missing, Span(&self.covered[0], self.width, True),
+        self.inner.block(precise, missing, Span(self.covered, self.width, True),
                          real_at(self.held, self.values.data, self.lines * self.stride), self.stride)
         for k in range(missing.count):
             self.line_of[missing.at[k]] = self.lines + k

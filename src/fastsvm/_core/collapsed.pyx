@@ -43,7 +43,7 @@ cdef class CollapsedSource(Source):
         return self.tiles.block(precise, rows, targets, out, stride)
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
-        cdef Layout layout = Layout(NULL, NULL, NULL, self.w.shape[0] - 1, 0, not precise, 0)
+        cdef Layout layout = Layout(NULL, NULL, NULL, self.w.shape[0] - 1, 0, not precise, 0, self.table(precise))
         cdef Product job = Product(<void*>self.rows, self.table(precise), layout, targets, &self.w[0], out, NULL,
                                    round_up(self.rows.scratch_bytes(), 128))
         cdef Py_ssize_t k

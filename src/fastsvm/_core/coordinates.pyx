@@ -35,6 +35,7 @@ cdef class DualDescent:
     """
 
     cdef Hinges hinges
+    cdef Design design
     cdef const double[::1] norms
     cdef bint is_free
     cdef Buffer memory
@@ -44,6 +45,7 @@ cdef class DualDescent:
     cdef uint64_t lottery
 
     def __init__(self, Hinges hinges, bint is_free, uint64_t seed):
+        self.design = hinges.design
         self.hinges, self.norms, self.is_free = hinges, hinges.design.squared_norms(), is_free
         self.memory, self.worst, self.lottery = Buffer(), INFINITY, seed
         self.entries = <Entry*>self.memory.reserve(hinges.rows.shape[0] * sizeof(Entry))
@@ -74,7 +76,7 @@ cdef class DualDescent:
             if hold(shape, dual, self.hinges.residuals[k]) <= self.worst:
                 row = self.hinges.rows[k]
                 self.entries[self.count] = Entry(
-                    line_of(&self.hinges.design.layout, row), k, dual, force, self.hinges.targets[k],
+                    line_of(&self.design.layout, row), k, dual, force, self.hinges.targets[k],
                     max(fabs(force) * self.norms[row] + shape.softness, 1e-200))
                 self.count += 1
 
@@ -86,7 +88,7 @@ cdef class DualDescent:
 
     cdef double sweep(self, double* w) except -1 nogil:
         """Returns the sum of the rows' gaps, each as it was when visited."""
-        cdef Layout X = self.hinges.design.layout
+        cdef Layout X = self.design.layout
         cdef Shape shape = self.hinges.shape
         cdef Entry entry
         cdef double r, u, gap = 0, worst = 0

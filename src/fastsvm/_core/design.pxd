@@ -3,6 +3,7 @@ from cython cimport floating
 from libc.stdint cimport int32_t
 
 from fastsvm._core.platform cimport add_scaled_pair, prefetch
+from fastsvm._core.simd cimport simd_table
 
 
 # A linear model's rows, each followed by the constant `bias`. Weights have features + 1 entries.
@@ -13,6 +14,7 @@ cdef struct Layout:
     Py_ssize_t features, stride
     bint is_single
     double bias
+    const simd_table* table  # of the values' precision
 
 
 cdef struct Line:  # one row, without its constant
@@ -55,42 +57,41 @@ cdef inline void prefetch_line(const Layout* X, Line line) noexcept nogil:
         prefetch(line.columns + 15)
 
 
-cdef inline double dot_of(const floating* x, Line line, const double* w) noexcept nogil:
-    cdef double[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]
-    cdef Py_ssize_t k, lane, whole = 0 if line.columns else line.length // 8 * 8
-    cdef double rest = 0
-    for k in range(0, whole, 8):  # independent sums, which the compiler can vectorise
-        for lane in range(8):
-            sums[lane] += x[k + lane] * w[k + lane]
-    for k in range(whole, line.length):
-        rest += x[k] * w[column_at(line, k)]
-    if whole:
-        rest += ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
-    return rest
+cdef inline double sparse_dot(const floating* x, Line line, const double* w) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t k
+    for k in range(line.length):
+        total += x[k] * w[line.columns[k]]
+    return total
+
+
+cdef inline double bare_dot(const Layout* X, Line line, const double* w) noexcept nogil:
+    """Without the constant."""
+    if line.columns == NULL:
+        return X.table.row_dot(line.values, w, line.length)
+    if X.is_single:
+        return sparse_dot(<const float*>line.values, line, w)
+    return sparse_dot(<const double*>line.values, line, w)
 
 
 cdef inline double dot(const Layout* X, Line line, const double* w) noexcept nogil:
-    if X.is_single:
-        return dot_of(<const float*>line.values, line, w) + X.bias * w[X.features]
-    return dot_of(<const double*>line.values, line, w) + X.bias * w[X.features]
+    return bare_dot(X, line, w) + X.bias * w[X.features]
 
 
-cdef inline void add_of(const floating* x, Line line, double factor, double* w) noexcept nogil:
+cdef inline void sparse_add(const floating* x, Line line, double factor, double* w) noexcept nogil:
     cdef Py_ssize_t k
-    if line.columns:
-        for k in range(line.length):
-            w[line.columns[k]] += factor * x[k]
-    else:
-        for k in range(line.length):
-            w[k] += factor * x[k]
+    for k in range(line.length):
+        w[line.columns[k]] += factor * x[k]
 
 
 cdef inline void add(const Layout* X, Line line, double factor, double* w) noexcept nogil:
     """w += factor * row."""
-    if X.is_single:
-        add_of(<const float*>line.values, line, factor, w)
+    if line.columns == NULL:
+        X.table.row_add(line.values, factor, w, line.length)
+    elif X.is_single:
+        sparse_add(<const float*>line.values, line, factor, w)
     else:
-        add_of(<const double*>line.values, line, factor, w)
+        sparse_add(<const double*>line.values, line, factor, w)
     w[X.features] += factor * X.bias
 
 
@@ -122,8 +123,7 @@ cdef inline void add_dots(const Layout* X, Line line, const double* W, Py_ssize_
     """out += row @ W, without the constant. W has `width` numbers for each feature."""
     cdef Py_ssize_t first, done = 0
     if width == 1:
-        out[0] += (dot_of(<const float*>line.values, line, W) if X.is_single
-                   else dot_of(<const double*>line.values, line, W))
+        out[0] += bare_dot(X, line, W)
         return
     while done < width:  # the last few columns overlap those before them
         first = min(done, width - (8 if width >= 8 else 2))
@@ -138,6 +138,9 @@ cdef inline void add_outer(const Layout* X, Line line, const double* factors, Py
                            double* W) noexcept nogil:
     """W += row' factors, constant included. Most factors are expected to be zero."""
     cdef Py_ssize_t k, c
+    if width == 1:
+        add(X, line, factors[0], W)
+        return
     for c in range(width):
         if factors[c] != 0:
             for k in range(line.length):

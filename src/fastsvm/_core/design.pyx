@@ -5,6 +5,7 @@ import numpy as np
 cimport cython
 from cython cimport floating
 
+from fastsvm._core.simd cimport find_isa, simd_table
 from fastsvm._core.team cimport Team
 
 cdef enum:
@@ -27,11 +28,13 @@ cdef const char* address_of(array) except NULL:
 cdef class Design:
     """`values` is a matrix whose rows are contiguous, or else CSR's data, with int32 columns and intp starts."""
 
-    def __init__(self, values, columns, starts, Py_ssize_t features, double bias):
+    def __init__(self, values, columns, starts, Py_ssize_t features, double bias, str isa):
         self.owners, self.features = (values, columns, starts), features
         self.rows = len(values) if columns is None else len(starts) - 1
         self.mean_length = features if columns is None else starts[self.rows] / float(self.rows)
-        self.layout = Layout(address_of(values), NULL, NULL, features, values.strides[0], values.itemsize == 4, bias)
+        cdef bint is_single = values.itemsize == 4
+        cdef const simd_table* table = find_isa(isa).float32 if is_single else find_isa(isa).float64
+        self.layout = Layout(address_of(values), NULL, NULL, features, values.strides[0], is_single, bias, table)
         if columns is not None:
             self.layout.columns = <const int32_t*>address_of(columns)
             self.layout.starts = <const Py_ssize_t*>address_of(starts)
@@ -69,10 +72,15 @@ cdef class Design:
         cdef Py_ssize_t k
         with nogil:
             for k in range(rows.shape[0]):
+                prefetch_line(&self.layout, line_of(&self.layout, rows[min(k + 2, rows.shape[0] - 1)]))
                 add_outer(&self.layout, line_of(&self.layout, rows[k]), &factors[k, 0], factors.shape[1], &out[0, 0])
                 if k % ROWS_PER_POLL == 0:
                     team.poll()
         return result
+
+    def add_gram(self, algebra, rows, weights, H):
+        """H += X[rows]' diag(weights) X[rows], in its upper triangle."""
+        algebra.add_gram(self, rows, weights, H)
 
     def column_squares(self, const Py_ssize_t[::1] rows, const double[::1] weights):
         """The diagonal of X[rows]' diag(weights) X[rows]."""

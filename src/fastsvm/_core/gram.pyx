@@ -44,7 +44,7 @@ cdef class Algebra:
     """For one thread to call."""
 
     cdef const simd_table* table
-    cdef Team team
+    cdef readonly Team team
     cdef Buffer chunk, columns, workspace
 
     def __init__(self, str isa, Team team):

@@ -10,7 +10,6 @@
 cimport cython
 from libc.math cimport fabs
 
-from fastsvm._core.design cimport Design
 from fastsvm._core.team cimport Team
 
 
@@ -34,18 +33,20 @@ cdef inline double conjugate_at(const Shape* shape, double u) noexcept nogil:
 
 @cython.final
 cdef class Hinges:
-    cdef Design design
+    cdef object design
     cdef Team team
     cdef Shape shape
     cdef readonly double stiffness
     cdef const Py_ssize_t[::1] rows
     cdef const double[::1] signs, targets, costs
-    cdef double[::1] residuals, anchors, duals, changes, pull
-    cdef Py_ssize_t[::1] bent
+    cdef double[::1] residuals, anchors, duals, changes, pulls
+    cdef object pull
+    cdef Py_ssize_t[::1] bent, pulling
     cdef unsigned char[::1] in_band
     cdef Py_ssize_t bent_count
     cdef double straight_slope, straight_curvature
 
-    cdef int multiply(self, const double* w, double* out) except -1 nogil
+    cdef double[::1] multiply(self, w)
+    cdef object gathered(self, Py_ssize_t count)
     cdef int piece(self, double v) noexcept nogil
     cdef dict totals(self)

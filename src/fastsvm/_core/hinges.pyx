@@ -10,33 +10,18 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY
 
-from fastsvm._core.design cimport Layout, add, dot, line_of
-
-
-cdef struct Product:
-    Layout X
-    const Py_ssize_t* rows
-    const double* signs
-    const double* w
-    double* out
-
-
-cdef void multiply_row(void* context, Py_ssize_t k, Py_ssize_t _member) noexcept nogil:
-    cdef Product* job = <Product*>context
-    job.out[k] = job.signs[k] * dot(&job.X, line_of(&job.X, job.rows[k]), job.w)
-
 
 @cython.final
 cdef class Hinges:
-    def __init__(self, Design design, rows, signs, targets, costs, double epsilon, bint is_two_sided,
+    def __init__(self, design, rows, signs, targets, costs, double epsilon, bint is_two_sided,
                  bint is_squared, Team team):
         cdef double highest = INFINITY if is_squared else 1
         self.design, self.team = design, team
         self.rows, self.signs, self.targets, self.costs = rows, signs, targets, costs
         self.shape = Shape(-highest if is_two_sided else 0, highest, epsilon, 0.5 if is_squared else 0)
         self.residuals, self.stiffness = np.array(targets), 2
-        self.anchors, self.duals, self.changes = np.zeros((3, len(rows)))
-        self.bent, self.in_band = np.empty(len(rows), np.intp), np.zeros(len(rows), np.uint8)
+        self.anchors, self.duals, self.pulls = np.zeros((3, len(rows)))
+        (self.bent, self.pulling), self.in_band = np.empty((2, len(rows)), np.intp), np.zeros(len(rows), np.uint8)
         self.pull = np.zeros(design.features + 1)
 
     @property
@@ -48,13 +33,13 @@ cdef class Hinges:
     def band(self):
         return np.asarray(self.in_band).view(bool)
 
-    def place(self, const double[::1] w):
+    def place(self, w):
         """Compute the residuals from scratch."""
         cdef Py_ssize_t k
+        self.residuals = self.multiply(w)
         with nogil:
-            self.multiply(&w[0], &self.residuals[0])
             for k in range(self.rows.shape[0]):
-                self.residuals[k] = self.targets[k] - self.residuals[k]
+                self.residuals[k] = self.targets[k] - self.signs[k] * self.residuals[k]
 
     def anchor(self, double stiffness):
         """The augmented Lagrangian's outer step. Not for the squared losses, which have no kink."""
@@ -63,29 +48,29 @@ cdef class Hinges:
 
     def evaluate(self):
         """Bring the dual variables and the band up to date with the residuals, and return the totals."""
-        cdef const Layout* X = &self.design.layout
         cdef Shape shape = self.shape
         cdef double u, v, dead = self.stiffness * shape.epsilon
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, count = 0
         with nogil:
             for k in range(self.rows.shape[0]):
                 v = self.stiffness * self.residuals[k] + self.anchors[k]
                 u = settle(&shape, v, dead)
                 self.in_band[k] = (shape.lowest < u) & (u < shape.highest) & (fabs(v) >= dead)
-                if u != self.duals[k]:
-                    add(X, line_of(X, self.rows[k]), self.signs[k] * self.costs[k] * (u - self.duals[k]), &self.pull[0])
-                    self.duals[k] = u
+                self.pulling[count] = self.rows[k]
+                self.pulls[count] = self.signs[k] * self.costs[k] * (u - self.duals[k])
+                count += u != self.duals[k]
+                self.duals[k] = u
+        self.pull = self.pull + self.gathered(count)
         return self.totals()
 
     def certify(self):
         """The totals, with X' times the dual variables computed from scratch."""
-        cdef const Layout* X = &self.design.layout
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, count = 0
         with nogil:
-            self.pull[:] = 0
             for k in range(self.rows.shape[0]):
-                if self.duals[k] != 0:
-                    add(X, line_of(X, self.rows[k]), self.signs[k] * self.costs[k] * self.duals[k], &self.pull[0])
+                self.pulling[count], self.pulls[count] = self.rows[k], self.signs[k] * self.costs[k] * self.duals[k]
+                count += self.duals[k] != 0
+        self.pull = self.gathered(count)
         return self.totals()
 
     cdef dict totals(self):
@@ -100,18 +85,19 @@ cdef class Hinges:
                 gain += self.costs[k] * (u * self.targets[k] - shape.epsilon * fabs(u))
                 squares += self.costs[k] * u * u
                 support += u != 0
-        return dict(pull=np.array(self.pull), loss=loss, gain=gain, softening=shape.softness * squares / 2,
+        return dict(pull=self.pull, loss=loss, gain=gain, softening=shape.softness * squares / 2,
                     support=support)
 
-    def aim(self, const double[::1] direction):
+    def aim(self, direction):
         """Prepare a line search over steps in [0, 1]. Rows that pass no kink are summed once."""
         cdef Shape shape = self.shape
         cdef double start, stop, first, force, slope = 0, curvature = 0, dead = self.stiffness * shape.epsilon
         cdef Py_ssize_t k, bent = 0
         cdef bint is_bent
+        self.changes = self.multiply(direction)
         with nogil:
-            self.multiply(&direction[0], &self.changes[0])
             for k in range(self.rows.shape[0]):
+                self.changes[k] *= self.signs[k]
                 start = self.stiffness * self.residuals[k] + self.anchors[k]
                 stop = start - self.stiffness * self.changes[k]
                 is_bent = self.piece(start) != self.piece(stop)
@@ -144,9 +130,14 @@ cdef class Hinges:
             for k in range(self.rows.shape[0]):
                 self.residuals[k] -= step * self.changes[k]
 
-    cdef int multiply(self, const double* w, double* out) except -1 nogil:
-        cdef Product job = Product(self.design.layout, &self.rows[0], &self.signs[0], w, out)
-        return self.team.run(multiply_row, &job, self.rows.shape[0], 4 + self.design.mean_length / 2)
+    cdef double[::1] multiply(self, w):
+        constant = self.design.bias * w[self.design.features:]
+        return self.design.times(self.rows, w[:, None], constant, self.team).reshape(-1)
+
+    cdef object gathered(self, Py_ssize_t count):
+        """X' times the first `pulls`."""
+        pulls = np.asarray(self.pulls)[:count, None]
+        return self.design.transposed_times(self.pulling[:count], pulls, self.team).reshape(-1)
 
     cdef int piece(self, double v) noexcept nogil:
         """How many of the kinks of `settle` lie below v."""

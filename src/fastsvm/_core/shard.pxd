@@ -4,6 +4,7 @@ from fastsvm._core.dual cimport GROUPS, Extremes, Variable
 from fastsvm._core.memory cimport Buffer
 from fastsvm._core.selection cimport WorkingSet
 from fastsvm._core.source cimport Source, Span
+from fastsvm._core.terms cimport Terms
 
 cdef enum:
     LARGEST_WORKING_SET = 2048
@@ -27,10 +28,13 @@ cdef struct Certificate:
 
 
 cdef class Shard:
+    cdef Py_ssize_t count  # of variables
+    cdef bint is_remote
+
     cdef int candidates(self, Survey* survey) except -1 nogil
     cdef int gather(self, Py_ssize_t size, LocalShard part) except -1 nogil
     cdef int update(self, bint precise, LocalShard part) except -1 nogil
-    cdef int certify(self, double tol, Certificate* certificate) except -1 nogil
+    cdef int certify(self, double tol, double trusted, Certificate* certificate) except -1 nogil
     cdef int stretch(self, double factor) except -1 nogil
 
 
@@ -38,22 +42,21 @@ cdef class Shard:
 cdef class LocalShard(Shard):
     cdef Source source
     cdef Variable* variables
-    cdef Py_ssize_t count
     cdef bint is_tracked
     cdef Extremes extremes
     cdef double free_share  # of the support vectors
     cdef WorkingSet working_set
     cdef LocalShard spare
     cdef object owner
-    cdef Buffer storage, origins, flags, source_rows, weights, target_rows, sums
+    cdef Terms terms
+    cdef Buffer storage, origins, flags, target_rows
 
     cdef int ensure_spare(self) except -1 nogil
     cdef int start(self, bint precise) except -1 nogil
     cdef int resume(self, bint precise, const double* earlier) except -1 nogil
     cdef int adopt(self, Variable* variables, Py_ssize_t count) except -1 nogil
-    cdef Span support(self) noexcept nogil
-    cdef Py_ssize_t add_source(self, Py_ssize_t count, Py_ssize_t row, double weight) noexcept nogil
+    cdef int take_support(self) except -1 nogil
     cdef Span targets(self, const char* skip, bint repeated) noexcept nogil
-    cdef int subtract(self, bint precise, Span sources, const char* skip, bint repeated) except -1 nogil
-    cdef double recompute(self, const char* skip) except -1 nogil
-    cdef void summarise(self, Certificate* certificate) noexcept nogil
+    cdef int subtract(self, Source source, bint precise, const char* skip, bint repeated) except -1 nogil
+    cdef double refresh(self, Source source, const Extremes* sure, double tol, double trusted) except -1 nogil
+    cdef Certificate summarise(self, double first_offset, double second_offset) noexcept nogil

@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memset
 
 from fastsvm._core.dual cimport find_extremes, find_offset, is_active, is_free, may_fall, may_rise, violation
-from fastsvm._core.simd cimport unit_roundoff
+from fastsvm._core.terms cimport Sums
 
 # Error bounds overstate the real error about this much. A support vector's gradient enters the
 # objective, so `certify` refreshes it if its likely error exceeds tol, or if there are only a few.
@@ -33,8 +33,8 @@ cdef class Shard:
         with gil:
             raise NotImplementedError
 
-    cdef int certify(self, double tol, Certificate* certificate) except -1 nogil:
-        """Find the violation that a float64 computation from scratch would give. With tol=inf, trust the gradient."""
+    cdef int certify(self, double tol, double trusted, Certificate* certificate) except -1 nogil:
+        """Find the violation that a float64 computation from scratch would give. Errors up to `trusted` are ignored."""
         with gil:
             raise NotImplementedError
 
@@ -53,9 +53,8 @@ cdef class LocalShard(Shard):
     """
 
     def __init__(self, Source source):
-        self.source, self.working_set = source, WorkingSet()
-        self.storage, self.origins, self.flags, self.sums = Buffer(), Buffer(), Buffer(), Buffer()
-        self.source_rows, self.weights, self.target_rows = Buffer(), Buffer(), Buffer()
+        self.source, self.working_set, self.terms = source, WorkingSet(), Terms()
+        self.storage, self.origins, self.flags, self.target_rows = Buffer(), Buffer(), Buffer(), Buffer()
 
     def load(self, unsigned char[::1] variables):
         """Work in place on the bytes of an array of Variable."""
@@ -73,10 +72,7 @@ cdef class LocalShard(Shard):
     cdef int adopt(self, Variable* variables, Py_ssize_t count) except -1 nogil:
         self.variables, self.count = variables, count
         self.flags.reserve(count)
-        self.source_rows.reserve(count * sizeof(Py_ssize_t))
-        self.target_rows.reserve(count * sizeof(Py_ssize_t))
-        self.weights.reserve(count * sizeof(double))
-        self.sums.reserve(count * sizeof(double))
+        self.target_rows.reserve((count + 1) * sizeof(Py_ssize_t))
         return self.working_set.clear(count, LARGEST_WORKING_SET)
 
     cdef int ensure_spare(self) except -1 nogil:
@@ -91,14 +87,16 @@ cdef class LocalShard(Shard):
         cdef Py_ssize_t k
         for k in range(self.count):
             self.variables[k].gradient, self.variables[k].error = self.variables[k].linear, 0
-        return self.subtract(precise, self.support(), NULL, False)
+        self.take_support()
+        return self.subtract(self.source, precise, NULL, False)
 
     cdef int resume(self, bint precise, const double* earlier) except -1 nogil:
         """Bring up to date a gradient that is right for the `earlier` values."""
-        cdef Py_ssize_t k, count = 0
+        cdef Py_ssize_t k
+        self.terms.clear(self.count)
         for k in range(self.count):
-            count = self.add_source(count, self.variables[k].row, self.variables[k].value - earlier[k])
-        return self.subtract(precise, Span(<Py_ssize_t*>self.source_rows.data, count, False), NULL, True)
+            self.terms.add(self.variables[k].row, self.variables[k].value - earlier[k])
+        return self.subtract(self.source, precise, NULL, True)
 
     cdef int stretch(self, double factor) except -1 nogil:
         cdef Variable* v
@@ -145,48 +143,33 @@ cdef class LocalShard(Shard):
     cdef int update(self, bint precise, LocalShard part) except -1 nogil:
         cdef const Py_ssize_t* origins = <Py_ssize_t*>part.origins.data
         cdef Variable* v
-        cdef Py_ssize_t k, count = 0
+        cdef Py_ssize_t k
+        self.terms.clear(part.count)
         for k in range(part.count):
             v = &self.variables[origins[k]]
-            count = self.add_source(count, v.row, part.variables[k].value - v.value)
+            self.terms.add(v.row, part.variables[k].value - v.value)
             v[0] = part.variables[k]
-        cdef Span moved = Span(<Py_ssize_t*>self.source_rows.data, count, False)
         if part.is_tracked:  # `flags` still marks the part, whose gradient is already right
-            return self.subtract(precise, moved, <char*>self.flags.data, False)
-        return self.subtract(precise, moved, NULL, True)
+            return self.subtract(self.source, precise, <char*>self.flags.data, False)
+        return self.subtract(self.source, precise, NULL, True)
 
-    cdef int certify(self, double tol, Certificate* certificate) except -1 nogil:
+    cdef int certify(self, double tol, double trusted, Certificate* certificate) except -1 nogil:
         cdef Extremes sure = find_extremes(self.variables, self.count, True)
-        cdef char* is_settled = <char*>self.flags.data
-        cdef const Variable* v
-        cdef Py_ssize_t k
-        cdef double bearable = PESSIMISM * tol if self.support().count > FEW_SUPPORT_VECTORS else 0
-        for k in range(self.count):  # phrased so that a NaN is never settled
-            v = &self.variables[k]
-            is_settled[k] = v.error == 0 or tol == INFINITY or (
-                (not may_rise(v) or v.gradient + v.error < sure.top[v.group])
-                and (not may_fall(v) or v.gradient - v.error > sure.bottom[v.group])
-                and (v.value == 0 or v.error < bearable))
-        certificate.drift = self.recompute(is_settled)
-        self.summarise(certificate)
+        cdef Survey survey
+        self.take_support()
+        cdef double drift = self.refresh(self.source, &sure, tol, trusted)
+        self.candidates(&survey)
+        certificate[0] = self.summarise(find_offset(self.variables, self.count, 0, &self.extremes),
+                                        find_offset(self.variables, self.count, 1, &self.extremes))
+        certificate.violation, certificate.drift = survey.violation, drift
         return 0
 
-    cdef Py_ssize_t add_source(self, Py_ssize_t count, Py_ssize_t row, double weight) noexcept nogil:
-        """Append to the weighted rows, merging a row's variables. Returns the new count."""
-        cdef Py_ssize_t* rows = <Py_ssize_t*>self.source_rows.data
-        cdef double* weights = <double*>self.weights.data
-        if count > 0 and rows[count - 1] == row:
-            weights[count - 1] += weight
-            return count - (weights[count - 1] == 0)
-        rows[count], weights[count] = row, weight
-        return count + (weight != 0)
-
-    cdef Span support(self) noexcept nogil:
+    cdef int take_support(self) except -1 nogil:
         cdef const Variable* v
-        cdef Py_ssize_t count = 0
+        self.terms.clear(self.count)
         for v in self.variables[:self.count]:
-            count = self.add_source(count, v.row, v.value)
-        return Span(<Py_ssize_t*>self.source_rows.data, count, False)
+            self.terms.add(v.row, v.value)
+        return 0
 
     cdef Span targets(self, const char* skip, bint repeated) noexcept nogil:
         """The distinct rows of the variables that are not skipped."""
@@ -198,57 +181,56 @@ cdef class LocalShard(Shard):
                 count += 1
         return Span(rows, count, repeated)
 
-    cdef int subtract(self, bint precise, Span sources, const char* skip, bint repeated) except -1 nogil:
-        """gradient -= K[:, sources] weights, for the variables that are not skipped."""
-        if sources.count == 0:
+    cdef int subtract(self, Source source, bint precise, const char* skip, bint repeated) except -1 nogil:
+        """Take the terms, whose rows are the source's, off the gradient of the variables that are not skipped."""
+        if self.terms.count == 0:
             return 0
-        cdef const double* weights = <double*>self.weights.data
-        cdef const double* roughness = &self.source.roughness[0]
-        cdef double* sums = <double*>self.sums.data
-        cdef double unit = unit_roundoff(self.source.table(precise)), mass = 0, rough_mass = 0
+        cdef Span targets = self.targets(skip, repeated)
         cdef Py_ssize_t k, slot = 0
         cdef Variable* v
-        cdef Span targets = self.targets(skip, repeated)
-        self.source.apply(precise, sources, weights, targets, sums)
-        for k in range(sources.count):
-            mass += unit * fabs(weights[k])
-            rough_mass += unit * fabs(weights[k]) * roughness[sources.at[k]]
+        cdef Sums sums
+        self.terms.evaluate(source, precise, targets, &self.source.roughness[0], &sums)
         for k in range(self.count):
             if skip == NULL or not skip[k]:
                 v = &self.variables[k]
                 slot += v.row != targets.at[slot]
-                v.gradient -= sums[slot]
-                v.error += mass * roughness[v.row] + rough_mass + 2.0 ** -53 * fabs(v.gradient)
+                v.gradient -= sums.values[slot]
+                v.error += sums.errors[slot] + 2.0 ** -53 * fabs(v.gradient)
         return 0
 
-    cdef double recompute(self, const char* skip) except -1 nogil:
-        """Compute gradients from scratch in float64, and return the largest correction."""
-        cdef double* sums = <double*>self.sums.data
-        cdef double drift = 0, gradient
+    cdef double refresh(self, Source source, const Extremes* sure, double tol, double trusted) except -1 nogil:
+        """The terms are the support vectors. Compute from scratch, in float64, each gradient that could be
+        extreme, and return the largest correction."""
+        cdef double gradient, drift = 0, bearable = PESSIMISM * tol if self.terms.count > FEW_SUPPORT_VECTORS else 0
+        cdef char* is_settled = <char*>self.flags.data
         cdef Py_ssize_t k, slot = 0
         cdef Variable* v
-        cdef Span targets = self.targets(skip, False)
-        if targets.count > 0:
-            self.source.apply(True, self.support(), <double*>self.weights.data, targets, sums)
+        cdef Sums sums
+        for k in range(self.count):  # phrased so that a NaN is never settled
+            v = &self.variables[k]
+            is_settled[k] = v.error <= trusted or (
+                (not may_rise(v) or v.gradient + v.error < sure.top[v.group])
+                and (not may_fall(v) or v.gradient - v.error > sure.bottom[v.group])
+                and (v.value == 0 or v.error < bearable))
+        cdef Span targets = self.targets(is_settled, False)
+        if targets.count:
+            self.terms.evaluate(source, True, targets, &self.source.roughness[0], &sums)
         for k in range(self.count):
-            if not skip[k]:
+            if not is_settled[k]:
                 v = &self.variables[k]
                 slot += v.row != targets.at[slot]
-                gradient = v.linear - sums[slot]
+                gradient = v.linear - sums.values[slot]
                 drift = max(drift, fabs(gradient - v.gradient)) if isfinite(v.gradient) else INFINITY
                 v.gradient, v.error = gradient, 0
         return drift
 
-    cdef void summarise(self, Certificate* c) noexcept nogil:
-        cdef Survey survey
+    cdef Certificate summarise(self, double first_offset, double second_offset) noexcept nogil:
+        """All but the violation and the drift."""
+        cdef Certificate c
         cdef const Variable* v
-        cdef double excess, spread = 0, largest = 0, drift = c.drift
-        cdef Py_ssize_t group
-        memset(c, 0, sizeof(Certificate))
-        self.candidates(&survey)
-        c.violation, c.drift = survey.violation, drift
-        for group in range(GROUPS):
-            c.offsets[group] = find_offset(self.variables, self.count, group, &self.extremes)
+        cdef double excess, spread = 0, largest = 0
+        memset(&c, 0, sizeof(Certificate))
+        c.offsets[0], c.offsets[1] = first_offset, second_offset
         for v in self.variables[:self.count]:
             excess = v.gradient - c.offsets[v.group]
             c.linear += v.value * v.linear
@@ -260,3 +242,4 @@ cdef class LocalShard(Shard):
                 spread += (v.value * self.source.roughness[v.row]) ** 2
                 largest = max(largest, fabs(v.linear), fabs(v.gradient))
         c.resolution = 2.0 ** -53 * (sqrt(spread) / 8 + 4 * largest)
+        return c

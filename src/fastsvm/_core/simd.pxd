@@ -58,6 +58,8 @@ cdef extern from "simd.h" nogil:
         void (*stored_sum)(const void*, const ptrdiff_t*, ptrdiff_t, ptrdiff_t,
                            const void*, double*) noexcept nogil
         double (*picked_sum)(const void*, const ptrdiff_t*, ptrdiff_t, const void*) noexcept nogil
+        double (*row_dot)(const void*, const double*, ptrdiff_t) noexcept nogil
+        void (*row_add)(const void*, double, double*, ptrdiff_t) noexcept nogil
         simd_best (*shift_and_max)(const simd_variables*, ptrdiff_t, ptrdiff_t,
                                    const void*, const void*, double) noexcept nogil
         simd_best (*max_gain)(const simd_variables*, ptrdiff_t, ptrdiff_t, ptrdiff_t,

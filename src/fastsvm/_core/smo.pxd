@@ -35,9 +35,10 @@ cdef class Smo:
     cdef double* values
     cdef double* lowers
     cdef double* uppers
+    cdef void* block
     cdef Buffer gram, vectors
 
-    cdef int load(self, bint precise, Variable* variables, Py_ssize_t count) except -1 nogil
+    cdef int load(self, bint precise, Variable* variables, Py_ssize_t count, bint is_reused) except -1 nogil
     cdef bint solve(self, Quota quota, Outcome* outcome) except -1 nogil
     cdef int arrange(self) except -1 nogil
     cdef void share_lines(self) noexcept nogil

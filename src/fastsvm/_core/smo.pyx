@@ -28,12 +28,15 @@ cdef class Smo:
     def __init__(self, Source source):
         self.source, self.gram, self.vectors = source, Buffer(), Buffer()
 
-    cdef int load(self, bint precise, Variable* variables, Py_ssize_t count) except -1 nogil:
+    cdef int load(self, bint precise, Variable* variables, Py_ssize_t count, bint is_reused) except -1 nogil:
         self.table, self.variables, self.count = self.source.table(precise), variables, count
         self.arrange()
         self.share_lines()
-        self.source.block(precise, Span(self.distinct, self.line_count, False), Span(self.rows, self.slots, False),
-                          self.gram.reserve(self.line_count * self.stride * self.table.itemsize), self.stride)
+        cdef Span lines = Span(self.distinct, self.line_count, False), columns = Span(self.rows, self.slots, False)
+        self.block = self.source.stored(precise, lines, columns) if is_reused else NULL
+        if self.block == NULL:
+            self.block = self.gram.reserve(self.line_count * self.stride * self.table.itemsize)
+            self.source.block(precise, lines, columns, self.block, self.stride)
         self.prepare()
         return 0
 
@@ -111,7 +114,7 @@ cdef class Smo:
         self.shift(0, 0, 0)
 
     cdef void* row(self, Py_ssize_t slot) noexcept nogil:
-        return real_at(self.table, self.gram.data, self.lines[max(self.members[slot], 0)] * self.stride)
+        return real_at(self.table, self.block, self.lines[max(self.members[slot], 0)] * self.stride)
 
     cdef void set_value(self, Py_ssize_t slot, double value) noexcept nogil:
         self.values[slot] = value

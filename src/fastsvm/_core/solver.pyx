@@ -10,6 +10,7 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY, isfinite, sqrt
 
+from fastsvm._core.dual cimport Variable
 from fastsvm._core.platform cimport monotonic_seconds
 from fastsvm._core.polish cimport polish
 from fastsvm._core.shard cimport LARGEST_WORKING_SET, Certificate, LocalShard, Shard, Survey
@@ -27,6 +28,7 @@ cdef enum:
 cdef double COMPACT_BELOW = 0.7  # the share of a level that is still active
 cdef double BLOCK_REDUCTION = 0.2, LEVEL_REDUCTION = 0.03  # of the violation, before going back up
 cdef double THINNEST_MARGIN = 1e-4  # with this much rounding, the classes' hulls touch as far as float64 can tell
+cdef double TRUSTED = 100  # times tol: the real error within such a bound is a small part of tol
 cdef double VANISHING = 100  # times the rounding
 
 cdef enum Status:
@@ -47,11 +49,11 @@ cdef class Solver:
     cdef Smo smo
     cdef LocalShard root, part
     cdef double tol, goal, block_bytes, deadline, began
-    cdef bint shrinking, starts_precise, precise, is_cone, is_rescaled, is_variation, was_stopped
+    cdef bint shrinking, starts_precise, precise, is_cone, is_rescaled, is_trusting, was_stopped
     cdef Py_ssize_t max_steps, budget, pause_at
     cdef object observer
     cdef Status status
-    cdef Py_ssize_t steps, rounds, support, crawls
+    cdef Py_ssize_t steps, rounds, support, crawls, depth, evaluated
     cdef double objective, noise, resolution
     cdef double spent  # kernel values, counted as if there were no cache
     cdef double[:, ::1] history
@@ -66,36 +68,53 @@ cdef class Solver:
         self.history = np.empty((HISTORY_LENGTH + 1, 4))
 
     def solve(self, variables, observer=None, *, bint is_cone=False, bint is_rescaled=False,
-              const double[::1] earlier=None):
-        """Optimise an array of Variable in place. Returns the certificate, the status and some counts.
+              const double[::1] earlier=None, bint is_trusting=False):
+        """Optimise an array of Variable in place, or a Shard. Returns the certificate, the status and some counts.
 
         Between rounds, `observer(steps, violation, objective, support)` may return True to stop.
         `is_cone`: the box is open-ended, as for a hard margin.
         `is_rescaled`: the solution will be divided by r, half the distance between the offsets.
-        `earlier`: this is a variation of the last problem, and the gradient is right for these
-        values. Its solution is only a means to an end, so float32 is trusted if it sufficed there.
+        `earlier`: the values that the variables' gradient is right for. Without them it is computed.
+        `is_trusting`: the solution is only a means to an end, so a gradient with a small error bound is
+        not checked. With `earlier`, it is a variation of the last problem, and keeps its precision.
         """
         cdef Certificate proof
-        cdef Py_ssize_t evaluated = self.source.evaluations()
-        self.root.load(variables.view(np.uint8))
-        self.is_cone, self.is_rescaled, self.observer = is_cone, is_rescaled, observer
-        self.is_variation = earlier is not None
-        self.precise = self.precise if self.is_variation else self.starts_precise
-        self.status, self.began = RUNNING, monotonic_seconds()
-        self.steps = self.rounds = self.crawls = self.support = self.recorded = self.observed = 0
-        self.objective = self.spent = self.resolution = 0
-        self.record_every, self.goal = 1, self.tol
-        self.budget = 20_000_000 + 2000 * self.root.count
+        cdef Shard shard = variables if isinstance(variables, Shard) else self.root
+        cdef bint is_resumed = earlier is not None
+        if shard is self.root:
+            self.root.load(variables.view(np.uint8))
+        self.is_cone, self.is_rescaled, self.is_trusting, self.observer = is_cone, is_rescaled, is_trusting, observer
+        self.precise = self.starts_precise or (self.precise and is_resumed and is_trusting)
+        self.reset(shard.count)
         with nogil:
-            if self.is_variation:
+            if is_resumed:
                 self.root.resume(self.precise, &earlier[0])
-            else:
+            elif not shard.is_remote:
                 self.root.start(self.precise)
-            self.refine(self.root, 2000 + self.root.count, &proof)
+            self.refine(shard, 2000 + shard.count, &proof)
             self.record(proof.violation)
         return dict(
             proof, status=STATUS_NAMES[<int>self.status], steps=self.steps, seconds=monotonic_seconds() - self.began,
-            evaluations=self.source.evaluations() - evaluated, history=np.array(self.history[:self.recorded]))
+            evaluations=self.source.evaluations() - self.evaluated, history=np.array(self.history[:self.recorded]))
+
+    def latest_values(self):
+        """For an observer. The array's own values, which its gradient is right for, lag behind the nested levels'."""
+        cdef LocalShard level = self.root
+        cdef const Variable* v
+        values, places = np.empty(level.count), np.arange(level.count)
+        for depth in range(self.depth + 1):
+            if depth:
+                level = self.part if depth == 1 else level.spare
+                places = places[np.asarray(<Py_ssize_t[:level.count]>level.origins.data)]
+            values[places] = [v.value for v in level.variables[:level.count]]
+        return values
+
+    cdef void reset(self, Py_ssize_t variables) noexcept:
+        self.status, self.began, self.evaluated = RUNNING, monotonic_seconds(), self.source.evaluations()
+        self.steps = self.rounds = self.crawls = self.support = self.recorded = self.observed = self.depth = 0
+        self.objective = self.spent = self.resolution = 0
+        self.record_every, self.goal = 1, self.tol
+        self.budget = 20_000_000 + 2000 * variables
 
     cdef int refine(self, Shard shard, Py_ssize_t epoch, Certificate* proof) except -1 nogil:
         cdef double best = INFINITY, last = INFINITY
@@ -103,7 +122,7 @@ cdef class Solver:
         while True:
             self.noise, self.pause_at = 0, self.steps + epoch if self.is_cone else self.budget
             self.descend(shard, self.part, 0.95 * self.goal)
-            shard.certify(INFINITY if self.is_variation and not self.precise else self.goal, proof)
+            shard.certify(self.goal, TRUSTED * self.goal if self.is_trusting and not self.precise else 0, proof)
             self.judge(proof)
             if self.status != RUNNING:
                 return 0
@@ -147,10 +166,12 @@ cdef class Solver:
             if not max(target, self.noise_floor()) < survey.violation < INFINITY or self.must_stop(survey.violation):
                 return 0
             before, size = self.steps, self.working_set_size(&survey)
-            if size < survey.variables and self.should_compact(&survey):
+            if level.is_remote or (size < survey.variables and self.should_compact(&survey)):
                 level.gather(0, part)
                 part.ensure_spare()
+                self.depth += 1
                 self.descend(part, part.spare, max(target, LEVEL_REDUCTION * survey.violation))
+                self.depth -= 1
             else:
                 level.gather(size, part)
                 self.solve_block(part, &survey, target)
@@ -173,12 +194,18 @@ cdef class Solver:
     cdef bint should_solve_whole(self, const Survey* survey) noexcept nogil:
         """Every round recomputes the free variables' rows, so with many of them one block is cheaper."""
         cdef double values = <double>survey.variables * survey.variables
+        if self.keeps_block():
+            return True
         if self.source.is_costly():  # a cache keeps those rows, and only those
             return False
         if survey.variables <= LARGEST_WORKING_SET:
             return survey.variables <= 16 * survey.free
         return (survey.variables <= 3 * survey.free and self.spent > 4 * values and not self.should_compact(survey)
                 and 1.1 * values * self.source.table(self.precise).itemsize <= self.block_bytes)
+
+    cdef bint keeps_block(self) noexcept nogil:
+        """A small problem's block is computed once for all its variations."""
+        return self.source.is_reused and self.root.count <= LARGEST_WORKING_SET
 
     cdef double noise_floor(self) noexcept nogil:
         """About the rounding that is in the gradient. Chasing less is futile."""
@@ -198,7 +225,7 @@ cdef class Solver:
         quota.target = max(0.9 * target, (1e-4 if is_whole else BLOCK_REDUCTION / 10) * survey.violation)
         quota.enough = max(quota.target, (0 if is_whole else BLOCK_REDUCTION) * survey.violation)
         quota.fewest_steps, quota.most_steps, quota.deadline = block.count // 8, min(stint, most), self.deadline
-        self.smo.load(self.precise, block.variables, block.count)
+        self.smo.load(self.precise, block.variables, block.count, self.keeps_block())
         while self.smo.solve(quota, &outcome):
             self.crawls += is_small
             if self.precise and is_small and self.steps + outcome.steps != self.max_steps:

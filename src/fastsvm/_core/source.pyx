@@ -9,8 +9,9 @@ cdef class Source:
     """Kernel values between numbered rows, in float32 or (`precise`) float64.
 
     `roughness` bounds the rounding: one term of `apply` is off by at most
-    |weight| * (roughness[row] + roughness[target]) * the unit roundoff. `nanoseconds` is about
-    what one float32 value costs. It is an estimate from the data's shape, never a measurement.
+    |weight| * (roughness[row] + roughness[target]) * the unit roundoff, and by K times that if the
+    source `is_local`. `nanoseconds` is about what one float32 value costs. It is an estimate from
+    the data's shape, never a measurement.
     """
 
     cdef const simd_table* table(self, bint precise) noexcept nogil:
@@ -28,6 +29,10 @@ cdef class Source:
         """out[r * stride + t] = K(rows[r], targets[t]). The stride is a whole number of strips."""
         with gil:
             raise NotImplementedError
+
+    cdef void* stored(self, bint precise, Span rows, Span targets) except? NULL nogil:
+        """The block in the source's own memory, at the least stride, or NULL if it keeps none."""
+        return NULL
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
         """out[t] = sum over r of weights[r] K(rows[r], targets[t])."""

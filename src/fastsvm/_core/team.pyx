@@ -39,7 +39,7 @@ class Cancelled(Exception):
 
 @cython.final
 cdef class Team:
-    """Up to `size` threads, started by the first job that is worth it. A context manager."""
+    """Up to `size` threads, started by the first job that is worth it. A reusable context manager."""
 
     def __cinit__(self, Py_ssize_t size):
         self.threads = []
@@ -61,6 +61,7 @@ cdef class Team:
         free(self.beds)
 
     def __enter__(self):
+        self.threads, self.started, self.closed = [], False, False
         return self
 
     def __exit__(self, *_):

@@ -10,6 +10,7 @@ from fastsvm._core.memory cimport Buffer
 from fastsvm._core.packing cimport PackedRows, Rows
 from fastsvm._core.postings cimport SLAB, Posting
 from fastsvm._core.simd cimport (
+    SIMD_EXP2,
     SIMD_INDEXED,
     SIMD_RUN,
     pieces,
@@ -112,6 +113,7 @@ cdef class TileSource(Source):
         self.sources, self.targets, self.kernel = sources, targets, sources.formula.kernel
         self.isa, self.roughness, self.team = sources.formula.isa, roughness, team
         self.packed = PackedRows()
+        self.is_local = self.kernel.function == SIMD_EXP2 and self.kernel.form != SIMD_INDEXED  # two sweeps cost double
         self.weights, self.workspace, self.kept_strips, self.kept_rows = Buffer(), Buffer(), Buffer(), Buffer()
         cdef double terms = (1.4 if sources.is_sparse else 1) * sources.mean_length
         self.nanoseconds = (20 + terms) / 5 / self.isa.float32.vector_lanes

@@ -1,0 +1,180 @@
+"""From the command's flags to an estimator."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import sys
+from argparse import Namespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fastsvm
+from fastsvm._errors import InvalidParameterError, warn
+from fastsvm._estimators.classifiers import MOST_CLASSES
+from fastsvm._estimators.intake import Intake
+from fastsvm._types import Array, Floats
+from fastsvm.io._libsvm import KERNELS, TYPES
+
+MOST_UNUSED_FEATURES = 1 << 22
+OTHER_SOLVERS = {
+    ("linear", 0): "LinearSVC",
+    ("linear", 3): "LinearSVR",
+    ("sgd", 0): "SGDClassifier",
+    ("sgd", 3): "SGDRegressor",
+    ("nystroem", 0): "NystroemSVC",
+    ("nystroem", 3): "NystroemSVR",
+}
+FLAGS = {
+    "C": "-c",
+    "nu": "-n",
+    "gamma": "-g",
+    "degree": "-d",
+    "coef0": "-r",
+    "epsilon": "-p",
+    "tol": "-e",
+    "cache_size": "-m",
+    "alpha": "-c",
+    "Cs": "-c",
+    "gammas": "-g",
+    "epsilons": "-p",
+    "n_components": "--components",
+    "n_jobs": "--jobs",
+    "random_state": "--seed",
+}
+
+
+class Outline(NamedTuple):
+    """What the flags' defaults depend on."""
+
+    rows: int
+    features: int
+    values: int
+    labels: Array  # distinct; none unless they are classes
+    intake: Intake
+
+
+def choose(options: Namespace) -> tuple[str, str]:
+    """The estimator and the kernel."""
+    solver, has_kernel = options.solver, options.solver in ("kernel", "nystroem")
+    kernel = list(KERNELS.values())[2 * has_kernel if options.kernel is None else options.kernel]
+    for is_wrong, problem in (
+        (options.scale and kernel == "precomputed", "--scale is for features, not for a precomputed kernel."),
+        (options.loss and solver == "kernel", "--loss needs --solver linear, sgd or nystroem."),
+        (options.components is not None and solver != "nystroem", "--components needs --solver nystroem."),
+        (options.checkpoint is not None and solver != "kernel", "--checkpoint needs --solver kernel."),
+    ):
+        if is_wrong:
+            raise ValueError(problem)
+    if solver == "kernel":
+        return list(TYPES.values())[options.type], kernel
+    if (solver, options.type) == ("sgd", 0) and kernel not in ("linear", "precomputed"):
+        return "KernelSGDClassifier", kernel
+    if (solver, options.type) not in OTHER_SOLVERS or (kernel == "precomputed" if has_kernel else kernel != "linear"):
+        raise ValueError(
+            f"--solver {solver} needs -s 0 or -s 3, and {'features' if has_kernel else 'the linear kernel'}."
+        )
+    return OTHER_SOLVERS[solver, options.type], kernel
+
+
+def as_labels(options: Namespace, y: Array) -> Array:
+    if options.type > 2 and y.dtype.kind == "O":
+        raise ValueError(
+            f"Regression needs numbers, but the target has text such as {y[0]!r}. Use -s 0, or another --target."
+        )
+    if options.type < 2 and y.dtype.kind == "f":
+        if (is_odd := (y % 1 != 0) | (np.abs(y) > 2**53)).any():
+            raise ValueError(f"The label {y[is_odd.argmax()]:g} is not a whole number. For regression (SVR), use -s 3.")
+        y = y.astype(np.int64)
+    return y
+
+
+def require_few_classes(count: int) -> None:
+    if count > MOST_CLASSES:
+        raise ValueError(
+            f"There are {count:,} classes, and the limit is {MOST_CLASSES:,}. For regression (SVR), use -s 3."
+        )
+
+
+def require_no_stray_index(options: Namespace, data: Outline) -> None:
+    if (options.scale or choose(options)[1] == "linear") and data.features > max(
+        MOST_UNUSED_FEATURES, 100 * data.values
+    ):
+        raise ValueError(
+            f"The largest index is about {data.features:,}, though there are only {data.values:,} values. Linear "
+            "models and --scale keep a number for every index, so renumber the features, or correct that index."
+        )
+
+
+def scaling(low: Floats, high: Floats, mean_length: float) -> Intake:
+    """To [-1, 1], as svm-scale does. Wide sparse rows are only divided, so that they stay sparse."""
+    low, high = low / 2, high / 2
+    if len(low) > max(1000, 10 * mean_length):
+        high = np.maximum(high, -low)
+        low = -high
+    with np.errstate(all="ignore"):
+        factors = np.where(high - low > 1e-300, 1 / (high - low), 1.0)
+    return Intake(factors=factors, offsets=0.0 - (high + low) * factors)
+
+
+def make_model(options: Namespace, data: Outline) -> Any:
+    kind, kernel = choose(options)
+    is_sgd, largest_index = options.solver == "sgd", data.features - (data.intake.get("index_base") == 0)
+    loss = options.loss or (
+        "epsilon_insensitive" if options.type else "log_loss" if is_sgd and options.probability else "hinge"
+    )
+    if is_sgd and options.probability and options.type == 0 and loss not in ("log_loss", "modified_huber"):
+        raise ValueError("With --solver sgd, -b 1 needs --loss log_loss or modified_huber.")
+    offered = {
+        "kernel": kernel,
+        "degree": options.degree,
+        "gamma": options.gamma or 1 / max(largest_index, 1),
+        "coef0": options.coef0,
+        "C": options.cost,
+        "alpha": 1 / (options.cost * data.rows) if options.cost else -1,
+        "nu": options.nu,
+        "epsilon": options.epsilon,
+        "cache_size": options.cache_size,
+        "tol": options.tolerance,
+        "shrinking": bool(options.shrinking),
+        "probability": bool(options.probability),
+        "class_weight": _class_weight(options, data.labels),
+        "loss": loss,
+        "n_components": options.components,
+        "checkpoint": options.checkpoint,
+        "max_iter": options.max_iter,
+        "max_time": options.max_time,
+        "random_state": options.seed,
+        "n_jobs": options.jobs,
+        "verbose": sys.stderr.isatty() and not options.quiet,
+    }
+    estimator = getattr(fastsvm, kind)
+    accepted = inspect.signature(estimator).parameters
+    model = estimator(**{name: value for name, value in offered.items() if name in accepted and value is not None})
+    explain_flags(model)
+    return model
+
+
+def explain_flags(model: Any) -> None:
+    """Check the parameters, and blame the flag."""
+    for name in model.get_params(deep=False):
+        try:
+            model._checked(name)
+        except InvalidParameterError as error:
+            raise ValueError(f"{FLAGS.get(name, '--' + name.replace('_', '-'))}: {error}") from None
+
+
+def _class_weight(options: Namespace, y: Array) -> dict[Any, float] | None:
+    if options.weight and options.type > 1:
+        warn("-w weighs classes, so it has no effect on this type.")
+    if not options.weight or options.type > 1:
+        return None
+    labels = {str(label): label for label in set(y.tolist())}
+    weights = dict.fromkeys(labels.values(), 1.0)
+    for word, factor in options.weight:
+        if (label := labels.get(word, labels.get(re.sub(r"^\+|\.0*$", "", word)))) is None:
+            warn(f"class label {word} specified in weight is not found")
+        else:
+            weights[label] *= factor
+    return weights

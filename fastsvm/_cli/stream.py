@@ -1,0 +1,142 @@
+"""fastsvm train --stream: SGD on a file that is read again for each epoch, a chunk at a time."""
+
+from __future__ import annotations
+
+import os
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastsvm._cli.files import is_table, read_chunks_of_lines, require_rows, table_options
+from fastsvm._cli.models import Outline, as_labels, require_few_classes, scaling
+from fastsvm._errors import warn
+from fastsvm._estimators.intake import Intake, rescale
+from fastsvm._solve.epochs import Epochs
+from fastsvm._types import Array, Data, Floats, is_sparse, to_dense
+from fastsvm.io._streams import reading
+from fastsvm.io._table import CHUNK_CELLS, Table, feature_names, read_chunks
+
+Item = TypeVar("Item")
+SORTED_BELOW = 0.1  # of the changes of label that a shuffled file would have
+
+
+class StreamedData:
+    """A first pass finds the file's size, columns and labels."""
+
+    def __init__(self, options: Namespace) -> None:
+        if options.data == "-" or (os.path.exists(options.data) and not os.path.isfile(options.data)):
+            raise ValueError("--stream reads the data once for each epoch, so it needs a file, not a pipe.")
+        self.options, self.intake, self.like = options, Intake(), None
+        self.rows = self.features = self.values = self.changes = 0
+        self.counts: dict[Any, int] = {}
+        with reading(options.data) as stream:
+            for y in self._survey_table(stream) if is_table(stream) else self._survey_lines(stream):
+                self._count(as_labels(options, y))
+        require_rows(self.rows, options.data)
+        shuffled = self.rows * (1 - sum((count / self.rows) ** 2 for count in self.counts.values()))
+        if self.counts and self.changes < SORTED_BELOW * shuffled - len(self.counts):
+            warn(
+                "The rows seem to be sorted by label. --stream shuffles only within a chunk, so shuffle the file first."
+            )
+
+    def outline(self) -> Outline:
+        labels = np.array(sorted(self.counts), object if any(isinstance(label, str) for label in self.counts) else None)
+        return Outline(self.rows, self.features, self.values, labels, self.intake)
+
+    def add_scaling(self) -> None:
+        low, high = np.full(self.features, np.inf), np.full(self.features, -np.inf)
+        for X, _ in self:
+            low, high = (
+                np.minimum(low, to_dense(X.min(axis=0)).ravel()),
+                np.maximum(high, to_dense(X.max(axis=0)).ravel()),
+            )
+        self.intake |= scaling(low, high, self.values / self.rows if is_sparse(X) else self.features)
+
+    def __iter__(self) -> Iterator[tuple[Data, Array]]:
+        return read_ahead(self._chunks())
+
+    def _chunks(self) -> Iterator[tuple[Data, Array]]:
+        with reading(self.options.data) as stream:
+            if self.like is None:
+                base = self.intake["index_base"]
+                chunks = ((lines.matrix(base, self.features), lines.labels) for lines in self._same_lines(stream))
+            else:
+                layout = table_options(self.options) | {"target": None, "drop": (), "header": self.intake["has_header"]}
+                chunks = ((table.X, table.y) for table in read_chunks(stream, CHUNK_CELLS, like=self.like, **layout))
+            for X, y in chunks:
+                step = max(1, 8 * CHUNK_CELLS // self.features) if np.any(self.intake.get("offsets", 0)) else len(y)
+                for start in range(0, len(y), step):  # offsets make sparse rows dense
+                    part = slice(start, start + step)
+                    yield rescale(X[part] if step < len(y) else X, self.intake), as_labels(self.options, y[part])
+
+    def _same_lines(self, stream: Any) -> Iterator[Any]:
+        base = self.intake["index_base"]
+        for lines in read_chunks_of_lines(stream, self.options):
+            if lines.apparent_base() < base or lines.width(base) > self.features:
+                raise ValueError(f"{stream.name} has changed during training.")
+            yield lines
+
+    def _survey_lines(self, stream: Any) -> Iterator[Array]:
+        base, largest = int(self.options.index_base != 0), 0
+        for lines in read_ahead(read_chunks_of_lines(stream, self.options)):
+            base, largest = min(base, lines.apparent_base()), max(largest, lines.width(0))
+            self.values += len(lines.values)
+            yield lines.labels
+        self.intake, self.features = Intake(index_base=base), max(1, largest - base)
+
+    def _survey_table(self, stream: Any) -> Iterator[Any]:
+        for table in read_chunks(stream, CHUNK_CELLS, **table_options(self.options)):
+            self.values += table.X.size
+            yield table.y
+        self.intake, self.features = table._intake, len(feature_names(table._intake["columns"]))
+        labels = self.outline().labels if self.counts else table.y
+        self.like = Table(None, labels, [], None, table._intake.copy())  # type: ignore[assignment]
+
+    def _count(self, y: Array) -> None:
+        self.rows += len(y)
+        if self.options.type == 0:
+            self.changes += int(np.count_nonzero(y[1:] != y[:-1]))
+            for label, count in zip(*(part.tolist() for part in np.unique(y, return_counts=True)), strict=True):
+                self.counts[label] = self.counts.get(label, 0) + count
+            require_few_classes(len(self.counts))
+
+
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Another thread makes the next item while the caller works on this one."""
+    with ThreadPoolExecutor(1, "fastsvm") as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
+
+
+def fit_streaming(model: Any, data: StreamedData) -> None:
+    """`fit`'s stopping rule and report, over epochs of `partial_fit`."""
+    settings, classes, watching = model._begin(None), data.outline().labels, model.get_params()
+    model.set_params(verbose=False, max_time=None)
+    learn = partial(model.partial_fit, classes=classes) if len(classes) else model.partial_fit
+    epochs = Epochs(len(classes) if len(classes) > 2 else 1, settings, model.n_iter_no_change, None)
+    for _ in epochs.orders(np.zeros(0, np.intp), None):
+        objectives = _run_epoch(model, learn, data, settings.deadline)
+        epochs.finish(objectives)
+        epochs.objectives = objectives
+    model.set_params(max_time=watching["max_time"])
+    model._adopt(model._features_after(None, None, True) | model._progress_attributes(epochs, model.t_, False))
+    epochs.warn_if_cut_short()
+
+
+def _run_epoch(model: Any, learn: Callable[..., object], data: StreamedData, deadline: float) -> Floats:
+    """Each problem's mean objective."""
+    total, rows = np.zeros(1), 0
+    for X, y in data:
+        learn(X, y)
+        model.loss_curve_ = []
+        total, rows = total + len(y) * np.array([report.primal_objective for report in model.report_]), rows + len(y)
+        if time.monotonic() > deadline:
+            break
+    return total / rows

@@ -1,0 +1,105 @@
+"""Cross-validation's parts: the folds, and the scorer. scikit-learn is needed only for its own."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable
+from importlib import import_module
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastsvm._errors import warn
+from fastsvm._estimators.inputs import as_targets
+from fastsvm._solve.seeding import scatter
+from fastsvm._types import Array, Floats, Indices
+
+Scorer: TypeAlias = Callable[[Any, Any, Array, Floats | None], float]  # of a model, X, y and any weights
+
+
+class Fold(NamedTuple):
+    train: Indices
+    test: Indices
+
+    def thinned(self, share: float, labels: Indices) -> Fold:
+        """With that share of each class's training rows. A smaller share gives a subset of a larger one's."""
+        train = self.train[np.lexsort((scatter(len(self.train)), labels[self.train]))]
+        sizes = np.bincount(labels[train])
+        place = np.arange(len(train)) - (np.cumsum(sizes) - sizes)[labels[train]]
+        return self._replace(train=train[place < share * sizes[labels[train]]])
+
+
+def make_folds(cv: Any, X: Any, y: Array, labels: Indices, groups: Any) -> list[Fold]:
+    """`labels` are all zero for a regressor."""
+    if groups is not None and not hasattr(cv, "split"):
+        raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold().")
+    if cv is None or isinstance(cv, Integral):
+        places = _deal(labels, count := int(cv or 5))
+        return [Fold(np.flatnonzero(places != fold), np.flatnonzero(places == fold)) for fold in range(count)]
+    splits = cv.split(X, y, groups) if hasattr(cv, "split") else cv
+    folds = [Fold(*(_as_rows(part, len(y)) for part in split)) for split in splits]
+    if not folds:
+        raise ValueError("cv gave no folds. If it is a generator, it may have been used up: pass a list.")
+    return folds
+
+
+def _as_rows(part: Any, rows: int) -> Indices:
+    try:
+        chosen: Indices = np.arange(rows)[np.asarray(part)]
+    except IndexError as error:
+        raise ValueError(f"cv must give non-empty arrays of row numbers below {rows}: {error}.") from None
+    if chosen.ndim != 1 or not len(chosen):
+        raise ValueError("cv must give pairs of non-empty arrays of row numbers: those to train on, and to test on.")
+    return chosen
+
+
+def _deal(labels: Indices, count: int) -> Indices:
+    """Each row's fold, as in scikit-learn's unshuffled (Stratified)KFold.
+
+    Dealing the rows out class by class, in order of first appearance, gives each fold's quota of a
+    class. The class's rows then fill those quotas in order.
+    """
+    _, firsts, own, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
+    if count > sizes.max():
+        what = "rows in any class" if len(sizes) > 1 else f"rows (n_samples={len(labels)})"
+        raise ValueError(f"cv={count} asks for more folds than there are {what}. Lower it.")
+    if count > sizes.min():
+        warn(f"The smallest class has {sizes.min()} row(s), so some of the {count} folds cannot test it.")
+    order = np.argsort(firsts[own], kind="stable")
+    dealt, places = np.arange(len(labels)) % count, np.empty(len(labels), np.intp)
+    places[order] = dealt[np.lexsort((dealt, firsts[own[order]]))]
+    return places
+
+
+def make_scorer(scoring: Any, is_classifier: bool, is_weighted: bool) -> Scorer:
+    if scoring is None or scoring == ("accuracy" if is_classifier else "r2"):
+        return lambda model, X, y, weights: float(model.score(X, y, weights))
+    if scoring == "neg_mean_squared_error":
+        return lambda model, X, y, w: -float(np.average((model.predict(X) - as_targets(y, len(y))) ** 2, weights=w))
+    scorer, lock = _named_scorer(scoring) if isinstance(scoring, str) else scoring, threading.Lock()
+    takes_weights = is_weighted and _takes_weights(scorer)
+    if is_weighted and not takes_weights:
+        warn("The scorer takes no sample_weight, so the weights act on the fits and not on their scores.")
+
+    def score(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+        with lock:  # the caller's function need not be thread-safe
+            value = scorer(model, X, y, **({"sample_weight": weights} if takes_weights else {}))
+        if np.ndim(value) or isinstance(value, dict):
+            raise ValueError(f"scoring must return one number, but it returned {value!r}.")
+        return float(value)
+
+    return score
+
+
+def _named_scorer(name: str) -> Any:
+    try:
+        return import_module("sklearn.metrics").get_scorer(name)
+    except ImportError as error:
+        raise ImportError(f"scoring={name!r} needs scikit-learn. Run: pip install scikit-learn") from error
+
+
+def _takes_weights(scorer: Any) -> bool:
+    """Each of scikit-learn's scorers takes them, but the metric inside may not."""
+    return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters

@@ -1,0 +1,111 @@
+"""Nystroem features (Williams and Seeger 2001, "Using the Nystroem method to speed up kernel machines").
+
+With landmarks L, and K(L, L) = U diag(s) U', a row's features are k(x, L) B, where B = U / sqrt(s).
+Their dot products are the kernel projected on the landmarks' span. B is applied to the weights and to
+the sums, never to the rows, so a row costs only its kernel values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastsvm._core.design import Design
+from fastsvm._core.gram import Algebra
+from fastsvm._core.team import Team
+from fastsvm._errors import overflow_error
+from fastsvm._solve.kernel import Bridge, Embedding, Kernel
+from fastsvm._solve.linear.design import as_design
+from fastsvm._types import Array, Data, Floats, Indices, all_finite
+
+CHUNK_VALUES = 1 << 21
+WEAKEST = 1e-7  # of the largest eigenvalue: weaker directions would magnify the rounding of the values
+
+
+class Landmarks:
+    """Kernel values are stored for as many rows as `limit` bytes hold. The rest are computed chunk by
+    chunk whenever they are needed, to the same bits. Threads may share it."""
+
+    bias = 1.0
+
+    def __init__(self, kernel: Kernel, X: Data, chosen: Indices, limit: float, team: Team) -> None:
+        self.kernel, self.chosen, self.columns = kernel, chosen, np.arange(len(chosen))
+        embedding = Embedding(kernel, X[chosen], team, centred=False)
+        self.bridge, self.chunk_rows = Bridge(X, embedding, team), max(256, CHUNK_VALUES // len(chosen))
+        self.precise = self.bridge.is_rough()
+        self.strengths, self.basis = _whiten(
+            _finite(embedding.tiles(team).block_array(self.columns, self.columns, True))
+        )
+        self.features = len(self.strengths)
+        self.mapping = np.zeros((self.features + 1, len(chosen) + 1))  # B', and the constant feature as it is
+        self.mapping[:-1, :-1], self.mapping[-1, -1] = self.basis.T, 1
+        chunks = (
+            min(limit / (8 if self.precise else 4) / len(chosen), X.shape[0] + self.chunk_rows - 1) // self.chunk_rows
+        )
+        starts = range(0, int(chunks) * self.chunk_rows, self.chunk_rows)
+        self.stored = [self._compute(np.arange(at, min(at + self.chunk_rows, X.shape[0])), team) for at in starts]
+
+    def expansions(self, W: Floats) -> Floats:
+        """From weights of the features to weights of the landmarks."""
+        return np.asarray(np.einsum("lf,fp->lp", self.basis, W[: self.features]))
+
+    def times(self, rows: Indices, W: Floats, offsets: Floats, team: Team) -> Floats:
+        weights, result = self.expansions(W), np.empty((len(rows), W.shape[1]))
+        for part, values, own in self._chunks(rows, team):
+            result[part] = values.times(own, weights, offsets, team)
+        return result
+
+    def transposed_times(self, rows: Indices, factors: Floats, team: Team) -> Floats:
+        sums = np.zeros((len(self.chosen) + 1, factors.shape[1]))
+        for part, values, own in self._chunks(rows, team):
+            sums += values.transposed_times(own, factors[part], team)
+        return np.asarray(np.einsum("fl,lp->fp", self.mapping, sums))
+
+    def add_gram(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None:
+        gram = np.zeros((len(self.chosen) + 1,) * 2)
+        for part, values, own in self._chunks(rows, algebra.team):
+            algebra.add_gram(values, own, weights[part], gram)
+        half = _products(self.mapping, np.triu(gram) + np.triu(gram, 1).T, algebra.team)
+        H += _products(half, self.mapping, algebra.team)
+
+    def column_squares(self, rows: Indices, weights: Floats) -> Floats:
+        """As they are on the landmarks. They serve only to precondition."""
+        return np.asarray(weights.sum() * np.append(self.strengths / len(self.chosen), 1))
+
+    def _chunks(self, rows: Indices, team: Team) -> Iterator[tuple[slice, Design, Indices]]:
+        """For the rising `rows` that fall in each chunk: their slice, some kernel values, and their rows there."""
+        chunks = self.bridge.matrix.rows // self.chunk_rows + 1
+        cuts = np.searchsorted(rows, np.arange(chunks + 1) * self.chunk_rows)
+        for chunk in np.flatnonzero(np.diff(cuts)).tolist():
+            part = slice(cuts[chunk], cuts[chunk + 1])
+            own = np.asarray(rows[part])
+            if chunk < len(self.stored):
+                yield part, self.stored[chunk], own - chunk * self.chunk_rows
+            else:
+                yield part, self._compute(own, team), np.arange(len(own))
+
+    def _compute(self, rows: Indices, team: Team) -> Design:
+        values = self.bridge.source(team).block_array(rows, self.columns, self.precise, True)
+        return as_design(_finite(values) if self.precise else values, self.bias)
+
+
+def _whiten(K: Floats) -> tuple[Floats, Floats]:
+    """s and B. An indefinite kernel's negative part is left out."""
+    strengths, directions = np.linalg.eigh(K)
+    is_kept = strengths > max(WEAKEST * np.abs(strengths).max(), 1e-290)
+    if not is_kept.any():
+        return np.zeros(1), np.zeros((len(K), 1))
+    return strengths[is_kept], directions[:, is_kept] / np.sqrt(strengths[is_kept])
+
+
+def _products(A: Floats, B: Floats, team: Team) -> Floats:
+    """A B', on the tile: a BLAS's threads would spin beside ours."""
+    bridge = Bridge(A, Embedding(Kernel("linear"), B, team, centred=False), team)
+    return bridge.source(team).block_array(np.arange(len(A)), np.arange(len(B)), True)
+
+
+def _finite(values: Array) -> Array:
+    if not all_finite(values):
+        raise overflow_error("The kernel's values overflow float64.")
+    return values

@@ -1,0 +1,307 @@
+"""The Dask estimators. Each has its local namesake's attributes, and predicts through one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import combinations
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastsvm._config import thread_count
+from fastsvm._core.team import Team
+from fastsvm._estimators import classifiers, linear, regressors
+from fastsvm._estimators.base import Classifier, Regressor, Scored, defaults_of
+from fastsvm._estimators.exact import class_attributes
+from fastsvm._estimators.expansion import NAMED_KERNELS
+from fastsvm._estimators.gamma import resolve_kernel
+from fastsvm._estimators.inputs import as_costs, as_targets
+from fastsvm._estimators.kernel_model import Training, index_type
+from fastsvm._estimators.labels import locate_labels, weigh_classes, weigh_rows
+from fastsvm._estimators.names import feature_names, require_same_names
+from fastsvm._estimators.parameters import RULES, Rule
+from fastsvm._solve import dual
+from fastsvm._solve.linear.classes import Outcome, one_against_rest
+from fastsvm._solve.linear.shards import Task
+from fastsvm._solve.linear.watch import Watch
+from fastsvm._solve.progress import Callback, Monitor
+from fastsvm._solve.report import warn_unless_converged
+from fastsvm._solve.settings import Settings
+from fastsvm._types import Array, Floats
+from fastsvm.dask._data import Census, distribute, is_collection, take_census, whole_rows
+from fastsvm.dask._fleet import Fleet, cluster
+from fastsvm.dask._kernel import Formulation, solve_remotely
+from fastsvm.dask._linear import minimise
+from fastsvm.io._streams import optional
+
+
+class DaskModel(Scored):
+    _local: ClassVar[Any]
+    n_jobs: int | None
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__ == __name__:
+            cls.__module__ = "fastsvm.dask"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the current Client's cluster, or on a local one. Arguments may also be in memory."""
+        model, settings = self._twin(), self._begin(None)
+        with self._fleet(X, y, sample_weight) as fleet:
+            self._train(model, fleet, settings, _describe_names(X))
+        own = defaults_of(self._local).keys() | {"_cached"}
+        self._adopt({name: value for name, value in vars(model).items() if name not in own})
+        self._cached["traffic"] = fleet.traffic
+        return self
+
+    def to_local(self) -> Any:
+        """The same model as the local estimator of this name, which needs no Dask. They share their arrays."""
+        self._require_fitted()
+        model = self._twin()
+        model._adopt({name: value for name, value in vars(self).items() if name not in defaults_of(type(self))})
+        return model
+
+    def predict(self, X: Any) -> Any:
+        """A lazy Dask array for a Dask array or frame, and otherwise a numpy array."""
+        return self._map("predict", X)
+
+    def _predictor(self) -> Any:
+        return self.to_local()
+
+    def _twin(self) -> Any:
+        return self._local(**self.get_params(deep=False))
+
+    @contextmanager
+    def _fleet(self, X: Any, y: Any, sample_weight: Any) -> Iterator[Fleet]:
+        with cluster(self.n_jobs) as client:
+            fleet = distribute(client, X, y, sample_weight, self.n_jobs)
+            try:
+                yield fleet
+            finally:
+                fleet.holdings.clear()  # frees the workers' memory, even if a traceback keeps the fleet
+
+    def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _map(self, method: str, X: Any) -> Any:
+        model = self.to_local()
+        if not is_collection(X):
+            return getattr(model, method)(X)
+        require_same_names(type(self).__name__, vars(model).pop("feature_names_in_", None), feature_names(X))
+        X, model.n_jobs = whole_rows(X if hasattr(X, "numblocks") else X.to_dask_array()), self.n_jobs or 1
+        empty = getattr(model, method)(np.zeros((1, X.shape[1])))[:0]  # also checks the width
+        shared, axes = optional("dask", "dask").delayed(model, pure=False, traverse=False), "ij"[: empty.ndim]
+        return optional("dask.array", "dask").blockwise(
+            *(_apply, axes, X, "ik", shared, None, method, None),
+            new_axes=dict(zip(axes[1:], empty.shape[1:], strict=True)),
+            concatenate=True,
+            meta=empty,
+        )
+
+    def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Any, Any]:
+        predicted, y, sample_weight = (
+            x.compute() if is_collection(x) else x for x in (self.predict(X), y, sample_weight)
+        )
+        return predicted, y, sample_weight
+
+    def _check_model(self, fields: Any) -> None:
+        self.to_local()._check_model(fields)
+
+
+def _describe_names(X: Any) -> dict[str, Any]:
+    return {} if (names := feature_names(X)) is None else {"feature_names_in_": names}
+
+
+def _apply(X: Any, model: Any, method: str) -> Array:
+    return np.asarray(getattr(model, method)(X if X.shape[0] else np.zeros((1, X.shape[1])))[: X.shape[0]])
+
+
+class DaskClassifier(DaskModel, Classifier):
+    class_weight: Any
+
+    def decision_function(self, X: Any) -> Any:
+        """A lazy Dask array for a Dask array or frame, and otherwise a numpy array."""
+        return self._map("decision_function", X)
+
+    def _class_weights(self, census: Census, counts: Floats) -> Floats:
+        each = np.arange(len(census.classes))
+        weights = weigh_classes(self.class_weight, census.classes, each, counts)
+        weigh_rows(census.totals, weights, each)
+        return weights
+
+
+class KernelMixin:
+    _rules: ClassVar[dict[str, Rule]] = RULES | {"kernel": NAMED_KERNELS}
+
+    def _solve(
+        self,
+        model: Any,
+        fleet: Fleet,
+        census: Census,
+        formulations: list[Formulation],
+        kind: dual.Problem,
+        training: Training,
+    ) -> None:
+        """The local estimator concludes as if the support vectors had been all of its rows."""
+        kernel = resolve_kernel(model.kernel, model.gamma, model.degree, model.coef0, census.moments)
+        solutions, support, embedding = solve_remotely(fleet, census, kernel, formulations, kind, training.settings)
+        solutions = [each._replace(rows=np.searchsorted(support.rows, each.rows)) for each in solutions]
+        if "classes_" in training.fitted:
+            training = training._replace(labels=locate_labels(support.y, len(support.y), census.classes))
+        training.fitted.update(n_features_in_=census.moments.features, shape_fit_=census.moments[:2])
+        model._conclude(training._replace(X=support.X), embedding, solutions)
+        model.support_ = support.rows[model.support_].astype(index_type(training.rows))
+        warn_unless_converged(model.report_, training.settings.tol)
+
+
+class SVC(KernelMixin, DaskClassifier):
+    """fastsvm.SVC on a cluster. `n_jobs` is the threads of the driver, and of each worker (default: its own count)."""
+
+    _local = classifiers.SVC
+    C: float
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 1024,
+        class_weight: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
+        census = take_census(fleet, True, classifiers.MOST_CLASSES)
+        weights, count = self._class_weights(census, census.counts), len(census.classes)
+        as_costs(self.C, census.totals * weights)
+        pairs = [(1, 0)] if count == 2 else combinations(range(count), 2)
+        formulations: list[Formulation] = [partial(_pair, census.classes, weights, self.C, pair) for pair in pairs]
+        kind = _pair(census.classes, weights, self.C, (1, 0), census.classes[:0], weights[:0])
+        fitted = fitted | {"classes_": census.classes, "class_weight_": weights}
+        self._solve(model, fleet, census, formulations, kind, Training(None, census.moments.rows, settings, fitted))
+
+
+def _costs(C: float, weights: Floats) -> Floats:
+    return as_costs(C, weights) if weights.any() else weights
+
+
+def _pair(
+    classes: Array, class_weights: Floats, C: float, pair: tuple[int, int], y: Array, weights: Floats
+) -> dual.Problem:
+    labels = np.searchsorted(classes, y)
+    costs = _costs(C, weights * class_weights[labels])
+    positive, negative = (np.flatnonzero((labels == label) & (costs > 0)) for label in pair)
+    return dual.classification(positive, negative, costs, math.isinf(C))
+
+
+class SVR(KernelMixin, DaskModel, Regressor):
+    """fastsvm.SVR on a cluster. `n_jobs` is as in fastsvm.dask.SVC."""
+
+    _local = regressors.SVR
+    C: float
+    epsilon: float
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float = 1024,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
+        census = take_census(fleet, False)
+        tube = partial(_tube, self.C, float(self.epsilon), float(census.classes[0]))
+        training = Training(None, census.moments.rows, settings, fitted)
+        self._solve(model, fleet, census, [tube], tube(census.classes, census.totals), training)
+
+
+def _tube(C: float, epsilon: float, shift: float, y: Array, weights: Floats) -> dual.Problem:
+    return dual.regression(as_targets(y, len(y)), _costs(C, weights), epsilon, shift)
+
+
+class LinearSVC(DaskClassifier):
+    """fastsvm.LinearSVC on a cluster, with the L2 penalty and one class against the rest."""
+
+    _local = linear.LinearSVC
+    _rules: ClassVar[dict[str, Rule]] = linear.LinearSVC._rules
+    C: float
+    loss: str
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_hinge",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        penalize_intercept: bool = True,
+        class_weight: Any = None,
+        verbose: bool | int = 0,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
+        census, (bias, is_free) = take_census(fleet, True), model._constant()
+        weights, features = self._class_weights(census, census.totals), census.moments.features
+        positives, outcomes = np.arange(len(weights) == 2, len(weights)), []
+        task = partial(_against_rest, census.classes, weights, self.C, self.loss != "hinge", is_free)
+        with (
+            Team(thread_count(self.n_jobs)) as team,
+            Monitor(len(positives), settings.tol, settings.callback, settings.verbose) as monitor,
+        ):
+            for index, positive in enumerate(positives.tolist()):
+                watch = Watch(settings, monitor.observer(index))
+                w = minimise(fleet, partial(task, positive), bias, features, watch, team)
+                outcomes.append(Outcome(w[:, None], None, watch.report(), []))
+                monitor.finish(index, watch.gap, watch.support)
+        fitted = fitted | model._hyperplanes(np.hstack([outcome.W for outcome in outcomes]), np.zeros(features))
+        fitted |= class_attributes(fitted["intercept_"], (census.totals * weights == 0)[positives], outcomes)
+        model._end_fit(fitted | {"classes_": census.classes, "n_features_in_": features}, outcomes, settings.tol)
+
+
+def _against_rest(
+    classes: Array,
+    class_weights: Floats,
+    C: float,
+    is_squared: bool,
+    is_free: bool,
+    positive: int,
+    y: Array,
+    weights: Floats,
+) -> Task:
+    labels = np.searchsorted(classes, y)
+    own_costs = _costs(C, weights * class_weights[labels])
+    negative_costs = own_costs if len(classes) == 2 else _costs(C, weights)
+    return one_against_rest(labels == positive, own_costs, negative_costs, is_squared, is_free)

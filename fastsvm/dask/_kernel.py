@@ -1,0 +1,241 @@
+"""The kernel solver over many shards.
+
+In each round every worker offers its violators, with their rows. The driver solves them as one level,
+and sends back the rows that moved, whose kernel values each worker takes off its own gradient. The
+driver also notes every alpha, which is all that a lost shard needs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsvm._core.cache import RowCache
+from fastsvm._core.remote import Outpost, RemoteShard
+from fastsvm._core.team import Team
+from fastsvm._core.variables import by_row
+from fastsvm._solve.dual import VARIABLE, Problem
+from fastsvm._solve.kernel import Bridge, Embedding, Kernel
+from fastsvm._solve.progress import Monitor
+from fastsvm._solve.schedule import make_solver
+from fastsvm._solve.settings import Settings
+from fastsvm._solve.solution import Solution, conclude
+from fastsvm._types import Array, Data, Floats, Indices, stack_rows
+from fastsvm.dask._data import Census
+from fastsvm.dask._fleet import Fleet, Holding
+
+SMALLEST_LEVEL, LARGEST_LEVEL, SMALLEST_OFFER = 16384, 65536, 64
+DRIVER_SHARE = 1 / 8  # of a worker's variables: the workers wait while the driver solves its level
+
+Formulation = Callable[[Array, Floats], Problem]  # from a shard's targets and weights; it must pickle
+
+
+class Terms(NamedTuple):
+    """Weighted rows."""
+
+    X: Data
+    weights: Floats
+    rows: Indices
+    y: Array
+
+    @classmethod
+    def join(cls, parts: Sequence[Terms]) -> Terms:
+        X, *rest = zip(*parts, strict=True)
+        return cls(stack_rows(*X), *map(np.concatenate, rest))
+
+
+class Standing(NamedTuple):
+    top: float
+    bottom: float
+    sure_top: float
+    sure_bottom: float
+    total: float
+    free_total: float
+    free: float
+
+    @classmethod
+    def join(cls, parts: Sequence[tuple[float, ...]]) -> Standing:
+        table = np.array(parts)
+        with np.errstate(all="ignore"):
+            extremes = table[:, 0].max(), table[:, 1].min(), table[:, 2].max(), table[:, 3].min()
+            return cls(*map(float, (*extremes, *table[:, 4:].sum(axis=0))))
+
+    def violation(self) -> float:
+        return max(0.0, self.top - self.bottom) if math.isfinite(self.total) else math.inf
+
+    def offset(self) -> float:
+        """As find_offset in dual.pxd."""
+        ends = [end for end in (self.top, self.bottom) if math.isfinite(end)]
+        if len(ends) == 2 and self.free:
+            return min(max(self.free_total / self.free, self.bottom), self.top)
+        return sum(ends) / max(len(ends), 1)
+
+
+def _extremes(top: float, bottom: float) -> dict[str, list[float]]:
+    return {"top": [top, -math.inf], "bottom": [bottom, math.inf]}
+
+
+def solve_remotely(
+    fleet: Fleet, census: Census, kernel: Kernel, formulations: Sequence[Formulation], kind: Problem, settings: Settings
+) -> tuple[list[Solution], Terms, Embedding]:
+    """Also every support vector, and an embedding with the kernel and the centre. Rows are numbered as in the data."""
+    solutions, supports = list[Solution](), list[Terms]()
+    with (
+        Team(settings.threads) as team,
+        Monitor(len(formulations), settings.tol, settings.callback, settings.verbose) as monitor,
+    ):
+        embedding = Embedding(kernel, census.sample, team, centre=census.centre)
+        cache, solver = RowCache(embedding.source(team), settings.cache_bytes), None
+        for index, formulation in enumerate(formulations):
+            shards = Shards(fleet, (kernel, census.centre, formulation), cache, team)
+            solver = solver or make_solver(cache, shards.needs_float64, settings, 1)
+            result = solver.solve(RemoteShard(shards, sum(shards.sizes)), monitor.observer(index), **kind.kind)
+            variables = np.zeros(len(shards.support.rows), VARIABLE)
+            variables["row"], variables["value"] = shards.support.rows, shards.support.weights
+            variables = variables[np.argsort(variables["row"])]
+            solutions.append(conclude(result | {"evaluations": shards.evaluations}, kind, variables, kernel.is_convex))
+            supports = [_distinct(Terms.join([*supports, shards.support]))]
+            monitor.finish(index, solutions[-1].report.violation, len(variables))
+    return solutions, supports[0], embedding
+
+
+def _distinct(terms: Terms) -> Terms:
+    order = np.unique(terms.rows, return_index=True)[1]
+    return Terms._make(part[order] for part in terms)
+
+
+class Shards:
+    """The driver's side of one problem. src/fastsvm/_core/shard.pyx says what the solver's calls mean."""
+
+    standing: Standing
+
+    def __init__(self, fleet: Fleet, problem: tuple[Kernel, Floats, Formulation], cache: RowCache, team: Team) -> None:
+        self.fleet, self.problem, self.cache, self.team = fleet, problem, cache, team
+        self.alphas = [dict[int, float]() for _ in fleet.holdings]
+        self.evaluations = 0
+        fleet.persist(self._rebuild, lambda: None)
+
+    def candidates(self) -> dict[str, Any]:
+        count, standing = sum(self.sizes), self.standing
+        return {"violation": standing.violation(), "variables": count, "active": count, "free": int(standing.free)}
+
+    def gather(self) -> Array:
+        free, mean_size = self.standing.free, sum(self.sizes) / len(self.sizes)
+        share = min(max(SMALLEST_LEVEL + 2 * free, DRIVER_SHARE * mean_size), LARGEST_LEVEL) / sum(self.sizes)
+        quotas = [max(SMALLEST_OFFER, int(share * size)) for size in self.sizes]
+        free_share = free / max(1, sum(map(len, self.alphas)))
+        offers = self._persist(lambda: self._call(_Part.offer, _extremes(*self.standing[:2]), free_share, each=quotas))
+        self.places, parts, matrices = zip(*offers, strict=True)
+        for part, first in zip(parts, np.cumsum([0, *(X.shape[0] for X in matrices)]), strict=False):
+            part["row"] += first
+        self.level, self.X = np.concatenate(parts), stack_rows(*matrices)
+        self.before, (kernel, centre, _) = self.level["value"].copy(), self.problem
+        self.cache.point_at(Embedding(kernel, self.X, self.team, centre=centre).kept(self.team).source(self.team))
+        return self.level
+
+    def update(self, precise: bool) -> None:
+        values, changes = self.level["value"], self.level.copy()
+        changes["value"] -= self.before
+        cuts, own = np.cumsum([0, *map(len, self.places)]), []
+        for alphas, places, start in zip(self.alphas, self.places, cuts, strict=False):
+            moved = np.flatnonzero(changes["value"][start : start + len(places)])
+            own.append((places[moved], values[start + moved]))
+            alphas.update(zip(places[moved].tolist(), values[start + moved].tolist(), strict=True))
+            for place in places[moved][values[start + moved] == 0].tolist():
+                del alphas[place]
+        rows, weights = by_row(changes)
+        self._advance(_Part.update, self.X[rows], weights, precise, each=own)
+        self.evaluations += len(rows) * sum(self.sizes)
+
+    def stretch(self, factor: float) -> None:
+        self.alphas = [{place: factor * value for place, value in alphas.items()} for alphas in self.alphas]
+        self._advance(_Part.stretch, factor)
+
+    def certify(self, tol: float) -> dict[str, Any]:
+        return self.fleet.persist(lambda: self._certify(tol), self._rebuild)
+
+    def _certify(self, tol: float) -> dict[str, Any]:
+        self.support, sure = Terms.join(self._call(_Part.support)), _extremes(*self.standing[2:4])
+        drifts, standings = zip(*self._call(_Part.refresh, *self.support[:2], sure, tol), strict=True)
+        self.standing = Standing.join(standings)
+        parts = self._call(_Part.summarise, self.standing.offset())
+        sums = {name: sum(part[name] for part in parts) for name in ("linear", "quadratic", "penalty", "support")}
+        whole: dict[str, Any] = parts[0] | sums
+        return whole | {
+            "violation": self.standing.violation(),
+            "drift": max(drifts),
+            "scale": max(part["scale"] for part in parts),
+            "resolution": math.hypot(*(part["resolution"] for part in parts)),
+        }
+
+    def _advance(self, method: Callable[..., None], *shared: Any, each: Sequence[Any] | None = None) -> None:
+        """Bring the shards up to the alphas. After a loss, rebuilding them has done that."""
+        steps = iter([lambda: self._call(method, *shared, each=each)])
+        if standings := self._persist(lambda: next(steps, list)()):
+            self.standing = Standing.join(standings)
+
+    def _rebuild(self) -> None:
+        own = [(np.fromiter(alphas, np.intp), np.fromiter(alphas.values(), np.float64)) for alphas in self.alphas]
+        self.sizes, needs, supports = zip(*self.fleet.call(_pose, *self.problem, each=own, afresh=True), strict=True)
+        self.needs_float64, nothing = any(needs), (np.zeros(0, np.intp), np.zeros(0))
+        standings = self._call(_Part.update, *Terms.join(supports)[:2], True, nothing)
+        self.standing = Standing.join(standings)
+
+    def _persist(self, attempt: Callable[[], Any]) -> Any:
+        return self.fleet.persist(attempt, self._rebuild)
+
+    def _call(self, method: Callable[..., Any], *shared: Any, each: Sequence[Any] | None = None) -> list[Any]:
+        return self.fleet.call(_on_part, method, *shared, each=each)
+
+
+def _pose(
+    holding: Holding, kernel: Kernel, centre: Floats, formulation: Formulation, alphas: Any
+) -> tuple[int, bool, Terms]:
+    embedding = holding.state.embedding if holding.state else Embedding(kernel, holding.X, holding.team, centre=centre)
+    variables = formulation(holding.y, holding.weights).variables()
+    variables["gradient"], variables["value"][alphas[0]] = variables["linear"], alphas[1]
+    holding.state = part = _Part(embedding if holding.state else embedding.kept(holding.team), variables, holding.team)
+    return len(variables), embedding.needs_float64, part.support(holding)
+
+
+def _on_part(holding: Holding, method: Callable[..., Any], *arguments: Any) -> Any:
+    return method(holding.state, holding, *arguments)
+
+
+class _Part:
+    """A worker's side. The methods that change the gradient return the standing."""
+
+    def __init__(self, embedding: Embedding, variables: Array, team: Team) -> None:
+        self.embedding, self.variables = embedding, variables
+        self.outpost = Outpost(embedding.tiles(team), variables, LARGEST_LEVEL)
+
+    def offer(self, holding: Holding, extremes: Any, free_share: float, quota: int) -> tuple[Indices, Array, Data]:
+        places = np.flatnonzero(self.outpost.offer(extremes, quota, free_share))
+        offered = self.variables[places]
+        rows, offered["row"] = np.unique(offered["row"], return_inverse=True)
+        return places, offered, holding.X[rows]
+
+    def update(self, holding: Holding, X: Data, weights: Floats, precise: bool, own: Any) -> Any:
+        self.variables["value"][own[0]] = own[1]
+        if len(weights):
+            bridge = Bridge(X, self.embedding, holding.team)
+            self.outpost.subtract(bridge.source(holding.team), weights, precise or bridge.needs_float64)
+        return self.outpost.standing()
+
+    def stretch(self, holding: Holding, factor: float) -> Any:
+        self.outpost.stretch(factor)
+        return self.outpost.standing()
+
+    def support(self, holding: Holding) -> Terms:
+        rows, weights = by_row(self.variables)
+        return Terms(holding.X[rows], weights, holding.rows[rows], holding.y[rows])
+
+    def refresh(self, holding: Holding, X: Data, weights: Floats, sure: Any, tol: float) -> tuple[float, Any]:
+        bridge = Bridge(X if len(weights) else holding.X[:1], self.embedding, holding.team)
+        return self.outpost.refresh(bridge.source(holding.team), weights, sure, tol), self.outpost.standing()
+
+    def summarise(self, holding: Holding, offset: float) -> dict[str, Any]:
+        return self.outpost.summarise(offset)

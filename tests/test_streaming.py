@@ -1,0 +1,113 @@
+"""The command works on files that it never holds whole."""
+
+import json
+import threading
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastsvm
+from fastsvm._cli import files, stream
+from fastsvm.io import _streams, dump_svmlight_file
+from tests.problems import blobs
+
+X, y = blobs(6000, 4, 3, spread=0.4)
+FRAME = pd.DataFrame(X.round(4), columns=list("abcd")).assign(
+    side=np.where(np.arange(6000) < 5000, "in", 'la\n"te'), y=y
+)
+WRITERS = {
+    "data.svm": lambda frame, name: dump_svmlight_file(frame[list("abcd")], frame["y"], name, zero_based=False),
+    "data.svm.gz": lambda frame, name: dump_svmlight_file(frame[list("abcd")], frame["y"], name),
+    "data.csv": lambda frame, name: frame.to_csv(name),
+    "data.tsv": lambda frame, name: frame.to_csv(name, sep="\t", decimal=",", header=False, index=False),
+    "data.parquet": lambda frame, name: frame.to_parquet(name, row_group_size=1000),
+    "data.npy": lambda frame, name: np.save(name, frame.drop(columns="side").to_numpy().copy("C")),
+    "data.npz": lambda frame, name: np.savez(name, X=frame[list("abcd")].to_numpy().copy("C"), y=frame["y"]),
+}
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    def shrink():
+        monkeypatch.setattr(_streams, "BLOCK_BYTES", 4096)
+        for module in (files, stream):
+            monkeypatch.setattr(module, "CHUNK_CELLS", 3000)
+
+    return shrink
+
+
+def peak_bytes(run, command):
+    tracemalloc.start()
+    try:
+        run(command)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("flags", ["", "-s 3 --scale"])
+@pytest.mark.parametrize("name", WRITERS)
+def test_chunks_give_what_the_whole_file_gives(run, small_chunks, name, flags):
+    WRITERS[name](FRAME, name)
+    run(f"train --solver sgd -c 0.1 {flags} {name} whole.fsvm")
+    expected = json.loads(run(f"predict --json {name} whole.fsvm out").out), Path("out").read_text()
+    small_chunks()
+    assert json.loads(run(f"predict --json {name} whole.fsvm out").out) == pytest.approx(expected[0])
+    assert Path("out").read_text() == expected[1]
+    figures = json.loads(run(f"train --solver sgd --stream -c 0.1 {flags} --json {name} streamed.fsvm").out)
+    whole, streamed = fastsvm.load("whole.fsvm"), fastsvm.load("streamed.fsvm")
+    assert (figures["rows"], figures["converged"], streamed.get_params()) == (6000, True, whole.get_params())
+    assert (streamed.t_, len(streamed.loss_curve_)) == (1 + 6000 * streamed.n_iter_, streamed.n_iter_)
+    assert streamed.loss_curve_[-1] == pytest.approx(whole.loss_curve_[-1], rel=0.03)
+    np.testing.assert_array_equal(streamed._intake_.get("factors"), whole._intake_.get("factors"))
+    scored = json.loads(run(f"predict --json {name} streamed.fsvm out").out)
+    assert scored | {"output": 0} == pytest.approx(expected[0] | {"output": 0}, rel=0.03)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["data.svm", "data.csv", "data.npy", "data.npz"])
+def test_memory_does_not_grow_with_the_file(run, small_chunks, name):
+    small_chunks()
+    peaks = []
+    for copies in (1, 1, 4):  # the first pays for the imports
+        WRITERS[name](pd.concat([FRAME] * copies, ignore_index=True), name)
+        commands = f"train --solver sgd --stream --max-iter 1 {name} m.fsvm", f"predict {name} m.fsvm out"
+        peaks.append([peak_bytes(run, command) for command in commands])
+    np.testing.assert_array_less(peaks[2], 1.4 * np.array(peaks[1]))
+
+
+def test_the_next_chunk_is_read_while_this_one_is_in_use():
+    is_read = [threading.Event() for _ in range(3)]
+    for number in stream.read_ahead(event.set() or k for k, event in enumerate(is_read)):
+        assert is_read[min(number + 1, 2)].wait(30)
+
+
+def test_a_late_mistake_names_its_line_and_keeps_the_old_output(run, small_chunks):
+    FRAME.drop(columns="side").to_csv("data.csv", index=False)
+    run("train --solver linear data.csv m.fsvm")
+    Path("out").write_text("old")
+    small_chunks()
+    good = Path("data.csv").read_text()
+    for last, message in (
+        ("1,2,oops,4,0", "line 6002, column 3"),
+        ("1,2,3", "line 6002: it has 3"),
+        ('1,"2', "line 6002"),
+    ):
+        Path("data.csv").write_text(good + last + "\n")
+        for command in ("predict data.csv m.fsvm out", "train --solver sgd --stream data.csv out.fsvm"):
+            assert message in run(command, fails=True).err
+    assert Path("out").read_text() == "old"
+
+
+def test_what_streaming_cannot_do(run):
+    WRITERS["data.svm"](FRAME.sort_values("y"), "data")
+    assert "sorted by label" in run("train --solver sgd --stream data").err
+    for flags, message in (
+        ("data", "--solver sgd"),
+        ("--solver sgd -", "not a pipe"),
+        ("--solver sgd -v 3 data", "-v"),
+    ):
+        assert message in run(f"train --stream {flags}", fails=True).err
