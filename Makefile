@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find src -type f) setup.py pyproject.toml
 C_WARNINGS := -std=gnu11 -O2 -Wall -Wextra -Werror
 
-.PHONY: demo test lint bench filebench microbench install-check clean
+.PHONY: demo test lint bench searchbench scalebench filebench microbench install-check clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -20,10 +20,14 @@ lint: $(VENV)/with-lint
 	for file in src/simd/*.c src/simd/builds/*.c src/fastsvm/_core/*.h; do \
 		$(CC) $(C_WARNINGS) -Isrc/simd -x c -c $$file -o /dev/null || exit 1; done
 
-bench: $(VENV)/with-bench
-	for peer in scikit-learn-intelex snapml liblinear-official; do \
-		$(BIN)/pip install -q $$peer || echo "$$peer does not install here, so it is skipped."; done
+bench: $(VENV)/with-peers
 	$(BIN)/python -m bench.race $(ARGS)
+
+searchbench: $(VENV)/with-peers
+	$(BIN)/python -m bench.search $(ARGS)
+
+scalebench: $(VENV)/with-bench
+	$(BIN)/python -m bench.scale $(ARGS)
 
 filebench: $(VENV)/with-bench
 	$(BIN)/python -m bench.files
@@ -42,6 +46,11 @@ $(BIN)/python:
 
 $(VENV)/built: $(NATIVE) | $(BIN)/python
 	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/with-peers: $(VENV)/with-bench
+	for peer in scikit-learn-intelex snapml liblinear-official; do \
+		$(BIN)/pip install -q $$peer || echo "$$peer does not install here, so it is skipped."; done
 	touch $@
 
 # Installs one extra's packages without compiling again.

@@ -98,7 +98,7 @@ def nystroem() -> bool:
     X, y, X_test, y_test = workload.load()
     print_row(["model", "fit s", "share of the exact time", "score"])
     print_row(["---"] * 4)
-    for model in (fastsvm.SVC(), *(fastsvm.NystroemSVC(n_components=count) for count in (128, 256, 512))):
+    for model in (fastsvm.SVC(), *(fastsvm.NystroemSVC(n_components=count) for count in (128, 192, 256, 512))):
         title = f"{model.n_components} landmarks" if exact else "exact"
         seconds = min(timed(lambda model=model: model.set_params(**workload.params).fit(X, y))[1] for _ in range(2))
         exact = exact or seconds
