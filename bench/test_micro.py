@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 import fastsvm
 from bench.workloads import WORKLOADS
 from fastsvm._config import usable_cores
+from fastsvm._core.cache import RowCache
 from fastsvm._core.shard import LocalShard
 from fastsvm._core.solver import Solver
 from fastsvm._core.team import Team
@@ -53,7 +54,7 @@ def test_smo_step(benchmark, record_property, rows):
     """So ill-conditioned that steps, not kernel values, take the time."""
     source, problem = rbf_source(rows, 4, Team(1))[1], noisy_problem(rows, 1e4)
     solver = Solver(
-        source, tol=1e-9, precise=False, shrinking=False, max_steps=100_000, seconds=math.inf, block_bytes=0
+        RowCache(source, 0), tol=1e-9, precise=False, shrinking=False, max_steps=100_000, seconds=math.inf
     )
     result = benchmark(lambda: solver.solve(problem.variables()))
     record_property("ns a step", 1e9 * benchmark.stats["min"] / result["steps"])

@@ -1,21 +1,21 @@
 from collections.abc import Callable
 from typing import Any
 
+from fastsvm._core.cache import RowCache
 from fastsvm._core.shard import Shard
-from fastsvm._core.source import Source
 from fastsvm._types import Array, Floats
 
 class Solver:
     def __init__(
         self,
-        source: Source,
+        source: RowCache,
         *,
         tol: float,
         precise: bool,
         shrinking: bool,
         max_steps: int,
         seconds: float,
-        block_bytes: float,
+        is_reused: bool = False,
     ) -> None: ...
     def solve(
         self,

@@ -97,8 +97,8 @@ class Fields:
         value = self[name]
         self.require(isinstance(value, np.ndarray) or is_sparse(value), f"{name} is not an array")
         is_float = value.dtype.kind == "f"
-        self.require(value.dtype.kind in kinds, f"{name} has type {value.dtype}")
-        self.require(kinds != "f" or value.dtype == np.float64, f"{name} has type {value.dtype}")
+        if value.dtype.kind not in kinds or (kinds == "f" and value.dtype != np.float64):
+            self.require(False, f"{name} has type {value.dtype}")  # naming a type is slow
         fits = value.ndim == len(shape) and all(
             want in (None, got) for want, got in zip(shape, value.shape, strict=True)
         )

@@ -78,7 +78,7 @@ class Trials:
                 bar.show(index, 1.0, news, is_named=False)
 
         def make_worker(team: Team) -> Callable[[int], None]:
-            lane = _Lane(team, lanes, len(folds) * len(self.training.jobs))
+            lane = _Lane(team, lanes)
             return lambda index: work(lane, index)
 
         try:
@@ -119,17 +119,17 @@ class Trials:
 class _Lane:
     """Keeps its cache of kernel rows for as long as gamma stays the same, and the cache's memory throughout."""
 
-    def __init__(self, team: Team, lanes: int, problems: int) -> None:
-        self.team, self.lanes, self.problems = team, lanes, problems
+    def __init__(self, team: Team, lanes: int) -> None:
+        self.team, self.lanes = team, lanes
         self.space: Space | None = None
 
     def solver(self, space: Space, settings: Settings) -> Solver:
         if self.space is None:
-            self.cache = RowCache(space.source(self.team), settings.cache_bytes / self.lanes, is_reused=True)
+            self.cache = RowCache(space.source(self.team), settings.cache_bytes / self.lanes)
         elif self.space is not space:
             self.cache.point_at(space.source(self.team))
         self.space = space
-        return make_solver(self.cache, space.needs_float64, settings, self.problems)
+        return make_solver(self.cache, space.needs_float64, settings, is_reused=True)
 
 
 def _paths(candidates: list[Candidate], folds: int) -> list[Path]:

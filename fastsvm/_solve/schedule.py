@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fastsvm._core.cache import with_cache
+from fastsvm._core.cache import RowCache
 from fastsvm._core.solver import Solver
 from fastsvm._core.source import Source
 from fastsvm._core.team import Team
@@ -23,8 +23,8 @@ def solve_all(space: Space, jobs: Sequence[Job], settings: Settings) -> list[Sol
     lanes = count_lanes(space, sizes, settings)
 
     def make_worker(team: Team) -> Callable[[int], Solution]:
-        source = with_cache(space.source(team), settings.cache_bytes / lanes)
-        solver = make_solver(source, space.needs_float64, settings, len(jobs))
+        source = RowCache(space.source(team), settings.cache_bytes / lanes)
+        solver = make_solver(source, space.needs_float64, settings)
 
         def work(index: int) -> Solution:
             solution = solve(solver, team, jobs[index], monitor.observer(index), space.is_convex)
@@ -45,8 +45,7 @@ def count_lanes(space: Space, sizes: list[int], settings: Settings) -> int:
     return max(1, int(np.searchsorted(np.cumsum(largest), space.lane_rows, side="right")))
 
 
-def make_solver(source: Source, precise: bool, settings: Settings, problems: int) -> Solver:
-    """It uses a row cache or a large block, never both. The block's size changes the steps, so it ignores lanes."""
+def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: bool = False) -> Solver:
     return Solver(
         source,
         tol=settings.tol,
@@ -54,5 +53,5 @@ def make_solver(source: Source, precise: bool, settings: Settings, problems: int
         shrinking=settings.shrinking,
         max_steps=settings.max_iter,
         seconds=settings.deadline - time.monotonic(),
-        block_bytes=settings.cache_bytes / problems,
+        is_reused=is_reused,
     )

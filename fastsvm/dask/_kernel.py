@@ -91,7 +91,7 @@ def solve_remotely(
         cache, solver = RowCache(embedding.source(team), settings.cache_bytes), None
         for index, formulation in enumerate(formulations):
             shards = Shards(fleet, (kernel, census.centre, formulation), cache, team)
-            solver = solver or make_solver(cache, shards.needs_float64, settings, 1)
+            solver = solver or make_solver(cache, shards.needs_float64, settings)
             result = solver.solve(RemoteShard(shards, sum(shards.sizes)), monitor.observer(index), **kind.kind)
             variables = np.zeros(len(shards.support.rows), VARIABLE)
             variables["row"], variables["value"] = shards.support.rows, shards.support.weights

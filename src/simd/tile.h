@@ -72,6 +72,22 @@ INLINE void panel_dots(const real *const *x, const real *panel, ptrdiff_t start,
     }
 }
 
+/* One row alone, with the same bits. Padding it to a group would take six times the products. */
+INLINE void lone_dots(const real *x, const real *values, ptrdiff_t features, int width, vec *dots) {
+    for (ptrdiff_t start = 0; start < features; start += SIMD_DEPTH) {
+        ptrdiff_t stop = features - start < SIMD_DEPTH ? features : start + SIMD_DEPTH;
+        vec sum[STRIP];
+        UNROLL for (int v = 0; v < width; v++) sum[v] = splat(0);
+        for (ptrdiff_t k = start; k < stop; k++) {
+            UNROLL for (int v = 0; v < width; v++) {
+                const real *z = values + ((v / PANEL * features + k) * PANEL + v % PANEL) * LANES;
+                sum[v] = multiply_add(splat(x[k]), load(z), sum[v]);
+            }
+        }
+        UNROLL for (int v = 0; v < width; v++) dots[v] = start ? dots[v] + sum[v] : sum[v];
+    }
+}
+
 /* Not inlined, so that the accumulators have the registers to themselves. */
 PRIMITIVE __attribute__((noinline)) void group_dots(const simd_kernel *kernel, const real *const *x,
                                                     const real *values, int width,
@@ -101,7 +117,10 @@ INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
         vec dots[GROUP][STRIP];
         for (int r = 0; r < GROUP; r++) /* a short group is padded with its first row */
             x[r] = values + rows->starts[first + done + (r < live ? r : 0)];
-        group_dots(kernel, x, strip->values, width, dots);
+        if (live == 1 && kernel->form == SIMD_DENSE)
+            lone_dots(x[0], strip->values, kernel->features, width, dots[0]);
+        else
+            group_dots(kernel, x, strip->values, width, dots);
         for (ptrdiff_t r = done; r < done + live; r++)
             finish(kernel, dots[r - done], halves[first + r], strip->halves, width, to, summing, r);
     }

@@ -4,6 +4,7 @@ import numpy as np
 
 cimport cython
 from cython cimport floating
+from libc.math cimport INFINITY
 from libc.stddef cimport ptrdiff_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -17,11 +18,6 @@ cdef enum:
     FEWEST_LINES = 1024
 
 
-def with_cache(Source source, double limit):
-    """`source` behind a cache of at most `limit` bytes, or as it is if that would not pay."""
-    return RowCache(source, limit) if source.is_costly() else source
-
-
 @cython.final
 cdef class RowCache(Source):
     """Gives the very bits of its inner source, so the cache's size never changes a model.
@@ -31,18 +27,8 @@ cdef class RowCache(Source):
     and its memory touched, when its row is first given a weight. A full cache starts afresh.
     """
 
-    cdef Source inner
-    cdef double limit
-    cdef const simd_table* held  # the precision of the values
-    cdef Py_ssize_t[::1] column_of, line_of  # by row number; -1 if it has none
-    cdef Py_ssize_t* covered
-    cdef Py_ssize_t width, stride, lines, capacity
-    cdef Buffer values, columns, missing, offsets, weights, sums, spare
-    cdef Py_ssize_t terms
-
-    def __init__(self, Source inner, double limit, bint is_reused=False):
-        """`is_reused`: several problems in a row will have the same rows, so even cheap values are worth keeping."""
-        self.limit, self.is_reused = limit, is_reused
+    def __init__(self, Source inner, double limit):
+        self.limit = limit
         self.values, self.columns, self.missing, self.offsets = Buffer(), Buffer(), Buffer(), Buffer()
         self.weights, self.sums, self.spare = Buffer(), Buffer(), Buffer()
         self.point_at(inner)
@@ -52,6 +38,7 @@ cdef class RowCache(Source):
         self.column_of, self.line_of = np.full((2, inner.roughness.shape[0]), -1, np.intp)
         self.inner, self.isa, self.team, self.held, self.width = inner, inner.isa, inner.team, NULL, 0
         self.roughness, self.nanoseconds, self.is_local = inner.roughness, inner.nanoseconds, inner.is_local
+        self.has_quick_lines = inner.has_quick_lines
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         return self.inner.evaluations()
@@ -81,26 +68,25 @@ cdef class RowCache(Source):
                      <float*>out + r * stride, stride)
         return 0
 
-    cdef void* stored(self, bint precise, Span rows, Span targets) except? NULL nogil:
+    cdef int hold(self, bint precise, Span targets) except -1 nogil:
+        """Cover a few targets whatever the limit is, so that `line` can serve each of their rows."""
         cdef const simd_table* table = self.table(precise)
-        cdef Py_ssize_t k, size = targets.count * sizeof(Py_ssize_t)
-        cdef bint is_ready = (table == self.held and self.width == targets.count
-                              and memcmp(self.covered, targets.at, size) == 0)
-        for k in range(rows.count):
-            is_ready &= self.line_of[rows.at[k]] == k
-        if not is_ready:
-            if not self.cover(table, targets) or self.capacity < rows.count:
-                return NULL
-            self.fill(precise, rows)
-        return self.values.data
+        if not (table == self.held and self.width == targets.count and self.capacity == targets.count
+                and memcmp(self.covered, targets.at, targets.count * sizeof(Py_ssize_t)) == 0):
+            self.cover(table, targets, INFINITY)
+        return 0
+
+    cdef void* line(self, Py_ssize_t row) except NULL nogil:
+        if self.line_of[row] < 0:
+            self.fill(self.held == self.isa.float64, Span(&row, 1, False))
+        return real_at(self.held, self.values.data, self.line_of[row] * self.stride)
+
+    cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
+        return self.inner.diagonal(row)
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
         cdef const simd_table* table = self.table(precise)
-        cdef bint is_covered = table == self.held and self.covers(targets)
-        if not is_covered and targets.repeated and (self.is_reused or self.is_costly()):
-            is_covered = self.cover(table, targets)
-        is_covered &= self.is_costly() or 2 * targets.count * self.nanoseconds > self.width * READ_NANOSECONDS
-        if not (is_covered and rows.count <= self.capacity and self.covers(rows)):
+        if not (self.serves(table, targets) and rows.count <= self.capacity and self.covers(rows)):
             return self.inner.apply(precise, rows, weights, targets, out)
         self.fill(precise, rows)
         cdef ptrdiff_t* offsets = <ptrdiff_t*>self.offsets.reserve(rows.count * sizeof(ptrdiff_t))
@@ -117,6 +103,14 @@ cdef class RowCache(Source):
             out[k] = sums[self.column_of[targets.at[k]]]
         return 0
 
+    cdef bint serves(self, const simd_table* table, Span targets) except -1 nogil:
+        """A line is read whole, so it is no use for a few cheap targets."""
+        cdef bint is_costly = self.is_costly()
+        if table == self.held and (is_costly or 2 * targets.count > self.width) and self.covers(targets):
+            return True
+        cdef bint fits = <double>targets.count * targets.count * table.itemsize <= self.limit
+        return targets.repeated and (is_costly or (self.is_eager and fits)) and self.cover(table, targets, self.limit)
+
     cdef bint covers(self, Span rows) noexcept nogil:
         cdef Py_ssize_t k
         for k in range(rows.count):
@@ -124,10 +118,10 @@ cdef class RowCache(Source):
                 return False
         return True
 
-    cdef int cover(self, const simd_table* table, Span rows) except -1 nogil:
+    cdef int cover(self, const simd_table* table, Span rows, double limit) except -1 nogil:
         """Forget everything and cover these rows, if they fit."""
         cdef Py_ssize_t k, stride = round_up(rows.count, table.strip_lanes)
-        cdef Py_ssize_t capacity = <Py_ssize_t>min(<double>rows.count, self.limit / (stride * table.itemsize))
+        cdef Py_ssize_t capacity = <Py_ssize_t>min(<double>rows.count, limit / (stride * table.itemsize))
         if capacity < min(rows.count, <Py_ssize_t>FEWEST_LINES):
             return False
         for k in range(self.width):

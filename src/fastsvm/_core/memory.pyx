@@ -9,6 +9,7 @@ from fastsvm._core.platform cimport advise_huge_pages
 cdef enum:
     CACHE_LINE = 64
     HUGE_PAGE = 2 << 20
+    MOST_SPARE = 256 << 20
 
 
 @cython.final
@@ -24,11 +25,11 @@ cdef class Buffer:
             return self.data
         cdef bint huge = size >= HUGE_PAGE
         free(self.data)
-        self.capacity = max(size, <Py_ssize_t>CACHE_LINE)
+        self.capacity = max(size + min(size, <Py_ssize_t>MOST_SPARE), <Py_ssize_t>CACHE_LINE)  # untouched pages are free
         if posix_memalign(&self.data, HUGE_PAGE if huge else CACHE_LINE, self.capacity):
             self.data = NULL
             with gil:
                 raise MemoryError(f"Could not allocate {size:,} bytes.")
         if huge:
-            advise_huge_pages(self.data, size)
+            advise_huge_pages(self.data, self.capacity)
         return self.data

@@ -46,14 +46,15 @@ cdef class Rows:
     cdef int copy(self, const simd_table* table, Span rows, PackedRows into, Team team) except -1 nogil
     cdef int pack(self, const simd_table* table, Span rows, PackedRows into, Team team) except -1 nogil
     cdef Py_ssize_t strip_bytes(self, const simd_table* table) noexcept nogil
+    cdef bint has_compact_strips(self) noexcept nogil
     cdef Py_ssize_t scratch_bytes(self) noexcept nogil
     cdef Py_ssize_t pack_strip(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
-                               char* scratch) noexcept nogil
+                               char* scratch, Posting* rare) noexcept nogil
     cdef Py_ssize_t length(self, Py_ssize_t row) noexcept nogil
     cdef double half(self, Py_ssize_t row) noexcept nogil
     cdef Row fetch(self, const simd_table* table, Py_ssize_t row, char* scratch) noexcept nogil
     cdef void transpose_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
                              char* scratch) noexcept nogil
     cdef Py_ssize_t scatter_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
-                                 char* scratch) noexcept nogil
+                                 char* scratch, Posting* rare) noexcept nogil
     cdef Posting* rare_entries(self, char* scratch) noexcept nogil

@@ -122,17 +122,21 @@ cdef class Rows:
     cdef Py_ssize_t strip_bytes(self, const simd_table* table) noexcept nogil:
         return (1 + self.formula.lines) * table.strip_lanes * table.itemsize
 
+    cdef bint has_compact_strips(self) noexcept nogil:
+        """Would all the rows' strips take no more than a few times the rows' own memory?"""
+        return self.formula.kernel.form != SIMD_INDEXED or self.formula.lines <= 4 * self.mean_length + 64
+
     cdef Py_ssize_t scratch_bytes(self) noexcept nogil:
         return ROWS_AT_ONCE * ROW_BYTES * self.room + self.most_rare * sizeof(Posting)
 
     cdef Py_ssize_t pack_strip(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
-                               char* scratch) noexcept nogil:
-        """Returns the count of `rare_entries`, which an indexed strip leaves out."""
+                               char* scratch, Posting* rare) noexcept nogil:
+        """An indexed strip's rare entries go to `rare`. Returns their count."""
         cdef Py_ssize_t lane
         for lane in range(table.strip_lanes):
             set_real(table, strip.halves, lane, self.half(rows[lane]) if lane < strip.live else 0)
         if self.is_sparse:
-            return self.scatter_rows(table, rows, strip, scratch)
+            return self.scatter_rows(table, rows, strip, scratch, rare)
         self.transpose_rows(table, rows, strip, scratch)
         return 0
 
@@ -184,9 +188,8 @@ cdef class Rows:
                 transpose(<const double**>x, features, <double*>corner, width)
 
     cdef Py_ssize_t scatter_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
-                                 char* scratch) noexcept nogil:
+                                 char* scratch, Posting* rare) noexcept nogil:
         cdef const int32_t* line_of = &self.formula.line_of[0] if self.formula.kernel.form == SIMD_INDEXED else NULL
-        cdef Posting* rare = self.rare_entries(scratch)
         cdef Py_ssize_t lane, k, line, count = 0, lanes = table.strip_lanes
         cdef Row row
         memset(strip.values, 0, self.formula.lines * lanes * table.itemsize)

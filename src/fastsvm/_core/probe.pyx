@@ -52,7 +52,7 @@ cdef class Probe:
         for index in range(strips):
             strip = self.strip(index)
             vectors.pack_strip(self.table, &everything[index * self.table.strip_lanes], &strip,
-                               memory + strips * self.strip_bytes)
+                               memory + strips * self.strip_bytes, NULL)
         return 0
 
     cdef simd_strip strip(self, Py_ssize_t index) noexcept:

@@ -3,7 +3,8 @@
 A step moves b_i up and b_j down by t. With d = g_i - g_j and the curvature
 a = K_ii + K_jj - 2 K_ij, it gains d t - a t^2 / 2, so t = d / a, clipped to the box. i has the
 largest gradient that may rise, and j the largest gain d^2 / a (Fan, Chen and Lin 2005, "Working
-set selection using second order information for training support vector machines").
+set selection using second order information for training support vector machines"). A block that
+needs many steps is ill-conditioned, and there, as in successive over-relaxation, t is lengthened.
 
 The values stay float64. The gradient here is a scratch copy in the block's precision, centred
 and divided by the starting violation, so that float32 spends its digits where they matter.
@@ -18,6 +19,7 @@ from fastsvm._core.simd cimport get_real, real_at, round_up, set_real, unit_roun
 from fastsvm._core.source cimport Span
 
 cdef Py_ssize_t STEPS_PER_POLL = 1024
+cdef double OVERSHOOT = 1.35
 cdef double DIVERGED = 1e12  # times the starting violation; an indefinite kernel can do that
 
 
@@ -25,18 +27,23 @@ cdef double DIVERGED = 1e12  # times the starting violation; an indefinite kerne
 cdef class Smo:
     """Variables sit in slots, group after group, each group padded to whole vectors."""
 
-    def __init__(self, Source source):
+    def __init__(self, RowCache source):
         self.source, self.gram, self.vectors = source, Buffer(), Buffer()
 
-    cdef int load(self, bint precise, Variable* variables, Py_ssize_t count, bint is_reused) except -1 nogil:
+    cdef int load(self, bint precise, Variable* variables, Py_ssize_t count, bint is_lazy) except -1 nogil:
+        """`is_lazy`: take each line from the cache when a step first needs it, instead of computing the block."""
         self.table, self.variables, self.count = self.source.table(precise), variables, count
         self.arrange()
         self.share_lines()
-        cdef Span lines = Span(self.distinct, self.line_count, False), columns = Span(self.rows, self.slots, False)
-        self.block = self.source.stored(precise, lines, columns) if is_reused else NULL
-        if self.block == NULL:
-            self.block = self.gram.reserve(self.line_count * self.stride * self.table.itemsize)
-            self.source.block(precise, lines, columns, self.block, self.stride)
+        cdef Span columns = Span(self.rows, self.slots, False)
+        cdef Py_ssize_t k
+        if is_lazy:
+            self.source.hold(precise, columns)
+        else:
+            self.gram.reserve(self.line_count * self.stride * self.table.itemsize)
+            self.source.block(precise, Span(self.distinct, self.line_count, False), columns, self.gram.data, self.stride)
+        for k in range(self.line_count):
+            self.line_at[k] = NULL if is_lazy else real_at(self.table, self.gram.data, k * self.stride)
         self.prepare()
         return 0
 
@@ -48,7 +55,8 @@ cdef class Smo:
             goal = quota.target if outcome.steps < quota.fewest_steps else quota.enough
             if not goal / self.scale < self.select(&i, &j) < DIVERGED:
                 break
-            gain = self.step(i, j)
+            self.fetch(j)
+            gain = self.step(i, j, OVERSHOOT if 2 * outcome.steps > self.count + 64 else 1)
             if gain < 0:
                 break
             outcome.gain += gain
@@ -62,11 +70,12 @@ cdef class Smo:
     cdef int arrange(self) except -1 nogil:
         cdef Py_ssize_t k, group, lanes = self.table.vector_lanes, slot = 0
         cdef Py_ssize_t room = round_up(self.count + GROUPS * lanes, 16)
-        cdef double* memory = <double*>self.vectors.reserve(11 * room * sizeof(double))
+        cdef double* memory = <double*>self.vectors.reserve(12 * room * sizeof(double))
         self.lanes = simd_variables(memory, memory + room, memory + 2 * room, memory + 3 * room)
         self.values, self.lowers, self.uppers = memory + 4 * room, memory + 5 * room, memory + 6 * room
         self.rows, self.members = <Py_ssize_t*>(memory + 7 * room), <Py_ssize_t*>(memory + 8 * room)
         self.lines, self.distinct = <Py_ssize_t*>(memory + 9 * room), <Py_ssize_t*>(memory + 10 * room)
+        self.line_at = <void**>(memory + 11 * room)
         for group in range(GROUPS):
             self.bounds[group] = slot
             for k in range(self.count):
@@ -98,7 +107,8 @@ cdef class Smo:
         self.scale = violation(&extremes)
         for slot in range(self.slots):
             # The diagonal comes from the block, so that duplicate rows have exactly no curvature.
-            diagonal = get_real(self.table, self.row(slot), slot)
+            diagonal = (get_real(self.table, self.row(slot), slot) if self.row(slot)
+                        else self.source.diagonal(self.rows[slot]))
             largest = max(largest, fabs(diagonal))
             set_real(self.table, self.lanes.diagonal, slot, diagonal)
             self.lowers[slot] = self.uppers[slot] = gradient = 0
@@ -114,7 +124,13 @@ cdef class Smo:
         self.shift(0, 0, 0)
 
     cdef void* row(self, Py_ssize_t slot) noexcept nogil:
-        return real_at(self.table, self.block, self.lines[max(self.members[slot], 0)] * self.stride)
+        return self.line_at[self.lines[max(self.members[slot], 0)]]
+
+    cdef int fetch(self, Py_ssize_t slot) except -1 nogil:
+        if self.row(slot) == NULL:
+            self.line_at[self.lines[self.members[slot]]] = self.source.line(self.rows[slot])
+        set_real(self.table, self.lanes.diagonal, slot, get_real(self.table, self.row(slot), slot))
+        return 0
 
     cdef void set_value(self, Py_ssize_t slot, double value) noexcept nogil:
         self.values[slot] = value
@@ -129,9 +145,10 @@ cdef class Smo:
             if self.bounds[group] < self.bounds[group + 1]:
                 self.tops[group] = self.table.shift_and_max(
                     &self.lanes, self.bounds[group], self.bounds[group + 1],
-                    self.row(i), self.row(j), step / self.scale)
+                    self.row(i) if step else self.lanes.diagonal, self.row(j) if step else self.lanes.diagonal,
+                    step / self.scale)
 
-    cdef double select(self, Py_ssize_t* i, Py_ssize_t* j) noexcept nogil:
+    cdef double select(self, Py_ssize_t* i, Py_ssize_t* j) except -1 nogil:
         """The second pass: find the pair with the best gain. Returns the scaled violation."""
         cdef Py_ssize_t group, top
         cdef simd_best partner
@@ -139,6 +156,7 @@ cdef class Smo:
         for group in range(GROUPS):
             top = self.tops[group].index
             if top >= 0:
+                self.fetch(top)
                 partner = self.table.max_gain(&self.lanes, self.bounds[group], self.bounds[group + 1],
                                               top, self.row(top), self.least_curvature, &gap)
                 widest = max(widest, gap)
@@ -146,15 +164,15 @@ cdef class Smo:
                     best, i[0], j[0] = partner.value, top, partner.index
         return widest if best > 0 else 0
 
-    cdef double step(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-        """Take the best step along the pair. Returns its gain, or -1 if it is too small to register."""
+    cdef double step(self, Py_ssize_t i, Py_ssize_t j, double stretch) noexcept nogil:
+        """Take `stretch` times the best step along the pair. Returns its gain, or -1 if it is too small to register."""
         cdef const simd_table* table = self.table
         cdef const void* gradient = self.lanes.gradient
         cdef double slope = self.scale * (get_real(table, gradient, i) - get_real(table, gradient, j))
         cdef double curvature = (get_real(table, self.lanes.diagonal, i) + get_real(table, self.lanes.diagonal, j)
                                  - 2 * get_real(table, self.row(i), j))
         cdef double rise = self.uppers[i] - self.values[i], fall = self.values[j] - self.lowers[j]
-        cdef double step = min(slope / max(curvature, self.least_curvature), rise, fall)
+        cdef double step = min(stretch * slope / max(curvature, self.least_curvature), rise, fall)
         # A bound that is reached is set exactly, whatever the sum would round to.
         cdef double value_i = self.uppers[i] if step == rise else min(self.values[i] + step, self.uppers[i])
         cdef double value_j = self.lowers[j] if step == fall else max(self.values[j] - step, self.lowers[j])

@@ -10,13 +10,13 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY, isfinite, sqrt
 
+from fastsvm._core.cache cimport RowCache
 from fastsvm._core.dual cimport Variable
 from fastsvm._core.platform cimport monotonic_seconds
 from fastsvm._core.polish cimport polish
 from fastsvm._core.shard cimport LARGEST_WORKING_SET, Certificate, LocalShard, Shard, Survey
 from fastsvm._core.simd cimport unit_roundoff
 from fastsvm._core.smo cimport Outcome, Quota, Smo
-from fastsvm._core.source cimport Source
 
 cdef enum:
     SMALLEST_WORKING_SET = 64
@@ -27,6 +27,7 @@ cdef enum:
 
 cdef double COMPACT_BELOW = 0.7  # the share of a level that is still active
 cdef double BLOCK_REDUCTION = 0.2, LEVEL_REDUCTION = 0.03  # of the violation, before going back up
+cdef double REPEATS = 2  # a level whose kernel matrix could have been computed this often is worth caching
 cdef double THINNEST_MARGIN = 1e-4  # with this much rounding, the classes' hulls touch as far as float64 can tell
 cdef double TRUSTED = 100  # times tol: the real error within such a bound is a small part of tol
 cdef double VANISHING = 100  # times the rounding
@@ -45,11 +46,11 @@ cdef class Solver:
     Once the time is up or an observer has asked to stop, each further problem gets one round.
     """
 
-    cdef Source source
+    cdef RowCache source
     cdef Smo smo
     cdef LocalShard root, part
-    cdef double tol, goal, block_bytes, deadline, began
-    cdef bint shrinking, starts_precise, precise, is_cone, is_rescaled, is_trusting, was_stopped
+    cdef double tol, goal, deadline, began
+    cdef bint shrinking, starts_precise, precise, is_cone, is_rescaled, is_trusting, is_reused, was_stopped
     cdef Py_ssize_t max_steps, budget, pause_at
     cdef object observer
     cdef Status status
@@ -59,12 +60,13 @@ cdef class Solver:
     cdef double[:, ::1] history
     cdef Py_ssize_t recorded, record_every, observed
 
-    def __init__(self, Source source, *, double tol, bint precise, bint shrinking, Py_ssize_t max_steps,
-                 double seconds, double block_bytes):
+    def __init__(self, RowCache source, *, double tol, bint precise, bint shrinking, Py_ssize_t max_steps,
+                 double seconds, bint is_reused=False):
+        """`is_reused`: several problems in a row will have the same rows."""
         self.source, self.smo = source, Smo(source)
         self.root, self.part = LocalShard(source), LocalShard(source)
         self.tol, self.starts_precise, self.shrinking, self.max_steps = tol, precise, shrinking, max_steps
-        self.deadline, self.block_bytes = monotonic_seconds() + seconds, block_bytes
+        self.deadline, self.is_reused = monotonic_seconds() + seconds, is_reused
         self.history = np.empty((HISTORY_LENGTH + 1, 4))
 
     def solve(self, variables, observer=None, *, bint is_cone=False, bint is_rescaled=False,
@@ -112,6 +114,7 @@ cdef class Solver:
     cdef void reset(self, Py_ssize_t variables) noexcept:
         self.status, self.began, self.evaluated = RUNNING, monotonic_seconds(), self.source.evaluations()
         self.steps = self.rounds = self.crawls = self.support = self.recorded = self.observed = self.depth = 0
+        self.source.is_eager = self.is_reused
         self.objective = self.spent = self.resolution = 0
         self.record_every, self.goal = 1, self.tol
         self.budget = 20_000_000 + 2000 * variables
@@ -165,6 +168,7 @@ cdef class Solver:
             level.candidates(&survey)
             if not max(target, self.noise_floor()) < survey.violation < INFINITY or self.must_stop(survey.violation):
                 return 0
+            self.source.is_eager = self.is_reused or self.spent > REPEATS * survey.variables * survey.variables
             before, size = self.steps, self.working_set_size(&survey)
             if level.is_remote or (size < survey.variables and self.should_compact(&survey)):
                 level.gather(0, part)
@@ -184,28 +188,18 @@ cdef class Solver:
 
     cdef Py_ssize_t working_set_size(self, const Survey* survey) noexcept nogil:
         """Room for the free variables twice over, and enough to repay a pass over the level."""
-        cdef Py_ssize_t wanted = max(2 * survey.free, min(survey.variables // 25, 1024)) // SMALLEST_WORKING_SET
-        if self.should_solve_whole(survey):
+        cdef bint is_costly = self.source.is_costly()  # then every row that moves in vain is a waste
+        cdef Py_ssize_t wanted = max((2 - is_costly) * survey.free, min(survey.variables // 25, 1024))
+        cdef bint is_mostly_free = survey.variables <= min(16 * survey.free, <Py_ssize_t>LARGEST_WORKING_SET)
+        if self.is_lazy() or (is_mostly_free and not is_costly):  # each round would recompute the free rows
             return survey.variables
-        if 2 * survey.free > 3 * LARGEST_WORKING_SET:  # no set can hold them, so a smaller block is better value
+        if 2 * survey.free > 3 * LARGEST_WORKING_SET and not self.source.is_eager:  # no set can hold them
             return LARGEST_WORKING_SET // 2
-        return min(max(wanted, 1) * SMALLEST_WORKING_SET, <Py_ssize_t>LARGEST_WORKING_SET)
+        return min(max(wanted // SMALLEST_WORKING_SET, 1) * SMALLEST_WORKING_SET, <Py_ssize_t>LARGEST_WORKING_SET)
 
-    cdef bint should_solve_whole(self, const Survey* survey) noexcept nogil:
-        """Every round recomputes the free variables' rows, so with many of them one block is cheaper."""
-        cdef double values = <double>survey.variables * survey.variables
-        if self.keeps_block():
-            return True
-        if self.source.is_costly():  # a cache keeps those rows, and only those
-            return False
-        if survey.variables <= LARGEST_WORKING_SET:
-            return survey.variables <= 16 * survey.free
-        return (survey.variables <= 3 * survey.free and self.spent > 4 * values and not self.should_compact(survey)
-                and 1.1 * values * self.source.table(self.precise).itemsize <= self.block_bytes)
-
-    cdef bint keeps_block(self) noexcept nogil:
-        """A small problem's block is computed once for all its variations."""
-        return self.source.is_reused and self.root.count <= LARGEST_WORKING_SET
+    cdef bint is_lazy(self) noexcept nogil:
+        """A small problem starts as plain SMO, which computes only the lines that it needs."""
+        return self.source.has_quick_lines and self.rounds == 0 < self.root.count <= LARGEST_WORKING_SET
 
     cdef double noise_floor(self) noexcept nogil:
         """About the rounding that is in the gradient. Chasing less is futile."""
@@ -214,19 +208,19 @@ cdef class Solver:
 
     cdef int solve_block(self, LocalShard block, const Survey* survey, double target) except -1 nogil:
         """A round costs a block and a pass over the level, so it does not stop after a few outliers."""
-        cdef bint is_whole = block.count == survey.variables
+        cdef bint is_whole = block.count == survey.variables, is_lazy = self.is_lazy()
         cdef Quota quota
         cdef Outcome outcome = Outcome(0, 0, 0, 0, 0)
         cdef Py_ssize_t stint = 10 * max(block.count, <Py_ssize_t>SMALLEST_WORKING_SET)
-        cdef Py_ssize_t most = (10 if is_whole else 1) * stint
+        cdef Py_ssize_t most = stint // 3 if is_lazy else 10 * stint if is_whole else stint
         cdef bint is_small = block.count <= LARGEST_WORKING_SET
         if self.max_steps >= 0:
             most = min(most, self.max_steps - self.steps)
         quota.target = max(0.9 * target, (1e-4 if is_whole else BLOCK_REDUCTION / 10) * survey.violation)
         quota.enough = max(quota.target, (0 if is_whole else BLOCK_REDUCTION) * survey.violation)
         quota.fewest_steps, quota.most_steps, quota.deadline = block.count // 8, min(stint, most), self.deadline
-        self.smo.load(self.precise, block.variables, block.count, self.keeps_block())
-        while self.smo.solve(quota, &outcome):
+        self.smo.load(self.precise, block.variables, block.count, is_lazy)
+        while self.smo.solve(quota, &outcome) and not is_lazy:
             self.crawls += is_small
             if self.precise and is_small and self.steps + outcome.steps != self.max_steps:
                 polish(self.smo, stint, &outcome)

@@ -13,11 +13,11 @@ cdef class Source:
     cdef Team team
     cdef const double[::1] roughness
     cdef double nanoseconds
-    cdef bint is_local, is_reused
+    cdef bint is_local, has_quick_lines
 
     cdef const simd_table* table(self, bint precise) noexcept nogil
     cdef bint is_costly(self) noexcept nogil
     cdef Py_ssize_t evaluations(self) noexcept nogil
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil
-    cdef void* stored(self, bint precise, Span rows, Span targets) except? NULL nogil
+    cdef double diagonal(self, Py_ssize_t row) noexcept nogil
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil

@@ -30,9 +30,9 @@ cdef class Source:
         with gil:
             raise NotImplementedError
 
-    cdef void* stored(self, bint precise, Span rows, Span targets) except? NULL nogil:
-        """The block in the source's own memory, at the least stride, or NULL if it keeps none."""
-        return NULL
+    cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
+        """About K(row, row). Only a source that `has_quick_lines`, to which one row's block is no burden, knows."""
+        return 0
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
         """out[t] = sum over r of weights[r] K(rows[r], targets[t])."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 cimport cython
+from libc.math cimport tanh
 from libc.stddef cimport ptrdiff_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -12,7 +13,9 @@ from fastsvm._core.postings cimport SLAB, Posting
 from fastsvm._core.simd cimport (
     SIMD_EXP2,
     SIMD_INDEXED,
+    SIMD_POWER,
     SIMD_RUN,
+    SIMD_TANH,
     pieces,
     real_at,
     round_up,
@@ -26,6 +29,7 @@ from fastsvm._core.team cimport Team
 
 cdef enum:
     BATCH_VALUES = 1 << 20  # source rows are packed about this many numbers at a time
+    QUICK_FEATURES = 128  # with more, a small problem's strips fall out of the second-level cache
     BAND = 2048  # a thread holds the sums of this many columns at a time
 
 
@@ -73,7 +77,7 @@ cdef struct Workspace:  # one thread's share
     void* values
     double* sums
     void* partials  # for an indexed strip: a slab's dot products over the rare features
-    const Posting* rare
+    Posting* rare
     Py_ssize_t rare_count
 
 
@@ -89,6 +93,8 @@ cdef struct Sweep:  # one pass of packed source rows over the strips of some tar
     void* out
     Py_ssize_t stride, columns
     char* kept  # where the strips stay between calls, or NULL
+    Py_ssize_t* rare_places  # for each kept strip: where its rare entries start, and their count
+    Posting* kept_rare
     bint is_packed
     char* workspace
     Py_ssize_t workspace_bytes
@@ -105,7 +111,7 @@ cdef class TileSource(Source):
     cdef Rows sources, targets
     cdef simd_kernel kernel
     cdef PackedRows packed
-    cdef Buffer weights, workspace, kept_strips, kept_rows
+    cdef Buffer weights, workspace, kept_strips, kept_rows, kept_rare, rare_places
     cdef const simd_table* kept_table
     cdef Py_ssize_t kept_count, computed
 
@@ -115,11 +121,21 @@ cdef class TileSource(Source):
         self.packed = PackedRows()
         self.is_local = self.kernel.function == SIMD_EXP2 and self.kernel.form != SIMD_INDEXED  # two sweeps cost double
         self.weights, self.workspace, self.kept_strips, self.kept_rows = Buffer(), Buffer(), Buffer(), Buffer()
+        self.kept_rare, self.rare_places = Buffer(), Buffer()
         cdef double terms = (1.4 if sources.is_sparse else 1) * sources.mean_length
         self.nanoseconds = (20 + terms) / 5 / self.isa.float32.vector_lanes
+        self.has_quick_lines = self.kernel.form != SIMD_INDEXED and sources.formula.lines <= QUICK_FEATURES
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         return self.computed
+
+    cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
+        cdef double argument = self.sources.matrix.norms[row] + 2 * self.sources.half(row)
+        if self.kernel.function == SIMD_EXP2:
+            return 1
+        if self.kernel.function == SIMD_TANH:
+            return tanh(argument)
+        return argument ** self.kernel.degree if self.kernel.function == SIMD_POWER else argument
 
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
         cdef Sweep sweep = self.plan(self.packed, self.table(precise), targets, out)
@@ -173,7 +189,7 @@ cdef class TileSource(Source):
         cdef const simd_table* table = sweep.table
         cdef Py_ssize_t rows = (<PackedRows>sweep.packed).count
         cdef Py_ssize_t strips = pieces(sweep.targets.count, table.strip_lanes)
-        cdef bint keeps = sweep.targets.repeated and self.kernel.form != SIMD_INDEXED
+        cdef bint keeps = sweep.targets.repeated and self.targets.has_compact_strips()
         sweep.workspace_bytes = round_up(
             self.targets.strip_bytes(table) + self.targets.scratch_bytes()
             + table.strip_lanes * ((SIMD_RUN + self.partial_rows()) * table.itemsize + 8 * band_width(sweep, 0)), 128)
@@ -198,7 +214,18 @@ cdef class TileSource(Source):
             self.kept_table, self.kept_count = NULL, sweep.targets.count
             memcpy(self.kept_rows.reserve(size), sweep.targets.at, size)
         sweep.kept = <char*>self.kept_strips.reserve(strips * self.targets.strip_bytes(sweep.table))
+        if self.kernel.form == SIMD_INDEXED:
+            sweep.rare_places = <Py_ssize_t*>self.rare_places.reserve(2 * strips * sizeof(Py_ssize_t))
+            sweep.kept_rare = <Posting*>(self.kept_rare.data if sweep.is_packed else self.place_rare(sweep))
         return 0
+
+    cdef void* place_rare(self, Sweep* sweep) except NULL nogil:
+        cdef Py_ssize_t k, total = 0, lanes = sweep.table.strip_lanes
+        for k in range(sweep.targets.count):
+            if k % lanes == 0:
+                sweep.rare_places[2 * (k // lanes)] = total
+            total += self.targets.length(sweep.targets.at[k])
+        return self.kept_rare.reserve(total * sizeof(Posting))
 
     cdef Workspace open_strip(self, Sweep* sweep, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
         cdef const simd_table* table = sweep.table
@@ -212,9 +239,14 @@ cdef class TileSource(Source):
         space.partials = real_at(table, space.values, SIMD_RUN * lanes)
         space.sums = <double*>real_at(table, space.partials, self.partial_rows() * lanes)
         cdef char* scratch = <char*>(space.sums + band_width(sweep, 0) * lanes)
-        space.rare, space.rare_count = self.targets.rare_entries(scratch), 0
+        cdef Py_ssize_t* place = sweep.rare_places + 2 * index if sweep.kept_rare else NULL
+        space.rare = sweep.kept_rare + place[0] if place else self.targets.rare_entries(scratch)
+        space.rare_count = place[1] if place and sweep.is_packed else 0
         if not sweep.is_packed:
-            space.rare_count = self.targets.pack_strip(table, sweep.targets.at + index * lanes, &space.strip, scratch)
+            space.rare_count = self.targets.pack_strip(table, sweep.targets.at + index * lanes, &space.strip, scratch,
+                                                       space.rare)
+        if place:
+            place[1] = space.rare_count
         return space
 
 
