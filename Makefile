@@ -4,7 +4,8 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find src -type f) setup.py pyproject.toml
 C_WARNINGS := -std=gnu11 -O2 -Wall -Wextra -Werror
 
-.PHONY: demo test lint bench searchbench scalebench filebench microbench install-check clean
+.PHONY: demo test lint sanitize sanitize-threads fuzz differential arm-check
+.PHONY: bench searchbench scalebench filebench microbench install-check clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -12,12 +13,32 @@ demo: $(VENV)/built
 test: $(VENV)/with-test
 	$(BIN)/pytest -q
 
+# These two need gcc's sanitizer libraries, and `fuzz` needs clang.
+sanitize: $(VENV)/with-test $(VENV)/with-lint
+	sh tests/sanitize.sh $(BIN)/python address $(ARGS)
+
+sanitize-threads: $(VENV)/with-test $(VENV)/with-lint
+	sh tests/sanitize.sh $(BIN)/python thread $(ARGS)
+
+fuzz: $(VENV)/with-fuzz $(VENV)/with-lint
+	sh tests/sanitize.sh $(BIN)/python fuzz $(ARGS)
+
+differential: $(VENV)/with-test
+	$(BIN)/python -m tests.differential 5000
+
+# Debian's gcc-aarch64-linux-gnu and qemu-user provide these.
+arm-check:
+	mkdir -p build
+	aarch64-linux-gnu-gcc $(C_WARNINGS) -O3 -ffp-contract=fast -static -Isrc/simd \
+		tests/simd_check.c src/simd/*.c src/simd/builds/*.c -lm -o build/simd_check
+	qemu-aarch64 build/simd_check
+
 lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH=$(BIN):$$PATH cython-lint src/fastsvm/_core/*.pyx src/fastsvm/_core/*.pxd
 	$(BIN)/mypy
-	for file in src/simd/*.c src/simd/builds/*.c src/fastsvm/_core/*.h; do \
+	for file in tests/*.c src/simd/*.c src/simd/builds/*.c src/fastsvm/_core/*.h; do \
 		$(CC) $(C_WARNINGS) -Isrc/simd -x c -c $$file -o /dev/null || exit 1; done
 
 bench: $(VENV)/with-peers

@@ -9,8 +9,9 @@ from setuptools import Extension, setup
 CORE = Path("src/fastsvm/_core")
 SIMD = Path("src/simd")
 
-# FASTSVM_DEBUG=1 checks every memoryview access.
+# FASTSVM_DEBUG=1 checks every memoryview access, and builds for a debugger or a sanitizer.
 CHECKED = os.environ.get("FASTSVM_DEBUG") == "1"
+OPTIMISATION = ["-O1", "-g1", "-DFASTSVM_DEBUG", "-fno-wrapv"] if CHECKED else ["-O3", "-g0"]
 
 
 def extension(module: Path) -> Extension:
@@ -21,7 +22,7 @@ def extension(module: Path) -> Extension:
         include_dirs=[str(SIMD), str(CORE)],
         depends=[str(path) for path in (*SIMD.glob("*.h"), *CORE.glob("*.h"))],
         # The tile needs a * b + c fused. Nothing else may be rearranged: no -ffast-math.
-        extra_compile_args=["-O3", "-g0", "-ffp-contract=fast" if primitives else "-ffp-contract=off"],
+        extra_compile_args=[*OPTIMISATION, "-ffp-contract=fast" if primitives else "-ffp-contract=off"],
     )
 
 

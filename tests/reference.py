@@ -3,11 +3,16 @@
 It reads only scikit-learn's public attributes, so the benchmark holds every library to it.
 """
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+SIDE = 768  # of a block of kernel values
 
 
 class Verdict(NamedTuple):
@@ -21,7 +26,7 @@ def dense(X):
 
 
 def kernel_matrix(A, B, kernel="rbf", gamma=1.0, degree=3, coef0=0.0):
-    if kernel == "rbf" and A.shape[0] * B.shape[0] * B.shape[1] < 1e7:
+    if kernel == "rbf" and A.shape[0] * B.shape[0] * max(B.shape[1], 32) < 1e7:
         return np.exp(-gamma * np.square(dense(A)[:, None] - dense(B)[None]).sum(axis=2))
     A, B = (sparse.csr_array(M, dtype=np.float64) if sparse.issparse(M) else dense(M) for M in (A, B))
     K = dense(A @ B.T)
@@ -43,15 +48,24 @@ def kernel_of(model, X):
 
 
 def expansions(model, X, rows, coefficients):
-    """K(rows, support vectors) @ coefficients, a few rows at a time."""
+    """K(rows, support vectors) @ coefficients, a block at a time."""
     if model.kernel == "precomputed":
         return dense(rows)[:, model.support_] @ coefficients
     if callable(model.kernel):
         return model.kernel(rows, X)[:, model.support_] @ coefficients
     kernel, vectors = kernel_of(model, X), X[model.support_]
-    step = 1 + 2**22 // (1 + len(model.support_))
-    starts = range(0, rows.shape[0], step)
-    return np.concatenate([kernel_matrix(rows[at : at + step], vectors, **kernel) @ coefficients for at in starts])
+    step = max(SIDE, SIDE**2 // (1 + len(model.support_)))
+
+    def sums(start):
+        A, total = rows[start : start + step], 0
+        for at in range(0, max(1, len(model.support_)), SIDE):
+            total = total + kernel_matrix(A, vectors[at : at + SIDE], **kernel) @ coefficients[at : at + SIDE]
+        return total
+
+    if rows.shape[0] * len(model.support_) < 1e8:
+        return np.concatenate([sums(start) for start in range(0, rows.shape[0], step)])
+    with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as pool:
+        return np.concatenate(list(pool.map(sums, range(0, rows.shape[0], step))))
 
 
 def class_pairs(model):

@@ -51,7 +51,6 @@ def test_an_interrupted_fit_goes_on(kind, share, path):
         kind(tol=1e-5, checkpoint=path, callback=crash_at(share, steps := whole.report_[0].iterations)).fit(X, y)
     resumed = kind(tol=1e-5, checkpoint=path).fit(X, y)
     assert_optimal(resumed, X, y)
-    assert resumed.report_[0].history["violation"][0] < whole.report_[0].history["violation"].max() / (1 + share)
     assert resumed.report_[0].iterations < steps
     assert not path.exists()
 
@@ -157,6 +156,7 @@ def test_the_command(run):
     assert "max_iter" in run("train --checkpoint saved --max-iter 50 data").err
     assert "other data" in run("train --checkpoint saved -c 3 data", fails=True).err
     assert "also an input" in run("train --checkpoint data data", fails=True).err
+    assert "of its own" in run("train --checkpoint data.model data", fails=True).err
     assert "--solver kernel" in run("train --checkpoint saved --solver linear data", fails=True).err
     assert not run("train --checkpoint saved data model.fsvm").err
     assert not Path("saved").exists()

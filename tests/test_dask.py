@@ -56,6 +56,7 @@ def assert_local_optimum(model, X, y, weights=None):
     assert sum(report.dual_objective for report in model.report_) == pytest.approx(theirs, rel=1e-5)
     assert np.quantile(np.abs(outputs(model, X) - outputs(local, X)), 0.99) < 0.02  # a near tie changes a vote
     assert vars(model.to_local()).keys() == vars(local).keys()
+    assert hasattr(model, "coef_") == hasattr(local, "coef_")
 
 
 def make(kind, **params):
@@ -163,6 +164,8 @@ def test_degenerate_problems():
         (lambda X, y: (X, y, 0 * y), "Every weight"),
         (lambda X, y: (X[:0], y[:0]), "0 sample"),
         (lambda X, y: (da.from_array(X[:, 0]), y), "2D"),
+        (lambda X, y: (np.ma.masked_greater(X, 2), y), "masked"),
+        (lambda X, y: (X, da.from_array(y.reshape(15, 2), 1)), "30 and 15"),
     ],
 )
 def test_mistakes(change, message):

@@ -53,6 +53,7 @@ def test_fork_after_a_fit():
     assert run_python(code) == "7"
 
 
+@pytest.mark.threads
 def test_concurrent_fits_and_predictions():
     problems = [blobs(1500, classes=2 + seed % 3, seed=seed) for seed in range(6)]
     threads = threading.enumerate()

@@ -61,6 +61,17 @@ def test_duplicate_landmarks_and_indefinite_kernels(name):
     assert model.score(X, y) == 1
 
 
+@pytest.mark.parametrize("count", [20, 200])
+@pytest.mark.parametrize(("scale", "shift"), [([1, 1e4, 1], 0), (1, 1e4)])
+def test_unscaled_features_are_not_lost(scale, shift, count):
+    X, y = blobs(150, 3)
+    exact = SVC(kernel="linear").fit(scale * X + shift, y).report_[0].dual_objective
+    model = NystroemSVC(kernel="linear", n_components=count).fit(scale * X + shift, y)
+    assert model.report_[0].primal_objective == pytest.approx(exact, rel=2e-3)
+    with pytest.warns(UserWarning, match="may hide features"):
+        model.fit(X * [1, 1e9, 1], y)
+
+
 def test_a_kernel_of_zeros_gives_a_constant():
     model = NystroemSVR(kernel="linear", epsilon=0).fit(np.zeros((5, 2)), [1, 2, 3, 4, 50])
     np.testing.assert_allclose(model.predict([[1, 1]]), 3, atol=0.1)

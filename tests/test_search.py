@@ -65,6 +65,16 @@ def test_containers(container):
     assert_as_grid_search(container(X), np.array(["z", "a", "m"])[y])
 
 
+def test_balanced_weights_in_a_fold_that_lacks_a_class():
+    order = np.argsort(y)
+    assert_as_grid_search(X[order][20:], y[order][20:], cv=selection.KFold(3), class_weight="balanced")
+
+
+def test_targets_as_small_as_tol_get_a_warning():
+    with pytest.warns(UserWarning, match="units of y"):
+        SVRCV(Cs=1, gammas=1, epsilons=1).fit(X, 1e-4 * y)
+
+
 def test_precomputed():
     assert_as_grid_search(np.square(X @ X.T), y, {"C": [0.001, 0.1]}, kernel="precomputed")
 
@@ -169,6 +179,10 @@ def test_unconverged_folds_warn_once_and_the_bar_fills(capsys):
         ({"cv": [(np.flatnonzero(y == 0), [1])]}, {}, "Fold 0 would train on 1 class"),
         ({"scoring": ["accuracy"]}, {}, "'scoring' parameter"),
         ({"scoring": lambda *_: {"a": 1}}, {}, "one number"),
+        ({"cv": [1, 2]}, {}, "pairs of non-empty"),
+        ({"cv": selection.KFold}, {}, "'cv' parameter"),
+        ({"scoring": "neg_log_loss"}, {}, "needs probability=True"),
+        ({"scoring": lambda *_: np.nan}, {}, "Every candidate's score is NaN"),
         ({}, {"groups": y}, "GroupKFold"),
     ],
 )
@@ -195,8 +209,15 @@ def test_tune(run, flags, figure):
 
 
 @pytest.mark.parametrize(
-    ("flags", "message"), [("-s 1", "-s 0 or -s 3"), ("-c 1,-1", "-c: "), ("-v 1", "at least 2"), ("--plot a.b", "a.b")]
+    ("flags", "message"),
+    [
+        ("-s 1", "-s 0 or -s 3"),
+        ("-c 1,-1", "-c: "),
+        ("-v 1", "at least 2"),
+        ("--plot a.b", "a.b"),
+        ("--plot m.png -- data m.png", "of its own"),
+    ],
 )
 def test_tune_refuses(run, flags, message):
     dump_svmlight_file(X, y, "data", zero_based=False)
-    assert message in run(f"tune {flags} data", fails=True).err
+    assert message in run(f"tune {flags}" + " data" * ("data" not in flags), fails=True).err

@@ -162,6 +162,11 @@ def read_model(path: str) -> Any:
     return model._predictor()
 
 
+def require_apart(flag: str, path: str | None, model: str) -> None:
+    if path is not None and os.path.realpath(path) == os.path.realpath(model):
+        raise ValueError(f"{flag} needs a file of its own, but {model} is where the model goes.")
+
+
 def require_writable(output: str, *inputs: str | None) -> None:
     """Before the work, not after it."""
     for path in inputs:

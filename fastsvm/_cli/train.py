@@ -10,7 +10,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._cli.estimates import cross_validate, density_marks, laplace_scale
-from fastsvm._cli.files import read_training_data, require_writable
+from fastsvm._cli.files import read_training_data, require_apart, require_writable
 from fastsvm._cli.models import (
     Outline,
     as_labels,
@@ -29,7 +29,9 @@ from fastsvm.io._libsvm import why_not_libsvm, write_libsvm_model
 
 def train(options: Namespace) -> None:
     if options.checkpoint is not None:
-        _require_own_file(options)
+        require_writable(options.checkpoint, options.data)
+        if options.folds is not None:
+            raise ValueError("--checkpoint is for one fit, and -v makes several.")
     if options.stream:
         figures, lines = _train_streaming(options)
     elif options.folds is None:
@@ -83,14 +85,6 @@ def _train_streaming(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     return _write(model, outline, *place), _objective_lines(model)
 
 
-def _require_own_file(options: Namespace) -> None:
-    if options.folds is not None:
-        raise ValueError("--checkpoint is for one fit, and -v makes several.")
-    if options.model and os.path.realpath(options.model) == os.path.realpath(options.checkpoint):
-        raise ValueError("--checkpoint needs a file of its own, not the model's.")
-    require_writable(options.checkpoint, options.data)
-
-
 def _accept(options: Namespace, outline: Outline) -> None:
     if outline.intake.get("target") and not (options.quiet or options.json):
         print(f"The target is {outline.intake['target']!r}, and the other columns give {outline.features} features.")
@@ -120,6 +114,8 @@ def destination(options: Namespace, outline: Outline) -> tuple[str, bool]:
         lost = lost or "the layout of this table"
     if lost and not is_ours:
         raise ValueError(f"LIBSVM's model format cannot hold {lost}. Use a name that ends with .fsvm.")
+    require_apart("--checkpoint", options.checkpoint, path)
+    require_apart("--plot", vars(options).get("plot"), path)
     return path, is_ours
 
 

@@ -96,6 +96,8 @@ class PairwiseClassifier(Classifier, KernelModel):
     def _pose(self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None) -> Training:
         classes, labels = encode_labels(y, training.rows, MOST_CLASSES)
         class_weight = weigh_classes(self.class_weight, classes, labels, repeats)
+        if repeats is not None and isinstance(self.class_weight, str):  # a class that the fold lacks does not count
+            class_weight *= len(classes) / np.count_nonzero(class_weight)
         weights = weigh_rows(as_weights(sample_weight, training.rows, repeats), class_weight, labels)
         jobs = list(map(Job, self._formulate(pairs.split_into_pairs(labels, len(classes), weights), weights, labels)))
         if wants_probability(self):

@@ -38,21 +38,22 @@ def make_folds(cv: Any, X: Any, y: Array, labels: Indices, groups: Any) -> list[
     if cv is None or isinstance(cv, Integral):
         places = _deal(labels, count := int(cv or 5))
         return [Fold(np.flatnonzero(places != fold), np.flatnonzero(places == fold)) for fold in range(count)]
-    splits = cv.split(X, y, groups) if hasattr(cv, "split") else cv
-    folds = [Fold(*(_as_rows(part, len(y)) for part in split)) for split in splits]
+    folds = [_as_fold(split, len(y)) for split in (cv.split(X, y, groups) if hasattr(cv, "split") else cv)]
     if not folds:
         raise ValueError("cv gave no folds. If it is a generator, it may have been used up: pass a list.")
     return folds
 
 
-def _as_rows(part: Any, rows: int) -> Indices:
+def _as_fold(split: Any, rows: int) -> Fold:
     try:
-        chosen: Indices = np.arange(rows)[np.asarray(part)]
-    except IndexError as error:
-        raise ValueError(f"cv must give non-empty arrays of row numbers below {rows}: {error}.") from None
-    if chosen.ndim != 1 or not len(chosen):
-        raise ValueError("cv must give pairs of non-empty arrays of row numbers: those to train on, and to test on.")
-    return chosen
+        fold = Fold(*(np.arange(rows)[np.asarray(part)] for part in split))
+        if all(part.ndim == 1 and len(part) for part in fold):
+            return fold
+    except (IndexError, TypeError):
+        pass
+    raise ValueError(
+        f"cv must give pairs of non-empty arrays of row numbers below {rows}: to train on, and to test on."
+    )
 
 
 def _deal(labels: Indices, count: int) -> Indices:
@@ -85,7 +86,13 @@ def make_scorer(scoring: Any, is_classifier: bool, is_weighted: bool) -> Scorer:
 
     def score(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
         with lock:  # the caller's function need not be thread-safe
-            value = scorer(model, X, y, **({"sample_weight": weights} if takes_weights else {}))
+            try:
+                value = scorer(model, X, y, **({"sample_weight": weights} if takes_weights else {}))
+            except AttributeError as error:
+                if not isinstance(scoring, str):
+                    raise
+                advice = "probability=True (-b 1)" if is_classifier else "a classifier"
+                raise ValueError(f"scoring={scoring!r} needs {advice}: {error}") from None
         if np.ndim(value) or isinstance(value, dict):
             raise ValueError(f"scoring must return one number, but it returned {value!r}.")
         return float(value)

@@ -31,7 +31,7 @@ class NystroemModel(ExpansionModel, ExactModel):
         kernel, pilots = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X), partial(self._pilots, y)
         chosen = choose_landmarks(kernel, X, costs, int(self.n_components), pilots, self._seed(), settings)
         with Team(settings.threads) as team:
-            landmarks = Landmarks(kernel, X, chosen, settings.cache_bytes, team)
+            landmarks = Landmarks(kernel, X, chosen, float(costs.sum()), settings.cache_bytes, team)
         return Setup(Linear(landmarks), np.zeros(landmarks.features), True, settings)
 
     def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[dual.Problem]:

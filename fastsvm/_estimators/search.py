@@ -48,7 +48,7 @@ class KernelSearch(Scored):
         | whole("a number of folds from 2", lambda value: value > 1)
         | Rule(
             "a splitter or splits",
-            lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or isinstance(cv, Iterable)),
+            lambda cv: not isinstance(cv, str | type) and (hasattr(cv, "split") or isinstance(cv, Iterable)),
         ),
         "scoring": NONE | FUNCTION | Rule("a scorer's name", lambda value: isinstance(value, str)),
         "refit": FLAG,
@@ -189,7 +189,12 @@ def _results(candidates: list[Candidate], trials: list[list[Trial]], sizes: Floa
     with np.errstate(invalid="ignore"):
         for name, values in zip(("test_score", "fit_time", "score_time"), (scores, *times), strict=True):
             results |= {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}
-    if (is_undefined := np.isnan(results["mean_test_score"])).any():
+    if (is_undefined := np.isnan(results["mean_test_score"])).all():
+        raise ValueError(
+            "Every candidate's score is NaN, as R squared is on a fold of one row. Use fewer folds, or other scoring "
+            'such as "neg_mean_squared_error".'
+        )
+    if is_undefined.any():
         warn(f"The scores of {is_undefined.sum()} of {len(candidates)} candidates are NaN, so they rank last.")
     merits = np.where(is_undefined, -np.inf, results["mean_test_score"])
     standings = np.rec.fromarrays([np.zeros(len(merits)) if sizes is None else -sizes, -merits])
@@ -291,4 +296,6 @@ class SVRCV(Regressor, KernelSearch):
 
     def _default_ranges(self, training: Training, y: Array) -> dict[str, tuple[float, float]]:
         ranges, unit = super()._default_ranges(training, y), math.sqrt(typical_square(as_targets(y, len(y))[:, None]))
+        if training.settings.tol > unit / 10:
+            warn(f"tol is in the units of y, whose spread is only {unit:.2g}. Scale y, or lower tol.")
         return ranges | {"C": (ranges["C"][0] * unit, ranges["C"][1] * unit / 10), "epsilon": (0.03 * unit, 0.3 * unit)}

@@ -24,7 +24,7 @@ from fastsvm._types import Data, Floats, Indices
 PILOT_ROWS, CANDIDATES = 16384, 4096
 PILOT_TOL, PILOT_STEPS = 0.03, 5  # for targets of size 1; for each variable
 MOST_BOOST = 4.0  # a sample's costs stand in for more rows, but a full boost would overfit it
-DAMPING, EXHAUSTED = 1e-4, 1e-9  # shares of a candidate's first diagonal
+DAMPING, EXHAUSTED = 1e-4, 1e-12  # shares of a candidate's first diagonal
 
 Pilots = Callable[[Indices, Floats], list[Problem]]  # for these rows, renumbered, with these costs
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from fastsvm._core.cache import RowCache
 from fastsvm._core.solver import Solver
-from fastsvm._core.source import Source
 from fastsvm._core.team import Team
 from fastsvm._solve.lanes import map_in_lanes
 from fastsvm._solve.progress import Monitor

@@ -21,14 +21,19 @@ UNFAIR_SHARE = 1.25  # a worker that has more than this times its share hands pa
 
 
 def is_collection(X: Any) -> bool:
-    return hasattr(X, "to_delayed")
+    return hasattr(type(X), "to_delayed")
 
 
 def whole_rows(X: Any) -> Any:
     """An array whose chunks span its width."""
-    if hasattr(X, "numblocks") and X.ndim != 2:
-        raise ValueError(f"Expected a 2D array for X, got a {X.ndim}D array. Reshape it to (rows, features).")
-    return X.rechunk({1: -1}) if hasattr(X, "numblocks") and X.numblocks[1] > 1 else X
+    is_array = hasattr(X, "numblocks")
+    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if is_array and max(X.numblocks[1:], default=1) > 1 else X
+
+
+def require_matrix(X: Any) -> Any:
+    if is_collection(X) and X.ndim != 2:
+        raise ValueError(f"Expected a 2D array or a frame for X, got {X.ndim}D. Reshape it to (rows, features).")
+    return X
 
 
 class _Column(NamedTuple):
@@ -39,10 +44,14 @@ class _Column(NamedTuple):
 
     @classmethod
     def of(cls, client: Any, values: Any, pieces: int) -> _Column:
+        if hasattr(type(values), "key"):
+            raise TypeError("A Future or a Delayed has no shape. Wrap it with dask.array.from_delayed.")
         if is_collection(values):
-            parts = client.compute(list(np.ravel(np.array(values.to_delayed(), object))))
+            parts = client.compute(list(np.ravel(np.array(whole_rows(values).to_delayed(), object))))
         else:
-            values = values.tocsr() if is_sparse(values) else values if hasattr(values, "iloc") else np.asarray(values)
+            values = (
+                values.tocsr() if is_sparse(values) else values if hasattr(values, "iloc") else np.asanyarray(values)
+            )
             delayed, shares = optional("dask", "dask").delayed, np.array_split(np.arange(count_rows(values)), pieces)
             parts = client.compute([delayed(take(values, rows), traverse=False) for rows in shares])
         return cls(parts, np.cumsum([0, *client.gather(client.map(count_rows, parts, pure=False))]))
@@ -57,7 +66,7 @@ def distribute(client: Any, X: Any, y: Any, sample_weight: Any, n_jobs: int | No
         as_vector(y, 0)
     client.wait_for_workers(1)
     threads = client.nthreads()
-    rows = _Column.of(client, whole_rows(X), len(threads))
+    rows = _Column.of(client, require_matrix(X), len(threads))
     if not rows.bounds[-1]:
         raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
     if sample_weight is not None and np.isscalar(sample_weight):

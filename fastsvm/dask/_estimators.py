@@ -31,7 +31,7 @@ from fastsvm._solve.progress import Callback, Monitor
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._solve.settings import Settings
 from fastsvm._types import Array, Floats
-from fastsvm.dask._data import Census, distribute, is_collection, take_census, whole_rows
+from fastsvm.dask._data import Census, distribute, is_collection, require_matrix, take_census, whole_rows
 from fastsvm.dask._fleet import Fleet, cluster
 from fastsvm.dask._kernel import Formulation, solve_remotely
 from fastsvm.dask._linear import minimise
@@ -90,7 +90,10 @@ class DaskModel(Scored):
         if not is_collection(X):
             return getattr(model, method)(X)
         require_same_names(type(self).__name__, vars(model).pop("feature_names_in_", None), feature_names(X))
-        X, model.n_jobs = whole_rows(X if hasattr(X, "numblocks") else X.to_dask_array()), self.n_jobs or 1
+        X, model.n_jobs = (
+            whole_rows(require_matrix(X if hasattr(X, "numblocks") else X.to_dask_array())),
+            self.n_jobs or 1,
+        )
         empty = getattr(model, method)(np.zeros((1, X.shape[1])))[:0]  # also checks the width
         shared, axes = optional("dask", "dask").delayed(model, pure=False, traverse=False), "ij"[: empty.ndim]
         return optional("dask.array", "dask").blockwise(
@@ -132,8 +135,13 @@ class DaskClassifier(DaskModel, Classifier):
         return weights
 
 
-class KernelMixin:
+class DaskKernelModel(DaskModel):
     _rules: ClassVar[dict[str, Rule]] = RULES | {"kernel": NAMED_KERNELS}
+
+    @property
+    def coef_(self) -> Any:
+        """The weight of each feature, for the linear kernel."""
+        return self.to_local().coef_
 
     def _solve(
         self,
@@ -156,7 +164,7 @@ class KernelMixin:
         warn_unless_converged(model.report_, training.settings.tol)
 
 
-class SVC(KernelMixin, DaskClassifier):
+class SVC(DaskKernelModel, DaskClassifier):
     """fastsvm.SVC on a cluster. `n_jobs` is the threads of the driver, and of each worker (default: its own count)."""
 
     _local = classifiers.SVC
@@ -208,7 +216,7 @@ def _pair(
     return dual.classification(positive, negative, costs, math.isinf(C))
 
 
-class SVR(KernelMixin, DaskModel, Regressor):
+class SVR(DaskKernelModel, Regressor):
     """fastsvm.SVR on a cluster. `n_jobs` is as in fastsvm.dask.SVC."""
 
     _local = regressors.SVR

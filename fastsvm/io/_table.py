@@ -310,7 +310,10 @@ class _Reader:
         name = self.cells.name(k)
         if not is_text and self.is_numeric(k):
             if np.isnan(values := self.numbers(k, self.imputes)).all():
-                raise ValueError(f"{self.cells.file}: {name!r} has no values at all. Leave it out with --drop.")
+                raise ValueError(
+                    f"{self.cells.file}: {name!r} has no values in its first {len(values):,} rows. "
+                    "Leave it out with --drop."
+                )
             return Column(name=name, categories=None, fill=float(2 * np.nanmedian(values / 2)))
         counts = Counter(filter(None, self.texts(k, self.imputes, REAL_CODES if is_text else ())))
         if not counts or (not is_text and len(counts) > max(FEW_CATEGORIES, 0.7 * counts.total())):

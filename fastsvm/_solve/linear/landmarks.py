@@ -14,13 +14,15 @@ import numpy as np
 from fastsvm._core.design import Design
 from fastsvm._core.gram import Algebra
 from fastsvm._core.team import Team
-from fastsvm._errors import overflow_error
-from fastsvm._solve.kernel import Bridge, Embedding, Kernel
+from fastsvm._errors import overflow_error, warn
+from fastsvm._solve.kernel import FLOAT32_ROUNDOFF, Bridge, Embedding, Kernel
 from fastsvm._solve.linear.design import as_design
 from fastsvm._types import Array, Data, Floats, Indices, all_finite
 
 CHUNK_VALUES = 1 << 21
-WEAKEST = 1e-7  # of the largest eigenvalue: weaker directions would magnify the rounding of the values
+# Of the largest eigenvalue: weaker directions would magnify the rounding of float32 or float64 values.
+WEAKEST = {False: 1e-7, True: 1e-13}
+NEGLIGIBLE = 1e-3  # a feature's sum of squares, weighted by cost, beside the penalty's 1
 
 
 class Landmarks:
@@ -29,14 +31,12 @@ class Landmarks:
 
     bias = 1.0
 
-    def __init__(self, kernel: Kernel, X: Data, chosen: Indices, limit: float, team: Team) -> None:
+    def __init__(self, kernel: Kernel, X: Data, chosen: Indices, total_cost: float, limit: float, team: Team) -> None:
         self.kernel, self.chosen, self.columns = kernel, chosen, np.arange(len(chosen))
         embedding = Embedding(kernel, X[chosen], team, centred=False)
         self.bridge, self.chunk_rows = Bridge(X, embedding, team), max(256, CHUNK_VALUES // len(chosen))
-        self.precise = self.bridge.is_rough()
-        self.strengths, self.basis = _whiten(
-            _finite(embedding.tiles(team).block_array(self.columns, self.columns, True))
-        )
+        K = _finite(embedding.tiles(team).block_array(self.columns, self.columns, True))
+        self.precise, self.strengths, self.basis = _whiten(K, NEGLIGIBLE * len(K) / total_cost, self.bridge.is_rough())
         self.features = len(self.strengths)
         self.mapping = np.zeros((self.features + 1, len(chosen) + 1))  # B', and the constant feature as it is
         self.mapping[:-1, :-1], self.mapping[-1, -1] = self.basis.T, 1
@@ -90,13 +90,19 @@ class Landmarks:
         return as_design(_finite(values) if self.precise else values, self.bias)
 
 
-def _whiten(K: Floats) -> tuple[Floats, Floats]:
-    """s and B. An indefinite kernel's negative part is left out."""
+def _whiten(K: Floats, negligible: float, is_rough: bool) -> tuple[bool, Floats, Floats]:
+    """Whether float64 values are needed, s, and B. An indefinite kernel's negative part is left out."""
     strengths, directions = np.linalg.eigh(K)
-    is_kept = strengths > max(WEAKEST * np.abs(strengths).max(), 1e-290)
+    largest = np.abs(strengths).max()
+    weakest = strengths[strengths > max(negligible, WEAKEST[True] * largest)].min(initial=np.inf)
+    noise = FLOAT32_ROUNDOFF * np.abs(K).max() / np.sqrt(weakest)  # in the weakest feature that matters
+    precise = bool(is_rough or weakest < WEAKEST[False] * largest or noise > np.sqrt(negligible / len(K)) / 3)
+    is_kept = strengths > max(WEAKEST[precise] * largest, 1e-290)
+    if not is_kept.all() and WEAKEST[True] * largest > negligible / NEGLIGIBLE:
+        warn("The kernel's values are so large that rounding may hide features. Scale the features, or lower C.")
     if not is_kept.any():
-        return np.zeros(1), np.zeros((len(K), 1))
-    return strengths[is_kept], directions[:, is_kept] / np.sqrt(strengths[is_kept])
+        return precise, np.zeros(1), np.zeros((len(K), 1))
+    return precise, strengths[is_kept], directions[:, is_kept] / np.sqrt(strengths[is_kept])
 
 
 def _products(A: Floats, B: Floats, team: Team) -> Floats:

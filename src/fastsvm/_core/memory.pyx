@@ -4,7 +4,7 @@ cimport cython
 from libc.stdlib cimport free
 from posix.stdlib cimport posix_memalign
 
-from fastsvm._core.platform cimport advise_huge_pages
+from fastsvm._core.platform cimport SPARE_ROOM, advise_huge_pages
 
 cdef enum:
     CACHE_LINE = 64
@@ -23,13 +23,22 @@ cdef class Buffer:
         """Room for `size` bytes. The contents survive only if there already was room."""
         if self.data != NULL and size <= self.capacity:
             return self.data
-        cdef bint huge = size >= HUGE_PAGE
+        cdef Py_ssize_t roomy = size + SPARE_ROOM * min(size, <Py_ssize_t>MOST_SPARE)
         free(self.data)
-        self.capacity = max(size + min(size, <Py_ssize_t>MOST_SPARE), <Py_ssize_t>CACHE_LINE)  # untouched pages are free
-        if posix_memalign(&self.data, HUGE_PAGE if huge else CACHE_LINE, self.capacity):
-            self.data = NULL
+        self.data, self.capacity = allocate(roomy), roomy
+        if self.data == NULL:
+            self.data, self.capacity = allocate(size), size
+        if self.data == NULL:
             with gil:
                 raise MemoryError(f"Could not allocate {size:,} bytes.")
-        if huge:
-            advise_huge_pages(self.data, self.capacity)
         return self.data
+
+
+cdef void* allocate(Py_ssize_t size) noexcept nogil:
+    cdef bint is_huge = size >= 2 * HUGE_PAGE
+    cdef void* data = NULL
+    if posix_memalign(&data, HUGE_PAGE if is_huge else CACHE_LINE, max(size, <Py_ssize_t>1)):
+        return NULL
+    if is_huge:
+        advise_huge_pages(data, size)
+    return data

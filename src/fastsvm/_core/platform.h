@@ -6,6 +6,13 @@
 #include <sys/mman.h>
 #include <time.h>
 
+/* Untouched pages are free, so buffers leave room to grow. It would hide overruns from a checked build. */
+#ifdef FASTSVM_DEBUG
+#define SPARE_ROOM 0
+#else
+#define SPARE_ROOM 1
+#endif
+
 #define atomic_read(at) __atomic_load_n(at, __ATOMIC_SEQ_CST)
 #define atomic_swap(at, value) __atomic_exchange_n(at, value, __ATOMIC_SEQ_CST)
 #define atomic_add(at, amount) __atomic_add_fetch(at, amount, __ATOMIC_SEQ_CST)

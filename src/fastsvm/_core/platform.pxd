@@ -1,4 +1,7 @@
 cdef extern from "platform.h" nogil:
+    enum:
+        SPARE_ROOM
+
     Py_ssize_t atomic_read(Py_ssize_t* at)
     Py_ssize_t atomic_swap(Py_ssize_t* at, Py_ssize_t value)
     Py_ssize_t atomic_add(Py_ssize_t* at, Py_ssize_t amount)

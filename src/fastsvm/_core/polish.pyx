@@ -68,7 +68,9 @@ cdef bint newton_step(Smo smo, algebra, const Py_ssize_t[::1] free, const Py_ssi
         step = min(reach.min(), slope / curvature if curvature > 0 else np.inf)
         if not (0 < slope < np.inf and 0 < step < np.inf and np.isfinite(step * changes).all()):
             return False
+        outcome.new_support -= np.count_nonzero(values)
         move(smo, np.where(reach <= step, bounds, values + step * changes), free, pivots, step * direction)
+        outcome.new_support += np.count_nonzero(values)
         outcome.gain += step * (slope - curvature * step / 2)
     return step == reach.min()
 

@@ -13,6 +13,7 @@ cdef struct Quota:  # stop at `target`, or at `enough` once `fewest_steps` are d
 
 cdef struct Outcome:
     Py_ssize_t steps, moved, new_support
+    double violation  # when the steps ended
     double gain  # in the dual objective
     double noise  # the sum of (change * roughness)^2
 
@@ -48,5 +49,5 @@ cdef class Smo:
     cdef void set_value(self, Py_ssize_t slot, double value) noexcept nogil
     cdef void shift(self, Py_ssize_t i, Py_ssize_t j, double step) noexcept nogil
     cdef double select(self, Py_ssize_t* i, Py_ssize_t* j) except -1 nogil
-    cdef double step(self, Py_ssize_t i, Py_ssize_t j, double stretch) noexcept nogil
+    cdef bint step(self, Py_ssize_t i, Py_ssize_t j, double stretch, Outcome* outcome) noexcept nogil
     cdef void write_back(self, Outcome* outcome) noexcept nogil

@@ -35,13 +35,13 @@ cdef class Smo:
         self.table, self.variables, self.count = self.source.table(precise), variables, count
         self.arrange()
         self.share_lines()
-        cdef Span columns = Span(self.rows, self.slots, False)
+        cdef Span lines = Span(self.distinct, self.line_count, False), columns = Span(self.rows, self.slots, False)
         cdef Py_ssize_t k
         if is_lazy:
             self.source.hold(precise, columns)
         else:
             self.gram.reserve(self.line_count * self.stride * self.table.itemsize)
-            self.source.block(precise, Span(self.distinct, self.line_count, False), columns, self.gram.data, self.stride)
+            self.source.block(precise, lines, columns, self.gram.data, self.stride)
         for k in range(self.line_count):
             self.line_at[k] = NULL if is_lazy else real_at(self.table, self.gram.data, k * self.stride)
         self.prepare()
@@ -50,17 +50,15 @@ cdef class Smo:
     cdef bint solve(self, Quota quota, Outcome* outcome) except -1 nogil:
         """Improve the loaded variables' values, adding to `outcome`. Returns whether the steps ran out."""
         cdef Py_ssize_t i = 0, j = 0
-        cdef double gain, goal
+        cdef double goal
         while outcome.steps < quota.most_steps:
             goal = quota.target if outcome.steps < quota.fewest_steps else quota.enough
-            if not goal / self.scale < self.select(&i, &j) < DIVERGED:
+            outcome.violation = self.scale * self.select(&i, &j)
+            if not goal < outcome.violation < DIVERGED * self.scale:
                 break
             self.fetch(j)
-            gain = self.step(i, j, OVERSHOOT if 2 * outcome.steps > self.count + 64 else 1)
-            if gain < 0:
+            if not self.step(i, j, OVERSHOOT if 2 * outcome.steps > self.count + 64 else 1, outcome):
                 break
-            outcome.gain += gain
-            outcome.steps += 1
             if outcome.steps % STEPS_PER_POLL == 0:
                 self.source.team.poll()
                 if monotonic_seconds() > quota.deadline:
@@ -164,8 +162,8 @@ cdef class Smo:
                     best, i[0], j[0] = partner.value, top, partner.index
         return widest if best > 0 else 0
 
-    cdef double step(self, Py_ssize_t i, Py_ssize_t j, double stretch) noexcept nogil:
-        """Take `stretch` times the best step along the pair. Returns its gain, or -1 if it is too small to register."""
+    cdef bint step(self, Py_ssize_t i, Py_ssize_t j, double stretch, Outcome* outcome) noexcept nogil:
+        """Take `stretch` times the best step along the pair. False if it is too small to register."""
         cdef const simd_table* table = self.table
         cdef const void* gradient = self.lanes.gradient
         cdef double slope = self.scale * (get_real(table, gradient, i) - get_real(table, gradient, j))
@@ -177,11 +175,14 @@ cdef class Smo:
         cdef double value_i = self.uppers[i] if step == rise else min(self.values[i] + step, self.uppers[i])
         cdef double value_j = self.lowers[j] if step == fall else max(self.values[j] - step, self.lowers[j])
         if not step < INFINITY or (step < min(rise, fall) and (value_i == self.values[i] or value_j == self.values[j])):
-            return -1
+            return False
+        outcome.steps += 1
+        outcome.gain += step * (slope - curvature * step / 2)
+        outcome.new_support += (value_i != 0) + (value_j != 0) - (self.values[i] != 0) - (self.values[j] != 0)
         self.set_value(i, value_i)
         self.set_value(j, value_j)
         self.shift(i, j, step)
-        return step * (slope - curvature * step / 2)
+        return True
 
     cdef void write_back(self, Outcome* outcome) noexcept nogil:
         cdef Variable* v
@@ -190,7 +191,6 @@ cdef class Smo:
             if self.members[slot] >= 0:
                 v = &self.variables[self.members[slot]]
                 outcome.moved += self.values[slot] != v.value
-                outcome.new_support += (self.values[slot] != 0) - (v.value != 0)
                 outcome.noise += ((self.values[slot] - v.value) * self.source.roughness[v.row]) ** 2
                 v.value = self.values[slot]
 

@@ -27,6 +27,7 @@ cdef enum:
 
 cdef double COMPACT_BELOW = 0.7  # the share of a level that is still active
 cdef double BLOCK_REDUCTION = 0.2, LEVEL_REDUCTION = 0.03  # of the violation, before going back up
+cdef double WHOLE_REDUCTION = 1e-4  # as far as a block's float32 gradient can be trusted
 cdef double REPEATS = 2  # a level whose kernel matrix could have been computed this often is worth caching
 cdef double THINNEST_MARGIN = 1e-4  # with this much rounding, the classes' hulls touch as far as float64 can tell
 cdef double TRUSTED = 100  # times tol: the real error within such a bound is a small part of tol
@@ -178,7 +179,10 @@ cdef class Solver:
                 self.depth -= 1
             else:
                 level.gather(size, part)
-                self.solve_block(part, &survey, target)
+                if self.is_lazy():
+                    self.solve_lazily(part, survey.violation, target)
+                else:
+                    self.solve_block(part, &survey, target)
             level.update(self.precise, part)
             if self.steps == before:
                 return 0
@@ -189,7 +193,7 @@ cdef class Solver:
     cdef Py_ssize_t working_set_size(self, const Survey* survey) noexcept nogil:
         """Room for the free variables twice over, and enough to repay a pass over the level."""
         cdef bint is_costly = self.source.is_costly()  # then every row that moves in vain is a waste
-        cdef Py_ssize_t wanted = max((2 - is_costly) * survey.free, min(survey.variables // 25, 1024))
+        cdef Py_ssize_t wanted = max((2 - is_costly) * survey.free, survey.variables // 25)
         cdef bint is_mostly_free = survey.variables <= min(16 * survey.free, <Py_ssize_t>LARGEST_WORKING_SET)
         if self.is_lazy() or (is_mostly_free and not is_costly):  # each round would recompute the free rows
             return survey.variables
@@ -208,19 +212,17 @@ cdef class Solver:
 
     cdef int solve_block(self, LocalShard block, const Survey* survey, double target) except -1 nogil:
         """A round costs a block and a pass over the level, so it does not stop after a few outliers."""
-        cdef bint is_whole = block.count == survey.variables, is_lazy = self.is_lazy()
+        cdef bint is_whole = block.count == survey.variables
         cdef Quota quota
-        cdef Outcome outcome = Outcome(0, 0, 0, 0, 0)
+        cdef Outcome outcome = Outcome(0, 0, 0, 0, 0, 0)
         cdef Py_ssize_t stint = 10 * max(block.count, <Py_ssize_t>SMALLEST_WORKING_SET)
-        cdef Py_ssize_t most = stint // 3 if is_lazy else 10 * stint if is_whole else stint
+        cdef Py_ssize_t most = self.steps_allowed(10 * stint if is_whole else stint)
         cdef bint is_small = block.count <= LARGEST_WORKING_SET
-        if self.max_steps >= 0:
-            most = min(most, self.max_steps - self.steps)
-        quota.target = max(0.9 * target, (1e-4 if is_whole else BLOCK_REDUCTION / 10) * survey.violation)
+        quota.target = max(0.9 * target, (WHOLE_REDUCTION if is_whole else BLOCK_REDUCTION / 10) * survey.violation)
         quota.enough = max(quota.target, (0 if is_whole else BLOCK_REDUCTION) * survey.violation)
         quota.fewest_steps, quota.most_steps, quota.deadline = block.count // 8, min(stint, most), self.deadline
-        self.smo.load(self.precise, block.variables, block.count, is_lazy)
-        while self.smo.solve(quota, &outcome) and not is_lazy:
+        self.smo.load(self.precise, block.variables, block.count, False)
+        while self.smo.solve(quota, &outcome):
             self.crawls += is_small
             if self.precise and is_small and self.steps + outcome.steps != self.max_steps:
                 polish(self.smo, stint, &outcome)
@@ -229,13 +231,35 @@ cdef class Solver:
             quota.most_steps = min(outcome.steps + stint, most)
         self.smo.write_back(&outcome)
         self.precise |= self.crawls >= MOST_CRAWLS  # so that blocks can be polished
-        self.steps += outcome.steps if outcome.moved else 0
-        self.rounds += 1
         self.spent += block.count ** 2 + outcome.moved * survey.variables
-        self.objective += outcome.gain
-        self.support += outcome.new_support
+        self.count_round(Outcome(0, 0, 0, 0, 0, 0), outcome, outcome.moved > 0)
+        return 0
+
+    cdef int solve_lazily(self, LocalShard whole, double violation, double target) except -1 nogil:
+        """The problem is never left, so a round is a halving of the violation."""
+        cdef double last = max(0.9 * target, WHOLE_REDUCTION * violation)
+        cdef Quota quota = Quota(0, 0, self.deadline, 0, self.steps_allowed(3 * whole.count + 200))
+        cdef Outcome before, outcome = Outcome(0, 0, 0, violation, 0, 0)
+        self.smo.load(self.precise, whole.variables, whole.count, True)
+        while True:
+            before, quota.enough = outcome, max(last, outcome.violation / 2)
+            self.smo.solve(quota, &outcome)
+            self.count_round(before, outcome, True)
+            if not last < outcome.violation <= quota.enough or self.must_stop(outcome.violation):
+                break
+        self.smo.write_back(&outcome)
         self.noise += outcome.noise
         return 0
+
+    cdef Py_ssize_t steps_allowed(self, Py_ssize_t wanted) noexcept nogil:
+        return min(wanted, self.max_steps - self.steps) if self.max_steps >= 0 else wanted
+
+    cdef void count_round(self, Outcome before, Outcome after, bint has_moved) noexcept nogil:
+        self.rounds += 1
+        self.steps += (after.steps - before.steps) * has_moved
+        self.objective += after.gain - before.gain
+        self.support += after.new_support - before.new_support
+        self.noise += after.noise
 
     cdef int must_stop(self, double violation) except -1 nogil:
         self.source.team.poll()

@@ -1,0 +1,175 @@
+"""Seeded random problems, degenerate ones too, before the independent judge: `python -m tests.differential COUNT`.
+
+A fit may converge, warn that it has not, or refuse its input for a stated reason. It may not crash, hang or
+claim an optimum that the judge denies.
+"""
+
+import faulthandler
+import sys
+import time
+import warnings
+from collections import Counter
+
+import numpy as np
+from scipy import sparse
+
+from fastsvm import SVCCV, SVRCV, NuSVC
+from tests import linear_reference as linear
+from tests.problems import FAMILY, OTHERS, outputs
+from tests.reference import decision_values, dense, judge, kernel_matrix, kernel_of
+
+KINDS = [*FAMILY * 3, *OTHERS, *OTHERS[:2], SVCCV, SVRCV]
+REFUSALS = ("nu is infeasible", "nu is too small", "Scale the features", "class(es) with a weight", "train on 1 class")
+REFUSALS += ("more folds than", "score is NaN", "within one fold")
+PATIENCE = 300  # seconds
+EPSILON = np.finfo(float).eps
+
+
+def draw_rows(rng, rows):
+    X = rng.normal(size=(rows, features := rng.choice([1, 2, 5, 17, 40, 200], p=[0.1, 0.2, 0.3, 0.2, 0.15, 0.05])))
+    scores = X @ rng.normal(size=features) / np.sqrt(features) + rng.choice([0, 0.3, 3]) * rng.normal(size=rows)
+    for chance, change in (
+        (0.25, lambda X: X[rng.integers(max(2, rows // rng.choice([2, 10])), size=rows)]),
+        (0.2, lambda X: np.where(rng.random(features) < 0.4, X[0], X)),
+        (0.25, lambda X: X * (rng.random(X.shape) < rng.choice([0.05, 0.3]))),
+        (0.15, np.round),
+        (0.15, lambda X: X * 10.0 ** rng.integers(-6, 7, features)),
+        (0.3, lambda X: X * 10.0 ** rng.integers(-6, 7)),
+        (0.1, lambda X: X + 10.0 ** rng.integers(0, 4)),
+    ):
+        X = change(X) if rng.random() < chance else X
+    return rng.choice([np.asarray, np.asfortranarray, np.float32, sparse.csr_array])(X), scores
+
+
+def draw_labels(rng, scores):
+    y = np.argsort(np.argsort(scores)) * min(len(scores), rng.choice([2, 2, 3, 5])) // len(scores)
+    if len(y) > 5 and rng.random() < 0.15:
+        y[rng.integers(len(y))] = 9  # a class of one row
+    return y
+
+
+def draw_parameters(rng, kind):
+    C = 10.0 ** rng.uniform(-6, 6) if rng.random() < 0.5 else 10.0 ** rng.uniform(-1, 2)
+    losses = ["hinge", "squared_hinge"] if kind._estimator_type == "classifier" else ["epsilon_insensitive"]
+    offered = {
+        "C": C,
+        "Cs": [C / 10, C],
+        "gammas": 2,
+        "epsilons": 1,
+        "cv": 2,
+        "alpha": 1 / (100 * C),
+        "nu": rng.choice([0.02, 0.2, 0.5, 0.9, 1.0]),
+        "epsilon": rng.choice([0, 0.1, 2]),
+        "kernel": str(rng.choice(["linear", "poly", "rbf", "rbf", "sigmoid"])),
+        "gamma": ["scale", "scale", "auto", 10.0 ** rng.uniform(-4, 2)][rng.integers(4)],
+        "degree": int(rng.integers(1, 5)),
+        "coef0": rng.choice([0, 1, -0.5]),
+        "tol": rng.choice([1e-2, 1e-3, 1e-3, 1e-6]),
+        "shrinking": rng.random() < 0.8,
+        "loss": str(rng.choice(losses)),
+        "penalize_intercept": rng.random() < 0.6,
+        "n_components": int(rng.choice([1, 10, 100])),
+        "cache_size": rng.choice([0.01, 1024]),
+        "random_state": 0,
+        "n_jobs": int(rng.integers(1, 4)),
+    }
+    return {name: value for name, value in offered.items() if name in kind().get_params()}
+
+
+def draw(seed):
+    rng = np.random.default_rng(seed)
+    kind = KINDS[seed % len(KINDS)]
+    X, scores = draw_rows(
+        rng, int(rng.choice([2, 3, 8, 30, 100, 300, 2200], p=[0.04, 0.04, 0.15, 0.3, 0.3, 0.15, 0.02]))
+    )
+    y = draw_labels(rng, scores) if kind._estimator_type == "classifier" else scores * 10.0 ** rng.integers(-1, 3)
+    weights = np.append(1, rng.choice([0, 0.1, 1, 7], len(y) - 1)) if rng.random() < 0.25 else None
+    return kind(**draw_parameters(rng, kind)), X, y, weights
+
+
+def rounding(model, X):
+    """How far off the judge's own float64 values of f can be."""
+    kernel, X = kernel_of(model, X), dense(X)
+    reach = np.abs(dense(model.dual_coef_)).sum(axis=1).max()
+    if kernel["kernel"] == "rbf":
+        is_expanded = len(X) * len(model.support_) * max(X.shape[1], 32) >= 1e7
+        return 8 * EPSILON * reach * (1 + is_expanded * kernel["gamma"] * np.square(X).sum(axis=1).max())
+    longest = np.abs(X[[np.square(X).sum(axis=1).argmax()]])
+    kernel |= {"kernel": "linear" if model.kernel == "linear" else "poly", "coef0": abs(model.coef0)}
+    kernel["degree"] = model.degree if model.kernel == "poly" else 1
+    return 8 * EPSILON * reach * kernel["degree"] * kernel_matrix(longest, longest, **kernel).item()
+
+
+def check_kernel_fit(model, X, y, weights):
+    verdict, slack = judge(model, X, y, weights), rounding(model, X)
+    assert verdict.imbalance < 1e-9, verdict
+    assert model.fit_status_ or verdict.violation <= model.tol + 2 * slack, (verdict, slack)
+    if model.intercept_.size == 1:
+        expected = decision_values(model, X, y, X)[:, 0]
+        np.testing.assert_allclose(outputs(model, X.astype(np.float64)), expected, rtol=1e-9, atol=1e-12 + 2 * slack)
+
+
+def check_linear_fit(model, X, y, weights):
+    X = dense(X)
+    primal, dual = (side(model, X, y, weights) for side in (linear.primal_objectives, linear.dual_objectives))
+    sizes = (np.abs(X) @ np.abs(np.atleast_2d(model.coef_)).T + np.abs(model.intercept_)).sum(axis=0)
+    is_close = primal - dual <= model.tol * primal * (1 + 1e-6) + 100 * EPSILON * model.C * sizes
+    assert all(is_close | [not report.converged for report in model.report_]), (primal, dual)
+
+
+def check_nystroem_fit(model, X, y, weights):
+    """The solver's objective must be the model's."""
+    kernel, alphas = kernel_of(model, X), model.dual_coef_
+    K, own = (kernel_matrix(dense(rows), dense(model.components_), **kernel) for rows in (X, model.components_))
+    values, problems = K @ alphas.T + model.intercept_, linear.problems_of(model, y, weights)
+    for k, (signs, targets, costs) in enumerate(problems):
+        loss = model.C * costs @ linear.losses_of(model, targets - signs * values[:, k])
+        found, claimed = alphas[k] @ own @ alphas[k] / 2 + loss, model.report_[k].primal_objective
+        noise = 1e-6 * model.C * costs @ (np.abs(K) @ np.abs(alphas[k]))
+        noise += 1e3 * EPSILON * np.abs(alphas[k]) @ np.abs(own) @ np.abs(alphas[k])
+        assert model.intercept_[k] < -1e29 or abs(found - claimed) <= 1e-3 * claimed + noise, (found, claimed)
+
+
+def run(seed):
+    """Returns what happened, or raises."""
+    model, X, y, weights = draw(seed)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            model = model.fit(X, y, sample_weight=weights)._predictor()
+        except ValueError as error:
+            assert any(reason in str(error) for reason in REFUSALS), error
+            return "refused"
+        assert np.isfinite(outputs(model, X)).all()
+    assert not [each.message for each in caught if not issubclass(each.category, UserWarning)]
+    has_warned = any(each.category.__name__ == "ConvergenceWarning" for each in caught)
+    assert has_warned or all(report.converged for report in model.report_)
+    if not (type(model) is NuSVC and model.fit_status_) and "SGD" not in type(model).__name__:
+        check = (
+            check_kernel_fit
+            if type(model) in FAMILY
+            else check_linear_fit
+            if hasattr(model, "coef_")
+            else check_nystroem_fit
+        )
+        check(model, X, y, weights)
+    return "warned" if has_warned else "converged"
+
+
+def main(count, first=0):
+    outcomes, slowest = Counter(), (0, 0)
+    for seed in range(first, first + count):
+        faulthandler.dump_traceback_later(PATIENCE, exit=True)
+        began = time.perf_counter()
+        try:
+            outcomes[run(seed)] += 1
+        except Exception as error:
+            outcomes["failed"] += 1
+            print(f"seed {seed}: {draw(seed)[0]} {draw(seed)[1].shape}: {error!r}", flush=True)
+        slowest = max(slowest, (round(time.perf_counter() - began, 1), seed))
+    print(dict(outcomes), "slowest: {} s, seed {}".format(*slowest))
+    return int(outcomes["failed"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

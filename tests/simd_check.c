@@ -1,0 +1,118 @@
+/* The vector primitives against scalar double arithmetic, without Python: `make arm-check`. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "simd.h"
+
+enum { ROWS = 13, FEATURES = 131, LANES = 128, VARIABLES = 64 };
+
+static const simd_table *table;
+static int checks, failures;
+
+static double get(const void *values, ptrdiff_t at) {
+    return table->itemsize == 4 ? ((const float *)values)[at] : ((const double *)values)[at];
+}
+
+static void set(void *values, ptrdiff_t at, double value) {
+    if (table->itemsize == 4)
+        ((float *)values)[at] = (float)value;
+    else
+        ((double *)values)[at] = value;
+}
+
+static void fill(void *values, ptrdiff_t count, double low, double high) {
+    for (ptrdiff_t k = 0; k < count; k++) set(values, k, low + (high - low) * rand() / RAND_MAX);
+}
+
+static void expect(const char *what, double found, double wanted, double roundoffs) {
+    checks++;
+    if (fabs(found - wanted) <= roundoffs * (table->itemsize == 4 ? 0x1p-24 : 0x1p-53)) return;
+    if (failures++ < 10) printf("%s in %td bytes: %.17g, not %.17g\n", what, table->itemsize, found, wanted);
+}
+
+static double x[ROWS * FEATURES], z[FEATURES * LANES], x_halves[ROWS], z_halves[LANES], partial[ROWS * LANES];
+
+static double kernel_value(const simd_kernel *kernel, ptrdiff_t r, ptrdiff_t lane) {
+    int is_sparse = kernel->form == SIMD_SPARSE || kernel->form == SIMD_INDEXED;
+    ptrdiff_t width = is_sparse ? table->strip_lanes : table->panel_lanes;
+    double t = kernel->form == SIMD_INDEXED ? get(partial, r * width + lane) : 0;
+    for (ptrdiff_t k = 0; k < FEATURES; k++) {
+        double a = get(x, r * FEATURES + k), b = get(z, (lane / width * FEATURES + k) * width + lane % width);
+        t += kernel->form == SIMD_DISTANCE ? kernel->gain * (a - b) * (a - b) : a * b;
+    }
+    t += get(x_halves, r) + get(z_halves, lane);
+    double values[] = {t, pow(t, kernel->degree), exp2(t), tanh(t)};
+    return values[kernel->function];
+}
+
+static void check_tiles(simd_kernel kernel, ptrdiff_t live) {
+    static double out[ROWS * LANES], weights[ROWS];
+    static int32_t columns[ROWS * FEATURES];
+    ptrdiff_t starts[ROWS + 1] = {0}, offsets[ROWS];
+    double fused[LANES] = {0}, stored[LANES] = {0};
+    for (ptrdiff_t k = 0; k < ROWS * FEATURES; k++) columns[k] = k % FEATURES;
+    for (ptrdiff_t r = 0; r < ROWS; r++) starts[r + 1] = (r + 1) * FEATURES, offsets[r] = r * LANES;
+    fill(x, ROWS * FEATURES, -0.15, 0.15), fill(z, FEATURES * LANES, -0.15, 0.15), fill(weights, ROWS, -1, 1);
+    fill(x_halves, ROWS, -0.7, 0), fill(z_halves, LANES, -0.7, 0), fill(partial, ROWS * LANES, -0.1, 0.1);
+    simd_rows rows = {x, x_halves, columns, starts};
+    simd_strip strip = {z, z_halves, partial, live};
+    table->tile(&kernel, &rows, 0, ROWS, &strip, out, LANES);
+    table->tile_sum(&kernel, &rows, 0, ROWS, &strip, weights, fused);
+    table->stored_sum(out, offsets, ROWS, live, weights, stored);
+    for (ptrdiff_t lane = 0; lane < live; lane++) {
+        double sum = 0;
+        for (ptrdiff_t r = 0; r < ROWS; r++) {
+            expect("tile", get(out, r * LANES + lane), kernel_value(&kernel, r, lane), 300);
+            sum += get(weights, r) * get(out, r * LANES + lane);
+        }
+        expect("tile_sum", fused[lane], sum, 300);
+        expect("stored_sum", stored[lane], fused[lane], 0);
+        expect("picked_sum", table->picked_sum((char *)out + lane * table->itemsize, offsets, ROWS, weights), fused[lane], 0);
+    }
+}
+
+static void check_rows(void) {
+    double w[FEATURES], before[FEATURES], dot = 0;
+    fill(x, FEATURES, -1, 1);
+    for (ptrdiff_t k = 0; k < FEATURES; k++) w[k] = before[k] = cos(k), dot += get(x, k) * w[k];
+    expect("row_dot", table->row_dot(x, w, FEATURES), dot, 300);
+    table->row_add(x, 0.3, w, FEATURES);
+    for (ptrdiff_t k = 0; k < FEATURES; k++) expect("row_add", w[k], before[k] + 0.3 * get(x, k), 4);
+}
+
+static void check_scans(void) {
+    double g[VARIABLES], diagonal[VARIABLES], mask[VARIABLES], k_i[VARIABLES], k_j[VARIABLES], wanted[VARIABLES];
+    double gap, best = 0, widest = 0;
+    ptrdiff_t top = 1, partner = -1;
+    fill(g, VARIABLES, -1, 1), fill(diagonal, VARIABLES, 1, 2), fill(k_i, VARIABLES, 0, 0.9), fill(k_j, VARIABLES, 0, 0.9);
+    for (ptrdiff_t k = 0; k < VARIABLES; k++) {
+        set(mask, k, k % 3 ? 0 : -INFINITY);
+        wanted[k] = get(g, k) - 0.5 * (get(k_i, k) - get(k_j, k));
+        if (k % 3 && wanted[k] > wanted[top]) top = k;
+    }
+    simd_variables variables = {g, diagonal, mask, mask};
+    expect("shift_and_max", table->shift_and_max(&variables, 0, VARIABLES, k_i, k_j, 0.5).index, top, 0);
+    for (ptrdiff_t k = 0; k < VARIABLES; k++) {
+        double d = wanted[top] - wanted[k], gain = d * d / (get(diagonal, k) + get(diagonal, top) - 2 * get(k_i, k));
+        expect("the gradient", get(g, k), wanted[k], 4);
+        if (k % 3 && gain > best) best = gain, partner = k;
+        if (k % 3 && d > widest) widest = d;
+    }
+    expect("max_gain", table->max_gain(&variables, 0, VARIABLES, top, k_i, 1e-6, &gap).index, partner, 0);
+    expect("the gap", gap, widest, 16);
+}
+
+int main(void) {
+    for (int k = 0; simd_supported(k / 2); k++) {
+        table = k % 2 ? simd_supported(k / 2)->float64 : simd_supported(k / 2)->float32;
+        for (int choice = 0; choice < 32; choice++) {
+            simd_kernel kernel = {choice % 4, choice / 4 % 4, 3, -0.2, FEATURES};
+            check_tiles(kernel, choice < 16 ? 1 : table->strip_lanes);
+            check_rows();
+            check_scans();
+        }
+    }
+    printf("%d checks, %d failures\n", checks, failures);
+    return failures > 0;
+}

@@ -1,0 +1,67 @@
+"""Random degenerate problems, allocations that fail, and every use of threads."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from fastsvm import SVC, SVCCV, KernelSGDClassifier, LinearSVC, NystroemSVC, SGDClassifier
+from tests import differential
+from tests.problems import blobs, outputs
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_a_slice_of_the_differential_run(seed):
+    assert differential.run(seed) in ("converged", "warned", "refused")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the address space")
+def test_a_failed_allocation_is_a_memory_error():
+    code = """if True:
+        import ctypes, resource, numpy as np, fastsvm
+        from tests.problems import blobs
+        ctypes.CDLL(None).mallopt(-3, 1 << 14)  # M_MMAP_THRESHOLD: nearly every request needs new address space
+        X, y = blobs(5000, 20, spread=0.5)
+        for kind in (fastsvm.SVC, fastsvm.LinearSVC, fastsvm.SGDClassifier):
+            fit = lambda: kind(n_jobs=1, random_state=0).fit(X, y).decision_function(X)
+            expected, failures, room = fit(), 0, 0
+            while True:
+                used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+                resource.setrlimit(resource.RLIMIT_AS, (used + (room := room + room // 8 + 20_000), -1))
+                try:
+                    found = fit()
+                    break
+                except MemoryError:
+                    failures += 1
+                finally:
+                    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+            assert failures > 2 and np.array_equal(found, expected), (kind, failures)
+    """
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True, timeout=200)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("shape", ["narrow", "wide", "text"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(),
+        SVC(kernel="linear", C=0.01),
+        SVCCV(Cs=[0.5, 1], gammas=1, cv=2),
+        LinearSVC(C=0.01),
+        NystroemSVC(n_components=40),
+        SGDClassifier(max_iter=2, tol=None, random_state=0),
+        KernelSGDClassifier(max_iter=1, tol=None, random_state=0),
+    ],
+    ids=repr,
+)
+def test_more_threads_than_cores_change_no_bit(model, shape, classes):
+    X, y = blobs(1000 if shape == "wide" else 2400, 200 if shape == "wide" else 6, classes, spread=0.5)
+    if shape == "text":
+        X = sparse.hstack([sparse.csr_array(X), sparse.random(len(y), 3000, 0.002, random_state=0)], format="csr")
+    np.testing.assert_array_equal(*(outputs(model.set_params(n_jobs=count).fit(X, y), X) for count in (1, 5)))
