@@ -5,7 +5,7 @@ NATIVE := $(shell find src -type f) setup.py pyproject.toml
 C_WARNINGS := -std=gnu11 -O2 -Wall -Wextra -Werror
 
 .PHONY: demo test lint sanitize sanitize-threads fuzz differential arm-check
-.PHONY: bench searchbench scalebench filebench microbench install-check clean
+.PHONY: bench searchbench scalebench limitbench filebench microbench install-check clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -49,6 +49,9 @@ searchbench: $(VENV)/with-peers
 
 scalebench: $(VENV)/with-bench
 	$(BIN)/python -m bench.scale $(ARGS)
+
+limitbench: $(VENV)/with-bench
+	$(BIN)/python -m bench.limits $(ARGS)
 
 filebench: $(VENV)/with-bench
 	$(BIN)/python -m bench.files

@@ -39,6 +39,7 @@ setup(
             "cdivision": True,
             "cpow": True,
             "auto_pickle": False,
+            "show_performance_hints": not CHECKED,
         },
     ),
     options={"build_ext": {"parallel": os.cpu_count()}},

@@ -11,6 +11,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -25,8 +26,9 @@ COLUMNS = ["workload", "library", "fit s", "ratio", "predict s", "ratio", "peak 
 Cell = dict[str, Any]
 
 
-def run_cell(workload: str, entrant: str, limit: float | None = None) -> Cell:
+def run_cell(workload: str, entrant: str, limit: float | None = None, isa: str | None = None) -> Cell:
     environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
+    environment |= {"FASTSVM_ISA": isa} if isa else {}
     command = [sys.executable, "-m", "bench.cell", workload, entrant]
     try:
         done = subprocess.run(
@@ -49,18 +51,19 @@ def peer_cell(workload: str, entrant: str, options: argparse.Namespace) -> Cell:
     return json.loads(path.read_text())
 
 
-def race(workload: str, options: argparse.Namespace) -> Cell:
-    """Print the workload's rows, and return ours with its ratios to the fastest peer."""
+def race(workload: str, options: argparse.Namespace) -> dict[str, Cell]:
+    """Print the workload's rows, and return ours with their ratios to the fastest peer."""
     WORKLOADS[workload].prepare()
-    peers = [peer for peer in options.peers if WORKLOADS[workload].family in ENTRANTS[peer].homes]
-    cells = {"fastsvm": run_cell(workload, "fastsvm")} | {peer: peer_cell(workload, peer, options) for peer in peers}
-    for name in [name for name, cell in cells.items() if "skipped" in cell]:
-        print(f"Skipped {name} on {workload}: {cells.pop(name)['skipped']}", file=sys.stderr)
-    ours, *others = cells.values()
-    for step in ("fit", "predict") if others else ():
-        ours[f"{step} ratio"] = min(cell[step] for cell in others) / ours[step]
-    for name, cell in cells.items():
-        print_row([workload if cell is ours else "", name, *format_cell(cell)])
+    ours = {"fastsvm": run_cell(workload, "fastsvm")}
+    ours |= {f"fastsvm, {isa}": run_cell(workload, "fastsvm", isa=isa) for isa in options.isas}
+    names = [peer for peer in options.peers if WORKLOADS[workload].family in ENTRANTS[peer].homes]
+    peers = {name: peer_cell(workload, name, options) for name in names}
+    for name in [name for name, cell in peers.items() if "skipped" in cell]:
+        print(f"Skipped {name} on {workload}: {peers.pop(name)['skipped']}", file=sys.stderr)
+    for cell, step in product(ours.values(), ("fit", "predict") if peers else ()):
+        cell[f"{step} ratio"] = min(peer[step] for peer in peers.values()) / cell[step]
+    for name, cell in (ours | peers).items():
+        print_row([workload * (name == "fastsvm"), name, *format_cell(cell)])
     return ours
 
 
@@ -73,16 +76,19 @@ def format_cell(cell: Cell) -> list[str]:
     return [*times, f"{cell['memory']:.0f}", f"{cell['score']:.4f}", violation, f"{cell['objective']:.7g}"]
 
 
+def print_heading(*columns: str) -> None:
+    print_row(list(columns))
+    print_row(["---"] * len(columns))
+
+
 def print_row(fields: list[str]) -> None:
     print("| " + " | ".join(fields) + " |", flush=True)
 
 
-def summarise(results: list[Cell]) -> None:
-    for step in ("fit", "predict"):
-        if ratios := [cell[f"{step} ratio"] for cell in results if f"{step} ratio" in cell]:
-            print(
-                f"\n{step}: {geometric_mean(ratios):.1f}x the fastest peer (geometric mean), least {min(ratios):.1f}x"
-            )
+def summarise(results: list[dict[str, Cell]]) -> None:
+    for name, step in product(results[0], ("fit", "predict")):
+        if ratios := [ours[name][f"{step} ratio"] for ours in results if f"{step} ratio" in ours[name]]:
+            print(f"\n{name}, {step}: {geometric_mean(ratios):.1f}x (geometric mean), least {min(ratios):.1f}x")
 
 
 def main() -> int:
@@ -90,18 +96,18 @@ def main() -> int:
     parser.add_argument("workloads", nargs="*", default=["kernel"], help=f"any of: {' '.join([*GROUPS, *WORKLOADS])}")
     parser.add_argument("--limit", type=float, help="give up on a peer's cell after this many seconds")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--isas", nargs="*", default=[], help="also run fastsvm on these instruction sets")
     parser.add_argument("--reuse", action="store_true", help="reuse today's peer cells: for tuning, not publishing")
     options = parser.parse_args()
     workloads = [name for group in options.workloads for name in GROUPS.get(group, [group])]
     if unknown := [name for name in workloads if name not in WORKLOADS]:
         parser.error(f"no workload is called {unknown[0]}")
-    print_row(COLUMNS)
-    print_row(["---"] * len(COLUMNS))
+    print_heading(*COLUMNS)
     results = [race(workload, options) for workload in workloads]
     summarise(results)
     if options.reuse:
         print("\nPeer cells may be from an earlier run, so these ratios are not for publishing.")
-    return int(any(cell["missed"] for cell in results))
+    return int(any(cell["missed"] for ours in results for cell in ours.values()))
 
 
 if __name__ == "__main__":

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import json
-import subprocess
 import sys
 import tempfile
 import time
 import timeit
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 
 import fastsvm
 from bench.cell import peak_megabytes
-from bench.race import print_row
+from bench.race import print_heading, print_row
 from bench.workloads import WORKLOADS
 from fastsvm._config import usable_cores
 from fastsvm._core.team import Team
@@ -45,6 +45,11 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), time.perf_counter() - began
 
 
+def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
 def tile_rate(X: np.ndarray) -> float:
     """Float32 kernel values a second, on all cores."""
     with Team(usable_cores()) as team:
@@ -69,16 +74,14 @@ def fit_from_disk(solver: str, folder: str) -> dict[str, Any]:
 
 def growth() -> bool:
     columns = ["solver", "rows", "fit s", "peak MB", "score", "support vectors", "values / floor", "time / floor"]
-    print_row([*columns, "violation"])
-    print_row(["---"] * (len(columns) + 1))
+    print_heading(*columns, "violation")
     missed = False
     for rows in SIZES:
         with tempfile.TemporaryDirectory() as folder:
             for name, array in zip("Xy", (data := generate(rows)), strict=True):
                 np.save(Path(folder, name), array)
             for solver in SOLVERS:
-                command = [sys.executable, "-m", "bench.scale", "--cell", solver, folder]
-                cell, exact = json.loads(subprocess.check_output(command)), [""] * 4
+                cell, exact = in_fresh_process(fit_from_disk, solver, folder), [""] * 4
                 if solver == "SVC":
                     violation = judge(fastsvm.load(Path(folder, "model.fsvm")), *data).violation
                     exact = [
@@ -93,17 +96,15 @@ def growth() -> bool:
     return missed
 
 
-def nystroem() -> bool:
+def nystroem() -> None:
     workload, exact = WORKLOADS["flights"], None
     X, y, X_test, y_test = workload.load()
-    print_row(["model", "fit s", "share of the exact time", "score"])
-    print_row(["---"] * 4)
+    print_heading("model", "fit s", "share of the exact time", "score")
     for model in (fastsvm.SVC(), *(fastsvm.NystroemSVC(n_components=count) for count in (128, 192, 256, 512))):
         title = f"{model.n_components} landmarks" if exact else "exact"
         seconds = min(timed(lambda model=model: model.set_params(**workload.params).fit(X, y))[1] for _ in range(2))
         exact = exact or seconds
         print_row([title, f"{seconds:.3g}", f"{seconds / exact:.2f}", f"{model.score(X_test, y_test):.4f}"])
-    return False
 
 
 def dask() -> bool:
@@ -112,8 +113,7 @@ def dask() -> bool:
 
     workload = WORKLOADS["flights-100k"]
     X, y, *_ = workload.load()
-    print_row(["estimator", "local s", "Dask s", "ratio", "round trips", "MB out", "MB back", "objectives differ by"])
-    print_row(["---"] * 8)
+    print_heading("estimator", "local s", "Dask s", "ratio", "round trips", "MB out", "MB back", "objectives differ by")
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**options) as cluster, Client(cluster):
         wait(parts := [da.from_array(array, (len(y) // 8, *array.shape[1:])).persist() for array in (X, y)])
@@ -133,16 +133,12 @@ def dask() -> bool:
     return bool(judge(remote.to_local(), X, y).violation > remote.tol)
 
 
-def main() -> int:
-    parts = {part.__name__: part for part in (growth, nystroem, dask)}
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_parts(description: str, *functions: Callable[[], object]) -> int:
+    """Those that the command line names. A part returns True if it missed."""
+    parts, parser = {part.__name__: part for part in functions}, argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", default=list(parts), help=" ".join(parts))
-    parser.add_argument("--cell", nargs=2, help=argparse.SUPPRESS)
-    if (options := parser.parse_args()).cell:
-        print(json.dumps(fit_from_disk(*options.cell)))
-        return 0
-    return max(parts[name]() for name in options.parts)
+    return max(bool(parts[name]()) for name in parser.parse_args().parts)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_parts(__doc__, growth, nystroem, dask))

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 
 import fastsvm
 from bench.cell import ENTRANTS, as_entered
-from bench.race import print_row
+from bench.race import print_heading, print_row
 from bench.workloads import WORKLOADS, Split
 
 # The rows, and a grid around the parameters of the workload of that name.
@@ -53,8 +53,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=list(CASES), help=" ".join(CASES))
     parser.add_argument("--peers", nargs="*", default=["onedal-f32", "scikit-learn"])
     options = parser.parse_args()
-    print_row(columns := ["data", "search", "seconds", "times SVCCV's", "C, gamma", "cross-validated", "test score"])
-    print_row(["---"] * len(columns))
+    print_heading("data", "search", "seconds", "times SVCCV's", "C, gamma", "cross-validated", "test score")
     for name in options.cases:
         race(name, options.peers)
 

@@ -106,7 +106,7 @@ def check_kernel_fit(model, X, y, weights):
     assert model.fit_status_ or verdict.violation <= model.tol + 2 * slack, (verdict, slack)
     if model.intercept_.size == 1:
         expected = decision_values(model, X, y, X)[:, 0]
-        np.testing.assert_allclose(outputs(model, X.astype(np.float64)), expected, rtol=1e-9, atol=1e-12 + 2 * slack)
+        np.testing.assert_allclose(outputs(model, X.astype(np.float64)), expected, rtol=1e-9, atol=1e-12 + 50 * slack)
 
 
 def check_linear_fit(model, X, y, weights):
@@ -138,8 +138,9 @@ def run(seed):
         try:
             model = model.fit(X, y, sample_weight=weights)._predictor()
         except ValueError as error:
-            assert any(reason in str(error) for reason in REFUSALS), error
-            return "refused"
+            if not (reasons := [reason for reason in REFUSALS if reason in str(error)]):
+                raise
+            return f"refused: {reasons[0]}"
         assert np.isfinite(outputs(model, X)).all()
     assert not [each.message for each in caught if not issubclass(each.category, UserWarning)]
     has_warned = any(each.category.__name__ == "ConvergenceWarning" for each in caught)

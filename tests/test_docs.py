@@ -1,14 +1,17 @@
-"""The manual's Python runs."""
+"""The manual's Python runs, its links lead somewhere, and the examples draw its figures."""
 
 import re
+import runpy
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = [
     pytest.param(code, id=f"{page.stem}-{number}")
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in PAGES
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
 ]
 
@@ -17,3 +20,25 @@ BLOCKS = [
 def test_code_block(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code, {})
+
+
+@pytest.mark.parametrize("figure", sorted(ROOT.glob("docs/figures/*.png")), ids=lambda path: path.stem)
+def test_figure(figure, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.setattr(sys, "argv", ["", str(tmp_path)])
+    runpy.run_path(str(ROOT / "examples" / f"{figure.stem}.py"))
+    assert (tmp_path / figure.name).read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_demo(capsys):
+    runpy.run_path(str(ROOT / "examples" / "letter.py"))
+    assert float(re.search(r"unseen rows: (.*)%", capsys.readouterr().out)[1]) > 97
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
+def test_links(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]

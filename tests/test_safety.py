@@ -15,7 +15,7 @@ from tests.problems import blobs, outputs
 
 @pytest.mark.parametrize("seed", range(150))
 def test_a_slice_of_the_differential_run(seed):
-    assert differential.run(seed) in ("converged", "warned", "refused")
+    assert differential.run(seed).startswith(("converged", "warned", "refused"))
 
 
 @pytest.mark.unsanitized

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from fastsvm._core.cache import RowCache
+from fastsvm._core.solver import Solver
 from fastsvm._core.team import Team
 from fastsvm._core.tiles import Expansion
+from fastsvm._solve.dual import classification
 from fastsvm._solve.kernel import Embedding, Kernel
 from tests.problems import KERNELS
 from tests.reference import kernel_matrix
@@ -104,3 +106,23 @@ def test_the_cache_changes_no_bit(lines, precise):
             np.testing.assert_array_equal(*sums)
         block = everything[::7].copy()
         np.testing.assert_array_equal(*(source.block_array(block, block, precise) for source in (plain, cached)))
+
+
+@pytest.mark.parametrize("copies", [1, 300])
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_gradient_stays_within_its_error_bound(name, copies):
+    """Copies of a row round alike, so their errors add up instead of cancelling."""
+    X, rng = sample(3000 // copies, 12, 1)
+    X, embedding = (X := np.tile(X, (copies, 1))), embed(name, X)
+    variables = classification(*np.split(rng.permutation(3000), 2), np.full(3000, 0.7), False).variables()
+    options = {"tol": 1e-3, "precise": False, "shrinking": True, "max_steps": 1000, "seconds": np.inf}
+    bounded = []
+
+    def check(*_):
+        rows = X[variables["row"]]
+        true = variables["linear"][::7] - kernel_matrix(rows[::7], rows, **KERNELS[name]) @ variables["value"]
+        bounded.append((np.abs(variables["gradient"][::7] - true) <= variables["error"][::7]).all())
+
+    Solver(RowCache(embedding.source(Team(1)), 0), **options).solve(variables, check)
+    assert bounded
+    assert all(bounded)

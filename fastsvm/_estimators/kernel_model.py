@@ -214,10 +214,13 @@ class KernelModel(Estimator):
         name = self._kernel["name"]
         if callable(name):
             return as_rows(X)
-        return super()._as_query(_require_dense(X) if name == "precomputed" else X)
+        X = super()._as_query(_require_dense(X) if name == "precomputed" else X)
+        if X.shape[1] < self.n_features_in_ and name == "precomputed":
+            raise ValueError(f"X has {X.shape[1]} features, but the model needs {self.n_features_in_} kernel values.")
+        return with_width(X, self.n_features_in_) if X.shape[1] < self.n_features_in_ else X
 
     def _machine(self, X: Any) -> Machine:
-        """A model from LIBSVM takes rows of any width, so it is widened to suit."""
+        """A model from LIBSVM takes rows of any width. Narrow ones have been widened, and wide ones widen it."""
         width = X.shape[1] if "_intake_" in self.__dict__ else None
         built_for, machine = self._cached.get("machine", (0, None))
         if built_for != width:

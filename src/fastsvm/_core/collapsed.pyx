@@ -6,7 +6,7 @@ cimport cython
 
 from fastsvm._core.design cimport Layout, Line, add, dot
 from fastsvm._core.memory cimport Buffer
-from fastsvm._core.packing cimport Row, Rows
+from fastsvm._core.packing cimport Rows
 from fastsvm._core.simd cimport round_up, simd_table
 from fastsvm._core.source cimport Source, Span
 
@@ -55,10 +55,7 @@ cdef class CollapsedSource(Source):
 
 
 cdef inline Line fetch(const Product* job, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
-    cdef Row row = (<Rows>job.rows).fetch(job.table, index, job.scratch + member * job.scratch_bytes)
-    if not (<Rows>job.rows).is_sparse:
-        row.columns = NULL
-    return Line(<const char*>row.values, row.columns, row.length)
+    return (<Rows>job.rows).fetch(job.table, index, job.scratch + member * job.scratch_bytes)
 
 
 cdef void multiply_row(void* context, Py_ssize_t k, Py_ssize_t member) noexcept nogil:

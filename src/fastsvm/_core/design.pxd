@@ -2,6 +2,7 @@ cimport cython
 from cython cimport floating
 from libc.stdint cimport int32_t
 
+from fastsvm._core.line cimport Line
 from fastsvm._core.platform cimport add_scaled_pair, prefetch
 from fastsvm._core.simd cimport simd_table
 
@@ -15,12 +16,6 @@ cdef struct Layout:
     bint is_single
     double bias
     const simd_table* table  # of the values' precision
-
-
-cdef struct Line:  # one row, without its constant
-    const char* values
-    const int32_t* columns
-    Py_ssize_t length
 
 
 @cython.final

@@ -5,6 +5,7 @@ import numpy as np
 cimport cython
 from cython cimport floating
 
+from fastsvm._core.memory cimport doubles_at, indices_at
 from fastsvm._core.simd cimport find_isa, simd_table
 from fastsvm._core.team cimport Team
 
@@ -59,8 +60,8 @@ cdef class Design:
         """X[rows] @ W + offsets, without the constant. A row's result does not depend on the others."""
         result = np.empty((rows.shape[0], W.shape[1]))
         result[:] = offsets
-        cdef double[:, ::1] out = result
-        cdef Product job = Product(self.layout, &rows[0], &W[0, 0], W.shape[1], &out[0, 0])
+        cdef double[::1] out = result.reshape(-1)
+        cdef Product job = Product(self.layout, indices_at(rows), &W[0, 0], W.shape[1], doubles_at(out))
         with nogil:
             team.run(multiply_row, &job, rows.shape[0], 4 + self.mean_length * (1 + W.shape[1]) / 4)
         return result

@@ -1,18 +1,13 @@
 cimport cython
 from libc.stdint cimport int32_t
 
+from fastsvm._core.line cimport Line
 from fastsvm._core.matrix cimport Matrix
 from fastsvm._core.memory cimport Buffer
 from fastsvm._core.postings cimport Posting, Postings
 from fastsvm._core.simd cimport simd_isa, simd_kernel, simd_rows, simd_strip, simd_table
 from fastsvm._core.source cimport Span
 from fastsvm._core.team cimport Team
-
-
-cdef struct Row:  # in a table's precision
-    const void* values
-    const int32_t* columns
-    Py_ssize_t length
 
 
 @cython.final
@@ -52,7 +47,7 @@ cdef class Rows:
                                char* scratch, Posting* rare) noexcept nogil
     cdef Py_ssize_t length(self, Py_ssize_t row) noexcept nogil
     cdef double half(self, Py_ssize_t row) noexcept nogil
-    cdef Row fetch(self, const simd_table* table, Py_ssize_t row, char* scratch) noexcept nogil
+    cdef Line fetch(self, const simd_table* table, Py_ssize_t row, char* scratch) noexcept nogil
     cdef void transpose_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
                              char* scratch) noexcept nogil
     cdef Py_ssize_t scatter_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,

@@ -147,25 +147,28 @@ cdef class Rows:
         cdef double per_norm = self.formula.half_per_norm
         return per_norm * self.matrix.norms[row] if per_norm else self.formula.half_constant
 
-    cdef Row fetch(self, const simd_table* table, Py_ssize_t row, char* scratch) noexcept nogil:
+    cdef Line fetch(self, const simd_table* table, Py_ssize_t row, char* scratch) noexcept nogil:
         cdef Py_ssize_t k, found, length = self.length(row)
+        cdef int32_t* columns = NULL
         if self.kept is not None and self.kept.table == table:
             k = self.kept.rows.starts[row]
-            return Row(<float*>self.kept.rows.values + k, self.kept.rows.columns + k * self.is_sparse, length)
+            if self.is_sparse:
+                columns = self.kept.rows.columns + k
+            return Line(real_at(table, self.kept.rows.values, k), columns, length)
         cdef double* doubles = <double*>scratch
         cdef float* singles = <float*>(doubles + self.room)
-        cdef int32_t* columns = <int32_t*>(singles + self.room)
         if self.is_sparse:
+            columns = <int32_t*>(singles + self.room)
             found = self.matrix.read_sparse(row, doubles, columns)
             for k in range(found, length):  # only if another thread has written to the caller's array
                 doubles[k], columns[k] = 0, 0
         else:
             self.matrix.read(row, doubles)
         if table.itemsize == 8:
-            return Row(doubles, columns, length)
+            return Line(<char*>doubles, columns, length)
         for k in range(length):
             singles[k] = <float>doubles[k]
-        return Row(singles, columns, length)
+        return Line(<char*>singles, columns, length)
 
     cdef void transpose_rows(self, const simd_table* table, const Py_ssize_t* rows, const simd_strip* strip,
                              char* scratch) noexcept nogil:
@@ -191,7 +194,7 @@ cdef class Rows:
                                  char* scratch, Posting* rare) noexcept nogil:
         cdef const int32_t* line_of = &self.formula.line_of[0] if self.formula.kernel.form == SIMD_INDEXED else NULL
         cdef Py_ssize_t lane, k, line, count = 0, lanes = table.strip_lanes
-        cdef Row row
+        cdef Line row
         memset(strip.values, 0, self.formula.lines * lanes * table.itemsize)
         for lane in range(strip.live):
             row = self.fetch(table, rows[lane], scratch)
@@ -221,7 +224,7 @@ cdef inline void transpose(const floating** x, Py_ssize_t features, floating* ou
 
 cdef void pack_row(void* context, Py_ssize_t r, Py_ssize_t member) noexcept nogil:
     cdef Packing* job = <Packing*>context
-    cdef Row row = (<Rows>job.owner).fetch(job.table, job.rows[r], job.scratch + member * job.scratch_bytes)
+    cdef Line row = (<Rows>job.owner).fetch(job.table, job.rows[r], job.scratch + member * job.scratch_bytes)
     set_real(job.table, job.out.halves, r, (<Rows>job.owner).half(job.rows[r]))
     memcpy(real_at(job.table, job.out.values, job.out.starts[r]), row.values, row.length * job.table.itemsize)
     if (<Rows>job.owner).is_sparse:

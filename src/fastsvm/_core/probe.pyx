@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from fastsvm._core.tiles import sort_into_segments
+
 cimport cython
 from libc.stddef cimport ptrdiff_t
 
@@ -37,11 +39,9 @@ cdef class Probe:
         self.table, self.packed, self.strips = vectors.formula.isa.float64, PackedRows(), Buffer()
         self.count, self.strip_bytes = vectors.matrix.rows, vectors.strip_bytes(self.table)
         self.kernel_row = np.empty(self.count + self.table.strip_lanes)
-        keys = rows // SIMD_RUN * len(intercepts) + columns  # the segments of an Expansion
-        order = np.argsort(keys, kind="stable")
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        order, starts, _ = sort_into_segments(rows, columns, pieces(self.count, SIMD_RUN))
         self.places, self.weights, self.intercepts = rows[order], weights[order], np.array(intercepts)
-        self.segment_starts, self.segment_columns = np.append(starts, len(rows)), columns[order[starts]]
+        self.segment_starts, self.segment_columns = starts, columns[order[starts[:len(starts) - 1]]]
         self.pack(vectors)
 
     cdef int pack(self, Rows vectors) except -1:

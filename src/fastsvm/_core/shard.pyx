@@ -59,7 +59,7 @@ cdef class LocalShard(Shard):
     def load(self, unsigned char[::1] variables):
         """Work in place on the bytes of an array of Variable."""
         self.owner = variables
-        self.adopt(<Variable*>&variables[0], variables.shape[0] // sizeof(Variable))
+        self.adopt(<Variable*>&variables[0] if len(variables) else NULL, variables.shape[0] // sizeof(Variable))
 
     def select(self, Py_ssize_t size):
         """The positions of the next working set, for Python."""

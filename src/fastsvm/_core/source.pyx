@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastsvm._core.memory cimport doubles_at, indices_at
 from fastsvm._core.simd cimport round_up
 
 
@@ -55,9 +56,9 @@ cdef class Source:
         sums = np.empty(targets.shape[0])
         cdef double[::1] out = sums
         with nogil:
-            self.apply(precise, span(rows, False), &weights[0], span(targets, repeated), &out[0])
+            self.apply(precise, span(rows, False), doubles_at(weights), span(targets, repeated), doubles_at(out))
         return sums
 
 
 cdef inline Span span(const Py_ssize_t[::1] rows, bint repeated) noexcept nogil:
-    return Span(&rows[0], rows.shape[0], repeated)
+    return Span(indices_at(rows), rows.shape[0], repeated)

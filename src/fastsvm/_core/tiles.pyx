@@ -33,6 +33,14 @@ cdef enum:
     BAND = 2048  # a thread holds the sums of this many columns at a time
 
 
+def sort_into_segments(rows, columns, Py_ssize_t runs):
+    """The weights' order, where each segment starts in it, and each segment's key. The rows must be in order."""
+    keys = (columns // BAND * runs + rows // SIMD_RUN) * BAND + columns % BAND
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return order, np.append(starts, len(rows)), keys[order[starts]]
+
+
 @cython.final
 cdef class Expansion:
     """Packed rows with a sparse matrix of weights: one kernel expansion for each column.
@@ -53,11 +61,8 @@ cdef class Expansion:
         self.packed, self.weights, self.columns = sources.pack_all(table, team, False), Buffer(), column_count
         self.is_plain = column_count == 1 and len(rows) == self.packed.count
         runs = pieces(self.packed.count, SIMD_RUN)
-        keys = (columns // BAND * runs + rows // SIMD_RUN) * BAND + columns % BAND
-        order = np.argsort(keys, kind="stable")  # the rows come in order
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        segments = keys[order[starts]]
-        self.segment_starts, self.segment_columns = np.append(starts, len(rows)), segments % BAND
+        order, self.segment_starts, segments = sort_into_segments(rows, columns, runs)
+        self.segment_columns = segments % BAND
         self.run_starts = np.searchsorted(segments, np.arange(pieces(column_count, BAND) * runs + 1) * BAND)
         self.offsets = rows[order] % SIMD_RUN * table.strip_lanes
         cdef const double[::1] ordered = weights[order]

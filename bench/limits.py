@@ -1,0 +1,124 @@
+"""Where the time goes, and behaviour at the limits: `python -m bench.limits [profile] [threads] [leaks] [huge]`."""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+import fastsvm
+from bench.cell import peak_megabytes
+from bench.race import print_heading, print_row
+from bench.scale import run_parts, timed
+from bench.workloads import KERNEL, WORKLOADS
+from fastsvm._config import usable_cores
+from tests.problems import FAMILY, OTHERS, task
+
+TILES = ("tile", "tile_sum", "group_dots", "stored_sum", "postings_accumulate")
+
+
+def fitter(name: str, **params: Any) -> Callable[[], Any]:
+    workload = WORKLOADS[name]
+    data = workload.load()
+    return lambda: getattr(fastsvm, workload.estimator)(**workload.params, **params).fit(data.X, data.y)
+
+
+def share_in_tiles(fit: Callable[[], Any]) -> float:
+    """By Linux's perf, over a second or more of fits."""
+    with tempfile.NamedTemporaryFile() as samples:
+        with subprocess.Popen(["perf", "record", "-q", "-N", "-o", samples.name, "-p", str(os.getpid())]) as perf:
+            time.sleep(0.5)
+            end = time.monotonic() + 1
+            while fit() and time.monotonic() < end:
+                pass
+            perf.send_signal(signal.SIGINT)
+        report = subprocess.check_output(["perf", "report", "-i", samples.name, "--stdio", "--sort", "sym"], text=True)
+    shares = re.findall(r"([\d.]+)%\s+\[\.\] (\w+)", report)
+    return sum(float(share) for share, symbol in shares if symbol.endswith(TILES)) / 100
+
+
+def floor_of(model: Any, y: np.ndarray) -> int:
+    """Rows x support vectors, summed over the class pairs."""
+    support = np.bincount(model._weights().columns, minlength=len(model.report_))
+    if not hasattr(model, "classes_"):
+        return len(y) * int(support[0])
+    sizes = np.unique(y, return_counts=True)[1]
+    return int(support @ sum(sizes[side] for side in np.triu_indices(len(sizes), 1)))
+
+
+def profile() -> None:
+    """On one thread, so that no waiting is counted."""
+    print_heading("workload", "kernel values", "times the floor", "time outside the tiles")
+    for name in KERNEL:
+        model = (fit := fitter(name, n_jobs=1))()
+        values = sum(report.kernel_evaluations for report in model.report_)
+        floors = values / floor_of(model, KERNEL[name].load().y)
+        print_row([name, f"{values:.2g}", f"{floors:.1f}", f"{1 - share_in_tiles(fit):.0%}"])
+
+
+@contextmanager
+def busy_processes(count: int) -> Iterator[None]:
+    processes = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def threads() -> None:
+    """Beside twice as many busy processes as cores, a thread gets a third of a core."""
+    print_heading("workload", "one thread s", "two threads s", "speed-up", "beside busy processes s", "slow-down")
+    for name in ("adult", "letter", "flights-100k"):
+        fits = [fitter(name, n_jobs=count) for count in (1, 2)]
+        one, two = np.min([[timed(fit)[1] for fit in fits] for _ in range(7)], axis=0)
+        with busy_processes(2 * usable_cores()):
+            crowded = np.median(timeit.repeat(fits[1], number=1, repeat=3))
+        print_row([name, *(f"{value:.3g}" for value in (one, two, one / two, crowded, crowded / two))])
+
+
+def leaks() -> bool:
+    """Resident memory after 200 fits and predictions, and after 1,000 more."""
+    print_heading("estimator", "MB gained in 1,000 fits")
+    worst = 0.0
+    for kind in FAMILY + OTHERS:
+        (X, y), sizes = task(kind, 100, classes=2), []
+        params = {"max_iter": 3, "tol": None} if "SGD" in kind.__name__ else {}
+        for count in (200, 1000):
+            for _ in range(count):
+                kind(n_jobs=2, **params).fit(X, y).predict(X)
+            gc.collect()
+            sizes.append(peak_megabytes(reset=True))
+        worst = max(worst, sizes[1] - sizes[0])
+        print_row([kind.__name__, f"{sizes[1] - sizes[0]:.2f}"])
+    return worst > 1
+
+
+def huge() -> bool:
+    """It needs 9 GB. Only the rows past element 2^31 say anything about the last feature."""
+    rng, features = np.random.default_rng(0), 64
+    block = rng.normal(size=(1 << 16, features)).astype(np.float32)
+    block[:, -1] = 0
+    X = np.tile(block, (2**31 // block.size + 8, 1))
+    X[2**31 // features :] = 0
+    X[2**31 // features :, -1] = rng.normal(size=8 * len(block))
+    model, seconds = timed(lambda: fastsvm.LinearSVC(C=1e-3).fit(X, X[:, 0] + X[:, -1] > 0))
+    score = model.score(X[-10_000:], X[-10_000:, -1] > 0)
+    print(f"{X.size:,} elements: {seconds:.0f} s, gap {model.report_[0].gap:.1e}, {score:.3f} on the last rows")
+    return not (model.report_[0].converged and score > 0.99)
+
+
+if __name__ == "__main__":
+    sys.exit(run_parts(__doc__, profile, threads, leaks, huge))
