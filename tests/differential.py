@@ -114,6 +114,7 @@ def check_linear_fit(model, X, y, weights):
     primal, dual = (side(model, X, y, weights) for side in (linear.primal_objectives, linear.dual_objectives))
     sizes = (np.abs(X) @ np.abs(np.atleast_2d(model.coef_)).T + np.abs(model.intercept_)).sum(axis=0)
     is_close = primal - dual <= model.tol * primal * (1 + 1e-6) + 100 * EPSILON * model.C * sizes
+    is_close |= np.atleast_1d(model.intercept_) < -1e29  # a class without weight
     assert all(is_close | [not report.converged for report in model.report_]), (primal, dual)
 
 

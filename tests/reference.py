@@ -107,6 +107,8 @@ class Judge:
         return Verdict(gap, value @ (sign - output / 2), imbalance(value, lower, upper))
 
     def NuSVC(self, value, output, sign, weights):
+        if not value.any():  # a class has no weight
+            return Verdict(0, 0, 0)
         r = self.model.nu * weights.sum() / np.abs(value).sum()
         self.slack = max(self.slack, 1e-10)  # r is recovered from a long sum
         value, output, (lower, upper) = r * value, r * output, np.sort([0 * sign, sign * weights], axis=0)

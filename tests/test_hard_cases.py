@@ -208,3 +208,10 @@ def test_a_warm_start_keeps_the_linear_shortcut():
     X, y = load_breast_cancer(return_X_y=True)
     warm = SVC(kernel="linear", warm_start=True).fit(X, y).set_params(C=100).fit(X, y)
     assert_same_bits(warm, SVC(kernel="linear", C=100).fit(X, y))
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+def test_nu_svr_keeps_its_digits_when_the_weights_are_tiny_beside_c(kernel):
+    X, y = task(NuSVR, 8, 17)
+    model = NuSVR(kernel=kernel, degree=1, gamma=1, C=1e5, nu=0.2).fit(1e5 * X, y)
+    assert_optimal(model, 1e5 * X, y)

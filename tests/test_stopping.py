@@ -105,6 +105,7 @@ def test_ctrl_c_stops_the_fit_and_its_threads(classes, n_jobs):
     X, y = blobs()
     model, threads = SVC().fit(X, y), threading.enumerate()
     before = model.decision_function(X)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))  # it runs only if the GIL is free
     timer.start()
     with pytest.raises(KeyboardInterrupt):

@@ -29,6 +29,7 @@ class Problem(NamedTuple):
     is_cone: bool = False  # the box is open-ended
     is_rescaled: bool = False  # the solution is divided by r, half the distance between the groups' offsets
     sums_to_zero: bool = True  # so that shifting the features moves only the intercept
+    relaxed: Problem | None = None  # has the same optimum, if each row's two variables nearly cancel there
 
     @property
     def kind(self) -> dict[str, Any]:
@@ -89,7 +90,7 @@ def nu_regression(y: Floats, costs: Floats, nu: float) -> Problem:
         both["group"][1::2] = 1
         return fill_groups(both, [half, -half])  # the same rows on each side, so f starts at zero
 
-    return problem._replace(variables=variables, groups=2)
+    return problem._replace(variables=variables, groups=2, relaxed=problem)
 
 
 def one_class(weights: Floats, nu: float) -> Problem:

@@ -18,6 +18,8 @@ from fastsvm._solve.report import ADVICE, Report, make_report
 from fastsvm._solve.seeding import ROUNDING, Guess, start_from
 from fastsvm._types import Array, Floats, Indices
 
+CANCELLED = 1e-3
+
 
 class Calibration(NamedTuple):
     weights: Floats  # by row
@@ -61,6 +63,9 @@ def solve(solver: Solver, team: Team, job: Job, observer: Observer | None, is_co
     if job.keeper and (solution := job.keeper.finished()):
         return solution
     variables, result = _optimise(solver, team, job, observer)
+    if job.problem.relaxed and result["status"] in ("converged", "stalled") and _cancels(variables):
+        job = job._replace(problem=job.problem.relaxed)
+        result = solver.solve(variables := job.problem.variables(), **job.problem.kind)
     solution = conclude(result, job.problem, variables, is_convex)
     if job.calibration:
         solution = _calibrated(solution, solver, team, job, variables, job.calibration)
@@ -101,6 +106,11 @@ def _optimise(solver: Solver, team: Team, job: Job, observer: Observer | None) -
     if residue and np.abs(variables["value"]).max() < residue:  # the start's rounding is no support vector
         result = solver.solve(variables := job.problem.variables(), **job.problem.kind)
     return variables, result
+
+
+def _cancels(variables: Array) -> bool:
+    """Are the rows' weights such small differences that they have lost digits?"""
+    return bool(np.abs(by_row(variables)[1]).sum() < CANCELLED * np.abs(variables["value"]).sum())
 
 
 def _seed(job: Job, variables: Array, team: Team) -> bool:

@@ -15,7 +15,8 @@ from numpy.lib import format as npy
 from fastsvm._types import Array
 from fastsvm.io._streams import BLOCK_BYTES, Stream, optional
 
-ARRAYS, ARCHIVE, PARQUET = BINARY = b"\x93NUMPY", b"PK\x03\x04", b"PAR1"
+ARRAYS, ARCHIVE, PARQUET = b"\x93NUMPY", b"PK\x03\x04", b"PAR1"
+BINARY = ARRAYS, ARCHIVE, PARQUET
 
 Columns: TypeAlias = tuple[list[str] | None, list[Any]]  # their names, and arrays of numbers or lists of text
 

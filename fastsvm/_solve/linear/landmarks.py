@@ -2,7 +2,7 @@
 
 With landmarks L, and K(L, L) = U diag(s) U', a row's features are k(x, L) B, where B = U / sqrt(s).
 Their dot products are the kernel projected on the landmarks' span. B is applied to the weights and to
-the sums, never to the rows, so a row costs only its kernel values.
+the sums rather than to the rows, so a row costs only its kernel values.
 """
 
 from __future__ import annotations
@@ -63,6 +63,12 @@ class Landmarks:
         return np.asarray(np.einsum("fl,lp->fp", self.mapping, sums))
 
     def add_gram(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None:
+        """Mapping the sum squares the kernel's condition number, so where that is large the rows are mapped."""
+        if self.precise:
+            for part, values, own in self._chunks(rows, algebra.team):
+                features = values.times(own, self.basis, np.zeros(self.features), algebra.team)
+                algebra.add_gram(as_design(features, self.bias), np.arange(len(own)), weights[part], H)
+            return
         gram = np.zeros((len(self.chosen) + 1,) * 2)
         for part, values, own in self._chunks(rows, algebra.team):
             algebra.add_gram(values, own, weights[part], gram)
@@ -98,11 +104,11 @@ def _whiten(K: Floats, negligible: float, is_rough: bool) -> tuple[bool, Floats,
     noise = FLOAT32_ROUNDOFF * np.abs(K).max() / np.sqrt(weakest)  # in the weakest feature that matters
     precise = bool(is_rough or weakest < WEAKEST[False] * largest or noise > np.sqrt(negligible / len(K)) / 3)
     is_kept = strengths > max(WEAKEST[precise] * largest, 1e-290)
-    if not is_kept.all() and WEAKEST[True] * largest > negligible / NEGLIGIBLE:
+    if WEAKEST[True] * largest > negligible / NEGLIGIBLE:
         warn("The kernel's values are so large that rounding may hide features. Scale the features, or lower C.")
     if not is_kept.any():
         return precise, np.zeros(1), np.zeros((len(K), 1))
-    return precise, strengths[is_kept], directions[:, is_kept] / np.sqrt(strengths[is_kept])
+    return precise, strengths[is_kept], np.ascontiguousarray(directions[:, is_kept] / np.sqrt(strengths[is_kept]))
 
 
 def _products(A: Floats, B: Floats, team: Team) -> Floats:
