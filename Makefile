@@ -11,7 +11,7 @@ demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
 
 test: $(VENV)/with-test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 # These two need gcc's sanitizer libraries, and `fuzz` needs clang.
 sanitize: $(VENV)/with-test $(VENV)/with-lint

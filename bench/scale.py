@@ -123,10 +123,8 @@ def dask() -> bool:
                 min(timed(lambda m=m, d=d: m.fit(*d))[1] for _ in range(3))
                 for m, d in ((local, (X, y)), (remote, parts))
             ]
-            traffic, apart = (
-                remote._cached["traffic"],
-                remote.report_[0].dual_objective / local.report_[0].dual_objective - 1,
-            )
+            traffic = remote._cached["traffic"]
+            apart = remote.report_[0].dual_objective / local.report_[0].dual_objective - 1
             sizes = [f"{traffic[way] / 1e6:.3g}" for way in ("bytes_out", "bytes_back")]
             ratios = [f"{value:.3g}" for value in (*times, times[1] / times[0])]
             print_row([name, *ratios, str(traffic["round_trips"]), *sizes, f"{abs(apart):.0e}"])

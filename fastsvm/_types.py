@@ -27,6 +27,10 @@ def to_dense(X: Data) -> Array:
     return np.asarray(X.toarray() if is_sparse(X) else X)
 
 
+def column_ranges(X: Data) -> tuple[Array, Array]:
+    return to_dense(X.min(axis=0)).ravel(), to_dense(X.max(axis=0)).ravel()
+
+
 def to_csr(*arguments: Any, **options: Any) -> Data:
     """The container that scikit-learn's estimators give."""
     import scipy.sparse

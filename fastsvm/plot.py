@@ -13,8 +13,8 @@ from fastsvm._estimators.inputs import as_matrix, as_targets, as_vector
 from fastsvm._estimators.intake import intake_of
 from fastsvm._estimators.names import feature_names
 from fastsvm._estimators.parameters import check_parameter, whole
+from fastsvm._extras import optional
 from fastsvm._types import Array, Floats, to_dense
-from fastsvm.io._streams import optional
 from fastsvm.io._table import feature_names as _encoded_names
 
 __all__ = ["convergence", "decision_boundary", "loss_curves", "search_heatmap"]
@@ -136,9 +136,8 @@ def _draw_regions(ax: Any, model: Any, X: Array, y: Array, is_support: Array, na
 
 def _colours(count: int) -> Floats:
     maps = optional("matplotlib", "plot").colormaps
-    return np.asarray(maps["tab10"](np.arange(count)) if count <= 10 else maps["turbo"](np.linspace(0, 1, count)))[
-        :, :3
-    ]
+    colours = maps["tab10"](np.arange(count)) if count <= 10 else maps["turbo"](np.linspace(0, 1, count))
+    return np.asarray(colours[:, :3])
 
 
 def _draw_boundaries(ax: Any, across: Array, up: Array, values: Array, model: Any) -> list[tuple[Any, str]]:

@@ -20,26 +20,27 @@ def test_a_slice_of_the_differential_run(seed):
 
 @pytest.mark.unsanitized
 @pytest.mark.skipif(sys.platform != "linux", reason="it limits the address space")
-def test_a_failed_allocation_is_a_memory_error():
-    code = """if True:
+@pytest.mark.parametrize(("kind", "rows"), [("SVC", 5000), ("LinearSVC", 50_000), ("SGDClassifier", 50_000)])
+def test_a_failed_allocation_is_a_memory_error(kind, rows):
+    code = f"""if True:
         import ctypes, resource, numpy as np, fastsvm
         from tests.problems import blobs
         ctypes.CDLL(None).mallopt(-3, 1 << 14)  # M_MMAP_THRESHOLD: nearly every request needs new address space
-        X, y = blobs(5000, 20, spread=0.5)
-        for kind in (fastsvm.SVC, fastsvm.LinearSVC, fastsvm.SGDClassifier):
-            fit = lambda: kind(n_jobs=1, random_state=0).fit(X, y).decision_function(X)
-            expected, failures, room = fit(), 0, 0
-            while True:
-                used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-                resource.setrlimit(resource.RLIMIT_AS, (used + (room := room + room // 8 + 20_000), -1))
-                try:
-                    found = fit()
-                    break
-                except MemoryError:
-                    failures += 1
-                finally:
-                    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
-            assert failures > 2 and np.array_equal(found, expected), (kind, failures)
+        np.setbufsize(64)  # keeps a ufunc's buffer out of that, because numpy crashes if it cannot allocate one
+        X, y = blobs({rows}, 20, spread=0.5)
+        fit = lambda: fastsvm.{kind}(n_jobs=1, random_state=0).fit(X, y).decision_function(X)
+        expected, failures, room = fit(), 0, 0
+        while True:
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + (room := room + room // 8 + 20_000), -1))
+            try:
+                found = fit()
+                break
+            except MemoryError:
+                failures += 1
+            finally:
+                resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        assert failures > 2 and np.array_equal(found, expected), failures
     """
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True, timeout=200)
 

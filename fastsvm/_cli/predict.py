@@ -29,9 +29,7 @@ def predict(options: Namespace) -> None:
         if with_chances:
             file.write(_heading(model).encode())
         for X, y in read_test_data(options, model):
-            predicted, chances = (
-                _with_chances(model, X) if with_chances else (model.predict(X), np.empty((X.shape[0], 0)))
-            )
+            predicted, chances = _with_chances(model, X) if with_chances else _without_chances(model, X)
             file.write("".join(map(_line, predicted.tolist(), chances.tolist())).encode())
             rows += len(predicted)
             if y is not None:
@@ -55,6 +53,10 @@ def _heading(model: Any) -> str:
     if not hasattr(model, "classes_"):
         return "label normal outlier\n"
     return "labels " + " ".join(_word(label, True) for label in model.classes_[vote_order(model)].tolist()) + "\n"
+
+
+def _without_chances(model: Any, X: Data) -> tuple[Array, Array]:
+    return model.predict(X), np.empty((X.shape[0], 0))
 
 
 def _with_chances(model: Any, X: Data) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from fastsvm._cli.files import is_table, read_lines, require_rows, require_writa
 from fastsvm._core.svmlight import format_number, format_rows
 from fastsvm._errors import warn
 from fastsvm._files import replacing
-from fastsvm._types import Array, Data, Floats, to_csr, to_dense
+from fastsvm._types import Array, Data, Floats, column_ranges, to_csr
 from fastsvm.io._libsvm import LARGEST_INDEX
 from fastsvm.io._streams import reading
 from fastsvm.io._svmlight import Lines
@@ -73,9 +73,7 @@ def _columns(lines: Lines, indices: Array) -> Data:
 def _measure(lines: Lines, options: Namespace) -> tuple[Ranges | None, Ranges, Array]:
     """Constant features are left out."""
     X = _columns(lines, indices := np.unique(lines.indices))
-    low, high = (
-        (to_dense(extreme).ravel() for extreme in (X.min(axis=0), X.max(axis=0))) if len(indices) else np.zeros((2, 0))
-    )
+    low, high = column_ranges(X) if len(indices) else np.zeros((2, 0))
     limits, labels = options.target_range, lines.labels
     targets = limits and Ranges(limits[0], limits[1], labels.min(keepdims=True), labels.max(keepdims=True))
     return targets, Ranges(options.lower, options.upper, low[low < high], high[low < high]), indices[low < high]

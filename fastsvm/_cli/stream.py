@@ -17,7 +17,7 @@ from fastsvm._cli.models import Outline, as_labels, require_few_classes, scaling
 from fastsvm._errors import warn
 from fastsvm._estimators.intake import Intake, rescale
 from fastsvm._solve.epochs import Epochs
-from fastsvm._types import Array, Data, Floats, is_sparse, to_dense
+from fastsvm._types import Array, Data, Floats, column_ranges, is_sparse
 from fastsvm.io._streams import reading
 from fastsvm.io._table import CHUNK_CELLS, Table, feature_names, read_chunks
 
@@ -51,10 +51,8 @@ class StreamedData:
     def add_scaling(self) -> None:
         low, high = np.full(self.features, np.inf), np.full(self.features, -np.inf)
         for X, _ in self:
-            low, high = (
-                np.minimum(low, to_dense(X.min(axis=0)).ravel()),
-                np.maximum(high, to_dense(X.max(axis=0)).ravel()),
-            )
+            least, most = column_ranges(X)
+            low, high = np.minimum(low, least), np.maximum(high, most)
         self.intake |= scaling(low, high, self.values / self.rows if is_sparse(X) else self.features)
 
     def __iter__(self) -> Iterator[tuple[Data, Array]]:
@@ -117,7 +115,7 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
 
 def fit_streaming(model: Any, data: StreamedData) -> None:
     """`fit`'s stopping rule and report, over epochs of `partial_fit`."""
-    settings, classes, watching = model._begin(None), data.outline().labels, model.get_params()
+    settings, classes, max_time = model._begin(None), data.outline().labels, model.max_time
     model.set_params(verbose=False, max_time=None)
     learn = partial(model.partial_fit, classes=classes) if len(classes) else model.partial_fit
     epochs = Epochs(len(classes) if len(classes) > 2 else 1, settings, model.n_iter_no_change, None)
@@ -125,7 +123,7 @@ def fit_streaming(model: Any, data: StreamedData) -> None:
         objectives = _run_epoch(model, learn, data, settings.deadline)
         epochs.finish(objectives)
         epochs.objectives = objectives
-    model.set_params(max_time=watching["max_time"])
+    model.set_params(max_time=max_time)
     model._adopt(model._features_after(None, None, True) | model._progress_attributes(epochs, model.t_, False))
     epochs.warn_if_cut_short()
 

@@ -13,11 +13,11 @@ import fastsvm.plot as pictures
 from fastsvm._cli.files import read_model, read_test_data, require_writable
 from fastsvm._cli.results import show
 from fastsvm._estimators.intake import has_probabilities, intake_of
+from fastsvm._extras import optional
 from fastsvm._files import replacing
 from fastsvm._types import stack_rows
 from fastsvm.io import to_onnx, write_libsvm_model
 from fastsvm.io._libsvm import PARAMETERS
-from fastsvm.io._streams import optional
 
 
 def info(options: Namespace) -> None:

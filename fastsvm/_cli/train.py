@@ -23,7 +23,7 @@ from fastsvm._cli.models import (
 from fastsvm._cli.results import Score, laplace_lines, show
 from fastsvm._estimators.intake import Intake, rescale
 from fastsvm._solve.pairs import columns_in_order
-from fastsvm._types import Array, Data, to_dense
+from fastsvm._types import Array, Data, column_ranges
 from fastsvm.io._libsvm import why_not_libsvm, write_libsvm_model
 
 
@@ -53,7 +53,7 @@ def load(options: Namespace) -> tuple[Data, Array, Outline]:
     outline = Outline(X.shape[0], X.shape[1], X.size, np.unique(y) if options.type < 2 else y[:0], intake)
     _accept(options, outline)
     if options.scale:
-        intake |= scaling(to_dense(X.min(axis=0)).ravel(), to_dense(X.max(axis=0)).ravel(), X.size / X.shape[0])
+        intake |= scaling(*column_ranges(X), X.size / X.shape[0])
     return rescale(X, intake), y, outline
 
 
@@ -103,9 +103,8 @@ def destination(options: Namespace, outline: Outline) -> tuple[str, bool]:
     intake, classes = outline.intake, outline.labels if options.type < 2 else None
     lost, is_table, path = why_not_libsvm(choose(options)[0], None, classes, intake), "columns" in intake, options.model
     if path is None:
-        path = ("stdin" if options.data == "-" else os.path.basename(options.data)) + (
-            ".fsvm" if lost or is_table else ".model"
-        )
+        stem = "stdin" if options.data == "-" else os.path.basename(options.data)
+        path = stem + (".fsvm" if lost or is_table else ".model")
         require_writable(path, options.data)
     is_ours = path.lower().endswith(".fsvm") or (is_table and not path.lower().endswith((".model", ".libsvm")))
     if path == "-" or path.lower().endswith(".onnx"):

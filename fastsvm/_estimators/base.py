@@ -16,7 +16,7 @@ from fastsvm._config import thread_count
 from fastsvm._errors import NotFittedError, as_in_sklearn
 from fastsvm._estimators.inputs import as_matrix, as_targets, as_vector, as_weights
 from fastsvm._estimators.intake import check_intake, intake_of, rescale
-from fastsvm._estimators.names import feature_names, require_same_names
+from fastsvm._estimators.names import describe_names, feature_names, require_same_names
 from fastsvm._estimators.parameters import RULES, Rule, check_parameter
 from fastsvm._estimators.routing import RequestsMetadata
 from fastsvm._estimators.state import Fields, restore_state, take_state
@@ -161,8 +161,7 @@ class Estimator(RequestsMetadata):
             )
 
     def _describe_features(self, X: Any, matrix: Data) -> dict[str, Any]:
-        names = feature_names(X)
-        return {"n_features_in_": matrix.shape[1]} | ({} if names is None else {"feature_names_in_": names})
+        return {"n_features_in_": matrix.shape[1]} | describe_names(X)
 
     def _as_query(self, X: Any) -> Data:
         """X as a matrix with the columns that `fit` saw."""

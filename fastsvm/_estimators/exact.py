@@ -129,9 +129,8 @@ class ExactClassifier(OneVsRest, ExactModel):
 def class_attributes(intercepts: Any, is_absent: Array, outcomes: list[Outcome]) -> dict[str, Any]:
     slopes, offsets = np.array([each for outcome in outcomes for each in outcome.sigmoids]).reshape(-1, 2).T
     with np.errstate(all="ignore"):
-        margins = 2 / np.sqrt(
-            np.hstack([np.einsum("fp,fp->p", outcome.W[:-1], outcome.W[:-1]) for outcome in outcomes])
-        )
+        squared_norms = [np.einsum("fp,fp->p", outcome.W[:-1], outcome.W[:-1]) for outcome in outcomes]
+        margins = 2 / np.sqrt(np.hstack(squared_norms))
     intercepts = np.where(is_absent, NEVER, intercepts) if is_absent.any() else intercepts
     return {"intercept_": intercepts, "margin_": margins, "probA_": slopes.copy(), "probB_": offsets.copy()}
 
@@ -146,14 +145,10 @@ class ExactRegressor(Regressor, ExactModel):
         """Train on the rows of X. `sample_weight` multiplies each row's cost."""
         settings, matrix = self._begin(X), as_matrix(X)
         targets, costs = as_targets(y, matrix.shape[0]), as_costs(self.C, as_weights(sample_weight, matrix.shape[0]))
-        setup, rows, is_squared = (
-            self._set_up(matrix, targets, costs, settings),
-            np.flatnonzero(costs),
-            "squared" in self.loss,
-        )
+        setup, rows = self._set_up(matrix, targets, costs, settings), np.flatnonzero(costs)
         shift = np.zeros(setup.linear.design.features + 1)
         shift[-1] = np.median(targets[rows]) if setup.is_free else 0  # a free intercept absorbs it
-        ones, epsilon = np.ones(len(rows)), float(self.epsilon)
+        ones, epsilon, is_squared = np.ones(len(rows)), float(self.epsilon), "squared" in self.loss
         task = Task(rows, ones, targets[rows] - shift[-1], costs[rows], epsilon, True, is_squared, setup.is_free)
         start = starts[0]._replace(w=starts[0].w - shift) if (starts := self._starts(setup, 1)) else None
 
@@ -162,7 +157,6 @@ class ExactRegressor(Regressor, ExactModel):
             return Outcome((w + shift)[:, None], duals, watch.report(), [])
 
         (outcome,) = self._solve(setup, 1, solve)
-        self._end_fit(
-            self._model(matrix, setup, outcome.W) | self._describe_features(X, matrix), [outcome], settings.tol
-        )
+        fitted = self._model(matrix, setup, outcome.W) | self._describe_features(X, matrix)
+        self._end_fit(fitted, [outcome], settings.tol)
         return self

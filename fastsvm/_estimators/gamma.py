@@ -53,14 +53,17 @@ class Moments(NamedTuple):
 def resolve_kernel(name: str, gamma: float | str, degree: int, coef0: float, X: Data | Moments) -> Kernel:
     if gamma == "auto":
         gamma = 1 / (X.features if isinstance(X, Moments) else X.shape[1])
-    elif (
-        gamma == "scale"
-        and not 0 < (gamma := (X if isinstance(X, Moments) else Moments.of(X)).inverse_spread()) < math.inf
-    ):
-        if name != "linear":
-            raise overflow_error('The variance of X is too large or small for gamma="scale" to fit in a float64.')
-        gamma = 1.0
+    elif gamma == "scale":
+        gamma = _scaled_gamma(name, X if isinstance(X, Moments) else Moments.of(X))
     return Kernel(name, float(gamma), int(degree), float(coef0))
+
+
+def _scaled_gamma(name: str, moments: Moments) -> float:
+    if 0 < (gamma := moments.inverse_spread()) < math.inf:
+        return gamma
+    if name != "linear":
+        raise overflow_error('The variance of X is too large or small for gamma="scale" to fit in a float64.')
+    return 1.0
 
 
 def check_kernel(fields: Fields, names: Rule) -> Any:

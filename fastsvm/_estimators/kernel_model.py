@@ -154,11 +154,9 @@ class KernelModel(Estimator):
         return checkpointed(self.checkpoint, jobs, training.X, (self._kernel_of(space), training.settings.tol))
 
     def _kernel_of(self, space: Space) -> dict[str, Any]:
-        return (
-            space.kernel._asdict()
-            if isinstance(space, Embedding)
-            else Kernel("", 0.0)._asdict() | {"name": self.kernel}
-        )
+        if isinstance(space, Embedding):
+            return space.kernel._asdict()
+        return Kernel("", 0.0)._asdict() | {"name": self.kernel}
 
     def _conclude(self, training: Training, space: Space, solutions: list[Solution]) -> None:
         X, (support, coefficients, own) = training.X, self._lay_out(solutions, training)

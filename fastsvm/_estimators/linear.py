@@ -46,16 +46,11 @@ class ExactLinearModel(LinearModel, ExactModel):
     def _starts(self, setup: Setup, problems: int) -> list[Start] | None:
         """For a warm start: the last solutions, if they still have the right shape."""
         design = setup.linear.design
-        if not (
-            self.warm_start
-            and self._is_fitted
-            and (self._problems(), self.n_features_in_) == (problems, design.features)
-        ):
+        if not (self.warm_start and self._has_shape(problems, design.features)):
             return None
         coefficients, intercepts = self._coefficients()
-        constants = np.where(intercepts > NEVER, intercepts + coefficients @ setup.centre, 0) / (
-            design.bias or math.inf
-        )
+        centred = np.where(intercepts > NEVER, intercepts + coefficients @ setup.centre, 0)
+        constants = centred / (design.bias or math.inf)
         duals = self._cached.get("duals", [None] * problems)
         return [Start(*start) for start in zip(np.c_[coefficients, constants], duals, strict=True)]
 

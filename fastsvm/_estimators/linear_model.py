@@ -42,6 +42,9 @@ class LinearModel(Estimator):
     def _problems(self) -> int:
         return 1
 
+    def _has_shape(self, problems: int, features: int) -> bool:
+        return self._is_fitted and (self._problems(), self.n_features_in_) == (problems, features)
+
     def _values(self, X: Any) -> Floats:
         """Shape (rows,) for one problem, and (rows, problems) for more."""
         X = self._as_query(X)

@@ -21,6 +21,10 @@ def feature_names(X: Any) -> Array | None:
     return np.array(columns, object) if any(is_text) else None
 
 
+def describe_names(X: Any) -> dict[str, Any]:
+    return {} if (names := feature_names(X)) is None else {"feature_names_in_": names}
+
+
 def require_same_names(owner: str, fitted: Array | None, given: Array | None) -> None:
     if given is None and fitted is not None:
         warn(f"X does not have valid feature names, but {owner} was fitted with feature names")

@@ -147,10 +147,8 @@ class KernelSearch(Scored):
         Successive halving (Jamieson and Talwalkar 2016, "Non-stochastic best arm identification and
         hyperparameter optimization") triples the rows in each round, and keeps the best third.
         """
-        rows, fewest = (
-            min(len(fold.train) for fold in folds),
-            max(FEWEST_ROWS, FEWEST_ROWS_A_CLASS * (labels.max() + 1)),
-        )
+        rows = min(len(fold.train) for fold in folds)
+        fewest = max(FEWEST_ROWS, FEWEST_ROWS_A_CLASS * (labels.max() + 1))
         rounds = int(math.log(max(1, min(len(candidates) / 2, rows / fewest)), HALVING_FACTOR)) if self.halving else 0
         alive, last, sizes = list(range(len(candidates))), dict[int, list[Trial]](), np.zeros(len(candidates))
         for left in range(rounds, -1, -1):

@@ -111,7 +111,7 @@ class LinearSGD(LinearModel, StochasticModel):
 
     def _first_iterate(self, problems: int, features: int, coef_init: Any, intercept_init: Any) -> Iterate:
         weights, intercepts = np.zeros((features, problems)), np.zeros(problems)
-        if self.warm_start and self._is_fitted and (self._problems(), self.n_features_in_) == (problems, features):
+        if self.warm_start and self._has_shape(problems, features):
             weights.T[:], intercepts[:] = self._coefficients()
         for name, given, into in (("coef_init", coef_init, weights.T), ("intercept_init", intercept_init, intercepts)):
             if given is not None:
@@ -128,16 +128,14 @@ class LinearSGD(LinearModel, StochasticModel):
         return self._iterate(np.array(coefficients.T, np.float64, order="C"), intercepts, self._memory)
 
     def _iterate(self, weights: Floats, intercepts: Floats, memory: dict[str, Any]) -> Iterate:
-        zeros = [np.zeros(weights.shape) if wanted else None for wanted in (self.average, self._penalty_shares()[0])]
-        by_column = np.zeros((3, len(intercepts)))
         fresh = Iterate(
-            weights,
-            np.where(intercepts > NEVER / 2, intercepts, 0),
-            zeros[0],
-            by_column[0],
-            by_column[1],
-            zeros[1],
-            by_column[2],
+            weights=weights,
+            intercepts=np.where(intercepts > NEVER / 2, intercepts, 0),
+            weight_sums=np.zeros(weights.shape) if self.average else None,
+            intercept_sums=np.zeros(len(intercepts)),
+            averaged=np.zeros(len(intercepts)),
+            l1_taken=np.zeros(weights.shape) if self._penalty_shares()[0] else None,
+            l1_owed=np.zeros(len(intercepts)),
         )
         kept = {name: value.copy() for name, value in memory.items() if getattr(fresh, name) is not None}
         return fresh._replace(**kept)

@@ -62,24 +62,8 @@ class Epochs:
         return is_flat & ~slows
 
     def reports(self) -> list[Report]:
-        seconds, nan, history = time.monotonic() - self.began, math.nan, np.zeros(0, HISTORY)
-        return [
-            Report(
-                not running,
-                self.status if running else "converged",
-                nan,
-                nan,
-                objective,
-                nan,
-                count,
-                seconds,
-                0,
-                history,
-            )
-            for running, objective, count in zip(
-                *(a.tolist() for a in (self.is_running, self.objectives, self.counts)), strict=True
-            )
-        ]
+        seconds = time.monotonic() - self.began
+        return [self._report(problem, seconds) for problem in range(len(self.counts))]
 
     def warn_if_cut_short(self) -> None:
         if self.is_running.any() and (self.status != "max_iter" or self.settings.tol > -math.inf):
@@ -89,6 +73,20 @@ class Epochs:
                 "Let it run longer to improve the fit.",
                 ConvergenceWarning,
             )
+
+    def _report(self, problem: int, seconds: float) -> Report:
+        return Report(
+            converged=not self.is_running[problem],
+            status=self.status if self.is_running[problem] else "converged",
+            violation=math.nan,
+            gap=math.nan,
+            primal_objective=float(self.objectives[problem]),
+            dual_objective=math.nan,
+            iterations=int(self.counts[problem]),
+            seconds=seconds,
+            kernel_evaluations=0,
+            history=np.zeros(0, HISTORY),
+        )
 
     def _should_stop(self, epoch: int) -> bool:
         settings, seconds = self.settings, time.monotonic() - self.began

@@ -45,12 +45,12 @@ def weights_by_pair(coefficients: Floats, counts: Array) -> Weights:
     rows, slots = np.nonzero(coefficients.T)
     own = np.repeat(np.arange(len(counts)), counts)[rows]
     other = slots + (slots >= own)
-    first, second = np.minimum(own, other), np.maximum(own, other)
-    return Weights(rows, _column(first, second, len(counts)), coefficients[slots, rows])
+    return Weights(rows, _column(own, other, len(counts)), coefficients[slots, rows])
 
 
-def _column(first: Indices, second: Indices, classes: int) -> Indices:
-    return first * (2 * classes - first - 3) // 2 + second - 1
+def _column(one: Indices, other: Indices, classes: int) -> Indices:
+    first, second = np.minimum(one, other), np.maximum(one, other)
+    return np.asarray(first * (2 * classes - first - 3) // 2 + second - 1)
 
 
 def signs_by_pair(labels: Indices, classes: int) -> Floats:
@@ -62,9 +62,7 @@ def signs_by_pair(labels: Indices, classes: int) -> Floats:
 def columns_in_order(order: Indices) -> tuple[Indices, Floats]:
     """With the classes listed in this order: each pair's old column, and -1 if its sides have changed places."""
     first, second = (order[side] for side in np.triu_indices(len(order), 1))
-    return _column(np.minimum(first, second), np.maximum(first, second), len(order)), np.where(
-        first < second, 1.0, -1.0
-    )
+    return _column(first, second, len(order)), np.where(first < second, 1.0, -1.0)
 
 
 class Layout(NamedTuple):

@@ -96,11 +96,11 @@ def _newton(features: Floats, targets: Floats, weights: Floats) -> Floats:
         gradient = (features * (weights * (targets - chances))).sum(axis=1)
         hessian = np.einsum("in,jn->ij", features * (weights * chances * (1 - chances)), features)
         step = -np.linalg.solve(hessian + 1e-14 * np.eye(2), gradient)
-        while (decrease := -(gradient * step).sum()) > 1e-13 and (trial := loss(x + step))[
-            0
-        ] > current - decrease / 1e4:
+        while (decrease := -(gradient * step).sum()) > 1e-13:
+            if not (trial := loss(x + step))[0] > current - decrease / 1e4:
+                break
             step /= 2
-        if decrease <= 1e-13:
+        else:
             break
         x, (current, chances) = x + step, trial
     return x

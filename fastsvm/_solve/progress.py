@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeAlias
 
-Observer: TypeAlias = Callable[
-    ..., bool
-]  # iterations, violation, dual objective, support, and perhaps primal objective
+# Takes the iterations, violation, dual objective, support, and perhaps primal objective. True stops the fit.
+Observer: TypeAlias = Callable[..., bool]
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ import numpy as np
 from fastsvm._estimators.gamma import Moments
 from fastsvm._estimators.inputs import as_matrix, as_some_weights, as_targets, as_vector, as_weights
 from fastsvm._estimators.labels import distinct_labels, require_trainable
+from fastsvm._extras import optional
 from fastsvm._solve.kernel import median_row
 from fastsvm._solve.spaces import count_rows, take
 from fastsvm._types import Array, Data, Floats, is_sparse, stack_rows
 from fastsvm.dask._fleet import Fleet, Holding
-from fastsvm.io._streams import optional
 
 UNFAIR_SHARE = 1.25  # a worker that has more than this times its share hands partitions on
 

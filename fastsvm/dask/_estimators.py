@@ -21,8 +21,9 @@ from fastsvm._estimators.gamma import resolve_kernel
 from fastsvm._estimators.inputs import as_costs, as_targets
 from fastsvm._estimators.kernel_model import Training, index_type
 from fastsvm._estimators.labels import locate_labels, weigh_classes, weigh_rows
-from fastsvm._estimators.names import feature_names, require_same_names
+from fastsvm._estimators.names import describe_names, feature_names, require_same_names
 from fastsvm._estimators.parameters import RULES, Rule
+from fastsvm._extras import optional
 from fastsvm._solve import dual
 from fastsvm._solve.linear.classes import Outcome, one_against_rest
 from fastsvm._solve.linear.shards import Task
@@ -35,7 +36,6 @@ from fastsvm.dask._data import Census, distribute, is_collection, require_matrix
 from fastsvm.dask._fleet import Fleet, cluster
 from fastsvm.dask._kernel import Formulation, solve_remotely
 from fastsvm.dask._linear import minimise
-from fastsvm.io._streams import optional
 
 
 class DaskModel(Scored):
@@ -50,7 +50,7 @@ class DaskModel(Scored):
         """Train on the current Client's cluster, or on a local one. Arguments may also be in memory."""
         model, settings = self._twin(), self._begin(None)
         with self._fleet(X, y, sample_weight) as fleet:
-            self._train(model, fleet, settings, _describe_names(X))
+            self._train(model, fleet, settings, describe_names(X))
         own = defaults_of(self._local).keys() | {"_cached"}
         self._adopt({name: value for name, value in vars(model).items() if name not in own})
         self._cached["traffic"] = fleet.traffic
@@ -90,10 +90,8 @@ class DaskModel(Scored):
         if not is_collection(X):
             return getattr(model, method)(X)
         require_same_names(type(self).__name__, vars(model).pop("feature_names_in_", None), feature_names(X))
-        X, model.n_jobs = (
-            whole_rows(require_matrix(X if hasattr(X, "numblocks") else X.to_dask_array())),
-            self.n_jobs or 1,
-        )
+        X = whole_rows(require_matrix(X if hasattr(X, "numblocks") else X.to_dask_array()))
+        model.n_jobs = self.n_jobs or 1
         empty = getattr(model, method)(np.zeros((1, X.shape[1])))[:0]  # also checks the width
         shared, axes = optional("dask", "dask").delayed(model, pure=False, traverse=False), "ij"[: empty.ndim]
         return optional("dask.array", "dask").blockwise(
@@ -104,17 +102,14 @@ class DaskModel(Scored):
         )
 
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Any, Any]:
-        predicted, y, sample_weight = (
-            x.compute() if is_collection(x) else x for x in (self.predict(X), y, sample_weight)
-        )
-        return predicted, y, sample_weight
+        return _in_memory(self.predict(X)), _in_memory(y), _in_memory(sample_weight)
 
     def _check_model(self, fields: Any) -> None:
         self.to_local()._check_model(fields)
 
 
-def _describe_names(X: Any) -> dict[str, Any]:
-    return {} if (names := feature_names(X)) is None else {"feature_names_in_": names}
+def _in_memory(values: Any) -> Any:
+    return values.compute() if is_collection(values) else values
 
 
 def _apply(X: Any, model: Any, method: str) -> Array:

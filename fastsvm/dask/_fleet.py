@@ -17,8 +17,8 @@ from uuid import uuid4
 
 from fastsvm._config import thread_count
 from fastsvm._core.team import Team
+from fastsvm._extras import optional
 from fastsvm._types import Array, Data, Floats, Indices
-from fastsvm.io._streams import optional
 
 MOST_LOSSES = 10  # in a row, with no progress between them
 Result = TypeVar("Result")

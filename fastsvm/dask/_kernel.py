@@ -159,7 +159,10 @@ class Shards:
         return self.fleet.persist(lambda: self._certify(tol), self._rebuild)
 
     def _certify(self, tol: float) -> dict[str, Any]:
-        self.support, sure = Terms.join(self._call(_Part.support)), _extremes(self.standing.sure_top, self.standing.sure_bottom)
+        self.support, sure = (
+            Terms.join(self._call(_Part.support)),
+            _extremes(self.standing.sure_top, self.standing.sure_bottom),
+        )
         drifts, standings = zip(*self._call(_Part.refresh, *self.support[:2], sure, tol), strict=True)
         self.standing = Standing.join(standings)
         parts = self._call(_Part.summarise, self.standing.offset())

@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib import format as npy
 
+from fastsvm._extras import optional
 from fastsvm._types import Array
-from fastsvm.io._streams import BLOCK_BYTES, Stream, optional
+from fastsvm.io._streams import BLOCK_BYTES, Stream
 
 ARRAYS, ARCHIVE, PARQUET = b"\x93NUMPY", b"PK\x03\x04", b"PAR1"
 BINARY = ARRAYS, ARCHIVE, PARQUET
@@ -50,15 +51,13 @@ def _parquet(library: Any, stream: Stream, most_cells: float) -> Iterator[Column
     file = library.ParquetFile(stream.for_seeking())
     index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     names = [name for name in file.schema_arrow.names if name not in index]
-    is_number = [re.match("u?int|float|double|halffloat", str(file.schema_arrow.field(name).type)) for name in names]
     for batch in [file.read()] if most_cells == math.inf else file.iter_batches(1 + int(most_cells / len(names))):
-        yield (
-            names,
-            [
-                np.asarray(batch[name]) if number else np.fromiter(batch[name].to_pylist(), object)
-                for name, number in zip(names, is_number, strict=True)
-            ],
-        )
+        yield names, [_parquet_column(batch[name]) for name in names]
+
+
+def _parquet_column(column: Any) -> Array:
+    is_number = re.match("u?int|float|double|halffloat", str(column.type))
+    return np.asarray(column) if is_number else np.fromiter(column.to_pylist(), object)
 
 
 def _numpy(stream: Stream, most_cells: float) -> Iterator[Columns]:

@@ -198,10 +198,8 @@ def _build(header: _Header, lines: Lines, classes: int) -> Any:
     }
     params |= {"degree": int(params["degree"])} if name == "poly" else {}
     model, intake = getattr(fastsvm, kind)(kernel=name, **params), Intake(is_open=True)
-    coefficients, intercepts = (
-        lines.labels.reshape(-1, classes - 1).T,
-        -header.numbers("rho", classes * (classes - 1) // 2),
-    )
+    coefficients = lines.labels.reshape(-1, classes - 1).T
+    intercepts = -header.numbers("rho", classes * (classes - 1) // 2)
     fitted: dict[str, Any] = {"n_support_": np.array([len(lines.lengths)], np.int32), "n_iter_": 0}
     rows = np.arange(len(lines.lengths))
     if kind.endswith("SVC"):

@@ -9,11 +9,11 @@ import numpy as np
 import fastsvm
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.intake import intake_of, vote_order
+from fastsvm._extras import optional
 from fastsvm._files import PathLike, replacing
 from fastsvm._solve.kernel import median_row
 from fastsvm._solve.pairs import columns_in_order
 from fastsvm._types import Array, to_dense
-from fastsvm.io._streams import optional
 
 OPSET, IR_VERSION = 17, 8
 MOST_NUMBERS = 250_000_000  # a protobuf message ends at 2 GB
@@ -67,10 +67,8 @@ class _Graph:
     def finish(self, name: str, dtype: Any, features: int) -> Any:
         helper = self.onnx.helper
         X = helper.make_tensor_value_info("X", self._type(dtype), ["rows", features])
-        graph, opsets = (
-            helper.make_graph(self.nodes, name, [X], self.outputs, self.constants),
-            [helper.make_opsetid("", OPSET)],
-        )
+        graph = helper.make_graph(self.nodes, name, [X], self.outputs, self.constants)
+        opsets = [helper.make_opsetid("", OPSET)]
         return helper.make_model(
             graph,
             opset_imports=opsets,

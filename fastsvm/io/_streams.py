@@ -83,20 +83,11 @@ def reading(source: Any) -> Iterator[Stream]:
             name, file = str(getattr(source, "name", "the file")), source
         else:
             is_path = not isinstance(source, int)
-            name, file = (
-                os.fsdecode(source) if is_path else "the file",
-                stack.enter_context(open(source, "rb", closefd=is_path)),
-            )
+            name = os.fsdecode(source) if is_path else "the file"
+            file = stack.enter_context(open(source, "rb", closefd=is_path))
         stream = Stream(name, file)
         for magic, module in COMPRESSIONS.items():
             if stream.head.startswith(magic):
                 stream = Stream(name, stack.enter_context(import_module(module).open(stream)))
                 break
         yield stream
-
-
-def optional(module: str, extra: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ImportError(f"This needs {module.partition('.')[0]}. Run: pip install 'fastsvm[{extra}]'") from error

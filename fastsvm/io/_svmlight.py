@@ -176,15 +176,11 @@ def _result(
         raise ValueError(
             f"{name}, line {line}: n_features was set to {features}, but the file contains {needed} features."
         )
-    X, y = lines.matrix(base, features or needed).astype(dtype, copy=False), lines.labels
+    X = lines.matrix(base, features or needed).astype(dtype, copy=False)
+    y: Any = lines.labels
     if multilabel:
-        groups = np.split(y, np.cumsum(lines.label_counts))[:-1]
-        return (
-            X,
-            [tuple(sorted(group.tolist())) for group in groups],
-            *[lines.queries[lines.queries != NO_QUERY]] * query_id,
-        )
-    return (X, y, *[lines.queries[lines.queries != NO_QUERY]] * query_id)
+        y = [tuple(sorted(group.tolist())) for group in np.split(y, np.cumsum(lines.label_counts))[:-1]]
+    return (X, y, lines.queries[lines.queries != NO_QUERY]) if query_id else (X, y)
 
 
 def dump_svmlight_file(

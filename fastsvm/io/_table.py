@@ -96,11 +96,8 @@ def read_chunks(
     reader = _Reader(next(chunks), impute or bool(known and known.get("imputes")))
     dropped, chosen = set(map(reader.locate, drop)), None if target is None else reader.locate(target)
     if known is None:
-        yield (
-            table := _learn(
-                reader, chosen, has_target, dropped, as_text := set(map(reader.locate, categorical)), decimal
-            )
-        )
+        as_text = set(map(reader.locate, categorical))
+        yield (table := _learn(reader, chosen, has_target, dropped, as_text, decimal))
         for cells in chunks:
             reader.cells = cells
             yield (table := _learn_more(reader, table, as_text, decimal))
@@ -254,11 +251,8 @@ class _Reader:
         """NaN where a value is missing."""
         column = self.cells.columns[k]
         is_text = not isinstance(column, np.ndarray)
-        if (
-            is_text
-            and self.decimal is None
-            and (row := next((r for r, cell in enumerate(column) if "," in cell), None)) is not None
-        ):
+        if is_text and self.decimal is None and "," in "".join(column):
+            row = next(row for row, cell in enumerate(column) if "," in cell)
             raise ValueError(
                 f"{self.cells.place(row, k)}: the comma in {column[row]!r} may be a decimal mark or may group "
                 "thousands. Say which with --decimal (decimal= in Python)."
@@ -266,11 +260,8 @@ class _Reader:
         values = parse_numbers(column, self.decimal or ".") if is_text else column
         for row in np.flatnonzero(~np.isfinite(values)).tolist():
             if not is_missing(cell := str(column[row])):
-                mark = (
-                    f" with {self.decimal!r} as the decimal mark"
-                    if any(p.fullmatch(cell) for p in PATTERNS.values())
-                    else ""
-                )
+                has_other_mark = any(pattern.fullmatch(cell) for pattern in PATTERNS.values())
+                mark = f" with {self.decimal!r} as the decimal mark" if has_other_mark else ""
                 raise ValueError(
                     f"{self.cells.place(row, k)}: {cell[:40]!r} is not a finite number{mark}. Correct it, or "
                     "declare the column with --categorical."

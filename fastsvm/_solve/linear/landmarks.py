@@ -40,9 +40,8 @@ class Landmarks:
         self.features = len(self.strengths)
         self.mapping = np.zeros((self.features + 1, len(chosen) + 1))  # B', and the constant feature as it is
         self.mapping[:-1, :-1], self.mapping[-1, -1] = self.basis.T, 1
-        chunks = (
-            min(limit / (8 if self.precise else 4) / len(chosen), X.shape[0] + self.chunk_rows - 1) // self.chunk_rows
-        )
+        rows_that_fit = limit / (8 if self.precise else 4) / len(chosen)
+        chunks = min(rows_that_fit, X.shape[0] + self.chunk_rows - 1) // self.chunk_rows
         starts = range(0, int(chunks) * self.chunk_rows, self.chunk_rows)
         self.stored = [self._compute(np.arange(at, min(at + self.chunk_rows, X.shape[0])), team) for at in starts]
 
