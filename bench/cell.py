@@ -15,7 +15,6 @@ from bench.workloads import WORKLOADS, Split
 from tests import linear_reference as linear
 from tests.reference import judge
 
-REPEATS = 7
 REPEAT_SECONDS = 4  # a fit is repeated until this much time has gone
 
 
@@ -47,7 +46,7 @@ def race(estimator: Any, params: dict[str, Any], data: Split) -> tuple[Any, dict
     """The best times of a few rounds. Each predict is its model's first, so nothing is warm."""
     began, before = time.perf_counter(), peak_megabytes(reset=True)
     fits, predictions = [], []
-    while not fits or (len(fits) < REPEATS and time.perf_counter() - began < REPEAT_SECONDS):
+    while not fits or time.perf_counter() - began < REPEAT_SECONDS:
         start = time.perf_counter()
         model = estimator(**params).fit(data.X, data.y)
         middle = time.perf_counter()

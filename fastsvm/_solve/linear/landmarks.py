@@ -63,20 +63,25 @@ class Landmarks:
 
     def add_gram(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None:
         """Mapping the sum squares the kernel's condition number, so where that is large the rows are mapped."""
-        if self.precise:
-            for part, values, own in self._chunks(rows, algebra.team):
-                features = values.times(own, self.basis, np.zeros(self.features), algebra.team)
-                algebra.add_gram(as_design(features, self.bias), np.arange(len(own)), weights[part], H)
-            return
+        is_ill_conditioned = self.strengths[0] < WEAKEST[False] * self.strengths[-1]
+        (self._sum_mapped_rows if is_ill_conditioned else self._map_sum)(algebra, rows, weights, H)
+
+    def column_squares(self, rows: Indices, weights: Floats) -> Floats:
+        """As they are on the landmarks. They serve only to precondition."""
+        return np.asarray(weights.sum() * np.append(self.strengths / len(self.chosen), 1))
+
+    def _sum_mapped_rows(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None:
+        for start in range(0, len(rows), self.chunk_rows):
+            part = slice(start, start + self.chunk_rows)
+            features = _products(self._values(rows[part], algebra.team), self.mapping[:-1, :-1], algebra.team)
+            algebra.add_gram(as_design(features, self.bias), np.arange(len(features)), weights[part], H)
+
+    def _map_sum(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None:
         gram = np.zeros((len(self.chosen) + 1,) * 2)
         for part, values, own in self._chunks(rows, algebra.team):
             algebra.add_gram(values, own, weights[part], gram)
         half = _products(self.mapping, np.triu(gram) + np.triu(gram, 1).T, algebra.team)
         H += _products(half, self.mapping, algebra.team)
-
-    def column_squares(self, rows: Indices, weights: Floats) -> Floats:
-        """As they are on the landmarks. They serve only to precondition."""
-        return np.asarray(weights.sum() * np.append(self.strengths / len(self.chosen), 1))
 
     def _chunks(self, rows: Indices, team: Team) -> Iterator[tuple[slice, Design, Indices]]:
         """For the rising `rows` that fall in each chunk: their slice, some kernel values, and their rows there."""
@@ -91,8 +96,11 @@ class Landmarks:
                 yield part, self._compute(own, team), np.arange(len(own))
 
     def _compute(self, rows: Indices, team: Team) -> Design:
+        return as_design(self._values(rows, team), self.bias)
+
+    def _values(self, rows: Indices, team: Team) -> Array:
         values = self.bridge.source(team).block_array(rows, self.columns, self.precise, True)
-        return as_design(_finite(values) if self.precise else values, self.bias)
+        return _finite(values) if self.precise else values
 
 
 def _whiten(K: Floats, negligible: float, is_rough: bool) -> tuple[bool, Floats, Floats]:
