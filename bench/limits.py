@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -78,15 +77,20 @@ def busy_processes(count: int) -> Iterator[None]:
             process.wait()
 
 
+def slow_down(fit: Callable[[], Any]) -> float:
+    """Beside twice as many busy processes as cores. A thread's share is then a third of a core."""
+    alone = timed(fit)[1]
+    with busy_processes(2 * usable_cores()):
+        return timed(fit)[1] / alone
+
+
 def threads() -> None:
-    """Beside twice as many busy processes as cores, a thread gets a third of a core."""
-    print_heading("workload", "one thread s", "two threads s", "speed-up", "beside busy processes s", "slow-down")
+    print_heading("workload", "one thread s", "two threads s", "speed-up", "slow-down beside busy processes")
     for name in ("adult", "letter", "flights-100k"):
         fits = [fitter(name, n_jobs=count) for count in (1, 2)]
-        one, two = np.min([[timed(fit)[1] for fit in fits] for _ in range(7)], axis=0)
-        with busy_processes(2 * usable_cores()):
-            crowded = np.median(timeit.repeat(fits[1], number=1, repeat=3))
-        print_row([name, *(f"{value:.3g}" for value in (one, two, one / two, crowded, crowded / two))])
+        one, two = np.min([[timed(fit)[1] for fit in fits] for _ in range(15)], axis=0)
+        crowded = np.median([slow_down(fits[1]) for _ in range(5)])
+        print_row([name, *(f"{value:.3g}" for value in (one, two, one / two, crowded))])
 
 
 def leaks() -> bool:

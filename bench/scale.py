@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 import timeit
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -116,6 +117,7 @@ def dask() -> bool:
     print_heading("estimator", "local s", "Dask s", "ratio", "round trips", "MB out", "MB back", "objectives differ by")
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**options) as cluster, Client(cluster):
+        warnings.filterwarnings("ignore", "Sending large graph")
         wait(parts := [da.from_array(array, (len(y) // 8, *array.shape[1:])).persist() for array in (X, y)])
         for name, params in (("LinearSVC", {"loss": "hinge"}), ("SVC", workload.params)):
             local, remote = getattr(fastsvm, name)(n_jobs=2, **params), getattr(fastsvm.dask, name)(**params)
