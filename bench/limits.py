@@ -11,7 +11,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -81,16 +83,26 @@ def slow_down(fit: Callable[[], Any]) -> float:
     """Beside twice as many busy processes as cores. A thread's share is then a third of a core."""
     alone = timed(fit)[1]
     with busy_processes(2 * usable_cores()):
+        time.sleep(0.5)  # the scheduler favours a new process
         return timed(fit)[1] / alone
 
 
+def side_by_side(fit: Callable[[], Any]) -> None:
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(fit)
+        fit()
+        other.result()
+
+
 def threads() -> None:
-    print_heading("workload", "one thread s", "two threads s", "speed-up", "slow-down beside busy processes")
+    """The ceiling is what the machine gives two one-thread fits that never wait for each other."""
+    print_heading("workload", "one thread s", "two threads s", "speed-up", "ceiling", "slow-down when busy")
     for name in ("adult", "letter", "flights-100k"):
-        fits = [fitter(name, n_jobs=count) for count in (1, 2)]
-        one, two = np.min([[timed(fit)[1] for fit in fits] for _ in range(15)], axis=0)
-        crowded = np.median([slow_down(fits[1]) for _ in range(5)])
-        print_row([name, *(f"{value:.3g}" for value in (one, two, one / two, crowded))])
+        single, double = (fitter(name, n_jobs=count) for count in (1, 2))
+        jobs = single, double, partial(side_by_side, single)
+        one, two, both = np.min([[timed(job)[1] for job in jobs] for _ in range(15)], axis=0)
+        crowded = np.median([slow_down(double) for _ in range(5)])
+        print_row([name, *(f"{value:.3g}" for value in (one, two, one / two, 2 * one / both, crowded))])
 
 
 def leaks() -> bool:

@@ -13,7 +13,7 @@ from fastsvm._core.team import Team
 from fastsvm._errors import overflow_error
 from fastsvm._estimators.gamma import resolve_kernel
 from fastsvm._estimators.inputs import as_matrix, as_rows, require_square
-from fastsvm._estimators.parameters import COUNT, FUNCTION, NOT_NEGATIVE, as_generator, check_parameter, one_of
+from fastsvm._estimators.parameters import COUNT, FUNCTION, NAMED_KERNELS, NOT_NEGATIVE, as_generator, check_parameter
 from fastsvm._solve.kernel import Bridge, Embedding, Kernel
 from fastsvm._solve.spaces import KernelFunction, call_kernel, count_rows, take
 from fastsvm._types import Array, Data, to_dense
@@ -22,7 +22,6 @@ __all__ = ["check_mercer", "kernel_matrix", "polynomial_features"]
 
 _BLOCK_VALUES = 1 << 20
 _MOST_FEATURE_VALUES = 1 << 31
-_COMPUTABLE = one_of("linear", "poly", "rbf", "sigmoid") | FUNCTION
 
 
 def kernel_matrix(
@@ -40,7 +39,7 @@ def kernel_matrix(
     The parameters are SVC's. gamma="scale" is taken from Y, so `kernel_matrix(train)` and
     `kernel_matrix(test, train)` are the matrices that kernel="precomputed" needs.
     """
-    check_parameter("kernel_matrix", "kernel", kernel, _COMPUTABLE)
+    check_parameter("kernel_matrix", "kernel", kernel, NAMED_KERNELS | FUNCTION)
     _check("kernel_matrix", gamma=gamma, degree=degree, coef0=coef0, n_jobs=n_jobs)
     if callable(kernel):
         return call_kernel(kernel, as_rows(X), as_rows(X if Y is None else Y))
@@ -56,12 +55,11 @@ def _tiled_matrix(kernel: Kernel, X: Data, Y: Data, team: Team) -> Array:
     bridge, dtype = Bridge(X, Embedding(kernel, Y, team, centred=False), team), np.result_type(X.dtype, Y.dtype)
     source, strained, targets = bridge.source(team), bridge.is_rough(), np.arange(Y.shape[0])
     K, step = np.empty((X.shape[0], len(targets)), dtype), max(96, _BLOCK_VALUES // len(targets))
+    precise = bool(dtype == np.float64 or strained)
     for start in range(0, len(K), step):
         part = K[start : start + step]
         with np.errstate(over="ignore"):
-            part[:] = source.block_array(
-                start + np.arange(len(part)), targets, bool(dtype == np.float64 or strained), True
-            )
+            part[:] = source.block_array(start + np.arange(len(part)), targets, precise, True)
         if strained and not np.isfinite(part).all():
             raise overflow_error(f"The kernel's values overflow {dtype}.")
     return K

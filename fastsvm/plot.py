@@ -29,9 +29,14 @@ class _Plane(NamedTuple):
     basis: Floats  # two orthonormal rows
     labels: list[str]
     title: str = ""
+    factors: Floats | float = 1.0  # a model's stored scaling: a projection is of the rows that it sees
 
     def coordinates(self, X: Array) -> Floats:
-        return np.asarray((X - self.origin) @ self.basis.T)
+        return np.asarray((X - self.origin) * self.factors @ self.basis.T)
+
+    def on_grid(self, method: Callable[[Array], Array], across: Array, up: Array) -> Array:
+        lines = (self.origin + np.c_[a, b] @ self.basis / self.factors for a, b in zip(across, up, strict=True))
+        return np.array(list(map(method, lines)))
 
 
 def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None, resolution: int = 200) -> Any:
@@ -79,14 +84,13 @@ def _is_support(model: Any, X: Array) -> Array:
 def _plane(model: Any, X: Array, names: list[str]) -> _Plane:
     if X.shape[1] <= 2:
         return _Plane(np.zeros(X.shape[1]), np.eye(2, X.shape[1]), [*names, ""][:2])
-    origin = X.mean(axis=0)
-    factors = intake_of(model).get("factors", 1.0)
-    sizes, directions = np.linalg.svd(
-        np.resize((X - origin) * factors, (max(2, len(X)), X.shape[1])), full_matrices=False
-    )[1:]
+    origin, factors = X.mean(axis=0), intake_of(model).get("factors", 1.0)
+    centred = np.resize((X - origin) * factors, (max(2, len(X)), X.shape[1]))
+    _, sizes, directions = np.linalg.svd(centred, full_matrices=False)
     shares = np.square(sizes) / (np.square(sizes).sum() or 1)
     labels = [f"principal component {k + 1} ({shares[k]:.0%} of the variance)" for k in range(2)]
-    return _Plane(origin, directions[:2], labels, f"Projection of {X.shape[1]} features; regions in that plane")
+    title = f"Projection of {X.shape[1]} features; regions in that plane"
+    return _Plane(origin, directions[:2], labels, title, factors)
 
 
 def _span(values: Floats, resolution: int) -> Floats:
@@ -96,42 +100,26 @@ def _span(values: Floats, resolution: int) -> Floats:
 
 def _draw_regions(ax: Any, model: Any, X: Array, y: Array, is_support: Array, names: list[str], resolution: int) -> Any:
     plane, classes = _plane(model, X, names), getattr(model, "classes_", np.array([-1, 1])).tolist()
-    factors = (
-        intake_of(model).get("factors", 1.0) if plane.title else 1.0
-    )  # the plane is of the rows that the model sees
-    points = plane.coordinates(plane.origin + (X - plane.origin) * factors)
+    points, colours = plane.coordinates(X), _colours(len(classes))
     across, up = np.meshgrid(_span(points[:, 0], resolution), _span(points[:, 1], resolution))
-
-    def on_grid(method: Callable[[Array], Array]) -> Array:
-        return np.array(
-            [method(plane.origin + np.c_[a, b] @ plane.basis / factors) for a, b in zip(across, up, strict=True)]
-        )
-
-    colours = _colours(len(classes))
-    regions = np.searchsorted(np.array(classes, object), on_grid(model.predict).astype(object))
-    ax.imshow(
-        colours[regions],
-        extent=(across.min(), across.max(), up.min(), up.max()),
-        origin="lower",
-        aspect="auto",
-        alpha=0.2,
-    )
-    entries = _draw_boundaries(
-        ax, across, up, on_grid(model.decision_function) if len(classes) == 2 else regions, model
-    )
+    regions = np.searchsorted(np.array(classes, object), plane.on_grid(model.predict, across, up).astype(object))
+    extent = across.min(), across.max(), up.min(), up.max()
+    ax.imshow(colours[regions], extent=extent, origin="lower", aspect="auto", alpha=0.2)
+    heights = plane.on_grid(model.decision_function, across, up) if len(classes) == 2 else regions
+    entries = _draw_boundaries(ax, across, up, heights, model)
     y = y if hasattr(model, "classes_") else model.predict(X)
     for label, colour in zip(classes, colours, strict=True):
-        name = (
-            {-1: "outlier", 1: "inlier"}[label]
-            if not hasattr(model, "classes_")
-            else f"{label:g}"
-            if isinstance(label, float)
-            else str(label)
-        )
-        entries.append((ax.scatter(*points[y == label].T, s=14, color=colour, linewidths=0, zorder=2), name))
+        dots = ax.scatter(*points[y == label].T, s=14, color=colour, linewidths=0, zorder=2)
+        entries.append((dots, _class_name(model, label)))
     if is_support.any():
         entries.append((ax.scatter(*points[is_support].T, **_RINGS), "support vector"))
     return _finish(ax, plane.labels[0], plane.labels[1], entries, plane.title)
+
+
+def _class_name(model: Any, label: Any) -> str:
+    if not hasattr(model, "classes_"):
+        return "inlier" if label > 0 else "outlier"
+    return f"{label:g}" if isinstance(label, float) else str(label)
 
 
 def _colours(count: int) -> Floats:

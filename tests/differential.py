@@ -147,14 +147,8 @@ def run(seed):
     has_warned = any(each.category.__name__ == "ConvergenceWarning" for each in caught)
     assert has_warned or all(report.converged for report in model.report_)
     if not (type(model) is NuSVC and model.fit_status_) and "SGD" not in type(model).__name__:
-        check = (
-            check_kernel_fit
-            if type(model) in FAMILY
-            else check_linear_fit
-            if hasattr(model, "coef_")
-            else check_nystroem_fit
-        )
-        check(model, X, y, weights)
+        check_other_fit = check_linear_fit if hasattr(model, "coef_") else check_nystroem_fit
+        (check_kernel_fit if type(model) in FAMILY else check_other_fit)(model, X, y, weights)
     return "warned" if has_warned else "converged"
 
 

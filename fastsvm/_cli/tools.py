@@ -53,9 +53,8 @@ def _shown(value: Any) -> str:
 def export(options: Namespace) -> None:
     require_writable(options.output, options.model)
     writers: dict[str, Any] = {".fsvm": fastsvm.save, ".onnx": to_onnx}
-    writers.get(os.path.splitext(options.output)[1].lower(), write_libsvm_model)(
-        read_model(options.model), options.output
-    )
+    write = writers.get(os.path.splitext(options.output)[1].lower(), write_libsvm_model)
+    write(read_model(options.model), options.output)
 
 
 def plot(options: Namespace) -> None:

@@ -9,13 +9,11 @@ import numpy as np
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.gamma import check_kernel
 from fastsvm._estimators.inputs import as_matrix
-from fastsvm._estimators.parameters import one_of
+from fastsvm._estimators.parameters import NAMED_KERNELS
 from fastsvm._estimators.state import Fields
 from fastsvm._solve.kernel import Kernel
 from fastsvm._solve.machine import Machine, TileMachine, Weights
 from fastsvm._types import Data, Floats
-
-NAMED_KERNELS = one_of("linear", "poly", "rbf", "sigmoid")
 
 
 class ExpansionModel(Estimator):

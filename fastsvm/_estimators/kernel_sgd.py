@@ -8,11 +8,11 @@ import numpy as np
 
 from fastsvm._core.steps import KernelStepper
 from fastsvm._core.team import Team
-from fastsvm._estimators.expansion import NAMED_KERNELS, ExpansionModel
+from fastsvm._estimators.expansion import ExpansionModel
 from fastsvm._estimators.gamma import resolve_kernel
 from fastsvm._estimators.inputs import as_matrix
 from fastsvm._estimators.linear_model import NEVER
-from fastsvm._estimators.parameters import Rule, one_of
+from fastsvm._estimators.parameters import NAMED_KERNELS, Rule, one_of
 from fastsvm._estimators.state import Fields
 from fastsvm._estimators.stochastic import SCHEDULES, SGD_RULES, StochasticClassifier
 from fastsvm._solve.epochs import Epochs, require_no_divergence, warn_if_diverging

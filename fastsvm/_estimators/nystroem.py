@@ -9,9 +9,9 @@ import numpy as np
 
 from fastsvm._core.team import Team
 from fastsvm._estimators.exact import ExactClassifier, ExactModel, ExactRegressor, Setup
-from fastsvm._estimators.expansion import NAMED_KERNELS, ExpansionModel
+from fastsvm._estimators.expansion import ExpansionModel
 from fastsvm._estimators.gamma import resolve_kernel
-from fastsvm._estimators.parameters import Rule
+from fastsvm._estimators.parameters import NAMED_KERNELS, Rule
 from fastsvm._estimators.state import Fields
 from fastsvm._solve import dual
 from fastsvm._solve.linear.landmarks import Landmarks

@@ -43,14 +43,14 @@ FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 FUNCTION = Rule("a function", callable)
 POSITIVE = real("a finite number above 0", lambda value: 0 < value < math.inf)
 NOT_NEGATIVE = real("a finite number that is 0 or more", lambda value: 0 <= value < math.inf)
-
 COUNT = whole("a whole number above 0", lambda value: value > 0)
+NAMED_KERNELS = one_of("linear", "poly", "rbf", "sigmoid")
 
 RULES: dict[str, Rule] = {
     "C": real("a number above 0 (inf for a hard margin)", lambda value: value > 0),
     "nu": real("a number above 0, and at most 1", lambda value: 0 < value <= 1),
     "epsilon": NOT_NEGATIVE,
-    "kernel": one_of("linear", "poly", "rbf", "sigmoid", "precomputed") | FUNCTION,
+    "kernel": NAMED_KERNELS | one_of("precomputed") | FUNCTION,
     "degree": whole("a whole number from 0 to 2**31 - 1", lambda value: 0 <= value < 2**31),
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
     "coef0": real("a finite number", lambda value: abs(value) < math.inf),

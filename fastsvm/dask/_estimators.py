@@ -16,13 +16,12 @@ from fastsvm._core.team import Team
 from fastsvm._estimators import classifiers, linear, regressors
 from fastsvm._estimators.base import Classifier, Regressor, Scored, defaults_of
 from fastsvm._estimators.exact import class_attributes
-from fastsvm._estimators.expansion import NAMED_KERNELS
 from fastsvm._estimators.gamma import resolve_kernel
 from fastsvm._estimators.inputs import as_costs, as_targets
 from fastsvm._estimators.kernel_model import Training, index_type
 from fastsvm._estimators.labels import locate_labels, weigh_classes, weigh_rows
 from fastsvm._estimators.names import describe_names, feature_names, require_same_names
-from fastsvm._estimators.parameters import RULES, Rule
+from fastsvm._estimators.parameters import NAMED_KERNELS, RULES, Rule
 from fastsvm._extras import optional
 from fastsvm._solve import dual
 from fastsvm._solve.linear.classes import Outcome, one_against_rest

@@ -63,9 +63,8 @@ def write_libsvm_model(model: Any, path: PathLike) -> None:
     """Write a fitted SVC, NuSVC, OneClassSVM, SVR or NuSVR for svm-predict, atomically. Column 0 is index 1."""
     model = model._predictor() if isinstance(model, Estimator) else model
     kind, intake = type(model).__name__, intake_of(model)
-    if lost := why_not_libsvm(
-        kind, vars(model).get("_kernel", {}).get("name"), getattr(model, "classes_", None), intake
-    ):
+    kernel, classes = vars(model).get("_kernel", {}).get("name"), getattr(model, "classes_", None)
+    if lost := why_not_libsvm(kind, kernel, classes, intake):
         raise ValueError(f"LIBSVM's model format cannot hold {lost}. Use a .fsvm file.")
     header, coefficients, order = _describe(model, intake)
     heads = [" ".join(map(format_number, row)) for row in coefficients.T.tolist()]
@@ -116,11 +115,9 @@ def _describe(model: Any, intake: Intake) -> tuple[dict[str, Any], Floats, Array
         "label": model.classes_[order],
         "nr_sv": layout.counts,
     }
-    return (
-        header | ({"probA": layout.slopes, "probB": layout.offsets} if len(layout.slopes) else {}),
-        layout.coefficients,
-        rows,
-    )
+    if len(layout.slopes):
+        header |= {"probA": layout.slopes, "probB": layout.offsets}
+    return header, layout.coefficients, rows
 
 
 def read_libsvm_model(f: Any) -> Any:
@@ -210,16 +207,10 @@ def _build(header: _Header, lines: Lines, classes: int) -> Any:
     elif "probA" in header.words:
         intake["laplace_scale"] = float(header.numbers("probA", 1)[0])
     support, vectors, shape = _vectors(header, lines, name, rows, intake)
-    model._adopt(
-        fitted
-        | {"support_": support, "support_vectors_": vectors, "shape_fit_": shape, "n_features_in_": shape[1]}
-        | {
-            "dual_coef_": coefficients.copy() if name == "precomputed" else to_csr(coefficients),
-            "intercept_": intercepts,
-        }
-        | {"fit_status_": 0, "report_": [UNKNOWN] * len(intercepts), "_intake_": intake}
-        | {"_kernel": Kernel(name, **params)._asdict(), "_basis": None}
-    )
+    fitted |= {"support_": support, "support_vectors_": vectors, "shape_fit_": shape, "n_features_in_": shape[1]}
+    fitted["dual_coef_"] = coefficients.copy() if name == "precomputed" else to_csr(coefficients)
+    fitted |= {"intercept_": intercepts, "fit_status_": 0, "report_": [UNKNOWN] * len(intercepts), "_intake_": intake}
+    model._adopt(fitted | {"_kernel": Kernel(name, **params)._asdict(), "_basis": None})
     if name == "linear":
         weights = model._weights()
         model._basis = to_csr((weights.values, (weights.columns, weights.rows)), shape=(len(intercepts), len(rows)))
