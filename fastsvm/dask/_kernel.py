@@ -74,10 +74,6 @@ class Standing(NamedTuple):
         return sum(ends) / max(len(ends), 1)
 
 
-def _extremes(top: float, bottom: float) -> dict[str, list[float]]:
-    return {"top": [top, -math.inf], "bottom": [bottom, math.inf]}
-
-
 def solve_remotely(
     fleet: Fleet, census: Census, kernel: Kernel, formulations: Sequence[Formulation], kind: Problem, settings: Settings
 ) -> tuple[list[Solution], Terms, Embedding]:
@@ -127,7 +123,7 @@ class Shards:
         share = min(max(SMALLEST_LEVEL + 2 * free, DRIVER_SHARE * mean_size), LARGEST_LEVEL) / sum(self.sizes)
         quotas = [max(SMALLEST_OFFER, int(share * size)) for size in self.sizes]
         free_share = free / max(1, sum(map(len, self.alphas)))
-        extremes = _extremes(self.standing.top, self.standing.bottom)
+        extremes = self.standing.top, self.standing.bottom
         offers = self._persist(lambda: self._call(_Part.offer, extremes, free_share, each=quotas))
         self.places, parts, matrices = zip(*offers, strict=True)
         for part, first in zip(parts, np.cumsum([0, *(X.shape[0] for X in matrices)]), strict=False):
@@ -159,10 +155,8 @@ class Shards:
         return self.fleet.persist(lambda: self._certify(tol), self._rebuild)
 
     def _certify(self, tol: float) -> dict[str, Any]:
-        self.support, sure = (
-            Terms.join(self._call(_Part.support)),
-            _extremes(self.standing.sure_top, self.standing.sure_bottom),
-        )
+        self.support = Terms.join(self._call(_Part.support))
+        sure = self.standing.sure_top, self.standing.sure_bottom
         drifts, standings = zip(*self._call(_Part.refresh, *self.support[:2], sure, tol), strict=True)
         self.standing = Standing.join(standings)
         parts = self._call(_Part.summarise, self.standing.offset())

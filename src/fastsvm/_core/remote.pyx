@@ -3,6 +3,7 @@
 import numpy as np
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from fastsvm._core.dual cimport Extremes, Variable, find_extremes, is_active, is_free
@@ -72,9 +73,10 @@ cdef class Outpost:
             free += is_free(v)
         return seen.top[0], seen.bottom[0], sure.top[0], sure.bottom[0], total, free_total, free
 
-    def offer(self, Extremes extremes, Py_ssize_t size, double free_share):
+    def offer(self, tuple ends, Py_ssize_t size, double free_share):
         """Flags for all the active variables if there are at most `size`, and otherwise for a working set."""
         cdef unsigned char[::1] flags = np.empty(self.shard.count, np.uint8)
+        cdef Extremes extremes = of_one_group(ends)
         cdef Py_ssize_t k, active = 0
         with nogil:
             for k in range(self.shard.count):
@@ -91,8 +93,9 @@ cdef class Outpost:
         with nogil:
             self.shard.subtract(bridge, precise, NULL, False)
 
-    def refresh(self, Source bridge, const double[::1] weights, Extremes sure, double tol):
+    def refresh(self, Source bridge, const double[::1] weights, tuple sure_ends, double tol):
         """Given all the support vectors. Returns the largest correction."""
+        cdef Extremes sure = of_one_group(sure_ends)
         cdef double drift
         self.take(weights)
         with nogil:
@@ -113,3 +116,11 @@ cdef class Outpost:
         for row in range(weights.shape[0]):
             self.shard.terms.add(row, weights[row])
         return 0
+
+
+cdef Extremes of_one_group(tuple ends) except *:
+    """From its top and bottom."""
+    cdef Extremes extremes
+    extremes.top[0], extremes.bottom[0] = ends
+    extremes.top[1], extremes.bottom[1] = -INFINITY, INFINITY
+    return extremes
