@@ -227,3 +227,14 @@ def test_threads_and_batches_change_no_bit():
     first, other = (LinearSVC(loss="hinge", n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 5))
     np.testing.assert_array_equal(first.decision_function(X)[:1], other.decision_function(X[:1]))
     np.testing.assert_array_equal(first.coef_, other.coef_)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_newton_does_not_stiffen_while_kinks_cut_its_steps_short(seed):
+    """With about as many features as rows, the band is often too small to give the Hessian full rank."""
+    rng = np.random.default_rng(seed)
+    X = 10 * rng.normal(size=(100, 60)) * np.geomspace(1, 1e-3, 60)
+    y = X[:, 0] / 10 + 0.3 * rng.normal(size=100)
+    model = LinearSVR(epsilon=0.1, C=100, tol=1e-8, penalize_intercept=False).fit(X, y)
+    assert model.report_[0].converged
+    assert model.n_iter_ < 150

@@ -19,7 +19,7 @@ from fastsvm._types import Floats
 
 LARGEST_CHOLESKY = 2048
 GROWTH = 3.0
-SOLVED = 0.05  # an outer step waits until Newton's gains are this small beside the rounding's gap
+SOLVED = 0.05  # an outer step waits until Newton's decrement is this small beside the rounding's gap
 STIFFEST = 1e10  # times the first stiffness
 IDLE_STEPS = 12
 CG_STEPS, CG_REDUCTION = 1000, 1e-3
@@ -32,7 +32,8 @@ def objectives(w: Floats, totals: Totals, penalties: Floats) -> tuple[float, flo
 
 def newton(shard: Shard, w: Floats, stiffness: float, watch: Watch) -> None:
     """Improve w in place."""
-    penalties, stiffest, decrease, idle = shard.penalties, STIFFEST * stiffness, math.inf, 0
+    penalties, stiffest = shard.penalties, STIFFEST * stiffness
+    step, decrement, idle = 1.0, math.inf, 0
     shard.place(w)
     if shard.has_kinks:
         shard.anchor(stiffness)
@@ -41,7 +42,7 @@ def newton(shard: Shard, w: Floats, stiffness: float, watch: Watch) -> None:
         primal, dual, support = objectives(w, totals, penalties)
         unbalanced = abs(inner(w * (1 - penalties), totals.pull))
         is_over = watch.should_stop(primal, dual - unbalanced, support)
-        idle = idle + 1 if decrease <= 1e-15 * primal and not watch.gap < 0.9 * best else 0
+        idle = idle + 1 if step * decrement <= 1e-15 * primal and not watch.gap < 0.9 * best else 0
         if idle >= IDLE_STEPS and watch.status == "running":
             watch.status, is_over = "stalled", True
         if is_over:
@@ -50,22 +51,23 @@ def newton(shard: Shard, w: Floats, stiffness: float, watch: Watch) -> None:
                 return
         # The part of the gap that is due to the rounding, which no Newton step can remove.
         rounding = totals.loss - (totals.gain - totals.softening - inner(w, totals.pull))
-        if shard.has_kinks and rounding > max(decrease / SOLVED, watch.tol * primal / 2):
+        if shard.has_kinks and rounding > max(0 if idle else decrement / SOLVED, watch.tol * primal / 2):
             shard.anchor(stiffness := min(GROWTH * stiffness, stiffest))
             totals = shard.evaluate()
-        decrease = _step(shard, w, totals.pull - penalties * w)
+        step, decrement = _step(shard, w, totals.pull - penalties * w)
         watch.iterations += 1
 
 
-def _step(shard: Shard, w: Floats, descent: Floats) -> float:
-    """Returns about how much the rounded objective fell."""
+def _step(shard: Shard, w: Floats, descent: Floats) -> tuple[float, float]:
+    """Returns the step, and the decrement: the fall that a whole one promised. A step that a kink cut short
+    gains little, however far off the minimum is."""
     direction = _factorise(shard, descent) if len(w) <= LARGEST_CHOLESKY else _conjugate_gradients(shard, descent)
     shard.aim(direction)
     penalised, steepness = shard.penalties * direction, inner(descent, direction)
     step = _line_search(shard, inner(penalised, w), inner(penalised, direction), steepness)
     shard.move(step)
     w += step * direction
-    return step * steepness / 2
+    return step, steepness / 2
 
 
 def _damping(shard: Shard, diagonal: Floats, descent: Floats) -> Floats:
