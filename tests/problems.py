@@ -1,4 +1,4 @@
-"""Seeded data for the tests."""
+"""Seeded data for the tests, and ways to compare what models make of it."""
 
 import numpy as np
 
@@ -65,3 +65,10 @@ def assert_optimal(model, X, y, sample_weight=None):
 def assert_same_bits(model, other):
     for name in ("support_", "dual_coef_", "intercept_", "n_iter_"):
         np.testing.assert_array_equal(dense(getattr(model, name)), dense(getattr(other, name)), strict=True)
+
+
+def assert_alike(actual, desired, **tolerances):
+    """Close, and of one shape and type: `strict=True`, which numpy 1.26 lacks."""
+    actual, desired = np.asarray(actual), np.asarray(desired)
+    assert (actual.shape, actual.dtype) == (desired.shape, desired.dtype)
+    np.testing.assert_allclose(actual, desired, **tolerances)

@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import fastsvm
@@ -35,6 +34,7 @@ def test_a_table_from_training_to_onnx(run):
     assert json.loads(run("info --json data.csv.fsvm").out)["columns"] == ["$a", "b", "c", "side"]
     run("export data.csv.fsvm m.onnx")
     rows = read_table("data.csv", like=(model := fastsvm.load("data.csv.fsvm"))).X
+    onnxruntime = pytest.importorskip("onnxruntime")
     labels = onnxruntime.InferenceSession("m.onnx").run(["label"], {"X": rows.astype(np.float32)})[0]
     assert labels.tolist() == model.predict(rows).tolist() == NAMES[y].tolist()
     for arguments in ("data.csv.fsvm data.csv", "data.csv.fsvm", ""):

@@ -9,7 +9,7 @@ from scipy import sparse
 from fastsvm import SVC
 from fastsvm.kernels import check_mercer, kernel_matrix, polynomial_features
 from tests import reference
-from tests.problems import CONVEX, KERNELS, blobs
+from tests.problems import CONVEX, KERNELS, assert_alike, blobs
 
 X, y = blobs(150, 7)
 Y = blobs(67, 7, seed=1)[0]
@@ -21,7 +21,7 @@ Y = blobs(67, 7, seed=1)[0]
 @pytest.mark.parametrize("name", KERNELS)
 def test_kernel_matrix(isa, name, containers):
     K = kernel_matrix(containers[0](X), containers[1](Y), **KERNELS[name])
-    np.testing.assert_allclose(K, reference.kernel_matrix(X, Y, **KERNELS[name]), atol=1e-12, strict=True)
+    assert_alike(K, reference.kernel_matrix(X, Y, **KERNELS[name]), atol=1e-12)
     assert K.flags.c_contiguous
 
 
@@ -29,7 +29,7 @@ def test_kernel_matrix(isa, name, containers):
 def test_float32_stays_float32_and_accurate(spread):
     rows = (X + spread * y[:, None]).astype(np.float32)
     K = kernel_matrix(rows, gamma=0.3)
-    np.testing.assert_allclose(K, reference.kernel_matrix(rows, rows, gamma=0.3).astype("f4"), atol=1e-5, strict=True)
+    assert_alike(K, reference.kernel_matrix(rows, rows, gamma=0.3).astype("f4"), atol=1e-5)
 
 
 def test_kernel_matrix_feeds_precomputed():

@@ -12,7 +12,7 @@ from fastsvm._core.team import Team
 from fastsvm._solve.linear import solve
 from fastsvm._solve.linear.design import as_design
 from tests.linear_reference import crammer_singer_objective, duality_gap, primal_objectives
-from tests.problems import assert_optimal, assert_same_bits, blobs, noise, outputs, task
+from tests.problems import assert_alike, assert_optimal, assert_same_bits, blobs, noise, outputs, task
 
 VARIANTS = pytest.mark.parametrize(
     ("kind", "params"),
@@ -96,8 +96,8 @@ def test_scikit_learns_optimum_and_attributes(kind, params, classes, options):
     ours = kind(**params, tol=1e-11).fit(X, y, weights)
     theirs = getattr(svm, kind.__name__)(**params, tol=1e-9, max_iter=10**6, random_state=0).fit(X, y, weights)
     for name in ("coef_", "intercept_"):
-        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-4, strict=True)
-    np.testing.assert_allclose(outputs(ours.sparsify(), X), outputs(theirs, X), atol=1e-3, strict=True)
+        assert_alike(getattr(ours, name), getattr(theirs, name), atol=1e-4)
+    assert_alike(outputs(ours.sparsify(), X), outputs(theirs, X), atol=1e-3)
     assert ours.densify().score(X, y) == pytest.approx(theirs.score(X, y), abs=1e-4)
     assert type(ours.n_iter_) is int
 
@@ -112,7 +112,7 @@ def test_crammer_singer(classes):
     X, y = blobs(150, 5, classes)
     ours = LinearSVC(**JOINT, C=0.3, tol=1e-10).fit(X, y)
     theirs = svm.LinearSVC(**JOINT, C=0.3, tol=1e-9, max_iter=10**6).fit(X, y)
-    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3, strict=True)
+    assert_alike(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
     for rows in (X, X * [1, 1e5, 1e-3, 10, 1], sparse.csr_array(X)):
         report = ours.set_params(tol=1e-6).fit(rows, y).report_[0]
         assert report.primal_objective == pytest.approx(crammer_singer_objective(ours, rows, y))

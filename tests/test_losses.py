@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fastsvm import SGDClassifier, losses
+from tests.problems import assert_alike
 
 FORMULAS = {
     "zero_one": lambda m: 1.0 * (m <= 0),
@@ -20,7 +21,7 @@ EACH = pytest.mark.parametrize("loss", [getattr(losses, name) for name in losses
 @EACH
 def test_values_and_derivatives(loss):
     m = np.linspace(-6.03, 6, 40).reshape(8, 5).T
-    np.testing.assert_allclose(loss(m), FORMULAS[loss.name](m), atol=1e-14, strict=True)
+    assert_alike(loss(m), FORMULAS[loss.name](m), atol=1e-14)
     np.testing.assert_allclose(loss.derivative(m), (loss(m + 1e-6) - loss(m - 1e-6)) / 2e-6, atol=1e-7)
     assert (isinstance(loss(0), float), loss([]).shape, np.isnan(loss(np.nan))) == (True, (0,), True)
 

@@ -69,7 +69,10 @@ def test_labels_and_parameters_come_back_as_they_were(names, path):
 @pytest.mark.parametrize("saved", sorted(FIXTURES.glob("*/*.fsvm")), ids=lambda p: f"{p.parent.name}-{p.stem}")
 def test_released_models_still_open(isa, saved):
     kind, params, rows, targets = CASES[saved.stem]
-    for model in (load(saved), pickle.loads(saved.with_suffix(".pickle").read_bytes())):
+    models = [load(saved)]
+    if np.__version__ != "1.26.0":  # which cannot unpickle numpy 2's arrays
+        models.append(pickle.loads(saved.with_suffix(".pickle").read_bytes()))
+    for model in models:
         assert model.get_params() == getattr(fastsvm, kind)(**params).get_params()
         np.testing.assert_allclose(answers(model, rows), np.loadtxt(saved.with_suffix(".txt"), ndmin=2), atol=1e-9)
         assert all(report.converged for report in getattr(model, "best_estimator_", model).report_)

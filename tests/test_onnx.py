@@ -2,19 +2,20 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from scipy import sparse
 
 from fastsvm import SVC, SVR
 from fastsvm.io import to_onnx
-from tests.problems import FAMILY, KERNELS, OTHERS, blobs, noise, outputs, task
+from tests.problems import FAMILY, KERNELS, OTHERS, assert_alike, blobs, noise, outputs, task
+
+onnxruntime = pytest.importorskip("onnxruntime")
 
 
 def assert_reproduced(model, rows):
     onnx.checker.check_model(proto := to_onnx(model, dtype=rows.dtype), full_check=True)
     results = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, {"X": rows})
-    np.testing.assert_allclose(results[-1], outputs(model, rows.astype(np.float64)), atol=1e-9, strict=True)
+    assert_alike(results[-1], outputs(model, rows.astype(np.float64)), atol=1e-9)
     if len(results) > 1:
         assert results[0].tolist() == model.predict(rows).tolist()
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from fastsvm import SVC, NuSVC
 from fastsvm._core.votes import couple
 from fastsvm._solve import probability
-from tests.problems import assert_same_bits, blobs, noise
+from tests.problems import assert_alike, assert_same_bits, blobs, noise
 
 CLASSIFIERS = pytest.mark.parametrize("kind", [SVC, NuSVC])
 
@@ -25,7 +25,7 @@ def test_close_to_scikit_learn(kind, classes):
     params = {"probability": True, "random_state": 0} | ({"nu": 0.8} if kind is NuSVC else {})
     ours, theirs = kind(**params).fit(X, y), getattr(svm, kind.__name__)(**params).fit(X, y)
     assert np.abs(ours.predict_proba(X) - theirs.predict_proba(X)).mean() < 0.02
-    np.testing.assert_allclose(ours.probB_, theirs._probB, atol=0.2, strict=True)
+    assert_alike(ours.probB_, theirs._probB, atol=0.2)
     np.testing.assert_allclose(ours.predict_proba(X).sum(axis=1), 1)
     np.testing.assert_array_equal(ours.predict_log_proba(X), np.log(ours.predict_proba(X)))
     ours.probA_, ours.probB_ = theirs._probA, theirs._probB

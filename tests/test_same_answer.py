@@ -10,7 +10,7 @@ from sklearn import svm
 from sklearn.datasets import load_digits
 
 from fastsvm import SVC
-from tests.problems import CONVEX, FAMILY, KERNELS, blobs, outputs, task
+from tests.problems import CONVEX, FAMILY, KERNELS, assert_alike, blobs, outputs, task
 from tests.reference import dense, judge
 
 
@@ -33,13 +33,13 @@ def test_attributes_and_outputs(isa, name, classes):
     ours, theirs = both(X, y, **KERNELS[name])
     names = "classes_ class_weight_ support_ support_vectors_ n_support_ dual_coef_ intercept_ fit_status_ shape_fit_"
     for attribute in [*names.split(), "n_features_in_", *(["coef_"] if name == "linear" else [])]:
-        np.testing.assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), atol=2e-3, strict=True)
+        assert_alike(getattr(ours, attribute), getattr(theirs, attribute), atol=2e-3)
     assert (ours.n_iter_.shape, ours.n_iter_.dtype) == (theirs.n_iter_.shape, theirs.n_iter_.dtype)
     rows = blobs(77, 6, seed=1)[0]
     for shape, break_ties in (("ovo", False), ("ovr", False), ("ovr", True)):
         for model in (ours, theirs):
             model.set_params(decision_function_shape=shape, break_ties=break_ties)
-        np.testing.assert_allclose(ours.decision_function(rows), theirs.decision_function(rows), atol=1e-3, strict=True)
+        assert_alike(ours.decision_function(rows), theirs.decision_function(rows), atol=1e-3)
         np.testing.assert_array_equal(ours.predict(rows), theirs.predict(rows), strict=True)
 
 
@@ -52,7 +52,7 @@ def test_the_whole_family(kind, name, container):
     params = KERNELS[name] | {"tol": 1e-8}
     ours, theirs = (make(**params).fit(X, y, weights) for make in (kind, getattr(svm, kind.__name__)))
     assert judge(theirs, X, y, weights).violation < 1e-3  # it keeps K in float32
-    np.testing.assert_allclose(outputs(ours, X), outputs(theirs, X), atol=2e-4, strict=True)
+    assert_alike(outputs(ours, X), outputs(theirs, X), atol=2e-4)
     fitted = [name for name in dir(theirs) if name.endswith("_") and name[0] != "_" and not name.startswith("prob")]
     for attribute in (name for name in fitted if hasattr(theirs, name)):
         mine, expected = getattr(ours, attribute), getattr(theirs, attribute)

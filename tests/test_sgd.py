@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, KernelSGDClassifier, SGDClassifier, SGDRegressor
 from tests.linear_reference import sgd_objective
-from tests.problems import KERNELS, blobs, outputs, task
+from tests.problems import KERNELS, assert_alike, blobs, outputs, task
 from tests.reference import kernel_matrix
 
 IN_ORDER = {"shuffle": False, "max_iter": 3, "tol": None}
@@ -24,7 +24,7 @@ def assert_steps_like_scikit_learn(kind, params, X, y):
         make(**params).fit(X, y, sample_weight=weights) for make in (kind, getattr(linear_model, kind.__name__))
     )
     for name in ("coef_", "intercept_", "t_", "n_iter_"):
-        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7, atol=1e-9, strict=True)
+        assert_alike(getattr(ours, name), getattr(theirs, name), rtol=1e-7, atol=1e-9)
     assert hasattr(ours, "predict_proba") == hasattr(theirs, "predict_proba")
     if hasattr(ours, "predict_proba"):
         np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)
