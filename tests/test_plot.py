@@ -28,8 +28,9 @@ def test_every_estimator(kind, features):
 def test_the_boundary_and_margins_lie_where_the_model_says():
     X, y = blobs(80, 2)
     model = SVC(kernel="linear").fit(X, y)
-    boundary, margins = plot.decision_boundary(model, X, y, ax=Figure().add_subplot()).collections[:2]
-    values = [model.decision_function(path.vertices).mean() for path in boundary.get_paths() + margins.get_paths()]
+    drawn = plot.decision_boundary(model, X, y, ax=Figure().add_subplot()).collections
+    lines = [path for collection in drawn for path in collection.get_paths()][:3]
+    values = [model.decision_function(line.vertices).mean() for line in lines]
     np.testing.assert_allclose(values, [0, -1, 1], atol=1e-6)
 
 

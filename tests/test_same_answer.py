@@ -56,6 +56,8 @@ def test_the_whole_family(kind, name, container):
     fitted = [name for name in dir(theirs) if name.endswith("_") and name[0] != "_" and not name.startswith("prob")]
     for attribute in (name for name in fitted if hasattr(theirs, name)):
         mine, expected = getattr(ours, attribute), getattr(theirs, attribute)
+        if attribute == "n_support_" and len(expected) == 1:  # with scipy 1.11, theirs counts the sparse values
+            expected = np.array([len(theirs.support_)], expected.dtype)
         assert (type(mine), getattr(mine, "dtype", None)) == (type(expected), getattr(expected, "dtype", None))
         np.testing.assert_allclose(dense(mine), dense(expected), atol=1e9 if attribute == "n_iter_" else 2e-2)
     methods = [name for name in dir(theirs) if name[0] != "_" and not name.endswith("_") and hasattr(theirs, name)]
