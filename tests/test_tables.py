@@ -35,7 +35,7 @@ def read(text, *arguments, **options):
         "".join(f"{r}{line}\n" for r, line in zip(["", "1,", "2,", "3,"], CLEAN.splitlines(), strict=True)),
         "".join(f"{label},{line}\n" for label, line in zip(["", 0, 1, 2], CLEAN.splitlines(), strict=True)),
         *[CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "latin-1")],
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),  # the bytes name the test, so they must not vary
     ],
 )
 def test_forms_of_one_table(text):
