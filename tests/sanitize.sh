@@ -24,7 +24,7 @@ thread)
     CC=gcc build -fsanitize=thread
     # One BLAS thread, because its own synchronisation cannot be seen. ThreadSanitizer needs a fixed address space.
     TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD="$(library libtsan.so)" \
-        "$python" -m pytest -q --capture=sys -m threads tests/test_safety.py tests/test_good_guest.py "$@"
+        "$python" -m pytest -q --capture=sys -m threads tests/test_safety.py tests/test_good_guest.py tests/test_same_bits.py "$@"
     ;;
 fuzz)
     CC=clang LDSHARED="clang -shared" build -fsanitize=address,fuzzer-no-link

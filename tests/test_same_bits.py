@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from fastsvm import SVC
-from tests.problems import FAMILY, KERNELS, assert_same_bits, blobs, noise, outputs, task
+from tests.problems import FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, outputs, task
 
 
 @pytest.mark.parametrize(
@@ -22,6 +22,17 @@ def test_fit_and_predict_ignore_n_jobs(data, params):
     for other in others:
         assert_same_bits(first, other)
         np.testing.assert_array_equal(first.decision_function(data[0]), other.decision_function(data[0]))
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("kind", FAMILY)
+@pytest.mark.parametrize("rows", [4096, 8193])
+def test_threads_share_the_variables_in_chunks(kind, rows):
+    X, y = task(kind, rows, 4, classes=2)
+    first, *others = [kind(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2, 5)]
+    assert_optimal(first, X, y)
+    for other in others:
+        assert_same_bits(first, other)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

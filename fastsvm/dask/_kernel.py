@@ -67,7 +67,7 @@ class Standing(NamedTuple):
         return max(0.0, self.top - self.bottom) if math.isfinite(self.total) else math.inf
 
     def offset(self) -> float:
-        """As find_offset in dual.pxd."""
+        """As find_offset in tally.pxd."""
         ends = [end for end in (self.top, self.bottom) if math.isfinite(end)]
         if len(ends) == 2 and self.free:
             return min(max(self.free_total / self.free, self.bottom), self.top)

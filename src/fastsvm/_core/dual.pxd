@@ -6,7 +6,7 @@
 # rise has a larger gradient than one that may fall. The largest such difference is the
 # violation (Keerthi et al. 2001, "Improvements to Platt's SMO algorithm for SVM classifier design").
 
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport INFINITY
 
 cdef enum:
     GROUPS = 2
@@ -67,20 +67,6 @@ cdef inline Extremes find_extremes(const Variable* variables, Py_ssize_t count, 
 
 cdef inline double violation(const Extremes* extremes) noexcept nogil:
     return max(0.0, extremes.top[0] - extremes.bottom[0], extremes.top[1] - extremes.bottom[1])
-
-
-cdef inline double find_offset(const Variable* variables, Py_ssize_t count, Py_ssize_t group,
-                               const Extremes* extremes) noexcept nogil:
-    """A group's multiplier: the mean gradient of its free variables, or else the middle of its extremes."""
-    cdef const Variable* v
-    cdef double counts, total = 0, free = 0, top = extremes.top[group], bottom = extremes.bottom[group]
-    if not (isfinite(top) and isfinite(bottom)):
-        return top if isfinite(top) else bottom if isfinite(bottom) else 0
-    for v in variables[:count]:
-        counts = (v.group == group) & is_free(v)
-        total += counts * v.gradient
-        free += counts
-    return min(max(total / free, bottom), top) if free else (top + bottom) / 2
 
 
 cdef inline bint is_active(const Variable* v, const Extremes* extremes) noexcept nogil:

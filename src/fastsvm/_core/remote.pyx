@@ -6,10 +6,11 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from fastsvm._core.dual cimport Extremes, Variable, find_extremes, is_active, is_free
+from fastsvm._core.dual cimport Extremes, find_extremes, is_active
 from fastsvm._core.selection cimport WorkingSet
 from fastsvm._core.shard cimport Certificate, LocalShard, Shard, Survey
 from fastsvm._core.source cimport Source
+from fastsvm._core.tally cimport Tally
 
 
 @cython.final
@@ -63,28 +64,26 @@ cdef class Outpost:
 
     def standing(self):
         """What the driver needs of the first group, to find the whole problem's extremes and offset."""
-        cdef Extremes seen = find_extremes(self.shard.variables, self.shard.count, False)
         cdef Extremes sure = find_extremes(self.shard.variables, self.shard.count, True)
-        cdef double total = 0, free_total = 0, free = 0
-        cdef const Variable* v
-        for v in self.shard.variables[:self.shard.count]:
-            total += v.gradient
-            free_total += is_free(v) * v.gradient
-            free += is_free(v)
-        return seen.top[0], seen.bottom[0], sure.top[0], sure.bottom[0], total, free_total, free
+        cdef Survey survey
+        self.shard.candidates(&survey)
+        cdef Tally* seen = &self.shard.tally
+        return (seen.extremes.top[0], seen.extremes.bottom[0], sure.top[0], sure.bottom[0],
+                seen.total, seen.free_total[0], seen.free[0])
 
     def offer(self, tuple ends, Py_ssize_t size, double free_share):
-        """Flags for all the active variables if there are at most `size`, and otherwise for a working set."""
+        """Flags for the last standing's active variables if there are at most `size`, or else for a working set."""
         cdef unsigned char[::1] flags = np.empty(self.shard.count, np.uint8)
-        cdef Extremes extremes = of_one_group(ends)
+        cdef Tally tally = self.shard.tally
         cdef Py_ssize_t k, active = 0
+        tally.extremes = of_one_group(ends)
         with nogil:
             for k in range(self.shard.count):
-                flags[k] = is_active(&self.shard.variables[k], &extremes)
+                flags[k] = is_active(&self.shard.variables[k], &tally.extremes)
                 active += flags[k]
             if active > size:
-                self.working_set.choose(self.shard.variables, self.shard.count, &extremes, min(size, self.largest),
-                                        free_share)
+                self.working_set.choose(self.shard.variables, self.shard.count, &tally, min(size, self.largest),
+                                        free_share, self.shard.source.team)
                 memcpy(&flags[0], self.working_set.marks.data, self.shard.count)
         return np.asarray(flags)
 

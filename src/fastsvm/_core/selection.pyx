@@ -14,8 +14,9 @@ cimport cython
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memmove, memset
 
-from fastsvm._core.dual cimport GROUPS, find_offset, is_free, may_fall, may_rise, unless
+from fastsvm._core.dual cimport GROUPS, Extremes, is_free, may_fall, may_rise, unless
 from fastsvm._core.lottery cimport next_lot
+from fastsvm._core.tally cimport find_offset
 
 
 cdef struct Entry:
@@ -27,6 +28,16 @@ cdef struct Heap:  # the highest scores seen, with the lowest of them first
     Entry* entries
     Py_ssize_t count, size
     double threshold  # what a score must beat to enter
+
+
+cdef struct Draw:
+    const Variable* variables
+    Py_ssize_t count
+    const char* taken
+    const Tally* tally
+    double clear  # the share of a group's violation from which all have the same chance
+    Heap* heaps  # each group's rising side, then its falling one
+    uint64_t lottery, next_lottery
 
 
 cdef void offer(Heap* heap, Entry entry) noexcept nogil:
@@ -79,14 +90,16 @@ cdef class WorkingSet:
             kept += marks[index]
         return kept
 
-    cdef int choose(self, const Variable* variables, Py_ssize_t count, const Extremes* extremes,
-                    Py_ssize_t size, double free_share) except -1 nogil:
+    cdef int choose(self, const Variable* variables, Py_ssize_t count, const Tally* tally, Py_ssize_t size,
+                    double free_share, Team team) except -1 nogil:
         cdef Py_ssize_t* members = <Py_ssize_t*>self.members.data
         cdef char* marks = <char*>self.marks.data
         cdef Py_ssize_t k, side, kept = self.keep_free(variables, size // 2), fresh = 0
         cdef Heap[2 * GROUPS] heaps
-        cdef Py_ssize_t sides = open_heaps(heaps, <Entry*>self.heaps.data, size - kept, extremes)
-        fill_heaps(heaps, variables, count, marks, extremes, max(0.01, 0.3 * free_share), &self.lottery)
+        cdef Py_ssize_t sides = open_heaps(heaps, <Entry*>self.heaps.data, size - kept, &tally.extremes)
+        cdef Draw draw = Draw(variables, count, marks, tally, max(0.01, 0.3 * free_share), &heaps[0], self.lottery, 0)
+        team.run(fill_heaps, &draw, 2, 2.0 * count)
+        self.lottery = draw.next_lottery
         memmove(members + size - kept, members, kept * sizeof(Py_ssize_t))
         for k in range((size - kept) // sides):
             for side in range(2 * GROUPS):
@@ -113,36 +126,38 @@ cdef Py_ssize_t open_heaps(Heap* heaps, Entry* room, Py_ssize_t size, const Extr
     return sides
 
 
-cdef struct Yardstick:  # for one group's gradients
-    double offset, clear, highest, lowest
+cdef struct Yardstick:  # for one group's gradients, signed so that more is worse
+    double offset, clear, worst
 
 
-cdef void fill_heaps(Heap* heaps, const Variable* variables, Py_ssize_t count, const char* taken,
-                     const Extremes* extremes, double clear, uint64_t* lottery) noexcept nogil:
+cdef void fill_heaps(void* context, Py_ssize_t is_falling, Py_ssize_t _member) noexcept nogil:
+    """One side of every group. Both sides draw the same lots."""
+    cdef Draw* draw = <Draw*>context
+    cdef Heap[GROUPS] heaps  # copies, because the other side's share their cache lines
     cdef Yardstick[GROUPS] yardsticks
     cdef const Yardstick* y
     cdef const Variable* v
-    cdef Heap* rising
-    cdef double offset, top, bottom, excess, lot, up, down
-    cdef uint64_t state = lottery[0]
+    cdef double offset, top, bottom, worst, mildest, merit, sign = -1 if is_falling else 1
+    cdef uint64_t state = draw.lottery
     cdef Py_ssize_t k
     for k in range(GROUPS):
-        top, bottom = extremes.top[k], extremes.bottom[k]
-        offset = find_offset(variables, count, k, extremes)
-        yardsticks[k] = Yardstick(offset, clear * (top - bottom), top - offset, bottom - offset)
+        top, bottom, offset = draw.tally.extremes.top[k], draw.tally.extremes.bottom[k], find_offset(draw.tally, k)
+        worst, mildest = (bottom, top) if is_falling else (top, bottom)
+        yardsticks[k] = Yardstick(offset, draw.clear * (top - bottom), sign * (worst - offset))
+        heaps[k] = draw.heaps[2 * k + is_falling]
         if top > bottom:
-            heaps[2 * k].threshold, heaps[2 * k + 1].threshold = bottom - offset, offset - top
-    for k in range(count):
-        v = &variables[k]
-        y, rising = &yardsticks[v.group], &heaps[2 * v.group]
-        lot, excess = next_lot(&state), v.gradient - y.offset
-        up = score(excess, y.highest, y.clear, lot) - unless(may_rise(v))
-        down = score(-excess, -y.lowest, y.clear, lot) - unless(may_fall(v))
-        if up > rising.threshold and not taken[k]:
-            offer(rising, Entry(up, k))
-        if down > rising[1].threshold and not taken[k]:
-            offer(rising + 1, Entry(down, k))
-    lottery[0] = state
+            heaps[k].threshold = sign * (mildest - offset)
+    for k in range(draw.count):
+        v = &draw.variables[k]
+        y = &yardsticks[v.group]
+        merit = score(sign * (v.gradient - y.offset), y.worst, y.clear, next_lot(&state))
+        merit -= unless(may_fall(v) if is_falling else may_rise(v))
+        if merit > heaps[v.group].threshold and not draw.taken[k]:
+            offer(&heaps[v.group], Entry(merit, k))
+    for k in range(GROUPS):
+        draw.heaps[2 * k + is_falling] = heaps[k]
+    if is_falling:
+        draw.next_lottery = state
 
 
 cdef inline double score(double excess, double worst, double clear, double lot) noexcept nogil:

@@ -4,6 +4,7 @@ from fastsvm._core.dual cimport GROUPS, Extremes, Variable
 from fastsvm._core.memory cimport Buffer
 from fastsvm._core.selection cimport WorkingSet
 from fastsvm._core.source cimport Source, Span
+from fastsvm._core.tally cimport Tally
 from fastsvm._core.terms cimport Terms
 
 cdef enum:
@@ -43,13 +44,14 @@ cdef class LocalShard(Shard):
     cdef Source source
     cdef Variable* variables
     cdef bint is_tracked
-    cdef Extremes extremes
-    cdef double free_share  # of the support vectors
+    cdef Tally tally
     cdef WorkingSet working_set
     cdef LocalShard spare
     cdef object owner
     cdef Terms terms
-    cdef Buffer storage, origins, flags, target_rows
+    cdef Buffer storage, origins, flags, tallies, target_rows, slots
+    cdef Py_ssize_t target_count
+    cdef bint targets_are_all
 
     cdef int ensure_spare(self) except -1 nogil
     cdef int start(self, bint precise) except -1 nogil

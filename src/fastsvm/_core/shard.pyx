@@ -6,13 +6,22 @@ cimport cython
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memset
 
-from fastsvm._core.dual cimport find_extremes, find_offset, is_active, is_free, may_fall, may_rise, violation
+from fastsvm._core.dual cimport find_extremes, is_active, may_fall, may_rise, violation
+from fastsvm._core.simd cimport pieces
+from fastsvm._core.tally cimport CHUNK, CHUNK_NANOSECONDS, chunk_end, find_offset, take_tally
 from fastsvm._core.terms cimport Sums
 
 # Error bounds overstate the real error about this much. A support vector's gradient enters the
 # objective, so `certify` refreshes it if its likely error exceeds tol, or if there are only a few.
 cdef double PESSIMISM = 1e4
 cdef Py_ssize_t FEW_SUPPORT_VECTORS = 1024
+
+
+cdef struct Subtraction:
+    Variable* variables
+    Py_ssize_t count
+    const Py_ssize_t* slots
+    Sums sums
 
 
 cdef class Shard:
@@ -54,7 +63,8 @@ cdef class LocalShard(Shard):
 
     def __init__(self, Source source):
         self.source, self.working_set, self.terms = source, WorkingSet(), Terms()
-        self.storage, self.origins, self.flags, self.target_rows = Buffer(), Buffer(), Buffer(), Buffer()
+        self.storage, self.origins, self.flags = Buffer(), Buffer(), Buffer()
+        self.tallies, self.target_rows, self.slots = Buffer(), Buffer(), Buffer()
 
     def load(self, unsigned char[::1] variables):
         """Work in place on the bytes of an array of Variable."""
@@ -70,9 +80,10 @@ cdef class LocalShard(Shard):
         return np.array(<Py_ssize_t[:self.spare.count]>self.spare.origins.data)
 
     cdef int adopt(self, Variable* variables, Py_ssize_t count) except -1 nogil:
-        self.variables, self.count = variables, count
+        self.variables, self.count, self.targets_are_all = variables, count, False
         self.flags.reserve(count)
         self.target_rows.reserve((count + 1) * sizeof(Py_ssize_t))
+        self.slots.reserve(count * sizeof(Py_ssize_t))
         return self.working_set.clear(count, LARGEST_WORKING_SET)
 
     cdef int ensure_spare(self) except -1 nogil:
@@ -107,28 +118,21 @@ cdef class LocalShard(Shard):
         return 0
 
     cdef int candidates(self, Survey* survey) except -1 nogil:
-        cdef const Variable* v
-        cdef Py_ssize_t active = 0, free = 0, support = 0
-        cdef double total = 0
-        self.extremes = find_extremes(self.variables, self.count, False)
-        for v in self.variables[:self.count]:
-            active += is_active(v, &self.extremes)
-            free += is_free(v)
-            support += v.value != 0
-            total += v.gradient
-        self.free_share = <double>free / max(support, 1)
-        survey[0] = Survey(violation(&self.extremes) if isfinite(total) else INFINITY, self.count, active, free)
+        take_tally(self.variables, self.count, self.source.team, self.tallies, &self.tally)
+        survey[0] = Survey(violation(&self.tally.extremes) if isfinite(self.tally.total) else INFINITY,
+                           self.count, self.tally.active, self.tally.free[0] + self.tally.free[1])
         return 0
 
     cdef int gather(self, Py_ssize_t size, LocalShard part) except -1 nogil:
         cdef char* chosen = <char*>self.flags.data
         cdef Py_ssize_t k, count = 0
+        cdef double free_share = <double>(self.tally.free[0] + self.tally.free[1]) / max(self.tally.support, 1)
         if 0 < size < self.count:
-            self.working_set.choose(self.variables, self.count, &self.extremes, size, self.free_share)
+            self.working_set.choose(self.variables, self.count, &self.tally, size, free_share, self.source.team)
             chosen, count = <char*>self.working_set.marks.data, self.working_set.count
         else:
             for k in range(self.count):
-                chosen[k] = size > 0 or is_active(&self.variables[k], &self.extremes)
+                chosen[k] = size > 0 or is_active(&self.variables[k], &self.tally.extremes)
                 count += chosen[k]
         cdef Py_ssize_t* origins = <Py_ssize_t*>part.origins.reserve((count + 1) * sizeof(Py_ssize_t))
         part.adopt(<Variable*>part.storage.reserve(count * sizeof(Variable)), count)
@@ -159,8 +163,7 @@ cdef class LocalShard(Shard):
         self.take_support()
         cdef double drift = self.refresh(self.source, &sure, tol, trusted)
         self.candidates(&survey)
-        certificate[0] = self.summarise(find_offset(self.variables, self.count, 0, &self.extremes),
-                                        find_offset(self.variables, self.count, 1, &self.extremes))
+        certificate[0] = self.summarise(find_offset(&self.tally, 0), find_offset(&self.tally, 1))
         certificate.violation, certificate.drift = survey.violation, drift
         return 0
 
@@ -172,38 +175,35 @@ cdef class LocalShard(Shard):
         return 0
 
     cdef Span targets(self, const char* skip, bint repeated) noexcept nogil:
-        """The distinct rows of the variables that are not skipped."""
+        """The distinct rows of the variables that are not skipped. `slots` has each variable's place there, or -1."""
         cdef Py_ssize_t* rows = <Py_ssize_t*>self.target_rows.data
+        cdef Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
         cdef Py_ssize_t k, count = 0, last = -1
-        for k in range(self.count):
-            if (skip == NULL or not skip[k]) and self.variables[k].row != last:
-                rows[count] = last = self.variables[k].row
-                count += 1
-        return Span(rows, count, repeated)
+        if skip != NULL or not self.targets_are_all:
+            for k in range(self.count):
+                slots[k] = -1
+                if skip == NULL or not skip[k]:
+                    count += self.variables[k].row != last
+                    rows[count - 1] = last = self.variables[k].row
+                    slots[k] = count - 1
+            self.target_count, self.targets_are_all = count, skip == NULL
+        return Span(rows, self.target_count, repeated)
 
     cdef int subtract(self, Source source, bint precise, const char* skip, bint repeated) except -1 nogil:
         """Take the terms, whose rows are the source's, off the gradient of the variables that are not skipped."""
         if self.terms.count == 0:
             return 0
-        cdef Span targets = self.targets(skip, repeated)
-        cdef Py_ssize_t k, slot = 0
-        cdef Variable* v
-        cdef Sums sums
-        self.terms.evaluate(source, precise, targets, &self.source.roughness[0], &sums)
-        for k in range(self.count):
-            if skip == NULL or not skip[k]:
-                v = &self.variables[k]
-                slot += v.row != targets.at[slot]
-                v.gradient -= sums.values[slot]
-                v.error += sums.errors[slot] + 2.0 ** -53 * fabs(v.gradient)
-        return 0
+        cdef Subtraction job = Subtraction(self.variables, self.count, <Py_ssize_t*>self.slots.data, Sums(NULL, NULL))
+        self.terms.evaluate(source, precise, self.targets(skip, repeated), &self.source.roughness[0], &job.sums)
+        return source.team.run(subtract_chunk, &job, pieces(self.count, CHUNK), CHUNK_NANOSECONDS)
 
     cdef double refresh(self, Source source, const Extremes* sure, double tol, double trusted) except -1 nogil:
         """The terms are the support vectors. Compute from scratch, in float64, each gradient that could be
         extreme, and return the largest correction."""
         cdef double gradient, drift = 0, bearable = PESSIMISM * tol if self.terms.count > FEW_SUPPORT_VECTORS else 0
         cdef char* is_settled = <char*>self.flags.data
-        cdef Py_ssize_t k, slot = 0
+        cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
+        cdef Py_ssize_t k
         cdef Variable* v
         cdef Sums sums
         for k in range(self.count):  # phrased so that a NaN is never settled
@@ -218,8 +218,7 @@ cdef class LocalShard(Shard):
         for k in range(self.count):
             if not is_settled[k]:
                 v = &self.variables[k]
-                slot += v.row != targets.at[slot]
-                gradient = v.linear - sums.values[slot]
+                gradient = v.linear - sums.values[slots[k]]
                 drift = max(drift, fabs(gradient - v.gradient)) if isfinite(v.gradient) else INFINITY
                 v.gradient, v.error = gradient, 0
         return drift
@@ -243,3 +242,14 @@ cdef class LocalShard(Shard):
                 largest = max(largest, fabs(v.linear), fabs(v.gradient))
         c.resolution = 2.0 ** -53 * (sqrt(spread) / 8 + 4 * largest)
         return c
+
+
+cdef void subtract_chunk(void* context, Py_ssize_t chunk, Py_ssize_t _member) noexcept nogil:
+    cdef Subtraction* job = <Subtraction*>context
+    cdef Variable* v
+    cdef Py_ssize_t k
+    for k in range(chunk * CHUNK, chunk_end(chunk, job.count)):
+        if job.slots[k] >= 0:
+            v = &job.variables[k]
+            v.gradient -= job.sums.values[job.slots[k]]
+            v.error += job.sums.errors[job.slots[k]] + 2.0 ** -53 * fabs(v.gradient)
