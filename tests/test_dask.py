@@ -5,6 +5,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import dask
 import dask.array as da
@@ -18,7 +19,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
-from fastsvm.dask import SVC, SVR, LinearSVC, _fleet, _kernel
+from fastsvm.dask import SVC, SVR, LinearSVC, _data, _fleet, _kernel
 from tests.linear_reference import primal_objectives
 from tests.problems import KERNELS, assert_optimal, blobs, noise, outputs, task
 from tests.reference import judge
@@ -66,14 +67,29 @@ def make(kind, **params):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("sizes", "is_sorted"),
-    [((700,) * 3, False), ((1, 2000, 99), False), ((0, 1000, 0, 1100, 0), False), ((700,) * 3, True)],
+    [((700,) * 3, False), ((1, 1200, 899), False), ((0, 1000, 0, 1100, 0), False), ((700,) * 3, True)],
 )
 def test_any_partitions(kind, sizes, is_sorted):
+    """No two of these partitions fit in one worker's share, so each is a shard wherever Dask first puts it."""
     X, y = task(kind, 2100)
     X, y = (X[order := np.argsort(y)], y[order]) if is_sorted else (X, y)
     model = make(kind).fit(*split(X, y, sizes))
     assert_local_optimum(model, X, y)
     assert model._cached["traffic"]["shards"] == np.count_nonzero(sizes)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "homes", "expected"),
+    [
+        ((700, 700, 700), "cab", {"a": [1], "b": [2], "c": [0]}),
+        ((700, 700, 700), "bbb", {"a": [1], "b": [0], "c": [2]}),
+        ((1, 2000, 99), "cac", {"a": [1], "c": [0, 2]}),
+        ((1, 2000, 99), "aaa", {"a": [1], "b": [2], "c": [0]}),
+    ],
+)
+def test_partitions_move_only_from_an_overloaded_worker(sizes, homes, expected):
+    rows = _data._Column([SimpleNamespace(key=k) for k in range(3)], np.cumsum([0, *sizes]))
+    assert _data._share_out(rows, dict(enumerate(map(list, homes))), dict.fromkeys("abc", 1)) == expected
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def distribute(client: Any, X: Any, y: Any, sample_weight: Any, n_jobs: int | No
 
 
 def _share_out(rows: _Column, homes: dict[Any, Sequence[str]], threads: dict[str, int]) -> dict[str, list[int]]:
-    """A partition stays where it is, unless that would leave other workers idle."""
+    """A partition stays where it is, unless its worker would then have an unfair share."""
     sizes, shares = np.diff(rows.bounds), {address: list[int]() for address in threads}
     loads, fair = dict.fromkeys(threads, 0.0), UNFAIR_SHARE * rows.bounds[-1] / sum(threads.values())
     for k in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist():
