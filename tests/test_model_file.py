@@ -66,7 +66,7 @@ def test_labels_and_parameters_come_back_as_they_were(names, path):
     assert_same_state(load(path), model)
 
 
-@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("*/*.fsvm")), ids=lambda p: f"{p.parent.name}-{p.stem}")
+@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("format*/*.fsvm")), ids=lambda p: f"{p.parent.name}-{p.stem}")
 def test_released_models_still_open(isa, saved):
     kind, params, rows, targets = CASES[saved.stem]
     models = [load(saved)]
@@ -82,7 +82,7 @@ def test_released_models_still_open(isa, saved):
 
 def test_every_estimator_has_a_fixture():
     estimators = {name for name in fastsvm.__all__ if name[0].isupper()}
-    assert {CASES[saved.stem][0] for saved in FIXTURES.glob("*/*.fsvm")} == estimators
+    assert {CASES[saved.stem][0] for saved in FIXTURES.glob("format*/*.fsvm")} == estimators
 
 
 def test_a_pickle_names_no_private_module():
