@@ -1,8 +1,7 @@
-"""The command's data and model files, told apart by their content."""
+"""The command's data files, told apart by their content."""
 
 from __future__ import annotations
 
-import os
 import re
 from argparse import Namespace
 from collections.abc import Iterator
@@ -14,10 +13,9 @@ import numpy as np
 from fastsvm._core.svmlight import Parser
 from fastsvm._errors import warn
 from fastsvm._estimators.intake import Intake, intake_of
-from fastsvm._model_file import read_archive
 from fastsvm._types import Array, Data, to_csr
 from fastsvm.io._arrays import BINARY
-from fastsvm.io._libsvm import LARGEST_INDEX, read_libsvm_model
+from fastsvm.io._libsvm import LARGEST_INDEX
 from fastsvm.io._streams import Stream, reading
 from fastsvm.io._svmlight import Lines, parse_blocks
 from fastsvm.io._table import CHUNK_CELLS, read_chunks, read_table
@@ -151,28 +149,3 @@ def _kernel_columns(name: str, lines: Lines, model: Any) -> Array:
             f"1 to {size}."
         )
     return np.reshape(lines.values[kept], (-1, size))
-
-
-def read_model(path: str) -> Any:
-    with reading(path) as stream:
-        is_ours = stream.head.startswith(b"PK")
-        model = read_archive(stream.for_seeking(), stream.name) if is_ours else read_libsvm_model(stream)
-    if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
-        raise ValueError(f"{stream.name} holds a search that was run with refit=False, so it has no model.")
-    return model._predictor()
-
-
-def require_apart(flag: str, path: str | None, model: str) -> None:
-    if path is not None and os.path.realpath(path) == os.path.realpath(model):
-        raise ValueError(f"{flag} needs a file of its own, but {model} is where the model goes.")
-
-
-def require_writable(output: str, *inputs: str | None) -> None:
-    """Before the work, not after it."""
-    for path in inputs:
-        source = "/dev/stdin" if path == "-" else path
-        if source and os.path.isfile(output) and os.path.exists(source) and os.path.samefile(source, output):
-            raise ValueError(f"{output} is also an input, and would be overwritten. Choose another name.")
-    folder = os.path.dirname(os.path.realpath(output))
-    if os.path.isdir(output) or not (os.path.exists(output) or os.access(folder, os.W_OK | os.X_OK)):
-        raise ValueError(f"{output} cannot be written: it is a folder, or its folder is missing or read-only.")

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from fastsvm._cli.estimates import chance_of_normal
-from fastsvm._cli.files import read_model, read_test_data, require_writable
+from fastsvm._cli.files import read_test_data
+from fastsvm._cli.paths import read_model, require_writable
 from fastsvm._cli.results import Score, laplace_lines, show
 from fastsvm._estimators.intake import has_probabilities, intake_of, vote_order
 from fastsvm._files import replacing

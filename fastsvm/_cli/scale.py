@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._cli.files import is_table, read_lines, require_rows, require_writable
+from fastsvm._cli.files import is_table, read_lines, require_rows
+from fastsvm._cli.paths import require_writable
 from fastsvm._core.svmlight import format_number, format_rows
 from fastsvm._errors import warn
 from fastsvm._files import replacing

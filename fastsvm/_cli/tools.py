@@ -10,7 +10,8 @@ import numpy as np
 
 import fastsvm
 import fastsvm.plot as pictures
-from fastsvm._cli.files import read_model, read_test_data, require_writable
+from fastsvm._cli.files import read_test_data
+from fastsvm._cli.paths import read_model, require_writable
 from fastsvm._cli.results import show
 from fastsvm._estimators.intake import has_probabilities, intake_of
 from fastsvm._extras import optional

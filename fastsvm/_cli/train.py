@@ -10,7 +10,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._cli.estimates import cross_validate, density_marks, laplace_scale
-from fastsvm._cli.files import read_training_data, require_apart, require_writable
+from fastsvm._cli.files import read_training_data
 from fastsvm._cli.models import (
     Outline,
     as_labels,
@@ -20,6 +20,7 @@ from fastsvm._cli.models import (
     require_no_stray_index,
     scaling,
 )
+from fastsvm._cli.paths import require_apart, require_writable
 from fastsvm._cli.results import Score, laplace_lines, show
 from fastsvm._estimators.intake import Intake, rescale
 from fastsvm._solve.pairs import columns_in_order

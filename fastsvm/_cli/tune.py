@@ -9,8 +9,8 @@ import numpy as np
 
 import fastsvm
 from fastsvm._cli.estimates import shuffled_folds
-from fastsvm._cli.files import require_writable
 from fastsvm._cli.models import explain_flags, make_model
+from fastsvm._cli.paths import require_writable
 from fastsvm._cli.results import show
 from fastsvm._cli.train import destination, fit_and_write, load
 from fastsvm._estimators.base import defaults_of
