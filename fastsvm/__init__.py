@@ -1,5 +1,6 @@
 """Exact support vector machines on SIMD tiles and threads, with scikit-learn's interface."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -18,12 +19,16 @@ __all__ = [
     "NystroemSVR",
     "OneClassSVM",
     "SGDClassifier",
+    "SGDOneClassSVM",
     "SGDRegressor",
     "l1_min_c",
     "load",
     "save",
     "show_config",
 ]
+
+# Read once, as OpenMP does: Dask's LocalCluster sets it for its workers, and leaves it set while it is open.
+_OMP_NUM_THREADS = os.environ.get("OMP_NUM_THREADS", "")
 
 # Each name's module is loaded when the name is first used, which keeps the import quick.
 _NAMES = {
@@ -32,6 +37,7 @@ _NAMES = {
     "_estimators.kernel_sgd": ["KernelSGDClassifier"],
     "_estimators.linear": ["LinearSVC", "LinearSVR", "l1_min_c"],
     "_estimators.sgd": ["SGDClassifier", "SGDRegressor"],
+    "_estimators.sgd_outliers": ["SGDOneClassSVM"],
     "_estimators.outliers": ["OneClassSVM"],
     "_estimators.regressors": ["SVR", "NuSVR"],
     "_estimators.nystroem": ["NystroemSVC", "NystroemSVR"],
@@ -51,6 +57,7 @@ if TYPE_CHECKING:
     from fastsvm._estimators.regressors import SVR, NuSVR
     from fastsvm._estimators.search import SVCCV, SVRCV
     from fastsvm._estimators.sgd import SGDClassifier, SGDRegressor
+    from fastsvm._estimators.sgd_outliers import SGDOneClassSVM
     from fastsvm._model_file import load, save
 else:
 

@@ -1,14 +1,16 @@
-"""What this machine offers: an instruction set and some cores. Read afresh at each use."""
+"""What this machine offers: an instruction set and some cores."""
 
 from __future__ import annotations
 
 import math
 import os
 
+import fastsvm
 from fastsvm._core import simd
 
 CGROUPS = "/sys/fs/cgroup"
 MEMBERSHIP = "/proc/self/cgroup"
+MOST_THREADS = 4096
 
 
 def instruction_set() -> str:
@@ -22,14 +24,14 @@ def instruction_set() -> str:
 
 def thread_count(n_jobs: int | None) -> int:
     """As in joblib, -1 is all the cores, -2 all but one, and so on."""
-    if n_jobs is not None and n_jobs > 0:
+    if n_jobs is not None and 0 < n_jobs <= MOST_THREADS:
         return int(n_jobs)
-    return max(1, usable_cores() + 1 + int(n_jobs or -1))
+    return max(1, usable_cores() + 1 + min(int(n_jobs or -1), -1))
 
 
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    asked = fastsvm._OMP_NUM_THREADS.split(",")[0].strip()
     if asked.isdecimal() and int(asked) > 0:
         cores = min(cores, int(asked))
     return min([cores, *_cgroup_quotas()]) if cores > 1 else 1
@@ -59,8 +61,6 @@ def _read(path: str) -> str:
 
 def show_config() -> None:
     """Print the version, and the instruction set and thread count that a fit would use now."""
-    from fastsvm import __version__
-
-    print(f"fastsvm {__version__}")
+    print(f"fastsvm {fastsvm.__version__}")
     print(f"instruction set: {instruction_set()} (this CPU runs {', '.join(simd.supported())})")
     print(f"threads: {thread_count(None)}")

@@ -25,8 +25,13 @@ class DataConversionWarning(UserWarning):
     """An input was reshaped."""
 
 
+class UndefinedMetricWarning(UserWarning):
+    """A score has no value on these rows."""
+
+
 def as_in_sklearn(kind: type[Problem]) -> type[Problem]:
-    return getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, kind)
+    home = "sklearn.utils._param_validation" if kind is InvalidParameterError else "sklearn.exceptions"
+    return getattr(sys.modules.get(home), kind.__name__, kind)
 
 
 def warn(message: str, kind: type[Warning] = UserWarning) -> None:

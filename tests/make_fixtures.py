@@ -31,6 +31,7 @@ CASES = {
     "linear_svr": ("LinearSVR", {"fit_intercept": False}, X, TARGETS),
     "sgd_classifier": ("SGDClassifier", {"loss": "log_loss", "penalty": "l1", "random_state": 0}, X, LABELS),
     "sgd_regressor": ("SGDRegressor", {"average": True, "random_state": 0}, X, TARGETS),
+    "sgd_one_class_svm": ("SGDOneClassSVM", {"nu": 0.3, "average": True, "random_state": 0}, X + 1, TARGETS),
     "kernel_sgd_classifier": ("KernelSGDClassifier", {"budget": 20, "random_state": 0}, X, LABELS),
     "nystroem_svc": ("NystroemSVC", {"n_components": 8, "probability": True, "random_state": 0}, FRAME, LABELS),
     "nystroem_svr": ("NystroemSVR", {"n_components": 8, "kernel": "poly"}, sparse.csr_array(X), TARGETS),

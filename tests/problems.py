@@ -14,6 +14,7 @@ from fastsvm import (
     NystroemSVR,
     OneClassSVM,
     SGDClassifier,
+    SGDOneClassSVM,
     SGDRegressor,
 )
 from tests.reference import dense, judge
@@ -26,7 +27,16 @@ KERNELS = {
 }
 CONVEX = ["linear", "poly", "rbf"]
 FAMILY = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
-OTHERS = [LinearSVC, LinearSVR, SGDClassifier, SGDRegressor, KernelSGDClassifier, NystroemSVC, NystroemSVR]
+OTHERS = [
+    LinearSVC,
+    LinearSVR,
+    SGDClassifier,
+    SGDRegressor,
+    KernelSGDClassifier,
+    NystroemSVC,
+    NystroemSVR,
+    SGDOneClassSVM,
+]
 
 
 def blobs(rows=200, features=5, classes=2, spread=1.0, seed=0):

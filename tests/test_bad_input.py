@@ -60,7 +60,7 @@ def test_bad_x(kind, bad, message):
         (y[1:], "inconsistent numbers of samples: 20 and 19"),
         (np.c_[y, y], "y should be a 1d array"),
         (0 * y, "y has 1 class"),
-        (y + 0.5, "y is continuous.*SVR"),
+        (y + 0.5, "Unknown label type: continuous.*SVR"),
         (spoil(y, 3, np.nan), "y contains NaN"),
         (spoil(y.astype(str), 3, np.nan, object), "y contains NaN"),
         (spoil(y, 3, None, object), "y contains None"),
@@ -75,13 +75,12 @@ def test_bad_y(bad, message):
 @pytest.mark.parametrize(
     ("weights", "class_weight", "message"),
     [
-        (np.ones(19), None, "sample_weight has shape"),
-        (np.zeros(20), None, "Every weight in sample_weight is zero"),
-        (spoil(np.ones(20), 5, -1), None, r"sample_weight has a negative value \(row 5\)"),
+        (np.ones(19), None, "sample_weight and X have incompatible shapes"),
+        (np.zeros(20), None, "all samples have zero or negative weights"),
         (spoil(np.ones(20), 5, np.nan), None, "sample_weight contains NaN"),
         (y, None, "leave 1 class"),
         (None, {0: 0}, "leave 1 class"),
-        (None, {0: -1}, r"class_weight\[0\] is -1"),
+        (None, {0: np.nan}, "class_weight must give each class one finite number"),
         (None, {"0": 2}, "not in class_weight"),
         (np.full(20, 1e300), {0: 1e300}, "overflows"),
     ],
@@ -107,7 +106,7 @@ BAD_PARAMETERS = {
     "decision_function_shape": ["ova"],
     "break_ties": [None],
     "random_state": [-1, "seed"],
-    "n_jobs": [0, 1.5, 10**9],
+    "n_jobs": [1.5],
     "max_time": [0, np.nan],
     "callback": [3],
     "checkpoint": [3, ""],
@@ -115,8 +114,10 @@ BAD_PARAMETERS = {
     "warm_start": [1],
     **{name: ["yes"] for name in ("dual", "fit_intercept", "penalize_intercept", "shuffle", "early_stopping")},
     **{name: ["other"] for name in ("loss", "penalty", "multi_class", "learning_rate")},
-    **{name: [-1, np.inf] for name in ("intercept_scaling", "alpha", "l1_ratio", "eta0", "power_t")},
-    **{name: [0, 1.5] for name in ("validation_fraction", "n_iter_no_change", "average", "batch_size", "budget")},
+    **{name: [-1, np.inf] for name in ("intercept_scaling", "alpha", "l1_ratio", "eta0")},
+    "power_t": [np.inf],
+    **{name: [0, 1.5] for name in ("validation_fraction", "n_iter_no_change", "batch_size", "budget")},
+    "average": [-1, 1.5],
     "nu": [0, 1.1],
     "epsilon": [-1, np.inf],
 }
@@ -128,6 +129,12 @@ def test_bad_parameters(kind, name):
         with pytest.raises(ValueError, match=f"The '{name}' parameter of {kind.__name__} must be") as caught:
             kind(**{name: value}).fit(X, y)
         assert isinstance(caught.value, TypeError)
+
+
+@pytest.mark.parametrize("n_jobs", [0, 10**9])
+def test_a_thread_count_out_of_range(n_jobs):
+    with pytest.raises(ValueError, match="'n_jobs' parameter of SVC"):
+        SVC(n_jobs=n_jobs).fit(X, y)
 
 
 @pytest.mark.parametrize(("bad", "message"), [(spoil(y, 3, np.inf), "y contains inf"), (["a"] * 20, "y must be")])

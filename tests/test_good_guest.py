@@ -90,12 +90,23 @@ def test_a_read_only_memmap_is_neither_changed_nor_copied(tmp_path):
     assert peak < mapped.nbytes
 
 
-def test_show_config(isa, capsys, monkeypatch):
+def test_show_config(isa, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    fastsvm.show_config()
-    out = capsys.readouterr().out
+    out = run_python("import fastsvm; fastsvm.show_config()")
     assert f"instruction set: {isa} " in out
-    assert "threads: 1\n" in out
+    assert out.endswith("threads: 1")
+
+
+def test_omp_num_threads_is_read_once(monkeypatch):
+    """Dask's LocalCluster sets it while it is open."""
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    code = """if True:
+        import os, fastsvm
+        os.sched_getaffinity, os.environ["OMP_NUM_THREADS"] = lambda _: range(8), "1"
+        from fastsvm import _config
+        _config.MEMBERSHIP = os.devnull
+        fastsvm.show_config()"""
+    assert run_python(code).endswith("threads: 8")
 
 
 def test_an_unknown_instruction_set_is_refused(monkeypatch):
@@ -119,5 +130,5 @@ def test_threads_follow_the_cgroup_quota(tmp_path, monkeypatch, membership, file
     monkeypatch.setattr(_config, "CGROUPS", str(tmp_path))
     monkeypatch.setattr(_config, "MEMBERSHIP", str(tmp_path / "membership"))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(fastsvm, "_OMP_NUM_THREADS", "")
     assert [_config.thread_count(n_jobs) for n_jobs in (None, -1, -2, -99, 20)] == [cores, cores, cores - 1, 1, 20]

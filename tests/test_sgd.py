@@ -1,6 +1,7 @@
-"""SGDClassifier, SGDRegressor and KernelSGDClassifier."""
+"""The SGD estimators."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -8,13 +9,14 @@ from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import SVC, KernelSGDClassifier, SGDClassifier, SGDRegressor
+from fastsvm import SVC, KernelSGDClassifier, OneClassSVM, SGDClassifier, SGDOneClassSVM, SGDRegressor
 from tests.linear_reference import sgd_objective
 from tests.problems import KERNELS, assert_alike, blobs, outputs, task
 from tests.reference import kernel_matrix
 
 IN_ORDER = {"shuffle": False, "max_iter": 3, "tol": None}
-ALL = [SGDClassifier, SGDRegressor, KernelSGDClassifier]
+ALL = [SGDClassifier, SGDRegressor, KernelSGDClassifier, SGDOneClassSVM]
+NAMESAKES = [SGDClassifier, SGDRegressor, SGDOneClassSVM]
 ERROR_LOSSES = ["squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive"]
 
 
@@ -23,14 +25,14 @@ def assert_steps_like_scikit_learn(kind, params, X, y):
     ours, theirs = (
         make(**params).fit(X, y, sample_weight=weights) for make in (kind, getattr(linear_model, kind.__name__))
     )
-    for name in ("coef_", "intercept_", "t_", "n_iter_"):
+    for name in ("coef_", "offset_" if kind is SGDOneClassSVM else "intercept_", "t_", "n_iter_"):
         assert_alike(getattr(ours, name), getattr(theirs, name), rtol=1e-7, atol=1e-9)
     assert hasattr(ours, "predict_proba") == hasattr(theirs, "predict_proba")
     if hasattr(ours, "predict_proba"):
         np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)
 
 
-@pytest.mark.parametrize("kind", ALL[:2])
+@pytest.mark.parametrize("kind", NAMESAKES)
 def test_parameters_and_defaults(kind):
     assert getattr(linear_model, kind.__name__)().get_params().items() <= kind().get_params().items()
 
@@ -82,7 +84,8 @@ def test_early_stopping_holds_rows_out(kind):
     assert 3 < model.n_iter_ == len(model.loss_curve_) < 50
     assert model.t_ == 1 + 800 * model.n_iter_
     with pytest.raises(ValueError, match="early_stopping"):
-        model.partial_fit(X, y)
+        kind(early_stopping=True).partial_fit(X, y)
+    assert model.t_ + 800 == model.partial_fit(X, y).t_
 
 
 @pytest.mark.parametrize(
@@ -143,16 +146,19 @@ def test_a_budget_caps_the_support_vectors(name, container):
     ("kind", "params"),
     [
         *[(kind, p) for kind in ALL[:2] for p in ({}, {"average": 50}, {"penalty": "elasticnet", "batch_size": 10})],
+        (SGDOneClassSVM, {}),
+        (SGDOneClassSVM, {"average": 50, "batch_size": 10}),
         (KernelSGDClassifier, {"gamma": 0.3}),
         (KernelSGDClassifier, {"gamma": 0.3, "loss": "log_loss", "batch_size": 10}),
     ],
 )
 def test_partial_fit_over_chunks_is_one_pass(kind, params, container):
     X, y = task(kind, 400)
-    X, params = container(X * (X > 0)), params | {"shuffle": False, "max_iter": 1, "tol": None, "alpha": 0.003}
+    X, params = container(X * (X > 0)), params | {"shuffle": False, "max_iter": 1, "tol": None}
+    params |= {} if kind is SGDOneClassSVM else {"alpha": 0.003}
     whole, streamed = kind(**params).fit(X, y), kind(**params)
     for rows in (slice(0, 10), slice(10, 20), slice(20, 330), slice(330, None)):
-        streamed.partial_fit(X[rows], y[rows], **({} if kind is SGDRegressor else {"classes": {2, 0, 1}}))
+        streamed.partial_fit(X[rows], y[rows], **({"classes": {2, 0, 1}} if hasattr(whole, "classes_") else {}))
         streamed = pickle.loads(pickle.dumps(streamed))
     np.testing.assert_allclose(outputs(streamed, X), outputs(whole, X), atol=1e-9)
     assert (streamed.t_, len(streamed.loss_curve_)) == (whole.t_, 4)
@@ -180,11 +186,79 @@ def test_misuse_of_partial_fit_loses_nothing(kind):
     "model",
     [SGDRegressor(), SGDClassifier("squared_hinge"), KernelSGDClassifier("squared_error", kernel="linear")],
 )
-@pytest.mark.parametrize("scale", [1e4, 1e200])
-def test_divergence_advises_scaling(model, scale):
+def test_divergence_warns_until_the_weights_overflow(model):
     X, y = blobs()
-    with pytest.raises(ValueError, match=r"diverged.*Scale the features"):
-        model.fit(X * scale, y)
+    with pytest.warns(ConvergenceWarning, match="diverging.*Scale the features"):
+        assert np.isfinite(outputs(model.set_params(tol=None, max_iter=3).fit(X * 1e4, y), X)).all()
+    with pytest.raises(ValueError, match=r"under-/overflow.*diverged.*Scale the features"):
+        model.fit(X * 1e305, y)
+
+
+@pytest.mark.parametrize("kind", NAMESAKES)
+def test_raw_timestamps_give_scikit_learns_model_and_a_warning(kind):
+    X, y = task(kind)
+    with pytest.warns(ConvergenceWarning, match="diverging"):
+        assert_steps_like_scikit_learn(kind, IN_ORDER, X * [1e5, 1, 1, 1, 1] + [1.7e9, 0, 0, 0, 0], y)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"nu": 0.05, "average": 30},
+        {"nu": 1, "learning_rate": "constant", "fit_intercept": False},
+        {"learning_rate": "invscaling", "eta0": 0.3, "average": True},
+    ],
+)
+def test_one_class_takes_scikit_learns_steps(params, container):
+    X, y = task(SGDOneClassSVM, 90, 9)
+    assert_steps_like_scikit_learn(SGDOneClassSVM, IN_ORDER | params, container(X * (X > 0)), y)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("learning_rate", ["optimal", "adaptive"])
+def test_one_class_stops_starts_and_answers_as_in_scikit_learn(learning_rate, dtype):
+    X, params = (blobs(200)[0] + 2).astype(dtype), {"shuffle": False, "learning_rate": learning_rate, "nu": 0.2}
+    ours, theirs = (
+        make(**params).fit(X, coef_init=np.full(5, 0.5), offset_init=2.0)
+        for make in (SGDOneClassSVM, linear_model.SGDOneClassSVM)
+    )
+    assert ours.n_iter_ == theirs.n_iter_
+    for method in ("decision_function", "score_samples"):
+        np.testing.assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=2e-3)
+    assert_alike(ours.predict(3 * X - 4), theirs.predict(3 * X - 4))
+
+
+def test_one_class_approaches_the_exact_model():
+    X, nu = blobs(400)[0] + 2, 0.2
+    exact = OneClassSVM(kernel="linear", nu=nu, tol=1e-8).fit(X)
+    model = SGDOneClassSVM(nu, max_iter=1000, tol=None, average=200_000, random_state=0)
+    assert (model.fit_predict(X) < 0).mean() == pytest.approx(nu, abs=0.02)
+    np.testing.assert_allclose(model.decision_function(X), exact.decision_function(X) / (nu * 400), atol=0.1)
+
+
+def wide_rows(classes):
+    rng = np.random.default_rng(0)
+    y, rows = np.arange(3000) % classes, np.arange(30_000) // 10
+    columns = np.where(np.arange(30_000) % 10, rng.integers(200_000, size=30_000), y[rows]).astype(np.int32)
+    return sparse.csr_matrix((rng.random(30_000), (rows, columns)), (3000, 200_000)), y
+
+
+@pytest.mark.parametrize("params", [{}, {"learning_rate": "adaptive"}, {"early_stopping": True}])
+def test_a_wide_model_is_held_once(params):
+    X, y = wide_rows(20)
+    tracemalloc.start()
+    model = SGDClassifier(**params, n_jobs=2, random_state=0).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < model.coef_.nbytes + 3e6
+
+
+@pytest.mark.parametrize("params", [{}, {"learning_rate": "adaptive"}, {"average": True}, {"penalty": "l1"}])
+def test_threads_that_share_a_wide_model_take_scikit_learns_steps(params, monkeypatch):
+    monkeypatch.setattr("fastsvm._solve.linear.descent.SERIAL_PRODUCTS", 0)
+    assert_steps_like_scikit_learn(SGDClassifier, IN_ORDER | params | {"n_jobs": 2}, *wide_rows(5))
 
 
 @pytest.mark.parametrize("kind", ALL)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastsvm
-from fastsvm._errors import InvalidParameterError, warn
+from fastsvm._errors import warn
 from fastsvm._estimators.classifiers import MOST_CLASSES
 from fastsvm._estimators.intake import Intake
 from fastsvm._types import Array, Floats
@@ -160,7 +160,7 @@ def explain_flags(model: Any) -> None:
     for name in model.get_params(deep=False):
         try:
             model._checked(name)
-        except InvalidParameterError as error:
+        except ValueError as error:
             raise ValueError(f"{FLAGS.get(name, '--' + name.replace('_', '-'))}: {error}") from None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import math
 import time
@@ -13,19 +14,21 @@ import numpy as np
 
 import fastsvm
 from fastsvm._config import thread_count
-from fastsvm._errors import NotFittedError, as_in_sklearn
-from fastsvm._estimators.inputs import as_matrix, as_targets, as_vector, as_weights
+from fastsvm._errors import NotFittedError, UndefinedMetricWarning, as_in_sklearn, warn
+from fastsvm._estimators.inputs import as_matrix, as_signed_weights, as_targets, as_vector, require_some_weight
 from fastsvm._estimators.intake import check_intake, intake_of, rescale
 from fastsvm._estimators.names import describe_names, feature_names, require_same_names
 from fastsvm._estimators.parameters import RULES, Rule, check_parameter
 from fastsvm._estimators.routing import RequestsMetadata
 from fastsvm._estimators.state import Fields, restore_state, take_state
 from fastsvm._solve.settings import Settings
-from fastsvm._types import Array, Data
+from fastsvm._types import Array, Data, Floats
 
 SERIAL_VALUES = 1024
 # A fit sets these only sometimes, so it drops the last fit's.
 OPTIONAL_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_intake_", "best_estimator_", "refit_time_")
+# What a clone keeps besides the parameters. The last two belong to scikit-learn's mix-ins.
+CLONED_SETTINGS = ("_requests", "_metadata_request", "_sklearn_output_config")
 
 
 def defaults_of(kind: type[Estimator]) -> dict[str, Any]:
@@ -47,8 +50,9 @@ class Estimator(RequestsMetadata):
     n_features_in_: int
     feature_names_in_: Array
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **options: Any) -> None:
         """Pickles name a class by its module, and only the public one is a promise."""
+        super().__init_subclass__(**options)
         if cls.__module__.startswith("fastsvm._") and cls.__name__ in fastsvm.__all__:
             cls.__module__ = "fastsvm"
 
@@ -86,7 +90,7 @@ class Estimator(RequestsMetadata):
         # A parameter that was added after the state was taken gets its default.
         defaults = {name: x for name, x in defaults_of(type(self)).items() if x is not inspect.Parameter.empty}
         self.__dict__ = defaults | restore_state(state)
-        if self._is_fitted:
+        if vars(self).get("_is_fitted"):
             self._cached = {}
             self._check_model(Fields(vars(self)))
 
@@ -94,8 +98,7 @@ class Estimator(RequestsMetadata):
         from sklearn.base import clone
 
         twin = type(self)(**{name: clone(value, safe=False) for name, value in self.get_params(deep=False).items()})
-        if self._requests:
-            twin._requests = self._requests
+        vars(twin).update({name: copy.copy(vars(self)[name]) for name in CLONED_SETTINGS if name in vars(self)})
         return twin
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -104,14 +107,24 @@ class Estimator(RequestsMetadata):
     def __sklearn_tags__(self) -> Any:
         from sklearn import utils
 
-        kind = self._estimator_type
-        return utils.Tags(
-            estimator_type=kind,
-            target_tags=utils.TargetTags(required=kind != "outlier_detector"),
-            classifier_tags=utils.ClassifierTags() if kind == "classifier" else None,
-            regressor_tags=utils.RegressorTags() if kind == "regressor" else None,
-            input_tags=utils.InputTags(sparse=True),
-        )
+        try:
+            tags = super().__sklearn_tags__()  # type: ignore[misc]
+        except AttributeError:  # no BaseEstimator is mixed in behind us
+            tags = utils.Tags(None, utils.TargetTags(required=False))
+            tags.transformer_tags = utils.TransformerTags() if hasattr(self, "transform") else None
+        tags.estimator_type = kind = self._estimator_type
+        tags.target_tags.required = kind != "outlier_detector"
+        tags.classifier_tags = utils.ClassifierTags() if kind == "classifier" else None
+        tags.regressor_tags = utils.RegressorTags() if kind == "regressor" else None
+        tags.input_tags.pairwise, tags.input_tags.sparse = self._is_pairwise(), not self._is_pairwise()
+        return tags
+
+    def _more_tags(self) -> dict[str, bool]:
+        """The tags of scikit-learn before 1.6."""
+        return {"pairwise": self._is_pairwise(), "requires_y": self._estimator_type != "outlier_detector"}
+
+    def _is_pairwise(self) -> bool:
+        return bool(getattr(self, "kernel", None) == "precomputed")
 
     def _predictor(self) -> Any:
         """The model that this one predicts with. Whatever reads a model's insides asks for it."""
@@ -151,7 +164,7 @@ class Estimator(RequestsMetadata):
         """Raise unless the fitted attributes agree with each other. Native code relies on that."""
         if "_intake_" in fields:
             check_intake(fields)
-        if "feature_names_in_" in fields:
+        if fields.attributes.get("feature_names_in_") is not None:  # shap sets it to None
             fields.array("feature_names_in_", "O", fields.count("n_features_in_"))
 
     def _require_fitted(self) -> None:
@@ -204,8 +217,10 @@ class Classifier(Scored):
         predicted, y, sample_weight = self._to_score(X, y, sample_weight)
         truth = as_vector(y, len(predicted))
         if isinstance(truth[0], str) != isinstance(predicted[0], str):
-            raise ValueError("Labels in y and classes_ mix strings and numbers. Pass y in the type that fit saw.")
-        return float(np.average(predicted == truth, weights=as_weights(sample_weight, len(truth))))
+            raise ValueError(
+                "Mix of label input types: y and classes_ mix strings and numbers. Pass y in the type that fit saw."
+            )
+        return float(np.average(predicted == truth, weights=_score_weights(sample_weight, len(truth))))
 
 
 class Regressor(Scored):
@@ -214,12 +229,17 @@ class Regressor(Scored):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared: the weighted share of the variance of y that the predictions explain."""
         predicted, y, sample_weight = self._to_score(X, y, sample_weight)
-        truth, weights = as_targets(y, len(predicted)), as_weights(sample_weight, len(predicted))
+        truth, weights = as_targets(y, len(predicted)), _score_weights(sample_weight, len(predicted))
         residual = np.average((truth - predicted) ** 2, weights=weights)
         variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
         if len(truth) < 2:
-            return float("nan")
+            warn("R^2 score is not well-defined for one row, so it is NaN.", UndefinedMetricWarning)
+            return math.nan
         return float(1 - residual / variance) if variance else float(residual == 0)
+
+
+def _score_weights(sample_weight: Any, rows: int) -> Floats:
+    return require_some_weight(as_signed_weights(sample_weight, rows))
 
 
 class only_if:
@@ -234,6 +254,11 @@ class only_if:
 
     def __get__(self, estimator: Any, owner: type) -> Callable[..., Array]:
         if estimator is not None:
-            self.check(estimator)
+            try:
+                self.check(estimator)
+            except AttributeError as error:
+                raise AttributeError(
+                    f"This {owner.__name__!r} has no attribute {self.method.__name__!r}: {error}"
+                ) from None
         bound: Callable[..., Array] = self.method.__get__(estimator, owner)
         return bound

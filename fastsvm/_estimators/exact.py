@@ -16,10 +16,10 @@ from fastsvm._estimators.calibrated import (
     wants_probability,
     warn_unless_folds_converged,
 )
-from fastsvm._estimators.inputs import as_costs, as_matrix, as_targets, as_weights
+from fastsvm._estimators.inputs import as_costs, as_matrix, as_signed_weights, as_targets, as_weights
 from fastsvm._estimators.labels import encode_labels, weigh_classes, weigh_rows
 from fastsvm._estimators.linear_model import NEVER, OneVsRest, normalise_chances, sigmoid
-from fastsvm._estimators.parameters import POSITIVE, RULES, Rule, as_generator, one_of, whole
+from fastsvm._estimators.parameters import NOT_NEGATIVE_WHOLE, POSITIVE, RULES, Rule, as_generator, one_of
 from fastsvm._estimators.state import Fields
 from fastsvm._solve.lanes import map_in_lanes
 from fastsvm._solve.linear.classes import Classes, Outcome
@@ -31,7 +31,7 @@ from fastsvm._solve.report import Report, warn_unless_converged
 from fastsvm._solve.settings import Settings
 from fastsvm._types import Array, Data, Floats
 
-LINEAR_RULES = RULES | {"C": POSITIVE, "max_iter": whole("a whole number that is 0 or more", lambda value: value >= 0)}
+LINEAR_RULES = RULES | {"C": POSITIVE, "max_iter": NOT_NEGATIVE_WHOLE}
 
 
 class Setup(NamedTuple):
@@ -92,8 +92,8 @@ class ExactClassifier(OneVsRest, ExactModel):
         """Train on the rows of X. `sample_weight` multiplies each row's cost."""
         settings, matrix = self._begin(X), as_matrix(X)
         names, labels = encode_labels(y, matrix.shape[0])
-        weights = as_weights(sample_weight, len(labels))
-        class_weight = weigh_classes(self.class_weight, names, labels, weights)
+        weights = as_weights(signed := as_signed_weights(sample_weight, len(labels)), len(labels))
+        class_weight = weigh_classes(self.class_weight, names, labels, signed)
         own_costs, costs = as_costs(self.C, weigh_rows(weights, class_weight, labels)), as_costs(self.C, weights)
         setup = self._set_up(matrix, labels, own_costs, settings)
         seed = int(as_generator(self.random_state).integers(2**63)) if wants_probability(self) else None

@@ -150,26 +150,43 @@ def as_vector(y: Any, rows: int) -> Array:
 
 
 def as_weights(sample_weight: Any, rows: int, repeats: Floats | None = None) -> Floats:
+    """None is negative, and some are positive."""
     weights = as_some_weights(sample_weight, rows) * (1 if repeats is None else repeats)
+    return require_some_weight(weights, "" if repeats is None else " within one fold")
+
+
+def require_some_weight(weights: Floats, where: str = "") -> Floats:
     if not weights.any():
-        where = "" if repeats is None else " within one fold"
-        raise ValueError(f"Every weight in sample_weight is zero{where}. Give some rows a positive weight.")
+        raise ValueError(
+            f"Sample weights must contain at least one non-zero number, but all samples have zero or negative weights"
+            f"{where}. Give some rows a positive sample_weight."
+        )
     return weights
 
 
 def as_some_weights(sample_weight: Any, rows: int) -> Floats:
     """Of part of the data, so all may be zero."""
+    return without_negatives(as_signed_weights(sample_weight, rows), "sample_weight")
+
+
+def as_signed_weights(sample_weight: Any, rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(rows)
     weights = as_floats(sample_weight, "sample_weight").astype(np.float64)
-    if weights.ndim == 0:
-        weights = np.full(rows, weights)
+    if weights.shape in ((), (0,)):  # to scikit-learn's kernel estimators, an empty list is no weights
+        weights = np.full(rows, weights if weights.size else 1.0)
     if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but must have one weight per row: ({rows},).")
+        raise ValueError(
+            f"sample_weight and X have incompatible shapes: sample_weight.shape == {weights.shape}, expected ({rows},)."
+        )
     require_finite(weights, "sample_weight")
-    if weights.min() < 0:
-        raise ValueError(f"sample_weight has a negative value (row {weights.argmin()}). Weights must be 0 or more.")
     return weights
+
+
+def without_negatives(weights: Floats, name: str) -> Floats:
+    if weights.min(initial=0) < 0:
+        warn(f"{name} has negative values. They count as 0, so their rows are left out.")
+    return weights.clip(min=0)
 
 
 def as_costs(C: float, weights: Floats) -> Floats:

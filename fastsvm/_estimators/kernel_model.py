@@ -84,12 +84,6 @@ class KernelModel(Estimator):
         """Private in scikit-learn too, but the usual way to read what gamma="scale" came to."""
         return float(self._kernel["gamma"])
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = not tags.input_tags.pairwise
-        return tags
-
     def _vectors(self) -> Data:
         return self.support_vectors_
 

@@ -15,7 +15,7 @@ from fastsvm._estimators.linear_model import NEVER
 from fastsvm._estimators.parameters import NAMED_KERNELS, Rule, one_of
 from fastsvm._estimators.state import Fields
 from fastsvm._estimators.stochastic import SCHEDULES, SGD_RULES, StochasticClassifier
-from fastsvm._solve.epochs import Epochs, require_no_divergence, warn_if_diverging
+from fastsvm._solve.epochs import Epochs, require_finite_model, warn_if_diverging
 from fastsvm._solve.kernel import Embedding, Kernel
 from fastsvm._solve.kernel_descent import Expanding
 from fastsvm._solve.progress import Callback
@@ -128,7 +128,7 @@ class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
             with np.errstate(all="ignore"):
                 model.run_epoch(stepper, order, min(int(self.batch_size or len(rows)), len(rows)))
                 objectives = stepper.take_objectives() / len(rows) + self.alpha * model.squared_norms() / 2
-            require_no_divergence(stepper.peak, objectives, 1.0, len(epochs.curve) + 1)
+            require_finite_model(len(epochs.curve) + 1, objectives, stepper.intercept)
             epochs.finish(objectives.sum(keepdims=True))
 
     def _vectors(self) -> Data:

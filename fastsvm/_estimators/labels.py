@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from fastsvm._estimators.inputs import as_vector, require_finite
+from fastsvm._estimators.inputs import as_floats, as_vector, require_finite, without_negatives
 from fastsvm._types import Array, Floats, Indices
 
 SUSPICIOUS_CLASSES = 1000
@@ -56,9 +55,7 @@ def _require_discrete(y: Array) -> None:
     if y.dtype.kind == "f":
         require_finite(y, "y")
         if (y != np.floor(y)).any():
-            raise ValueError(
-                f"Unknown label type: y is continuous, and a classifier needs classes. {REGRESSION_ADVICE}"
-            )
+            raise ValueError(f"Unknown label type: continuous. A classifier needs classes. {REGRESSION_ADVICE}")
 
 
 def locate_labels(y: Any, rows: int, classes: Array) -> Indices:
@@ -67,36 +64,48 @@ def locate_labels(y: Any, rows: int, classes: Array) -> Indices:
     try:
         return np.fromiter(map(positions.__getitem__, as_vector(y, rows).tolist()), np.intp, rows)
     except KeyError as error:
-        raise ValueError(f"y has the label {error}, which is not one of the model's classes. Use only those.") from None
+        raise ValueError(
+            f"y has the label {error}, which is not one of the model's classes. Those must include all valid labels."
+        ) from None
 
 
 def weigh_classes(class_weight: Any, classes: Array, labels: Indices, counts: Floats | None = None) -> Floats:
     """`counts` says how many times each row counts towards "balanced"."""
+    return without_negatives(signed_class_weights(class_weight, classes, labels, counts), "class_weight")
+
+
+def signed_class_weights(class_weight: Any, classes: Array, labels: Indices, counts: Floats | None = None) -> Floats:
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str):  # "balanced"
         totals = np.bincount(labels, counts, len(classes))
         return np.asarray(totals.sum() / (len(classes) * np.where(totals > 0, totals, np.inf)), np.float64)
-    names = classes.tolist()
-    unknown, missing = [key for key in class_weight if key not in names], [c for c in names if c not in class_weight]
+    keys = [_key_of(label, name, class_weight) for label, name in zip(classes, classes.tolist(), strict=True)]
+    missing = [name for name, key in zip(classes.tolist(), keys, strict=True) if key is None]
+    unknown = list(class_weight.keys() - set(keys))
     if unknown and missing:  # extra keys alone are fine: a fold of the data may lack a class
-        raise ValueError(f"The classes {missing} are not in class_weight, whose keys {unknown} are not labels of y.")
-    weights = [class_weight.get(name, 1.0) for name in names]
-    for name, weight in zip(names, weights, strict=True):
-        if not (isinstance(weight, Real) and 0 <= float(weight) < math.inf):
-            raise ValueError(f"class_weight[{name!r}] is {weight!r}. It must be finite, and not negative.")
-    return np.array(weights, np.float64)
+        raise ValueError(f"The classes, {missing}, are not in class_weight, whose keys {unknown} are not labels of y.")
+    weights = as_floats([1.0 if key is None else class_weight[key] for key in keys], "class_weight").astype(np.float64)
+    if weights.size != len(keys) or not np.isfinite(weights).all():
+        raise ValueError(f"class_weight must give each class one finite number. Got {class_weight!r}.")
+    return weights.ravel()
+
+
+def _key_of(label: Any, name: Any, class_weight: Any) -> Any:
+    """As numpy or Python spells the label or, as scikit-learn also takes it, as the number that its text spells."""
+    number = int(name) if isinstance(name, str) and name.removeprefix("-").isdecimal() else name
+    return next((key for key in (name, label, number) if key in class_weight), None)
 
 
 def weigh_rows(sample_weight: Floats, class_weight: Floats, labels: Indices) -> Floats:
     with np.errstate(over="ignore"):
         weights = sample_weight * class_weight[labels]
-        if weights.sum() == math.inf:
+        if np.abs(weights).sum() == math.inf:
             raise ValueError("sample_weight times class_weight overflows float64. Bring them nearer to 1.")
-    left = np.count_nonzero(np.bincount(labels, weights > 0))
+    left = np.count_nonzero(np.bincount(labels, weights != 0))
     if left < 2:
         raise ValueError(
-            f"sample_weight and class_weight leave {left} class(es) with a weight above zero. "
-            "Give rows of at least two classes a positive weight."
+            f"sample_weight and class_weight leave {left} class(es) with a weight above zero, so all samples with "
+            "positive weights belong to the same class. Give rows of at least two classes a positive weight."
         )
     return weights

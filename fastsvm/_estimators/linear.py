@@ -51,7 +51,7 @@ class ExactLinearModel(LinearModel, ExactModel):
         coefficients, intercepts = self._coefficients()
         centred = np.where(intercepts > NEVER, intercepts + coefficients @ setup.centre, 0)
         constants = centred / (design.bias or math.inf)
-        duals = self._cached.get("duals", [None] * problems)
+        duals = vars(self).get("_cached", {}).get("duals", [None] * problems)
         return [Start(*start) for start in zip(np.c_[coefficients, constants], duals, strict=True)]
 
     def _model(self, X: Data, setup: Setup, W: Floats) -> dict[str, Any]:
@@ -110,7 +110,8 @@ class LinearSVC(LinearClassifier, ExactClassifier, ExactLinearModel):
             raise InvalidParameterError("multi_class='crammer_singer' needs penalize_intercept=True. Change either.")
         if not is_joint and (self.penalty, self.loss) == ("l1", "hinge"):
             raise InvalidParameterError(
-                "The combination of penalty='l1' and loss='hinge' is not supported. Use loss='squared_hinge'."
+                "Unsupported set of arguments: penalty='l1' and loss='hinge' is not supported. "
+                "Use loss='squared_hinge'."
             )
 
 

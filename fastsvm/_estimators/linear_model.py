@@ -20,6 +20,22 @@ class LinearModel(Estimator):
     intercept_: Any
     n_iter_: int
 
+    @property
+    def _is_fitted(self) -> bool:  # type: ignore[override]
+        """As in scikit-learn, setting `coef_` and its companions by hand makes a model."""
+        return vars(self).get("coef_") is not None
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features that `fit` saw, or else the width of a `coef_` that was set by hand."""
+        if "n_features_in_" not in vars(self) and not self._is_fitted:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'n_features_in_'")
+        return int(vars(self).get("n_features_in_") or np.shape(self.coef_)[-1])
+
+    @n_features_in_.setter
+    def n_features_in_(self, count: int) -> None:
+        vars(self)["n_features_in_"] = count
+
     def sparsify(self) -> Self:
         """Hold `coef_` as a sparse matrix, which is smaller after an L1 penalty."""
         self._require_fitted()
@@ -35,31 +51,34 @@ class LinearModel(Estimator):
     def _coefficients(self) -> tuple[Floats, Floats]:
         """As (problems, features) and (problems,). Read afresh each time, because users do assign to them."""
         coefficients = np.atleast_2d(to_dense(self.coef_))
-        if coefficients.shape != (shape := (self._problems(), self.n_features_in_)):
-            raise ValueError(f"coef_ has shape {coefficients.shape}, but the model needs {shape}.")
-        return coefficients, np.zeros(len(coefficients)) + self.intercept_
+        if coefficients.shape[1:] != (self.n_features_in_,) or not self._suits(len(coefficients)):
+            raise ValueError(f"coef_ has shape {coefficients.shape}, which does not suit the features or the classes.")
+        return coefficients, np.zeros(len(coefficients)) + np.ravel(self.intercept_)
 
-    def _problems(self) -> int:
-        return 1
+    def _suits(self, problems: int) -> bool:
+        return problems == 1
 
     def _has_shape(self, problems: int, features: int) -> bool:
-        return self._is_fitted and (self._problems(), self.n_features_in_) == (problems, features)
+        return self._is_fitted and self._coefficients()[0].shape == (problems, features)
 
     def _values(self, X: Any) -> Floats:
         """Shape (rows,) for one problem, and (rows, problems) for more."""
         X = self._as_query(X)
-        values = linear_values(X, *self._coefficients(), self._checked("n_jobs"))
+        coefficients, intercepts = self._coefficients()
+        values = linear_values(X, coefficients, intercepts, self._checked("n_jobs"))
+        with np.errstate(over="ignore"):
+            values = values.astype(np.result_type(X.dtype, coefficients.dtype), copy=False)
         if not all_finite(values):
-            raise overflow_error("X has values so large that the decision function overflows float64.")
-        values = values.astype(np.result_type(X.dtype, self.coef_.dtype), copy=False)
+            raise overflow_error(f"X has values so large that the decision function overflows {values.dtype}.")
         return values[:, 0] if values.shape[1] == 1 else values
 
     def _check_model(self, fields: Fields) -> None:
         super()._check_model(fields)
         fields.require(fields.count("n_features_in_") > 0, "there are no features")
-        fields.matrix("coef_", "if", *[None] * fields["coef_"].ndim)
-        fields.require(all(map(all_finite, self._coefficients())), "intercept_ is not finite")
-        fields.require(len(self._coefficients()[1]) == self._problems(), "intercept_ has the wrong length")
+        coefficients, intercepts = self._coefficients()
+        fields.require(coefficients.dtype.kind in "if" and all_finite(coefficients), "coef_ is not finite")
+        fields.require(all_finite(intercepts), "intercept_ is not finite")
+        fields.require(len(intercepts) == len(coefficients), "intercept_ has the wrong length")
 
 
 class OneVsRest(Classifier):
@@ -73,7 +92,7 @@ class OneVsRest(Classifier):
         return self._choose(self.decision_function(X))
 
     def _choose(self, values: Floats) -> Array:
-        return self.classes_.take((values > 0).astype(np.intp) if values.ndim == 1 else values.argmax(axis=1))
+        return np.take(self.classes_, (values > 0).astype(np.intp) if values.ndim == 1 else values.argmax(axis=1))
 
     def _problems(self) -> int:
         return 1 if len(self.classes_) == 2 else len(self.classes_)
@@ -84,6 +103,9 @@ class OneVsRest(Classifier):
 
 
 class LinearClassifier(OneVsRest, LinearModel):
+    def _suits(self, problems: int) -> bool:
+        return not hasattr(self, "classes_") or problems in (self._problems(), len(self.classes_))
+
     def decision_function(self, X: Any) -> Floats:
         """w.x + b. Shape (rows,) for two classes, and otherwise (rows, classes)."""
         return self._values(X)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._errors import InvalidParameterError
+from fastsvm._config import MOST_THREADS
+from fastsvm._errors import InvalidParameterError, as_in_sklearn
 
 
 class Rule(NamedTuple):
@@ -41,9 +42,11 @@ def one_of(*names: str) -> Rule:
 NONE = Rule("None", lambda value: value is None)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 FUNCTION = Rule("a function", callable)
+FINITE = real("a finite number", lambda value: abs(value) < math.inf)
 POSITIVE = real("a finite number above 0", lambda value: 0 < value < math.inf)
 NOT_NEGATIVE = real("a finite number that is 0 or more", lambda value: 0 <= value < math.inf)
 COUNT = whole("a whole number above 0", lambda value: value > 0)
+NOT_NEGATIVE_WHOLE = whole("a whole number that is 0 or more", lambda value: value >= 0)
 NAMED_KERNELS = one_of("linear", "poly", "rbf", "sigmoid")
 
 RULES: dict[str, Rule] = {
@@ -53,20 +56,21 @@ RULES: dict[str, Rule] = {
     "kernel": NAMED_KERNELS | one_of("precomputed") | FUNCTION,
     "degree": whole("a whole number from 0 to 2**31 - 1", lambda value: 0 <= value < 2**31),
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
-    "coef0": real("a finite number", lambda value: abs(value) < math.inf),
+    "coef0": FINITE,
     "shrinking": FLAG,
     "probability": FLAG | one_of("deprecated"),
     "tol": POSITIVE,
     "cache_size": real("a number of megabytes above 0", lambda value: value > 0),
     "class_weight": NONE | one_of("balanced") | Rule("a dict", lambda value: isinstance(value, Mapping)),
-    "verbose": FLAG | whole("a whole number that is 0 or more", lambda value: value >= 0),
+    "verbose": FLAG | NOT_NEGATIVE_WHOLE,
     "max_iter": whole("a whole number that is 0 or more, or -1 for no limit", lambda value: value >= -1),
     "decision_function_shape": one_of("ovr", "ovo"),
     "break_ties": FLAG,
     "random_state": NONE
     | whole("a whole number from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32)
     | Rule("a numpy RandomState", lambda value: isinstance(value, np.random.RandomState)),
-    "n_jobs": NONE | whole("a whole number other than 0, up to 4096", lambda value: value != 0 and value <= 4096),
+    "n_jobs": NONE
+    | whole(f"a whole number other than 0, up to {MOST_THREADS}", lambda value: value != 0 and value <= MOST_THREADS),
     "max_time": NONE | real("a number of seconds above 0", lambda value: value > 0),
     "fit_intercept": FLAG,
     "penalize_intercept": FLAG,
@@ -76,12 +80,12 @@ RULES: dict[str, Rule] = {
     "alpha": NOT_NEGATIVE,
     "l1_ratio": NONE | real("a number from 0 to 1", lambda value: 0 <= value <= 1),
     "shuffle": FLAG,
-    "eta0": POSITIVE,
-    "power_t": NOT_NEGATIVE,
+    "eta0": NOT_NEGATIVE,  # 0 was the default before scikit-learn 1.8
+    "power_t": FINITE,
     "early_stopping": FLAG,
     "validation_fraction": real("a number between 0 and 1", lambda value: 0 < value < 1),
     "n_iter_no_change": COUNT,
-    "average": FLAG | COUNT,
+    "average": FLAG | NOT_NEGATIVE_WHOLE,
     "batch_size": NONE | COUNT,
     "budget": NONE | COUNT,
     "warm_start": FLAG,
@@ -94,7 +98,7 @@ RULES: dict[str, Rule] = {
 def check_parameter(owner: str, name: str, value: Any, rule: Rule | None = None) -> Any:
     rule = rule or RULES[name]
     if not rule.accepts(value):
-        raise InvalidParameterError(
+        raise as_in_sklearn(InvalidParameterError)(
             f"The {name!r} parameter of {owner} must be {rule.description}. Got {value!r} instead."
         )
     return value

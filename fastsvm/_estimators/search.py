@@ -103,9 +103,6 @@ class KernelSearch(Scored):
         """By `best_estimator_`."""
         return np.asarray(self._predictor().predict(X))
 
-    def __sklearn_tags__(self) -> Any:
-        return self._make_model().__sklearn_tags__()
-
     def _make_model(self, **changes: Any) -> KernelModel:
         return self._kind(**{name: x for name, x in vars(self).items() if name in defaults_of(self._kind)} | changes)
 

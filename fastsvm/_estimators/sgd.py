@@ -9,7 +9,7 @@ import numpy as np
 
 from fastsvm._errors import InvalidParameterError
 from fastsvm._estimators.base import Regressor
-from fastsvm._estimators.inputs import as_floats, as_matrix, as_targets, as_weights, require_finite
+from fastsvm._estimators.inputs import as_floats, as_matrix, as_targets, require_finite
 from fastsvm._estimators.linear_model import NEVER, LinearClassifier, LinearModel
 from fastsvm._estimators.parameters import NONE, Rule, one_of
 from fastsvm._estimators.state import Fields
@@ -19,8 +19,9 @@ from fastsvm._estimators.stochastic import (
     SGD_RULES,
     StochasticClassifier,
     StochasticModel,
+    step_weights,
 )
-from fastsvm._solve.epochs import require_no_divergence, warn_if_diverging
+from fastsvm._solve.epochs import require_finite_model, warn_if_diverging
 from fastsvm._solve.linear.descent import Iterate, Lesson, descend
 from fastsvm._solve.linear.design import as_design
 from fastsvm._solve.progress import Callback
@@ -54,27 +55,30 @@ class LinearSGD(LinearModel, StochasticModel):
         extra: dict[str, Any],
         is_absent: Array | bool = False,
     ) -> Self:
-        t = self.t_ if goes_on else 1.0
+        t = float(getattr(self, "t_", 1.0)) if goes_on else 1.0
         rule, rng = self._linear_rule(matrix), self._generator(t)
         epochs, split = self._epochs(len(state.intercepts), settings), self._split(lesson, rng)
         average_from = float(self.average or math.inf)
         t, peak = descend(
             as_design(matrix), rule, lesson, state, t, average_from, epochs, split, rng if self.shuffle else None
         )
-        coefficients, intercepts, memory = _model_of(state, self.coef_.dtype if goes_on else matrix.dtype)
-        require_no_divergence(
-            peak, np.append(np.einsum("pf->p", coefficients), intercepts), lesson.scale, len(epochs.curve)
-        )
+        is_single = (self._coefficients()[0] if goes_on else matrix).dtype == np.float32
+        coefficients, intercepts, memory = _model_of(state, np.float32 if is_single else np.float64)
+        require_finite_model(len(epochs.curve), coefficients, intercepts)
         self._adopt(
             self._features_after(X, matrix, goes_on)
             | self._progress_attributes(epochs, t, goes_on)
-            | {"coef_": coefficients if extra else coefficients.ravel(), "_memory": memory}
-            | {"intercept_": np.where(is_absent, NEVER, intercepts).astype(intercepts.dtype)}
+            | self._hyperplanes(coefficients, np.where(is_absent, NEVER, intercepts).astype(intercepts.dtype))
             | extra
+            | {"_memory": memory}
         )
         warn_if_diverging(peak, lesson.scale)
         epochs.warn_if_cut_short()
         return self
+
+    def _hyperplanes(self, coefficients: Array, intercepts: Array) -> dict[str, Any]:
+        is_classifier = self._estimator_type == "classifier"
+        return {"coef_": coefficients if is_classifier else coefficients.ravel(), "intercept_": intercepts}
 
     def _penalty_shares(self) -> tuple[float, float]:
         if self.penalty != "elasticnet":
@@ -90,7 +94,7 @@ class LinearSGD(LinearModel, StochasticModel):
         return self._rule(*self._penalty_shares(), SPARSE_INTERCEPT_RATE if is_sparse(matrix) else 1.0)
 
     def _begin_chunk(self, X: Any) -> Settings:
-        if self.early_stopping:
+        if self.early_stopping and not self._is_fitted:
             raise InvalidParameterError("early_stopping should be False with partial_fit.")
         return super()._begin_chunk(X)
 
@@ -105,7 +109,8 @@ class LinearSGD(LinearModel, StochasticModel):
         is_held = np.diff(np.ceil(np.arange(len(rows) + 1) * float(self.validation_fraction))) > 0
         if is_held.all() or not lesson.weights[order[is_held]].any():
             raise ValueError(
-                "early_stopping leaves no rows to train on, or no weight to validate on. Change validation_fraction."
+                "early_stopping leaves an empty set to train on, or the weights of its validation set are all zero. "
+                "Change validation_fraction."
             )
         return np.sort(order[~is_held]), np.sort(order[is_held])
 
@@ -125,7 +130,10 @@ class LinearSGD(LinearModel, StochasticModel):
         if not self._is_fitted:
             return self._first_iterate(problems, features, None, None)
         coefficients, intercepts = self._coefficients()
-        return self._iterate(np.array(coefficients.T, np.float64, order="C"), intercepts, self._memory)
+        if len(coefficients) != problems:
+            raise ValueError(f"coef_ has {len(coefficients)} rows, but these classes need {problems}.")
+        weights = np.array(coefficients.T, np.float64, order="C")
+        return self._iterate(weights, intercepts, getattr(self, "_memory", {}))
 
     def _iterate(self, weights: Floats, intercepts: Floats, memory: dict[str, Any]) -> Iterate:
         fresh = Iterate(
@@ -146,7 +154,7 @@ class LinearSGD(LinearModel, StochasticModel):
         fields.require(memory.attributes.keys() <= set(Iterate._fields) and fields["t_"] >= 1, "_memory is malformed")
         for name in memory.attributes:
             by_feature = [self.n_features_in_] if name in ("weights", "weight_sums", "l1_taken") else []
-            memory.array(name, "f", *by_feature, self._problems())
+            memory.array(name, "f", *by_feature, len(self._coefficients()[1]))
 
 
 def _model_of(state: Iterate, dtype: Any) -> tuple[Array, Array, dict[str, Any]]:
@@ -156,7 +164,7 @@ def _model_of(state: Iterate, dtype: Any) -> tuple[Array, Array, dict[str, Any]]
     if state.weight_sums is not None:
         names += ["weights", "intercepts", "weight_sums", "intercept_sums", "averaged"]
         has_mean, steps = state.averaged > 0, state.averaged.clip(min=1)
-        weights = np.where(has_mean, state.weight_sums / steps, weights)
+        weights = np.divide(state.weight_sums, steps, out=weights.copy(), where=has_mean)
         intercepts = np.where(has_mean, state.intercept_sums / steps, intercepts)
     with np.errstate(over="ignore"):
         return weights.T.astype(dtype, copy=False), intercepts.astype(dtype), {n: getattr(state, n) for n in names}
@@ -272,4 +280,4 @@ class SGDRegressor(Regressor, LinearSGD):
 
 
 def _regression(matrix: Data, y: Any, sample_weight: Any) -> Lesson:
-    return Lesson(as_targets(y, matrix.shape[0]), as_weights(sample_weight, matrix.shape[0]))
+    return Lesson(as_targets(y, matrix.shape[0]), step_weights(sample_weight, matrix.shape[0]))

@@ -10,19 +10,19 @@ import numpy as np
 
 from fastsvm._core.losses import Loss
 from fastsvm._core.steps import Schedule
-from fastsvm._errors import InvalidParameterError
+from fastsvm._errors import InvalidParameterError, warn
 from fastsvm._estimators.base import Estimator, only_if
-from fastsvm._estimators.inputs import as_matrix, as_weights
+from fastsvm._estimators.inputs import as_matrix, as_signed_weights, require_some_weight
 from fastsvm._estimators.labels import (
     distinct_labels,
     encode_labels,
     locate_labels,
     require_trainable,
-    weigh_classes,
+    signed_class_weights,
     weigh_rows,
 )
 from fastsvm._estimators.linear_model import OneVsRest, normalise_chances, sigmoid
-from fastsvm._estimators.parameters import COUNT, NONE, NOT_NEGATIVE, RULES, as_generator, one_of
+from fastsvm._estimators.parameters import COUNT, NONE, NOT_NEGATIVE, RULES, as_generator, one_of, whole
 from fastsvm._solve.epochs import Epochs
 from fastsvm._solve.linear.descent import Lesson
 from fastsvm._solve.report import Report
@@ -32,7 +32,22 @@ from fastsvm._types import Array, Data, Floats
 REGRESSION_LOSSES = ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
 MARGIN_LOSSES = ("hinge", "squared_hinge", "perceptron", "log_loss", "sigmoid_squared", "modified_huber")
 SCHEDULES = ("optimal", "constant", "invscaling", "adaptive", "pegasos")
-SGD_RULES = RULES | {"max_iter": COUNT, "tol": NONE | NOT_NEGATIVE, "loss": one_of(*MARGIN_LOSSES, *REGRESSION_LOSSES)}
+SGD_RULES = RULES | {
+    "max_iter": COUNT,
+    "tol": NONE | NOT_NEGATIVE,
+    "loss": one_of(*MARGIN_LOSSES, *REGRESSION_LOSSES),
+    "n_jobs": NONE | whole("a whole number", lambda _: True),
+}
+
+
+def step_weights(sample_weight: Any, rows: int) -> Floats:
+    return _with_negatives(require_some_weight(as_signed_weights(sample_weight, rows)), "sample_weight")
+
+
+def _with_negatives(weights: Floats, name: str) -> Floats:
+    if weights.min() < 0:
+        warn(f"{name} has negative values. They reverse their rows' steps, which pushes the model to get those wrong.")
+    return weights
 
 
 class StochasticModel(Estimator):
@@ -57,6 +72,11 @@ class StochasticModel(Estimator):
         """Say which metadata scikit-learn should route to `partial_fit`."""
         return self._request("partial_fit", requests)
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.power_t < 0:
+            warn('Negative values for `power_t` make the "invscaling" rate grow. Use 0 or more.', FutureWarning)
+
     def _begin_chunk(self, X: Any) -> Settings:
         return self._begin(X)._replace(max_iter=1, tol=-math.inf)
 
@@ -66,15 +86,16 @@ class StochasticModel(Estimator):
     def _features_after(self, X: Any, matrix: Data, goes_on: bool) -> dict[str, Any]:
         if not goes_on:
             return self._describe_features(X, matrix)
-        return {
-            name: vars(self)[name] for name in ("n_features_in_", "feature_names_in_", "_intake_") if name in vars(self)
-        }
+        kept = {name: vars(self)[name] for name in ("feature_names_in_", "_intake_") if name in vars(self)}
+        return kept | {"n_features_in_": self.n_features_in_}
 
     def _rule(self, l1_share: float, l2_share: float, intercept_rate: float = 1.0) -> dict[str, Any]:
         """The fields of Rule in src/fastsvm/_core/steps.pxd."""
         schedule, alpha = self.learning_rate, float(self.alpha)
         if schedule in ("optimal", "pegasos") and alpha == 0:
             raise InvalidParameterError(f"alpha must be > 0, because learning_rate={schedule!r} divides by it.")
+        if schedule not in ("optimal", "pegasos") and self.eta0 == 0:
+            raise InvalidParameterError(f"eta0 must be > 0, because learning_rate={schedule!r} uses it.")
         return {
             "loss": Loss[self.loss.upper()],
             "schedule": Schedule["CONSTANT" if schedule == "adaptive" else schedule.upper()],
@@ -85,6 +106,7 @@ class StochasticModel(Estimator):
             "eta0": alpha**-0.25 if schedule == "optimal" else float(self.eta0),  # about the size of a weight
             "power_t": float(self.power_t),
             "intercept_rate": intercept_rate * self.fit_intercept,
+            "intercept_cost": 0.0,
             "batch_size": min(int(self.batch_size or 2**60), 2**60),
         }
 
@@ -97,7 +119,7 @@ class StochasticModel(Estimator):
         return np.random.default_rng([int(as_generator(self.random_state).integers(2**63)), int(t)])
 
     def _progress_attributes(self, epochs: Epochs, t: float, goes_on: bool) -> dict[str, Any]:
-        curve = (self.loss_curve_ if goes_on else []) + epochs.curve
+        curve = (vars(self).get("loss_curve_", []) if goes_on else []) + epochs.curve
         return {"t_": t, "n_iter_": int(epochs.counts.max()), "loss_curve_": curve, "report_": epochs.reports()}
 
 
@@ -131,11 +153,13 @@ class StochasticClassifier(OneVsRest, StochasticModel):
         self, y: Any, sample_weight: Any, rows: int, classes: Array | None = None
     ) -> tuple[Array, Lesson, Array]:
         """Also the classes, and which columns' classes have no weight. Given `classes`, y is one chunk."""
-        is_chunk, weights = classes is not None, as_weights(sample_weight, rows)
+        is_chunk, weights = classes is not None, step_weights(sample_weight, rows)
         classes, labels = encode_labels(y, rows) if classes is None else (classes, locate_labels(y, rows, classes))
-        class_weight = weigh_classes(self.class_weight, classes, labels)
+        class_weight = _with_negatives(signed_class_weights(self.class_weight, classes, labels), "class_weight")
+        if is_chunk and isinstance(self.class_weight, str) and not class_weight.all():
+            raise ValueError("class_weight 'balanced' needs every class in each chunk. Pass the weights as a dict.")
         has_weight = (
-            class_weight > 0 if is_chunk else np.bincount(labels, weigh_rows(weights, class_weight, labels)) > 0
+            class_weight != 0 if is_chunk else np.bincount(labels, weigh_rows(weights, class_weight, labels) != 0) > 0
         )
         columns = np.arange(1 if len(classes) == 2 else 0, len(classes))
         negative_weight = float(class_weight[0]) if len(classes) == 2 else 1.0
@@ -145,11 +169,12 @@ class StochasticClassifier(OneVsRest, StochasticModel):
         return classes, lesson, ~has_weight[columns]
 
     def _chunk_classes(self, classes: Any) -> Array:
-        if isinstance(self.class_weight, str):
+        if isinstance(self.class_weight, str) and not self._is_fitted:
             raise ValueError("class_weight 'balanced' is not supported for partial_fit. Pass the weights as a dict.")
-        if classes is None and not self._is_fitted:
+        known = np.asarray(self.classes_) if hasattr(self, "classes_") else None
+        if classes is None and known is None:
             raise ValueError("classes must be passed on the first call to partial_fit: list every label of the stream.")
-        given = self.classes_ if classes is None else _distinct_labels(classes)
-        if self._is_fitted and given.tolist() != self.classes_.tolist():
-            raise ValueError(f"classes={classes!r} is not the same as on the last call, which had {self.classes_!r}.")
+        given = known if classes is None and known is not None else _distinct_labels(classes)
+        if known is not None and given.tolist() != known.tolist():
+            raise ValueError(f"classes={classes!r} is not the same as on last call, which had {known!r}.")
         return given

@@ -17,6 +17,11 @@ from fastsvm._types import Array, Floats, Indices
 
 CLIPPED = 1e12  # the largest slope that a step may have
 SLOWEST_RATE = 1e-6
+CAUSES = {
+    "max_iter": "Maximum number of iteration reached (max_iter)",  # programs filter on these words
+    "max_time": "The time ran out (max_time)",
+    "callback": "The callback asked for it",
+}
 
 
 class Epochs:
@@ -51,10 +56,11 @@ class Epochs:
         """Take the epoch's mean objectives and any validation scores. Returns which problems stop now."""
         running, losses = self.is_running, objectives if scores is None else -scores
         self.objectives[running] = objectives[running]
-        self.curve.append(float(self.objectives.sum()))
         self.counts += running
-        self.misses = np.where(losses > self.best - self.settings.tol, self.misses + 1, 0)
-        self.best = np.minimum(self.best, losses)
+        with np.errstate(all="ignore"):  # a diverging descent has infinite objectives
+            self.curve.append(float(self.objectives.sum()))
+            self.misses = np.where(losses > self.best - self.settings.tol, self.misses + 1, 0)
+        self.best = np.fmin(self.best, losses)
         is_flat = running & (self.misses >= self.patience)
         slows = is_flat & (self.rates > SLOWEST_RATE)
         self.rates[slows], self.misses[slows] = self.rates[slows] / 5, 0
@@ -67,10 +73,9 @@ class Epochs:
 
     def warn_if_cut_short(self) -> None:
         if self.is_running.any() and (self.status != "max_iter" or self.settings.tol > -math.inf):
-            cause = "the callback asked it to" if self.status == "callback" else f"it reached {self.status}"
             warn(
-                f"The descent stopped before its objective ({self.curve[-1]:.4g}) had levelled off, because {cause}. "
-                "Let it run longer to improve the fit.",
+                f"{CAUSES[self.status]}, so the descent stopped before its objective ({self.curve[-1]:.4g}) had "
+                "levelled off. Let it run longer to improve the fit.",
                 ConvergenceWarning,
             )
 
@@ -98,13 +103,16 @@ class Epochs:
         return self.status != "max_iter" or not self.is_running.any()
 
 
-def require_no_divergence(peak: float, objectives: Floats, scale: float, epoch: int) -> None:
-    """Predictions so large that rounding swallows the targets, of size `scale`, have learnt nothing from them."""
-    if not (peak * 2.0**-53 < scale and np.isfinite(objectives).all()):
-        raise overflow_error(f"The descent diverged in epoch {epoch}: its steps are too long (see eta0 and alpha).")
+def require_finite_model(epoch: int, *parts: Array) -> None:
+    if not all(np.isfinite([part.min(initial=0), part.max(initial=0)]).all() for part in parts):  # without a copy
+        raise overflow_error(
+            f"Floating-point under-/overflow: the descent diverged in epoch {epoch}, because its steps are too long "
+            "(see eta0 and alpha)."
+        )
 
 
 def warn_if_diverging(peak: float, scale: float) -> None:
+    """`peak` is the largest prediction in the last epoch, and `scale` the size of the targets."""
     if peak > CLIPPED * scale / 100:
         warn(
             f"The descent is diverging: its predictions reach {peak:.1e}. Scale the features, or lower eta0.",

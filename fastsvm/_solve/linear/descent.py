@@ -10,11 +10,12 @@ import numpy as np
 from fastsvm._core.design import Design
 from fastsvm._core.sgd import LinearStepper
 from fastsvm._core.team import Team
-from fastsvm._solve.epochs import Epochs, require_no_divergence
+from fastsvm._solve.epochs import Epochs, require_finite_model
 from fastsvm._solve.lanes import map_in_lanes
 from fastsvm._types import Array, Floats, Indices
 
 SERIAL_PRODUCTS = 1 << 21
+FEW_WEIGHTS = 1 << 17
 
 
 class Lesson(NamedTuple):
@@ -37,7 +38,7 @@ class Lesson(NamedTuple):
 
     def scores(self, rows: Indices, values: Floats) -> Floats:
         """Each column's accuracy, or R squared."""
-        weights, y = self.weights[rows] / self.weights[rows].sum(), self.targets[rows, None]
+        weights, y = self.weights[rows] / (self.weights[rows].sum() or 1), self.targets[rows, None]
         if self.positives is not None:
             return np.asarray(np.einsum("r,rc->c", weights, (values > 0) == (y == self.positives)))
         variance = np.einsum("r,rc->c", weights, (y - np.einsum("r,rc->c", weights, y)) ** 2)
@@ -55,9 +56,9 @@ class Iterate(NamedTuple):
     l1_taken: Floats | None
     l1_owed: Floats
 
-    def copy_columns(self, columns: slice) -> Iterate:
-        parts: list[Any] = [None if part is None else np.array(part[..., columns], order="C") for part in self]
-        return Iterate(*parts)
+    def only(self, columns: slice, copies: bool) -> Iterate:
+        parts: list[Any] = [part if part is None else part[..., columns] for part in self]
+        return Iterate(*(part.copy() if copies and part is not None else part for part in parts))
 
 
 class Group:
@@ -69,37 +70,32 @@ class Group:
         design: Design,
         rule: dict[str, Any],
         lesson: Lesson,
-        start: Iterate,
+        whole: Iterate,
         t: float,
         average_from: float,
     ) -> None:
-        self.columns, self.own, self.first_averaged = columns, start.copy_columns(columns), max(t, average_from)
-        own = self.own
+        # In a copy, no two threads write to one cache line. In a large matrix they seldom do anyway.
+        self.is_copy = whole.weights.size <= max(FEW_WEIGHTS, design.rows * design.mean_length)
+        self.is_copy &= columns != slice(0, len(whole.intercepts))
+        self.columns, self.whole, self.first_averaged = columns, whole, max(t, average_from)
+        self.own = own = whole.only(columns, self.is_copy)
         self.stepper = LinearStepper(rule, *lesson.for_columns(columns), own.intercepts, t)
         self.stepper.begin(
             design, own.weights, own.weight_sums, own.intercept_sums, average_from, own.l1_taken, own.l1_owed[0]
         )
 
-    def export(self, chosen: Array, into: Iterate) -> None:
-        """Copy out the chosen columns as they are now. They may go on stepping, but to no effect."""
-        if not (chosen := chosen[self.columns]).any():
-            return
-        at, stepper, own = slice(None) if chosen.all() else np.flatnonzero(chosen), self.stepper, self.own
-        averaged = own.averaged + max(0, stepper.t - self.first_averaged)
-        sums = None if own.weight_sums is None else stepper.weight_sums(at)
-        taken = None if own.l1_taken is None else own.l1_taken[:, at]
-        now = (
-            stepper.weights(at),
-            stepper.intercept[at],
-            sums,
-            own.intercept_sums[at],
-            averaged[at],
-            taken,
-            stepper.owed,
-        )
-        for whole, part in zip(into, now, strict=True):
-            if whole is not None:
-                whole[..., self.columns][..., at] = part
+    def stop(self, chosen: Array) -> None:
+        if len(at := np.flatnonzero(chosen[self.columns])):
+            own, stepper = self.own, self.stepper
+            stepper.stop(at)
+            own.intercepts[at], own.l1_owed[at] = stepper.intercept[at], stepper.owed
+            own.averaged[at] += max(0, stepper.t - self.first_averaged)
+
+    def finish(self, is_running: Array) -> None:
+        self.stop(is_running)
+        for whole, part in zip(self.whole, self.own, strict=True):
+            if self.is_copy and whole is not None:
+                whole[..., self.columns] = part
 
 
 def descend(
@@ -114,7 +110,7 @@ def descend(
     rng: np.random.Generator | None,
 ) -> tuple[float, float]:
     """Advance `state` in place on the first rows of `split`, validating on the second. Returns t and the peak |f|."""
-    (training, validation), width, scale = split, len(state.intercepts), lesson.scale
+    (training, validation), width = split, len(state.intercepts)
     threads = epochs.settings.threads if design.rows * design.mean_length * width > SERIAL_PRODUCTS else 1
     count = width if epochs.rates.any() else max(1, min(threads, width // 2))
     edges = [width * part // count for part in range(count + 1)]
@@ -127,11 +123,12 @@ def descend(
         _run_epoch([group for group in groups if epochs.is_running[group.columns].any()], order, epochs, threads)
         objectives = np.concatenate([group.stepper.take_objectives() for group in groups]) / len(order)
         peak = max(group.stepper.peak for group in groups)
-        require_no_divergence(peak, objectives, scale, len(epochs.curve) + 1)
-        stopping = epochs.finish(objectives, _validate(groups, design, lesson, validation) if len(validation) else None)
+        if not np.isfinite(objectives).all():
+            require_finite_model(len(epochs.curve) + 1, *(group.own.weights for group in groups))
+        stopping = epochs.finish(objectives, _validate(groups, lesson, validation) if len(validation) else None)
         for group in groups:
-            group.export(stopping, state)
-    _for_each(groups, lambda group, _: group.export(epochs.is_running, state), threads)
+            group.stop(stopping)
+    _for_each(groups, lambda group, _: group.finish(epochs.is_running), threads)
     return max(group.stepper.t for group in groups), peak
 
 
@@ -148,7 +145,6 @@ def _for_each(items: Sequence[Any], work: Callable[[Any, Team], Any], threads: i
     return map_in_lanes(lambda team: lambda index: work(items[index], team), range(len(items)), lanes, lanes)
 
 
-def _validate(groups: list[Group], design: Design, lesson: Lesson, rows: Indices) -> Floats:
-    steppers = [group.stepper for group in groups]
-    values = [design.times(rows, stepper.weights(slice(None)), stepper.intercept, Team(1)) for stepper in steppers]
-    return lesson.scores(rows, np.hstack(values))
+def _validate(groups: list[Group], lesson: Lesson, rows: Indices) -> Floats:
+    with np.errstate(all="ignore"):
+        return lesson.scores(rows, np.hstack([group.stepper.values(rows) for group in groups]))

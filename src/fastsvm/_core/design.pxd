@@ -98,7 +98,7 @@ cdef inline double squared_norm(const Layout* X, Line line) noexcept nogil:
     return total
 
 
-cdef inline void add_some_dots(const Layout* X, Line line, const double* W, Py_ssize_t width, double* out,
+cdef inline void add_some_dots(const Layout* X, Line line, const double* W, Py_ssize_t stride, double* out,
                                Py_ssize_t count, Py_ssize_t skip) noexcept nogil:
     """`count` is a constant, so that the sums stay in registers. The first `skip` are thrown away."""
     cdef double[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]
@@ -106,7 +106,7 @@ cdef inline void add_some_dots(const Layout* X, Line line, const double* W, Py_s
     cdef double x
     cdef Py_ssize_t k, c
     for k in range(line.length):
-        x, w = value_at(X, line, k), W + column_at(line, k) * width
+        x, w = value_at(X, line, k), W + column_at(line, k) * stride
         for c in range(0, count, 2):
             add_scaled_pair(sums + c, x, w + c)
     for c in range(count):
@@ -114,18 +114,21 @@ cdef inline void add_some_dots(const Layout* X, Line line, const double* W, Py_s
             out[c] += sums[c]
 
 
-cdef inline void add_dots(const Layout* X, Line line, const double* W, Py_ssize_t width, double* out) noexcept nogil:
-    """out += row @ W, without the constant. W has `width` numbers for each feature."""
-    cdef Py_ssize_t first, done = 0
-    if width == 1:
+cdef inline void add_dots(const Layout* X, Line line, const double* W, Py_ssize_t width, Py_ssize_t stride,
+                          double* out) noexcept nogil:
+    """out += row @ W, without the constant. W has `width` numbers for each feature, and features are `stride` apart."""
+    cdef Py_ssize_t k, first, done = 0
+    if stride == 1:
         out[0] += bare_dot(X, line, W)
-        return
-    while done < width:  # the last few columns overlap those before them
+    elif width == 1:
+        for k in range(line.length):
+            out[0] += value_at(X, line, k) * W[column_at(line, k) * stride]
+    while width > 1 and done < width:  # the last few columns overlap those before them
         first = min(done, width - (8 if width >= 8 else 2))
         if width >= 8:
-            add_some_dots(X, line, W + first, width, out + first, 8, done - first)
+            add_some_dots(X, line, W + first, stride, out + first, 8, done - first)
         else:
-            add_some_dots(X, line, W + first, width, out + first, 2, done - first)
+            add_some_dots(X, line, W + first, stride, out + first, 2, done - first)
         done = first + (8 if width >= 8 else 2)
 
 

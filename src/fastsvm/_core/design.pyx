@@ -100,7 +100,7 @@ cdef class Design:
 
 cdef void multiply_row(void* context, Py_ssize_t k, Py_ssize_t _member) noexcept nogil:
     cdef Product* job = <Product*>context
-    add_dots(&job.X, line_of(&job.X, job.rows[k]), job.W, job.width, job.out + k * job.width)
+    add_dots(&job.X, line_of(&job.X, job.rows[k]), job.W, job.width, job.width, job.out + k * job.width)
 
 
 def squeeze(const floating[:, :] X, Py_ssize_t room):

@@ -124,6 +124,8 @@ cdef class Rows:
 
     cdef bint has_compact_strips(self) noexcept nogil:
         """Would all the rows' strips take no more than a few times the rows' own memory?"""
+        if self.formula.kernel.form == SIMD_DISTANCE:  # which may be of sparse rows
+            return self.formula.lines <= 8 * self.matrix.longest + 1024
         return self.formula.kernel.form != SIMD_INDEXED or self.formula.lines <= 4 * self.mean_length + 64
 
     cdef Py_ssize_t scratch_bytes(self) noexcept nogil:

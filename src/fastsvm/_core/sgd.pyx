@@ -38,27 +38,53 @@ cdef double SMALLEST_SCALE = 1e-6
 
 @cython.final
 cdef class LinearStepper(Stepper):
+    """Works in place on some columns of the caller's matrices, which are all (features, columns)."""
+
     cdef Layout X
     cdef Design design
-    cdef double[:, ::1] V, lag, taken
+    cdef double[:, :] V, lag, taken
+    cdef Py_ssize_t stride  # between features
     cdef double[::1] squares, sizes, intercept_sums
+    cdef unsigned char[::1] is_running  # by column
     cdef double scale, scale_sum, average_from
     cdef readonly double owed  # the L1 penalty so far; `taken` is what each weight has had of it
     cdef Buffer scratch
 
     def begin(self, Design design, V, sums, intercept_sums, double average_from, taken, double owed):
-        """Work in place on V, and on `sums` and `taken` unless they are None. All are (features, columns)."""
+        """`sums` and `taken` may be None. A column of V and `sums` means nothing until it has stopped."""
+        cdef Py_ssize_t k, c
         self.design, self.X, self.V, self.taken, self.owed = design, design.layout, V, taken, owed
         self.scale, self.average_from, self.scratch = 1, average_from, Buffer()
-        self.squares = np.einsum("fc,fc->c", V, V)
-        self.sizes = np.zeros(self.width) if taken is None else np.abs(V).sum(axis=0)
+        self.stride = max(V.strides[0] // V.itemsize, self.width)
+        self.squares, self.sizes = np.einsum("fc,fc->c", V, V), np.zeros(self.width)
+        for k in range(0 if taken is None else len(V)):
+            for c in range(self.width):
+                self.sizes[c] += fabs(self.V[k, c])
         self.lag, self.intercept_sums = None if sums is None else np.negative(sums, out=sums), intercept_sums
+        self.is_running = np.ones(self.width, np.uint8)
 
-    def weights(self, columns):
-        return self.scale * np.asarray(self.V)[:, columns]
+    def values(self, const Py_ssize_t[::1] rows):
+        """f at these rows, for the columns that are running."""
+        products = np.zeros((rows.shape[0], self.width))
+        cdef double[:, ::1] out = products
+        cdef Py_ssize_t r
+        with nogil:
+            for r in range(rows.shape[0]):
+                add_dots(&self.X, line_of(&self.X, rows[r]), &self.V[0, 0], self.width, self.stride, &out[r, 0])
+        return self.scale * products + self.intercept
 
-    def weight_sums(self, columns):
-        return self.scale_sum * np.asarray(self.V)[:, columns] - np.asarray(self.lag)[:, columns]
+    def stop(self, const Py_ssize_t[::1] columns):
+        """Leave these columns' weights in V, and their sums in `sums`, and step without them from now on."""
+        cdef Py_ssize_t k, at, c
+        with nogil:
+            for k in range(self.V.shape[0]):
+                for at in range(columns.shape[0]):
+                    c = columns[at]
+                    if self.lag is not None:
+                        self.lag[k, c] = self.scale_sum * self.V[k, c] - self.lag[k, c]
+                    self.V[k, c] *= self.scale
+        for c in columns:
+            self.is_running[c] = False
 
     def run(self, const Py_ssize_t[::1] order, Team team):
         """One pass over these rows."""
@@ -101,11 +127,15 @@ cdef class LinearStepper(Stepper):
         cdef Py_ssize_t c
         for c in range(self.width):
             updates[c] = 0
-        add_dots(&self.X, line, &self.V[0, 0], self.width, updates)
+        add_dots(&self.X, line, &self.V[0, 0], self.width, self.stride, updates)
         for c in range(self.width):
+            if not self.is_running[c]:
+                updates[c] = 0
+                continue
             f = self.scale * updates[c] + self.intercepts[c]
             found, peak = push(&self.rule, &self.task, row, c, f, rate, norm), max(peak, fabs(f))
-            self.objectives[c] += found.value + per_square * self.squares[c] + per_size * self.sizes[c]
+            self.objectives[c] += (found.value + per_square * self.squares[c] + per_size * self.sizes[c]
+                                   + self.rule.intercept_cost * self.intercepts[c])
             updates[c] = found.slope
         self.peak = peak
 
@@ -130,21 +160,21 @@ cdef class LinearStepper(Stepper):
         if self.lag is not None and self.t >= self.average_from:
             self.scale_sum += self.scale
             for c in range(self.width):
-                self.intercept_sums[c] += self.intercepts[c]
+                self.intercept_sums[c] += self.is_running[c] * self.intercepts[c]
         self.t += 1
 
     cdef inline void add_row(self, Line line, Py_ssize_t c, double factor) noexcept nogil:
         cdef double* column = &self.V[0, c]
         cdef double change, old, squares = 0
-        cdef Py_ssize_t k, width = self.width
+        cdef Py_ssize_t k, stride = self.stride
         if self.lag is not None or self.taken is not None:
             for k in range(line.length):
                 self.set_weight(column_at(line, k), c,
-                                column[column_at(line, k) * width] + factor * value_at(&self.X, line, k))
+                                column[column_at(line, k) * stride] + factor * value_at(&self.X, line, k))
             return
         for k in range(line.length):
-            change, old = factor * value_at(&self.X, line, k), column[column_at(line, k) * width]
-            column[column_at(line, k) * width] = old + change
+            change, old = factor * value_at(&self.X, line, k), column[column_at(line, k) * stride]
+            column[column_at(line, k) * stride] = old + change
             squares += change * (2 * old + change)
         self.squares[c] += squares
 
@@ -164,7 +194,7 @@ cdef class LinearStepper(Stepper):
             feature = column_at(line, k)
             for c in range(self.width):
                 old = self.V[feature, c]
-                if old != 0:
+                if old != 0 and self.is_running[c]:
                     new = (max(0.0, old - (self.owed + self.taken[feature, c]) / self.scale) if old > 0
                            else min(0.0, old + (self.owed - self.taken[feature, c]) / self.scale))
                     self.taken[feature, c] += self.scale * (new - old)
@@ -172,13 +202,13 @@ cdef class LinearStepper(Stepper):
 
     cdef void fold(self) noexcept nogil:
         """Move the scale into V, before V grows large enough to cost precision."""
-        cdef Py_ssize_t k, c, size = self.V.shape[0] * self.width
-        cdef double* V = &self.V[0, 0]
-        cdef double scale = self.scale
-        for k in range(size if self.lag is not None else 0):
-            (&self.lag[0, 0])[k] -= self.scale_sum * V[k]
-        for k in range(size):
-            V[k] *= scale
+        cdef Py_ssize_t k, c
+        for k in range(self.V.shape[0]):
+            for c in range(self.width):
+                if self.is_running[c]:
+                    if self.lag is not None:
+                        self.lag[k, c] -= self.scale_sum * self.V[k, c]
+                    self.V[k, c] *= self.scale
         for c in range(self.width):
             self.squares[c] *= self.scale * self.scale
             self.sizes[c] *= self.scale

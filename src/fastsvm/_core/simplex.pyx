@@ -62,7 +62,7 @@ def sweep(Design design, const Py_ssize_t[::1] order, const Py_ssize_t[::1] rows
             line, curvature = line_of(X, rows[k]), max(costs[k] * norms[rows[k]], 1e-100)
             for c in range(classes):
                 v[c] = (c != labels[k]) + X.bias * W[X.features, c]
-            add_dots(X, line, &W[0, 0], classes, &v[0])
+            add_dots(X, line, &W[0, 0], classes, classes, &v[0])
             for c in range(classes):
                 top, second, mean = max(top, v[c]), max(second, min(top, v[c])), mean + P[k, c] * v[c]
                 v[c] = P[k, c] + v[c] / curvature

@@ -36,6 +36,9 @@ cdef double VANISHING = 100  # times the rounding
 cdef enum Status:
     RUNNING, CONVERGED, MAX_ITER, BUDGET, MAX_TIME, CALLBACK, STALLED, UNBOUNDED, VANISHED, OVERFLOW
 
+cdef struct Routes:  # how many rounds took each
+    Py_ssize_t nested, lazy, whole_block, working_set, float64, newton
+
 cdef tuple STATUS_NAMES = ("running", "converged", "max_iter", "budget", "max_time", "callback", "stalled",
                            "unbounded", "vanished", "overflow")
 
@@ -55,6 +58,7 @@ cdef class Solver:
     cdef Py_ssize_t max_steps, budget, pause_at
     cdef object observer
     cdef Status status
+    cdef Routes routes
     cdef Py_ssize_t steps, rounds, support, crawls, depth, evaluated
     cdef double objective, noise, resolution
     cdef double spent  # kernel values, counted as if there were no cache
@@ -98,7 +102,8 @@ cdef class Solver:
             self.record(proof.violation)
         return dict(
             proof, status=STATUS_NAMES[<int>self.status], steps=self.steps, seconds=monotonic_seconds() - self.began,
-            evaluations=self.source.evaluations() - self.evaluated, history=np.array(self.history[:self.recorded]))
+            evaluations=self.source.evaluations() - self.evaluated, history=np.array(self.history[:self.recorded]),
+            routes=self.routes)
 
     def latest_values(self):
         """For an observer. The array's own values, which its gradient is right for, lag behind the nested levels'."""
@@ -117,7 +122,7 @@ cdef class Solver:
         self.steps = self.rounds = self.crawls = self.support = self.recorded = self.observed = self.depth = 0
         self.source.is_eager = self.is_reused
         self.objective = self.spent = self.resolution = 0
-        self.record_every, self.goal = 1, self.tol
+        self.record_every, self.goal, self.routes = 1, self.tol, Routes(0, 0, 0, 0, 0, 0)
         self.budget = 20_000_000 + 2000 * variables
 
     cdef int refine(self, Shard shard, Py_ssize_t epoch, Certificate* proof) except -1 nogil:
@@ -174,6 +179,7 @@ cdef class Solver:
             if level.is_remote or (size < survey.variables and self.should_compact(&survey)):
                 level.gather(0, part)
                 part.ensure_spare()
+                self.routes.nested += 1
                 self.depth += 1
                 self.descend(part, part.spare, max(target, LEVEL_REDUCTION * survey.violation))
                 self.depth -= 1
@@ -221,11 +227,14 @@ cdef class Solver:
         quota.target = max(0.9 * target, (WHOLE_REDUCTION if is_whole else BLOCK_REDUCTION / 10) * survey.violation)
         quota.enough = max(quota.target, (0 if is_whole else BLOCK_REDUCTION) * survey.violation)
         quota.fewest_steps, quota.most_steps, quota.deadline = block.count // 8, min(stint, most), self.deadline
+        self.routes.whole_block += is_whole
+        self.routes.working_set += not is_whole
         self.smo.load(self.precise, block.variables, block.count, False)
         while self.smo.solve(quota, &outcome):
             self.crawls += is_small
             if self.precise and is_small and self.steps + outcome.steps != self.max_steps:
                 polish(self.smo, stint, &outcome)
+                self.routes.newton += 1
             if outcome.steps == most:
                 break
             quota.most_steps = min(outcome.steps + stint, most)
@@ -240,6 +249,7 @@ cdef class Solver:
         cdef double last = max(0.9 * target, WHOLE_REDUCTION * violation)
         cdef Quota quota = Quota(0, 0, self.deadline, 0, self.steps_allowed(3 * whole.count + 200))
         cdef Outcome before, outcome = Outcome(0, 0, 0, violation, 0, 0)
+        self.routes.lazy += 1
         self.smo.load(self.precise, whole.variables, whole.count, True)
         while True:
             before, quota.enough = outcome, max(last, outcome.violation / 2)
@@ -256,6 +266,7 @@ cdef class Solver:
 
     cdef void count_round(self, Outcome before, Outcome after, bint has_moved) noexcept nogil:
         self.rounds += 1
+        self.routes.float64 += self.precise
         self.steps += (after.steps - before.steps) * has_moved
         self.objective += after.gain - before.gain
         self.support += after.new_support - before.new_support

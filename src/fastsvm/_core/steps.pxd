@@ -16,6 +16,7 @@ cdef struct Rule:
     Schedule schedule
     double epsilon, alpha, l1, l2, eta0, power_t
     double intercept_rate  # 0 for no intercept
+    double intercept_cost  # the objective has this times the intercept
     Py_ssize_t batch_size
 
 
@@ -56,6 +57,7 @@ cdef inline Measure push(const Rule* rule, const Task* task, Py_ssize_t row, Py_
 
 cdef inline double intercept_step(const Rule* rule, double rate, double update) noexcept nogil:
     """The weights shrink back from Pegasos's huge first steps. An intercept cannot, so its rate stays below 1."""
+    update -= rate * rule.intercept_cost
     return rule.intercept_rate * (update / (1 + rate) if rule.schedule == PEGASOS else update)
 
 
