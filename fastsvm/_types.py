@@ -1,6 +1,7 @@
 """Array types, by what they hold."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -8,6 +9,20 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 Indices: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
 Data: TypeAlias = Any  # a checked matrix: an array or scipy's CSR, of float32 or float64
+Item = TypeVar("Item")
+
+
+class OnDemand(Sequence[Item]):
+    """A list that is never held. A million class pairs' objects would fill memory, and stall the garbage collector."""
+
+    def __init__(self, count: int, make: Callable[[int], Item]) -> None:
+        self.places, self.make = range(count), make
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.make(self.places[index])
 
 
 def is_sparse(X: Any) -> bool:

@@ -15,6 +15,7 @@ from fastsvm._estimators.gamma import resolve_kernel
 from fastsvm._estimators.inputs import as_matrix, as_rows, require_square
 from fastsvm._estimators.parameters import COUNT, FUNCTION, NAMED_KERNELS, NOT_NEGATIVE, as_generator, check_parameter
 from fastsvm._solve.kernel import Bridge, Embedding, Kernel
+from fastsvm._solve.lanes import interruptibly
 from fastsvm._solve.spaces import KernelFunction, call_kernel, count_rows, take
 from fastsvm._types import Array, Data, to_dense
 
@@ -110,7 +111,7 @@ def check_mercer(
 def _judge_mercer(K: Array) -> MercerCheck:
     with np.errstate(over="ignore"):
         rounding = 1e-6 if np.array_equal(K, K.astype(np.float32)) else 1e-11
-    eigenvalues, asymmetry = np.linalg.eigvalsh(K / 2 + K.T / 2), float(np.abs(K - K.T).max())
+    eigenvalues, asymmetry = interruptibly(np.linalg.eigvalsh, K / 2 + K.T / 2), float(np.abs(K - K.T).max())
     is_symmetric = bool(asymmetry <= rounding * np.abs(K).max())
     is_definite = bool(eigenvalues[0] >= -rounding * np.abs(eigenvalues).max())
     return MercerCheck(is_symmetric and is_definite, is_symmetric, asymmetry, float(eigenvalues[0]), len(K))

@@ -1,6 +1,6 @@
 """Seeded random problems, degenerate ones too, before the independent judge: `python -m tests.differential COUNT`.
 
-A fit may converge, warn that it has not, or refuse its input for a stated reason. It may not crash, hang or
+A fit may converge, warn that it has not, or refuse its input for a reason that is true of it. It may not crash, hang or
 claim an optimum that the judge denies.
 """
 
@@ -12,6 +12,7 @@ from collections import Counter
 
 import numpy as np
 from scipy import sparse
+from sklearn.model_selection import KFold, StratifiedKFold
 
 from fastsvm import SVCCV, SVRCV, NuSVC
 from tests import linear_reference as linear
@@ -19,8 +20,6 @@ from tests.problems import FAMILY, OTHERS, outputs
 from tests.reference import decision_values, dense, judge, kernel_matrix, kernel_of
 
 KINDS = [*FAMILY * 3, *OTHERS, *OTHERS[:2], SVCCV, SVRCV]
-REFUSALS = ("nu is infeasible", "nu is too small", "Scale the features", "class(es) with a weight", "train on 1 class")
-REFUSALS += ("more folds than", "score is NaN", "within one fold")
 PATIENCE = 300  # seconds
 EPSILON = np.finfo(float).eps
 
@@ -131,6 +130,27 @@ def check_nystroem_fit(model, X, y, weights):
         assert model.intercept_[k] < -1e29 or abs(found - claimed) <= 1e-3 * claimed + noise, (found, claimed)
 
 
+def grounds_for_refusal(model, X, y, weights):
+    """The words of each error that this input has earned, worked out without fastsvm."""
+    weights, is_classifier = np.ones(len(y)) if weights is None else weights, model._estimator_type == "classifier"
+    totals = np.bincount(y, weights) if is_classifier else np.ones(2)
+    totals, grounds = totals[totals > 0], {}
+    grounds["class(es) with a weight"] = len(totals) < 2
+    grounds["nu is infeasible"] = type(model) is NuSVC and model.nu > 2 * totals.min() / (totals.min() + totals.max())
+    if "SGD" in type(model).__name__:  # a step multiplies the error by about the rate times |x|^2, or its power
+        degree = model.degree if getattr(model, "kernel", "") == "poly" else 1
+        grounds["diverged"] = "squared" in model.loss and np.square(dense(X)).sum(axis=1).max() ** degree > 100
+    if type(model) in (SVCCV, SVRCV):
+        grounds["more folds than"] = is_classifier and np.bincount(y).max() < 2
+        splitter = StratifiedKFold(2) if is_classifier else KFold(2)
+        for rows in [] if grounds["more folds than"] else [rows for rows, _ in splitter.split(y, y)]:
+            grounds["train on 1 class"] = grounds.get("train on 1 class") or (is_classifier and len(set(y[rows])) < 2)
+            grounds["class(es) with a weight"] |= is_classifier and len(set(y[rows][weights[rows] > 0])) < 2
+            grounds["zero or negative"] = grounds.get("zero or negative") or not weights[rows].any()
+        grounds["score is NaN"] = not is_classifier and len(y) < 4
+    return [words for words, is_earned in grounds.items() if is_earned]
+
+
 def run(seed):
     """Returns what happened, or raises."""
     model, X, y, weights = draw(seed)
@@ -139,7 +159,9 @@ def run(seed):
         try:
             model = model.fit(X, y, sample_weight=weights)._predictor()
         except ValueError as error:
-            if not (reasons := [reason for reason in REFUSALS if reason in str(error)]):
+            if not (
+                reasons := [reason for reason in grounds_for_refusal(model, X, y, weights) if reason in str(error)]
+            ):
                 raise
             return f"refused: {reasons[0]}"
         assert np.isfinite(outputs(model, X)).all()

@@ -65,7 +65,7 @@ def test_an_indefinite_matrix_has_no_margin():
     assert np.isnan(SVC(kernel="precomputed").fit(np.tanh(X @ X.T), y).margin_).all()
 
 
-@pytest.mark.parametrize("container", [list, tuple, np.array, pd.Series])
+@pytest.mark.parametrize("container", [list, tuple, np.array, pd.Series, dict.fromkeys])
 def test_rows_need_not_be_numbers(container):
     words = container(["cat", "act", "tact", "dog", "god", "good", "fish", "his", "if"])
     model = SVC(kernel=shared_letters, probability=True).fit(words, [0, 0, 0, 1, 1, 1, 2, 2, 2])
@@ -83,7 +83,7 @@ def test_a_function_gets_its_own_kind_of_rows(container):
     assert kinds == {sparse.csr_array if container is sparse.coo_array else type(container(X))}
 
 
-def test_a_function_is_asked_for_blocks_on_the_calling_thread():
+def test_beyond_cache_size_a_function_is_asked_for_blocks_on_the_calling_thread():
     X, y = blobs(6000, classes=3, spread=0.2)
     calls = []
 
@@ -91,18 +91,66 @@ def test_a_function_is_asked_for_blocks_on_the_calling_thread():
         calls.append((len(A) * len(B), threading.current_thread()))
         return A @ B.T
 
-    SVC(kernel=kernel, n_jobs=4).fit(X, y)
+    SVC(kernel=kernel, n_jobs=4, cache_size=100).fit(X, y)
     sizes, threads = zip(*calls, strict=True)
     assert set(threads) == {threading.current_thread()}
     assert max(sizes) < 1e6
     assert sum(sizes) < len(X) ** 2 / 4
 
 
+def test_within_cache_size_a_function_is_called_for_the_whole_matrix_and_only_support_vectors_are_kept():
+    (X, y), shapes = blobs(600, classes=6, spread=0.2), []
+    model = SVC(kernel=lambda A, B: shapes.append((len(A), len(B))) or A @ B.T).fit(X, y)
+    model.predict(X[:9])
+    whole, check, query = shapes
+    assert (whole, max(check) < 50, query) == ((600, 600), True, (9, len(model.support_)))
+
+
+TRAIN, TEST = blobs(150, classes=3)[0] + 0.5, blobs(40, seed=1)[0]
+
+
+def looked_up(A, B):
+    assert B is TRAIN
+    return gaussian(TRAIN if A is B else TEST, TRAIN)
+
+
+def against_the_training_rows(A, _):
+    return gaussian(A, TRAIN)
+
+
+def scaled_by_the_batch(A, B):
+    return gaussian(A / B.std(), B / B.std())
+
+
+def with_a_ridge(A, B):
+    return gaussian(A, B) + (np.eye(len(A)) if A is B else 0)
+
+
+@pytest.mark.parametrize("cache_size", [1024, 0.01])
+@pytest.mark.parametrize("kernel", [looked_up, against_the_training_rows, scaled_by_the_batch, with_a_ridge])
+@pytest.mark.parametrize("kind", FAMILY)
+def test_a_function_of_the_whole_batch_is_called_as_scikit_learn_calls_it(kind, kernel, cache_size):
+    y = task(kind, 150)[1]
+    if kernel is with_a_ridge and cache_size < 1:
+        kernel = lambda A, B: gaussian(A, B) + (np.eye(len(A)) if len(A) == len(B) else 0)  # noqa: E731
+    model = kind(kernel=kernel, tol=1e-8, cache_size=cache_size).fit(TRAIN, y)
+    expected = outputs(getattr(svm, kind.__name__)(kernel=kernel, tol=1e-8).fit(TRAIN, y), TEST)
+    np.testing.assert_allclose(outputs(model, TEST), expected, atol=1e-3)
+
+
+def test_such_a_model_pickles_and_is_refitted_with_another_function():
+    y = task(SVC, 150)[1]
+    model = SVC(kernel=scaled_by_the_batch).fit(TRAIN, y)
+    np.testing.assert_array_equal(outputs(pickle.loads(pickle.dumps(model)), TEST), outputs(model, TEST))
+    model.set_params(kernel=gaussian).fit(TRAIN[:99], y[:99])
+    np.testing.assert_array_equal(outputs(model, TEST), outputs(SVC(kernel=gaussian).fit(TRAIN[:99], y[:99]), TEST))
+
+
 @pytest.mark.parametrize("healthy_calls", [0, 1, 4])
 def test_a_functions_exception_reaches_the_caller(healthy_calls):
     answers = iter([gaussian] * healthy_calls)
     with pytest.raises(LookupError, match="mine"):
-        SVC(kernel=lambda A, B: next(answers, lambda *_: {}["mine"])(A, B)).fit(*blobs(2000))
+        SVC(kernel=lambda A, B: next(answers, lambda *_: {}["mine"])(A, B), cache_size=10).fit(*blobs(2000))
 
 
 @pytest.mark.parametrize(

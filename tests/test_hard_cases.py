@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer
+from scipy.optimize import linprog
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import linear_kernel
 
-from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from fastsvm import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM, SGDClassifier
 from tests.problems import CONVEX, FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, outputs, task
-from tests.reference import dense, kernel_matrix
+from tests.reference import dense, judge, kernel_matrix
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
@@ -54,11 +55,73 @@ def test_nu_svc_with_a_tiny_gamma_on_noisy_data(features, gamma):
     assert model.score(X, y) >= 0.9  # at most nu of the rows are margin errors
 
 
-def test_nu_svc_says_when_the_margin_vanishes():
-    for X, y in (noise(200, 2), ([[1, 2], [3, 1]] * 4, [0, 0, 1, 1] * 2)):
-        for params in ({"kernel": "linear"}, {"kernel": "poly", "coef0": 10}):
-            with pytest.raises(ValueError, match="nu is too small"):
-                NuSVC(nu=0.2, **params).fit(X, y)
+def least_nu(X, y):
+    """The least mean hinge loss of any hyperplane."""
+    signs, rows, width = 2 * y - 1, len(y), X.shape[1] + 1
+    constraints = np.c_[-signs[:, None] * np.c_[X, np.ones(rows)], -np.eye(rows)]
+    bounds = [(None, None)] * width + [(0, None)] * rows
+    return linprog(np.r_[np.zeros(width), np.ones(rows)], constraints, -np.ones(rows), bounds=bounds).fun / rows
+
+
+def nu_of(model, rows):
+    sizes = np.abs(model.dual_coef_)
+    return sizes.sum() / sizes.max() / rows
+
+
+@pytest.mark.parametrize("spread", [1, 1.5, 3])
+@pytest.mark.parametrize("kernel", ["linear", linear_kernel])
+def test_where_the_margin_vanishes_nu_svc_takes_about_the_least_nu_that_has_one(kernel, spread):
+    X, y = blobs(400, spread=spread)
+    with pytest.warns(ConvergenceWarning, match="nu is too small.*margin vanishes") as caught:
+        model = NuSVC(nu=0.02, kernel=kernel).fit(X, y)
+    assert least_nu(X, y) < (nu := nu_of(model, 400)) < 1.05 * least_nu(X, y)
+    assert [f"{nu:.3g}" in str(warning.message) for warning in caught] == [True]
+    assert (model.report_[0].status, model.fit_status_) == ("no_margin", 1)
+    assert judge(model.set_params(nu=nu), X, y).violation <= model.tol
+
+
+def test_a_pair_without_a_margin_leaves_the_others_and_the_probabilities_alone():
+    X, y = load_iris(return_X_y=True)
+    with pytest.warns(ConvergenceWarning, match="too small for this data in 1 of 3 pairs"):
+        model = NuSVC(nu=0.02, kernel="linear", probability=True, random_state=0).fit(X, y)
+    np.testing.assert_allclose(model.coef_[0], -NuSVC(nu=0.02, kernel="linear").fit(X[:100], y[:100]).coef_[0], 0.01)
+    assert model.score(X, y) > 0.97
+    assert model.predict_proba(X)[np.arange(150), y].mean() > 0.85
+
+
+@pytest.mark.parametrize("params", [{"kernel": "linear"}, {"kernel": "poly", "coef0": 10}, {"probability": True}])
+@pytest.mark.parametrize("heavier", [0, 1])
+def test_where_no_nu_has_a_margin_the_heavier_class_wins(heavier, params):
+    X, y = [[1, 2], [3, 1]] * 6, np.array([0, 0, 1, 1, heavier, heavier] * 2)
+    with pytest.warns(ConvergenceWarning, match="no nu has one"):
+        model = NuSVC(nu=0.2, **params).fit(X, y)
+    assert model.decision_function(X).tolist() == [2 * heavier - 1] * 12
+
+
+def test_a_checkpoint_does_not_pass_off_a_raised_nu_as_the_one_asked_for(tmp_path):
+    for _ in range(2):
+        with pytest.warns(ConvergenceWarning, match="nu is too small"):
+            NuSVC(nu=0.02, kernel="linear", checkpoint=tmp_path / "saved").fit(*blobs(400, spread=2))
+
+
+def test_class_weights_that_make_nu_infeasible_give_the_largest_feasible_one():
+    X, y = blobs()
+    with pytest.warns(UserWarning, match="largest feasible nu is 0.2. The cause is class_weight"):
+        model = NuSVC(class_weight={1: 9}).fit(X, y)
+    assert_same_bits(model, NuSVC(nu=0.2, class_weight={1: 9}).fit(X, y))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kernel", [*KERNELS, linear_kernel])
+@pytest.mark.parametrize("nu", [0.01, 0.1, 0.5])
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_on_the_boundary_are_inliers(seed, nu, kernel, dtype):
+    X = np.random.default_rng(seed).integers(2, size=(500, 3)).astype(dtype)
+    model = OneClassSVM(nu=nu, kernel=kernel)
+    assert (model.fit_predict(X) < 0).mean() <= nu
+    assert np.mean([model.predict(row[None]) for row in X[:50]] == model.predict(X[:50])[:, None]) == 1
+    free = model.support_[model.dual_coef_[0] < 1]
+    assert np.abs(model.decision_function(X.astype(float))[free]).max(initial=0) <= model.tol
 
 
 def test_an_infeasible_nu_names_the_largest_feasible_one():
@@ -141,20 +204,51 @@ def test_gamma_scale_undoes_extreme_scales(name, scale):
     np.testing.assert_allclose(model.decision_function(X * scale), expected.decision_function(X), atol=1e-5)
 
 
+def kernel_at_extreme_scale(X, name, gamma, scale):
+    """The limit of the kernel's matrix on scale * X, and what divides it to leave numbers of about 1."""
+    dots, is_huge = X @ X.T, scale > 1
+    if gamma == "scale" and name != "linear":
+        return kernel_matrix(X, X, name, 1 / (X.shape[1] * X.var())), 1
+    if name == "rbf":
+        return np.eye(len(X)) if is_huge else np.ones_like(dots), 1
+    if not is_huge:
+        return 0 * dots, 1
+    return (np.sign(dots), 1) if name == "sigmoid" else (dots, scale**2)
+
+
+def must_be_refused(name, gamma, scale):
+    """Gamma, or the kernel's values, are beyond float64."""
+    if gamma == "scale" and name != "linear":
+        return scale != 1e100
+    return scale > {"linear": 1e100, "sigmoid": 1e100, "poly": 1, "rbf": np.inf}[name]
+
+
 @pytest.mark.parametrize("scale", [1e100, 1e200, 1e307, 1e-208])
 @pytest.mark.parametrize("gamma", ["scale", 1])
 @pytest.mark.parametrize("name", KERNELS)
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("kind", FAMILY)
-def test_extreme_values_give_a_model_or_advice(kind, container, name, gamma, scale):
+def test_extreme_values_give_the_right_model_or_advice(kind, container, name, gamma, scale):
+    """The model is judged on the kernel matrix that such values tend to."""
     X, y = blobs(12, 20)
-    X = container(X)
-    try:
-        model = kind(kernel=name, gamma=gamma).fit(X * scale, y)
-        outcome = "finite" if np.isfinite(outputs(model, X * scale)).all() else "NaN"
-    except (ValueError, ConvergenceWarning) as error:
-        outcome = str(error)
-    assert outcome == "finite" or "scale the features" in outcome.lower()
+    model, rows = kind(kernel=name, gamma=gamma), container(X * scale)
+    if must_be_refused(name, gamma, scale):
+        with pytest.raises(ValueError, match="Scale the features"):
+            model.fit(rows, y)
+        return
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        values = outputs(model.fit(rows, y), rows)
+    K, unit = kernel_at_extreme_scale(X, name, gamma, scale)
+    terms = (K * unit)[:, model.support_] * dense(model.dual_coef_)
+    np.testing.assert_allclose(values, terms.sum(axis=1) + model.intercept_, atol=1e-9 * (1 + np.abs(terms).sum()))
+    # Float64 cannot prove a saturated tanh, nor reach tol if the alphas' sum is fixed and K is 1e200.
+    is_unprovable = (name, gamma, scale) == ("sigmoid", 1, 1e100)
+    is_hopeless = (unit > 1 and kind in (NuSVC, OneClassSVM)) or (kind is NuSVC and (is_unprovable or not K.var()))
+    assert ["scale the features" in str(each.message).lower() for each in caught] == [True] * (
+        is_hopeless or is_unprovable
+    )
+    assert is_hopeless or judge(model.set_params(kernel="precomputed"), K * unit, y).violation <= model.tol
 
 
 def test_degree_30_in_float32():
@@ -188,9 +282,34 @@ def test_any_cache_size(cache_size):
     assert_optimal(SVC(cache_size=cache_size).fit(X, y), X, y)
 
 
-def test_a_regression_target_is_refused():
+@pytest.mark.parametrize("kind", [SVC, LinearSVC, SGDClassifier])
+def test_a_regression_target_is_refused(kind):
     with pytest.raises(ValueError, match=r"47,000 distinct labels.*SVR"):
-        SVC().fit(np.zeros((47000, 1)), np.arange(47000))
+        kind().fit(np.zeros((47000, 1)), np.arange(47000))
+
+
+@pytest.mark.parametrize(("kind", "classes"), [(SVC, 30), (LinearSVC, 1100), (SGDClassifier, 1100)])
+def test_classes_of_one_row_each_get_a_model_and_a_warning(kind, classes):
+    X, y = sparse.eye(classes, format="csr"), np.arange(classes)
+    with pytest.warns(UserWarning, match="unique classes is greater than 50%.*SVR"):
+        assert kind(random_state=0).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR])
+def test_with_max_iter_a_hard_margin_that_does_not_exist_is_a_warning(kind):
+    X, y = noise(60, 2)
+    with pytest.warns(ConvergenceWarning, match="not separable"):
+        model = kind(C=np.inf, kernel="linear", max_iter=10**7).fit(X, y)
+    assert (model.report_[0].status, np.isfinite(outputs(model, X)).all()) == ("unbounded", True)
+
+
+def test_wide_sparse_rows_with_a_raw_column_keep_their_distances():
+    rng = np.random.default_rng(0)
+    X = sparse.hstack([sparse.eye(60, 3000), rng.integers(3, size=(60, 1)) * 1e9 + rng.random((60, 1))], format="csr")
+    model, y = SVC(gamma=0.3, tol=1e-8), np.arange(60) % 2
+    K = np.exp(-0.3 * (2 - 2 * np.eye(60) + np.square(dense(X[:, [-1]]) - dense(X[:, [-1]]).T)))
+    expected = SVC(kernel="precomputed", tol=1e-8).fit(K, y).decision_function(K)
+    np.testing.assert_allclose(model.fit(X, y).decision_function(X), expected, atol=1e-6)
 
 
 def test_many_classes():

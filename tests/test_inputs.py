@@ -1,15 +1,17 @@
 """Every kind of container gives the same model, and is left as it was."""
 
+import pickle
 import tracemalloc
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
 
-from fastsvm import SVC
-from tests.problems import FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, outputs, task
+from fastsvm import SVC, SVCCV, SVR, KernelSGDClassifier, LinearSVC, LinearSVR, NystroemSVC, OneClassSVM
+from tests.problems import FAMILY, KERNELS, OTHERS, assert_optimal, assert_same_bits, blobs, outputs, task
 from tests.reference import decision_values
 
 FORMATS = [
@@ -125,3 +127,109 @@ def test_missing_values_in_a_frame():
     frame = pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": [0.5, 1]})
     with pytest.raises(ValueError, match=r"NaN \(row 1, column 0\)"):
         SVC().fit(frame, [0, 1])
+
+
+EVERY_KIND = [*FAMILY, *OTHERS]
+
+
+def quietly(kind, **params):
+    offered = {"random_state": 0, "gamma": 0.3} | ({"tol": None, "max_iter": 5} if "SGD" in kind.__name__ else {})
+    return kind(**{name: x for name, x in offered.items() if name in kind().get_params()} | params)
+
+
+@pytest.mark.parametrize("kind", EVERY_KIND)
+def test_a_frame_of_sparse_columns_stays_sparse(kind, monkeypatch):
+    X, y = holey(kind, 80, 30)
+    frame, matrix = pd.DataFrame(X).add_prefix("x").astype(pd.SparseDtype(float, 0)), sparse.csr_array(X)
+    monkeypatch.setattr(pd.DataFrame, "__array__", None)
+    monkeypatch.setattr(pd.DataFrame, "to_numpy", None)
+    model = quietly(kind).fit(frame, y)
+    np.testing.assert_array_equal(outputs(model, frame), outputs(quietly(kind).fit(matrix, y), matrix))
+    assert model.feature_names_in_[-1] == "x29"
+
+
+def test_sparse_columns_that_leave_out_something_other_than_zero():
+    X, y = holey()
+    assert_same_bits(SVC().fit(pd.DataFrame(X + 1).astype(pd.SparseDtype(float, 1)), y), SVC().fit(X + 1, y))
+    with pytest.raises(ValueError, match="contains NaN"):
+        SVC().fit(pd.DataFrame(np.where(X, X, np.nan)).astype(pd.SparseDtype(float)), y)
+
+
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="it needs numpy 2")
+@pytest.mark.parametrize("kind", [kind for kind in EVERY_KIND if kind._estimator_type == "classifier"] + [SVCCV])
+def test_labels_of_numpys_string_type(kind):
+    (X, y), text = blobs(90, classes=3, spread=0.2), np.dtypes.StringDType
+    labels = np.array(["elm", "fir", "oak"], text())[y]
+    model = pickle.loads(pickle.dumps(quietly(kind, class_weight={"elm": 2}).fit(X, labels)))
+    np.testing.assert_array_equal(model.predict(X), labels, strict=True)
+    assert model.score(X, labels) == 1
+    with pytest.raises(ValueError, match="y contains None"):
+        kind().fit(X, np.array([None, *labels[1:]], text(na_object=None)))
+
+
+@pytest.mark.parametrize("kind", [*EVERY_KIND, SVCCV])
+def test_a_dask_frame_is_pointed_to_the_dask_estimators(kind):
+    X, y = blobs()
+    with pytest.raises(TypeError, match=r"fastsvm\.dask"):
+        kind().fit(dd.from_pandas(pd.DataFrame(X), npartitions=2), y)
+
+
+def test_a_mask_is_ignored_with_a_warning():
+    X, y = blobs()
+    with pytest.warns(UserWarning, match="X has masked values"):
+        assert_same_bits(SVC().fit(np.ma.masked_greater(X, 1), y), SVC().fit(X, y))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in EVERY_KIND if "SGD" not in kind.__name__])
+def test_a_negative_weight_drops_its_row(kind):
+    (X, y), weights = task(kind), np.resize([1, 2, -1.5, 1], 120)
+    with pytest.warns(UserWarning, match="sample_weight has negative values.*left out") as caught:
+        model = quietly(kind).fit(X, y, weights)
+    assert len(caught) == 1
+    np.testing.assert_array_equal(outputs(model, X), outputs(quietly(kind).fit(X, y, weights.clip(min=0)), X))
+
+
+def spread_out(X, width):
+    """The same columns, far apart."""
+    X = sparse.csr_array(X)
+    return sparse.csr_array((X.data, (X.indices + 1) * (width // (X.shape[1] + 1)), X.indptr), (X.shape[0], width))
+
+
+@pytest.mark.parametrize(
+    ("kind", "params"),
+    [
+        *[
+            (kind, params)
+            for kind in (SVC, SVR, OneClassSVM, NystroemSVC, KernelSGDClassifier)
+            for params in KERNELS.values()
+        ],
+        (SVCCV, {"Cs": 2, "gammas": 2, "cv": 2}),
+        (SVCCV, {"Cs": 2, "kernel": "linear", "cv": 2}),
+    ],
+)
+def test_cost_follows_the_columns_in_use(kind, params):
+    X, y = holey(kind, 60, 12)
+    queries, X = X, X * (np.arange(12) % 4 > 0)  # they use columns that training did not
+    params = params | ({} if kind is KernelSGDClassifier else {"tol": 1e-9})
+    expected = quietly(kind, **params).fit(sparse.csr_array(X), y)
+    tracemalloc.start()
+    model = quietly(kind, **params).fit(spread_out(X, 2**30), y)
+    values = outputs(pickle.loads(pickle.dumps(model)), spread_out(queries, 2**30))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5e6
+    np.testing.assert_allclose(values, outputs(expected, queries), atol=1e-5)
+    if hasattr(model, "coef_"):
+        assert abs(model.coef_ - spread_out(expected.coef_, 2**30)).data.max(initial=0) < 1e-5
+
+
+@pytest.mark.parametrize(("kind", "params"), [(LinearSVC, {}), (LinearSVC, {"penalty": "l1"}), (LinearSVR, {})])
+def test_a_wide_linear_fit_holds_little_but_its_model(kind, params):
+    X, y = holey(kind, 60, 12)
+    tracemalloc.start()
+    model = kind(**params, tol=1e-9).fit(wide := spread_out(X, 2**20), y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.2 * model.coef_.nbytes
+    np.testing.assert_allclose(outputs(model, wide), outputs(kind(**params, tol=1e-9).fit(X, y), X), atol=1e-3)
+    assert model.n_iter_ > model.set_params(warm_start=True).fit(wide, y).n_iter_

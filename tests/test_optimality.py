@@ -7,7 +7,8 @@ import pytest
 from scipy import sparse
 
 from fastsvm import SVC, SVR, NuSVC
-from tests.problems import CONVEX, FAMILY, KERNELS, assert_optimal, blobs, noise, task
+from fastsvm._solve import solution
+from tests.problems import CONVEX, FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, task
 from tests.reference import decision_values, kernel_matrix, pair_coefficients
 
 
@@ -69,20 +70,39 @@ def test_a_hard_tube():
         SVR(C=math.inf, kernel="linear").fit(X, y)
 
 
+@pytest.fixture
+def results(monkeypatch):
+    """What the solver returned for each problem."""
+    seen, conclude = [], solution.conclude
+    monkeypatch.setattr(solution, "conclude", lambda result, *rest: seen.append(result) or conclude(result, *rest))
+    return seen
+
+
 @pytest.mark.parametrize(
-    ("shape", "params"),
+    ("shape", "params", "taken", "avoided"),
     [
-        ((6000, 6), {"C": 1}),  # nested levels
-        ((3500, 12), {"C": 100, "gamma": 0.2}),  # more free variables than a working set holds
-        ((1500, 300), {"C": 3}),  # the row cache
-        ((600, 3), {"C": 1e4, "gamma": 1}),  # float32 is not enough
-        ((500, 4), {"C": 1e3, "gamma": 1e-6}),
-        ((500, 4), {"tol": 1e-11}),
+        ((200, 4), {}, "lazy", "nested working_set float64"),
+        ((6000, 6), {}, "nested working_set", "lazy float64"),
+        ((6000, 6), {"shrinking": False}, "working_set", "nested"),
+        ((3500, 12), {"C": 100, "gamma": 0.2}, "working_set", "lazy"),  # more free variables than a set holds
+        ((600, 3), {"C": 1e4, "gamma": 1}, "whole_block float64 newton", ""),
+        ((500, 4), {"C": 1e3, "gamma": 1e-6}, "lazy", "newton"),
+        ((500, 4), {"tol": 1e-11}, "float64", "newton"),
     ],
 )
-def test_each_route_through_the_solver(shape, params):
+def test_each_route_through_the_solver(shape, params, taken, avoided, results):
     X, y = noise(*shape)
     assert_optimal(SVC(**params).fit(X, y), X, y)
+    routes = {name for name, rounds in results[0]["routes"].items() if rounds}
+    assert (set(taken.split()) - routes, set(avoided.split()) & routes) == (set(), set())
+
+
+def test_the_row_cache_saves_values_and_changes_no_bit():
+    X, y = noise(1500, 300)
+    cached, uncached = (SVC(C=3, cache_size=size).fit(X, y) for size in (1024, 1e-3))
+    assert_optimal(cached, X, y)
+    assert_same_bits(cached, uncached)
+    assert cached.report_[0].kernel_evaluations < uncached.report_[0].kernel_evaluations / 2
 
 
 @pytest.mark.parametrize("name", CONVEX)

@@ -1,5 +1,7 @@
 """probability=True."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -8,7 +10,7 @@ from sklearn import svm
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from fastsvm import SVC, NuSVC
+from fastsvm import SVC, LinearSVC, NuSVC, NystroemSVC
 from fastsvm._core.votes import couple
 from fastsvm._solve import probability
 from tests.problems import assert_alike, assert_same_bits, blobs, noise
@@ -100,11 +102,20 @@ def test_probability_rises_with_the_decision_value_even_on_noise(kind, rows, see
     assert (np.diff(model.predict_proba(queries)[np.argsort(model.decision_function(queries)), 1]) > 0).all()
 
 
-def test_weights_act_on_the_calibration():
-    X, y = noise(1000, 2)
-    for params, weights in (({"class_weight": {1: 4}}, None), ({}, 1 + 3 * y)):
-        chances = SVC(probability=True, random_state=0, **params).fit(X, y, weights).predict_proba(X)
-        assert chances[:, 1].mean() == pytest.approx(4 * y.mean() / (1 + 3 * y.mean()), abs=0.02)
+CALIBRATED = [SVC, partial(NuSVC, nu=0.1), LinearSVC, partial(LinearSVC, multi_class="crammer_singer"), NystroemSVC]
+
+
+@pytest.mark.parametrize("make", CALIBRATED)
+@pytest.mark.parametrize("shares", [[0.94, 0.06], [0.8, 0.1, 0.1]])
+def test_class_weights_leave_the_probabilities_true_and_sample_weights_count(make, shares):
+    rng = np.random.default_rng(0)
+    y = rng.choice(len(shares), 1200, p=shares)
+    X, weights = rng.normal(size=(1200, 12)) + 2 * np.eye(12)[y], 1.0 + (y == 1)
+    for sample_weight in (None, weights):
+        model = make(probability=True, class_weight="balanced", random_state=0).fit(X, y, sample_weight)
+        y_new = rng.choice(len(shares), 4000, p=(truth := np.bincount(y, sample_weight)) / truth.sum())
+        chances = model.predict_proba(rng.normal(size=(4000, 12)) + 2 * np.eye(12)[y_new])
+        np.testing.assert_allclose(chances.mean(axis=0), np.bincount(y_new) / 4000, atol=0.025)
 
 
 @pytest.mark.parametrize("off", [False, "deprecated"])

@@ -4,10 +4,11 @@ import copy
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
-from sklearn import svm
-from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn import linear_model, svm
+from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
@@ -19,8 +20,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.validation import check_is_fitted
 
-from fastsvm import SVC, SVCCV, SVR, SVRCV, LinearSVC, NuSVC
+from fastsvm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, SGDClassifier, SGDRegressor
 from tests.problems import FAMILY, OTHERS, blobs, outputs, task
 
 X, y = blobs(150, 5, 3)
@@ -33,7 +35,7 @@ EXPECTED_FAILURES = {f"check_sample_weight_equivalence_on_{kind}_data" for kind 
     ("kind", "params"),
     [
         *[(kind, {}) for kind in FAMILY + OTHERS],
-        *[(kind, {"kernel": "precomputed"}) for kind in FAMILY if kind is not NuSVC],  # on noise, its margin vanishes
+        *[(kind, {"kernel": "precomputed"}) for kind in FAMILY],
         *[(kind, {"probability": True}) for kind in (SVC, NuSVC)],
         (SVCCV, {"Cs": [1, 10], "gammas": 1, "cv": 2}),
         (SVRCV, {"Cs": [1, 10], "gammas": 1, "epsilons": 1, "cv": 2}),
@@ -132,3 +134,69 @@ def test_a_subclass_with_its_own_parameters():
 
     model = clone(Scaled(factor=3)).fit(X, y)
     assert (repr(model), model._gamma, model.own_) == ("Scaled(factor=3)", 0.5, 7)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("extra", [(), (BaseEstimator,)])
+def test_a_subclass_that_is_also_a_transformer(order, extra):
+    class Values(*(SVC, TransformerMixin)[::order], *extra):
+        def transform(self, X):
+            return self.decision_function(X)
+
+        def get_feature_names_out(self, _=None):
+            return np.array(["a", "b", "c"], object)
+
+    model = clone(Values(C=2).set_output(transform="pandas"))
+    assert model.fit_transform(X, y).equals(pd.DataFrame(SVC(C=2).fit(X, y).decision_function(X), columns=list("abc")))
+    tags = sklearn.utils.get_tags(model)
+    assert (tags.estimator_type, tags.transformer_tags is None) == ("classifier", False)
+
+
+def test_the_tags_of_a_base_that_is_mixed_in_behind_are_kept():
+    class Tolerant(BaseEstimator):
+        def __sklearn_tags__(self):
+            (tags := super().__sklearn_tags__()).input_tags.allow_nan = True
+            return tags
+
+    assert sklearn.utils.get_tags(type("Mixed", (SVR, Tolerant), {})()).input_tags.allow_nan
+
+
+@pytest.mark.parametrize("kind", [*FAMILY, *OTHERS, SVCCV])
+@pytest.mark.filterwarnings("ignore:Maximum number", "ignore:X does not have valid")
+def test_a_copy_whose_feature_names_shap_has_erased(kind):
+    rows, targets = task(kind)
+    model = kind().fit(frame := pd.DataFrame(rows).add_prefix("x"), targets)
+    (predict := copy.deepcopy(model.predict)).__self__.feature_names_in_ = None
+    np.testing.assert_array_equal(copy.deepcopy(predict)(rows), model.predict(frame))
+
+
+def by_hand(kind, container, **params):
+    model = kind(**params)
+    model.coef_, model.intercept_ = container(np.eye(3, 5) * 2), container(np.array([0, 1, -1]))
+    model.classes_ = container(np.array([0, 1, 2]))
+    if not is_classifier(model):
+        model.coef_, model.intercept_ = model.coef_[0], 0.5
+    return model
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.ndarray.tolist, np.int64])
+@pytest.mark.parametrize("kind", [LinearSVC, LinearSVR, SGDClassifier, SGDRegressor])
+def test_a_linear_model_that_is_set_by_hand(kind, container):
+    model, values = by_hand(kind, container), 2 * X[:, :3] + [0, 1, -1]
+    check_is_fitted(model)
+    for each in (model, copy.deepcopy(model)):
+        np.testing.assert_array_equal(
+            each.predict(X), values.argmax(axis=1) if is_classifier(model) else 2 * X[:, 0] + 0.5
+        )
+    with pytest.raises(ValueError, match=r"X has 4 features, but .* is expecting 5"):
+        model.predict(X[:, :4])
+    assert not hasattr(clone(model), "n_features_in_")
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_sgd_goes_on_from_a_model_that_is_set_by_hand(method):
+    params = {"warm_start": True, "shuffle": False, "max_iter": 2, "tol": None, "learning_rate": "constant"}
+    models = [by_hand(kind, np.float64, **params) for kind in (SGDClassifier, linear_model.SGDClassifier)]
+    for model in models:
+        model.classes_ = np.arange(3)
+    np.testing.assert_allclose(*(getattr(model, method)(X, y).coef_ for model in models))

@@ -1,7 +1,9 @@
 """Random degenerate problems, allocations that fail, and every use of threads."""
 
+import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +15,22 @@ from tests import differential
 from tests.problems import blobs, outputs
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_a_slice_of_the_differential_run(seed):
-    assert differential.run(seed).startswith(("converged", "warned", "refused"))
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_a_slice_of_the_differential_run(first):
+    """`run` raises unless the judge accepts the model, or finds the reason for a refusal in the input."""
+    outcomes = Counter(differential.run(seed) for seed in range(first, first + 50))
+    assert outcomes["converged"] >= 33, outcomes
+
+
+@pytest.mark.parametrize("message", ["nu is infeasible", "leave 1 class(es) with a weight", "Scale the features"])
+def test_the_differential_run_fails_on_a_refusal_without_grounds(message, monkeypatch):
+    def refuse(*_, **__):
+        raise ValueError(message)
+
+    assert type(differential.draw(0)[0]) is SVC
+    monkeypatch.setattr(SVC, "fit", refuse)
+    with pytest.raises(ValueError, match=re.escape(message)):
+        differential.run(0)
 
 
 @pytest.mark.unsanitized

@@ -233,7 +233,7 @@ def test_one_class_stops_starts_and_answers_as_in_scikit_learn(learning_rate, dt
 def test_one_class_approaches_the_exact_model():
     X, nu = blobs(400)[0] + 2, 0.2
     exact = OneClassSVM(kernel="linear", nu=nu, tol=1e-8).fit(X)
-    model = SGDOneClassSVM(nu, max_iter=1000, tol=None, average=200_000, random_state=0)
+    model = SGDOneClassSVM(nu, max_iter=300, tol=None, learning_rate="constant", average=60_000, random_state=0)
     assert (model.fit_predict(X) < 0).mean() == pytest.approx(nu, abs=0.02)
     np.testing.assert_allclose(model.decision_function(X), exact.decision_function(X) / (nu * 400), atol=0.1)
 
@@ -293,3 +293,21 @@ def test_warm_start_goes_on_from_the_last_weights():
     params = IN_ORDER | {"learning_rate": "constant"}
     twice = SGDClassifier(**params, warm_start=True).fit(X, y).fit(X, y)
     np.testing.assert_allclose(twice.coef_, SGDClassifier(**params | {"max_iter": 6}).fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("kind", NAMESAKES)
+def test_negative_weights_and_powers_act_as_in_scikit_learn(kind):
+    (X, y), weights = task(kind), np.resize([1, 2, -0.5, 1], 120)
+    params = IN_ORDER | {"learning_rate": "invscaling", "power_t": -0.1}
+    with pytest.warns(FutureWarning, match="Negative values for `power_t`"):
+        theirs = getattr(linear_model, kind.__name__)(**params).fit(X, y, sample_weight=weights)
+    with pytest.warns(FutureWarning, match="Negative values for `power_t`"), pytest.warns(match="reverse their rows"):
+        ours = kind(**params).fit(X, y, sample_weight=weights)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_)
+
+
+def test_the_eta0_of_older_releases_of_scikit_learn():
+    X, y = blobs()
+    np.testing.assert_array_equal(*(SGDClassifier(**IN_ORDER, eta0=eta0).fit(X, y).coef_ for eta0 in (0.0, 0.01)))
+    with pytest.raises(ValueError, match="eta0 must be > 0"):
+        SGDRegressor(eta0=0.0).fit(X, y)

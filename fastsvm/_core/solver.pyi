@@ -26,5 +26,6 @@ class Solver:
         is_rescaled: bool = False,
         earlier: Floats | None = None,
         is_trusting: bool = False,
+        effort: float = 1,
     ) -> dict[str, Any]: ...
     def latest_values(self) -> Floats: ...

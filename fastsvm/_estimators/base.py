@@ -26,7 +26,14 @@ from fastsvm._types import Array, Data, Floats
 
 SERIAL_VALUES = 1024
 # A fit sets these only sometimes, so it drops the last fit's.
-OPTIONAL_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_intake_", "best_estimator_", "refit_time_")
+OPTIONAL_ATTRIBUTES = (
+    "n_features_in_",
+    "feature_names_in_",
+    "_intake_",
+    "_training_rows",
+    "best_estimator_",
+    "refit_time_",
+)
 # What a clone keeps besides the parameters. The last two belong to scikit-learn's mix-ins.
 CLONED_SETTINGS = ("_requests", "_metadata_request", "_sklearn_output_config")
 

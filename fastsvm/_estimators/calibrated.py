@@ -19,7 +19,9 @@ def require_probability(model: Any) -> None:
 
 def require_calibrated(model: Any) -> None:
     if not len(model.probA_):
-        raise as_in_sklearn(NotFittedError)("The model was fitted with probability=False. Fit it again.")
+        raise as_in_sklearn(NotFittedError)(
+            "predict_proba is not available when fitted with probability=False. Fit again."
+        )
 
 
 def check_sigmoids(fields: Fields, problems: int) -> None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from fastsvm._core.votes import couple, elect, one_vs_rest
-from fastsvm._errors import InvalidParameterError
+from fastsvm._errors import ConvergenceWarning, InvalidParameterError, warn
 from fastsvm._estimators.base import Classifier, only_if
 from fastsvm._estimators.calibrated import (
     check_sigmoids,
@@ -19,18 +21,20 @@ from fastsvm._estimators.calibrated import (
 from fastsvm._estimators.inputs import as_costs, as_weights
 from fastsvm._estimators.intake import intake_of
 from fastsvm._estimators.kernel_model import KernelModel, Training, is_float32
-from fastsvm._estimators.labels import encode_labels, locate_labels, weigh_classes, weigh_rows
+from fastsvm._estimators.labels import LABEL_KINDS, encode_labels, locate_labels, weigh_classes, weigh_rows
 from fastsvm._estimators.parameters import as_generator
 from fastsvm._estimators.state import Fields
 from fastsvm._files import PathLike
 from fastsvm._solve import dual, pairs
 from fastsvm._solve.machine import Weights, is_near_zero
 from fastsvm._solve.progress import Callback
-from fastsvm._solve.solution import Calibration, Job, Solution
+from fastsvm._solve.solution import Calibration, Job, Solution, amended
 from fastsvm._solve.spaces import KernelFunction, count_rows
-from fastsvm._types import Array, Floats, Indices, to_dense
+from fastsvm._types import Array, Floats, Indices, OnDemand, to_dense
 
 MOST_CLASSES = 4096  # over eight million pairs
+
+Formulation: TypeAlias = Callable[[Indices, Indices], dual.Problem]  # from a pair's positive and negative rows
 
 
 class PairwiseClassifier(Classifier, KernelModel):
@@ -58,7 +62,9 @@ class PairwiseClassifier(Classifier, KernelModel):
         if self._checked("break_ties") and self._checked("decision_function_shape") == "ovo":
             raise InvalidParameterError("break_ties must be False when decision_function_shape is 'ovo'.")
         doubt = self._is_close_vote if count_rows(X) > 1 else None  # one row is quickest in float64
-        return self.classes_.take(self._evaluate(X, doubt, self._best_score if self.break_ties else self._most_votes))
+        return np.take(
+            self.classes_, self._evaluate(X, doubt, self._best_score if self.break_ties else self._most_votes)
+        )
 
     def decision_function(self, X: Any) -> Floats:
         """Shape (rows,) for two classes; else (rows, classes) for "ovr" and (rows, pairs) for "ovo"."""
@@ -90,19 +96,24 @@ class PairwiseClassifier(Classifier, KernelModel):
         values = self._evaluate(X, None, np.asarray)
         return self._drop_lone_column(np.maximum(np.abs(signs) - signs * values, 0))
 
-    def _formulate(self, sides: list[tuple[Indices, Indices]], weights: Floats, labels: Indices) -> list[dual.Problem]:
+    def _formulation(self, weights: Floats, sample_weight: Floats, labels: Indices) -> Formulation:
+        """`weights` have the class weights in them."""
         raise NotImplementedError
 
     def _pose(self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None) -> Training:
-        classes, labels = encode_labels(y, training.rows, MOST_CLASSES)
+        classes, labels = encode_labels(y, training.rows, MOST_CLASSES) if repeats is None else training.classes()
         class_weight = weigh_classes(self.class_weight, classes, labels, repeats)
         if repeats is not None and isinstance(self.class_weight, str):  # a class that the fold lacks does not count
             class_weight *= len(classes) / np.count_nonzero(class_weight)
-        weights = weigh_rows(as_weights(sample_weight, training.rows, repeats), class_weight, labels)
-        jobs = list(map(Job, self._formulate(pairs.split_into_pairs(labels, len(classes), weights), weights, labels)))
+        weights = weigh_rows(own := as_weights(sample_weight, training.rows, repeats), class_weight, labels)
+        formulate, sides = (
+            self._formulation(weights, own, labels),
+            pairs.split_into_pairs(labels, len(classes), weights),
+        )
+        jobs: Sequence[Job] = OnDemand(len(sides), lambda pair: Job(formulate(*sides[pair])))
         if wants_probability(self):
-            seeds = as_generator(self.random_state).integers(2**63, size=len(jobs)).tolist()
-            jobs = [job._replace(calibration=Calibration(weights, seed)) for job, seed in zip(jobs, seeds, strict=True)]
+            seeds = as_generator(self.random_state).integers(2**63, size=len(jobs))
+            jobs = amended(jobs, lambda pair: {"calibration": Calibration(own, int(seeds[pair]))})
         fitted = training.fitted | {"classes_": classes, "class_weight_": class_weight}
         return training._replace(fitted=fitted, jobs=jobs, labels=labels)
 
@@ -113,7 +124,7 @@ class PairwiseClassifier(Classifier, KernelModel):
         return support, coefficients, _by_pair(solutions) | {"n_support_": counts}
 
     def _check_model(self, fields: Fields, classes: int = 0) -> None:
-        classes = len(fields.array("classes_", "biufUSOMm", None))
+        classes = len(fields.array("classes_", LABEL_KINDS, None))
         fields.require(classes >= 2, "there are fewer than two classes")
         super()._check_model(fields, classes)
         fields.array("class_weight_", "f", classes)
@@ -212,9 +223,8 @@ class SVC(PairwiseClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulate(self, sides: list[tuple[Indices, Indices]], weights: Floats, labels: Indices) -> list[dual.Problem]:
-        costs = as_costs(self.C, weights)
-        return [dual.classification(*pair, costs, math.isinf(self.C)) for pair in sides]
+    def _formulation(self, weights: Floats, sample_weight: Floats, labels: Indices) -> Formulation:
+        return partial(dual.classification, costs=as_costs(self.C, weights), is_hard=math.isinf(self.C))
 
 
 class NuSVC(PairwiseClassifier):
@@ -252,12 +262,27 @@ class NuSVC(PairwiseClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulate(self, sides: list[tuple[Indices, Indices]], weights: Floats, labels: Indices) -> list[dual.Problem]:
-        largest = dual.largest_nu(np.asarray(np.bincount(labels, weights), np.float64))
+    def _formulation(self, weights: Floats, sample_weight: Floats, labels: Indices) -> Formulation:
+        largest, unweighted = (dual.largest_nu(np.bincount(labels, each)) for each in (weights, sample_weight))
         if self.nu > largest * (1 + 1e-12):
             shown = math.floor(largest * 10 ** (digits := 5 - math.floor(math.log10(largest)))) / 10**digits
-            raise ValueError(
-                f"The specified nu is infeasible: with classes this unequal, the largest feasible nu is {shown:g}. "
-                'Lower nu, or use class_weight="balanced".'
+            problem = (
+                f"The specified nu is infeasible: with classes this unequal, the largest feasible nu is {shown:g}."
             )
-        return [dual.nu_classification(*pair, weights, float(self.nu)) for pair in sides]
+            if self.nu > unweighted * (1 + 1e-12):
+                raise ValueError(f'{problem} Lower nu, or use class_weight="balanced".')
+            warn(f"{problem} The cause is class_weight, so each pair of classes gets the largest nu that it can.")
+        return partial(dual.nu_classification, weights=weights, nu=float(self.nu))
+
+    def _warn_of(self, solutions: list[Solution], tol: float) -> None:
+        super()._warn_of(solutions, tol)
+        if raised := [solution.raised_nu for solution in solutions if solution.raised_nu]:
+            where = f" in {len(raised)} of {len(solutions)} pairs" if len(solutions) > 1 else ""
+            nu = max((nu for nu in raised if nu < math.inf), default=0)
+            outcome = f" About the least nu that has one was used instead: up to {nu:.3g}." if nu else ""
+            outcome += " Where no nu has one, the heavier class always wins." if math.inf in raised else ""
+            warn(
+                f"nu is too small for this data{where}: the classes overlap so much that the margin vanishes.{outcome} "
+                "Raise nu, use a more flexible kernel, or scale the features.",
+                ConvergenceWarning,
+            )

@@ -19,8 +19,9 @@ from fastsvm._estimators.calibrated import (
 from fastsvm._estimators.inputs import as_costs, as_matrix, as_signed_weights, as_targets, as_weights
 from fastsvm._estimators.labels import encode_labels, weigh_classes, weigh_rows
 from fastsvm._estimators.linear_model import NEVER, OneVsRest, normalise_chances, sigmoid
-from fastsvm._estimators.parameters import NOT_NEGATIVE_WHOLE, POSITIVE, RULES, Rule, as_generator, one_of
+from fastsvm._estimators.parameters import NOT_NEGATIVE_WHOLE, POSITIVE, RULES, Rule, as_generator, one_of, real
 from fastsvm._estimators.state import Fields
+from fastsvm._solve.columns import UsedColumns
 from fastsvm._solve.lanes import map_in_lanes
 from fastsvm._solve.linear.classes import Classes, Outcome
 from fastsvm._solve.linear.shards import Task
@@ -39,6 +40,7 @@ class Setup(NamedTuple):
     centre: Floats  # was taken off the features
     is_free: bool
     settings: Settings
+    columns: UsedColumns = UsedColumns()
 
 
 class ExactModel(Estimator):
@@ -137,7 +139,8 @@ def class_attributes(intercepts: Any, is_absent: Array, outcomes: list[Outcome])
 
 class ExactRegressor(Regressor, ExactModel):
     _rules: ClassVar[dict[str, Rule]] = LINEAR_RULES | {
-        "loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive")
+        "loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive"),
+        "epsilon": real("a number that is 0 or more", lambda value: value >= 0),
     }
     epsilon: float
 
@@ -148,7 +151,7 @@ class ExactRegressor(Regressor, ExactModel):
         setup, rows = self._set_up(matrix, targets, costs, settings), np.flatnonzero(costs)
         shift = np.zeros(setup.linear.design.features + 1)
         shift[-1] = np.median(targets[rows]) if setup.is_free else 0  # a free intercept absorbs it
-        ones, epsilon, is_squared = np.ones(len(rows)), float(self.epsilon), "squared" in self.loss
+        ones, epsilon, is_squared = np.ones(len(rows)), min(float(self.epsilon), 1e300), "squared" in self.loss
         task = Task(rows, ones, targets[rows] - shift[-1], costs[rows], epsilon, True, is_squared, setup.is_free)
         start = starts[0]._replace(w=starts[0].w - shift) if (starts := self._starts(setup, 1)) else None
 

@@ -11,6 +11,7 @@ from fastsvm._errors import overflow_error
 from fastsvm._estimators.inputs import row_chunks
 from fastsvm._estimators.parameters import NOT_NEGATIVE, Rule, check_parameter
 from fastsvm._estimators.state import Fields
+from fastsvm._solve.columns import UsedColumns
 from fastsvm._solve.kernel import Kernel
 from fastsvm._types import Data, is_sparse, sample_rows
 
@@ -55,7 +56,7 @@ def resolve_kernel(name: str, gamma: float | str, degree: int, coef0: float, X: 
         gamma = 1 / (X.features if isinstance(X, Moments) else X.shape[1])
     elif gamma == "scale":
         gamma = _scaled_gamma(name, X if isinstance(X, Moments) else Moments.of(X))
-    return Kernel(name, float(gamma), int(degree), float(coef0))
+    return Kernel(str(name), float(gamma), int(degree), float(coef0))
 
 
 def _scaled_gamma(name: str, moments: Moments) -> float:
@@ -79,6 +80,7 @@ def check_kernel(fields: Fields, names: Rule) -> Any:
 def typical_square(X: Data, centred: bool = True) -> float:
     """The mean squared length of a sample of the rows, or 1 if that is zero."""
     sample = sample_rows(X, TYPICAL_SAMPLE).astype(np.float64)
+    sample = UsedColumns(sample).narrowed(sample)
     with np.errstate(all="ignore"):
         if is_sparse(sample):
             square = np.square(sample.data).sum() / sample.shape[0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -14,19 +13,26 @@ from fastsvm._types import Array, Data, Floats, all_finite, is_sparse, to_csr
 CHUNK_VALUES = 1 << 18
 NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 MOST_FEATURES = 2**31 - 2
+LEAST_COST, GREATEST_COST = 1e-305, 1e100
 
 
 def as_matrix(X: Any, name: str = "X") -> Data:
     """A finite float32 or float64 matrix: aligned if dense, else canonical CSR. One that already is is not copied."""
-    matrix = X if is_sparse(X) else as_floats(X, name)
-    if matrix.ndim != 2:
+    matrix = X if is_sparse(X) else X.sparse.to_coo() if _is_sparse_frame(X) else as_floats(X, name)
+    if matrix.ndim > 2:
         raise ValueError(
-            f"Expected a 2D array for {name}, got a {matrix.ndim}D array of shape {matrix.shape}. Reshape your data "
-            f"with {name}.reshape(-1, 1) if it has one feature, or {name}.reshape(1, -1) if it is one sample."
+            f"Found array with dim {matrix.ndim}: {name} has shape {matrix.shape}, and must be a 2D array."
+        )
+    if matrix.ndim < 2:
+        raise ValueError(
+            f"Expected 2D array, got {'1D' if matrix.ndim else 'scalar'} array of shape {matrix.shape}. Reshape your "
+            f"data with {name}.reshape(-1, 1) if it has one feature, or {name}.reshape(1, -1) if it is one sample."
         )
     if 0 in matrix.shape:
         what = "feature" if matrix.shape[0] else "sample"
-        raise ValueError(f"{name} has 0 {what}(s) (shape={matrix.shape}) while a minimum of 1 is required.")
+        raise ValueError(
+            f"Found array with 0 {what}(s) (shape={matrix.shape}) while a minimum of 1 is required in {name}."
+        )
     if matrix.shape[1] > MOST_FEATURES:
         raise ValueError(
             f"{name} has {matrix.shape[1]:,} features, and {MOST_FEATURES:,} is the most. Drop unused ones."
@@ -35,6 +41,12 @@ def as_matrix(X: Any, name: str = "X") -> Data:
         return _as_csr(matrix, name)
     require_finite(matrix, name)
     return matrix
+
+
+def _is_sparse_frame(X: Any) -> bool:
+    """Of pandas, with zero as what each column leaves out."""
+    kinds = list(X.dtypes) if hasattr(X, "iloc") and X.ndim == 2 and hasattr(X, "sparse") else []
+    return bool(kinds) and all(kind.kind in "biuf" and kind.fill_value == 0 for kind in kinds)
 
 
 def _as_csr(X: Any, name: str) -> Data:
@@ -68,20 +80,24 @@ def require_valid_indices(starts: Array, indices: Array, values: int, shape: tup
 
 def require_square(K: Data) -> Data:
     if K.shape[0] != K.shape[1]:
-        raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {K.shape}.")
+        raise ValueError(f"Precomputed matrix must be a square matrix, but X has shape {K.shape}.")
     return K
 
 
 def as_rows(X: Any) -> Any:
     """For a kernel function: any sequence of rows, as it came, except that a sparse one becomes CSR."""
-    if isinstance(X, str | bytes | Mapping | Set) or not hasattr(X, "__len__"):
-        raise TypeError(f"X must be a sequence of rows, such as a list or an array. Got {type(X).__name__}.")
+    if not (hasattr(X, "__len__") or getattr(X, "shape", None)):
+        raise TypeError(f"Expected sequence or array-like rows for X, got {type(X).__name__}.")
     if count_rows(X) == 0:
         raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
     return X.tocsr() if is_sparse(X) else X
 
 
 def as_floats(values: Any, name: str) -> Array:
+    if hasattr(type(values), "to_dask_array") and values.ndim == 2:  # X and y, computed apart, might not stay paired
+        raise TypeError(
+            f"{name} is a Dask frame. Use the estimators of fastsvm.dask, or compute the whole frame first."
+        )
     try:
         array = _from_pandas(values) if hasattr(values, "iloc") else np.asarray(values)
         if array.dtype.kind == "c":
@@ -93,7 +109,7 @@ def as_floats(values: Any, name: str) -> Array:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} must be a rectangular array of real numbers: {error}. Encode or drop the rest.") from None
     if array is not values and isinstance(values, np.ndarray) and np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked values. Fill them in, or drop their rows.")
+        warn(f"{name} has masked values. The mask is ignored, so fill them in, or drop their rows.")
     return array if array.flags.aligned else array.copy()
 
 
@@ -191,8 +207,8 @@ def without_negatives(weights: Floats, name: str) -> Floats:
 
 def as_costs(C: float, weights: Floats) -> Floats:
     """C times each row's weight. A weight of 0 beats C=inf."""
+    if C < np.inf and float(C) * float(heaviest := weights.max(initial=0)) > GREATEST_COST:
+        warn(f"C times the weights is so large that products would overflow, so it is lowered to {GREATEST_COST:g}.")
+        C, weights = GREATEST_COST, weights / heaviest
     with np.errstate(all="ignore"):
-        costs = np.where(weights > 0, float(C) * weights, 0)
-        if np.inf > C and not 0 < costs.sum() < np.inf:
-            raise ValueError("C times the weights overflows or underflows float64. Bring them nearer to 1.")
-    return costs
+        return np.where(weights > 0, (float(C) * weights).clip(min=LEAST_COST), 0)

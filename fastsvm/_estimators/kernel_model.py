@@ -20,12 +20,12 @@ from fastsvm._files import PathLike
 from fastsvm._solve.kernel import Embedding, Kernel
 from fastsvm._solve.machine import CallingMachine, Doubt, Machine, PrecomputedMachine, TileMachine, Weights
 from fastsvm._solve.progress import Callback
-from fastsvm._solve.report import Report, warn_unless_converged
+from fastsvm._solve.report import Report, require_bounded, warn_unless_converged
 from fastsvm._solve.schedule import solve_all
 from fastsvm._solve.seeding import Guess
 from fastsvm._solve.settings import Settings
-from fastsvm._solve.solution import Job, Solution
-from fastsvm._solve.spaces import Called, KernelFunction, Precomputed, Space, count_rows, take
+from fastsvm._solve.solution import Job, Solution, amended
+from fastsvm._solve.spaces import Called, KernelFunction, Precomputed, Space, call_kernel, count_rows, take
 from fastsvm._types import Array, Data, Floats, Indices, is_sparse, stack_rows, to_csr, to_dense
 
 NO_LABELS = np.zeros(0, np.intp)
@@ -40,6 +40,9 @@ class Training(NamedTuple):
     fitted: dict[str, Any]
     jobs: Sequence[Job] = ()
     labels: Indices = NO_LABELS
+
+    def classes(self) -> tuple[Array, Indices]:
+        return self.fitted["classes_"], self.labels
 
 
 class KernelModel(Estimator):
@@ -68,6 +71,7 @@ class KernelModel(Estimator):
     report_: list[Report]
     _kernel: dict[str, Any]  # the parameters that `fit` used, with gamma as a number
     _basis: Any  # what prediction needs instead of support_vectors_: the linear weights, or a function's rows
+    _training_rows: Any  # only for a function whose values depend on the whole batch
 
     @property
     def coef_(self) -> Data:
@@ -106,9 +110,12 @@ class KernelModel(Estimator):
         space = self._space(training)
         with self._checkpointed(self._with_starts(training), training, space) as jobs:
             self._conclude(training, space, solutions := solve_all(space, jobs, training.settings))
-        warn_unless_converged(self.report_, training.settings.tol)
-        warn_unless_folds_converged(self, all(solution.folds_converged for solution in solutions))
+        self._warn_of(solutions, training.settings.tol)
         return self
+
+    def _warn_of(self, solutions: list[Solution], tol: float) -> None:
+        warn_unless_converged(self.report_, tol)
+        warn_unless_folds_converged(self, all(solution.folds_converged for solution in solutions))
 
     def _pose(self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None) -> Training:
         """Add the jobs. For a fold, `repeats` says how many times each row is in it."""
@@ -117,7 +124,7 @@ class KernelModel(Estimator):
     def _space(self, training: Training) -> Space:
         X = training.X
         if callable(self.kernel) or self.kernel == "precomputed":
-            return Called(self.kernel, X) if callable(self.kernel) else Precomputed(X)
+            return Called(self.kernel, X, training.settings.cache_bytes) if callable(self.kernel) else Precomputed(X)
         kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
         with Team(training.settings.threads) as team:
             return Embedding(kernel, X, team, centred=training.jobs[0].problem.sums_to_zero).kept(team)
@@ -125,11 +132,9 @@ class KernelModel(Estimator):
     def _with_starts(self, training: Training) -> Sequence[Job]:
         jobs, classes = training.jobs, np.asarray(training.fitted.get("classes_")).tolist()
         if self.warm_start and self._is_fitted and np.asarray(vars(self).get("classes_")).tolist() == classes:
-            earlier = zip(jobs, self._weights().by_column(len(jobs)), self.report_, strict=True)
-            jobs = [
-                job._replace(guess=Guess(self.support_[rows], values, report.dual_objective))
-                for job, (rows, values), report in earlier
-            ]
+            earlier = zip(self._weights().by_column(len(jobs)), self.report_, strict=True)
+            guesses = [Guess(self.support_[rows], values, report.dual_objective) for (rows, values), report in earlier]
+            jobs = amended(jobs, lambda index: {"guess": guesses[index]})
         if self.kernel == "linear":
             from fastsvm._solve.linear.shortcut import with_shortcut
 
@@ -153,15 +158,16 @@ class KernelModel(Estimator):
         return Kernel("", 0.0)._asdict() | {"name": self.kernel}
 
     def _conclude(self, training: Training, space: Space, solutions: list[Solution]) -> None:
+        require_bounded([solution.report for solution in solutions], training.settings.max_iter)
         X, (support, coefficients, own) = training.X, self._lay_out(solutions, training)
-        basis, shifts, vectors = None, np.zeros(1), np.empty((0, 0))
+        basis, shifts, vectors, whole = None, np.zeros(1), np.empty((0, 0)), dict[str, Any]()
         if isinstance(space, Embedding):
             vectors = X[support].astype(np.float64) if is_sparse(X) else np.ascontiguousarray(X[support], np.float64)
             coefficients = to_csr(coefficients) if is_sparse(X) else coefficients
             if self.kernel == "linear":
                 basis, shifts = _collapse(space, X, solutions)
-        elif callable(self.kernel):
-            basis = take(X, support)
+        elif isinstance(space, Called):
+            basis, whole = (take(X, support), {}) if space.is_pairwise else (None, {"_training_rows": X})
         shared = {
             "intercept_": np.array([solution.intercept for solution in solutions]) - shifts,
             "fit_status_": int(not all(solution.report.converged for solution in solutions)),
@@ -172,7 +178,7 @@ class KernelModel(Estimator):
             "_kernel": self._kernel_of(space),
             "_basis": basis,
         }
-        self._adopt(training.fitted | own | shared)
+        self._adopt(training.fitted | own | shared | whole)
 
     def _lay_out(self, solutions: list[Solution], training: Training) -> tuple[Indices, Floats, dict[str, Any]]:
         """support_, dual_coef_, and the attributes whose form depends on the kind of estimator."""
@@ -190,7 +196,10 @@ class KernelModel(Estimator):
         fields.array("intercept_", "f", problems)
         fields.require(len(fields["report_"]) == problems, "report_ has the wrong length")
         if callable(name):
-            fields.require(count_rows(fields["_basis"]) == len(support), "the support vectors are miscounted")
+            rows, count = (
+                ("_training_rows", fields["shape_fit_"][0]) if "_training_rows" in fields else ("_basis", len(support))
+            )
+            fields.require(count_rows(fields[rows]) == count, "the support vectors are miscounted")
             return
         features = fields.count("n_features_in_")
         fields.require(fields["shape_fit_"][1:] == (features,) and features > 0, "shape_fit_ has the wrong width")
@@ -205,7 +214,7 @@ class KernelModel(Estimator):
         self._require_fitted()
         name = self._kernel["name"]
         if callable(name):
-            return as_rows(X)
+            return call_kernel(name, as_rows(X), self._training_rows) if "_training_rows" in vars(self) else as_rows(X)
         X = super()._as_query(_require_dense(X) if name == "precomputed" else X)
         if X.shape[1] < self.n_features_in_ and name == "precomputed":
             raise ValueError(f"X has {X.shape[1]} features, but the model needs {self.n_features_in_} kernel values.")
@@ -224,9 +233,9 @@ class KernelModel(Estimator):
         name, weights, intercepts = self._kernel["name"], self._weights(), self.intercept_
         if not len(weights.values):
             return Machine(weights, intercepts)
-        if callable(name):
+        if callable(name) and "_training_rows" not in vars(self):
             return CallingMachine(name, self._basis, weights, intercepts)
-        if name == "precomputed":
+        if callable(name) or name == "precomputed":
             return PrecomputedMachine(self.support_.astype(np.intp), weights, intercepts)
         vectors = as_matrix(self._basis if name == "linear" else self.support_vectors_)
         vectors = vectors if width in (None, vectors.shape[1]) else with_width(vectors, width or 0)
@@ -259,4 +268,4 @@ def _collapse(embedding: Embedding, X: Data, solutions: list[Solution]) -> tuple
         normal = embedding.combine(X[solution.rows], solution.weights)
         normals.append(to_csr(normal[None]) if is_sparse(X) else normal[None])
         shifts.append((normal * embedding.centre).sum())
-    return stack_rows(*normals), np.array(shifts)
+    return embedding.columns.widened(stack_rows(*normals)), np.array(shifts)

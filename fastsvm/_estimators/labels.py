@@ -7,11 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._errors import warn
 from fastsvm._estimators.inputs import as_floats, as_vector, require_finite, without_negatives
 from fastsvm._types import Array, Floats, Indices
 
-SUSPICIOUS_CLASSES = 1000
+MOST_SCARCE_CLASSES = 4096  # with fewer than two rows each
+FEW_ROWS = 20
+LABEL_KINDS = "biufUSTOMm"  # numpy's letters
 REGRESSION_ADVICE = "If y is a regression target, use SVR."
+
+
+class UnsortableError(ValueError, TypeError):
+    """scikit-learn raises one or the other, by the first label's type."""
 
 
 def encode_labels(y: Any, rows: int, most: float = math.inf) -> tuple[Array, Indices]:
@@ -26,16 +33,21 @@ def distinct_labels(y: Array) -> tuple[Array, Indices]:
     try:
         return _distinct(y)
     except TypeError as error:
-        raise ValueError(f"The labels in y cannot be sorted: {error}. Give them all one type.") from None
+        raise UnsortableError(
+            f"Unknown label type: the labels in y cannot be sorted: {error}. Give them all one type."
+        ) from None
 
 
 def require_trainable(classes: Array, rows: int, most: float = math.inf) -> None:
     if len(classes) < 2:
-        raise ValueError("The number of classes has to be greater than one, but y has 1 class. Add another's rows.")
-    if len(classes) > min(most, max(SUSPICIOUS_CLASSES, rows // 2)):
         raise ValueError(
-            f"y has {len(classes):,} distinct labels in {rows:,} rows, too many classes to train. " + REGRESSION_ADVICE
+            "The number of classes has to be greater than one; got 1 class. y needs samples of at least 2 classes."
         )
+    counts = f"y has {len(classes):,} distinct labels in {rows:,} rows"
+    if len(classes) > min(most, max(MOST_SCARCE_CLASSES, rows // 2)):
+        raise ValueError(f"{counts}, too many classes to train. {REGRESSION_ADVICE}")
+    if rows > FEW_ROWS and len(classes) > round(rows / 2):
+        warn(f"The number of unique classes is greater than 50% of the rows: {counts}. {REGRESSION_ADVICE}")
 
 
 def _distinct(y: Array) -> tuple[Array, Indices]:
@@ -46,6 +58,8 @@ def _distinct(y: Array) -> tuple[Array, Indices]:
 
 
 def _require_discrete(y: Array) -> None:
+    if hasattr(y.dtype, "na_object"):  # numpy's StringDType, with a marker for missing text
+        y = y.astype(object)
     if y.dtype.kind == "O":
         if any(label is None for label in y):
             raise ValueError("Input y contains None. Fill in the missing labels, or drop their rows.")

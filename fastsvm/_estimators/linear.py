@@ -14,6 +14,7 @@ from fastsvm._estimators.inputs import as_matrix
 from fastsvm._estimators.labels import encode_labels
 from fastsvm._estimators.linear_model import NEVER, LinearClassifier, LinearModel
 from fastsvm._estimators.parameters import Rule, check_parameter, one_of
+from fastsvm._solve.columns import UsedColumns
 from fastsvm._solve.linear.design import as_design, training_design
 from fastsvm._solve.linear.lasso import columns_of
 from fastsvm._solve.linear.solve import Linear, Start
@@ -38,24 +39,27 @@ class ExactLinearModel(LinearModel, ExactModel):
 
     def _set_up(self, X: Data, y: Array, costs: Floats, settings: Settings) -> Setup:
         (bias, is_free), is_l1 = self._constant(), self._is_l1()
+        X = (columns := UsedColumns(X)).narrowed(X)
         design, centre = training_design(X, bias, is_free and not is_l1)
-        return Setup(
-            Linear(design, is_l1, columns_of(X, bias) if is_l1 else None, self._seed()), centre, is_free, settings
-        )
+        linear = Linear(design, is_l1, columns_of(X, bias) if is_l1 else None, self._seed())
+        return Setup(linear, centre, is_free, settings, columns)
 
     def _starts(self, setup: Setup, problems: int) -> list[Start] | None:
         """For a warm start: the last solutions, if they still have the right shape."""
         design = setup.linear.design
-        if not (self.warm_start and self._has_shape(problems, design.features)):
+        if not (self.warm_start and self._has_shape(problems, setup.columns.width or design.features)):
             return None
         coefficients, intercepts = self._coefficients()
+        coefficients = setup.columns.chosen(coefficients)
         centred = np.where(intercepts > NEVER, intercepts + coefficients @ setup.centre, 0)
         constants = centred / (design.bias or math.inf)
         duals = vars(self).get("_cached", {}).get("duals", [None] * problems)
         return [Start(*start) for start in zip(np.c_[coefficients, constants], duals, strict=True)]
 
     def _model(self, X: Data, setup: Setup, W: Floats) -> dict[str, Any]:
-        return self._hyperplanes(W, setup.centre)
+        fitted = self._hyperplanes(W, setup.centre)
+        wide = setup.columns.widened(np.atleast_2d(fitted["coef_"]))
+        return fitted | {"coef_": wide if fitted["coef_"].ndim == 2 else wide[0]}
 
     def _hyperplanes(self, W: Floats, centre: Floats) -> dict[str, Any]:
         intercepts = self._constant()[0] * W[-1] - np.einsum("fp,f->p", W[:-1], centre)
@@ -158,7 +162,10 @@ def l1_min_c(
     """
     check_parameter("l1_min_c", "loss", loss, one_of("squared_hinge", "log"))
     bias = check_parameter("l1_min_c", "intercept_scaling", intercept_scaling)
-    design = as_design(as_matrix(X), float(bias) * check_parameter("l1_min_c", "fit_intercept", fit_intercept))
+    X = as_matrix(X)
+    design = as_design(
+        UsedColumns(X).narrowed(X), float(bias) * check_parameter("l1_min_c", "fit_intercept", fit_intercept)
+    )
     classes, labels = encode_labels(y, design.rows)
     members = [np.flatnonzero(labels == label) for label in range(len(classes))]
     sums = np.hstack([design.transposed_times(rows, np.ones((len(rows), 1)), Team(1)) for rows in members])

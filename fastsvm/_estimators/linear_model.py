@@ -8,6 +8,7 @@ import numpy as np
 
 from fastsvm._errors import overflow_error
 from fastsvm._estimators.base import Classifier, Estimator
+from fastsvm._estimators.labels import LABEL_KINDS
 from fastsvm._estimators.state import Fields
 from fastsvm._solve.linear.design import linear_values
 from fastsvm._types import Array, Data, Floats, all_finite, to_csr, to_dense
@@ -98,7 +99,8 @@ class OneVsRest(Classifier):
         return 1 if len(self.classes_) == 2 else len(self.classes_)
 
     def _check_model(self, fields: Fields) -> None:
-        fields.require(len(fields.array("classes_", "biufUSOMm", None)) >= 2, "there are fewer than two classes")
+        classes = Fields({"classes_": np.asarray(fields["classes_"])}).array("classes_", LABEL_KINDS, None)
+        fields.require(len(classes) >= 2, "there are fewer than two classes")
         super()._check_model(fields)
 
 

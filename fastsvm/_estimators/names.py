@@ -17,7 +17,7 @@ def feature_names(X: Any) -> Array | None:
     columns = list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
     is_text = [isinstance(name, str) for name in columns]
     if any(is_text) and not all(is_text):
-        raise TypeError("Only some of the column names of X are strings. Use X.columns = X.columns.astype(str).")
+        raise TypeError("Feature names need all columns to have string names. Use X.columns = X.columns.astype(str).")
     return np.array(columns, object) if any(is_text) else None
 
 

@@ -29,6 +29,7 @@ class Problem(NamedTuple):
     is_cone: bool = False  # the box is open-ended
     is_rescaled: bool = False  # the solution is divided by r, half the distance between the groups' offsets
     sums_to_zero: bool = True  # so that shifting the features moves only the intercept
+    keeps_boundary: bool = False  # rows on the boundary must come out positive, whatever the rounding
     relaxed: Problem | None = None  # has the same optimum, if each row's two variables nearly cancel there
 
     @property
@@ -64,7 +65,7 @@ def nu_classification(positive: Indices, negative: Indices, weights: Floats, nu:
     return Problem(len(positive) + len(negative), variables, groups=2, has_margin=True, is_rescaled=True)
 
 
-def largest_nu(class_totals: Floats) -> float:
+def largest_nu(class_totals: Array) -> float:
     """The lightest class must be able to balance the heaviest."""
     totals = class_totals[class_totals > 0]
     return float(2 * totals.min() / (totals.min() + totals.max()))
@@ -103,7 +104,7 @@ def one_class(weights: Floats, nu: float) -> Problem:
         each["row"], each["upper"] = rows, weights[rows]
         return fill_groups(each, [nu * weights.sum()])
 
-    return Problem(len(rows), variables, sums_to_zero=False)
+    return Problem(len(rows), variables, sums_to_zero=False, keeps_boundary=True)
 
 
 def _two_classes(positive: Indices, negative: Indices, costs: Floats) -> Array:

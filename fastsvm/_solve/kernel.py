@@ -24,6 +24,7 @@ from fastsvm._core.source import Source
 from fastsvm._core.team import Team
 from fastsvm._core.tiles import TileSource
 from fastsvm._errors import overflow_error
+from fastsvm._solve.columns import UsedColumns
 from fastsvm._types import Array, Data, Floats, Indices, is_sparse, sample_rows, to_dense
 
 FLOAT32_ROUNDOFF = 2.0**-24
@@ -31,6 +32,7 @@ CENTRE_SAMPLE = 255
 COMMON_SAMPLE, COMMON_SHARE = 1024, 1 / 50
 FREE_PACKED_VALUES = 1 << 24  # lanes may pack this many numbers, however small the input is
 WIDEST_DENSIFIED = 1024  # features
+MOST_DENSIFIED = 1 << 28  # values, where nothing else would keep any digits
 CANCELLING_NORM = 1e6  # past this, even float64 loses too much of an RBF exponent to cancellation
 FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
 
@@ -55,6 +57,8 @@ class Embedding:
     ) -> None:
         """Centring a linear kernel shifts the intercept; the others are centred only where it is free."""
         self.kernel, self.isa, self.is_convex = kernel, instruction_set(), kernel.is_convex
+        self.columns = UsedColumns(X if centre is None else None)
+        X = self.columns.narrowed(X)
         self.rows, features = X.shape
         is_centred = kernel.name == "rbf" or (kernel.name == "linear" and centred)
         gain = kernel.gamma / math.log(2)
@@ -76,15 +80,20 @@ class Embedding:
 
     def _place(self, X: Data, centre: Floats, scale: float, team: Team) -> None:
         self.centre, self.shifted, self.scale = centre, np.flatnonzero(centre), scale
-        self.matrix = self.view(X, team)
+        self.matrix = self._view(X, team)
 
     def kept(self, team: Team) -> Self:
         """For training: hold a float32 copy of the rows, if it will be used."""
+        if self.kernel.name != "rbf" and not np.isfinite([self.largest_magnitude, np.max(self.matrix.norms)]).all():
+            raise overflow_error("The kernel's values are not finite: they overflow float64.")
         if not self.needs_float64:
             self.sources.keep(team)
         return self
 
     def view(self, X: Data, team: Team) -> Matrix:
+        return self._view(self.columns.narrowed(X), team)
+
+    def _view(self, X: Data, team: Team) -> Matrix:
         if is_sparse(X):
             return CsrMatrix(X, self.centre, self.shifted, self.scale, team)
         return DenseMatrix(X, self.centre, self.scale, team)
@@ -96,7 +105,8 @@ class Embedding:
         return TileSource(self.sources, Rows(self.formula, targets) if targets else self.sources, self.roughness, team)
 
     def combine(self, X: Data, weights: Floats) -> Floats:
-        """The weighted sum of the centred rows. Not by BLAS, whose rounding depends on its threads."""
+        """The weighted sum of the centred, narrowed rows. Not by BLAS, whose rounding depends on its threads."""
+        X = self.columns.narrowed(X)
         if not is_sparse(X):
             return np.asarray(np.einsum("s,sf->f", weights, X - self.centre))
         total: Floats = X.T @ weights
@@ -199,6 +209,8 @@ def _choose_form(kernel: Kernel, matrix: Matrix, came_sparse: bool) -> str:
     is_wide = matrix.features > max(FIRST_LEVEL_FEATURES, 8 * nonzeros)
     if kernel.name == "rbf" and not (largest := np.max(matrix.norms)) < CANCELLING_NORM:
         if not (came_sparse and matrix.features > max(WIDEST_DENSIFIED, 8 * nonzeros)):
+            return "distance"
+        if not largest < CANCELLING_NORM**2 and matrix.rows * matrix.features <= MOST_DENSIFIED:
             return "distance"
         if not largest < CANCELLING_NORM**2:
             raise overflow_error("The sparse rows of X are so long, for this gamma, that their distances are lost.")

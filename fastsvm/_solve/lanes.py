@@ -9,8 +9,10 @@ from contextlib import suppress
 from typing import TypeVar
 
 from fastsvm._core.team import Cancelled, Team
+from fastsvm._types import Array
 
 Result = TypeVar("Result")
+LONG_FACTORISATION = 600  # rows
 
 
 def map_in_lanes(
@@ -26,6 +28,20 @@ def map_in_lanes(
 
     _run_side_by_side(run_lane, [Team((threads + lane) // lanes) for lane in range(lanes)])
     return [results[index] for index in range(len(results))]
+
+
+def interruptibly(function: Callable[[Array], Result], matrix: Array) -> Result:
+    """For LAPACK, which cannot be stopped. After Ctrl-C a large call ends on its own thread, and nobody waits."""
+    if len(matrix) < LONG_FACTORISATION:
+        return function(matrix)
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1, "fastsvm")
+    future = pool.submit(function, matrix)
+    try:
+        return future.result()
+    finally:
+        pool.shutdown(wait=future.done())
 
 
 def _take(waiting: deque[int]) -> int | None:

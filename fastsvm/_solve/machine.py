@@ -119,7 +119,7 @@ class TileMachine(Machine):
     @cached_property
     def probe(self) -> Probe | None:
         embedding, row = self.embedding, np.zeros((1, len(self.embedding.centre)))
-        if embedding.form == "indexed" or embedding.rows * row.size > LARGEST_PROBE:
+        if embedding.form == "indexed" or embedding.columns.width or embedding.rows * row.size > LARGEST_PROBE:
             return None
         return Probe(embedding.sources, embedding.view(row, Team(1)), row, *self.weights, self.intercepts)
 

@@ -8,26 +8,30 @@ in row o - (o > c).
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from fastsvm._solve.machine import Weights
 from fastsvm._solve.solution import Solution
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._types import Array, Floats, Indices, OnDemand
 
 
-def split_into_pairs(labels: Indices, classes: int, costs: Floats) -> list[tuple[Indices, Indices]]:
+def split_into_pairs(labels: Indices, classes: int, costs: Floats) -> Sequence[tuple[Indices, Indices]]:
     """Each pair's positive and negative rows. A class that costs nothing keeps one row, which cannot move."""
     by_class = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels, minlength=classes))[:-1])
     members = [live if len(live := rows[costs[rows] > 0]) else rows[:1] for rows in by_class]
-    return list(combinations(members[::-1] if classes == 2 else members, 2))
+    first, second = _sides(classes)
+    return OnDemand(len(first), lambda pair: (members[first[pair]], members[second[pair]]))
+
+
+def _sides(classes: int) -> tuple[Indices, ...]:
+    return (np.array([1]), np.array([0])) if classes == 2 else np.triu_indices(classes, 1)
 
 
 def lay_out(solutions: Sequence[Solution], labels: Indices, classes: int) -> tuple[Indices, Floats]:
     """The support vectors' rows, and their coefficients."""
-    rows = np.concatenate([solution.rows for solution in solutions])
+    rows = _joined([solution.rows for solution in solutions])
     support = np.flatnonzero(np.bincount(rows, minlength=len(labels)))
     support = support[np.argsort(labels[support], kind="stable")]
     position = np.empty(len(labels), np.intp)
@@ -36,8 +40,13 @@ def lay_out(solutions: Sequence[Solution], labels: Indices, classes: int) -> tup
     own = labels[rows]
     other = np.repeat(first + second, [len(solution.rows) for solution in solutions]) - own
     coefficients = np.zeros((classes - 1, len(support)))
-    coefficients[other - (other > own), position[rows]] = np.concatenate([solution.weights for solution in solutions])
+    coefficients[other - (other > own), position[rows]] = _joined([solution.weights for solution in solutions])
     return support, coefficients
+
+
+def _joined(parts: list[Array]) -> Array:
+    """In batches, between which Ctrl-C is answered."""
+    return np.concatenate([np.concatenate(parts[at : at + 4096]) for at in range(0, len(parts), 4096)])
 
 
 def weights_by_pair(coefficients: Floats, counts: Array) -> Weights:
@@ -55,7 +64,7 @@ def _column(one: Indices, other: Indices, classes: int) -> Indices:
 
 def signs_by_pair(labels: Indices, classes: int) -> Floats:
     """For each row and pair: 1 on the positive side, -1 on the negative one, and 0 outside the pair."""
-    first, second = ([1], [0]) if classes == 2 else np.triu_indices(classes, 1)
+    first, second = _sides(classes)
     return np.asarray(np.subtract(labels[:, None] == first, labels[:, None] == second, dtype=np.float64))
 
 

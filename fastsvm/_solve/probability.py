@@ -21,10 +21,15 @@ Resolve = Callable[[Array, Floats], tuple[float, float]]
 
 
 def calibrate(solved: Array, problem: Problem, resolve: Resolve, weights: Floats, seed: int) -> tuple[float, float]:
-    """A and B in P(positive) = 1 / (1 + exp(A f + B)), for a classification problem at its optimum."""
+    """A and B in P(positive) = 1 / (1 + exp(A f + B)), for a classification problem at its optimum.
+
+    `weights` are the rows' own. Class weights shape the boundary, but must not tilt the probabilities.
+    """
     is_positive, weights = solved["upper"] > 0, weights[solved["row"]]
-    if not weights.all():
+    if (solved["lower"] == solved["upper"]).any():
         return CERTAIN
+    if not solved["value"].any():  # f is a constant
+        return fit_sigmoid(np.zeros(len(solved)), is_positive, weights)
     values = held_out_values(solved, problem, resolve, stratified_folds(is_positive, np.random.default_rng(seed)))
     return fit_sigmoid(values, is_positive, weights)
 

@@ -25,6 +25,11 @@ ADVICE = {
         "Scale the features, or lower C (raise nu). With C=inf, the classes may not be separable.",
     ),
     "stalled": ("float64 rounding hides any further progress", "Scale the features, lower C (raise nu), or raise tol."),
+    "unbounded": (
+        "C=inf asks for a hard margin, but the classes are not separable with this kernel (in regression: no "
+        "function keeps every target within epsilon), as far as float64 can tell",
+        "Use a finite C, or remove rows that conflict.",
+    ),
 }
 
 
@@ -44,22 +49,11 @@ class Report:
     history: Array = field(repr=False, compare=False)
 
 
-FAILURES = {
-    "unbounded": "C=inf asks for a hard margin, but the classes are not separable with this kernel (in regression: no "
-    "function keeps every target within epsilon), as far as float64 can tell. Use a finite C, or remove rows "
-    "that conflict.",
-    "vanished": "nu is too small for this data: the classes overlap so much that the margin vanishes. Raise nu, use "
-    "a more flexible kernel, or scale the features.",
-}
-
-
 def make_report(result: dict[str, Any], problem: Problem, scale: float, is_convex: bool) -> Report:
     """From what Solver.solve returns. Raises if there is no model to report on."""
-    if result["status"] in FAILURES:
-        raise ValueError(FAILURES[result["status"]])
     half_norm, violation = result["quadratic"] / 2, result["violation"] / min(1, scale)
     if result["status"] == "overflow" or not math.isfinite(half_norm):
-        raise overflow_error("The kernel's values, times C, overflow float64.")
+        raise overflow_error("The dual coefficients are not finite: the kernel's values, times C, overflow float64.")
     dual, primal = result["linear"] - half_norm, half_norm + result["penalty"]
     if problem.is_cone:
         primal = half_norm
@@ -88,13 +82,19 @@ def relative_gap(primal: float, dual: float) -> float:
 
 
 def warn_unless_converged(reports: Sequence[Report], tol: float) -> None:
-    failures = [report for report in reports if not report.converged]
+    failures = [report for report in reports if report.status in ADVICE]
     if failures:
         worst = max(failures, key=lambda report: report.violation)
         cause, advice = ADVICE[worst.status]
         where = f" in {len(failures)} of {len(reports)} problems" if len(reports) > 1 else ""
         warn(
-            f"The solver stopped early{where}, because {cause}. The optimality gap that it reached "
-            f"is {worst.violation:.3g}, and tol is {tol:g}. {advice}",
+            f"Solver terminated early{where}, and so failed to converge, because {cause}. The optimality gap that "
+            f"it reached is {worst.violation:.3g}, and tol is {tol:g}. {advice}",
             ConvergenceWarning,
         )
+
+
+def require_bounded(reports: Sequence[Report], max_iter: int) -> None:
+    """With `max_iter`, a hard margin that does not exist is one more way to stop early, as it is in scikit-learn."""
+    if max_iter < 0 and any(report.status == "unbounded" for report in reports):
+        raise ValueError("{}. {}".format(*ADVICE["unbounded"]))

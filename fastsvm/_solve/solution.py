@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -12,13 +13,15 @@ from fastsvm._core.solver import Solver
 from fastsvm._core.team import Team
 from fastsvm._core.variables import by_row, widen
 from fastsvm._solve.dual import Problem
+from fastsvm._solve.least_nu import has_no_margin, solve_at_least_nu
 from fastsvm._solve.probability import calibrate
 from fastsvm._solve.progress import Observer
 from fastsvm._solve.report import ADVICE, Report, make_report
 from fastsvm._solve.seeding import ROUNDING, Guess, start_from
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._types import Array, Floats, Indices, OnDemand
 
 CANCELLED = 1e-3
+CLEAR_OF_ROUNDING = 100
 
 
 class Calibration(NamedTuple):
@@ -47,6 +50,10 @@ class Job(NamedTuple):
     keeper: Keeper | None = None
 
 
+def amended(jobs: Sequence[Job], changes: Callable[[int], dict[str, Any]]) -> Sequence[Job]:
+    return OnDemand(len(jobs), lambda index: jobs[index]._replace(**changes(index)))
+
+
 class Solution(NamedTuple):
     """f(x) = sum of weights K(rows, x) + intercept."""
 
@@ -57,6 +64,7 @@ class Solution(NamedTuple):
     report: Report
     sigmoid: tuple[float, float] | None = None
     folds_converged: bool = True
+    raised_nu: float | None = None  # where the nu that was asked for has no margin; infinite if none has
 
 
 def solve(solver: Solver, team: Team, job: Job, observer: Observer | None, is_convex: bool) -> Solution:
@@ -66,11 +74,14 @@ def solve(solver: Solver, team: Team, job: Job, observer: Observer | None, is_co
     if job.problem.relaxed and result["status"] in ("converged", "stalled") and _cancels(variables):
         job = job._replace(problem=job.problem.relaxed)
         result = solver.solve(variables := job.problem.variables(), **job.problem.kind)
+    as_posed = variables
+    if job.problem.is_rescaled and has_no_margin(result):
+        result = solve_at_least_nu(solver, variables := variables.copy(), result)
     solution = conclude(result, job.problem, variables, is_convex)
     if job.calibration:
         solution = _calibrated(solution, solver, team, job, variables, job.calibration)
     if job.keeper:
-        job.keeper.finish(solution, variables)
+        job.keeper.finish(solution, as_posed)
     return solution
 
 
@@ -94,7 +105,8 @@ def conclude(result: dict[str, Any], problem: Problem, variables: Array, is_conv
     report = make_report(result, problem, scale, is_convex)
     rows, weights = by_row(variables)
     margin = 2 * scale / math.sqrt(result["quadratic"]) if result["quadratic"] > 0 else math.inf
-    return Solution(rows, weights / scale, intercept / scale, margin if is_convex else math.nan, report)
+    margin = margin if is_convex else math.nan
+    return Solution(rows, weights / scale, intercept / scale, margin, report, raised_nu=result.get("nu"))
 
 
 def _optimise(solver: Solver, team: Team, job: Job, observer: Observer | None) -> tuple[Array, dict[str, Any]]:
@@ -128,6 +140,8 @@ def _calibrated(
     def resolve(fold: Array, earlier: Floats) -> tuple[float, float]:
         is_seeded = _seed(job._replace(guess=None), fold, team)
         result = solver.solve(fold, earlier=None if is_seeded else earlier, is_trusting=not is_seeded, **problem.kind)
+        if problem.is_rescaled and has_no_margin(result):
+            result = solve_at_least_nu(solver, fold, result)
         statuses.add(result["status"])
         return _intercept_and_scale(result, problem, fold)
 
@@ -139,6 +153,9 @@ def _intercept_and_scale(result: dict[str, Any], problem: Problem, variables: Ar
     """A free variable's gradient is its group's offset. With two groups, the boundary is midway."""
     first, second = result["offsets"]
     intercept = problem.shift + (first if problem.groups == 1 else (first + second) / 2)
+    if problem.keeps_boundary:  # f = intercept - gradient, so only rows at their upper bound can then be negative
+        highest = variables["gradient"][variables["value"] < variables["upper"]].max(initial=intercept)
+        return highest + CLEAR_OF_ROUNDING * result["resolution"] + sys.float_info.min, 1.0
     if not problem.is_rescaled:
         return intercept, 1.0
     if second > first:

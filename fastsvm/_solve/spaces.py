@@ -34,7 +34,7 @@ class _Given:
     needs_float64 = True
 
     def __init__(self, rows: int, block: Callable[[Indices, Indices], Array]) -> None:
-        self.rows, self.isa, self.block = rows, instruction_set(), block
+        self.rows, self.isa = rows, instruction_set()
         sample = sample_rows(np.arange(rows), SAMPLE_ROWS).copy()
         values = block(sample, sample).astype(np.float64)
         largest = np.abs(values).max()
@@ -52,17 +52,44 @@ class Precomputed(_Given):
 
 
 class Called(_Given):
-    lane_rows = 0  # the function need not be thread-safe
+    """A kernel function. As in scikit-learn it is called once, for the whole matrix, if that fits in `limit` bytes.
 
-    def __init__(self, function: KernelFunction, X: Any) -> None:
-        super().__init__(count_rows(X), lambda rows, targets: call_kernel(function, take(X, rows), take(X, targets)))
+    Otherwise it is asked for blocks, unless its value for two rows depends on the rest of the batch.
+    """
+
+    def __init__(self, function: KernelFunction, X: Any, limit: float) -> None:
+        self.function, self.X, rows = function, X, count_rows(X)
+        self.K = call_kernel(function, X, X) if 8 * rows**2 <= limit else None
+        self.is_pairwise = self._agrees_on_a_block(sample_rows(np.arange(rows), SAMPLE_ROWS))
+        if self.K is None and not self.is_pairwise:
+            self.K = call_kernel(function, X, X)
+        self.lane_rows = 0 if self.K is None else rows**2  # the function need not be thread-safe
+        super().__init__(rows, self._block)
 
     def source(self, team: Team) -> Source:
-        return FunctionSource(self.block, self.roughness, self.isa, team)
+        if self.K is None:
+            return FunctionSource(self._call, self.roughness, self.isa, team)
+        return TableSource(self.K, self.roughness, self.isa, team)
+
+    def _call(self, rows: Indices, targets: Indices) -> Array:
+        return call_kernel(self.function, take(self.X, rows), take(self.X, targets))
+
+    def _block(self, rows: Indices, targets: Indices) -> Array:
+        return self._call(rows, targets) if self.K is None else self.K[np.ix_(rows, targets)]
+
+    def _agrees_on_a_block(self, sample: Indices) -> bool:
+        rows, targets = slice(None, None, 3), slice(None, None, -2)
+        try:
+            expected = self._block(sample, sample)
+            error = np.abs(self._call(sample[rows], sample[targets]) - expected[rows, targets]).max()
+        except Exception:  # the function may object to a block in any way. A real fault shows in the whole call
+            return False
+        is_single = np.array_equal(expected, expected.clip(-1e38, 1e38).astype(np.float32))
+        return bool(error <= (1e-4 if is_single else 1e-7) * np.abs(expected).max())
 
 
 def count_rows(X: Any) -> int:
-    return int(X.shape[0]) if is_sparse(X) else len(X)
+    return int(X.shape[0]) if is_sparse(X) or not hasattr(X, "__len__") else len(X)
 
 
 def take(X: Any, rows: Indices) -> Any:
@@ -74,11 +101,12 @@ def take(X: Any, rows: Indices) -> Any:
 
 def call_kernel(function: KernelFunction, A: Any, B: Any) -> Array:
     values, shape = to_dense(function(A, B)), (count_rows(A), count_rows(B))
+    values = values.astype(np.float64) if values.dtype.kind == "O" and values.shape == shape else values
     if values.shape != shape or values.dtype.kind not in "biuf":
         raise ValueError(
             f"The kernel function returned {values.dtype} values of shape {values.shape}. It must take two batches "
             f"of rows, and return a number for each pair: here, shape {shape}."
         )
     if not np.isfinite(values).all():
-        raise ValueError("The kernel function returned NaN or infinity. Check it, and the rows that it was given.")
+        raise ValueError("The kernel function returned NaN or infinity, which are not finite. Check it, and its rows.")
     return np.require(values, np.float64, "A")

@@ -48,7 +48,7 @@ class Classes:
         calibration_seed: int | None,
     ) -> None:
         self.linear, self.labels, self.own_costs, self.C, self.seed = linear, labels, own_costs, C, calibration_seed
-        self.is_squared, self.is_free, self.fold_watches = is_squared, is_free, list[Watch]()
+        self.costs, self.is_squared, self.is_free, self.fold_watches = costs, is_squared, is_free, list[Watch]()
         self.has_weight = np.bincount(labels, own_costs) > 0
         self.positives = np.arange(len(self.has_weight)) if len(self.has_weight) > 2 else np.ones(1, np.intp)
         self.negative_costs = costs if len(self.positives) > 1 else own_costs
@@ -63,7 +63,7 @@ class Classes:
             start = Start(w, None if duals is None else duals[kept])
             return self.linear.solve(task.only(kept), start, self._watch_fold(watch), team).w[:, None]
 
-        sigmoids = self._calibrate(task.rows, is_positive[task.rows], [1], task.costs, refit, team)
+        sigmoids = self._calibrate(task.rows, is_positive[task.rows], [1], refit, team)
         return Outcome(w[:, None], duals, report, sigmoids)
 
     def solve_jointly(self, starts: list[Start] | None, watch: Watch, team: Team) -> Outcome:
@@ -86,8 +86,8 @@ class Classes:
         def refit(kept: Array) -> Floats:
             return solve(kept, found, self._watch_fold(watch))[1]
 
-        sigmoids = self._calibrate(rows, self.labels[rows], self.positives.tolist(), costs, refit, team)
-        return Outcome(W, found.duals, report, sigmoids)
+        sigmoids = self._calibrate(rows, self.labels[rows], self.positives.tolist(), refit, team)
+        return Outcome(W, None, report, sigmoids)
 
     def _watch_fold(self, whole: Watch) -> Watch:
         self.fold_watches.append(watch := Watch(whole.settings))
@@ -98,18 +98,18 @@ class Classes:
         rows: Indices,
         labels: Array,
         positives: list[int],
-        costs: Floats,
         refit: Callable[[Array], Floats],
         team: Team,
     ) -> list[tuple[float, float]]:
         if self.seed is None:
             return []
         design, values = self.linear.design, np.empty((len(rows), len(positives)))
+        weights = self.costs[rows] / self.C  # class weights shape the boundary, but must not tilt the probabilities
         folds = stratified_folds(labels, np.random.default_rng(self.seed))
         for fold in np.unique(folds):
             W = np.ascontiguousarray(refit((folds != fold) | (fold < 0)))
             values[folds == fold] = design.times(rows[folds == fold], W, design.bias * W[-1], team)
         return [
-            fit_sigmoid(column, labels == positive, costs / self.C) if (labels == positive).any() else CERTAIN
+            fit_sigmoid(column, labels == positive, weights) if (labels == positive).any() else CERTAIN
             for column, positive in zip(values.T, positives, strict=True)
         ]

@@ -13,54 +13,73 @@ from fastsvm._solve.linear.design import inner
 from fastsvm._solve.linear.shards import Totals
 from fastsvm._types import Array, Floats, Indices
 
+CHUNK_VALUES = 1 << 19
+
 
 class MulticlassShard:
-    """w is the matrix of (features + 1, classes), flattened. Rounded, p = project(anchor + stiffness v)."""
+    """w is the matrix of (features + 1, classes), flattened. Rounded, p = project(anchor + stiffness v).
+
+    P, V, Z and the anchors have a number for each row and class. All else works on chunks of rows, which keeps
+    temporary arrays small and Ctrl-C prompt.
+    """
 
     has_kinks = True
 
     def __init__(self, design: Design, rows: Indices, labels: Indices, costs: Floats, team: Team, seed: int) -> None:
         self.design, self.rows, self.labels, self.costs, self.team = design, rows, labels, costs, team
-        self.classes, self.own = int(labels.max()) + 1, (np.arange(len(rows)), labels)
+        self.classes = int(labels.max()) + 1
         self.penalties = np.ones((design.features + 1) * self.classes)
         self.algebra, self.rng = Algebra(instruction_set(), team), np.random.default_rng(seed)
-        self.P = np.zeros((len(rows), self.classes))
-        self.P[self.own] = 1
-        self.V = self.Z = self.anchors = self.P
+        self.P, self.V, self.Z, self.anchors = (np.zeros((len(rows), self.classes)) for _ in range(4))
         self.stiffness = 1.0
+        for part in self._chunks(len(rows)):
+            self.P[part][self._own(part)] = 1
 
     def place(self, w: Floats) -> None:
-        self.V = 1 + self._relative(w)
-        self.V[self.own] = 0
+        for part in self._chunks(len(self.rows)):
+            self.V[part] = 1 + self._relative(part, w)
+            self.V[part][self._own(part)] = 0
 
     def anchor(self, stiffness: float) -> None:
-        self.anchors, self.stiffness = self.P.copy(), stiffness
+        self.stiffness = stiffness
+        for part in self._chunks(len(self.rows)):
+            self.anchors[part] = self.P[part]
 
     def evaluate(self) -> Totals:
-        self.P = self._projected(self.V)
-        self.band = np.flatnonzero(np.count_nonzero(self.P, axis=1) > 1)
-        self.shares = self.P[self.band] > 0
+        is_shared = np.empty(len(self.rows), bool)
+        for part in self._chunks(len(self.rows)):
+            self.P[part] = self._projected(part, self.V[part])
+            is_shared[part] = np.count_nonzero(self.P[part], axis=1) > 1
+        self.band = np.flatnonzero(is_shared)
+        self.shares = np.empty((len(self.band), self.classes), bool)
+        for part in self._chunks(len(self.band)):
+            self.shares[part] = self.P[self.band[part]] > 0
         return self.certify()
 
     def certify(self) -> Totals:
-        duals = -self.P
-        duals[self.own] = 0
-        missed = -duals.sum(axis=1)  # 1 - p_label, without cancellation
-        duals[self.own] = missed
-        pull = self.design.transposed_times(self.rows, duals * self.costs[:, None], self.team).ravel()
-        loss, gain = inner(self.costs, self.V.max(axis=1)), inner(self.costs, missed)
-        return Totals(pull, loss, gain, 0.0, int(np.count_nonzero(missed)))
+        pull, (worst, missed) = np.zeros(len(self.penalties)), np.empty((2, len(self.rows)))
+        for part in self._chunks(len(self.rows)):
+            duals = -self.P[part]
+            duals[own := self._own(part)] = 0
+            duals[own] = missed[part] = -duals.sum(axis=1)  # 1 - p_label, without cancellation
+            pull += self.design.transposed_times(self.rows[part], duals * self.costs[part, None], self.team).ravel()
+            worst[part] = self.V[part].max(axis=1)
+        return Totals(pull, inner(self.costs, worst), inner(self.costs, missed), 0.0, int(np.count_nonzero(missed)))
 
     def aim(self, direction: Floats) -> None:
-        self.Z = self._relative(direction)
+        for part in self._chunks(len(self.rows)):
+            self.Z[part] = self._relative(part, direction)
 
     def slope(self, step: float) -> tuple[float, float]:
-        P = self._projected(self.V + step * self.Z)
-        slope, curvature = (np.einsum("rc,rc->r", M, self.Z) for M in (P, _centred(self.Z, P > 0)))
-        return inner(self.costs, slope), self.stiffness * inner(self.costs, curvature)
+        slopes, curvatures = np.empty((2, len(self.rows)))
+        for part in self._chunks(len(self.rows)):
+            P = self._projected(part, self.V[part] + step * (Z := self.Z[part]))
+            slopes[part], curvatures[part] = (np.einsum("rc,rc->r", M, Z) for M in (P, _centred(Z, P > 0)))
+        return inner(self.costs, slopes), self.stiffness * inner(self.costs, curvatures)
 
     def move(self, step: float) -> None:
-        self.V += step * self.Z
+        for part in self._chunks(len(self.rows)):
+            self.V[part] += step * self.Z[part]
 
     def hessian(self) -> Floats:
         """A row that shares p among m classes adds (e_a - e_b)(e_a - e_b)' / m (x) x x' for each two of them."""
@@ -81,9 +100,11 @@ class MulticlassShard:
         return np.stack(columns, axis=1).ravel()
 
     def hessian_times(self, v: Floats) -> Floats:
-        rows = self.rows[self.band]
-        images = _centred(self._times(rows, v), self.shares) * self._band_weights()[:, None]
-        return self.design.transposed_times(rows, images, self.team).ravel()
+        rows, weights, total = self.rows[self.band], self._band_weights(), np.zeros(len(v))
+        for part in self._chunks(len(rows)):
+            images = _centred(self._times(rows[part], v), self.shares[part]) * weights[part, None]
+            total += self.design.transposed_times(rows[part], images, self.team).ravel()
+        return total
 
     def descend(self, w: Floats, goal: float, most_passes: float) -> float:
         active, passes, W = np.arange(len(self.rows)), 0.0, w.reshape(-1, self.classes)
@@ -100,12 +121,20 @@ class MulticlassShard:
         W = w.reshape(-1, self.classes)
         return self.design.times(rows, W, self.design.bias * W[-1], self.team)
 
-    def _relative(self, w: Floats) -> Floats:
-        values = self._times(self.rows, w)
-        return np.asarray(values - values[self.own][:, None])
+    def _chunks(self, rows: int) -> list[slice]:
+        """Each costs a pass over w, so none is smaller than w."""
+        size = max(CHUNK_VALUES // self.classes, self.design.features + 1)
+        return [slice(start, start + size) for start in range(0, rows, size)]
 
-    def _projected(self, V: Floats) -> Floats:
-        project(P := self.anchors + self.stiffness * V)
+    def _own(self, part: slice) -> tuple[Indices, Indices]:
+        return np.arange(len(labels := self.labels[part])), labels
+
+    def _relative(self, part: slice, w: Floats) -> Floats:
+        values = self._times(self.rows[part], w)
+        return np.asarray(values - values[self._own(part)][:, None])
+
+    def _projected(self, part: slice, V: Floats) -> Floats:
+        project(P := self.anchors[part] + self.stiffness * V)
         return P
 
     def _band_weights(self) -> Floats:

@@ -16,6 +16,7 @@ from fastsvm._core.gram import Algebra
 from fastsvm._core.team import Team
 from fastsvm._errors import overflow_error, warn
 from fastsvm._solve.kernel import FLOAT32_ROUNDOFF, Bridge, Embedding, Kernel
+from fastsvm._solve.lanes import interruptibly
 from fastsvm._solve.linear.design import as_design
 from fastsvm._types import Array, Data, Floats, Indices, all_finite
 
@@ -105,7 +106,7 @@ class Landmarks:
 
 def _whiten(K: Floats, negligible: float, is_rough: bool) -> tuple[bool, Floats, Floats]:
     """Whether float64 values are needed, s, and B. An indefinite kernel's negative part is left out."""
-    strengths, directions = np.linalg.eigh(K)
+    strengths, directions = interruptibly(np.linalg.eigh, K)
     largest = np.abs(strengths).max()
     weakest = strengths[strengths > max(negligible, WEAKEST[True] * largest)].min(initial=np.inf)
     noise = FLOAT32_ROUNDOFF * np.abs(K).max() / np.sqrt(weakest)  # in the weakest feature that matters

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from fastsvm._core.team import Team
+from fastsvm._solve.columns import UsedColumns
 from fastsvm._solve.dual import Problem
 from fastsvm._solve.linear.design import training_design
 from fastsvm._solve.linear.shards import Task
@@ -16,7 +17,7 @@ from fastsvm._solve.linear.solve import Linear
 from fastsvm._solve.linear.watch import Watch
 from fastsvm._solve.seeding import Guess
 from fastsvm._solve.settings import Settings
-from fastsvm._solve.solution import Job
+from fastsvm._solve.solution import Job, amended
 from fastsvm._types import Array, Data, is_sparse
 
 GAP, STEPS = 1e-9, 300
@@ -26,10 +27,11 @@ def with_shortcut(jobs: Sequence[Job], X: Data, settings: Settings) -> Sequence[
     """For C-SVC and epsilon-SVR with a finite C, unless there are so few rows that SMO is quicker."""
     problem, rows = jobs[0].problem, max(job.problem.size for job in jobs)
     is_plain = all(job.problem.groups == 1 for job in jobs) and problem.sums_to_zero and not problem.is_cone
+    X = UsedColumns(X).narrowed(X)
     if not is_plain or (rows < X.shape[1] and not (is_sparse(X) and rows > 2000)):
         return jobs
     guess = partial(_guess, Linear(training_design(X, 1.0, True)[0]), Settings(GAP, STEPS, settings.deadline))
-    return [job._replace(shortcut=guess) for job in jobs]
+    return amended(jobs, lambda _: {"shortcut": guess})
 
 
 def _guess(linear: Linear, settings: Settings, problem: Problem, variables: Array, team: Team) -> Guess | None:

@@ -59,7 +59,7 @@ class Linear(NamedTuple):
         w = start.w.copy() if start else np.zeros(len(shard.penalties))
         with np.errstate(all="ignore"):
             _minimise(shard, w, self._passes_to_try(len(rows), shard.classes), COLD, watch)
-        return Start(w, shard.P)
+        return Start(w)
 
     def _passes_to_try(self, rows: int, classes: int) -> float:
         """As many passes of coordinate descent as Newton's method would cost, by rough nanoseconds."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libc.math cimport INFINITY, fabs, hypot, isfinite
 from libc.string cimport memset
 
 from fastsvm._core.dual cimport find_extremes, is_active, may_fall, may_rise, violation
@@ -238,9 +238,9 @@ cdef class LocalShard(Shard):
             c.support += v.value != 0
             c.scale = max(c.scale, fabs(v.linear))
             if v.value != 0:
-                spread += (v.value * self.source.roughness[v.row]) ** 2
+                spread = hypot(spread, v.value * self.source.roughness[v.row])
                 largest = max(largest, fabs(v.linear), fabs(v.gradient))
-        c.resolution = 2.0 ** -53 * (sqrt(spread) / 8 + 4 * largest)
+        c.resolution = 2.0 ** -53 * (spread / 8 + 4 * largest)
         return c
 
 

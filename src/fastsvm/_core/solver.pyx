@@ -75,7 +75,7 @@ cdef class Solver:
         self.history = np.empty((HISTORY_LENGTH + 1, 4))
 
     def solve(self, variables, observer=None, *, bint is_cone=False, bint is_rescaled=False,
-              const double[::1] earlier=None, bint is_trusting=False):
+              const double[::1] earlier=None, bint is_trusting=False, double effort=1):
         """Optimise an array of Variable in place, or a Shard. Returns the certificate, the status and some counts.
 
         Between rounds, `observer(steps, violation, objective, support)` may return True to stop.
@@ -84,6 +84,7 @@ cdef class Solver:
         `earlier`: the values that the variables' gradient is right for. Without them it is computed.
         `is_trusting`: the solution is only a means to an end, so a gradient with a small error bound is
         not checked. With `earlier`, it is a variation of the last problem, and keeps its precision.
+        `effort`: the share of the work budget that it may use.
         """
         cdef Certificate proof
         cdef Shard shard = variables if isinstance(variables, Shard) else self.root
@@ -92,7 +93,8 @@ cdef class Solver:
             self.root.load(variables.view(np.uint8))
         self.is_cone, self.is_rescaled, self.is_trusting, self.observer = is_cone, is_rescaled, is_trusting, observer
         self.precise = self.starts_precise or (self.precise and is_resumed and is_trusting)
-        self.reset(shard.count)
+        self.reset()
+        self.budget = <Py_ssize_t>(effort * (20_000_000 + 2000 * shard.count))
         with nogil:
             if is_resumed:
                 self.root.resume(self.precise, &earlier[0])
@@ -117,13 +119,12 @@ cdef class Solver:
             values[places] = [v.value for v in level.variables[:level.count]]
         return values
 
-    cdef void reset(self, Py_ssize_t variables) noexcept:
+    cdef void reset(self) noexcept:
         self.status, self.began, self.evaluated = RUNNING, monotonic_seconds(), self.source.evaluations()
         self.steps = self.rounds = self.crawls = self.support = self.recorded = self.observed = self.depth = 0
         self.source.is_eager = self.is_reused
         self.objective = self.spent = self.resolution = 0
         self.record_every, self.goal, self.routes = 1, self.tol, Routes(0, 0, 0, 0, 0, 0)
-        self.budget = 20_000_000 + 2000 * variables
 
     cdef int refine(self, Shard shard, Py_ssize_t epoch, Certificate* proof) except -1 nogil:
         cdef double best = INFINITY, last = INFINITY

@@ -137,11 +137,11 @@ cdef class Parser:
                 index = min(10 * index + (at[0] - c'0'), self.largest_index + 1)
                 at += 1
             if at[0] != c':' or at == word + (word[0] == c'+'):
-                self.fail(word, "{} is not index:value, with an index that is a whole number from 0")
+                self.fail(word, "Invalid index: {} is not index:value, with a whole number from 0 first")
             if index > self.largest_index:
                 self.fail(word, "the index of {} is above the limit of {limit:,}")
             if index <= last:
-                self.fail(word, "the index of {} does not rise. A row's indices must be sorted and distinct")
+                self.fail(word, "the index of {} does not rise. Feature indices should be sorted and unique")
             self.at = at + 1
             value = self.read_number(False, "value")
             self.indices[self.entries], self.values[self.entries], last = index, value, index
@@ -181,6 +181,7 @@ cdef class Parser:
             value = float(text.replace(b"_", b"?"))
         except ValueError:
             hint = ". Numbers need a decimal point, not a comma" if b"," in text else ""
+            hint = f" (could not convert string to float){hint}"
             raise LineError(self.line, f"the {what.decode()} {quoted(text)} is not a number{hint}") from None
         if self.wants_finite and not isfinite(value):
             raise LineError(self.line, f"the {what.decode()} {quoted(text)} is not a finite number")
