@@ -2,36 +2,149 @@
 
 from __future__ import annotations
 
+import io
 import os
+import shutil
 import stat
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import BinaryIO, TypeAlias
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, BinaryIO, TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
+MOST_LINKS = 40
+
+
+def replacing(path: PathLike) -> AbstractContextManager[BinaryIO]:
+    """`open(path, "wb")`, except that an old file stays as it was unless the block ends well."""
+    name = os.fsdecode(path)
+    require_permission(name)
+    if (descriptor := descriptor_of(name)) is not None:  # opening it again would empty what the shell appends to
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        return io.BufferedWriter(_Stream(os.dup(descriptor), name))
+    if os.path.isfile(name) or (os.path.basename(name) and not os.path.exists(name)):
+        return _drafting(name)
+    return io.BufferedWriter(_Stream(name, name))
+
+
+def descriptor_of(path: PathLike) -> int | None:
+    """The descriptor that a name such as /dev/stdout stands for."""
+    folders = {os.path.realpath(folder) for folder in ("/dev/fd", "/proc/self/fd", "/proc/thread-self/fd")}
+    for _ in range(MOST_LINKS):
+        folder, name = os.path.split(path)
+        if name.isdecimal() and int(name) < 2**31 and os.path.realpath(folder) in folders:
+            return int(name)
+        if not os.path.islink(path):
+            break
+        path = os.path.join(folder, os.readlink(path))
+    return None
+
+
+def require_permission(path: PathLike) -> None:
+    """Raise what writing to an existing file would, and leave it untouched. A rename alone would not ask."""
+    with _naming(path), suppress(FileNotFoundError):
+        if (descriptor := descriptor_of(path)) is not None:
+            os.write(descriptor, b"")
+        elif stat.S_ISREG(os.stat(path).st_mode):
+            os.close(os.open(path, os.O_WRONLY))
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` when the block ends well. Until then the old one stays."""
-    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe cannot be replaced
-        with open(path, "wb") as stream:
-            yield stream
-        return
-    target = os.path.realpath(path)
+def _naming(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+class _File(io.FileIO):
+    """Its errors give the name that the user knows it by."""
+
+    def __init__(self, place: str | int, name: str, mode: str = "w") -> None:
+        super().__init__(place, mode)
+        self.name = self.path = name
+
+    def write(self, data: Any) -> int:
+        with _naming(self.path):
+            return super().write(data)
+
+
+class _Stream(_File):
+    """Written in order. A zip's writer would otherwise seek back, which a file that is appended to ignores."""
+
+    def seekable(self) -> bool:
+        return False
+
+    def tell(self) -> int:
+        raise io.UnsupportedOperation("tell")
+
+
+@contextmanager
+def _drafting(name: str) -> Iterator[BinaryIO]:
+    """A draft is renamed over the file if nobody could tell the difference, and is otherwise copied into it."""
+    target = os.path.realpath(name)
     partial = os.path.join(os.path.dirname(target), f".fastsvm-{os.urandom(6).hex()}.partial")
     try:
-        with open(partial, "xb") as file:
-            with suppress(FileNotFoundError):
-                os.chmod(partial, stat.S_IMODE(os.stat(target).st_mode))
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, target)
-    except OSError as error:
-        if error.filename == partial:
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        raise
+        with _naming(name):
+            draft, can_rename = _open_draft(partial, target, name)
+        with draft:
+            yield (file := io.BufferedWriter(draft))
+            with _naming(name):
+                file.flush()
+                os.fsync(draft.fileno())
+                if not (can_rename and _rename(partial, target)):
+                    _overwrite(target, open(draft.fileno(), "rb", closefd=False))  # noqa: SIM115
     finally:
         with suppress(OSError):
             os.remove(partial)
+
+
+def _open_draft(partial: str, target: str, name: str) -> tuple[_File, bool]:
+    """Also whether it can stand in for the old file, which takes its folder, its owner, and no other links."""
+    if not os.path.exists(target):
+        return _File(partial, name, "x+"), True
+    if not os.access(os.path.dirname(target), os.W_OK, effective_ids=True):
+        import tempfile
+
+        with tempfile.TemporaryFile() as elsewhere:
+            return _File(os.dup(elsewhere.fileno()), name, "r+"), False
+    old, draft = os.stat(target), _File(os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), name, "r+")
+    try:
+        os.chown(draft.fileno(), old.st_uid, old.st_gid)
+        shutil.copystat(target, partial)
+        os.utime(partial)
+    except OSError:
+        return draft, False
+    return draft, old.st_nlink == 1
+
+
+def _rename(partial: str, target: str) -> bool:
+    try:
+        os.replace(partial, target)
+    except OSError:  # the target may be a mount point
+        if not os.path.isfile(target):
+            raise
+        return False
+    return True
+
+
+def _overwrite(target: str, draft: BinaryIO) -> None:
+    """The part that needs new space goes first, so that a full disk is met while the old content is whole."""
+    size, old_size = draft.seek(0, os.SEEK_END), os.path.getsize(target)
+    try:
+        _copy(draft, target, old_size, size)
+    except BaseException:
+        os.truncate(target, old_size)
+        raise
+    _copy(draft, target, 0, min(size, old_size))
+    os.truncate(target, size)
+
+
+def _copy(draft: BinaryIO, target: str, start: int, end: int) -> None:
+    with open(os.open(target, os.O_WRONLY), "wb") as file:
+        file.seek(draft.seek(start))
+        while block := draft.read(max(0, min(1 << 20, end - file.tell()))):
+            file.write(block)
+        file.flush()
+        os.fsync(file.fileno())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 import warnings
@@ -25,17 +26,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
             getattr(import_module(f"fastsvm._cli.{home}"), options.command)(options)
             sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return 141
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:  # our files name themselves
+            _discard_output()
+            error.filename = "standard output"
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
     except MemoryError as error:
         return _fail(f"out of memory. {error}")
     except (ValueError, ImportError) as error:
         return _fail(error)
     return 0
+
+
+def _discard_output() -> None:
+    """Python would try to flush it again on the way out."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(problem: object, status: int = 1) -> int:

@@ -16,7 +16,7 @@ from fastsvm._core.solver import Solver
 from fastsvm._errors import warn
 from fastsvm._estimators.inputs import row_chunks
 from fastsvm._estimators.state import Fields, tabulate, untabulate
-from fastsvm._files import PathLike, replacing
+from fastsvm._files import PathLike, descriptor_of, replacing, require_permission
 from fastsvm._solve.progress import Observer
 from fastsvm._solve.solution import Job, Solution
 from fastsvm._types import Array, Data, Floats, is_sparse
@@ -31,9 +31,10 @@ STOPPED_VALUES = 4  # for each row, over the states of problems that stopped ear
 def checkpointed(path: PathLike, jobs: Sequence[Job], X: Data, parameters: object) -> Iterator[Sequence[Job]]:
     """The jobs, with keepers. The file is removed once they have all converged."""
     checkpoint = Checkpoint(path, _fingerprint(jobs, X, parameters), X.shape[0])
-    if os.path.exists(path) and not os.path.isfile(path):
+    if descriptor_of(path) is not None or (os.path.exists(path) and not os.path.isfile(path)):
         raise ValueError(f"The checkpoint {os.fspath(path)} is not a regular file. Choose another path.")
     if os.path.exists(path) and os.path.getsize(path):
+        require_permission(path)
         checkpoint.read([job.problem.size for job in jobs])
     else:
         checkpoint.write()  # a path that cannot be written fails now, not in an hour
@@ -41,8 +42,16 @@ def checkpointed(path: PathLike, jobs: Sequence[Job], X: Data, parameters: objec
     if len(checkpoint.solutions) < len(jobs):
         checkpoint.try_to_write()
     else:
-        with suppress(FileNotFoundError):
-            os.remove(os.path.realpath(path))
+        _discard(path)
+
+
+def _discard(path: PathLike) -> None:
+    """A file that cannot be removed, such as a mounted one, is left empty, which also means a fresh start."""
+    try:
+        os.remove(os.path.realpath(path))
+    except OSError:
+        with suppress(OSError):
+            os.truncate(path, 0)
 
 
 def _fingerprint(jobs: Sequence[Job], X: Data, parameters: object) -> str:
