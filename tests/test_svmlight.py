@@ -8,11 +8,13 @@ import locale
 import lzma
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import datasets
 
-from fastsvm.io import _streams, dump_svmlight_file, iter_svmlight_file, load_svmlight_file
+import fastsvm
+from fastsvm.io import _streams, dump_svmlight_file, iter_svmlight_file, load_svmlight_file, load_svmlight_files
 
 CLEAN = b"# made by hand\n1 qid:7 1:0.5 4:-2e3 # note: a, b\n\n-1 qid:7\n+2.5 qid:-9 2:1 3:.25\n"
 
@@ -38,6 +40,79 @@ def test_scikit_learns_results(options):
 @pytest.mark.parametrize("content", [b"2,0 1:1\n 2:1\n1 0:3\n", b"", b"1\n"])
 def test_multilabel_and_nearly_empty_files(content):
     assert_same(load(content, multilabel=True), datasets.load_svmlight_file(io.BytesIO(content), multilabel=True))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"zero_based": True}, {"query_id": True}, {"multilabel": True}, {"offset": 3, "length": 60, "n_features": 12}],
+)
+@pytest.mark.parametrize("other", [b"1 qid:1 9:1\n2 qid:1 1:3\n", b"1 qid:1 0:1\n", b"1 qid:+1\n", b""])
+def test_several_files_share_a_base_and_a_width(other, options):
+    ours, theirs = (
+        read([io.BytesIO(CLEAN), io.BytesIO(other)], **options)
+        for read in (load_svmlight_files, datasets.load_svmlight_files)
+    )
+    assert (type(ours), len(ours)) == (list, len(theirs))
+    assert_same(ours[: len(ours) // 2], theirs[: len(ours) // 2])
+    assert_same(ours[len(ours) // 2 :], theirs[len(ours) // 2 :])
+
+
+@pytest.mark.parametrize("dtype", [np.int8, int, bool, "float32", complex, np.longdouble, None])
+def test_odd_contents_and_types(dtype):
+    content = b"nan qid:Q-17 01:3 +2:1E1\n-inf qid:18446744073709551615 3:0\n"
+    ours, theirs = load(content, dtype=dtype), datasets.load_svmlight_file(io.BytesIO(content), dtype=dtype)
+    assert_same(ours[:1], theirs[:1])
+    np.testing.assert_array_equal(ours[1], theirs[1])
+
+
+@pytest.mark.parametrize("name", ["plain", "packed.gz", "packed.bz2"])
+def test_parts_of_one_open_file_a_descriptor_and_a_path(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(_streams, "BLOCK_BYTES", 16)
+    dump_svmlight_file(np.ones((20, 2)), np.arange(20), tmp_path / name)
+    with open(tmp_path / name, "rb") as file, open(tmp_path / name, "rb") as other:
+        for f in (file, other.fileno(), tmp_path / name, io.BytesIO((tmp_path / name).read_bytes())):
+            parts = [load_svmlight_file(f, offset=start, length=50, n_features=2)[1] for start in range(0, 250, 50)]
+            assert np.concatenate(parts).tolist() == list(range(20))
+
+
+ROWS, LABELS = np.array([[1, 0, 2], [0, 3, 0]]), np.array([5, 7])
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "options"),
+    [
+        (ROWS, sparse.csr_array(LABELS[:, None]), {}),
+        (pd.DataFrame(ROWS), pd.Series(LABELS, dtype=object), {"query_id": np.array([4, -4])}),
+        (sparse.lil_array(ROWS / 7, dtype=np.float32), LABELS.tolist(), {"zero_based": False, "comment": "é\n1 1:1"}),
+        (ROWS.tolist(), sparse.csc_array(ROWS), {"multilabel": True, "comment": b"note"}),
+    ],
+)
+def test_scikit_learn_reads_our_dump_as_its_own(X, y, options):
+    def there_and_back(dump):
+        dump(X, y, file := io.BytesIO(), **options)
+        file.seek(0)
+        return datasets.load_svmlight_file(file, dtype=np.float32, query_id=True, multilabel="multilabel" in options)
+
+    assert_same(there_and_back(dump_svmlight_file), there_and_back(datasets.dump_svmlight_file))
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda m: m.load_svmlight_files([io.BytesIO(b"1 1:1"), io.BytesIO(CLEAN)], n_features=2), "file contains 4"),
+        (lambda m: m.load_svmlight_file(io.BytesIO(CLEAN), offset=2), "n_features is required"),
+        (lambda m: m.load_svmlight_file(io.BytesIO(CLEAN), offset=-2), "'offset' parameter"),
+        (lambda m: m.load_svmlight_file(0.5), "'f' parameter"),
+        (lambda m: m.dump_svmlight_file(ROWS, [1], io.BytesIO()), "should be the same"),
+        (lambda m: m.dump_svmlight_file(ROWS, ROWS, io.BytesIO()), "expected y of shape"),
+        (lambda m: m.dump_svmlight_file(ROWS, LABELS, io.BytesIO(), query_id=[1]), "expected query_id of shape"),
+        (lambda m: m.dump_svmlight_file(ROWS * np.nan, LABELS, io.BytesIO()), "contains NaN"),
+    ],
+)
+def test_shared_errors(call, words):
+    for module in (datasets, fastsvm.io):
+        with pytest.raises(ValueError, match=words):
+            call(module)
 
 
 def test_every_offset_and_length():
@@ -80,7 +155,7 @@ def test_numbers_are_correctly_rounded():
     [
         ("1 4294967296:1", "above the limit"),
         ("1 99999999999999999999999:1", "above the limit"),
-        ("1 2:1 2:1", "sorted and distinct"),
+        ("1 2:1 2:1", "indices.* sorted and"),
         ("1 -1:1", "is not index:value"),
         ("1 :1", "is not index:value"),
         ("1 3", "is not index:value"),
@@ -93,7 +168,7 @@ def test_numbers_are_correctly_rounded():
 )
 def test_errors_name_the_line(line, message):
     with pytest.raises(ValueError, match=f"line 3: .*{message}"):
-        load(f"1 1:1\r\n\r\n{line}\r\n".encode())
+        load(f"1 1:1\r\n\r\n{line}\r\n".encode(), query_id=True)
 
 
 def test_other_refusals(monkeypatch):

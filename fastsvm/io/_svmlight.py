@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+import io
 import os
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib import import_module
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastsvm._core.svmlight import LineError, Parser, format_number, format_rows
 from fastsvm._estimators.inputs import MOST_FEATURES, as_floats, as_matrix, as_targets
-from fastsvm._estimators.parameters import COUNT, FLAG, NONE, check_parameter, one_of
+from fastsvm._estimators.parameters import COUNT, FLAG, NONE, Rule, check_parameter, one_of, whole
 from fastsvm._files import replacing
 from fastsvm._types import Array, Data, Floats, is_sparse, to_csr, to_dense
 from fastsvm.io._streams import BLOCK_BYTES, Stream, reading
 
+LARGEST_INDEX = MOST_FEATURES - 1
 NO_QUERY = np.iinfo(np.int64).min
 VALUES_AT_ONCE = 1 << 18
 SUFFIXES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+PATH = Rule("a path", lambda f: isinstance(f, str | bytes | os.PathLike))
+SOURCE = PATH | Rule("a descriptor or an open file", lambda f: hasattr(f, "read") or (isinstance(f, int) and f >= 0))
+TEXT = Rule("text", lambda value: isinstance(value, str | bytes | bytearray))
+SINK = PATH | Rule("an open file", lambda f: hasattr(f, "write"))
 
 
 class Lines(NamedTuple):
@@ -92,17 +100,58 @@ def load_svmlight_file(
     "auto" takes the indices to start at 1 unless there is a 0. With `offset` and `length`, it reads
     the lines that start after byte `offset` (or at 0), and up to byte `offset + length`.
     """
-    is_part = offset != 0 or length > 0
-    check_parameter("load_svmlight_file", "n_features", n_features, NONE | COUNT)
-    check_parameter("load_svmlight_file", "zero_based", zero_based, FLAG | one_of("auto"))
-    if offset < 0 or (is_part and n_features is None):
-        raise ValueError("n_features is required when offset or length is specified, and offset cannot be negative.")
-    with reading(f) as stream:
-        blocks = _part(stream, offset, length) if is_part else stream.blocks()
-        lines = Lines.join(parse_blocks(stream.name, blocks, Parser(not multilabel, MOST_FEATURES - 1, False)))
+    options = {"n_features": n_features, "dtype": dtype, "multilabel": multilabel, "zero_based": zero_based}
+    return tuple(load_svmlight_files([f], query_id=query_id, offset=offset, length=length, **options))
+
+
+def load_svmlight_files(
+    files: Any,
+    *,
+    n_features: int | None = None,
+    dtype: Any = np.float64,
+    multilabel: bool = False,
+    zero_based: bool | str = "auto",
+    query_id: bool = False,
+    offset: int = 0,
+    length: int = -1,
+) -> list[Any]:
+    """[X1, y1, X2, y2, ...]: `load_svmlight_file` of each file, with one index base and one width for them all.
+
+    As in scikit-learn, "auto" takes the indices to start at 1 if each file has some, and none has a 0.
+    """
+    files = [files] if SOURCE.accepts(files) or not isinstance(files, Iterable) else list(files)
+    for name, value, rule in (
+        *(("f", f, SOURCE) for f in files or [files]),
+        ("n_features", n_features, NONE | COUNT),
+        ("zero_based", zero_based, FLAG | one_of("auto")),
+        ("offset", offset, whole("a whole number that is 0 or more", lambda value: value >= 0)),
+        ("length", length, Rule("a number", lambda value: isinstance(value, Real))),
+    ):
+        check_parameter("load_svmlight_file", name, value, rule)
+    if (is_part := offset > 0 or length > 0) and n_features is None:
+        raise ValueError("n_features is required when offset or length is specified. Give the whole file's width.")
+    parsed = [_read_lines(f, multilabel, query_id, int(offset), length) for f in files]
     if zero_based == "auto":
-        zero_based = is_part or lines.apparent_base() == 0
-    return _result(stream.name, lines, int(not zero_based), n_features, dtype, multilabel, query_id)
+        zero_based = is_part or not all(len(lines.indices) and lines.apparent_base() for _, lines in parsed)
+    base = int(not zero_based)
+    features = n_features or max(lines.width(base) for _, lines in parsed)
+    return [part for each in parsed for part in _result(*each, base, features, dtype, multilabel, query_id)]
+
+
+def _read_lines(f: Any, multilabel: bool, query_id: bool, offset: int, length: int) -> tuple[str, Lines]:
+    if offset:  # it counts from the start, wherever an earlier call left the file
+        with suppress(OSError, AttributeError):
+            os.lseek(f, 0, os.SEEK_SET) if isinstance(f, int) else f.seek(0)
+    with reading(f) as stream:
+        blocks = _part(stream, offset, length) if offset or length > 0 else stream.blocks()
+        return stream.name, Lines.join(_parse(stream.name, blocks, multilabel, query_id))
+
+
+def _parse(name: str, blocks: Iterable[bytes], multilabel: bool, query_id: bool) -> Iterator[Lines]:
+    """A query id may have a plus sign and, unless it is asked for, may be any word."""
+    odd, plain = (rb"qid:\+(?=\d)", b"qid:") if query_id else (rb"qid:(?!\d{1,18}\s)[^\s#]*", b"qid:0")
+    blocks = (re.sub(odd, plain, block) if b"q" in block else block for block in blocks)
+    return parse_blocks(name, blocks, Parser(not multilabel, LARGEST_INDEX, False))
 
 
 def iter_svmlight_file(
@@ -126,8 +175,7 @@ def iter_svmlight_file(
     ):
         check_parameter("iter_svmlight_file", name, value, rule)
     with reading(f) as stream:
-        parts = parse_blocks(stream.name, stream.blocks(), Parser(not multilabel, MOST_FEATURES - 1, False))
-        for lines in in_chunks(parts, chunk_size):
+        for lines in in_chunks(_parse(stream.name, stream.blocks(), multilabel, query_id), chunk_size):
             yield _result(stream.name, lines, int(not zero_based), n_features, dtype, multilabel, query_id)
 
 
@@ -145,8 +193,8 @@ def in_chunks(parts: Iterable[Lines], rows: int) -> Iterator[Lines]:
 
 def _part(stream: Stream, offset: int, length: int) -> Iterator[bytes]:
     def after_offset() -> Iterator[bytes]:
-        left = offset
-        if offset > len(stream.head) and getattr(stream.file, "seekable", bool)() and hasattr(stream.file, "peek"):
+        left, can_seek = offset, isinstance(stream.file, io.BufferedReader | io.BytesIO) and stream.file.seekable()
+        if offset > len(stream.head) and can_seek:
             left, stream.unread = 0, b""
             stream.file.seek(offset)
         while left and (skipped := stream.read(min(left, BLOCK_BYTES))):
@@ -165,18 +213,17 @@ def _part(stream: Stream, offset: int, length: int) -> Iterator[bytes]:
 
 
 def _result(
-    name: str, lines: Lines, base: int, features: int | None, dtype: Any, multilabel: bool, query_id: bool
+    name: str, lines: Lines, base: int, features: int, dtype: Any, multilabel: bool, query_id: bool
 ) -> tuple[Any, ...]:
     if base > lines.apparent_base():
         line = lines.line_of(lines.indices.argmin())
         raise ValueError(f"{name}, line {line}: Invalid index 0, where indices start at 1. Pass zero_based=True.")
-    needed = lines.width(base)
-    if features is not None and features < needed:
+    if features < (needed := lines.width(base)):
         line = lines.line_of(lines.indices.argmax())
         raise ValueError(
-            f"{name}, line {line}: n_features was set to {features}, but the file contains {needed} features."
+            f"{name}, line {line}: n_features was set to {features}, but input file contains {needed} features."
         )
-    X = lines.matrix(base, features or needed).astype(dtype, copy=False)
+    X = lines.matrix(base, features).astype(dtype, copy=False)
     y: Any = lines.labels
     if multilabel:
         y = [tuple(sorted(group.tolist())) for group in np.split(y, np.cumsum(lines.label_counts))[:-1]]
@@ -197,16 +244,22 @@ def dump_svmlight_file(
 
     A path is written atomically, and compressed if it ends with .gz, .bz2 or .xz.
     """
-    X = as_matrix(X)
-    heads = _label_lists(y, X.shape[0]) if multilabel else list(map(format_number, as_targets(to_dense(y), X.shape[0])))
+    check_parameter("dump_svmlight_file", "f", f, SINK)
+    check_parameter("dump_svmlight_file", "comment", comment or None, NONE | TEXT)
+    X, heads = as_matrix(X), _label_lists(y) if multilabel else _labels(y)
+    if len(heads) != X.shape[0]:
+        raise ValueError(
+            "X and y have inconsistent numbers of samples: X.shape[0] and y.shape[0] should be the same, but are "
+            f"{X.shape[0]} and {len(heads)}."
+        )
     if query_id is not None:
         queries = np.asarray(query_id).ravel()
         if len(queries) != len(heads) or not np.array_equal(as_floats(queries, "query_id") % 1, np.zeros(len(heads))):
-            raise ValueError(f"query_id must have a whole number for each of the {len(heads)} rows.")
+            raise ValueError(f"Each row needs a whole number: expected query_id of shape ({len(heads)},).")
         heads = [f"{head} qid:{int(query)}" for head, query in zip(heads, queries.tolist(), strict=True)]
     with ExitStack() as stack:
         file = f if hasattr(f, "write") else stack.enter_context(replacing(f))
-        if file is not f and (module := SUFFIXES.get(os.path.splitext(f)[1])):
+        if file is not f and (module := SUFFIXES.get(os.path.splitext(os.fsdecode(f))[1])):
             file = stack.enter_context(import_module(module).open(file, "wb"))
         if comment:
             notes = [f"Column indices are {'zero' if zero_based else 'one'}-based".encode()]
@@ -225,8 +278,13 @@ def text_of(heads: list[str], X: Data, base: int) -> Iterator[bytes]:
         )
 
 
-def _label_lists(y: Any, rows: int) -> list[str]:
+def _labels(y: Any) -> list[str]:
+    y = to_dense(y)
+    if y.ndim == 0 or y.shape[1:] not in ((), (1,)):
+        raise ValueError(f"Without multilabel=True, expected y of shape (n_samples,), but its shape is {y.shape}.")
+    return list(map(format_number, as_targets(y.ravel(), len(y))))
+
+
+def _label_lists(y: Any) -> list[str]:
     marks = to_csr(as_matrix(y if is_sparse(y) else np.asarray(y), "y") != 0)
-    if marks.shape[0] != rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {rows} and {marks.shape[0]}.")
     return [",".join(map(str, columns.tolist())) for columns in np.split(marks.indices, marks.indptr[1:-1])]
