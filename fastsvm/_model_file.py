@@ -17,7 +17,7 @@ from numpy.lib import format as npy
 import fastsvm
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.inputs import require_valid_indices
-from fastsvm._estimators.state import FORMAT, NewerFormatError, require_known_format
+from fastsvm._estimators.state import NewerFormatError, format_of, require_known_format
 from fastsvm._files import PathLike, replacing
 from fastsvm._types import Array, is_sparse, to_csr
 
@@ -37,7 +37,7 @@ DAMAGE = (
 
 
 def save(model: Estimator, path: PathLike) -> None:
-    """Write a fitted model to a .fsvm file, atomically.
+    """Write a fitted model to a .fsvm file. A failure leaves any old file as it was.
 
     What only steered the fit and is not plain data is left out: a callback, a checkpoint's path, a
     RandomState, a splitter and a scorer.
@@ -47,7 +47,7 @@ def save(model: Estimator, path: PathLike) -> None:
         raise TypeError(f"save takes one of fastsvm's own estimators, not {type(model)}. Use pickle for anything else.")
     model._require_fitted()
     arrays: dict[str, Array] = {}
-    document = {"format": FORMAT, "fastsvm": fastsvm.__version__} | _encode_model(model, arrays)
+    document = {"format": format_of(vars(model)), "fastsvm": fastsvm.__version__} | _encode_model(model, arrays)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(DOCUMENT), json.dumps(document, allow_nan=False, indent=1))
         for name, array in arrays.items():
@@ -122,8 +122,8 @@ def _encode(value: Any, owner: str, arrays: dict[str, Array]) -> Any:
         return {"dict": _encode([list(item) for item in value.items()], owner, arrays)}
     if is_sparse(value):
         return {"csr": _encode([value.data, value.indices, value.indptr, *value.shape], owner, arrays)}
-    if isinstance(value, np.ndarray) and value.dtype.kind == "O" and value.ndim == 1:
-        return {"objects": _encode(list(value), owner, arrays)}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "OT" and value.ndim == 1:
+        return {"objects" if value.dtype.kind == "O" else "strings": _encode(list(value), owner, arrays)}
     if isinstance(value, np.ndarray | np.generic | bytes) and np.asarray(value).dtype.kind in ARRAY_KINDS:
         arrays[name := f"{len(arrays)}.npy"] = np.asarray(value)
         return {"array": name}
@@ -154,8 +154,7 @@ class _Reader:
         ((kind, content),) = value.items()
         if kind == "model":
             return self.model(content)
-        makers: dict[str, Any] = {"float": float, "tuple": tuple, "dict": dict, "csr": _csr, "objects": _objects}
-        return self.array(content) if kind == "array" else makers[kind](self.decode(content))
+        return self.array(content) if kind == "array" else MAKERS[kind](self.decode(content))
 
     def array(self, name: str) -> Any:
         self.unread.remove(name)  # once only, so that a small file cannot fill the memory
@@ -187,3 +186,11 @@ def _csr(parts: list[Any]) -> Any:
 
 def _objects(items: list[Any]) -> Array:
     return np.fromiter(items, object, len(items))
+
+
+def _strings(items: list[str]) -> Array:
+    return np.array(items, "T")
+
+
+MAKERS: dict[str, Any] = {"float": float, "tuple": tuple, "dict": dict}
+MAKERS |= {"csr": _csr, "objects": _objects, "strings": _strings}

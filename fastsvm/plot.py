@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm import losses as _losses
+from fastsvm._columns import only_columns, used_columns
 from fastsvm._estimators.inputs import as_matrix, as_targets, as_vector
-from fastsvm._estimators.intake import intake_of
+from fastsvm._estimators.intake import intake_of, is_imported, labels_of, warn_of_unknown_labels
 from fastsvm._estimators.names import feature_names
 from fastsvm._estimators.parameters import check_parameter, whole
 from fastsvm._extras import optional
-from fastsvm._types import Array, Floats, to_dense
+from fastsvm._projection import project
+from fastsvm._types import Array, Data, Floats, to_dense
 from fastsvm.io._table import feature_names as _encoded_names
 
 __all__ = ["convergence", "decision_boundary", "loss_curves", "search_heatmap"]
@@ -25,17 +27,14 @@ _RINGS = {"s": 70, "facecolors": "none", "edgecolors": "0.15", "linewidths": 0.6
 
 
 class _Plane(NamedTuple):
-    origin: Floats
-    basis: Floats  # two orthonormal rows
+    points: Floats  # the rows, in the plane
+    model: Any  # that predicts there
+    origin: Floats  # in that model's features, of which the first two run along the plane
     labels: list[str]
     title: str = ""
-    factors: Floats | float = 1.0  # a model's stored scaling: a projection is of the rows that it sees
-
-    def coordinates(self, X: Array) -> Floats:
-        return np.asarray((X - self.origin) * self.factors @ self.basis.T)
 
     def on_grid(self, method: Callable[[Array], Array], across: Array, up: Array) -> Array:
-        lines = (self.origin + np.c_[a, b] @ self.basis / self.factors for a, b in zip(across, up, strict=True))
+        lines = (self.origin + np.c_[a, b] @ np.eye(2, len(self.origin)) for a, b in zip(across, up, strict=True))
         return np.array(list(map(method, lines)))
 
 
@@ -51,13 +50,13 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None, reso
     if callable(kernel := getattr(model, "kernel", None)) or kernel == "precomputed":
         raise ValueError("decision_boundary needs a model of features, not a precomputed kernel or a kernel function.")
     names, X = _names(model, X), as_matrix(X)
-    step = -(-X.shape[0] // min(_MOST_POINTS, max(1, _MOST_VALUES // X.shape[1])))
-    y, X = None if y is None else as_vector(y, X.shape[0])[::step], to_dense(X[::step]).astype(np.float64)
+    step = -(-X.shape[0] // min(_MOST_POINTS, max(1, _MOST_VALUES * X.shape[0] // max(X.size, 1))))
+    y, X = None if y is None else as_vector(y, X.shape[0])[::step], X[::step].astype(np.float64)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         is_support = _is_support(model, X)
         if model._estimator_type == "regressor":
-            return _draw_tube(_axes(ax), model, X, as_targets(y, len(X)), is_support, names, resolution)
+            return _draw_tube(_axes(ax), model, X, as_targets(y, X.shape[0]), is_support, names, resolution)
         return _draw_regions(_axes(ax), model, X, model.predict(X) if y is None else y, is_support, names, resolution)
 
 
@@ -72,25 +71,25 @@ def _names(model: Any, X: Any) -> list[str]:
     return [f"feature {k + 1}" for k in range(min(2, model.n_features_in_))] if names is None else list(names)
 
 
-def _is_support(model: Any, X: Array) -> Array:
+def _is_support(model: Any, X: Data) -> Array:
     """By value, since X need not be the training data, and to the digits that LIBSVM's files keep."""
-    rows, vectors = model._as_query(X), getattr(model, "support_vectors_", X[:0])
-    direction = np.random.default_rng(0).uniform(1, 2, rows.shape[1])
-    marks, known = rows @ direction, np.sort(np.append(vectors @ direction[: vectors.shape[1]], np.inf))
+    if not hasattr(model, "support_vectors_"):
+        return np.zeros(X.shape[0], bool)
+    used = used_columns(rows := model._as_query(X), model.support_vectors_)
+    rows, vectors = only_columns(rows, used), only_columns(model.support_vectors_, used)
+    direction = np.random.default_rng(0).uniform(1, 2, len(used))
+    marks, known = rows @ direction, np.sort(np.append(vectors @ direction, np.inf))
     slack = 1e-7 * (abs(rows) @ direction)
     return np.asarray(known[np.searchsorted(known, marks - slack)] <= marks + slack)
 
 
-def _plane(model: Any, X: Array, names: list[str]) -> _Plane:
+def _plane(model: Any, X: Data, names: list[str]) -> _Plane:
+    """A projection is of the rows as the model sees them, after any stored scaling."""
     if X.shape[1] <= 2:
-        return _Plane(np.zeros(X.shape[1]), np.eye(2, X.shape[1]), [*names, ""][:2])
-    origin, factors = X.mean(axis=0), intake_of(model).get("factors", 1.0)
-    centred = np.resize((X - origin) * factors, (max(2, len(X)), X.shape[1]))
-    _, sizes, directions = np.linalg.svd(centred, full_matrices=False)
-    shares = np.square(sizes) / (np.square(sizes).sum() or 1)
+        return _Plane(to_dense(X) @ np.eye(X.shape[1], 2), model, np.zeros(X.shape[1]), [*names, ""][:2])
+    points, shares, twin, origin = project(model, X)
     labels = [f"principal component {k + 1} ({shares[k]:.0%} of the variance)" for k in range(2)]
-    title = f"Projection of {X.shape[1]} features; regions in that plane"
-    return _Plane(origin, directions[:2], labels, title, factors)
+    return _Plane(points, twin, origin, labels, f"Projection of {X.shape[1]} features; regions in that plane")
 
 
 def _span(values: Floats, resolution: int) -> Floats:
@@ -98,16 +97,18 @@ def _span(values: Floats, resolution: int) -> Floats:
     return np.linspace(values.min() - margin, values.max() + margin, resolution)
 
 
-def _draw_regions(ax: Any, model: Any, X: Array, y: Array, is_support: Array, names: list[str], resolution: int) -> Any:
-    plane, classes = _plane(model, X, names), getattr(model, "classes_", np.array([-1, 1])).tolist()
-    points, colours = plane.coordinates(X), _colours(len(classes))
+def _draw_regions(ax: Any, model: Any, X: Data, y: Array, is_support: Array, names: list[str], resolution: int) -> Any:
+    plane, classes = _plane(model, X, names), labels_of(model).tolist()
+    points, colours = plane.points, _colours(len(classes))
     across, up = np.meshgrid(_span(points[:, 0], resolution), _span(points[:, 1], resolution))
-    regions = np.searchsorted(np.array(classes, object), plane.on_grid(model.predict, across, up).astype(object))
+    predicted = plane.on_grid(plane.model.predict, across, up)
+    regions = np.searchsorted(np.array(classes, object), predicted.astype(object))
     extent = across.min(), across.max(), up.min(), up.max()
     ax.imshow(colours[regions], extent=extent, origin="lower", aspect="auto", alpha=0.2)
-    heights = plane.on_grid(model.decision_function, across, up) if len(classes) == 2 else regions
+    heights = plane.on_grid(plane.model.decision_function, across, up) if len(classes) == 2 else regions
     entries = _draw_boundaries(ax, across, up, heights, model)
     y = y if hasattr(model, "classes_") else model.predict(X)
+    warn_of_unknown_labels(model, set(y.tolist()))
     for label, colour in zip(classes, colours, strict=True):
         dots = ax.scatter(*points[y == label].T, s=14, color=colour, linewidths=0, zorder=2)
         entries.append((dots, _class_name(model, label)))
@@ -142,13 +143,13 @@ def _draw_boundaries(ax: Any, across: Array, up: Array, values: Array, model: An
     return [(ax.plot([], [], color="0.15", linestyle=style, linewidth=1)[0], name) for style, name in styles.items()]
 
 
-def _draw_tube(ax: Any, model: Any, X: Array, y: Floats, is_support: Array, names: list[str], resolution: int) -> Any:
+def _draw_tube(ax: Any, model: Any, X: Data, y: Floats, is_support: Array, names: list[str], resolution: int) -> Any:
     predicted, is_flat = model.predict(X), X.shape[1] == 1
-    positions = X[:, 0] if is_flat else predicted
+    positions = to_dense(X)[:, 0] if is_flat else predicted
     line = _span(positions, resolution)
     centre = model.predict(line[:, None]) if is_flat else line
     # NuSVR chooses its own epsilon, and no support vector lies inside its tube.
-    is_known = hasattr(model, "epsilon") and not intake_of(model).get("is_open")
+    is_known = hasattr(model, "epsilon") and not is_imported(model)
     epsilon = model.epsilon if is_known else np.abs(y - predicted)[is_support].min() if is_support.any() else 0.0
     entries = [
         (ax.plot(line, centre, color="C1")[0], "prediction"),
@@ -202,12 +203,12 @@ def loss_curves(names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
 def convergence(model: Any, *, ax: Any = None) -> Any:
     """Each problem's violation or duality gap against the iterations; for SGD, the objective by epoch."""
     model = model._predictor()
-    if hasattr(model, "loss_curve_"):
+    if getattr(model, "loss_curve_", None):
         (ax := _axes(ax)).plot(1 + np.arange(len(model.loss_curve_)), model.loss_curve_, marker=".")
         ax.set_yscale("log" if min(model.loss_curve_) > 0 else "linear")
         return _finish(ax, "epoch", "objective", [])
     if not all(len(report.history) for report in model.report_):
-        raise ValueError("This model came from a LIBSVM file, which has no record of its training.")
+        raise ValueError("This model has no record of its training: it is LIBSVM's or LIBLINEAR's, or has one class.")
     ax, is_kernel = _axes(ax), hasattr(model, "support_")
     for report in model.report_:
         values = np.maximum(report.history["violation"], model.tol / 100)

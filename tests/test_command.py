@@ -81,7 +81,12 @@ def test_test_columns_line_up_with_training(run, zero_based):
         ("train -t 9 data", "'9' is not one of"),
         ("train -v 1 data", "at least 2"),
         ("train --scale data m.model", "cannot hold stored scaling.*.fsvm"),
-        ("train --solver linear data m", "cannot hold a LinearSVC.*.fsvm"),
+        ("train --solver linear data m.libsvm", "cannot hold a LinearSVC.*.fsvm"),
+        ("train --solver nystroem data m", "cannot hold a NystroemSVC.*.fsvm"),
+        ("train --solver linear -b 1 data m", "LIBLINEAR.* cannot hold probabilities"),
+        ("train --solver linear --index-base 0 data m", "LIBLINEAR.* cannot hold a feature with index 0"),
+        ("train --solver sgd --scale data m", "LIBLINEAR.* cannot hold stored scaling"),
+        ("train data new/", "cannot be written"),
         ("train data.csv m.model", "cannot hold labels.*.fsvm"),
         ("train --solver linear -t 2 data", "linear kernel"),
         ("train --target 1 data", "is for tables"),
@@ -116,6 +121,62 @@ def test_models_read_their_own_training_tables(run):
     for flags, data, model in (("", "zeros.csv", "m.model"), ("-s 2 --target animal", "data.csv", "m.fsvm")):
         run(f"train {flags} {data} {model}")
         assert json.loads(run(f"predict --json {data} {model} out").out).get("accuracy", 1) == 1
+
+
+@pytest.mark.parametrize("last", [2, 5000])
+@pytest.mark.parametrize("flags", ["", "-t 1 -r 1", "--solver sgd --stream", "--solver nystroem"])
+def test_a_feature_that_was_constant_has_no_effect(run, flags, last):
+    Path("data").write_text(f"1 1:1 {last}:5\n3 1:-1 {last}:5\n2 1:0.5 {last}:5\n")
+    Path("moved").write_text(f"1 1:1 {last}:400\n3 1:-1\n2 1:0.5 " + "7:9 " * (last > 7) + f"{last}:-3\n")
+    run(f"train -s 3 -g 1 --scale {flags} data")
+    expected = run("predict data data.fsvm -").out
+    assert (run("predict moved data.fsvm -").out, len(set(expected.split()))) == (expected, 3)
+    run("export data.fsvm m.onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession("m.onnx")
+    (values,) = session.run(None, {"X": fastsvm.io.load_svmlight_file("moved", dtype=np.float32)[0].toarray()})
+    np.testing.assert_allclose(values, np.array(expected.split(), float), atol=1e-12)
+
+
+def test_a_constant_text_column_has_no_effect_and_can_be_drawn(run):
+    Path("t.csv").write_text("a,b,site,y\n1,5,u,p\n-1,5,u,q\n")
+    Path("new.csv").write_text("a,b,site,y\n1,400,v,p\n-1,-400,v,q\n")
+    run("train --scale t.csv")
+    assert "100%" in run("predict new.csv t.csv.fsvm out").out
+    assert not run("plot t.csv.fsvm t.csv -o picture.png").err
+
+
+@pytest.mark.parametrize(
+    ("trained", "tested", "warning"),
+    [
+        ("x,y\n1,yes\n-1,no\n", "x,y\n1,yes.\n-1,no.\n", "{'no.', 'yes.'}, but the model has {'no', 'yes'}"),
+        ("x,y\n1,yes\n-1,no\n", "x,y\n1,yes\n-1,zero\n", "{'zero', 'yes'}, but the model has {'no', 'yes'}"),
+        ("x,y\n1,yes\n-1,no\n", "1 1:1\n0 1:-1\n", "{0, 1}, but the model has {'no', 'yes'}"),
+        ("1 1:1\n-1 1:-1\n", "1 1:1\n0 1:-1\n", "{0, 1}, but the model has {-1, 1}"),
+        ("1 1:1\n-1 1:-1\n", "".join(f"{k}.5 1:1\n" for k in range(12)), "9.5, ...}, but the model has {-1, 1}"),
+        ("1 1:1\n-1 1:-1\n", "+1.0 1:1\n", None),
+    ],
+)
+def test_labels_that_the_model_lacks(run, trained, tested, warning):
+    Path("data").write_text(trained)
+    Path("test").write_text(tested)
+    run("train data m.fsvm")
+    for command in ("predict test m.fsvm out", "plot m.fsvm test -o picture.svg"):
+        assert warning in run(command).err if warning else not run(command).err
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-s 1 --scale", "--solver linear", "--solver sgd --stream", "--solver sgd -t 2", "--solver nystroem"],
+)
+def test_a_single_class_is_always_predicted(run, flags):
+    Path("t.csv").write_text("a,b,c,y\n1,2,0,cat\n-1,5,1,cat\n")
+    assert "only one class" in run(f"train -b 1 {flags} t.csv m.fsvm").err
+    assert run("predict -b 1 t.csv m.fsvm -").out == "labels cat\ncat 1\ncat 1\n"
+    assert "classes: ['cat']" in run("info m.fsvm").out
+    run("plot m.fsvm t.csv -o picture.svg")
+    run("export m.fsvm m.onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession("m.onnx")
+    assert session.run(["label"], {"X": np.float32(X)})[0].tolist() == ["cat"] * 60
 
 
 def test_a_failed_prediction_keeps_the_old_output(run):
@@ -159,6 +220,7 @@ def mutate(content, rng):
         ("data.csv", "train --scale --max-iter 300 mutant m"),
         ("data.csv", "predict mutant data.csv.fsvm out"),
         ("data.model", "predict -b 1 data mutant out"),
+        ("linear.model", "predict -b 1 data mutant out"),
         ("data.csv.fsvm", "predict data.csv mutant out"),
         ("ranges", "scale -r mutant data"),
     ],
@@ -166,6 +228,7 @@ def mutate(content, rng):
 def test_no_mutation_gives_anything_but_a_result_or_a_clear_error(run, source, command):
     for setup in ("train -b 1 -t 1 data", "train --scale data.csv", "scale -s ranges data"):
         run(setup)
+    run("train --solver sgd -b 1 data linear.model")
     rng, content, statuses = np.random.default_rng(0), Path(source).read_bytes(), set()
     for _ in range(int(os.environ.get("FASTSVM_MUTANTS", 150))):
         Path("mutant").write_bytes(mutate(content[: rng.choice([300, 10**6, 10**6])], rng))

@@ -77,12 +77,36 @@ def test_ties_go_to_the_class_that_was_met_first(run):
 
 
 @needs_tools
+@pytest.mark.parametrize("labels", [[2, 1, 3], [-1, 1]])
+@pytest.mark.parametrize(
+    "flags",
+    [*(f"-s {kind}" for kind in range(5)), "-w1 3", "-s 1 -n 0.05 -g 2", "-s 1 -n 0.7 -t 3 -g 0.02", "-s 4 -c 9"],
+)
+def test_result_lines(run, flags, labels):
+    write_data(labels)
+    texts = run(f"train -g 0.2 -e 1e-8 {flags} train").out, real(f"svm-train -g 0.2 -e 1e-8 {flags} train")
+    assert_same_words(*("\n".join(re.findall("^(?:obj|nSV|Total).*", text, re.M)) for text in texts), 1e-4, 1e-4)
+
+
+@needs_tools
 @pytest.mark.parametrize("kind", [0, 3])
-def test_result_lines(run, kind):
+def test_cross_validation_lines(run, kind):
     write_data([2, 1, 3])
-    for flags, kept in ((f"-s {kind} -e 1e-7", "obj|nSV|Total"), (f"-s {kind} -e 1e-7 -v 120", "Cross")):
-        texts = run(f"train {flags} -g 0.2 train").out, real(f"svm-train {flags} -g 0.2 train")
-        assert_same_words(*("\n".join(re.findall(f"^(?:{kept}).*", text, re.M)) for text in texts), 1e-4, 1e-4)
+    flags = f"-s {kind} -e 1e-7 -v 120 -g 0.2 -q train"
+    assert_same_words(run(f"train {flags}").out, real(f"svm-train {flags}"), 1e-4, 1e-4)
+
+
+@needs_tools
+@pytest.mark.parametrize("flags", ["", "-s 1 -t 0", "-t 1 -b 1", "-t 4"])
+def test_a_single_class_both_ways(run, flags):
+    Path("train").write_text("3 0:1 1:1 2:4\n3 0:2 1:4 2:2\n" if "4" in flags else "3 1:1 2:4\n3 1:2\n")
+    Path("test").write_text("3 0:1 1:1 2:1\n2 0:1 1:-5 2:-5 7:1\n")
+    assert run(f"train {flags} train").out in real(f"svm-train {flags} train theirs.model")
+    run("export theirs.model kept.fsvm")
+    run("export kept.fsvm again.model")
+    assert Path("train.model").read_text() == Path("theirs.model").read_text() == Path("again.model").read_text()
+    assert_both_predict_alike(run, "theirs.model", "-b 1" * ("-b" in flags))
+    assert read_libsvm_model("theirs.model").predict(np.eye(5)).tolist() == [3] * 5
 
 
 @needs_tools

@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import pickletools
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -15,9 +16,13 @@ from sklearn.exceptions import NotFittedError
 
 import fastsvm
 from fastsvm import SVC, load, save
+from fastsvm._cli import main
+from fastsvm.io import read_libsvm_model, to_onnx, write_libsvm_model
+from tests import make_format2
 from tests.make_fixtures import CASES, FIXTURES, answers
 from tests.problems import FAMILY, KERNELS, blobs, task
 from tests.reference import dense
+from tests.test_onnx import assert_reproduced
 
 X, y = blobs(30, 3, 3)
 
@@ -66,7 +71,7 @@ def test_labels_and_parameters_come_back_as_they_were(names, path):
     assert_same_state(load(path), model)
 
 
-@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("format*/*.fsvm")), ids=lambda p: f"{p.parent.name}-{p.stem}")
+@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("format1/*.fsvm")), ids=lambda p: f"{p.parent.name}-{p.stem}")
 def test_released_models_still_open(isa, saved):
     kind, params, rows, targets = CASES[saved.stem]
     models = [load(saved)]
@@ -80,9 +85,57 @@ def test_released_models_still_open(isa, saved):
         getattr(model, "partial_fit", model.fit)(rows, targets)
 
 
+def formats_of(model, path):
+    save(model, path)
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("model.json"))["format"], model.__getstate__()["format"]
+
+
+@pytest.mark.skipif(np.__version__ == "1.26.0", reason="it has no StringDType, and cannot unpickle numpy 2's arrays")
+@pytest.mark.parametrize("name", make_format2.CASES)
+def test_models_of_format_2(name, path):
+    saved, (make, labels) = FIXTURES / "format2" / f"{name}.fsvm", make_format2.CASES[name]
+    for model in (load(saved), pickle.loads(saved.with_suffix(".pickle").read_bytes()), make()):
+        assert formats_of(model, path) == (2, 2)
+        for copy in (model, load(path)):
+            assert copy.predict(make_format2.QUERIES).tolist() == labels
+            assert copy.classes_.dtype == make().classes_.dtype
+
+
+@pytest.mark.skipif(np.__version__ == "1.26.0", reason="it has no StringDType")
+@pytest.mark.parametrize("kind", ["NuSVC", "LinearSVC", "KernelSGDClassifier", "SVCCV"])
+def test_labels_of_numpys_string_type(kind, path):
+    model = getattr(fastsvm, kind)().fit(X, np.array(["é", "b c", "0"], "T")[y])
+    assert formats_of(model, path) == (2, 2)
+    for copy in (load(path), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(copy.predict(X), model.predict(X), strict=True)
+    assert_reproduced(model._predictor(), X)
+
+
+def test_a_billion_columns_cost_nothing(path):
+    model, columns = SVC(kernel="poly").fit(sparse.csr_array(X), y), np.array([7, 2**20, 2**30 - 1])
+    vectors = model.support_vectors_
+    model.support_vectors_ = sparse.csr_matrix((vectors.data, columns[vectors.indices], vectors.indptr))
+    model.n_features_in_, model.shape_fit_ = 2**30, (30, 2**30)
+    tracemalloc.start()
+    save(model, path)
+    write_libsvm_model(load(path), path)
+    save(copy := read_libsvm_model(path), path)
+    status, size = main(["info", str(path)]), to_onnx(copy).ByteSize()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (status, copy.n_features_in_, size < 10_000, peak < 50e6) == (0, 2**30, True, True)
+    np.testing.assert_array_equal(copy.support_vectors_.indices, model.support_vectors_.indices)
+
+
+@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("format1/*.fsvm")), ids=lambda path: path.stem)
+def test_other_models_keep_format_1(saved, path):
+    assert formats_of(load(saved), path) == (1, 1)
+
+
 def test_every_estimator_has_a_fixture():
     estimators = {name for name in fastsvm.__all__ if name[0].isupper()}
-    assert {CASES[saved.stem][0] for saved in FIXTURES.glob("format*/*.fsvm")} == estimators
+    assert {CASES[saved.stem][0] for saved in FIXTURES.glob("format1/*.fsvm")} == estimators
 
 
 def test_a_pickle_names_no_private_module():
@@ -155,7 +208,7 @@ def tamper(path, name, value):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("format", lambda _: 2, "format 2.*Upgrade"),
+        ("format", lambda _: 3, "format 3.*Upgrade"),
         ("class", lambda _: "load", "no estimator called 'load'"),
         ("n_features_in_", lambda _: 4, "disagree"),
         ("predict", lambda _: 1, "predict is not an attribute"),

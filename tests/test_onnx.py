@@ -5,7 +5,7 @@ import onnx
 import pytest
 from scipy import sparse
 
-from fastsvm import SVC, SVR
+from fastsvm import SVC, SVR, LinearSVC
 from fastsvm.io import to_onnx
 from tests.problems import FAMILY, KERNELS, OTHERS, assert_alike, blobs, noise, outputs, task
 
@@ -34,6 +34,28 @@ def test_ties_text_labels_and_offsets(params):
     X, y = noise(200, 2, 5)
     model = SVC(gamma=2, **params).fit(X + 1e6, np.array(list("éabcd"))[y])
     assert_reproduced(model, noise(1000, 2, seed=1)[0] + 1e6)
+
+
+@pytest.mark.parametrize("model", [*(SVC(**params) for params in KERNELS.values()), LinearSVC(penalty="l1")], ids=str)
+def test_only_the_used_columns_are_stored(model):
+    X, y = blobs(40, 4, 3)
+    wide = np.zeros((40, 30_000))
+    wide[:, [5, 70, 900, 20_000]] = X
+    model.fit(sparse.csr_array(wide), y)
+    model = model.sparsify() if hasattr(model, "sparsify") else model
+    wide[:, 77] = 0.01
+    assert_reproduced(model, wide)
+    assert to_onnx(model).ByteSize() < 10_000
+
+
+def test_a_graph_of_parts_that_fit_but_not_together():
+    """The support vectors would take 1.6 GB, and their weights 0.7 GB."""
+    model, count, classes = SVC().fit(np.eye(2), [0, 1]), 14_000, 110
+    model.support_vectors_, model.n_features_in_ = sparse.identity(count, format="csr"), count
+    model.classes_, model.intercept_ = np.arange(classes), np.zeros(classes * (classes - 1) // 2)
+    model.dual_coef_ = sparse.csr_array((classes - 1, count))
+    with pytest.raises(ValueError, match=r"too large for ONNX.* 2\.2 GB"):
+        to_onnx(model)
 
 
 def test_precomputed_constant_and_callable():

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy import sparse
 
-from fastsvm import SVC, SVR, plot
+from fastsvm import SVC, SVR, LinearSVC, NystroemSVC, _projection, plot
 from tests.problems import FAMILY, OTHERS, blobs, task
 
 
@@ -32,6 +33,30 @@ def test_the_boundary_and_margins_lie_where_the_model_says():
     lines = [path for collection in drawn for path in collection.get_paths()][:3]
     values = [model.decision_function(line.vertices).mean() for line in lines]
     np.testing.assert_allclose(values, [0, -1, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "model", [SVC(), SVC(kernel="poly"), SVC(kernel="linear"), LinearSVC(), NystroemSVC()], ids=str
+)
+def test_the_projected_model_is_the_model_in_the_principal_plane(model, container, monkeypatch):
+    monkeypatch.setattr(_projection, "SMALL_MATRIX", 0)
+    X = sparse.random(50, 40, 0.1, random_state=0).toarray()
+    model.fit(container(X), np.arange(50) % 3)
+    points, shares, twin, origin = _projection.project(model, container(X[:30]))
+    U, sizes, V = np.linalg.svd(X[:30] - X[:30].mean(axis=0), full_matrices=False)
+    np.testing.assert_allclose(shares, sizes[:2] ** 2 / (sizes**2).sum())
+    np.testing.assert_allclose(np.abs(points), np.abs(U * sizes)[:, :2], atol=1e-12)
+    in_plane = X[:30].mean(axis=0) + (U * sizes)[:, :2] @ V[:2]
+    values = twin.decision_function(origin + points @ np.eye(2, 4))
+    np.testing.assert_allclose(values, model.decision_function(in_plane), atol=1e-9)
+
+
+def test_wide_sparse_rows_stay_sparse():
+    X = sparse.csr_array(([1.0, 1.0, 1.0], ([0, 0, 1], [0, 10**7 - 1, 1])))
+    ax = plot.decision_boundary(SVC(gamma=1).fit(X, [1, -1]), X, [1, -1], ax=Figure().add_subplot())
+    np.testing.assert_allclose(np.abs(ax.collections[-1].get_offsets()), [[0.75**0.5, 0]] * 2, atol=1e-12)
+    assert {"boundary", "support vector"} < set(legend_of(ax))
 
 
 def test_labels_stay_text_and_the_tube_has_its_width():

@@ -144,7 +144,7 @@ COMMANDS: dict[str, tuple[str, str, Options]] = {
     ),
     "scale": ("Scale an svmlight file to standard output, as svm-scale does.", "data", SCALE),
     "info": ("Describe a model.", "model", {"--json": RUNNING["--json"]}),
-    "export": ("Convert a model: to .fsvm, to .onnx, or else to LIBSVM's format.", "model output", {}),
+    "export": ("Convert a model: to .fsvm, to .onnx, or else to LIBSVM's or LIBLINEAR's format.", "model output", {}),
     "plot": (
         "Draw a model's boundary (with data), its convergence (without), or the losses (with neither).",
         "model? data?",

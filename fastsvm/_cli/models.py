@@ -22,6 +22,7 @@ OTHER_SOLVERS = {
     ("linear", 0): "LinearSVC",
     ("linear", 3): "LinearSVR",
     ("sgd", 0): "SGDClassifier",
+    ("sgd", 2): "SGDOneClassSVM",
     ("sgd", 3): "SGDRegressor",
     ("nystroem", 0): "NystroemSVC",
     ("nystroem", 3): "NystroemSVR",
@@ -72,9 +73,8 @@ def choose(options: Namespace) -> tuple[str, str]:
     if (solver, options.type) == ("sgd", 0) and kernel not in ("linear", "precomputed"):
         return "KernelSGDClassifier", kernel
     if (solver, options.type) not in OTHER_SOLVERS or (kernel == "precomputed" if has_kernel else kernel != "linear"):
-        raise ValueError(
-            f"--solver {solver} needs -s 0 or -s 3, and {'features' if has_kernel else 'the linear kernel'}."
-        )
+        types = " or ".join(f"-s {kind}" for name, kind in OTHER_SOLVERS if name == solver)
+        raise ValueError(f"--solver {solver} needs {types}, and {'features' if has_kernel else 'the linear kernel'}.")
     return OTHER_SOLVERS[solver, options.type], kernel
 
 
@@ -107,18 +107,24 @@ def require_no_stray_index(options: Namespace, data: Outline) -> None:
 
 
 def scaling(low: Floats, high: Floats, mean_length: float) -> Intake:
-    """To [-1, 1], as svm-scale does. Wide sparse rows are only divided, so that they stay sparse."""
+    """To [-1, 1], as svm-scale does, and a constant feature to 0, whatever its later values.
+
+    Wide sparse rows are only divided, so that they stay sparse.
+    """
     low, high = low / 2, high / 2
+    varies = high - low > 1e-300
     if len(low) > max(1000, 10 * mean_length):
         high = np.maximum(high, -low)
         low = -high
     with np.errstate(all="ignore"):
-        factors = np.where(high - low > 1e-300, 1 / (high - low), 1.0)
+        factors = np.where(varies, 1 / (high - low), 0.0)
     return Intake(factors=factors, offsets=0.0 - (high + low) * factors)
 
 
 def make_model(options: Namespace, data: Outline) -> Any:
     kind, kernel = choose(options)
+    if len(data.labels) == 1 and kind in ("NystroemSVC", "KernelSGDClassifier"):  # there is nothing to approximate
+        kind = "SVC"
     is_sgd, largest_index = options.solver == "sgd", data.features - (data.intake.get("index_base") == 0)
     loss = options.loss or (
         "epsilon_insensitive" if options.type else "log_loss" if is_sgd and options.probability else "hinge"

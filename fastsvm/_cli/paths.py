@@ -5,18 +5,32 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from fastsvm._files import require_permission
 from fastsvm._model_file import read_archive
-from fastsvm.io._libsvm import read_libsvm_model
+from fastsvm.io._liblinear import LINEAR_KINDS, read_liblinear_model, write_liblinear_model
+from fastsvm.io._libsvm import read_libsvm_model, write_libsvm_model
 from fastsvm.io._streams import reading
 
 
 def read_model(path: str) -> Any:
     with reading(path) as stream:
-        is_ours = stream.head.startswith(b"PK")
-        model = read_archive(stream.for_seeking(), stream.name) if is_ours else read_libsvm_model(stream)
+        if stream.head.startswith(b"PK"):
+            model = read_archive(stream.for_seeking(), stream.name)
+        else:
+            is_linear = b"solver_type" in stream.head[:4096].replace(b"\0", b"")  # in UTF-16 too
+            model = (read_liblinear_model if is_linear else read_libsvm_model)(stream)
     if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
         raise ValueError(f"{stream.name} holds a search that was run with refit=False, so it has no model.")
     return model._predictor()
+
+
+def takes_liblinear(kind: str, path: str) -> bool:
+    """Is LIBLINEAR's the text format for this estimator, under this name? If not, it is LIBSVM's."""
+    return kind in LINEAR_KINDS and not path.lower().endswith(".libsvm")
+
+
+def write_text_model(model: Any, path: str) -> None:
+    (write_liblinear_model if takes_liblinear(type(model).__name__, path) else write_libsvm_model)(model, path)
 
 
 def require_apart(flag: str, path: str | None, model: str) -> None:
@@ -30,6 +44,8 @@ def require_writable(output: str, *inputs: str | None) -> None:
         source = "/dev/stdin" if path == "-" else path
         if source and os.path.isfile(output) and os.path.exists(source) and os.path.samefile(source, output):
             raise ValueError(f"{output} is also an input, and would be overwritten. Choose another name.")
+    require_permission(output)
     folder = os.path.dirname(os.path.realpath(output))
-    if os.path.isdir(output) or not (os.path.exists(output) or os.access(folder, os.W_OK | os.X_OK)):
+    is_folder = os.path.isdir(output) or not os.path.basename(output)
+    if is_folder or not (os.path.exists(output) or os.access(folder, os.W_OK | os.X_OK, effective_ids=True)):
         raise ValueError(f"{output} cannot be written: it is a folder, or its folder is missing or read-only.")

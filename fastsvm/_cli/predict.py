@@ -14,7 +14,7 @@ from fastsvm._cli.estimates import chance_of_normal
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.paths import read_model, require_writable
 from fastsvm._cli.results import Score, laplace_lines, show
-from fastsvm._estimators.intake import has_probabilities, intake_of, vote_order
+from fastsvm._estimators.intake import has_probabilities, intake_of, vote_order, warn_of_unknown_labels
 from fastsvm._files import replacing
 from fastsvm._types import Array, Data
 
@@ -35,6 +35,7 @@ def predict(options: Namespace) -> None:
             rows += len(predicted)
             if y is not None:
                 score.add(predicted, y)
+    warn_of_unknown_labels(model, score.labels)
     if not is_piped:  # there, the predictions are the whole output
         figures, results = (score.figures(), score.lines(False)) if score.rows == rows else ({}, [])
         show(options, {"output": options.output, "rows": rows} | figures, [] if options.quiet else lines + results)
@@ -62,10 +63,12 @@ def _without_chances(model: Any, X: Data) -> tuple[Array, Array]:
 
 def _with_chances(model: Any, X: Data) -> tuple[Array, Array]:
     if not hasattr(model, "classes_"):
-        normal = chance_of_normal(values := model.decision_function(X), intake_of(model)["density_marks"])
-        return np.where(values > 0, 1, -1), np.c_[normal, 1 - normal]
+        normal = chance_of_normal(model.decision_function(X), intake_of(model)["density_marks"])
+        return model.predict(X), np.c_[normal, 1 - normal]
     order = vote_order(model)
     chances = model.predict_proba(X)[:, order]
+    if "solver_type" in intake_of(model):  # LIBLINEAR goes by the decision values, and LIBSVM by the chances
+        return model.predict(X), chances
     return model.classes_[order][chances.argmax(axis=1)], chances
 
 

@@ -11,6 +11,8 @@ import numpy as np
 
 from fastsvm._types import Array
 
+MOST_LABELS = 10_000  # more than a model of the command has
+
 
 class Score:
     """Gathered chunk by chunk. The moments are about the first target, so that an offset does not cancel."""
@@ -18,6 +20,7 @@ class Score:
     def __init__(self, is_regression: bool) -> None:
         self.is_regression, self.rows, self.correct = is_regression, 0, 0
         self.origin, self.moments, self.squared_error = 0.0, np.zeros((3, 3)), 0.0
+        self.labels = set[Any]()
 
     def add(self, predicted: Array, truth: Array) -> None:
         if self.is_regression:
@@ -28,6 +31,7 @@ class Score:
                 self.squared_error += float(np.square(predicted - truth).sum())
         else:
             self.correct += int(np.count_nonzero(predicted.astype(object) == truth.astype(object)))
+            self.labels.update(truth.tolist() if len(self.labels) < MOST_LABELS else ())
         self.rows += len(truth)
 
     def figures(self) -> dict[str, Any]:

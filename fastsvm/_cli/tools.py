@@ -11,25 +11,26 @@ import numpy as np
 import fastsvm
 import fastsvm.plot as pictures
 from fastsvm._cli.files import read_test_data
-from fastsvm._cli.paths import read_model, require_writable
+from fastsvm._cli.paths import read_model, require_writable, write_text_model
 from fastsvm._cli.results import show
-from fastsvm._estimators.intake import has_probabilities, intake_of
+from fastsvm._estimators.intake import has_probabilities, intake_of, is_imported
 from fastsvm._extras import optional
 from fastsvm._files import replacing
 from fastsvm._types import stack_rows
-from fastsvm.io import to_onnx, write_libsvm_model
+from fastsvm.io import to_onnx
 from fastsvm.io._libsvm import PARAMETERS
 
 
 def info(options: Namespace) -> None:
     model = read_model(options.model)
     intake, kernel, reports = intake_of(model), vars(model).get("_kernel", {"name": "linear"}), model.report_
-    is_libsvm = intake.get("is_open", False)
+    is_ours = not is_imported(model)
     figures = {
         "estimator": type(model).__name__,
+        "solver_type": intake.get("solver_type"),
         "kernel": kernel["name"],
         **{name: kernel[name] for name in PARAMETERS.get(kernel["name"], ())},
-        **{name: getattr(model, name, None) for name in ("C", "nu", "epsilon", "loss") if not is_libsvm},
+        **{name: getattr(model, name, None) for name in ("C", "nu", "epsilon", "loss") if is_ours},
         "features": model.n_features_in_,
         "columns": [column["name"] for column in intake.get("columns", [])] or None,
         "target": intake.get("target") or None,
@@ -38,8 +39,8 @@ def info(options: Namespace) -> None:
         "scaled": "factors" in intake,
         "probability": has_probabilities(model),
         "index_base": intake.get("index_base"),
-        "converged": None if is_libsvm else all(report.converged for report in reports),
-        "violation": None if is_libsvm else max(report.violation for report in reports),
+        "converged": all(report.converged for report in reports) if is_ours else None,
+        "violation": max(report.violation for report in reports) if is_ours else None,
     }
     figures = {name: value for name, value in figures.items() if value is not None and value == value}
     show(options, figures, [f"{name.replace('_', ' ')}: {_shown(value)}" for name, value in figures.items()])
@@ -54,7 +55,7 @@ def _shown(value: Any) -> str:
 def export(options: Namespace) -> None:
     require_writable(options.output, options.model)
     writers: dict[str, Any] = {".fsvm": fastsvm.save, ".onnx": to_onnx}
-    write = writers.get(os.path.splitext(options.output)[1].lower(), write_libsvm_model)
+    write = writers.get(os.path.splitext(options.output)[1].lower(), write_text_model)
     write(read_model(options.model), options.output)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from argparse import Namespace
 from typing import Any
@@ -20,12 +21,15 @@ from fastsvm._cli.models import (
     require_no_stray_index,
     scaling,
 )
-from fastsvm._cli.paths import require_apart, require_writable
+from fastsvm._cli.paths import require_apart, require_writable, takes_liblinear, write_text_model
 from fastsvm._cli.results import Score, laplace_lines, show
+from fastsvm._errors import warn
+from fastsvm._estimators.given import single_class
 from fastsvm._estimators.intake import Intake, rescale
 from fastsvm._solve.pairs import columns_in_order
 from fastsvm._types import Array, Data, column_ranges
-from fastsvm.io._libsvm import why_not_libsvm, write_libsvm_model
+from fastsvm.io._liblinear import why_not_liblinear
+from fastsvm.io._libsvm import why_not_libsvm
 
 
 def train(options: Namespace) -> None:
@@ -45,10 +49,10 @@ def train(options: Namespace) -> None:
 
 
 def load(options: Namespace) -> tuple[Data, Array, Outline]:
-    kind, kernel = choose(options)
+    kernel = choose(options)[1]
     if options.model and (options.folds is None or options.command == "tune"):
         require_writable(options.model, options.data)
-    X, y, intake = read_training_data(options, kernel == "precomputed", kind != "OneClassSVM")
+    X, y, intake = read_training_data(options, kernel == "precomputed", options.type != 2)
     is_unused = y is None or (options.type == 2 and y.dtype.kind == "O")
     y = np.ones(X.shape[0]) if is_unused else as_labels(options, y)
     outline = Outline(X.shape[0], X.shape[1], X.size, np.unique(y) if options.type < 2 else y[:0], intake)
@@ -62,17 +66,29 @@ def fit_and_write(
     options: Namespace, X: Data, y: Array, outline: Outline, path: str, is_ours: bool
 ) -> tuple[dict[str, Any], list[str]]:
     """Returns the results, as figures and as lines."""
+    if len(outline.labels) == 1:
+        return _write_single_class(options, outline, path, is_ours)
     model = make_model(options, outline).fit(X, y)
     lines = _calibrate(options, model, X, y, outline.intake)
     lines += _problem_lines(model, y, outline.intake) if options.solver == "kernel" else _objective_lines(model)
     return _write(model, outline, path, is_ours), lines
 
 
+def _write_single_class(
+    options: Namespace, outline: Outline, path: str, is_ours: bool
+) -> tuple[dict[str, Any], list[str]]:
+    """svm-train and liblinear-train write a model too."""
+    warn(f"The training data is in only one class, so the model always predicts {outline.labels.tolist()[0]!r}.")
+    model = make_model(options, outline)
+    model._adopt(single_class(model, outline.labels, outline.features))
+    return _write(model, outline, path, is_ours), ["Total nSV = 0"] * (options.solver == "kernel")
+
+
 def _train_streaming(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     from fastsvm._cli.stream import StreamedData, fit_streaming
 
     if choose(options)[0] not in ("SGDClassifier", "SGDRegressor"):
-        raise ValueError("--stream needs --solver sgd, and the linear kernel.")
+        raise ValueError("--stream needs --solver sgd, -s 0 or -s 3, and the linear kernel.")
     if options.folds is not None or (options.probability and options.type):
         raise ValueError("--stream cannot cross-validate, which -v and a regressor's -b 1 do.")
     if options.model:
@@ -80,6 +96,8 @@ def _train_streaming(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     data = StreamedData(options)
     _accept(options, outline := data.outline())
     model, place = make_model(options, outline), destination(options, outline)
+    if len(outline.labels) == 1:
+        return _write_single_class(options, outline, *place)
     if options.scale:
         data.add_scaling()
     fit_streaming(model, data)
@@ -102,18 +120,23 @@ def _cross_validate(options: Namespace, X: Data, y: Array, outline: Outline) -> 
 def destination(options: Namespace, outline: Outline) -> tuple[str, bool]:
     """The model's file, and whether its format is ours."""
     intake, classes = outline.intake, outline.labels if options.type < 2 else None
-    lost, is_table, path = why_not_libsvm(choose(options)[0], None, classes, intake), "columns" in intake, options.model
+    kind, is_table, path = choose(options)[0], "columns" in intake, options.model
+    library, lost = "LIBSVM", why_not_libsvm(kind, None, classes, intake)
+    if path is not None and takes_liblinear(kind, path):
+        library, lost = "LIBLINEAR", why_not_liblinear(kind, classes, intake)
+        if options.probability and not (kind == "SGDClassifier" and options.loss in (None, "log_loss")):
+            lost = lost or "probabilities other than logistic regression's"
     if path is None:
         stem = "stdin" if options.data == "-" else os.path.basename(options.data)
         path = stem + (".fsvm" if lost or is_table else ".model")
         require_writable(path, options.data)
     is_ours = path.lower().endswith(".fsvm") or (is_table and not path.lower().endswith((".model", ".libsvm")))
     if path == "-" or path.lower().endswith(".onnx"):
-        raise ValueError(f"train writes a .fsvm or LIBSVM file, not {path}. For ONNX, follow it with export.")
+        raise ValueError(f"train writes a .fsvm or text file, not {path}. For ONNX, follow it with export.")
     if is_table and (intake["positions"] != list(range(len(intake["columns"]))) or options.kernel == 4):
         lost = lost or "the layout of this table"
     if lost and not is_ours:
-        raise ValueError(f"LIBSVM's model format cannot hold {lost}. Use a name that ends with .fsvm.")
+        raise ValueError(f"{library}'s model format cannot hold {lost}. Use a name that ends with .fsvm.")
     require_apart("--checkpoint", options.checkpoint, path)
     require_apart("--plot", vars(options).get("plot"), path)
     return path, is_ours
@@ -133,7 +156,7 @@ def _write(model: Any, outline: Outline, path: str, is_ours: bool) -> dict[str, 
         model.n_features_in_ = size = intake.pop("serial_count")
         model.shape_fit_, model._cached = (size, size), {}
     model._intake_, model.verbose, model.n_jobs = intake, False, None
-    (fastsvm.save if is_ours else write_libsvm_model)(model, path)
+    (fastsvm.save if is_ours else write_text_model)(model, path)
     figures = {"model": path, "rows": outline.rows, "features": outline.features, "target": intake.get("target")}
     return figures | _figures(model)
 
@@ -165,13 +188,24 @@ def _problem_lines(model: Any, y: Array, intake: Intake) -> list[str]:
     for column, sign in zip(columns, signs, strict=True):
         (rows, values), report = by_column[column], model.report_[column]
         sizes = np.abs(values) / weights[model.support_[rows]]
-        bound = getattr(model, "C", 1.0 if order is None else sizes.max(initial=0))
+        r = _nu_scale(model, column, weights, y, values) if order is not None and hasattr(model, "nu") else 1.0
+        bound = getattr(model, "C", 1 / r)
         lines += [
             f"optimization finished, #iter = {report.iterations}",
-            f"obj = {-report.dual_objective:f}, rho = {-sign * model.intercept_[column]:f}",
+            f"obj = {0.0 - report.dual_objective / r**2:f}, rho = {-sign * model.intercept_[column]:f}",
             f"nSV = {len(rows)}, nBSV = {np.count_nonzero(sizes >= bound * (1 - 1e-12))}",
         ]
     return lines + [f"Total nSV = {len(model.support_)}"] * (order is not None)
+
+
+def _nu_scale(model: Any, column: int, weights: Array, y: Array, values: Array) -> float:
+    """The r that nu-SVC's solution was divided by: its margin is 2 r / |w|, and its alphas add up to nu."""
+    if not len(values):
+        return 1.0
+    if math.isfinite(margin := model.margin_[column]):
+        return float(margin * math.sqrt(abs(model.report_[column].dual_objective) / 2))
+    pair = model.classes_[[side[column] for side in np.triu_indices(len(model.classes_), 1)]]
+    return float(model.nu * weights[np.isin(y, pair)].sum() / np.abs(values).sum())
 
 
 def _figures(model: Any) -> dict[str, Any]:

@@ -15,7 +15,7 @@ import fastsvm
 from fastsvm._config import thread_count
 from fastsvm._errors import NotFittedError, as_in_sklearn
 from fastsvm._estimators.inputs import as_matrix, as_targets, as_vector, as_weights
-from fastsvm._estimators.intake import check_intake, intake_of, rescale
+from fastsvm._estimators.intake import check_intake, intake_of, rescale, with_width
 from fastsvm._estimators.names import describe_names, feature_names, require_same_names
 from fastsvm._estimators.parameters import RULES, Rule, check_parameter
 from fastsvm._estimators.routing import RequestsMetadata
@@ -169,6 +169,8 @@ class Estimator(RequestsMetadata):
         if type(X) is not np.ndarray or "feature_names_in_" in self.__dict__:
             require_same_names(type(self).__name__, vars(self).get("feature_names_in_"), feature_names(X))
         matrix, intake = as_matrix(X), intake_of(self)
+        if "solver_type" in intake:
+            matrix = with_width(matrix, self.n_features_in_)
         if matrix.shape[1] != self.n_features_in_ and not intake.get("is_open"):
             raise ValueError(
                 f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "

@@ -113,8 +113,8 @@ class PairwiseClassifier(Classifier, KernelModel):
         return support, coefficients, _by_pair(solutions) | {"n_support_": counts}
 
     def _check_model(self, fields: Fields, classes: int = 0) -> None:
-        classes = len(fields.array("classes_", "biufUSOMm", None))
-        fields.require(classes >= 2, "there are fewer than two classes")
+        classes = len(fields.array("classes_", "biufUSTOMm", None))
+        fields.require(classes, "there are no classes")
         super()._check_model(fields, classes)
         fields.array("class_weight_", "f", classes)
         for name, kinds in (("n_iter_", "i"), ("margin_", "f")):

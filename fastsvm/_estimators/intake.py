@@ -1,18 +1,21 @@
-"""What a model that came from the command or from LIBSVM knows beyond its estimator's attributes.
+"""What a model that came from the command, LIBSVM or LIBLINEAR knows beyond its estimator's attributes.
 
 It is plain data in the attribute `_intake_`, so it is saved with the model, and a new fit drops it.
 """
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any, TypedDict
 
 import numpy as np
 
+from fastsvm._errors import warn
 from fastsvm._estimators.state import Fields
 from fastsvm._types import Array, Data, Floats, is_sparse, to_csr, to_dense
 
 DENSITY_MARKS = 10
+MOST_LABELS_SHOWN = 10
 
 
 class Column(TypedDict):
@@ -22,11 +25,12 @@ class Column(TypedDict):
 
 
 class Intake(TypedDict, total=False):
-    factors: Floats  # rows become x * factors + offsets
+    factors: Floats  # rows become x * factors + offsets; both are 0 for a feature that was constant
     offsets: Floats
     index_base: int  # of svmlight files
     is_open: bool  # LIBSVM's models have no feature count
-    vote_order: Array  # the classes as LIBSVM lists them, which settles ties
+    solver_type: str  # of a model of LIBLINEAR's, which leaves out the features that it has no weight for
+    vote_order: Array  # the classes as LIBSVM or LIBLINEAR lists them, which settles ties
     laplace_scale: float
     density_marks: Floats
     columns: list[Column]  # of a table
@@ -50,6 +54,32 @@ def vote_order(classifier: Any) -> Array:
     return intake_of(classifier).get("vote_order", np.arange(len(classifier.classes_)))
 
 
+def is_imported(model: object) -> bool:
+    """LIBSVM's and LIBLINEAR's files say nothing of C, epsilon or how training went."""
+    return not intake_of(model).keys().isdisjoint(("is_open", "solver_type"))
+
+
+def labels_of(model: Any) -> Array:
+    """What a classifier or a one-class model can predict."""
+    return np.asarray(getattr(model, "classes_", [-1, 1]))
+
+
+def warn_of_unknown_labels(model: Any, labels: Collection[Any]) -> None:
+    """`labels` are the distinct ones of some data."""
+    known = dict.fromkeys(labels_of(model).tolist())
+    if not all(label in known for label in labels):
+        theirs = _listed(sorted(labels, key=lambda label: (label in known, isinstance(label, str), label)))
+        warn(
+            f"The data has the labels {theirs}, but the model has {_listed(list(known))}. "
+            "A row whose label the model lacks is never predicted right."
+        )
+
+
+def _listed(labels: list[Any]) -> str:
+    words = [repr(label).removesuffix(".0") for label in labels[:MOST_LABELS_SHOWN]]
+    return "{" + ", ".join(words + ["..."] * (len(labels) > MOST_LABELS_SHOWN)) + "}"
+
+
 def has_probabilities(model: object) -> bool:
     return hasattr(model, "predict_proba") or not intake_of(model).keys().isdisjoint(("laplace_scale", "density_marks"))
 
@@ -64,7 +94,9 @@ def rescale(X: Data, intake: Intake) -> Data:
 
 
 def with_width(X: Data, features: int) -> Data:
-    """Zeros are added on the right."""
+    """Columns are dropped, or zeros added, on the right."""
+    if X.shape[1] >= features:
+        return X if X.shape[1] == features else X[:, :features]
     X = X if is_sparse(X) else to_csr(X)
     return to_csr((X.data, X.indices, X.indptr), shape=(X.shape[0], features))
 
@@ -72,7 +104,7 @@ def with_width(X: Data, features: int) -> Data:
 def check_intake(model: Fields) -> None:
     fields, features = Fields(model["_intake_"]), model.count("n_features_in_")
     if "factors" in fields or "offsets" in fields:
-        fields.require(fields.array("factors", "f", features).all(), "a scaling factor is zero")
+        fields.array("factors", "f", features)
         fields.array("offsets", "f", features)
     if "vote_order" in fields:
         order = np.sort(fields.array("vote_order", "i", None))

@@ -15,7 +15,7 @@ import numpy as np
 from fastsvm._solve.report import HISTORY, HISTORY_FIELDS, Report
 from fastsvm._types import Array, Data, is_sparse
 
-FORMAT = 1
+FORMAT, NEWEST_FORMAT = 1, 2  # a model gets the first unless it needs the second
 REPORT_COLUMNS = [field.name for field in dataclasses.fields(Report) if field.name != "history"]
 
 
@@ -23,7 +23,16 @@ def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
     kept = {name: value for name, value in attributes.items() if name != "_cached"}
     if "report_" in kept:
         kept["report_"] = tabulate(kept["report_"])
-    return {"format": FORMAT, "attributes": kept}
+    return {"format": format_of(kept), "attributes": kept}
+
+
+def format_of(attributes: dict[str, Any]) -> int:
+    """The oldest format whose readers get this model right."""
+    if "best_estimator_" in attributes:
+        return format_of(vars(attributes["best_estimator_"]))
+    intake, classes = attributes.get("_intake_", {}), np.asarray(attributes.get("classes_", [-1, 1]))
+    is_newer = "solver_type" in intake or not np.all(intake.get("factors", 1))
+    return NEWEST_FORMAT if is_newer or classes.size < 2 or classes.dtype.kind == "T" else FORMAT
 
 
 def restore_state(state: dict[str, Any]) -> dict[str, Any]:
@@ -41,9 +50,9 @@ class NewerFormatError(ValueError):
 def require_known_format(version: Any) -> None:
     if not isinstance(version, int) or version < 1:
         raise ValueError(f"its format version is {version!r}")
-    if version > FORMAT:
+    if version > NEWEST_FORMAT:
         raise NewerFormatError(
-            f"The model has format {version}, and this fastsvm reads up to {FORMAT}. Upgrade fastsvm."
+            f"The model has format {version}, and this fastsvm reads up to {NEWEST_FORMAT}. Upgrade fastsvm."
         )
 
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 import fastsvm
+from fastsvm._columns import only_columns, used_columns
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.intake import intake_of, vote_order
+from fastsvm._estimators.intake import intake_of, labels_of, vote_order
 from fastsvm._extras import optional
 from fastsvm._files import PathLike, replacing
 from fastsvm._solve.kernel import median_row
 from fastsvm._solve.pairs import columns_in_order
-from fastsvm._types import Array, to_dense
+from fastsvm._types import Array, Data, Indices, is_sparse, to_csr, to_dense
 
 OPSET, IR_VERSION = 17, 8
 MOST_NUMBERS = 250_000_000  # a protobuf message ends at 2 GB
@@ -32,6 +33,7 @@ def to_onnx(model: Any, path: PathLike | None = None, *, dtype: Any = np.float32
         raise ValueError("ONNX cannot hold a kernel function. Use a named kernel, or kernel='precomputed'.")
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64. Got {dtype!r}.")
+    _require_room(model)
     graph, intake = _Graph(), intake_of(model)
     X = graph.cast("X")
     if "factors" in intake:
@@ -51,7 +53,7 @@ class _Graph:
 
     def add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         """An input is a node's name or a constant. Returns the result's name."""
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
         self.nodes.append(
             self.onnx.helper.make_node(operator, names, [result := f"node{len(self.nodes)}"], **attributes)
         )
@@ -80,41 +82,70 @@ class _Graph:
     def _type(self, dtype: Any) -> int:
         return int(self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def _constant(self, value: Any) -> str:
+    def constant(self, value: Any) -> str:
         self.constants.append(
             self.onnx.numpy_helper.from_array(np.asarray(value), name := f"constant{len(self.constants)}")
         )
         return name
 
 
-def _dense(matrix: Any) -> Array:
-    if np.prod(matrix.shape, dtype=float) > MOST_NUMBERS:
-        raise ValueError(f"A dense matrix of shape {matrix.shape} is too large for ONNX. Use a .fsvm file.")
-    return np.atleast_2d(to_dense(matrix)).astype(np.float64)
+def _operand(model: Any) -> tuple[Data, Indices]:
+    """The weights or support vectors that X is multiplied by, and the columns that they use. Only those are stored."""
+    matrix = model.coef_ if hasattr(model, "coef_") else model._vectors()
+    matrix = to_csr(matrix) if is_sparse(matrix) else np.atleast_2d(matrix)
+    return only_columns(matrix, used := used_columns(matrix)), used
+
+
+def _problems(model: Any) -> int:
+    return int(np.prod(np.shape(model.coef_)[:-1])) if hasattr(model, "coef_") else len(model.intercept_)
+
+
+def _require_room(model: Any) -> None:
+    """Count the graph's numbers before any are made."""
+    (rows, used), problems = _operand(model)[0].shape, _problems(model)
+    numbers = (rows + 3) * used + 2 * len(intake_of(model).get("factors", ()))
+    numbers += 0 if hasattr(model, "coef_") else model.dual_coef_.shape[1] * (problems + 1)
+    numbers += problems * (len(model.classes_) + 3) if hasattr(model, "break_ties") else problems
+    if numbers > MOST_NUMBERS:
+        raise ValueError(
+            f"The model is too large for ONNX: its dense matrices would take {8e-9 * numbers:,.1f} GB, and the limit "
+            "is 2 GB. Use a .fsvm file."
+        )
+
+
+def _multiplicands(graph: _Graph, model: Any, X: str) -> tuple[str, Array, Indices]:
+    """X and the operand over the used columns, and those columns."""
+    matrix, used = _operand(model)
+    X = X if len(used) == model.n_features_in_ else graph.add("Gather", X, used.astype(np.int64), axis=1)
+    return X, to_dense(matrix).astype(np.float64, copy=False), used
 
 
 def _values(graph: _Graph, model: Any, X: str) -> str:
     """A column for each intercept."""
-    intercepts = np.atleast_1d(model.intercept_).astype(np.float64)
     if hasattr(model, "coef_"):
-        return graph.add("Add", graph.add("MatMul", X, _dense(model.coef_).T), intercepts)
-    rows, columns, values = model._weights()
-    count = model.dual_coef_.shape[1]
-    weights = _dense(np.broadcast_to(0.0, (max(count, 1), len(intercepts))))
+        X, normals, _ = _multiplicands(graph, model, X)
+        return graph.add("Add", graph.add("MatMul", X, normals.T), np.ravel(model.intercept_).astype(np.float64))
+    (rows, columns, values), count = model._weights(), model.dual_coef_.shape[1]
+    weights = np.zeros((max(count, 1), len(model.intercept_)))
     weights[rows, columns] = values
-    K = _kernel_matrix(graph, model, X) if count else graph.add("MatMul", X, np.zeros((model.n_features_in_, 1)))
-    return graph.add("Add", graph.add("MatMul", K, weights), intercepts)
+    K = _kernel_matrix(graph, model, X) if count else graph.add("Gather", X, np.zeros(1, np.int64), axis=1)
+    return graph.add("Add", graph.add("MatMul", K, weights), model.intercept_)
 
 
-def _kernel_matrix(graph: _Graph, model: Any, X: str) -> str:
+def _kernel_matrix(graph: _Graph, model: Any, whole: str) -> str:
     name, gamma, degree, coef0 = (model._kernel[key] for key in ("name", "gamma", "degree", "coef0"))
     if name == "precomputed":
-        return graph.add("Gather", X, model.support_.astype(np.int64), axis=1)
-    vectors = _dense(model._vectors())
+        return graph.add("Gather", whole, model.support_.astype(np.int64), axis=1)
+    X, vectors, used = _multiplicands(graph, model, whole)
     if name == "rbf":  # centred, or large offsets would cancel
         centre = median_row(vectors)
         X, vectors = graph.add("Sub", X, centre), vectors - centre
-        own = graph.add("MatMul", graph.add("Mul", X, X), np.full((len(centre), 1), gamma))
+        if len(used) < model.n_features_in_:  # the other columns count towards distances too
+            places = graph.add("Expand", used.astype(np.int64), graph.add("Shape", X))
+            whole = graph.add("ScatterElements", whole, places, X, axis=1)
+        else:
+            whole = X
+        own = graph.add("Mul", graph.add("ReduceSumSquare", whole, axes=[1]), float(gamma))
         cross = graph.add("Sub", graph.add("MatMul", X, 2 * gamma * vectors.T), gamma * np.square(vectors).sum(axis=1))
         return graph.add("Exp", graph.add("Sub", cross, own))
     if name == "linear":
@@ -128,13 +159,18 @@ def _add_outputs(graph: _Graph, model: Any, values: str) -> None:
     if model._estimator_type == "regressor":
         graph.output("prediction", flat, np.float64)
         return
-    classes = getattr(model, "classes_", np.array([-1, 1]))
-    if hasattr(model, "break_ties"):
+    classes = labels_of(model)
+    if len(classes) == 1:
+        winners, scores, shape = graph.add("ArgMax", values, axis=1, keepdims=0), flat, list[int]()
+    elif hasattr(model, "break_ties"):
         winners, scores, shape = _vote(graph, model, values)
-    elif len(classes) == 2:
-        winners, scores, shape = graph.cast(graph.add("Greater", flat, 0.0), np.int64), flat, []
+    elif _problems(model) == 1:
+        test = "GreaterOrEqual" if _zero_is_positive(model) else "Greater"
+        winners, scores, shape = graph.cast(graph.add(test, flat, 0.0), np.int64), flat, []
     else:
-        winners, scores, shape = graph.add("ArgMax", values, axis=1, keepdims=0), values, [len(classes)]
+        in_order = graph.add("Gather", values, order := vote_order(model), axis=1)
+        winners = graph.add("Gather", order, graph.add("ArgMax", in_order, axis=1, keepdims=0))
+        scores, shape = values, [len(classes)]
     labels = np.array(classes.tolist())
     if labels.dtype.kind not in "bif":
         labels = np.array([label if isinstance(label, bytes) else str(label) for label in classes.tolist()], object)
@@ -142,11 +178,17 @@ def _add_outputs(graph: _Graph, model: Any, values: str) -> None:
     graph.output("scores", scores, np.float64, *shape)
 
 
+def _zero_is_positive(model: Any) -> bool:
+    """It is for SGDOneClassSVM, and for a model of LIBLINEAR's whose second label is the greater."""
+    is_linear_detector = model._estimator_type == "outlier_detector" and hasattr(model, "partial_fit")
+    return is_linear_detector or bool(intake_of(model).get("vote_order", [1, 0])[1])
+
+
 def _vote(graph: _Graph, model: Any, values: str) -> tuple[str, str, list[int]]:
     """The winners, the scores, and their shape. A pair's `sides` are 1 for its first class and -1 for its second."""
     count = len(model.classes_)
     (first, second), order = np.triu_indices(count, 1), vote_order(model)
-    sides = np.eye(count)[first] - np.eye(count)[second]
+    sides = graph.constant(np.eye(count)[first] - np.eye(count)[second])
 
     def votes(values: str) -> str:
         wins = graph.cast(graph.add("Greater", values, 0.0))

@@ -1,0 +1,55 @@
+"""Fitted attributes for models that no solver made: those read from a file, and those of a single class."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastsvm._solve.kernel import Kernel
+from fastsvm._solve.report import HISTORY, Report
+from fastsvm._types import Array, Floats, to_csr
+
+UNKNOWN = Report(False, "unknown", math.nan, math.nan, math.nan, math.nan, 0, 0.0, 0, np.zeros(0, HISTORY))
+NOTHING_TO_SOLVE = Report(True, "converged", 0.0, 0.0, 0.0, 0.0, 0, 0.0, 0, np.zeros(0, HISTORY))
+
+
+def hyperplanes(model: Any, weights: Floats, intercepts: Floats, classes: Array | None) -> dict[str, Any]:
+    """For a linear estimator. `weights` has a row for each intercept."""
+    fitted = {"n_features_in_": weights.shape[1], "n_iter_": 0, "report_": [UNKNOWN] * len(weights)}
+    fitted |= {"coef_": weights[0]} if classes is None else {"coef_": weights, "classes_": classes}
+    fitted |= {"offset_": -intercepts} if model._estimator_type == "outlier_detector" else {"intercept_": intercepts}
+    if hasattr(model, "partial_fit"):
+        return fitted | {"t_": 1.0, "loss_curve_": [], "_memory": {}}
+    if classes is None:
+        return fitted
+    with np.errstate(all="ignore"):
+        margins = 2 / np.sqrt(np.einsum("pf,pf->p", weights, weights))
+    return fitted | {"margin_": margins, "probA_": np.zeros(0), "probB_": np.zeros(0)}
+
+
+def single_class(model: Any, classes: Array, features: int) -> dict[str, Any]:
+    """For a classifier that always says the same. It has one decision value, which is 0."""
+    sigmoids = {name: np.zeros(int(vars(model).get("probability", 0))) for name in ("probA_", "probB_")}
+    if not hasattr(model, "kernel"):
+        fitted = hyperplanes(model, np.zeros((1, features)), np.zeros(1), classes)
+        return fitted | (sigmoids if "probA_" in fitted else {}) | {"report_": [NOTHING_TO_SOLVE]}
+    gamma, is_precomputed = 1.0 if isinstance(model.gamma, str) else model.gamma, model.kernel == "precomputed"
+    return sigmoids | {
+        "classes_": classes,
+        "class_weight_": np.ones(1),
+        "n_features_in_": features,
+        "shape_fit_": (features if is_precomputed else 0, features),
+        "support_": np.zeros(0, np.int32),
+        "n_support_": np.zeros(1, np.int32),
+        "support_vectors_": np.empty((0, 0)) if is_precomputed else to_csr((0, features)),
+        "dual_coef_": np.zeros((1, 0)),
+        "intercept_": np.zeros(1),
+        "margin_": np.full(1, math.inf),
+        "n_iter_": np.zeros(1, np.int32),
+        "fit_status_": 0,
+        "report_": [NOTHING_TO_SOLVE],
+        "_kernel": Kernel(model.kernel, gamma, model.degree, model.coef0)._asdict(),
+        "_basis": to_csr((1, features)) if model.kernel == "linear" else None,
+    }

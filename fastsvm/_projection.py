@@ -1,0 +1,82 @@
+"""The plane of some rows' first two principal components, and a model as it is in that plane."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsvm._columns import only_columns, used_columns
+from fastsvm._estimators.intake import intake_of
+from fastsvm._types import Data, Floats, is_sparse, to_csr, to_dense
+
+SMALL_MATRIX = 1 << 22
+VECTORS = ("support_vectors_", "components_", "_basis", "coef_")  # whatever a model multiplies rows by
+
+
+class Projection(NamedTuple):
+    points: Floats  # the rows, in the plane
+    shares: Floats  # of the variance
+    model: Any  # of four features, of which the first two run along the plane
+    origin: Floats  # in those features
+
+
+def project(model: Any, X: Data) -> Projection:
+    """The cost follows the non-zeros, whatever the width.
+
+    The plane spans three dimensions, with its offset from zero. A kernel sees no more of a vector than its coordinates
+    in those, and its distance from them. So a model of four features predicts the same in the plane.
+    """
+    rows = model._as_query(X).astype(np.float64)
+    parts = {name: _matrix(part) for name in VECTORS if (part := vars(model).get(name)) is not None}
+    used = np.union1d(used_columns(rows, *parts.values()), range(3))
+    rows = _compact(rows, used)
+    origin = np.asarray(rows.mean(axis=0)).ravel()
+    directions, shares = _principal_components(rows, origin)
+    frame = np.linalg.qr(np.vstack([directions, origin]).T)[0]
+    vectors = {name: _coordinates(_compact(part, used), frame) for name, part in parts.items()}
+    points = (rows @ frame - origin @ frame)[:, :2]
+    return Projection(points, shares, _with_vectors(model, vectors), np.append(origin @ frame, 0))
+
+
+def _matrix(part: Data) -> Data:
+    return to_csr(part) if is_sparse(part) else np.atleast_2d(part)
+
+
+def _compact(X: Data, used: Any) -> Data:
+    """Dense if that is cheap, since sparse rows cannot be centred, and lose digits to a large offset."""
+    X = only_columns(X, used)
+    return to_dense(X) if X.shape[0] * X.shape[1] <= max(SMALL_MATRIX, 4 * X.size) else X
+
+
+def _principal_components(rows: Data, origin: Floats) -> tuple[Floats, Floats]:
+    """The first two, and their shares of the variance. Sparse rows are first mixed down to two, by their products."""
+    if is_sparse(rows):
+        from scipy.linalg import eigh
+
+        products = to_dense(rows @ rows.T)
+        products -= products.mean(axis=0) + products.mean(axis=1, keepdims=True) - products.mean()
+        total, mixes = np.trace(products), eigh(products, subset_by_index=(len(products) - 2, len(products) - 1))[1]
+        centred = (rows.T @ mixes).T - np.outer(mixes.sum(axis=0), origin)
+    else:
+        centred = np.resize(rows - origin, (max(2, len(rows)), len(origin)))
+        total = np.square(centred).sum()
+    _, sizes, directions = np.linalg.svd(centred, full_matrices=False)
+    return directions[:2], np.square(sizes[:2]) / (total or 1)
+
+
+def _coordinates(vectors: Data, frame: Floats) -> Floats:
+    within = vectors @ frame
+    if is_sparse(vectors):
+        squares = np.asarray(vectors.power(2).sum(axis=1)).ravel() - np.square(within).sum(axis=1)
+    else:
+        squares = np.square(vectors - within @ frame.T).sum(axis=1)
+    return np.column_stack([within, np.sqrt(squares.clip(min=0))])
+
+
+def _with_vectors(model: Any, vectors: dict[str, Floats]) -> Any:
+    twin, order = copy.copy(model), {key: x for key, x in intake_of(model).items() if key == "vote_order"}
+    shape = {"shape_fit_": (model.shape_fit_[0], 4)} if hasattr(model, "shape_fit_") else {}
+    twin._adopt(vectors | shape | {"n_features_in_": 4, "_intake_": order})
+    return twin

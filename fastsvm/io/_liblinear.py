@@ -1,0 +1,145 @@
+"""LIBLINEAR's text format for models: a line for each feature, and on it a weight for each class.
+
+Two classes have one weight, which favours the first label. Crammer and Singer's solver keeps two, which are
+opposite, and LIBLINEAR predicts from the first alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import fastsvm
+from fastsvm._core.svmlight import format_number
+from fastsvm._errors import warn
+from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.given import hyperplanes
+from fastsvm._estimators.intake import Intake, has_probabilities, intake_of
+from fastsvm._estimators.state import Fields
+from fastsvm._files import PathLike, replacing
+from fastsvm._types import Array, Floats
+from fastsvm.io._model_text import Dialect, Header, why_not_text
+from fastsvm.io._streams import reading
+from fastsvm.io._svmlight import VALUES_AT_ONCE
+
+LIBLINEAR = Dialect(["solver_type", "nr_class", "label", "nr_feature", "bias", "rho"], "w", "weights")
+# Each solver_type's estimator, which minimises the same objective.
+SOLVERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "L2R_LR": ("SGDClassifier", {"loss": "log_loss"}),
+    "L2R_L2LOSS_SVC_DUAL": ("LinearSVC", {"dual": True}),
+    "L2R_L2LOSS_SVC": ("LinearSVC", {"dual": False}),
+    "L2R_L1LOSS_SVC_DUAL": ("LinearSVC", {"loss": "hinge"}),
+    "MCSVM_CS": ("LinearSVC", {"multi_class": "crammer_singer"}),
+    "L1R_L2LOSS_SVC": ("LinearSVC", {"penalty": "l1"}),
+    "L1R_LR": ("SGDClassifier", {"loss": "log_loss", "penalty": "l1"}),
+    "L2R_LR_DUAL": ("SGDClassifier", {"loss": "log_loss"}),
+    "L2R_L2LOSS_SVR": ("LinearSVR", {"loss": "squared_epsilon_insensitive", "dual": False}),
+    "L2R_L2LOSS_SVR_DUAL": ("LinearSVR", {"loss": "squared_epsilon_insensitive", "dual": True}),
+    "L2R_L1LOSS_SVR_DUAL": ("LinearSVR", {}),
+    "ONECLASS_SVM": ("SGDOneClassSVM", {}),
+}
+LINEAR_KINDS = ("LinearSVC", "LinearSVR", "SGDClassifier", "SGDRegressor", "SGDOneClassSVM")
+
+
+def read_liblinear_model(f: Any) -> Any:
+    """The estimator in a model file of liblinear-train's. It predicts as liblinear-predict does.
+
+    It is a LinearSVC, a LinearSVR, an SGDOneClassSVM or, for logistic regression, an SGDClassifier. Index 1 is
+    column 0, and X may have any width. The file lacks C, epsilon and nu, which are left at their defaults.
+    """
+    with reading(f) as stream:
+        header = Header(stream, LIBLINEAR)
+        solver = header.choice("solver_type", SOLVERS)
+        model = getattr(fastsvm, SOLVERS[solver][0])(**SOLVERS[solver][1])
+        classes, order = header.classes() if model._estimator_type == "classifier" else (None, np.arange(2))
+        if header.count("nr_class") != len(order):
+            raise header.error(f"needs nr_class 2 for {solver}")
+        W, bias = _read_weights(header, 1 if len(order) == 2 and solver != "MCSVM_CS" else len(order))
+    intake = Intake(solver_type=solver, index_base=1)
+    with np.errstate(over="ignore"):
+        if classes is not None:
+            intake["vote_order"] = order
+            W = W[:, :1] * _binary_factor(order, solver) if len(order) == 2 else W[:, np.argsort(order)]
+        weights, intercepts = W[:-1].T, bias * W[-1] + 0.0
+    if solver == "ONECLASS_SVM":  # its inliers are above rho, and ours are at or above offset_
+        intercepts = -np.nextafter(header.numbers("rho", 1) - intercepts, np.inf)
+    else:
+        model.set_params(fit_intercept=bias > 0, **{"intercept_scaling": bias} if bias > 0 and "SV" in solver else {})
+    model._adopt(hyperplanes(model, weights, intercepts, classes) | {"_intake_": intake})
+    try:
+        model._check_model(Fields(vars(model)))
+    except ValueError as error:
+        raise header.error(f"is inconsistent: {error}") from None
+    return model
+
+
+def _read_weights(header: Header, columns: int) -> tuple[Floats, float]:
+    """A row for each feature, of which there is at least one, and a last for the bias, which is 0 if absent."""
+    features, bias, lines = header.count("nr_feature"), float(header.numbers("bias", 1)[0]), header.body(columns)
+    if len(lines.lengths) != (declared := features + (bias >= 0)) or len(lines.values):
+        raise header.error(f"needs {declared} line(s) of {columns} weight(s) but has {len(lines.lengths)}")
+    read, W = lines.labels.reshape(-1, columns), np.zeros((max(features, 1) + 1, columns))
+    W[:features], W[-1] = read[:features], read[features:].sum(axis=0)
+    return W, max(bias, 0.0)
+
+
+def _binary_factor(order: Array, solver: str) -> float:
+    """From the first label's weights to coef_, which favours classes_[1] and is the difference, if there are two."""
+    return (1.0 if order[0] else -1.0) * (2 if solver == "MCSVM_CS" else 1)
+
+
+def why_not_liblinear(kind: str, classes: Array | None, intake: Intake) -> str | None:
+    """What LIBLINEAR's format cannot hold of such a model, if anything."""
+    if kind not in LINEAR_KINDS:
+        return f"a {kind}"
+    return "a feature with index 0" if intake.get("index_base") == 0 else why_not_text(classes, intake)
+
+
+def write_liblinear_model(model: Any, path: PathLike) -> None:
+    """Write a fitted LinearSVC, LinearSVR or linear SGD estimator for liblinear-predict. Column 0 is index 1."""
+    model = model._predictor() if isinstance(model, Estimator) else model
+    classes, kind = getattr(model, "classes_", None), type(model).__name__
+    if lost := why_not_liblinear(kind, classes, intake_of(model) if kind in LINEAR_KINDS else {}):
+        raise ValueError(f"LIBLINEAR's model format cannot hold {lost}. Use a .fsvm file, or LIBSVM's for a kernel.")
+    (weights, intercepts), solver = model._coefficients(), _solver_type(model)
+    if len(weights) == 2:  # two classes may be given a row each, by hand
+        weights, intercepts = np.diff(weights, axis=0), np.diff(intercepts)
+    if has_probabilities(model) and "_LR" not in solver:
+        warn("LIBLINEAR's format has probabilities only for logistic regression, so the file has none.")
+    has_bias = solver != "ONECLASS_SVM" and bool(model.fit_intercept or intercepts.any())
+    header = {"solver_type": solver, "nr_class": 2, "nr_feature": weights.shape[1], "bias": 1 if has_bias else -1}
+    W = np.vstack([weights.T, intercepts]) if has_bias else weights.T
+    if solver == "ONECLASS_SVM":
+        header["rho"] = np.nextafter(-intercepts, -np.inf)
+    if classes is not None:
+        order = intake_of(model).get("vote_order", np.arange(len(classes))[:: -1 if len(classes) == 2 else 1])
+        header |= {"nr_class": len(classes), "label": classes[order]}
+        signs = np.array([1, -1] if solver == "MCSVM_CS" else [1])
+        W = W * (signs / _binary_factor(order, solver)) if len(classes) == 2 else W[:, order]
+    with replacing(path) as file:
+        file.write(LIBLINEAR.header_text(header))
+        file.writelines(_weight_lines(W))
+
+
+def _solver_type(model: Any) -> str:
+    """That of the nearest objective. It changes what LIBLINEAR predicts only by kind, and for logistic regression."""
+    params, read_as = model.get_params(deep=False), intake_of(model).get("solver_type")
+    is_l1, form = params.get("penalty") == "l1", "_DUAL" if params.get("dual") is True else ""
+    if model._estimator_type == "outlier_detector":
+        return "ONECLASS_SVM"
+    if model._estimator_type == "regressor":
+        return "L2R_L1LOSS_SVR_DUAL" if model.loss == "epsilon_insensitive" else f"L2R_L2LOSS_SVR{form}"
+    if params.get("multi_class") == "crammer_singer":
+        return "MCSVM_CS"
+    if model.loss == "log_loss":
+        return "L1R_LR" if is_l1 else "L2R_LR_DUAL" if read_as == "L2R_LR_DUAL" else "L2R_LR"
+    return "L1R_L2LOSS_SVC" if is_l1 else "L2R_L1LOSS_SVC_DUAL" if model.loss == "hinge" else f"L2R_L2LOSS_SVC{form}"
+
+
+def _weight_lines(W: Floats) -> Iterator[bytes]:
+    line, step = "{} " * W.shape[1] + "\n", max(1, VALUES_AT_ONCE // W.shape[1])
+    for start in range(0, len(W), step):
+        part = W[start : start + step] + 0.0
+        yield (line * len(part)).format(*map(format_number, part.ravel().tolist())).encode()

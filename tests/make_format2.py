@@ -1,0 +1,45 @@
+"""Writes the missing models of format 2, one for each reason that it has: `python -m tests.make_format2`."""
+
+import io
+import pickle
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import fastsvm
+from fastsvm._cli import main
+from fastsvm.io import read_liblinear_model, read_libsvm_model
+from tests.make_fixtures import FIXTURES
+
+QUERIES = np.array([[1.0, 400], [-1, 0], [0, 0]])
+LINEAR = b"solver_type L2R_LR\nnr_class 2\nlabel 2 5\nnr_feature 1\nbias -1\nw\n0.5\n"
+SINGLE = b"svm_type c_svc\nkernel_type rbf\ngamma 0.5\nnr_class 1\ntotal_sv 0\nrho\nlabel 3\nnr_sv 0\nSV\n"
+
+
+def with_a_constant_feature():
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "data").write_text("1 1:1 2:5\n-1 1:0.2 2:5\n")
+        main(["train", "-q", "--scale", f"{folder}/data", f"{folder}/m.fsvm"])
+        return fastsvm.load(f"{folder}/m.fsvm")
+
+
+def with_strings():
+    model = fastsvm.SVC().fit(QUERIES[:2], [0, 1])
+    model.classes_ = np.array(["elm", "épicéa"], "T")
+    return model
+
+
+# The name of the file: how to make the model, and what it predicts for the queries.
+CASES = {
+    "constant_feature": (with_a_constant_feature, [1, -1, -1]),
+    "from_liblinear": (lambda: read_liblinear_model(io.BytesIO(LINEAR)), [2, 5, 5]),
+    "single_class": (lambda: read_libsvm_model(io.BytesIO(SINGLE)), [3, 3, 3]),
+    "strings": (with_strings, ["elm", "épicéa", "épicéa"]),
+}
+
+if __name__ == "__main__":
+    for name, (make, _) in CASES.items():
+        if not (path := FIXTURES / "format2" / f"{name}.fsvm").exists():
+            fastsvm.save(model := make(), path)
+            path.with_suffix(".pickle").write_bytes(pickle.dumps(model, protocol=4))
