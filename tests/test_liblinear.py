@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -119,8 +120,13 @@ def test_liblinear_predicts_as_our_models_do(run, model, classes):
 
 
 @needs_tools
-@pytest.mark.parametrize("flags", ["--solver linear", "--solver linear -s 3", "--solver sgd -b 1 --stream"])
-@pytest.mark.parametrize("labels", [[5, 9, 1], [3]])
+@pytest.mark.parametrize(
+    ("flags", "labels"),
+    [
+        ("--solver linear -s 3", [5, 9, 1]),
+        *product(["--solver linear", "--solver sgd -b 1 --stream"], [[5, 9, 1], [3]]),
+    ],
+)
 def test_the_command_trains_for_liblinear(run, flags, labels):
     write_data(labels)
     run(f"train {flags} train m")

@@ -160,11 +160,9 @@ def _add_outputs(graph: _Graph, model: Any, values: str) -> None:
         graph.output("prediction", flat, np.float64)
         return
     classes = labels_of(model)
-    if len(classes) == 1:
-        winners, scores, shape = graph.add("ArgMax", values, axis=1, keepdims=0), flat, list[int]()
-    elif hasattr(model, "break_ties"):
+    if hasattr(model, "break_ties"):
         winners, scores, shape = _vote(graph, model, values)
-    elif _problems(model) == 1:
+    elif len(classes) == 2 and _problems(model) == 1:
         test = "GreaterOrEqual" if _zero_is_positive(model) else "Greater"
         winners, scores, shape = graph.cast(graph.add(test, flat, 0.0), np.int64), flat, []
     else:
@@ -186,7 +184,8 @@ def _zero_is_positive(model: Any) -> bool:
 
 def _vote(graph: _Graph, model: Any, values: str) -> tuple[str, str, list[int]]:
     """The winners, the scores, and their shape. A pair's `sides` are 1 for its first class and -1 for its second."""
-    count = len(model.classes_)
+    if (count := len(model.classes_)) == 1:
+        return graph.add("ArgMax", values, axis=1, keepdims=0), graph.add("Reshape", values, np.array([-1])), []
     (first, second), order = np.triu_indices(count, 1), vote_order(model)
     sides = graph.constant(np.eye(count)[first] - np.eye(count)[second])
 
