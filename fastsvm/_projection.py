@@ -11,7 +11,7 @@ from fastsvm._columns import only_columns, used_columns
 from fastsvm._estimators.intake import intake_of
 from fastsvm._types import Data, Floats, is_sparse, to_csr, to_dense
 
-SMALL_MATRIX = 1 << 22
+SMALL_MATRIX = 1 << 20
 VECTORS = ("support_vectors_", "components_", "_basis", "coef_")  # whatever a model multiplies rows by
 
 
@@ -47,23 +47,33 @@ def _matrix(part: Data) -> Data:
 def _compact(X: Data, used: Any) -> Data:
     """Dense if that is cheap, since sparse rows cannot be centred, and lose digits to a large offset."""
     X = only_columns(X, used)
-    return to_dense(X) if X.shape[0] * X.shape[1] <= max(SMALL_MATRIX, 4 * X.size) else X
+    return to_dense(X) if X.shape[0] * X.shape[1] <= max(SMALL_MATRIX, 4 * X.size, 4 * X.shape[1]) else X
 
 
 def _principal_components(rows: Data, origin: Floats) -> tuple[Floats, Floats]:
-    """The first two, and their shares of the variance. Sparse rows are first mixed down to two, by their products."""
+    """The first two, and their shares of the variance."""
     if is_sparse(rows):
-        from scipy.linalg import eigh
-
-        products = to_dense(rows @ rows.T)
-        products -= products.mean(axis=0) + products.mean(axis=1, keepdims=True) - products.mean()
-        total, mixes = np.trace(products), eigh(products, subset_by_index=(len(products) - 2, len(products) - 1))[1]
+        mixes, total = _principal_mixes(rows), np.square(rows.data).sum() - rows.shape[0] * origin @ origin
         centred = (rows.T @ mixes).T - np.outer(mixes.sum(axis=0), origin)
     else:
         centred = np.resize(rows - origin, (max(2, len(rows)), len(origin)))
         total = np.square(centred).sum()
     _, sizes, directions = np.linalg.svd(centred, full_matrices=False)
     return directions[:2], np.square(sizes[:2]) / (total or 1)
+
+
+def _principal_mixes(rows: Data) -> Floats:
+    """The two combinations of the centred rows that vary most, by Lanczos's method. Its matrix must not be zero."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    count, shift = rows.shape[0], np.square(rows.data).sum() / rows.shape[0] or 1.0
+
+    def times(mix: Floats) -> Floats:
+        products = rows @ (rows.T @ (mix - mix.mean()))
+        return np.asarray(products - products.mean() + shift * mix)
+
+    start = np.random.default_rng(0).normal(size=count)
+    return np.asarray(eigsh(LinearOperator((count, count), times, dtype=float), 2, v0=start)[1])
 
 
 def _coordinates(vectors: Data, frame: Floats) -> Floats:

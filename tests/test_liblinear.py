@@ -151,6 +151,15 @@ def test_one_class_both_ways(run):
         run(f"plot {name} test -o picture.svg")
 
 
+@pytest.mark.parametrize(
+    "content", [SMALL[:-1].encode(), SMALL.replace(" \n", "\r\n").encode("utf-8-sig"), SMALL.encode("utf-16")]
+)
+def test_forms_of_one_file(run, content):
+    Path("m").write_bytes(content)
+    run("export m again")
+    assert Path("again").read_text() == SMALL
+
+
 def test_what_the_format_cannot_hold(tmp_path):
     X, y = blobs(40, 2)
     for model, lost in ((SVC(kernel="linear").fit(X, y), "a SVC"), (LinearSVC().fit(X, y.astype(str)), "labels")):

@@ -52,6 +52,13 @@ def test_the_projected_model_is_the_model_in_the_principal_plane(model, containe
     np.testing.assert_allclose(values, model.decision_function(in_plane), atol=1e-9)
 
 
+def test_sparse_rows_that_are_all_alike(monkeypatch):
+    monkeypatch.setattr(_projection, "SMALL_MATRIX", 0)
+    model = SVC().fit(X := sparse.identity(40, format="csr"), np.arange(40) % 2)
+    for rows in (X[[3] * 9], 0 * X, X[:1]):
+        np.testing.assert_allclose(_projection.project(model, rows).points, 0, atol=1e-12)
+
+
 def test_wide_sparse_rows_stay_sparse():
     X = sparse.csr_array(([1.0, 1.0, 1.0], ([0, 0, 1], [0, 10**7 - 1, 1])))
     ax = plot.decision_boundary(SVC(gamma=1).fit(X, [1, -1]), X, [1, -1], ax=Figure().add_subplot())

@@ -24,7 +24,7 @@ from fastsvm.io._model_text import Dialect, Header, why_not_text
 from fastsvm.io._streams import reading
 from fastsvm.io._svmlight import VALUES_AT_ONCE
 
-LIBLINEAR = Dialect(["solver_type", "nr_class", "label", "nr_feature", "bias", "rho"], "w", "weights")
+LIBLINEAR = Dialect(["solver_type", "nr_class", "label", "nr_feature", "bias", "rho"], "w", "weights", True)
 # Each solver_type's estimator, which minimises the same objective.
 SOLVERS: dict[str, tuple[str, dict[str, Any]]] = {
     "L2R_LR": ("SGDClassifier", {"loss": "log_loss"}),

@@ -29,7 +29,7 @@ TYPES = {"c_svc": "SVC", "nu_svc": "NuSVC", "one_class": "OneClassSVM", "epsilon
 KERNELS = {"linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid", "precomputed": "precomputed"}
 PARAMETERS = {"poly": ("degree", "gamma", "coef0"), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}
 KEYS = "svm_type kernel_type degree gamma coef0 nr_class total_sv rho label probA probB prob_density_marks nr_sv"
-LIBSVM = Dialect(KEYS.split(), "SV", "support vectors")
+LIBSVM = Dialect(KEYS.split(), "SV", "support vectors", False)
 
 
 def why_not_libsvm(kind: str, kernel: Any, classes: Array | None, intake: Intake) -> str | None:

@@ -23,6 +23,7 @@ class Dialect(NamedTuple):
     keys: list[str]  # in the order of writing
     last_word: str  # of the header
     body: str  # what follows it
+    has_fixed_lines: bool  # the header says how many numbers are on each
 
     @property
     def library(self) -> str:
@@ -113,6 +114,8 @@ class Header:
 
     def _complete_blocks(self, stream: Stream) -> Iterator[bytes]:
         """A file that is cut within its last line would otherwise read as a slightly different model."""
-        yield from stream.blocks()
-        if stream.lacks_last_break:
-            raise self.error("seems cut short, because its last line has no line break")
+        block = b""
+        for block in stream.blocks():
+            yield block
+        if stream.lacks_last_break and not (self.dialect.has_fixed_lines and block.endswith(b" \n")):
+            raise self.error("seems cut short, because its last line has no line break. If it is whole, add one")

@@ -223,7 +223,7 @@ def _result(
         raise ValueError(
             f"{name}, line {line}: n_features was set to {features}, but input file contains {needed} features."
         )
-    X = lines.matrix(base, features).astype(dtype, copy=False)
+    X = lines._replace(values=lines.values.astype(dtype, copy=False)).matrix(base, features)
     y: Any = lines.labels
     if multilabel:
         y = [tuple(sorted(group.tolist())) for group in np.split(y, np.cumsum(lines.label_counts))[:-1]]
