@@ -98,7 +98,7 @@ def require_few_classes(count: int) -> None:
 
 
 def require_no_stray_index(options: Namespace, data: Outline) -> None:
-    keeps_every_index = options.scale or choose(options)[1] == "linear"
+    keeps_every_index = options.scale or (options.solver != "kernel" and choose(options)[1] == "linear")
     if keeps_every_index and data.features > max(MOST_UNUSED_FEATURES, 100 * data.values):
         raise ValueError(
             f"The largest index is about {data.features:,}, though there are only {data.values:,} values. Linear "
