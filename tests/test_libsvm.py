@@ -10,6 +10,7 @@ import pytest
 from libsvm import svmutil
 
 from fastsvm import SVC, NuSVR
+from fastsvm._cli.estimates import density_marks
 from fastsvm.io import dump_svmlight_file, load_svmlight_file, read_libsvm_model, write_libsvm_model
 from tests.problems import blobs, noise, outputs
 
@@ -124,8 +125,9 @@ def test_one_class_probabilities_against_libsvm_official(run):
     svmutil.svm_save_model(
         "theirs.model", svmutil.svm_train(*svmutil.svm_read_problem("train"), "-q -s 2 -b 1 -n 0.3 -e 1e-8")
     )
-    marks = [read_libsvm_model(name)._intake_["density_marks"] for name in ("train.model", "theirs.model")]
-    np.testing.assert_allclose(*marks, atol=0.15)  # rows on the boundary may fall on either side
+    for model in map(read_libsvm_model, ("train.model", "theirs.model")):  # rows on the boundary fall differently
+        marks = density_marks(model.decision_function(load_svmlight_file("train")[0]))
+        np.testing.assert_allclose(model._intake_["density_marks"], marks, atol=1e-9)
     for name in ("train.model", "theirs.model"):
         labels, _, chances = svmutil.svm_predict(
             *svmutil.svm_read_problem("test"), svmutil.svm_load_model(name), "-q -b 1"
