@@ -125,7 +125,7 @@ class PairwiseClassifier(Classifier, KernelModel):
 
     def _check_model(self, fields: Fields, classes: int = 0) -> None:
         classes = len(fields.array("classes_", LABEL_KINDS, None))
-        fields.require(classes >= 2, "there are fewer than two classes")
+        fields.require(classes, "there are no classes")
         super()._check_model(fields, classes)
         fields.array("class_weight_", "f", classes)
         for name, kinds in (("n_iter_", "i"), ("margin_", "f")):

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastsvm._errors import overflow_error
 from fastsvm._estimators.base import Classifier, Estimator
+from fastsvm._estimators.intake import intake_of
 from fastsvm._estimators.labels import LABEL_KINDS
 from fastsvm._estimators.state import Fields
 from fastsvm._solve.linear.design import linear_values
@@ -93,14 +94,20 @@ class OneVsRest(Classifier):
         return self._choose(self.decision_function(X))
 
     def _choose(self, values: Floats) -> Array:
-        return np.take(self.classes_, (values > 0).astype(np.intp) if values.ndim == 1 else values.argmax(axis=1))
+        """A model of LIBLINEAR's settles ties by its file's order: the last of two labels, and the first of more."""
+        order = intake_of(self).get("vote_order")
+        if values.ndim > 1:
+            winners = values.argmax(axis=1) if order is None else order[values[:, order].argmax(axis=1)]
+        else:
+            winners = (values >= 0 if order is not None and order[-1] else values > 0).astype(np.intp)
+        return np.asarray(np.take(self.classes_, winners))
 
     def _problems(self) -> int:
         return 1 if len(self.classes_) == 2 else len(self.classes_)
 
     def _check_model(self, fields: Fields) -> None:
         classes = Fields({"classes_": np.asarray(fields["classes_"])}).array("classes_", LABEL_KINDS, None)
-        fields.require(len(classes) >= 2, "there are fewer than two classes")
+        fields.require(len(classes), "there are no classes")
         super()._check_model(fields)
 
 
@@ -110,7 +117,8 @@ class LinearClassifier(OneVsRest, LinearModel):
 
     def decision_function(self, X: Any) -> Floats:
         """w.x + b. Shape (rows,) for two classes, and otherwise (rows, classes)."""
-        return self._values(X)
+        values = self._values(X)
+        return values[:, None] if len(getattr(self, "classes_", ())) == 1 else values
 
 
 def normalise_chances(chances: Floats) -> Floats:
