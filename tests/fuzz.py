@@ -67,6 +67,9 @@ def seeds(target, folder):
             yield (folder / "model").read_bytes()
     elif target is table:
         yield from (b'a;b;c\n1,5;"x\ny";3\n2;z;?\n4;z;1\n', b"1,2,3\r\n4,5,6\r\n")
+        yield from (b"1,4 2:0.5 7:1\n 3:1\n", b"@relation r\n@attribute a real\n@data\n1,\xe9\n")
+        np.save(file := io.BytesIO(), np.zeros(2, [("\u540d", "f4", 2), ("t", "U2"), ("y", "u8")]))
+        yield file.getvalue()
     else:
         dump_svmlight_file(X, y, file := io.BytesIO(), query_id=y, comment="seed")
         yield from (file.getvalue(), b"1,2 3:1e-310 7:.5E+3 # x\r\n")

@@ -1,13 +1,17 @@
 """read_table, on files as people save them."""
 
+import bz2
 import gzip
 import io
+import re
+import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from fastsvm.io import read_table
+from fastsvm.io import _streams, read_table
 
 CLEAN = "size,town,mass,kind\n1.5,Köln,1200,a b\n-2,Bonn,30.25,c\n0.75,Köln,7,a b\n"
 EXPECTED = [[1.5, 0, 1, 1200], [-2, 1, 0, 30.25], [0.75, 0, 1, 7]]
@@ -35,6 +39,8 @@ def read(text, *arguments, **options):
         "".join(f"{r}{line}\n" for r, line in zip(["", "1,", "2,", "3,"], CLEAN.splitlines(), strict=True)),
         "".join(f"{label},{line}\n" for label, line in zip(["", 0, 1, 2], CLEAN.splitlines(), strict=True)),
         *[CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "latin-1")],
+        '{"made": "today"}\n' + CLEAN,
+        bz2.compress(CLEAN.encode("utf-16")),
         gzip.compress(CLEAN.encode(), mtime=0),  # the bytes name the test, so they must not vary
     ],
 )
@@ -42,6 +48,33 @@ def test_forms_of_one_table(text):
     table = read(text)
     assert (table.X.tolist(), table.y.tolist()) == (EXPECTED, ["a b", "c", "a b"])
     assert (table.feature_names, table.target_name) == (["size", "town=Bonn", "town=Köln", "mass"], "kind")
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        (b"\xe9", "é"),
+        (b"\xc3\xa9", "é"),
+        (b"\x80 \x93x\x94", "€ “x”"),
+        (b"\x80\x81", "€\ufffd"),
+        (b"\xc3\x83\xc2\xa9", "Ã©"),
+    ],
+)
+@pytest.mark.parametrize("plain_rows", [0, 300])
+def test_one_accent_settles_the_encoding_wherever_it_is(monkeypatch, content, text, plain_rows):
+    monkeypatch.setattr(_streams, "BLOCK_BYTES", 64)
+    assert read(b"a,y\r" + b"1,u\r" * plain_rows + b"2," + content).y[-1] == text
+
+
+def test_windows_1252_that_is_also_valid_utf8_follows_the_earlier_lines(monkeypatch):
+    monkeypatch.setattr(_streams, "BLOCK_BYTES", 64)
+    assert read(("a,y\n1,é\n" + "1,u\n" * 99 + "2,É»\n").encode("cp1252")).y[-1] == "É»"
+
+
+def test_a_line_may_be_longer_than_a_cell():
+    assert read(("0.123456789," * 12_000 + "1\n") * 2).X.shape == (2, 12_000)
+    with pytest.raises(ValueError, match=r"line 3 .*quote left open"):
+        read('a,y\n1,0\n2,"' + "1,0\n" * 40_000)
 
 
 def test_no_header_and_choosing_columns():
@@ -60,6 +93,56 @@ def test_columns_match_by_name_and_the_target_may_be_absent():
         assert read("size,town,mass\n1,Ulm,2\n", like=like).X.tolist() == [[1, 0, 0, 2]]
     with pytest.raises(ValueError, match="lacks the column 'mass'"):
         read("size,town\n1,Bonn\n", like=like)
+
+
+@pytest.mark.parametrize("header", ["SIZE,Town,BODY MASS,KIND", "\uff53ize,town,body\u00a0 mass,Kind"])
+def test_names_match_in_another_spelling(header):
+    like = read(CLEAN.replace("mass", "body mass"))
+    X, y = read(f"{header}\n0.75,Köln,7,c\n", like=like)
+    assert (X.tolist(), y.tolist()) == (EXPECTED[2:], ["c"])
+
+
+def test_a_spelling_that_could_mean_two_columns_matches_neither():
+    one, two = read("Age,y\n1,0\n"), read("Age,age,y\n1,2,0\n")
+    assert read("AGE,Age\n3,4\n", like=one).X.tolist() == [[4]]
+    assert read("age,AGE\n3,4\n", like=two).X.tolist() == [[4, 3]]
+    for text, like in (("AGE,age\n3,4\n", one), ("AGE,x\n3,4\n", two), ("age,x\n3,4\n", two)):
+        with pytest.raises(ValueError, match=r"lacks the columns? 'Age'"):
+            read(text, like=like)
+    with pytest.raises(ValueError, match="no column 'AGE'"):
+        read("Age,age,y\n1,2,0\n", drop=["AGE"])
+
+
+@pytest.mark.parametrize("name", ["column 1", "Column 1", "A B", "a\u00a0b", r"a\xa0b"])
+def test_options_take_a_name_as_typed_or_printed(name):
+    text = "a\u00a0b,c,y\n1,2,0\n3,4,1\n"
+    assert read(text, drop=[name]).X.tolist() == [[2], [4]]
+    assert read(text, name).y.tolist() == [1, 3]
+    assert read(text, categorical=[name]).X.tolist() == [[1, 0, 2], [0, 1, 4]]
+
+
+@pytest.mark.parametrize("command", ["train", "train --solver sgd --stream", "tune -c 1 -g 1"])
+@pytest.mark.parametrize("header", ["id,it's $HOME,a,b,c,y\n", '-x,"two\nlines",a,b,c,y\n', ""])
+def test_every_fault_comes_at_once_with_flags_to_paste(run, command, header):
+    rows = [[f"r{k}", f"s{k}" * (k != 9), k % 3, k % 5, "uv"[k % 2], k % 2] for k in range(50)]
+    rows[3][2] = rows[4][3] = rows[5][4] = ""
+    Path("data").write_text(header + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    (message,) = run(f"{command} data m.fsvm", fails=True).err.splitlines()
+    assert re.findall(r"column (\d)[^;]*: the value is missing", message) == ["3", "4", "5"]
+    flags = message.rpartition("add: ")[2]
+    assert (message.count("identifier"), len(shlex.split(flags))) == (2, 5)
+    run(f"{command} {flags} data m.fsvm")
+    assert '"features": 4,' in run("info --json m.fsvm").out
+
+
+def test_every_fault_of_a_test_table_comes_at_once():
+    with pytest.raises(ValueError, match=r"columns 'a', 'c', .*'b'\): the value is missing.*'x' is not.*: --impute$"):
+        read("b,d\n,1\n2,x\n", like=read("a,b,c,d,y\n1,2,3,4,0\n"))
+
+
+def test_no_flag_is_offered_for_a_gap_in_the_target():
+    with pytest.raises(ValueError, match=r"\('y'\): the value is missing\.$"):
+        read("a,y\n1,0\n2,\n")
 
 
 def test_a_respelled_category_is_pointed_out():
@@ -133,7 +216,7 @@ def test_refusals_name_the_place(text, message):
 
 def test_arrays_and_parquet(tmp_path):
     np.save(tmp_path / "a.npy", np.c_[EXPECTED, [0, 1, 0]])
-    np.savez(tmp_path / "b.npz", X=EXPECTED, y=["0", "1", "0"])
+    np.savez(tmp_path / "b.npz", X=EXPECTED, y=[0, 1, 0])
     pd.read_csv(io.StringIO(CLEAN)).assign(kind=[0, 1, 0]).to_parquet(tmp_path / "c.parquet")
     for path in tmp_path.iterdir():
         assert [part.tolist() for part in read_table(path)] == [EXPECTED, [0, 1, 0]]

@@ -10,14 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._core.svmlight import Parser
 from fastsvm._errors import warn
 from fastsvm._estimators.intake import Intake, intake_of
 from fastsvm._types import Array, Data, to_csr
-from fastsvm.io._arrays import BINARY
-from fastsvm.io._libsvm import LARGEST_INDEX
+from fastsvm.io._formats import ENTRIES, first_lines, is_binary, is_svmlight, read_single_labels, refuse_foreign
 from fastsvm.io._streams import Stream, reading
-from fastsvm.io._svmlight import Lines, parse_blocks
+from fastsvm.io._svmlight import Lines
 from fastsvm.io._table import CHUNK_CELLS, read_chunks, read_table
 
 CHUNK_BLOCKS = 8
@@ -32,21 +30,21 @@ class Dataset(NamedTuple):
 
 def is_table(stream: Stream, is_expected: bool = False) -> bool:
     """Lines of one word could be either, so there the name or the model decides."""
-    if stream.head.startswith(BINARY):
-        return True
-    text = re.sub(rb"#[^\r\n]*", b"", stream.head[: 1 << 16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe"))
-    lines = [line.strip() for line in text.splitlines()[:50] if line.strip()]
-    entries = sum(bool(re.match(rb"([^\s,;]+\s+)?(qid|\d+):[^\s,;:]*(\s+\d+:|$)", line)) for line in lines)
+    refuse_foreign(stream)
+    if is_binary(stream) or is_svmlight(stream):
+        return is_binary(stream)
+    lines = first_lines(stream)
+    entries = sum(bool(re.match(rb"([^\s,;]+\s+)?" + ENTRIES, line)) for line in lines)
     words = sum(not re.search(rb"[\s,;|]", line) for line in lines)
     if not entries and words == len(lines):
         return is_expected or bool(re.search(r"\.[ct]sv(\.\w+)?$", stream.name, re.I))
-    return 2 * (entries + words) < len(lines) or (not entries and not re.search(rb"\s\d+:", text))
+    return 2 * (entries + words) < len(lines) or (not entries and not re.search(rb"\s\d+:", b"\n".join(lines)))
 
 
 def read_lines(stream: Stream, options: Namespace) -> Iterator[Lines]:
     if given := [name for name in TABLE_FLAGS if getattr(options, name, None)]:
         raise ValueError(f"--{given[0]} is for tables, but {stream.name} is an svmlight file.")
-    return parse_blocks(stream.name, stream.blocks(), Parser(1, LARGEST_INDEX, True))
+    return read_single_labels(stream)
 
 
 def read_chunks_of_lines(stream: Stream, options: Namespace) -> Iterator[Lines]:

@@ -45,8 +45,9 @@ class StreamedData:
             )
 
     def outline(self) -> Outline:
-        labels = np.array(sorted(self.counts), object if any(isinstance(label, str) for label in self.counts) else None)
-        return Outline(self.rows, self.features, self.values, labels, self.intake)
+        largest = max(self.counts, default=0)
+        kind = object if isinstance(largest, str) else np.uint64 if largest >= 2**63 else None
+        return Outline(self.rows, self.features, self.values, np.array(sorted(self.counts), kind), self.intake)
 
     def add_scaling(self) -> None:
         low, high = np.full(self.features, np.inf), np.full(self.features, -np.inf)

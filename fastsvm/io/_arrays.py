@@ -6,7 +6,7 @@ import io
 import math
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,74 +14,71 @@ from numpy.lib import format as npy
 
 from fastsvm._extras import optional
 from fastsvm._types import Array
+from fastsvm.io._formats import NPY, PARQUET
 from fastsvm.io._streams import BLOCK_BYTES, Stream
 
-ARRAYS, ARCHIVE, PARQUET = b"\x93NUMPY", b"PK\x03\x04", b"PAR1"
-BINARY = ARRAYS, ARCHIVE, PARQUET
+LONGEST_HEADER = 100_000
+NUMBER = "u?int|float|double|halffloat"  # how Arrow's types start
+Fields: TypeAlias = list[tuple[str, Array]]  # a matrix is a list of values a row, and the name may be empty
 
-Columns: TypeAlias = tuple[list[str] | None, list[Any]]  # their names, and arrays of numbers or lists of text
 
-
-def read_columns(stream: Stream, most_cells: float) -> Iterator[Columns]:
-    is_parquet = stream.head.startswith(PARQUET)
-    chunks = (
-        _parquet(optional("pyarrow.parquet", "parquet"), stream, most_cells)
-        if is_parquet
-        else _numpy(stream, most_cells)
-    )
+def read_fields(stream: Stream, most_cells: float, unsplit: Collection[str]) -> Iterator[Fields]:
+    """The lists of a column that is named in `unsplit` stay Python's."""
+    library = stream.head.startswith(PARQUET) and optional("pyarrow.parquet", "parquet")
     try:
-        for names, columns in chunks:
-            yield names, [c.astype(np.float64) if c.dtype.kind in "biuf" else _as_text(c) for c in columns]
+        yield from _parquet(library, stream, most_cells, unsplit) if library else _numpy(stream, most_cells)
     except MemoryError:
         raise
     except Exception as error:  # the libraries have many kinds
-        kind = "Parquet" if is_parquet else ".npy or .npz"
+        kind = "Parquet" if library else ".npy or .npz"
         raise ValueError(f"{stream.name} cannot be read as {kind}: {error}") from None
 
 
-def _as_text(column: Array) -> list[str]:
-    return [
-        "" if cell is None else cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell).strip()
-        for cell in column.tolist()
-    ]
-
-
-def _parquet(library: Any, stream: Stream, most_cells: float) -> Iterator[Columns]:
-    """Whatever is not a number is text, as it would be in a CSV file. A pandas index is not a column."""
+def _parquet(library: Any, stream: Stream, most_cells: float, unsplit: Collection[str]) -> Iterator[Fields]:
+    """A pandas index is not a column. The first rows say how long a column's lists are."""
     file = library.ParquetFile(stream.for_seeking())
     index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    names = [name for name in file.schema_arrow.names if name not in index]
-    for batch in [file.read()] if most_cells == math.inf else file.iter_batches(1 + int(most_cells / len(names))):
-        yield names, [_parquet_column(batch[name]) for name in names]
+    first = file.read() if most_cells == math.inf else next(file.iter_batches(256), None) or file.read()
+    lengths = {name: 0 if name in unsplit else _length(first[name]) for name in first.schema.names if name not in index}
+    width = sum(length or 1 for length in lengths.values())
+    for batch in [first] if most_cells == math.inf else file.iter_batches(1 + int(most_cells / width)):
+        yield [(name, _parquet_column(batch[name], length)) for name, length in lengths.items()]
 
 
-def _parquet_column(column: Any) -> Array:
-    is_number = re.match("u?int|float|double|halffloat", str(column.type))
-    return np.asarray(column) if is_number else np.fromiter(column.to_pylist(), object)
+def _length(column: Any) -> int:
+    """Of lists of numbers that all have the same. Otherwise 0."""
+    has_lists = re.match(rf"\w*list<[^:]*: ({NUMBER}|decimal|bool)", str(column.type))
+    lengths = {len(cell) for cell in np.asarray(column) if cell is not None} if has_lists else set()
+    return lengths.pop() if len(lengths) == 1 else 0
 
 
-def _numpy(stream: Stream, most_cells: float) -> Iterator[Columns]:
-    X, *others = [_Array(file) for file in ([stream] if stream.head.startswith(ARRAYS) else _members(stream))]
-    names = X.dtype.names
-    is_matrix = len(X.shape) == 2 and all(
-        each.shape[0] == X.shape[0] and each.dtype.kind != "c" for each in (X, *others)
-    )
-    if not (names or is_matrix):
+def _parquet_column(column: Any, length: int) -> Array:
+    """A later list of another length is an error only if its column is used, so it becomes text that says so."""
+    if not length:
+        return np.asarray(column) if re.match(NUMBER, str(column.type)) else np.fromiter(column.to_pylist(), object)
+    rows = (np.full(length, np.nan) if cell is None else cell.astype(float) for cell in np.asarray(column))
+    return np.array([row if len(row) == length else [f"a list of {len(row)}, not {length}"] * length for row in rows])
+
+
+def _numpy(stream: Stream, most_cells: float) -> Iterator[Fields]:
+    X, *others = [_Array(file) for file in ([stream] if stream.head.startswith(NPY) else _members(stream))]
+    names = X.dtype.names or ()
+    if not (names or len(X.shape) == 2) or any(a.shape[0] != X.shape[0] or a.dtype.kind == "c" for a in (X, *others)):
         raise ValueError("it must be a matrix of real numbers, with as many rows as any y")
-    step = int(min(X.shape[0], most_cells / max(1, len(names) if names else X.shape[1]))) + 1
+    width = sum(math.prod(X.dtype[name].shape) for name in names) if names else X.shape[1]
+    step = int(min(X.shape[0], most_cells / max(1, width))) + 1
     for start in range(0, X.shape[0], step):
         rows = X.take(count := min(step, X.shape[0] - start))
-        if names:
-            yield list(names), [rows[name].reshape(count) for name in names]
-        else:
-            yield None, [*rows.T, *(other.take(count).reshape(count) for other in others)]
+        fields = [(name, rows[name].reshape((count, -1) if rows[name].size > count else count)) for name in names]
+        targets = [("y" * bool(names), other.take(count).reshape(count)) for other in others if "y" not in names]
+        yield (fields or [("", rows)]) + targets
 
 
 def _members(stream: Stream) -> list[Any]:
     archive = zipfile.ZipFile(stream.for_seeking())
     names = {name.removesuffix(".npy"): name for name in archive.namelist()}
     if set(names) not in ({"X", "y"}, {"x", "y"}, {"arr_0", "arr_1"}) and len(names) != 1:
-        raise ValueError("it must hold one array, or X and y. If it is a spreadsheet, save it as CSV")
+        raise ValueError("it must hold one array, or X and y")
     return [archive.open(names[name]) for name in sorted(names)]
 
 
@@ -89,8 +86,14 @@ class _Array:
     """A .npy file's rows, in order. One in Fortran order has to be read whole."""
 
     def __init__(self, file: Any) -> None:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        self.file, (self.shape, is_fortran, self.dtype) = file, read_header(file)
+        if (version := npy.read_magic(file)) not in ((1, 0), (2, 0), (3, 0)):
+            raise ValueError(f"numpy has no format version {version}")
+        header, read_header = file, npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        if version == (3, 0):  # version 2 in UTF-8, which numpy's public readers take once it is escaped
+            size = min(int.from_bytes(file.read(4), "little"), LONGEST_HEADER + 1)
+            text = file.read(size).decode().encode("ascii", "backslashreplace")
+            header = io.BytesIO(len(text).to_bytes(4, "little") + text)
+        self.file, (self.shape, is_fortran, self.dtype) = file, read_header(header, max_header_size=LONGEST_HEADER)
         if self.dtype.hasobject or not self.shape or min(self.shape) < 0:
             raise ValueError("it must be an array of numbers or text, not of Python objects")
         self.rest = self._read(self.shape[::-1]).T if is_fortran else None

@@ -9,23 +9,36 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import chain, islice, takewhile
 from typing import Any, NamedTuple, TypeAlias
 
-from fastsvm.io._arrays import BINARY, read_columns
-from fastsvm.io._numbers import is_missing, looks_numeric
+from fastsvm._types import Array
+from fastsvm.io._arrays import Fields, read_fields
+from fastsvm.io._formats import is_binary, require_table
+from fastsvm.io._numbers import is_missing, looks_numeric, parse_numbers
 from fastsvm.io._streams import Stream
 
 DELIMITERS = "\t;|, "  # on a tie the first wins: decimal commas make a comma look consistent too
+CODECS = {"utf-8": "utf-8", "latin-1": "cp1252"}  # as in browsers, Latin-1 means Windows-1252
 SAMPLE_ROWS = 200
 SAMPLE_BLOCKS = 4
 Row: TypeAlias = tuple[int, list[str]]  # with its line
+
+
+class Text(list[str]):
+    """Cells that the file itself says are text."""
+
+
+class Nested(list[str]):
+    """Cells that are lists or records."""
 
 
 class Cells(NamedTuple):
     file: str
     names: list[str] | None
     columns: list[Any]  # each an array of numbers, or a sequence of text
+    origins: Sequence[int]  # each one's position in the file, where a column of lists counts once
     lines: Sequence[int]  # each row's number
     unit: str = "line"
 
@@ -34,36 +47,64 @@ class Cells(NamedTuple):
 
     def place(self, row: Any, column: int) -> str:
         name = f" ({self.names[column]!r})" if self.names else ""
-        return f"{self.file}, {self.unit} {self.lines[row]}, column {column + 1}{name}"
+        return f"{self.file}, {self.unit} {self.lines[row]}, column {self.origins[column] + 1}{name}"
 
 
 def read_cells(
     stream: Stream, most_cells: float, header: bool | None, delimiter: str | None, known_names: set[str] | None
 ) -> Iterator[Cells]:
     """In chunks of about `most_cells`. `known_names` are a model's columns, at prediction."""
-    rows, is_binary = 0, stream.head.startswith(BINARY)
-    if not is_binary:
+    require_table(stream, delimiter)
+    if not is_binary(stream):
         yield from _read_text(stream, most_cells, header, delimiter, known_names)
         return
-    for names, columns in read_columns(stream, most_cells):
-        if columns and len(columns[0]):
-            yield Cells(stream.name, names, columns, range(rows + 1, (rows := rows + len(columns[0])) + 1), "row")
+    rows = 0
+    for fields in read_fields(stream, most_cells, known_names or ()):
+        if fields and len(fields[0][1]):
+            yield _typed_cells(stream.name, fields, range(rows + 1, (rows := rows + len(fields[0][1])) + 1))
     if not rows:
         raise ValueError(f"{stream.name} has no rows.")
 
 
+def _typed_cells(file: str, fields: Fields, rows: range) -> Cells:
+    """A list's values become columns. Their names hold its length, so that longer lists cannot match a model's."""
+    names, columns, origins = [], [], list[int]()
+    for origin, (name, array) in enumerate(fields):
+        parts = list(array.T) if array.ndim > 1 else [array]
+        names += [f"{name}[{k + 1}/{len(parts)}]" for k in range(len(parts))] if array.ndim > 1 else [name]
+        columns += [_typed(part, is_own_type=bool(name) or array.ndim == 1) for part in parts]
+        origins += [origin] * len(parts)
+    if not any(name for name, _ in fields):
+        return Cells(file, None, columns, range(len(columns)), rows, "row")
+    return Cells(file, names, columns, origins, rows, "row")
+
+
+def _typed(column: Array, is_own_type: bool) -> Any:
+    """A matrix has one type for all columns, so its text may be numbers, unless that merges texts like 007 and 7."""
+    if column.dtype.kind in "biuf":
+        return column if column.dtype.kind in "iu" else column.astype(float)
+    cells = column.tolist()
+    texts = ["" if c is None else c.decode(errors="replace") if isinstance(c, bytes) else str(c).strip() for c in cells]
+    first = next((cell for cell in cells if cell is not None), None)
+    if isinstance(first, str | bytes) and (
+        is_own_type or len(set(texts)) > len(set(parse_numbers(texts, ".").view("u8")))
+    ):
+        return Text(texts)
+    return Nested(texts) if isinstance(first, list | tuple | dict) else texts
+
+
 def _decode(stream: Stream) -> Iterator[str]:
-    is_utf8 = True
+    encoding: Any = "utf-8"
     for block in stream.blocks():
         if b"\0" in block:
             raise ValueError(
                 f"{stream.name} is not a text file, or is UTF-16 without a byte-order mark. Save it as UTF-8 CSV."
             )
-        try:
-            text = unicodedata.normalize("NFC", block.decode()) if is_utf8 else ""
-        except UnicodeDecodeError:
-            is_utf8 = False
-        yield text if is_utf8 else block.decode("cp1252", errors="replace")
+        if not block.isascii():
+            from bs4 import UnicodeDammit
+
+            encoding = UnicodeDammit(block, [encoding, "latin-1"]).original_encoding
+        yield unicodedata.normalize("NFC", block.decode(CODECS[encoding], "replace"))
 
 
 def _rows(texts: Iterable[str], delimiter: str) -> Any:
@@ -73,7 +114,9 @@ def _rows(texts: Iterable[str], delimiter: str) -> Any:
 
 def _usual_width(text: str, delimiter: str) -> tuple[float, int]:
     """The share of the first rows that have the commonest width, and that width."""
-    widths = [len(row) for row in islice(_rows([text], delimiter), SAMPLE_ROWS) if "".join(row).strip()]
+    widths: list[int] = []
+    with suppress(csv.Error):  # to the wrong delimiter, a long line is one oversized cell
+        widths.extend(len(row) for row in islice(_rows([text], delimiter), SAMPLE_ROWS) if "".join(row).strip())
     width, count = max(Counter(widths).items(), key=lambda item: item[::-1], default=(0, 0))
     return count / max(len(widths), 1) * (width > 1) * (0.5 if delimiter == " " else 1), width
 
@@ -104,35 +147,22 @@ def _split(file: str, texts: Iterator[str], delimiter: str | None) -> tuple[Iter
     start = "".join(islice(texts, SAMPLE_BLOCKS))
     if hint := re.match(r'"?sep=(.)"?(?=[\r\n])', start):  # Excel's
         start, delimiter = start[hint.end() :], delimiter or hint[1]
-    try:
-        shares = {mark: _usual_width(start, mark)[0] for mark in DELIMITERS}
-        delimiter = delimiter or next(mark for mark in DELIMITERS if shares[mark] >= 0.8 * max(shares.values()))
-        return _filled_rows(file, chain([start], texts), delimiter), _usual_width(start, delimiter)[1]
-    except csv.Error as error:
-        raise _open_quote(file, 1, error) from None
+    shares = {mark: _usual_width(start, mark)[0] for mark in DELIMITERS}
+    delimiter = delimiter or next(mark for mark in DELIMITERS if shares[mark] >= 0.8 * max(shares.values()))
+    return _filled_rows(file, chain([start], texts), delimiter), _usual_width(start, delimiter)[1]
 
 
 def _filled_rows(file: str, texts: Iterator[str], delimiter: str) -> Iterator[Row]:
-    line, is_spent = 1, False
-
-    def watched() -> Iterator[str]:
-        nonlocal is_spent
-        yield from texts
-        is_spent = True
-
+    line, reader = 1, _rows(chain(texts, ["\0"]), delimiter)  # text has no NUL, so one can mark its end
     try:
-        for row in (reader := _rows(watched(), delimiter)):
-            if is_spent:  # every text ends with a line break, which should have ended the row
+        for row in takewhile(["\0"].__ne__, reader):
+            if row and row[-1].endswith("\0"):
                 raise csv.Error("the file ends inside a quoted value")
             if any(cells := [cell.strip() for cell in row]):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise _open_quote(file, line, error) from None
-
-
-def _open_quote(file: str, line: int, error: Exception) -> ValueError:
-    return ValueError(f"{file}, line {line} or soon after: {error}. Is a quote left open?")
+        raise ValueError(f"{file}, line {line} or soon after: {error}. Is a quote left open?") from None
 
 
 def _may_be_title(cells: list[str], width: int, fullest: int) -> bool:
@@ -159,7 +189,7 @@ def _as_columns(file: str, rows: list[Row], width: int, least: int) -> Cells:
         if len(row) != width and (len(row) < least or any(row[width:])):
             raise ValueError(f"{file}, line {line}: it has {len(row)} values, where most lines have {width}.")
     padded = (row if len(row) == width else (row + [""] * width)[:width] for _, row in rows)
-    return Cells(file, None, list(zip(*padded, strict=True)), [line for line, _ in rows])
+    return Cells(file, None, list(zip(*padded, strict=True)), range(width), [line for line, _ in rows])
 
 
 def _with_names(cells: Cells, header: bool | None, known_names: set[str] | None) -> Cells:

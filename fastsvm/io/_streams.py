@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,15 +15,14 @@ from typing import Any
 
 BLOCK_BYTES = 1 << 20
 LONGEST_LINE = 64 << 20
-COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\x00": "lzma"}
+COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ\x00": "lzma"}
 
 
 class Stream:
     """Bytes that can be read once. `head` is a look at the first of them."""
 
     def __init__(self, name: str, file: Any) -> None:
-        self.name, self.file, self.unread = name, file, b""
-        self.lacks_last_break = False
+        self.name, self.file, self.unread, self.lacks_last_break = name, file, b"", False
         while len(self.unread) < BLOCK_BYTES and (more := self._read(BLOCK_BYTES)):
             self.unread += more
         self.head = self.unread
@@ -40,10 +40,8 @@ class Stream:
         return io.BytesIO(self.read())
 
     def blocks(self) -> Iterator[bytes]:
-        """Whole lines of UTF-8, without a byte-order mark. Each block ends with a line break."""
+        """Whole lines, without a byte-order mark. Each block ends with a line break."""
         blocks = iter(lambda: self.read(BLOCK_BYTES), b"")
-        if self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            blocks = (text.encode() for text in codecs.iterdecode(blocks, "utf-16", "replace"))
         return self.whole_lines(chain([next(blocks, b"").removeprefix(codecs.BOM_UTF8)], blocks))
 
     def whole_lines(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -64,7 +62,7 @@ class Stream:
         try:
             data = self.file.read(size)
         except Exception as error:  # each decompressor has its own kinds
-            if isinstance(error, MemoryError) or getattr(error, "errno", None) or isinstance(self.file, Stream):
+            if isinstance(error, MemoryError) or getattr(error, "errno", None):
                 raise
             raise ValueError(f"{self.name} is damaged or cut short: {error}") from None
         return data.encode() if isinstance(data, str) else bytes(data)
@@ -72,7 +70,7 @@ class Stream:
 
 @contextmanager
 def reading(source: Any) -> Iterator[Stream]:
-    """A source of "-" is standard input. What the caller opened stays open."""
+    """A source of "-" is standard input. UTF-16 comes as UTF-8. What the caller opened stays open."""
     if isinstance(source, Stream):
         yield source
         return
@@ -82,12 +80,11 @@ def reading(source: Any) -> Iterator[Stream]:
         elif hasattr(source, "read"):
             name, file = str(getattr(source, "name", "the file")), source
         else:
-            is_path = not isinstance(source, int)
-            name = os.fsdecode(source) if is_path else "the file"
-            file = stack.enter_context(open(source, "rb", closefd=is_path))
+            name = "the file" if isinstance(source, int) else os.fsdecode(source)
+            file = stack.enter_context(open(source, "rb", closefd=not isinstance(source, int)))
         stream = Stream(name, file)
         for magic, module in COMPRESSIONS.items():
-            if stream.head.startswith(magic):
+            if re.match(magic, stream.head):
                 stream = Stream(name, stack.enter_context(import_module(module).open(stream)))
-                break
-        yield stream
+        is_utf16 = stream.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        yield Stream(name, codecs.getreader("utf-16")(stream, "replace")) if is_utf16 else stream  # type: ignore[arg-type]

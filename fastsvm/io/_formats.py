@@ -1,0 +1,114 @@
+"""Which format a data file has, so that a refusal can name it."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fastsvm._core.svmlight import Parser
+from fastsvm.io._libsvm import LARGEST_INDEX
+from fastsvm.io._streams import Stream
+from fastsvm.io._svmlight import Lines, parse_blocks
+
+NPY, NPZ, PARQUET = b"\x93NUMPY", b"PK\x03\x04", b"PAR1"
+ARFF = rb"(?i)(?:\s|%[^\r\n]*+)*+@relation\s"
+MODELS = rb"PK\x03\x04(?s:.{26})model\.json|(svm|solver)_type \w+\s+(kernel_type|nr_class) "
+FOREIGN = {  # by how they start
+    "a spreadsheet": rb"\xd0\xcf\x11\xe0|PK\x03\x04(?s:.{26})(\[Content_Types|_rels/|docProps/|xl/|mimetype)",
+    "a zip archive": rb"PK\x03\x04(?s:.{26})[ -~]{1,200}\.([ct]sv|txt)(?!\.npy)",
+    "a sparse ARFF file": ARFF + rb"(?s:.*)@data\s++\{",
+    "JSON": (
+        rb'(?!(?s:.*)\}[\r\n]\s*+[^][{},])[\s\[]*+\{\s*"[^"]*"\s*:'  # an object above other text is only a title
+        rb'|\s*\[\s*\[\s*[-\d"]|\[[-\d"][^\],]*+,[^\]]*+\][\r\n]'
+    ),
+    "XML or HTML": rb"(?i)\s*<(\?xml|!doctype|html)\b",
+    "a Feather (Arrow) file": rb"(ARROW1|FEA1)\0",
+    "an HDF5 file": rb"\x89HDF\r\n",
+    "a MATLAB file": rb"MATLAB \d\.\d MAT-file",
+    "a pickle": rb"\x80[\x02-\x05]",
+    "an SQLite database": rb"SQLite format 3\0",
+    "compressed with Zstandard": rb"\x28\xb5\x2f\xfd",
+}
+
+_NUMBER, _WORD = rb"[-+]?\d++(?:\.\d*+)?(?:[eE][-+]?\d++)?", rb"[A-Za-z_]\w*+"
+_NUMBERS, _WORDS = rb"%s(?:, ?%s)*+" % (_NUMBER, _NUMBER), rb"%s(?:,%s)*+" % (_WORD, _WORD)
+ENTRIES = rb"(?:qid|\d+):[^\s,;:]*(?:\s+\d+:|\s*(?:#|$))"
+SVMLIGHT_ROW = re.compile(rb"(?:(?:%s|%s)\s+)?%s|%s\s*(?:#|$)" % (_NUMBERS, _WORDS, ENTRIES, _NUMBERS))
+
+
+def is_binary(stream: Stream) -> bool:
+    """A header may start with the same letters, but only the binary formats have a NUL."""
+    return stream.head.startswith((NPY, NPZ, PARQUET)) and b"\0" in stream.head
+
+
+def refuse_foreign(stream: Stream) -> None:
+    start = _start(stream)
+    if re.match(MODELS, start):
+        raise ValueError(f"{stream.name} is a model, where data is expected. Are the files in the right order?")
+    for name, pattern in FOREIGN.items():
+        if re.match(pattern, start):
+            raise ValueError(f"{stream.name} is {name}, which cannot be read. Save the data as CSV or Parquet.")
+
+
+def require_table(stream: Stream, delimiter: str | None) -> None:
+    """Whoever gives a delimiter knows better than a guess at svmlight."""
+    refuse_foreign(stream)
+    if delimiter is None and is_svmlight(stream):
+        deque(read_single_labels(stream), 0)  # a multi-label file is refused as such
+        raise ValueError(f"{stream.name} is an svmlight file, not a table. load_svmlight_file reads it.")
+
+
+@contextmanager
+def naming_arff(stream: Stream) -> Iterator[None]:
+    """A plain ARFF file passes for CSV under title lines. If one does not, its format is the cause."""
+    try:
+        yield
+    except ValueError as error:
+        if not re.match(ARFF, _start(stream)):
+            raise
+        raise ValueError(f"{stream.name} is an ARFF file. Save it as CSV, since as it stands: {error}") from None
+
+
+def first_lines(stream: Stream) -> list[bytes]:
+    """Without comments and empty lines."""
+    return [line.strip() for line in re.sub(rb"#[^\r\n]*", b"", _start(stream)).splitlines() if line.strip()][:50]
+
+
+def is_svmlight(stream: Stream) -> bool:
+    """Beyond doubt: one colon a row and no list of labels could be a time of day."""
+    lines = first_lines(stream)
+    if lines and re.fullmatch(rb"\d+ \d+ \d+", lines[0]):  # multi-label collections start with their sizes
+        del lines[0]
+    rows = [line for line in lines if SVMLIGHT_ROW.match(line)]
+    has_no_header, text = rows[:1] == lines[:1], b"".join(rows)
+    is_telling = b":" in text and (b"," in text or any(row.count(b":") > 1 for row in rows))
+    return has_no_header and is_telling and 2 * len(rows) > len(lines)
+
+
+def read_single_labels(stream: Stream) -> Iterator[Lines]:
+    """An svmlight file that must have one label a row."""
+    parser = Parser(1, LARGEST_INDEX, True)
+    for block in stream.blocks():
+        first = parser.line
+        try:
+            yield from parse_blocks(stream.name, [block], parser)
+        except ValueError:
+            for number, line in enumerate(block.splitlines(), first):
+                _require_one_label(f"{stream.name}, line {number}", line.strip())
+            raise
+
+
+def _require_one_label(place: str, line: bytes) -> None:
+    if SVMLIGHT_ROW.match(line) and (mark := re.match(rb"[^\s,:#]*([,:])", line)):
+        fault = "several labels (or a decimal comma)" if mark[1] == b"," else "no label"
+        raise ValueError(
+            f"{place}: the row has {fault}, as in a multi-label svmlight file, and a model needs one label a row. "
+            "In Python, load_svmlight_file(multilabel=True) reads such files."
+        ) from None
+
+
+def _start(stream: Stream) -> bytes:
+    return stream.head[: 1 << 16].removeprefix(codecs.BOM_UTF8)
