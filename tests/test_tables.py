@@ -40,6 +40,7 @@ def read(text, *arguments, **options):
         "".join(f"{label},{line}\n" for label, line in zip(["", 0, 1, 2], CLEAN.splitlines(), strict=True)),
         *[CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "latin-1")],
         '{"made": "today"}\n' + CLEAN,
+        '{"made": "today"}\n' + pd.read_csv(io.StringIO(CLEAN)).to_csv(),
         bz2.compress(CLEAN.encode("utf-16")),
         gzip.compress(CLEAN.encode(), mtime=0),  # the bytes name the test, so they must not vary
     ],

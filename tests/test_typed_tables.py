@@ -91,6 +91,14 @@ def test_the_command_keeps_classes_apart(run, command, labels):
     assert Path("out").read_text().split() == list(map(str, labels))
 
 
+def test_long_integers_are_still_quantities_to_a_regression(run):
+    scores = []
+    for form in ("d", "e"):
+        Path("data").write_text("".join(f"{k},{k * 10**17:{form}}\n" for k in range(9)))
+        scores.append(run("train -s 3 -v 3 data").out)
+    assert scores[0] == scores[1]
+
+
 def test_long_integers_stay_apart_in_text_files_and_as_categories():
     big = [10**17, 10**17 + 1]
     assert read_table(io.StringIO("a,y\n1,{}\n2,{}\n".format(*big))).y.tolist() == big

@@ -63,7 +63,9 @@ def read_training_data(options: Namespace, is_precomputed: bool, has_target: boo
     with reading(options.data) as stream:
         if is_table(stream):
             table = read_table(stream, has_target=has_target, **table_options(options))
-            return Dataset(table.X, table.y, table._intake)
+            y: Any = table.y
+            is_quantity = options.type > 2 and y.dtype.kind in "iu"  # only classes need long integers exact
+            return Dataset(table.X, y.astype(float) if is_quantity else y, table._intake)
         lines = Lines.join(read_lines(stream, options))
     require_rows(len(lines.lengths), stream.name)
     if is_precomputed:

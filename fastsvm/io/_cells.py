@@ -86,10 +86,9 @@ def _typed(column: Array, is_own_type: bool) -> Any:
     cells = column.tolist()
     texts = ["" if c is None else c.decode(errors="replace") if isinstance(c, bytes) else str(c).strip() for c in cells]
     first = next((cell for cell in cells if cell is not None), None)
-    if isinstance(first, str | bytes) and (
-        is_own_type or len(set(texts)) > len(set(parse_numbers(texts, ".").view("u8")))
-    ):
-        return Text(texts)
+    if isinstance(first, str | bytes):
+        is_text = is_own_type or len(set(texts)) > len(set(parse_numbers(texts, ".").view("u8")))  # so -0 is not 0
+        return Text(texts) if is_text else texts
     return Nested(texts) if isinstance(first, list | tuple | dict) else texts
 
 

@@ -21,7 +21,8 @@ FOREIGN = {  # by how they start
     "a zip archive": rb"PK\x03\x04(?s:.{26})[ -~]{1,200}\.([ct]sv|txt)(?!\.npy)",
     "a sparse ARFF file": ARFF + rb"(?s:.*)@data\s++\{",
     "JSON": (
-        rb'(?!(?s:.*)\}[\r\n]\s*+[^][{},])[\s\[]*+\{\s*"[^"]*"\s*:'  # an object above other text is only a title
+        rb'(?!(?s:.*)\}[\r\n]\s*+(?!,?\s*+([][{}]|"[^"]*+"\s*:|\Z)))'  # an object above other text is only a title
+        rb'[\s\[]*+\{\s*"[^"]*"\s*:'
         rb'|\s*\[\s*\[\s*[-\d"]|\[[-\d"][^\],]*+,[^\]]*+\][\r\n]'
     ),
     "XML or HTML": rb"(?i)\s*<(\?xml|!doctype|html)\b",

@@ -23,7 +23,7 @@ class Stream:
 
     def __init__(self, name: str, file: Any) -> None:
         self.name, self.file, self.unread, self.lacks_last_break = name, file, b"", False
-        while len(self.unread) < BLOCK_BYTES and (more := self._read(BLOCK_BYTES)):
+        while len(self.unread) < max(BLOCK_BYTES, 10) and (more := self._read(BLOCK_BYTES)):  # bzip2's mark has 10
             self.unread += more
         self.head = self.unread
 

@@ -199,7 +199,8 @@ class _Reader:
         columns, target = self.known["columns"], self.known["target"]
         wanted = [column["name"] for column in columns]
         found = {self.cells.name(k): k for k in self.used if k not in self.dropped}
-        garbled = {name.encode().decode("latin-1"): k for name, k in found.items()}  # stored models' .npy names
+        # Some stored models have the names of a version 3 .npy file as Latin-1.
+        garbled = {name.encode().decode("latin-1"): k for name, k in found.items()}
         found = garbled | _with_respellings(found, {*wanted, target} - {""})
         if absent := [repr(name) for name in wanted if name not in found]:
             lacks = f"lacks the column{'s' * (len(absent) > 1)} {_listed(absent)}, which the model was trained on"
