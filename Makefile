@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find src -type f) setup.py pyproject.toml
 C_WARNINGS := -std=gnu11 -O2 -Wall -Wextra -Werror
 
-.PHONY: demo test lint sanitize sanitize-threads fuzz differential arm-check
+.PHONY: demo test test-oldest lint sanitize sanitize-threads fuzz differential arm-check
 .PHONY: bench searchbench scalebench limitbench filebench microbench install-check clean
 
 demo: $(VENV)/built
@@ -12,6 +12,10 @@ demo: $(VENV)/built
 
 test: $(VENV)/with-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+# The first scikit-learn that numpy 2 supports, beside a numpy, scipy and pandas of its day.
+test-oldest: $(VENV)/with-test $(VENV)/oldest
+	PYTHONPATH=$(VENV)/oldest $(BIN)/pytest -q -n auto --maxprocesses 4 tests/test_estimator_checks.py
 
 # These two need gcc's sanitizer libraries, and `fuzz` needs clang.
 sanitize: $(VENV)/with-test $(VENV)/with-lint
@@ -25,6 +29,7 @@ fuzz: $(VENV)/with-fuzz $(VENV)/with-lint
 
 differential: $(VENV)/with-test
 	$(BIN)/python -m tests.differential 5000
+	$(BIN)/python -m tests.odd_calls 10000
 
 # Debian's gcc-aarch64-linux-gnu and qemu-user provide these.
 arm-check:
@@ -76,6 +81,10 @@ $(VENV)/with-peers: $(VENV)/with-bench
 	for peer in scikit-learn-intelex snapml liblinear-official; do \
 		$(BIN)/pip install -q $$peer || echo "$$peer does not install here, so it is skipped."; done
 	touch $@
+
+$(VENV)/oldest: | $(BIN)/python
+	$(BIN)/pip install -q --target $@.partial --upgrade scikit-learn==1.4.2 'numpy==2.0.*' 'scipy==1.13.*' 'pandas==2.2.*'
+	mv $@.partial $@
 
 # Installs one extra's packages without compiling again.
 $(VENV)/with-%: $(VENV)/built

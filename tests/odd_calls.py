@@ -242,7 +242,7 @@ def main(count, first=0):
             outcomes[run(seed)] += 1
         except Exception as error:
             outcomes["failed"] += 1
-            name, params, X, y, weights = draw(seed)
+            name, params, X, *_ = draw(seed)
             print(f"seed {seed}: {name}{params} {type(X).__name__} {np.shape(X)}: {error!r}", flush=True)
     print(dict(outcomes))
     return int(outcomes["failed"] > 0)

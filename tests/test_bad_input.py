@@ -118,7 +118,7 @@ BAD_PARAMETERS = {
     **{name: [0, 1.5] for name in ("validation_fraction", "n_iter_no_change", "batch_size", "budget")},
     "average": [-1, 1.5],
     "nu": [0, 1.1],
-    "epsilon": [-1, np.inf],
+    "epsilon": [-1, np.nan],
 }
 
 

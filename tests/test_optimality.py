@@ -87,7 +87,7 @@ def results(monkeypatch):
         ((3500, 12), {"C": 100, "gamma": 0.2}, "working_set", "lazy"),  # more free variables than a set holds
         ((600, 3), {"C": 1e4, "gamma": 1}, "whole_block float64 newton", ""),
         ((500, 4), {"C": 1e3, "gamma": 1e-6}, "lazy", "newton"),
-        ((500, 4), {"tol": 1e-11}, "float64", "newton"),
+        ((500, 4), {"tol": 1e-11}, "lazy whole_block", "newton"),
     ],
 )
 def test_each_route_through_the_solver(shape, params, taken, avoided, results):

@@ -19,43 +19,12 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_html_repr
-from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import check_is_fitted
 
-from fastsvm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, SGDClassifier, SGDRegressor
+from fastsvm import SVC, SVCCV, SVR, LinearSVC, LinearSVR, NuSVC, SGDClassifier, SGDRegressor
 from tests.problems import FAMILY, OTHERS, blobs, outputs, task
 
 X, y = blobs(150, 5, 3)
-
-# scikit-learn's own classes fail these too: gamma="scale" ignores weights, and tol is loose.
-EXPECTED_FAILURES = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")}
-
-
-@pytest.mark.parametrize(
-    ("kind", "params"),
-    [
-        *[(kind, {}) for kind in FAMILY + OTHERS],
-        *[(kind, {"kernel": "precomputed"}) for kind in FAMILY],
-        *[(kind, {"probability": True}) for kind in (SVC, NuSVC)],
-        (SVCCV, {"Cs": [1, 10], "gammas": 1, "cv": 2}),
-        (SVRCV, {"Cs": [1, 10], "gammas": 1, "epsilons": 1, "cv": 2}),
-        (LinearSVC, {"penalty": "l1"}),
-        (LinearSVC, {"multi_class": "crammer_singer"}),
-    ],
-)
-@pytest.mark.filterwarnings("ignore")
-def test_check_estimator(kind, params):
-    def failures(estimator):
-        return {
-            r["check_name"]: r["exception"]
-            for r in check_estimator(estimator, on_fail=None)
-            if r["exception"] and r["status"] == "failed"
-        }
-
-    ours = failures(kind(**params))
-    has_twin = hasattr(svm, kind.__name__) and not ours.keys() <= EXPECTED_FAILURES
-    allowed = failures(getattr(svm, kind.__name__)(**params)) if has_twin else EXPECTED_FAILURES
-    assert {name: error for name, error in ours.items() if name not in allowed} == {}
 
 
 @pytest.mark.parametrize("kind", FAMILY)

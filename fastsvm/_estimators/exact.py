@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from fastsvm._columns import UsedColumns
 from fastsvm._core.team import Team
 from fastsvm._estimators.base import Estimator, Regressor, only_if
 from fastsvm._estimators.calibrated import (
@@ -21,7 +22,6 @@ from fastsvm._estimators.labels import encode_labels, weigh_classes, weigh_rows
 from fastsvm._estimators.linear_model import NEVER, OneVsRest, normalise_chances, sigmoid
 from fastsvm._estimators.parameters import NOT_NEGATIVE_WHOLE, POSITIVE, RULES, Rule, as_generator, one_of, real
 from fastsvm._estimators.state import Fields
-from fastsvm._solve.columns import UsedColumns
 from fastsvm._solve.lanes import map_in_lanes
 from fastsvm._solve.linear.classes import Classes, Outcome
 from fastsvm._solve.linear.shards import Task

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastsvm._columns import UsedColumns
 from fastsvm._errors import overflow_error
 from fastsvm._estimators.inputs import row_chunks
 from fastsvm._estimators.parameters import NOT_NEGATIVE, Rule, check_parameter
 from fastsvm._estimators.state import Fields
-from fastsvm._solve.columns import UsedColumns
 from fastsvm._solve.kernel import Kernel
 from fastsvm._types import Data, is_sparse, sample_rows
 

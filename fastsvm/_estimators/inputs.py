@@ -207,7 +207,7 @@ def without_negatives(weights: Floats, name: str) -> Floats:
 
 def as_costs(C: float, weights: Floats) -> Floats:
     """C times each row's weight. A weight of 0 beats C=inf."""
-    if C < np.inf and float(C) * float(heaviest := weights.max(initial=0)) > GREATEST_COST:
+    if np.inf > C and float(C) * float(heaviest := weights.max(initial=0)) > GREATEST_COST:
         warn(f"C times the weights is so large that products would overflow, so it is lowered to {GREATEST_COST:g}.")
         C, weights = GREATEST_COST, weights / heaviest
     with np.errstate(all="ignore"):

@@ -100,7 +100,7 @@ class KernelModel(Estimator):
         settings = self._begin(X)
         data = as_rows(X) if callable(self.kernel) else as_matrix(X)
         if self.kernel == "precomputed":
-            require_square(_require_dense(data))
+            _require_dense(data)
         rows = count_rows(data)
         fitted = {} if callable(self.kernel) else self._describe_features(X, data)
         return Training(data, rows, settings, fitted | {"shape_fit_": tuple(getattr(data, "shape", [rows]))})
@@ -124,7 +124,11 @@ class KernelModel(Estimator):
     def _space(self, training: Training) -> Space:
         X = training.X
         if callable(self.kernel) or self.kernel == "precomputed":
-            return Called(self.kernel, X, training.settings.cache_bytes) if callable(self.kernel) else Precomputed(X)
+            return (
+                Called(self.kernel, X, training.settings.cache_bytes)
+                if callable(self.kernel)
+                else Precomputed(require_square(X))
+            )
         kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
         with Team(training.settings.threads) as team:
             return Embedding(kernel, X, team, centred=training.jobs[0].problem.sums_to_zero).kept(team)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fastsvm._columns import UsedColumns
 from fastsvm._core.team import Team
 from fastsvm._errors import InvalidParameterError
 from fastsvm._estimators.exact import ExactClassifier, ExactModel, ExactRegressor, Setup
@@ -14,7 +15,6 @@ from fastsvm._estimators.inputs import as_matrix
 from fastsvm._estimators.labels import encode_labels
 from fastsvm._estimators.linear_model import NEVER, LinearClassifier, LinearModel
 from fastsvm._estimators.parameters import Rule, check_parameter, one_of
-from fastsvm._solve.columns import UsedColumns
 from fastsvm._solve.linear.design import as_design, training_design
 from fastsvm._solve.linear.lasso import columns_of
 from fastsvm._solve.linear.solve import Linear, Start

@@ -31,7 +31,7 @@ def format_of(attributes: dict[str, Any]) -> int:
     if "best_estimator_" in attributes:
         return format_of(vars(attributes["best_estimator_"]))
     intake, classes = attributes.get("_intake_", {}), np.asarray(attributes.get("classes_", [-1, 1]))
-    is_newer = "solver_type" in intake or not np.all(intake.get("factors", 1))
+    is_newer = "solver_type" in intake or "_training_rows" in attributes or not np.all(intake.get("factors", 1))
     return NEWEST_FORMAT if is_newer or classes.size < 2 or classes.dtype.kind == "T" else FORMAT
 
 

@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from fastsvm._columns import UsedColumns
 from fastsvm._config import instruction_set
 from fastsvm._core.collapsed import CollapsedSource
 from fastsvm._core.matrix import CsrMatrix, DenseMatrix, Matrix
@@ -24,7 +25,6 @@ from fastsvm._core.source import Source
 from fastsvm._core.team import Team
 from fastsvm._core.tiles import TileSource
 from fastsvm._errors import overflow_error
-from fastsvm._solve.columns import UsedColumns
 from fastsvm._types import Array, Data, Floats, Indices, is_sparse, sample_rows, to_dense
 
 FLOAT32_ROUNDOFF = 2.0**-24

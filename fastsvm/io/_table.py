@@ -328,6 +328,9 @@ class _Reader:
         texts = self.texts(k, set(labels) if labels is not None and is_text else ())
         if not all(texts) or (getattr(like, "_estimator_type", "") == "outlier_detector" and not self.is_numeric(k)):
             return None
+        is_text = is_text or (
+            hasattr(like, "classes_") and not all(map(looks_numeric, texts))
+        )  # the score then warns of them
         if not (is_text or self.has_commas):
             self.settle_decimal([k], self.decimal if self.decimal == "," else None)
         return np.array(texts, object) if is_text else self.target(k)

@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
+from fastsvm._columns import UsedColumns
 from fastsvm._core.team import Team
-from fastsvm._solve.columns import UsedColumns
 from fastsvm._solve.dual import Problem
 from fastsvm._solve.linear.design import training_design
 from fastsvm._solve.linear.shards import Task
