@@ -26,12 +26,12 @@ from tests.reference import judge
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 KINDS = [SVC, SVR, LinearSVC]
+LOOPBACK = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 3, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(silence_logs=50, **options) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=3, **LOOPBACK) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -88,7 +88,7 @@ def test_any_partitions(kind, sizes, is_sorted):
     ],
 )
 def test_partitions_move_only_from_an_overloaded_worker(sizes, homes, expected):
-    rows = _data._Column([SimpleNamespace(key=k) for k in range(3)], np.cumsum([0, *sizes]))
+    rows = _data.Column([SimpleNamespace(key=k) for k in range(3)], np.cumsum([0, *sizes]))
     assert _data._share_out(rows, dict(enumerate(map(list, homes))), dict.fromkeys("abc", 1)) == expected
 
 
@@ -130,7 +130,7 @@ def test_a_worker_killed_in_mid_fit(kind, client):
 def test_a_loss_at_any_call(monkeypatch):
     X, y = blobs(60, spread=0.3)
     exchange = _fleet.Fleet._exchange
-    for unlucky in range(2, 9):
+    for unlucky in range(3, 10):
 
         def forgetful(fleet, name, after, *rest, unlucky=unlucky):
             return exchange(fleet, name, "another call" if fleet.traffic["round_trips"] == unlucky else after, *rest)

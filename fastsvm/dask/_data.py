@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,23 +15,16 @@ import numpy as np
 from fastsvm._estimators.gamma import Moments
 from fastsvm._estimators.inputs import as_matrix, as_some_weights, as_targets, as_vector, as_weights
 from fastsvm._estimators.labels import distinct_labels, require_trainable
-from fastsvm._extras import optional
 from fastsvm._solve.kernel import median_row
-from fastsvm._solve.spaces import count_rows, take
-from fastsvm._types import Array, Data, Floats, is_sparse, stack_rows
+from fastsvm._solve.spaces import count_rows
+from fastsvm._types import Array, Data, Floats, stack_rows
+from fastsvm.dask._cluster import FILTERS_LOCK, ChangedDataError, Cluster, submitting
 from fastsvm.dask._fleet import Fleet, Holding
+from fastsvm.dask._graph import Partitions, is_collection, share_ancestors
+from fastsvm.dask._order import OrderCheck
 
 UNFAIR_SHARE = 1.25  # a worker that has more than this times its share hands partitions on
-
-
-def is_collection(X: Any) -> bool:
-    return hasattr(type(X), "to_delayed")
-
-
-def whole_rows(X: Any) -> Any:
-    """An array whose chunks span its width."""
-    is_array = hasattr(X, "numblocks")
-    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if is_array and max(X.numblocks[1:], default=1) > 1 else X
+Piece = tuple[Any, int, int, int]  # a partition, its length, and the start and stop of some of its rows
 
 
 def require_matrix(X: Any) -> Any:
@@ -36,56 +33,99 @@ def require_matrix(X: Any) -> Any:
     return X
 
 
-class _Column(NamedTuple):
+class Column(NamedTuple):
     """X, y or the weights: futures of its partitions, and the row at which each starts."""
 
     parts: list[Any]
     bounds: Array
 
-    @classmethod
-    def of(cls, client: Any, values: Any, pieces: int) -> _Column:
-        if hasattr(type(values), "key"):
-            raise TypeError("A Future or a Delayed has no shape. Wrap it with dask.array.from_delayed.")
-        if is_collection(values):
-            parts = client.compute(list(np.ravel(np.array(whole_rows(values).to_delayed(), object))))
-        else:
-            values = (
-                values.tocsr() if is_sparse(values) else values if hasattr(values, "iloc") else np.asanyarray(values)
-            )
-            delayed, shares = optional("dask", "dask").delayed, np.array_split(np.arange(count_rows(values)), pieces)
-            parts = client.compute([delayed(take(values, rows), traverse=False) for rows in shares])
-        return cls(parts, np.cumsum([0, *client.gather(client.map(count_rows, parts, pure=False))]))
-
-    def between(self, start: int, stop: int) -> list[tuple[Any, int, int]]:
+    def between(self, start: int, stop: int) -> list[Piece]:
         lows, highs = (np.clip(edge, self.bounds[:-1], self.bounds[1:]) - self.bounds[:-1] for edge in (start, stop))
-        return [(self.parts[k], int(lows[k]), int(highs[k])) for k in np.flatnonzero(highs > lows)]
+        sizes = np.diff(self.bounds)
+        return [(self.parts[k], int(sizes[k]), int(lows[k]), int(highs[k])) for k in np.flatnonzero(highs > lows)]
 
 
-def distribute(client: Any, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Fleet:
+@contextmanager
+def load(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> Iterator[dict[str, Column]]:
+    """The inputs on the workers, paired row by row. A weight that is one number for all rows is left out.
+
+    After a loss, a new X could stand beside an old y. So whatever was made from them meanwhile is then void.
+    """
     if y is None:
         as_vector(y, 0)
-    client.wait_for_workers(1)
-    threads = client.nthreads()
-    rows = _Column.of(client, require_matrix(X), len(threads))
-    if not rows.bounds[-1]:
+    given = {"X": require_matrix(X), "y": y} | ({"sample_weight": sample_weight} if _is_column(sample_weight) else {})
+    client, pieces, last_loss = cluster.client, len(cluster.require_workers()), cluster.last_loss()
+    with cluster.as_current():
+        inputs = {name: Partitions.of(values, pieces) for name, values in share_ancestors(given).items()}
+    graph = {key: task for each in inputs.values() for key, task in each.graph.items()}
+    check = OrderCheck(inputs, graph)
+    keys = [[each.keys for each in inputs.values()], list(check.keys.values())]
+    with submitting():
+        parts, evidence = client.get(graph, keys, sync=False)
+    counts = [client.map(count_rows, futures, pure=False) for futures in parts]
+    try:
+        lengths, results = cluster.gather([counts, evidence], "the partitions of X and y to be computed")
+        columns = {
+            name: Column(futures, np.cumsum([0, *sizes]))
+            for name, futures, sizes in zip(inputs, parts, lengths, strict=True)
+        }
+        _require_no_loss(cluster, last_loss)
+        _require_same_lengths(columns)
+        check.require_paired(
+            cluster, dict(zip(check.keys, results, strict=True)), dict(zip(inputs, lengths, strict=True))
+        )
+        yield columns
+        _require_no_loss(cluster, last_loss)
+    finally:
+        for futures in (*parts, *evidence, *counts):
+            for future in futures:
+                future.release()
+
+
+def _is_column(sample_weight: Any) -> bool:
+    return not (sample_weight is None or np.isscalar(sample_weight) or getattr(sample_weight, "ndim", 1) == 0)
+
+
+def _require_no_loss(cluster: Cluster, last_loss: float) -> None:
+    if cluster.last_loss() > last_loss:
+        raise ChangedDataError
+
+
+def _require_same_lengths(columns: dict[str, Column]) -> None:
+    if not (rows := columns["X"].bounds[-1]):
         raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
-    if sample_weight is not None and np.isscalar(sample_weight):
-        sample_weight = np.full(rows.bounds[-1], sample_weight)
-    others = [_Column.of(client, values, len(threads)) for values in (y, sample_weight) if values is not None]
-    for name, other in zip(("y", "sample_weight"), others, strict=False):
-        if other.bounds[-1] != rows.bounds[-1]:
-            sizes = f"{rows.bounds[-1]} and {other.bounds[-1]}"
+    for name, column in columns.items():
+        if column.bounds[-1] != rows:
+            sizes = f"{rows} and {column.bounds[-1]}"
             raise ValueError(f"X and {name} have inconsistent numbers of samples: {sizes}. Pass one value per row.")
-    shares, holdings = _share_out(rows, client.who_has(rows.parts), threads), []
-    for address, members in shares.items():
-        spans = [(int(rows.bounds[k]), int(rows.bounds[k + 1])) for k in members]
-        pieces = [[piece for span in spans for piece in column.between(*span)] for column in others]
-        parts, place = [rows.parts[k] for k in members], {"workers": [address], "allow_other_workers": True}
-        holdings.append(client.submit(_hold, n_jobs, spans, parts, *pieces, pure=False, **place))
-    return Fleet(client, holdings, list(shares))
 
 
-def _share_out(rows: _Column, homes: dict[Any, Sequence[str]], threads: dict[str, int]) -> dict[str, list[int]]:
+@contextmanager
+def distribute(cluster: Cluster, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Iterator[Fleet]:
+    client, holdings = cluster.client, list[Any]()
+    try:
+        with load(cluster, X, y, sample_weight) as columns:
+            rows = columns["X"]
+            shares = _share_out(rows, client.who_has(rows.parts), cluster.require_workers())
+            for address, members in shares.items():
+                spans = [(int(rows.bounds[k]), int(rows.bounds[k + 1])) for k in members]
+                pieces = {
+                    name: [piece for span in spans for piece in column.between(*span)]
+                    for name, column in columns.items()
+                }
+                arguments = n_jobs, spans, pieces["X"], pieces["y"], pieces.get("sample_weight", sample_weight)
+                holdings.append(
+                    client.submit(_hold, *arguments, pure=False, workers=[address], allow_other_workers=True)
+                )
+            fleet = Fleet(cluster, holdings, list(shares))
+            cluster.warnings += chain(*fleet.call(attrgetter("warnings"), afresh=True))
+        yield fleet
+    finally:
+        for holding in holdings:  # frees the workers' memory, even if a traceback keeps the fleet
+            holding.release()
+
+
+def _share_out(rows: Column, homes: dict[Any, Sequence[str]], threads: dict[str, int]) -> dict[str, list[int]]:
     """A partition stays where it is, unless its worker would then have an unfair share."""
     sizes, shares = np.diff(rows.bounds), {address: list[int]() for address in threads}
     loads, fair = dict.fromkeys(threads, 0.0), UNFAIR_SHARE * rows.bounds[-1] / sum(threads.values())
@@ -100,17 +140,27 @@ def _share_out(rows: _Column, homes: dict[Any, Sequence[str]], threads: dict[str
 
 
 def _hold(
-    n_jobs: int | None, spans: list[tuple[int, int]], parts: list[Any], y: list[Any], weights: Any = None
+    n_jobs: int | None, spans: list[tuple[int, int]], parts: list[Piece], y: list[Piece], weights: Any
 ) -> Holding:
-    matrices = [as_matrix(part, f"X (from row {start} on)") for part, (start, _) in zip(parts, spans, strict=True)]
+    matrices = [
+        as_matrix(_unchanged(part, size), f"X (from row {start} on)")
+        for (part, size, _, _), (start, _) in zip(parts, spans, strict=True)
+    ]
     X, rows = matrices[0] if len(parts) == 1 else stack_rows(*matrices), np.concatenate([np.arange(*s) for s in spans])
-    return Holding(
-        X, as_vector(_join(y), len(rows)), as_some_weights(weights and _join(weights), len(rows)), rows, n_jobs
-    )
+    with FILTERS_LOCK, warnings.catch_warnings(record=True, action="always") as caught:
+        targets = as_vector(join(y), len(rows))
+        weights = as_some_weights(join(weights) if isinstance(weights, list) else weights, len(rows))
+    return Holding(X, targets, weights, rows, n_jobs, [(str(each.message), each.category) for each in caught])
 
 
-def _join(pieces: list[tuple[Any, int, int]]) -> Array:
-    return np.concatenate([np.asarray(part)[start:stop] for part, start, stop in pieces])
+def join(pieces: list[Piece]) -> Array:
+    return np.concatenate([np.asarray(_unchanged(part, size))[start:stop] for part, size, start, stop in pieces])
+
+
+def _unchanged(part: Any, size: int) -> Any:
+    if count_rows(part) != size:
+        raise ChangedDataError
+    return part
 
 
 class Census(NamedTuple):

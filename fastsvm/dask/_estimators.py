@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from itertools import combinations
 from typing import Any, ClassVar, Self
@@ -17,7 +16,7 @@ from fastsvm._estimators import classifiers, linear, regressors
 from fastsvm._estimators.base import Classifier, Regressor, Scored, defaults_of
 from fastsvm._estimators.exact import class_attributes
 from fastsvm._estimators.gamma import resolve_kernel
-from fastsvm._estimators.inputs import as_costs, as_targets
+from fastsvm._estimators.inputs import as_costs, as_matrix, as_targets
 from fastsvm._estimators.kernel_model import Training, index_type
 from fastsvm._estimators.labels import locate_labels, weigh_classes, weigh_rows
 from fastsvm._estimators.names import describe_names, feature_names, require_same_names
@@ -30,9 +29,11 @@ from fastsvm._solve.linear.watch import Watch
 from fastsvm._solve.progress import Callback, Monitor
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._solve.settings import Settings
-from fastsvm._types import Array, Floats
-from fastsvm.dask._data import Census, distribute, is_collection, require_matrix, take_census, whole_rows
-from fastsvm.dask._fleet import Fleet, cluster
+from fastsvm._types import Array, Floats, to_csr
+from fastsvm.dask._cluster import Cluster, Result, connect, submitting
+from fastsvm.dask._data import Census, distribute, join, load, require_matrix, take_census
+from fastsvm.dask._fleet import Fleet
+from fastsvm.dask._graph import is_collection, is_frame, whole_rows
 from fastsvm.dask._kernel import Formulation, solve_remotely
 from fastsvm.dask._linear import minimise
 
@@ -41,15 +42,22 @@ class DaskModel(Scored):
     _local: ClassVar[Any]
     n_jobs: int | None
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
         if cls.__module__ == __name__:
             cls.__module__ = "fastsvm.dask"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the current Client's cluster, or on a local one. Arguments may also be in memory."""
         model, settings = self._twin(), self._begin(None)
-        with self._fleet(X, y, sample_weight) as fleet:
-            self._train(model, fleet, settings, describe_names(X))
+
+        def train(cluster: Cluster) -> Fleet:
+            with distribute(cluster, X, y, sample_weight, self.n_jobs) as fleet:
+                cluster.warn()
+                self._train(model, fleet, settings, describe_names(X))
+            return fleet
+
+        fleet = self._run(train, X, y, sample_weight)
         own = defaults_of(self._local).keys() | {"_cached"}
         self._adopt({name: value for name, value in vars(model).items() if name not in own})
         self._cached["traffic"] = fleet.traffic
@@ -70,49 +78,64 @@ class DaskModel(Scored):
         return self.to_local()
 
     def _twin(self) -> Any:
-        return self._local(**self.get_params(deep=False))
+        return self._local(**{name: getattr(self, name) for name in defaults_of(self._local) if name in vars(self)})
 
-    @contextmanager
-    def _fleet(self, X: Any, y: Any, sample_weight: Any) -> Iterator[Fleet]:
-        with cluster(self.n_jobs) as client:
-            fleet = distribute(client, X, y, sample_weight, self.n_jobs)
-            try:
-                yield fleet
-            finally:
-                fleet.holdings.clear()  # frees the workers' memory, even if a traceback keeps the fleet
+    def _run(self, job: Callable[[Cluster], Result], *inputs: Any) -> Result:
+        with connect(self.n_jobs, list(filter(is_collection, inputs))) as cluster:
+            return cluster.run(job)
 
     def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
         raise NotImplementedError
 
     def _map(self, method: str, X: Any) -> Any:
-        model = self.to_local()
         if not is_collection(X):
-            return getattr(model, method)(X)
-        require_same_names(type(self).__name__, vars(model).pop("feature_names_in_", None), feature_names(X))
-        X = whole_rows(require_matrix(X if hasattr(X, "numblocks") else X.to_dask_array()))
-        model.n_jobs = self.n_jobs or 1
-        empty = getattr(model, method)(np.zeros((1, X.shape[1])))[:0]  # also checks the width
+            return getattr(self.to_local(), method)(X)
+        model, width = self._for_partitions(X), len(X.columns) if is_frame(require_matrix(X)) else X.shape[1]
+        empty = _apply(
+            np.zeros((0, model.n_features_in_ if math.isnan(width) else width)), model, method
+        )  # also checks the width
         shared, axes = optional("dask", "dask").delayed(model, pure=False, traverse=False), "ij"[: empty.ndim]
+        if is_frame(X):
+            return X.map_partitions(_apply, shared, method, meta=empty, enforce_metadata=False)
         return optional("dask.array", "dask").blockwise(
-            *(_apply, axes, X, "ik", shared, None, method, None),
+            *(_apply, axes, whole_rows(X), "ik", shared, None, method, None),
             new_axes=dict(zip(axes[1:], empty.shape[1:], strict=True)),
             concatenate=True,
             meta=empty,
         )
 
+    def _for_partitions(self, X: Any) -> Any:
+        """The model that a task predicts with. The columns' names are checked here, once."""
+        model = self.to_local()
+        require_same_names(type(self).__name__, vars(model).pop("feature_names_in_", None), feature_names(X))
+        model.n_jobs, model.callback = self.n_jobs or 1, None
+        return model
+
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Any, Any]:
-        return _in_memory(self.predict(X)), _in_memory(y), _in_memory(sample_weight)
+        if not any(map(is_collection, (X, y, sample_weight))):
+            return self.predict(X), y, sample_weight
+        model = self._for_partitions(X)
+
+        def collect(cluster: Cluster) -> tuple[Array, Any, Any]:
+            with load(cluster, X, y, sample_weight) as columns:
+                cluster.warn()
+                with submitting():
+                    shared = cluster.client.compute(optional("dask", "dask").delayed(model, pure=False, traverse=False))
+                predicted = cluster.client.map(_apply, columns["X"].parts, model=shared, method="predict", pure=False)
+                columns["X"] = columns["X"]._replace(parts=predicted)
+                pieces = {name: column.between(0, column.bounds[-1]) for name, column in columns.items()}
+                values = {name: join(each) for name, each in cluster.gather(pieces, "the predictions").items()}
+            return values["X"], values["y"], values.get("sample_weight", sample_weight)
+
+        return self._run(collect, X, y, sample_weight)
 
     def _check_model(self, fields: Any) -> None:
         self.to_local()._check_model(fields)
 
 
-def _in_memory(values: Any) -> Any:
-    return values.compute() if is_collection(values) else values
-
-
 def _apply(X: Any, model: Any, method: str) -> Array:
-    return np.asarray(getattr(model, method)(X if X.shape[0] else np.zeros((1, X.shape[1])))[: X.shape[0]])
+    """For a partition with no rows, one of zeros gives the result's type and shape."""
+    return np.asarray(getattr(model, method)(as_matrix(X) if X.shape[0] else to_csr((1, X.shape[1])))[: X.shape[0]])
 
 
 class DaskClassifier(DaskModel, Classifier):

@@ -2,26 +2,24 @@
 
 A shard is the result of an ordinary task, which later tasks change in place. If its worker is lost,
 Dask makes it again from the data, without that state. Each call names the call that it follows, so a
-shard that has missed one says so, and never answers from a stale state.
+shard that has missed one says so, and never answers from a stale state. Each call also names the hash
+of the shard's data, because data that is computed again may have other rows, or another order.
 """
 
 from __future__ import annotations
 
 import pickle
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from fastsvm._config import thread_count
 from fastsvm._core.team import Team
 from fastsvm._extras import optional
-from fastsvm._types import Array, Data, Floats, Indices
-
-MOST_LOSSES = 10  # in a row, with no progress between them
-Result = TypeVar("Result")
+from fastsvm._types import Array, Data, Floats, Indices, is_sparse
+from fastsvm.dask._cluster import MOST_LOSSES, Caught, ChangedDataError, Cluster, Result, submitting
 
 
 class LostShardError(Exception):
@@ -37,44 +35,35 @@ class Holding:
     weights: Floats
     rows: Indices  # their numbers in the whole data
     n_jobs: int | None
+    warnings: list[Caught]  # from checking the data
+    token: str = ""
 
     def __post_init__(self) -> None:
+        self.token = self.token or optional("dask.base", "dask").tokenize(*self._arrays())
         self.last_call: str | None = None
         self.state: Any = None
+        self.lock = threading.Lock()  # a call that the driver gave up on may still be running
         self.team = Team(thread_count(self.n_jobs or optional("distributed", "dask").get_worker().state.nthreads))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Dask may move or spill it. Only the data goes along."""
-        return Holding, (self.X, self.y, self.weights, self.rows, self.team.size)
+        return Holding, (self.X, self.y, self.weights, self.rows, self.team.size, self.warnings, self.token)
 
     def __sizeof__(self) -> int:
-        return int(self.X.size * self.X.dtype.itemsize)
+        return sum(array.nbytes for array in self._arrays())
 
-
-@contextmanager
-def cluster(n_jobs: int | None) -> Iterator[Any]:
-    """The current Client, or else one of our own. That one runs in this process, so a script needs no main guard."""
-    distributed = optional("distributed", "dask")
-    try:
-        client = distributed.get_client()
-    except ValueError:
-        client = None
-    if client is not None:
-        yield client
-        return
-    options = {"n_workers": 1, "threads_per_worker": thread_count(n_jobs), "memory_limit": 0}
-    with (
-        distributed.LocalCluster(processes=False, dashboard_address="127.0.0.1:0", **options) as own,
-        distributed.Client(own) as client,
-    ):
-        yield client
+    def _arrays(self) -> list[Array]:
+        matrix = [self.X.data, self.X.indices, self.X.indptr] if is_sparse(self.X) else [self.X]
+        return [*matrix, self.y, self.weights]
 
 
 class Fleet:
-    def __init__(self, client: Any, holdings: list[Any], addresses: list[str]) -> None:
-        self.client, self.holdings, self.addresses = client, holdings, addresses
+    def __init__(self, cluster: Cluster, holdings: list[Any], addresses: Sequence[str]) -> None:
+        self.cluster, self.holdings, self.addresses = cluster, holdings, addresses
         self.last_call: str | None = None
-        self.traffic = {"shards": len(holdings), "round_trips": 0, "bytes_out": 0, "bytes_back": 0, "losses": 0}
+        self.tokens: Sequence[str | None] = [None] * len(holdings)
+        self.traffic = {"shards": len(holdings), "round_trips": 0, "bytes_out": 0, "bytes_back": 0}
+        self.traffic["losses"] = cluster.restarts
 
     def call(
         self, function: Callable[..., Result], *shared: Any, each: Sequence[Any] | None = None, afresh: bool = False
@@ -107,31 +96,46 @@ class Fleet:
         )
 
     def _exchange(self, name: str, after: str | None, message: Any, notes: list[bytes]) -> list[Any]:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
+        """A call that needs a shard's state is tied to its worker, or else an idle worker could steal it."""
+        client, is_tied = self.cluster.client, after is not None
+        with submitting():
             if len(notes) > 2:  # it crosses the driver's link once, and the workers pass it on
-                message = self.client.submit(bytes, message, key=f"fastsvm-message-{name}")
+                message = client.submit(bytes, message, key=f"fastsvm-message-{name}")
             futures = [
-                self.client.submit(
+                client.submit(
                     _serve,
-                    *(holding, name, after, message, note),
+                    *(holding, self.tokens[k], name, after, message, note),
                     key=f"fastsvm-call-{name}-{k}",
                     workers=[address],
-                    allow_other_workers=True,
+                    allow_other_workers=not is_tied,
                 )
                 for k, (holding, address, note) in enumerate(zip(self.holdings, self.addresses, notes, strict=True))
             ]
-        addresses, replies = zip(*self.client.gather(futures), strict=True)
-        self.addresses = list(addresses)
+
+        def require_workers() -> None:
+            if is_tied and not client.nthreads().keys() >= set(self.addresses):
+                raise LostShardError
+
+        try:
+            answers = self.cluster.gather(futures, "the workers to take a step of the fit", require_workers)
+        finally:
+            for future in futures:
+                future.release()
+        self.addresses, self.tokens, replies = zip(*answers, strict=True)
         return list(replies)
 
 
-def _serve(holding: Holding, name: str, after: str | None, message: bytes, note: bytes) -> tuple[str, bytes | None]:
-    address = optional("distributed", "dask").get_worker().address
-    if after is not None and holding.last_call != after:
-        return address, None
-    (function, shared), holding.last_call = pickle.loads(message), None
-    with holding.team:
-        reply = pickle.dumps(function(holding, *shared, *pickle.loads(note)), pickle.HIGHEST_PROTOCOL)
-    holding.last_call = name
-    return address, reply
+def _serve(
+    holding: Holding, token: str | None, name: str, after: str | None, message: bytes, note: bytes
+) -> tuple[str, str, bytes | None]:
+    if token not in (None, holding.token):
+        raise ChangedDataError
+    sender = optional("distributed", "dask").get_worker().address, holding.token
+    with holding.lock:
+        if after is not None and holding.last_call != after:
+            return *sender, None
+        (function, shared), holding.last_call = pickle.loads(message), None
+        with holding.team:
+            reply = pickle.dumps(function(holding, *shared, *pickle.loads(note)), pickle.HIGHEST_PROTOCOL)
+        holding.last_call = name
+    return *sender, reply

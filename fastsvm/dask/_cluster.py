@@ -1,0 +1,173 @@
+"""Finding the cluster, and waiting for it."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import logging
+import re
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, TypeVar
+
+import fastsvm
+from fastsvm._config import thread_count
+from fastsvm._errors import warn
+from fastsvm._extras import optional
+
+MOST_LOSSES = 10
+PATIENCE, POLL = 10.0, 0.25  # seconds
+# The warning filters and Dask's configuration belong to the process, in which several fits may run at once.
+FILTERS_LOCK, CONFIG_LOCK = threading.Lock(), threading.Lock()
+Result = TypeVar("Result")
+Caught = tuple[str, type[Warning]]
+
+
+class ChangedDataError(Exception):
+    """Dask computed lost data again, and its rows may not be the same ones, or in the same order."""
+
+
+class Cluster:
+    """A Client, for the length of one fit or score."""
+
+    def __init__(self, client: Any) -> None:
+        self.client, self.patience, self.restarts = client, PATIENCE, 0
+        self.warnings, self.warned = list[Caught](), set[str]()
+
+    def run(self, job: Callable[[Cluster], Result]) -> Result:
+        """`job`, from the beginning whenever the data has changed under it."""
+        for self.restarts in range(MOST_LOSSES):
+            with suppress(ChangedDataError):
+                return job(self)
+        raise RuntimeError(
+            "The cluster keeps losing data, so the work cannot go on. Its workers may be short of memory: "
+            "add some, or raise their memory_limit."
+        )
+
+    def gather(self, futures: Any, what: str, check: Callable[[], None] = lambda: None) -> Any:
+        """Their results. `check` is called now and then, and ends the wait by raising."""
+        return self._wait(self.client.gather(futures, asynchronous=True), what, check)
+
+    def _wait(self, coroutine: Any, what: str, check: Callable[[], None] = lambda: None) -> Any:
+        began, result = time.monotonic(), asyncio.run_coroutine_threadsafe(coroutine, self.client.loop.asyncio_loop)
+        try:
+            while not concurrent.futures.wait([result], POLL).done:
+                _require_open(self.client)
+                check()
+                if (waited := time.monotonic() - began) > self.patience:
+                    self.patience = 2 * waited
+                    message = "fastsvm has waited %.0f s for %s. The cluster has %d worker(s)."
+                    logging.getLogger("fastsvm").warning(message, waited, what, len(self.client.nthreads()))
+            return result.result()
+        finally:
+            result.cancel()
+
+    def require_workers(self) -> dict[str, int]:
+        """Each worker's threads, once there is a worker. Each must have this version of fastsvm."""
+
+        def version() -> str:  # a nested function travels by value, so it runs where fastsvm is missing
+            try:
+                return f"fastsvm {__import__('fastsvm').__version__}"
+            except ImportError:
+                return "no fastsvm"
+
+        while not (threads := self.client.nthreads()):  # an adaptive cluster grows only when it has a task
+            self.gather(self.client.submit(int, pure=False), "a worker to join")
+        versions = self._wait(self.client.run(version, on_error="ignore", asynchronous=True), "the workers to answer")
+        for address, found in versions.items():
+            if found != f"fastsvm {fastsvm.__version__}":
+                raise RuntimeError(
+                    f"The worker at {address} has {found}, and this process has fastsvm {fastsvm.__version__}. "
+                    "Install that version on the scheduler and on every worker."
+                )
+        return dict(threads)
+
+    def last_loss(self) -> float:
+        """When a worker last left with results that are still needed, by the scheduler's clock."""
+        events = self.client.get_events("all")
+        return max((when for when, event in events if event.get("lost-computed-tasks")), default=0.0)
+
+    def warn(self) -> None:
+        """Give the warnings about the data, each once. Those that differ only in their figures are one."""
+        for message, kind in self.warnings:
+            if (gist := re.sub(r"[-\d.,]+", "", message)) not in self.warned:
+                self.warned.add(gist)
+                warn(message, kind)
+
+    @contextmanager
+    def as_current(self) -> Iterator[None]:
+        """Dask chooses a kind of shuffle by the current Client, and computes a sort's divisions on it."""
+        with ExitStack() as stack:
+            if _default_client() is not self.client:
+                stack.enter_context(CONFIG_LOCK)
+                stack.enter_context(self.client.as_current())
+            yield
+
+
+@contextmanager
+def submitting() -> Iterator[None]:
+    with FILTERS_LOCK, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
+
+
+@contextmanager
+def connect(n_jobs: int | None, collections: list[Any]) -> Iterator[Cluster]:
+    """The cluster that runs this task, or holds the data, or is the current one. Failing those, one of our own."""
+    distributed = optional("distributed", "dask")
+    with ExitStack() as stack:
+        if _is_in_task():
+            client = stack.enter_context(distributed.worker_client())  # gives this task's thread back meanwhile
+        else:
+            client = _chosen_client(collections) or stack.enter_context(_own_client(n_jobs))
+        _require_open(client)
+        if client.asynchronous:
+            raise RuntimeError(
+                "fastsvm.dask blocks while it works, so it cannot run in the event loop of an asynchronous Client. "
+                "Use `await asyncio.to_thread(model.fit, X, y)`, or a Client with asynchronous=False."
+            )
+        yield Cluster(client)
+
+
+def _is_in_task() -> bool:
+    with suppress(ValueError):
+        return optional("distributed", "dask").get_worker() is not None
+    return False
+
+
+def _default_client() -> Any:
+    with suppress(ValueError):
+        return optional("distributed", "dask").get_client()
+
+
+def _chosen_client(collections: list[Any]) -> Any:
+    distributed = optional("distributed", "dask")
+    # A frame's graph is costly to build, and only its leaves can hold futures.
+    leaves = [node for each in collections if hasattr(type(each), "expr") for node in each.expr.walk()]
+    graphs = [leaf.__dask_graph__() for leaf in leaves if type(leaf).__name__ == "FromGraph"]
+    futures = distributed.futures_of([*graphs, *(each for each in collections if not hasattr(type(each), "expr"))])
+    choices = [*(future.client for future in futures), optional("dask", "dask").config.get("scheduler", None)]
+    return next((choice for choice in choices if isinstance(choice, distributed.Client)), None) or _default_client()
+
+
+@contextmanager
+def _own_client(n_jobs: int | None) -> Iterator[Any]:
+    """It runs in this process, so a script needs no main guard. It is not the default, so no other thread takes it."""
+    distributed = optional("distributed", "dask")
+    options = {"n_workers": 1, "threads_per_worker": thread_count(n_jobs), "memory_limit": 0}
+    loopback = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
+    with (
+        distributed.LocalCluster(processes=False, **options, **loopback) as own,
+        distributed.Client(own, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def _require_open(client: Any) -> None:
+    if client.status in ("closing", "closed"):
+        raise RuntimeError(
+            "The Dask Client is closed, or has lost its scheduler. Start another, and persist the data again if it was."
+        )

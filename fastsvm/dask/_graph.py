@@ -1,0 +1,122 @@
+"""One task graph for X, y and the weights, in which whatever they have in common is computed once.
+
+Dask optimises each collection alone. Two columns of one frame then get a shuffle or a random draw each,
+and their rows need not come out in the same order.
+"""
+
+from __future__ import annotations
+
+from collections import UserDict, defaultdict
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import numpy as np
+
+from fastsvm._extras import optional
+from fastsvm._solve.spaces import count_rows, take
+from fastsvm._types import is_sparse
+
+Graph = dict[Any, Any]
+
+
+def is_collection(X: Any) -> bool:
+    return hasattr(type(X), "to_delayed")
+
+
+def is_frame(X: Any) -> bool:
+    """A Dask DataFrame, Series or Index."""
+    return is_collection(X) and hasattr(type(X), "expr") and not hasattr(type(X), "numblocks")
+
+
+def whole_rows(X: Any) -> Any:
+    """An array whose chunks span its width."""
+    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if max(X.numblocks[1:], default=1) > 1 else X
+
+
+class Partitions(NamedTuple):
+    """Of X, y or the weights."""
+
+    graph: Graph
+    keys: list[Any]
+    is_array: bool = False  # a Dask array
+
+    @classmethod
+    def of(cls, values: Any, pieces: int) -> Partitions:
+        """Values in memory are cut into `pieces`."""
+        if is_collection(values):
+            values = values.optimize(fuse=False) if is_frame(values) else whole_rows(values)
+            keys = list(optional("dask.core", "dask").flatten(values.__dask_keys__()))
+            graph, _ = optional("dask.optimization", "dask").cull(_unfused(dict(values.__dask_graph__())), keys)
+            return cls(graph, keys, not is_frame(values))
+        if hasattr(type(values), "key"):
+            raise TypeError("A Future or a Delayed has no shape. Wrap it with dask.array.from_delayed.")
+        values = values.tocsr() if is_sparse(values) else values if hasattr(values, "iloc") else np.asanyarray(values)
+        name, shares = f"fastsvm-rows-{uuid4().hex}", np.array_split(np.arange(count_rows(values)), pieces)
+        graph = {(name, k): take(values, rows) for k, rows in enumerate(shares)}
+        return cls(graph, list(graph))
+
+
+def _unfused(graph: Graph) -> Graph:
+    """An array from a frame is already optimised. Inside its fused tasks are the steps that it shares with others."""
+    plain = {}
+    for key, task in graph.items():
+        if getattr(getattr(task, "func", None), "__name__", "") == "_execute_subgraph":
+            steps, last = task.args[:2]
+            plain |= {key: optional("dask.task_spec", "dask").Alias(key, last)} | _unfused(steps)
+        else:
+            plain[key] = task
+    return plain
+
+
+def share_ancestors(inputs: dict[str, Any]) -> dict[str, Any]:
+    """The same inputs, with each frame that several come from closed to the optimiser."""
+    roots = {name: values.expr for name, values in inputs.items() if is_frame(values)}
+    closed = set[str]()
+    while forks := [fork for fork in _forks(list(roots.values())) if fork[0]._name not in closed]:
+        node, readers = min(forks, key=lambda fork: len(list(fork[0].walk())))  # ancestors first
+        opaque = _closed(_narrowed(node, readers))
+        closed.add(opaque._name)
+        roots = {name: root.substitute(node, opaque) for name, root in roots.items()}
+    return inputs | {name: _frame(root) for name, root in roots.items()}
+
+
+def _forks(roots: list[Any]) -> list[tuple[Any, list[Any]]]:
+    """The expressions at which the roots part ways, each with those that read it. None reads a root."""
+    nodes, users, readers = {}, defaultdict[str, int](int), defaultdict[str, list[Any]](list)
+    for root in roots:
+        readers[root._name].append(None)
+        for node in root.walk():
+            nodes[node._name] = node
+            users[node._name] += 1
+            for source in node.dependencies():
+                readers[source._name].append(node)
+    return [
+        (node, readers[name])
+        for name, node in nodes.items()
+        if node.ndim and any((1 if reader is None else users[reader._name]) < users[name] for reader in readers[name])
+    ]
+
+
+def _narrowed(node: Any, readers: list[Any]) -> Any:
+    """Without the columns that nothing reads, so that they are neither loaded nor shuffled."""
+    selects_columns = all(type(reader).__name__ == "Projection" for reader in readers)
+    if not (selects_columns and node.ndim == 2 and node._meta.columns.nlevels == 1 and node._meta.columns.is_unique):
+        return node
+    return node[[name for name in node.columns if any(name in reader.columns for reader in readers)]]
+
+
+def _closed(node: Any) -> Any:
+    """Not by `optimize`, which joins a Parquet file's partitions, and so would change what `partitions[0]` means."""
+    node = node.simplify().lower_completely()
+    parts = _Tasks(node.__dask_graph__()), node._meta, node.divisions, node.__dask_keys__()
+    return optional("dask.dataframe", "dask").from_graph(*parts, f"fastsvm-frame-{uuid4().hex}").expr
+
+
+def _frame(node: Any) -> Any:
+    return optional("dask.dataframe", "dask").dask_expr.new_collection(node)
+
+
+class _Tasks(UserDict[Any, Any]):
+    def __dask_tokenize__(self) -> str:
+        """Spares Dask from hashing the data. The frame's name is unique already."""
+        return "tasks"
