@@ -158,6 +158,25 @@ def test_frames_lazy_prediction_and_saving(tmp_path):
         model.predict(frame[list("cba")])
 
 
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_wide_sparse_rows_cost_only_their_columns_in_use(kernel):
+    X, y = blobs(90, 4)
+    X[:30, 1], columns = 0, np.array([5, 70, 9000, 2**20 - 1])
+    narrow = sparse.csr_array(X)
+    wide = sparse.csr_array((narrow.data, columns[narrow.indices], narrow.indptr), shape=(90, 2**20))
+    model, local = make(SVC, kernel=kernel, gamma=0.3).fit(wide, y), fastsvm.SVC(kernel=kernel, gamma=0.3).fit(X, y)
+    np.testing.assert_allclose(model.decision_function(wide), local.decision_function(X), atol=0.01)
+    assert (model.support_vectors_ != wide[model.support_]).nnz == 0
+    assert model._cached["traffic"]["bytes_out"] + model._cached["traffic"]["bytes_back"] < 2**20
+
+
+def test_a_linear_model_set_by_hand():
+    model = LinearSVC()
+    model.coef_, model.intercept_ = np.array([[1.0, -1]]), np.zeros(1)
+    model.classes_ = np.array(["no", "yes"])
+    assert model.predict(da.eye(2, chunks=1)).compute().tolist() == ["yes", "no"]
+
+
 def test_degenerate_problems():
     X, y = task(SVR, 90)
     assert SVR(epsilon=99).fit(da.from_array(X, (30, 2)), y).predict(da.from_array(X, (30, 2))).compute().std() < 1e-12

@@ -17,7 +17,7 @@ from fastsvm._estimators.inputs import as_matrix, as_some_weights, as_targets, a
 from fastsvm._estimators.labels import distinct_labels, require_trainable
 from fastsvm._solve.kernel import median_row
 from fastsvm._solve.spaces import count_rows
-from fastsvm._types import Array, Data, Floats, stack_rows
+from fastsvm._types import Array, Data, Floats, Indices, is_sparse, stack_rows, to_csr
 from fastsvm.dask._cluster import FILTERS_LOCK, ChangedDataError, Cluster, submitting
 from fastsvm.dask._fleet import Fleet, Holding
 from fastsvm.dask._graph import Partitions, is_collection, share_ancestors
@@ -167,7 +167,8 @@ class Census(NamedTuple):
     """What the driver must know of the data."""
 
     moments: Moments
-    centre: Floats
+    columns: Indices  # those that a kernel fit works in: of wide sparse data, only the ones in use
+    centre: Floats  # in those columns
     sample: Data  # one row
     classes: Array  # for a regression, a typical target
     counts: Floats  # of each class's rows
@@ -175,7 +176,7 @@ class Census(NamedTuple):
 
 
 def take_census(fleet: Fleet, is_classifier: bool, most_classes: float = np.inf) -> Census:
-    moments, centres, samples, classes, counts, totals = zip(
+    moments, own_columns, own_centres, samples, classes, counts, totals = zip(
         *fleet.call(_count, is_classifier, afresh=True), strict=True
     )
     if len({part.features for part in moments}) > 1:
@@ -188,7 +189,11 @@ def take_census(fleet: Fleet, is_classifier: bool, most_classes: float = np.inf)
     else:
         names, places = np.median(classes, axis=0), np.zeros(len(classes), np.intp)
     sums = (np.asarray(np.bincount(places, np.concatenate(parts)), np.float64) for parts in (counts, totals))
-    return Census(whole, median_row(np.array(centres)), samples[0], names, *sums)
+    columns = np.unique(np.concatenate(own_columns))
+    centres = np.zeros((len(moments), len(columns)))
+    for centre, own, values in zip(centres, own_columns, own_centres, strict=True):
+        centre[np.searchsorted(columns, own)] = values
+    return Census(whole, columns, median_row(centres), samples[0], names, *sums)
 
 
 def _count(holding: Holding, is_classifier: bool) -> Census:
@@ -198,4 +203,16 @@ def _count(holding: Holding, is_classifier: bool) -> Census:
     else:
         classes, labels = np.median(as_targets(y, len(y)), keepdims=True), np.zeros(len(y), np.intp)
     sums = (np.asarray(np.bincount(labels, weights), np.float64) for weights in (None, holding.weights))
-    return Census(Moments.of(X), median_row(X), X[:1].copy(), classes, *sums)
+    columns = np.union1d(X.indices, [0]) if is_sparse(X) and X.shape[1] > X.nnz else np.arange(X.shape[1])
+    return Census(Moments.of(X), columns, median_row(narrowed(X, columns)), X[:1].copy(), classes, *sums)
+
+
+def narrowed(X: Data, columns: Indices) -> Data:
+    """`columns` has all of those in which X has a value."""
+    if len(columns) == X.shape[1]:
+        return X
+    return to_csr((X.data, np.searchsorted(columns, X.indices), X.indptr), shape=(X.shape[0], len(columns)))
+
+
+def widened(X: Data, columns: Indices, width: int) -> Data:
+    return X if len(columns) == width else to_csr((X.data, columns[X.indices], X.indptr), shape=(X.shape[0], width))

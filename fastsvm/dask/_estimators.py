@@ -31,7 +31,7 @@ from fastsvm._solve.report import warn_unless_converged
 from fastsvm._solve.settings import Settings
 from fastsvm._types import Array, Floats, to_csr
 from fastsvm.dask._cluster import Cluster, Result, connect, submitting
-from fastsvm.dask._data import Census, distribute, join, load, require_matrix, take_census
+from fastsvm.dask._data import Census, distribute, join, load, require_matrix, take_census, widened
 from fastsvm.dask._fleet import Fleet
 from fastsvm.dask._graph import is_collection, is_frame, whole_rows
 from fastsvm.dask._kernel import Formulation, solve_remotely
@@ -67,7 +67,8 @@ class DaskModel(Scored):
         """The same model as the local estimator of this name, which needs no Dask. They share their arrays."""
         self._require_fitted()
         model = self._twin()
-        model._adopt({name: value for name, value in vars(self).items() if name not in defaults_of(type(self))})
+        fitted = {name: value for name, value in vars(self).items() if name not in defaults_of(type(self))}
+        vars(model).update(fitted, _cached={})
         return model
 
     def predict(self, X: Any) -> Any:
@@ -178,6 +179,9 @@ class DaskKernelModel(DaskModel):
         training.fitted.update(n_features_in_=census.moments.features, shape_fit_=census.moments[:2])
         model._conclude(training._replace(X=support.X), embedding, solutions)
         model.support_ = support.rows[model.support_].astype(index_type(training.rows))
+        model.support_vectors_ = widened(model.support_vectors_, census.columns, census.moments.features)
+        if model._basis is not None:
+            model._basis = widened(model._basis, census.columns, census.moments.features)
         warn_unless_converged(model.report_, training.settings.tol)
 
 
@@ -296,6 +300,11 @@ class LinearSVC(DaskClassifier):
         callback: Callback | None = None,
     ) -> None:
         self._keep_parameters(locals())
+
+    @property
+    def _is_fitted(self) -> bool:  # type: ignore[override]
+        """Setting `coef_` and its companions by hand makes a model."""
+        return vars(self).get("coef_") is not None
 
     def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
         census, (bias, is_free) = take_census(fleet, True), model._constant()

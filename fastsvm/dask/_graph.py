@@ -58,11 +58,11 @@ class Partitions(NamedTuple):
 
 def _unfused(graph: Graph) -> Graph:
     """An array from a frame is already optimised. Inside its fused tasks are the steps that it shares with others."""
-    plain = {}
+    plain: Graph = {}
     for key, task in graph.items():
         if getattr(getattr(task, "func", None), "__name__", "") == "_execute_subgraph":
             steps, last = task.args[:2]
-            plain |= {key: optional("dask.task_spec", "dask").Alias(key, last)} | _unfused(steps)
+            plain |= {key: last} | _unfused(steps)
         else:
             plain[key] = task
     return plain

@@ -24,7 +24,7 @@ from fastsvm._solve.schedule import make_solver
 from fastsvm._solve.settings import Settings
 from fastsvm._solve.solution import Solution, conclude
 from fastsvm._types import Array, Data, Floats, Indices, stack_rows
-from fastsvm.dask._data import Census
+from fastsvm.dask._data import Census, narrowed
 from fastsvm.dask._fleet import Fleet, Holding
 
 SMALLEST_LEVEL, LARGEST_LEVEL, SMALLEST_OFFER = 16384, 65536, 64
@@ -77,16 +77,16 @@ class Standing(NamedTuple):
 def solve_remotely(
     fleet: Fleet, census: Census, kernel: Kernel, formulations: Sequence[Formulation], kind: Problem, settings: Settings
 ) -> tuple[list[Solution], Terms, Embedding]:
-    """Also every support vector, and an embedding with the kernel and the centre. Rows are numbered as in the data."""
+    """Also every support vector, and an embedding with the kernel and the centre. Both are in the census's columns."""
     solutions, supports = list[Solution](), list[Terms]()
     with (
         Team(settings.threads) as team,
         Monitor(len(formulations), settings.tol, settings.callback, settings.verbose) as monitor,
     ):
-        embedding = Embedding(kernel, census.sample, team, centre=census.centre)
+        embedding = Embedding(kernel, narrowed(census.sample, census.columns), team, centre=census.centre)
         cache, solver = RowCache(embedding.source(team), settings.cache_bytes), None
         for index, formulation in enumerate(formulations):
-            shards = Shards(fleet, (kernel, census.centre, formulation), cache, team)
+            shards = Shards(fleet, (kernel, census.centre, census.columns, formulation), cache, team)
             solver = solver or make_solver(cache, shards.needs_float64, settings)
             result = solver.solve(RemoteShard(shards, sum(shards.sizes)), monitor.observer(index), **kind.kind)
             variables = np.zeros(len(shards.support.rows), VARIABLE)
@@ -108,7 +108,9 @@ class Shards:
 
     standing: Standing
 
-    def __init__(self, fleet: Fleet, problem: tuple[Kernel, Floats, Formulation], cache: RowCache, team: Team) -> None:
+    def __init__(
+        self, fleet: Fleet, problem: tuple[Kernel, Floats, Indices, Formulation], cache: RowCache, team: Team
+    ) -> None:
         self.fleet, self.problem, self.cache, self.team = fleet, problem, cache, team
         self.alphas = [dict[int, float]() for _ in fleet.holdings]
         self.evaluations = 0
@@ -129,7 +131,7 @@ class Shards:
         for part, first in zip(parts, np.cumsum([0, *(X.shape[0] for X in matrices)]), strict=False):
             part["row"] += first
         self.level, self.X = np.concatenate(parts), stack_rows(*matrices)
-        self.before, (kernel, centre, _) = self.level["value"].copy(), self.problem
+        self.before, (kernel, centre, *_) = self.level["value"].copy(), self.problem
         self.cache.point_at(Embedding(kernel, self.X, self.team, centre=centre).kept(self.team).source(self.team))
         return self.level
 
@@ -190,12 +192,15 @@ class Shards:
 
 
 def _pose(
-    holding: Holding, kernel: Kernel, centre: Floats, formulation: Formulation, alphas: Any
+    holding: Holding, kernel: Kernel, centre: Floats, columns: Indices, formulation: Formulation, alphas: Any
 ) -> tuple[int, bool, Terms]:
-    embedding = holding.state.embedding if holding.state else Embedding(kernel, holding.X, holding.team, centre=centre)
+    X = holding.state.X if holding.state else narrowed(holding.X, columns)
+    embedding = holding.state.embedding if holding.state else Embedding(kernel, X, holding.team, centre=centre)
     variables = formulation(holding.y, holding.weights).variables()
     variables["gradient"], variables["value"][alphas[0]] = variables["linear"], alphas[1]
-    holding.state = part = _Part(embedding if holding.state else embedding.kept(holding.team), variables, holding.team)
+    holding.state = part = _Part(
+        X, embedding if holding.state else embedding.kept(holding.team), variables, holding.team
+    )
     return len(variables), embedding.needs_float64, part.support(holding)
 
 
@@ -206,15 +211,15 @@ def _on_part(holding: Holding, method: Callable[..., Any], *arguments: Any) -> A
 class _Part:
     """A worker's side. The methods that change the gradient return the standing."""
 
-    def __init__(self, embedding: Embedding, variables: Array, team: Team) -> None:
-        self.embedding, self.variables = embedding, variables
+    def __init__(self, X: Data, embedding: Embedding, variables: Array, team: Team) -> None:
+        self.X, self.embedding, self.variables = X, embedding, variables
         self.outpost = Outpost(embedding.tiles(team), variables, LARGEST_LEVEL)
 
     def offer(self, holding: Holding, extremes: Any, free_share: float, quota: int) -> tuple[Indices, Array, Data]:
         places = np.flatnonzero(self.outpost.offer(extremes, quota, free_share))
         offered = self.variables[places]
         rows, offered["row"] = np.unique(offered["row"], return_inverse=True)
-        return places, offered, holding.X[rows]
+        return places, offered, self.X[rows]
 
     def update(self, holding: Holding, X: Data, weights: Floats, precise: bool, own: Any) -> Any:
         self.variables["value"][own[0]] = own[1]
@@ -229,10 +234,10 @@ class _Part:
 
     def support(self, holding: Holding) -> Terms:
         rows, weights = by_row(self.variables)
-        return Terms(holding.X[rows], weights, holding.rows[rows], holding.y[rows])
+        return Terms(self.X[rows], weights, holding.rows[rows], holding.y[rows])
 
     def refresh(self, holding: Holding, X: Data, weights: Floats, sure: Any, tol: float) -> tuple[float, Any]:
-        bridge = Bridge(X if len(weights) else holding.X[:1], self.embedding, holding.team)
+        bridge = Bridge(X if len(weights) else self.X[:1], self.embedding, holding.team)
         return self.outpost.refresh(bridge.source(holding.team), weights, sure, tol), self.outpost.standing()
 
     def summarise(self, holding: Holding, offset: float) -> dict[str, Any]:

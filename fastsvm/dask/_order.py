@@ -106,7 +106,7 @@ class History(NamedTuple):
     """What decided the order of an input's rows."""
 
     lengths: list[int]  # of its partitions
-    index: Fingerprint | None
+    labels: Fingerprint | None  # of its index
     steps: dict[str, dict[Any, Fingerprint]]  # those that reorder rows as it is computed, and their results
     shuffles: dict[str, int]  # the partitions of each, also of those that ran before it was persisted
 
@@ -167,12 +167,12 @@ class OrderCheck:
 
 def _is_unproven(name: str, a: History, b: History) -> bool:
     """Does a shuffle reorder rows with nothing to compare it to? Evidence against the pairing is an error."""
-    if a.index and b.index and a.index[:2] == b.index[:2]:
-        if a.index.order != b.index.order:
+    if a.labels and b.labels and a.labels[:2] == b.labels[:2]:
+        if a.labels.order != b.labels.order:
             raise ValueError(
                 f"X and {name} have the same index in different orders, so their rows do not pair. {ADVICE}"
             )
-        if a.index.is_unique:
+        if a.labels.is_unique:
             return False
     ours, theirs = a.orders(), b.orders()
     common = ours.keys() & theirs.keys()
