@@ -170,6 +170,15 @@ def test_wide_sparse_rows_cost_only_their_columns_in_use(kernel):
     assert model._cached["traffic"]["bytes_out"] + model._cached["traffic"]["bytes_back"] < 2**20
 
 
+def test_negative_weights_on_every_worker_get_one_warning():
+    X, y = blobs(90)
+    weights = np.where(np.arange(90) % 9, 1.0, -1.0)
+    with pytest.warns(UserWarning, match="negative") as caught:
+        model = make(SVC).fit(*split(X, y, (30,) * 3), da.from_array(weights, 45))
+    assert len(caught) == 1
+    assert_optimal(model.to_local(), X, y, weights.clip(0))
+
+
 def test_a_linear_model_set_by_hand():
     model = LinearSVC()
     model.coef_, model.intercept_ = np.array([[1.0, -1]]), np.zeros(1)

@@ -17,6 +17,7 @@ import fastsvm
 from fastsvm._config import thread_count
 from fastsvm._errors import warn
 from fastsvm._extras import optional
+from fastsvm.dask._graph import is_frame
 
 MOST_LOSSES = 10
 PATIENCE, POLL = 10.0, 0.25  # seconds
@@ -61,6 +62,7 @@ class Cluster:
                     self.patience = 2 * waited
                     message = "fastsvm has waited %.0f s for %s. The cluster has %d worker(s)."
                     logging.getLogger("fastsvm").warning(message, waited, what, len(self.client.nthreads()))
+            _require_open(self.client)  # closing it cancels its futures
             return result.result()
         finally:
             result.cancel()
@@ -146,9 +148,9 @@ def _default_client() -> Any:
 def _chosen_client(collections: list[Any]) -> Any:
     distributed = optional("distributed", "dask")
     # A frame's graph is costly to build, and only its leaves can hold futures.
-    leaves = [node for each in collections if hasattr(type(each), "expr") for node in each.expr.walk()]
+    leaves = [node for each in collections if is_frame(each) for node in each.expr.walk()]
     graphs = [leaf.__dask_graph__() for leaf in leaves if type(leaf).__name__ == "FromGraph"]
-    futures = distributed.futures_of([*graphs, *(each for each in collections if not hasattr(type(each), "expr"))])
+    futures = distributed.futures_of([*graphs, *(each for each in collections if not is_frame(each))])
     choices = [*(future.client for future in futures), optional("dask", "dask").config.get("scheduler", None)]
     return next((choice for choice in choices if isinstance(choice, distributed.Client)), None) or _default_client()
 

@@ -91,17 +91,15 @@ class DaskModel(Scored):
     def _map(self, method: str, X: Any) -> Any:
         if not is_collection(X):
             return getattr(self.to_local(), method)(X)
-        model, width = self._for_partitions(X), len(X.columns) if is_frame(require_matrix(X)) else X.shape[1]
-        empty = _apply(
-            np.zeros((0, model.n_features_in_ if math.isnan(width) else width)), model, method
-        )  # also checks the width
+        model = self._for_partitions(require_matrix(X))
+        if is_frame(X):  # the chunks stay frames, as `values` would lose nullable and sparse columns
+            X = X.map_partitions(_same, meta=np.zeros((0, len(X.columns))), enforce_metadata=False)
+        width = model.n_features_in_ if math.isnan(X.shape[1]) else X.shape[1]
+        empty = _apply(np.zeros((0, width)), model, method)  # also checks the width
         shared, axes = optional("dask", "dask").delayed(model, pure=False, traverse=False), "ij"[: empty.ndim]
-        if is_frame(X):
-            return X.map_partitions(_apply, shared, method, meta=empty, enforce_metadata=False)
         return optional("dask.array", "dask").blockwise(
-            *(_apply, axes, whole_rows(X), "ik", shared, None, method, None),
+            *(_apply_to_row_of_chunks, axes, whole_rows(X), "ik", shared, None, method, None),
             new_axes=dict(zip(axes[1:], empty.shape[1:], strict=True)),
-            concatenate=True,
             meta=empty,
         )
 
@@ -132,6 +130,15 @@ class DaskModel(Scored):
 
     def _check_model(self, fields: Any) -> None:
         self.to_local()._check_model(fields)
+
+
+def _same(partition: Any) -> Any:
+    return partition
+
+
+def _apply_to_row_of_chunks(chunks: list[Any], model: Any, method: str) -> Array:
+    (X,) = chunks
+    return _apply(X, model, method)
 
 
 def _apply(X: Any, model: Any, method: str) -> Array:
