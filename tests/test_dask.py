@@ -26,12 +26,12 @@ from tests.reference import judge
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 KINDS = [SVC, SVR, LinearSVC]
+LOOPBACK = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 3, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(silence_logs=50, **options) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=3, **LOOPBACK) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -88,7 +88,7 @@ def test_any_partitions(kind, sizes, is_sorted):
     ],
 )
 def test_partitions_move_only_from_an_overloaded_worker(sizes, homes, expected):
-    rows = _data._Column([SimpleNamespace(key=k) for k in range(3)], np.cumsum([0, *sizes]))
+    rows = _data.Column([SimpleNamespace(key=k) for k in range(3)], np.cumsum([0, *sizes]))
     assert _data._share_out(rows, dict(enumerate(map(list, homes))), dict.fromkeys("abc", 1)) == expected
 
 
@@ -130,7 +130,7 @@ def test_a_worker_killed_in_mid_fit(kind, client):
 def test_a_loss_at_any_call(monkeypatch):
     X, y = blobs(60, spread=0.3)
     exchange = _fleet.Fleet._exchange
-    for unlucky in range(2, 9):
+    for unlucky in range(3, 10):
 
         def forgetful(fleet, name, after, *rest, unlucky=unlucky):
             return exchange(fleet, name, "another call" if fleet.traffic["round_trips"] == unlucky else after, *rest)
@@ -156,6 +156,34 @@ def test_frames_lazy_prediction_and_saving(tmp_path):
     assert model.score(frame[list("abc")], frame["label"]) == np.mean(predicted.compute() == table["label"])
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame[list("cba")])
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_wide_sparse_rows_cost_only_their_columns_in_use(kernel):
+    X, y = blobs(90, 4)
+    X[:30, 1], columns = 0, np.array([5, 70, 9000, 2**20 - 1])
+    narrow = sparse.csr_array(X)
+    wide = sparse.csr_array((narrow.data, columns[narrow.indices], narrow.indptr), shape=(90, 2**20))
+    model, local = make(SVC, kernel=kernel, gamma=0.3).fit(wide, y), fastsvm.SVC(kernel=kernel, gamma=0.3).fit(X, y)
+    np.testing.assert_allclose(model.decision_function(wide), local.decision_function(X), atol=0.01)
+    assert (model.support_vectors_ != wide[model.support_]).nnz == 0
+    assert model._cached["traffic"]["bytes_out"] + model._cached["traffic"]["bytes_back"] < 2**20
+
+
+def test_negative_weights_on_every_worker_get_one_warning():
+    X, y = blobs(90)
+    weights = np.where(np.arange(90) % 9, 1.0, -1.0)
+    with pytest.warns(UserWarning, match="negative") as caught:
+        model = make(SVC).fit(*split(X, y, (30,) * 3), da.from_array(weights, 45))
+    assert len(caught) == 1
+    assert_optimal(model.to_local(), X, y, weights.clip(0))
+
+
+def test_a_linear_model_set_by_hand():
+    model = LinearSVC()
+    model.coef_, model.intercept_ = np.array([[1.0, -1]]), np.zeros(1)
+    model.classes_ = np.array(["no", "yes"])
+    assert model.predict(da.eye(2, chunks=1)).compute().tolist() == ["yes", "no"]
 
 
 def test_degenerate_problems():
