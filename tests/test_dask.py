@@ -205,16 +205,26 @@ def test_degenerate_problems():
         (lambda X, y: (X, 0 * y), "1 class"),
         (lambda X, y: (X, y + 0.5), "continuous"),
         (lambda X, y: (X, None), "requires y"),
-        (lambda X, y: (X, y, 0 * y), "Every weight"),
+        (lambda X, y: (X, y, 0 * y), "zero or negative weights"),
         (lambda X, y: (X[:0], y[:0]), "0 sample"),
         (lambda X, y: (da.from_array(X[:, 0]), y), "2D"),
-        (lambda X, y: (np.ma.masked_greater(X, 2), y), "masked"),
         (lambda X, y: (X, da.from_array(y.reshape(15, 2), 1)), "30 and 15"),
     ],
 )
 def test_mistakes(change, message):
     with pytest.raises(ValueError, match=message):
         SVC().fit(*change(*blobs(30)))
+
+
+def test_a_warning_about_the_data_reaches_the_driver_once():
+    X, y = blobs(30)
+    for arguments, words in (
+        ((np.ma.masked_greater(X, 1), y), "masked"),
+        ((X, y, np.resize([1, -1, 1], 30)), "negative"),
+    ):
+        with pytest.warns(UserWarning, match=words) as caught:
+            SVC().fit(*arguments)
+        assert len(caught) == 1
 
 
 def test_nothing_is_left_on_the_cluster(client):

@@ -174,6 +174,13 @@ def test_a_dask_frame_is_pointed_to_the_dask_estimators(kind):
         kind().fit(dd.from_pandas(pd.DataFrame(X), npartitions=2), y)
 
 
+def test_arrays_from_a_dask_frame_get_a_warning():
+    X, y = blobs()
+    frame = dd.from_pandas(pd.DataFrame(X).assign(y=y), npartitions=2)
+    with pytest.warns(UserWarning, match=r"may not pair.*fastsvm\.dask"):
+        assert_same_bits(SVC().fit(frame.drop(columns="y").values, frame["y"].values), SVC().fit(X, y))
+
+
 def test_a_mask_is_ignored_with_a_warning():
     X, y = blobs()
     with pytest.warns(UserWarning, match="X has masked values"):

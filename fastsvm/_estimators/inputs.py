@@ -152,6 +152,8 @@ def as_vector(y: Any, rows: int) -> Array:
     """One target for each row, of any type."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if hasattr(type(y), "to_delayed") and not isinstance(y.shape[0], int):  # it comes from a Dask frame
+        warn("y is computed apart from X, so after a merge or shuffle their rows may not pair. Use fastsvm.dask.")
     vector = np.asarray(y)
     if vector.ndim == 2 and vector.shape[1] == 1:
         warn("A column-vector y was passed when a 1d array was expected. Pass y.ravel().", DataConversionWarning)

@@ -161,10 +161,9 @@ def _own_client(n_jobs: int | None) -> Iterator[Any]:
     distributed = optional("distributed", "dask")
     options = {"n_workers": 1, "threads_per_worker": thread_count(n_jobs), "memory_limit": 0}
     loopback = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
-    with (
-        distributed.LocalCluster(processes=False, **options, **loopback) as own,
-        distributed.Client(own, set_as_default=False) as client,
-    ):
+    with CONFIG_LOCK:  # two that start at once trip over distributed's own imports
+        own = distributed.LocalCluster(processes=False, **options, **loopback)
+    with own, distributed.Client(own, set_as_default=False) as client:
         yield client
 
 

@@ -142,14 +142,15 @@ def _share_out(rows: Column, homes: dict[Any, Sequence[str]], threads: dict[str,
 def _hold(
     n_jobs: int | None, spans: list[tuple[int, int]], parts: list[Piece], y: list[Piece], weights: Any
 ) -> Holding:
-    matrices = [
-        as_matrix(_unchanged(part, size), f"X (from row {start} on)")
-        for (part, size, _, _), (start, _) in zip(parts, spans, strict=True)
-    ]
-    X, rows = matrices[0] if len(parts) == 1 else stack_rows(*matrices), np.concatenate([np.arange(*s) for s in spans])
+    rows = np.concatenate([np.arange(*span) for span in spans])
     with FILTERS_LOCK, warnings.catch_warnings(record=True, action="always") as caught:
+        matrices = [
+            as_matrix(_unchanged(part, size), f"X (from row {start} on)")
+            for (part, size, _, _), (start, _) in zip(parts, spans, strict=True)
+        ]
         targets = as_vector(join(y), len(rows))
         weights = as_some_weights(join(weights) if isinstance(weights, list) else weights, len(rows))
+    X = matrices[0] if len(parts) == 1 else stack_rows(*matrices)
     return Holding(X, targets, weights, rows, n_jobs, [(str(each.message), each.category) for each in caught])
 
 
