@@ -23,7 +23,7 @@ from bench.cell import peak_megabytes
 from bench.race import print_heading, print_row
 from bench.scale import run_parts, timed
 from bench.workloads import KERNEL, WORKLOADS
-from fastsvm._config import usable_cores
+from fastsvm._runtime.config import usable_cores
 from tests.problems import FAMILY, OTHERS, task
 
 TILES = ("tile", "tile_sum", "group_dots", "stored_sum", "postings_accumulate")

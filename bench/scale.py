@@ -20,9 +20,9 @@ import fastsvm
 from bench.cell import peak_megabytes
 from bench.race import print_heading, print_row
 from bench.workloads import WORKLOADS
-from fastsvm._config import usable_cores
 from fastsvm._core.team import Team
-from fastsvm._solve.kernel import Embedding, Kernel
+from fastsvm._kernels.bound import Embedding, Kernel
+from fastsvm._runtime.config import usable_cores
 from tests.reference import judge
 
 FEATURES, SIZES, TEST_ROWS = 30, (10_000, 100_000, 1_000_000), 20_000

@@ -13,13 +13,13 @@ from threadpoolctl import threadpool_limits
 
 import fastsvm
 from bench.workloads import WORKLOADS
-from fastsvm._config import usable_cores
 from fastsvm._core.cache import RowCache
 from fastsvm._core.shard import LocalShard
 from fastsvm._core.solver import Solver
 from fastsvm._core.team import Team
-from fastsvm._solve.dual import classification
-from fastsvm._solve.kernel import Embedding, Kernel
+from fastsvm._kernels.bound import Embedding, Kernel
+from fastsvm._runtime.config import usable_cores
+from fastsvm._solve.dual.formulations import classification
 
 
 def rbf_source(rows, features, team):

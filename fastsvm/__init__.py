@@ -32,7 +32,7 @@ _OMP_NUM_THREADS = os.environ.get("OMP_NUM_THREADS", "")
 
 # Each name's module is loaded when the name is first used, which keeps the import quick.
 _NAMES = {
-    "_config": ["show_config"],
+    "_runtime.config": ["show_config"],
     "_estimators.classifiers": ["SVC", "NuSVC"],
     "_estimators.kernel_sgd": ["KernelSGDClassifier"],
     "_estimators.linear": ["LinearSVC", "LinearSVR", "l1_min_c"],
@@ -48,7 +48,6 @@ _HOMES = {name: home for home, names in _NAMES.items() for name in names}
 _MODULES = ["dask", "io", "kernels", "losses", "plot"]
 
 if TYPE_CHECKING:
-    from fastsvm._config import show_config
     from fastsvm._estimators.classifiers import SVC, NuSVC
     from fastsvm._estimators.kernel_sgd import KernelSGDClassifier
     from fastsvm._estimators.linear import LinearSVC, LinearSVR, l1_min_c
@@ -59,6 +58,7 @@ if TYPE_CHECKING:
     from fastsvm._estimators.sgd import SGDClassifier, SGDRegressor
     from fastsvm._estimators.sgd_outliers import SGDOneClassSVM
     from fastsvm._model_file import load, save
+    from fastsvm._runtime.config import show_config
 else:
 
     def __getattr__(name: str) -> object:

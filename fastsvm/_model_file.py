@@ -16,10 +16,10 @@ from numpy.lib import format as npy
 
 import fastsvm
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.inputs import require_valid_indices
-from fastsvm._estimators.state import NewerFormatError, format_of, require_known_format
-from fastsvm._files import PathLike, replacing
-from fastsvm._types import Array, is_sparse, to_csr
+from fastsvm._model.state import NewerFormatError, format_of, require_known_format
+from fastsvm._runtime.arrays import Array, is_sparse, to_csr
+from fastsvm._runtime.files import PathLike, replacing
+from fastsvm._validation.arrays import require_valid_indices
 
 DOCUMENT = "model.json"
 ARRAY_KINDS = "biufUSMm"

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._columns import only_columns, used_columns
-from fastsvm._estimators.intake import intake_of
-from fastsvm._types import Data, Floats, is_sparse, to_csr, to_dense
+from fastsvm._model.preprocessing import intake_of
+from fastsvm._runtime.arrays import Data, Floats, is_sparse, to_csr, to_dense
+from fastsvm._runtime.columns import only_columns, used_columns
 
 SMALL_MATRIX = 1 << 20
 VECTORS = ("support_vectors_", "components_", "_basis", "coef_")  # whatever a model multiplies rows by

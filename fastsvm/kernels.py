@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._config import thread_count
 from fastsvm._core.team import Team
-from fastsvm._errors import overflow_error
-from fastsvm._estimators.gamma import resolve_kernel
-from fastsvm._estimators.inputs import as_matrix, as_rows, require_square
-from fastsvm._estimators.parameters import COUNT, FUNCTION, NAMED_KERNELS, NOT_NEGATIVE, as_generator, check_parameter
-from fastsvm._solve.kernel import Bridge, Embedding, Kernel
-from fastsvm._solve.lanes import interruptibly
-from fastsvm._solve.spaces import KernelFunction, call_kernel, count_rows, take
-from fastsvm._types import Array, Data, to_dense
+from fastsvm._kernels.bound import Bridge, Embedding, Kernel
+from fastsvm._kernels.gamma import resolve_kernel
+from fastsvm._kernels.given import KernelFunction, call_kernel
+from fastsvm._runtime.arrays import Array, Data, count_rows, take, to_dense
+from fastsvm._runtime.config import thread_count
+from fastsvm._runtime.errors import overflow_error
+from fastsvm._runtime.workers import interruptibly
+from fastsvm._validation.arrays import as_matrix, as_rows, require_square
+from fastsvm._validation.parameters import COUNT, FUNCTION, NAMED_KERNELS, NOT_NEGATIVE, as_generator, check_parameter
 
 __all__ = ["check_mercer", "kernel_matrix", "polynomial_features"]
 

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm import losses as _losses
-from fastsvm._columns import only_columns, used_columns
-from fastsvm._estimators.inputs import as_matrix, as_targets, as_vector
-from fastsvm._estimators.intake import intake_of, is_imported, labels_of, warn_of_unknown_labels
-from fastsvm._estimators.names import feature_names
-from fastsvm._estimators.parameters import check_parameter, whole
-from fastsvm._extras import optional
+from fastsvm._model.preprocessing import intake_of, is_imported, labels_of, warn_of_unknown_labels
 from fastsvm._projection import project
-from fastsvm._types import Array, Data, Floats, to_dense
+from fastsvm._runtime.arrays import Array, Data, Floats, to_dense
+from fastsvm._runtime.columns import only_columns, used_columns
+from fastsvm._runtime.optional import optional
+from fastsvm._validation.arrays import as_matrix, as_targets, as_vector
+from fastsvm._validation.names import feature_names
+from fastsvm._validation.parameters import check_parameter, whole
 from fastsvm.io._table import feature_names as _encoded_names
 
 __all__ = ["convergence", "decision_boundary", "loss_curves", "search_heatmap"]

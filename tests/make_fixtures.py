@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 import fastsvm
-from fastsvm._estimators.state import FORMAT
+from fastsvm._model.state import FORMAT
 from tests.problems import outputs
 
 FIXTURES = Path(__file__).with_name("fixtures")

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVR
-from fastsvm._estimators import checkpoint
+from fastsvm._solve.dual import checkpoint
 from fastsvm.io import dump_svmlight_file
 from tests.problems import FAMILY, assert_optimal, assert_same_bits, blobs, outputs, task
 

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import fastsvm
-from fastsvm import SVC, _config
+from fastsvm import SVC
+from fastsvm._runtime import config
 from tests.problems import assert_same_bits, blobs
 
 
@@ -103,8 +104,8 @@ def test_omp_num_threads_is_read_once(monkeypatch):
     code = """if True:
         import os, fastsvm
         os.sched_getaffinity, os.environ["OMP_NUM_THREADS"] = lambda _: range(8), "1"
-        from fastsvm import _config
-        _config.MEMBERSHIP = os.devnull
+        from fastsvm._runtime import config
+        config.MEMBERSHIP = os.devnull
         fastsvm.show_config()"""
     assert run_python(code).endswith("threads: 8")
 
@@ -127,8 +128,8 @@ def test_threads_follow_the_cgroup_quota(tmp_path, monkeypatch, membership, file
     for name, text in (files | {"membership": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(_config, "CGROUPS", str(tmp_path))
-    monkeypatch.setattr(_config, "MEMBERSHIP", str(tmp_path / "membership"))
+    monkeypatch.setattr(config, "CGROUPS", str(tmp_path))
+    monkeypatch.setattr(config, "MEMBERSHIP", str(tmp_path / "membership"))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
     monkeypatch.setattr(fastsvm, "_OMP_NUM_THREADS", "")
-    assert [_config.thread_count(n_jobs) for n_jobs in (None, -1, -2, -99, 20)] == [cores, cores, cores - 1, 1, 20]
+    assert [config.thread_count(n_jobs) for n_jobs in (None, -1, -2, -99, 20)] == [cores, cores, cores - 1, 1, 20]

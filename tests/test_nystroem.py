@@ -7,8 +7,8 @@ import pytest
 from scipy import linalg, sparse
 
 from fastsvm import SVC, SVR, LinearSVC, NystroemSVC, NystroemSVR
-from fastsvm._solve import pilot
-from fastsvm._solve.linear import landmarks, newton
+from fastsvm._solve.linear import newton
+from fastsvm._solve.nystroem import landmarks, pilot
 from tests.problems import CONVEX, KERNELS, blobs, outputs, task
 from tests.reference import dense, kernel_matrix
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from fastsvm import SVC, SVR, NuSVC
-from fastsvm._solve import solution
+from fastsvm._solve.dual import solution
 from tests.problems import CONVEX, FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, task
 from tests.reference import decision_values, kernel_matrix, pair_coefficients
 

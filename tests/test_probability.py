@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from fastsvm import SVC, LinearSVC, NuSVC, NystroemSVC
 from fastsvm._core.votes import couple
 from fastsvm._solve import probability
+from fastsvm._solve.dual import calibration
 from tests.problems import assert_alike, assert_same_bits, blobs, noise
 
 CLASSIFIERS = pytest.mark.parametrize("kind", [SVC, NuSVC])
@@ -38,8 +39,8 @@ def test_close_to_scikit_learn(kind, classes):
 def test_folds_are_real_cross_validation(kind, monkeypatch):
     seen = {}
     for name in ("stratified_folds", "held_out_values"):
-        function = getattr(probability, name)
-        monkeypatch.setattr(probability, name, lambda *args, f=function: seen.setdefault(f.__name__, f(*args)))
+        function = getattr(calibration, name)
+        monkeypatch.setattr(calibration, name, lambda *args, f=function: seen.setdefault(f.__name__, f(*args)))
     X, y = blobs(300)
     X, y, weights = X[np.argsort(-y)], np.sort(y)[::-1], np.linspace(0.8, 1.2, 300)  # the order of the variables
     kind(gamma=0.3, tol=1e-5, probability=True).fit(X, y, weights)

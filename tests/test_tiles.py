@@ -7,8 +7,8 @@ from fastsvm._core.cache import RowCache
 from fastsvm._core.solver import Solver
 from fastsvm._core.team import Team
 from fastsvm._core.tiles import Expansion
-from fastsvm._solve.dual import classification
-from fastsvm._solve.kernel import Embedding, Kernel
+from fastsvm._kernels.bound import Embedding, Kernel
+from fastsvm._solve.dual.formulations import classification
 from tests.problems import KERNELS
 from tests.reference import kernel_matrix
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._errors import warn
 from fastsvm._estimators.folds import Fold
-from fastsvm._estimators.intake import DENSITY_MARKS
-from fastsvm._types import Array, Data, Floats
+from fastsvm._model.preprocessing import DENSITY_MARKS
+from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.errors import warn
 
 
 def shuffled_folds(y: Array, count: int, seed: int, is_stratified: bool) -> list[Fold]:

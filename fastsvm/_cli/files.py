@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._errors import warn
-from fastsvm._estimators.intake import Intake, intake_of
-from fastsvm._types import Array, Data, to_csr
+from fastsvm._model.preprocessing import Intake, intake_of
+from fastsvm._runtime.arrays import Array, Data, to_csr
+from fastsvm._runtime.errors import warn
 from fastsvm.io._formats import ENTRIES, first_lines, is_binary, is_svmlight, read_single_labels, refuse_foreign
 from fastsvm.io._streams import Stream, reading
 from fastsvm.io._svmlight import Lines

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastsvm
-from fastsvm._errors import warn
 from fastsvm._estimators.classifiers import MOST_CLASSES
-from fastsvm._estimators.intake import Intake
-from fastsvm._types import Array, Floats
+from fastsvm._model.preprocessing import Intake
+from fastsvm._runtime.arrays import Array, Floats
+from fastsvm._runtime.errors import warn
 from fastsvm.io._libsvm import KERNELS, TYPES
 
 MOST_UNUSED_FEATURES = 1 << 22

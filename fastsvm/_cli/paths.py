@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from fastsvm._files import require_permission
 from fastsvm._model_file import read_archive
+from fastsvm._runtime.files import require_permission
 from fastsvm.io._liblinear import LINEAR_KINDS, read_liblinear_model, write_liblinear_model
 from fastsvm.io._libsvm import read_libsvm_model, write_libsvm_model
 from fastsvm.io._streams import reading

@@ -14,9 +14,9 @@ from fastsvm._cli.estimates import chance_of_normal
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.paths import read_model, require_writable
 from fastsvm._cli.results import Score, laplace_lines, show
-from fastsvm._estimators.intake import has_probabilities, intake_of, vote_order, warn_of_unknown_labels
-from fastsvm._files import replacing
-from fastsvm._types import Array, Data
+from fastsvm._model.preprocessing import has_probabilities, intake_of, vote_order, warn_of_unknown_labels
+from fastsvm._runtime.arrays import Array, Data
+from fastsvm._runtime.files import replacing
 
 
 def predict(options: Namespace) -> None:

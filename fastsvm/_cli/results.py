@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._types import Array
+from fastsvm._runtime.arrays import Array
 
 MOST_LABELS = 10_000  # more than a model of the command has
 

@@ -12,9 +12,9 @@ import numpy as np
 from fastsvm._cli.files import is_table, read_lines, require_rows
 from fastsvm._cli.paths import require_writable
 from fastsvm._core.svmlight import format_number, format_rows
-from fastsvm._errors import warn
-from fastsvm._files import replacing
-from fastsvm._types import Array, Data, Floats, column_ranges, to_csr
+from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges, to_csr
+from fastsvm._runtime.errors import warn
+from fastsvm._runtime.files import replacing
 from fastsvm.io._libsvm import LARGEST_INDEX
 from fastsvm.io._streams import reading
 from fastsvm.io._svmlight import Lines

@@ -14,10 +14,10 @@ import numpy as np
 
 from fastsvm._cli.files import is_table, read_chunks_of_lines, require_rows, table_options
 from fastsvm._cli.models import Outline, as_labels, require_few_classes, scaling
-from fastsvm._errors import warn
-from fastsvm._estimators.intake import Intake, rescale
-from fastsvm._solve.epochs import Epochs
-from fastsvm._types import Array, Data, Floats, column_ranges, is_sparse
+from fastsvm._model.preprocessing import Intake, rescale
+from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges, is_sparse
+from fastsvm._runtime.errors import warn
+from fastsvm._solve.sgd.epochs import Epochs
 from fastsvm.io._streams import reading
 from fastsvm.io._table import CHUNK_CELLS, Table, feature_names, read_chunks
 

@@ -13,10 +13,10 @@ import fastsvm.plot as pictures
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.paths import read_model, require_writable, write_text_model
 from fastsvm._cli.results import show
-from fastsvm._estimators.intake import has_probabilities, intake_of, is_imported
-from fastsvm._extras import optional
-from fastsvm._files import replacing
-from fastsvm._types import stack_rows
+from fastsvm._model.preprocessing import has_probabilities, intake_of, is_imported
+from fastsvm._runtime.arrays import stack_rows
+from fastsvm._runtime.files import replacing
+from fastsvm._runtime.optional import optional
 from fastsvm.io import to_onnx
 from fastsvm.io._libsvm import PARAMETERS
 

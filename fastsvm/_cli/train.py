@@ -23,11 +23,11 @@ from fastsvm._cli.models import (
 )
 from fastsvm._cli.paths import require_apart, require_writable, takes_liblinear, write_text_model
 from fastsvm._cli.results import Score, laplace_lines, show
-from fastsvm._errors import warn
 from fastsvm._estimators.given import single_class
-from fastsvm._estimators.intake import Intake, rescale
-from fastsvm._solve.pairs import columns_in_order
-from fastsvm._types import Array, Data, column_ranges
+from fastsvm._model.pairs import columns_in_order
+from fastsvm._model.preprocessing import Intake, rescale
+from fastsvm._runtime.arrays import Array, Data, column_ranges
+from fastsvm._runtime.errors import warn
 from fastsvm.io._liblinear import why_not_liblinear
 from fastsvm.io._libsvm import why_not_libsvm
 

@@ -1,7 +1,7 @@
 from fastsvm._core.design import Design
 from fastsvm._core.hinges import Hinges
 from fastsvm._core.team import Team
-from fastsvm._types import Floats
+from fastsvm._runtime.arrays import Floats
 
 class DualDescent:
     def __init__(self, hinges: Hinges, is_free: bool, seed: int) -> None: ...

@@ -1,6 +1,6 @@
 from fastsvm._core.gram import Algebra
 from fastsvm._core.team import Team
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Floats, Indices
 
 class Design:
     rows: int

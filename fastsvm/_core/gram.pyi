@@ -1,6 +1,6 @@
 from fastsvm._core.design import Design
 from fastsvm._core.team import Team
-from fastsvm._types import Floats, Indices
+from fastsvm._runtime.arrays import Floats, Indices
 
 class Algebra:
     team: Team

@@ -1,7 +1,7 @@
 from typing import Any
 
 from fastsvm._core.team import Team
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Floats, Indices
 
 class Hinges:
     stiffness: float

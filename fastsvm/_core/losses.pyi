@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from fastsvm._types import Floats
+from fastsvm._runtime.arrays import Floats
 
 Loss: Mapping[str, int]  # an enumeration, used only by name
 

@@ -1,3 +1,3 @@
-from fastsvm._types import Indices
+from fastsvm._runtime.arrays import Indices
 
 def shuffled(rows: Indices, seed: int) -> Indices: ...

@@ -1,6 +1,6 @@
 from fastsvm._core.matrix import Matrix
 from fastsvm._core.team import Team
-from fastsvm._types import Indices
+from fastsvm._runtime.arrays import Indices
 
 class Formula:
     def __init__(

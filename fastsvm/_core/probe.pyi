@@ -1,6 +1,6 @@
 from fastsvm._core.matrix import Matrix
 from fastsvm._core.packing import Rows
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Floats, Indices
 
 class Probe:
     def __init__(

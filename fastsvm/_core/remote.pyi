@@ -2,7 +2,7 @@ from typing import Any
 
 from fastsvm._core.shard import Shard
 from fastsvm._core.source import Source
-from fastsvm._types import Array, Floats
+from fastsvm._runtime.arrays import Array, Floats
 
 class RemoteShard(Shard):
     def __init__(self, shards: object, count: int) -> None: ...

@@ -1,7 +1,7 @@
 from fastsvm._core.design import Design
 from fastsvm._core.steps import Stepper
 from fastsvm._core.team import Team
-from fastsvm._types import Floats, Indices
+from fastsvm._runtime.arrays import Floats, Indices
 
 class LinearStepper(Stepper):
     owed: float

@@ -1,5 +1,5 @@
 from fastsvm._core.source import Source
-from fastsvm._types import Array
+from fastsvm._runtime.arrays import Array
 
 class Shard: ...
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from fastsvm._core.cache import RowCache
 from fastsvm._core.shard import Shard
-from fastsvm._types import Array, Floats
+from fastsvm._runtime.arrays import Array, Floats
 
 class Solver:
     def __init__(

@@ -1,4 +1,4 @@
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Floats, Indices
 
 class Source:
     def block_array(self, rows: Indices, targets: Indices, precise: bool, repeated: bool = False) -> Array: ...

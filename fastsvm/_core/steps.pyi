@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Floats, Indices
 
 Schedule: Mapping[str, int]  # an enumeration, used only by name
 

@@ -1,4 +1,4 @@
-from fastsvm._types import Array, Floats
+from fastsvm._runtime.arrays import Array, Floats
 
 class LineError(ValueError): ...
 

@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 from fastsvm._core.source import Source
 from fastsvm._core.team import Team
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Floats, Indices
 
 class TableSource(Source):
     def __init__(self, values: Array, roughness: Floats, isa: str, team: Team) -> None: ...

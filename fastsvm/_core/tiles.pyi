@@ -1,7 +1,7 @@
 from fastsvm._core.packing import Rows
 from fastsvm._core.source import Source
 from fastsvm._core.team import Team
-from fastsvm._types import Floats, Indices
+from fastsvm._runtime.arrays import Floats, Indices
 
 class Expansion:
     def __init__(

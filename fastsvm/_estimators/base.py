@@ -13,16 +13,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 import fastsvm
-from fastsvm._config import thread_count
-from fastsvm._errors import NotFittedError, UndefinedMetricWarning, as_in_sklearn, warn
-from fastsvm._estimators.inputs import as_matrix, as_signed_weights, as_targets, as_vector, require_some_weight
-from fastsvm._estimators.intake import check_intake, intake_of, rescale, with_width
-from fastsvm._estimators.names import describe_names, feature_names, require_same_names
-from fastsvm._estimators.parameters import RULES, Rule, check_parameter
 from fastsvm._estimators.routing import RequestsMetadata
-from fastsvm._estimators.state import Fields, restore_state, take_state
+from fastsvm._model.preprocessing import check_intake, intake_of, rescale, with_width
+from fastsvm._model.state import restore_state, take_state
+from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.config import thread_count
+from fastsvm._runtime.errors import NotFittedError, UndefinedMetricWarning, as_in_sklearn, warn
 from fastsvm._solve.settings import Settings
-from fastsvm._types import Array, Data, Floats
+from fastsvm._validation.arrays import as_matrix, as_targets, as_vector
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.names import describe_names, feature_names, require_same_names
+from fastsvm._validation.parameters import CONSTRAINTS, Constraint, check_parameter
+from fastsvm._validation.weights import as_signed_weights, require_some_weight
 
 SERIAL_VALUES = 1024
 # A fit sets these only sometimes, so it drops the last fit's.
@@ -50,7 +52,7 @@ def _defaults_in(constructor: Callable[..., None]) -> dict[str, Any]:
 
 
 class Estimator(RequestsMetadata):
-    _rules: ClassVar[dict[str, Rule]] = RULES
+    _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS
     _estimator_type: ClassVar[str]
     _is_fitted = False
     _cached: dict[str, Any]  # what belongs to this model but is never saved, such as rows packed for this CPU
@@ -149,11 +151,11 @@ class Estimator(RequestsMetadata):
                 setattr(self, name, value)
 
     def _check_parameters(self) -> None:
-        for name in self._rules.keys() & vars(self).keys():
+        for name in self._constraints.keys() & vars(self).keys():
             self._checked(name)
 
     def _checked(self, name: str) -> Any:
-        return check_parameter(type(self).__name__, name, getattr(self, name), self._rules[name])
+        return check_parameter(type(self).__name__, name, getattr(self, name), self._constraints[name])
 
     def _begin(self, X: Any) -> Settings:
         """Check the parameters and start the clock. A small fit does not even ask how many cores there are."""

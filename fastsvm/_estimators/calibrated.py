@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from fastsvm._errors import ConvergenceWarning, NotFittedError, as_in_sklearn, warn
-from fastsvm._estimators.state import Fields
+from fastsvm._runtime.errors import ConvergenceWarning, NotFittedError, as_in_sklearn, warn
+from fastsvm._validation.fields import Fields
 
 
 def wants_probability(model: Any) -> bool:

@@ -10,31 +10,28 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from fastsvm._core.votes import couple, elect, one_vs_rest
-from fastsvm._errors import ConvergenceWarning, InvalidParameterError, warn
 from fastsvm._estimators.base import Classifier, only_if
-from fastsvm._estimators.calibrated import (
-    check_sigmoids,
-    require_calibrated,
-    require_probability,
-    wants_probability,
-)
-from fastsvm._estimators.inputs import as_costs, as_weights
-from fastsvm._estimators.intake import intake_of
+from fastsvm._estimators.calibrated import check_sigmoids, require_calibrated, require_probability, wants_probability
 from fastsvm._estimators.kernel_model import KernelModel, Training, is_float32
-from fastsvm._estimators.labels import LABEL_KINDS, encode_labels, locate_labels, weigh_classes, weigh_rows
-from fastsvm._estimators.parameters import as_generator
-from fastsvm._estimators.state import Fields
-from fastsvm._files import PathLike
-from fastsvm._solve import dual, pairs
-from fastsvm._solve.machine import Weights, is_near_zero
+from fastsvm._kernels.given import KernelFunction
+from fastsvm._model import pairs
+from fastsvm._model.predictors import Weights, is_near_zero
+from fastsvm._model.preprocessing import intake_of
+from fastsvm._runtime.arrays import Array, Floats, Indices, OnDemand, count_rows, to_dense
+from fastsvm._runtime.errors import ConvergenceWarning, InvalidParameterError, warn
+from fastsvm._runtime.files import PathLike
+from fastsvm._solve.dual import formulations
+from fastsvm._solve.dual.pairs import lay_out, split_into_pairs
+from fastsvm._solve.dual.solution import Calibration, Job, Solution, amended
 from fastsvm._solve.progress import Callback
-from fastsvm._solve.solution import Calibration, Job, Solution, amended
-from fastsvm._solve.spaces import KernelFunction, count_rows
-from fastsvm._types import Array, Floats, Indices, OnDemand, to_dense
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.labels import LABEL_KINDS, encode_labels, locate_labels
+from fastsvm._validation.parameters import as_generator
+from fastsvm._validation.weights import as_costs, as_weights, weigh_classes, weigh_rows
 
 MOST_CLASSES = 4096  # over eight million pairs
 
-Formulation: TypeAlias = Callable[[Indices, Indices], dual.Problem]  # from a pair's positive and negative rows
+Formulation: TypeAlias = Callable[[Indices, Indices], formulations.Problem]  # from a pair's positive and negative rows
 
 
 class PairwiseClassifier(Classifier, KernelModel):
@@ -108,7 +105,7 @@ class PairwiseClassifier(Classifier, KernelModel):
         weights = weigh_rows(own := as_weights(sample_weight, training.rows, repeats), class_weight, labels)
         formulate, sides = (
             self._formulation(weights, own, labels),
-            pairs.split_into_pairs(labels, len(classes), weights),
+            split_into_pairs(labels, len(classes), weights),
         )
         jobs: Sequence[Job] = OnDemand(len(sides), lambda pair: Job(formulate(*sides[pair])))
         if wants_probability(self):
@@ -119,7 +116,7 @@ class PairwiseClassifier(Classifier, KernelModel):
 
     def _lay_out(self, solutions: list[Solution], training: Training) -> tuple[Indices, Floats, dict[str, Any]]:
         classes = len(training.fitted["classes_"])
-        support, coefficients = pairs.lay_out(solutions, training.labels, classes)
+        support, coefficients = lay_out(solutions, training.labels, classes)
         counts = np.bincount(training.labels[support], minlength=classes).astype(np.int32)
         return support, coefficients, _by_pair(solutions) | {"n_support_": counts}
 
@@ -224,7 +221,7 @@ class SVC(PairwiseClassifier):
         self._keep_parameters(locals())
 
     def _formulation(self, weights: Floats, sample_weight: Floats, labels: Indices) -> Formulation:
-        return partial(dual.classification, costs=as_costs(self.C, weights), is_hard=math.isinf(self.C))
+        return partial(formulations.classification, costs=as_costs(self.C, weights), is_hard=math.isinf(self.C))
 
 
 class NuSVC(PairwiseClassifier):
@@ -263,7 +260,7 @@ class NuSVC(PairwiseClassifier):
         self._keep_parameters(locals())
 
     def _formulation(self, weights: Floats, sample_weight: Floats, labels: Indices) -> Formulation:
-        largest, unweighted = (dual.largest_nu(np.bincount(labels, each)) for each in (weights, sample_weight))
+        largest, unweighted = (formulations.largest_nu(np.bincount(labels, each)) for each in (weights, sample_weight))
         if self.nu > largest * (1 + 1e-12):
             shown = math.floor(largest * 10 ** (digits := 5 - math.floor(math.log10(largest)))) / 10**digits
             problem = (
@@ -272,7 +269,7 @@ class NuSVC(PairwiseClassifier):
             if self.nu > unweighted * (1 + 1e-12):
                 raise ValueError(f'{problem} Lower nu, or use class_weight="balanced".')
             warn(f"{problem} The cause is class_weight, so each pair of classes gets the largest nu that it can.")
-        return partial(dual.nu_classification, weights=weights, nu=float(self.nu))
+        return partial(formulations.nu_classification, weights=weights, nu=float(self.nu))
 
     def _warn_of(self, solutions: list[Solution], tol: float) -> None:
         super()._warn_of(solutions, tol)

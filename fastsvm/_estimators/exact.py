@@ -7,7 +7,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from fastsvm._columns import UsedColumns
 from fastsvm._core.team import Team
 from fastsvm._estimators.base import Estimator, Regressor, only_if
 from fastsvm._estimators.calibrated import (
@@ -17,28 +16,39 @@ from fastsvm._estimators.calibrated import (
     wants_probability,
     warn_unless_folds_converged,
 )
-from fastsvm._estimators.inputs import as_costs, as_matrix, as_signed_weights, as_targets, as_weights
-from fastsvm._estimators.labels import encode_labels, weigh_classes, weigh_rows
 from fastsvm._estimators.linear_model import NEVER, OneVsRest, normalise_chances, sigmoid
-from fastsvm._estimators.parameters import NOT_NEGATIVE_WHOLE, POSITIVE, RULES, Rule, as_generator, one_of, real
-from fastsvm._estimators.state import Fields
-from fastsvm._solve.lanes import map_in_lanes
-from fastsvm._solve.linear.classes import Classes, Outcome
-from fastsvm._solve.linear.shards import Task
-from fastsvm._solve.linear.solve import Linear, Start
-from fastsvm._solve.linear.watch import Watch
+from fastsvm._model.report import Report
+from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.columns import UsedColumns
+from fastsvm._runtime.workers import map_on_workers
+from fastsvm._solve.linear.classes import ClassSolver, LinearSolution
+from fastsvm._solve.linear.losses import BinaryProblem
+from fastsvm._solve.linear.solve import LinearSolver, Start
+from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.progress import Monitor
-from fastsvm._solve.report import Report, warn_unless_converged
+from fastsvm._solve.report import warn_unless_converged
 from fastsvm._solve.settings import Settings
-from fastsvm._types import Array, Data, Floats
+from fastsvm._validation.arrays import as_matrix, as_targets
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.labels import encode_labels
+from fastsvm._validation.parameters import (
+    CONSTRAINTS,
+    NOT_NEGATIVE_WHOLE,
+    POSITIVE,
+    Constraint,
+    as_generator,
+    one_of,
+    real,
+)
+from fastsvm._validation.weights import as_costs, as_signed_weights, as_weights, weigh_classes, weigh_rows
 
-LINEAR_RULES = RULES | {"C": POSITIVE, "max_iter": NOT_NEGATIVE_WHOLE}
+LINEAR_CONSTRAINTS = CONSTRAINTS | {"C": POSITIVE, "max_iter": NOT_NEGATIVE_WHOLE}
 
 
 class Setup(NamedTuple):
-    linear: Linear
+    linear: LinearSolver
     centre: Floats  # was taken off the features
-    is_free: bool
+    has_free_bias: bool
     settings: Settings
     columns: UsedColumns = UsedColumns()
 
@@ -62,19 +72,23 @@ class ExactModel(Estimator):
     def _seed(self) -> int:
         return 0 if self.random_state is None else int(as_generator(self.random_state).integers(2**63))
 
-    def _solve(self, setup: Setup, problems: int, solve: Callable[[int, Watch, Team], Outcome]) -> list[Outcome]:
+    def _solve(
+        self, setup: Setup, problems: int, solve: Callable[[int, StoppingRule, Team], LinearSolution]
+    ) -> list[LinearSolution]:
         settings = setup.settings
 
-        def work(index: int, team: Team) -> Outcome:
-            outcome = solve(index, watch := Watch(settings, monitor.observer(index)), team)
-            monitor.finish(index, watch.gap, watch.support)
+        def work(index: int, team: Team) -> LinearSolution:
+            outcome = solve(index, stopping := StoppingRule(settings, monitor.observer(index)), team)
+            monitor.finish(index, stopping.gap, stopping.support)
             return outcome
 
-        lanes = 1 if settings.callback is not None else min(problems, settings.threads)
+        workers = 1 if settings.callback is not None else min(problems, settings.threads)
         with Monitor(problems, settings.tol, settings.callback, settings.verbose) as monitor:
-            return map_in_lanes(lambda team: lambda index: work(index, team), range(problems), lanes, settings.threads)
+            return map_on_workers(
+                lambda team: lambda index: work(index, team), range(problems), workers, settings.threads
+            )
 
-    def _end_fit(self, fitted: dict[str, Any], outcomes: list[Outcome], tol: float) -> None:
+    def _end_fit(self, fitted: dict[str, Any], outcomes: list[LinearSolution], tol: float) -> None:
         reports = [outcome.report for outcome in outcomes]
         self._adopt(fitted | {"n_iter_": max(report.iterations for report in reports), "report_": reports})
         if getattr(self, "multi_class", "ovr") == "ovr":
@@ -83,7 +97,7 @@ class ExactModel(Estimator):
 
 
 class ExactClassifier(OneVsRest, ExactModel):
-    _rules: ClassVar[dict[str, Rule]] = LINEAR_RULES | {"loss": one_of("hinge", "squared_hinge")}
+    _constraints: ClassVar[dict[str, Constraint]] = LINEAR_CONSTRAINTS | {"loss": one_of("hinge", "squared_hinge")}
     class_weight: Any
     probability: bool
     margin_: Floats
@@ -99,16 +113,18 @@ class ExactClassifier(OneVsRest, ExactModel):
         own_costs, costs = as_costs(self.C, weigh_rows(weights, class_weight, labels)), as_costs(self.C, weights)
         setup = self._set_up(matrix, labels, own_costs, settings)
         seed = int(as_generator(self.random_state).integers(2**63)) if wants_probability(self) else None
-        classes = Classes(setup.linear, labels, costs, own_costs, self.loss != "hinge", setup.is_free, self.C, seed)
+        classes = ClassSolver(
+            setup.linear, labels, costs, own_costs, self.loss != "hinge", setup.has_free_bias, self.C, seed
+        )
         starts = self._starts(setup, len(classes.positives))
         if getattr(self, "multi_class", "ovr") == "ovr":
             outcomes = self._solve(setup, len(classes.positives), lambda *job: classes.solve_one(starts, *job))
         else:
-            outcomes = self._solve(setup, 1, lambda _, watch, team: classes.solve_jointly(starts, watch, team))
+            outcomes = self._solve(setup, 1, lambda _, stopping, team: classes.solve_jointly(starts, stopping, team))
         fitted = self._model(matrix, setup, np.hstack([outcome.W for outcome in outcomes]))
         fitted |= class_attributes(fitted["intercept_"], ~classes.has_weight[classes.positives], outcomes)
         self._end_fit(fitted | self._describe_features(X, matrix) | {"classes_": names}, outcomes, settings.tol)
-        warn_unless_folds_converged(self, all(watch.status == "converged" for watch in classes.fold_watches))
+        warn_unless_folds_converged(self, all(stopping.status == "converged" for stopping in classes.fold_rules))
         return self
 
     @only_if(require_probability)
@@ -128,7 +144,7 @@ class ExactClassifier(OneVsRest, ExactModel):
         check_sigmoids(fields, self._problems())
 
 
-def class_attributes(intercepts: Any, is_absent: Array, outcomes: list[Outcome]) -> dict[str, Any]:
+def class_attributes(intercepts: Any, is_absent: Array, outcomes: list[LinearSolution]) -> dict[str, Any]:
     slopes, offsets = np.array([each for outcome in outcomes for each in outcome.sigmoids]).reshape(-1, 2).T
     with np.errstate(all="ignore"):
         squared_norms = [np.einsum("fp,fp->p", outcome.W[:-1], outcome.W[:-1]) for outcome in outcomes]
@@ -138,7 +154,7 @@ def class_attributes(intercepts: Any, is_absent: Array, outcomes: list[Outcome])
 
 
 class ExactRegressor(Regressor, ExactModel):
-    _rules: ClassVar[dict[str, Rule]] = LINEAR_RULES | {
+    _constraints: ClassVar[dict[str, Constraint]] = LINEAR_CONSTRAINTS | {
         "loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive"),
         "epsilon": real("a number that is 0 or more", lambda value: value >= 0),
     }
@@ -150,14 +166,16 @@ class ExactRegressor(Regressor, ExactModel):
         targets, costs = as_targets(y, matrix.shape[0]), as_costs(self.C, as_weights(sample_weight, matrix.shape[0]))
         setup, rows = self._set_up(matrix, targets, costs, settings), np.flatnonzero(costs)
         shift = np.zeros(setup.linear.design.features + 1)
-        shift[-1] = np.median(targets[rows]) if setup.is_free else 0  # a free intercept absorbs it
+        shift[-1] = np.median(targets[rows]) if setup.has_free_bias else 0  # a free intercept absorbs it
         ones, epsilon, is_squared = np.ones(len(rows)), min(float(self.epsilon), 1e300), "squared" in self.loss
-        task = Task(rows, ones, targets[rows] - shift[-1], costs[rows], epsilon, True, is_squared, setup.is_free)
+        problem = BinaryProblem(
+            rows, ones, targets[rows] - shift[-1], costs[rows], epsilon, True, is_squared, setup.has_free_bias
+        )
         start = starts[0]._replace(w=starts[0].w - shift) if (starts := self._starts(setup, 1)) else None
 
-        def solve(_: int, watch: Watch, team: Team) -> Outcome:
-            w, duals = setup.linear.solve(task, start, watch, team)
-            return Outcome((w + shift)[:, None], duals, watch.report(), [])
+        def solve(_: int, stopping: StoppingRule, team: Team) -> LinearSolution:
+            w, duals = setup.linear.solve(problem, start, stopping, team)
+            return LinearSolution((w + shift)[:, None], duals, stopping.report(), [])
 
         (outcome,) = self._solve(setup, 1, solve)
         fitted = self._model(matrix, setup, outcome.W) | self._describe_features(X, matrix)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.gamma import check_kernel
-from fastsvm._estimators.inputs import as_matrix
-from fastsvm._estimators.parameters import NAMED_KERNELS
-from fastsvm._estimators.state import Fields
-from fastsvm._solve.kernel import Kernel
-from fastsvm._solve.machine import Machine, TileMachine, Weights
-from fastsvm._types import Data, Floats
+from fastsvm._kernels.bound import Kernel
+from fastsvm._kernels.gamma import check_kernel
+from fastsvm._model.predictors import Machine, TileMachine, Weights
+from fastsvm._runtime.arrays import Data, Floats
+from fastsvm._validation.arrays import as_matrix
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.parameters import NAMED_KERNELS
 
 
 class ExpansionModel(Estimator):

@@ -11,10 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastsvm._errors import warn
-from fastsvm._estimators.inputs import as_targets
-from fastsvm._solve.seeding import scatter
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Floats, Indices, scatter
+from fastsvm._runtime.errors import warn
+from fastsvm._validation.arrays import as_targets
 
 Scorer: TypeAlias = Callable[[Any, Any, Array, Floats | None], float]  # of a model, X, y and any weights
 

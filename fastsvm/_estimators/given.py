@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._solve.kernel import Kernel
-from fastsvm._solve.report import HISTORY, Report
-from fastsvm._types import Array, Floats, to_csr
+from fastsvm._kernels.bound import Kernel
+from fastsvm._model.report import HISTORY, Report
+from fastsvm._runtime.arrays import Array, Floats, to_csr
 
 UNKNOWN = Report(False, "unknown", math.nan, math.nan, math.nan, math.nan, 0, 0.0, 0, np.zeros(0, HISTORY))
 NOTHING_TO_SOLVE = Report(True, "converged", 0.0, 0.0, 0.0, 0.0, 0, 0.0, 0, np.zeros(0, HISTORY))

@@ -11,22 +11,34 @@ import numpy as np
 from fastsvm._core.team import Team
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.calibrated import warn_unless_folds_converged
-from fastsvm._estimators.gamma import check_kernel, resolve_kernel
-from fastsvm._estimators.inputs import as_matrix, as_rows, require_square
-from fastsvm._estimators.intake import with_width
-from fastsvm._estimators.parameters import RULES
-from fastsvm._estimators.state import Fields
-from fastsvm._files import PathLike
-from fastsvm._solve.kernel import Embedding, Kernel
-from fastsvm._solve.machine import CallingMachine, Doubt, Machine, PrecomputedMachine, TileMachine, Weights
+from fastsvm._kernels.bound import Embedding, Kernel
+from fastsvm._kernels.gamma import check_kernel, resolve_kernel
+from fastsvm._kernels.given import Called, KernelFunction, Precomputed, Space, call_kernel
+from fastsvm._model.predictors import CallingMachine, Doubt, Machine, PrecomputedMachine, TileMachine, Weights
+from fastsvm._model.preprocessing import with_width
+from fastsvm._model.report import Report
+from fastsvm._runtime.arrays import (
+    Array,
+    Data,
+    Floats,
+    Indices,
+    count_rows,
+    is_sparse,
+    stack_rows,
+    take,
+    to_csr,
+    to_dense,
+)
+from fastsvm._runtime.files import PathLike
+from fastsvm._solve.dual.schedule import solve_all
+from fastsvm._solve.dual.seeding import Guess
+from fastsvm._solve.dual.solution import Job, Solution, amended
 from fastsvm._solve.progress import Callback
-from fastsvm._solve.report import Report, require_bounded, warn_unless_converged
-from fastsvm._solve.schedule import solve_all
-from fastsvm._solve.seeding import Guess
+from fastsvm._solve.report import require_bounded, warn_unless_converged
 from fastsvm._solve.settings import Settings
-from fastsvm._solve.solution import Job, Solution, amended
-from fastsvm._solve.spaces import Called, KernelFunction, Precomputed, Space, call_kernel, count_rows, take
-from fastsvm._types import Array, Data, Floats, Indices, is_sparse, stack_rows, to_csr, to_dense
+from fastsvm._validation.arrays import as_matrix, as_rows, require_square
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.parameters import CONSTRAINTS
 
 NO_LABELS = np.zeros(0, np.intp)
 
@@ -140,7 +152,7 @@ class KernelModel(Estimator):
             guesses = [Guess(self.support_[rows], values, report.dual_objective) for (rows, values), report in earlier]
             jobs = amended(jobs, lambda index: {"guess": guesses[index]})
         if self.kernel == "linear":
-            from fastsvm._solve.linear.shortcut import with_shortcut
+            from fastsvm._solve.dual.shortcut import with_shortcut
 
             return with_shortcut(jobs, training.X, training.settings)
         return jobs
@@ -152,7 +164,7 @@ class KernelModel(Estimator):
             return nullcontext(jobs)
         if callable(self.kernel):
             raise ValueError("checkpoint cannot tell whether a kernel function has changed. Use a precomputed kernel.")
-        from fastsvm._estimators.checkpoint import checkpointed
+        from fastsvm._solve.dual.checkpoint import checkpointed
 
         return checkpointed(self.checkpoint, jobs, training.X, (self._kernel_of(space), training.settings.tol))
 
@@ -192,7 +204,7 @@ class KernelModel(Estimator):
 
     def _check_model(self, fields: Fields, classes: int = 1) -> None:
         super()._check_model(fields)
-        name, problems = check_kernel(fields, RULES["kernel"]), max(1, classes * (classes - 1) // 2)
+        name, problems = check_kernel(fields, CONSTRAINTS["kernel"]), max(1, classes * (classes - 1) // 2)
         support, counts = fields.array("support_", "i", None), fields.array("n_support_", "i", classes)
         fields.require(counts.min() >= 0 and sum(counts.tolist()) == len(support), "n_support_ does not add up")
         fields.require(((support >= 0) & (support < fields["shape_fit_"][0])).all(), "support_ is out of range")

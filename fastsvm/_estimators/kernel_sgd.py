@@ -9,18 +9,18 @@ import numpy as np
 from fastsvm._core.steps import KernelStepper
 from fastsvm._core.team import Team
 from fastsvm._estimators.expansion import ExpansionModel
-from fastsvm._estimators.gamma import resolve_kernel
-from fastsvm._estimators.inputs import as_matrix
 from fastsvm._estimators.linear_model import NEVER
-from fastsvm._estimators.parameters import NAMED_KERNELS, Rule, one_of
-from fastsvm._estimators.state import Fields
-from fastsvm._estimators.stochastic import SCHEDULES, SGD_RULES, StochasticClassifier
-from fastsvm._solve.epochs import Epochs, require_finite_model, warn_if_diverging
-from fastsvm._solve.kernel import Embedding, Kernel
-from fastsvm._solve.kernel_descent import Expanding
+from fastsvm._estimators.stochastic import SCHEDULES, SGD_CONSTRAINTS, StochasticClassifier
+from fastsvm._kernels.bound import Embedding, Kernel
+from fastsvm._kernels.gamma import resolve_kernel
+from fastsvm._runtime.arrays import Array, Data, Floats, stack_rows
 from fastsvm._solve.progress import Callback
 from fastsvm._solve.settings import Settings
-from fastsvm._types import Array, Data, Floats, stack_rows
+from fastsvm._solve.sgd.epochs import Epochs, require_finite_model, warn_if_diverging
+from fastsvm._solve.sgd.kernel import KernelDescent
+from fastsvm._validation.arrays import as_matrix
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.parameters import NAMED_KERNELS, Constraint, one_of
 
 
 class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
@@ -30,7 +30,10 @@ class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
     exactly zero. `budget` caps their number, by dropping the smallest. docs/linear.md has the rest.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = SGD_RULES | {"kernel": NAMED_KERNELS, "learning_rate": one_of(*SCHEDULES)}
+    _constraints: ClassVar[dict[str, Constraint]] = SGD_CONSTRAINTS | {
+        "kernel": NAMED_KERNELS,
+        "learning_rate": one_of(*SCHEDULES),
+    }
     budget: int | None
 
     support_: Array
@@ -101,7 +104,7 @@ class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
         with Team(settings.threads) as team:
             embedding = Embedding(kernel, matrix, team, centred=False)
             precise = embedding.needs_float64 or chunk.dtype == np.float64
-            self._descend(Expanding(embedding.source(team), precise, alphas, self.budget), stepper, epochs, old)
+            self._descend(KernelDescent(embedding.source(team), precise, alphas, self.budget), stepper, epochs, old)
         support = np.flatnonzero(alphas.any(axis=0))
         fitted = {
             "classes_": classes,
@@ -119,7 +122,7 @@ class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
         epochs.warn_if_cut_short()
         return self
 
-    def _descend(self, model: Expanding, stepper: KernelStepper, epochs: Epochs, first: int) -> None:
+    def _descend(self, model: KernelDescent, stepper: KernelStepper, epochs: Epochs, first: int) -> None:
         rows = np.arange(first, model.alphas.shape[1])
         for order in epochs.orders(rows, self._generator(stepper.t) if self.shuffle else None):
             stepper.peak = 0

@@ -7,20 +7,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastsvm._columns import UsedColumns
 from fastsvm._core.team import Team
-from fastsvm._errors import InvalidParameterError
 from fastsvm._estimators.exact import ExactClassifier, ExactModel, ExactRegressor, Setup
-from fastsvm._estimators.inputs import as_matrix
-from fastsvm._estimators.labels import encode_labels
 from fastsvm._estimators.linear_model import NEVER, LinearClassifier, LinearModel
-from fastsvm._estimators.parameters import Rule, check_parameter, one_of
+from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.columns import UsedColumns
+from fastsvm._runtime.errors import InvalidParameterError
 from fastsvm._solve.linear.design import as_design, training_design
 from fastsvm._solve.linear.lasso import columns_of
-from fastsvm._solve.linear.solve import Linear, Start
+from fastsvm._solve.linear.solve import LinearSolver, Start
 from fastsvm._solve.progress import Callback
 from fastsvm._solve.settings import Settings
-from fastsvm._types import Array, Data, Floats
+from fastsvm._validation.arrays import as_matrix
+from fastsvm._validation.labels import encode_labels
+from fastsvm._validation.parameters import Constraint, check_parameter, one_of
 
 
 class ExactLinearModel(LinearModel, ExactModel):
@@ -31,18 +31,18 @@ class ExactLinearModel(LinearModel, ExactModel):
 
     def _constant(self) -> tuple[float, bool]:
         """The constant feature's value, and whether its weight is free of the penalty."""
-        is_free = self.fit_intercept and not self.penalize_intercept
-        return 1.0 if is_free else float(self.intercept_scaling) * self.fit_intercept, is_free
+        has_free_bias = self.fit_intercept and not self.penalize_intercept
+        return 1.0 if has_free_bias else float(self.intercept_scaling) * self.fit_intercept, has_free_bias
 
     def _is_l1(self) -> bool:
         return False
 
     def _set_up(self, X: Data, y: Array, costs: Floats, settings: Settings) -> Setup:
-        (bias, is_free), is_l1 = self._constant(), self._is_l1()
+        (bias, has_free_bias), is_l1 = self._constant(), self._is_l1()
         X = (columns := UsedColumns(X)).narrowed(X)
-        design, centre = training_design(X, bias, is_free and not is_l1)
-        linear = Linear(design, is_l1, columns_of(X, bias) if is_l1 else None, self._seed())
-        return Setup(linear, centre, is_free, settings, columns)
+        design, centre = training_design(X, bias, has_free_bias and not is_l1)
+        linear = LinearSolver(design, is_l1, columns_of(X, bias) if is_l1 else None, self._seed())
+        return Setup(linear, centre, has_free_bias, settings, columns)
 
     def _starts(self, setup: Setup, problems: int) -> list[Start] | None:
         """For a warm start: the last solutions, if they still have the right shape."""
@@ -76,7 +76,7 @@ class LinearSVC(LinearClassifier, ExactClassifier, ExactLinearModel):
     docs/linear.md describes the parameters.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = ExactClassifier._rules | {"penalty": one_of("l1", "l2")}
+    _constraints: ClassVar[dict[str, Constraint]] = ExactClassifier._constraints | {"penalty": one_of("l1", "l2")}
     penalty: str
     multi_class: str
 

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastsvm._errors import overflow_error
 from fastsvm._estimators.base import Classifier, Estimator
-from fastsvm._estimators.intake import intake_of
-from fastsvm._estimators.labels import LABEL_KINDS
-from fastsvm._estimators.state import Fields
+from fastsvm._model.preprocessing import intake_of
+from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, to_csr, to_dense
+from fastsvm._runtime.errors import overflow_error
 from fastsvm._solve.linear.design import linear_values
-from fastsvm._types import Array, Data, Floats, all_finite, to_csr, to_dense
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.labels import LABEL_KINDS
 
 NEVER = -1e30  # the intercept of a class that has no weight
 

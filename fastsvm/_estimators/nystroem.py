@@ -10,16 +10,16 @@ import numpy as np
 from fastsvm._core.team import Team
 from fastsvm._estimators.exact import ExactClassifier, ExactModel, ExactRegressor, Setup
 from fastsvm._estimators.expansion import ExpansionModel
-from fastsvm._estimators.gamma import resolve_kernel
-from fastsvm._estimators.parameters import NAMED_KERNELS, Rule
-from fastsvm._estimators.state import Fields
-from fastsvm._solve import dual
-from fastsvm._solve.linear.landmarks import Landmarks
-from fastsvm._solve.linear.solve import Linear
-from fastsvm._solve.pilot import choose_landmarks
+from fastsvm._kernels.gamma import resolve_kernel
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices
+from fastsvm._solve.dual import formulations
+from fastsvm._solve.linear.solve import LinearSolver
+from fastsvm._solve.nystroem.landmarks import Landmarks
+from fastsvm._solve.nystroem.pilot import choose_landmarks
 from fastsvm._solve.progress import Callback
 from fastsvm._solve.settings import Settings
-from fastsvm._types import Array, Data, Floats, Indices
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.parameters import NAMED_KERNELS, Constraint
 
 
 class NystroemModel(ExpansionModel, ExactModel):
@@ -32,9 +32,9 @@ class NystroemModel(ExpansionModel, ExactModel):
         chosen = choose_landmarks(kernel, X, costs, int(self.n_components), pilots, self._seed(), settings)
         with Team(settings.threads) as team:
             landmarks = Landmarks(kernel, X, chosen, float(costs.sum()), settings.cache_bytes, team)
-        return Setup(Linear(landmarks), np.zeros(landmarks.features), True, settings)
+        return Setup(LinearSolver(landmarks), np.zeros(landmarks.features), True, settings)
 
-    def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[dual.Problem]:
+    def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[formulations.Problem]:
         raise NotImplementedError
 
     def _model(self, X: Data, setup: Setup, W: Floats) -> dict[str, Any]:
@@ -64,7 +64,7 @@ class NystroemSVC(ExactClassifier, NystroemModel):
     `tol`. With every row as a landmark, two classes give SVC's model. docs/large-data.md has the details.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = ExactClassifier._rules | {"kernel": NAMED_KERNELS}
+    _constraints: ClassVar[dict[str, Constraint]] = ExactClassifier._constraints | {"kernel": NAMED_KERNELS}
 
     def __init__(
         self,
@@ -93,10 +93,10 @@ class NystroemSVC(ExactClassifier, NystroemModel):
         """f(x). Shape (rows,) for two classes, and otherwise (rows, classes)."""
         return self._values(X)
 
-    def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[dual.Problem]:
+    def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[formulations.Problem]:
         sides = [y[rows] == label for label in np.unique(y[rows])]
         return [
-            dual.classification(np.flatnonzero(side), np.flatnonzero(~side), costs, False)
+            formulations.classification(np.flatnonzero(side), np.flatnonzero(~side), costs, False)
             for side in sides[len(sides) == 2 :]
         ]
 
@@ -104,7 +104,7 @@ class NystroemSVC(ExactClassifier, NystroemModel):
 class NystroemSVR(ExactRegressor, NystroemModel):
     """An approximation of SVR, as NystroemSVC is of SVC."""
 
-    _rules: ClassVar[dict[str, Rule]] = ExactRegressor._rules | {"kernel": NAMED_KERNELS}
+    _constraints: ClassVar[dict[str, Constraint]] = ExactRegressor._constraints | {"kernel": NAMED_KERNELS}
 
     def __init__(
         self,
@@ -132,5 +132,5 @@ class NystroemSVR(ExactRegressor, NystroemModel):
         """f(x) for each row."""
         return self._values(X)
 
-    def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[dual.Problem]:
-        return [dual.regression(y[rows], costs, float(self.epsilon))]
+    def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[formulations.Problem]:
+        return [formulations.regression(y[rows], costs, float(self.epsilon))]

@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastsvm._estimators.inputs import as_costs, as_weights
 from fastsvm._estimators.kernel_model import KernelModel, Training, is_float32
-from fastsvm._files import PathLike
-from fastsvm._solve import dual
-from fastsvm._solve.machine import is_near_zero
+from fastsvm._kernels.given import KernelFunction
+from fastsvm._model.predictors import is_near_zero
+from fastsvm._runtime.arrays import Array, Floats
+from fastsvm._runtime.files import PathLike
+from fastsvm._solve.dual import formulations
+from fastsvm._solve.dual.solution import Job
 from fastsvm._solve.progress import Callback
-from fastsvm._solve.solution import Job
-from fastsvm._solve.spaces import KernelFunction
-from fastsvm._types import Array, Floats
+from fastsvm._validation.weights import as_costs, as_weights
 
 
 class OneClassSVM(KernelModel):
@@ -77,4 +77,4 @@ class OneClassSVM(KernelModel):
 
     def _pose(self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None) -> Training:
         weights = as_costs(1, as_weights(sample_weight, training.rows, repeats))
-        return training._replace(jobs=[Job(dual.one_class(weights, float(self.nu)))])
+        return training._replace(jobs=[Job(formulations.one_class(weights, float(self.nu)))])

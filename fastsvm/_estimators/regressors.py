@@ -7,16 +7,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastsvm._estimators.base import Regressor
-from fastsvm._estimators.inputs import as_costs, as_targets, as_weights
 from fastsvm._estimators.kernel_model import KernelModel, Training, is_float32
-from fastsvm._estimators.parameters import POSITIVE, RULES, Rule
-from fastsvm._files import PathLike
-from fastsvm._solve import dual
-from fastsvm._solve.machine import is_near_zero
+from fastsvm._kernels.given import KernelFunction
+from fastsvm._model.predictors import is_near_zero
+from fastsvm._runtime.arrays import Floats
+from fastsvm._runtime.files import PathLike
+from fastsvm._solve.dual import formulations
+from fastsvm._solve.dual.solution import Job
 from fastsvm._solve.progress import Callback
-from fastsvm._solve.solution import Job
-from fastsvm._solve.spaces import KernelFunction
-from fastsvm._types import Floats
+from fastsvm._validation.arrays import as_targets
+from fastsvm._validation.parameters import CONSTRAINTS, POSITIVE, Constraint
+from fastsvm._validation.weights import as_costs, as_weights
 
 
 class KernelRegressor(Regressor, KernelModel):
@@ -36,7 +37,7 @@ class KernelRegressor(Regressor, KernelModel):
         costs = as_costs(self.C, as_weights(sample_weight, training.rows, repeats))
         return training._replace(jobs=[Job(self._formulate(as_targets(y, training.rows), costs))])
 
-    def _formulate(self, y: Floats, costs: Floats) -> dual.Problem:
+    def _formulate(self, y: Floats, costs: Floats) -> formulations.Problem:
         raise NotImplementedError
 
 
@@ -71,8 +72,8 @@ class SVR(KernelRegressor):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulate(self, y: Floats, costs: Floats) -> dual.Problem:
-        return dual.regression(y, costs, float(self.epsilon))
+    def _formulate(self, y: Floats, costs: Floats) -> formulations.Problem:
+        return formulations.regression(y, costs, float(self.epsilon))
 
 
 class NuSVR(KernelRegressor):
@@ -81,7 +82,7 @@ class NuSVR(KernelRegressor):
     At most a share nu of the weight is outside the tube, and at least that share is on support vectors.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = RULES | {"C": POSITIVE}
+    _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS | {"C": POSITIVE}
     nu: float
 
     def __init__(
@@ -106,5 +107,5 @@ class NuSVR(KernelRegressor):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulate(self, y: Floats, costs: Floats) -> dual.Problem:
-        return dual.nu_regression(y, costs, float(self.nu))
+    def _formulate(self, y: Floats, costs: Floats) -> formulations.Problem:
+        return formulations.nu_regression(y, costs, float(self.nu))

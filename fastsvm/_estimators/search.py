@@ -11,46 +11,57 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastsvm._errors import warn
 from fastsvm._estimators.base import Classifier, Regressor, Scored, defaults_of, only_if
 from fastsvm._estimators.calibrated import require_probability
 from fastsvm._estimators.classifiers import SVC
 from fastsvm._estimators.folds import Fold, make_folds, make_scorer
-from fastsvm._estimators.gamma import typical_square
-from fastsvm._estimators.inputs import as_targets, as_vector, as_weights
 from fastsvm._estimators.kernel_model import KernelModel, Training
-from fastsvm._estimators.parameters import COUNT, FLAG, FUNCTION, NONE, NOT_NEGATIVE, POSITIVE, RULES, Rule, whole
 from fastsvm._estimators.regressors import SVR
-from fastsvm._estimators.state import Fields
 from fastsvm._estimators.trials import Candidate, Trial, Trials
+from fastsvm._kernels.gamma import typical_square
+from fastsvm._kernels.given import KernelFunction
+from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.errors import warn
 from fastsvm._solve.report import warn_unless_converged
-from fastsvm._solve.spaces import KernelFunction
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._validation.arrays import as_targets, as_vector
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.parameters import (
+    CONSTRAINTS,
+    COUNT,
+    FLAG,
+    FUNCTION,
+    NONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Constraint,
+    whole,
+)
+from fastsvm._validation.weights import as_weights
 
 HALVING_FACTOR = 3
 FEWEST_ROWS, FEWEST_ROWS_A_CLASS = 300, 20  # in a round of halving
 
 
-def _axis(each: Rule) -> Rule:
+def _axis(each: Constraint) -> Constraint:
     def is_list(values: Any) -> bool:
         is_flat = isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.ndim == 1)
         return is_flat and len(values) > 0 and all(map(each.accepts, values))
 
-    return COUNT | Rule(f"a list, each item {each.description}", is_list)
+    return COUNT | Constraint(f"a list, each item {each.description}", is_list)
 
 
 class KernelSearch(Scored):
-    _rules: ClassVar[dict[str, Rule]] = RULES | {
+    _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS | {
         "Cs": _axis(POSITIVE),
         "gammas": _axis(NOT_NEGATIVE),
         "epsilons": _axis(NOT_NEGATIVE),
         "cv": NONE
         | whole("a number of folds from 2", lambda value: value > 1)
-        | Rule(
+        | Constraint(
             "a splitter or splits",
             lambda cv: not isinstance(cv, str | type) and (hasattr(cv, "split") or isinstance(cv, Iterable)),
         ),
-        "scoring": NONE | FUNCTION | Rule("a scorer's name", lambda value: isinstance(value, str)),
+        "scoring": NONE | FUNCTION | Constraint("a scorer's name", lambda value: isinstance(value, str)),
         "refit": FLAG,
         "halving": FLAG,
     }

@@ -7,29 +7,29 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastsvm._errors import InvalidParameterError
 from fastsvm._estimators.base import Regressor
-from fastsvm._estimators.inputs import as_floats, as_matrix, as_targets, require_finite
 from fastsvm._estimators.linear_model import NEVER, LinearClassifier, LinearModel
-from fastsvm._estimators.parameters import NONE, Rule, one_of
-from fastsvm._estimators.state import Fields
 from fastsvm._estimators.stochastic import (
     REGRESSION_LOSSES,
     SCHEDULES,
-    SGD_RULES,
+    SGD_CONSTRAINTS,
     StochasticClassifier,
     StochasticModel,
     step_weights,
 )
-from fastsvm._solve.epochs import require_finite_model, warn_if_diverging
-from fastsvm._solve.linear.descent import Iterate, Lesson, descend
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse
+from fastsvm._runtime.errors import InvalidParameterError
 from fastsvm._solve.linear.design import as_design
 from fastsvm._solve.progress import Callback
 from fastsvm._solve.settings import Settings
-from fastsvm._types import Array, Data, Floats, Indices, is_sparse
+from fastsvm._solve.sgd.epochs import require_finite_model, warn_if_diverging
+from fastsvm._solve.sgd.linear import Iterate, SgdProblem, descend
+from fastsvm._validation.arrays import as_floats, as_matrix, as_targets, require_finite
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.parameters import NONE, Constraint, one_of
 
 SPARSE_INTERCEPT_RATE = 0.01  # a sparse row's features are rare, but its constant is not
-LINEAR_SGD_RULES = SGD_RULES | {
+LINEAR_SGD_CONSTRAINTS = SGD_CONSTRAINTS | {
     "penalty": NONE | one_of("l2", "l1", "elasticnet"),
     "learning_rate": one_of(*SCHEDULES, "pa1", "pa2"),
 }
@@ -48,7 +48,7 @@ class LinearSGD(LinearModel, StochasticModel):
         self,
         X: Any,
         matrix: Data,
-        lesson: Lesson,
+        lesson: SgdProblem,
         state: Iterate,
         settings: Settings,
         goes_on: bool,
@@ -98,7 +98,7 @@ class LinearSGD(LinearModel, StochasticModel):
             raise InvalidParameterError("early_stopping should be False with partial_fit.")
         return super()._begin_chunk(X)
 
-    def _split(self, lesson: Lesson, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    def _split(self, lesson: SgdProblem, rng: np.random.Generator) -> tuple[Indices, Indices]:
         """The rows to train on, and those to validate on: for a classifier, a like share of each class."""
         rows = np.arange(len(lesson.targets))
         if not self.early_stopping:
@@ -178,7 +178,7 @@ class SGDClassifier(StochasticClassifier, LinearClassifier, LinearSGD):
     loss="sigmoid_squared", learning_rate="pegasos" and `loss_curve_`. docs/linear.md describes them.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = LINEAR_SGD_RULES
+    _constraints: ClassVar[dict[str, Constraint]] = LINEAR_SGD_CONSTRAINTS
 
     def __init__(
         self,
@@ -231,7 +231,7 @@ class SGDRegressor(Regressor, LinearSGD):
     It descends on the mean of loss(y_i - w.x_i - b) + alpha R(w). docs/linear.md describes the parameters.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = LINEAR_SGD_RULES | {"loss": one_of(*REGRESSION_LOSSES)}
+    _constraints: ClassVar[dict[str, Constraint]] = LINEAR_SGD_CONSTRAINTS | {"loss": one_of(*REGRESSION_LOSSES)}
 
     def __init__(
         self,
@@ -279,5 +279,5 @@ class SGDRegressor(Regressor, LinearSGD):
         return self._values(X)
 
 
-def _regression(matrix: Data, y: Any, sample_weight: Any) -> Lesson:
-    return Lesson(as_targets(y, matrix.shape[0]), step_weights(sample_weight, matrix.shape[0]))
+def _regression(matrix: Data, y: Any, sample_weight: Any) -> SgdProblem:
+    return SgdProblem(as_targets(y, matrix.shape[0]), step_weights(sample_weight, matrix.shape[0]))

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastsvm._core.losses import Loss
-from fastsvm._estimators.inputs import as_floats, as_matrix
-from fastsvm._estimators.parameters import Rule, one_of
 from fastsvm._estimators.sgd import LinearSGD
-from fastsvm._estimators.stochastic import SCHEDULES, SGD_RULES, step_weights
-from fastsvm._solve.linear.descent import Lesson
+from fastsvm._estimators.stochastic import SCHEDULES, SGD_CONSTRAINTS, step_weights
+from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._solve.progress import Callback
-from fastsvm._types import Array, Data, Floats
+from fastsvm._solve.sgd.linear import SgdProblem
+from fastsvm._validation.arrays import as_floats, as_matrix
+from fastsvm._validation.parameters import Constraint, one_of
 
 
 class SGDOneClassSVM(LinearSGD):
@@ -25,7 +25,7 @@ class SGDOneClassSVM(LinearSGD):
     """
 
     _estimator_type = "outlier_detector"
-    _rules: ClassVar[dict[str, Rule]] = SGD_RULES | {"learning_rate": one_of(*SCHEDULES)}
+    _constraints: ClassVar[dict[str, Constraint]] = SGD_CONSTRAINTS | {"learning_rate": one_of(*SCHEDULES)}
     loss, penalty, l1_ratio, epsilon = "hinge", "l2", 0, 0.1  # what the other SGD estimators take as parameters
     early_stopping, validation_fraction, n_iter_no_change = False, 0.1, 5
     nu: float
@@ -102,5 +102,5 @@ class SGDOneClassSVM(LinearSGD):
         return {"coef_": coefficients.ravel(), "offset_": -intercepts}
 
 
-def _all_inliers(matrix: Data, sample_weight: Any) -> Lesson:
-    return Lesson(np.ones(matrix.shape[0]), step_weights(sample_weight, matrix.shape[0]))
+def _all_inliers(matrix: Data, sample_weight: Any) -> SgdProblem:
+    return SgdProblem(np.ones(matrix.shape[0]), step_weights(sample_weight, matrix.shape[0]))

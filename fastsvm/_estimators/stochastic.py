@@ -10,29 +10,23 @@ import numpy as np
 
 from fastsvm._core.losses import Loss
 from fastsvm._core.steps import Schedule
-from fastsvm._errors import InvalidParameterError, warn
 from fastsvm._estimators.base import Estimator, only_if
-from fastsvm._estimators.inputs import as_matrix, as_signed_weights, require_some_weight
-from fastsvm._estimators.labels import (
-    distinct_labels,
-    encode_labels,
-    locate_labels,
-    require_trainable,
-    signed_class_weights,
-    weigh_rows,
-)
 from fastsvm._estimators.linear_model import OneVsRest, normalise_chances, sigmoid
-from fastsvm._estimators.parameters import COUNT, NONE, NOT_NEGATIVE, RULES, as_generator, one_of, whole
-from fastsvm._solve.epochs import Epochs
-from fastsvm._solve.linear.descent import Lesson
-from fastsvm._solve.report import Report
+from fastsvm._model.report import Report
+from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.errors import InvalidParameterError, warn
 from fastsvm._solve.settings import Settings
-from fastsvm._types import Array, Data, Floats
+from fastsvm._solve.sgd.epochs import Epochs
+from fastsvm._solve.sgd.linear import SgdProblem
+from fastsvm._validation.arrays import as_matrix
+from fastsvm._validation.labels import distinct_labels, encode_labels, locate_labels, require_trainable
+from fastsvm._validation.parameters import CONSTRAINTS, COUNT, NONE, NOT_NEGATIVE, as_generator, one_of, whole
+from fastsvm._validation.weights import as_signed_weights, require_some_weight, signed_class_weights, weigh_rows
 
 REGRESSION_LOSSES = ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
 MARGIN_LOSSES = ("hinge", "squared_hinge", "perceptron", "log_loss", "sigmoid_squared", "modified_huber")
 SCHEDULES = ("optimal", "constant", "invscaling", "adaptive", "pegasos")
-SGD_RULES = RULES | {
+SGD_CONSTRAINTS = CONSTRAINTS | {
     "max_iter": COUNT,
     "tol": NONE | NOT_NEGATIVE,
     "loss": one_of(*MARGIN_LOSSES, *REGRESSION_LOSSES),
@@ -151,7 +145,7 @@ class StochasticClassifier(OneVsRest, StochasticModel):
 
     def _lesson(
         self, y: Any, sample_weight: Any, rows: int, classes: Array | None = None
-    ) -> tuple[Array, Lesson, Array]:
+    ) -> tuple[Array, SgdProblem, Array]:
         """Also the classes, and which columns' classes have no weight. Given `classes`, y is one chunk."""
         is_chunk, weights = classes is not None, step_weights(sample_weight, rows)
         classes, labels = encode_labels(y, rows) if classes is None else (classes, locate_labels(y, rows, classes))
@@ -163,7 +157,7 @@ class StochasticClassifier(OneVsRest, StochasticModel):
         )
         columns = np.arange(1 if len(classes) == 2 else 0, len(classes))
         negative_weight = float(class_weight[0]) if len(classes) == 2 else 1.0
-        lesson = Lesson(
+        lesson = SgdProblem(
             labels.astype(np.float64), weights, columns.astype(np.float64), class_weight[columns], negative_weight
         )
         return classes, lesson, ~has_weight[columns]

@@ -15,14 +15,14 @@ from fastsvm._core.solver import Solver
 from fastsvm._core.team import Team
 from fastsvm._estimators.folds import Fold, Scorer
 from fastsvm._estimators.kernel_model import KernelModel, Training
-from fastsvm._solve.lanes import map_in_lanes
+from fastsvm._kernels.given import Space
+from fastsvm._model.report import Report
+from fastsvm._runtime.arrays import Array, Floats, take
+from fastsvm._runtime.workers import map_on_workers
+from fastsvm._solve.dual.schedule import count_workers, make_solver
+from fastsvm._solve.dual.solution import solve_path
 from fastsvm._solve.progress import Bar
-from fastsvm._solve.report import Report
-from fastsvm._solve.schedule import count_lanes, make_solver
 from fastsvm._solve.settings import Settings
-from fastsvm._solve.solution import solve_path
-from fastsvm._solve.spaces import Space, take
-from fastsvm._types import Array, Floats
 
 Candidate = dict[str, float]
 
@@ -63,11 +63,11 @@ class Trials:
         paths, settings, found = _paths(candidates, len(folds)), self.training.settings, dict[Any, Trial]()
         unfinished, bar = Counter(path.gamma for path in paths), Bar(len(paths), "search") if settings.verbose else None
         largest = max(job.problem.size for job in self.training.jobs)
-        lanes = count_lanes(self._space(candidates[paths[0].places[0]]), [largest] * len(paths), settings)
+        workers = count_workers(self._space(candidates[paths[0].places[0]]), [largest] * len(paths), settings)
 
-        def work(lane: _Lane, index: int) -> None:
+        def work(worker: _Worker, index: int) -> None:
             gamma, places, fold = paths[index]
-            trials = self._try([candidates[place] for place in places], folds[fold], lane)
+            trials = self._try([candidates[place] for place in places], folds[fold], worker)
             with self.lock:
                 found.update({(place, fold): trial for place, trial in zip(places, trials, strict=True)})
                 unfinished[gamma] -= 1
@@ -77,12 +77,12 @@ class Trials:
             if bar:
                 bar.show(index, 1.0, news, is_named=False)
 
-        def make_worker(team: Team) -> Callable[[int], None]:
-            lane = _Lane(team, lanes)
-            return lambda index: work(lane, index)
+        def make_work(team: Team) -> Callable[[int], None]:
+            worker = _Worker(team, workers)
+            return lambda index: work(worker, index)
 
         try:
-            map_in_lanes(make_worker, range(len(paths)), lanes, settings.threads)
+            map_on_workers(make_work, range(len(paths)), workers, settings.threads)
         finally:
             if bar:
                 bar.close()
@@ -95,13 +95,13 @@ class Trials:
                 self.spaces[gamma] = self.make_model(**candidate)._space(alone)
             return self.spaces[gamma]
 
-    def _try(self, path: list[Candidate], fold: Fold, lane: _Lane) -> list[Trial]:
+    def _try(self, path: list[Candidate], fold: Fold, worker: _Worker) -> list[Trial]:
         space, repeats = self._space(path[0]), np.bincount(fold.train, minlength=len(self.y)).astype(np.float64)
-        models = [self.make_model(**candidate, n_jobs=lane.team.size) for candidate in path]
+        models = [self.make_model(**candidate, n_jobs=worker.team.size) for candidate in path]
         training, Cs = models[0]._pose(self.training, self.y, self.weights, repeats), [each["C"] for each in path]
-        solver, began = lane.solver(space, training.settings), time.perf_counter()
+        solver, began = worker.solver(space, training.settings), time.perf_counter()
         by_pair = [
-            list(solve_path(solver, lane.team, job, Cs, space.is_convex)) for job in models[0]._with_starts(training)
+            list(solve_path(solver, worker.team, job, Cs, space.is_convex)) for job in models[0]._with_starts(training)
         ]
         for model, solutions in zip(models, zip(*by_pair, strict=True), strict=True):
             model._conclude(training, space, list(solutions))
@@ -116,16 +116,16 @@ class Trials:
         return Trial(score, fit_seconds, time.perf_counter() - began, worst)
 
 
-class _Lane:
+class _Worker:
     """Keeps its cache of kernel rows for as long as gamma stays the same, and the cache's memory throughout."""
 
-    def __init__(self, team: Team, lanes: int) -> None:
-        self.team, self.lanes = team, lanes
+    def __init__(self, team: Team, workers: int) -> None:
+        self.team, self.workers = team, workers
         self.space: Space | None = None
 
     def solver(self, space: Space, settings: Settings) -> Solver:
         if self.space is None:
-            self.cache = RowCache(space.source(self.team), settings.cache_bytes / self.lanes)
+            self.cache = RowCache(space.source(self.team), settings.cache_bytes / self.workers)
         elif self.space is not space:
             self.cache.point_at(space.source(self.team))
         self.space = space
@@ -133,7 +133,7 @@ class _Lane:
 
 
 def _paths(candidates: list[Candidate], folds: int) -> list[Path]:
-    """By falling gamma. The last ones are then the quickest, as a rule, so the lanes end together."""
+    """By falling gamma. The last ones are then the quickest, as a rule, so the workers end together."""
     groups: dict[tuple[float | None, float | None], list[int]] = {}
     for place in sorted(range(len(candidates)), key=lambda k: (-candidates[k].get("gamma", 0), candidates[k]["C"])):
         groups.setdefault((candidates[place].get("gamma"), candidates[place].get("epsilon")), []).append(place)

@@ -1,20 +1,14 @@
-"""What a fit says about each problem that it solved."""
+"""From a solver's result to a report, and to a warning if it fell short."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from fastsvm._errors import ConvergenceWarning, overflow_error, warn
-from fastsvm._solve.dual import Problem
-from fastsvm._types import Array
-
-HISTORY_FIELDS = ("iterations", "seconds", "violation", "dual_objective")
-HISTORY: np.dtype[Any] = np.dtype([(name, np.float64) for name in HISTORY_FIELDS])
+from fastsvm._model.report import HISTORY, Report
+from fastsvm._runtime.errors import ConvergenceWarning, overflow_error, warn
+from fastsvm._solve.dual.formulations import Problem
 
 ADVICE = {
     "max_iter": ("it reached max_iter", "Raise max_iter."),
@@ -31,22 +25,6 @@ ADVICE = {
         "Use a finite C, or remove rows that conflict.",
     ),
 }
-
-
-@dataclass(frozen=True)
-class Report:
-    """One binary problem's entry in `report_`. docs/api.md defines the fields."""
-
-    converged: bool
-    status: str
-    violation: float
-    gap: float
-    primal_objective: float
-    dual_objective: float
-    iterations: int
-    seconds: float
-    kernel_evaluations: int
-    history: Array = field(repr=False, compare=False)
 
 
 def make_report(result: dict[str, Any], problem: Problem, scale: float, is_convex: bool) -> Report:

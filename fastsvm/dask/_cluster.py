@@ -14,9 +14,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
 import fastsvm
-from fastsvm._config import thread_count
-from fastsvm._errors import warn
-from fastsvm._extras import optional
+from fastsvm._runtime.config import thread_count
+from fastsvm._runtime.errors import warn
+from fastsvm._runtime.optional import optional
 from fastsvm.dask._graph import is_frame
 
 MOST_LOSSES = 10

@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._estimators.gamma import Moments
-from fastsvm._estimators.inputs import as_matrix, as_some_weights, as_targets, as_vector, as_weights
-from fastsvm._estimators.labels import distinct_labels, require_trainable
-from fastsvm._solve.kernel import median_row
-from fastsvm._solve.spaces import count_rows
-from fastsvm._types import Array, Data, Floats, Indices, is_sparse, stack_rows, to_csr
+from fastsvm._kernels.gamma import Moments
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, count_rows, is_sparse, median_row, stack_rows, to_csr
+from fastsvm._validation.arrays import as_matrix, as_targets, as_vector
+from fastsvm._validation.labels import distinct_labels, require_trainable
+from fastsvm._validation.weights import as_some_weights, as_weights
 from fastsvm.dask._cluster import FILTERS_LOCK, ChangedDataError, Cluster, submitting
 from fastsvm.dask._fleet import Fleet, Holding
 from fastsvm.dask._graph import Partitions, is_collection, share_ancestors

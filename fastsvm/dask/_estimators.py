@@ -10,26 +10,27 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastsvm._config import thread_count
 from fastsvm._core.team import Team
 from fastsvm._estimators import classifiers, linear, regressors
 from fastsvm._estimators.base import Classifier, Regressor, Scored, defaults_of
 from fastsvm._estimators.exact import class_attributes
-from fastsvm._estimators.gamma import resolve_kernel
-from fastsvm._estimators.inputs import as_costs, as_matrix, as_targets
 from fastsvm._estimators.kernel_model import Training, index_type
-from fastsvm._estimators.labels import locate_labels, weigh_classes, weigh_rows
-from fastsvm._estimators.names import describe_names, feature_names, require_same_names
-from fastsvm._estimators.parameters import NAMED_KERNELS, RULES, Rule
-from fastsvm._extras import optional
-from fastsvm._solve import dual
-from fastsvm._solve.linear.classes import Outcome, one_against_rest
-from fastsvm._solve.linear.shards import Task
-from fastsvm._solve.linear.watch import Watch
+from fastsvm._kernels.gamma import resolve_kernel
+from fastsvm._runtime.arrays import Array, Floats, to_csr
+from fastsvm._runtime.config import thread_count
+from fastsvm._runtime.optional import optional
+from fastsvm._solve.dual.formulations import Problem, classification, regression
+from fastsvm._solve.linear.classes import LinearSolution, one_against_rest
+from fastsvm._solve.linear.losses import BinaryProblem
+from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.progress import Callback, Monitor
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._solve.settings import Settings
-from fastsvm._types import Array, Floats, to_csr
+from fastsvm._validation.arrays import as_matrix, as_targets
+from fastsvm._validation.labels import locate_labels
+from fastsvm._validation.names import describe_names, feature_names, require_same_names
+from fastsvm._validation.parameters import CONSTRAINTS, NAMED_KERNELS, Constraint
+from fastsvm._validation.weights import as_costs, weigh_classes, weigh_rows
 from fastsvm.dask._cluster import Cluster, Result, connect, submitting
 from fastsvm.dask._data import Census, distribute, join, load, require_matrix, take_census, widened
 from fastsvm.dask._fleet import Fleet
@@ -104,7 +105,7 @@ class DaskModel(Scored):
         )
 
     def _for_partitions(self, X: Any) -> Any:
-        """The model that a task predicts with. The columns' names are checked here, once."""
+        """The model that a problem predicts with. The columns' names are checked here, once."""
         model = self.to_local()
         require_same_names(type(self).__name__, vars(model).pop("feature_names_in_", None), feature_names(X))
         model.n_jobs, model.callback = self.n_jobs or 1, None
@@ -161,7 +162,7 @@ class DaskClassifier(DaskModel, Classifier):
 
 
 class DaskKernelModel(DaskModel):
-    _rules: ClassVar[dict[str, Rule]] = RULES | {"kernel": NAMED_KERNELS}
+    _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS | {"kernel": NAMED_KERNELS}
 
     @property
     def coef_(self) -> Any:
@@ -174,7 +175,7 @@ class DaskKernelModel(DaskModel):
         fleet: Fleet,
         census: Census,
         formulations: list[Formulation],
-        kind: dual.Problem,
+        kind: Problem,
         training: Training,
     ) -> None:
         """The local estimator concludes as if the support vectors had been all of its rows."""
@@ -235,13 +236,11 @@ def _costs(C: float, weights: Floats) -> Floats:
     return as_costs(C, weights) if weights.any() else weights
 
 
-def _pair(
-    classes: Array, class_weights: Floats, C: float, pair: tuple[int, int], y: Array, weights: Floats
-) -> dual.Problem:
+def _pair(classes: Array, class_weights: Floats, C: float, pair: tuple[int, int], y: Array, weights: Floats) -> Problem:
     labels = np.searchsorted(classes, y)
     costs = _costs(C, weights * class_weights[labels])
     positive, negative = (np.flatnonzero((labels == label) & (costs > 0)) for label in pair)
-    return dual.classification(positive, negative, costs, math.isinf(C))
+    return classification(positive, negative, costs, math.isinf(C))
 
 
 class SVR(DaskKernelModel, Regressor):
@@ -278,15 +277,15 @@ class SVR(DaskKernelModel, Regressor):
         self._solve(model, fleet, census, [tube], tube(census.classes, census.totals), training)
 
 
-def _tube(C: float, epsilon: float, shift: float, y: Array, weights: Floats) -> dual.Problem:
-    return dual.regression(as_targets(y, len(y)), _costs(C, weights), epsilon, shift)
+def _tube(C: float, epsilon: float, shift: float, y: Array, weights: Floats) -> Problem:
+    return regression(as_targets(y, len(y)), _costs(C, weights), epsilon, shift)
 
 
 class LinearSVC(DaskClassifier):
     """fastsvm.LinearSVC on a cluster, with the L2 penalty and one class against the rest."""
 
     _local = linear.LinearSVC
-    _rules: ClassVar[dict[str, Rule]] = linear.LinearSVC._rules
+    _constraints: ClassVar[dict[str, Constraint]] = linear.LinearSVC._constraints
     C: float
     loss: str
 
@@ -314,19 +313,19 @@ class LinearSVC(DaskClassifier):
         return vars(self).get("coef_") is not None
 
     def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
-        census, (bias, is_free) = take_census(fleet, True), model._constant()
+        census, (bias, has_free_bias) = take_census(fleet, True), model._constant()
         weights, features = self._class_weights(census, census.totals), census.moments.features
         positives, outcomes = np.arange(len(weights) == 2, len(weights)), []
-        task = partial(_against_rest, census.classes, weights, self.C, self.loss != "hinge", is_free)
+        problem = partial(_against_rest, census.classes, weights, self.C, self.loss != "hinge", has_free_bias)
         with (
             Team(thread_count(self.n_jobs)) as team,
             Monitor(len(positives), settings.tol, settings.callback, settings.verbose) as monitor,
         ):
             for index, positive in enumerate(positives.tolist()):
-                watch = Watch(settings, monitor.observer(index))
-                w = minimise(fleet, partial(task, positive), bias, features, watch, team)
-                outcomes.append(Outcome(w[:, None], None, watch.report(), []))
-                monitor.finish(index, watch.gap, watch.support)
+                stopping = StoppingRule(settings, monitor.observer(index))
+                w = minimise(fleet, partial(problem, positive), bias, features, stopping, team)
+                outcomes.append(LinearSolution(w[:, None], None, stopping.report(), []))
+                monitor.finish(index, stopping.gap, stopping.support)
         fitted = fitted | model._hyperplanes(np.hstack([outcome.W for outcome in outcomes]), np.zeros(features))
         fitted |= class_attributes(fitted["intercept_"], (census.totals * weights == 0)[positives], outcomes)
         model._end_fit(fitted | {"classes_": census.classes, "n_features_in_": features}, outcomes, settings.tol)
@@ -337,12 +336,12 @@ def _against_rest(
     class_weights: Floats,
     C: float,
     is_squared: bool,
-    is_free: bool,
+    has_free_bias: bool,
     positive: int,
     y: Array,
     weights: Floats,
-) -> Task:
+) -> BinaryProblem:
     labels = np.searchsorted(classes, y)
     own_costs = _costs(C, weights * class_weights[labels])
     negative_costs = own_costs if len(classes) == 2 else _costs(C, weights)
-    return one_against_rest(labels == positive, own_costs, negative_costs, is_squared, is_free)
+    return one_against_rest(labels == positive, own_costs, negative_costs, is_squared, has_free_bias)

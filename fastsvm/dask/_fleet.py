@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
-from fastsvm._config import thread_count
 from fastsvm._core.team import Team
-from fastsvm._extras import optional
-from fastsvm._types import Array, Data, Floats, Indices, is_sparse
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse
+from fastsvm._runtime.config import thread_count
+from fastsvm._runtime.optional import optional
 from fastsvm.dask._cluster import MOST_LOSSES, Caught, ChangedDataError, Cluster, Result, submitting
 
 

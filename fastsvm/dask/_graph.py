@@ -12,9 +12,8 @@ from uuid import uuid4
 
 import numpy as np
 
-from fastsvm._extras import optional
-from fastsvm._solve.spaces import count_rows, take
-from fastsvm._types import is_sparse
+from fastsvm._runtime.arrays import count_rows, is_sparse, take
+from fastsvm._runtime.optional import optional
 
 Graph = dict[Any, Any]
 

@@ -17,13 +17,13 @@ from fastsvm._core.cache import RowCache
 from fastsvm._core.remote import Outpost, RemoteShard
 from fastsvm._core.team import Team
 from fastsvm._core.variables import by_row
-from fastsvm._solve.dual import VARIABLE, Problem
-from fastsvm._solve.kernel import Bridge, Embedding, Kernel
+from fastsvm._kernels.bound import Bridge, Embedding, Kernel
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, stack_rows
+from fastsvm._solve.dual.formulations import VARIABLE, Problem
+from fastsvm._solve.dual.schedule import make_solver
+from fastsvm._solve.dual.solution import Solution, conclude
 from fastsvm._solve.progress import Monitor
-from fastsvm._solve.schedule import make_solver
 from fastsvm._solve.settings import Settings
-from fastsvm._solve.solution import Solution, conclude
-from fastsvm._types import Array, Data, Floats, Indices, stack_rows
 from fastsvm.dask._data import Census, narrowed
 from fastsvm.dask._fleet import Fleet, Holding
 

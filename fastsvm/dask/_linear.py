@@ -7,35 +7,37 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._config import instruction_set
 from fastsvm._core.gram import Algebra
 from fastsvm._core.team import Team
+from fastsvm._runtime.arrays import Array, Floats
+from fastsvm._runtime.config import instruction_set
 from fastsvm._solve.linear.design import training_design
+from fastsvm._solve.linear.losses import BinaryLoss, BinaryProblem, Totals
 from fastsvm._solve.linear.newton import newton
-from fastsvm._solve.linear.shards import BinaryShard, Task, Totals
 from fastsvm._solve.linear.solve import COLD
-from fastsvm._solve.linear.watch import Watch
-from fastsvm._types import Array, Floats
+from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm.dask._fleet import Fleet, Holding
 
-Formulation = Callable[[Array, Floats], Task]  # from a shard's targets and weights; it must pickle
+Formulation = Callable[[Array, Floats], BinaryProblem]  # from a shard's targets and weights; it must pickle
 
 
-def minimise(fleet: Fleet, formulation: Formulation, bias: float, features: int, watch: Watch, team: Team) -> Floats:
+def minimise(
+    fleet: Fleet, formulation: Formulation, bias: float, features: int, stopping: StoppingRule, team: Team
+) -> Floats:
     """The weights are on the driver, so after a loss the method simply starts again from them."""
     w = np.zeros(features + 1)
 
     def attempt() -> None:
         kinds = fleet.call(_pose, formulation, bias, afresh=True)
         with np.errstate(all="ignore"):
-            newton(Shards(fleet, *kinds[0], team), w, COLD, watch)
+            newton(Shards(fleet, *kinds[0], team), w, COLD, stopping)
 
     fleet.persist(attempt, lambda: None)
     return w
 
 
 class Shards:
-    """The Shard of fastsvm/_solve/linear/shards.py. A call that returns nothing travels with the next one."""
+    """The LossTerm of fastsvm/_solve/linear/shards.py. A call that returns nothing travels with the next one."""
 
     def __init__(self, fleet: Fleet, penalties: Floats, has_kinks: bool, team: Team) -> None:
         self.fleet, self.penalties, self.has_kinks = fleet, penalties, has_kinks
@@ -85,7 +87,7 @@ class Shards:
 
 def _pose(holding: Holding, formulation: Formulation, bias: float) -> tuple[Floats, bool]:
     design = holding.state.design if holding.state else training_design(holding.X, bias, False)[0]
-    holding.state = shard = BinaryShard(design, formulation(holding.y, holding.weights), holding.team)
+    holding.state = shard = BinaryLoss(design, formulation(holding.y, holding.weights), holding.team)
     return shard.penalties, shard.has_kinks
 
 

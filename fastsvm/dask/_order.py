@@ -14,7 +14,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from fastsvm._extras import optional
+from fastsvm._runtime.optional import optional
 from fastsvm.dask._cluster import Cluster
 from fastsvm.dask._graph import Graph, Partitions
 

@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib import format as npy
 
-from fastsvm._extras import optional
-from fastsvm._types import Array
+from fastsvm._runtime.arrays import Array
+from fastsvm._runtime.optional import optional
 from fastsvm.io._formats import NPY, PARQUET
 from fastsvm.io._streams import BLOCK_BYTES, Stream
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from itertools import chain, islice, takewhile
 from typing import Any, NamedTuple, TypeAlias
 
-from fastsvm._types import Array
+from fastsvm._runtime.arrays import Array
 from fastsvm.io._arrays import Fields, read_fields
 from fastsvm.io._formats import is_binary, require_table
 from fastsvm.io._numbers import is_missing, looks_numeric, parse_numbers

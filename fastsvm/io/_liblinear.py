@@ -13,13 +13,13 @@ import numpy as np
 
 import fastsvm
 from fastsvm._core.svmlight import format_number
-from fastsvm._errors import warn
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.given import hyperplanes
-from fastsvm._estimators.intake import Intake, has_probabilities, intake_of
-from fastsvm._estimators.state import Fields
-from fastsvm._files import PathLike, replacing
-from fastsvm._types import Array, Floats
+from fastsvm._model.preprocessing import Intake, has_probabilities, intake_of
+from fastsvm._runtime.arrays import Array, Floats
+from fastsvm._runtime.errors import warn
+from fastsvm._runtime.files import PathLike, replacing
+from fastsvm._validation.fields import Fields
 from fastsvm.io._model_text import Dialect, Header, why_not_text
 from fastsvm.io._streams import reading
 from fastsvm.io._svmlight import VALUES_AT_ONCE

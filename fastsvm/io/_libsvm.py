@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 import fastsvm
-from fastsvm._columns import only_columns, used_columns
 from fastsvm._core.svmlight import format_number
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.given import UNKNOWN, single_class
-from fastsvm._estimators.intake import DENSITY_MARKS, Intake, intake_of, vote_order
-from fastsvm._estimators.state import Fields
-from fastsvm._files import PathLike, replacing
-from fastsvm._solve.kernel import Kernel
-from fastsvm._solve.pairs import Layout
-from fastsvm._types import Array, Data, Floats, to_csr, to_dense
+from fastsvm._kernels.bound import Kernel
+from fastsvm._model.pairs import LibsvmArrays
+from fastsvm._model.preprocessing import DENSITY_MARKS, Intake, intake_of, vote_order
+from fastsvm._runtime.arrays import Array, Data, Floats, to_csr, to_dense
+from fastsvm._runtime.columns import only_columns, used_columns
+from fastsvm._runtime.files import PathLike, replacing
+from fastsvm._validation.fields import Fields
 from fastsvm.io._model_text import Dialect, Header, why_not_text
 from fastsvm.io._streams import reading
 from fastsvm.io._svmlight import LARGEST_INDEX as LARGEST_INDEX
@@ -81,7 +81,7 @@ def _describe(model: Any, intake: Intake) -> tuple[dict[str, Any], Floats, Array
         header |= {"rho": -model.intercept_} | {key: value for key, value in extras.items() if value is not None}
         return header, to_dense(model.dual_coef_), np.arange(count)
     order, sign = vote_order(model), -1 if len(model.classes_) == 2 else 1
-    ours = Layout(
+    ours = LibsvmArrays(
         sign * to_dense(model.dual_coef_), model.n_support_, sign * model.intercept_, model.probA_, model.probB_
     )
     layout, rows = ours.rearranged(order)
@@ -174,7 +174,9 @@ def _classes(
     if counts.min() < 0 or counts.sum() != coefficients.shape[1]:
         raise header.error("has an nr_sv that does not add up to total_sv")
     sigmoids = [header.numbers(key, len(intercepts) * ("probA" in header)) for key in ("probA", "probB")]
-    layout, rows = Layout(coefficients, counts, intercepts, *sigmoids).rearranged(np.argsort(intake["vote_order"]))
+    layout, rows = LibsvmArrays(coefficients, counts, intercepts, *sigmoids).rearranged(
+        np.argsort(intake["vote_order"])
+    )
     sign = -1 if count == 2 else 1
     fitted = {
         "classes_": classes,

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._core.svmlight import Parser, format_number
-from fastsvm._estimators.intake import Intake
-from fastsvm._types import Array, Floats
+from fastsvm._model.preprocessing import Intake
+from fastsvm._runtime.arrays import Array, Floats
 from fastsvm.io._streams import Stream
 from fastsvm.io._svmlight import LARGEST_INDEX, Lines, parse_blocks
 

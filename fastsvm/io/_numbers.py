@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fastsvm._types import Floats
+from fastsvm._runtime.arrays import Floats
 
 MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"])
 _GROUPING = "[ '\u00a0\u202f\u2019{}]"

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 import fastsvm
-from fastsvm._columns import only_columns, used_columns
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.intake import intake_of, labels_of, vote_order
-from fastsvm._extras import optional
-from fastsvm._files import PathLike, replacing
-from fastsvm._solve.kernel import median_row
-from fastsvm._solve.pairs import columns_in_order
-from fastsvm._types import Array, Data, Indices, is_sparse, to_csr, to_dense
+from fastsvm._model.pairs import columns_in_order
+from fastsvm._model.preprocessing import intake_of, labels_of, vote_order
+from fastsvm._runtime.arrays import Array, Data, Indices, is_sparse, median_row, to_csr, to_dense
+from fastsvm._runtime.columns import only_columns, used_columns
+from fastsvm._runtime.files import PathLike, replacing
+from fastsvm._runtime.optional import optional
 
 OPSET, IR_VERSION = 17, 8
 MOST_NUMBERS = 250_000_000  # a protobuf message ends at 2 GB

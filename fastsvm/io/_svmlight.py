@@ -14,20 +14,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._core.svmlight import LineError, Parser, format_number, format_rows
-from fastsvm._estimators.inputs import MOST_FEATURES, as_floats, as_matrix, as_targets
-from fastsvm._estimators.parameters import COUNT, FLAG, NONE, Rule, check_parameter, one_of, whole
-from fastsvm._files import replacing
-from fastsvm._types import Array, Data, Floats, is_sparse, to_csr, to_dense
+from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, to_csr, to_dense
+from fastsvm._runtime.files import replacing
+from fastsvm._validation.arrays import MOST_FEATURES, as_floats, as_matrix, as_targets
+from fastsvm._validation.parameters import COUNT, FLAG, NONE, Constraint, check_parameter, one_of, whole
 from fastsvm.io._streams import BLOCK_BYTES, Stream, reading
 
 LARGEST_INDEX = MOST_FEATURES - 1
 NO_QUERY = np.iinfo(np.int64).min
 VALUES_AT_ONCE = 1 << 18
 SUFFIXES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-PATH = Rule("a path", lambda f: isinstance(f, str | bytes | os.PathLike))
-SOURCE = PATH | Rule("a descriptor or an open file", lambda f: hasattr(f, "read") or (isinstance(f, int) and f >= 0))
-TEXT = Rule("text", lambda value: isinstance(value, str | bytes | bytearray))
-SINK = PATH | Rule("an open file", lambda f: hasattr(f, "write"))
+PATH = Constraint("a path", lambda f: isinstance(f, str | bytes | os.PathLike))
+SOURCE = PATH | Constraint(
+    "a descriptor or an open file", lambda f: hasattr(f, "read") or (isinstance(f, int) and f >= 0)
+)
+TEXT = Constraint("text", lambda value: isinstance(value, str | bytes | bytearray))
+SINK = PATH | Constraint("an open file", lambda f: hasattr(f, "write"))
 
 
 class Lines(NamedTuple):
@@ -120,14 +122,14 @@ def load_svmlight_files(
     As in scikit-learn, "auto" takes the indices to start at 1 if each file has some, and none has a 0.
     """
     files = [files] if SOURCE.accepts(files) or not isinstance(files, Iterable) else list(files)
-    for name, value, rule in (
+    for name, value, constraint in (
         *(("f", f, SOURCE) for f in files or [files]),
         ("n_features", n_features, NONE | COUNT),
         ("zero_based", zero_based, FLAG | one_of("auto")),
         ("offset", offset, whole("a whole number that is 0 or more", lambda value: value >= 0)),
-        ("length", length, Rule("a number", lambda value: isinstance(value, Real))),
+        ("length", length, Constraint("a number", lambda value: isinstance(value, Real))),
     ):
-        check_parameter("load_svmlight_file", name, value, rule)
+        check_parameter("load_svmlight_file", name, value, constraint)
     if (is_part := offset > 0 or length > 0) and n_features is None:
         raise ValueError("n_features is required when offset or length is specified. Give the whole file's width.")
     parsed = [_read_lines(f, multilabel, query_id, int(offset), length) for f in files]
@@ -168,12 +170,12 @@ def iter_svmlight_file(
 
     A chunk cannot know the whole file's width or index base, so neither is guessed.
     """
-    for name, value, rule in (
+    for name, value, constraint in (
         ("n_features", n_features, COUNT),
         ("chunk_size", chunk_size, COUNT),
         ("zero_based", zero_based, FLAG),
     ):
-        check_parameter("iter_svmlight_file", name, value, rule)
+        check_parameter("iter_svmlight_file", name, value, constraint)
     with reading(f) as stream:
         for lines in in_chunks(_parse(stream.name, stream.blocks(), multilabel, query_id), chunk_size):
             yield _result(stream.name, lines, int(not zero_based), n_features, dtype, multilabel, query_id)

@@ -15,17 +15,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastsvm._errors import warn
-from fastsvm._estimators.intake import Column, Intake, intake_of
-from fastsvm._estimators.parameters import FLAG, NONE, Rule, check_parameter, one_of
-from fastsvm._types import Array, Data, Floats, stack_rows, to_csr, to_dense
+from fastsvm._model.preprocessing import Column, Intake, intake_of
+from fastsvm._runtime.arrays import Array, Data, Floats, stack_rows, to_csr, to_dense
+from fastsvm._runtime.errors import warn
+from fastsvm._validation.parameters import FLAG, NONE, Constraint, check_parameter, one_of
 from fastsvm.io._cells import Cells, Nested, Text, read_cells
 from fastsvm.io._formats import naming_arff
 from fastsvm.io._numbers import PATTERNS, find_decimal_mark, is_missing, looks_numeric, parse_numbers
 from fastsvm.io._streams import Stream, reading
 
 CHUNK_CELLS = 1 << 18
-ONE_CHARACTER = Rule("one character", lambda value: isinstance(value, str) and len(value) == 1 and value not in '"\r\n')
+ONE_CHARACTER = Constraint(
+    "one character", lambda value: isinstance(value, str) and len(value) == 1 and value not in '"\r\n'
+)
 MOST_DENSE_CATEGORIES = 200
 REAL_CODES = ("NA", "na", "Na")  # not missing, in a column that is declared categorical
 FEW_CATEGORIES = 30  # with more, and most of them met once, a column is an identifier
@@ -75,8 +77,8 @@ def read_table(
 def read_chunks(stream: Stream, most_cells: float, like: Any = None, **options: Any) -> Iterator[Table]:
     """`read_table`, with its options, in constant memory. Without `like`, the first chunk decides each column's
     type and fill, and later ones add their categories."""
-    for name, rule in (("header", FLAG), ("delimiter", ONE_CHARACTER), ("decimal", one_of(".", ","))):
-        check_parameter("read_table", name, options[name], NONE | rule)
+    for name, constraint in (("header", FLAG), ("delimiter", ONE_CHARACTER), ("decimal", one_of(".", ","))):
+        check_parameter("read_table", name, options[name], NONE | constraint)
     known = Intake() if like is None else _expectations(like)
     names = {column["name"] for column in known["columns"] if known["has_header"]} if known else None
     with naming_arff(stream):

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsvm._core.team import Team
-from fastsvm._solve.linear.shards import Task
-from fastsvm._solve.linear.solve import Linear, Start
-from fastsvm._solve.linear.watch import Watch
+from fastsvm._model.report import Report
+from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._solve.linear.losses import BinaryProblem
+from fastsvm._solve.linear.solve import LinearSolver, Start
+from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.probability import CERTAIN, fit_sigmoid, stratified_folds
-from fastsvm._solve.report import Report
-from fastsvm._types import Array, Floats, Indices
 
 
-class Outcome(NamedTuple):
+class LinearSolution(NamedTuple):
     W: Floats  # (features + 1, columns)
     duals: Floats | None
     report: Report
@@ -24,55 +24,67 @@ class Outcome(NamedTuple):
 
 
 def one_against_rest(
-    is_positive: Array, own_costs: Floats, negative_costs: Floats, is_squared: bool, is_free: bool
-) -> Task:
+    is_positive: Array, own_costs: Floats, negative_costs: Floats, is_squared: bool, has_free_bias: bool
+) -> BinaryProblem:
     costs = np.where(is_positive, own_costs, negative_costs)
     rows = np.flatnonzero(costs)
-    return Task(
-        rows, 2.0 * is_positive[rows] - 1, np.ones(len(rows)), costs[rows], is_squared=is_squared, is_free=is_free
+    return BinaryProblem(
+        rows,
+        2.0 * is_positive[rows] - 1,
+        np.ones(len(rows)),
+        costs[rows],
+        is_squared=is_squared,
+        has_free_bias=has_free_bias,
     )
 
 
-class Classes:
+class ClassSolver:
     """`own_costs` has the class weights in it. Among more than two classes they act only on the positive side."""
 
     def __init__(
         self,
-        linear: Linear,
+        linear: LinearSolver,
         labels: Indices,
         costs: Floats,
         own_costs: Floats,
         is_squared: bool,
-        is_free: bool,
+        has_free_bias: bool,
         C: float,
         calibration_seed: int | None,
     ) -> None:
         self.linear, self.labels, self.own_costs, self.C, self.seed = linear, labels, own_costs, C, calibration_seed
-        self.costs, self.is_squared, self.is_free, self.fold_watches = costs, is_squared, is_free, list[Watch]()
+        self.costs, self.is_squared, self.has_free_bias, self.fold_rules = (
+            costs,
+            is_squared,
+            has_free_bias,
+            list[StoppingRule](),
+        )
         self.has_weight = np.bincount(labels, own_costs) > 0
         self.positives = np.arange(len(self.has_weight)) if len(self.has_weight) > 2 else np.ones(1, np.intp)
         self.negative_costs = costs if len(self.positives) > 1 else own_costs
 
-    def solve_one(self, starts: list[Start] | None, index: int, watch: Watch, team: Team) -> Outcome:
+    def solve_one(self, starts: list[Start] | None, index: int, stopping: StoppingRule, team: Team) -> LinearSolution:
         is_positive = self.labels == self.positives[index]
-        task = one_against_rest(is_positive, self.own_costs, self.negative_costs, self.is_squared, self.is_free)
-        w, duals = self.linear.solve(task, starts[index] if starts else None, watch, team)
-        report = watch.report()
+        problem = one_against_rest(
+            is_positive, self.own_costs, self.negative_costs, self.is_squared, self.has_free_bias
+        )
+        w, duals = self.linear.solve(problem, starts[index] if starts else None, stopping, team)
+        report = stopping.report()
 
         def refit(kept: Array) -> Floats:
             start = Start(w, None if duals is None else duals[kept])
-            return self.linear.solve(task.only(kept), start, self._watch_fold(watch), team).w[:, None]
+            return self.linear.solve(problem.only(kept), start, self._fold_rule(stopping), team).w[:, None]
 
-        sigmoids = self._calibrate(task.rows, is_positive[task.rows], [1], refit, team)
-        return Outcome(w[:, None], duals, report, sigmoids)
+        sigmoids = self._calibrate(problem.rows, is_positive[problem.rows], [1], refit, team)
+        return LinearSolution(w[:, None], duals, report, sigmoids)
 
-    def solve_jointly(self, starts: list[Start] | None, watch: Watch, team: Team) -> Outcome:
+    def solve_jointly(self, starts: list[Start] | None, stopping: StoppingRule, team: Team) -> LinearSolution:
         """Classes without weight are left out, and get zeros."""
         rows, live = np.flatnonzero(self.own_costs), np.flatnonzero(self.has_weight)
         labels, costs = np.searchsorted(live, self.labels[rows]), self.own_costs[rows]
 
-        def solve(kept: Array | slice, start: Start | None, watch: Watch) -> tuple[Start, Floats]:
-            found = self.linear.solve_multiclass(rows[kept], labels[kept], costs[kept], start, watch, team)
+        def solve(kept: Array | slice, start: Start | None, stopping: StoppingRule) -> tuple[Start, Floats]:
+            found = self.linear.solve_multiclass(rows[kept], labels[kept], costs[kept], start, stopping, team)
             W = np.zeros((self.linear.design.features + 1, len(self.has_weight)))
             W[:, live] = found.w.reshape(len(W), -1)
             return found, np.diff(W) if W.shape[1] == 2 else W
@@ -80,18 +92,18 @@ class Classes:
         earlier = np.stack([start.w for start in starts], axis=1) if starts else None
         if earlier is not None and earlier.shape[1] == 1:
             earlier = earlier * [-0.5, 0.5]
-        found, W = solve(slice(None), None if earlier is None else Start(earlier[:, live].ravel()), watch)
-        report = watch.report()
+        found, W = solve(slice(None), None if earlier is None else Start(earlier[:, live].ravel()), stopping)
+        report = stopping.report()
 
         def refit(kept: Array) -> Floats:
-            return solve(kept, found, self._watch_fold(watch))[1]
+            return solve(kept, found, self._fold_rule(stopping))[1]
 
         sigmoids = self._calibrate(rows, self.labels[rows], self.positives.tolist(), refit, team)
-        return Outcome(W, None, report, sigmoids)
+        return LinearSolution(W, None, report, sigmoids)
 
-    def _watch_fold(self, whole: Watch) -> Watch:
-        self.fold_watches.append(watch := Watch(whole.settings))
-        return watch
+    def _fold_rule(self, whole: StoppingRule) -> StoppingRule:
+        self.fold_rules.append(stopping := StoppingRule(whole.settings))
+        return stopping
 
     def _calibrate(
         self,

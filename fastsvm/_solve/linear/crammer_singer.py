@@ -1,22 +1,22 @@
-"""The shard of the multi-class hinge. src/fastsvm/_core/simplex.pyx defines it."""
+"""The term of the multi-class hinge. src/fastsvm/_core/simplex.pyx defines it."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from fastsvm._config import instruction_set
 from fastsvm._core.design import Design
 from fastsvm._core.gram import Algebra
 from fastsvm._core.simplex import project, sweep
 from fastsvm._core.team import Team
+from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.config import instruction_set
 from fastsvm._solve.linear.design import inner
-from fastsvm._solve.linear.shards import Totals
-from fastsvm._types import Array, Floats, Indices
+from fastsvm._solve.linear.losses import Totals
 
 CHUNK_VALUES = 1 << 19
 
 
-class MulticlassShard:
+class MulticlassLoss:
     """w is the matrix of (features + 1, classes), flattened. Rounded, p = project(anchor + stiffness v).
 
     P, V, Z and the anchors have a number for each row and class. All else works on chunks of rows, which keeps

@@ -6,12 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from fastsvm._config import instruction_set, thread_count
 from fastsvm._core.design import Design, squeeze
 from fastsvm._core.gram import Algebra
 from fastsvm._core.team import Team
-from fastsvm._solve.kernel import median_row
-from fastsvm._types import Data, Floats, Indices, is_sparse, sample_rows, to_csr, to_dense
+from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, median_row, sample_rows, to_csr, to_dense
+from fastsvm._runtime.config import instruction_set, thread_count
 
 SAMPLE_ROWS = 64
 SPARSE_BELOW = 0.25
@@ -43,13 +42,13 @@ def as_design(X: Data, bias: float = 0.0) -> Design:
     return Design(X if X.strides[1] == X.itemsize else X.copy("C"), None, None, X.shape[1], bias, instruction_set())
 
 
-def training_design(X: Data, bias: float, is_free: bool) -> tuple[Design, Floats]:
+def training_design(X: Data, bias: float, has_free_bias: bool) -> tuple[Design, Floats]:
     """The quickest form for many passes, and the centre that was taken off the rows.
 
     A free intercept absorbs any shift, so large offsets, which would cost digits, are removed.
     """
     sample, centre = sample_rows(X, SAMPLE_ROWS), np.zeros(X.shape[1])
-    if is_free and len(shifted := np.flatnonzero(median := median_row(sample))):
+    if has_free_bias and len(shifted := np.flatnonzero(median := median_row(sample))):
         spread = np.ptp(to_dense(sample[:, shifted]), axis=0)
         far = shifted[np.abs(median[shifted]) / LARGE_OFFSET > spread]
         centre[far] = median[far]

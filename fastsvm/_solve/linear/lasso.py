@@ -12,11 +12,11 @@ import numpy as np
 
 from fastsvm._core.coordinates import lasso
 from fastsvm._core.design import Design
+from fastsvm._runtime.arrays import Data, Floats, stack_rows
 from fastsvm._solve.linear.design import as_design, inner
+from fastsvm._solve.linear.losses import BinaryLoss, Totals
 from fastsvm._solve.linear.newton import IDLE_STEPS
-from fastsvm._solve.linear.shards import BinaryShard, Totals
-from fastsvm._solve.linear.watch import Watch
-from fastsvm._types import Data, Floats, stack_rows
+from fastsvm._solve.linear.stopping import StoppingRule
 
 MOST_EXACT_FEATURES = 1024
 SWEEPS = 100
@@ -29,21 +29,21 @@ def columns_of(X: Data, bias: float) -> Design | None:
     return as_design(stack_rows(X.T, np.full((1, X.shape[0]), bias, X.dtype)))
 
 
-def proximal_newton(shard: BinaryShard, columns: Design | None, w: Floats, watch: Watch) -> None:
+def proximal_newton(term: BinaryLoss, columns: Design | None, w: Floats, stopping: StoppingRule) -> None:
     """Improve w in place."""
-    penalties, idle = shard.penalties, 0
-    shard.place(w)
-    totals = shard.evaluate()
+    penalties, idle = term.penalties, 0
+    term.place(w)
+    totals = term.evaluate()
     while True:
-        best, (primal, dual, support) = watch.best_gap, _objectives(w, totals, penalties)
-        is_over = watch.should_stop(primal, dual - abs(inner(w * (1 - penalties), totals.pull)), support)
-        if idle >= IDLE_STEPS and watch.status == "running":
-            watch.status, is_over = "stalled", True
-        if is_over and watch.conclude(*_objectives(w, shard.certify(), penalties)):
+        best, (primal, dual, support) = stopping.best_gap, _objectives(w, totals, penalties)
+        is_over = stopping.should_stop(primal, dual - abs(inner(w * (1 - penalties), totals.pull)), support)
+        if idle >= IDLE_STEPS and stopping.status == "running":
+            stopping.status, is_over = "stalled", True
+        if is_over and stopping.conclude(*_objectives(w, term.certify(), penalties)):
             return
-        totals = _backtrack(shard, w, _minimise_model(shard, columns, w, totals.pull) - w, primal)
-        is_idle = _objectives(w, totals, penalties)[0] >= (1 - 1e-15) * primal and not watch.gap < 0.9 * best
-        idle, watch.iterations = idle + 1 if is_idle else 0, watch.iterations + 1
+        totals = _backtrack(term, w, _minimise_model(term, columns, w, totals.pull) - w, primal)
+        is_idle = _objectives(w, totals, penalties)[0] >= (1 - 1e-15) * primal and not stopping.gap < 0.9 * best
+        idle, stopping.iterations = idle + 1 if is_idle else 0, stopping.iterations + 1
 
 
 def _objectives(w: Floats, totals: Totals, penalties: Floats) -> tuple[float, float, int]:
@@ -51,34 +51,34 @@ def _objectives(w: Floats, totals: Totals, penalties: Floats) -> tuple[float, fl
     return inner(penalties, np.abs(w)) + totals.loss, shrink * (totals.gain - shrink * totals.softening), totals.support
 
 
-def _backtrack(shard: BinaryShard, w: Floats, direction: Floats, primal: float) -> Totals:
+def _backtrack(term: BinaryLoss, w: Floats, direction: Floats, primal: float) -> Totals:
     """The whole step is tried first, because only it keeps the model's exact zeros."""
-    shard.aim(direction)
-    shard.move(step := 1.0)
+    term.aim(direction)
+    term.move(step := 1.0)
     while True:
-        totals, moved = shard.evaluate(), w + step * direction
-        if _objectives(moved, totals, shard.penalties)[0] <= (1 + 1e-14) * primal or step < 1e-12:
+        totals, moved = term.evaluate(), w + step * direction
+        if _objectives(moved, totals, term.penalties)[0] <= (1 + 1e-14) * primal or step < 1e-12:
             w[:] = moved
             return totals
-        shard.move(-0.5 * step)
+        term.move(-0.5 * step)
         step /= 2
 
 
-def _minimise_model(shard: BinaryShard, columns: Design | None, w: Floats, pull: Floats) -> Floats:
-    penalties = shard.penalties
+def _minimise_model(term: BinaryLoss, columns: Design | None, w: Floats, pull: Floats) -> Floats:
+    penalties = term.penalties
     if columns is None:
-        return _feature_sign_search(shard, w, pull)
+        return _feature_sign_search(term, w, pull)
     worst = np.where(w == 0, np.abs(pull) - penalties, np.abs(pull - penalties * np.sign(w))).max()
-    (rows, curvatures), weights, target = shard.curved_rows(), np.zeros(columns.features), w.copy()
+    (rows, curvatures), weights, target = term.curved_rows(), np.zeros(columns.features), w.copy()
     weights[rows] = curvatures
-    lasso(columns, weights, pull, penalties, target, worst / 20, SWEEPS, shard.team)
+    lasso(columns, weights, pull, penalties, target, worst / 20, SWEEPS, term.team)
     return target
 
 
-def _feature_sign_search(shard: BinaryShard, w: Floats, pull: Floats) -> Floats:
+def _feature_sign_search(term: BinaryLoss, w: Floats, pull: Floats) -> Floats:
     """The model's minimum by linear solves, which no scaling slows (after Lee et al. 2006, "Efficient
     sparse coding algorithms"). Guess the signs, solve, and go as far as the signs hold."""
-    H, penalties, x = shard.hessian(), shard.penalties, w.copy()
+    H, penalties, x = term.hessian(), term.penalties, w.copy()
     H += np.triu(H, 1).T
     H.flat[:: len(H) + 1] = (1 + 1e-10) * H.diagonal().clip(min=0) + 1e-10
     signs, is_solved = np.sign(x), True
@@ -92,7 +92,7 @@ def _feature_sign_search(shard: BinaryShard, w: Floats, pull: Floats) -> Floats:
             signs[joining] = np.sign(force[joining])
         if not len(live := np.flatnonzero(signs)):
             break
-        change = shard.algebra.solve(np.ascontiguousarray(H[np.ix_(live, live)]), (force - penalties * signs)[live])
+        change = term.algebra.solve(np.ascontiguousarray(H[np.ix_(live, live)]), (force - penalties * signs)[live])
         reach = np.where((signs[live] * change < 0) & (penalties[live] > 0), -x[live] / change, np.inf)
         step, is_solved = min(1.0, reach.min()), reach.min() >= 1
         x[live] += step * change

@@ -12,10 +12,10 @@ import math
 
 import numpy as np
 
+from fastsvm._runtime.arrays import Floats
 from fastsvm._solve.linear.design import inner
-from fastsvm._solve.linear.shards import Shard, Totals
-from fastsvm._solve.linear.watch import Watch
-from fastsvm._types import Floats
+from fastsvm._solve.linear.losses import LossTerm, Totals
+from fastsvm._solve.linear.stopping import StoppingRule
 
 LARGEST_CHOLESKY = 2048
 GROWTH = 3.0
@@ -30,65 +30,65 @@ def objectives(w: Floats, totals: Totals, penalties: Floats) -> tuple[float, flo
     return primal, totals.gain - totals.softening - inner(totals.pull * penalties, totals.pull) / 2, totals.support
 
 
-def newton(shard: Shard, w: Floats, stiffness: float, watch: Watch) -> None:
+def newton(term: LossTerm, w: Floats, stiffness: float, stopping: StoppingRule) -> None:
     """Improve w in place."""
-    penalties, stiffest = shard.penalties, STIFFEST * stiffness
+    penalties, stiffest = term.penalties, STIFFEST * stiffness
     step, decrement, idle = 1.0, math.inf, 0
-    shard.place(w)
-    if shard.has_kinks:
-        shard.anchor(stiffness)
+    term.place(w)
+    if term.has_kinks:
+        term.anchor(stiffness)
     while True:
-        totals, best = shard.evaluate(), watch.best_gap
+        totals, best = term.evaluate(), stopping.best_gap
         primal, dual, support = objectives(w, totals, penalties)
         unbalanced = abs(inner(w * (1 - penalties), totals.pull))
-        is_over = watch.should_stop(primal, dual - unbalanced, support)
-        idle = idle + 1 if step * decrement <= 1e-15 * primal and not watch.gap < 0.9 * best else 0
-        if idle >= IDLE_STEPS and watch.status == "running":
-            watch.status, is_over = "stalled", True
+        is_over = stopping.should_stop(primal, dual - unbalanced, support)
+        idle = idle + 1 if step * decrement <= 1e-15 * primal and not stopping.gap < 0.9 * best else 0
+        if idle >= IDLE_STEPS and stopping.status == "running":
+            stopping.status, is_over = "stalled", True
         if is_over:
-            shard.place(w)
-            if watch.conclude(*objectives(w, shard.certify(), penalties)):
+            term.place(w)
+            if stopping.conclude(*objectives(w, term.certify(), penalties)):
                 return
         # The part of the gap that is due to the rounding, which no Newton step can remove.
         rounding = totals.loss - (totals.gain - totals.softening - inner(w, totals.pull))
-        if shard.has_kinks and rounding > max(0 if idle else decrement / SOLVED, watch.tol * primal / 2):
-            shard.anchor(stiffness := min(GROWTH * stiffness, stiffest))
-            totals = shard.evaluate()
-        step, decrement = _step(shard, w, totals.pull - penalties * w)
-        watch.iterations += 1
+        if term.has_kinks and rounding > max(0 if idle else decrement / SOLVED, stopping.tol * primal / 2):
+            term.anchor(stiffness := min(GROWTH * stiffness, stiffest))
+            totals = term.evaluate()
+        step, decrement = _step(term, w, totals.pull - penalties * w)
+        stopping.iterations += 1
 
 
-def _step(shard: Shard, w: Floats, descent: Floats) -> tuple[float, float]:
+def _step(term: LossTerm, w: Floats, descent: Floats) -> tuple[float, float]:
     """Returns the step, and the decrement: the fall that a whole one promised. A step that a kink cut short
     gains little, however far off the minimum is."""
-    direction = _factorise(shard, descent) if len(w) <= LARGEST_CHOLESKY else _conjugate_gradients(shard, descent)
-    shard.aim(direction)
-    penalised, steepness = shard.penalties * direction, inner(descent, direction)
-    step = _line_search(shard, inner(penalised, w), inner(penalised, direction), steepness)
-    shard.move(step)
+    direction = _factorise(term, descent) if len(w) <= LARGEST_CHOLESKY else _conjugate_gradients(term, descent)
+    term.aim(direction)
+    penalised, steepness = term.penalties * direction, inner(descent, direction)
+    step = _line_search(term, inner(penalised, w), inner(penalised, direction), steepness)
+    term.move(step)
     w += step * direction
     return step, steepness / 2
 
 
-def _damping(shard: Shard, diagonal: Floats, descent: Floats) -> Floats:
+def _damping(term: LossTerm, diagonal: Floats, descent: Floats) -> Floats:
     """With an empty band a free intercept has no curvature. It then takes a step of 1."""
-    return np.where((shard.penalties == 0) & (diagonal <= 0), np.abs(descent) + 1e-100, shard.penalties)
+    return np.where((term.penalties == 0) & (diagonal <= 0), np.abs(descent) + 1e-100, term.penalties)
 
 
-def _factorise(shard: Shard, descent: Floats) -> Floats:
-    H = shard.hessian()
-    H.flat[:: len(H) + 1] += _damping(shard, H.diagonal(), descent)
-    return shard.algebra.solve(H, descent)
+def _factorise(term: LossTerm, descent: Floats) -> Floats:
+    H = term.hessian()
+    H.flat[:: len(H) + 1] += _damping(term, H.diagonal(), descent)
+    return term.algebra.solve(H, descent)
 
 
-def _conjugate_gradients(shard: Shard, descent: Floats) -> Floats:
-    diagonal = shard.hessian_diagonal()
-    damping = _damping(shard, diagonal, descent)
+def _conjugate_gradients(term: LossTerm, descent: Floats) -> Floats:
+    diagonal = term.hessian_diagonal()
+    damping = _damping(term, diagonal, descent)
     scaling = 1 / (damping + diagonal / 100)  # the full diagonal would spread the eigenvalues that are 1
     x, residual, search = np.zeros(len(descent)), descent.copy(), scaling * descent
     size = first = inner(residual, search)
     for _ in range(CG_STEPS):
-        image = damping * search + shard.hessian_times(search)
+        image = damping * search + term.hessian_times(search)
         if not (size > CG_REDUCTION * first and (curvature := inner(search, image)) > 0):
             break
         x += size / curvature * search
@@ -98,11 +98,11 @@ def _conjugate_gradients(shard: Shard, descent: Floats) -> Floats:
     return x
 
 
-def _line_search(shard: Shard, norm_slope: float, norm_curvature: float, steepness: float) -> float:
+def _line_search(term: LossTerm, norm_slope: float, norm_curvature: float, steepness: float) -> float:
     """The root in [0, 1] of the derivative, which rises piecewise linearly: Newton's method in a bracket."""
     low, high, step = 0.0, 1.0, 1.0
     for _ in range(100):
-        slope, curvature = shard.slope(step)
+        slope, curvature = term.slope(step)
         slope, curvature = slope + norm_slope + step * norm_curvature, curvature + norm_curvature
         if abs(slope) <= 1e-3 * steepness or (step == 1 and slope < 0):
             return step

@@ -1,0 +1,67 @@
+"""One-vs-one: the class pairs, and LIBSVM's layout of their coefficients.
+
+Pairs run (0, 1), (0, 2), ..., and the first class is the positive one, unless there are only two.
+Support vectors are grouped by class. One of class c has a coefficient against each other class o,
+in row o - (o > c).
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._model.predictors import Weights
+from fastsvm._runtime.arrays import Array, Floats, Indices
+
+
+def pair_sides(classes: int) -> tuple[Indices, ...]:
+    return (np.array([1]), np.array([0])) if classes == 2 else np.triu_indices(classes, 1)
+
+
+def weights_by_pair(coefficients: Floats, counts: Array) -> Weights:
+    """The same numbers with a column for each pair. `counts` has each class's support vectors."""
+    rows, slots = np.nonzero(coefficients.T)
+    own = np.repeat(np.arange(len(counts)), counts)[rows]
+    other = slots + (slots >= own)
+    return Weights(rows, _column(own, other, len(counts)), coefficients[slots, rows])
+
+
+def _column(one: Indices, other: Indices, classes: int) -> Indices:
+    first, second = np.minimum(one, other), np.maximum(one, other)
+    return np.asarray(first * (2 * classes - first - 3) // 2 + second - 1)
+
+
+def signs_by_pair(labels: Indices, classes: int) -> Floats:
+    """For each row and pair: 1 on the positive side, -1 on the negative one, and 0 outside the pair."""
+    first, second = pair_sides(classes)
+    return np.asarray(np.subtract(labels[:, None] == first, labels[:, None] == second, dtype=np.float64))
+
+
+def columns_in_order(order: Indices) -> tuple[Indices, Floats]:
+    """With the classes listed in this order: each pair's old column, and -1 if its sides have changed places."""
+    first, second = (order[side] for side in np.triu_indices(len(order), 1))
+    return _column(first, second, len(order)), np.where(first < second, 1.0, -1.0)
+
+
+class LibsvmArrays(NamedTuple):
+    """A classifier as LIBSVM has it, where even of two classes the first is the positive one."""
+
+    coefficients: Floats
+    counts: Array
+    intercepts: Floats
+    slopes: Floats  # of the pairs' sigmoids, if there are any
+    offsets: Floats
+
+    def rearranged(self, order: Indices) -> tuple[LibsvmArrays, Indices]:
+        """The same classifier with its classes listed in this order, and where its support vectors were."""
+        own = np.repeat(np.arange(len(order)), self.counts[order])
+        rows = np.argsort(np.argsort(order)[np.repeat(np.arange(len(order)), self.counts)], kind="stable")
+        slots = np.arange(len(order) - 1)[:, None]
+        other = slots + (slots >= own)
+        was_own, was_other = order[own], order[other]
+        flips = np.where((own < other) == (was_own < was_other), 1.0, -1.0)
+        coefficients = flips * self.coefficients[was_other - (was_other > was_own), rows] + 0.0
+        columns, signs = columns_in_order(order)
+        sigmoids = (self.slopes[columns], signs * self.offsets[columns]) if len(self.slopes) else self[3:]
+        return LibsvmArrays(coefficients, self.counts[order], signs * self.intercepts[columns], *sigmoids), rows

@@ -1,0 +1,46 @@
+"""Errors and warnings. Where scikit-learn is loaded, its classes of the same names are used."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from typing import TypeVar
+
+Raised = TypeVar("Raised", bound=Exception)
+
+
+class NotFittedError(ValueError, AttributeError):
+    """The estimator was used before `fit`."""
+
+
+class InvalidParameterError(ValueError, TypeError):
+    """A parameter has the wrong type or is out of range."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped before it reached `tol`."""
+
+
+class DataConversionWarning(UserWarning):
+    """An input was reshaped."""
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A score has no value on these rows."""
+
+
+def as_in_sklearn(kind: type[Raised]) -> type[Raised]:
+    home = "sklearn.utils._param_validation" if kind is InvalidParameterError else "sklearn.exceptions"
+    return getattr(sys.modules.get(home), kind.__name__, kind)
+
+
+def warn(message: str, kind: type[Warning] = UserWarning) -> None:
+    """Point the warning at the line that called into fastsvm."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastsvm."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, as_in_sklearn(kind), stacklevel=level)
+
+
+def overflow_error(what: str) -> ValueError:
+    return ValueError(f"{what} Scale the features first, for example to mean 0 and variance 1.")

@@ -1,0 +1,87 @@
+"""Independent items of work, side by side on workers. Each worker has a team of its own."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TypeVar
+
+from fastsvm._core.team import Cancelled, Team
+from fastsvm._runtime.arrays import Array
+
+Result = TypeVar("Result")
+LONG_FACTORISATION = 600  # rows
+
+
+def map_on_workers(
+    make_work: Callable[[Team], Callable[[int], Result]], order: Iterable[int], workers: int, threads: int
+) -> list[Result]:
+    """The results for 0, 1, 2, ..., which are begun in the given order."""
+    waiting, results = deque(order), dict[int, Result]()
+
+    def run_worker(team: Team) -> None:
+        work = make_work(team)
+        while (index := _take(waiting)) is not None:
+            results[index] = work(index)
+
+    _run_side_by_side(run_worker, [Team((threads + worker) // workers) for worker in range(workers)])
+    return [results[index] for index in range(len(results))]
+
+
+def interruptibly(function: Callable[[Array], Result], matrix: Array) -> Result:
+    """For LAPACK, which cannot be stopped. After Ctrl-C a large call ends on its own thread, and nobody waits."""
+    if len(matrix) < LONG_FACTORISATION:
+        return function(matrix)
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1, "fastsvm")
+    future = pool.submit(function, matrix)
+    try:
+        return future.result()
+    finally:
+        pool.shutdown(wait=future.done())
+
+
+def _take(waiting: deque[int]) -> int | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def _run_side_by_side(work: Callable[[Team], None], teams: list[Team]) -> None:
+    """The first team works on this thread. An error in any worker, or Ctrl-C, stops them all."""
+    errors: list[BaseException] = []
+
+    def fail(error: BaseException) -> None:
+        errors.append(error)
+        for team in teams:
+            team.cancel()
+
+    def worker(team: Team) -> None:
+        try:
+            with suppress(Cancelled), team:
+                work(team)
+        except BaseException as error:
+            fail(error)
+
+    threads = [threading.Thread(target=worker, args=(team,), name="fastsvm", daemon=True) for team in teams[1:]]
+    try:
+        with suppress(RuntimeError):  # the system has no more threads; fewer workers do the same work
+            for thread in threads:
+                thread.start()
+        worker(teams[0])
+        _join(threads)
+    except BaseException as error:
+        fail(error)
+        _join(threads)
+    if errors:
+        raise errors[0]
+
+
+def _join(threads: list[threading.Thread]) -> None:
+    for thread in threads:
+        if thread.ident is not None:
+            thread.join()

@@ -1,0 +1,191 @@
+"""A kernel fit's progress, in a file that a later process can go on from. docs/large-data.md describes it."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsvm._core.solver import Solver
+from fastsvm._model.state import tabulate, untabulate
+from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse
+from fastsvm._runtime.errors import warn
+from fastsvm._runtime.files import PathLike, descriptor_of, replacing, require_permission
+from fastsvm._solve.dual.solution import Job, Solution
+from fastsvm._solve.progress import Observer
+from fastsvm._validation.arrays import row_chunks
+from fastsvm._validation.fields import Fields
+
+MARK = "fastsvm checkpoint 1"
+SHORTEST_INTERVAL, LONGEST_INTERVAL = 1.0, 60.0  # seconds; between them it is a tenth of the time so far
+WRITING_SHARE = 0.05
+STOPPED_VALUES = 4  # for each row, over the states of problems that stopped early
+
+
+@contextmanager
+def checkpointed(path: PathLike, jobs: Sequence[Job], X: Data, parameters: object) -> Iterator[Sequence[Job]]:
+    """The jobs, with savers. The file is removed once they have all converged."""
+    checkpoint = Checkpoint(path, _fingerprint(jobs, X, parameters), X.shape[0])
+    if descriptor_of(path) is not None or (os.path.exists(path) and not os.path.isfile(path)):
+        raise ValueError(f"The checkpoint {os.fspath(path)} is not a regular file. Choose another path.")
+    if os.path.exists(path) and os.path.getsize(path):
+        require_permission(path)
+        checkpoint.read([job.problem.size for job in jobs])
+    else:
+        checkpoint.write()  # a path that cannot be written fails now, not in an hour
+    yield [job._replace(saver=_Saver(checkpoint, index)) for index, job in enumerate(jobs)]
+    if len(checkpoint.solutions) < len(jobs):
+        checkpoint.try_to_write()
+    else:
+        _discard(path)
+
+
+def _discard(path: PathLike) -> None:
+    """A file that cannot be removed, such as a mounted one, is left empty, which also means a fresh start."""
+    try:
+        os.remove(os.path.realpath(path))
+    except OSError:
+        with suppress(OSError):
+            os.truncate(path, 0)
+
+
+def _fingerprint(jobs: Sequence[Job], X: Data, parameters: object) -> str:
+    """The variables hold the targets, the weights, C, nu and epsilon."""
+    digest = hashlib.sha256(repr((parameters, X.shape, X.dtype.name, bool(jobs[0].calibration))).encode())
+    for part in (X.data, X.indices, X.indptr) if is_sparse(X) else (X,):
+        for _, chunk in row_chunks(part):
+            digest.update(np.ascontiguousarray(chunk, np.int64 if chunk.dtype.kind == "i" else None).data)
+    for job in jobs:
+        digest.update(job.problem.variables().view(np.uint8).data)
+        digest.update(repr(job.problem.shift).encode())
+    return digest.hexdigest()
+
+
+class Checkpoint:
+    """The solutions of finished problems, and for some others a state: each variable's latest value, the
+    earlier one that its gradient is right for, the gradient, and the bound on its error. Workers share it."""
+
+    def __init__(self, path: PathLike, fingerprint: str, rows: int) -> None:
+        self.path, self.fingerprint, self.rows = path, fingerprint, rows
+        self.solutions, self.states = dict[int, Solution](), dict[int, Floats]()
+        self.lock, self.began = threading.RLock(), time.monotonic()
+        self.interval, self.written = SHORTEST_INTERVAL, self.began
+
+    def is_due(self, since: float) -> bool:
+        return time.monotonic() - since >= self.interval
+
+    def write(self) -> None:
+        with self.lock:
+            began = time.monotonic()
+            arrays = {f"state_{index}": state for index, state in self.states.items()} | _pack(self.solutions)
+            with replacing(self.path) as file:
+                np.savez(file, mark=MARK, fingerprint=self.fingerprint, **arrays)  # type: ignore[arg-type]
+            self.written = time.monotonic()
+            usual = min(max((began - self.began) / 10, SHORTEST_INTERVAL), LONGEST_INTERVAL)
+            self.interval = max(usual, (self.written - began) / WRITING_SHARE)
+
+    def try_to_write(self) -> None:
+        """A full disk is no reason to lose the fit."""
+        try:
+            self.write()
+        except OSError as error:
+            self.written = time.monotonic()
+            warn(f"The checkpoint could not be updated: {error}")
+
+    def read(self, sizes: list[int]) -> None:
+        name, advice = os.fspath(self.path), "Remove it to start afresh, or choose another path."
+        with open(self.path, "rb") as file:
+            try:
+                with np.load(file, allow_pickle=False) as saved:
+                    if saved["mark"].item() != MARK:
+                        raise ValueError("its version is unknown")
+                    is_ours = saved["fingerprint"].item() == self.fingerprint
+                    if is_ours:
+                        self._take(Fields(dict(saved)), sizes)
+            except Exception as error:  # numpy and zipfile have many kinds
+                raise ValueError(f"{name} is damaged, or is not a fastsvm checkpoint. {advice}") from error
+        if not is_ours:
+            raise ValueError(f"The checkpoint {name} was made from other data or parameters. {advice}")
+
+    def _take(self, saved: Fields, sizes: list[int]) -> None:
+        self.solutions = _unpack(saved, self.rows, len(sizes)) if "finished" in saved else {}
+        for index, size in enumerate(sizes):
+            if f"state_{index}" in saved:
+                self.states[index] = saved.array(f"state_{index}", "f", 4, size, finite=False)
+
+
+class _Saver(NamedTuple):
+    checkpoint: Checkpoint
+    problem: int
+
+    def finished(self) -> Solution | None:
+        return self.checkpoint.solutions.get(self.problem)
+
+    def restore(self, variables: Array) -> Floats | None:
+        if (state := self.checkpoint.states.get(self.problem)) is None:
+            return None
+        variables["value"], earlier, variables["gradient"], variables["error"] = state
+        return np.array(earlier)
+
+    def watching(self, solver: Solver, variables: Array, observer: Observer | None) -> Observer:
+        checkpoint, noted = self.checkpoint, time.monotonic()
+
+        def observe(*news: Any) -> bool:
+            nonlocal noted
+            if checkpoint.is_due(noted):
+                with checkpoint.lock:
+                    checkpoint.states[self.problem] = _state(solver.latest_values(), variables)
+                    self._write_if_due()
+                noted = time.monotonic()
+            return bool(observer and observer(*news))
+
+        return observe
+
+    def finish(self, solution: Solution, variables: Array) -> None:
+        checkpoint = self.checkpoint
+        with checkpoint.lock:
+            had_state = checkpoint.states.pop(self.problem, None) is not None
+            kept = sum(state.shape[1] for state in checkpoint.states.values())
+            if solution.report.converged and solution.folds_converged:
+                checkpoint.solutions[self.problem] = solution
+            elif had_state or kept + len(variables) <= STOPPED_VALUES * checkpoint.rows:
+                checkpoint.states[self.problem] = _state(variables["value"], variables)
+            self._write_if_due()
+
+    def _write_if_due(self) -> None:
+        if self.checkpoint.is_due(self.checkpoint.written):
+            self.checkpoint.try_to_write()
+
+
+def _state(latest: Floats, variables: Array) -> Floats:
+    return np.array([latest, variables["value"], variables["gradient"], variables["error"]])
+
+
+def _pack(solutions: dict[int, Solution]) -> dict[str, Array]:
+    if not (each := list(solutions.values())):
+        return {}
+    return tabulate([solution.report for solution in each]) | {
+        "finished": np.array(list(solutions)),
+        "counts": np.array([len(solution.rows) for solution in each]),
+        "rows": np.concatenate([solution.rows for solution in each]),
+        "weights": np.concatenate([solution.weights for solution in each]),
+        "numbers": np.array([(solution.intercept, solution.margin, *(solution.sigmoid or ())) for solution in each]),
+    }
+
+
+def _unpack(saved: Fields, size: int, problems: int) -> dict[int, Solution]:
+    counts = saved.array("counts", "i", None)
+    finished, rows = saved.array("finished", "i", len(counts)), saved.array("rows", "i", counts.sum())
+    saved.require(((rows >= 0) & (rows < size)).all() and set(finished) <= set(range(problems)), "out of range")
+    parts = (np.split(whole, np.cumsum(counts)[:-1]) for whole in (rows, saved.array("weights", "f", len(rows))))
+    each = zip(finished.tolist(), *parts, saved["numbers"].tolist(), untabulate(saved), strict=True)
+    return {
+        index: Solution(own, weights, intercept, margin, report, tuple(sigmoid) or None)
+        for index, own, weights, (intercept, margin, *sigmoid), report in each
+    }

@@ -1,0 +1,123 @@
+"""Formulations. Each maps its problem onto the one dual problem of src/fastsvm/_core/dual.pxd:
+
+maximise  p'b - b'Kb / 2    subject to  lower <= b <= upper,  sum(b) fixed in each group.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._solve.dual.seeding import fill_groups
+
+VARIABLE = np.dtype(
+    [(name, np.intp) for name in ("row", "group")]
+    + [(name, np.float64) for name in ("linear", "lower", "upper", "value", "gradient", "error")]
+)
+
+
+class Problem(NamedTuple):
+    size: int
+    variables: Callable[[], Array]  # at a feasible point; made on demand, as all pairs' would not fit at once
+    groups: int = 1
+    shift: float = 0.0  # was taken off p, and goes back on the intercept
+    has_margin: bool = False
+    is_cone: bool = False  # the box is open-ended
+    is_rescaled: bool = False  # the solution is divided by r, half the distance between the groups' offsets
+    sums_to_zero: bool = True  # so that shifting the features moves only the intercept
+    keeps_boundary: bool = False  # rows on the boundary must come out positive, whatever the rounding
+    relaxed: Problem | None = None  # has the same optimum, if each row's two variables nearly cancel there
+
+    @property
+    def kind(self) -> dict[str, Any]:
+        """What Solver.solve must be told."""
+        return {"is_cone": self.is_cone, "is_rescaled": self.is_rescaled}
+
+
+def classification(positive: Indices, negative: Indices, costs: Floats, is_hard: bool) -> Problem:
+    """C-SVC (Cortes and Vapnik 1995): b = y alpha, p = y, 0 <= alpha <= cost, sum(b) = 0."""
+
+    def variables() -> Array:
+        both = _two_classes(positive, negative, costs)
+        both["linear"][: len(positive)], both["linear"][len(positive) :] = 1, -1
+        return both
+
+    return Problem(len(positive) + len(negative), variables, has_margin=True, is_cone=is_hard)
+
+
+def nu_classification(positive: Indices, negative: Indices, weights: Floats, nu: float) -> Problem:
+    """nu-SVC (Schoelkopf et al. 2000, "New support vector algorithms"): b = y alpha, p = 0,
+    0 <= alpha <= weight, and each class's alphas sum to nu / 2 of the total weight."""
+    sides = weights[positive].sum(), weights[negative].sum()
+    if min(sides) == 0:  # a class without weight just loses
+        return classification(positive, negative, weights, False)
+    half = min(nu * sum(sides) / 2, *sides)
+
+    def variables() -> Array:
+        both = _two_classes(positive, negative, weights)
+        both["group"][len(positive) :] = 1
+        return fill_groups(both, [half, -half])
+
+    return Problem(len(positive) + len(negative), variables, groups=2, has_margin=True, is_rescaled=True)
+
+
+def largest_nu(class_totals: Array) -> float:
+    """The lightest class must be able to balance the heaviest."""
+    totals = class_totals[class_totals > 0]
+    return float(2 * totals.min() / (totals.min() + totals.max()))
+
+
+def regression(y: Floats, costs: Floats, epsilon: float, shift: float | None = None) -> Problem:
+    """Epsilon-SVR (Vapnik 1995): a row has b = alpha with p = y - epsilon, and b = -alpha* with
+    p = y + epsilon; 0 <= alpha, alpha* <= cost, sum(b) = 0."""
+    rows = np.flatnonzero(costs)
+    shift = float(np.median(y[rows])) if shift is None else shift
+    return Problem(
+        2 * len(rows), lambda: _two_sides(rows, y - shift, costs, epsilon), shift=shift, is_cone=costs.max() == math.inf
+    )
+
+
+def nu_regression(y: Floats, costs: Floats, nu: float) -> Problem:
+    """nu-SVR (Schoelkopf et al. 2000): as above with p = y, and the alphas and the alpha*s each
+    sum to nu / 2 of the total cost."""
+    problem, half = regression(y, costs, 0), nu * costs.sum() / 2
+
+    def variables() -> Array:
+        both = problem.variables()
+        both["group"][1::2] = 1
+        return fill_groups(both, [half, -half])  # the same rows on each side, so f starts at zero
+
+    return problem._replace(variables=variables, groups=2, relaxed=problem)
+
+
+def one_class(weights: Floats, nu: float) -> Problem:
+    """Schoelkopf et al. 2001, "Estimating the support of a high-dimensional distribution":
+    b = alpha, p = 0, 0 <= alpha <= weight, and the alphas sum to nu of the total weight."""
+    rows = np.flatnonzero(weights)
+
+    def variables() -> Array:
+        each = np.zeros(len(rows), VARIABLE)
+        each["row"], each["upper"] = rows, weights[rows]
+        return fill_groups(each, [nu * weights.sum()])
+
+    return Problem(len(rows), variables, sums_to_zero=False, keeps_boundary=True)
+
+
+def _two_classes(positive: Indices, negative: Indices, costs: Floats) -> Array:
+    both = np.zeros(len(positive) + len(negative), VARIABLE)
+    rows, split = both["row"], len(positive)
+    rows[:split], both["upper"][:split] = positive, costs[positive]
+    rows[split:], both["lower"][split:] = negative, -costs[negative]
+    return both
+
+
+def _two_sides(rows: Indices, y: Floats, costs: Floats, epsilon: float) -> Array:
+    both = np.zeros(2 * len(rows), VARIABLE)
+    above, below = both[::2], both[1::2]
+    above["row"], above["linear"], above["upper"] = rows, y[rows] - epsilon, costs[rows]
+    below["row"], below["linear"], below["lower"] = rows, y[rows] + epsilon, -costs[rows]
+    return both

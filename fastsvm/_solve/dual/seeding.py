@@ -1,0 +1,83 @@
+"""Feasible starting points. A start decides how soon the optimum is reached, never which."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Array, Floats, Indices, scatter
+
+ROUNDING = 1e-12
+
+
+class Guess(NamedTuple):
+    """An earlier solution, of a problem that may have changed in any way."""
+
+    rows: Indices
+    weights: Floats
+    dual_objective: float
+
+
+def group_totals(variables: Array, groups: int) -> Floats:
+    return np.asarray(np.bincount(variables["group"], variables["value"], groups), np.float64)
+
+
+def fill_groups(variables: Array, totals: Sequence[float] | Floats) -> Array:
+    """Move as few variables as will give each group its total: the free ones first, then the rest."""
+    for group, total in enumerate(totals):
+        members = np.flatnonzero(variables["group"] == group)
+        value, lower, upper = (variables[name][members] for name in ("value", "lower", "upper"))
+        order = np.argsort(scatter(len(members)) + ((value == lower) | (value == upper)))
+        short = total - value.sum()
+        variables["value"][members[order]] = _advance(value[order], (upper if short > 0 else lower)[order], short)
+    return variables
+
+
+def _advance(value: Floats, bound: Floats, distance: float) -> Floats:
+    """Take values to their bound, one after another, until they have covered the distance."""
+    room = np.minimum(np.abs(bound - value), 2 * abs(distance))  # finite, though the bound may not be
+    whole = int(np.searchsorted(np.cumsum(room), abs(distance) * (1 + 4e-16), side="right")) if distance else 0
+    moved, rest = np.concatenate([bound[:whole], value[whole:]]), abs(distance) - room[:whole].sum()
+    if whole < len(value) and rest > 4e-16 * abs(distance):
+        moved[whole] = bound[whole] if rest >= room[whole] else value[whole] + np.copysign(rest, distance)
+    return moved
+
+
+def start_from(guess: Guess, variables: Array, groups: int) -> None:
+    """Move a feasible point to one that is near the guess."""
+    totals, lower, upper = group_totals(variables, groups), variables["lower"], variables["upper"]
+    by_row = np.zeros(1 + max(guess.rows.max(initial=0), variables["row"].max()))
+    by_row[guess.rows] = guess.weights
+    wanted = by_row[variables["row"]]
+    wanted[np.where(wanted > 0, upper, lower) == 0] = 0
+    if not wanted.any():
+        return
+    with np.errstate(all="ignore"):
+        wanted *= _fitting_scale(wanted, variables, totals) if totals.any() else _growth(guess, wanted, variables)
+    if np.isfinite(wanted).all():
+        inside = np.where(wanted <= lower * (1 - ROUNDING), lower, wanted)
+        variables["value"] = np.where(inside >= upper * (1 - ROUNDING), upper, inside)
+        fill_groups(variables, totals)
+
+
+def _fitting_scale(values: Floats, variables: Array, totals: Floats) -> float:
+    """The multiple that keeps bounded variables at their bound or, if few were, that meets the totals."""
+    ratios = _room(values, variables)
+    usual = np.sort(ratios)[len(ratios) // 8]
+    if np.count_nonzero(np.abs(ratios / usual - 1) < ROUNDING) > len(ratios) / 4:
+        return float(usual)
+    return float(np.abs(totals).sum() / np.abs(values).sum())
+
+
+def _room(values: Floats, variables: Array) -> Floats:
+    """The factor that would take each non-zero value to its bound."""
+    return np.asarray(np.where(values > 0, variables["upper"], variables["lower"])[values != 0] / values[values != 0])
+
+
+def _growth(guess: Guess, values: Floats, variables: Array) -> float:
+    """The multiple of the guess with the best objective, if the box has grown to make room for one."""
+    linear = (values * variables["linear"]).sum()
+    quadratic = 2 * (linear - guess.dual_objective)
+    return float(max(1, min(_room(values, variables).min(), linear / quadratic))) if quadratic > 0 else 1.0

@@ -1,0 +1,131 @@
+"""Nystroem features (Williams and Seeger 2001, "Using the Nystroem method to speed up kernel machines").
+
+With landmarks L, and K(L, L) = U diag(s) U', a row's features are k(x, L) B, where B = U / sqrt(s).
+Their dot products are the kernel projected on the landmarks' span. B is applied to the weights and to
+the sums rather than to the rows, so a row costs only its kernel values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastsvm._core.design import Design
+from fastsvm._core.gram import Algebra
+from fastsvm._core.team import Team
+from fastsvm._kernels.bound import FLOAT32_ROUNDOFF, Bridge, Embedding, Kernel
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, all_finite
+from fastsvm._runtime.errors import overflow_error, warn
+from fastsvm._runtime.workers import interruptibly
+from fastsvm._solve.linear.design import as_design
+
+CHUNK_VALUES = 1 << 21
+# Of the largest eigenvalue: weaker directions would magnify the rounding of float32 or float64 values.
+WEAKEST = {False: 1e-7, True: 1e-13}
+NEGLIGIBLE = 1e-3  # a feature's sum of squares, weighted by cost, beside the penalty's 1
+
+
+class Landmarks:
+    """Kernel values are stored for as many rows as `limit` bytes hold. The rest are computed chunk by
+    chunk whenever they are needed, to the same bits. Threads may share it."""
+
+    bias = 1.0
+
+    def __init__(self, kernel: Kernel, X: Data, chosen: Indices, total_cost: float, limit: float, team: Team) -> None:
+        self.kernel, self.chosen, self.columns = kernel, chosen, np.arange(len(chosen))
+        embedding = Embedding(kernel, X[chosen], team, centred=False)
+        self.bridge, self.chunk_rows = Bridge(X, embedding, team), max(256, CHUNK_VALUES // len(chosen))
+        K = _finite(embedding.tiles(team).block_array(self.columns, self.columns, True))
+        self.precise, self.strengths, self.basis = _whiten(K, NEGLIGIBLE * len(K) / total_cost, self.bridge.is_rough())
+        self.features = len(self.strengths)
+        self.mapping = np.zeros((self.features + 1, len(chosen) + 1))  # B', and the constant feature as it is
+        self.mapping[:-1, :-1], self.mapping[-1, -1] = self.basis.T, 1
+        rows_that_fit = limit / (8 if self.precise else 4) / len(chosen)
+        chunks = min(rows_that_fit, X.shape[0] + self.chunk_rows - 1) // self.chunk_rows
+        starts = range(0, int(chunks) * self.chunk_rows, self.chunk_rows)
+        self.stored = [self._compute(np.arange(at, min(at + self.chunk_rows, X.shape[0])), team) for at in starts]
+
+    def expansions(self, W: Floats) -> Floats:
+        """From weights of the features to weights of the landmarks."""
+        return np.asarray(np.einsum("lf,fp->lp", self.basis, W[: self.features]))
+
+    def times(self, rows: Indices, W: Floats, offsets: Floats, team: Team) -> Floats:
+        weights, result = self.expansions(W), np.empty((len(rows), W.shape[1]))
+        for part, values, own in self._chunks(rows, team):
+            result[part] = values.times(own, weights, offsets, team)
+        return result
+
+    def transposed_times(self, rows: Indices, factors: Floats, team: Team) -> Floats:
+        sums = np.zeros((len(self.chosen) + 1, factors.shape[1]))
+        for part, values, own in self._chunks(rows, team):
+            sums += values.transposed_times(own, factors[part], team)
+        return np.asarray(np.einsum("fl,lp->fp", self.mapping, sums))
+
+    def add_gram(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None:
+        """Mapping the sum squares the kernel's condition number, so where that is large the rows are mapped."""
+        is_ill_conditioned = self.strengths[0] < WEAKEST[False] * self.strengths[-1]
+        (self._sum_mapped_rows if is_ill_conditioned else self._map_sum)(algebra, rows, weights, H)
+
+    def column_squares(self, rows: Indices, weights: Floats) -> Floats:
+        """As they are on the landmarks. They serve only to precondition."""
+        return np.asarray(weights.sum() * np.append(self.strengths / len(self.chosen), 1))
+
+    def _sum_mapped_rows(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None:
+        for start in range(0, len(rows), self.chunk_rows):
+            part = slice(start, start + self.chunk_rows)
+            features = _products(self._values(rows[part], algebra.team), self.mapping[:-1, :-1], algebra.team)
+            algebra.add_gram(as_design(features, self.bias), np.arange(len(features)), weights[part], H)
+
+    def _map_sum(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None:
+        gram = np.zeros((len(self.chosen) + 1,) * 2)
+        for part, values, own in self._chunks(rows, algebra.team):
+            algebra.add_gram(values, own, weights[part], gram)
+        half = _products(self.mapping, np.triu(gram) + np.triu(gram, 1).T, algebra.team)
+        H += _products(half, self.mapping, algebra.team)
+
+    def _chunks(self, rows: Indices, team: Team) -> Iterator[tuple[slice, Design, Indices]]:
+        """For the rising `rows` that fall in each chunk: their slice, some kernel values, and their rows there."""
+        chunks = self.bridge.matrix.rows // self.chunk_rows + 1
+        cuts = np.searchsorted(rows, np.arange(chunks + 1) * self.chunk_rows)
+        for chunk in np.flatnonzero(np.diff(cuts)).tolist():
+            part = slice(cuts[chunk], cuts[chunk + 1])
+            own = np.asarray(rows[part])
+            if chunk < len(self.stored):
+                yield part, self.stored[chunk], own - chunk * self.chunk_rows
+            else:
+                yield part, self._compute(own, team), np.arange(len(own))
+
+    def _compute(self, rows: Indices, team: Team) -> Design:
+        return as_design(self._values(rows, team), self.bias)
+
+    def _values(self, rows: Indices, team: Team) -> Array:
+        values = self.bridge.source(team).block_array(rows, self.columns, self.precise, True)
+        return _finite(values) if self.precise else values
+
+
+def _whiten(K: Floats, negligible: float, is_rough: bool) -> tuple[bool, Floats, Floats]:
+    """Whether float64 values are needed, s, and B. An indefinite kernel's negative part is left out."""
+    strengths, directions = interruptibly(np.linalg.eigh, K)
+    largest = np.abs(strengths).max()
+    weakest = strengths[strengths > max(negligible, WEAKEST[True] * largest)].min(initial=np.inf)
+    noise = FLOAT32_ROUNDOFF * np.abs(K).max() / np.sqrt(weakest)  # in the weakest feature that matters
+    precise = bool(is_rough or weakest < WEAKEST[False] * largest or noise > np.sqrt(negligible / len(K)) / 3)
+    is_kept = strengths > max(WEAKEST[precise] * largest, 1e-290)
+    if WEAKEST[True] * largest > negligible / NEGLIGIBLE:
+        warn("The kernel's values are so large that rounding may hide features. Scale the features, or lower C.")
+    if not is_kept.any():
+        return precise, np.zeros(1), np.zeros((len(K), 1))
+    return precise, strengths[is_kept], np.ascontiguousarray(directions[:, is_kept] / np.sqrt(strengths[is_kept]))
+
+
+def _products(A: Floats, B: Floats, team: Team) -> Floats:
+    """A B', on the tile: a BLAS's threads would spin beside ours."""
+    bridge = Bridge(A, Embedding(Kernel("linear"), B, team, centred=False), team)
+    return bridge.source(team).block_array(np.arange(len(A)), np.arange(len(B)), True)
+
+
+def _finite(values: Array) -> Array:
+    if not all_finite(values):
+        raise overflow_error("The kernel's values overflow float64.")
+    return values

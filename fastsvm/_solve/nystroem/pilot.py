@@ -1,0 +1,69 @@
+"""Choosing Nystroem landmarks for the task at hand.
+
+An exact fit on a sample gives pilot functions f. A pivoted Cholesky factorisation of some candidates'
+kernel matrix then takes, each time, the row whose direction removes most of f's norm: with f and the
+diagonal d reduced by the earlier pivots, that is f(x)^2 / d(x) (Wirtz and Haasdonk
+2013, "A vectorial kernel orthogonal greedy algorithm").
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastsvm._core.team import Team
+from fastsvm._kernels.bound import Embedding, Kernel
+from fastsvm._runtime.arrays import Data, Floats, Indices
+from fastsvm._solve.dual.formulations import Problem
+from fastsvm._solve.dual.schedule import solve_all
+from fastsvm._solve.dual.solution import Job
+from fastsvm._solve.linear.design import as_design
+from fastsvm._solve.settings import Settings
+
+PILOT_ROWS, CANDIDATES = 16384, 4096
+PILOT_TOL, PILOT_STEPS = 0.03, 5  # for targets of size 1; for each variable
+MOST_BOOST = 4.0  # a sample's costs stand in for more rows, but a full boost would overfit it
+DAMPING, EXHAUSTED = 1e-4, 1e-12  # shares of a candidate's first diagonal
+
+Pilots = Callable[[Indices, Floats], list[Problem]]  # for these rows, renumbered, with these costs
+
+
+def choose_landmarks(
+    kernel: Kernel, X: Data, costs: Floats, count: int, pilots: Pilots, seed: int, settings: Settings
+) -> Indices:
+    """At most `count` rows. There are fewer if they already span the rest."""
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(costs))
+    if count >= len(rows) or not kernel.is_convex:
+        return np.sort(rows[:count])
+    sample = rows[: max(PILOT_ROWS, 2 * count)]
+    problems = pilots(sample, costs[sample] * min(len(rows) / len(sample), MOST_BOOST))
+    size = np.abs(problems[0].variables()["linear"]).mean() or 1.0
+    rough = settings._replace(
+        tol=PILOT_TOL * size, max_iter=PILOT_STEPS * problems[0].size, callback=None, verbose=False
+    )
+    with Team(settings.threads) as team:
+        embedding = Embedding(kernel, X[sample], team, centred=False).kept(team)
+    solutions = solve_all(embedding, list(map(Job, problems)), rough)
+    with team:
+        source, candidates = embedding.tiles(team), np.arange(min(len(sample), max(CANDIDATES, 2 * count)))
+        f = np.array([source.apply_array(each.rows, each.weights, candidates, True, True) for each in solutions])
+        return np.sort(sample[_pivots(embedding, f / (np.abs(f).max() or 1), count, team)])
+
+
+def _pivots(embedding: Embedding, f: Floats, count: int, team: Team) -> list[int]:
+    source, candidates = embedding.tiles(team), np.arange(f.shape[1])
+    first = embedding.magnitude_of(embedding.matrix)[candidates]
+    diagonal, factor, pivots = first.copy(), np.zeros((count, len(candidates))), list[int]()
+    earlier = as_design(factor)
+    while len(pivots) < count and (is_open := np.flatnonzero(diagonal > EXHAUSTED * first)).size:
+        gains = (np.square(f).sum(axis=0) + 1e-30)[is_open] / (diagonal + DAMPING * first)[is_open]
+        pivot, done = int(is_open[gains.argmax()]), len(pivots)
+        column = source.block_array(np.array([pivot]), candidates, True, True)[0]
+        column = column - earlier.transposed_times(np.arange(done), factor[:done, [pivot]], team)[:-1, 0]
+        factor[done] = column / np.sqrt(diagonal[pivot])
+        f = f - f[:, [pivot]] / np.sqrt(diagonal[pivot]) * factor[done]
+        diagonal -= np.square(factor[done])
+        diagonal[pivot] = 0
+        pivots.append(pivot)
+    return pivots or [0]

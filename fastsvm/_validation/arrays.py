@@ -1,0 +1,165 @@
+"""Checking X and y, and turning them into arrays that native code can read in place."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, count_rows, is_sparse, to_csr
+from fastsvm._runtime.errors import DataConversionWarning, warn
+
+CHUNK_VALUES = 1 << 18
+NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+MOST_FEATURES = 2**31 - 2
+
+
+def as_matrix(X: Any, name: str = "X") -> Data:
+    """A finite float32 or float64 matrix: aligned if dense, else canonical CSR. One that already is is not copied."""
+    matrix = X if is_sparse(X) else X.sparse.to_coo() if _is_sparse_frame(X) else as_floats(X, name)
+    if matrix.ndim > 2:
+        raise ValueError(
+            f"Found array with dim {matrix.ndim}: {name} has shape {matrix.shape}, and must be a 2D array."
+        )
+    if matrix.ndim < 2:
+        raise ValueError(
+            f"Expected 2D array, got {'1D' if matrix.ndim else 'scalar'} array of shape {matrix.shape}. Reshape your "
+            f"data with {name}.reshape(-1, 1) if it has one feature, or {name}.reshape(1, -1) if it is one sample."
+        )
+    if 0 in matrix.shape:
+        what = "feature" if matrix.shape[0] else "sample"
+        raise ValueError(
+            f"Found array with 0 {what}(s) (shape={matrix.shape}) while a minimum of 1 is required in {name}."
+        )
+    if matrix.shape[1] > MOST_FEATURES:
+        raise ValueError(
+            f"{name} has {matrix.shape[1]:,} features, and {MOST_FEATURES:,} is the most. Drop unused ones."
+        )
+    if is_sparse(matrix):
+        return _as_csr(matrix, name)
+    require_finite(matrix, name)
+    return matrix
+
+
+def _is_sparse_frame(X: Any) -> bool:
+    """Of pandas, with zero as what each column leaves out."""
+    kinds = list(X.dtypes) if hasattr(X, "iloc") and X.ndim == 2 and hasattr(X, "sparse") else []
+    return bool(kinds) and all(kind.kind in "biuf" and kind.fill_value == 0 for kind in kinds)
+
+
+def _as_csr(X: Any, name: str) -> Data:
+    if X.format in ("csr", "csc"):  # scipy trusts these arrays, and so does native code
+        require_valid_indices(X.indptr, X.indices, len(X.data), X.shape if X.format == "csr" else X.shape[::-1], name)
+    X = X.tocsr()
+    parts = (as_floats(X.data, name), X.indices, X.indptr)
+    X = to_csr(tuple(map(np.ascontiguousarray, parts)), shape=X.shape)  # shares them, but not scipy's cached flags
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    for start, chunk in row_chunks(X.data):
+        if not np.isfinite(chunk).all():
+            at = start + np.isfinite(chunk).argmin()
+            raise _not_finite(name, X.data[at], [np.searchsorted(X.indptr, at, side="right") - 1, X.indices[at]])
+    return X
+
+
+def require_valid_indices(starts: Array, indices: Array, values: int, shape: tuple[int, int], name: str) -> None:
+    if not (
+        starts.dtype.kind == indices.dtype.kind == "i"
+        and (starts.shape, indices.shape) == ((shape[0] + 1,), (values,))
+        and starts[0] == 0
+        and starts[-1] <= values
+        and (starts[:-1] <= starts[1:]).all()
+        and indices.min(initial=0) >= 0
+        and indices.max(initial=-1) < shape[1]
+    ):
+        raise ValueError(f"{name} is a damaged sparse matrix: its indices do not fit its shape. Build it again.")
+
+
+def require_square(K: Data) -> Data:
+    if K.shape[0] != K.shape[1]:
+        raise ValueError(f"Precomputed matrix must be a square matrix, but X has shape {K.shape}.")
+    return K
+
+
+def as_rows(X: Any) -> Any:
+    """For a kernel function: any sequence of rows, as it came, except that a sparse one becomes CSR."""
+    if not (hasattr(X, "__len__") or getattr(X, "shape", None)):
+        raise TypeError(f"Expected sequence or array-like rows for X, got {type(X).__name__}.")
+    if count_rows(X) == 0:
+        raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
+    return X.tocsr() if is_sparse(X) else X
+
+
+def as_floats(values: Any, name: str) -> Array:
+    if hasattr(type(values), "to_dask_array") and values.ndim == 2:  # X and y, computed apart, might not stay paired
+        raise TypeError(
+            f"{name} is a Dask frame. Use the estimators of fastsvm.dask, or compute the whole frame first."
+        )
+    try:
+        array = _from_pandas(values) if hasattr(values, "iloc") else np.asarray(values)
+        if array.dtype.kind == "c":
+            raise ValueError("Complex data not supported")
+        if array.dtype not in NATIVE_FLOATS:
+            with np.errstate(over="ignore"):
+                array = array.astype(np.float64)
+    except (ValueError, TypeError, OverflowError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} must be a rectangular array of real numbers: {error}. Encode or drop the rest.") from None
+    if array is not values and isinstance(values, np.ndarray) and np.ma.is_masked(values):
+        warn(f"{name} has masked values. The mask is ignored, so fill them in, or drop their rows.")
+    return array if array.flags.aligned else array.copy()
+
+
+def _from_pandas(frame: Any) -> Array:
+    """numpy alone would make objects of mixed columns, and trip over pandas.NA."""
+    kinds = [frame.dtype] if frame.ndim == 1 else list(frame.dtypes)
+    if all(kind == np.float32 for kind in kinds) or any(kind.kind not in "biuf" for kind in kinds):
+        return np.asarray(frame)
+    return np.asarray(frame.to_numpy(np.float64, na_value=np.nan))
+
+
+def row_chunks(array: Array) -> list[tuple[int, Array]]:
+    """Pieces small enough to take temporary copies of, each with its first row."""
+    if array.size <= CHUNK_VALUES:
+        return [(0, array)]
+    rows = max(1, CHUNK_VALUES * len(array) // array.size)
+    return [(start, array[start : start + rows]) for start in range(0, len(array), rows)]
+
+
+def require_finite(array: Array, name: str) -> None:
+    for start, chunk in row_chunks(array):
+        if not all_finite(chunk):
+            at = np.argwhere(~np.isfinite(chunk))[0]
+            raise _not_finite(name, chunk[tuple(at)], [start + at[0], *at[1:]])
+
+
+def _not_finite(name: str, value: float, at: list[Any]) -> ValueError:
+    what = "NaN" if np.isnan(value) else "infinity or a value too large for float64"
+    place = f"row {at[0]}" + (f", column {at[1]}" if len(at) > 1 else "")
+    return ValueError(f"Input {name} contains {what} ({place}). Fill in such values, or drop their rows.")
+
+
+def as_targets(y: Any, rows: int) -> Floats:
+    targets = as_floats(as_vector(y, rows), "y").astype(np.float64)
+    require_finite(targets, "y")
+    return targets
+
+
+def as_vector(y: Any, rows: int) -> Array:
+    """One target for each row, of any type."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if hasattr(type(y), "to_delayed") and not isinstance(y.shape[0], int):  # it comes from a Dask frame
+        warn("y is computed apart from X, so after a merge or shuffle their rows may not pair. Use fastsvm.dask.")
+    vector = np.asarray(y)
+    if vector.ndim == 2 and vector.shape[1] == 1:
+        warn("A column-vector y was passed when a 1d array was expected. Pass y.ravel().", DataConversionWarning)
+        vector = vector[:, 0]
+    if vector.ndim != 1:
+        raise ValueError(f"y should be a 1d array, got an array of shape {vector.shape}. Pass one target per row.")
+    if len(vector) != rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {rows} and {len(vector)}. Pass one target per row."
+        )
+    return vector

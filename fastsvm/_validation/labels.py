@@ -1,0 +1,83 @@
+"""Class labels."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Array, Indices
+from fastsvm._runtime.errors import warn
+from fastsvm._validation.arrays import as_vector, require_finite
+
+MOST_SCARCE_CLASSES = 4096  # with fewer than two rows each
+FEW_ROWS = 20
+LABEL_KINDS = "biufUSTOMm"  # numpy's letters
+REGRESSION_ADVICE = "If y is a regression target, use SVR."
+
+
+class UnsortableError(ValueError, TypeError):
+    """scikit-learn raises one or the other, by the first label's type."""
+
+
+def encode_labels(y: Any, rows: int, most: float = math.inf) -> tuple[Array, Indices]:
+    """The sorted classes, and each row's position among them."""
+    classes, labels = distinct_labels(as_vector(y, rows))
+    require_trainable(classes, rows, most)
+    return classes, labels
+
+
+def distinct_labels(y: Array) -> tuple[Array, Indices]:
+    _require_discrete(y)
+    try:
+        return _distinct(y)
+    except TypeError as error:
+        raise UnsortableError(
+            f"Unknown label type: the labels in y cannot be sorted: {error}. Give them all one type."
+        ) from None
+
+
+def require_trainable(classes: Array, rows: int, most: float = math.inf) -> None:
+    if len(classes) < 2:
+        raise ValueError(
+            "The number of classes has to be greater than one; got 1 class. y needs samples of at least 2 classes."
+        )
+    counts = f"y has {len(classes):,} distinct labels in {rows:,} rows"
+    if len(classes) > min(most, max(MOST_SCARCE_CLASSES, rows // 2)):
+        raise ValueError(f"{counts}, too many classes to train. {REGRESSION_ADVICE}")
+    if rows > FEW_ROWS and len(classes) > round(rows / 2):
+        warn(f"The number of unique classes is greater than 50% of the rows: {counts}. {REGRESSION_ADVICE}")
+
+
+def _distinct(y: Array) -> tuple[Array, Indices]:
+    if y.dtype.kind in "iu" and len(y) and 0 <= y.min() <= y.max() <= len(y):  # counting is much quicker than sorting
+        is_present = np.bincount(y.astype(np.intp, copy=False)) > 0
+        return np.flatnonzero(is_present).astype(y.dtype), (np.cumsum(is_present) - 1)[y]
+    return np.unique(y, return_inverse=True)
+
+
+def _require_discrete(y: Array) -> None:
+    if hasattr(y.dtype, "na_object"):  # numpy's StringDType, with a marker for missing text
+        y = y.astype(object)
+    if y.dtype.kind == "O":
+        if any(label is None for label in y):
+            raise ValueError("Input y contains None. Fill in the missing labels, or drop their rows.")
+        y = np.array([label if isinstance(label, float | np.floating) else 0.0 for label in y])
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y. Use whole numbers or text as labels.")
+    if y.dtype.kind == "f":
+        require_finite(y, "y")
+        if (y != np.floor(y)).any():
+            raise ValueError(f"Unknown label type: continuous. A classifier needs classes. {REGRESSION_ADVICE}")
+
+
+def locate_labels(y: Any, rows: int, classes: Array) -> Indices:
+    """Each row's position among the classes of a fitted model."""
+    positions = {label: position for position, label in enumerate(classes.tolist())}
+    try:
+        return np.fromiter(map(positions.__getitem__, as_vector(y, rows).tolist()), np.intp, rows)
+    except KeyError as error:
+        raise ValueError(
+            f"y has the label {error}, which is not one of the model's classes. Those must include all valid labels."
+        ) from None

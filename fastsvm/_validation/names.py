@@ -1,0 +1,44 @@
+"""The column names of data frames."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Array
+from fastsvm._runtime.errors import warn
+
+NAMES_SHOWN = 5
+
+
+def feature_names(X: Any) -> Array | None:
+    """A frame's column names, if they are text."""
+    columns = list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
+    is_text = [isinstance(name, str) for name in columns]
+    if any(is_text) and not all(is_text):
+        raise TypeError("Feature names need all columns to have string names. Use X.columns = X.columns.astype(str).")
+    return np.array(columns, object) if any(is_text) else None
+
+
+def describe_names(X: Any) -> dict[str, Any]:
+    return {} if (names := feature_names(X)) is None else {"feature_names_in_": names}
+
+
+def require_same_names(owner: str, fitted: Array | None, given: Array | None) -> None:
+    if given is None and fitted is not None:
+        warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
+    elif fitted is None and given is not None:
+        warn(f"X has feature names, but {owner} was fitted without feature names")
+    elif fitted is not None and given is not None and not np.array_equal(fitted, given):
+        details = _listing("Feature names unseen at fit time", set(given) - set(fitted))
+        details += _listing("Feature names seen at fit time, yet now missing", set(fitted) - set(given))
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            + (details or "Feature names must be in the same order as they were in fit.\n")
+        )
+
+
+def _listing(title: str, names: set[str]) -> str:
+    shown = sorted(names)[:NAMES_SHOWN] + ["..."] * (len(names) > NAMES_SHOWN)
+    return "".join([f"{title}:\n", *(f"- {name}\n" for name in shown)]) if names else ""

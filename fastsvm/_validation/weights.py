@@ -1,0 +1,105 @@
+"""Weights by row and by class, and the costs that they give."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.errors import warn
+from fastsvm._validation.arrays import as_floats, require_finite
+
+LEAST_COST, GREATEST_COST = 1e-305, 1e100
+
+
+def as_weights(sample_weight: Any, rows: int, repeats: Floats | None = None) -> Floats:
+    """None is negative, and some are positive."""
+    weights = as_some_weights(sample_weight, rows) * (1 if repeats is None else repeats)
+    return require_some_weight(weights, "" if repeats is None else " within one fold")
+
+
+def require_some_weight(weights: Floats, where: str = "") -> Floats:
+    if not weights.any():
+        raise ValueError(
+            f"Sample weights must contain at least one non-zero number, but all samples have zero or negative weights"
+            f"{where}. Give some rows a positive sample_weight."
+        )
+    return weights
+
+
+def as_some_weights(sample_weight: Any, rows: int) -> Floats:
+    """Of part of the data, so all may be zero."""
+    return without_negatives(as_signed_weights(sample_weight, rows), "sample_weight")
+
+
+def as_signed_weights(sample_weight: Any, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = as_floats(sample_weight, "sample_weight").astype(np.float64)
+    if weights.shape in ((), (0,)):  # to scikit-learn's kernel estimators, an empty list is no weights
+        weights = np.full(rows, weights if weights.size else 1.0)
+    if weights.shape != (rows,):
+        raise ValueError(
+            f"sample_weight and X have incompatible shapes: sample_weight.shape == {weights.shape}, expected ({rows},)."
+        )
+    require_finite(weights, "sample_weight")
+    return weights
+
+
+def without_negatives(weights: Floats, name: str) -> Floats:
+    if weights.min(initial=0) < 0:
+        warn(f"{name} has negative values. They count as 0, so their rows are left out.")
+    return weights.clip(min=0)
+
+
+def as_costs(C: float, weights: Floats) -> Floats:
+    """C times each row's weight. A weight of 0 beats C=inf."""
+    if np.inf > C and float(C) * float(heaviest := weights.max(initial=0)) > GREATEST_COST:
+        warn(f"C times the weights is so large that products would overflow, so it is lowered to {GREATEST_COST:g}.")
+        C, weights = GREATEST_COST, weights / heaviest
+    with np.errstate(all="ignore"):
+        return np.where(weights > 0, (float(C) * weights).clip(min=LEAST_COST), 0)
+
+
+def weigh_classes(class_weight: Any, classes: Array, labels: Indices, counts: Floats | None = None) -> Floats:
+    """`counts` says how many times each row counts towards "balanced"."""
+    return without_negatives(signed_class_weights(class_weight, classes, labels, counts), "class_weight")
+
+
+def signed_class_weights(class_weight: Any, classes: Array, labels: Indices, counts: Floats | None = None) -> Floats:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):  # "balanced"
+        totals = np.bincount(labels, counts, len(classes))
+        return np.asarray(totals.sum() / (len(classes) * np.where(totals > 0, totals, np.inf)), np.float64)
+    keys = [_key_of(label, name, class_weight) for label, name in zip(classes, classes.tolist(), strict=True)]
+    missing = [name for name, key in zip(classes.tolist(), keys, strict=True) if key is None]
+    unknown = list(class_weight.keys() - set(keys))
+    if unknown and missing:  # extra keys alone are fine: a fold of the data may lack a class
+        raise ValueError(f"The classes, {missing}, are not in class_weight, whose keys {unknown} are not labels of y.")
+    weights = as_floats([1.0 if key is None else class_weight[key] for key in keys], "class_weight").astype(np.float64)
+    if weights.size != len(keys) or not np.isfinite(weights).all():
+        raise ValueError(f"class_weight must give each class one finite number. Got {class_weight!r}.")
+    return weights.ravel()
+
+
+def _key_of(label: Any, name: Any, class_weight: Any) -> Any:
+    """As numpy or Python spells the label or, as scikit-learn also takes it, as the number that its text spells."""
+    number = int(name) if isinstance(name, str) and name.removeprefix("-").isdecimal() else name
+    return next((key for key in (name, label, number) if key in class_weight), None)
+
+
+def weigh_rows(sample_weight: Floats, class_weight: Floats, labels: Indices) -> Floats:
+    with np.errstate(over="ignore"):
+        weights = sample_weight * class_weight[labels]
+        if np.abs(weights).sum() == math.inf:
+            raise ValueError("sample_weight times class_weight overflows float64. Bring them nearer to 1.")
+    left = np.count_nonzero(np.bincount(labels, weights != 0))
+    if left < 2:
+        raise ValueError(
+            f"sample_weight and class_weight leave {left} class(es) with a weight above zero, so all samples with "
+            "positive weights belong to the same class. Give rows of at least two classes a positive weight."
+        )
+    return weights
