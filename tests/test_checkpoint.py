@@ -10,7 +10,7 @@ import pytest
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import SVC, SVR
+from fastsvm import SVC, SVR, NuSVC
 from fastsvm._solve.dual import checkpoint
 from fastsvm.io import dump_svmlight_file
 from tests.problems import FAMILY, assert_optimal, assert_same_bits, blobs, outputs, task
@@ -160,3 +160,10 @@ def test_the_command(run):
     assert "--solver kernel" in run("train --checkpoint saved --solver linear data", fails=True).err
     assert not run("train --checkpoint saved data model.fsvm").err
     assert not Path("saved").exists()
+
+
+def test_a_fit_that_can_get_no_further_leaves_no_file(path):
+    labels = np.arange(len(X)) % 2
+    with pytest.warns(ConvergenceWarning, match="margin vanishes"):
+        NuSVC(nu=0.02, kernel="linear", checkpoint=path).fit(X, labels)
+    assert not path.exists()

@@ -103,7 +103,7 @@ def test_within_cache_size_a_function_is_called_for_the_whole_matrix_and_only_su
     model = SVC(kernel=lambda A, B: shapes.append((len(A), len(B))) or A @ B.T).fit(X, y)
     model.predict(X[:9])
     whole, check, query = shapes
-    assert (whole, max(check) < 50, query) == ((600, 600), True, (9, len(model.support_)))
+    assert (whole, check[0] < 5, query) == ((600, 600), True, (9, len(model.support_)))
 
 
 TRAIN, TEST = blobs(150, classes=3)[0] + 0.5, blobs(40, seed=1)[0]
@@ -160,3 +160,19 @@ def test_a_functions_exception_reaches_the_caller(healthy_calls):
 def test_a_function_that_answers_wrongly(kernel, message):
     with pytest.raises(ValueError, match=message):
         SVC(kernel=kernel).fit(*blobs())
+
+
+@pytest.mark.parametrize("cache_size", [1024, 0.01])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_batch_statistic_that_few_rows_attain_is_noticed(seed, cache_size):
+    X = np.random.default_rng(seed).poisson(1, (400, 4)).astype(float)
+    y, params = X[:, 0] + X[:, 1] > 2, {"kernel": lambda A, B: A @ B.T / B.max(), "tol": 1e-5}
+    ours, theirs = SVC(**params, cache_size=cache_size).fit(X, y), svm.SVC(**params).fit(X, y)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
+
+
+def test_a_precomputed_kernel_in_sparse_pandas_columns():
+    X, y = blobs(60)
+    frame = pd.DataFrame(K := X @ X.T).astype(pd.SparseDtype(float, 0))
+    ours, expected = (SVC(kernel="precomputed").fit(each, y).decision_function(each) for each in (frame, K))
+    np.testing.assert_array_equal(ours, expected)

@@ -136,3 +136,22 @@ def test_a_shared_warning(words, name, use):
             use(kind)
         kinds.append({each.category for each in caught if re.search(words, str(each.message))})
     assert kinds[0] == kinds[1] != set()
+
+
+def test_one_huge_weight_leaves_the_other_rows_costs_alone():
+    with pytest.warns(UserWarning, match="lowered"):
+        huge = fastsvm.SVC(tol=1e-8).fit(X, y, np.r_[1e200, np.ones(len(y) - 1)])
+    large = fastsvm.SVC(tol=1e-8).fit(X, y, np.r_[1e9, np.ones(len(y) - 1)])
+    np.testing.assert_allclose(huge.decision_function(X), large.decision_function(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("container", [list, tuple, pd.Index, pd.Series])
+@pytest.mark.parametrize("kind", [fastsvm.LinearSVC, fastsvm.SGDClassifier])
+def test_a_hand_set_model_is_exported_whatever_holds_its_classes(kind, container, tmp_path):
+    model = kind()
+    model.coef_, model.intercept_, model.classes_ = [[1.0, 2, -1]], [0.5], container([3, 7])
+    expected = np.where(X @ [1, 2, -1] + 0.5 > 0, 7, 3)
+    fastsvm.save(model, tmp_path / "ours")
+    fastsvm.io.write_liblinear_model(model, tmp_path / "theirs")
+    for each in (model, fastsvm.load(tmp_path / "ours"), fastsvm.io.read_liblinear_model(tmp_path / "theirs")):
+        np.testing.assert_array_equal(each.predict(X), expected)

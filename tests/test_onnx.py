@@ -5,6 +5,7 @@ import onnx
 import pytest
 from scipy import sparse
 
+import fastsvm
 from fastsvm import SVC, SVR, LinearSVC
 from fastsvm.io import to_onnx
 from tests.problems import FAMILY, KERNELS, OTHERS, assert_alike, blobs, noise, outputs, task
@@ -64,3 +65,10 @@ def test_precomputed_constant_and_callable():
     assert_reproduced(SVR(epsilon=9).fit(X, y), X)
     with pytest.raises(ValueError, match="kernel function"):
         to_onnx(SVC(kernel=np.inner).fit(X, y))
+
+
+def test_an_intercept_too_small_for_float32_still_counts():
+    X = np.random.default_rng(0).integers(0, 2, (500, 3)).astype(float)
+    model = fastsvm.OneClassSVM(nu=0.01, kernel="linear").fit(X)
+    assert 0 < model.intercept_[0] < 1e-50
+    assert_reproduced(model, X)

@@ -110,9 +110,10 @@ class KernelModel(Estimator):
 
     def _begin_fit(self, X: Any) -> Training:
         settings = self._begin(X)
-        data = as_rows(X) if callable(self.kernel) else as_matrix(X)
         if self.kernel == "precomputed":
-            _require_dense(data)
+            data = to_dense(as_matrix(_require_dense(X)))
+        else:
+            data = as_rows(X) if callable(self.kernel) else as_matrix(X)
         rows = count_rows(data)
         fitted = {} if callable(self.kernel) else self._describe_features(X, data)
         return Training(data, rows, settings, fitted | {"shape_fit_": tuple(getattr(data, "shape", [rows]))})
@@ -183,7 +184,7 @@ class KernelModel(Estimator):
             if self.kernel == "linear":
                 basis, shifts = _collapse(space, X, solutions)
         elif isinstance(space, Called):
-            basis, whole = (take(X, support), {}) if space.is_pairwise else (None, {"_training_rows": X})
+            basis, whole = (take(X, support), {}) if space.is_pairwise_on(support) else (None, {"_training_rows": X})
         shared = {
             "intercept_": np.array([solution.intercept for solution in solutions]) - shifts,
             "fit_status_": int(not all(solution.report.converged for solution in solutions)),
@@ -232,6 +233,7 @@ class KernelModel(Estimator):
         if callable(name):
             return call_kernel(name, as_rows(X), self._training_rows) if "_training_rows" in vars(self) else as_rows(X)
         X = super()._as_query(_require_dense(X) if name == "precomputed" else X)
+        X = to_dense(X) if name == "precomputed" else X
         if X.shape[1] < self.n_features_in_ and name == "precomputed":
             raise ValueError(f"X has {X.shape[1]} features, but the model needs {self.n_features_in_} kernel values.")
         return with_width(X, self.n_features_in_) if X.shape[1] < self.n_features_in_ else X

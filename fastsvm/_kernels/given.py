@@ -60,8 +60,8 @@ class Called(_Given):
     def __init__(self, function: KernelFunction, X: Any, limit: float) -> None:
         self.function, self.X, rows = function, X, count_rows(X)
         self.K = call_kernel(function, X, X) if 8 * rows**2 <= limit else None
-        self.is_pairwise = self._agrees_on_a_block(sample_rows(np.arange(rows), SAMPLE_ROWS))
-        if self.K is None and not self.is_pairwise:
+        self.sample = sample_rows(np.arange(rows), SAMPLE_ROWS)
+        if self.K is None and not self._agrees_on_blocks():
             self.K = call_kernel(function, X, X)
         self.worker_rows = 0 if self.K is None else rows**2  # the function need not be thread-safe
         super().__init__(rows, self._block)
@@ -77,11 +77,24 @@ class Called(_Given):
     def _block(self, rows: Indices, targets: Indices) -> Array:
         return self._call(rows, targets) if self.K is None else self.K[np.ix_(rows, targets)]
 
-    def _agrees_on_a_block(self, sample: Indices) -> bool:
-        rows, targets = slice(None, None, 3), slice(None, None, -2)
+    def is_pairwise_on(self, support: Indices) -> bool:
+        """Can prediction do with the support vectors alone?"""
+        few = self.sample[:: SAMPLE_ROWS // 3]
+        return self.K is None or not len(support) or self._agrees(few, support, self._block(few, support))
+
+    def _agrees_on_blocks(self) -> bool:
+        """They share no rows, so a statistic of the batch, such as its maximum, cannot be the same in all."""
+        parts = np.array_split(np.arange(len(self.sample)), 4)
+        blocks = [(part, part[:0:-1]) for part in parts if len(part) > 1]
         try:
-            expected = self._block(sample, sample)
-            error = np.abs(self._call(sample[rows], sample[targets]) - expected[rows, targets]).max()
+            whole = self._block(self.sample, self.sample)
+        except Exception:  # as in _agrees
+            return False
+        return all(self._agrees(self.sample[i], self.sample[j], whole[np.ix_(i, j)]) for i, j in blocks)
+
+    def _agrees(self, rows: Indices, targets: Indices, expected: Array) -> bool:
+        try:
+            error = np.abs(self._call(rows, targets) - expected).max()
         except Exception:  # the function may object to a block in any way. A real fault shows in the whole call
             return False
         is_single = np.array_equal(expected, expected.clip(-1e38, 1e38).astype(np.float32))

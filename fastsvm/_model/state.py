@@ -21,6 +21,8 @@ REPORT_COLUMNS = [field.name for field in dataclasses.fields(Report) if field.na
 
 def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
     kept = {name: value for name, value in attributes.items() if name != "_cached"}
+    if hasattr(kept.get("classes_"), "to_numpy"):  # set by hand, from a frame
+        kept["classes_"] = np.asarray(kept["classes_"])
     if "report_" in kept:
         kept["report_"] = tabulate(kept["report_"])
     return {"format": format_of(kept), "attributes": kept}

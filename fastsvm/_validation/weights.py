@@ -58,9 +58,11 @@ def as_costs(C: float, weights: Floats) -> Floats:
     """C times each row's weight. A weight of 0 beats C=inf."""
     if np.inf > C and float(C) * float(heaviest := weights.max(initial=0)) > GREATEST_COST:
         warn(f"C times the weights is so large that products would overflow, so it is lowered to {GREATEST_COST:g}.")
-        C, weights = GREATEST_COST, weights / heaviest
+        # Lowering C keeps the costs' ratios, but it is harmless only while every cost stays huge.
+        C = min(float(C), max(GREATEST_COST / float(heaviest), GREATEST_COST**0.5 / float(weights[weights > 0].min())))
     with np.errstate(all="ignore"):
-        return np.where(weights > 0, (float(C) * weights).clip(min=LEAST_COST), 0)
+        costs = (float(C) * weights).clip(LEAST_COST, GREATEST_COST if np.inf > C else None)
+        return np.where(weights > 0, costs, 0)
 
 
 def weigh_classes(class_weight: Any, classes: Array, labels: Indices, counts: Floats | None = None) -> Floats:

@@ -15,7 +15,7 @@ import fastsvm
 from fastsvm._core.svmlight import format_number
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.given import hyperplanes
-from fastsvm._model.preprocessing import Intake, has_probabilities, intake_of
+from fastsvm._model.preprocessing import Intake, has_probabilities, intake_of, labels_of
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.errors import warn
 from fastsvm._runtime.files import PathLike, replacing
@@ -100,7 +100,7 @@ def why_not_liblinear(kind: str, classes: Array | None, intake: Intake) -> str |
 def write_liblinear_model(model: Any, path: PathLike) -> None:
     """Write a fitted LinearSVC, LinearSVR or linear SGD estimator for liblinear-predict. Column 0 is index 1."""
     model = model._predictor() if isinstance(model, Estimator) else model
-    classes, kind = getattr(model, "classes_", None), type(model).__name__
+    classes, kind = labels_of(model) if hasattr(model, "classes_") else None, type(model).__name__
     if lost := why_not_liblinear(kind, classes, intake_of(model) if kind in LINEAR_KINDS else {}):
         raise ValueError(f"LIBLINEAR's model format cannot hold {lost}. Use a .fsvm file, or LIBSVM's for a kernel.")
     (weights, intercepts), solver = model._coefficients(), _solver_type(model)

@@ -120,15 +120,15 @@ def _multiplicands(graph: _Graph, model: Any, X: str) -> tuple[str, Array, Indic
 
 
 def _values(graph: _Graph, model: Any, X: str) -> str:
-    """A column for each intercept."""
+    """A column for each intercept. Sum, because onnxruntime drops an Add of a number that is 0 in float32."""
     if hasattr(model, "coef_"):
         X, normals, _ = _multiplicands(graph, model, X)
-        return graph.add("Add", graph.add("MatMul", X, normals.T), np.ravel(model.intercept_).astype(np.float64))
+        return graph.add("Sum", graph.add("MatMul", X, normals.T), np.ravel(model.intercept_).astype(np.float64))
     (rows, columns, values), count = model._weights(), model.dual_coef_.shape[1]
     weights = np.zeros((max(count, 1), len(model.intercept_)))
     weights[rows, columns] = values
     K = _kernel_matrix(graph, model, X) if count else graph.add("Gather", X, np.zeros(1, np.int64), axis=1)
-    return graph.add("Add", graph.add("MatMul", K, weights), model.intercept_)
+    return graph.add("Sum", graph.add("MatMul", K, weights), model.intercept_)
 
 
 def _kernel_matrix(graph: _Graph, model: Any, whole: str) -> str:

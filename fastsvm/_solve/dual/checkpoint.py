@@ -25,12 +25,13 @@ from fastsvm._validation.fields import Fields
 MARK = "fastsvm checkpoint 1"
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 1.0, 60.0  # seconds; between them it is a tenth of the time so far
 WRITING_SHARE = 0.05
+INTERRUPTED = ("max_iter", "max_time", "callback", "budget")  # after any other status, a rerun would do the same
 STOPPED_VALUES = 4  # for each row, over the states of problems that stopped early
 
 
 @contextmanager
 def checkpointed(path: PathLike, jobs: Sequence[Job], X: Data, parameters: object) -> Iterator[Sequence[Job]]:
-    """The jobs, with savers. The file is removed once they have all converged."""
+    """The jobs, with savers. The file is removed once there is nothing left to resume."""
     checkpoint = Checkpoint(path, _fingerprint(jobs, X, parameters), X.shape[0])
     if descriptor_of(path) is not None or (os.path.exists(path) and not os.path.isfile(path)):
         raise ValueError(f"The checkpoint {os.fspath(path)} is not a regular file. Choose another path.")
@@ -152,7 +153,7 @@ class _Saver(NamedTuple):
         with checkpoint.lock:
             had_state = checkpoint.states.pop(self.problem, None) is not None
             kept = sum(state.shape[1] for state in checkpoint.states.values())
-            if solution.report.converged and solution.folds_converged:
+            if solution.report.status not in INTERRUPTED and solution.folds_converged:
                 checkpoint.solutions[self.problem] = solution
             elif had_state or kept + len(variables) <= STOPPED_VALUES * checkpoint.rows:
                 checkpoint.states[self.problem] = _state(variables["value"], variables)
