@@ -15,7 +15,7 @@ test: $(VENV)/with-test
 
 # The first scikit-learn that numpy 2 supports, beside a numpy, scipy and pandas of its day.
 test-oldest: $(VENV)/with-test $(VENV)/oldest
-	PYTHONPATH=$(VENV)/oldest $(BIN)/pytest -q -n auto --maxprocesses 4 tests/test_estimator_checks.py
+	PYTHONPATH=$(VENV)/oldest $(BIN)/pytest -q -n auto --maxprocesses 4 tests/estimators/test_estimator_checks.py
 
 # These two need gcc's sanitizer libraries, and `fuzz` needs clang.
 sanitize: $(VENV)/with-test $(VENV)/with-lint
@@ -41,9 +41,10 @@ arm-check:
 lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH=$(BIN):$$PATH cython-lint src/fastsvm/_core/*.pyx src/fastsvm/_core/*.pxd
+	PATH=$(BIN):$$PATH cython-lint $$(find src -name '*.pyx' -o -name '*.px[di]')
 	$(BIN)/mypy
-	for file in tests/*.c src/simd/*.c src/simd/builds/*.c src/fastsvm/_core/*.h; do \
+	$(BIN)/python -m mypy.stubtest fastsvm._core
+	for file in tests/*.c src/simd/*.c src/simd/builds/*.c src/fastsvm/_core/*/*.h; do \
 		$(CC) $(C_WARNINGS) -Isrc/simd -x c -c $$file -o /dev/null || exit 1; done
 
 bench: $(VENV)/with-peers

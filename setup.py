@@ -5,30 +5,51 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 CORE = Path("src/fastsvm/_core")
 SIMD = Path("src/simd")
+MODULES = ("runtime", "dual", "kernel", "linear", "sgd", "text")  # the slowest to compile go first
+SHARED = "fastsvm._core._cyutility"  # Cython's own support code, such as memoryviews, which is then built once
 
 # FASTSVM_DEBUG=1 checks every memoryview access, and builds for a debugger or a sanitizer.
 CHECKED = os.environ.get("FASTSVM_DEBUG") == "1"
 OPTIMISATION = ["-O1", "-g1", "-DFASTSVM_DEBUG", "-fno-wrapv"] if CHECKED else ["-O3", "-g0"]
 
 
-def extension(module: Path) -> Extension:
-    primitives = sorted(SIMD.rglob("*.c")) if module.stem == "simd" else []
+def extension(name: str, *sources: Path) -> Extension:
     return Extension(
-        f"fastsvm._core.{module.stem}",
-        [str(path) for path in (module, *primitives)],
+        name,
+        list(map(str, sources)),
         include_dirs=[str(SIMD), str(CORE)],
-        depends=[str(path) for path in (*SIMD.glob("*.h"), *CORE.glob("*.h"))],
-        # The tile needs a * b + c fused. Nothing else may be rearranged: no -ffast-math.
-        extra_compile_args=[*OPTIMISATION, "-ffp-contract=fast" if primitives else "-ffp-contract=off"],
+        depends=list(map(str, (*SIMD.rglob("*.[ch]"), *CORE.rglob("*.h")))),
+        extra_compile_args=[*OPTIMISATION, "-ffp-contract=off"],  # nothing may be rearranged: no -ffast-math either
     )
 
 
+class BuildCore(build_ext):
+    def run(self) -> None:
+        """A module left over from another version would get into the wheel, and fail the check of the stubs."""
+        names = {each.name.rpartition(".")[2] for each in self.extensions}
+        for root in (self.build_lib, "."):
+            for built in Path(root).glob("fastsvm/_core/*.so"):
+                if built.name.partition(".")[0] not in names:
+                    built.unlink()
+        super().run()
+
+    def build_extension(self, module: Extension) -> None:
+        """The primitives have flags of their own, because the tile needs a * b + c fused."""
+        if module.name == "fastsvm._core.runtime":
+            primitives, flags = sorted(map(str, SIMD.rglob("*.c"))), [*OPTIMISATION, "-ffp-contract=fast"]
+            module.extra_objects = self.compiler.compile(primitives, self.build_temp, extra_postargs=flags)
+        super().build_extension(module)
+
+
 setup(
+    cmdclass={"build_ext": BuildCore},
     ext_modules=cythonize(
-        [extension(module) for module in sorted(CORE.glob("*.pyx"))],
+        [*(extension(f"fastsvm._core.{name}", CORE / f"{name}.pyx") for name in MODULES), extension(SHARED)],
+        shared_utility_qualified_name=SHARED,
         include_path=["src"],
         build_dir="build/checked" if CHECKED else "build/cython",
         compiler_directives={
@@ -39,6 +60,7 @@ setup(
             "cdivision": True,
             "cpow": True,
             "auto_pickle": False,
+            "autotestdict": False,
             "show_performance_hints": not CHECKED,
         },
     ),

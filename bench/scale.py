@@ -20,7 +20,7 @@ import fastsvm
 from bench.cell import peak_megabytes
 from bench.race import print_heading, print_row
 from bench.workloads import WORKLOADS
-from fastsvm._core.team import Team
+from fastsvm._core.runtime import Team
 from fastsvm._kernels.bound import Embedding, Kernel
 from fastsvm._runtime.config import usable_cores
 from tests.reference import judge

@@ -13,10 +13,9 @@ from threadpoolctl import threadpool_limits
 
 import fastsvm
 from bench.workloads import WORKLOADS
-from fastsvm._core.cache import RowCache
-from fastsvm._core.shard import LocalShard
-from fastsvm._core.solver import Solver
-from fastsvm._core.team import Team
+from fastsvm._core.dual import LocalShard, Solver
+from fastsvm._core.kernel import RowCache
+from fastsvm._core.runtime import Team
 from fastsvm._kernels.bound import Embedding, Kernel
 from fastsvm._runtime.config import usable_cores
 from fastsvm._solve.dual.formulations import classification

@@ -33,30 +33,30 @@ _OMP_NUM_THREADS = os.environ.get("OMP_NUM_THREADS", "")
 # Each name's module is loaded when the name is first used, which keeps the import quick.
 _NAMES = {
     "_runtime.config": ["show_config"],
-    "_estimators.classifiers": ["SVC", "NuSVC"],
-    "_estimators.kernel_sgd": ["KernelSGDClassifier"],
-    "_estimators.linear": ["LinearSVC", "LinearSVR", "l1_min_c"],
-    "_estimators.sgd": ["SGDClassifier", "SGDRegressor"],
-    "_estimators.sgd_outliers": ["SGDOneClassSVM"],
-    "_estimators.outliers": ["OneClassSVM"],
-    "_estimators.regressors": ["SVR", "NuSVR"],
+    "_estimators.svm.classifiers": ["SVC", "NuSVC"],
+    "_estimators.sgd.kernel": ["KernelSGDClassifier"],
+    "_estimators.linear.svm": ["LinearSVC", "LinearSVR", "l1_min_c"],
+    "_estimators.sgd.linear": ["SGDClassifier", "SGDRegressor"],
+    "_estimators.sgd.outliers": ["SGDOneClassSVM"],
+    "_estimators.svm.outliers": ["OneClassSVM"],
+    "_estimators.svm.regressors": ["SVR", "NuSVR"],
     "_estimators.nystroem": ["NystroemSVC", "NystroemSVR"],
-    "_estimators.search": ["SVCCV", "SVRCV"],
+    "_estimators.search.grid": ["SVCCV", "SVRCV"],
     "_model_file": ["load", "save"],
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
 _MODULES = ["dask", "io", "kernels", "losses", "plot"]
 
 if TYPE_CHECKING:
-    from fastsvm._estimators.classifiers import SVC, NuSVC
-    from fastsvm._estimators.kernel_sgd import KernelSGDClassifier
-    from fastsvm._estimators.linear import LinearSVC, LinearSVR, l1_min_c
+    from fastsvm._estimators.linear.svm import LinearSVC, LinearSVR, l1_min_c
     from fastsvm._estimators.nystroem import NystroemSVC, NystroemSVR
-    from fastsvm._estimators.outliers import OneClassSVM
-    from fastsvm._estimators.regressors import SVR, NuSVR
-    from fastsvm._estimators.search import SVCCV, SVRCV
-    from fastsvm._estimators.sgd import SGDClassifier, SGDRegressor
-    from fastsvm._estimators.sgd_outliers import SGDOneClassSVM
+    from fastsvm._estimators.search.grid import SVCCV, SVRCV
+    from fastsvm._estimators.sgd.kernel import KernelSGDClassifier
+    from fastsvm._estimators.sgd.linear import SGDClassifier, SGDRegressor
+    from fastsvm._estimators.sgd.outliers import SGDOneClassSVM
+    from fastsvm._estimators.svm.classifiers import SVC, NuSVC
+    from fastsvm._estimators.svm.outliers import OneClassSVM
+    from fastsvm._estimators.svm.regressors import SVR, NuSVR
     from fastsvm._model_file import load, save
     from fastsvm._runtime.config import show_config
 else:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._core.team import Team
+from fastsvm._core.runtime import Team
 from fastsvm._kernels.bound import Bridge, Embedding, Kernel
 from fastsvm._kernels.gamma import resolve_kernel
 from fastsvm._kernels.given import KernelFunction, call_kernel

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._core import losses as _native
+from fastsvm._core import sgd as _native
 from fastsvm._validation.arrays import as_floats
 
 __all__ = ["hinge", "logistic", "perceptron", "sigmoid_square", "square", "squared_hinge", "zero_one"]

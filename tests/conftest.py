@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from fastsvm._cli import main
-from fastsvm._core.simd import supported
+from fastsvm._core.runtime import supported
 
 
 @pytest.fixture(params=supported())

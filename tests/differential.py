@@ -105,6 +105,9 @@ def check_kernel_fit(model, X, y, weights):
     assert model.fit_status_ or verdict.violation <= model.tol + 2 * slack, (verdict, slack)
     if model.intercept_.size == 1:
         expected = decision_values(model, X, y, X)[:, 0]
+        if model.kernel == "rbf":  # the tile expands |x - z|^2 too, while gamma |x|^2 is below a million
+            exponent = min(kernel_of(model, X)["gamma"] * np.square(dense(X), dtype=float).sum(axis=1).max(), 1e6)
+            slack += EPSILON * exponent * np.abs(dense(model.dual_coef_)).sum() / 10
         np.testing.assert_allclose(outputs(model, X.astype(np.float64)), expected, rtol=1e-9, atol=1e-12 + 50 * slack)
 
 

@@ -13,7 +13,7 @@ train() {
 import pathlib, fastsvm, fastsvm.io
 assert fastsvm.LinearSVC().fit([[0], [1]], [0, 1]).report_[0].converged
 assert fastsvm.SVC().fit([[0], [1]], ['no', 'yes']).predict([[0.9]]) == 'yes'
-assert all((pathlib.Path(fastsvm.__file__).parent / name).exists() for name in ('py.typed', '_core/solver.pyi'))
+assert all((pathlib.Path(fastsvm.__file__).parent / name).exists() for name in ('py.typed', '_core/dual.pyi'))
 print('$1: trained a model with', fastsvm.__file__)"
     printf '1 1:1\n2 1:2\n' | "$1/bin/fastsvm" train -q - model
 }

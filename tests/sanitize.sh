@@ -4,6 +4,7 @@ set -eu
 python=$(cd "$(dirname "$1")" && pwd)/$(basename "$1") kind=$2
 shift 2
 mkdir -p "build/$kind"
+rm -rf "build/$kind/src" "build/$kind/fastsvm" "build/$kind/tests" # files that have since moved must not linger
 tar -c --exclude='*.so' --exclude=__pycache__ setup.py pyproject.toml README.md LICENSE fastsvm src tests docs examples |
     tar -x -C "build/$kind"
 cd "build/$kind"
@@ -24,7 +25,7 @@ thread)
     CC=gcc build -fsanitize=thread
     # One BLAS thread, because its own synchronisation cannot be seen. ThreadSanitizer needs a fixed address space.
     TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD="$(library libtsan.so)" \
-        "$python" -m pytest -q --capture=sys -m threads tests/test_safety.py tests/test_good_guest.py tests/test_same_bits.py "$@"
+        "$python" -m pytest -q --capture=sys -m threads tests/core/test_safety.py tests/runtime/test_good_guest.py tests/solve/test_same_bits.py "$@"
     ;;
 fuzz)
     CC=clang LDSHARED="clang -shared" build -fsanitize=address,fuzzer-no-link

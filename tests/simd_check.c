@@ -7,15 +7,15 @@
 
 enum { ROWS = 13, FEATURES = 131, LANES = 128, VARIABLES = 64 };
 
-static const simd_table *table;
+static const simd_ops *ops;
 static int checks, failures;
 
 static double get(const void *values, ptrdiff_t at) {
-    return table->itemsize == 4 ? ((const float *)values)[at] : ((const double *)values)[at];
+    return ops->itemsize == 4 ? ((const float *)values)[at] : ((const double *)values)[at];
 }
 
 static void set(void *values, ptrdiff_t at, double value) {
-    if (table->itemsize == 4)
+    if (ops->itemsize == 4)
         ((float *)values)[at] = (float)value;
     else
         ((double *)values)[at] = value;
@@ -27,15 +27,15 @@ static void fill(void *values, ptrdiff_t count, double low, double high) {
 
 static void expect(const char *what, double found, double wanted, double roundoffs) {
     checks++;
-    if (fabs(found - wanted) <= roundoffs * (table->itemsize == 4 ? 0x1p-24 : 0x1p-53)) return;
-    if (failures++ < 10) printf("%s in %td bytes: %.17g, not %.17g\n", what, table->itemsize, found, wanted);
+    if (fabs(found - wanted) <= roundoffs * (ops->itemsize == 4 ? 0x1p-24 : 0x1p-53)) return;
+    if (failures++ < 10) printf("%s in %td bytes: %.17g, not %.17g\n", what, ops->itemsize, found, wanted);
 }
 
 static double x[ROWS * FEATURES], z[FEATURES * LANES], x_halves[ROWS], z_halves[LANES], partial[ROWS * LANES];
 
 static double kernel_value(const simd_kernel *kernel, ptrdiff_t r, ptrdiff_t lane) {
     int is_sparse = kernel->form == SIMD_SPARSE || kernel->form == SIMD_INDEXED;
-    ptrdiff_t width = is_sparse ? table->strip_lanes : table->panel_lanes;
+    ptrdiff_t width = is_sparse ? ops->strip_lanes : ops->panel_lanes;
     double t = kernel->form == SIMD_INDEXED ? get(partial, r * width + lane) : 0;
     for (ptrdiff_t k = 0; k < FEATURES; k++) {
         double a = get(x, r * FEATURES + k), b = get(z, (lane / width * FEATURES + k) * width + lane % width);
@@ -43,7 +43,7 @@ static double kernel_value(const simd_kernel *kernel, ptrdiff_t r, ptrdiff_t lan
     }
     t += get(x_halves, r) + get(z_halves, lane);
     double values[] = {t, pow(t, kernel->degree), exp2(t), tanh(t)};
-    return values[kernel->function];
+    return values[kernel->epilogue];
 }
 
 static void check_tiles(simd_kernel kernel, ptrdiff_t live) {
@@ -57,9 +57,9 @@ static void check_tiles(simd_kernel kernel, ptrdiff_t live) {
     fill(x_halves, ROWS, -0.7, 0), fill(z_halves, LANES, -0.7, 0), fill(partial, ROWS * LANES, -0.1, 0.1);
     simd_rows rows = {x, x_halves, columns, starts};
     simd_strip strip = {z, z_halves, partial, live};
-    table->tile(&kernel, &rows, 0, ROWS, &strip, out, LANES);
-    table->tile_sum(&kernel, &rows, 0, ROWS, &strip, weights, fused);
-    table->stored_sum(out, offsets, ROWS, live, weights, stored);
+    ops->tile(&kernel, &rows, 0, ROWS, &strip, out, LANES);
+    ops->tile_sum(&kernel, &rows, 0, ROWS, &strip, weights, fused);
+    ops->stored_sum(out, offsets, ROWS, live, weights, stored);
     for (ptrdiff_t lane = 0; lane < live; lane++) {
         double sum = 0;
         for (ptrdiff_t r = 0; r < ROWS; r++) {
@@ -68,7 +68,7 @@ static void check_tiles(simd_kernel kernel, ptrdiff_t live) {
         }
         expect("tile_sum", fused[lane], sum, 300);
         expect("stored_sum", stored[lane], fused[lane], 0);
-        expect("picked_sum", table->picked_sum((char *)out + lane * table->itemsize, offsets, ROWS, weights), fused[lane], 0);
+        expect("picked_sum", ops->picked_sum((char *)out + lane * ops->itemsize, offsets, ROWS, weights), fused[lane], 0);
     }
 }
 
@@ -76,8 +76,8 @@ static void check_rows(void) {
     double w[FEATURES], before[FEATURES], dot = 0;
     fill(x, FEATURES, -1, 1);
     for (ptrdiff_t k = 0; k < FEATURES; k++) w[k] = before[k] = cos(k), dot += get(x, k) * w[k];
-    expect("row_dot", table->row_dot(x, w, FEATURES), dot, 300);
-    table->row_add(x, 0.3, w, FEATURES);
+    expect("row_dot", ops->row_dot(x, w, FEATURES), dot, 300);
+    ops->row_add(x, 0.3, w, FEATURES);
     for (ptrdiff_t k = 0; k < FEATURES; k++) expect("row_add", w[k], before[k] + 0.3 * get(x, k), 4);
 }
 
@@ -92,23 +92,23 @@ static void check_scans(void) {
         if (k % 3 && wanted[k] > wanted[top]) top = k;
     }
     simd_variables variables = {g, diagonal, mask, mask};
-    expect("shift_and_max", table->shift_and_max(&variables, 0, VARIABLES, k_i, k_j, 0.5).index, top, 0);
+    expect("shift_and_max", ops->shift_and_max(&variables, 0, VARIABLES, k_i, k_j, 0.5).index, top, 0);
     for (ptrdiff_t k = 0; k < VARIABLES; k++) {
         double d = wanted[top] - wanted[k], gain = d * d / (get(diagonal, k) + get(diagonal, top) - 2 * get(k_i, k));
         expect("the gradient", get(g, k), wanted[k], 4);
         if (k % 3 && gain > best) best = gain, partner = k;
         if (k % 3 && d > widest) widest = d;
     }
-    expect("max_gain", table->max_gain(&variables, 0, VARIABLES, top, k_i, 1e-6, &gap).index, partner, 0);
+    expect("max_gain", ops->max_gain(&variables, 0, VARIABLES, top, k_i, 1e-6, &gap).index, partner, 0);
     expect("the gap", gap, widest, 16);
 }
 
 int main(void) {
     for (int k = 0; simd_supported(k / 2); k++) {
-        table = k % 2 ? simd_supported(k / 2)->float64 : simd_supported(k / 2)->float32;
+        ops = k % 2 ? simd_supported(k / 2)->float64 : simd_supported(k / 2)->float32;
         for (int choice = 0; choice < 32; choice++) {
             simd_kernel kernel = {choice % 4, choice / 4 % 4, 3, -0.2, FEATURES};
-            check_tiles(kernel, choice < 16 ? 1 : table->strip_lanes);
+            check_tiles(kernel, choice < 16 ? 1 : ops->strip_lanes);
             check_rows();
             check_scans();
         }

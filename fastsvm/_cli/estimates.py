@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._estimators.folds import Fold
+from fastsvm._estimators.search.folds import Fold
 from fastsvm._model.preprocessing import DENSITY_MARKS
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.errors import warn

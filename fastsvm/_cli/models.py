@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastsvm
-from fastsvm._estimators.classifiers import MOST_CLASSES
+from fastsvm._estimators.svm.classifiers import MOST_CLASSES
 from fastsvm._model.preprocessing import Intake
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.errors import warn

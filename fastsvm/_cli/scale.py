@@ -11,7 +11,7 @@ import numpy as np
 
 from fastsvm._cli.files import is_table, read_lines, require_rows
 from fastsvm._cli.paths import require_writable
-from fastsvm._core.svmlight import format_number, format_rows
+from fastsvm._core.text import format_number, format_rows
 from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges, to_csr
 from fastsvm._runtime.errors import warn
 from fastsvm._runtime.files import replacing

@@ -1,20 +1,71 @@
-from fastsvm._core.design import Design
-from fastsvm._core.steps import Stepper
-from fastsvm._core.team import Team
-from fastsvm._runtime.arrays import Floats, Indices
+from enum import IntEnum
+from typing import Any, Final, final
 
+from typing_extensions import disjoint_base
+
+from fastsvm._core.linear import Design
+from fastsvm._core.runtime import Team, _Array, _Floats, _Indices
+
+class Loss(IntEnum):
+    HINGE = 0
+    SQUARED_HINGE = 1
+    PERCEPTRON = 2
+    LOG_LOSS = 3
+    SIGMOID_SQUARED = 4
+    MODIFIED_HUBER = 5
+    ZERO_ONE = 6
+    SQUARED_ERROR = 7
+    HUBER = 8
+    EPSILON_INSENSITIVE = 9
+    SQUARED_EPSILON_INSENSITIVE = 10
+
+class Schedule(IntEnum):
+    CONSTANT = 0
+    OPTIMAL = 1
+    INVSCALING = 2
+    PEGASOS = 3
+    PA1 = 4
+    PA2 = 5
+
+@disjoint_base
+class Stepper:
+    t: float
+    peak: float
+    intercept: Final[_Floats]
+    def __init__(
+        self,
+        rule: dict[str, Any],
+        targets: _Floats,
+        weights: _Floats,
+        positives: _Floats | None,
+        positive_weights: _Floats | None,
+        negative_weight: float,
+        intercepts: _Floats,
+        t: float,
+    ) -> None: ...
+    def set_rate(self, eta0: float) -> None: ...
+    def take_objectives(self) -> _Floats: ...
+
+@final
+class KernelStepper(Stepper):
+    def run(self, rows: _Indices, values: _Floats, gram: _Array) -> tuple[float, _Floats]: ...
+
+@final
 class LinearStepper(Stepper):
-    owed: float
+    owed: Final[float]
     def begin(
         self,
         design: Design,
-        V: Floats,
-        sums: Floats | None,
-        intercept_sums: Floats,
+        V: _Floats,
+        sums: _Floats | None,
+        intercept_sums: _Floats,
         average_from: float,
-        taken: Floats | None,
+        taken: _Floats | None,
         owed: float,
     ) -> None: ...
-    def values(self, rows: Indices) -> Floats: ...
-    def stop(self, columns: Indices) -> None: ...
-    def run(self, order: Indices, team: Team) -> None: ...
+    def values(self, rows: _Indices) -> _Floats: ...
+    def stop(self, columns: _Indices) -> None: ...
+    def run(self, order: _Indices, team: Team) -> None: ...
+
+def measure_margins(loss: Loss, margins: _Floats) -> _Floats: ...
+def shuffled(rows: _Indices, seed: int) -> _Indices: ...

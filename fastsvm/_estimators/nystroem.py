@@ -7,9 +7,9 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from fastsvm._core.team import Team
-from fastsvm._estimators.exact import ExactClassifier, ExactModel, ExactRegressor, Setup
+from fastsvm._core.runtime import Team
 from fastsvm._estimators.expansion import ExpansionModel
+from fastsvm._estimators.linear.exact import ExactClassifier, ExactModel, ExactRegressor, Setup
 from fastsvm._kernels.gamma import resolve_kernel
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices
 from fastsvm._solve.dual import formulations

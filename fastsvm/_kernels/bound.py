@@ -15,13 +15,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastsvm._core.collapsed import CollapsedSource
-from fastsvm._core.matrix import CsrMatrix, DenseMatrix, Matrix
-from fastsvm._core.packing import Formula, Rows
-from fastsvm._core.simd import DEPTH, RUN
-from fastsvm._core.source import Source
-from fastsvm._core.team import Team
-from fastsvm._core.tiles import TileSource
+from fastsvm._core.kernel import (
+    CollapsedSource,
+    CsrMatrix,
+    DenseMatrix,
+    Epilogue,
+    Formula,
+    Matrix,
+    Rows,
+    Source,
+    TileSource,
+)
+from fastsvm._core.runtime import DEPTH, RUN, Team
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, sample_rows, to_dense
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.config import instruction_set
@@ -69,7 +74,9 @@ class Embedding:
         if self.form == "distance":
             self._place(X, np.zeros(features), 1.0, team)
         common = _common_columns(X, self.centre) if self.form == "indexed" else self.shifted[:0]
-        self.formula = Formula(self.isa, kernel.name, self.form, features, kernel.degree, kernel.coef0, -gain, common)
+        epilogue = Epilogue[{"linear": "IDENTITY", "poly": "POWER", "rbf": "EXP2", "sigmoid": "TANH"}[kernel.name]]
+        halves = kernel.coef0 / 2 if kernel.name in ("poly", "sigmoid") else 0.0, -0.5 if kernel.name == "rbf" else 0.0
+        self.formula = Formula(self.isa, epilogue, self.form, features, kernel.degree, *halves, -gain, common)
         self.sources = Rows(self.formula, self.matrix)
         self.roughness = self.roughness_of(self.matrix)
         self.largest_magnitude = self.magnitude_of(self.matrix).max()

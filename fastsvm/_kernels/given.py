@@ -7,10 +7,8 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from fastsvm._core.simd import RUN
-from fastsvm._core.source import Source
-from fastsvm._core.tables import FunctionSource, TableSource
-from fastsvm._core.team import Team
+from fastsvm._core.kernel import FunctionSource, PrecomputedSource, Source
+from fastsvm._core.runtime import RUN, Team
 from fastsvm._runtime.arrays import Array, Indices, count_rows, sample_rows, take, to_dense
 from fastsvm._runtime.config import instruction_set
 
@@ -48,7 +46,7 @@ class Precomputed(_Given):
         self.K, self.worker_rows = K, len(K) ** 2
 
     def source(self, team: Team) -> Source:
-        return TableSource(self.K, self.roughness, self.isa, team)
+        return PrecomputedSource(self.K, self.roughness, self.isa, team)
 
 
 class Called(_Given):
@@ -69,7 +67,7 @@ class Called(_Given):
     def source(self, team: Team) -> Source:
         if self.K is None:
             return FunctionSource(self._call, self.roughness, self.isa, team)
-        return TableSource(self.K, self.roughness, self.isa, team)
+        return PrecomputedSource(self.K, self.roughness, self.isa, team)
 
     def _call(self, rows: Indices, targets: Indices) -> Array:
         return call_kernel(self.function, take(self.X, rows), take(self.X, targets))

@@ -8,11 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastsvm._core.matrix import Matrix
-from fastsvm._core.probe import Probe
-from fastsvm._core.tables import weigh
-from fastsvm._core.team import Team
-from fastsvm._core.tiles import Expansion
+from fastsvm._core.kernel import Expansion, Matrix, SingleRowPredictor, weigh
+from fastsvm._core.runtime import Team
 from fastsvm._kernels.bound import FLOAT32_ROUNDOFF, Embedding, Kernel
 from fastsvm._kernels.given import KernelFunction, call_kernel
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, all_finite, count_rows
@@ -117,11 +114,11 @@ class TileMachine(Machine):
         return super().evaluate(X, n_jobs, doubt, finish)
 
     @cached_property
-    def probe(self) -> Probe | None:
+    def probe(self) -> SingleRowPredictor | None:
         embedding, row = self.embedding, np.zeros((1, len(self.embedding.centre)))
         if embedding.form == "indexed" or embedding.columns.width or embedding.rows * row.size > LARGEST_PROBE:
             return None
-        return Probe(embedding.sources, embedding.view(row, Team(1)), row, *self.weights, self.intercepts)
+        return SingleRowPredictor(embedding.sources, embedding.view(row, Team(1)), row, *self.weights, self.intercepts)
 
     def _values(self, X: Data, team: Team, doubt: Doubt | None) -> Floats:
         targets, rows = self.embedding.view(X, team), np.arange(X.shape[0])

@@ -6,7 +6,7 @@ import math
 import os
 
 import fastsvm
-from fastsvm._core import simd
+from fastsvm._core import runtime
 
 CGROUPS = "/sys/fs/cgroup"
 MEMBERSHIP = "/proc/self/cgroup"
@@ -15,7 +15,7 @@ MOST_THREADS = 4096
 
 def instruction_set() -> str:
     """The fastest one that the CPU runs, unless FASTSVM_ISA names another."""
-    supported = simd.supported()
+    supported = runtime.supported()
     name = os.environ.get("FASTSVM_ISA") or supported[0]
     if name not in supported:
         raise ValueError(f"FASTSVM_ISA is {name!r}, but this CPU runs only {supported}. Choose one, or unset it.")
@@ -62,5 +62,5 @@ def _read(path: str) -> str:
 def show_config() -> None:
     """Print the version, and the instruction set and thread count that a fit would use now."""
     print(f"fastsvm {fastsvm.__version__}")
-    print(f"instruction set: {instruction_set()} (this CPU runs {', '.join(simd.supported())})")
+    print(f"instruction set: {instruction_set()} (this CPU runs {', '.join(runtime.supported())})")
     print(f"threads: {thread_count(None)}")

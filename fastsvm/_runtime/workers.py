@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
-from fastsvm._core.team import Cancelled, Team
+from fastsvm._core.runtime import Cancelled, Team
 from fastsvm._runtime.arrays import Array
 
 Result = TypeVar("Result")

@@ -10,11 +10,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastsvm._core.team import Team
-from fastsvm._estimators import classifiers, linear, regressors
+from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import Classifier, Regressor, Scored, defaults_of
-from fastsvm._estimators.exact import class_attributes
-from fastsvm._estimators.kernel_model import Training, index_type
+from fastsvm._estimators.linear import svm as linear
+from fastsvm._estimators.linear.exact import class_attributes
+from fastsvm._estimators.svm import classifiers, regressors
+from fastsvm._estimators.svm.base import Training, index_type
 from fastsvm._kernels.gamma import resolve_kernel
 from fastsvm._runtime.arrays import Array, Floats, to_csr
 from fastsvm._runtime.config import thread_count

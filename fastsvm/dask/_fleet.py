@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
-from fastsvm._core.team import Team
+from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse
 from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.optional import optional

@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._core.cache import RowCache
-from fastsvm._core.remote import Outpost, RemoteShard
-from fastsvm._core.team import Team
-from fastsvm._core.variables import by_row
+from fastsvm._core.dual import JoinedStatistics, RemoteShard, WorkerShard, by_row
+from fastsvm._core.kernel import RowCache
+from fastsvm._core.runtime import Team
 from fastsvm._kernels.bound import Bridge, Embedding, Kernel
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, stack_rows
 from fastsvm._solve.dual.formulations import VARIABLE, Problem
@@ -45,33 +44,6 @@ class Terms(NamedTuple):
     def join(cls, parts: Sequence[Terms]) -> Terms:
         X, *rest = zip(*parts, strict=True)
         return cls(stack_rows(*X), *map(np.concatenate, rest))
-
-
-class Standing(NamedTuple):
-    top: float
-    bottom: float
-    sure_top: float
-    sure_bottom: float
-    total: float
-    free_total: float
-    free: float
-
-    @classmethod
-    def join(cls, parts: Sequence[tuple[float, ...]]) -> Standing:
-        table = np.array(parts)
-        with np.errstate(all="ignore"):
-            extremes = table[:, 0].max(), table[:, 1].min(), table[:, 2].max(), table[:, 3].min()
-            return cls(*map(float, (*extremes, *table[:, 4:].sum(axis=0))))
-
-    def violation(self) -> float:
-        return max(0.0, self.top - self.bottom) if math.isfinite(self.total) else math.inf
-
-    def offset(self) -> float:
-        """As find_offset in tally.pxd."""
-        ends = [end for end in (self.top, self.bottom) if math.isfinite(end)]
-        if len(ends) == 2 and self.free:
-            return min(max(self.free_total / self.free, self.bottom), self.top)
-        return sum(ends) / max(len(ends), 1)
 
 
 def solve_remotely(
@@ -104,9 +76,9 @@ def _distinct(terms: Terms) -> Terms:
 
 
 class Shards:
-    """The driver's side of one problem. src/fastsvm/_core/shard.pyx says what the solver's calls mean."""
+    """The driver's side of one problem. src/fastsvm/_core/dual/shard.pxi says what the solver's calls mean."""
 
-    standing: Standing
+    standing: JoinedStatistics
 
     def __init__(
         self, fleet: Fleet, problem: tuple[Kernel, Floats, Indices, Formulation], cache: RowCache, team: Team
@@ -160,8 +132,8 @@ class Shards:
         self.support = Terms.join(self._call(_Part.support))
         sure = self.standing.sure_top, self.standing.sure_bottom
         drifts, standings = zip(*self._call(_Part.refresh, *self.support[:2], sure, tol), strict=True)
-        self.standing = Standing.join(standings)
-        parts = self._call(_Part.summarise, self.standing.offset())
+        self.standing = JoinedStatistics(standings)
+        parts = self._call(_Part.summarise, self.standing.bias())
         sums = {name: sum(part[name] for part in parts) for name in ("linear", "quadratic", "penalty", "support")}
         whole: dict[str, Any] = parts[0] | sums
         return whole | {
@@ -175,14 +147,14 @@ class Shards:
         """Bring the shards up to the alphas. After a loss, rebuilding them has done that."""
         steps = iter([lambda: self._call(method, *shared, each=each)])
         if standings := self._persist(lambda: next(steps, list)()):
-            self.standing = Standing.join(standings)
+            self.standing = JoinedStatistics(standings)
 
     def _rebuild(self) -> None:
         own = [(np.fromiter(alphas, np.intp), np.fromiter(alphas.values(), np.float64)) for alphas in self.alphas]
         self.sizes, needs, supports = zip(*self.fleet.call(_pose, *self.problem, each=own, afresh=True), strict=True)
         self.needs_float64, nothing = any(needs), (np.zeros(0, np.intp), np.zeros(0))
         standings = self._call(_Part.update, *Terms.join(supports)[:2], True, nothing)
-        self.standing = Standing.join(standings)
+        self.standing = JoinedStatistics(standings)
 
     def _persist(self, attempt: Callable[[], Any]) -> Any:
         return self.fleet.persist(attempt, self._rebuild)
@@ -213,10 +185,10 @@ class _Part:
 
     def __init__(self, X: Data, embedding: Embedding, variables: Array, team: Team) -> None:
         self.X, self.embedding, self.variables = X, embedding, variables
-        self.outpost = Outpost(embedding.tiles(team), variables, LARGEST_LEVEL)
+        self.shard = WorkerShard(embedding.tiles(team), variables, LARGEST_LEVEL)
 
     def offer(self, holding: Holding, extremes: Any, free_share: float, quota: int) -> tuple[Indices, Array, Data]:
-        places = np.flatnonzero(self.outpost.offer(extremes, quota, free_share))
+        places = np.flatnonzero(self.shard.offer(extremes, quota, free_share))
         offered = self.variables[places]
         rows, offered["row"] = np.unique(offered["row"], return_inverse=True)
         return places, offered, self.X[rows]
@@ -225,12 +197,12 @@ class _Part:
         self.variables["value"][own[0]] = own[1]
         if len(weights):
             bridge = Bridge(X, self.embedding, holding.team)
-            self.outpost.subtract(bridge.source(holding.team), weights, precise or bridge.needs_float64)
-        return self.outpost.standing()
+            self.shard.subtract(bridge.source(holding.team), weights, precise or bridge.needs_float64)
+        return self.shard.statistics()
 
     def stretch(self, holding: Holding, factor: float) -> Any:
-        self.outpost.stretch(factor)
-        return self.outpost.standing()
+        self.shard.stretch(factor)
+        return self.shard.statistics()
 
     def support(self, holding: Holding) -> Terms:
         rows, weights = by_row(self.variables)
@@ -238,7 +210,7 @@ class _Part:
 
     def refresh(self, holding: Holding, X: Data, weights: Floats, sure: Any, tol: float) -> tuple[float, Any]:
         bridge = Bridge(X if len(weights) else self.X[:1], self.embedding, holding.team)
-        return self.outpost.refresh(bridge.source(holding.team), weights, sure, tol), self.outpost.standing()
+        return self.shard.refresh(bridge.source(holding.team), weights, sure, tol), self.shard.statistics()
 
     def summarise(self, holding: Holding, offset: float) -> dict[str, Any]:
-        return self.outpost.summarise(offset)
+        return self.shard.summarise(offset)

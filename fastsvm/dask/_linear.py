@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._core.gram import Algebra
-from fastsvm._core.team import Team
+from fastsvm._core.linear import NormalEquations
+from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.config import instruction_set
 from fastsvm._solve.linear.design import training_design
@@ -41,7 +41,7 @@ class Shards:
 
     def __init__(self, fleet: Fleet, penalties: Floats, has_kinks: bool, team: Team) -> None:
         self.fleet, self.penalties, self.has_kinks = fleet, penalties, has_kinks
-        self.algebra, self.waiting = Algebra(instruction_set(), team), list[tuple[Any, ...]]()
+        self.equations, self.waiting = NormalEquations(instruction_set(), team), list[tuple[Any, ...]]()
 
     def place(self, w: Floats) -> None:
         self.waiting.append(("place", w.copy()))

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fastsvm._core.svmlight import Parser
+from fastsvm._core.text import Parser
 from fastsvm.io._libsvm import LARGEST_INDEX
 from fastsvm.io._streams import Stream
 from fastsvm.io._svmlight import Lines, parse_blocks

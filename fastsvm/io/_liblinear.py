@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import fastsvm
-from fastsvm._core.svmlight import format_number
+from fastsvm._core.text import format_number
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.given import hyperplanes
 from fastsvm._model.preprocessing import Intake, has_probabilities, intake_of, labels_of

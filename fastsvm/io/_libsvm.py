@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import fastsvm
-from fastsvm._core.svmlight import format_number
+from fastsvm._core.text import format_number
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.given import UNKNOWN, single_class
 from fastsvm._kernels.bound import Kernel

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._core.svmlight import Parser, format_number
+from fastsvm._core.text import Parser, format_number
 from fastsvm._model.preprocessing import Intake
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm.io._streams import Stream

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._core.svmlight import LineError, Parser, format_number, format_rows
+from fastsvm._core.text import LineError, Parser, format_number, format_rows
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, to_csr, to_dense
 from fastsvm._runtime.files import replacing
 from fastsvm._validation.arrays import MOST_FEATURES, as_floats, as_matrix, as_targets

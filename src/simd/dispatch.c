@@ -1,8 +1,8 @@
 #include "simd.h"
 
-extern const simd_table simd_baseline_float32, simd_baseline_float64;
-extern const simd_table simd_avx2_float32, simd_avx2_float64;
-extern const simd_table simd_avx512_float32, simd_avx512_float64;
+extern const simd_ops simd_baseline_float32, simd_baseline_float64;
+extern const simd_ops simd_avx2_float32, simd_avx2_float64;
+extern const simd_ops simd_avx512_float32, simd_avx512_float64;
 
 /* Each needs all that the next one needs. */
 static const simd_isa ISAS[] = {

@@ -1,4 +1,4 @@
-/* A dense row, in the table's precision, against float64 weights. */
+/* A dense row, in the build's precision, against float64 weights. */
 enum { WIDE_LANES = VECTOR_BYTES / sizeof(double), CHAINS = 4 };
 
 typedef double wide __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(double)), may_alias));

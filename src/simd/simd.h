@@ -1,6 +1,6 @@
-/* The vector primitives: one table of them per instruction set and precision.
+/* The vector primitives: one simd_ops for each instruction set and precision.
  *
- * Every `void *` points at numbers of the table's precision. Nothing here allocates,
+ * Every `void *` points at numbers of that precision. Nothing here allocates,
  * keeps state or needs aligned memory.
  */
 #ifndef FASTSVM_SIMD_H
@@ -15,8 +15,8 @@ enum {
     SIMD_DEPTH = 128,       /* a dense dot product is summed in pieces of this many features */
 };
 
-/* K(x, z) = function(x.z + half(x) + half(z)), on rows that the caller has scaled. */
-typedef enum { SIMD_IDENTITY, SIMD_POWER, SIMD_EXP2, SIMD_TANH } simd_function;
+/* K(x, z) = epilogue(x.z + half(x) + half(z)), on rows that the caller has scaled. */
+typedef enum { SIMD_IDENTITY, SIMD_POWER, SIMD_EXP2, SIMD_TANH } simd_epilogue;
 
 typedef enum {
     SIMD_DENSE,    /* x.z over every feature */
@@ -26,17 +26,17 @@ typedef enum {
 } simd_form;
 
 typedef struct {
-    simd_function function;
+    simd_epilogue epilogue;
     simd_form form;
-    int degree;
-    double gain;
+    int degree;  /* of SIMD_POWER */
+    double gain; /* of SIMD_DISTANCE */
     ptrdiff_t features;
 } simd_kernel;
 
 /* Source rows. Row r is values[starts[r] : starts[r + 1]]; the dense forms have no `columns`. */
 typedef struct {
     void *values;
-    void *halves;
+    void *halves; /* half(x), by row */
     int32_t *columns;
     ptrdiff_t *starts;
 } simd_rows;
@@ -46,7 +46,7 @@ typedef struct {
  * With at most `panel_lanes` live lanes, only that many are read and written. */
 typedef struct {
     void *values;
-    void *halves;
+    void *halves; /* half(z), by lane */
     void *partial;
     ptrdiff_t live;
 } simd_strip;
@@ -65,7 +65,7 @@ typedef struct {
 } simd_best;
 
 typedef struct {
-    ptrdiff_t itemsize, vector_lanes, panel_lanes, strip_lanes;
+    ptrdiff_t itemsize, vector_lanes, panel_lanes, strip_lanes; /* a number's bytes; numbers across each */
 
     /* out[r * stride + lane] = K(row first + r, target lane), for r < count. */
     void (*tile)(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
@@ -95,11 +95,11 @@ typedef struct {
      * and the result is the largest d^2 / max(curvature with i, least) that has d > 0. */
     simd_best (*max_gain)(const simd_variables *variables, ptrdiff_t start, ptrdiff_t stop,
                           ptrdiff_t i, const void *row_i, double least, double *gap);
-} simd_table;
+} simd_ops;
 
 typedef struct {
     const char *name;
-    const simd_table *float32, *float64;
+    const simd_ops *float32, *float64;
 } simd_isa;
 
 /* The instruction sets that this CPU runs, fastest first; NULL past the last. */

@@ -1,9 +1,9 @@
-/* The register tile: dot products, the kernel function, then a store or a weighted sum.
+/* The register tile: dot products, the epilogue, then a store or a weighted sum.
  *
  * Each target has a lane to itself, and its arithmetic does not depend on which lane that is
  * or on what the others hold. `width` (in vectors) and `summing` are compile-time constants.
  */
-enum { GROUP = 6, STRIP = SIMD_STRIP_VECTORS }; /* GROUP x PANEL accumulators fill the registers */
+enum { STRIP = SIMD_STRIP_VECTORS };
 
 typedef struct {
     real *out;
@@ -39,12 +39,12 @@ INLINE void finish(const simd_kernel *kernel, const vec *dots, real half, const 
                    int width, sink *to, int summing, ptrdiff_t r) {
     vec t[STRIP];
     UNROLL for (int v = 0; v < width; v++) t[v] = dots[v] + (load(halves + v * LANES) + half);
-    if (kernel->function == SIMD_EXP2) {
+    if (kernel->epilogue == SIMD_EXP2) {
         UNROLL for (int v = 0; v < width; v++) emit(to, summing, r, v, vector_exp2(t[v]));
-    } else if (kernel->function == SIMD_TANH) {
+    } else if (kernel->epilogue == SIMD_TANH) {
         UNROLL for (int v = 0; v < width; v++) emit(to, summing, r, v, vector_tanh(t[v]));
     } else {
-        if (kernel->function == SIMD_POWER) raise_to(t, width, kernel->degree);
+        if (kernel->epilogue == SIMD_POWER) raise_to(t, width, kernel->degree);
         UNROLL for (int v = 0; v < width; v++) emit(to, summing, r, v, t[v]);
     }
 }

@@ -2,13 +2,9 @@
 #include <string.h>
 
 #include "simd.h"
-
-#ifdef __aarch64__
-#include <arm_neon.h>
-#endif
+#include "tuning.h"
 
 #ifdef TARGET
-#include <immintrin.h>
 #define PRIMITIVE static __attribute__((target(TARGET)))
 #else
 #define PRIMITIVE static
@@ -24,9 +20,11 @@
 #if REAL_BITS == 32
 typedef float real;
 typedef uint32_t word;
+#define BY_PRECISION(float32, float64) float32
 #else
 typedef double real;
 typedef uint64_t word;
+#define BY_PRECISION(float32, float64) float64
 #endif
 
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
@@ -59,12 +57,8 @@ INLINE vec larger(vec a, vec b) {
 /* a * b + c. Spelled out for sums that must agree bit for bit: a compiler fuses only where it
  * thinks that it pays. */
 INLINE vec multiply_add(vec a, vec b, vec c) {
-#if defined(VECTOR_FMA)
+#ifdef VECTOR_FMA
     return VECTOR_FMA(a, b, c);
-#elif defined(__aarch64__) && REAL_BITS == 32
-    return vfmaq_f32(c, a, b);
-#elif defined(__aarch64__)
-    return vfmaq_f64(c, a, b);
 #else
     return a * b + c;
 #endif

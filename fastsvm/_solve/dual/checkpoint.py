@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._core.solver import Solver
+from fastsvm._core.dual import Solver
 from fastsvm._model.state import tabulate, untabulate
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse
 from fastsvm._runtime.errors import warn

@@ -1,4 +1,4 @@
-"""Formulations. Each maps its problem onto the one dual problem of src/fastsvm/_core/dual.pxd:
+"""Formulations. Each maps its problem onto the one dual problem of src/fastsvm/_core/dual/problem.pxi:
 
 maximise  p'b - b'Kb / 2    subject to  lower <= b <= upper,  sum(b) fixed in each group.
 """

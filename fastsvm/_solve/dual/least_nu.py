@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._core.solver import Solver
+from fastsvm._core.dual import Solver
 from fastsvm._runtime.arrays import Array
 from fastsvm._solve.dual.seeding import fill_groups
 
@@ -47,13 +47,13 @@ def solve_at_least_nu(solver: Solver, variables: Array, failure: dict[str, Any])
 
 def _margin(result: dict[str, Any]) -> float:
     """r."""
-    return float(result["offsets"][1] - result["offsets"][0]) / 2
+    return float(result["biases"][1] - result["biases"][0]) / 2
 
 
 def _constant(variables: Array, failure: dict[str, Any], value: float) -> dict[str, Any]:
     variables["value"] = variables["gradient"] = 0
     return failure | {
-        "offsets": (value - 1, value + 1),
+        "biases": (value - 1, value + 1),
         "quadratic": 0.0,
         "penalty": 0.0,
         "violation": 0.0,

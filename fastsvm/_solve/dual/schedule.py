@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fastsvm._core.cache import RowCache
-from fastsvm._core.solver import Solver
-from fastsvm._core.team import Team
+from fastsvm._core.dual import Solver
+from fastsvm._core.kernel import RowCache
+from fastsvm._core.runtime import Team
 from fastsvm._kernels.given import Space
 from fastsvm._runtime.workers import map_on_workers
 from fastsvm._solve.dual.solution import Job, Solution, solve

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from fastsvm._core.team import Team
+from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Array, Data, is_sparse
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._solve.dual.formulations import Problem

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fastsvm._core.solver import Solver
-from fastsvm._core.team import Team
-from fastsvm._core.variables import by_row, widen
+from fastsvm._core.dual import Solver, by_row, widen
+from fastsvm._core.runtime import Team
 from fastsvm._model.report import Report
 from fastsvm._runtime.arrays import Array, Floats, Indices, OnDemand
 from fastsvm._solve.dual.calibration import calibrate
@@ -152,7 +151,7 @@ def _calibrated(
 
 def _intercept_and_scale(result: dict[str, Any], problem: Problem, variables: Array) -> tuple[float, float]:
     """A free variable's gradient is its group's offset. With two groups, the boundary is midway."""
-    first, second = result["offsets"]
+    first, second = result["biases"]
     intercept = problem.shift + (first if problem.groups == 1 else (first + second) / 2)
     if problem.keeps_boundary:  # f = intercept - gradient, so only rows at their upper bound can then be negative
         highest = variables["gradient"][variables["value"] < variables["upper"]].max(initial=intercept)

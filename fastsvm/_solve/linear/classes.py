@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._core.team import Team
+from fastsvm._core.runtime import Team
 from fastsvm._model.report import Report
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._solve.linear.losses import BinaryProblem
@@ -120,7 +120,7 @@ class ClassSolver:
         folds = stratified_folds(labels, np.random.default_rng(self.seed))
         for fold in np.unique(folds):
             W = np.ascontiguousarray(refit((folds != fold) | (fold < 0)))
-            values[folds == fold] = design.times(rows[folds == fold], W, design.bias * W[-1], team)
+            values[folds == fold] = design.times(rows[folds == fold], W, design.constant * W[-1], team)
         return [
             fit_sigmoid(column, labels == positive, weights) if (labels == positive).any() else CERTAIN
             for column, positive in zip(values.T, positives, strict=True)

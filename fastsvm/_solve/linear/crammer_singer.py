@@ -1,13 +1,11 @@
-"""The term of the multi-class hinge. src/fastsvm/_core/simplex.pyx defines it."""
+"""The term of the multi-class hinge. src/fastsvm/_core/linear/simplex.pxi defines it."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from fastsvm._core.design import Design
-from fastsvm._core.gram import Algebra
-from fastsvm._core.simplex import project, sweep
-from fastsvm._core.team import Team
+from fastsvm._core.linear import Design, NormalEquations, project, sweep
+from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._runtime.config import instruction_set
 from fastsvm._solve.linear.design import inner
@@ -29,7 +27,7 @@ class MulticlassLoss:
         self.design, self.rows, self.labels, self.costs, self.team = design, rows, labels, costs, team
         self.classes = int(labels.max()) + 1
         self.penalties = np.ones((design.features + 1) * self.classes)
-        self.algebra, self.rng = Algebra(instruction_set(), team), np.random.default_rng(seed)
+        self.equations, self.rng = NormalEquations(instruction_set(), team), np.random.default_rng(seed)
         self.P, self.V, self.Z, self.anchors = (np.zeros((len(rows), self.classes)) for _ in range(4))
         self.stiffness = 1.0
         for part in self._chunks(len(rows)):
@@ -88,7 +86,7 @@ class MulticlassLoss:
         for a, b in zip(*np.triu_indices(self.classes, 1), strict=True):
             if (both := self.shares[:, a] & self.shares[:, b]).any():
                 gram = np.zeros((size, size))
-                self.algebra.add_gram(self.design, self.rows[self.band[both]], weights[both], gram)
+                self.equations.add_gram(self.design, self.rows[self.band[both]], weights[both], gram)
                 gram += np.triu(gram, 1).T
                 for first, second, sign in ((a, a, 1), (b, b, 1), (a, b, -1), (b, a, -1)):
                     H[:, first, :, second] += sign * gram
@@ -119,7 +117,7 @@ class MulticlassLoss:
 
     def _times(self, rows: Indices, w: Floats) -> Floats:
         W = w.reshape(-1, self.classes)
-        return self.design.times(rows, W, self.design.bias * W[-1], self.team)
+        return self.design.times(rows, W, self.design.constant * W[-1], self.team)
 
     def _chunks(self, rows: int) -> list[slice]:
         """Each costs a pass over w, so none is smaller than w."""

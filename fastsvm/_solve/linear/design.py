@@ -6,9 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from fastsvm._core.design import Design, squeeze
-from fastsvm._core.gram import Algebra
-from fastsvm._core.team import Team
+from fastsvm._core.linear import Design, NormalEquations, squeeze
+from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, median_row, sample_rows, to_csr, to_dense
 from fastsvm._runtime.config import instruction_set, thread_count
 
@@ -20,16 +19,19 @@ BATCH_VALUES = 1 << 22
 
 
 class Features(Protocol):
-    """What Newton's method needs of the rows. src/fastsvm/_core/design.pyx says what each method does."""
+    """What Newton's method needs of the rows. src/fastsvm/_core/linear/design.pxi says what each method does."""
 
-    features: int
-    bias: float
+    @property
+    def features(self) -> int: ...
 
-    def times(self, rows: Indices, W: Floats, offsets: Floats, team: Team) -> Floats: ...
+    @property
+    def constant(self) -> float: ...
+
+    def times(self, rows: Indices, W: Floats, intercepts: Floats, team: Team) -> Floats: ...
 
     def transposed_times(self, rows: Indices, factors: Floats, team: Team) -> Floats: ...
 
-    def add_gram(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None: ...
+    def add_gram(self, equations: NormalEquations, rows: Indices, weights: Floats, H: Floats) -> None: ...
 
     def column_squares(self, rows: Indices, weights: Floats) -> Floats: ...
 

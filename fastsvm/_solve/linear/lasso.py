@@ -10,8 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastsvm._core.coordinates import lasso
-from fastsvm._core.design import Design
+from fastsvm._core.linear import Design, lasso
 from fastsvm._runtime.arrays import Data, Floats, stack_rows
 from fastsvm._solve.linear.design import as_design, inner
 from fastsvm._solve.linear.losses import BinaryLoss, Totals
@@ -92,7 +91,7 @@ def _feature_sign_search(term: BinaryLoss, w: Floats, pull: Floats) -> Floats:
             signs[joining] = np.sign(force[joining])
         if not len(live := np.flatnonzero(signs)):
             break
-        change = term.algebra.solve(np.ascontiguousarray(H[np.ix_(live, live)]), (force - penalties * signs)[live])
+        change = term.equations.solve(np.ascontiguousarray(H[np.ix_(live, live)]), (force - penalties * signs)[live])
         reach = np.where((signs[live] * change < 0) & (penalties[live] > 0), -x[live] / change, np.inf)
         step, is_solved = min(1.0, reach.min()), reach.min() >= 1
         x[live] += step * change

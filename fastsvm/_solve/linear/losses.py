@@ -4,7 +4,7 @@
     dual     gain - softening - |pull|^2 / 2,   where pull = X' (the dual variables)
 
 w ends with the constant feature's weight. A free intercept leaves that out of the norm, and in
-return needs the last entry of pull to be zero. src/fastsvm/_core/hinges.pxd defines the losses.
+return needs the last entry of pull to be zero. src/fastsvm/_core/linear/hinge_loss.pxi defines the losses.
 """
 
 from __future__ import annotations
@@ -13,10 +13,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastsvm._core.coordinates import DualDescent
-from fastsvm._core.gram import Algebra
-from fastsvm._core.hinges import Hinges
-from fastsvm._core.team import Team
+from fastsvm._core.linear import DualDescent, Hinges, NormalEquations
+from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._runtime.config import instruction_set
 from fastsvm._solve.linear.design import Features
@@ -55,7 +53,7 @@ class LossTerm(Protocol):
 
     penalties: Floats  # 1 for each weight in the norm, else 0
     has_kinks: bool
-    algebra: Algebra
+    equations: NormalEquations
 
     def place(self, w: Floats) -> None:
         """Compute the residuals from scratch."""
@@ -98,7 +96,7 @@ class BinaryLoss:
         self.place, self.anchor = hinges.place, hinges.anchor
         self.aim, self.slope, self.move = hinges.aim, hinges.slope, hinges.move
         self.penalties = np.append(np.ones(design.features), not problem.has_free_bias)
-        self.has_kinks, self.algebra = not problem.is_squared, Algebra(instruction_set(), team)
+        self.has_kinks, self.equations = not problem.is_squared, NormalEquations(instruction_set(), team)
         self.descent: DualDescent | None = None
         self.gram, self.in_gram = np.zeros((0, 0)), np.zeros(len(problem.rows), bool)
         self.band: tuple[Indices, Floats] | None = None
@@ -133,7 +131,7 @@ class BinaryLoss:
         if not self.gram.size or 2 * len(changed) > np.count_nonzero(band):
             changed, self.gram = np.flatnonzero(band), np.zeros((size, size))
         weights = np.where(band[changed], 1.0, -1.0) * self.problem.costs[changed]
-        self.design.add_gram(self.algebra, self.problem.rows[changed], weights, self.gram)
+        self.design.add_gram(self.equations, self.problem.rows[changed], weights, self.gram)
         self.in_gram = band.copy()
         return self.hinges.stiffness * self.gram
 
@@ -149,7 +147,7 @@ class BinaryLoss:
 
     def hessian_times(self, v: Floats) -> Floats:
         rows, weights = self.curved_rows()
-        images = self.design.times(rows, v[:, None], self.design.bias * v[-1:], self.team)
+        images = self.design.times(rows, v[:, None], self.design.constant * v[-1:], self.team)
         return self.design.transposed_times(rows, images * weights[:, None], self.team)[:, 0]
 
     def descend(self, w: Floats, goal: float, most_passes: float) -> float:

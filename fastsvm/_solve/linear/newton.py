@@ -78,7 +78,7 @@ def _damping(term: LossTerm, diagonal: Floats, descent: Floats) -> Floats:
 def _factorise(term: LossTerm, descent: Floats) -> Floats:
     H = term.hessian()
     H.flat[:: len(H) + 1] += _damping(term, H.diagonal(), descent)
-    return term.algebra.solve(H, descent)
+    return term.equations.solve(H, descent)
 
 
 def _conjugate_gradients(term: LossTerm, descent: Floats) -> Floats:

@@ -6,8 +6,8 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from fastsvm._core.design import Design
-from fastsvm._core.team import Team
+from fastsvm._core.linear import Design
+from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Floats, Indices, scatter
 from fastsvm._solve.linear.crammer_singer import MulticlassLoss
 from fastsvm._solve.linear.design import Features

@@ -11,9 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastsvm._core.design import Design
-from fastsvm._core.gram import Algebra
-from fastsvm._core.team import Team
+from fastsvm._core.linear import Design, NormalEquations
+from fastsvm._core.runtime import Team
 from fastsvm._kernels.bound import FLOAT32_ROUNDOFF, Bridge, Embedding, Kernel
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, all_finite
 from fastsvm._runtime.errors import overflow_error, warn
@@ -30,7 +29,7 @@ class Landmarks:
     """Kernel values are stored for as many rows as `limit` bytes hold. The rest are computed chunk by
     chunk whenever they are needed, to the same bits. Threads may share it."""
 
-    bias = 1.0
+    constant = 1.0
 
     def __init__(self, kernel: Kernel, X: Data, chosen: Indices, total_cost: float, limit: float, team: Team) -> None:
         self.kernel, self.chosen, self.columns = kernel, chosen, np.arange(len(chosen))
@@ -50,10 +49,10 @@ class Landmarks:
         """From weights of the features to weights of the landmarks."""
         return np.asarray(np.einsum("lf,fp->lp", self.basis, W[: self.features]))
 
-    def times(self, rows: Indices, W: Floats, offsets: Floats, team: Team) -> Floats:
+    def times(self, rows: Indices, W: Floats, intercepts: Floats, team: Team) -> Floats:
         weights, result = self.expansions(W), np.empty((len(rows), W.shape[1]))
         for part, values, own in self._chunks(rows, team):
-            result[part] = values.times(own, weights, offsets, team)
+            result[part] = values.times(own, weights, intercepts, team)
         return result
 
     def transposed_times(self, rows: Indices, factors: Floats, team: Team) -> Floats:
@@ -62,27 +61,27 @@ class Landmarks:
             sums += values.transposed_times(own, factors[part], team)
         return np.asarray(np.einsum("fl,lp->fp", self.mapping, sums))
 
-    def add_gram(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None:
+    def add_gram(self, equations: NormalEquations, rows: Indices, weights: Floats, H: Floats) -> None:
         """Mapping the sum squares the kernel's condition number, so where that is large the rows are mapped."""
         is_ill_conditioned = self.strengths[0] < WEAKEST[False] * self.strengths[-1]
-        (self._sum_mapped_rows if is_ill_conditioned else self._map_sum)(algebra, rows, weights, H)
+        (self._sum_mapped_rows if is_ill_conditioned else self._map_sum)(equations, rows, weights, H)
 
     def column_squares(self, rows: Indices, weights: Floats) -> Floats:
         """As they are on the landmarks. They serve only to precondition."""
         return np.asarray(weights.sum() * np.append(self.strengths / len(self.chosen), 1))
 
-    def _sum_mapped_rows(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None:
+    def _sum_mapped_rows(self, equations: NormalEquations, rows: Indices, weights: Floats, H: Floats) -> None:
         for start in range(0, len(rows), self.chunk_rows):
             part = slice(start, start + self.chunk_rows)
-            features = _products(self._values(rows[part], algebra.team), self.mapping[:-1, :-1], algebra.team)
-            algebra.add_gram(as_design(features, self.bias), np.arange(len(features)), weights[part], H)
+            features = _products(self._values(rows[part], equations.team), self.mapping[:-1, :-1], equations.team)
+            equations.add_gram(as_design(features, self.constant), np.arange(len(features)), weights[part], H)
 
-    def _map_sum(self, algebra: Algebra, rows: Indices, weights: Floats, H: Floats) -> None:
+    def _map_sum(self, equations: NormalEquations, rows: Indices, weights: Floats, H: Floats) -> None:
         gram = np.zeros((len(self.chosen) + 1,) * 2)
-        for part, values, own in self._chunks(rows, algebra.team):
-            algebra.add_gram(values, own, weights[part], gram)
-        half = _products(self.mapping, np.triu(gram) + np.triu(gram, 1).T, algebra.team)
-        H += _products(half, self.mapping, algebra.team)
+        for part, values, own in self._chunks(rows, equations.team):
+            equations.add_gram(values, own, weights[part], gram)
+        half = _products(self.mapping, np.triu(gram) + np.triu(gram, 1).T, equations.team)
+        H += _products(half, self.mapping, equations.team)
 
     def _chunks(self, rows: Indices, team: Team) -> Iterator[tuple[slice, Design, Indices]]:
         """For the rising `rows` that fall in each chunk: their slice, some kernel values, and their rows there."""
@@ -97,7 +96,7 @@ class Landmarks:
                 yield part, self._compute(own, team), np.arange(len(own))
 
     def _compute(self, rows: Indices, team: Team) -> Design:
-        return as_design(self._values(rows, team), self.bias)
+        return as_design(self._values(rows, team), self.constant)
 
     def _values(self, rows: Indices, team: Team) -> Array:
         values = self.bridge.source(team).block_array(rows, self.columns, self.precise, True)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastsvm._core.team import Team
+from fastsvm._core.runtime import Team
 from fastsvm._kernels.bound import Embedding, Kernel
 from fastsvm._runtime.arrays import Data, Floats, Indices
 from fastsvm._solve.dual.formulations import Problem

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastsvm._core.lottery import shuffled
+from fastsvm._core.sgd import shuffled
 from fastsvm._model.report import HISTORY, Report
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._runtime.errors import ConvergenceWarning, overflow_error, warn

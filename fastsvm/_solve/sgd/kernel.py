@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastsvm._core.source import Source
-from fastsvm._core.steps import KernelStepper
+from fastsvm._core.kernel import Source
+from fastsvm._core.sgd import KernelStepper
 from fastsvm._runtime.arrays import Floats, Indices
 from fastsvm._solve.linear.design import inner
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._core.design import Design
+from fastsvm._core.linear import Design
+from fastsvm._core.runtime import Team
 from fastsvm._core.sgd import LinearStepper
-from fastsvm._core.team import Team
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._runtime.workers import map_on_workers
 from fastsvm._solve.sgd.epochs import Epochs, require_finite_model
@@ -19,7 +19,7 @@ FEW_WEIGHTS = 1 << 17
 
 
 class SgdProblem(NamedTuple):
-    """The fields of Task in src/fastsvm/_core/steps.pxd."""
+    """The fields of Targets in src/fastsvm/_core/sgd/steps.pxi."""
 
     targets: Floats
     weights: Floats

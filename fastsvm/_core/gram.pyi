@@ -1,9 +1,0 @@
-from fastsvm._core.design import Design
-from fastsvm._core.team import Team
-from fastsvm._runtime.arrays import Floats, Indices
-
-class Algebra:
-    team: Team
-    def __init__(self, isa: str, team: Team) -> None: ...
-    def add_gram(self, design: Design, rows: Indices, weights: Floats, H: Floats) -> None: ...
-    def solve(self, H: Floats, b: Floats) -> Floats: ...

@@ -1,0 +1,114 @@
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, Final, final
+
+from typing_extensions import disjoint_base
+
+from fastsvm._core.runtime import Team, _Array, _Floats, _Indices
+
+class Epilogue(IntEnum):
+    IDENTITY = 0
+    POWER = 1
+    EXP2 = 2
+    TANH = 3
+
+@disjoint_base
+class Source:
+    def block_array(self, rows: _Indices, targets: _Indices, precise: bool, repeated: bool = False) -> _Array: ...
+    def apply_array(
+        self, rows: _Indices, weights: _Floats, targets: _Indices, precise: bool, repeated: bool = False
+    ) -> _Floats: ...
+
+@disjoint_base
+class Matrix:
+    rows: Final[int]
+    features: Final[int]
+    norms: Final[memoryview]
+    nonzeros: Final[memoryview]
+    total_nonzeros: Final[int]
+    most_nonzeros: Final[int]
+
+@final
+class DenseMatrix(Matrix):
+    def __init__(self, X: _Array, centre: _Floats, scale: float, team: Team) -> None: ...
+
+@final
+class CsrMatrix(Matrix):
+    def __init__(self, X: Any, centre: _Floats, shifted: _Indices, scale: float, team: Team) -> None: ...
+
+@final
+class Formula:
+    def __init__(
+        self,
+        isa: str,
+        epilogue: Epilogue,
+        form: str,
+        features: int,
+        degree: int,
+        half_constant: float,
+        half_per_norm: float,
+        gain: float,
+        common: _Indices,
+    ) -> None: ...
+
+@final
+class Rows:
+    def __init__(self, formula: Formula, matrix: Matrix) -> None: ...
+    def keep(self, team: Team) -> None: ...
+
+@final
+class Expansion:
+    def __init__(
+        self,
+        sources: Rows,
+        precise: bool,
+        rows: _Indices,
+        columns: _Indices,
+        weights: _Floats,
+        column_count: int,
+        team: Team,
+    ) -> None: ...
+
+@final
+class TileSource(Source):
+    def __init__(self, sources: Rows, targets: Rows, error_coefficients: _Floats, team: Team) -> None: ...
+    def expand(self, expansion: Expansion, targets: _Indices) -> _Floats: ...
+
+@final
+class RowCache(Source):
+    def __init__(self, inner: Source, limit: float) -> None: ...
+    def point_at(self, inner: Source) -> None: ...
+
+@final
+class CollapsedSource(Source):
+    def __init__(self, tiles: Source, rows: Rows) -> None: ...
+
+@disjoint_base
+class PrecomputedSource(Source):
+    def __init__(self, values: _Array, error_coefficients: _Floats, isa: str, team: Team) -> None: ...
+
+@final
+class FunctionSource(PrecomputedSource):
+    def __init__(
+        self, function: Callable[[_Indices, _Indices], _Array], error_coefficients: _Floats, isa: str, team: Team
+    ) -> None: ...
+
+def weigh(values: _Array, places: _Indices, columns: _Indices, weights: _Floats, out: _Floats) -> None: ...
+
+@final
+class SingleRowPredictor:
+    def __init__(
+        self,
+        vectors: Rows,
+        query: Matrix,
+        row: _Floats,
+        rows: _Indices,
+        columns: _Indices,
+        weights: _Floats,
+        intercepts: _Floats,
+    ) -> None: ...
+    def values(self, X: _Array) -> _Floats: ...
+
+def elect(values: _Floats, errors: _Floats, classes: int) -> tuple[_Indices, _Array]: ...
+def one_vs_rest(values: _Floats, classes: int) -> _Floats: ...
+def couple(log_odds: _Floats, classes: int) -> _Floats: ...

@@ -1,3 +1,0 @@
-from fastsvm._runtime.arrays import Indices
-
-def shuffled(rows: Indices, seed: int) -> Indices: ...

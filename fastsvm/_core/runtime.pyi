@@ -1,0 +1,36 @@
+from typing import Any, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+_Array: TypeAlias = NDArray[Any]
+_Floats: TypeAlias = NDArray[np.float64]
+_Indices: TypeAlias = NDArray[np.intp]
+
+__pyx_capi__: dict[str, object]  # what the other modules cimport
+RUN: int
+DEPTH: int
+
+def supported() -> list[str]: ...
+
+@final
+class Buffer: ...
+
+class Cancelled(Exception): ...
+
+@final
+class Team:
+    @property
+    def size(self) -> int: ...
+    def __new__(cls, size: int) -> Team: ...
+    def __enter__(self) -> Team: ...
+    def __exit__(self, *_: object) -> None: ...
+    def cancel(self) -> None: ...
+
+@disjoint_base
+class Cholesky:
+    @property
+    def team(self) -> Team: ...
+    def __init__(self, isa: str, team: Team) -> None: ...
+    def solve(self, H: _Floats, b: _Floats) -> _Floats: ...

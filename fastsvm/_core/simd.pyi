@@ -1,4 +1,0 @@
-RUN: int
-DEPTH: int
-
-def supported() -> list[str]: ...

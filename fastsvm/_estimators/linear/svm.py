@@ -1,0 +1,175 @@
+"""The exact linear estimators."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastsvm._core.runtime import Team
+from fastsvm._estimators.linear.base import NEVER, LinearClassifier, LinearModel
+from fastsvm._estimators.linear.exact import ExactClassifier, ExactModel, ExactRegressor, Setup
+from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.columns import UsedColumns
+from fastsvm._runtime.errors import InvalidParameterError
+from fastsvm._solve.linear.design import as_design, training_design
+from fastsvm._solve.linear.lasso import columns_of
+from fastsvm._solve.linear.solve import LinearSolver, Start
+from fastsvm._solve.progress import Callback
+from fastsvm._solve.settings import Settings
+from fastsvm._validation.arrays import as_matrix
+from fastsvm._validation.labels import encode_labels
+from fastsvm._validation.parameters import Constraint, check_parameter, one_of
+
+
+class ExactLinearModel(LinearModel, ExactModel):
+    fit_intercept: bool
+    intercept_scaling: float
+    penalize_intercept: bool
+    warm_start: bool
+
+    def _constant(self) -> tuple[float, bool]:
+        """The constant feature's value, and whether its weight is free of the penalty."""
+        has_free_bias = self.fit_intercept and not self.penalize_intercept
+        return 1.0 if has_free_bias else float(self.intercept_scaling) * self.fit_intercept, has_free_bias
+
+    def _is_l1(self) -> bool:
+        return False
+
+    def _set_up(self, X: Data, y: Array, costs: Floats, settings: Settings) -> Setup:
+        (bias, has_free_bias), is_l1 = self._constant(), self._is_l1()
+        X = (columns := UsedColumns(X)).narrowed(X)
+        design, centre = training_design(X, bias, has_free_bias and not is_l1)
+        linear = LinearSolver(design, is_l1, columns_of(X, bias) if is_l1 else None, self._seed())
+        return Setup(linear, centre, has_free_bias, settings, columns)
+
+    def _starts(self, setup: Setup, problems: int) -> list[Start] | None:
+        """For a warm start: the last solutions, if they still have the right shape."""
+        design = setup.linear.design
+        if not (self.warm_start and self._has_shape(problems, setup.columns.width or design.features)):
+            return None
+        coefficients, intercepts = self._coefficients()
+        coefficients = setup.columns.chosen(coefficients)
+        centred = np.where(intercepts > NEVER, intercepts + coefficients @ setup.centre, 0)
+        constants = centred / (design.constant or math.inf)
+        duals = vars(self).get("_cached", {}).get("duals", [None] * problems)
+        return [Start(*start) for start in zip(np.c_[coefficients, constants], duals, strict=True)]
+
+    def _model(self, X: Data, setup: Setup, W: Floats) -> dict[str, Any]:
+        fitted = self._hyperplanes(W, setup.centre)
+        wide = setup.columns.widened(np.atleast_2d(fitted["coef_"]))
+        return fitted | {"coef_": wide if fitted["coef_"].ndim == 2 else wide[0]}
+
+    def _hyperplanes(self, W: Floats, centre: Floats) -> dict[str, Any]:
+        intercepts = self._constant()[0] * W[-1] - np.einsum("fp,f->p", W[:-1], centre)
+        coefficients = W[:-1].T if self._estimator_type == "classifier" else W[:-1, 0]
+        return {"coef_": coefficients, "intercept_": intercepts if self.fit_intercept else 0.0}
+
+
+class LinearSVC(LinearClassifier, ExactClassifier, ExactLinearModel):
+    """Linear support vector classification, with scikit-learn's parameters and optimum.
+
+    For each class against the rest it minimises |w|^2 / 2 (or |w|_1) + sum of C_i loss(y_i (w.x_i + b)),
+    until the duality gap is at most `tol` of the objective. As in LIBLINEAR, b is the weight of a
+    constant feature and so is penalised, unless `penalize_intercept` is False.
+    docs/linear.md describes the parameters.
+    """
+
+    _constraints: ClassVar[dict[str, Constraint]] = ExactClassifier._constraints | {"penalty": one_of("l1", "l2")}
+    penalty: str
+    multi_class: str
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        verbose: bool | int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        penalize_intercept: bool = True,
+        probability: bool = False,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _is_l1(self) -> bool:
+        return (self.penalty, self.multi_class) == ("l1", "ovr")
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        is_joint = self.multi_class == "crammer_singer"
+        if is_joint and self.fit_intercept and not self.penalize_intercept:
+            raise InvalidParameterError("multi_class='crammer_singer' needs penalize_intercept=True. Change either.")
+        if not is_joint and (self.penalty, self.loss) == ("l1", "hinge"):
+            raise InvalidParameterError(
+                "Unsupported set of arguments: penalty='l1' and loss='hinge' is not supported. "
+                "Use loss='squared_hinge'."
+            )
+
+
+class LinearSVR(ExactRegressor, ExactLinearModel):
+    """Linear support vector regression, with scikit-learn's parameters and optimum.
+
+    It minimises |w|^2 / 2 + sum of C_i max(0, |y_i - w.x_i - b| - epsilon), or the same with the
+    maximum squared. docs/linear.md describes the parameters.
+    """
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-4,
+        C: float = 1.0,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+        dual: bool | str = "auto",
+        verbose: bool | int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        penalize_intercept: bool = True,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def predict(self, X: Any) -> Floats:
+        """w.x + b for each row."""
+        return self._values(X)
+
+
+def l1_min_c(
+    X: Any, y: Any, *, loss: str = "squared_hinge", fit_intercept: bool = True, intercept_scaling: float = 1.0
+) -> float:
+    """The C at and below which an L1-penalised classifier has only zero weights.
+
+    Zero is optimal while no entry of the loss's gradient there exceeds 1. `loss="log"` gives the
+    figure for logistic regression.
+    """
+    check_parameter("l1_min_c", "loss", loss, one_of("squared_hinge", "log"))
+    bias = check_parameter("l1_min_c", "intercept_scaling", intercept_scaling)
+    X = as_matrix(X)
+    design = as_design(
+        UsedColumns(X).narrowed(X), float(bias) * check_parameter("l1_min_c", "fit_intercept", fit_intercept)
+    )
+    classes, labels = encode_labels(y, design.rows)
+    members = [np.flatnonzero(labels == label) for label in range(len(classes))]
+    sums = np.hstack([design.transposed_times(rows, np.ones((len(rows), 1)), Team(1)) for rows in members])
+    largest = float(np.abs(2 * sums - sums.sum(axis=1, keepdims=True)).max())
+    if largest == 0:
+        raise ValueError("Ill-posed l1_min_c calculation: on this X and y, an L1 penalty gives zero weights at any C.")
+    return (0.5 if loss == "squared_hinge" else 2.0) / largest

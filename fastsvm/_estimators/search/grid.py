@@ -1,0 +1,307 @@
+"""Cross-validated searches over C, gamma and epsilon."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable
+from itertools import product
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastsvm._estimators.base import Classifier, Regressor, Scored, defaults_of, only_if
+from fastsvm._estimators.calibrated import require_probability
+from fastsvm._estimators.search.folds import Fold, make_folds, make_scorer
+from fastsvm._estimators.search.trials import Candidate, Trial, Trials
+from fastsvm._estimators.svm.base import KernelModel, Training
+from fastsvm._estimators.svm.classifiers import SVC
+from fastsvm._estimators.svm.regressors import SVR
+from fastsvm._kernels.gamma import typical_square
+from fastsvm._kernels.given import KernelFunction
+from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.errors import warn
+from fastsvm._solve.report import warn_unless_converged
+from fastsvm._validation.arrays import as_targets, as_vector
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.parameters import (
+    CONSTRAINTS,
+    COUNT,
+    FLAG,
+    FUNCTION,
+    NONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Constraint,
+    whole,
+)
+from fastsvm._validation.weights import as_weights
+
+HALVING_FACTOR = 3
+FEWEST_ROWS, FEWEST_ROWS_A_CLASS = 300, 20  # in a round of halving
+
+
+def _axis(each: Constraint) -> Constraint:
+    def is_list(values: Any) -> bool:
+        is_flat = isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.ndim == 1)
+        return is_flat and len(values) > 0 and all(map(each.accepts, values))
+
+    return COUNT | Constraint(f"a list, each item {each.description}", is_list)
+
+
+class KernelSearch(Scored):
+    _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS | {
+        "Cs": _axis(POSITIVE),
+        "gammas": _axis(NOT_NEGATIVE),
+        "epsilons": _axis(NOT_NEGATIVE),
+        "cv": NONE
+        | whole("a number of folds from 2", lambda value: value > 1)
+        | Constraint(
+            "a splitter or splits",
+            lambda cv: not isinstance(cv, str | type) and (hasattr(cv, "split") or isinstance(cv, Iterable)),
+        ),
+        "scoring": NONE | FUNCTION | Constraint("a scorer's name", lambda value: isinstance(value, str)),
+        "refit": FLAG,
+        "halving": FLAG,
+    }
+    _kind: ClassVar[type[KernelModel]]
+    Cs: Any
+    gammas: Any
+    cv: Any
+    scoring: Any
+    refit: bool
+    halving: bool
+    kernel: str | KernelFunction
+
+    cv_results_: dict[str, Any]
+    best_params_: Candidate
+    best_score_: float
+    best_index_: int
+    best_estimator_: Any
+    n_splits_: int
+    refit_time_: float
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score each candidate on each fold, and train the best on all rows. `groups` go to the splitter."""
+        self._check_parameters()
+        template = self._make_model()
+        training = template._begin_fit(X)
+        y = as_vector(y, training.rows)
+        training = template._pose(training, y, sample_weight)
+        weights = None if sample_weight is None else as_weights(sample_weight, len(y))
+        labels = training.labels if len(training.labels) else np.zeros(len(y), np.intp)
+        folds, candidates = make_folds(self.cv, X, y, labels, groups), self._candidates(training, y)
+        _require_two_classes(folds, labels)
+        scorer = make_scorer(self.scoring, isinstance(self, Classifier), weights is not None)
+        unnamed = {name: value for name, value in training.fitted.items() if name != "feature_names_in_"}
+        trials = Trials(self._make_trial_model, training._replace(fitted=unnamed), y, weights, scorer)
+        fitted = _choose(_results(candidates, *self._race(trials, candidates, folds, labels)))
+        if self.refit:
+            began, fitted["best_estimator_"] = time.perf_counter(), self._make_model(**fitted["best_params_"])
+            fitted["best_estimator_"].fit(X, y, sample_weight)
+            fitted["refit_time_"] = time.perf_counter() - began
+        shown = ("n_features_in_", "feature_names_in_", "classes_")
+        self._adopt(fitted | {name: training.fitted[name] for name in shown if name in training.fitted})
+        return self
+
+    @property
+    def n_iter_(self) -> Any:
+        """`best_estimator_`'s."""
+        return self._predictor().n_iter_
+
+    def predict(self, X: Any) -> Array:
+        """By `best_estimator_`."""
+        return np.asarray(self._predictor().predict(X))
+
+    def _make_model(self, **changes: Any) -> KernelModel:
+        return self._kind(**{name: x for name, x in vars(self).items() if name in defaults_of(self._kind)} | changes)
+
+    def _make_trial_model(self, **changes: Any) -> KernelModel:
+        """Calibration costs five more fits, so the folds get it only if the scorer may ask for it."""
+        model = self._make_model(**changes)
+        if hasattr(model, "probability") and self.scoring in (None, "accuracy"):
+            model.probability = False
+        return model
+
+    def _predictor(self) -> Any:
+        self._require_fitted()
+        if not hasattr(self, "best_estimator_"):
+            raise AttributeError("The search was run with refit=False, so it has no model. Fit one with best_params_.")
+        return self.best_estimator_
+
+    def _candidates(self, training: Training, y: Array) -> list[Candidate]:
+        """In the order of scikit-learn's ParameterGrid."""
+        axes = {}
+        for name, (low, high) in sorted(self._default_ranges(training, y).items()):
+            given = getattr(self, name + "s")
+            axes[name] = _spread(low, high, int(given)) if isinstance(given, Integral) else list(map(float, given))
+        return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+    def _default_ranges(self, training: Training, y: Array) -> dict[str, tuple[float, float]]:
+        """Gamma makes the kernel's argument about 1. A linear kernel has none, so there C makes up for the scale."""
+        if callable(self.kernel) or self.kernel == "precomputed":
+            return {"C": (0.1, 1000)}
+        unit = 1 / typical_square(training.X, centred=self.kernel in ("rbf", "linear"))
+        if self.kernel == "linear":
+            return {"C": (0.1 * unit, 1000 * unit)}
+        return {"C": (0.1, 1000), "gamma": (unit / 16, 16 * unit if self.kernel == "rbf" else unit)}
+
+    def _race(
+        self, trials: Trials, candidates: list[Candidate], folds: list[Fold], labels: Indices
+    ) -> tuple[list[list[Trial]], Floats | None]:
+        """Each candidate's last trials and, with halving, the mean number of rows that they trained on.
+
+        Successive halving (Jamieson and Talwalkar 2016, "Non-stochastic best arm identification and
+        hyperparameter optimization") triples the rows in each round, and keeps the best third.
+        """
+        rows = min(len(fold.train) for fold in folds)
+        fewest = max(FEWEST_ROWS, FEWEST_ROWS_A_CLASS * (labels.max() + 1))
+        rounds = int(math.log(max(1, min(len(candidates) / 2, rows / fewest)), HALVING_FACTOR)) if self.halving else 0
+        alive, last, sizes = list(range(len(candidates))), dict[int, list[Trial]](), np.zeros(len(candidates))
+        for left in range(rounds, -1, -1):
+            thinned = [fold.thinned(HALVING_FACTOR**-left, labels) for fold in folds] if left else folds
+            last.update(zip(alive, trials.run([candidates[k] for k in alive], thinned), strict=True))
+            sizes[alive] = np.mean([len(fold.train) for fold in thinned])
+            means = {k: np.nan_to_num(np.mean([trial.score for trial in last[k]]), nan=-np.inf) for k in alive}
+            alive = sorted(sorted(alive, key=lambda k: -means[k])[: -(-len(alive) // HALVING_FACTOR)])
+        warn_unless_converged([trial.worst for each in last.values() for trial in each], trials.training.settings.tol)
+        return list(last.values()), sizes if self.halving else None
+
+    def _check_model(self, fields: Fields) -> None:
+        super()._check_model(fields)
+        fields.require(fields.count("best_index_") < len(fields["cv_results_"]["params"]), "best_index_ is too large")
+        if "best_estimator_" in fields:
+            fields.require(isinstance(fields["best_estimator_"], self._kind), "best_estimator_ is of the wrong kind")
+
+
+def _spread(low: float, high: float, count: int) -> list[float]:
+    """Evenly on a logarithmic scale, and rounded so that a value can be typed."""
+    values = np.geomspace(low, high, count) if count > 1 else [math.sqrt(low) * math.sqrt(high)]
+    return [float(f"{value:.3g}") for value in values]
+
+
+def _require_two_classes(folds: list[Fold], labels: Indices) -> None:
+    for number, fold in enumerate(folds if labels.any() else []):
+        if np.ptp(labels[fold.train]) == 0:
+            raise ValueError(f"Fold {number} would train on 1 class. Use a stratified splitter, or add rows.")
+
+
+def _results(candidates: list[Candidate], trials: list[list[Trial]], sizes: Floats | None) -> dict[str, Any]:
+    """GridSearchCV's table. A candidate that halving dropped ranks below all that outlasted it."""
+    scores, *times = np.array([[trial[:3] for trial in each] for each in trials]).transpose(2, 0, 1)
+    results: dict[str, Any] = {f"param_{name}": np.array([c[name] for c in candidates]) for name in candidates[0]}
+    results |= {"params": candidates} | {f"split{k}_test_score": column.copy() for k, column in enumerate(scores.T)}
+    with np.errstate(invalid="ignore"):
+        for name, values in zip(("test_score", "fit_time", "score_time"), (scores, *times), strict=True):
+            results |= {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}
+    if (is_undefined := np.isnan(results["mean_test_score"])).all():
+        raise ValueError(
+            "Every candidate's score is NaN, as R squared is on a fold of one row. Use fewer folds, or other scoring "
+            'such as "neg_mean_squared_error".'
+        )
+    if is_undefined.any():
+        warn(f"The scores of {is_undefined.sum()} of {len(candidates)} candidates are NaN, so they rank last.")
+    merits = np.where(is_undefined, -np.inf, results["mean_test_score"])
+    standings = np.rec.fromarrays([np.zeros(len(merits)) if sizes is None else -sizes, -merits])
+    results["rank_test_score"] = (1 + np.searchsorted(np.sort(standings), standings)).astype(np.int32)
+    return results if sizes is None else results | {"n_resources": sizes.round().astype(np.int64)}
+
+
+def _choose(results: dict[str, Any]) -> dict[str, Any]:
+    best = int(results["rank_test_score"].argmin())
+    return {
+        "cv_results_": results,
+        "best_index_": best,
+        "best_params_": dict(results["params"][best]),
+        "best_score_": float(results["mean_test_score"][best]),
+        "n_splits_": sum(name.startswith("split") for name in results),
+    }
+
+
+class SVCCV(Classifier, KernelSearch):
+    """SVC, with C and gamma chosen by cross-validation. Its scores are those of GridSearchCV over SVC.
+
+    `Cs` and `gammas` are lists, or counts of values to take from a range that suits the data. `cv` and
+    `scoring` are as in scikit-learn. `halving` drops poor candidates on subsamples. The other
+    parameters are SVC's. docs/large-data.md has the details.
+    """
+
+    _kind = SVC
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 5,
+        gammas: Any = 5,
+        cv: Any = 5,
+        scoring: Any = None,
+        refit: bool = True,
+        halving: bool = False,
+        kernel: str | KernelFunction = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 1024,
+        class_weight: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def decision_function(self, X: Any) -> Floats:
+        """By `best_estimator_`."""
+        return np.asarray(self._predictor().decision_function(X))
+
+    @only_if(require_probability)
+    def predict_proba(self, X: Any) -> Floats:
+        """By `best_estimator_`. Needs `probability=True`."""
+        return np.asarray(self._predictor().predict_proba(X))
+
+    @only_if(require_probability)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return np.asarray(self._predictor().predict_log_proba(X))
+
+
+class SVRCV(Regressor, KernelSearch):
+    """SVR, with C, gamma and epsilon chosen by cross-validation, as in SVCCV.
+
+    The default ranges of C and epsilon are in units of the targets' standard deviation.
+    """
+
+    _kind = SVR
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 4,
+        gammas: Any = 5,
+        epsilons: Any = 3,
+        cv: Any = 5,
+        scoring: Any = None,
+        refit: bool = True,
+        halving: bool = False,
+        kernel: str | KernelFunction = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 1024,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _default_ranges(self, training: Training, y: Array) -> dict[str, tuple[float, float]]:
+        ranges, unit = super()._default_ranges(training, y), math.sqrt(typical_square(as_targets(y, len(y))[:, None]))
+        if training.settings.tol > unit / 10:
+            warn(f"tol is in the units of y, whose spread is only {unit:.2g}. Scale y, or lower tol.")
+        return ranges | {"C": (ranges["C"][0] * unit, ranges["C"][1] * unit / 10), "epsilon": (0.03 * unit, 0.3 * unit)}

@@ -1,0 +1,140 @@
+"""Scoring candidates on folds. The rows are packed once for each gamma, and each C starts from the last."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsvm._core.dual import Solver
+from fastsvm._core.kernel import RowCache
+from fastsvm._core.runtime import Team
+from fastsvm._estimators.search.folds import Fold, Scorer
+from fastsvm._estimators.svm.base import KernelModel, Training
+from fastsvm._kernels.given import Space
+from fastsvm._model.report import Report
+from fastsvm._runtime.arrays import Array, Floats, take
+from fastsvm._runtime.workers import map_on_workers
+from fastsvm._solve.dual.schedule import count_workers, make_solver
+from fastsvm._solve.dual.solution import solve_path
+from fastsvm._solve.progress import Bar
+from fastsvm._solve.settings import Settings
+
+Candidate = dict[str, float]
+
+
+class Trial(NamedTuple):
+    """One candidate on one fold."""
+
+    score: float
+    fit_seconds: float
+    score_seconds: float
+    worst: Report
+
+
+class Path(NamedTuple):
+    """Candidates that differ only in C, by rising C, on one fold."""
+
+    gamma: float | None
+    places: list[int]
+    fold: int
+
+
+class Trials:
+    """`make_model` takes a candidate's parameters. A fold's models weigh the rows outside it at zero."""
+
+    def __init__(
+        self,
+        make_model: Callable[..., KernelModel],
+        training: Training,
+        y: Array,
+        weights: Floats | None,
+        scorer: Scorer,
+    ) -> None:
+        self.make_model, self.training, self.y, self.weights, self.scorer = make_model, training, y, weights, scorer
+        self.lock, self.spaces = threading.Lock(), dict[float | None, Space]()
+
+    def run(self, candidates: list[Candidate], folds: list[Fold]) -> list[list[Trial]]:
+        """By candidate, then by fold."""
+        paths, settings, found = _paths(candidates, len(folds)), self.training.settings, dict[Any, Trial]()
+        unfinished, bar = Counter(path.gamma for path in paths), Bar(len(paths), "search") if settings.verbose else None
+        largest = max(job.problem.size for job in self.training.jobs)
+        workers = count_workers(self._space(candidates[paths[0].places[0]]), [largest] * len(paths), settings)
+
+        def work(worker: _Worker, index: int) -> None:
+            gamma, places, fold = paths[index]
+            trials = self._try([candidates[place] for place in places], folds[fold], worker)
+            with self.lock:
+                found.update({(place, fold): trial for place, trial in zip(places, trials, strict=True)})
+                unfinished[gamma] -= 1
+                if not unfinished[gamma]:
+                    del self.spaces[gamma]
+                news = f"{len(found)} of {len(candidates) * len(folds)} fits"
+            if bar:
+                bar.show(index, 1.0, news, is_named=False)
+
+        def make_work(team: Team) -> Callable[[int], None]:
+            worker = _Worker(team, workers)
+            return lambda index: work(worker, index)
+
+        try:
+            map_on_workers(make_work, range(len(paths)), workers, settings.threads)
+        finally:
+            if bar:
+                bar.close()
+        return [[found[place, fold] for fold in range(len(folds))] for place in range(len(candidates))]
+
+    def _space(self, candidate: Candidate) -> Space:
+        with self.lock:
+            if (gamma := candidate.get("gamma")) not in self.spaces:
+                alone = self.training._replace(settings=self.training.settings._replace(threads=1))
+                self.spaces[gamma] = self.make_model(**candidate)._space(alone)
+            return self.spaces[gamma]
+
+    def _try(self, path: list[Candidate], fold: Fold, worker: _Worker) -> list[Trial]:
+        space, repeats = self._space(path[0]), np.bincount(fold.train, minlength=len(self.y)).astype(np.float64)
+        models = [self.make_model(**candidate, n_jobs=worker.team.size) for candidate in path]
+        training, Cs = models[0]._pose(self.training, self.y, self.weights, repeats), [each["C"] for each in path]
+        solver, began = worker.solver(space, training.settings), time.perf_counter()
+        by_pair = [
+            list(solve_path(solver, worker.team, job, Cs, space.is_convex)) for job in models[0]._with_starts(training)
+        ]
+        for model, solutions in zip(models, zip(*by_pair, strict=True), strict=True):
+            model._conclude(training, space, list(solutions))
+        seconds = np.array([sum(report.seconds for report in model.report_) for model in models])
+        seconds += (time.perf_counter() - began - seconds.sum()) / len(path)  # what the path shares
+        return [self._score(models.pop(0), fold, spent) for spent in seconds.tolist()]
+
+    def _score(self, model: KernelModel, fold: Fold, fit_seconds: float) -> Trial:
+        began, weights = time.perf_counter(), None if self.weights is None else self.weights[fold.test]
+        score = self.scorer(model, take(self.training.X, fold.test), self.y[fold.test], weights)
+        worst = max(model.report_, key=lambda report: (not report.converged, report.violation))
+        return Trial(score, fit_seconds, time.perf_counter() - began, worst)
+
+
+class _Worker:
+    """Keeps its cache of kernel rows for as long as gamma stays the same, and the cache's memory throughout."""
+
+    def __init__(self, team: Team, workers: int) -> None:
+        self.team, self.workers = team, workers
+        self.space: Space | None = None
+
+    def solver(self, space: Space, settings: Settings) -> Solver:
+        if self.space is None:
+            self.cache = RowCache(space.source(self.team), settings.cache_bytes / self.workers)
+        elif self.space is not space:
+            self.cache.point_at(space.source(self.team))
+        self.space = space
+        return make_solver(self.cache, space.needs_float64, settings, is_reused=True)
+
+
+def _paths(candidates: list[Candidate], folds: int) -> list[Path]:
+    """By falling gamma. The last ones are then the quickest, as a rule, so the workers end together."""
+    groups: dict[tuple[float | None, float | None], list[int]] = {}
+    for place in sorted(range(len(candidates)), key=lambda k: (-candidates[k].get("gamma", 0), candidates[k]["C"])):
+        groups.setdefault((candidates[place].get("gamma"), candidates[place].get("epsilon")), []).append(place)
+    return [Path(gamma, places, fold) for (gamma, _), places in groups.items() for fold in range(folds)]

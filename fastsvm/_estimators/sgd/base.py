@@ -1,0 +1,173 @@
+"""What the SGD estimators share: the step's rule, and one-vs-rest lessons."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Set
+from typing import Any, Self
+
+import numpy as np
+
+from fastsvm._core.sgd import Loss, Schedule
+from fastsvm._estimators.base import Estimator, only_if
+from fastsvm._estimators.linear.base import OneVsRest, normalise_chances, sigmoid
+from fastsvm._model.report import Report
+from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.errors import InvalidParameterError, warn
+from fastsvm._solve.settings import Settings
+from fastsvm._solve.sgd.epochs import Epochs
+from fastsvm._solve.sgd.linear import SgdProblem
+from fastsvm._validation.arrays import as_matrix
+from fastsvm._validation.labels import distinct_labels, encode_labels, locate_labels, require_trainable
+from fastsvm._validation.parameters import CONSTRAINTS, COUNT, NONE, NOT_NEGATIVE, as_generator, one_of, whole
+from fastsvm._validation.weights import as_signed_weights, require_some_weight, signed_class_weights, weigh_rows
+
+REGRESSION_LOSSES = ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
+MARGIN_LOSSES = ("hinge", "squared_hinge", "perceptron", "log_loss", "sigmoid_squared", "modified_huber")
+SCHEDULES = ("optimal", "constant", "invscaling", "adaptive", "pegasos")
+SGD_CONSTRAINTS = CONSTRAINTS | {
+    "max_iter": COUNT,
+    "tol": NONE | NOT_NEGATIVE,
+    "loss": one_of(*MARGIN_LOSSES, *REGRESSION_LOSSES),
+    "n_jobs": NONE | whole("a whole number", lambda _: True),
+}
+
+
+def step_weights(sample_weight: Any, rows: int) -> Floats:
+    return _with_negatives(require_some_weight(as_signed_weights(sample_weight, rows)), "sample_weight")
+
+
+def _with_negatives(weights: Floats, name: str) -> Floats:
+    if weights.min() < 0:
+        warn(f"{name} has negative values. They reverse their rows' steps, which pushes the model to get those wrong.")
+    return weights
+
+
+class StochasticModel(Estimator):
+    loss: str
+    alpha: float
+    epsilon: float
+    fit_intercept: bool
+    shuffle: bool
+    random_state: Any
+    learning_rate: str
+    eta0: float
+    power_t: float
+    n_iter_no_change: int
+    batch_size: int | None
+
+    t_: float
+    n_iter_: int
+    loss_curve_: list[float]
+    report_: list[Report]
+
+    def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
+        """Say which metadata scikit-learn should route to `partial_fit`."""
+        return self._request("partial_fit", requests)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.power_t < 0:
+            warn('Negative values for `power_t` make the "invscaling" rate grow. Use 0 or more.', FutureWarning)
+
+    def _begin_chunk(self, X: Any) -> Settings:
+        return self._begin(X)._replace(max_iter=1, tol=-math.inf)
+
+    def _as_chunk(self, X: Any) -> Data:
+        return self._as_query(X) if self._is_fitted else as_matrix(X)
+
+    def _features_after(self, X: Any, matrix: Data, goes_on: bool) -> dict[str, Any]:
+        if not goes_on:
+            return self._describe_features(X, matrix)
+        kept = {name: vars(self)[name] for name in ("feature_names_in_", "_intake_") if name in vars(self)}
+        return kept | {"n_features_in_": self.n_features_in_}
+
+    def _rule(self, l1_share: float, l2_share: float, intercept_rate: float = 1.0) -> dict[str, Any]:
+        """The fields of StepRule in src/fastsvm/_core/sgd/steps.pxi."""
+        schedule, alpha = self.learning_rate, float(self.alpha)
+        if schedule in ("optimal", "pegasos") and alpha == 0:
+            raise InvalidParameterError(f"alpha must be > 0, because learning_rate={schedule!r} divides by it.")
+        if schedule not in ("optimal", "pegasos") and self.eta0 == 0:
+            raise InvalidParameterError(f"eta0 must be > 0, because learning_rate={schedule!r} uses it.")
+        return {
+            "loss": Loss[self.loss.upper()],
+            "schedule": Schedule["CONSTANT" if schedule == "adaptive" else schedule.upper()],
+            "epsilon": float(self.epsilon),
+            "alpha": alpha,
+            "l1": alpha * l1_share,
+            "l2": alpha * l2_share,
+            "eta0": alpha**-0.25 if schedule == "optimal" else float(self.eta0),  # about the size of a weight
+            "power_t": float(self.power_t),
+            "intercept_rate": intercept_rate * self.fit_intercept,
+            "intercept_cost": 0.0,
+            "batch_size": min(int(self.batch_size or 2**60), 2**60),
+        }
+
+    def _epochs(self, problems: int, settings: Settings) -> Epochs:
+        rate = float(self.eta0) if self.learning_rate == "adaptive" else None
+        return Epochs(problems, settings, int(self.n_iter_no_change), rate)
+
+    def _generator(self, t: float) -> np.random.Generator:
+        """Seeded by t as well, so that each call of `partial_fit` shuffles differently."""
+        return np.random.default_rng([int(as_generator(self.random_state).integers(2**63)), int(t)])
+
+    def _progress_attributes(self, epochs: Epochs, t: float, goes_on: bool) -> dict[str, Any]:
+        curve = (vars(self).get("loss_curve_", []) if goes_on else []) + epochs.curve
+        return {"t_": t, "n_iter_": int(epochs.counts.max()), "loss_curve_": curve, "report_": epochs.reports()}
+
+
+def _require_probabilistic_loss(model: StochasticModel) -> None:
+    if model.loss not in ("log_loss", "modified_huber"):
+        raise AttributeError(f"probability estimates are not available for loss={model.loss!r}")
+
+
+def _distinct_labels(classes: Any) -> Array:
+    distinct = distinct_labels(np.ravel(list(classes) if isinstance(classes, Set) else classes))[0]
+    require_trainable(distinct, 2 * len(distinct))
+    return distinct
+
+
+class StochasticClassifier(OneVsRest, StochasticModel):
+    class_weight: Any
+
+    @only_if(_require_probabilistic_loss)
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, for loss="log_loss" or "modified_huber"."""
+        values = self.decision_function(X)
+        return normalise_chances(sigmoid(values) if self.loss == "log_loss" else (values.clip(-1, 1) + 1) / 2)
+
+    @only_if(_require_probabilistic_loss)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    def _lesson(
+        self, y: Any, sample_weight: Any, rows: int, classes: Array | None = None
+    ) -> tuple[Array, SgdProblem, Array]:
+        """Also the classes, and which columns' classes have no weight. Given `classes`, y is one chunk."""
+        is_chunk, weights = classes is not None, step_weights(sample_weight, rows)
+        classes, labels = encode_labels(y, rows) if classes is None else (classes, locate_labels(y, rows, classes))
+        class_weight = _with_negatives(signed_class_weights(self.class_weight, classes, labels), "class_weight")
+        if is_chunk and isinstance(self.class_weight, str) and not class_weight.all():
+            raise ValueError("class_weight 'balanced' needs every class in each chunk. Pass the weights as a dict.")
+        has_weight = (
+            class_weight != 0 if is_chunk else np.bincount(labels, weigh_rows(weights, class_weight, labels) != 0) > 0
+        )
+        columns = np.arange(1 if len(classes) == 2 else 0, len(classes))
+        negative_weight = float(class_weight[0]) if len(classes) == 2 else 1.0
+        lesson = SgdProblem(
+            labels.astype(np.float64), weights, columns.astype(np.float64), class_weight[columns], negative_weight
+        )
+        return classes, lesson, ~has_weight[columns]
+
+    def _chunk_classes(self, classes: Any) -> Array:
+        if isinstance(self.class_weight, str) and not self._is_fitted:
+            raise ValueError("class_weight 'balanced' is not supported for partial_fit. Pass the weights as a dict.")
+        known = np.asarray(self.classes_) if hasattr(self, "classes_") else None
+        if classes is None and known is None:
+            raise ValueError("classes must be passed on the first call to partial_fit: list every label of the stream.")
+        given = known if classes is None and known is not None else _distinct_labels(classes)
+        if known is not None and given.tolist() != known.tolist():
+            raise ValueError(f"classes={classes!r} is not the same as on last call, which had {known!r}.")
+        return given

@@ -1,0 +1,145 @@
+"""A kernel classifier by stochastic gradient descent."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastsvm._core.runtime import Team
+from fastsvm._core.sgd import KernelStepper
+from fastsvm._estimators.expansion import ExpansionModel
+from fastsvm._estimators.linear.base import NEVER
+from fastsvm._estimators.sgd.base import SCHEDULES, SGD_CONSTRAINTS, StochasticClassifier
+from fastsvm._kernels.bound import Embedding, Kernel
+from fastsvm._kernels.gamma import resolve_kernel
+from fastsvm._runtime.arrays import Array, Data, Floats, stack_rows
+from fastsvm._solve.progress import Callback
+from fastsvm._solve.settings import Settings
+from fastsvm._solve.sgd.epochs import Epochs, require_finite_model, warn_if_diverging
+from fastsvm._solve.sgd.kernel import KernelDescent
+from fastsvm._validation.arrays import as_matrix
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.parameters import NAMED_KERNELS, Constraint, one_of
+
+
+class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
+    """SGDClassifier's descent on f(x) = sum of alpha_n K(x_n, x) + b, with the penalty alpha |f|^2 / 2.
+
+    A row becomes a support vector when its loss has a slope, so the hinge leaves most alphas at
+    exactly zero. `budget` caps their number, by dropping the smallest. docs/linear.md has the rest.
+    """
+
+    _constraints: ClassVar[dict[str, Constraint]] = SGD_CONSTRAINTS | {
+        "kernel": NAMED_KERNELS,
+        "learning_rate": one_of(*SCHEDULES),
+    }
+    budget: int | None
+
+    support_: Array
+    support_vectors_: Data
+    n_samples_seen_: int
+
+    def __init__(
+        self,
+        loss: str = "hinge",
+        *,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        alpha: float = 0.0001,
+        budget: int | None = None,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        n_iter_no_change: int = 5,
+        shuffle: bool = True,
+        batch_size: int | None = 1,
+        learning_rate: str = "optimal",
+        eta0: float = 0.01,
+        power_t: float = 0.5,
+        epsilon: float = 0.1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        verbose: bool | int = 0,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Descend until the objective, summed over the classes, levels off, or for `max_iter` epochs."""
+        return self._train(X, as_matrix(X), y, sample_weight, self._begin(X), None)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """One epoch over one chunk. The first call must list all the `classes`, and it fixes the kernel."""
+        return self._train(X, self._as_chunk(X), y, sample_weight, self._begin_chunk(X), self._chunk_classes(classes))
+
+    def decision_function(self, X: Any) -> Floats:
+        """f(x). Shape (rows,) for two classes, and otherwise (rows, classes)."""
+        return self._values(X)
+
+    def _train(
+        self, X: Any, chunk: Data, y: Any, sample_weight: Any, settings: Settings, classes: Array | None
+    ) -> Self:
+        """The old support vectors go in front of the chunk's rows, as rows that are never visited."""
+        goes_on, rows = classes is not None and self._is_fitted, chunk.shape[0]
+        classes, lesson, is_absent = self._lesson(y, sample_weight, rows, classes)
+        old, seen, t = (len(self.support_), self.n_samples_seen_, self.t_) if goes_on else (0, 0, 1.0)
+        matrix = stack_rows(self.support_vectors_, chunk) if old else chunk
+        alphas, intercepts = np.zeros((len(is_absent), old + rows)), np.zeros(len(is_absent))
+        names = seen + np.arange(-old, rows)
+        if goes_on:
+            alphas[:, :old], names[:old] = self.dual_coef_, self.support_
+            intercepts = self.intercept_ * (self.intercept_ > NEVER)
+        kernel = (
+            Kernel(**self._kernel)
+            if goes_on
+            else resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, chunk)
+        )
+        lesson = lesson._replace(targets=np.pad(lesson.targets, (old, 0)), weights=np.pad(lesson.weights, (old, 0)))
+        stepper, epochs = KernelStepper(self._rule(0, 1), *lesson, intercepts, t), self._epochs(1, settings)
+        with Team(settings.threads) as team:
+            embedding = Embedding(kernel, matrix, team, centred=False)
+            precise = embedding.needs_float64 or chunk.dtype == np.float64
+            self._descend(KernelDescent(embedding.source(team), precise, alphas, self.budget), stepper, epochs, old)
+        support = np.flatnonzero(alphas.any(axis=0))
+        fitted = {
+            "classes_": classes,
+            "support_": names[support],
+            "support_vectors_": matrix[support].astype(np.float64),
+            "dual_coef_": alphas[:, support],
+            "intercept_": np.where(is_absent, NEVER, stepper.intercept),
+            "n_samples_seen_": seen + rows,
+            "_kernel": kernel._asdict(),
+        }
+        self._adopt(
+            fitted | self._features_after(X, chunk, goes_on) | self._progress_attributes(epochs, stepper.t, goes_on)
+        )
+        warn_if_diverging(stepper.peak, 1.0)
+        epochs.warn_if_cut_short()
+        return self
+
+    def _descend(self, model: KernelDescent, stepper: KernelStepper, epochs: Epochs, first: int) -> None:
+        rows = np.arange(first, model.alphas.shape[1])
+        for order in epochs.orders(rows, self._generator(stepper.t) if self.shuffle else None):
+            stepper.peak = 0
+            if epochs.rates[0]:
+                stepper.set_rate(epochs.rates[0])
+            with np.errstate(all="ignore"):
+                model.run_epoch(stepper, order, min(int(self.batch_size or len(rows)), len(rows)))
+                objectives = stepper.take_objectives() / len(rows) + self.alpha * model.squared_norms() / 2
+            require_finite_model(len(epochs.curve) + 1, objectives, stepper.intercept)
+            epochs.finish(objectives.sum(keepdims=True))
+
+    def _vectors(self) -> Data:
+        return self.support_vectors_
+
+    def _check_model(self, fields: Fields) -> None:
+        super()._check_model(fields)
+        support = fields.array("support_", "i", None)
+        fields.require(((support >= 0) & (support < fields.count("n_samples_seen_"))).all(), "support_ is out of range")
+        fields.matrix("support_vectors_", "f", len(support), fields.count("n_features_in_"))
+        self._check_expansion(fields, self._problems(), len(support))

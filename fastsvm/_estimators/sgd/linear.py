@@ -1,0 +1,283 @@
+"""Linear models by stochastic gradient descent."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastsvm._estimators.base import Regressor
+from fastsvm._estimators.linear.base import NEVER, LinearClassifier, LinearModel
+from fastsvm._estimators.sgd.base import (
+    REGRESSION_LOSSES,
+    SCHEDULES,
+    SGD_CONSTRAINTS,
+    StochasticClassifier,
+    StochasticModel,
+    step_weights,
+)
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse
+from fastsvm._runtime.errors import InvalidParameterError
+from fastsvm._solve.linear.design import as_design
+from fastsvm._solve.progress import Callback
+from fastsvm._solve.settings import Settings
+from fastsvm._solve.sgd.epochs import require_finite_model, warn_if_diverging
+from fastsvm._solve.sgd.linear import Iterate, SgdProblem, descend
+from fastsvm._validation.arrays import as_floats, as_matrix, as_targets, require_finite
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.parameters import NONE, Constraint, one_of
+
+SPARSE_INTERCEPT_RATE = 0.01  # a sparse row's features are rare, but its constant is not
+LINEAR_SGD_CONSTRAINTS = SGD_CONSTRAINTS | {
+    "penalty": NONE | one_of("l2", "l1", "elasticnet"),
+    "learning_rate": one_of(*SCHEDULES, "pa1", "pa2"),
+}
+
+
+class LinearSGD(LinearModel, StochasticModel):
+    penalty: str | None
+    l1_ratio: float | None
+    early_stopping: bool
+    validation_fraction: float
+    warm_start: bool
+    average: bool | int
+    _memory: dict[str, Any]  # the parts of the iterate that coef_ and intercept_ do not give
+
+    def _train(
+        self,
+        X: Any,
+        matrix: Data,
+        lesson: SgdProblem,
+        state: Iterate,
+        settings: Settings,
+        goes_on: bool,
+        extra: dict[str, Any],
+        is_absent: Array | bool = False,
+    ) -> Self:
+        t = float(getattr(self, "t_", 1.0)) if goes_on else 1.0
+        rule, rng = self._linear_rule(matrix), self._generator(t)
+        epochs, split = self._epochs(len(state.intercepts), settings), self._split(lesson, rng)
+        average_from = float(self.average or math.inf)
+        t, peak = descend(
+            as_design(matrix), rule, lesson, state, t, average_from, epochs, split, rng if self.shuffle else None
+        )
+        is_single = (self._coefficients()[0] if goes_on else matrix).dtype == np.float32
+        coefficients, intercepts, memory = _model_of(state, np.float32 if is_single else np.float64)
+        require_finite_model(len(epochs.curve), coefficients, intercepts)
+        self._adopt(
+            self._features_after(X, matrix, goes_on)
+            | self._progress_attributes(epochs, t, goes_on)
+            | self._hyperplanes(coefficients, np.where(is_absent, NEVER, intercepts).astype(intercepts.dtype))
+            | extra
+            | {"_memory": memory}
+        )
+        warn_if_diverging(peak, lesson.scale)
+        epochs.warn_if_cut_short()
+        return self
+
+    def _hyperplanes(self, coefficients: Array, intercepts: Array) -> dict[str, Any]:
+        is_classifier = self._estimator_type == "classifier"
+        return {"coef_": coefficients if is_classifier else coefficients.ravel(), "intercept_": intercepts}
+
+    def _penalty_shares(self) -> tuple[float, float]:
+        if self.penalty != "elasticnet":
+            return float(self.penalty == "l1"), float(self.penalty == "l2")
+        if self.l1_ratio is None:
+            raise InvalidParameterError("l1_ratio must be set when penalty is 'elasticnet'.")
+        return float(self.l1_ratio), 1 - float(self.l1_ratio)
+
+    def _linear_rule(self, matrix: Data) -> dict[str, Any]:
+        needed = "hinge" if self._estimator_type == "classifier" else "epsilon_insensitive"
+        if self.learning_rate in ("pa1", "pa2") and self.loss != needed:
+            raise InvalidParameterError(f"Learning rate {self.learning_rate!r} only works with loss {needed!r}.")
+        return self._rule(*self._penalty_shares(), SPARSE_INTERCEPT_RATE if is_sparse(matrix) else 1.0)
+
+    def _begin_chunk(self, X: Any) -> Settings:
+        if self.early_stopping and not self._is_fitted:
+            raise InvalidParameterError("early_stopping should be False with partial_fit.")
+        return super()._begin_chunk(X)
+
+    def _split(self, lesson: SgdProblem, rng: np.random.Generator) -> tuple[Indices, Indices]:
+        """The rows to train on, and those to validate on: for a classifier, a like share of each class."""
+        rows = np.arange(len(lesson.targets))
+        if not self.early_stopping:
+            return rows, rows[:0]
+        order = rng.permutation(rows)
+        if lesson.positives is not None:
+            order = order[np.argsort(lesson.targets[order], kind="stable")]
+        is_held = np.diff(np.ceil(np.arange(len(rows) + 1) * float(self.validation_fraction))) > 0
+        if is_held.all() or not lesson.weights[order[is_held]].any():
+            raise ValueError(
+                "early_stopping leaves an empty set to train on, or the weights of its validation set are all zero. "
+                "Change validation_fraction."
+            )
+        return np.sort(order[~is_held]), np.sort(order[is_held])
+
+    def _first_iterate(self, problems: int, features: int, coef_init: Any, intercept_init: Any) -> Iterate:
+        weights, intercepts = np.zeros((features, problems)), np.zeros(problems)
+        if self.warm_start and self._has_shape(problems, features):
+            weights.T[:], intercepts[:] = self._coefficients()
+        for name, given, into in (("coef_init", coef_init, weights.T), ("intercept_init", intercept_init, intercepts)):
+            if given is not None:
+                require_finite(values := np.atleast_1d(as_floats(given, name)), name)
+                if values.shape != into.shape and (problems > 1 or values.size != into.size):
+                    raise ValueError(f"Provided {name} does not match dataset: its shape must be {into.shape}.")
+                into[:] = values.reshape(into.shape)
+        return self._iterate(weights, intercepts, {})
+
+    def _next_iterate(self, problems: int, features: int) -> Iterate:
+        if not self._is_fitted:
+            return self._first_iterate(problems, features, None, None)
+        coefficients, intercepts = self._coefficients()
+        if len(coefficients) != problems:
+            raise ValueError(f"coef_ has {len(coefficients)} rows, but these classes need {problems}.")
+        weights = np.array(coefficients.T, np.float64, order="C")
+        return self._iterate(weights, intercepts, getattr(self, "_memory", {}))
+
+    def _iterate(self, weights: Floats, intercepts: Floats, memory: dict[str, Any]) -> Iterate:
+        fresh = Iterate(
+            weights=weights,
+            intercepts=np.where(intercepts > NEVER / 2, intercepts, 0),
+            weight_sums=np.zeros(weights.shape) if self.average else None,
+            intercept_sums=np.zeros(len(intercepts)),
+            averaged=np.zeros(len(intercepts)),
+            l1_taken=np.zeros(weights.shape) if self._penalty_shares()[0] else None,
+            l1_owed=np.zeros(len(intercepts)),
+        )
+        kept = {name: value.copy() for name, value in memory.items() if getattr(fresh, name) is not None}
+        return fresh._replace(**kept)
+
+    def _check_model(self, fields: Fields) -> None:
+        super()._check_model(fields)
+        memory = Fields(fields["_memory"])
+        fields.require(memory.attributes.keys() <= set(Iterate._fields) and fields["t_"] >= 1, "_memory is malformed")
+        for name in memory.attributes:
+            by_feature = [self.n_features_in_] if name in ("weights", "weight_sums", "l1_taken") else []
+            memory.array(name, "f", *by_feature, len(self._coefficients()[1]))
+
+
+def _model_of(state: Iterate, dtype: Any) -> tuple[Array, Array, dict[str, Any]]:
+    """coef_, intercept_, and what else `partial_fit` will need."""
+    weights, intercepts = state.weights, state.intercepts
+    names = [] if state.l1_taken is None else ["l1_taken", "l1_owed"]
+    if state.weight_sums is not None:
+        names += ["weights", "intercepts", "weight_sums", "intercept_sums", "averaged"]
+        has_mean, steps = state.averaged > 0, state.averaged.clip(min=1)
+        weights = np.divide(state.weight_sums, steps, out=weights.copy(), where=has_mean)
+        intercepts = np.where(has_mean, state.intercept_sums / steps, intercepts)
+    with np.errstate(over="ignore"):
+        return weights.T.astype(dtype, copy=False), intercepts.astype(dtype), {n: getattr(state, n) for n in names}
+
+
+class SGDClassifier(StochasticClassifier, LinearClassifier, LinearSGD):
+    """A linear classifier by stochastic gradient descent, with scikit-learn's parameters.
+
+    For each class against the rest it descends on the mean of loss(y_i (w.x_i + b)) + alpha R(w).
+    The default hinge loss makes it a linear SVM. Beyond scikit-learn's: `batch_size`,
+    loss="sigmoid_squared", learning_rate="pegasos" and `loss_curve_`. docs/linear.md describes them.
+    """
+
+    _constraints: ClassVar[dict[str, Constraint]] = LINEAR_SGD_CONSTRAINTS
+
+    def __init__(
+        self,
+        loss: str = "hinge",
+        *,
+        penalty: str | None = "l2",
+        alpha: float = 0.0001,
+        l1_ratio: float | None = 0.15,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        shuffle: bool = True,
+        verbose: bool | int = 0,
+        epsilon: float = 0.1,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        learning_rate: str = "optimal",
+        eta0: float = 0.01,
+        power_t: float = 0.5,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        class_weight: Any = None,
+        warm_start: bool = False,
+        average: bool | int = False,
+        batch_size: int | None = 1,
+        max_time: float | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None) -> Self:
+        """Descend until the objective levels off, or for `max_iter` epochs."""
+        settings, matrix = self._begin(X), as_matrix(X)
+        classes, lesson, is_absent = self._lesson(y, sample_weight, matrix.shape[0])
+        state = self._first_iterate(len(is_absent), matrix.shape[1], coef_init, intercept_init)
+        return self._train(X, matrix, lesson, state, settings, False, {"classes_": classes}, is_absent)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """One epoch over one chunk of a stream. The first call must list all the `classes`."""
+        settings, matrix = self._begin_chunk(X), self._as_chunk(X)
+        classes, lesson, is_absent = self._lesson(y, sample_weight, matrix.shape[0], self._chunk_classes(classes))
+        state = self._next_iterate(len(is_absent), matrix.shape[1])
+        return self._train(X, matrix, lesson, state, settings, self._is_fitted, {"classes_": classes}, is_absent)
+
+
+class SGDRegressor(Regressor, LinearSGD):
+    """A linear regressor by stochastic gradient descent, with scikit-learn's parameters.
+
+    It descends on the mean of loss(y_i - w.x_i - b) + alpha R(w). docs/linear.md describes the parameters.
+    """
+
+    _constraints: ClassVar[dict[str, Constraint]] = LINEAR_SGD_CONSTRAINTS | {"loss": one_of(*REGRESSION_LOSSES)}
+
+    def __init__(
+        self,
+        loss: str = "squared_error",
+        *,
+        penalty: str | None = "l2",
+        alpha: float = 0.0001,
+        l1_ratio: float | None = 0.15,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        shuffle: bool = True,
+        verbose: bool | int = 0,
+        epsilon: float = 0.1,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        learning_rate: str = "invscaling",
+        eta0: float = 0.01,
+        power_t: float = 0.25,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        warm_start: bool = False,
+        average: bool | int = False,
+        batch_size: int | None = 1,
+        max_time: float | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None) -> Self:
+        """Descend until the objective levels off, or for `max_iter` epochs."""
+        settings, matrix = self._begin(X), as_matrix(X)
+        state = self._first_iterate(1, matrix.shape[1], coef_init, intercept_init)
+        return self._train(X, matrix, _regression(matrix, y, sample_weight), state, settings, False, {})
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One epoch over one chunk of a stream."""
+        settings, matrix = self._begin_chunk(X), self._as_chunk(X)
+        state = self._next_iterate(1, matrix.shape[1])
+        return self._train(X, matrix, _regression(matrix, y, sample_weight), state, settings, self._is_fitted, {})
+
+    def predict(self, X: Any) -> Floats:
+        """w.x + b for each row."""
+        return self._values(X)
+
+
+def _regression(matrix: Data, y: Any, sample_weight: Any) -> SgdProblem:
+    return SgdProblem(as_targets(y, matrix.shape[0]), step_weights(sample_weight, matrix.shape[0]))

@@ -1,0 +1,106 @@
+"""Novelty detection by stochastic gradient descent."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastsvm._core.sgd import Loss
+from fastsvm._estimators.sgd.base import SCHEDULES, SGD_CONSTRAINTS, step_weights
+from fastsvm._estimators.sgd.linear import LinearSGD
+from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._solve.progress import Callback
+from fastsvm._solve.sgd.linear import SgdProblem
+from fastsvm._validation.arrays import as_floats, as_matrix
+from fastsvm._validation.parameters import Constraint, one_of
+
+
+class SGDOneClassSVM(LinearSGD):
+    """A linear one-class SVM by stochastic gradient descent, with scikit-learn's parameters and steps.
+
+    It descends on nu |w|^2 / 2 - nu offset + the mean of max(0, offset - w.x_i), which is the problem of
+    Schoelkopf et al. 2001, "Estimating the support of a high-dimensional distribution", times nu.
+    docs/linear.md describes the parameters.
+    """
+
+    _estimator_type = "outlier_detector"
+    _constraints: ClassVar[dict[str, Constraint]] = SGD_CONSTRAINTS | {"learning_rate": one_of(*SCHEDULES)}
+    loss, penalty, l1_ratio, epsilon = "hinge", "l2", 0, 0.1  # what the other SGD estimators take as parameters
+    early_stopping, validation_fraction, n_iter_no_change = False, 0.1, 5
+    nu: float
+    offset_: Array
+
+    def __init__(
+        self,
+        nu: float = 0.5,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        shuffle: bool = True,
+        verbose: bool | int = 0,
+        random_state: Any = None,
+        learning_rate: str = "optimal",
+        eta0: float = 0.01,
+        power_t: float = 0.5,
+        warm_start: bool = False,
+        average: bool | int = False,
+        *,
+        batch_size: int | None = 1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    @property
+    def alpha(self) -> float:  # type: ignore[override]
+        """The penalty's strength, which is `nu`."""
+        return self.nu
+
+    @property
+    def intercept_(self) -> Array:
+        """Minus `offset_`, so that the decision function is w.x + b, as in the other linear models."""
+        return np.negative(self.offset_)
+
+    def fit(
+        self, X: Any, y: Any = None, coef_init: Any = None, offset_init: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Descend until the objective levels off, or for `max_iter` epochs. y is only there for pipelines."""
+        settings, matrix = self._begin(X), as_matrix(X)
+        intercept = None if offset_init is None else -as_floats(offset_init, "offset_init")
+        state = self._first_iterate(1, matrix.shape[1], coef_init, intercept)
+        return self._train(X, matrix, _all_inliers(matrix, sample_weight), state, settings, False, {})
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """One epoch over one chunk of a stream."""
+        settings, matrix = self._begin_chunk(X), self._as_chunk(X)
+        state = self._next_iterate(1, matrix.shape[1])
+        return self._train(X, matrix, _all_inliers(matrix, sample_weight), state, settings, self._is_fitted, {})
+
+    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
+        """`fit`, then `predict` on the same rows."""
+        return self.fit(X, **fit_params).predict(X)
+
+    def predict(self, X: Any) -> Array:
+        """1 for an inlier, and -1 for an outlier. A row on the boundary is an inlier."""
+        return np.where(self.decision_function(X) >= 0, 1, -1).astype(np.int32)
+
+    def decision_function(self, X: Any) -> Floats:
+        """w.x - offset, which is negative for an outlier."""
+        return self._values(X)
+
+    def score_samples(self, X: Any) -> Floats:
+        """w.x: higher for more typical rows."""
+        return np.asarray(self.decision_function(X) + self.offset_)
+
+    def _linear_rule(self, matrix: Data) -> dict[str, Any]:
+        """With b = -offset, the loss is the perceptron's at a label of 1."""
+        return super()._linear_rule(matrix) | {"loss": Loss["PERCEPTRON"], "intercept_cost": float(self.nu)}
+
+    def _hyperplanes(self, coefficients: Array, intercepts: Array) -> dict[str, Any]:
+        return {"coef_": coefficients.ravel(), "offset_": -intercepts}
+
+
+def _all_inliers(matrix: Data, sample_weight: Any) -> SgdProblem:
+    return SgdProblem(np.ones(matrix.shape[0]), step_weights(sample_weight, matrix.shape[0]))

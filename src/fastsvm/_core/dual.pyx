@@ -1,0 +1,26 @@
+"""The solver of the one dual problem that every kernel estimator poses."""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY, fabs, hypot, isfinite, sqrt
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memmove, memset
+
+from fastsvm._core.kernel cimport RowCache, Source, Span
+from fastsvm._core.runtime cimport (
+    Buffer, Cholesky, Team, get_real, monotonic_seconds, next_uniform, pieces, real_at, round_up, set_real, simd_best,
+    simd_ops, simd_variables, unit_roundoff,
+)
+
+include "dual/problem.pxi"
+include "dual/thresholds.pxi"
+include "dual/kkt.pxi"
+include "dual/kernel_sum.pxi"
+include "dual/selection.pxi"
+include "dual/shard.pxi"
+include "dual/smo.pxi"
+include "dual/polish.pxi"
+include "dual/solver.pxi"
+include "dual/remote.pxi"
+include "dual/variables.pxi"

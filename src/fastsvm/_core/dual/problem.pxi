@@ -1,0 +1,74 @@
+"""The one dual problem, in signed variables b, each of which belongs to a row of the data:
+
+    maximise  p'b - b'Kb / 2    subject to  lower <= b <= upper,  sum(b) fixed in each group.
+
+Its gradient is g = p - Kb. A point is optimal when, within each group, no variable that may
+rise has a larger gradient than one that may fall. The largest such difference is the
+violation (Keerthi et al. 2001, "Improvements to Platt's SMO algorithm for SVM classifier design").
+"""
+
+cdef enum:
+    GROUPS = 2
+
+
+# Variables that share a row are adjacent. Python's VARIABLE dtype has the same fields.
+cdef struct Variable:
+    Py_ssize_t row  # of the data
+    Py_ssize_t group  # its equality constraint: 0 or 1
+    double linear  # p
+    double lower
+    double upper
+    double value  # b
+    double gradient  # p - Kb
+    double error  # a bound on the rounding error in `gradient`
+
+
+cdef struct Extremes:  # of the gradient, by group
+    double top[GROUPS]  # among the variables that may rise
+    double bottom[GROUPS]  # among those that may fall
+
+
+cdef inline bint may_rise(const Variable* v) noexcept nogil:
+    return v.value < v.upper
+
+
+cdef inline bint may_fall(const Variable* v) noexcept nogil:
+    return v.value > v.lower
+
+
+cdef inline bint is_free(const Variable* v) noexcept nogil:
+    return may_rise(v) & may_fall(v)
+
+
+cdef inline double unless(bint is_open) noexcept nogil:
+    """0 or infinity, by look-up: a branch on a variable's state is mispredicted half the time."""
+    cdef double[2] penalty = [INFINITY, 0]
+    return penalty[is_open]
+
+
+cdef inline Extremes find_extremes(const Variable* variables, Py_ssize_t count, bint within_errors) noexcept nogil:
+    """With `within_errors`, the least extreme that the true gradients can be."""
+    cdef Extremes found
+    cdef const Variable* v
+    cdef double top, bottom, slack
+    cdef Py_ssize_t k, group, groups = 0
+    for group in range(GROUPS):
+        top, bottom = -INFINITY, INFINITY
+        for k in range(count if group <= groups else 0):
+            v = &variables[k]
+            groups |= v.group
+            slack = v.error if within_errors else 0
+            top = max(top, v.gradient - slack - unless(may_rise(v) & (v.group == group)))
+            bottom = min(bottom, v.gradient + slack + unless(may_fall(v) & (v.group == group)))
+        found.top[group], found.bottom[group] = top, bottom
+    return found
+
+
+cdef inline double violation(const Extremes* extremes) noexcept nogil:
+    return max(0.0, extremes.top[0] - extremes.bottom[0], extremes.top[1] - extremes.bottom[1])
+
+
+cdef inline bint is_active(const Variable* v, const Extremes* extremes) noexcept nogil:
+    """False for a variable at a bound that is in no violating pair."""
+    return ((may_rise(v) & (v.gradient >= extremes.bottom[v.group]))
+            | (may_fall(v) & (v.gradient <= extremes.top[v.group])))

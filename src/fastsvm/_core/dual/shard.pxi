@@ -1,0 +1,266 @@
+"""Shards: the owners of the variables and their gradient."""
+
+
+cdef struct Certificate:
+    double violation
+    double drift  # the largest error that was found in a gradient
+    double resolution  # about the rounding in a float64 gradient: no smaller violation can be shown
+    double biases[GROUPS]  # the multipliers of the equality constraints
+    double linear  # p'b
+    double quadratic  # b'Kb
+    double penalty  # what the primal objective adds to b'Kb / 2
+    double scale  # the largest |p|
+    Py_ssize_t support  # variables that are not zero
+
+
+cdef struct Subtraction:
+    Variable* variables
+    Py_ssize_t count
+    const Py_ssize_t* slots  # (count,): each variable's place in `sums`, or -1
+    Sums sums
+
+
+cdef class Shard:
+    """All that the outer loop knows of the data. It never sees a vector as long as the problem."""
+
+    cdef Py_ssize_t count  # of variables
+    cdef bint is_remote
+
+    cdef int candidates(self, KktSummary* kkt) except -1 nogil:
+        """Look over the variables for those that violate, or still might."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int gather(self, Py_ssize_t size, LocalShard part) except -1 nogil:
+        """Copy a working set of at most `size` candidates to `part`, or all the active ones for size 0."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int update(self, bint precise, LocalShard part) except -1 nogil:
+        """Take back the gathered variables, and apply their net change to the gradient."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int certify(self, double tol, double trusted, Certificate* certificate) except -1 nogil:
+        """Find the violation that a float64 computation from scratch would give. Errors up to `trusted` are ignored."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int stretch(self, double factor) except -1 nogil:
+        """Multiply every variable by `factor`. Only a hard margin needs it."""
+        with gil:
+            raise NotImplementedError
+
+
+@cython.final
+cdef class LocalShard(Shard):
+    """Variables in this process: a whole problem, or a part gathered from another shard."""
+
+    cdef Source source
+    cdef Variable* variables  # (count,): in the array `owner`, or for a part in `storage`
+    cdef object owner
+    cdef Buffer storage
+    cdef Buffer origins  # (count,): where a part's variables are in the shard that they came from
+    cdef bint is_tracked  # a part's gradient is kept up to date while it is solved: an active set's, no working set's
+    cdef LocalShard spare  # what parts of this one are gathered into
+    cdef KktStatistics statistics  # as of the last call of `candidates`
+    cdef WorkingSet working_set
+    cdef KernelSum terms
+    cdef Buffer flags, slots  # (count,) each
+    cdef Buffer chunk_statistics, target_rows  # (chunks,) and (target_count,)
+    cdef Py_ssize_t target_count
+    cdef bint targets_are_all  # `target_rows` and `slots` skip no variable
+
+    def __init__(self, Source source):
+        self.source, self.working_set, self.terms = source, WorkingSet(), KernelSum()
+        self.storage, self.origins, self.flags = Buffer(), Buffer(), Buffer()
+        self.chunk_statistics, self.target_rows, self.slots = Buffer(), Buffer(), Buffer()
+
+    def load(self, unsigned char[::1] variables):
+        """Work in place on the bytes of an array of Variable."""
+        self.owner = variables
+        self.adopt(<Variable*>&variables[0] if len(variables) else NULL, variables.shape[0] // sizeof(Variable))
+
+    def select(self, Py_ssize_t size):
+        """The positions of the next working set, for Python."""
+        cdef KktSummary kkt
+        self.ensure_spare()
+        self.candidates(&kkt)
+        self.gather(min(size, LARGEST_WORKING_SET), self.spare)
+        return np.array(<Py_ssize_t[:self.spare.count]>self.spare.origins.data)
+
+    cdef int adopt(self, Variable* variables, Py_ssize_t count) except -1 nogil:
+        self.variables, self.count, self.targets_are_all = variables, count, False
+        self.flags.reserve(count)
+        self.target_rows.reserve((count + 1) * sizeof(Py_ssize_t))
+        self.slots.reserve(count * sizeof(Py_ssize_t))
+        return self.working_set.clear(count, LARGEST_WORKING_SET)
+
+    cdef int ensure_spare(self) except -1 nogil:
+        if self.spare is None:
+            with gil:
+                self.spare = LocalShard(self.source)
+        return 0
+
+    cdef int start(self, bint precise) except -1 nogil:
+        """Compute the gradient at the starting point."""
+        cdef Py_ssize_t k
+        for k in range(self.count):
+            self.variables[k].gradient, self.variables[k].error = self.variables[k].linear, 0
+        self.take_support()
+        return self.subtract(self.source, precise, NULL, False)
+
+    cdef int resume(self, bint precise, const double* earlier) except -1 nogil:
+        """Bring up to date a gradient that is right for the `earlier` values."""
+        cdef Py_ssize_t k
+        self.terms.clear(self.count)
+        for k in range(self.count):
+            self.terms.add(self.variables[k].row, self.variables[k].value - earlier[k])
+        return self.subtract(self.source, precise, NULL, True)
+
+    cdef int stretch(self, double factor) except -1 nogil:
+        cdef Variable* v
+        for v in self.variables[:self.count]:
+            v.value *= factor
+            v.gradient = v.linear - factor * (v.linear - v.gradient)
+            v.error = INFINITY  # the products were rounded
+        return 0
+
+    cdef int candidates(self, KktSummary* kkt) except -1 nogil:
+        find_statistics(self.variables, self.count, self.source.team, self.chunk_statistics, &self.statistics)
+        cdef Py_ssize_t free = self.statistics.free[0] + self.statistics.free[1]
+        kkt[0] = KktSummary(find_violation(&self.statistics), self.count, self.statistics.active, free)
+        return 0
+
+    cdef int gather(self, Py_ssize_t size, LocalShard part) except -1 nogil:
+        cdef char* chosen = <char*>self.flags.data
+        cdef Py_ssize_t k, count = 0
+        cdef Py_ssize_t free = self.statistics.free[0] + self.statistics.free[1]
+        cdef double free_share = <double>free / max(self.statistics.support, 1)
+        if 0 < size < self.count:
+            self.working_set.choose(self.variables, self.count, &self.statistics, size, free_share, self.source.team)
+            chosen, count = <char*>self.working_set.marks.data, self.working_set.count
+        else:
+            for k in range(self.count):
+                chosen[k] = size > 0 or is_active(&self.variables[k], &self.statistics.extremes)
+                count += chosen[k]
+        cdef Py_ssize_t* origins = <Py_ssize_t*>part.origins.reserve((count + 1) * sizeof(Py_ssize_t))
+        part.adopt(<Variable*>part.storage.reserve(count * sizeof(Variable)), count)
+        part.is_tracked, count = size == 0, 0
+        for k in range(self.count):
+            origins[count] = k
+            count += chosen[k]
+        for k in range(count):
+            part.variables[k] = self.variables[origins[k]]
+        return 0
+
+    cdef int update(self, bint precise, LocalShard part) except -1 nogil:
+        cdef const Py_ssize_t* origins = <Py_ssize_t*>part.origins.data
+        cdef Variable* v
+        cdef Py_ssize_t k
+        self.terms.clear(part.count)
+        for k in range(part.count):
+            v = &self.variables[origins[k]]
+            self.terms.add(v.row, part.variables[k].value - v.value)
+            v[0] = part.variables[k]
+        if part.is_tracked:  # `flags` still marks the part, whose gradient is already right
+            return self.subtract(self.source, precise, <char*>self.flags.data, False)
+        return self.subtract(self.source, precise, NULL, True)
+
+    cdef int certify(self, double tol, double trusted, Certificate* certificate) except -1 nogil:
+        cdef Extremes sure = find_extremes(self.variables, self.count, True)
+        cdef KktSummary kkt
+        self.take_support()
+        cdef double drift = self.refresh(self.source, &sure, tol, trusted)
+        self.candidates(&kkt)
+        certificate[0] = self.summarise(find_bias(&self.statistics, 0), find_bias(&self.statistics, 1))
+        certificate.violation, certificate.drift = kkt.violation, drift
+        return 0
+
+    cdef int take_support(self) except -1 nogil:
+        cdef const Variable* v
+        self.terms.clear(self.count)
+        for v in self.variables[:self.count]:
+            self.terms.add(v.row, v.value)
+        return 0
+
+    cdef Span targets(self, const char* skip, bint repeated) noexcept nogil:
+        """The distinct rows of the variables that are not skipped. `slots` has each variable's place there, or -1."""
+        cdef Py_ssize_t* rows = <Py_ssize_t*>self.target_rows.data
+        cdef Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
+        cdef Py_ssize_t k, count = 0, last = -1
+        if skip != NULL or not self.targets_are_all:
+            for k in range(self.count):
+                slots[k] = -1
+                if skip == NULL or not skip[k]:
+                    count += self.variables[k].row != last
+                    rows[count - 1] = last = self.variables[k].row
+                    slots[k] = count - 1
+            self.target_count, self.targets_are_all = count, skip == NULL
+        return Span(rows, self.target_count, repeated)
+
+    cdef int subtract(self, Source source, bint precise, const char* skip, bint repeated) except -1 nogil:
+        """Take the terms, whose rows are the source's, off the gradient of the variables that are not skipped."""
+        if self.terms.count == 0:
+            return 0
+        cdef Subtraction job = Subtraction(self.variables, self.count, <Py_ssize_t*>self.slots.data, Sums(NULL, NULL))
+        cdef Span targets = self.targets(skip, repeated)
+        self.terms.evaluate(source, precise, targets, &self.source.error_coefficients[0], &job.sums)
+        return source.team.run(subtract_chunk, &job, pieces(self.count, CHUNK), CHUNK_NANOSECONDS)
+
+    cdef double refresh(self, Source source, const Extremes* sure, double tol, double trusted) except -1 nogil:
+        """The terms are the support vectors. Compute from scratch, in float64, each gradient that could be
+        extreme, and return the largest correction."""
+        cdef double gradient, drift = 0, bearable = PESSIMISM * tol if self.terms.count > FEW_SUPPORT_VECTORS else 0
+        cdef char* is_settled = <char*>self.flags.data
+        cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
+        cdef Py_ssize_t k
+        cdef Variable* v
+        cdef Sums sums = Sums(NULL, NULL)
+        for k in range(self.count):  # phrased so that a NaN is never settled
+            v = &self.variables[k]
+            is_settled[k] = v.error <= trusted or (
+                (not may_rise(v) or v.gradient + v.error < sure.top[v.group])
+                and (not may_fall(v) or v.gradient - v.error > sure.bottom[v.group])
+                and (v.value == 0 or v.error < bearable))
+        cdef Span targets = self.targets(is_settled, False)
+        if targets.count:
+            self.terms.evaluate(source, True, targets, &self.source.error_coefficients[0], &sums)
+        for k in range(self.count):
+            if not is_settled[k]:
+                v = &self.variables[k]
+                gradient = v.linear - sums.values[slots[k]]
+                drift = max(drift, fabs(gradient - v.gradient)) if isfinite(v.gradient) else INFINITY
+                v.gradient, v.error = gradient, 0
+        return drift
+
+    cdef Certificate summarise(self, double first_bias, double second_bias) noexcept nogil:
+        """All but the violation and the drift."""
+        cdef Certificate c
+        cdef const Variable* v
+        cdef double excess, spread = 0, largest = 0
+        memset(&c, 0, sizeof(Certificate))
+        c.biases[0], c.biases[1] = first_bias, second_bias
+        for v in self.variables[:self.count]:
+            excess = v.gradient - c.biases[v.group]
+            c.linear += v.value * v.linear
+            c.quadratic += v.value * (v.linear - v.gradient)
+            c.penalty += v.value * c.biases[v.group] + (excess * (v.upper if excess > 0 else v.lower) if excess else 0)
+            c.support += v.value != 0
+            c.scale = max(c.scale, fabs(v.linear))
+            if v.value != 0:
+                spread = hypot(spread, v.value * self.source.error_coefficients[v.row])
+                largest = max(largest, fabs(v.linear), fabs(v.gradient))
+        c.resolution = 2.0 ** -53 * (spread / 8 + 4 * largest)
+        return c
+
+
+cdef void subtract_chunk(void* context, Py_ssize_t chunk, Py_ssize_t _member) noexcept nogil:
+    cdef Subtraction* job = <Subtraction*>context
+    cdef Variable* v
+    cdef Py_ssize_t k
+    for k in range(chunk * CHUNK, chunk_end(chunk, job.count)):
+        if job.slots[k] >= 0:
+            v = &job.variables[k]
+            v.gradient -= job.sums.values[job.slots[k]]
+            v.error += job.sums.errors[job.slots[k]] + 2.0 ** -53 * fabs(v.gradient)

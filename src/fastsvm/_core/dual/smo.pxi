@@ -1,0 +1,225 @@
+"""Sequential minimal optimisation of one working set, on its block of the kernel matrix.
+
+A step moves b_i up and b_j down by t. With d = g_i - g_j and the curvature
+a = K_ii + K_jj - 2 K_ij, it gains d t - a t^2 / 2, so t = d / a, clipped to the box. i has the
+largest gradient that may rise, and j the largest gain d^2 / a (Fan, Chen and Lin 2005, "Working
+set selection using second order information for training support vector machines"). A block that
+needs many steps is ill-conditioned, and there, as in successive over-relaxation, t is lengthened.
+
+The values stay float64. The gradient here is a scratch copy in the block's precision, centred
+and divided by the starting violation, so that float32 spends its digits where they matter.
+"""
+
+cdef Py_ssize_t STEPS_PER_POLL = 1024
+
+
+cdef struct SmoLimits:  # stop at `target`, or at `enough` once `fewest_steps` are done
+    double target, enough  # violations
+    double deadline  # seconds, on the monotonic clock
+    Py_ssize_t fewest_steps, most_steps
+
+
+cdef struct SmoResult:
+    Py_ssize_t steps
+    Py_ssize_t moved, new_support  # variables that changed; the change in those that are not zero
+    double violation  # when the steps ended
+    double gain  # in the dual objective
+    double noise  # the sum of (change * error coefficient)^2
+
+
+@cython.final
+@cython.internal
+cdef class Smo:
+    """Variables sit in slots, group after group, each group padded to whole vectors."""
+
+    cdef const simd_ops* ops
+    cdef RowCache source
+    cdef Variable* variables  # (count,)
+    cdef Py_ssize_t count, slots
+    cdef Py_ssize_t bounds[GROUPS + 1]  # each group's first slot
+    cdef simd_variables scanned  # (slots,) each, in the block's precision
+    cdef simd_best tops[GROUPS]  # each group's next i
+    cdef double scale  # the starting violation, which is the scratch gradient's unit
+    cdef double least_curvature
+    cdef Py_ssize_t* rows  # (slots,): of the data
+    cdef Py_ssize_t* members  # (slots,): a slot's variable, or -1 for padding
+    cdef double* values  # (slots,), as are the box's ends
+    cdef double* lowers
+    cdef double* uppers
+    cdef Py_ssize_t* distinct  # (row_count,): the rows of the data, once each
+    cdef Py_ssize_t* place_of  # (count,): a variable's place among those
+    cdef void** kernel_rows  # (row_count,): each has `stride` numbers, or is NULL until it is needed
+    cdef Py_ssize_t row_count, stride
+    cdef Buffer gram, vectors
+
+    def __init__(self, RowCache source):
+        self.source, self.gram, self.vectors = source, Buffer(), Buffer()
+
+    cdef int load(self, bint precise, Variable* variables, Py_ssize_t count, bint is_lazy) except -1 nogil:
+        """`is_lazy`: take each kernel row from the cache when a step first needs it, instead of computing the block."""
+        self.ops, self.variables, self.count = self.source.ops(precise), variables, count
+        self.arrange()
+        self.share_rows()
+        cdef Span rows = Span(self.distinct, self.row_count, False), columns = Span(self.rows, self.slots, False)
+        cdef Py_ssize_t k
+        if is_lazy:
+            self.source.hold(precise, columns)
+        else:
+            self.gram.reserve(self.row_count * self.stride * self.ops.itemsize)
+            self.source.block(precise, rows, columns, self.gram.data, self.stride)
+        for k in range(self.row_count):
+            self.kernel_rows[k] = NULL if is_lazy else real_at(self.ops, self.gram.data, k * self.stride)
+        self.prepare()
+        return 0
+
+    cdef bint solve(self, SmoLimits limits, SmoResult* result) except -1 nogil:
+        """Improve the loaded variables' values, adding to `result`. Returns whether the steps ran out."""
+        cdef Py_ssize_t i = 0, j = 0
+        cdef double goal
+        while result.steps < limits.most_steps:
+            goal = limits.target if result.steps < limits.fewest_steps else limits.enough
+            result.violation = self.scale * self.select(&i, &j)
+            if not goal < result.violation < DIVERGED * self.scale:
+                break
+            self.fetch(j)
+            if not self.step(i, j, OVER_RELAXATION if result.steps > PLAIN_STEPS + self.count // 2 else 1, result):
+                break
+            if result.steps % STEPS_PER_POLL == 0:
+                self.source.team.poll()
+                if monotonic_seconds() > limits.deadline:
+                    break
+        return result.steps >= limits.most_steps
+
+    cdef int arrange(self) except -1 nogil:
+        cdef Py_ssize_t k, group, lanes = self.ops.vector_lanes, slot = 0
+        cdef Py_ssize_t room = round_up(self.count + GROUPS * lanes, 16)
+        cdef double* memory = <double*>self.vectors.reserve(12 * room * sizeof(double))
+        self.scanned = simd_variables(memory, memory + room, memory + 2 * room, memory + 3 * room)
+        self.values, self.lowers, self.uppers = memory + 4 * room, memory + 5 * room, memory + 6 * room
+        self.rows, self.members = <Py_ssize_t*>(memory + 7 * room), <Py_ssize_t*>(memory + 8 * room)
+        self.place_of, self.distinct = <Py_ssize_t*>(memory + 9 * room), <Py_ssize_t*>(memory + 10 * room)
+        self.kernel_rows = <void**>(memory + 11 * room)
+        for group in range(GROUPS):
+            self.bounds[group] = slot
+            for k in range(self.count):
+                if self.variables[k].group == group:
+                    self.members[slot], self.rows[slot] = k, self.variables[k].row
+                    slot += 1
+            while slot % lanes:
+                self.members[slot], self.rows[slot] = -1, self.rows[slot - 1]
+                slot += 1
+        self.bounds[GROUPS] = self.slots = slot
+        self.stride = round_up(slot, self.ops.strip_lanes)
+        return 0
+
+    cdef void share_rows(self) noexcept nogil:
+        """The variables of one row share a row of the block."""
+        cdef Py_ssize_t k
+        self.row_count = 0
+        for k in range(self.count):
+            if k == 0 or self.variables[k].row != self.variables[k - 1].row:
+                self.distinct[self.row_count] = self.variables[k].row
+                self.row_count += 1
+            self.place_of[k] = self.row_count - 1
+
+    cdef void prepare(self) noexcept nogil:
+        cdef Extremes extremes = find_extremes(self.variables, self.count, False)
+        cdef const Variable* v
+        cdef double diagonal, largest = 0, gradient
+        cdef Py_ssize_t slot
+        self.scale = violation(&extremes)
+        for slot in range(self.slots):
+            # The diagonal comes from the block, so that duplicate rows have exactly no curvature.
+            diagonal = (get_real(self.ops, self.row(slot), slot) if self.row(slot)
+                        else self.source.diagonal(self.rows[slot]))
+            largest = max(largest, fabs(diagonal))
+            set_real(self.ops, self.scanned.diagonal, slot, diagonal)
+            self.lowers[slot] = self.uppers[slot] = gradient = 0
+            if self.members[slot] < 0:
+                self.set_value(slot, 0)
+            else:
+                v = &self.variables[self.members[slot]]
+                self.lowers[slot], self.uppers[slot] = v.lower, v.upper
+                self.set_value(slot, v.value)
+                gradient = (v.gradient - middle(&extremes, v.group)) / self.scale
+            set_real(self.ops, self.scanned.gradient, slot, min(max(gradient, -DIVERGED), DIVERGED))
+        self.least_curvature = 4 * unit_roundoff(self.ops) * (largest if largest > 1e-280 else 1)
+        self.shift(0, 0, 0)
+
+    cdef void* row(self, Py_ssize_t slot) noexcept nogil:
+        return self.kernel_rows[self.place_of[max(self.members[slot], 0)]]
+
+    cdef int fetch(self, Py_ssize_t slot) except -1 nogil:
+        if self.row(slot) == NULL:
+            self.kernel_rows[self.place_of[self.members[slot]]] = self.source.kernel_row(self.rows[slot])
+        set_real(self.ops, self.scanned.diagonal, slot, get_real(self.ops, self.row(slot), slot))
+        return 0
+
+    cdef void set_value(self, Py_ssize_t slot, double value) noexcept nogil:
+        self.values[slot] = value
+        set_real(self.ops, self.scanned.rise_mask, slot, -unless(value < self.uppers[slot]))
+        set_real(self.ops, self.scanned.fall_mask, slot, -unless(value > self.lowers[slot]))
+
+    cdef void shift(self, Py_ssize_t i, Py_ssize_t j, double step) noexcept nogil:
+        """The first pass: follow a step with the gradient, and find each group's next i."""
+        cdef Py_ssize_t group
+        for group in range(GROUPS):
+            self.tops[group].index = -1
+            if self.bounds[group] < self.bounds[group + 1]:
+                self.tops[group] = self.ops.shift_and_max(
+                    &self.scanned, self.bounds[group], self.bounds[group + 1],
+                    self.row(i) if step else self.scanned.diagonal, self.row(j) if step else self.scanned.diagonal,
+                    step / self.scale)
+
+    cdef double select(self, Py_ssize_t* i, Py_ssize_t* j) except -1 nogil:
+        """The second pass: find the pair with the best gain. Returns the scaled violation."""
+        cdef Py_ssize_t group, top
+        cdef simd_best partner
+        cdef double gap = 0, widest = 0, best = 0
+        for group in range(GROUPS):
+            top = self.tops[group].index
+            if top >= 0:
+                self.fetch(top)
+                partner = self.ops.max_gain(&self.scanned, self.bounds[group], self.bounds[group + 1],
+                                            top, self.row(top), self.least_curvature, &gap)
+                widest = max(widest, gap)
+                if partner.value > best:
+                    best, i[0], j[0] = partner.value, top, partner.index
+        return widest if best > 0 else 0
+
+    cdef bint step(self, Py_ssize_t i, Py_ssize_t j, double relaxation, SmoResult* result) noexcept nogil:
+        """Take `relaxation` times the best step along the pair. False if it is too small to register."""
+        cdef const simd_ops* ops = self.ops
+        cdef const void* gradient = self.scanned.gradient
+        cdef double slope = self.scale * (get_real(ops, gradient, i) - get_real(ops, gradient, j))
+        cdef double curvature = (get_real(ops, self.scanned.diagonal, i) + get_real(ops, self.scanned.diagonal, j)
+                                 - 2 * get_real(ops, self.row(i), j))
+        cdef double rise = self.uppers[i] - self.values[i], fall = self.values[j] - self.lowers[j]
+        cdef double step = min(relaxation * slope / max(curvature, self.least_curvature), rise, fall)
+        # A bound that is reached is set exactly, whatever the sum would round to.
+        cdef double value_i = self.uppers[i] if step == rise else min(self.values[i] + step, self.uppers[i])
+        cdef double value_j = self.lowers[j] if step == fall else max(self.values[j] - step, self.lowers[j])
+        if not step < INFINITY or (step < min(rise, fall) and (value_i == self.values[i] or value_j == self.values[j])):
+            return False
+        result.steps += 1
+        result.gain += step * (slope - curvature * step / 2)
+        result.new_support += (value_i != 0) + (value_j != 0) - (self.values[i] != 0) - (self.values[j] != 0)
+        self.set_value(i, value_i)
+        self.set_value(j, value_j)
+        self.shift(i, j, step)
+        return True
+
+    cdef void write_back(self, SmoResult* result) noexcept nogil:
+        cdef Variable* v
+        cdef Py_ssize_t slot
+        for slot in range(self.slots):
+            if self.members[slot] >= 0:
+                v = &self.variables[self.members[slot]]
+                result.moved += self.values[slot] != v.value
+                result.noise += ((self.values[slot] - v.value) * self.source.error_coefficients[v.row]) ** 2
+                v.value = self.values[slot]
+
+
+cdef inline double middle(const Extremes* extremes, Py_ssize_t group) noexcept nogil:
+    cdef double top = extremes.top[group], bottom = extremes.bottom[group]
+    return (top + bottom) / 2 if top - bottom > -INFINITY else 0

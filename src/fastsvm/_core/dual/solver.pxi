@@ -1,0 +1,292 @@
+"""The outer loop: nested working sets in float32, then proof in float64.
+
+`descend` improves one active set. If enough of its variables can no longer violate, it shrinks: the
+rest become an active set of their own, and only their net change is applied to those left out.
+Otherwise it solves a working set by SMO. `refine` alternates that with certification.
+"""
+
+cdef enum:
+    HISTORY_LENGTH = 128
+
+cdef enum Status:
+    RUNNING, CONVERGED, MAX_ITER, BUDGET, MAX_TIME, CALLBACK, STALLED, UNBOUNDED, VANISHED, OVERFLOW
+
+cdef struct Routes:  # how many rounds took each
+    Py_ssize_t nested, lazy, whole_block, working_set, float64, newton
+
+cdef tuple STATUS_NAMES = ("running", "converged", "max_iter", "budget", "max_time", "callback", "stalled",
+                           "unbounded", "vanished", "overflow")
+
+
+@cython.final
+cdef class Solver:
+    """Solves problems on one source, one after another, reusing its memory.
+
+    Once the time is up or an observer has asked to stop, each further problem gets one round.
+    """
+
+    cdef RowCache source
+    cdef Smo smo
+    cdef LocalShard root, part  # all the variables; those gathered from them
+    cdef double tol, goal  # the violation that was asked for; the one to reach before the next certificate
+    cdef double deadline, began  # seconds, on the monotonic clock
+    cdef bint starts_precise, precise  # kernel values are float64: from the start; now
+    cdef bint shrinking, is_cone, is_rescaled, is_trusting, is_reused, was_stopped
+    cdef Py_ssize_t max_steps, budget, pause_at  # steps: the caller's limit, or -1; our own; this pass's
+    cdef object observer
+    cdef Status status
+    cdef Routes routes
+    cdef Py_ssize_t steps, rounds, support, slow_solves
+    cdef Py_ssize_t depth  # of the nested active sets
+    cdef Py_ssize_t evaluated  # the source's count of kernel values when this problem began
+    cdef double objective, noise, resolution  # as in SmoResult and Certificate
+    cdef double spent  # kernel values, counted as if there were no cache
+    cdef double[:, ::1] history  # (recorded, 4): steps, seconds, violation, objective
+    cdef Py_ssize_t recorded, record_every, observed  # entries; rounds between them; the next round to observe
+
+    def __init__(self, RowCache source, *, double tol, bint precise, bint shrinking, Py_ssize_t max_steps,
+                 double seconds, bint is_reused=False):
+        """`is_reused`: several problems in a row will have the same rows."""
+        self.source, self.smo = source, Smo(source)
+        self.root, self.part = LocalShard(source), LocalShard(source)
+        self.tol, self.starts_precise, self.shrinking, self.max_steps = tol, precise, shrinking, max_steps
+        self.deadline, self.is_reused = monotonic_seconds() + seconds, is_reused
+        self.history = np.empty((HISTORY_LENGTH + 1, 4))
+
+    def solve(self, variables, observer=None, *, bint is_cone=False, bint is_rescaled=False,
+              const double[::1] earlier=None, bint is_trusting=False, double effort=1):
+        """Optimise an array of Variable in place, or a Shard. Returns the certificate, the status and some counts.
+
+        Between rounds, `observer(steps, violation, objective, support)` may return True to stop.
+        `is_cone`: the box is open-ended, as for a hard margin.
+        `is_rescaled`: the solution will be divided by r, half the distance between the biases.
+        `earlier`: the values that the variables' gradient is right for. Without them it is computed.
+        `is_trusting`: the solution is only a means to an end, so a gradient with a small error bound is
+        not checked. With `earlier`, it is a variation of the last problem, and keeps its precision.
+        `effort`: the share of the work budget that it may use.
+        """
+        cdef Certificate proof
+        cdef Shard shard = variables if isinstance(variables, Shard) else self.root
+        cdef bint is_resumed = earlier is not None
+        if shard is self.root:
+            self.root.load(variables.view(np.uint8))
+        self.is_cone, self.is_rescaled, self.is_trusting, self.observer = is_cone, is_rescaled, is_trusting, observer
+        self.precise = self.starts_precise or (self.precise and is_resumed and is_trusting)
+        self.reset()
+        self.budget = <Py_ssize_t>(effort * (BUDGET_STEPS + BUDGET_PER_VARIABLE * shard.count))
+        with nogil:
+            if is_resumed:
+                self.root.resume(self.precise, &earlier[0])
+            elif not shard.is_remote:
+                self.root.start(self.precise)
+            self.refine(shard, CONE_STEPS + shard.count, &proof)
+            self.record(proof.violation)
+        return dict(
+            proof, status=STATUS_NAMES[<int>self.status], steps=self.steps, seconds=monotonic_seconds() - self.began,
+            evaluations=self.source.evaluations() - self.evaluated, history=np.array(self.history[:self.recorded]),
+            routes=self.routes)
+
+    def latest_values(self):
+        """For an observer. The array's own values, which its gradient is right for, lag behind the active sets'."""
+        cdef LocalShard active_set = self.root
+        cdef const Variable* v
+        values, places = np.empty(active_set.count), np.arange(active_set.count)
+        for depth in range(self.depth + 1):
+            if depth:
+                active_set = self.part if depth == 1 else active_set.spare
+                places = places[np.asarray(<Py_ssize_t[:active_set.count]>active_set.origins.data)]
+            values[places] = [v.value for v in active_set.variables[:active_set.count]]
+        return values
+
+    cdef void reset(self) noexcept:
+        self.status, self.began, self.evaluated = RUNNING, monotonic_seconds(), self.source.evaluations()
+        self.steps = self.rounds = self.slow_solves = self.support = self.recorded = self.observed = self.depth = 0
+        self.source.is_eager = self.is_reused
+        self.objective = self.spent = self.resolution = 0
+        self.record_every, self.goal, self.routes = 1, self.tol, Routes(0, 0, 0, 0, 0, 0)
+
+    cdef int refine(self, Shard shard, Py_ssize_t epoch, Certificate* proof) except -1 nogil:
+        cdef double best = INFINITY, last = INFINITY
+        cdef Py_ssize_t passes = 0, fruitless = 0
+        while True:
+            self.noise, self.pause_at = 0, self.steps + epoch if self.is_cone else self.budget
+            self.descend(shard, self.part, GOAL_MARGIN * self.goal)
+            shard.certify(self.goal, TRUSTED * self.goal if self.is_trusting and not self.precise else 0, proof)
+            self.judge(proof)
+            if self.status != RUNNING:
+                return 0
+            passes += 1
+            if not self.precise:
+                self.precise = passes == FLOAT32_PASSES or proof.drift > MOST_DRIFT * min(last, max(1.0, proof.scale))
+            elif self.steps < self.pause_at:
+                fruitless = 0 if proof.violation < best / 2 else fruitless + 1
+                best = min(best, proof.violation)
+            if fruitless == FRUITLESS_PASSES:
+                self.status = STALLED
+                return 0
+            # The best multiple of a point in a cone. Where the classes' hulls meet, this grows the
+            # point geometrically, while SMO alone would creep towards infinity.
+            if self.is_cone and proof.linear > LEAST_STRETCH * proof.quadratic > 0:
+                shard.stretch(min(proof.linear / proof.quadratic, MOST_STRETCH))
+                best = INFINITY
+            last = proof.violation
+
+    cdef void judge(self, const Certificate* proof) noexcept nogil:
+        self.objective, self.support = proof.linear - proof.quadratic / 2, proof.support
+        self.resolution = proof.resolution
+        cdef double r = (proof.biases[1] - proof.biases[0]) / 2 if self.is_rescaled else 1
+        # Until r stands clear of the violation, even its sign is unknown.
+        cdef bint is_signed = r > proof.violation or not self.is_rescaled
+        self.goal = self.tol * min(1.0, r) if is_signed else proof.violation / UNSIGNED_DIVISOR
+        if r > 0 and proof.violation + proof.resolution <= self.tol * min(1.0, r):
+            self.status = CONVERGED
+        elif self.is_rescaled and max(r, proof.violation) <= VANISHING * proof.resolution:
+            self.status = VANISHED
+        elif self.is_cone and self.steps and (proof.resolution > THINNEST_MARGIN * proof.scale
+                                              or proof.quadratic <= 0):
+            self.status = UNBOUNDED
+        elif not isfinite(proof.violation):
+            self.status = OVERFLOW
+
+    cdef int descend(self, Shard active_set, LocalShard part, double target) except -1 nogil:
+        cdef KktSummary kkt
+        cdef Py_ssize_t size, before
+        while True:
+            active_set.candidates(&kkt)
+            if not max(target, self.noise_floor()) < kkt.violation < INFINITY or self.must_stop(kkt.violation):
+                return 0
+            self.source.is_eager = self.is_reused or self.spent > REPEATS * kkt.variables * kkt.variables
+            before, size = self.steps, self.working_set_size(&kkt)
+            if active_set.is_remote or (size < kkt.variables and self.should_shrink(&kkt)):
+                active_set.gather(0, part)
+                part.ensure_spare()
+                self.routes.nested += 1
+                self.depth += 1
+                self.descend(part, part.spare, max(target, SHRUNK_REDUCTION * kkt.violation))
+                self.depth -= 1
+            else:
+                active_set.gather(size, part)
+                if self.is_lazy():
+                    self.solve_lazily(part, kkt.violation, target)
+                else:
+                    self.solve_block(part, &kkt, target)
+            active_set.update(self.precise, part)
+            if self.steps == before:
+                return 0
+
+    cdef bint should_shrink(self, const KktSummary* kkt) noexcept nogil:
+        return self.shrinking and kkt.active <= SHRINK_BELOW * kkt.variables
+
+    cdef Py_ssize_t working_set_size(self, const KktSummary* kkt) noexcept nogil:
+        """Room for the free variables twice over, and enough to repay a pass over the active set."""
+        cdef bint is_costly = self.source.is_costly()  # then every row that moves in vain is a waste
+        cdef Py_ssize_t wanted = max((2 - is_costly) * kkt.free, kkt.variables // VARIABLES_PER_MEMBER)
+        cdef bint is_mostly_free = kkt.variables <= min(VARIABLES_PER_FREE * kkt.free, LARGEST_WORKING_SET)
+        if self.is_lazy() or (is_mostly_free and not is_costly):  # each round would recompute the free rows
+            return kkt.variables
+        if kkt.free > FREE_BEYOND_REACH * LARGEST_WORKING_SET and not self.source.is_eager:
+            return LARGEST_WORKING_SET // 2
+        return min(max(wanted // SMALLEST_WORKING_SET, 1) * SMALLEST_WORKING_SET, LARGEST_WORKING_SET)
+
+    cdef bint is_lazy(self) noexcept nogil:
+        """A small problem starts as plain SMO, which computes only the kernel rows that it needs."""
+        return self.source.has_quick_rows and self.rounds == 0 < self.root.count <= LARGEST_WORKING_SET
+
+    cdef double noise_floor(self) noexcept nogil:
+        """About the rounding that is in the gradient. Chasing less is futile."""
+        cdef double share = FLOAT64_NOISE if self.precise else FLOAT32_NOISE
+        return max(self.resolution / 2, share * unit_roundoff(self.source.ops(self.precise)) * sqrt(self.noise))
+
+    cdef int solve_block(self, LocalShard block, const KktSummary* kkt, double target) except -1 nogil:
+        """A round costs a block and a pass over the active set, so it does not stop after a few outliers."""
+        cdef bint is_whole = block.count == kkt.variables
+        cdef SmoLimits limits
+        cdef SmoResult result = SmoResult(0, 0, 0, 0, 0, 0)
+        cdef Py_ssize_t inner_steps = STEPS_PER_VARIABLE * max(block.count, SMALLEST_WORKING_SET)
+        cdef Py_ssize_t most = self.steps_allowed(WHOLE_INNER_SOLVES * inner_steps if is_whole else inner_steps)
+        cdef bint is_small = block.count <= LARGEST_WORKING_SET
+        cdef double reduction = WHOLE_REDUCTION if is_whole else FIRST_STEPS_REDUCTION
+        limits.target = max(TARGET_MARGIN * target, reduction * kkt.violation)
+        limits.enough = max(limits.target, (0 if is_whole else BLOCK_REDUCTION) * kkt.violation)
+        limits.fewest_steps = block.count // VARIABLES_PER_FIRST_STEP
+        limits.most_steps, limits.deadline = min(inner_steps, most), self.deadline
+        self.routes.whole_block += is_whole
+        self.routes.working_set += not is_whole
+        self.smo.load(self.precise, block.variables, block.count, False)
+        while self.smo.solve(limits, &result):
+            self.slow_solves += is_small
+            if self.precise and is_small and self.steps + result.steps != self.max_steps:
+                polish(self.smo, inner_steps, &result)
+                self.routes.newton += 1
+            if result.steps == most:
+                break
+            limits.most_steps = min(result.steps + inner_steps, most)
+        self.smo.write_back(&result)
+        self.precise |= self.slow_solves >= MOST_SLOW_SOLVES  # so that Newton steps can follow
+        self.spent += block.count ** 2 + result.moved * kkt.variables
+        self.count_round(SmoResult(0, 0, 0, 0, 0, 0), result, result.moved > 0)
+        return 0
+
+    cdef int solve_lazily(self, LocalShard whole, double violation, double target) except -1 nogil:
+        """The problem is never left, so a round is a halving of the violation."""
+        cdef double last = max(TARGET_MARGIN * target, WHOLE_REDUCTION * violation)
+        cdef Py_ssize_t most = self.steps_allowed(LAZY_STEPS + LAZY_STEPS_PER_VARIABLE * whole.count)
+        cdef SmoLimits limits = SmoLimits(0, 0, self.deadline, 0, most)
+        cdef SmoResult before, result = SmoResult(0, 0, 0, violation, 0, 0)
+        self.routes.lazy += 1
+        self.smo.load(self.precise, whole.variables, whole.count, True)
+        while True:
+            before, limits.enough = result, max(last, result.violation / 2)
+            self.smo.solve(limits, &result)
+            self.count_round(before, result, True)
+            if not last < result.violation <= limits.enough or self.must_stop(result.violation):
+                break
+        self.smo.write_back(&result)
+        self.noise += result.noise
+        return 0
+
+    cdef Py_ssize_t steps_allowed(self, Py_ssize_t wanted) noexcept nogil:
+        return min(wanted, self.max_steps - self.steps) if self.max_steps >= 0 else wanted
+
+    cdef void count_round(self, SmoResult before, SmoResult after, bint has_moved) noexcept nogil:
+        self.rounds += 1
+        self.routes.float64 += self.precise
+        self.steps += (after.steps - before.steps) * has_moved
+        self.objective += after.gain - before.gain
+        self.support += after.new_support - before.new_support
+        self.noise += after.noise
+
+    cdef int must_stop(self, double violation) except -1 nogil:
+        self.source.team.poll()
+        if self.status == RUNNING:
+            if self.observed <= self.rounds:
+                self.observe(violation)
+            if self.steps == self.max_steps:
+                self.status = MAX_ITER
+            elif self.steps >= self.budget:
+                self.status = BUDGET
+            elif self.rounds and self.was_stopped:
+                self.status = CALLBACK
+            elif self.rounds and monotonic_seconds() > self.deadline:
+                self.status = MAX_TIME
+        return self.status != RUNNING or self.steps >= self.pause_at
+
+    cdef int observe(self, double violation) except -1 nogil:
+        cdef Py_ssize_t k, column
+        self.observed = self.rounds + 1
+        if self.recorded == HISTORY_LENGTH:  # keep every other entry
+            self.recorded, self.record_every = HISTORY_LENGTH // 2, 2 * self.record_every
+            for k in range(self.recorded):
+                for column in range(4):
+                    self.history[k, column] = self.history[2 * k, column]
+        if self.rounds >= self.recorded * self.record_every:
+            self.record(violation)
+        if self.observer is not None and self.rounds and not self.was_stopped:
+            with gil:
+                self.was_stopped = self.observer(self.steps, violation, self.objective, self.support)
+        return 0
+
+    cdef void record(self, double violation) noexcept nogil:
+        cdef double* entry = &self.history[self.recorded, 0]
+        entry[0], entry[1], entry[2], entry[3] = self.steps, monotonic_seconds() - self.began, violation, self.objective
+        self.recorded += 1

@@ -1,0 +1,50 @@
+"""The numbers that steer the dual solver, each with its reason."""
+
+# Working sets, in variables.
+cdef Py_ssize_t SMALLEST_WORKING_SET = 64  # sizes are multiples of it, so that blocks fill whole vectors
+cdef Py_ssize_t LARGEST_WORKING_SET = 2048  # its block takes 16 MiB in float32
+cdef Py_ssize_t VARIABLES_PER_MEMBER = 25  # a smaller share of the active set does not repay a pass over it
+cdef Py_ssize_t VARIABLES_PER_FREE = 16  # with fewer, each round would recompute much of the whole block
+cdef double FREE_BEYOND_REACH = 1.5  # times the largest set: none holds so many free ones, so a cheaper one will do
+cdef double LEAST_CLEAR = 0.01  # the share of the violation from which all violators have the same chance
+cdef double CLEAR_PER_FREE_SHARE = 0.3  # that share grows as more support vectors are free, and so less alike
+
+# Shrinking and caching.
+cdef double SHRINK_BELOW = 0.7  # the share of an active set that is still active: a larger one is not worth a copy
+cdef double REPEATS = 2  # an active set whose kernel matrix could have been computed this often is worth caching
+
+# How far a part is solved, as a share of the violation that it began with.
+cdef double SHRUNK_REDUCTION = 0.03  # by then the variables that were left out may violate again
+cdef double BLOCK_REDUCTION = 0.2  # by then a fresh working set gains more
+cdef double FIRST_STEPS_REDUCTION = BLOCK_REDUCTION / 10  # only this ends a round within its first steps
+cdef double WHOLE_REDUCTION = 1e-4  # as far as a block's float32 gradient can be trusted
+cdef double GOAL_MARGIN = 0.95, TARGET_MARGIN = 0.9  # a pass and a block aim low, lest rounding force another
+
+# SMO's steps.
+cdef Py_ssize_t VARIABLES_PER_FIRST_STEP = 8  # sets those first steps, lest a few outliers end the round
+cdef Py_ssize_t STEPS_PER_VARIABLE = 10  # in one inner solve: a block that needs more is making slow progress
+cdef Py_ssize_t WHOLE_INNER_SOLVES = 10  # a whole active set has no better working set to move on to
+cdef Py_ssize_t MOST_SLOW_SOLVES = 20  # then float32 is given up, so that Newton steps can follow
+cdef Py_ssize_t LAZY_STEPS_PER_VARIABLE = 3, LAZY_STEPS = 200  # a problem that needs more repays its whole block
+cdef Py_ssize_t PLAIN_STEPS = 32  # after these and one for every two variables, a block counts as ill-conditioned
+cdef double OVER_RELAXATION = 1.35  # on such a block, steps this much longer save a tenth to a fifth of them
+cdef double DIVERGED = 1e12  # times the starting violation: an indefinite kernel can do that
+cdef double RIDGE = 1e-13  # times the largest kernel value, in a Newton step: a flat direction then runs to a bound
+
+# Rounding.
+cdef double FLOAT32_NOISE = 1 / 32.0, FLOAT64_NOISE = 1 / 16.0  # of its estimate: a smaller violation is mere rounding
+cdef Py_ssize_t FLOAT32_PASSES = 8  # if so many certificates fail, float32 is making no headway
+cdef double MOST_DRIFT = 0.25  # of the last violation, or of p: a gradient so far off rules float32 out
+cdef double TRUSTED = 100  # times tol: the real error within such a bound is a small part of tol
+cdef double PESSIMISM = 1e4  # about how much a bound overstates the error in a support vector's gradient
+cdef Py_ssize_t FEW_SUPPORT_VECTORS = 1024  # their gradients enter the objective, and so few are cheap to recheck
+cdef Py_ssize_t FEWEST_TO_SPLIT = 128  # fewer terms do not repay the second sweep that tightens their bound
+
+# Every fit ends.
+cdef Py_ssize_t BUDGET_STEPS = 20_000_000, BUDGET_PER_VARIABLE = 2000  # far more than a well-scaled problem takes
+cdef Py_ssize_t FRUITLESS_PASSES = 3  # in float64 that fail to halve the violation: rounding hides any progress
+cdef Py_ssize_t CONE_STEPS = 2000  # and one for each variable, between a hard margin's chances to be stretched
+cdef double LEAST_STRETCH = 1.25, MOST_STRETCH = 1e3  # less does not repay a new gradient; more trusts a tiny b'Kb
+cdef double THINNEST_MARGIN = 1e-4  # with this much rounding, the classes' hulls touch as far as float64 can tell
+cdef double UNSIGNED_DIVISOR = 100  # of the violation, for the next goal while the sign of nu-SVC's r is unknown
+cdef double VANISHING = 100  # times the rounding: an r below this is no margin

@@ -1,0 +1,169 @@
+"""Kernel rows kept for reuse, where computing a value costs much more than reading it."""
+
+cdef double READ_NANOSECONDS = 0.25  # for one cached value
+cdef enum:
+    STRIPS_PER_ITEM = 8
+    FEWEST_SLOTS = 1024  # a smaller cache would start afresh too often
+
+
+@cython.final
+cdef class RowCache(Source):
+    """Gives the very bits of its inner source, so the cache's size never changes a model.
+
+    The cache covers one set of rows: the first repeated targets of which enough kernel rows fit
+    the limit. The subsets that the solver nests inside that set are served too. A kernel row is
+    computed, and its memory touched, when it is first given a weight. A full cache starts afresh.
+    """
+
+    def __init__(self, Source inner, double limit):
+        self.limit = limit
+        self.values, self.columns, self.missing, self.offsets = Buffer(), Buffer(), Buffer(), Buffer()
+        self.weights, self.sums, self.spare = Buffer(), Buffer(), Buffer()
+        self.point_at(inner)
+
+    def point_at(self, Source inner):
+        """Serve another source, in the same memory."""
+        self.column_of, self.slot_of = np.full((2, inner.error_coefficients.shape[0]), -1, np.intp)
+        self.inner, self.isa, self.team, self.held, self.width = inner, inner.isa, inner.team, NULL, 0
+        self.error_coefficients, self.nanoseconds = inner.error_coefficients, inner.nanoseconds
+        self.is_local, self.has_quick_rows = inner.is_local, inner.has_quick_rows
+
+    cdef Py_ssize_t evaluations(self) noexcept nogil:
+        return self.inner.evaluations()
+
+    cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
+        cdef const simd_ops* ops = self.ops(precise)
+        if ops != self.held or not self.is_costly() or not self.covers(targets):
+            return self.inner.block(precise, rows, targets, out, stride)
+        self.missing.reserve(rows.count * sizeof(Py_ssize_t))
+        cdef Span missing = self.find_missing(rows)
+        cdef char* fresh = <char*>self.spare.reserve(missing.count * stride * ops.itemsize)
+        cdef Py_ssize_t* columns = <Py_ssize_t*>self.offsets.reserve(targets.count * sizeof(Py_ssize_t))
+        cdef Py_ssize_t r, t, slot
+        self.inner.block(precise, missing, targets, fresh, stride)
+        for t in range(targets.count):
+            columns[t] = self.column_of[targets.at[t]]
+        for r in range(rows.count):
+            slot = self.slot_of[rows.at[r]]
+            if slot < 0:
+                memcpy(real_at(ops, out, r * stride), fresh, stride * ops.itemsize)
+                fresh += stride * ops.itemsize
+            elif precise:
+                pick(<double*>self.values.data + slot * self.stride, columns, targets.count,
+                     <double*>out + r * stride, stride)
+            else:
+                pick(<float*>self.values.data + slot * self.stride, columns, targets.count,
+                     <float*>out + r * stride, stride)
+        return 0
+
+    cdef int hold(self, bint precise, Span targets) except -1 nogil:
+        """Cover a few targets whatever the limit is, so that `kernel_row` can serve each of their rows."""
+        cdef const simd_ops* ops = self.ops(precise)
+        if not (ops == self.held and self.width == targets.count and self.capacity == targets.count
+                and memcmp(self.covered, targets.at, targets.count * sizeof(Py_ssize_t)) == 0):
+            self.cover(ops, targets, INFINITY)
+        return 0
+
+    cdef void* kernel_row(self, Py_ssize_t row) except NULL nogil:
+        if self.slot_of[row] < 0:
+            self.fill(self.held == self.isa.float64, Span(&row, 1, False))
+        return real_at(self.held, self.values.data, self.slot_of[row] * self.stride)
+
+    cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
+        return self.inner.diagonal(row)
+
+    cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
+        cdef const simd_ops* ops = self.ops(precise)
+        if not (self.serves(ops, targets) and rows.count <= self.capacity and self.covers(rows)):
+            return self.inner.apply(precise, rows, weights, targets, out)
+        self.fill(precise, rows)
+        cdef ptrdiff_t* offsets = <ptrdiff_t*>self.offsets.reserve(rows.count * sizeof(ptrdiff_t))
+        cdef void* converted = self.weights.reserve(rows.count * ops.itemsize)
+        cdef double* sums = <double*>self.sums.reserve(self.stride * sizeof(double))
+        cdef Py_ssize_t k, per_item = STRIPS_PER_ITEM * ops.strip_lanes
+        for k in range(rows.count):
+            offsets[k] = self.slot_of[rows.at[k]] * self.stride
+            set_real(ops, converted, k, weights[k])
+        self.terms = rows.count
+        memset(sums, 0, self.stride * sizeof(double))
+        self.team.run(sum_strips, <void*>self, pieces(self.width, per_item), rows.count * per_item * READ_NANOSECONDS)
+        for k in range(targets.count):
+            out[k] = sums[self.column_of[targets.at[k]]]
+        return 0
+
+    cdef bint serves(self, const simd_ops* ops, Span targets) except -1 nogil:
+        """A kernel row is read whole, so it is no use for a few cheap targets."""
+        cdef bint is_costly = self.is_costly()
+        if ops == self.held and (is_costly or 2 * targets.count > self.width) and self.covers(targets):
+            return True
+        cdef bint fits = <double>targets.count * targets.count * ops.itemsize <= self.limit
+        return targets.repeated and (is_costly or (self.is_eager and fits)) and self.cover(ops, targets, self.limit)
+
+    cdef bint covers(self, Span rows) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(rows.count):
+            if self.column_of[rows.at[k]] < 0:
+                return False
+        return True
+
+    cdef int cover(self, const simd_ops* ops, Span rows, double limit) except -1 nogil:
+        """Forget everything and cover these rows, if they fit."""
+        cdef Py_ssize_t k, stride = round_up(rows.count, ops.strip_lanes)
+        cdef Py_ssize_t capacity = <Py_ssize_t>min(<double>rows.count, limit / (stride * ops.itemsize))
+        if capacity < min(rows.count, <Py_ssize_t>FEWEST_SLOTS):
+            return False
+        for k in range(self.width):
+            self.column_of[self.covered[k]] = self.slot_of[self.covered[k]] = -1
+        self.held, self.width = NULL, 0  # in case there is no memory
+        self.covered = <Py_ssize_t*>self.columns.reserve(rows.count * sizeof(Py_ssize_t))
+        self.values.reserve(capacity * stride * ops.itemsize)
+        self.held, self.width, self.stride, self.filled, self.capacity = ops, rows.count, stride, 0, capacity
+        for k in range(rows.count):
+            self.covered[k], self.column_of[rows.at[k]] = rows.at[k], k
+        return True
+
+    cdef Span find_missing(self, Span rows) noexcept nogil:
+        cdef Py_ssize_t* missing = <Py_ssize_t*>self.missing.data
+        cdef Py_ssize_t k, count = 0
+        for k in range(rows.count):
+            missing[count] = rows.at[k]
+            count += self.slot_of[rows.at[k]] < 0
+        return Span(missing, count, False)
+
+    cdef int fill(self, bint precise, Span rows) except -1 nogil:
+        """Compute the kernel rows that these distinct rows lack."""
+        self.missing.reserve(rows.count * sizeof(Py_ssize_t))
+        cdef Span missing = self.find_missing(rows)
+        cdef Py_ssize_t k
+        if self.filled + missing.count > self.capacity:
+            for k in range(self.width):
+                self.slot_of[self.covered[k]] = -1
+            self.filled, missing = 0, rows
+        self.inner.block(precise, missing, Span(self.covered, self.width, True),
+                         real_at(self.held, self.values.data, self.filled * self.stride), self.stride)
+        for k in range(missing.count):
+            self.slot_of[missing.at[k]] = self.filled + k
+        self.filled += missing.count
+        return 0
+
+
+cdef inline void pick(const floating* values, const Py_ssize_t* columns, Py_ssize_t count,
+                      floating* out, Py_ssize_t padded) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(count):
+        out[k] = values[columns[k]]
+    memset(out + count, 0, (padded - count) * sizeof(floating))
+
+
+cdef void sum_strips(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
+    cdef const simd_ops* ops = (<RowCache>context).held
+    cdef Py_ssize_t lanes = ops.strip_lanes, width = (<RowCache>context).width, terms = (<RowCache>context).terms
+    cdef Py_ssize_t run, first, strip
+    for run in range(pieces(terms, SIMD_RUN)):
+        first = run * SIMD_RUN
+        for strip in range(item * STRIPS_PER_ITEM, min((item + 1) * STRIPS_PER_ITEM, pieces(width, lanes))):
+            ops.stored_sum(real_at(ops, (<RowCache>context).values.data, strip * lanes),
+                           <ptrdiff_t*>(<RowCache>context).offsets.data + first,
+                           min(<Py_ssize_t>SIMD_RUN, terms - first), min(lanes, width - strip * lanes),
+                           real_at(ops, (<RowCache>context).weights.data, first),
+                           <double*>(<RowCache>context).sums.data + strip * lanes)

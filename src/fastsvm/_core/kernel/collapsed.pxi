@@ -1,0 +1,53 @@
+"""The linear kernel's shortcut: a weighted sum of kernel rows is one product with w."""
+
+
+cdef struct CollapsedProduct:
+    void* rows  # Rows
+    const simd_ops* ops
+    MatrixView X  # only its width and precision
+    Span targets
+    const double* w
+    double* out
+    char* scratch
+    Py_ssize_t scratch_bytes
+
+
+@cython.final
+cdef class CollapsedSource(Source):
+    """`apply` costs (rows + targets) x features. Blocks come from the tiles."""
+
+    cdef Source tiles
+    cdef Rows rows
+    cdef double[::1] w  # (features + 1,)
+    cdef Buffer scratch
+
+    def __init__(self, Source tiles, Rows rows):
+        self.tiles, self.rows, self.w, self.scratch = tiles, rows, np.zeros(rows.matrix.features + 1), Buffer()
+        self.isa, self.team, self.error_coefficients = tiles.isa, tiles.team, tiles.error_coefficients
+        self.nanoseconds = min(tiles.nanoseconds, 1.0)
+
+    cdef Py_ssize_t evaluations(self) noexcept nogil:
+        return self.tiles.evaluations()
+
+    cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
+        return self.tiles.block(precise, rows, targets, out, stride)
+
+    cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
+        cdef MatrixView X = MatrixView(NULL, NULL, NULL, self.w.shape[0] - 1, 0, not precise, 0, self.ops(precise))
+        cdef CollapsedProduct job = CollapsedProduct(<void*>self.rows, X.ops, X, targets, &self.w[0], out, NULL,
+                                                     round_up(self.rows.scratch_bytes(), 128))
+        cdef Py_ssize_t k
+        job.scratch = <char*>self.scratch.reserve(self.team.size * job.scratch_bytes)
+        self.w[:] = 0
+        for k in range(rows.count):
+            add(&X, fetch(&job, rows.at[k], 0), weights[k], &self.w[0])
+        return self.team.run(multiply_row, &job, targets.count, 10 + self.rows.mean_length)
+
+
+cdef inline RowView fetch(const CollapsedProduct* job, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
+    return (<Rows>job.rows).fetch(job.ops, index, job.scratch + member * job.scratch_bytes)
+
+
+cdef void multiply_row(void* context, Py_ssize_t k, Py_ssize_t member) noexcept nogil:
+    cdef CollapsedProduct* job = <CollapsedProduct*>context
+    job.out[k] = dot(&job.X, fetch(job, job.targets.at[k], member), job.w)

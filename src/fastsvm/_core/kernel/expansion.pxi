@@ -1,0 +1,50 @@
+"""A model's support vectors and weights, arranged for the tile."""
+
+cdef enum:
+    BAND = 2048  # a thread holds the sums of this many columns at a time
+
+
+cdef tuple sort_into_segments(rows, columns, Py_ssize_t runs):
+    """The weights' order, where each segment starts in it, and each segment's key. The rows must be in order."""
+    keys = (columns // BAND * runs + rows // SIMD_RUN) * BAND + columns % BAND
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return order, np.append(starts, len(rows)), keys[order[starts]]
+
+
+@cython.final
+cdef class Expansion:
+    """Packed rows with a sparse matrix of weights: one kernel expansion for each column.
+
+    The weights are sorted by band of columns, run of rows, column and row. A segment is the part of one
+    column that lies in one run. Never changed, so threads may share it.
+    """
+
+    cdef PackedRows packed
+    cdef Buffer weights  # in the packed rows' precision
+    cdef Py_ssize_t columns
+    cdef bint is_plain  # a single full column, which the tile sums as it goes
+    cdef const ptrdiff_t[::1] offsets  # by weight: where its row starts among a run's kernel values
+    cdef const Py_ssize_t[::1] run_starts  # (bands * runs + 1,): a run's first segment
+    cdef const Py_ssize_t[::1] segment_starts  # (segments + 1,): a segment's first weight
+    cdef const Py_ssize_t[::1] segment_columns  # (segments,), within the band
+
+    def __init__(self, Rows sources, bint precise, rows, columns, weights, Py_ssize_t column_count, Team team):
+        cdef const simd_ops* ops = sources.formula.isa.float64 if precise else sources.formula.isa.float32
+        self.packed, self.weights, self.columns = sources.pack_all(ops, team, False), Buffer(), column_count
+        self.is_plain = column_count == 1 and len(rows) == self.packed.count
+        runs = pieces(self.packed.count, SIMD_RUN)
+        order, self.segment_starts, segments = sort_into_segments(rows, columns, runs)
+        self.segment_columns = segments % BAND
+        self.run_starts = np.searchsorted(segments, np.arange(pieces(column_count, BAND) * runs + 1) * BAND)
+        self.offsets = rows[order] % SIMD_RUN * ops.strip_lanes
+        cdef const double[::1] ordered = weights[order]
+        convert(ops, &ordered[0], ordered.shape[0], self.weights)
+
+
+cdef void* convert(const simd_ops* ops, const double* values, Py_ssize_t count, Buffer into) except NULL nogil:
+    cdef void* converted = into.reserve(count * ops.itemsize)
+    cdef Py_ssize_t k
+    for k in range(count):
+        set_real(ops, converted, k, values[k])
+    return converted

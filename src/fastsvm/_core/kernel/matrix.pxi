@@ -1,0 +1,160 @@
+"""The caller's rows as a kernel sees them: (x - centre) * scale, read in place."""
+
+
+cdef struct Measuring:
+    void* matrix
+    double* scratch  # (threads, scratch_length)
+    double* norms
+    Py_ssize_t* nonzeros
+
+
+cdef class Matrix:
+    """Knows each row's squared norm and count of non-zeros. A subclass says how to read a row."""
+
+    cdef readonly Py_ssize_t rows, features
+    cdef readonly double[::1] norms  # (rows,), squared
+    cdef readonly Py_ssize_t[::1] nonzeros  # (rows,)
+    cdef readonly Py_ssize_t total_nonzeros, most_nonzeros
+    cdef Py_ssize_t longest  # the most numbers that `read_sparse` or `read_any` writes
+    cdef const double[::1] centre  # (features,)
+    cdef double scale
+    cdef Buffer scratch
+
+    cdef void read(self, Py_ssize_t row, double* out) noexcept nogil:
+        """Write the row's `features` values."""
+
+    cdef Py_ssize_t read_sparse(self, Py_ssize_t row, double* out, int32_t* columns) noexcept nogil:
+        """Write the row's non-zeros in order, and return their count."""
+        cdef Py_ssize_t k, kept = 0
+        self.read(row, out)
+        for k in range(self.features):  # without a branch on each value
+            out[kept], columns[kept] = out[k], <int32_t>k
+            kept += out[k] != 0
+        return kept
+
+    cdef Py_ssize_t read_any(self, Py_ssize_t row, double* out) noexcept nogil:
+        """Write the row's values, with or without its zeros, and return their count."""
+        self.read(row, out)
+        return self.features
+
+    cdef int prepare(self, Team team) except -1:
+        self.norms, self.nonzeros, self.scratch = np.empty(self.rows), np.empty(self.rows, np.intp), Buffer()
+        with nogil:
+            self.measure(team)
+        return 0
+
+    cdef int measure(self, Team team) except -1 nogil:
+        cdef Measuring job = Measuring(<void*>self, NULL, &self.norms[0], &self.nonzeros[0])
+        cdef Py_ssize_t row
+        job.scratch = <double*>self.scratch.reserve(team.size * scratch_length(self) * sizeof(double))
+        team.run(measure_row, &job, self.rows, 10 + self.longest)
+        self.total_nonzeros = self.most_nonzeros = 0
+        for row in range(self.rows):
+            self.total_nonzeros += self.nonzeros[row]
+            self.most_nonzeros = max(self.most_nonzeros, self.nonzeros[row])
+        return 0
+
+
+cdef inline Py_ssize_t scratch_length(Matrix matrix) noexcept nogil:
+    return 2 * matrix.longest + 32  # threads stay off each other's cache lines
+
+
+cdef void measure_row(void* context, Py_ssize_t row, Py_ssize_t member) noexcept nogil:
+    cdef Measuring* job = <Measuring*>context
+    cdef double* x = job.scratch + member * scratch_length(<Matrix>job.matrix)
+    cdef Py_ssize_t k, lane, length = (<Matrix>job.matrix).read_any(row, x)
+    cdef double[4] squares = [0, 0, 0, 0]
+    cdef double[4] counts = [0, 0, 0, 0]
+    x[length] = x[length + 1] = x[length + 2] = 0
+    for k in range(0, length, 4):  # four independent sums, which the compiler can vectorise
+        for lane in range(4):
+            squares[lane] += x[k + lane] * x[k + lane]
+            counts[lane] += 1.0 if x[k + lane] != 0 else 0.0
+    job.norms[row] = squares[0] + squares[1] + squares[2] + squares[3]
+    job.nonzeros[row] = <Py_ssize_t>(counts[0] + counts[1] + counts[2] + counts[3])
+
+
+@cython.final
+cdef class DenseMatrix(Matrix):
+    """An aligned float32 or float64 array with any strides."""
+
+    cdef const float[:, :] singles
+    cdef const double[:, :] doubles
+    cdef bint is_single
+
+    def __init__(self, X, const double[::1] centre, double scale, Team team not None):
+        self.rows, self.features = X.shape
+        self.longest = self.features
+        self.centre, self.scale = centre, scale
+        self.is_single = X.itemsize == 4
+        if self.is_single:
+            self.singles = X
+        else:
+            self.doubles = X
+        self.prepare(team)
+
+    cdef void read(self, Py_ssize_t row, double* out) noexcept nogil:
+        if self.is_single:
+            shift_and_scale(self, &self.singles[row, 0], self.singles.strides[1], out)
+        else:
+            shift_and_scale(self, &self.doubles[row, 0], self.doubles.strides[1], out)
+
+
+cdef inline void shift_and_scale(DenseMatrix matrix, const floating* x, Py_ssize_t stride, double* out) noexcept nogil:
+    cdef const double* centre = &matrix.centre[0]
+    cdef double scale = matrix.scale
+    cdef Py_ssize_t k, step = stride // <Py_ssize_t>sizeof(floating)
+    if step == 1:  # spelled out so that it is vectorised
+        for k in range(matrix.features):
+            out[k] = (x[k] - centre[k]) * scale
+    else:
+        for k in range(matrix.features):
+            out[k] = (x[k * step] - centre[k]) * scale
+
+
+@cython.final
+cdef class CsrMatrix(Matrix):
+    """A valid CSR matrix with sorted, distinct indices. `shifted` lists the non-zeros of the centre."""
+
+    cdef const unsigned char[::1] data, indices  # as bytes
+    cdef const Py_ssize_t[::1] starts, shifted
+    cdef bint is_single, is_narrow  # float32 data; int32 indices
+
+    def __init__(self, X, const double[::1] centre, const Py_ssize_t[::1] shifted, double scale, Team team not None):
+        self.rows, self.features = X.shape
+        self.centre, self.shifted, self.scale = centre, shifted, scale
+        self.data, self.is_single = X.data.view(np.uint8), X.data.itemsize == 4
+        self.indices, self.is_narrow = X.indices.view(np.uint8), X.indices.itemsize == 4
+        self.starts = X.indptr.astype(np.intp)
+        self.longest = np.diff(X.indptr).max() + len(shifted) + 1
+        self.prepare(team)
+
+    cdef inline double value(self, Py_ssize_t at) noexcept nogil:
+        return (<const float*>&self.data[0])[at] if self.is_single else (<const double*>&self.data[0])[at]
+
+    cdef inline Py_ssize_t column(self, Py_ssize_t at) noexcept nogil:
+        return (<const int32_t*>&self.indices[0])[at] if self.is_narrow else (<const int64_t*>&self.indices[0])[at]
+
+    cdef void read(self, Py_ssize_t row, double* out) noexcept nogil:
+        cdef Py_ssize_t k
+        memset(out, 0, self.features * sizeof(double))
+        for k in range(self.shifted.shape[0]):
+            out[self.shifted[k]] = -self.centre[self.shifted[k]] * self.scale
+        for k in range(self.starts[row], self.starts[row + 1]):
+            out[self.column(k)] = (self.value(k) - self.centre[self.column(k)]) * self.scale
+
+    cdef Py_ssize_t read_sparse(self, Py_ssize_t row, double* out, int32_t* columns) noexcept nogil:
+        """Merges the row's columns with the centre's."""
+        cdef Py_ssize_t at = self.starts[row], stop = self.starts[row + 1], shift = 0, kept = 0, own, other
+        cdef double value
+        while at < stop or shift < self.shifted.shape[0]:
+            own = self.column(at) if at < stop else self.features
+            other = self.shifted[shift] if shift < self.shifted.shape[0] else self.features
+            value = (self.value(at) if own <= other else 0) - (self.centre[other] if other <= own else 0)
+            at, shift = at + (own <= other), shift + (other <= own)
+            out[kept], columns[kept] = value * self.scale, <int32_t>min(own, other)
+            kept += out[kept] != 0
+        return kept
+
+    cdef Py_ssize_t read_any(self, Py_ssize_t row, double* out) noexcept nogil:
+        return self.read_sparse(row, out, <int32_t*>(out + self.longest))

@@ -1,0 +1,203 @@
+"""Rows laid out for the tile: sources one after another, targets transposed into strips."""
+
+cdef enum:
+    ROWS_AT_ONCE = 4  # are transposed together
+    ROW_BYTES = 16  # of scratch for each value of a row: a float64, a float32 and a column
+
+
+@cython.final
+@cython.internal
+cdef class PackedRows:
+    """Source rows in one precision."""
+
+    cdef const simd_ops* ops
+    cdef simd_rows rows  # points into `memory`
+    cdef Py_ssize_t count
+    cdef Buffer memory
+    cdef Postings postings  # the rare features, in the indexed form
+
+    def __cinit__(self):
+        self.memory, self.postings = Buffer(), Postings()
+
+
+cdef struct Packing:
+    void* owner
+    const simd_ops* ops
+    const Py_ssize_t* rows
+    simd_rows out
+    char* scratch
+    Py_ssize_t scratch_bytes  # for each thread
+
+
+@cython.final
+cdef class Rows:
+    """A matrix in the form that a formula wants. Threads may share it."""
+
+    cdef Formula formula
+    cdef Matrix matrix
+    cdef PackedRows kept  # the float32 copy, or None
+    cdef bint is_sparse
+    cdef double mean_length  # values in a packed row
+    cdef Py_ssize_t room  # values that the longest row needs
+    cdef Py_ssize_t most_rare  # postings that one strip can have
+
+    def __init__(self, Formula formula, Matrix matrix):
+        self.formula, self.matrix = formula, matrix
+        self.is_sparse = formula.kernel.form == SIMD_SPARSE or formula.kernel.form == SIMD_INDEXED
+        self.mean_length = <double>matrix.total_nonzeros / matrix.rows if self.is_sparse else matrix.features
+        self.room = round_up(matrix.longest if self.is_sparse else matrix.features, 16)
+        if formula.kernel.form == SIMD_INDEXED:
+            # A working set may hold one row many times over.
+            self.most_rare = formula.isa.float32.strip_lanes * matrix.most_nonzeros
+
+    def keep(self, Team team):
+        """Hold a float32 copy, which is much quicker to pack from than the caller's array."""
+        self.kept = self.pack_all(self.formula.isa.float32, team, True)
+
+    cdef PackedRows pack_all(self, const simd_ops* ops, Team team, bint is_whole):
+        cdef const Py_ssize_t[::1] everything = np.arange(self.matrix.rows)
+        cdef Span rows = Span(&everything[0], self.matrix.rows, False)
+        cdef PackedRows packed = PackedRows()
+        with nogil:
+            if is_whole:
+                self.copy(ops, rows, packed, team)
+            else:
+                self.pack(ops, rows, packed, team)
+        return packed
+
+    cdef int pack(self, const simd_ops* ops, Span rows, PackedRows into, Team team) except -1 nogil:
+        """Make some rows ready to be the tile's sources."""
+        self.copy(ops, rows, into, team)
+        if self.formula.kernel.form == SIMD_INDEXED:
+            into.postings.take(ops, &into.rows, into.count, &self.formula.place_of[0])
+        return 0
+
+    cdef int copy(self, const simd_ops* ops, Span rows, PackedRows into, Team team) except -1 nogil:
+        cdef Packing job = Packing(<void*>self, ops, rows.at, into.rows, NULL, ROW_BYTES * self.room)
+        cdef Py_ssize_t r, total = 0, scratch = team.size * job.scratch_bytes
+        for r in range(rows.count):
+            total += self.length(rows.at[r])
+        job.scratch = <char*>into.memory.reserve(
+            scratch + 8 * (rows.count + 1) + ops.itemsize * (rows.count + total) + 4 * self.is_sparse * total)
+        job.out.starts = <ptrdiff_t*>(job.scratch + scratch)
+        job.out.halves = job.out.starts + rows.count + 1
+        job.out.values = real_at(ops, job.out.halves, rows.count)
+        job.out.columns = <int32_t*>real_at(ops, job.out.values, total)
+        job.out.starts[0] = 0
+        for r in range(rows.count):
+            job.out.starts[r + 1] = job.out.starts[r] + self.length(rows.at[r])
+        into.ops, into.rows, into.count = ops, job.out, rows.count
+        return team.run(pack_row, &job, rows.count, 10 + self.mean_length)
+
+    cdef Py_ssize_t strip_bytes(self, const simd_ops* ops) noexcept nogil:
+        return (1 + self.formula.strip_features) * ops.strip_lanes * ops.itemsize
+
+    cdef bint has_small_strips(self) noexcept nogil:
+        """Would all the rows' strips take no more than a few times the rows' own memory?"""
+        if self.formula.kernel.form == SIMD_DISTANCE:  # which may be of sparse rows
+            return self.formula.strip_features <= 8 * self.matrix.longest + 1024
+        return self.formula.kernel.form != SIMD_INDEXED or self.formula.strip_features <= 4 * self.mean_length + 64
+
+    cdef Py_ssize_t scratch_bytes(self) noexcept nogil:
+        return ROWS_AT_ONCE * ROW_BYTES * self.room + self.most_rare * sizeof(Posting)
+
+    cdef Py_ssize_t pack_strip(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
+                               char* scratch, Posting* rare) noexcept nogil:
+        """An indexed strip's rare entries go to `rare`. Returns their count."""
+        cdef Py_ssize_t lane
+        for lane in range(ops.strip_lanes):
+            set_real(ops, strip.halves, lane, self.half(rows[lane]) if lane < strip.live else 0)
+        if self.is_sparse:
+            return self.scatter_rows(ops, rows, strip, scratch, rare)
+        self.transpose_rows(ops, rows, strip, scratch)
+        return 0
+
+    cdef Py_ssize_t length(self, Py_ssize_t row) noexcept nogil:
+        return self.matrix.nonzeros[row] if self.is_sparse else self.matrix.features
+
+    cdef double half(self, Py_ssize_t row) noexcept nogil:
+        cdef double per_norm = self.formula.half_per_norm
+        return per_norm * self.matrix.norms[row] if per_norm else self.formula.half_constant
+
+    cdef RowView fetch(self, const simd_ops* ops, Py_ssize_t row, char* scratch) noexcept nogil:
+        cdef Py_ssize_t k, found, length = self.length(row)
+        cdef int32_t* columns = NULL
+        if self.kept is not None and self.kept.ops == ops:
+            k = self.kept.rows.starts[row]
+            if self.is_sparse:
+                columns = self.kept.rows.columns + k
+            return RowView(real_at(ops, self.kept.rows.values, k), columns, length)
+        cdef double* doubles = <double*>scratch
+        cdef float* singles = <float*>(doubles + self.room)
+        if self.is_sparse:
+            columns = <int32_t*>(singles + self.room)
+            found = self.matrix.read_sparse(row, doubles, columns)
+            for k in range(found, length):  # only if another thread has written to the caller's array
+                doubles[k], columns[k] = 0, 0
+        else:
+            self.matrix.read(row, doubles)
+        if ops.itemsize == 8:
+            return RowView(<char*>doubles, columns, length)
+        for k in range(length):
+            singles[k] = <float>doubles[k]
+        return RowView(<char*>singles, columns, length)
+
+    cdef void transpose_rows(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
+                             char* scratch) noexcept nogil:
+        """Spare lanes repeat the last row."""
+        cdef Py_ssize_t features = self.matrix.features, width = ops.panel_lanes, group, lane, k
+        cdef const void* x[ROWS_AT_ONCE]
+        cdef char* corner
+        x[0] = NULL
+        for group in range((width if strip.live <= width else ops.strip_lanes) // ROWS_AT_ONCE):
+            lane = group * ROWS_AT_ONCE
+            for k in range(ROWS_AT_ONCE):
+                if lane + k < strip.live:
+                    x[k] = self.fetch(ops, rows[lane + k], scratch + k * ROW_BYTES * self.room).values
+                elif k > 0:
+                    x[k] = x[k - 1]
+            corner = real_at(ops, strip.values, lane // width * width * features + lane % width)
+            if ops.itemsize == 4:
+                transpose(<const float**>x, features, <float*>corner, width)
+            else:
+                transpose(<const double**>x, features, <double*>corner, width)
+
+    cdef Py_ssize_t scatter_rows(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
+                                 char* scratch, Posting* rare) noexcept nogil:
+        cdef const int32_t* place_of = &self.formula.place_of[0] if self.formula.kernel.form == SIMD_INDEXED else NULL
+        cdef Py_ssize_t lane, k, place, count = 0, lanes = ops.strip_lanes
+        cdef RowView row
+        memset(strip.values, 0, self.formula.strip_features * lanes * ops.itemsize)
+        for lane in range(strip.live):
+            row = self.fetch(ops, rows[lane], scratch)
+            for k in range(row.length):
+                place = place_of[row.columns[k]] - 1 if place_of else row.columns[k]
+                if place >= 0:
+                    set_real(ops, strip.values, place * lanes + lane, get_real(ops, row.values, k))
+                else:
+                    rare[count] = Posting(row.columns[k], lane, get_real(ops, row.values, k))
+                    count += 1
+        return count
+
+    cdef Posting* rare_entries(self, char* scratch) noexcept nogil:
+        return <Posting*>(scratch + ROWS_AT_ONCE * ROW_BYTES * self.room)
+
+
+cdef inline void transpose(const floating** x, Py_ssize_t features, floating* out, Py_ssize_t width) noexcept nogil:
+    cdef const floating* first = x[0]
+    cdef const floating* second = x[1]
+    cdef const floating* third = x[2]
+    cdef const floating* fourth = x[3]
+    cdef Py_ssize_t k
+    for k in range(features):  # all four are read first, so that the compiler can join the stores
+        out[0], out[1], out[2], out[3] = first[k], second[k], third[k], fourth[k]
+        out += width
+
+
+cdef void pack_row(void* context, Py_ssize_t r, Py_ssize_t member) noexcept nogil:
+    cdef Packing* job = <Packing*>context
+    cdef RowView row = (<Rows>job.owner).fetch(job.ops, job.rows[r], job.scratch + member * job.scratch_bytes)
+    set_real(job.ops, job.out.halves, r, (<Rows>job.owner).half(job.rows[r]))
+    memcpy(real_at(job.ops, job.out.values, job.out.starts[r]), row.values, row.length * job.ops.itemsize)
+    if (<Rows>job.owner).is_sparse:
+        memcpy(job.out.columns + job.out.starts[r], row.columns, row.length * sizeof(int32_t))

@@ -1,0 +1,100 @@
+"""An inverted index of the source rows' rare features, for text and the like.
+
+A common feature has a place in each strip, and costs a few vector operations for each source row that
+has it. Most of a rare feature's lanes would be zeros, so its products are found one by one here.
+"""
+
+cdef enum:
+    SLAB = 16 * SIMD_RUN  # source rows whose partial dot products are held at once
+    MATCHES_AT_ONCE = 256
+
+
+cdef struct Posting:
+    int32_t column
+    int32_t at  # a source row within its slab, or a lane of a strip
+    double value
+
+
+cdef struct Match:  # a target's entry, and a bucket that may hold its column
+    const Posting* target
+    Py_ssize_t start, stop
+
+
+@cython.final
+@cython.internal
+cdef class Postings:
+    """Each slab's entries, sorted into buckets by a hash of their column."""
+
+    cdef Buffer entries, starts  # of Posting; where each bucket starts among them
+    cdef Py_ssize_t rows
+    cdef Py_ssize_t bits  # a slab has 2^bits buckets
+
+    def __cinit__(self):
+        self.entries, self.starts = Buffer(), Buffer()
+
+    cdef int take(self, const simd_ops* ops, simd_rows* rows, Py_ssize_t count,
+                  const int32_t* places) except -1 nogil:
+        """Move the rare features out of `rows`. The rest get their place, `places[column] - 1`, as their column."""
+        cdef Py_ssize_t r, k, start, kept = 0, slabs = pieces(count, SLAB)
+        self.rows, self.bits = count, 1
+        while slabs << self.bits < 2 * rows.starts[count]:
+            self.bits += 1
+        cdef Py_ssize_t buckets = slabs << self.bits
+        cdef Py_ssize_t* ends = <Py_ssize_t*>self.starts.reserve((buckets + 2) * sizeof(Py_ssize_t)) + 1
+        cdef Posting* entries = <Posting*>self.entries.reserve(rows.starts[count] * sizeof(Posting))
+        memset(ends - 1, 0, (buckets + 2) * sizeof(Py_ssize_t))
+        for r in range(count):
+            for k in range(rows.starts[r], rows.starts[r + 1]):
+                ends[self.bucket(r // SLAB, rows.columns[k]) + 1] += places[rows.columns[k]] == 0
+        for k in range(buckets):
+            ends[k + 1] += ends[k]
+        for r in range(count):
+            start, rows.starts[r] = rows.starts[r], kept
+            for k in range(start, rows.starts[r + 1]):
+                if places[rows.columns[k]]:
+                    set_real(ops, rows.values, kept, get_real(ops, rows.values, k))
+                    rows.columns[kept] = places[rows.columns[k]] - 1
+                    kept += 1
+                else:
+                    append(entries, &ends[self.bucket(r // SLAB, rows.columns[k])],
+                           Posting(rows.columns[k], r % SLAB, get_real(ops, rows.values, k)))
+        rows.starts[count] = kept
+        return 0
+
+    cdef Py_ssize_t bucket(self, Py_ssize_t slab, int32_t column) noexcept nogil:
+        return slab << self.bits | <Py_ssize_t>(<uint64_t>column * 0x9E3779B97F4A7C15ULL >> (64 - self.bits))
+
+    cdef void multiply(self, const simd_ops* ops, Py_ssize_t slab, const Posting* targets, Py_ssize_t count,
+                       void* dots) noexcept nogil:
+        """dots[row, lane] = the product of a slab's row with a strip's lane, over their rare features."""
+        memset(dots, 0, min(<Py_ssize_t>SLAB, self.rows - slab * SLAB) * ops.strip_lanes * ops.itemsize)
+        if ops.itemsize == 4:
+            accumulate(self, slab, targets, count, <float*>dots, ops.strip_lanes)
+        else:
+            accumulate(self, slab, targets, count, <double*>dots, ops.strip_lanes)
+
+
+cdef inline void append(Posting* entries, Py_ssize_t* end, Posting entry) noexcept nogil:
+    entries[end[0]] = entry
+    end[0] += 1
+
+
+cdef inline void accumulate(Postings index, Py_ssize_t slab, const Posting* targets, Py_ssize_t count,
+                            floating* dots, Py_ssize_t lanes) noexcept nogil:
+    cdef const Posting* entries = <Posting*>index.entries.data
+    cdef const Py_ssize_t* starts = <Py_ssize_t*>index.starts.data
+    cdef const Posting* source
+    cdef Match[MATCHES_AT_ONCE] matches
+    cdef Match match
+    cdef Py_ssize_t batch, k, bucket, found
+    for batch in range(pieces(count, MATCHES_AT_ONCE)):
+        found = 0
+        for k in range(batch * MATCHES_AT_ONCE, min(count, (batch + 1) * MATCHES_AT_ONCE)):
+            bucket = index.bucket(slab, targets[k].column)  # no branch here, so that the cache misses overlap
+            matches[found] = Match(targets + k, starts[bucket], starts[bucket + 1])
+            prefetch(entries + starts[bucket])
+            found += starts[bucket] < starts[bucket + 1]
+        for match in matches[:found]:
+            for source in entries[match.start:match.stop]:
+                if source.column == match.target.column:
+                    dots[source.at * lanes + match.target.at] += <floating>source.value * <floating>match.target.value

@@ -1,0 +1,135 @@
+"""Kernel values that somebody else computes: a precomputed matrix, or blocks from a function."""
+
+cdef enum:
+    BLOCK_ROWS = 10 * SIMD_RUN  # a function is asked for no more than this many rows,
+    BLOCK_TARGETS = 2048  # by this many targets
+    ITEM_TARGETS = 256
+
+
+cdef struct BlockView:  # K(r, t) is at data + rows.at[r] * row_stride + columns.at[t] * column_stride
+    const char* data
+    Py_ssize_t row_stride, column_stride  # bytes
+    bint is_single
+    Span rows, columns
+
+
+cdef struct BlockJob:
+    BlockView view
+    const double* weights  # (rows,), or NULL for a copy
+    double* out  # (columns,) sums, or a copy of (rows, stride)
+    Py_ssize_t stride
+
+
+cdef BlockView view_block(values, Span rows, Span columns) except *:
+    """Valid for as long as `values`, an aligned float32 or float64 matrix, is alive."""
+    cdef Py_ssize_t address = values.__array_interface__["data"][0]
+    return BlockView(<const char*>address, values.strides[0], values.strides[1], values.itemsize == 4, rows, columns)
+
+
+cdef inline double entry(const BlockView* view, Py_ssize_t r, Py_ssize_t t) noexcept nogil:
+    cdef const char* at = view.data + view.rows.at[r] * view.row_stride + view.columns.at[t] * view.column_stride
+    return (<const float*>at)[0] if view.is_single else (<const double*>at)[0]
+
+
+cdef class PrecomputedSource(Source):
+    """A precomputed kernel matrix, read in place. It serves float64 only."""
+
+    cdef object values
+    cdef BlockView whole
+    cdef Py_ssize_t visited  # values read so far
+
+    def __init__(self, values, const double[::1] error_coefficients, str isa, Team team):
+        self.values, self.whole = values, view_block(values, Span(NULL, 0, False), Span(NULL, 0, False))
+        self.error_coefficients, self.isa, self.team, self.nanoseconds = error_coefficients, find_isa(isa), team, 1
+
+    cdef Py_ssize_t evaluations(self) noexcept nogil:
+        return self.visited
+
+    cdef int open(self, Span rows, Span targets, BlockView* view) except -1 nogil:
+        view[0] = self.whole
+        view.rows, view.columns = rows, targets
+        return 0
+
+    cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
+        cdef Py_ssize_t r
+        for r in range(rows.count):
+            memset(<double*>out + r * stride + targets.count, 0, (stride - targets.count) * sizeof(double))
+        return self.visit(copy_values, rows, NULL, targets, <double*>out, stride)
+
+    cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
+        memset(out, 0, targets.count * sizeof(double))
+        return self.visit(add_values, rows, weights, targets, out, 0)
+
+    cdef int visit(self, ItemFunction per_item, Span rows, const double* weights, Span targets, double* out,
+                   Py_ssize_t stride) except -1 nogil:
+        cdef BlockJob job
+        cdef Py_ssize_t down, across, r, t
+        for down in range(pieces(rows.count, BLOCK_ROWS)):
+            for across in range(pieces(targets.count, BLOCK_TARGETS)):
+                r, t = down * BLOCK_ROWS, across * BLOCK_TARGETS
+                self.open(part_of(rows, r, BLOCK_ROWS), part_of(targets, t, BLOCK_TARGETS), &job.view)
+                job.weights, job.out, job.stride = weights + r if weights else NULL, out + r * stride + t, stride
+                self.team.run(per_item, &job, pieces(job.view.columns.count, ITEM_TARGETS),
+                              job.view.rows.count * ITEM_TARGETS)
+        self.visited += rows.count * targets.count
+        return 0
+
+
+cdef inline Span part_of(Span rows, Py_ssize_t first, Py_ssize_t most) noexcept nogil:
+    return Span(rows.at + first, min(most, rows.count - first), False)
+
+
+cdef void copy_values(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
+    cdef BlockJob job = (<BlockJob*>context)[0]
+    cdef Py_ssize_t r, t
+    for r in range(job.view.rows.count):
+        for t in range(item * ITEM_TARGETS, min((item + 1) * ITEM_TARGETS, job.view.columns.count)):
+            job.out[r * job.stride + t] = entry(&job.view, r, t)
+
+
+cdef void add_values(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
+    """Summed run by run, as the tiles do, so that a cache in front gives the same precision."""
+    cdef BlockJob job = (<BlockJob*>context)[0]
+    cdef Py_ssize_t run, r, t, first = item * ITEM_TARGETS
+    cdef Py_ssize_t count = min(<Py_ssize_t>ITEM_TARGETS, job.view.columns.count - first)
+    cdef double[ITEM_TARGETS] sums
+    for run in range(pieces(job.view.rows.count, SIMD_RUN)):
+        memset(sums, 0, sizeof(sums))
+        for r in range(run * SIMD_RUN, min((run + 1) * SIMD_RUN, job.view.rows.count)):
+            for t in range(count):
+                sums[t] += job.weights[r] * entry(&job.view, r, first + t)
+        for t in range(count):
+            job.out[first + t] += sums[t]
+
+
+@cython.final
+cdef class FunctionSource(PrecomputedSource):
+    """Asks `function(rows, targets)` for each block, on the team leader's thread."""
+
+    cdef object function
+    cdef const Py_ssize_t[::1] in_order
+
+    def __init__(self, function, const double[::1] error_coefficients, str isa, Team team):
+        PrecomputedSource.__init__(self, np.empty((1, 1)), error_coefficients, isa, team)
+        self.function, self.in_order, self.nanoseconds = function, np.arange(BLOCK_TARGETS), 50
+
+    cdef int open(self, Span rows, Span targets, BlockView* view) except -1 nogil:
+        with gil:
+            self.values = self.function(as_array(rows), as_array(targets))
+            view[0] = view_block(self.values, Span(&self.in_order[0], rows.count, False),
+                                 Span(&self.in_order[0], targets.count, False))
+        return 0
+
+
+cdef as_array(Span rows):
+    return np.array(<Py_ssize_t[:rows.count]><Py_ssize_t*>rows.at)
+
+
+def weigh(const floating[:, :] values, const Py_ssize_t[::1] places, const Py_ssize_t[::1] columns,
+          const double[::1] weights, double[:, ::1] out):
+    """out[t, columns[k]] += weights[k] values[t, places[k]], in an order that no batch changes."""
+    cdef Py_ssize_t t, k
+    with nogil:
+        for t in range(values.shape[0]):
+            for k in range(weights.shape[0]):
+                out[t, columns[k]] += weights[k] * values[t, places[k]]

@@ -1,0 +1,20 @@
+cdef struct Span:  # some row numbers
+    const Py_ssize_t* at  # (count,)
+    Py_ssize_t count
+    bint repeated  # a hint: the same rows will be the targets of many calls
+
+
+cdef class Source:
+    cdef const simd_isa* isa
+    cdef Team team
+    cdef const double[::1] error_coefficients  # (rows,), in units of roundoff
+    cdef double nanoseconds  # about what one float32 value costs: from the data's shape, never from a clock
+    cdef bint is_local  # K lies in [0, 1], and a value's error is relative to it
+    cdef bint has_quick_rows  # a block of one row is no burden
+
+    cdef const simd_ops* ops(self, bint precise) noexcept nogil
+    cdef bint is_costly(self) noexcept nogil
+    cdef Py_ssize_t evaluations(self) noexcept nogil
+    cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil
+    cdef double diagonal(self, Py_ssize_t row) noexcept nogil
+    cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil

@@ -1,0 +1,59 @@
+"""The one interface through which the solver sees a kernel."""
+
+cdef double COSTLY_NANOSECONDS = 2.5  # about what it takes to keep a value in fresh memory
+
+
+cdef class Source:
+    """Kernel values between numbered rows, in float32 or (`precise`) float64.
+
+    With the error coefficients e, one term of `apply` is off by at most
+    |weight| * (e[row] + e[target]) * the unit roundoff, and by K times that if the source `is_local`.
+    """
+
+    cdef const simd_ops* ops(self, bint precise) noexcept nogil:
+        return self.isa.float64 if precise else self.isa.float32
+
+    cdef bint is_costly(self) noexcept nogil:
+        """Is a value worth keeping, at the price of fresh memory?"""
+        return self.nanoseconds >= COSTLY_NANOSECONDS
+
+    cdef Py_ssize_t evaluations(self) noexcept nogil:
+        """How many kernel values have been computed so far."""
+        return 0
+
+    cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
+        """out[r * stride + t] = K(rows[r], targets[t]). The stride is a whole number of strips."""
+        with gil:
+            raise NotImplementedError
+
+    cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
+        """About K(row, row). Only a source that `has_quick_rows` knows."""
+        return 0
+
+    cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
+        """out[t] = sum over r of weights[r] K(rows[r], targets[t])."""
+        with gil:
+            raise NotImplementedError
+
+    def block_array(self, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] targets, bint precise,
+                    bint repeated=False):
+        """`block`, for Python."""
+        cdef Py_ssize_t stride = round_up(targets.shape[0], self.ops(precise).strip_lanes)
+        values = np.empty((rows.shape[0], stride), np.float64 if precise else np.float32)
+        cdef unsigned char[:, ::1] out = values.view(np.uint8)
+        with nogil:
+            self.block(precise, span(rows, False), span(targets, repeated), &out[0, 0], stride)
+        return values[:, :targets.shape[0]]
+
+    def apply_array(self, const Py_ssize_t[::1] rows, const double[::1] weights, const Py_ssize_t[::1] targets,
+                    bint precise, bint repeated=False):
+        """`apply`, for Python."""
+        sums = np.empty(targets.shape[0])
+        cdef double[::1] out = sums
+        with nogil:
+            self.apply(precise, span(rows, False), doubles_at(weights), span(targets, repeated), doubles_at(out))
+        return sums
+
+
+cdef inline Span span(const Py_ssize_t[::1] rows, bint repeated) noexcept nogil:
+    return Span(indices_at(rows), rows.shape[0], repeated)

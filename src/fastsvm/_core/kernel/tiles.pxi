@@ -1,0 +1,252 @@
+"""Kernel rows from the register tile: a block of values, or weighted sums of them."""
+
+cdef enum:
+    BATCH_VALUES = 1 << 20  # source rows are packed about this many numbers at a time
+    QUICK_FEATURES = 128  # with more, a small problem's strips fall out of the second-level cache
+
+
+cdef struct Workspace:  # one thread's share
+    simd_strip strip
+    void* values  # (SIMD_RUN, strip lanes): one run's kernel values
+    double* sums  # (a band's columns, strip lanes)
+    void* partials  # for an indexed strip: a slab's dot products over the rare features
+    Posting* rare  # (rare_count,): the strip's own rare entries
+    Py_ssize_t rare_count
+
+
+cdef struct Sweep:  # one pass of packed source rows over the strips of some targets
+    void (*per_strip)(const Sweep*, Workspace*, Py_ssize_t) noexcept nogil
+    const simd_kernel* kernel
+    void* source  # a TileSource
+    void* packed  # PackedRows
+    void* expansion  # an Expansion, or NULL
+    const simd_ops* ops
+    Span targets
+    const void* weights
+    void* out
+    Py_ssize_t stride, columns  # of `out`, in numbers: for a block; for an expansion
+    char* kept  # where the strips stay between calls, or NULL
+    Py_ssize_t* rare_places  # for each kept strip: where its rare entries start, and their count
+    Posting* kept_rare
+    bint is_packed  # the kept strips hold these targets already
+    char* workspace
+    Py_ssize_t workspace_bytes  # for each thread
+
+
+cdef inline Py_ssize_t band_width(const Sweep* sweep, Py_ssize_t band) noexcept nogil:
+    return min(<Py_ssize_t>BAND, sweep.columns - band * BAND)
+
+
+@cython.final
+cdef class TileSource(Source):
+    """The kernel between the rows of `sources` and those of `targets`. For one thread to call."""
+
+    cdef Rows sources, targets
+    cdef simd_kernel kernel
+    cdef PackedRows packed
+    cdef Buffer weights, workspace, kept_strips, kept_rows, kept_rare, rare_places
+    cdef const simd_ops* kept_ops  # the kept strips' precision, or NULL if there are none
+    cdef Py_ssize_t kept_count, computed  # targets in the kept strips; kernel values so far
+
+    def __init__(self, Rows sources, Rows targets, const double[::1] error_coefficients, Team team):
+        self.sources, self.targets, self.kernel = sources, targets, sources.formula.kernel
+        self.isa, self.error_coefficients, self.team = sources.formula.isa, error_coefficients, team
+        self.packed = PackedRows()
+        self.is_local = self.kernel.epilogue == SIMD_EXP2 and self.kernel.form != SIMD_INDEXED  # two sweeps cost double
+        self.weights, self.workspace, self.kept_strips, self.kept_rows = Buffer(), Buffer(), Buffer(), Buffer()
+        self.kept_rare, self.rare_places = Buffer(), Buffer()
+        cdef double terms = (1.4 if sources.is_sparse else 1) * sources.mean_length
+        self.nanoseconds = (20 + terms) / 5 / self.isa.float32.vector_lanes
+        self.has_quick_rows = self.kernel.form != SIMD_INDEXED and sources.formula.strip_features <= QUICK_FEATURES
+
+    cdef Py_ssize_t evaluations(self) noexcept nogil:
+        return self.computed
+
+    cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
+        cdef double argument = self.sources.matrix.norms[row] + 2 * self.sources.half(row)
+        if self.kernel.epilogue == SIMD_EXP2:
+            return 1
+        if self.kernel.epilogue == SIMD_TANH:
+            return tanh(argument)
+        return argument ** self.kernel.degree if self.kernel.epilogue == SIMD_POWER else argument
+
+    cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
+        cdef Sweep sweep = self.plan(self.packed, self.ops(precise), targets, out)
+        cdef Py_ssize_t first = 0
+        sweep.per_strip, sweep.stride = store_strip, stride
+        while first < rows.count:
+            self.pack_batch(sweep.ops, rows, first)
+            sweep.out = real_at(sweep.ops, out, first * stride)
+            self.run(&sweep)
+            first += self.packed.count
+        return 0
+
+    cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
+        cdef Sweep sweep = self.plan(self.packed, self.ops(precise), targets, out)
+        cdef Py_ssize_t first = 0
+        sweep.per_strip = sum_strip
+        memset(out, 0, targets.count * sizeof(double))
+        while first < rows.count:
+            self.pack_batch(sweep.ops, rows, first)
+            sweep.weights = convert(sweep.ops, weights + first, self.packed.count, self.weights)
+            self.run(&sweep)
+            first += self.packed.count
+        return 0
+
+    def expand(self, Expansion expansion, const Py_ssize_t[::1] targets):
+        """`apply` with several columns of weights: an array of (targets, columns)."""
+        sums = np.zeros((targets.shape[0], expansion.columns))
+        cdef double[:, ::1] out = sums
+        cdef Span span = Span(&targets[0], targets.shape[0], False)
+        cdef Sweep sweep = self.plan(expansion.packed, expansion.packed.ops, span, &out[0, 0])
+        sweep.expansion, sweep.weights, sweep.columns = <void*>expansion, expansion.weights.data, expansion.columns
+        sweep.per_strip = sum_strip if expansion.is_plain else expand_strip
+        with nogil:
+            self.run(&sweep)
+        return sums
+
+    cdef Sweep plan(self, PackedRows packed, const simd_ops* ops, Span targets, void* out) noexcept nogil:
+        cdef Sweep sweep
+        memset(&sweep, 0, sizeof(Sweep))
+        sweep.kernel, sweep.source, sweep.packed = &self.kernel, <void*>self, <void*>packed
+        sweep.ops, sweep.targets, sweep.out, sweep.columns = ops, targets, out, 1
+        return sweep
+
+    cdef int pack_batch(self, const simd_ops* ops, Span rows, Py_ssize_t first) except -1 nogil:
+        # Whole runs, so that batching does not change the order of the sums.
+        cdef Py_ssize_t most = round_up(pieces(BATCH_VALUES, 1 + <Py_ssize_t>self.sources.mean_length), SIMD_RUN)
+        cdef Span batch = Span(rows.at + first, min(most, rows.count - first), False)
+        return self.sources.pack(ops, batch, self.packed, self.team)
+
+    cdef int run(self, Sweep* sweep) except -1 nogil:
+        cdef const simd_ops* ops = sweep.ops
+        cdef Py_ssize_t rows = (<PackedRows>sweep.packed).count
+        cdef Py_ssize_t strips = pieces(sweep.targets.count, ops.strip_lanes)
+        cdef bint keeps = sweep.targets.repeated and self.targets.has_small_strips()
+        sweep.workspace_bytes = round_up(
+            self.targets.strip_bytes(ops) + self.targets.scratch_bytes()
+            + ops.strip_lanes * ((SIMD_RUN + self.partial_rows()) * ops.itemsize + 8 * band_width(sweep, 0)), 128)
+        sweep.workspace = <char*>self.workspace.reserve(self.team.size * sweep.workspace_bytes)
+        if keeps:
+            self.keep(sweep, strips)
+        self.team.run(do_strip, sweep, strips, rows * self.nanoseconds * self.isa.float32.strip_lanes)
+        if keeps:
+            self.kept_ops = ops
+        self.computed += rows * sweep.targets.count
+        return 0
+
+    cdef Py_ssize_t partial_rows(self) noexcept nogil:
+        return SLAB if self.kernel.form == SIMD_INDEXED else 0
+
+    cdef int keep(self, Sweep* sweep, Py_ssize_t strips) except -1 nogil:
+        """Have the sweep use the kept strips, and repack them unless they hold its targets."""
+        cdef Py_ssize_t size = sweep.targets.count * sizeof(Py_ssize_t)
+        sweep.is_packed = (self.kept_ops == sweep.ops and self.kept_count == sweep.targets.count
+                           and memcmp(self.kept_rows.data, sweep.targets.at, size) == 0)
+        if not sweep.is_packed:
+            self.kept_ops, self.kept_count = NULL, sweep.targets.count
+            memcpy(self.kept_rows.reserve(size), sweep.targets.at, size)
+        sweep.kept = <char*>self.kept_strips.reserve(strips * self.targets.strip_bytes(sweep.ops))
+        if self.kernel.form == SIMD_INDEXED:
+            sweep.rare_places = <Py_ssize_t*>self.rare_places.reserve(2 * strips * sizeof(Py_ssize_t))
+            sweep.kept_rare = <Posting*>(self.kept_rare.data if sweep.is_packed else self.place_rare(sweep))
+        return 0
+
+    cdef void* place_rare(self, Sweep* sweep) except NULL nogil:
+        cdef Py_ssize_t k, total = 0, lanes = sweep.ops.strip_lanes
+        for k in range(sweep.targets.count):
+            if k % lanes == 0:
+                sweep.rare_places[2 * (k // lanes)] = total
+            total += self.targets.length(sweep.targets.at[k])
+        return self.kept_rare.reserve(total * sizeof(Posting))
+
+    cdef Workspace open_strip(self, Sweep* sweep, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
+        cdef const simd_ops* ops = sweep.ops
+        cdef Py_ssize_t lanes = ops.strip_lanes, strip_bytes = self.targets.strip_bytes(ops)
+        cdef char* own = sweep.workspace + member * sweep.workspace_bytes
+        cdef Workspace space
+        space.strip.halves = sweep.kept + index * strip_bytes if sweep.kept != NULL else own
+        space.strip.values, space.strip.partial = real_at(ops, space.strip.halves, lanes), NULL
+        space.strip.live = min(lanes, sweep.targets.count - index * lanes)
+        space.values = own + strip_bytes
+        space.partials = real_at(ops, space.values, SIMD_RUN * lanes)
+        space.sums = <double*>real_at(ops, space.partials, self.partial_rows() * lanes)
+        cdef char* scratch = <char*>(space.sums + band_width(sweep, 0) * lanes)
+        cdef Py_ssize_t* place = sweep.rare_places + 2 * index if sweep.kept_rare else NULL
+        space.rare = sweep.kept_rare + place[0] if place else self.targets.rare_entries(scratch)
+        space.rare_count = place[1] if place and sweep.is_packed else 0
+        if not sweep.is_packed:
+            space.rare_count = self.targets.pack_strip(ops, sweep.targets.at + index * lanes, &space.strip, scratch,
+                                                       space.rare)
+        if place:
+            place[1] = space.rare_count
+        return space
+
+
+cdef void do_strip(void* context, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
+    cdef Sweep* sweep = <Sweep*>context
+    cdef Workspace space = (<TileSource>sweep.source).open_strip(sweep, index, member)
+    sweep.per_strip(sweep, &space, index)
+
+
+cdef inline void prime(const Sweep* sweep, Workspace* space, Py_ssize_t first) noexcept nogil:
+    """Make the strip ready for the source rows from `first` on. They must be visited in order."""
+    if sweep.kernel.form == SIMD_INDEXED and first % SLAB == 0:
+        (<PackedRows>sweep.packed).postings.multiply(
+            sweep.ops, first // SLAB, space.rare, space.rare_count, space.partials)
+    if sweep.kernel.form == SIMD_INDEXED:
+        space.strip.partial = real_at(sweep.ops, space.partials, first % SLAB * sweep.ops.strip_lanes)
+
+
+cdef void store_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
+    cdef Py_ssize_t slab, first, rows = (<PackedRows>sweep.packed).count
+    for slab in range(pieces(rows, SLAB)):
+        first = slab * SLAB
+        prime(sweep, space, first)
+        sweep.ops.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows, first, min(<Py_ssize_t>SLAB, rows - first),
+                       &space.strip,
+                       real_at(sweep.ops, sweep.out, first * sweep.stride + index * sweep.ops.strip_lanes),
+                       sweep.stride)
+
+
+cdef void sum_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
+    cdef Py_ssize_t run, first, rows = (<PackedRows>sweep.packed).count
+    cdef double* out = <double*>sweep.out + index * sweep.ops.strip_lanes
+    memset(space.sums, 0, sweep.ops.strip_lanes * sizeof(double))
+    memcpy(space.sums, out, space.strip.live * sizeof(double))
+    for run in range(pieces(rows, SIMD_RUN)):
+        first = run * SIMD_RUN
+        prime(sweep, space, first)
+        sweep.ops.tile_sum(sweep.kernel, &(<PackedRows>sweep.packed).rows,
+                           first, min(<Py_ssize_t>SIMD_RUN, rows - first), &space.strip,
+                           real_at(sweep.ops, sweep.weights, first), space.sums)
+    memcpy(out, space.sums, space.strip.live * sizeof(double))
+
+
+cdef void expand_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
+    cdef Py_ssize_t band, run, lane, column, lanes = sweep.ops.strip_lanes
+    cdef Py_ssize_t runs = pieces((<PackedRows>sweep.packed).count, SIMD_RUN)
+    cdef double* out = <double*>sweep.out + index * lanes * sweep.columns
+    for band in range(pieces(sweep.columns, BAND)):
+        memset(space.sums, 0, band_width(sweep, band) * lanes * sizeof(double))
+        for run in range(runs):
+            prime(sweep, space, run * SIMD_RUN)
+            weigh_run(<Expansion>sweep.expansion, sweep.kernel, run * SIMD_RUN, band * runs + run, space)
+        for lane in range(space.strip.live):
+            for column in range(band_width(sweep, band)):
+                out[lane * sweep.columns + band * BAND + column] = space.sums[column * lanes + lane]
+
+
+cdef inline void weigh_run(Expansion expansion, const simd_kernel* kernel, Py_ssize_t first, Py_ssize_t run,
+                           Workspace* space) noexcept nogil:
+    """A run's kernel values are computed once, and serve every column that weights them."""
+    cdef const simd_ops* ops = expansion.packed.ops
+    cdef Py_ssize_t segment, start
+    if expansion.run_starts[run] < expansion.run_starts[run + 1]:
+        ops.tile(kernel, &expansion.packed.rows, first, min(<Py_ssize_t>SIMD_RUN, expansion.packed.count - first),
+                 &space.strip, space.values, ops.strip_lanes)
+    for segment in range(expansion.run_starts[run], expansion.run_starts[run + 1]):
+        start = expansion.segment_starts[segment]
+        ops.stored_sum(space.values, &expansion.offsets[start], expansion.segment_starts[segment + 1] - start,
+                       space.strip.live, real_at(ops, expansion.weights.data, start),
+                       space.sums + expansion.segment_columns[segment] * ops.strip_lanes)

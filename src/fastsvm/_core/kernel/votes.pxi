@@ -1,0 +1,66 @@
+"""From pairs to classes. Columns are the pairs (0, 1), (0, 2), ...; a positive value favours the first."""
+
+
+def elect(const double[:, ::1] values, const double[::1] errors, Py_ssize_t classes):
+    """Each row's winner (the lowest on a tie), and whether errors this large could unseat or tie it."""
+    winners, rechecks = np.empty(values.shape[0], np.intp), np.empty(values.shape[0], bool)
+    cdef Py_ssize_t[::1] winner = winners
+    cdef unsigned char[::1] needs_recheck = rechecks
+    cdef Buffer scratch = Buffer()
+    cdef int* wins = <int*>scratch.reserve(2 * classes * sizeof(int))
+    cdef int* hopes = wins + classes
+    cdef Py_ssize_t row, k, rivals
+    with nogil:
+        for row in range(values.shape[0]):
+            count_votes(&values[row, 0], classes, errors[row], wins, hopes)
+            winner[row], rivals = first_largest(wins, classes), 0
+            for k in range(classes):
+                rivals += hopes[k] >= wins[winner[row]]
+            needs_recheck[row] = rivals > 1
+    return winners, rechecks
+
+
+def one_vs_rest(const double[:, ::1] values, Py_ssize_t classes):
+    """Each class's votes, plus its summed values squashed into (-1/3, 1/3) to break ties."""
+    scores = np.zeros((values.shape[0], classes))
+    cdef double[:, ::1] score = scores
+    cdef int[:, ::1] scratch = np.empty((2, classes), np.intc)
+    cdef const double* value
+    cdef Py_ssize_t row, first, second
+    with nogil:
+        for row in range(values.shape[0]):
+            value = &values[row, 0]
+            count_votes(value, classes, 0, &scratch[0, 0], &scratch[1, 0])
+            for first in range(classes):
+                for second in range(first + 1, classes):
+                    score[row, first] += value[0]
+                    score[row, second] -= value[0]
+                    value += 1
+                score[row, first] = scratch[0, first] + score[row, first] / (3 * (fabs(score[row, first]) + 1))
+    return scores
+
+
+cdef void count_votes(const double* value, Py_ssize_t classes, double error, int* wins, int* hopes) noexcept nogil:
+    """`wins` counts the votes that a class is sure of, and `hopes` those that it might get."""
+    cdef Py_ssize_t first, second
+    cdef int won, lost, first_wins, first_hopes
+    for first in range(classes):
+        wins[first] = hopes[first] = 0
+    for first in range(classes):
+        first_wins = first_hopes = 0
+        for second in range(first + 1, classes):
+            won, lost = value[0] > error, value[0] <= -error
+            first_wins += won
+            first_hopes += 1 - lost
+            wins[second] += lost
+            hopes[second] += 1 - won
+            value += 1
+        wins[first] += first_wins
+        hopes[first] += first_hopes
+
+
+cdef inline Py_ssize_t first_largest(const int* counts, Py_ssize_t classes) noexcept nogil:
+    cdef Py_ssize_t k, best = 0
+    for k in range(1, classes):
+        best = k if counts[k] > counts[best] else best
+    return best

@@ -1,0 +1,122 @@
+"""Dual coordinate descent, for problems with many features."""
+
+cdef enum:
+    AHEAD = 6  # rows are prefetched this far ahead
+    VISITS_PER_POLL = 1024
+
+
+cdef double CAUTION = 0.1  # a row that is set aside too soon comes back at the next check
+
+
+cdef struct ActiveRow:  # all that a visit needs, in one cache line
+    RowView view
+    Py_ssize_t index  # among the Hinges' rows
+    double dual, force, target, curvature  # force is sign * cost
+
+
+@cython.final
+cdef class DualDescent:
+    """Maximises the dual one variable at a time, in random order, keeping w = X' duals.
+
+    Hsieh et al. 2008, "A dual coordinate descent method for large-scale linear SVM". A row is set
+    aside when it is held at a kink by more than a tenth of the largest violation of the last pass. For a free
+    intercept, the constant's weight is the multiplier of an augmented Lagrangian on sum(duals) = 0.
+    """
+
+    cdef Hinges hinges
+    cdef Design design
+    cdef const double[::1] norms  # (design's rows,), squared
+    cdef bint has_free_intercept
+    cdef Buffer memory
+    cdef ActiveRow* entries  # (count,), in `memory`
+    cdef Py_ssize_t count
+    cdef double worst  # a row that is held more firmly than this is set aside
+    cdef double imbalance  # the sum of the dual variables
+    cdef uint64_t random_state
+
+    def __init__(self, Hinges hinges, bint has_free_intercept, uint64_t seed):
+        self.design = hinges.design
+        self.hinges, self.norms, self.has_free_intercept = hinges, hinges.design.squared_norms(), has_free_intercept
+        self.memory, self.worst, self.random_state = Buffer(), INFINITY, seed
+        self.entries = <ActiveRow*>self.memory.reserve(hinges.rows.shape[0] * sizeof(ActiveRow))
+
+    def run(self, double[::1] w, double goal, double most_passes):
+        """Work until the gap seems to be `goal`. The residuals must be current. Returns the passes' worth of visits."""
+        cdef Py_ssize_t visits = 0, rows = self.hinges.rows.shape[0]
+        cdef double gap = INFINITY
+        cdef ActiveRow* entry
+        with nogil:
+            self.enlist()
+            while gap > goal and self.count > 0 and visits < most_passes * rows:
+                visits += self.count + rows // 1000
+                self.shuffle()
+                gap = self.sweep(&w[0])
+            for entry in self.entries[:self.count]:
+                self.hinges.duals[entry.index] = entry.dual
+        return visits / <double>rows
+
+    cdef void enlist(self) noexcept nogil:
+        cdef const HingeLoss* shape = &self.hinges.shape
+        cdef Py_ssize_t k, row
+        cdef double dual, force
+        self.count, self.imbalance = 0, 0
+        for k in range(self.hinges.rows.shape[0]):
+            dual, force = self.hinges.duals[k], self.hinges.signs[k] * self.hinges.costs[k]
+            self.imbalance += force * dual
+            if hold(shape, dual, self.hinges.residuals[k]) <= self.worst:
+                row = self.hinges.rows[k]
+                self.entries[self.count] = ActiveRow(
+                    view_row(&self.design.X, row), k, dual, force, self.hinges.targets[k],
+                    max(fabs(force) * self.norms[row] + shape.softness, 1e-200))
+                self.count += 1
+
+    cdef void shuffle(self) noexcept nogil:
+        cdef Py_ssize_t k, other
+        for k in range(1, self.count):
+            other = <Py_ssize_t>(next_uniform(&self.random_state) * (k + 1))
+            self.entries[k], self.entries[other] = self.entries[other], self.entries[k]
+
+    cdef double sweep(self, double* w) except -1 nogil:
+        """Returns the sum of the rows' gaps, each as it was when visited."""
+        cdef MatrixView X = self.design.X
+        cdef HingeLoss shape = self.hinges.shape
+        cdef ActiveRow entry
+        cdef double r, u, gap = 0, worst = 0
+        cdef Py_ssize_t k, kept = 0
+        for k in range(self.count):
+            if k % VISITS_PER_POLL == 0:
+                self.hinges.team.poll()
+            prefetch_row(&X, self.entries[min(k + AHEAD, self.count - 1)].view)
+            prefetch_weights(self.entries[min(k + 2, self.count - 1)].view, w)
+            entry = self.entries[k]
+            r = entry.target - (1 if entry.force > 0 else -1) * dot(&X, entry.view, w)
+            if hold(&shape, entry.dual, r) > self.worst:
+                self.hinges.duals[entry.index] = entry.dual
+                continue
+            gap += fabs(entry.force) * (loss_at(&shape, r) + conjugate_at(&shape, entry.dual) - entry.dual * r)
+            u = settle(&shape, entry.dual + (r - shape.softness * entry.dual) / entry.curvature,
+                       shape.epsilon / entry.curvature)
+            if u != entry.dual:
+                add(&X, entry.view, entry.force * (u - entry.dual), w)
+                self.imbalance += entry.force * (u - entry.dual)
+                worst, entry.dual = max(worst, fabs(u - entry.dual) * entry.curvature), u
+            self.entries[kept] = entry
+            kept += 1
+        self.count, self.worst = kept, worst * CAUTION
+        if self.has_free_intercept:
+            w[X.features] += X.constant * self.imbalance
+            gap += fabs(self.imbalance)
+        return gap if gap > 0 else 0
+
+
+cdef inline void prefetch_weights(RowView view, const double* w) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(view.length if view.columns else 0):
+        prefetch(w + view.columns[k])
+
+
+cdef inline double hold(const HingeLoss* shape, double u, double r) noexcept nogil:
+    """How firmly the residual holds u at a kink. Not positive if it does not."""
+    if u == 0:
+        return shape.epsilon - (fabs(r) if shape.lowest < 0 else r)
+    return u * r - shape.epsilon if fabs(u) == shape.highest else 0

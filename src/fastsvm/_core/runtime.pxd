@@ -1,0 +1,15 @@
+# What the other modules may cimport.
+
+cimport cython
+from cpython.pythread cimport PyThread_type_lock
+from cython cimport floating
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t, uint64_t
+
+include "runtime/platform.pxd"
+include "runtime/simd.pxd"
+include "runtime/memory.pxd"
+include "runtime/team.pxd"
+include "runtime/random.pxd"
+include "runtime/rows.pxd"
+include "runtime/cholesky.pxd"

@@ -1,0 +1,20 @@
+"""What every solver runs on: instruction sets, memory, threads and a Cholesky solve."""
+
+import threading
+
+import numpy as np
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport (
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock,
+)
+from libc.math cimport sqrt
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
+from posix.stdlib cimport posix_memalign
+
+include "runtime/simd.pxi"
+include "runtime/memory.pxi"
+include "runtime/team.pxi"
+include "runtime/cholesky.pxi"

@@ -1,0 +1,11 @@
+cdef enum:
+    UPDATE_ROWS = 256  # the most rows in one rank update
+
+
+cdef class Cholesky:
+    cdef const simd_ops* ops
+    cdef readonly Team team
+    cdef Buffer columns, workspace
+
+    cdef int update(self, double* H, const double* A, const double* weights, Py_ssize_t size, Py_ssize_t depth,
+                    Py_ssize_t stride) except -1 nogil

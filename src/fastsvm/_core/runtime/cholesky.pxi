@@ -1,0 +1,118 @@
+"""A blocked Cholesky solve, whose rank updates run on the float64 tile. Only upper triangles are used."""
+
+cdef enum:
+    PIVOTS = 32  # are eliminated between updates
+
+cdef double LEAST_PIVOT = 1e-14  # as a share of its diagonal entry
+
+
+cdef struct Update:  # H += A' diag(weights) A
+    const simd_ops* ops
+    double* H  # (size, size)
+    const double* A  # (depth, size)
+    Py_ssize_t size, depth
+    Py_ssize_t stride  # numbers between rows, in both H and A
+    simd_rows columns  # A's, weighted
+    double* workspace  # (threads, UPDATE_ROWS + SIMD_RUN, strip lanes)
+
+
+cdef class Cholesky:
+    """For one thread to call."""
+
+    def __init__(self, str isa, Team team):
+        self.ops, self.team = find_isa(isa).float64, team
+        self.columns, self.workspace = Buffer(), Buffer()
+
+    def solve(self, double[:, ::1] H, const double[::1] b):
+        """x with Hx = b. H becomes U, where U'U = H; a pivot that rounding has swallowed is raised."""
+        solution = np.array(b)
+        cdef double[::1] x = solution, least = np.maximum(LEAST_PIVOT * np.abs(np.diagonal(H)), 1e-300)
+        cdef double[PIVOTS] minus_ones
+        cdef Py_ssize_t size = H.shape[0], block, first, stop
+        with nogil:
+            for first in range(PIVOTS):
+                minus_ones[first] = -1
+            for block in range(pieces(size, PIVOTS)):
+                first, stop = block * PIVOTS, min((block + 1) * PIVOTS, size)
+                eliminate(&H[0, 0], size, first, stop, &least[0])
+                if stop < size:
+                    self.update(&H[stop, stop], &H[first, stop], minus_ones, size - stop, stop - first, size)
+            substitute(&H[0, 0], size, &x[0])
+        return solution
+
+    cdef int update(self, double* H, const double* A, const double* weights, Py_ssize_t size, Py_ssize_t depth,
+                    Py_ssize_t stride) except -1 nogil:
+        """The columns of A, weighted, are the tile's sources, and unweighted its targets."""
+        cdef Py_ssize_t j, k, lanes = self.ops.strip_lanes, padded = round_up(size, lanes)
+        cdef double* zeros = <double*>self.columns.reserve((padded + size * (1 + depth)) * sizeof(double))
+        cdef ptrdiff_t* starts = <ptrdiff_t*>(zeros + padded)
+        cdef double* values = <double*>(starts + size)
+        cdef Update job = Update(self.ops, H, A, size, depth, stride, simd_rows(values, zeros, NULL, starts), NULL)
+        memset(zeros, 0, padded * sizeof(double))
+        for j in range(size):
+            starts[j] = j * depth
+            for k in range(depth):
+                values[j * depth + k] = weights[k] * A[k * stride + j]
+        job.workspace = <double*>self.workspace.reserve(
+            self.team.size * (UPDATE_ROWS + SIMD_RUN) * lanes * sizeof(double))
+        return self.team.run(update_strip, &job, pieces(size, lanes), size * depth / 2.0)
+
+
+cdef void update_strip(void* context, Py_ssize_t item, Py_ssize_t member) noexcept nogil:
+    cdef Update* job = <Update*>context
+    cdef Py_ssize_t lanes = job.ops.strip_lanes, width = job.ops.panel_lanes
+    cdef Py_ssize_t left = (pieces(job.size, lanes) - 1 - item) * lanes  # the tallest strip goes first
+    cdef double* out = job.workspace + member * (UPDATE_ROWS + SIMD_RUN) * lanes
+    cdef double* values = out + SIMD_RUN * lanes
+    cdef simd_strip strip = simd_strip(values, job.columns.halves, NULL, min(lanes, job.size - left))
+    cdef simd_kernel kernel = simd_kernel(SIMD_IDENTITY, SIMD_DENSE, 1, 0, job.depth)
+    cdef Py_ssize_t panel, k, run, top, count, lane, live = strip.live
+    cdef double* into
+    if strip.live < lanes:
+        memset(values, 0, job.depth * lanes * sizeof(double))
+    for panel in range(pieces(strip.live, width)):
+        for k in range(job.depth):
+            memcpy(values + (panel * job.depth + k) * width, job.A + k * job.stride + left + panel * width,
+                   min(width, strip.live - panel * width) * sizeof(double))
+    for run in range(pieces(left + strip.live, SIMD_RUN)):
+        top = run * SIMD_RUN
+        count = min(<Py_ssize_t>SIMD_RUN, left + strip.live - top)
+        job.ops.tile(&kernel, &job.columns, top, count, &strip, out, lanes)
+        for k in range(count):
+            into = job.H + (top + k) * job.stride + left
+            for lane in range(max(0, top + k - left), live):
+                into[lane] += out[k * lanes + lane]
+
+
+cdef void eliminate(double* H, Py_ssize_t size, Py_ssize_t first, Py_ssize_t stop, const double* least) noexcept nogil:
+    """Turn rows [first, stop) into rows of U."""
+    cdef double* pivot
+    cdef double* row
+    cdef double factor
+    cdef Py_ssize_t i, j, k
+    for i in range(first, stop):
+        pivot = H + i * size
+        # Rounding makes a dependent row's entries meaningless, so it is cut loose and damped.
+        factor = 1 / sqrt(pivot[i]) if pivot[i] > least[i] else 0
+        for k in range(i, size):
+            pivot[k] *= factor
+        if factor == 0:
+            pivot[i] = sqrt(100 * least[i])
+        for j in range(i + 1, stop):
+            row, factor = H + j * size, pivot[j]
+            for k in range(j, size):
+                row[k] -= factor * pivot[k]
+
+
+cdef void substitute(const double* U, Py_ssize_t size, double* x) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef double total
+    for i in range(size):
+        x[i] = total = x[i] / U[i * size + i]
+        for k in range(i + 1, size):
+            x[k] -= total * U[i * size + k]
+    for i in range(size - 1, -1, -1):
+        total = x[i]
+        for k in range(i + 1, size):
+            total -= U[i * size + k] * x[k]
+        x[i] = total / U[i * size + i]

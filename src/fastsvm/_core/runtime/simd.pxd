@@ -1,0 +1,99 @@
+# src/simd/simd.h documents these.
+
+
+cdef extern from "simd.h" nogil:
+    enum:
+        SIMD_RUN
+        SIMD_DEPTH
+
+    ctypedef enum simd_epilogue:
+        SIMD_IDENTITY
+        SIMD_POWER
+        SIMD_EXP2
+        SIMD_TANH
+
+    ctypedef enum simd_form:
+        SIMD_DENSE
+        SIMD_SPARSE
+        SIMD_INDEXED
+        SIMD_DISTANCE
+
+    ctypedef struct simd_kernel:
+        simd_epilogue epilogue
+        simd_form form
+        int degree
+        double gain
+        ptrdiff_t features
+
+    ctypedef struct simd_rows:
+        void* values
+        void* halves
+        int32_t* columns
+        ptrdiff_t* starts
+
+    ctypedef struct simd_strip:
+        void* values
+        void* halves
+        void* partial
+        ptrdiff_t live
+
+    ctypedef struct simd_variables:
+        void* gradient
+        void* diagonal
+        void* rise_mask
+        void* fall_mask
+
+    ctypedef struct simd_best:
+        double value
+        ptrdiff_t index
+
+    ctypedef struct simd_ops:
+        ptrdiff_t itemsize, vector_lanes, panel_lanes, strip_lanes
+        void (*tile)(const simd_kernel*, const simd_rows*, ptrdiff_t, ptrdiff_t,
+                     const simd_strip*, void*, ptrdiff_t) noexcept nogil
+        void (*tile_sum)(const simd_kernel*, const simd_rows*, ptrdiff_t, ptrdiff_t,
+                         const simd_strip*, const void*, double*) noexcept nogil
+        void (*stored_sum)(const void*, const ptrdiff_t*, ptrdiff_t, ptrdiff_t,
+                           const void*, double*) noexcept nogil
+        double (*picked_sum)(const void*, const ptrdiff_t*, ptrdiff_t, const void*) noexcept nogil
+        double (*row_dot)(const void*, const double*, ptrdiff_t) noexcept nogil
+        void (*row_add)(const void*, double, double*, ptrdiff_t) noexcept nogil
+        simd_best (*shift_and_max)(const simd_variables*, ptrdiff_t, ptrdiff_t,
+                                   const void*, const void*, double) noexcept nogil
+        simd_best (*max_gain)(const simd_variables*, ptrdiff_t, ptrdiff_t, ptrdiff_t,
+                              const void*, double, double*) noexcept nogil
+
+    ctypedef struct simd_isa:
+        const char* name
+        const simd_ops* float32
+        const simd_ops* float64
+
+
+cdef const simd_isa* find_isa(str name) except NULL
+
+
+cdef inline double get_real(const simd_ops* ops, const void* values, Py_ssize_t at) noexcept nogil:
+    return (<const float*>values)[at] if ops.itemsize == 4 else (<const double*>values)[at]
+
+
+cdef inline void set_real(const simd_ops* ops, void* values, Py_ssize_t at, double value) noexcept nogil:
+    if ops.itemsize == 4:
+        (<float*>values)[at] = <float>value
+    else:
+        (<double*>values)[at] = value
+
+
+cdef inline char* real_at(const simd_ops* ops, const void* values, Py_ssize_t at) noexcept nogil:
+    return <char*>values + at * ops.itemsize
+
+
+cdef inline double unit_roundoff(const simd_ops* ops) noexcept nogil:
+    return 2.0 ** -24 if ops.itemsize == 4 else 2.0 ** -53
+
+
+cdef inline Py_ssize_t pieces(Py_ssize_t total, Py_ssize_t each) noexcept nogil:
+    return (total + each - 1) // each
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t total, Py_ssize_t multiple) noexcept nogil:
+    return pieces(total, multiple) * multiple

@@ -1,0 +1,142 @@
+"""A team of threads that lives for one call.
+
+The members are Python threads that stay in nogil code. A job is a range of numbered tickets,
+which whoever is awake claims one by one, so a member that the system has descheduled holds
+nobody up unless it has a ticket. Member 0 is the calling thread.
+"""
+
+cdef double TICKET_NANOSECONDS = 10e3  # enough work to hide the cost of claiming it
+cdef double START_NANOSECONDS = 300e3  # a smaller job does not repay starting the threads
+cdef double SPIN_SECONDS = 500e-6
+cdef double POLL_SECONDS = 0.05
+
+
+class Cancelled(Exception):
+    """Unwinds a thread whose result is no longer wanted."""
+
+
+@cython.final
+cdef class Team:
+    """Up to `size` threads, started by the first job that is worth it. A reusable context manager."""
+
+    def __cinit__(self, Py_ssize_t size):
+        self.threads = []
+        self.next_poll = monotonic_seconds() + POLL_SECONDS
+        self.waits = <WaitState*>calloc(size, sizeof(WaitState))
+        if self.waits == NULL:
+            raise MemoryError(f"Could not set up {size:,} threads.")
+        while self.size < size:
+            self.waits[self.size].lock = PyThread_allocate_lock()
+            if self.waits[self.size].lock == NULL:
+                raise MemoryError(f"Could not set up {size:,} threads.")
+            PyThread_acquire_lock(self.waits[self.size].lock, WAIT_LOCK)
+            self.size += 1
+
+    def __dealloc__(self):
+        for member in range(self.size):
+            PyThread_release_lock(self.waits[member].lock)
+            PyThread_free_lock(self.waits[member].lock)
+        free(self.waits)
+
+    def __enter__(self):
+        self.threads, self.started, self.closed = [], False, False
+        return self
+
+    def __exit__(self, *_):
+        atomic_swap(&self.closed, True)
+        for member in range(1, self.size):
+            self.wake(member)
+        for thread in self.threads:
+            thread.join()
+
+    def cancel(self):
+        """From any thread: make the team's leader raise Cancelled soon."""
+        atomic_swap(&self.cancelled, True)
+
+    cdef int poll(self) except -1 nogil:
+        """Raise if there was a Ctrl-C or a cancellation. For the leader to call often."""
+        if atomic_read(&self.cancelled):
+            with gil:
+                raise Cancelled
+        if monotonic_seconds() > self.next_poll:
+            with gil:
+                PyErr_CheckSignals()
+            self.next_poll = monotonic_seconds() + POLL_SECONDS
+        return 0
+
+    cdef int run(self, ItemFunction function, void* context, Py_ssize_t items, double nanoseconds_each) except -1 nogil:
+        """Call function(context, item, member) for every item. The items must be independent."""
+        if not self.started and self.size > 1 and items > 1 and items * nanoseconds_each > START_NANOSECONDS:
+            with gil:
+                self.start()
+        self.function, self.context, self.items = function, context, items
+        self.items_per_ticket = 1 + <Py_ssize_t>(TICKET_NANOSECONDS / max(nanoseconds_each, 1.0))
+        self.first_ticket = self.issued
+        cdef Py_ssize_t member, tickets = (items + self.items_per_ticket - 1) // self.items_per_ticket
+        cdef Py_ssize_t end = atomic_add(&self.issued, tickets)
+        for member in range(1, min(self.size, tickets)):
+            self.wake(member)
+        try:
+            self.lead()
+        finally:  # after an error, void the unclaimed tickets
+            atomic_add(&self.finished, end - atomic_swap(&self.claimed, end))
+            while not self.is_needed(0):
+                self.rest(0)
+        return 0
+
+    cdef int lead(self) except -1 nogil:
+        while self.work(0):
+            self.poll()
+        return 0
+
+    cdef int start(self) except -1:
+        self.started = True
+        for member in range(1, self.size):
+            thread = threading.Thread(target=self._serve, args=(member,), name="fastsvm", daemon=True)
+            try:
+                thread.start()
+            except RuntimeError:  # the system has no more threads; a smaller team does the same work
+                break
+            self.threads.append(thread)
+        return 0
+
+    def _serve(self, Py_ssize_t member):
+        with nogil:
+            while not atomic_read(&self.closed):
+                if not self.work(member):
+                    self.rest(member)
+
+    cdef bint work(self, Py_ssize_t member) noexcept nogil:
+        """Try to claim and do one ticket. False if none is left."""
+        cdef Py_ssize_t item, first, ticket = atomic_read(&self.claimed)
+        if ticket >= atomic_read(&self.issued):
+            return False
+        if atomic_replace(&self.claimed, ticket, ticket + 1):
+            first = (ticket - self.first_ticket) * self.items_per_ticket
+            for item in range(first, min(first + self.items_per_ticket, self.items)):
+                self.function(self.context, item, member)
+            if atomic_add(&self.finished, 1) == atomic_read(&self.issued):
+                self.wake(0)
+        return True
+
+    cdef bint is_needed(self, Py_ssize_t member) noexcept nogil:
+        if member == 0:
+            return atomic_read(&self.finished) == atomic_read(&self.issued)
+        return atomic_read(&self.claimed) < atomic_read(&self.issued) or atomic_read(&self.closed)
+
+    cdef void rest(self, Py_ssize_t member) noexcept nogil:
+        """Spin briefly, then sleep until woken."""
+        cdef double spin_until = monotonic_seconds() + SPIN_SECONDS
+        while monotonic_seconds() < spin_until:
+            if self.is_needed(member):
+                return
+            spin_pause()
+        cdef WaitState* wait = &self.waits[member]
+        atomic_swap(&wait.asleep, True)
+        # Whoever else clears `asleep` releases the lock, and that release must be consumed.
+        if not (self.is_needed(member) and atomic_swap(&wait.asleep, False)):
+            PyThread_acquire_lock(wait.lock, WAIT_LOCK)
+
+    cdef void wake(self, Py_ssize_t member) noexcept nogil:
+        if atomic_read(&self.waits[member].asleep) and atomic_swap(&self.waits[member].asleep, False):
+            PyThread_release_lock(self.waits[member].lock)

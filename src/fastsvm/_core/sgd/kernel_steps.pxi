@@ -1,0 +1,52 @@
+"""Stochastic gradient descent on a kernel expansion. steps.pxi has the rule."""
+
+
+@cython.final
+cdef class KernelStepper(Stepper):
+    """On f = sum of alpha K(x_n, .), a step decays every alpha and adds to the batch's own
+    (Kivinen, Smola and Williamson 2004, "Online learning with kernels")."""
+
+    def run(self, const Py_ssize_t[::1] rows, double[:, ::1] values, const floating[:, :] gram):
+        """Step through a block. `values` has f at its rows, by column, and `gram` their kernel matrix.
+
+        Returns the factor on the old alphas, and the rows' additions. One batch needs no `gram`.
+        """
+        additions = np.zeros((self.width, rows.shape[0]))
+        cdef double[:, ::1] added = additions
+        cdef Py_ssize_t count = rows.shape[0], first = 0, stop, c, r, k
+        cdef double rate, decay, total, scale = 1, folded = 1
+        cdef LossValue found
+        with nogil:
+            while first < count:
+                stop, rate = min(first + self.rule.batch_size, count), rate_at(&self.rule, self.t)
+                decay = max(0.0, 1 - rate * self.rule.l2)
+                for c in range(self.width):
+                    total = 0
+                    for r in range(first, stop):
+                        self.peak = max(self.peak, fabs(scale * values[c, r]))
+                        found = push(&self.rule, &self.targets, rows[r], c, scale * values[c, r] + self.intercepts[c],
+                                     rate, 0)
+                        self.objectives[c] += found.value
+                        added[c, r] = found.slope / (stop - first)
+                        total += added[c, r]
+                    self.intercepts[c] += intercept_step(&self.rule, rate, total)
+                scale *= decay
+                if scale < 1e-9:
+                    fold(scale, values, added, first)
+                    scale, folded = 1, folded * scale
+                for c in range(self.width):
+                    for r in range(first, stop):
+                        if added[c, r] != 0:
+                            added[c, r] /= scale
+                            for k in range(stop, count):
+                                values[c, k] += added[c, r] * gram[r, k]
+                first, self.t = stop, self.t + 1
+        return folded * scale, additions * scale
+
+
+cdef void fold(double scale, double[:, ::1] values, double[:, ::1] added, Py_ssize_t done) noexcept nogil:
+    cdef Py_ssize_t c, k
+    for c in range(values.shape[0]):
+        for k in range(values.shape[1]):
+            values[c, k] *= scale
+            added[c, k] *= scale if k < done else 1

@@ -1,0 +1,23 @@
+/* One build of the primitives. The including file defines REAL_BITS, the name OPS and, unless it is the
+ * baseline, one of tuning.h's instruction sets. */
+#include "vector.h"
+
+#include "functions.h"
+#include "row.h"
+#include "scan.h"
+#include "tile.h"
+
+const simd_ops OPS = {
+    .itemsize = sizeof(real),
+    .vector_lanes = LANES,
+    .panel_lanes = PANEL * LANES,
+    .strip_lanes = STRIP * LANES,
+    .tile = tile,
+    .tile_sum = tile_sum,
+    .stored_sum = stored_sum,
+    .picked_sum = picked_sum,
+    .row_dot = row_dot,
+    .row_add = row_add,
+    .shift_and_max = shift_and_max,
+    .max_gain = max_gain,
+};

@@ -1,0 +1,172 @@
+"""Which cluster a fit runs on, from where it may be started, and how it waits."""
+
+import asyncio
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import distributed
+import joblib
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+
+import fastsvm
+from fastsvm.dask import SVC, LinearSVC, _cluster
+from tests.dask.test_dask import LOOPBACK, pytestmark  # noqa: F401
+from tests.problems import assert_optimal, blobs
+
+X, y = blobs(200, 2, 2)
+TABLE = pd.DataFrame(X, columns=["a", "b"]).assign(y=y, key=np.arange(200) % 7)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(n_workers=2, **LOOPBACK) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def empty_cluster():
+    with LocalCluster(n_workers=0, **LOOPBACK) as cluster, Client(cluster):
+        yield cluster
+
+
+@pytest.fixture
+def own_address(monkeypatch):
+    """What Dask takes for this machine's address on its network."""
+    monkeypatch.setattr(distributed.utils, "_get_ip", lambda *arguments, **options: "127.0.0.2")
+
+
+def fit_and_score(C):
+    frame = dd.from_pandas(TABLE, npartitions=2).shuffle("key")
+    model = SVC(C=C).fit(frame[["a", "b"]], frame["y"])
+    return model.score(frame[["a", "b"]], frame["y"]), model._cached["traffic"]["losses"]
+
+
+def test_fits_inside_tasks_that_fill_every_thread(client):
+    futures = [client.submit(fit_and_score, 1), client.submit(fit_and_score, 2)]
+    futures += client.compute([dask.delayed(fit_and_score)(C) for C in (3, 4)])
+    for C, future in enumerate(futures, 1):
+        assert future.result(timeout=120) == (pytest.approx(fastsvm.SVC(C=C).fit(X, y).score(X, y), abs=0.006), 0)
+
+
+def test_a_search_on_joblibs_dask_backend(client):
+    grid = {"C": [1e-4, 1]}
+    with joblib.parallel_config(backend="dask"):
+        ours = GridSearchCV(LinearSVC(), grid, cv=2, n_jobs=-1, error_score="raise").fit(X, y)
+    theirs = GridSearchCV(fastsvm.LinearSVC(), grid, cv=2).fit(X, y)
+    np.testing.assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
+
+
+def test_a_cluster_that_adapts_up_from_no_workers(empty_cluster):
+    empty_cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=50)
+    assert_optimal(SVC().fit(X, y).to_local(), X, y)
+
+
+def test_a_long_wait_speaks_and_answers_ctrl_c(empty_cluster, monkeypatch, caplog):
+    monkeypatch.setattr(_cluster, "PATIENCE", 0.1)
+    sent = []
+    threading.Timer(1, lambda: (sent.append(time.monotonic()), os.kill(os.getpid(), signal.SIGINT))).start()
+    with pytest.raises(KeyboardInterrupt):
+        SVC().fit(X, y)
+    assert time.monotonic() - sent[0] < 0.5
+    assert "for a worker to join. The cluster has 0 worker(s)." in caplog.text
+
+
+def test_a_client_that_closes_during_a_wait(empty_cluster):
+    closing = threading.Timer(0.5, distributed.default_client().close)
+    closing.start()
+    with pytest.raises(RuntimeError, match="Client is closed"):
+        SVC().fit(X, y)
+    closing.join()
+
+
+def test_a_client_that_is_not_the_default(cluster, monkeypatch):
+    monkeypatch.setattr(_cluster, "_own_client", None)
+    with Client(cluster, set_as_default=False) as client:
+        frame, array = client.persist(dd.from_pandas(TABLE, npartitions=2)), client.persist(da.from_array(X, 100))
+        ordered = frame.set_index("key")
+        score = SVC().fit(ordered[["a", "b"]], ordered["y"]).score(frame[["a", "b"]], frame["y"])
+        assert score == pytest.approx(fastsvm.SVC().fit(X, y).score(X, y), abs=0.006)
+        assert_optimal(SVC().fit(array, y).to_local(), X, y)
+        with dask.config.set(scheduler=client):
+            assert_optimal(SVC().fit(X, y).to_local(), X, y)
+        with client.as_current():
+            assert_optimal(SVC().fit(X, y).to_local(), X, y)
+    with pytest.raises(RuntimeError, match="Client is closed"):
+        SVC().fit(array, y)
+
+
+def test_the_client_is_used_whatever_scheduler_is_configured(client):
+    with dask.config.set(scheduler="synchronous"):
+        assert SVC().fit(da.from_array(X, 100), y)._cached["traffic"]["shards"] == 2
+
+
+def test_an_asynchronous_client(cluster):
+    async def fit():
+        async with Client(cluster.scheduler_address, asynchronous=True):
+            with pytest.raises(RuntimeError, match=r"asynchronous Client.*to_thread"):
+                SVC().fit(X, y)
+            return await asyncio.to_thread(SVC().fit, X, y)
+
+    model = asyncio.run(fit())
+    assert model._cached["traffic"]["shards"] == 2
+    assert_optimal(model.to_local(), X, y)
+
+
+def test_workers_with_another_version_or_none(client, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(fastsvm, "__version__", "99")
+        with pytest.raises(RuntimeError, match=r"has fastsvm \d.*this process has fastsvm 99"):
+            SVC().fit(X, y)
+    client.run(exec, "import sys; sys.modules['hidden'], sys.modules['fastsvm'] = sys.modules['fastsvm'], None", {})
+    try:
+        with pytest.raises(RuntimeError, match="has no fastsvm"):
+            SVC().fit(X, y)
+    finally:
+        client.run(exec, "import sys; sys.modules['fastsvm'] = sys.modules.pop('hidden')", {})
+
+
+def listening():
+    return {each.laddr for each in psutil.Process().net_connections() if each.status == psutil.CONN_LISTEN}
+
+
+def test_its_own_cluster_listens_only_on_loopback(own_address):
+    before, during = listening(), set()
+    SVC(callback=lambda progress: during.update(listening())).fit(X, y)
+    assert {address.ip for address in during - before} == {"127.0.0.1"}
+    assert listening() == before
+
+
+def test_fits_in_threads_each_with_its_own_cluster(own_address):
+    with ThreadPoolExecutor(3) as pool:
+        scores = [score for score, _ in pool.map(fit_and_score, (1, 2, 3))]
+    assert scores == pytest.approx([fastsvm.SVC(C=C).fit(X, y).score(X, y) for C in (1, 2, 3)], abs=0.006)
+    assert dask.config.get("scheduler", None) is None
+
+
+def test_a_subclass_with_a_parameter_of_its_own(client):
+    class Named(SVC):
+        def __init__(self, name="", C=1.0):
+            super().__init__(C=C)
+            self.name = name
+
+    model = clone(Named("mine", C=3)).fit(X, y)
+    assert (model.name, model.to_local().C) == ("mine", 3)
+    assert_optimal(model.to_local(), X, y)

@@ -1,0 +1,252 @@
+"""save, load and pickle."""
+
+import datetime
+import io
+import json
+import os
+import pickle
+import pickletools
+import tracemalloc
+import zipfile
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+
+import fastsvm
+from fastsvm import SVC, load, save
+from fastsvm._cli import main
+from fastsvm.io import read_libsvm_model, to_onnx, write_libsvm_model
+from tests import make_format2
+from tests.io.test_onnx import assert_reproduced
+from tests.make_fixtures import CASES, FIXTURES, answers
+from tests.problems import FAMILY, KERNELS, blobs, task
+from tests.reference import dense
+
+X, y = blobs(30, 3, 3)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.fsvm"
+
+
+def assert_same_state(copy, model):
+    assert (type(copy), copy.get_params()) == (type(model), model.get_params())
+    assert vars(copy).keys() - {"_cached"} == vars(model).keys() - {"_cached"}
+    for name in (name for name in vars(model) if name.endswith("_") and name != "report_"):
+        first, second = getattr(copy, name), getattr(model, name)
+        assert type(first) is type(second)
+        np.testing.assert_array_equal(*(dense(x) if sparse.issparse(x) else x for x in (first, second)), strict=True)
+    assert repr(copy.report_) == repr(model.report_)
+    np.testing.assert_array_equal(copy.report_[-1].history, model.report_[-1].history, strict=True)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("kind", FAMILY)
+def test_round_trip(kind, name, container, path):
+    rows, targets = task(kind, 40, 20)
+    model = kind(**KERNELS[name]).fit(container(rows), targets)
+    expected = answers(model, rows)
+    save(model, path)
+    for copy in (load(path), pickle.loads(pickle.dumps(model))):
+        assert_same_state(copy, model)
+        np.testing.assert_array_equal(answers(copy, rows), expected)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        np.array(["é\n", '"}', "__import__('os')"], object),
+        np.array([b"a", b"\xff", b"c"]),
+        np.array([1, 2.0, 10**30], object),
+        np.array([1, 2, 3], "datetime64[D]"),
+    ],
+)
+def test_labels_and_parameters_come_back_as_they_were(names, path):
+    model = SVC(C=np.inf, gamma=np.float32(2), class_weight={names[0]: 2}).fit(X, names[y])
+    save(model, path)
+    assert_same_state(load(path), model)
+
+
+@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("format1/*.fsvm")), ids=lambda p: f"{p.parent.name}-{p.stem}")
+def test_released_models_still_open(isa, saved):
+    kind, params, rows, targets = CASES[saved.stem]
+    models = [load(saved)]
+    if np.__version__ != "1.26.0":  # which cannot unpickle numpy 2's arrays
+        models.append(pickle.loads(saved.with_suffix(".pickle").read_bytes()))
+    for model in models:
+        assert model.get_params() == getattr(fastsvm, kind)(**params).get_params()
+        np.testing.assert_allclose(answers(model, rows), np.loadtxt(saved.with_suffix(".txt"), ndmin=2), atol=1e-9)
+        assert all(report.converged for report in getattr(model, "best_estimator_", model).report_)
+        model.set_params(**{"warm_start": True} if "warm_start" in model.get_params() else {})
+        getattr(model, "partial_fit", model.fit)(rows, targets)
+
+
+def formats_of(model, path):
+    save(model, path)
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("model.json"))["format"], model.__getstate__()["format"]
+
+
+@pytest.mark.skipif(np.__version__ == "1.26.0", reason="it has no StringDType, and cannot unpickle numpy 2's arrays")
+@pytest.mark.parametrize("name", make_format2.CASES)
+def test_models_of_format_2(name, path):
+    saved, (make, labels) = FIXTURES / "format2" / f"{name}.fsvm", make_format2.CASES[name]
+    for model in (load(saved), pickle.loads(saved.with_suffix(".pickle").read_bytes()), make()):
+        assert formats_of(model, path) == (2, 2)
+        for copy in (model, load(path)):
+            assert copy.predict(make_format2.QUERIES).tolist() == labels
+            assert copy.classes_.dtype == make().classes_.dtype
+
+
+@pytest.mark.skipif(np.__version__ == "1.26.0", reason="it has no StringDType")
+@pytest.mark.parametrize("kind", ["NuSVC", "LinearSVC", "KernelSGDClassifier", "SVCCV"])
+def test_labels_of_numpys_string_type(kind, path):
+    model = getattr(fastsvm, kind)().fit(X, np.array(["é", "b c", "0"], "T")[y])
+    assert formats_of(model, path) == (2, 2)
+    for copy in (load(path), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(copy.predict(X), model.predict(X), strict=True)
+    assert_reproduced(model._predictor(), X)
+
+
+def test_a_billion_columns_cost_nothing(path):
+    model, columns = SVC(kernel="poly").fit(sparse.csr_array(X), y), np.array([7, 2**20, 2**30 - 1])
+    vectors = model.support_vectors_
+    model.support_vectors_ = sparse.csr_matrix((vectors.data, columns[vectors.indices], vectors.indptr))
+    model.n_features_in_, model.shape_fit_ = 2**30, (30, 2**30)
+    tracemalloc.start()
+    save(model, path)
+    write_libsvm_model(load(path), path)
+    save(copy := read_libsvm_model(path), path)
+    status, size = main(["info", str(path)]), to_onnx(copy).ByteSize()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (status, copy.n_features_in_, size < 10_000, peak < 50e6) == (0, 2**30, True, True)
+    np.testing.assert_array_equal(copy.support_vectors_.indices, model.support_vectors_.indices)
+
+
+@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("format1/*.fsvm")), ids=lambda path: path.stem)
+def test_other_models_keep_format_1(saved, path):
+    assert formats_of(load(saved), path) == (1, 1)
+
+
+def test_every_estimator_has_a_fixture():
+    estimators = {name for name in fastsvm.__all__ if name[0].isupper()}
+    assert {CASES[saved.stem][0] for saved in FIXTURES.glob("format1/*.fsvm")} == estimators
+
+
+def test_a_pickle_names_no_private_module():
+    texts = [argument for _, argument, _ in pickletools.genops(pickle.dumps(SVC().fit(X, y)))]
+    assert [text for text in texts if str(text).startswith("fastsvm")] == ["fastsvm"]
+
+
+def test_training_only_objects_are_left_out_of_a_file_but_not_a_pickle(path):
+    model = SVC(callback=callable, random_state=np.random.RandomState(0)).fit(X, y)
+    save(model, path)
+    assert (load(path).callback, load(path).random_state) == (None, None)
+    assert pickle.loads(pickle.dumps(model)).callback is callable
+
+
+@pytest.mark.parametrize(
+    ("model", "error", "message"),
+    [
+        (SVC(kernel=np.inner).fit(X, y), TypeError, "callable kernel. Use pickle"),
+        (SVC(kernel=np.inner).fit(X, y).set_params(kernel="rbf"), TypeError, "callable kernel"),
+        (SVC().fit(X, [datetime.date(2000, 1, 1 + k) for k in y]), TypeError, "date in classes_"),
+        (type("SVC", (SVC,), {})().fit(X, y), TypeError, "own estimators"),
+        (SVC(), NotFittedError, "not fitted"),
+    ],
+)
+def test_a_refusal_leaves_the_old_file(model, error, message, path):
+    path.write_text("old")
+    with pytest.raises(error, match=message):
+        save(model, path)
+    assert (path.read_text(), os.listdir(path.parent)) == ("old", [path.name])
+
+
+def test_a_failed_write_leaves_the_old_file(path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    path.write_text("old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        save(SVC().fit(X, y), path)
+    assert (path.read_text(), os.listdir(path.parent)) == ("old", [path.name])
+
+
+def npy(array, shape=None):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return (
+        buffer.getvalue().replace(
+            str(np.shape(array)).encode() + b", }" + b" " * 20,
+            f"{shape}, }}".encode().ljust(len(str(np.shape(array))) + 23),
+        )
+        if shape
+        else buffer.getvalue()
+    )
+
+
+def tamper(path, name, value):
+    """Replace a top-level key of the document, an attribute, or (with bytes) an attribute's array."""
+    with zipfile.ZipFile(path) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    document = json.loads(members["model.json"])
+    if isinstance(value, bytes):
+        members[document["attributes"][name]["array"]] = value
+    else:
+        (document if name in document else document["attributes"])[name] = value
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, content in (members | {"model.json": json.dumps(document)}).items():
+            archive.writestr(member, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("format", lambda _: 3, "format 3.*Upgrade"),
+        ("class", lambda _: "load", "no estimator called 'load'"),
+        ("n_features_in_", lambda _: 4, "disagree"),
+        ("predict", lambda _: 1, "predict is not an attribute"),
+        ("_kernel", lambda _: {"dict": [["name", "rbf"], ["gamma", -1]]}, "gamma"),
+        ("support_", lambda old: npy(old + 30), "support_ is out of range"),
+        ("n_support_", lambda old: npy(old + 1), "n_support_ does not add up"),
+        ("dual_coef_", lambda old: npy(old[:, 1:]), "dual_coef_ has shape"),
+        ("intercept_", lambda old: npy(old * np.nan), "intercept_ is not finite"),
+        ("intercept_", lambda old: npy(old, (10**12,)), "does not match its shape"),
+        ("classes_", lambda old: npy(old.astype(object)), "has type object"),
+    ],
+)
+def test_a_damaged_or_newer_file(name, change, message, path):
+    model = SVC().fit(X, y)
+    save(model, path)
+    tamper(path, name, change(getattr(model, name, None)))
+    with pytest.raises(ValueError, match=f"model.fsvm.*{message}"):
+        load(path)
+
+
+@pytest.mark.parametrize("name", ["svc", "svr", "nu_svr"])
+def test_no_cut_or_changed_byte_gives_a_wrong_model(name, path):
+    whole, rows, rng = (FIXTURES / "format1" / f"{name}.fsvm").read_bytes(), CASES[name][2], np.random.default_rng(0)
+    expected, refused = np.loadtxt(FIXTURES / "format1" / f"{name}.txt", ndmin=2), 0
+    for at in rng.integers(len(whole), size=300):
+        for content in (whole[:at], whole[:at] + rng.bytes(1) + whole[at + 1 :]):
+            path.write_bytes(content)
+            try:
+                model = load(path)
+            except ValueError:
+                refused += 1
+            else:
+                np.testing.assert_allclose(answers(model, rows), expected, atol=1e-9)
+    assert refused > 450
+
+
+def test_attributes_that_a_user_spoils_cannot_crash_native_code():
+    model = SVC().fit(X, y)
+    model.support_vectors_ = model.support_vectors_[:3]
+    with pytest.raises(ValueError, match="support_vectors_ has shape"):
+        model.predict(X)
