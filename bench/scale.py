@@ -21,7 +21,7 @@ from bench.cell import peak_megabytes
 from bench.race import print_heading, print_row
 from bench.workloads import WORKLOADS
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.bound import Embedding, Kernel
+from fastsvm._kernels import make_kernel
 from fastsvm._runtime.config import usable_cores
 from tests.reference import judge
 
@@ -54,7 +54,7 @@ def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
 def tile_rate(X: np.ndarray) -> float:
     """Float32 kernel values a second, on all cores."""
     with Team(usable_cores()) as team:
-        source = Embedding(Kernel("rbf", 1 / FEATURES), X[:100_000], team).kept(team).source(team)
+        source = make_kernel("rbf", 1 / FEATURES).bind(X[:100_000], team).kept(team).source(team)
         rows, targets = np.arange(2048), np.arange(min(len(X), 100_000))
         times = timeit.repeat(lambda: source.apply_array(rows, np.ones(2048), targets, False, True), number=1, repeat=9)
     return len(rows) * len(targets) / min(times)

@@ -16,16 +16,16 @@ from bench.workloads import WORKLOADS
 from fastsvm._core.dual import LocalShard, Solver
 from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.bound import Embedding, Kernel
+from fastsvm._kernels import make_kernel
 from fastsvm._runtime.config import usable_cores
 from fastsvm._solve.dual.formulations import classification
 
 
 def rbf_source(rows, features, team):
     X = np.random.default_rng(0).normal(size=(rows, features)).astype(np.float32)
-    embedding = Embedding(Kernel("rbf", 1 / features), X, team)
-    embedding.sources.keep(team)
-    return X, embedding.source(team)
+    bound = make_kernel("rbf", 1 / features).bind(X, team)
+    bound.sources.keep(team)
+    return X, bound.source(team)
 
 
 def noisy_problem(rows, cost):

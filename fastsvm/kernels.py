@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.bound import Bridge, Embedding, Kernel
-from fastsvm._kernels.gamma import resolve_kernel
-from fastsvm._kernels.given import KernelFunction, call_kernel
+from fastsvm._kernels import ANY_KERNEL, TILED_KERNEL, resolve_kernel
+from fastsvm._kernels.given import Function, KernelFunction
+from fastsvm._kernels.named import TiledKernel
+from fastsvm._kernels.tiles import CrossKernel
 from fastsvm._runtime.arrays import Array, Data, count_rows, take, to_dense
 from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.errors import overflow_error
 from fastsvm._runtime.workers import interruptibly
 from fastsvm._validation.arrays import as_matrix, as_rows, require_square
-from fastsvm._validation.parameters import COUNT, FUNCTION, NAMED_KERNELS, NOT_NEGATIVE, as_generator, check_parameter
+from fastsvm._validation.parameters import COUNT, FUNCTION, NOT_NEGATIVE, as_generator, check_parameter
 
 __all__ = ["check_mercer", "kernel_matrix", "polynomial_features"]
 
@@ -40,10 +41,10 @@ def kernel_matrix(
     The parameters are SVC's. gamma="scale" is taken from Y, so `kernel_matrix(train)` and
     `kernel_matrix(test, train)` are the matrices that kernel="precomputed" needs.
     """
-    check_parameter("kernel_matrix", "kernel", kernel, NAMED_KERNELS | FUNCTION)
+    check_parameter("kernel_matrix", "kernel", kernel, TILED_KERNEL | FUNCTION)
     _check("kernel_matrix", gamma=gamma, degree=degree, coef0=coef0, n_jobs=n_jobs)
     if callable(kernel):
-        return call_kernel(kernel, as_rows(X), as_rows(X if Y is None else Y))
+        return Function(kernel).values(as_rows(X), as_rows(X if Y is None else Y))
     X = as_matrix(X)
     Y = X if Y is None else as_matrix(Y, "Y")
     if X.shape[1] != Y.shape[1]:
@@ -52,9 +53,9 @@ def kernel_matrix(
         return _tiled_matrix(resolve_kernel(kernel, gamma, degree, coef0, Y), X, Y, team)
 
 
-def _tiled_matrix(kernel: Kernel, X: Data, Y: Data, team: Team) -> Array:
-    bridge, dtype = Bridge(X, Embedding(kernel, Y, team, centred=False), team), np.result_type(X.dtype, Y.dtype)
-    source, strained, targets = bridge.source(team), bridge.is_rough(), np.arange(Y.shape[0])
+def _tiled_matrix(kernel: TiledKernel, X: Data, Y: Data, team: Team) -> Array:
+    cross, dtype = CrossKernel(X, kernel.bind(Y, team), team), np.result_type(X.dtype, Y.dtype)
+    source, strained, targets = cross.source(team), cross.loses_digits(), np.arange(Y.shape[0])
     K, step = np.empty((X.shape[0], len(targets)), dtype), max(96, _BLOCK_VALUES // len(targets))
     precise = bool(dtype == np.float64 or strained)
     for start in range(0, len(K), step):
@@ -94,13 +95,14 @@ def check_mercer(
 
     `kernel` is a name, "precomputed" or a function. Above `max_rows`, a random sample is tried.
     """
-    _check("check_mercer", kernel=kernel, gamma=gamma, degree=degree, coef0=coef0, random_state=random_state)
+    check_parameter("check_mercer", "kernel", kernel, ANY_KERNEL)
+    _check("check_mercer", gamma=gamma, degree=degree, coef0=coef0, random_state=random_state)
     check_parameter("check_mercer", "max_rows", max_rows, COUNT)
     X = as_rows(X) if callable(kernel) else as_matrix(X)
     sample = np.sort(as_generator(random_state).permutation(count_rows(X))[:max_rows])
     if callable(kernel):
-        K = call_kernel(kernel, take(X, sample), take(X, sample))
-    elif kernel != "precomputed":
+        K = Function(kernel).values(take(X, sample), take(X, sample))
+    elif TILED_KERNEL.accepts(kernel):
         rows = X[sample].astype(np.float64)
         K = _tiled_matrix(resolve_kernel(kernel, gamma, degree, coef0, X), rows, rows, Team(1))
     else:

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastsvm import losses as _losses
-from fastsvm._model.preprocessing import intake_of, is_imported, labels_of, warn_of_unknown_labels
-from fastsvm._projection import project
+from fastsvm._estimators.base import model_of
+from fastsvm._kernels.named import TiledKernel
+from fastsvm._model.model import Model
+from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.projection import project
+from fastsvm._model.rules import Regression
 from fastsvm._runtime.arrays import Array, Data, Floats, to_dense
 from fastsvm._runtime.columns import only_columns, used_columns
 from fastsvm._runtime.optional import optional
 from fastsvm._validation.arrays import as_matrix, as_targets, as_vector
+from fastsvm._validation.labels import warn_of_unknown_labels
 from fastsvm._validation.names import feature_names
 from fastsvm._validation.parameters import check_parameter, whole
-from fastsvm.io._table import feature_names as _encoded_names
 
 __all__ = ["convergence", "decision_boundary", "loss_curves", "search_heatmap"]
 
@@ -28,7 +31,7 @@ _RINGS = {"s": 70, "facecolors": "none", "edgecolors": "0.15", "linewidths": 0.6
 
 class _Plane(NamedTuple):
     points: Floats  # the rows, in the plane
-    model: Any  # that predicts there
+    model: Model  # that predicts there
     origin: Floats  # in that model's features, of which the first two run along the plane
     labels: list[str]
     title: str = ""
@@ -45,45 +48,46 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None, reso
     regions are those in that plane. A regressor with several features is drawn as target against
     prediction. At most 3,000 rows are shown.
     """
-    model = model._predictor()
+    fitted, estimator = model_of(model, "decision_boundary"), model._underlying()
     check_parameter("decision_boundary", "resolution", resolution, whole("from 2 to 2000", lambda n: 2 <= n <= 2000))
-    if callable(kernel := getattr(model, "kernel", None)) or kernel == "precomputed":
+    if not isinstance(fitted.function.kernel, TiledKernel):
         raise ValueError("decision_boundary needs a model of features, not a precomputed kernel or a kernel function.")
-    names, X = _names(model, X), as_matrix(X)
+    names, X = _names(fitted.preprocessing, X), as_matrix(X)
+    fitted = fitted._replace(preprocessing=fitted.preprocessing._replace(names=None))  # X is now an array
     step = -(-X.shape[0] // min(_MOST_POINTS, max(1, _MOST_VALUES * X.shape[0] // max(X.size, 1))))
     y, X = None if y is None else as_vector(y, X.shape[0])[::step], X[::step].astype(np.float64)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        is_support = _is_support(model, X)
-        if model._estimator_type == "regressor":
-            return _draw_tube(_axes(ax), model, X, as_targets(y, X.shape[0]), is_support, names, resolution)
-        return _draw_regions(_axes(ax), model, X, model.predict(X) if y is None else y, is_support, names, resolution)
+    is_support = _is_support(fitted.rows(X), getattr(estimator, "support_vectors_", None))
+    if isinstance(fitted.rule, Regression):
+        epsilon = None if fitted.preprocessing.is_imported else getattr(estimator, "epsilon", None)
+        return _draw_tube(_axes(ax), fitted, X, as_targets(y, X.shape[0]), is_support, names, resolution, epsilon)
+    y = fitted.predict(X) if y is None or fitted.classes is None else y
+    return _draw_regions(_axes(ax), fitted, X, y, is_support, names, resolution)
 
 
 def _axes(ax: Any) -> Any:
     return optional("matplotlib.pyplot", "plot").subplots(layout="constrained")[1] if ax is None else ax
 
 
-def _names(model: Any, X: Any) -> list[str]:
-    if "columns" in intake_of(model):
-        return _encoded_names(intake_of(model)["columns"])
-    names = getattr(model, "feature_names_in_", feature_names(X))
-    return [f"feature {k + 1}" for k in range(min(2, model.n_features_in_))] if names is None else list(names)
+def _names(preprocessing: Preprocessing, X: Any) -> list[str]:
+    if preprocessing.table:
+        return preprocessing.table.feature_names
+    names = feature_names(X) if preprocessing.names is None else preprocessing.names
+    return [f"feature {k + 1}" for k in range(min(2, preprocessing.features))] if names is None else list(names)
 
 
-def _is_support(model: Any, X: Data) -> Array:
-    """By value, since X need not be the training data, and to the digits that LIBSVM's files keep."""
-    if not hasattr(model, "support_vectors_"):
-        return np.zeros(X.shape[0], bool)
-    used = used_columns(rows := model._as_query(X), model.support_vectors_)
-    rows, vectors = only_columns(rows, used), only_columns(model.support_vectors_, used)
+def _is_support(rows: Data, vectors: Data | None) -> Array:
+    """By value, since the rows need not be the training data, and to the digits that LIBSVM's files keep."""
+    if vectors is None:
+        return np.zeros(rows.shape[0], bool)
+    used = used_columns(rows, vectors)
+    rows, vectors = only_columns(rows, used), only_columns(vectors, used)
     direction = np.random.default_rng(0).uniform(1, 2, len(used))
     marks, known = rows @ direction, np.sort(np.append(vectors @ direction, np.inf))
     slack = 1e-7 * (abs(rows) @ direction)
     return np.asarray(known[np.searchsorted(known, marks - slack)] <= marks + slack)
 
 
-def _plane(model: Any, X: Data, names: list[str]) -> _Plane:
+def _plane(model: Model, X: Data, names: list[str]) -> _Plane:
     """A projection is of the rows as the model sees them, after any stored scaling."""
     if X.shape[1] <= 2:
         return _Plane(to_dense(X) @ np.eye(X.shape[1], 2), model, np.zeros(X.shape[1]), [*names, ""][:2])
@@ -97,8 +101,11 @@ def _span(values: Floats, resolution: int) -> Floats:
     return np.linspace(values.min() - margin, values.max() + margin, resolution)
 
 
-def _draw_regions(ax: Any, model: Any, X: Data, y: Array, is_support: Array, names: list[str], resolution: int) -> Any:
-    plane, classes = _plane(model, X, names), labels_of(model).tolist()
+def _draw_regions(
+    ax: Any, model: Model, X: Data, y: Array, is_support: Array, names: list[str], resolution: int
+) -> Any:
+    labels = np.array([-1, 1]) if model.classes is None else model.classes
+    plane, classes = _plane(model, X, names), labels.tolist()
     points, colours = plane.points, _colours(len(classes))
     across, up = np.meshgrid(_span(points[:, 0], resolution), _span(points[:, 1], resolution))
     predicted = plane.on_grid(plane.model.predict, across, up)
@@ -107,8 +114,7 @@ def _draw_regions(ax: Any, model: Any, X: Data, y: Array, is_support: Array, nam
     ax.imshow(colours[regions], extent=extent, origin="lower", aspect="auto", alpha=0.2)
     heights = plane.on_grid(plane.model.decision_function, across, up) if len(classes) == 2 else regions
     entries = _draw_boundaries(ax, across, up, heights, model)
-    y = y if hasattr(model, "classes_") else model.predict(X)
-    warn_of_unknown_labels(model, set(y.tolist()))
+    warn_of_unknown_labels(labels, set(y.tolist()))
     for label, colour in zip(classes, colours, strict=True):
         dots = ax.scatter(*points[y == label].T, s=14, color=colour, linewidths=0, zorder=2)
         entries.append((dots, _class_name(model, label)))
@@ -117,8 +123,8 @@ def _draw_regions(ax: Any, model: Any, X: Data, y: Array, is_support: Array, nam
     return _finish(ax, plane.labels[0], plane.labels[1], entries, plane.title)
 
 
-def _class_name(model: Any, label: Any) -> str:
-    if not hasattr(model, "classes_"):
+def _class_name(model: Model, label: Any) -> str:
+    if model.classes is None:
         return "inlier" if label > 0 else "outlier"
     return f"{label:g}" if isinstance(label, float) else str(label)
 
@@ -129,12 +135,12 @@ def _colours(count: int) -> Floats:
     return np.asarray(colours[:, :3])
 
 
-def _draw_boundaries(ax: Any, across: Array, up: Array, values: Array, model: Any) -> list[tuple[Any, str]]:
+def _draw_boundaries(ax: Any, across: Array, up: Array, values: Array, model: Model) -> list[tuple[Any, str]]:
     """`values` are decision values, or the regions' numbers."""
     if values.dtype.kind == "i":
         lines = [(1.0 * (values == region), [0.5], "solid") for region in np.unique(values)]
     else:
-        lines = [(values, [0.0], "solid"), (values, [-1.0, 1.0] if hasattr(model, "classes_") else [], "dashed")]
+        lines = [(values, [0.0], "solid"), (values, [] if model.classes is None else [-1.0, 1.0], "dashed")]
     styles = {}
     for heights, levels, style in lines:
         if crossed := [level for level in levels if heights.min() < level < heights.max()]:
@@ -143,14 +149,16 @@ def _draw_boundaries(ax: Any, across: Array, up: Array, values: Array, model: An
     return [(ax.plot([], [], color="0.15", linestyle=style, linewidth=1)[0], name) for style, name in styles.items()]
 
 
-def _draw_tube(ax: Any, model: Any, X: Data, y: Floats, is_support: Array, names: list[str], resolution: int) -> Any:
+def _draw_tube(
+    ax: Any, model: Model, X: Data, y: Floats, is_support: Array, names: list[str], resolution: int, epsilon: Any
+) -> Any:
     predicted, is_flat = model.predict(X), X.shape[1] == 1
     positions = to_dense(X)[:, 0] if is_flat else predicted
     line = _span(positions, resolution)
     centre = model.predict(line[:, None]) if is_flat else line
     # NuSVR chooses its own epsilon, and no support vector lies inside its tube.
-    is_known = hasattr(model, "epsilon") and not is_imported(model)
-    epsilon = model.epsilon if is_known else np.abs(y - predicted)[is_support].min() if is_support.any() else 0.0
+    is_known = epsilon is not None
+    epsilon = epsilon if is_known else np.abs(y - predicted)[is_support].min() if is_support.any() else 0.0
     entries = [
         (ax.plot(line, centre, color="C1")[0], "prediction"),
         (
@@ -164,9 +172,8 @@ def _draw_tube(ax: Any, model: Any, X: Data, y: Floats, is_support: Array, names
     if is_support.any():
         entries.append((ax.scatter(positions[is_support], y[is_support], **_RINGS), "support vector"))
     title = "" if is_flat else f"Projection of {X.shape[1]} features on the prediction"
-    return _finish(
-        ax, names[0] if is_flat else "prediction", intake_of(model).get("target") or "target", entries, title
-    )
+    target = table.target if (table := model.preprocessing.table) else ""
+    return _finish(ax, names[0] if is_flat else "prediction", target or "target", entries, title)
 
 
 def _finish(ax: Any, across: str, up: str, entries: list[tuple[Any, str]], title: str = "") -> Any:
@@ -202,7 +209,7 @@ def loss_curves(names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
 
 def convergence(model: Any, *, ax: Any = None) -> Any:
     """Each problem's violation or duality gap against the iterations; for SGD, the objective by epoch."""
-    model = model._predictor()
+    model = model._underlying()
     if getattr(model, "loss_curve_", None):
         (ax := _axes(ax)).plot(1 + np.arange(len(model.loss_curve_)), model.loss_curve_, marker=".")
         ax.set_yscale("log" if min(model.loss_curve_) > 0 else "linear")

@@ -160,7 +160,7 @@ def run(seed):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            model = model.fit(X, y, sample_weight=weights)._predictor()
+            model = model.fit(X, y, sample_weight=weights)._underlying()
         except ValueError as error:
             if not (
                 reasons := [reason for reason in grounds_for_refusal(model, X, y, weights) if reason in str(error)]

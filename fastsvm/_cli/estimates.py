@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._estimators.search.folds import Fold
-from fastsvm._model.preprocessing import DENSITY_MARKS
+from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.errors import warn
 
@@ -24,7 +24,7 @@ def shuffled_folds(y: Array, count: int, seed: int, is_stratified: bool) -> list
 
 def cross_validate(model: Any, X: Data, y: Array, folds: int, seed: int) -> Array:
     """Each row's prediction from a model that did not see it."""
-    is_classifier, is_square = model._estimator_type == "classifier", getattr(model, "kernel", None) == "precomputed"
+    is_classifier, is_square = model._estimator_type == "classifier", model._is_pairwise()
     predicted, params = np.empty_like(y), {name: x for name, x in model.get_params().items() if name != "checkpoint"}
     for kept, held in shuffled_folds(y, folds, seed, is_classifier):
         train, test = (X[np.ix_(rows, kept)] if is_square else X[rows] for rows in (kept, held))
@@ -51,7 +51,7 @@ def laplace_scale(model: Any, X: Data, y: Floats, seed: int) -> float:
     return float(sizes[sizes <= 5 * 2**0.5 * sizes.mean()].mean())
 
 
-def density_marks(values: Floats) -> Floats | None:
+def density_marks(values: Floats) -> DensityMarks | None:
     """The negative and the other decision values are each cut into fifths. The marks lie midway between the cuts."""
     values, half = np.sort(values), DENSITY_MARKS // 2
     below = int(np.searchsorted(values, 0))
@@ -60,8 +60,4 @@ def density_marks(values: Floats) -> Floats | None:
         return None
     fifths = np.arange(half)
     cuts = np.r_[values[fifths * below // half], 0, values[below - 1 + (fifths + 1) * (len(values) - below) // half]]
-    return np.asarray((cuts[:-1] + cuts[1:]) / 2)
-
-
-def chance_of_normal(values: Floats, marks: Floats) -> Floats:
-    return np.asarray((np.searchsorted(marks, values, side="right") / DENSITY_MARKS).clip(0.001, 0.999))
+    return DensityMarks((cuts[:-1] + cuts[1:]) / 2)

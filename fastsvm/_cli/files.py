@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._model.preprocessing import Intake, intake_of
+from fastsvm._cli.models import Serials
+from fastsvm._estimators.base import model_of
+from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.schema import read_layout
 from fastsvm._runtime.arrays import Array, Data, to_csr
 from fastsvm._runtime.errors import warn
 from fastsvm.io._formats import ENTRIES, first_lines, is_binary, is_svmlight, read_single_labels, refuse_foreign
@@ -25,7 +28,8 @@ TABLE_FLAGS = ("target", "drop", "impute", "header", "delimiter", "decimal", "ca
 class Dataset(NamedTuple):
     X: Data
     y: Any
-    intake: Intake
+    preprocessing: Preprocessing
+    serials: Serials | None = None
 
 
 def is_table(stream: Stream, is_expected: bool = False) -> bool:
@@ -65,13 +69,15 @@ def read_training_data(options: Namespace, is_precomputed: bool, has_target: boo
             table = read_table(stream, has_target=has_target, **table_options(options))
             y: Any = table.y
             is_quantity = options.type > 2 and y.dtype.kind in "iu"  # only classes need long integers exact
-            return Dataset(table.X, y.astype(float) if is_quantity else y, table._intake)
+            return Dataset(
+                table.X, y.astype(float) if is_quantity else y, Preprocessing(table=read_layout(table._intake))
+            )
         lines = Lines.join(read_lines(stream, options))
     require_rows(len(lines.lengths), stream.name)
     if is_precomputed:
         return _kernel_rows(stream.name, lines)
     base = 0 if options.index_base == 0 else lines.apparent_base()
-    return Dataset(lines.matrix(base, lines.width(base)), lines.labels, Intake(index_base=base))
+    return Dataset(lines.matrix(base, lines.width(base)), lines.labels, Preprocessing(index_base=base))
 
 
 def require_rows(rows: int, name: str) -> None:
@@ -91,29 +97,29 @@ def _kernel_rows(name: str, lines: Lines) -> Dataset:
         )
     columns = serials.astype(np.intp) - 1
     return Dataset(
-        lines.values.reshape(-1, size + 1)[:, 1 + columns], lines.labels, Intake(serials=columns, serial_count=size)
+        lines.values.reshape(-1, size + 1)[:, 1 + columns], lines.labels, Preprocessing(), Serials(columns, size)
     )
 
 
 def read_test_data(options: Namespace, model: Any) -> Iterator[tuple[Data, Any]]:
     """X and y in chunks, with the columns lined up as in training."""
+    preprocessing = model_of(model, "fastsvm").preprocessing
     with reading(options.data) as stream:
-        if is_table(stream, "columns" in intake_of(model)):
+        if is_table(stream, bool(preprocessing.table)):
             yield from ((t.X, t.y) for t in read_chunks(stream, CHUNK_CELLS, like=model, **table_options(options)))
             return
-        if any(column["categories"] for column in intake_of(model).get("columns", [])):
+        if preprocessing.table and preprocessing.table.has_text:
             raise ValueError(
                 f"The model was trained on a table with text columns, but {stream.name} is an svmlight file."
             )
-        rows, base = 0, intake_of(model).get("index_base") if options.index_base is None else options.index_base
-        is_precomputed = getattr(model, "kernel", None) == "precomputed"
+        rows, base = 0, preprocessing.index_base if options.index_base is None else options.index_base
         for lines in read_chunks_of_lines(stream, options):
             rows += len(lines.lengths)
-            if is_precomputed:
-                yield _kernel_columns(stream.name, lines, model), lines.labels
+            if model._is_pairwise():
+                yield _kernel_columns(stream.name, lines, preprocessing.features), lines.labels
             else:
-                base = _guess_base(lines, model.n_features_in_) if base is None else base
-                yield _lined_up(lines, base, model), lines.labels
+                base = _guess_base(lines, preprocessing.features) if base is None else base
+                yield _lined_up(lines, base, preprocessing), lines.labels
     require_rows(rows, stream.name)
 
 
@@ -124,14 +130,14 @@ def _guess_base(lines: Lines, features: int) -> int:
     return base
 
 
-def _lined_up(lines: Lines, base: int, model: Any) -> Data:
+def _lined_up(lines: Lines, base: int, preprocessing: Preprocessing) -> Data:
     """Features that training never saw are dropped. For a LIBSVM model they count, as in svm-predict."""
-    features, columns = model.n_features_in_, lines.indices.astype(np.int64) - base
+    features, columns = preprocessing.features, lines.indices.astype(np.int64) - base
     is_extra = (columns < 0) | (columns >= features)
     if not is_extra.any():
         return lines.matrix(base, features)
     rows, shape = np.repeat(np.arange(len(lines.lengths)), lines.lengths), (len(lines.lengths), features)
-    if intake_of(model).get("is_open"):
+    if preprocessing.is_open:
         extras, places = np.unique(columns[is_extra], return_inverse=True)
         columns[is_extra] = features + places
         return to_csr((lines.values, (rows, columns)), shape=(shape[0], features + len(extras)))
@@ -139,9 +145,9 @@ def _lined_up(lines: Lines, base: int, model: Any) -> Data:
     return to_csr((lines.values[~is_extra], (rows[~is_extra], columns[~is_extra])), shape=shape)
 
 
-def _kernel_columns(name: str, lines: Lines, model: Any) -> Array:
+def _kernel_columns(name: str, lines: Lines, size: int) -> Array:
     """Index 0 is the serial number, which is not needed here."""
-    size, kept = model.n_features_in_, (lines.indices >= 1) & (lines.indices <= model.n_features_in_)
+    kept = (lines.indices >= 1) & (lines.indices <= size)
     rows = np.repeat(np.arange(len(lines.lengths)), lines.lengths)[kept]
     if (is_short := np.bincount(rows, minlength=len(lines.lengths)) < size).any():
         raise ValueError(

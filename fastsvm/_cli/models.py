@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastsvm
+from fastsvm._cli.arguments import KERNELS
 from fastsvm._estimators.svm.classifiers import MOST_CLASSES
-from fastsvm._model.preprocessing import Intake
+from fastsvm._model.preprocessing import Preprocessing, Scaling
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.errors import warn
-from fastsvm.io._libsvm import KERNELS, TYPES
+from fastsvm.io._libsvm import TYPES
 
 MOST_UNUSED_FEATURES = 1 << 22
 OTHER_SOLVERS = {
@@ -46,6 +47,13 @@ FLAGS = {
 }
 
 
+class Serials(NamedTuple):
+    """A precomputed kernel's rows may be in any order, and test rows follow their serial numbers."""
+
+    places: Array  # from 0
+    width: int  # how many there could be
+
+
 class Outline(NamedTuple):
     """What the flags' defaults depend on."""
 
@@ -53,13 +61,14 @@ class Outline(NamedTuple):
     features: int
     values: int
     labels: Array  # distinct; none unless they are classes
-    intake: Intake
+    preprocessing: Preprocessing
+    serials: Serials | None = None
 
 
 def choose(options: Namespace) -> tuple[str, str]:
     """The estimator and the kernel."""
     solver, has_kernel = options.solver, options.solver in ("kernel", "nystroem")
-    kernel = list(KERNELS.values())[2 * has_kernel if options.kernel is None else options.kernel]
+    kernel = KERNELS[2 * has_kernel if options.kernel is None else options.kernel]
     for is_wrong, problem in (
         (options.scale and kernel == "precomputed", "--scale is for features, not for a precomputed kernel."),
         (options.loss and solver == "kernel", "--loss needs --solver linear, sgd or nystroem."),
@@ -106,7 +115,7 @@ def require_no_stray_index(options: Namespace, data: Outline) -> None:
         )
 
 
-def scaling(low: Floats, high: Floats, mean_length: float) -> Intake:
+def scaling(low: Floats, high: Floats, mean_length: float) -> Scaling:
     """To [-1, 1], as svm-scale does, and a constant feature to 0, whatever its later values.
 
     Wide sparse rows are only divided, so that they stay sparse.
@@ -118,14 +127,14 @@ def scaling(low: Floats, high: Floats, mean_length: float) -> Intake:
         low = -high
     with np.errstate(all="ignore"):
         factors = np.where(varies, 1 / (high - low), 0.0)
-    return Intake(factors=factors, offsets=0.0 - (high + low) * factors)
+    return Scaling(factors, 0.0 - (high + low) * factors)
 
 
 def make_model(options: Namespace, data: Outline) -> Any:
     kind, kernel = choose(options)
     if len(data.labels) == 1 and kind in ("NystroemSVC", "KernelSGDClassifier"):  # there is nothing to approximate
         kind = "SVC"
-    is_sgd, largest_index = options.solver == "sgd", data.features - (data.intake.get("index_base") == 0)
+    is_sgd, largest_index = options.solver == "sgd", data.features - (data.preprocessing.index_base == 0)
     loss = options.loss or (
         "epsilon_insensitive" if options.type else "log_loss" if is_sgd and options.probability else "hinge"
     )

@@ -21,7 +21,7 @@ def read_model(path: str) -> Any:
             model = (read_liblinear_model if is_linear else read_libsvm_model)(stream)
     if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
         raise ValueError(f"{stream.name} holds a search that was run with refit=False, so it has no model.")
-    return model._predictor()
+    return model._underlying()
 
 
 def takes_liblinear(kind: str, path: str) -> bool:

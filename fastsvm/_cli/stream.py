@@ -14,12 +14,13 @@ import numpy as np
 
 from fastsvm._cli.files import is_table, read_chunks_of_lines, require_rows, table_options
 from fastsvm._cli.models import Outline, as_labels, require_few_classes, scaling
-from fastsvm._model.preprocessing import Intake, rescale
+from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.schema import read_layout
 from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges, is_sparse
 from fastsvm._runtime.errors import warn
 from fastsvm._solve.sgd.epochs import Epochs
 from fastsvm.io._streams import reading
-from fastsvm.io._table import CHUNK_CELLS, Table, feature_names, read_chunks
+from fastsvm.io._table import CHUNK_CELLS, Table, read_chunks
 
 Item = TypeVar("Item")
 SORTED_BELOW = 0.1  # of the changes of label that a shuffled file would have
@@ -31,11 +32,12 @@ class StreamedData:
     def __init__(self, options: Namespace) -> None:
         if options.data == "-" or (os.path.exists(options.data) and not os.path.isfile(options.data)):
             raise ValueError("--stream reads the data once for each epoch, so it needs a file, not a pipe.")
-        self.options, self.intake, self.like = options, Intake(), None
+        self.options, self.preprocessing, self.base = options, Preprocessing(), 1
+        self.like: Table | None = None
         self.rows = self.features = self.values = self.changes = 0
         self.counts: dict[Any, int] = {}
         with reading(options.data) as stream:
-            for y in self._survey_table(stream) if is_table(stream) else self._survey_lines(stream):
+            for y in self._scan_table(stream) if is_table(stream) else self._scan_lines(stream):
                 self._count(as_labels(options, y))
         require_rows(self.rows, options.data)
         shuffled = self.rows * (1 - sum((count / self.rows) ** 2 for count in self.counts.values()))
@@ -47,54 +49,55 @@ class StreamedData:
     def outline(self) -> Outline:
         largest = max(self.counts, default=0)
         kind = object if isinstance(largest, str) else np.uint64 if largest >= 2**63 else None
-        return Outline(self.rows, self.features, self.values, np.array(sorted(self.counts), kind), self.intake)
+        return Outline(self.rows, self.features, self.values, np.array(sorted(self.counts), kind), self.preprocessing)
 
     def add_scaling(self) -> None:
         low, high = np.full(self.features, np.inf), np.full(self.features, -np.inf)
         for X, _ in self:
             least, most = column_ranges(X)
             low, high = np.minimum(low, least), np.maximum(high, most)
-        self.intake |= scaling(low, high, self.values / self.rows if is_sparse(X) else self.features)
+        mean_length = self.values / self.rows if is_sparse(X) else self.features
+        self.preprocessing = self.preprocessing._replace(scaling=scaling(low, high, mean_length))
 
     def __iter__(self) -> Iterator[tuple[Data, Array]]:
         return read_ahead(self._chunks())
 
     def _chunks(self) -> Iterator[tuple[Data, Array]]:
+        table, scale = self.preprocessing.table, self.preprocessing.scaling
         with reading(self.options.data) as stream:
-            if self.like is None:
-                base = self.intake["index_base"]
-                chunks = ((lines.matrix(base, self.features), lines.labels) for lines in self._same_lines(stream))
+            if table is None:
+                chunks = ((lines.matrix(self.base, self.features), lines.labels) for lines in self._same_lines(stream))
             else:
-                layout = table_options(self.options) | {"target": None, "drop": (), "header": self.intake["has_header"]}
-                chunks = ((table.X, table.y) for table in read_chunks(stream, CHUNK_CELLS, like=self.like, **layout))
+                layout = table_options(self.options) | {"target": None, "drop": (), "header": table.has_header}
+                chunks = ((each.X, each.y) for each in read_chunks(stream, CHUNK_CELLS, like=self.like, **layout))
             for X, y in chunks:
-                step = max(1, 8 * CHUNK_CELLS // self.features) if np.any(self.intake.get("offsets", 0)) else len(y)
+                step = max(1, 8 * CHUNK_CELLS // self.features) if scale and scale.offsets.any() else len(y)
                 for start in range(0, len(y), step):  # offsets make sparse rows dense
                     part = slice(start, start + step)
-                    yield rescale(X[part] if step < len(y) else X, self.intake), as_labels(self.options, y[part])
+                    rows = X[part] if step < len(y) else X
+                    yield scale.apply(rows) if scale else rows, as_labels(self.options, y[part])
 
     def _same_lines(self, stream: Any) -> Iterator[Any]:
-        base = self.intake["index_base"]
         for lines in read_chunks_of_lines(stream, self.options):
-            if lines.apparent_base() < base or lines.width(base) > self.features:
+            if lines.apparent_base() < self.base or lines.width(self.base) > self.features:
                 raise ValueError(f"{stream.name} has changed during training.")
             yield lines
 
-    def _survey_lines(self, stream: Any) -> Iterator[Array]:
+    def _scan_lines(self, stream: Any) -> Iterator[Array]:
         base, largest = int(self.options.index_base != 0), 0
         for lines in read_ahead(read_chunks_of_lines(stream, self.options)):
             base, largest = min(base, lines.apparent_base()), max(largest, lines.width(0))
             self.values += len(lines.values)
             yield lines.labels
-        self.intake, self.features = Intake(index_base=base), max(1, largest - base)
+        self.preprocessing, self.base, self.features = Preprocessing(index_base=base), base, max(1, largest - base)
 
-    def _survey_table(self, stream: Any) -> Iterator[Any]:
+    def _scan_table(self, stream: Any) -> Iterator[Any]:
         for table in read_chunks(stream, CHUNK_CELLS, **table_options(self.options)):
             self.values += table.X.size
             yield table.y
-        self.intake, self.features = table._intake, len(feature_names(table._intake["columns"]))
+        self.preprocessing, self.features = Preprocessing(table=read_layout(table._intake)), len(table.feature_names)
         labels = self.outline().labels if self.counts else table.y
-        self.like = Table(None, labels, [], None, table._intake.copy())  # type: ignore[assignment]
+        self.like = Table(None, labels, [], None, table._intake)
 
     def _count(self, y: Array) -> None:
         self.rows += len(y)

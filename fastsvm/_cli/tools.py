@@ -13,32 +13,31 @@ import fastsvm.plot as pictures
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.paths import read_model, require_writable, write_text_model
 from fastsvm._cli.results import show
-from fastsvm._model.preprocessing import has_probabilities, intake_of, is_imported
+from fastsvm._estimators.base import model_of
 from fastsvm._runtime.arrays import stack_rows
 from fastsvm._runtime.files import replacing
 from fastsvm._runtime.optional import optional
 from fastsvm.io import to_onnx
-from fastsvm.io._libsvm import PARAMETERS
 
 
 def info(options: Namespace) -> None:
-    model = read_model(options.model)
-    intake, kernel, reports = intake_of(model), vars(model).get("_kernel", {"name": "linear"}), model.report_
-    is_ours = not is_imported(model)
+    model = model_of(estimator := read_model(options.model), "fastsvm")
+    preprocessing, kernel, table = model.preprocessing, model.function.kernel, model.preprocessing.table
+    is_ours, reports = not preprocessing.is_imported, estimator.report_
     figures = {
-        "estimator": type(model).__name__,
-        "solver_type": intake.get("solver_type"),
-        "kernel": kernel["name"],
-        **{name: kernel[name] for name in PARAMETERS.get(kernel["name"], ())},
-        **{name: getattr(model, name, None) for name in ("C", "nu", "epsilon", "loss") if is_ours},
-        "features": model.n_features_in_,
-        "columns": [column["name"] for column in intake.get("columns", [])] or None,
-        "target": intake.get("target") or None,
-        "classes": model.classes_.tolist() if hasattr(model, "classes_") else None,
-        "support_vectors": len(model.support_) if hasattr(model, "support_") else None,
-        "scaled": "factors" in intake,
-        "probability": has_probabilities(model),
-        "index_base": intake.get("index_base"),
+        "estimator": model.kind,
+        "solver_type": preprocessing.solver_type,
+        "kernel": kernel.name,
+        **{name: getattr(kernel, name) for name in kernel.parameters},
+        **{name: getattr(estimator, name, None) for name in ("C", "nu", "epsilon", "loss") if is_ours},
+        "features": preprocessing.features,
+        "columns": table and [column["name"] for column in table.columns],
+        "target": (table and table.target) or None,
+        "classes": None if model.classes is None else model.classes.tolist(),
+        "support_vectors": len(estimator.support_) if hasattr(estimator, "support_") else None,
+        "scaled": bool(preprocessing.scaling),
+        "probability": bool(model.calibration),
+        "index_base": preprocessing.index_base,
         "converged": all(report.converged for report in reports) if is_ours else None,
         "violation": max(report.violation for report in reports) if is_ours else None,
     }

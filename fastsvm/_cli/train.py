@@ -24,8 +24,9 @@ from fastsvm._cli.models import (
 from fastsvm._cli.paths import require_apart, require_writable, takes_liblinear, write_text_model
 from fastsvm._cli.results import Score, laplace_lines, show
 from fastsvm._estimators.given import single_class
+from fastsvm._model.calibration import DensityMarks, LaplaceNoise
 from fastsvm._model.pairs import columns_in_order
-from fastsvm._model.preprocessing import Intake, rescale
+from fastsvm._model.schema import store_extras
 from fastsvm._runtime.arrays import Array, Data, column_ranges
 from fastsvm._runtime.errors import warn
 from fastsvm.io._liblinear import why_not_liblinear
@@ -52,14 +53,17 @@ def load(options: Namespace) -> tuple[Data, Array, Outline]:
     kernel = choose(options)[1]
     if options.model and (options.folds is None or options.command == "tune"):
         require_writable(options.model, options.data)
-    X, y, intake = read_training_data(options, kernel == "precomputed", options.type != 2)
+    X, y, preprocessing, serials = read_training_data(options, kernel == "precomputed", options.type != 2)
     is_unused = y is None or (options.type == 2 and y.dtype.kind == "O")
     y = np.ones(X.shape[0]) if is_unused else as_labels(options, y)
-    outline = Outline(X.shape[0], X.shape[1], X.size, np.unique(y) if options.type < 2 else y[:0], intake)
+    outline = Outline(
+        X.shape[0], X.shape[1], X.size, np.unique(y) if options.type < 2 else y[:0], preprocessing, serials
+    )
     _accept(options, outline)
     if options.scale:
-        intake |= scaling(*column_ranges(X), X.size / X.shape[0])
-    return rescale(X, intake), y, outline
+        scale = scaling(*column_ranges(X), X.size / X.shape[0])
+        return scale.apply(X), y, outline._replace(preprocessing=preprocessing._replace(scaling=scale))
+    return X, y, outline
 
 
 def fit_and_write(
@@ -69,9 +73,11 @@ def fit_and_write(
     if len(outline.labels) == 1:
         return _write_single_class(options, outline, path, is_ours)
     model = make_model(options, outline).fit(X, y)
-    lines = _calibrate(options, model, X, y, outline.intake)
-    lines += _problem_lines(model, y, outline.intake) if options.solver == "kernel" else _objective_lines(model)
-    return _write(model, outline, path, is_ours), lines
+    order = _vote_order(model, y) if options.solver == "kernel" and options.type < 2 else None
+    calibration = _calibrate(options, model, X, y) if options.probability else None
+    lines = laplace_lines(calibration.scale, " ") if isinstance(calibration, LaplaceNoise) else []
+    lines += _problem_lines(model, y, order) if options.solver == "kernel" else _objective_lines(model)
+    return _write(model, outline, path, is_ours, order, calibration), lines
 
 
 def _write_single_class(
@@ -105,8 +111,8 @@ def _train_streaming(options: Namespace) -> tuple[dict[str, Any], list[str]]:
 
 
 def _accept(options: Namespace, outline: Outline) -> None:
-    if outline.intake.get("target") and not (options.quiet or options.json):
-        print(f"The target is {outline.intake['target']!r}, and the other columns give {outline.features} features.")
+    if (table := outline.preprocessing.table) and table.target and not (options.quiet or options.json):
+        print(f"The target is {table.target!r}, and the other columns give {outline.features} features.")
     require_few_classes(len(outline.labels))
     require_no_stray_index(options, outline)
 
@@ -119,21 +125,21 @@ def _cross_validate(options: Namespace, X: Data, y: Array, outline: Outline) -> 
 
 def destination(options: Namespace, outline: Outline) -> tuple[str, bool]:
     """The model's file, and whether its format is ours."""
-    intake, classes = outline.intake, outline.labels if options.type < 2 else None
-    kind, is_table, path = choose(options)[0], "columns" in intake, options.model
-    library, lost = "LIBSVM", why_not_libsvm(kind, None, classes, intake)
+    preprocessing, classes = outline.preprocessing, outline.labels if options.type < 2 else None
+    kind, table, path = choose(options)[0], preprocessing.table, options.model
+    library, lost = "LIBSVM", why_not_libsvm(kind, classes, preprocessing)
     if path is not None and takes_liblinear(kind, path):
-        library, lost = "LIBLINEAR", why_not_liblinear(kind, classes, intake)
+        library, lost = "LIBLINEAR", why_not_liblinear(kind, classes, preprocessing)
         if options.probability and not (kind == "SGDClassifier" and options.loss in (None, "log_loss")):
             lost = lost or "probabilities other than logistic regression's"
     if path is None:
         stem = "stdin" if options.data == "-" else os.path.basename(options.data)
-        path = stem + (".fsvm" if lost or is_table else ".model")
+        path = stem + (".fsvm" if lost or table else ".model")
         require_writable(path, options.data)
-    is_ours = path.lower().endswith(".fsvm") or (is_table and not path.lower().endswith((".model", ".libsvm")))
+    is_ours = path.lower().endswith(".fsvm") or (bool(table) and not path.lower().endswith((".model", ".libsvm")))
     if path == "-" or path.lower().endswith(".onnx"):
         raise ValueError(f"train writes a .fsvm or text file, not {path}. For ONNX, follow it with export.")
-    if is_table and (intake["positions"] != list(range(len(intake["columns"]))) or options.kernel == 4):
+    if table and (table.positions != list(range(len(table.columns))) or options.kernel == 4):
         lost = lost or "the layout of this table"
     if lost and not is_ours:
         raise ValueError(f"{library}'s model format cannot hold {lost}. Use a name that ends with .fsvm.")
@@ -149,29 +155,22 @@ def _vote_order(model: Any, y: Array) -> Array:
     return np.argsort(np.unique(y, return_index=True)[1])
 
 
-def _write(model: Any, outline: Outline, path: str, is_ours: bool) -> dict[str, Any]:
-    intake = outline.intake
-    if "serials" in intake:  # the file's rows may be in any order, and test rows follow the serial numbers
-        model.support_ = intake.pop("serials")[model.support_].astype(np.int32)
-        model.n_features_in_ = size = intake.pop("serial_count")
-        model.shape_fit_, model._cached = (size, size), {}
-    model._intake_, model.verbose, model.n_jobs = intake, False, None
+def _write(model: Any, outline: Outline, path: str, is_ours: bool, *extras: Any) -> dict[str, Any]:
+    if outline.serials:
+        places, width = outline.serials
+        support = places[model.support_].astype(np.int32)
+        model._adopt({"support_": support, "n_features_in_": width, "shape_fit_": (width, width)})
+    vars(model).update(store_extras(outline.preprocessing, *extras), verbose=False, n_jobs=None)
     (fastsvm.save if is_ours else write_text_model)(model, path)
-    figures = {"model": path, "rows": outline.rows, "features": outline.features, "target": intake.get("target")}
-    return figures | _figures(model)
+    target = outline.preprocessing.table and outline.preprocessing.table.target
+    return {"model": path, "rows": outline.rows, "features": outline.features, "target": target} | _figures(model)
 
 
-def _calibrate(options: Namespace, model: Any, X: Data, y: Array, intake: Intake) -> list[str]:
-    """Complete the intake, and return svm-train's lines on that."""
-    lines = []
-    if hasattr(model, "break_ties"):
-        intake["vote_order"] = _vote_order(model, y)
-    if options.probability and options.type > 2:
-        intake["laplace_scale"] = laplace_scale(model, X, y, options.seed)
-        lines = laplace_lines(intake["laplace_scale"], " ")
-    if options.probability and options.type == 2 and (marks := density_marks(model.decision_function(X))) is not None:
-        intake["density_marks"] = marks
-    return lines
+def _calibrate(options: Namespace, model: Any, X: Data, y: Array) -> DensityMarks | LaplaceNoise | None:
+    """A classifier has calibrated itself."""
+    if options.type > 2:
+        return LaplaceNoise(laplace_scale(model, X, y, options.seed))
+    return density_marks(model.decision_function(X)) if options.type == 2 else None
 
 
 def _objective_lines(model: Any) -> list[str]:
@@ -179,8 +178,8 @@ def _objective_lines(model: Any) -> list[str]:
     return [f"optimization finished, #iter = {model.n_iter_}", f"Objective value = {objective:f}"]
 
 
-def _problem_lines(model: Any, y: Array, intake: Intake) -> list[str]:
-    order, by_column = intake.get("vote_order"), model._weights().by_column(len(model.report_))
+def _problem_lines(model: Any, y: Array, order: Array | None) -> list[str]:
+    by_column = model._function().weights.by_column(len(model.report_))
     columns, signs = ([0], np.ones(1)) if order is None else columns_in_order(order)
     signs = -signs if order is not None and len(order) == 2 else signs
     weights = np.ones(len(y)) if order is None else model.class_weight_[np.searchsorted(model.classes_, y)]

@@ -13,25 +13,24 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 import fastsvm
-from fastsvm._estimators.routing import RequestsMetadata
-from fastsvm._model.preprocessing import check_intake, intake_of, rescale, with_width
+from fastsvm._estimators.routing import request, routing_of
+from fastsvm._model.model import Model
+from fastsvm._model.rules import Rule
+from fastsvm._model.schema import EXTRAS, check_preprocessing, read_calibration, read_preprocessing
 from fastsvm._model.state import restore_state, take_state
-from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.config import thread_count
-from fastsvm._runtime.errors import NotFittedError, UndefinedMetricWarning, as_in_sklearn, warn
+from fastsvm._runtime.errors import NotFittedError, as_in_sklearn
 from fastsvm._solve.settings import Settings
-from fastsvm._validation.arrays import as_matrix, as_targets, as_vector
 from fastsvm._validation.fields import Fields
-from fastsvm._validation.names import describe_names, feature_names, require_same_names
 from fastsvm._validation.parameters import CONSTRAINTS, Constraint, check_parameter
-from fastsvm._validation.weights import as_signed_weights, require_some_weight
 
 SERIAL_VALUES = 1024
 # A fit sets these only sometimes, so it drops the last fit's.
 OPTIONAL_ATTRIBUTES = (
     "n_features_in_",
     "feature_names_in_",
-    "_intake_",
+    EXTRAS,
     "_training_rows",
     "best_estimator_",
     "refit_time_",
@@ -51,7 +50,7 @@ def _defaults_in(constructor: Callable[..., None]) -> dict[str, Any]:
     return dict(sorted((parameter.name, parameter.default) for parameter in named))
 
 
-class Estimator(RequestsMetadata):
+class Estimator:
     _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS
     _estimator_type: ClassVar[str]
     _is_fitted = False
@@ -87,6 +86,14 @@ class Estimator(RequestsMetadata):
                 setattr(self, name, params[key])
         return self
 
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Say which metadata scikit-learn should route to `fit`, as in `sample_weight=True`."""
+        return request(self, "fit", requests)
+
+    def get_metadata_routing(self) -> Any:
+        """The requests, for scikit-learn's meta-estimators."""
+        return routing_of(self)
+
     def __repr__(self) -> str:
         defaults, params = defaults_of(type(self)), self.get_params(deep=False)
         changed = [f"{name}={value!r}" for name, value in params.items() if repr(value) != repr(defaults[name])]
@@ -101,7 +108,7 @@ class Estimator(RequestsMetadata):
         self.__dict__ = defaults | restore_state(state)
         if vars(self).get("_is_fitted"):
             self._cached = {}
-            self._check_model(Fields(vars(self)))
+            self._check_model()
 
     def __sklearn_clone__(self) -> Self:
         from sklearn.base import clone
@@ -139,8 +146,8 @@ class Estimator(RequestsMetadata):
     def _is_pairwise(self) -> bool:
         return bool(getattr(self, "kernel", None) == "precomputed")
 
-    def _predictor(self) -> Any:
-        """The model that this one predicts with. Whatever reads a model's insides asks for it."""
+    def _underlying(self) -> Estimator:
+        """The local, fitted estimator that this one predicts with."""
         self._require_fitted()
         return self
 
@@ -173,12 +180,39 @@ class Estimator(RequestsMetadata):
             cache_bytes=float(own.get("cache_size", 0)) * 2**20,
         )
 
-    def _check_model(self, fields: Fields) -> None:
+    def _model(self) -> Model:
+        """A view of the attributes, which stay the only copy because users assign to them."""
+        self._require_fitted()
+        preprocessing = read_preprocessing(vars(self), getattr(self, "n_features_in_", 0))
+        return Model(type(self).__name__, preprocessing, self._function(), self._rule(), self._calibration())
+
+    def _function(self) -> Any:
+        """It is kept, with its packed rows, until the attributes that it was read from are replaced."""
+        own, kept = vars(self), self._cached.get("function")
+        if kept is None or kept.coefficients is not own["dual_coef_"] or kept.intercepts is not own["intercept_"]:
+            kept = self._cached["function"] = self._check_model()
+        return kept
+
+    def _rule(self) -> Rule:
+        raise NotImplementedError
+
+    def _calibration(self) -> Any:
+        return read_calibration(vars(self))
+
+    def _read_function(self, fields: Fields) -> Any:
         """Raise unless the fitted attributes agree with each other. Native code relies on that."""
-        if "_intake_" in fields:
-            check_intake(fields)
-        if fields.attributes.get("feature_names_in_") is not None:  # shap sets it to None
-            fields.array("feature_names_in_", "O", fields.count("n_features_in_"))
+        raise NotImplementedError
+
+    def _check_model(self) -> Any:
+        check_preprocessing(fields := Fields(vars(self)))
+        return self._read_function(fields)
+
+    def _apply(self, method: str, X: Any) -> Any:
+        return getattr(self._model(), method)(X, self._checked("n_jobs"))
+
+    def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Any, Any]:
+        """The predictions, the targets and the weights, in memory."""
+        return self.predict(X), y, sample_weight  # type: ignore[attr-defined]
 
     def _require_fitted(self) -> None:
         if not self._is_fitted:
@@ -186,94 +220,17 @@ class Estimator(RequestsMetadata):
                 f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with training data first."
             )
 
-    def _describe_features(self, X: Any, matrix: Data) -> dict[str, Any]:
-        return {"n_features_in_": matrix.shape[1]} | describe_names(X)
-
-    def _as_query(self, X: Any) -> Data:
-        """X as a matrix with the columns that `fit` saw."""
-        self._require_fitted()
-        if type(X) is not np.ndarray or "feature_names_in_" in self.__dict__:
-            require_same_names(type(self).__name__, vars(self).get("feature_names_in_"), feature_names(X))
-        matrix, intake = as_matrix(X), intake_of(self)
-        if "solver_type" in intake:
-            matrix = with_width(matrix, self.n_features_in_)
-        if matrix.shape[1] != self.n_features_in_ and not intake.get("is_open"):
-            raise ValueError(
-                f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
-                "features as input. Pass the columns that it was fitted on."
-            )
-        return as_matrix(rescale(matrix, intake)) if "factors" in intake else matrix
-
     def _adopt(self, fitted: dict[str, Any]) -> None:
         """Replace the model in one step, so that no failure or interruption leaves half of one."""
         kept = {name: value for name, value in vars(self).items() if name not in OPTIONAL_ATTRIBUTES}
         self.__dict__ = kept | fitted | {"_is_fitted": True, "_cached": {}}
 
 
-class Scored(Estimator):
-    def predict(self, X: Any) -> Array:
-        raise NotImplementedError
-
-    def set_score_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata scikit-learn should route to `score`."""
-        return self._request("score", requests)
-
-    def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Any, Any]:
-        """The predictions, the targets and the weights, in memory."""
-        return self.predict(X), y, sample_weight
-
-
-class Classifier(Scored):
-    _estimator_type = "classifier"
-    classes_: Array
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The weighted share of rows that are predicted right."""
-        predicted, y, sample_weight = self._to_score(X, y, sample_weight)
-        truth = as_vector(y, len(predicted))
-        if isinstance(truth[0], str) != isinstance(predicted[0], str):
-            raise ValueError(
-                "Mix of label input types: y and classes_ mix strings and numbers. Pass y in the type that fit saw."
-            )
-        return float(np.average(predicted == truth, weights=_score_weights(sample_weight, len(truth))))
-
-
-class Regressor(Scored):
-    _estimator_type = "regressor"
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared: the weighted share of the variance of y that the predictions explain."""
-        predicted, y, sample_weight = self._to_score(X, y, sample_weight)
-        truth, weights = as_targets(y, len(predicted)), _score_weights(sample_weight, len(predicted))
-        residual = np.average((truth - predicted) ** 2, weights=weights)
-        variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
-        if len(truth) < 2:
-            warn("R^2 score is not well-defined for one row, so it is NaN.", UndefinedMetricWarning)
-            return math.nan
-        return float(1 - residual / variance) if variance else float(residual == 0)
-
-
-def _score_weights(sample_weight: Any, rows: int) -> Floats:
-    return require_some_weight(as_signed_weights(sample_weight, rows))
-
-
-class only_if:
-    """Decorates a method that exists only while `check(estimator)` does not raise AttributeError."""
-
-    def __init__(self, check: Callable[[Any], None]) -> None:
-        self.check = check
-
-    def __call__(self, method: Callable[[Any, Any], Array]) -> Self:
-        self.method, self.__doc__ = method, method.__doc__
-        return self
-
-    def __get__(self, estimator: Any, owner: type) -> Callable[..., Array]:
-        if estimator is not None:
-            try:
-                self.check(estimator)
-            except AttributeError as error:
-                raise AttributeError(
-                    f"This {owner.__name__!r} has no attribute {self.method.__name__!r}: {error}"
-                ) from None
-        bound: Callable[..., Array] = self.method.__get__(estimator, owner)
-        return bound
+def model_of(estimator: Any, owner: str) -> Model:
+    """What exporters and plots read."""
+    if not isinstance(estimator, Estimator):
+        raise TypeError(f"{owner} takes one of fastsvm's estimators, not {type(estimator)}.")
+    model = estimator._underlying()._model()
+    if model.classes is not None and not len(model.classes):
+        raise ValueError(f"{owner} needs the model's classes_. Set it along with coef_.")
+    return model

@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._kernels.bound import Kernel
+from fastsvm._kernels import make_kernel
+from fastsvm._kernels.named import TiledKernel
+from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.report import HISTORY, Report
+from fastsvm._model.schema import store_svm
 from fastsvm._runtime.arrays import Array, Floats, to_csr
 
 UNKNOWN = Report(False, "unknown", math.nan, math.nan, math.nan, math.nan, 0, 0.0, 0, np.zeros(0, HISTORY))
@@ -35,21 +38,19 @@ def single_class(model: Any, classes: Array, features: int) -> dict[str, Any]:
     if not hasattr(model, "kernel"):
         fitted = hyperplanes(model, np.zeros((1, features)), np.zeros(1), classes)
         return fitted | (sigmoids if "probA_" in fitted else {}) | {"report_": [NOTHING_TO_SOLVE]}
-    gamma, is_precomputed = 1.0 if isinstance(model.gamma, str) else model.gamma, model.kernel == "precomputed"
-    return sigmoids | {
-        "classes_": classes,
-        "class_weight_": np.ones(1),
-        "n_features_in_": features,
-        "shape_fit_": (features if is_precomputed else 0, features),
-        "support_": np.zeros(0, np.int32),
-        "n_support_": np.zeros(1, np.int32),
-        "support_vectors_": np.empty((0, 0)) if is_precomputed else to_csr((0, features)),
-        "dual_coef_": np.zeros((1, 0)),
-        "intercept_": np.zeros(1),
-        "margin_": np.full(1, math.inf),
-        "n_iter_": np.zeros(1, np.int32),
-        "fit_status_": 0,
-        "report_": [NOTHING_TO_SOLVE],
-        "_kernel": Kernel(model.kernel, gamma, model.degree, model.coef0)._asdict(),
-        "_basis": to_csr((1, features)) if model.kernel == "linear" else None,
-    }
+    kernel = make_kernel(model.kernel, 1.0 if isinstance(model.gamma, str) else model.gamma, model.degree, model.coef0)
+    vectors = to_csr((0, features)) if isinstance(kernel, TiledKernel) else None
+    normals = to_csr((1, features)) if kernel.is_linear else None
+    nothing = KernelExpansion(kernel, vectors, np.zeros((1, 0)), np.zeros(1), np.zeros(0, np.int32), None, normals)
+    return (
+        sigmoids
+        | store_svm(nothing, [NOTHING_TO_SOLVE])
+        | {
+            "classes_": classes,
+            "class_weight_": np.ones(1),
+            "n_features_in_": features,
+            "shape_fit_": (features if vectors is None else 0, features),
+            "margin_": np.full(1, math.inf),
+            "n_iter_": np.zeros(1, np.int32),
+        }
+    )

@@ -1,19 +1,16 @@
-"""From an estimator's kernel parameters to a Kernel, with gamma as a number."""
+"""The size of the data, which is what gamma is measured against."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._kernels.bound import Kernel
 from fastsvm._runtime.arrays import Data, is_sparse, sample_rows
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.errors import overflow_error
 from fastsvm._validation.arrays import row_chunks
-from fastsvm._validation.fields import Fields
-from fastsvm._validation.parameters import NOT_NEGATIVE, Constraint, check_parameter
 
 TYPICAL_SAMPLE = 4096
 
@@ -51,30 +48,16 @@ class Moments(NamedTuple):
         return self.rows / self.squares if self.squares else 1.0
 
 
-def resolve_kernel(name: str, gamma: float | str, degree: int, coef0: float, X: Data | Moments) -> Kernel:
+def resolve_gamma(gamma: float | str, X: Data | Moments, is_used: bool) -> float:
     if gamma == "auto":
-        gamma = 1 / (X.features if isinstance(X, Moments) else X.shape[1])
-    elif gamma == "scale":
-        gamma = _scaled_gamma(name, X if isinstance(X, Moments) else Moments.of(X))
-    return Kernel(str(name), float(gamma), int(degree), float(coef0))
-
-
-def _scaled_gamma(name: str, moments: Moments) -> float:
-    if 0 < (gamma := moments.inverse_spread()) < math.inf:
-        return gamma
-    if name != "linear":
+        return 1 / (X.features if isinstance(X, Moments) else int(X.shape[1]))
+    if gamma != "scale":
+        return float(gamma)
+    if 0 < (scaled := (X if isinstance(X, Moments) else Moments.of(X)).inverse_spread()) < math.inf:
+        return scaled
+    if is_used:
         raise overflow_error('The variance of X is too large or small for gamma="scale" to fit in a float64.')
     return 1.0
-
-
-def check_kernel(fields: Fields, names: Constraint) -> Any:
-    """Check a saved `_kernel`, and return its name."""
-    kernel = Fields(fields["_kernel"])
-    check_parameter("the model", "gamma", kernel["gamma"], NOT_NEGATIVE)
-    for name in ("degree", "coef0"):
-        check_parameter("the model", name, kernel[name])
-    fields.require(len(kernel.attributes) == len(Kernel._fields), "_kernel is malformed")
-    return check_parameter("the model", "kernel", kernel["name"], names)
 
 
 def typical_square(X: Data, centred: bool = True) -> float:

@@ -1,32 +1,63 @@
-"""A kernel bound to the training rows, and the two kinds that the caller computes."""
+"""The kernels that the caller computes: a precomputed matrix, and a function."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastsvm._core.kernel import FunctionSource, PrecomputedSource, Source
 from fastsvm._core.runtime import RUN, Team
-from fastsvm._runtime.arrays import Array, Indices, count_rows, sample_rows, take, to_dense
+from fastsvm._kernels.base import Kernel
+from fastsvm._runtime.arrays import Array, Indices, count_rows, is_sparse, sample_rows, take, to_dense
 from fastsvm._runtime.config import instruction_set
+from fastsvm._validation.arrays import as_matrix, as_rows, require_square
 
 KernelFunction: TypeAlias = Callable[[Any, Any], Any]
 
 SAMPLE_ROWS = 48
 
 
-class Space(Protocol):
-    rows: int
-    is_convex: bool
-    needs_float64: bool
-    worker_rows: int  # how many rows all lanes together may work on; 0 keeps the fit on the caller's thread
+class Precomputed(Kernel, name="precomputed", libsvm_name="precomputed"):
+    """X holds kernel values, with a column for each training row."""
 
-    def source(self, team: Team) -> Source: ...
+    @staticmethod
+    def check_rows(X: Any) -> Array:
+        if is_sparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray(), or a kernel function.")
+        return to_dense(as_matrix(X))
+
+    def bind_for_training(self, X: Array, team: Team, cache_bytes: float, may_shift: bool) -> BoundMatrix:
+        return BoundMatrix(self, require_square(X))
 
 
-class _Given:
+class Function(Kernel):
+    """Its `name` is the function, which takes two batches of rows of any type."""
+
+    @staticmethod
+    def check_rows(X: Any) -> Any:
+        return as_rows(X)
+
+    def bind_for_training(self, X: Any, team: Team, cache_bytes: float, may_shift: bool) -> BoundFunction:
+        return BoundFunction(self, X, cache_bytes)
+
+    def values(self, A: Any, B: Any) -> Array:
+        values, shape = to_dense(self.name(A, B)), (count_rows(A), count_rows(B))
+        values = values.astype(np.float64) if values.dtype.kind == "O" and values.shape == shape else values
+        if values.shape != shape or values.dtype.kind not in "biuf":
+            raise ValueError(
+                f"The kernel function returned {values.dtype} values of shape {values.shape}. It must take two batches "
+                f"of rows, and return a number for each pair: here, shape {shape}."
+            )
+        if not np.isfinite(values).all():
+            raise ValueError(
+                "The kernel function returned NaN or infinity, which are not finite. Check it, and its rows."
+            )
+        return np.require(values, np.float64, "A")
+
+
+class _Sampled:
     """All that is known of such a kernel comes from a sample of it."""
 
     needs_float64 = True
@@ -36,41 +67,41 @@ class _Given:
         sample = sample_rows(np.arange(rows), SAMPLE_ROWS).copy()
         values = block(sample, sample).astype(np.float64)
         largest = np.abs(values).max()
-        self.roughness = np.full(rows, (RUN + 12) * largest)
-        self.is_convex = bool(largest == 0 or np.linalg.eigvalsh(values / largest)[0] > -1e-5)
+        self.error_coefficients = np.full(rows, (RUN + 12) * largest)
+        self.is_definite = bool(largest == 0 or np.linalg.eigvalsh(values / largest)[0] > -1e-5)
 
 
-class Precomputed(_Given):
-    def __init__(self, K: Array) -> None:
+class BoundMatrix(_Sampled):
+    def __init__(self, kernel: Precomputed, K: Array) -> None:
         super().__init__(len(K), lambda rows, targets: K[np.ix_(rows, targets)])
-        self.K, self.worker_rows = K, len(K) ** 2
+        self.kernel, self.K, self.worker_rows = kernel, K, len(K) ** 2
 
     def source(self, team: Team) -> Source:
-        return PrecomputedSource(self.K, self.roughness, self.isa, team)
+        return PrecomputedSource(self.K, self.error_coefficients, self.isa, team)
 
 
-class Called(_Given):
-    """A kernel function. As in scikit-learn it is called once, for the whole matrix, if that fits in `limit` bytes.
+class BoundFunction(_Sampled):
+    """As in scikit-learn the function is called once, for the whole matrix, if that fits in `limit` bytes.
 
     Otherwise it is asked for blocks, unless its value for two rows depends on the rest of the batch.
     """
 
-    def __init__(self, function: KernelFunction, X: Any, limit: float) -> None:
-        self.function, self.X, rows = function, X, count_rows(X)
-        self.K = call_kernel(function, X, X) if 8 * rows**2 <= limit else None
+    def __init__(self, kernel: Function, X: Any, limit: float) -> None:
+        self.kernel, self.X, rows = kernel, X, count_rows(X)
+        self.K = kernel.values(X, X) if 8 * rows**2 <= limit else None
         self.sample = sample_rows(np.arange(rows), SAMPLE_ROWS)
         if self.K is None and not self._agrees_on_blocks():
-            self.K = call_kernel(function, X, X)
+            self.K = kernel.values(X, X)
         self.worker_rows = 0 if self.K is None else rows**2  # the function need not be thread-safe
         super().__init__(rows, self._block)
 
     def source(self, team: Team) -> Source:
         if self.K is None:
-            return FunctionSource(self._call, self.roughness, self.isa, team)
-        return PrecomputedSource(self.K, self.roughness, self.isa, team)
+            return FunctionSource(self._call, self.error_coefficients, self.isa, team)
+        return PrecomputedSource(self.K, self.error_coefficients, self.isa, team)
 
     def _call(self, rows: Indices, targets: Indices) -> Array:
-        return call_kernel(self.function, take(self.X, rows), take(self.X, targets))
+        return self.kernel.values(take(self.X, rows), take(self.X, targets))
 
     def _block(self, rows: Indices, targets: Indices) -> Array:
         return self._call(rows, targets) if self.K is None else self.K[np.ix_(rows, targets)]
@@ -97,16 +128,3 @@ class Called(_Given):
             return False
         is_single = np.array_equal(expected, expected.clip(-1e38, 1e38).astype(np.float32))
         return bool(error <= (1e-4 if is_single else 1e-7) * np.abs(expected).max())
-
-
-def call_kernel(function: KernelFunction, A: Any, B: Any) -> Array:
-    values, shape = to_dense(function(A, B)), (count_rows(A), count_rows(B))
-    values = values.astype(np.float64) if values.dtype.kind == "O" and values.shape == shape else values
-    if values.shape != shape or values.dtype.kind not in "biuf":
-        raise ValueError(
-            f"The kernel function returned {values.dtype} values of shape {values.shape}. It must take two batches "
-            f"of rows, and return a number for each pair: here, shape {shape}."
-        )
-    if not np.isfinite(values).all():
-        raise ValueError("The kernel function returned NaN or infinity, which are not finite. Check it, and its rows.")
-    return np.require(values, np.float64, "A")

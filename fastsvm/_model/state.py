@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._model.report import HISTORY, HISTORY_FIELDS, Report
+from fastsvm._model.schema import EXTRAS
 from fastsvm._runtime.arrays import Array
 from fastsvm._validation.fields import Fields
 
@@ -32,8 +33,8 @@ def format_of(attributes: dict[str, Any]) -> int:
     """The oldest format whose readers get this model right."""
     if "best_estimator_" in attributes:
         return format_of(vars(attributes["best_estimator_"]))
-    intake, classes = attributes.get("_intake_", {}), np.asarray(attributes.get("classes_", [-1, 1]))
-    is_newer = "solver_type" in intake or "_training_rows" in attributes or not np.all(intake.get("factors", 1))
+    extras, classes = attributes.get(EXTRAS, {}), np.asarray(attributes.get("classes_", [-1, 1]))
+    is_newer = "solver_type" in extras or "_training_rows" in attributes or not np.all(extras.get("factors", 1))
     return NEWEST_FORMAT if is_newer or classes.size < 2 or classes.dtype.kind == "T" else FORMAT
 
 

@@ -59,7 +59,7 @@ def relative_gap(primal: float, dual: float) -> float:
     return 1.0 if primal == math.inf else (primal - dual) / max(abs(primal), abs(dual))
 
 
-def warn_unless_converged(reports: Sequence[Report], tol: float) -> None:
+def warn_unless_converged(reports: Sequence[Report], tol: float, folds_converged: bool = True) -> None:
     failures = [report for report in reports if report.status in ADVICE]
     if failures:
         worst = max(failures, key=lambda report: report.violation)
@@ -68,6 +68,12 @@ def warn_unless_converged(reports: Sequence[Report], tol: float) -> None:
         warn(
             f"Solver terminated early{where}, and so failed to converge, because {cause}. The optimality gap that "
             f"it reached is {worst.violation:.3g}, and tol is {tol:g}. {advice}",
+            ConvergenceWarning,
+        )
+    elif not folds_converged and all(report.converged for report in reports):
+        warn(
+            "The model converged, but a fold of its calibration stopped early, so its probabilities may be poor. "
+            "Raise max_time or max_iter, or scale the features.",
             ConvergenceWarning,
         )
 

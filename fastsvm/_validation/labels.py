@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastsvm._validation.arrays import as_vector, require_finite
 
 MOST_SCARCE_CLASSES = 4096  # with fewer than two rows each
 FEW_ROWS = 20
+MOST_LABELS_SHOWN = 10
 LABEL_KINDS = "biufUSTOMm"  # numpy's letters
 REGRESSION_ADVICE = "If y is a regression target, use SVR."
 
@@ -81,3 +83,19 @@ def locate_labels(y: Any, rows: int, classes: Array) -> Indices:
         raise ValueError(
             f"y has the label {error}, which is not one of the model's classes. Those must include all valid labels."
         ) from None
+
+
+def warn_of_unknown_labels(classes: Array, labels: Collection[Any]) -> None:
+    """`labels` are the distinct ones of some data."""
+    known = dict.fromkeys(classes.tolist())
+    if not all(label in known for label in labels):
+        theirs = _listed(sorted(labels, key=lambda label: (label in known, isinstance(label, str), label)))
+        warn(
+            f"The data has the labels {theirs}, but the model has {_listed(list(known))}. "
+            "A row whose label the model lacks is never predicted right."
+        )
+
+
+def _listed(labels: list[Any]) -> str:
+    words = [repr(label).removesuffix(".0") for label in labels[:MOST_LABELS_SHOWN]]
+    return "{" + ", ".join(words + ["..."] * (len(labels) > MOST_LABELS_SHOWN)) + "}"

@@ -21,6 +21,10 @@ def feature_names(X: Any) -> Array | None:
     return np.array(columns, object) if any(is_text) else None
 
 
+def describe_features(X: Any, matrix: Any) -> dict[str, Any]:
+    return {"n_features_in_": matrix.shape[1]} | describe_names(X)
+
+
 def describe_names(X: Any) -> dict[str, Any]:
     return {} if (names := feature_names(X)) is None else {"feature_names_in_": names}
 

@@ -47,13 +47,11 @@ POSITIVE = real("a finite number above 0", lambda value: 0 < value < math.inf)
 NOT_NEGATIVE = real("a finite number that is 0 or more", lambda value: 0 <= value < math.inf)
 COUNT = whole("a whole number above 0", lambda value: value > 0)
 NOT_NEGATIVE_WHOLE = whole("a whole number that is 0 or more", lambda value: value >= 0)
-NAMED_KERNELS = one_of("linear", "poly", "rbf", "sigmoid")
 
 CONSTRAINTS: dict[str, Constraint] = {
     "C": real("a number above 0 (inf for a hard margin)", lambda value: value > 0),
     "nu": real("a number above 0, and at most 1", lambda value: 0 < value <= 1),
     "epsilon": NOT_NEGATIVE,
-    "kernel": NAMED_KERNELS | one_of("precomputed") | FUNCTION,
     "degree": whole("a whole number from 0 to 2**31 - 1", lambda value: 0 <= value < 2**31),
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
     "coef0": FINITE,

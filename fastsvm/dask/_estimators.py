@@ -11,15 +11,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._estimators.base import Classifier, Regressor, Scored, defaults_of
+from fastsvm._estimators.base import Estimator, defaults_of
 from fastsvm._estimators.linear import svm as linear
-from fastsvm._estimators.linear.exact import class_attributes
+from fastsvm._estimators.linear.exact import class_attributes, keep
+from fastsvm._estimators.roles import Classifier, Regressor
 from fastsvm._estimators.svm import classifiers, regressors
-from fastsvm._estimators.svm.base import Training, index_type
-from fastsvm._kernels.gamma import resolve_kernel
+from fastsvm._estimators.svm.base import Training
+from fastsvm._kernels import TILED_KERNEL, resolve_kernel
 from fastsvm._runtime.arrays import Array, Floats, to_csr
 from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.optional import optional
+from fastsvm._solve.dual.assembly import index_type
 from fastsvm._solve.dual.formulations import Problem, classification, regression
 from fastsvm._solve.linear.classes import LinearSolution, one_against_rest
 from fastsvm._solve.linear.losses import BinaryProblem
@@ -30,7 +32,7 @@ from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import as_matrix, as_targets
 from fastsvm._validation.labels import locate_labels
 from fastsvm._validation.names import describe_names, feature_names, require_same_names
-from fastsvm._validation.parameters import CONSTRAINTS, NAMED_KERNELS, Constraint
+from fastsvm._validation.parameters import CONSTRAINTS, Constraint
 from fastsvm._validation.weights import as_costs, weigh_classes, weigh_rows
 from fastsvm.dask._cluster import Cluster, Result, connect, submitting
 from fastsvm.dask._data import Census, distribute, join, load, require_matrix, take_census, widened
@@ -40,7 +42,7 @@ from fastsvm.dask._kernel import Formulation, solve_remotely
 from fastsvm.dask._linear import minimise
 
 
-class DaskModel(Scored):
+class DaskModel(Estimator):
     _local: ClassVar[Any]
     n_jobs: int | None
 
@@ -73,11 +75,7 @@ class DaskModel(Scored):
         vars(model).update(fitted, _cached={})
         return model
 
-    def predict(self, X: Any) -> Any:
-        """A lazy Dask array for a Dask array or frame, and otherwise a numpy array."""
-        return self._map("predict", X)
-
-    def _predictor(self) -> Any:
+    def _underlying(self) -> Any:
         return self.to_local()
 
     def _twin(self) -> Any:
@@ -90,7 +88,8 @@ class DaskModel(Scored):
     def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
         raise NotImplementedError
 
-    def _map(self, method: str, X: Any) -> Any:
+    def _apply(self, method: str, X: Any) -> Any:
+        """A lazy Dask array for a Dask array or frame, and otherwise a numpy array."""
         if not is_collection(X):
             return getattr(self.to_local(), method)(X)
         model = self._for_partitions(require_matrix(X))
@@ -114,7 +113,7 @@ class DaskModel(Scored):
 
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Any, Any]:
         if not any(map(is_collection, (X, y, sample_weight))):
-            return self.predict(X), y, sample_weight
+            return super()._to_score(X, y, sample_weight)
         model = self._for_partitions(X)
 
         def collect(cluster: Cluster) -> tuple[Array, Any, Any]:
@@ -130,8 +129,8 @@ class DaskModel(Scored):
 
         return self._run(collect, X, y, sample_weight)
 
-    def _check_model(self, fields: Any) -> None:
-        self.to_local()._check_model(fields)
+    def _check_model(self) -> Any:
+        return self.to_local()._check_model()
 
 
 def _same(partition: Any) -> Any:
@@ -151,10 +150,6 @@ def _apply(X: Any, model: Any, method: str) -> Array:
 class DaskClassifier(DaskModel, Classifier):
     class_weight: Any
 
-    def decision_function(self, X: Any) -> Any:
-        """A lazy Dask array for a Dask array or frame, and otherwise a numpy array."""
-        return self._map("decision_function", X)
-
     def _class_weights(self, census: Census, counts: Floats) -> Floats:
         each = np.arange(len(census.classes))
         weights = weigh_classes(self.class_weight, census.classes, each, counts)
@@ -163,7 +158,7 @@ class DaskClassifier(DaskModel, Classifier):
 
 
 class DaskKernelModel(DaskModel):
-    _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS | {"kernel": NAMED_KERNELS}
+    _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS | {"kernel": TILED_KERNEL}
 
     @property
     def coef_(self) -> Any:
@@ -181,12 +176,12 @@ class DaskKernelModel(DaskModel):
     ) -> None:
         """The local estimator concludes as if the support vectors had been all of its rows."""
         kernel = resolve_kernel(model.kernel, model.gamma, model.degree, model.coef0, census.moments)
-        solutions, support, embedding = solve_remotely(fleet, census, kernel, formulations, kind, training.settings)
+        solutions, support, bound = solve_remotely(fleet, census, kernel, formulations, kind, training.settings)
         solutions = [each._replace(rows=np.searchsorted(support.rows, each.rows)) for each in solutions]
         if "classes_" in training.fitted:
             training = training._replace(labels=locate_labels(support.y, len(support.y), census.classes))
         training.fitted.update(n_features_in_=census.moments.features, shape_fit_=census.moments[:2])
-        model._conclude(training._replace(X=support.X), embedding, solutions)
+        model._keep(training._replace(X=support.X), bound, solutions)
         model.support_ = support.rows[model.support_].astype(index_type(training.rows))
         model.support_vectors_ = widened(model.support_vectors_, census.columns, census.moments.features)
         if model._basis is not None:
@@ -329,7 +324,8 @@ class LinearSVC(DaskClassifier):
                 monitor.finish(index, stopping.gap, stopping.support)
         fitted = fitted | model._hyperplanes(np.hstack([outcome.W for outcome in outcomes]), np.zeros(features))
         fitted |= class_attributes(fitted["intercept_"], (census.totals * weights == 0)[positives], outcomes)
-        model._end_fit(fitted | {"classes_": census.classes, "n_features_in_": features}, outcomes, settings.tol)
+        keep(model, fitted | {"classes_": census.classes, "n_features_in_": features}, outcomes)
+        warn_unless_converged(model.report_, settings.tol)
 
 
 def _against_rest(

@@ -16,7 +16,8 @@ import numpy as np
 from fastsvm._core.dual import JoinedStatistics, RemoteShard, WorkerShard, by_row
 from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.bound import Bridge, Embedding, Kernel
+from fastsvm._kernels.named import TiledKernel
+from fastsvm._kernels.tiles import BoundTiles, CrossKernel
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, stack_rows
 from fastsvm._solve.dual.formulations import VARIABLE, Problem
 from fastsvm._solve.dual.schedule import make_solver
@@ -47,16 +48,21 @@ class Terms(NamedTuple):
 
 
 def solve_remotely(
-    fleet: Fleet, census: Census, kernel: Kernel, formulations: Sequence[Formulation], kind: Problem, settings: Settings
-) -> tuple[list[Solution], Terms, Embedding]:
-    """Also every support vector, and an embedding with the kernel and the centre. Both are in the census's columns."""
+    fleet: Fleet,
+    census: Census,
+    kernel: TiledKernel,
+    formulations: Sequence[Formulation],
+    kind: Problem,
+    settings: Settings,
+) -> tuple[list[Solution], Terms, BoundTiles]:
+    """Also every support vector, and the kernel bound about the centre. Both are in the census's columns."""
     solutions, supports = list[Solution](), list[Terms]()
     with (
         Team(settings.threads) as team,
         Monitor(len(formulations), settings.tol, settings.callback, settings.verbose) as monitor,
     ):
-        embedding = Embedding(kernel, narrowed(census.sample, census.columns), team, centre=census.centre)
-        cache, solver = RowCache(embedding.source(team), settings.cache_bytes), None
+        bound = kernel.bind(narrowed(census.sample, census.columns), team, centred=True, centre=census.centre)
+        cache, solver = RowCache(bound.source(team), settings.cache_bytes), None
         for index, formulation in enumerate(formulations):
             shards = Shards(fleet, (kernel, census.centre, census.columns, formulation), cache, team)
             solver = solver or make_solver(cache, shards.needs_float64, settings)
@@ -64,10 +70,12 @@ def solve_remotely(
             variables = np.zeros(len(shards.support.rows), VARIABLE)
             variables["row"], variables["value"] = shards.support.rows, shards.support.weights
             variables = variables[np.argsort(variables["row"])]
-            solutions.append(conclude(result | {"evaluations": shards.evaluations}, kind, variables, kernel.is_convex))
+            solutions.append(
+                conclude(result | {"evaluations": shards.evaluations}, kind, variables, kernel.is_definite)
+            )
             supports = [_distinct(Terms.join([*supports, shards.support]))]
             monitor.finish(index, solutions[-1].report.violation, len(variables))
-    return solutions, supports[0], embedding
+    return solutions, supports[0], bound
 
 
 def _distinct(terms: Terms) -> Terms:
@@ -81,7 +89,7 @@ class Shards:
     standing: JoinedStatistics
 
     def __init__(
-        self, fleet: Fleet, problem: tuple[Kernel, Floats, Indices, Formulation], cache: RowCache, team: Team
+        self, fleet: Fleet, problem: tuple[TiledKernel, Floats, Indices, Formulation], cache: RowCache, team: Team
     ) -> None:
         self.fleet, self.problem, self.cache, self.team = fleet, problem, cache, team
         self.alphas = [dict[int, float]() for _ in fleet.holdings]
@@ -104,7 +112,9 @@ class Shards:
             part["row"] += first
         self.level, self.X = np.concatenate(parts), stack_rows(*matrices)
         self.before, (kernel, centre, *_) = self.level["value"].copy(), self.problem
-        self.cache.point_at(Embedding(kernel, self.X, self.team, centre=centre).kept(self.team).source(self.team))
+        self.cache.point_at(
+            kernel.bind(self.X, self.team, centred=True, centre=centre).kept(self.team).source(self.team)
+        )
         return self.level
 
     def update(self, precise: bool) -> None:
@@ -164,16 +174,14 @@ class Shards:
 
 
 def _pose(
-    holding: Holding, kernel: Kernel, centre: Floats, columns: Indices, formulation: Formulation, alphas: Any
+    holding: Holding, kernel: TiledKernel, centre: Floats, columns: Indices, formulation: Formulation, alphas: Any
 ) -> tuple[int, bool, Terms]:
     X = holding.state.X if holding.state else narrowed(holding.X, columns)
-    embedding = holding.state.embedding if holding.state else Embedding(kernel, X, holding.team, centre=centre)
+    bound = holding.state.bound if holding.state else kernel.bind(X, holding.team, centred=True, centre=centre)
     variables = formulation(holding.y, holding.weights).variables()
     variables["gradient"], variables["value"][alphas[0]] = variables["linear"], alphas[1]
-    holding.state = part = _Part(
-        X, embedding if holding.state else embedding.kept(holding.team), variables, holding.team
-    )
-    return len(variables), embedding.needs_float64, part.support(holding)
+    holding.state = part = _Part(X, bound if holding.state else bound.kept(holding.team), variables, holding.team)
+    return len(variables), bound.needs_float64, part.support(holding)
 
 
 def _on_part(holding: Holding, method: Callable[..., Any], *arguments: Any) -> Any:
@@ -183,9 +191,9 @@ def _on_part(holding: Holding, method: Callable[..., Any], *arguments: Any) -> A
 class _Part:
     """A worker's side. The methods that change the gradient return the standing."""
 
-    def __init__(self, X: Data, embedding: Embedding, variables: Array, team: Team) -> None:
-        self.X, self.embedding, self.variables = X, embedding, variables
-        self.shard = WorkerShard(embedding.tiles(team), variables, LARGEST_LEVEL)
+    def __init__(self, X: Data, bound: BoundTiles, variables: Array, team: Team) -> None:
+        self.X, self.bound, self.variables = X, bound, variables
+        self.shard = WorkerShard(bound.tiles(team), variables, LARGEST_LEVEL)
 
     def offer(self, holding: Holding, extremes: Any, free_share: float, quota: int) -> tuple[Indices, Array, Data]:
         places = np.flatnonzero(self.shard.offer(extremes, quota, free_share))
@@ -196,8 +204,8 @@ class _Part:
     def update(self, holding: Holding, X: Data, weights: Floats, precise: bool, own: Any) -> Any:
         self.variables["value"][own[0]] = own[1]
         if len(weights):
-            bridge = Bridge(X, self.embedding, holding.team)
-            self.shard.subtract(bridge.source(holding.team), weights, precise or bridge.needs_float64)
+            cross = CrossKernel(X, self.bound, holding.team)
+            self.shard.subtract(cross.source(holding.team), weights, precise or cross.needs_float64)
         return self.shard.statistics()
 
     def stretch(self, holding: Holding, factor: float) -> Any:
@@ -209,8 +217,8 @@ class _Part:
         return Terms(self.X[rows], weights, holding.rows[rows], holding.y[rows])
 
     def refresh(self, holding: Holding, X: Data, weights: Floats, sure: Any, tol: float) -> tuple[float, Any]:
-        bridge = Bridge(X if len(weights) else self.X[:1], self.embedding, holding.team)
-        return self.shard.refresh(bridge.source(holding.team), weights, sure, tol), self.shard.statistics()
+        cross = CrossKernel(X if len(weights) else self.X[:1], self.bound, holding.team)
+        return self.shard.refresh(cross.source(holding.team), weights, sure, tol), self.shard.statistics()
 
     def summarise(self, holding: Holding, offset: float) -> dict[str, Any]:
         return self.shard.summarise(offset)

@@ -19,10 +19,10 @@ from fastsvm.io._streams import BLOCK_BYTES, Stream
 
 LONGEST_HEADER = 100_000
 NUMBER = "u?int|float|double|halffloat"  # how Arrow's types start
-Fields: TypeAlias = list[tuple[str, Array]]  # a matrix is a list of values a row, and the name may be empty
+NamedArrays: TypeAlias = list[tuple[str, Array]]  # a matrix is a list of values a row, and the name may be empty
 
 
-def read_fields(stream: Stream, most_cells: float, unsplit: Collection[str]) -> Iterator[Fields]:
+def read_fields(stream: Stream, most_cells: float, unsplit: Collection[str]) -> Iterator[NamedArrays]:
     """The lists of a column that is named in `unsplit` stay Python's."""
     library = stream.head.startswith(PARQUET) and optional("pyarrow.parquet", "parquet")
     try:
@@ -34,7 +34,7 @@ def read_fields(stream: Stream, most_cells: float, unsplit: Collection[str]) -> 
         raise ValueError(f"{stream.name} cannot be read as {kind}: {error}") from None
 
 
-def _parquet(library: Any, stream: Stream, most_cells: float, unsplit: Collection[str]) -> Iterator[Fields]:
+def _parquet(library: Any, stream: Stream, most_cells: float, unsplit: Collection[str]) -> Iterator[NamedArrays]:
     """A pandas index is not a column. The first rows say how long a column's lists are."""
     file = library.ParquetFile(stream.for_seeking())
     index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
@@ -60,7 +60,7 @@ def _parquet_column(column: Any, length: int) -> Array:
     return np.array([row if len(row) == length else [f"a list of {len(row)}, not {length}"] * length for row in rows])
 
 
-def _numpy(stream: Stream, most_cells: float) -> Iterator[Fields]:
+def _numpy(stream: Stream, most_cells: float) -> Iterator[NamedArrays]:
     X, *others = [_Array(file) for file in ([stream] if stream.head.startswith(NPY) else _members(stream))]
     names = X.dtype.names or ()
     if not (names or len(X.shape) == 2) or any(a.shape[0] != X.shape[0] or a.dtype.kind == "c" for a in (X, *others)):

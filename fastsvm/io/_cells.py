@@ -14,7 +14,7 @@ from itertools import chain, islice, takewhile
 from typing import Any, NamedTuple, TypeAlias
 
 from fastsvm._runtime.arrays import Array
-from fastsvm.io._arrays import Fields, read_fields
+from fastsvm.io._arrays import NamedArrays, read_fields
 from fastsvm.io._formats import is_binary, require_table
 from fastsvm.io._numbers import is_missing, looks_numeric, parse_numbers
 from fastsvm.io._streams import Stream
@@ -66,7 +66,7 @@ def read_cells(
         raise ValueError(f"{stream.name} has no rows.")
 
 
-def _typed_cells(file: str, fields: Fields, rows: range) -> Cells:
+def _typed_cells(file: str, fields: NamedArrays, rows: range) -> Cells:
     """A list's values become columns. Their names hold its length, so that longer lists cannot match a model's."""
     names, columns, origins = [], [], list[int]()
     for origin, (name, array) in enumerate(fields):

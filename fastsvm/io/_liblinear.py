@@ -13,13 +13,15 @@ import numpy as np
 
 import fastsvm
 from fastsvm._core.text import format_number
-from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.base import model_of
 from fastsvm._estimators.given import hyperplanes
-from fastsvm._model.preprocessing import Intake, has_probabilities, intake_of, labels_of
-from fastsvm._runtime.arrays import Array, Floats
+from fastsvm._model.model import Model
+from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.rules import Novelty, Regression
+from fastsvm._model.schema import store_extras
+from fastsvm._runtime.arrays import Array, Floats, to_dense
 from fastsvm._runtime.errors import warn
 from fastsvm._runtime.files import PathLike, replacing
-from fastsvm._validation.fields import Fields
 from fastsvm.io._model_text import Dialect, Header, why_not_text
 from fastsvm.io._streams import reading
 from fastsvm.io._svmlight import VALUES_AT_ONCE
@@ -57,19 +59,18 @@ def read_liblinear_model(f: Any) -> Any:
         if header.count("nr_class") != len(order):
             raise header.error(f"needs nr_class 2 for {solver}")
         W, bias = _read_weights(header, 1 if len(order) == 2 and solver != "MCSVM_CS" else len(order))
-    intake = Intake(solver_type=solver, index_base=1)
+    extras = store_extras(Preprocessing(index_base=1, solver_type=solver), None if classes is None else order)
     with np.errstate(over="ignore"):
         if classes is not None:
-            intake["vote_order"] = order
             W = W[:, :1] * _binary_factor(order, solver) if len(order) == 2 else W[:, np.argsort(order)]
         weights, intercepts = W[:-1].T, bias * W[-1] + 0.0
     if solver == "ONECLASS_SVM":  # its inliers are above rho, and ours are at or above offset_
         intercepts = -np.nextafter(header.numbers("rho", 1) - intercepts, np.inf)
     else:
         model.set_params(fit_intercept=bias > 0, **{"intercept_scaling": bias} if bias > 0 and "SV" in solver else {})
-    model._adopt(hyperplanes(model, weights, intercepts, classes) | {"_intake_": intake})
+    model._adopt(hyperplanes(model, weights, intercepts, classes) | extras)
     try:
-        model._check_model(Fields(vars(model)))
+        model._check_model()
     except ValueError as error:
         raise header.error(f"is inconsistent: {error}") from None
     return model
@@ -90,23 +91,23 @@ def _binary_factor(order: Array, solver: str) -> float:
     return (1.0 if order[0] else -1.0) * (2 if solver == "MCSVM_CS" else 1)
 
 
-def why_not_liblinear(kind: str, classes: Array | None, intake: Intake) -> str | None:
+def why_not_liblinear(kind: str, classes: Array | None, preprocessing: Preprocessing) -> str | None:
     """What LIBLINEAR's format cannot hold of such a model, if anything."""
     if kind not in LINEAR_KINDS:
         return f"a {kind}"
-    return "a feature with index 0" if intake.get("index_base") == 0 else why_not_text(classes, intake)
+    return "a feature with index 0" if preprocessing.index_base == 0 else why_not_text(classes, preprocessing)
 
 
 def write_liblinear_model(model: Any, path: PathLike) -> None:
     """Write a fitted LinearSVC, LinearSVR or linear SGD estimator for liblinear-predict. Column 0 is index 1."""
-    model = model._predictor() if isinstance(model, Estimator) else model
-    classes, kind = labels_of(model) if hasattr(model, "classes_") else None, type(model).__name__
-    if lost := why_not_liblinear(kind, classes, intake_of(model) if kind in LINEAR_KINDS else {}):
+    fitted = model_of(model, "write_liblinear_model")
+    if lost := why_not_liblinear(fitted.kind, classes := fitted.classes, fitted.preprocessing):
         raise ValueError(f"LIBLINEAR's model format cannot hold {lost}. Use a .fsvm file, or LIBSVM's for a kernel.")
-    (weights, intercepts), solver = model._coefficients(), _solver_type(model)
+    weights, intercepts = to_dense(fitted.function.normals), fitted.function.intercepts
+    solver = _solver_type(fitted, model.get_params(deep=False))
     if len(weights) == 2:  # two classes may be given a row each, by hand
         weights, intercepts = np.diff(weights, axis=0), np.diff(intercepts)
-    if has_probabilities(model) and "_LR" not in solver:
+    if fitted.calibration and "_LR" not in solver:
         warn("LIBLINEAR's format has probabilities only for logistic regression, so the file has none.")
     has_bias = solver != "ONECLASS_SVM" and bool(model.fit_intercept or intercepts.any())
     header = {"solver_type": solver, "nr_class": 2, "nr_feature": weights.shape[1], "bias": 1 if has_bias else -1}
@@ -114,7 +115,7 @@ def write_liblinear_model(model: Any, path: PathLike) -> None:
     if solver == "ONECLASS_SVM":
         header["rho"] = np.nextafter(-intercepts, -np.inf)
     if classes is not None:
-        order = intake_of(model).get("vote_order", np.arange(len(classes))[:: -1 if len(classes) == 2 else 1])
+        order = fitted.class_order[:: -1 if len(classes) == 2 and getattr(fitted.rule, "order", None) is None else 1]
         header |= {"nr_class": len(classes), "label": classes[order]}
         signs = np.array([1, -1] if solver == "MCSVM_CS" else [1])
         W = W * (signs / _binary_factor(order, solver)) if len(classes) == 2 else W[:, order]
@@ -123,19 +124,19 @@ def write_liblinear_model(model: Any, path: PathLike) -> None:
         file.writelines(_weight_lines(W))
 
 
-def _solver_type(model: Any) -> str:
+def _solver_type(model: Model, params: dict[str, Any]) -> str:
     """That of the nearest objective. It changes what LIBLINEAR predicts only by kind, and for logistic regression."""
-    params, read_as = model.get_params(deep=False), intake_of(model).get("solver_type")
+    loss, read_as = params.get("loss"), model.preprocessing.solver_type
     is_l1, form = params.get("penalty") == "l1", "_DUAL" if params.get("dual") is True else ""
-    if model._estimator_type == "outlier_detector":
+    if isinstance(model.rule, Novelty):
         return "ONECLASS_SVM"
-    if model._estimator_type == "regressor":
-        return "L2R_L1LOSS_SVR_DUAL" if model.loss == "epsilon_insensitive" else f"L2R_L2LOSS_SVR{form}"
+    if isinstance(model.rule, Regression):
+        return "L2R_L1LOSS_SVR_DUAL" if loss == "epsilon_insensitive" else f"L2R_L2LOSS_SVR{form}"
     if params.get("multi_class") == "crammer_singer":
         return "MCSVM_CS"
-    if model.loss == "log_loss":
+    if loss == "log_loss":
         return "L1R_LR" if is_l1 else "L2R_LR_DUAL" if read_as == "L2R_LR_DUAL" else "L2R_LR"
-    return "L1R_L2LOSS_SVC" if is_l1 else "L2R_L1LOSS_SVC_DUAL" if model.loss == "hinge" else f"L2R_L2LOSS_SVC{form}"
+    return "L1R_L2LOSS_SVC" if is_l1 else "L2R_L1LOSS_SVC_DUAL" if loss == "hinge" else f"L2R_L2LOSS_SVC{form}"
 
 
 def _weight_lines(W: Floats) -> Iterator[bytes]:

@@ -10,15 +10,22 @@ import numpy as np
 
 import fastsvm
 from fastsvm._core.text import format_number
-from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.base import model_of
 from fastsvm._estimators.given import UNKNOWN, single_class
-from fastsvm._kernels.bound import Kernel
+from fastsvm._kernels import make_kernel
+from fastsvm._kernels.base import KERNELS
+from fastsvm._kernels.given import Function
+from fastsvm._kernels.named import TiledKernel
+from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LaplaceNoise
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.model import Model
 from fastsvm._model.pairs import LibsvmArrays
-from fastsvm._model.preprocessing import DENSITY_MARKS, Intake, intake_of, vote_order
+from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._model.schema import store_extras, store_svm
 from fastsvm._runtime.arrays import Array, Data, Floats, to_csr, to_dense
 from fastsvm._runtime.columns import only_columns, used_columns
 from fastsvm._runtime.files import PathLike, replacing
-from fastsvm._validation.fields import Fields
 from fastsvm.io._model_text import Dialect, Header, why_not_text
 from fastsvm.io._streams import reading
 from fastsvm.io._svmlight import LARGEST_INDEX as LARGEST_INDEX
@@ -26,37 +33,32 @@ from fastsvm.io._svmlight import Lines, text_of
 
 # In the order of svm-train's -s and -t.
 TYPES = {"c_svc": "SVC", "nu_svc": "NuSVC", "one_class": "OneClassSVM", "epsilon_svr": "SVR", "nu_svr": "NuSVR"}
-KERNELS = {"linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid", "precomputed": "precomputed"}
-PARAMETERS = {"poly": ("degree", "gamma", "coef0"), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}
 KEYS = "svm_type kernel_type degree gamma coef0 nr_class total_sv rho label probA probB prob_density_marks nr_sv"
 LIBSVM = Dialect(KEYS.split(), "SV", "support vectors", False)
 
 
-def why_not_libsvm(kind: str, kernel: Any, classes: Array | None, intake: Intake) -> str | None:
+def why_not_libsvm(kind: str, classes: Array | None, preprocessing: Preprocessing) -> str | None:
     """What LIBSVM's format cannot hold of such a model, if anything."""
-    if kind not in TYPES.values():
-        return f"a {kind}"
-    return "a kernel function" if callable(kernel) else why_not_text(classes, intake)
+    return why_not_text(classes, preprocessing) if kind in TYPES.values() else f"a {kind}"
 
 
 def write_libsvm_model(model: Any, path: PathLike) -> None:
     """Write a fitted SVC, NuSVC, OneClassSVM, SVR or NuSVR for svm-predict. Column 0 is index 1."""
-    model = model._predictor() if isinstance(model, Estimator) else model
-    kind, intake = type(model).__name__, intake_of(model)
-    kernel, classes = vars(model).get("_kernel", {}).get("name"), getattr(model, "classes_", None)
-    if lost := why_not_libsvm(kind, kernel, classes, intake):
+    fitted = model_of(model, "write_libsvm_model")
+    lost, kernel = why_not_libsvm(fitted.kind, fitted.classes, fitted.preprocessing), fitted.function.kernel
+    if not kernel.libsvm_name:
+        lost = "a kernel function" if isinstance(kernel, Function) else f"the {kernel.name!r} kernel"
+    if lost or not isinstance(function := fitted.function, KernelExpansion):
         raise ValueError(f"LIBSVM's model format cannot hold {lost}. Use a .fsvm file.")
-    header, coefficients, order = _describe(model, intake)
+    header, coefficients, order = _describe(fitted, function)
     heads = [" ".join(map(format_number, row)) for row in coefficients.T.tolist()]
     with replacing(path) as file:
         file.write(LIBSVM.header_text(header))
-        if model._kernel["name"] == "precomputed":
-            file.writelines(
-                f"{head} 0:{row + 1}\n".encode()
-                for head, row in zip(heads, model.support_[order].tolist(), strict=True)
-            )
+        if function.vectors is None:
+            serials = (function.support[order] + 1).tolist()
+            file.writelines(f"{head} 0:{serial}\n".encode() for head, serial in zip(heads, serials, strict=True))
         else:
-            file.writelines(_vector_lines(heads, model.support_vectors_[order], intake.get("index_base", 1)))
+            file.writelines(_vector_lines(heads, function.vectors[order], int(fitted.preprocessing.index_base != 0)))
 
 
 def _vector_lines(heads: list[str], vectors: Data, base: int) -> Iterator[bytes]:
@@ -67,31 +69,27 @@ def _vector_lines(heads: list[str], vectors: Data, base: int) -> Iterator[bytes]
     yield from blocks
 
 
-def _describe(model: Any, intake: Intake) -> tuple[dict[str, Any], Floats, Array]:
+def _describe(model: Model, function: KernelExpansion) -> tuple[dict[str, Any], Floats, Array]:
     """The header, the coefficients, and the support vectors' order."""
-    kernel, count = model._kernel, len(model.support_)
-    header = {
-        "svm_type": next(name for name, kind in TYPES.items() if kind == type(model).__name__),
-        "kernel_type": next(name for name, ours in KERNELS.items() if ours == kernel["name"]),
-        "nr_class": 2,
-        "total_sv": count,
-    } | {name: kernel[name] for name in PARAMETERS.get(kernel["name"], ())}
-    if not hasattr(model, "classes_"):
-        extras = {"probA": intake.get("laplace_scale"), "prob_density_marks": intake.get("density_marks")}
-        header |= {"rho": -model.intercept_} | {key: value for key, value in extras.items() if value is not None}
-        return header, to_dense(model.dual_coef_), np.arange(count)
-    order, sign = vote_order(model), -1 if len(model.classes_) == 2 else 1
-    ours = LibsvmArrays(
-        sign * to_dense(model.dual_coef_), model.n_support_, sign * model.intercept_, model.probA_, model.probB_
-    )
-    layout, rows = ours.rearranged(order)
-    header |= {
-        "nr_class": len(order),
-        "rho": -layout.intercepts,
-        "label": model.classes_[order],
-        "nr_sv": layout.counts,
+    kernel, rule, coefficients = function.kernel, model.rule, to_dense(function.coefficients)
+    header = {name: getattr(kernel, name) for name in kernel.parameters} | {
+        "svm_type": next(name for name, kind in TYPES.items() if kind == model.kind),
+        "kernel_type": kernel.libsvm_name,
+        "total_sv": len(function.support),
     }
-    if len(model.probA_):
+    if not isinstance(rule, OneVsOne) or function.counts is None:
+        if model.calibration:
+            header["probA" if isinstance(rule, Regression) else "prob_density_marks"] = model.calibration[0]
+        return header | {"nr_class": 2, "rho": -function.intercepts}, coefficients, np.arange(len(function.support))
+    order, sign, sigmoids = (
+        model.class_order,
+        -1 if len(rule.classes) == 2 else 1,
+        model.calibration or np.zeros((2, 0)),
+    )
+    ours = LibsvmArrays(sign * coefficients, function.counts, sign * function.intercepts, *sigmoids)
+    layout, rows = ours.rearranged(order)
+    header |= {"nr_class": len(order), "rho": -layout.intercepts, "label": rule.classes[order], "nr_sv": layout.counts}
+    if model.calibration:
         header |= {"probA": layout.slopes, "probB": layout.offsets}
     return header, layout.coefficients, rows
 
@@ -112,20 +110,17 @@ def read_libsvm_model(f: Any) -> Any:
     try:
         model = _estimator(header)
         model._adopt(_single_class(model, header) if classes == 1 else _expansion(model, header, lines, classes))
-        if model.kernel == "linear":
-            model._basis = _normals(model)
-        model._check_model(Fields(vars(model)))
+        model._check_model()
     except ValueError as error:
         raise error if stream.name in str(error) else header.error(f"is inconsistent: {error}") from None
     return model
 
 
 def _estimator(header: Header) -> Any:
-    kind, name = TYPES[header.choice("svm_type", TYPES)], KERNELS[header.choice("kernel_type", KERNELS)]
-    params = {
-        key: header.count(key) if key == "degree" else float(header.numbers(key, 1)[0])
-        for key in PARAMETERS.get(name, ())
-    }
+    names = {kernel.libsvm_name: name for name, kernel in KERNELS.items() if kernel.libsvm_name}
+    kind, name = TYPES[header.choice("svm_type", TYPES)], names[header.choice("kernel_type", names)]
+    keys = KERNELS[name].parameters
+    params = {key: header.count(key) if key == "degree" else float(header.numbers(key, 1)[0]) for key in keys}
     return getattr(fastsvm, kind)(kernel=name, **params, **{"probability": "probA" in header} if "SVC" in kind else {})
 
 
@@ -133,70 +128,66 @@ def _single_class(model: Any, header: Header) -> dict[str, Any]:
     if model._estimator_type != "classifier" or header.count("total_sv"):
         raise header.error("has nr_class 1, which is for a classifier with no support vectors")
     fitted = single_class(model, header.classes()[0], 1)
-    return fitted | {"report_": [UNKNOWN], "_intake_": Intake(is_open=True, index_base=1)}
+    return (
+        fitted
+        | {
+            "report_": [UNKNOWN],
+        }
+        | store_extras(Preprocessing(index_base=1, is_open=True))
+    )
 
 
 def _expansion(model: Any, header: Header, lines: Lines, classes: int) -> dict[str, Any]:
-    name, intake = model.kernel, Intake(is_open=True)
-    coefficients = lines.labels.reshape(-1, classes - 1).T
-    intercepts = -header.numbers("rho", classes * (classes - 1) // 2)
-    fitted: dict[str, Any] = {"n_support_": np.array([len(lines.lengths)], np.int32), "n_iter_": 0}
-    rows = np.arange(len(lines.lengths))
+    kernel = make_kernel(model.kernel, **{key: getattr(model, key) for key in KERNELS[model.kernel].parameters})
+    coefficients, rows = lines.labels.reshape(-1, classes - 1).T, np.arange(len(lines.lengths))
+    intercepts, counts, order = -header.numbers("rho", classes * (classes - 1) // 2), None, None
+    fitted: dict[str, Any] = {"n_iter_": 0}
     if model._estimator_type == "classifier":
-        coefficients, intercepts, rows, fitted = _classes(header, coefficients, intercepts, intake)
-    elif model._estimator_type == "outlier_detector" and "prob_density_marks" in header:
-        intake["density_marks"] = header.numbers("prob_density_marks", DENSITY_MARKS)
-    elif "probA" in header:
-        intake["laplace_scale"] = float(header.numbers("probA", 1)[0])
-    support, vectors, shape = _vectors(header, lines, name, rows, intake)
-    fitted |= {"support_": support, "support_vectors_": vectors, "shape_fit_": shape, "n_features_in_": shape[1]}
-    fitted["dual_coef_"] = coefficients.copy() if name == "precomputed" else to_csr(coefficients)
-    fitted |= {"intercept_": intercepts, "fit_status_": 0, "report_": [UNKNOWN] * len(intercepts), "_intake_": intake}
-    kernel = Kernel(name, **{key: getattr(model, key) for key in PARAMETERS.get(name, ())})
-    return fitted | {"_kernel": kernel._asdict(), "_basis": None}
+        labels, order = header.classes()
+        (coefficients, counts, intercepts, *sigmoids), rows = _sorted_by_class(header, coefficients, intercepts, order)
+        fitted = {"classes_": labels, "class_weight_": np.ones(classes), "probA_": sigmoids[0], "probB_": sigmoids[1]}
+        fitted |= {"n_iter_": np.zeros(len(intercepts), np.int32), "margin_": np.full(len(intercepts), math.nan)}
+    if isinstance(kernel, TiledKernel):
+        shape = len(rows), lines.width(base := lines.apparent_base())
+        terms = lines.matrix(base, shape[1])[rows], to_csr(coefficients), intercepts, rows.astype(np.int32)
+    else:
+        support, base = _serials(header, lines)[rows] - 1, None
+        shape, terms = (int(support.max(initial=0)) + 1,) * 2, (None, coefficients.copy(), intercepts, support)
+    function = KernelExpansion(kernel, *terms, counts)
+    function = function._replace(normals=_normals(function)) if kernel.is_linear else function
+    fitted |= store_extras(Preprocessing(index_base=base, is_open=True), order, _calibration(model, header))
+    return fitted | store_svm(function, [UNKNOWN] * len(intercepts)) | {"shape_fit_": shape, "n_features_in_": shape[1]}
 
 
-def _normals(model: Any) -> Data:
+def _calibration(model: Any, header: Header) -> DensityMarks | LaplaceNoise | None:
+    if model._estimator_type == "outlier_detector" and "prob_density_marks" in header:
+        return DensityMarks(header.numbers("prob_density_marks", DENSITY_MARKS))
+    is_known = model._estimator_type == "regressor" and "probA" in header
+    return LaplaceNoise(float(header.numbers("probA", 1)[0])) if is_known else None
+
+
+def _normals(function: KernelExpansion) -> Data:
     """Over the used columns only: scipy's product takes memory for every column."""
-    (rows, columns, values), vectors, count = model._weights(), model.support_vectors_, len(model.intercept_)
+    (rows, columns, values), vectors, count = function.weights, function.vectors, len(function.intercepts)
     used = used_columns(vectors)
     product = to_csr((values, (columns, rows)), shape=(count, vectors.shape[0])) @ only_columns(vectors, used)
     product.sort_indices()
     return to_csr((product.data, used[product.indices], product.indptr), shape=(count, vectors.shape[1]))
 
 
-def _classes(
-    header: Header, coefficients: Floats, intercepts: Floats, intake: Intake
-) -> tuple[Floats, Floats, Array, dict[str, Any]]:
-    """LIBSVM lists classes as it met them. Ours are sorted, and remember that order for ties."""
-    count, (classes, intake["vote_order"]) = len(coefficients) + 1, header.classes()
-    counts = header.numbers("nr_sv", count, whole=True).astype(np.int64)
+def _sorted_by_class(
+    header: Header, coefficients: Floats, intercepts: Floats, order: Array
+) -> tuple[LibsvmArrays, Array]:
+    """LIBSVM lists classes as it met them, and ours are sorted. Of two, our second is the positive one."""
+    counts, sign = header.numbers("nr_sv", len(order), whole=True).astype(np.int64), -1 if len(order) == 2 else 1
     if counts.min() < 0 or counts.sum() != coefficients.shape[1]:
         raise header.error("has an nr_sv that does not add up to total_sv")
     sigmoids = [header.numbers(key, len(intercepts) * ("probA" in header)) for key in ("probA", "probB")]
-    layout, rows = LibsvmArrays(coefficients, counts, intercepts, *sigmoids).rearranged(
-        np.argsort(intake["vote_order"])
-    )
-    sign = -1 if count == 2 else 1
-    fitted = {
-        "classes_": classes,
-        "class_weight_": np.ones(count),
-        "n_support_": layout.counts.astype(np.int32),
-        "n_iter_": np.zeros(len(intercepts), np.int32),
-        "margin_": np.full(len(intercepts), math.nan),
-        "probA_": layout.slopes,
-        "probB_": layout.offsets,
-    }
-    return sign * layout.coefficients, sign * layout.intercepts, rows, fitted
+    layout, rows = LibsvmArrays(coefficients, counts, intercepts, *sigmoids).rearranged(np.argsort(order))
+    return layout._replace(coefficients=sign * layout.coefficients, intercepts=sign * layout.intercepts), rows
 
 
-def _vectors(
-    header: Header, lines: Lines, kernel: str, rows: Array, intake: Intake
-) -> tuple[Array, Data, tuple[int, int]]:
-    if kernel != "precomputed":
-        intake["index_base"] = base = lines.apparent_base()
-        features = lines.width(base)
-        return rows.astype(np.int32), lines.matrix(base, features)[rows], (len(rows), features)
+def _serials(header: Header, lines: Lines) -> Array:
     serials = lines.values
     if (
         (lines.lengths != 1).any()
@@ -204,5 +195,4 @@ def _vectors(
         or ((serials % 1 != 0) | (serials < 1) | (serials > LARGEST_INDEX)).any()
     ):
         raise header.error("has a precomputed kernel, so each support vector must be 0:serial_number")
-    size = int(serials.max(initial=1))
-    return (serials[rows] - 1).astype(np.int32), np.empty((0, 0)), (size, size)
+    return serials.astype(np.int32)

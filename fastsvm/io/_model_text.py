@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._core.text import Parser, format_number
-from fastsvm._model.preprocessing import Intake
+from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm.io._streams import Stream
 from fastsvm.io._svmlight import LARGEST_INDEX, Lines, parse_blocks
@@ -38,15 +38,15 @@ def _words(value: Any) -> list[str]:
     return [value] if isinstance(value, str) else list(map(format_number, np.ravel(value).astype(float)))
 
 
-def why_not_text(classes: Array | None, intake: Intake) -> str | None:
+def why_not_text(classes: Array | None, preprocessing: Preprocessing) -> str | None:
     """What neither format can hold of such a model, if anything."""
     labels = np.array([] if classes is None else classes.tolist())
     is_numeric = labels.dtype.kind in "biuf" and (classes is None or classes.dtype.kind not in "Mm")
     if not (is_numeric and np.array_equal(labels, labels.astype(float).clip(-(2**31), 2**31 - 1).round())):
         return "labels other than whole numbers of 32 bits"
-    if "factors" in intake:
+    if preprocessing.scaling:
         return "stored scaling"
-    return "the encoding of text columns" if any(column["categories"] for column in intake.get("columns", [])) else None
+    return "the encoding of text columns" if preprocessing.table and preprocessing.table.has_text else None
 
 
 class Header:

@@ -7,10 +7,14 @@ from typing import Any
 import numpy as np
 
 import fastsvm
-from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.base import model_of
+from fastsvm._kernels.given import Function
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.hyperplanes import Hyperplanes
+from fastsvm._model.model import Model
 from fastsvm._model.pairs import columns_in_order
-from fastsvm._model.preprocessing import intake_of, labels_of, vote_order
-from fastsvm._runtime.arrays import Array, Data, Indices, is_sparse, median_row, to_csr, to_dense
+from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._runtime.arrays import Data, median_row, to_dense
 from fastsvm._runtime.columns import only_columns, used_columns
 from fastsvm._runtime.files import PathLike, replacing
 from fastsvm._runtime.optional import optional
@@ -25,20 +29,18 @@ def to_onnx(model: Any, path: PathLike | None = None, *, dtype: Any = np.float32
     The input "X" is dense, of `dtype`. A classifier or one-class model gives "label" and "scores" (its
     decision_function), and a regressor gives "prediction".
     """
-    if not isinstance(model, Estimator):
-        raise TypeError(f"to_onnx takes one of fastsvm's estimators, not {type(model)}.")
-    model = model._predictor()
-    if callable(vars(model).get("_kernel", {}).get("name")):
+    fitted = model_of(model, "to_onnx")
+    if isinstance(fitted.function.kernel, Function):
         raise ValueError("ONNX cannot hold a kernel function. Use a named kernel, or kernel='precomputed'.")
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64. Got {dtype!r}.")
-    _require_room(model)
-    graph, intake = _Graph(), intake_of(model)
+    _require_room(fitted)
+    graph, features = _Graph(), fitted.preprocessing.features
     X = graph.cast("X")
-    if "factors" in intake:
-        X = graph.add("Add", graph.add("Mul", X, intake["factors"]), intake["offsets"])
-    _add_outputs(graph, model, _values(graph, model, X))
-    proto = graph.finish(type(model).__name__, np.dtype(dtype), model.n_features_in_)
+    if scaling := fitted.preprocessing.scaling:
+        X = graph.add("Add", graph.add("Mul", X, scaling.factors), scaling.offsets)
+    _add_outputs(graph, fitted, _values(graph, fitted.function, X))
+    proto = graph.finish(fitted.kind, np.dtype(dtype), features)
     if path is not None:
         with replacing(path) as file:
             file.write(proto.SerializeToString())
@@ -88,23 +90,40 @@ class _Graph:
         return name
 
 
-def _operand(model: Any) -> tuple[Data, Indices]:
-    """The weights or support vectors that X is multiplied by, and the columns that they use. Only those are stored."""
-    matrix = model.coef_ if hasattr(model, "coef_") else model._vectors()
-    matrix = to_csr(matrix) if is_sparse(matrix) else np.atleast_2d(matrix)
-    return only_columns(matrix, used := used_columns(matrix)), used
+class _Pairs:
+    """The Expression of each row of X with each vector. Only the columns that the vectors use are stored."""
+
+    def __init__(self, graph: _Graph, X: str, vectors: Data) -> None:
+        self.graph, self.whole, self.used = graph, X, used_columns(vectors).astype(np.int64)
+        self.is_narrowed = len(self.used) < vectors.shape[1]
+        self.X = graph.add("Gather", X, self.used, axis=1) if self.is_narrowed else X
+        self.vectors = to_dense(only_columns(vectors, self.used)).astype(np.float64, copy=False)
+
+    def apply(self, operator: str, *operands: Any) -> str:
+        return self.graph.add(operator, *operands)
+
+    def dot(self, factor: float) -> str:
+        return self.apply("MatMul", self.X, factor * self.vectors.T)
+
+    def squared_distance(self, factor: float) -> str:
+        """Centred, or large offsets would cancel."""
+        add, centre = self.graph.add, median_row(self.vectors)
+        whole, vectors = (X := add("Sub", self.X, centre)), self.vectors - centre
+        if self.is_narrowed:  # the other columns count too
+            whole = add("ScatterElements", self.whole, add("Expand", self.used, add("Shape", X)), X, axis=1)
+        cross = add("Add", add("MatMul", X, -2 * factor * vectors.T), factor * np.square(vectors).sum(axis=1))
+        return add("Add", cross, add("Mul", add("ReduceSumSquare", whole, axes=[1]), float(factor)))
 
 
-def _problems(model: Any) -> int:
-    return int(np.prod(np.shape(model.coef_)[:-1])) if hasattr(model, "coef_") else len(model.intercept_)
-
-
-def _require_room(model: Any) -> None:
+def _require_room(model: Model) -> None:
     """Count the graph's numbers before any are made."""
-    (rows, used), problems = _operand(model)[0].shape, _problems(model)
-    numbers = (rows + 3) * used + 2 * len(intake_of(model).get("factors", ()))
-    numbers += 0 if hasattr(model, "coef_") else model.dual_coef_.shape[1] * (problems + 1)
-    numbers += problems * (len(model.classes_) + 3) if hasattr(model, "break_ties") else problems
+    function, problems = model.function, len(model.function.intercepts)
+    numbers = problems * (len(model.rule.classes) + 3 if isinstance(model.rule, OneVsOne) else 1)
+    numbers += 2 * model.preprocessing.features * bool(model.preprocessing.scaling)
+    vectors = function.normals
+    if isinstance(function, KernelExpansion) and vectors is None:
+        vectors, numbers = function.vectors, numbers + len(function.support) * (problems + 1)
+    numbers += 0 if vectors is None else (vectors.shape[0] + 3) * len(used_columns(vectors))
     if numbers > MOST_NUMBERS:
         raise ValueError(
             f"The model is too large for ONNX: its dense matrices would take {8e-9 * numbers:,.1f} GB, and the limit "
@@ -112,80 +131,46 @@ def _require_room(model: Any) -> None:
         )
 
 
-def _multiplicands(graph: _Graph, model: Any, X: str) -> tuple[str, Array, Indices]:
-    """X and the operand over the used columns, and those columns."""
-    matrix, used = _operand(model)
-    X = X if len(used) == model.n_features_in_ else graph.add("Gather", X, used.astype(np.int64), axis=1)
-    return X, to_dense(matrix).astype(np.float64, copy=False), used
-
-
-def _values(graph: _Graph, model: Any, X: str) -> str:
+def _values(graph: _Graph, function: KernelExpansion | Hyperplanes, X: str) -> str:
     """A column for each intercept. Sum, because onnxruntime drops an Add of a number that is 0 in float32."""
-    if hasattr(model, "coef_"):
-        X, normals, _ = _multiplicands(graph, model, X)
-        return graph.add("Sum", graph.add("MatMul", X, normals.T), np.ravel(model.intercept_).astype(np.float64))
-    (rows, columns, values), count = model._weights(), model.dual_coef_.shape[1]
-    weights = np.zeros((max(count, 1), len(model.intercept_)))
+    if isinstance(function, Hyperplanes) or function.normals is not None:
+        return graph.add("Sum", _Pairs(graph, X, function.normals).dot(1.0), function.intercepts)
+    (rows, columns, values), count = function.weights, len(function.support)
+    weights = np.zeros((max(count, 1), len(function.intercepts)))
     weights[rows, columns] = values
-    K = _kernel_matrix(graph, model, X) if count else graph.add("Gather", X, np.zeros(1, np.int64), axis=1)
-    return graph.add("Sum", graph.add("MatMul", K, weights), model.intercept_)
+    if count and function.vectors is not None:
+        K = function.kernel.express(_Pairs(graph, X, function.vectors))
+    else:  # X holds the kernel's values, or none are needed
+        K = graph.add("Gather", X, np.array(function.support if count else [0], np.int64), axis=1)
+    return graph.add("Sum", graph.add("MatMul", K, weights), function.intercepts)
 
 
-def _kernel_matrix(graph: _Graph, model: Any, whole: str) -> str:
-    name, gamma, degree, coef0 = (model._kernel[key] for key in ("name", "gamma", "degree", "coef0"))
-    if name == "precomputed":
-        return graph.add("Gather", whole, model.support_.astype(np.int64), axis=1)
-    X, vectors, used = _multiplicands(graph, model, whole)
-    if name == "rbf":  # centred, or large offsets would cancel
-        centre = median_row(vectors)
-        X, vectors = graph.add("Sub", X, centre), vectors - centre
-        if len(used) < model.n_features_in_:  # the other columns count towards distances too
-            places = graph.add("Expand", used.astype(np.int64), graph.add("Shape", X))
-            whole = graph.add("ScatterElements", whole, places, X, axis=1)
-        else:
-            whole = X
-        own = graph.add("Mul", graph.add("ReduceSumSquare", whole, axes=[1]), float(gamma))
-        cross = graph.add("Sub", graph.add("MatMul", X, 2 * gamma * vectors.T), gamma * np.square(vectors).sum(axis=1))
-        return graph.add("Exp", graph.add("Sub", cross, own))
-    if name == "linear":
-        return graph.add("MatMul", X, vectors.T)
-    inner = graph.add("Add", graph.add("MatMul", X, gamma * vectors.T), float(coef0))
-    return graph.add("Pow", inner, float(degree)) if name == "poly" else graph.add("Tanh", inner)
-
-
-def _add_outputs(graph: _Graph, model: Any, values: str) -> None:
-    flat = graph.add("Reshape", values, np.array([-1]))
-    if model._estimator_type == "regressor":
+def _add_outputs(graph: _Graph, model: Model, values: str) -> None:
+    rule, flat = model.rule, graph.add("Reshape", values, np.array([-1]))
+    if isinstance(rule, Regression):
         graph.output("prediction", flat, np.float64)
         return
-    classes = labels_of(model)
-    if hasattr(model, "break_ties"):
-        winners, scores, shape = _vote(graph, model, values)
-    elif len(classes) == 2 and _problems(model) == 1:
-        test = "GreaterOrEqual" if _zero_is_positive(model) else "Greater"
+    if isinstance(rule, OneVsOne):
+        winners, scores, shape = _vote(graph, rule, values, flat)
+    elif len(rule.classes) == 2 and len(model.function.intercepts) == 1:
+        test = "GreaterOrEqual" if rule.is_zero_positive else "Greater"
         winners, scores, shape = graph.cast(graph.add(test, flat, 0.0), np.int64), flat, []
     else:
-        in_order = graph.add("Gather", values, order := vote_order(model), axis=1)
-        winners = graph.add("Gather", order, graph.add("ArgMax", in_order, axis=1, keepdims=0))
-        scores, shape = values, [len(classes)]
-    labels = np.array(classes.tolist())
+        in_order = graph.add("Gather", values, model.class_order, axis=1)
+        winners = graph.add("Gather", model.class_order, graph.add("ArgMax", in_order, axis=1, keepdims=0))
+        scores, shape = values, [len(rule.classes)]
+    labels = np.array(classes := rule.classes.tolist())
     if labels.dtype.kind not in "bif":
-        labels = np.array([label if isinstance(label, bytes) else str(label) for label in classes.tolist()], object)
+        labels = np.array([label if isinstance(label, bytes) else str(label) for label in classes], object)
     graph.output("label", graph.add("Gather", labels, winners), labels.dtype)
     graph.output("scores", scores, np.float64, *shape)
 
 
-def _zero_is_positive(model: Any) -> bool:
-    """It is for SGDOneClassSVM, and for a model of LIBLINEAR's whose second label is the greater."""
-    is_linear_detector = model._estimator_type == "outlier_detector" and hasattr(model, "partial_fit")
-    return is_linear_detector or bool(intake_of(model).get("vote_order", [1, 0])[1])
-
-
-def _vote(graph: _Graph, model: Any, values: str) -> tuple[str, str, list[int]]:
+def _vote(graph: _Graph, rule: OneVsOne, values: str, flat: str) -> tuple[str, str, list[int]]:
     """The winners, the scores, and their shape. A pair's `sides` are 1 for its first class and -1 for its second."""
-    if (count := len(model.classes_)) == 1:
-        return graph.add("ArgMax", values, axis=1, keepdims=0), graph.add("Reshape", values, np.array([-1])), []
-    (first, second), order = np.triu_indices(count, 1), vote_order(model)
+    if (count := len(rule.classes)) == 1:
+        return graph.add("ArgMax", values, axis=1, keepdims=0), flat, []
+    (first, second), order = np.triu_indices(count, 1), np.arange(count) if rule.order is None else rule.order
     sides = graph.constant(np.eye(count)[first] - np.eye(count)[second])
 
     def votes(values: str) -> str:
@@ -196,10 +181,10 @@ def _vote(graph: _Graph, model: Any, values: str) -> tuple[str, str, list[int]]:
     in_order = graph.add("Mul", graph.add("Gather", values, columns, axis=1), -signs if count == 2 else signs)
     winners = graph.add("Gather", order, graph.add("ArgMax", votes(in_order), axis=1, keepdims=0))
     if count == 2:
-        return winners, graph.add("Reshape", values, np.array([-1])), []
-    if model.decision_function_shape == "ovo":
+        return winners, flat, []
+    if rule.shape == "ovo":
         return winners, values, [len(first)]
     sums = graph.add("MatMul", values, sides)
     squashed = graph.add("Div", sums, graph.add("Mul", graph.add("Add", graph.add("Abs", sums), 1.0), 3.0))
     scores = graph.add("Add", votes(values), squashed)
-    return graph.add("ArgMax", scores, axis=1, keepdims=0) if model.break_ties else winners, scores, [count]
+    return graph.add("ArgMax", scores, axis=1, keepdims=0) if rule.break_ties else winners, scores, [count]

@@ -15,7 +15,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastsvm._model.preprocessing import Column, Intake, intake_of
+from fastsvm._model.preprocessing import Column, TableLayout
+from fastsvm._model.schema import read_layout, read_preprocessing
 from fastsvm._runtime.arrays import Array, Data, Floats, stack_rows, to_csr, to_dense
 from fastsvm._runtime.errors import warn
 from fastsvm._validation.parameters import FLAG, NONE, Constraint, check_parameter, one_of
@@ -43,7 +44,7 @@ class Table:
     y: Array | None
     feature_names: list[str]
     target_name: str | None
-    _intake: Intake = field(repr=False)
+    _intake: dict[str, Any] = field(repr=False)  # its layout, as it is stored
 
     def __iter__(self) -> Any:
         return iter((self.X, self.y))
@@ -79,8 +80,8 @@ def read_chunks(stream: Stream, most_cells: float, like: Any = None, **options: 
     type and fill, and later ones add their categories."""
     for name, constraint in (("header", FLAG), ("delimiter", ONE_CHARACTER), ("decimal", one_of(".", ","))):
         check_parameter("read_table", name, options[name], NONE | constraint)
-    known = Intake() if like is None else _expectations(like)
-    names = {column["name"] for column in known["columns"] if known["has_header"]} if known else None
+    known = None if like is None else _expectations(like)
+    names = {column["name"] for column in known.columns if known.has_header} if known else None
     with naming_arff(stream):
         chunks = read_cells(stream, most_cells, options["header"], options["delimiter"], names)
         reader = _Reader(next(chunks), known, options)
@@ -88,20 +89,14 @@ def read_chunks(stream: Stream, most_cells: float, like: Any = None, **options: 
         yield from reader.follow(chunks, like) if known else reader.learn(chunks, options.get("has_target", True))
 
 
-def feature_names(columns: list[Column]) -> list[str]:
-    return [name for c in columns for name in [f"{c['name']}={text}" for text in c["categories"] or []] or [c["name"]]]
-
-
-def _expectations(like: Any) -> Intake:
+def _expectations(like: Any) -> TableLayout:
     if isinstance(like, Table):
-        return like._intake
+        return read_layout(like._intake)
     like._require_fitted()
-    if "columns" in intake_of(like):
-        return intake_of(like)
-    names = getattr(like, "feature_names_in_", [f"column {k + 1}" for k in range(like.n_features_in_)])
+    features, given, _, table, *_ = read_preprocessing(vars(like), like.n_features_in_)
+    names = [f"column {k + 1}" for k in range(0 if table else features)] if given is None else list(given)
     columns = [Column(name=name, categories=None, fill=np.nan) for name in names]
-    layout = Intake(positions=list(range(len(names))), width=len(names) + 1, target="", target_position=len(names))
-    return layout | Intake(columns=columns, has_header=hasattr(like, "feature_names_in_"))
+    return table or TableLayout(columns, given is not None, "", list(range(len(names))), len(names) + 1, len(names))
 
 
 def _plain(text: str) -> str:
@@ -122,9 +117,9 @@ def _with_respellings(found: dict[str, int], wanted: set[str]) -> dict[str, int]
 
 
 class _Reader:
-    def __init__(self, cells: Cells, known: Intake, options: dict[str, Any]) -> None:
+    def __init__(self, cells: Cells, known: Any, options: dict[str, Any]) -> None:
         self.cells, self.known, self.given_decimal, self.has_commas = cells, known, options["decimal"], False
-        self.imputes = bool(options["impute"] or known.get("imputes"))
+        self.imputes = bool(options["impute"] or (known and known.imputes))
         self.decimal: str | None = "."
         self.warned: set[int] = set()  # columns; each gets one warning, however many chunks there are
         self.faults: dict[str, str] = {}  # each with the flag that gets round it, if there is one
@@ -146,20 +141,19 @@ class _Reader:
         self.settle_decimal(numeric, self.given_decimal)
         features = [(k, column) for k in positions if (column := self.describe(k, k in numeric))]
         columns, title = [column for _, column in features], "" if at is None else self.cells.name(at)
-        intake = Intake(columns=columns, has_header=bool(self.cells.names), target=title, imputes=self.imputes)
-        intake |= Intake(positions=positions, width=self.used[-1] + 1, target_position=at)
+        layout = TableLayout(columns, bool(self.cells.names), title, positions, self.used[-1] + 1, at, self.imputes)
         for self.cells in chunks:
             self.settle_decimal(numeric, self.given_decimal)
-            intake["decimal"] = self.decimal if self.has_commas else None
+            layout = layout._replace(decimal=self.decimal if self.has_commas else None)
             for k, column in features:
                 if column["categories"]:
                     column["categories"] = sorted({*column["categories"], *self.learnt_texts(k)} - {""})
             y = None if at is None else self.target(at) if at in numeric else self.labels(at)
-            yield self.table(features, at, y, intake)
+            yield self.table(features, at, y, layout)
 
     def follow(self, chunks: Iterator[Cells], like: Any) -> Iterator[Table]:
         """Read a table as the training table was read."""
-        features, at = self._match_names() if self.known["has_header"] and self.cells.names else self._match_positions()
+        features, at = self._match_names() if self.known.has_header and self.cells.names else self._match_positions()
         for self.cells in chunks:
             self.settle_decimal([k for k, column in features if not column["categories"]], self.given_decimal)
             yield self.table(features, at, None if at is None else self.known_target(at, like), self.known)
@@ -198,7 +192,7 @@ class _Reader:
 
     def _match_names(self) -> tuple[Features, int | None]:
         """The known features, and the target if it is there."""
-        columns, target = self.known["columns"], self.known["target"]
+        columns, target = self.known.columns, self.known.target
         wanted = [column["name"] for column in columns]
         found = {self.cells.name(k): k for k in self.used if k not in self.dropped}
         # Some stored models have the names of a version 3 .npy file as Latin-1.
@@ -212,7 +206,7 @@ class _Reader:
 
     def _match_positions(self) -> tuple[Features, int | None]:
         """The training file's layout, the same without its target, or else the features alone."""
-        positions, at, width = self.known["positions"], self.known["target_position"], self.known["width"]
+        positions, at, width = self.known.positions, self.known.target_position, self.known.width
         present, chosen = self.used if self.cells.names else range(len(self.cells.columns)), self.chosen
         free = [k for k in present if k not in self.dropped and k != chosen]
         while len(free) > width and free[-1] not in self.used:
@@ -224,12 +218,15 @@ class _Reader:
         elif len(free) != len(positions):
             needs = f"the model needs {len(positions)}, and perhaps a target"
             raise ValueError(f"{self.cells.file} has {len(free)} columns, but {needs}.")
-        return list(zip(free, self.known["columns"], strict=True)), chosen
+        return list(zip(free, self.known.columns, strict=True)), chosen
 
     def settle_decimal(self, numeric: Collection[int], given: str | None) -> None:
         columns = [column for k in numeric if not isinstance(column := self.cells.columns[k], np.ndarray)]
         if not self.has_commas:  # otherwise an earlier chunk has settled it
-            self.has_commas, trained = any("," in "".join(column) for column in columns), self.known.get("decimal")
+            self.has_commas, trained = (
+                any("," in "".join(column) for column in columns),
+                self.known and self.known.decimal,
+            )
             self.decimal = given or ((find_decimal_mark(columns) or trained) if self.has_commas else ".")
 
     def is_numeric(self, k: int) -> bool:
@@ -337,7 +334,7 @@ class _Reader:
             self.settle_decimal([k], self.decimal if self.decimal == "," else None)
         return np.array(texts, object) if is_text else self.target(k)
 
-    def table(self, features: Features, at: int | None, y: Array | None, intake: Intake) -> Table:
+    def table(self, features: Features, at: int | None, y: Array | None, layout: TableLayout) -> Table:
         """Or one error with every fault."""
         parts = [self._encode(k, column) for k, column in features]
         if self.faults:
@@ -350,7 +347,7 @@ class _Reader:
             X = np.ascontiguousarray(stack_rows(*map(to_dense, parts)).T)
         else:
             X = to_csr(stack_rows(*parts).T)
-        return Table(X, y, feature_names(intake["columns"]), None if at is None else self.cells.name(at), intake)
+        return Table(X, y, layout.feature_names, None if at is None else self.cells.name(at), layout._asdict())
 
     def _encode(self, k: int, column: Column) -> Data:
         """The column's features, as rows."""

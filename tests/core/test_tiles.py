@@ -6,7 +6,7 @@ import pytest
 from fastsvm._core.dual import Solver
 from fastsvm._core.kernel import Expansion, RowCache
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.bound import Embedding, Kernel
+from fastsvm._kernels import make_kernel
 from fastsvm._solve.dual.formulations import classification
 from tests.problems import KERNELS
 from tests.reference import kernel_matrix
@@ -16,10 +16,10 @@ pytestmark = pytest.mark.usefixtures("isa")
 SHAPES = [(1, 1, 1), (7, 3, 1), (65, 17, 1), (131, 129, 1), (50, 300, 1), (259, 40, 0.2), (140, 5000, 0.004)]
 
 
-def embed(name, X):
+def bind(name, X):
     params = dict(KERNELS[name])
-    kernel = Kernel(params.pop("kernel"), **params)
-    return Embedding(kernel, X, Team(1), centred=False)
+    kernel = make_kernel(params.pop("kernel"), **params)
+    return kernel.bind(X, Team(1))
 
 
 def sample(rows, features, density):
@@ -37,22 +37,22 @@ def roundoff(precise):
 @pytest.mark.parametrize("name", KERNELS)
 def test_values_and_sums_stay_within_their_error_bound(name, shape, precise):
     X, rng = sample(*shape)
-    embedding = embed(name, X)
-    source, roughness = embedding.source(Team(1)), embedding.roughness
+    bound = bind(name, X)
+    source, error_coefficients = bound.source(Team(1)), bound.error_coefficients
     rows, targets = rng.permutation(len(X))[: 1 + len(X) * 3 // 4], rng.permutation(len(X))
     weights = rng.normal(size=len(rows))
     expected = kernel_matrix(X[rows], X[targets], **KERNELS[name])
-    bound = roundoff(precise) * (roughness[rows, None] + roughness[targets])
-    assert bound.max() <= 1e-3 * max(1, np.abs(expected).max())
-    assert (np.abs(source.block_array(rows, targets, precise) - expected) <= bound).all()
+    limit = roundoff(precise) * (error_coefficients[rows, None] + error_coefficients[targets])
+    assert limit.max() <= 1e-3 * max(1, np.abs(expected).max())
+    assert (np.abs(source.block_array(rows, targets, precise) - expected) <= limit).all()
     sums = source.apply_array(rows, weights, targets, precise)
-    assert (np.abs(sums - weights @ expected) <= np.abs(weights) @ bound).all()
+    assert (np.abs(sums - weights @ expected) <= np.abs(weights) @ limit).all()
 
 
 @pytest.mark.parametrize("degree", [0, 1, 2, 5, 12])
 def test_polynomial_degrees(degree):
     X, _ = sample(70, 4, 1)
-    source = Embedding(Kernel("poly", 0.1, degree, -0.5), X, Team(1)).source(Team(1))
+    source = make_kernel("poly", 0.1, degree, -0.5).bind(X, Team(1)).source(Team(1))
     expected = kernel_matrix(X, X, "poly", 0.1, degree, -0.5)
     np.testing.assert_allclose(source.block_array(np.arange(70), np.arange(70), True), expected, 1e-12, 1e-13)
 
@@ -60,7 +60,7 @@ def test_polynomial_degrees(degree):
 @pytest.mark.parametrize("name", ["rbf", "sigmoid"])
 def test_exp_and_tanh_over_their_whole_range(name):
     X = np.geomspace(1e-6, 600, 500)[:, None] * np.resize([1, -1], (500, 1))
-    source = Embedding(Kernel(name, 0.5), X, Team(1)).source(Team(1))
+    source = make_kernel(name, 0.5).bind(X, Team(1)).source(Team(1))
     values = source.block_array(np.arange(500), np.arange(500), True)
     np.testing.assert_allclose(values, kernel_matrix(X, X, name, 0.5), *((1e-9, 1e-200) if name == "rbf" else (1e-14,)))
 
@@ -68,26 +68,26 @@ def test_exp_and_tanh_over_their_whole_range(name):
 def test_rbf_takes_differences_where_norms_would_cancel():
     X, _ = sample(100, 3, 1)
     X[::2] += 1e9
-    embedding = embed("rbf", X)
-    assert embedding.form == "distance"
-    values = embedding.source(Team(1)).block_array(np.arange(100), np.arange(100), True)
+    bound = bind("rbf", X)
+    assert bound.form == "distance"
+    values = bound.source(Team(1)).block_array(np.arange(100), np.arange(100), True)
     np.testing.assert_allclose(values, kernel_matrix(X, X, **KERNELS["rbf"]), atol=1e-14)
 
 
 @pytest.mark.parametrize("columns", [1, 7, 5000])
 def test_expansions_with_several_columns(columns):
     X, rng = sample(150, 6, 1)
-    embedding = embed("rbf", X)
+    bound = bind("rbf", X)
     weights = rng.normal(size=(150, columns)) * (rng.random((150, columns)) < 2 / columns)
-    expansion = Expansion(embedding.sources, True, *weights.nonzero(), weights[weights != 0], columns, Team(1))
-    values = embedding.tiles(Team(1)).expand(expansion, np.arange(150))
+    expansion = Expansion(bound.sources, True, *weights.nonzero(), weights[weights != 0], columns, Team(1))
+    values = bound.tiles(Team(1)).expand(expansion, np.arange(150))
     np.testing.assert_allclose(values, kernel_matrix(X, X, **KERNELS["rbf"]) @ weights, atol=1e-12)
 
 
 @pytest.mark.parametrize("shape", SHAPES[3:])
 def test_the_kept_copy_changes_no_bit(shape):
     X, rng = sample(*shape)
-    plain, kept, rows = embed("rbf", X), embed("rbf", X), rng.permutation(len(X))
+    plain, kept, rows = bind("rbf", X), bind("rbf", X), rng.permutation(len(X))
     kept.sources.keep(Team(1))
     np.testing.assert_array_equal(*(e.source(Team(1)).block_array(rows, rows, False) for e in (plain, kept)))
 
@@ -96,8 +96,8 @@ def test_the_kept_copy_changes_no_bit(shape):
 @pytest.mark.parametrize("lines", [0, 1200, 2000])
 def test_the_cache_changes_no_bit(lines, precise):
     X, rng = sample(1500, 9, 1)
-    embedding, everything = embed("rbf", X), np.arange(1500)
-    plain, cached = embedding.source(Team(1)), RowCache(embedding.source(Team(1)), lines * 1536 * (8 if precise else 4))
+    bound, everything = bind("rbf", X), np.arange(1500)
+    plain, cached = bound.source(Team(1)), RowCache(bound.source(Team(1)), lines * 1536 * (8 if precise else 4))
     for size in (700, 700, 30, 700, 1400):
         rows, weights = rng.permutation(1500)[:size], rng.normal(size=size)
         for targets in (everything, rows):
@@ -112,7 +112,7 @@ def test_the_cache_changes_no_bit(lines, precise):
 def test_a_gradient_stays_within_its_error_bound(name, copies):
     """Copies of a row round alike, so their errors add up instead of cancelling."""
     X, rng = sample(3000 // copies, 12, 1)
-    X, embedding = (X := np.tile(X, (copies, 1))), embed(name, X)
+    X, bound = (X := np.tile(X, (copies, 1))), bind(name, X)
     variables = classification(*np.split(rng.permutation(3000), 2), np.full(3000, 0.7), False).variables()
     options = {"tol": 1e-3, "precise": False, "shrinking": True, "max_steps": 1000, "seconds": np.inf}
     bounded = []
@@ -122,6 +122,6 @@ def test_a_gradient_stays_within_its_error_bound(name, copies):
         true = variables["linear"][::7] - kernel_matrix(rows[::7], rows, **KERNELS[name]) @ variables["value"]
         bounded.append((np.abs(variables["gradient"][::7] - true) <= variables["error"][::7]).all())
 
-    Solver(RowCache(embedding.source(Team(1)), 0), **options).solve(variables, check)
+    Solver(RowCache(bound.source(Team(1)), 0), **options).solve(variables, check)
     assert bounded
     assert all(bounded)

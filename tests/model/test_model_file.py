@@ -109,7 +109,7 @@ def test_labels_of_numpys_string_type(kind, path):
     assert formats_of(model, path) == (2, 2)
     for copy in (load(path), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(copy.predict(X), model.predict(X), strict=True)
-    assert_reproduced(model._predictor(), X)
+    assert_reproduced(model._underlying(), X)
 
 
 def test_a_billion_columns_cost_nothing(path):

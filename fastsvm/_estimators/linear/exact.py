@@ -3,39 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._estimators.base import Estimator, Regressor, only_if
-from fastsvm._estimators.calibrated import (
-    check_sigmoids,
-    require_calibrated,
-    require_probability,
-    wants_probability,
-    warn_unless_folds_converged,
-)
-from fastsvm._estimators.linear.base import NEVER, OneVsRest, normalise_chances, sigmoid
-from fastsvm._model.report import Report
-from fastsvm._runtime.arrays import Array, Data, Floats
-from fastsvm._runtime.columns import UsedColumns
-from fastsvm._runtime.workers import map_on_workers
+from fastsvm._estimators.base import Estimator
+from fastsvm._model.hyperplanes import NEVER
+from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._solve.linear.classes import ClassSolver, LinearSolution
 from fastsvm._solve.linear.losses import BinaryProblem
+from fastsvm._solve.linear.schedule import solve_each
 from fastsvm._solve.linear.solve import LinearSolver, Start
 from fastsvm._solve.linear.stopping import StoppingRule
-from fastsvm._solve.progress import Monitor
 from fastsvm._solve.report import warn_unless_converged
-from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import as_matrix, as_targets
-from fastsvm._validation.fields import Fields
 from fastsvm._validation.labels import encode_labels
+from fastsvm._validation.names import describe_features
 from fastsvm._validation.parameters import (
     CONSTRAINTS,
     NOT_NEGATIVE_WHOLE,
     POSITIVE,
-    Constraint,
     as_generator,
     one_of,
     real,
@@ -43,141 +32,79 @@ from fastsvm._validation.parameters import (
 from fastsvm._validation.weights import as_costs, as_signed_weights, as_weights, weigh_classes, weigh_rows
 
 LINEAR_CONSTRAINTS = CONSTRAINTS | {"C": POSITIVE, "max_iter": NOT_NEGATIVE_WHOLE}
+CLASSIFIER_CONSTRAINTS = LINEAR_CONSTRAINTS | {"loss": one_of("hinge", "squared_hinge")}
+REGRESSOR_CONSTRAINTS = LINEAR_CONSTRAINTS | {
+    "loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive"),
+    "epsilon": real("a number that is 0 or more", lambda value: value >= 0),
+}
 
 
-class Setup(NamedTuple):
-    linear: LinearSolver
-    centre: Floats  # was taken off the features
+class FeatureMap(NamedTuple):
+    """What an estimator's `_map_features(X, y, costs, settings)` returns."""
+
+    solver: LinearSolver  # over the features
     has_free_bias: bool
-    settings: Settings
-    columns: UsedColumns = UsedColumns()
+    attributes: Callable[[Floats], dict[str, Any]]  # those that predict, from W of shape (features + 1, problems)
+    starts: Callable[[int], list[Start] | None] = lambda problems: None
 
 
-class ExactModel(Estimator):
-    C: float
-    loss: str
-    random_state: Any
-    report_: list[Report]
-
-    def _set_up(self, X: Data, y: Array, costs: Floats, settings: Settings) -> Setup:
-        raise NotImplementedError
-
-    def _model(self, X: Data, setup: Setup, W: Floats) -> dict[str, Any]:
-        """The attributes that predict. W is (features + 1, problems)."""
-        raise NotImplementedError
-
-    def _starts(self, setup: Setup, problems: int) -> list[Start] | None:
-        return None
-
-    def _seed(self) -> int:
-        return 0 if self.random_state is None else int(as_generator(self.random_state).integers(2**63))
-
-    def _solve(
-        self, setup: Setup, problems: int, solve: Callable[[int, StoppingRule, Team], LinearSolution]
-    ) -> list[LinearSolution]:
-        settings = setup.settings
-
-        def work(index: int, team: Team) -> LinearSolution:
-            outcome = solve(index, stopping := StoppingRule(settings, monitor.observer(index)), team)
-            monitor.finish(index, stopping.gap, stopping.support)
-            return outcome
-
-        workers = 1 if settings.callback is not None else min(problems, settings.threads)
-        with Monitor(problems, settings.tol, settings.callback, settings.verbose) as monitor:
-            return map_on_workers(
-                lambda team: lambda index: work(index, team), range(problems), workers, settings.threads
-            )
-
-    def _end_fit(self, fitted: dict[str, Any], outcomes: list[LinearSolution], tol: float) -> None:
-        reports = [outcome.report for outcome in outcomes]
-        self._adopt(fitted | {"n_iter_": max(report.iterations for report in reports), "report_": reports})
-        if getattr(self, "multi_class", "ovr") == "ovr":
-            self._cached["duals"] = [outcome.duals for outcome in outcomes]
-        warn_unless_converged(reports, tol)
+def fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    settings, matrix, C = estimator._begin(X), as_matrix(X), estimator.C
+    names, labels = encode_labels(y, matrix.shape[0])
+    weights = as_weights(signed := as_signed_weights(sample_weight, len(labels)), len(labels))
+    class_weight = weigh_classes(estimator.class_weight, names, labels, signed)
+    own_costs, costs = as_costs(C, weigh_rows(weights, class_weight, labels)), as_costs(C, weights)
+    features: FeatureMap = estimator._map_features(matrix, labels, own_costs, settings)
+    seed = None if estimator._why_no_probabilities() else int(as_generator(estimator.random_state).integers(2**63))
+    is_squared, is_joint = estimator.loss != "hinge", getattr(estimator, "multi_class", "ovr") != "ovr"
+    classes = ClassSolver(features.solver, labels, costs, own_costs, is_squared, features.has_free_bias, C, seed)
+    starts = features.starts(len(classes.positives))
+    if is_joint:
+        solutions = solve_each(1, lambda _, stopping, team: classes.solve_jointly(starts, stopping, team), settings)
+    else:
+        solutions = solve_each(len(classes.positives), partial(classes.solve_one, starts), settings)
+    fitted = features.attributes(np.hstack([solution.W for solution in solutions]))
+    fitted |= class_attributes(fitted["intercept_"], ~classes.has_weight[classes.positives], solutions)
+    keep(estimator, fitted | describe_features(X, matrix) | {"classes_": names}, solutions, not is_joint)
+    folds_converged = all(stopping.status == "converged" for stopping in classes.fold_rules)
+    warn_unless_converged(estimator.report_, settings.tol, folds_converged)
 
 
-class ExactClassifier(OneVsRest, ExactModel):
-    _constraints: ClassVar[dict[str, Constraint]] = LINEAR_CONSTRAINTS | {"loss": one_of("hinge", "squared_hinge")}
-    class_weight: Any
-    probability: bool
-    margin_: Floats
-    probA_: Floats
-    probB_: Floats
+def fit_regressor(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    settings, matrix = estimator._begin(X), as_matrix(X)
+    targets = as_targets(y, matrix.shape[0])
+    rows = np.flatnonzero(costs := as_costs(estimator.C, as_weights(sample_weight, len(targets))))
+    features: FeatureMap = estimator._map_features(matrix, targets, costs, settings)
+    shift = np.zeros(features.solver.design.features + 1)
+    shift[-1] = np.median(targets[rows]) if features.has_free_bias else 0  # a free intercept absorbs it
+    tube = min(float(estimator.epsilon), 1e300), True, "squared" in estimator.loss, features.has_free_bias
+    problem = BinaryProblem(rows, np.ones(len(rows)), targets[rows] - shift[-1], costs[rows], *tube)
+    start = starts[0]._replace(w=starts[0].w - shift) if (starts := features.starts(1)) else None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. `sample_weight` multiplies each row's cost."""
-        settings, matrix = self._begin(X), as_matrix(X)
-        names, labels = encode_labels(y, matrix.shape[0])
-        weights = as_weights(signed := as_signed_weights(sample_weight, len(labels)), len(labels))
-        class_weight = weigh_classes(self.class_weight, names, labels, signed)
-        own_costs, costs = as_costs(self.C, weigh_rows(weights, class_weight, labels)), as_costs(self.C, weights)
-        setup = self._set_up(matrix, labels, own_costs, settings)
-        seed = int(as_generator(self.random_state).integers(2**63)) if wants_probability(self) else None
-        classes = ClassSolver(
-            setup.linear, labels, costs, own_costs, self.loss != "hinge", setup.has_free_bias, self.C, seed
-        )
-        starts = self._starts(setup, len(classes.positives))
-        if getattr(self, "multi_class", "ovr") == "ovr":
-            outcomes = self._solve(setup, len(classes.positives), lambda *job: classes.solve_one(starts, *job))
-        else:
-            outcomes = self._solve(setup, 1, lambda _, stopping, team: classes.solve_jointly(starts, stopping, team))
-        fitted = self._model(matrix, setup, np.hstack([outcome.W for outcome in outcomes]))
-        fitted |= class_attributes(fitted["intercept_"], ~classes.has_weight[classes.positives], outcomes)
-        self._end_fit(fitted | self._describe_features(X, matrix) | {"classes_": names}, outcomes, settings.tol)
-        warn_unless_folds_converged(self, all(stopping.status == "converged" for stopping in classes.fold_rules))
-        return self
+    def solve(_: int, stopping: StoppingRule, team: Team) -> LinearSolution:
+        w, duals = features.solver.solve(problem, start, stopping, team)
+        return LinearSolution((w + shift)[:, None], duals, stopping.report(), [])
 
-    @only_if(require_probability)
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, in the order of `classes_`. Needs `probability=True`."""
-        values = self.decision_function(X)
-        require_calibrated(self)
-        return normalise_chances(sigmoid(-(self.probA_ * values + self.probB_)).clip(1e-15, 1 - 1e-15))
-
-    @only_if(require_probability)
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
-        return np.asarray(np.log(self.predict_proba(X)))
-
-    def _check_model(self, fields: Fields) -> None:
-        super()._check_model(fields)
-        check_sigmoids(fields, self._problems())
+    solutions = solve_each(1, solve, settings)
+    keep(estimator, features.attributes(solutions[0].W) | describe_features(X, matrix), solutions)
+    warn_unless_converged(estimator.report_, settings.tol)
 
 
-def class_attributes(intercepts: Any, is_absent: Array, outcomes: list[LinearSolution]) -> dict[str, Any]:
-    slopes, offsets = np.array([each for outcome in outcomes for each in outcome.sigmoids]).reshape(-1, 2).T
+def class_attributes(intercepts: Any, is_absent: Array, solutions: list[LinearSolution]) -> dict[str, Any]:
+    slopes, offsets = np.array([each for solution in solutions for each in solution.sigmoids]).reshape(-1, 2).T
     with np.errstate(all="ignore"):
-        squared_norms = [np.einsum("fp,fp->p", outcome.W[:-1], outcome.W[:-1]) for outcome in outcomes]
+        squared_norms = [np.einsum("fp,fp->p", solution.W[:-1], solution.W[:-1]) for solution in solutions]
         margins = 2 / np.sqrt(np.hstack(squared_norms))
     intercepts = np.where(is_absent, NEVER, intercepts) if is_absent.any() else intercepts
     return {"intercept_": intercepts, "margin_": margins, "probA_": slopes.copy(), "probB_": offsets.copy()}
 
 
-class ExactRegressor(Regressor, ExactModel):
-    _constraints: ClassVar[dict[str, Constraint]] = LINEAR_CONSTRAINTS | {
-        "loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive"),
-        "epsilon": real("a number that is 0 or more", lambda value: value >= 0),
-    }
-    epsilon: float
+def keep(estimator: Estimator, fitted: dict[str, Any], solutions: list[LinearSolution], has_duals: bool = True) -> None:
+    reports = [solution.report for solution in solutions]
+    estimator._adopt(fitted | {"n_iter_": max(report.iterations for report in reports), "report_": reports})
+    if has_duals:  # for a warm start
+        estimator._cached["duals"] = [solution.duals for solution in solutions]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. `sample_weight` multiplies each row's cost."""
-        settings, matrix = self._begin(X), as_matrix(X)
-        targets, costs = as_targets(y, matrix.shape[0]), as_costs(self.C, as_weights(sample_weight, matrix.shape[0]))
-        setup, rows = self._set_up(matrix, targets, costs, settings), np.flatnonzero(costs)
-        shift = np.zeros(setup.linear.design.features + 1)
-        shift[-1] = np.median(targets[rows]) if setup.has_free_bias else 0  # a free intercept absorbs it
-        ones, epsilon, is_squared = np.ones(len(rows)), min(float(self.epsilon), 1e300), "squared" in self.loss
-        problem = BinaryProblem(
-            rows, ones, targets[rows] - shift[-1], costs[rows], epsilon, True, is_squared, setup.has_free_bias
-        )
-        start = starts[0]._replace(w=starts[0].w - shift) if (starts := self._starts(setup, 1)) else None
 
-        def solve(_: int, stopping: StoppingRule, team: Team) -> LinearSolution:
-            w, duals = setup.linear.solve(problem, start, stopping, team)
-            return LinearSolution((w + shift)[:, None], duals, stopping.report(), [])
-
-        (outcome,) = self._solve(setup, 1, solve)
-        fitted = self._model(matrix, setup, outcome.W) | self._describe_features(X, matrix)
-        self._end_fit(fitted, [outcome], settings.tol)
-        return self
+def seed_of(random_state: Any) -> int:
+    return 0 if random_state is None else int(as_generator(random_state).integers(2**63))

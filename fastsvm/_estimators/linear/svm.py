@@ -3,31 +3,45 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._estimators.linear.base import NEVER, LinearClassifier, LinearModel
-from fastsvm._estimators.linear.exact import ExactClassifier, ExactModel, ExactRegressor, Setup
+from fastsvm._estimators.linear.base import LinearModel
+from fastsvm._estimators.linear.exact import (
+    CLASSIFIER_CONSTRAINTS,
+    REGRESSOR_CONSTRAINTS,
+    FeatureMap,
+    fit_classifier,
+    fit_regressor,
+    seed_of,
+)
+from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
+from fastsvm._model.hyperplanes import NEVER, Hyperplanes, as_design
+from fastsvm._model.report import Report
+from fastsvm._model.schema import check_sigmoids, count_classes
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.errors import InvalidParameterError
-from fastsvm._solve.linear.design import as_design, training_design
+from fastsvm._solve.linear.design import training_design
 from fastsvm._solve.linear.lasso import columns_of
 from fastsvm._solve.linear.solve import LinearSolver, Start
 from fastsvm._solve.progress import Callback
 from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import as_matrix
+from fastsvm._validation.fields import Fields
 from fastsvm._validation.labels import encode_labels
 from fastsvm._validation.parameters import Constraint, check_parameter, one_of
 
 
-class ExactLinearModel(LinearModel, ExactModel):
+class LinearSVM(LinearModel):
     fit_intercept: bool
     intercept_scaling: float
     penalize_intercept: bool
     warm_start: bool
+    random_state: Any
+    report_: list[Report]
 
     def _constant(self) -> tuple[float, bool]:
         """The constant feature's value, and whether its weight is free of the penalty."""
@@ -37,29 +51,28 @@ class ExactLinearModel(LinearModel, ExactModel):
     def _is_l1(self) -> bool:
         return False
 
-    def _set_up(self, X: Data, y: Array, costs: Floats, settings: Settings) -> Setup:
-        (bias, has_free_bias), is_l1 = self._constant(), self._is_l1()
+    def _map_features(self, X: Data, y: Array, costs: Floats, settings: Settings) -> FeatureMap:
+        (constant, has_free_bias), is_l1, shape = self._constant(), self._is_l1(), X.shape
         X = (columns := UsedColumns(X)).narrowed(X)
-        design, centre = training_design(X, bias, has_free_bias and not is_l1)
-        linear = LinearSolver(design, is_l1, columns_of(X, bias) if is_l1 else None, self._seed())
-        return Setup(linear, centre, has_free_bias, settings, columns)
+        design, centre = training_design(X, constant, has_free_bias and not is_l1)
+        solver = LinearSolver(design, is_l1, columns_of(X, constant) if is_l1 else None, seed_of(self.random_state))
 
-    def _starts(self, setup: Setup, problems: int) -> list[Start] | None:
-        """For a warm start: the last solutions, if they still have the right shape."""
-        design = setup.linear.design
-        if not (self.warm_start and self._has_shape(problems, setup.columns.width or design.features)):
-            return None
-        coefficients, intercepts = self._coefficients()
-        coefficients = setup.columns.chosen(coefficients)
-        centred = np.where(intercepts > NEVER, intercepts + coefficients @ setup.centre, 0)
-        constants = centred / (design.constant or math.inf)
-        duals = vars(self).get("_cached", {}).get("duals", [None] * problems)
-        return [Start(*start) for start in zip(np.c_[coefficients, constants], duals, strict=True)]
+        def attributes(W: Floats) -> dict[str, Any]:
+            fitted = self._hyperplanes(W, centre)
+            wide = columns.widened(np.atleast_2d(fitted["coef_"]))
+            return fitted | {"coef_": wide if fitted["coef_"].ndim == 2 else wide[0]}
 
-    def _model(self, X: Data, setup: Setup, W: Floats) -> dict[str, Any]:
-        fitted = self._hyperplanes(W, setup.centre)
-        wide = setup.columns.widened(np.atleast_2d(fitted["coef_"]))
-        return fitted | {"coef_": wide if fitted["coef_"].ndim == 2 else wide[0]}
+        def starts(problems: int) -> list[Start] | None:
+            """The last solutions, if they still have the right shape."""
+            if not (self.warm_start and self._has_shape(problems, shape[1])):
+                return None
+            normals, intercepts = self._coefficients()
+            normals = columns.chosen(normals)
+            constants = np.where(intercepts > NEVER, intercepts + normals @ centre, 0) / (constant or math.inf)
+            duals = vars(self).get("_cached", {}).get("duals", [None] * problems)
+            return [Start(*start) for start in zip(np.c_[normals, constants], duals, strict=True)]
+
+        return FeatureMap(solver, has_free_bias, attributes, starts)
 
     def _hyperplanes(self, W: Floats, centre: Floats) -> dict[str, Any]:
         intercepts = self._constant()[0] * W[-1] - np.einsum("fp,f->p", W[:-1], centre)
@@ -67,7 +80,7 @@ class ExactLinearModel(LinearModel, ExactModel):
         return {"coef_": coefficients, "intercept_": intercepts if self.fit_intercept else 0.0}
 
 
-class LinearSVC(LinearClassifier, ExactClassifier, ExactLinearModel):
+class LinearSVC(Classifier, LinearSVM):
     """Linear support vector classification, with scikit-learn's parameters and optimum.
 
     For each class against the rest it minimises |w|^2 / 2 (or |w|_1) + sum of C_i loss(y_i (w.x_i + b)),
@@ -76,9 +89,13 @@ class LinearSVC(LinearClassifier, ExactClassifier, ExactLinearModel):
     docs/linear.md describes the parameters.
     """
 
-    _constraints: ClassVar[dict[str, Constraint]] = ExactClassifier._constraints | {"penalty": one_of("l1", "l2")}
+    _constraints: ClassVar[dict[str, Constraint]] = CLASSIFIER_CONSTRAINTS | {"penalty": one_of("l1", "l2")}
     penalty: str
+    loss: str
     multi_class: str
+    margin_: Floats
+    probA_: Floats
+    probB_: Floats
 
     def __init__(
         self,
@@ -104,6 +121,15 @@ class LinearSVC(LinearClassifier, ExactClassifier, ExactLinearModel):
     ) -> None:
         self._keep_parameters(locals())
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of X. `sample_weight` multiplies each row's cost."""
+        fit_classifier(self, X, y, sample_weight)
+        return self
+
+    def _read_function(self, fields: Fields) -> Hyperplanes:
+        check_sigmoids(fields, one_vs_rest_problems(count_classes(fields)))
+        return super()._read_function(fields)
+
     def _is_l1(self) -> bool:
         return (self.penalty, self.multi_class) == ("l1", "ovr")
 
@@ -119,12 +145,14 @@ class LinearSVC(LinearClassifier, ExactClassifier, ExactLinearModel):
             )
 
 
-class LinearSVR(ExactRegressor, ExactLinearModel):
+class LinearSVR(Regressor, LinearSVM):
     """Linear support vector regression, with scikit-learn's parameters and optimum.
 
     It minimises |w|^2 / 2 + sum of C_i max(0, |y_i - w.x_i - b| - epsilon), or the same with the
     maximum squared. docs/linear.md describes the parameters.
     """
+
+    _constraints: ClassVar[dict[str, Constraint]] = REGRESSOR_CONSTRAINTS
 
     def __init__(
         self,
@@ -147,9 +175,10 @@ class LinearSVR(ExactRegressor, ExactLinearModel):
     ) -> None:
         self._keep_parameters(locals())
 
-    def predict(self, X: Any) -> Floats:
-        """w.x + b for each row."""
-        return self._values(X)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of X. `sample_weight` multiplies each row's cost."""
+        fit_regressor(self, X, y, sample_weight)
+        return self
 
 
 def l1_min_c(

@@ -11,13 +11,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastsvm._estimators.base import Classifier, Regressor, Scored, defaults_of, only_if
-from fastsvm._estimators.calibrated import require_probability
+from fastsvm._estimators.base import Estimator, defaults_of
+from fastsvm._estimators.roles import Classifier, Regressor
 from fastsvm._estimators.search.folds import Fold, make_folds, make_scorer
 from fastsvm._estimators.search.trials import Candidate, Trial, Trials
-from fastsvm._estimators.svm.base import KernelModel, Training
+from fastsvm._estimators.svm.base import KernelSVM, Training
 from fastsvm._estimators.svm.classifiers import SVC
 from fastsvm._estimators.svm.regressors import SVR
+from fastsvm._kernels import kernel_class
 from fastsvm._kernels.gamma import typical_square
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._runtime.arrays import Array, Floats, Indices
@@ -26,7 +27,6 @@ from fastsvm._solve.report import warn_unless_converged
 from fastsvm._validation.arrays import as_targets, as_vector
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.parameters import (
-    CONSTRAINTS,
     COUNT,
     FLAG,
     FUNCTION,
@@ -50,8 +50,8 @@ def _axis(each: Constraint) -> Constraint:
     return COUNT | Constraint(f"a list, each item {each.description}", is_list)
 
 
-class KernelSearch(Scored):
-    _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS | {
+class KernelSearch(Estimator):
+    _constraints: ClassVar[dict[str, Constraint]] = KernelSVM._constraints | {
         "Cs": _axis(POSITIVE),
         "gammas": _axis(NOT_NEGATIVE),
         "epsilons": _axis(NOT_NEGATIVE),
@@ -65,7 +65,7 @@ class KernelSearch(Scored):
         "refit": FLAG,
         "halving": FLAG,
     }
-    _kind: ClassVar[type[KernelModel]]
+    _kind: ClassVar[type[KernelSVM]]
     Cs: Any
     gammas: Any
     cv: Any
@@ -86,7 +86,7 @@ class KernelSearch(Scored):
         """Score each candidate on each fold, and train the best on all rows. `groups` go to the splitter."""
         self._check_parameters()
         template = self._make_model()
-        training = template._begin_fit(X)
+        training = template._validate(X)
         y = as_vector(y, training.rows)
         training = template._pose(training, y, sample_weight)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
@@ -108,23 +108,22 @@ class KernelSearch(Scored):
     @property
     def n_iter_(self) -> Any:
         """`best_estimator_`'s."""
-        return self._predictor().n_iter_
+        return self._underlying().n_iter_
 
-    def predict(self, X: Any) -> Array:
-        """By `best_estimator_`."""
-        return np.asarray(self._predictor().predict(X))
+    def _apply(self, method: str, X: Any) -> Any:
+        return getattr(self._underlying(), method)(X)
 
-    def _make_model(self, **changes: Any) -> KernelModel:
+    def _make_model(self, **changes: Any) -> KernelSVM:
         return self._kind(**{name: x for name, x in vars(self).items() if name in defaults_of(self._kind)} | changes)
 
-    def _make_trial_model(self, **changes: Any) -> KernelModel:
+    def _make_trial_model(self, **changes: Any) -> KernelSVM:
         """Calibration costs five more fits, so the folds get it only if the scorer may ask for it."""
         model = self._make_model(**changes)
         if hasattr(model, "probability") and self.scoring in (None, "accuracy"):
             model.probability = False
         return model
 
-    def _predictor(self) -> Any:
+    def _underlying(self) -> Any:
         self._require_fitted()
         if not hasattr(self, "best_estimator_"):
             raise AttributeError("The search was run with refit=False, so it has no model. Fit one with best_params_.")
@@ -139,13 +138,7 @@ class KernelSearch(Scored):
         return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
     def _default_ranges(self, training: Training, y: Array) -> dict[str, tuple[float, float]]:
-        """Gamma makes the kernel's argument about 1. A linear kernel has none, so there C makes up for the scale."""
-        if callable(self.kernel) or self.kernel == "precomputed":
-            return {"C": (0.1, 1000)}
-        unit = 1 / typical_square(training.X, centred=self.kernel in ("rbf", "linear"))
-        if self.kernel == "linear":
-            return {"C": (0.1 * unit, 1000 * unit)}
-        return {"C": (0.1, 1000), "gamma": (unit / 16, 16 * unit if self.kernel == "rbf" else unit)}
+        return kernel_class(self.kernel).search_ranges(training.X)
 
     def _race(
         self, trials: Trials, candidates: list[Candidate], folds: list[Fold], labels: Indices
@@ -168,8 +161,7 @@ class KernelSearch(Scored):
         warn_unless_converged([trial.worst for each in last.values() for trial in each], trials.training.settings.tol)
         return list(last.values()), sizes if self.halving else None
 
-    def _check_model(self, fields: Fields) -> None:
-        super()._check_model(fields)
+    def _read_function(self, fields: Fields) -> None:
         fields.require(fields.count("best_index_") < len(fields["cv_results_"]["params"]), "best_index_ is too large")
         if "best_estimator_" in fields:
             fields.require(isinstance(fields["best_estimator_"], self._kind), "best_estimator_ is of the wrong kind")
@@ -254,20 +246,6 @@ class SVCCV(Classifier, KernelSearch):
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    def decision_function(self, X: Any) -> Floats:
-        """By `best_estimator_`."""
-        return np.asarray(self._predictor().decision_function(X))
-
-    @only_if(require_probability)
-    def predict_proba(self, X: Any) -> Floats:
-        """By `best_estimator_`. Needs `probability=True`."""
-        return np.asarray(self._predictor().predict_proba(X))
-
-    @only_if(require_probability)
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
-        return np.asarray(self._predictor().predict_log_proba(X))
 
 
 class SVRCV(Regressor, KernelSearch):

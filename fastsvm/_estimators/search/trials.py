@@ -14,8 +14,8 @@ from fastsvm._core.dual import Solver
 from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.search.folds import Fold, Scorer
-from fastsvm._estimators.svm.base import KernelModel, Training
-from fastsvm._kernels.given import Space
+from fastsvm._estimators.svm.base import KernelSVM, Training
+from fastsvm._kernels.base import BoundKernel
 from fastsvm._model.report import Report
 from fastsvm._runtime.arrays import Array, Floats, take
 from fastsvm._runtime.workers import map_on_workers
@@ -49,21 +49,21 @@ class Trials:
 
     def __init__(
         self,
-        make_model: Callable[..., KernelModel],
+        make_model: Callable[..., KernelSVM],
         training: Training,
         y: Array,
         weights: Floats | None,
         scorer: Scorer,
     ) -> None:
         self.make_model, self.training, self.y, self.weights, self.scorer = make_model, training, y, weights, scorer
-        self.lock, self.spaces = threading.Lock(), dict[float | None, Space]()
+        self.lock, self.bounds = threading.Lock(), dict[float | None, BoundKernel]()
 
     def run(self, candidates: list[Candidate], folds: list[Fold]) -> list[list[Trial]]:
         """By candidate, then by fold."""
         paths, settings, found = _paths(candidates, len(folds)), self.training.settings, dict[Any, Trial]()
         unfinished, bar = Counter(path.gamma for path in paths), Bar(len(paths), "search") if settings.verbose else None
         largest = max(job.problem.size for job in self.training.jobs)
-        workers = count_workers(self._space(candidates[paths[0].places[0]]), [largest] * len(paths), settings)
+        workers = count_workers(self._bound(candidates[paths[0].places[0]]), [largest] * len(paths), settings)
 
         def work(worker: _Worker, index: int) -> None:
             gamma, places, fold = paths[index]
@@ -72,7 +72,7 @@ class Trials:
                 found.update({(place, fold): trial for place, trial in zip(places, trials, strict=True)})
                 unfinished[gamma] -= 1
                 if not unfinished[gamma]:
-                    del self.spaces[gamma]
+                    del self.bounds[gamma]
                 news = f"{len(found)} of {len(candidates) * len(folds)} fits"
             if bar:
                 bar.show(index, 1.0, news, is_named=False)
@@ -88,28 +88,29 @@ class Trials:
                 bar.close()
         return [[found[place, fold] for fold in range(len(folds))] for place in range(len(candidates))]
 
-    def _space(self, candidate: Candidate) -> Space:
+    def _bound(self, candidate: Candidate) -> BoundKernel:
         with self.lock:
-            if (gamma := candidate.get("gamma")) not in self.spaces:
+            if (gamma := candidate.get("gamma")) not in self.bounds:
                 alone = self.training._replace(settings=self.training.settings._replace(threads=1))
-                self.spaces[gamma] = self.make_model(**candidate)._space(alone)
-            return self.spaces[gamma]
+                self.bounds[gamma] = self.make_model(**candidate)._bind(alone)
+            return self.bounds[gamma]
 
     def _try(self, path: list[Candidate], fold: Fold, worker: _Worker) -> list[Trial]:
-        space, repeats = self._space(path[0]), np.bincount(fold.train, minlength=len(self.y)).astype(np.float64)
+        bound, repeats = self._bound(path[0]), np.bincount(fold.train, minlength=len(self.y)).astype(np.float64)
         models = [self.make_model(**candidate, n_jobs=worker.team.size) for candidate in path]
         training, Cs = models[0]._pose(self.training, self.y, self.weights, repeats), [each["C"] for each in path]
-        solver, began = worker.solver(space, training.settings), time.perf_counter()
+        solver, began = worker.solver(bound, training.settings), time.perf_counter()
         by_pair = [
-            list(solve_path(solver, worker.team, job, Cs, space.is_convex)) for job in models[0]._with_starts(training)
+            list(solve_path(solver, worker.team, job, Cs, bound.is_definite))
+            for job in models[0]._with_starts(training, bound)
         ]
         for model, solutions in zip(models, zip(*by_pair, strict=True), strict=True):
-            model._conclude(training, space, list(solutions))
+            model._keep(training, bound, list(solutions))
         seconds = np.array([sum(report.seconds for report in model.report_) for model in models])
         seconds += (time.perf_counter() - began - seconds.sum()) / len(path)  # what the path shares
         return [self._score(models.pop(0), fold, spent) for spent in seconds.tolist()]
 
-    def _score(self, model: KernelModel, fold: Fold, fit_seconds: float) -> Trial:
+    def _score(self, model: KernelSVM, fold: Fold, fit_seconds: float) -> Trial:
         began, weights = time.perf_counter(), None if self.weights is None else self.weights[fold.test]
         score = self.scorer(model, take(self.training.X, fold.test), self.y[fold.test], weights)
         worst = max(model.report_, key=lambda report: (not report.converged, report.violation))
@@ -121,15 +122,15 @@ class _Worker:
 
     def __init__(self, team: Team, workers: int) -> None:
         self.team, self.workers = team, workers
-        self.space: Space | None = None
+        self.bound: BoundKernel | None = None
 
-    def solver(self, space: Space, settings: Settings) -> Solver:
-        if self.space is None:
-            self.cache = RowCache(space.source(self.team), settings.cache_bytes / self.workers)
-        elif self.space is not space:
-            self.cache.point_at(space.source(self.team))
-        self.space = space
-        return make_solver(self.cache, space.needs_float64, settings, is_reused=True)
+    def solver(self, bound: BoundKernel, settings: Settings) -> Solver:
+        if self.bound is None:
+            self.cache = RowCache(bound.source(self.team), settings.cache_bytes / self.workers)
+        elif self.bound is not bound:
+            self.cache.point_at(bound.source(self.team))
+        self.bound = bound
+        return make_solver(self.cache, bound.needs_float64, settings, is_reused=True)
 
 
 def _paths(candidates: list[Candidate], folds: int) -> list[Path]:

@@ -1,4 +1,4 @@
-"""What the SGD estimators share: the step's rule, and one-vs-rest lessons."""
+"""What the SGD estimators share: the step's rule, and their one-vs-rest problems."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from fastsvm._core.sgd import Loss, Schedule
-from fastsvm._estimators.base import Estimator, only_if
-from fastsvm._estimators.linear.base import OneVsRest, normalise_chances, sigmoid
+from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.routing import request
+from fastsvm._model.calibration import LossLink
 from fastsvm._model.report import Report
+from fastsvm._model.schema import EXTRAS
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.errors import InvalidParameterError, warn
 from fastsvm._solve.settings import Settings
@@ -19,6 +21,7 @@ from fastsvm._solve.sgd.epochs import Epochs
 from fastsvm._solve.sgd.linear import SgdProblem
 from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.labels import distinct_labels, encode_labels, locate_labels, require_trainable
+from fastsvm._validation.names import describe_features
 from fastsvm._validation.parameters import CONSTRAINTS, COUNT, NONE, NOT_NEGATIVE, as_generator, one_of, whole
 from fastsvm._validation.weights import as_signed_weights, require_some_weight, signed_class_weights, weigh_rows
 
@@ -63,7 +66,7 @@ class StochasticModel(Estimator):
 
     def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
         """Say which metadata scikit-learn should route to `partial_fit`."""
-        return self._request("partial_fit", requests)
+        return request(self, "partial_fit", requests)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -74,15 +77,15 @@ class StochasticModel(Estimator):
         return self._begin(X)._replace(max_iter=1, tol=-math.inf)
 
     def _as_chunk(self, X: Any) -> Data:
-        return self._as_query(X) if self._is_fitted else as_matrix(X)
+        return self._model().rows(X) if self._is_fitted else as_matrix(X)
 
     def _features_after(self, X: Any, matrix: Data, goes_on: bool) -> dict[str, Any]:
         if not goes_on:
-            return self._describe_features(X, matrix)
-        kept = {name: vars(self)[name] for name in ("feature_names_in_", "_intake_") if name in vars(self)}
+            return describe_features(X, matrix)
+        kept = {name: vars(self)[name] for name in ("feature_names_in_", EXTRAS) if name in vars(self)}
         return kept | {"n_features_in_": self.n_features_in_}
 
-    def _rule(self, l1_share: float, l2_share: float, intercept_rate: float = 1.0) -> dict[str, Any]:
+    def _step_rule(self, l1_share: float, l2_share: float, intercept_rate: float = 1.0) -> dict[str, Any]:
         """The fields of StepRule in src/fastsvm/_core/sgd/steps.pxi."""
         schedule, alpha = self.learning_rate, float(self.alpha)
         if schedule in ("optimal", "pegasos") and alpha == 0:
@@ -115,59 +118,40 @@ class StochasticModel(Estimator):
         curve = (vars(self).get("loss_curve_", []) if goes_on else []) + epochs.curve
         return {"t_": t, "n_iter_": int(epochs.counts.max()), "loss_curve_": curve, "report_": epochs.reports()}
 
+    def _why_no_probabilities(self) -> str | None:
+        is_able = self.loss in ("log_loss", "modified_huber")
+        return None if is_able else f"probability estimates are not available for loss={self.loss!r}"
 
-def _require_probabilistic_loss(model: StochasticModel) -> None:
-    if model.loss not in ("log_loss", "modified_huber"):
-        raise AttributeError(f"probability estimates are not available for loss={model.loss!r}")
-
-
-def _distinct_labels(classes: Any) -> Array:
-    distinct = distinct_labels(np.ravel(list(classes) if isinstance(classes, Set) else classes))[0]
-    require_trainable(distinct, 2 * len(distinct))
-    return distinct
+    def _calibration(self) -> Any:
+        return super()._calibration() if self._why_no_probabilities() else LossLink(self.loss)
 
 
-class StochasticClassifier(OneVsRest, StochasticModel):
-    class_weight: Any
+def one_vs_rest_problem(
+    y: Any, sample_weight: Any, class_weight: Any, rows: int, classes: Array | None = None
+) -> tuple[Array, SgdProblem, Array]:
+    """Also the classes, and which columns' classes have no weight. Given `classes`, y is one chunk."""
+    is_chunk, weights = classes is not None, step_weights(sample_weight, rows)
+    classes, labels = encode_labels(y, rows) if classes is None else (classes, locate_labels(y, rows, classes))
+    factors = _with_negatives(signed_class_weights(class_weight, classes, labels), "class_weight")
+    if is_chunk and isinstance(class_weight, str) and not factors.all():
+        raise ValueError("class_weight 'balanced' needs every class in each chunk. Pass the weights as a dict.")
+    has_weight = factors != 0 if is_chunk else np.bincount(labels, weigh_rows(weights, factors, labels) != 0) > 0
+    columns = np.arange(1 if len(classes) == 2 else 0, len(classes))
+    sides = columns.astype(np.float64), factors[columns], float(factors[0]) if len(classes) == 2 else 1.0
+    return classes, SgdProblem(labels.astype(np.float64), weights, *sides), ~has_weight[columns]
 
-    @only_if(_require_probabilistic_loss)
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, for loss="log_loss" or "modified_huber"."""
-        values = self.decision_function(X)
-        return normalise_chances(sigmoid(values) if self.loss == "log_loss" else (values.clip(-1, 1) + 1) / 2)
 
-    @only_if(_require_probabilistic_loss)
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.asarray(np.log(self.predict_proba(X)))
-
-    def _lesson(
-        self, y: Any, sample_weight: Any, rows: int, classes: Array | None = None
-    ) -> tuple[Array, SgdProblem, Array]:
-        """Also the classes, and which columns' classes have no weight. Given `classes`, y is one chunk."""
-        is_chunk, weights = classes is not None, step_weights(sample_weight, rows)
-        classes, labels = encode_labels(y, rows) if classes is None else (classes, locate_labels(y, rows, classes))
-        class_weight = _with_negatives(signed_class_weights(self.class_weight, classes, labels), "class_weight")
-        if is_chunk and isinstance(self.class_weight, str) and not class_weight.all():
-            raise ValueError("class_weight 'balanced' needs every class in each chunk. Pass the weights as a dict.")
-        has_weight = (
-            class_weight != 0 if is_chunk else np.bincount(labels, weigh_rows(weights, class_weight, labels) != 0) > 0
-        )
-        columns = np.arange(1 if len(classes) == 2 else 0, len(classes))
-        negative_weight = float(class_weight[0]) if len(classes) == 2 else 1.0
-        lesson = SgdProblem(
-            labels.astype(np.float64), weights, columns.astype(np.float64), class_weight[columns], negative_weight
-        )
-        return classes, lesson, ~has_weight[columns]
-
-    def _chunk_classes(self, classes: Any) -> Array:
-        if isinstance(self.class_weight, str) and not self._is_fitted:
-            raise ValueError("class_weight 'balanced' is not supported for partial_fit. Pass the weights as a dict.")
-        known = np.asarray(self.classes_) if hasattr(self, "classes_") else None
-        if classes is None and known is None:
+def classes_of_stream(classifier: Any, classes: Any) -> Array:
+    """From `partial_fit`'s argument, or from its earlier calls."""
+    if isinstance(classifier.class_weight, str) and not classifier._is_fitted:
+        raise ValueError("class_weight 'balanced' is not supported for partial_fit. Pass the weights as a dict.")
+    known = np.asarray(classifier.classes_) if hasattr(classifier, "classes_") else None
+    if classes is None:
+        if known is None:
             raise ValueError("classes must be passed on the first call to partial_fit: list every label of the stream.")
-        given = known if classes is None and known is not None else _distinct_labels(classes)
-        if known is not None and given.tolist() != known.tolist():
-            raise ValueError(f"classes={classes!r} is not the same as on last call, which had {known!r}.")
-        return given
+        return known
+    given = distinct_labels(np.ravel(list(classes) if isinstance(classes, Set) else classes))[0]
+    require_trainable(given, 2 * len(given))
+    if known is not None and given.tolist() != known.tolist():
+        raise ValueError(f"classes={classes!r} is not the same as on last call, which had {known!r}.")
+    return given

@@ -8,11 +8,18 @@ import numpy as np
 
 from fastsvm._core.runtime import Team
 from fastsvm._core.sgd import KernelStepper
-from fastsvm._estimators.expansion import ExpansionModel
-from fastsvm._estimators.linear.base import NEVER
-from fastsvm._estimators.sgd.base import SCHEDULES, SGD_CONSTRAINTS, StochasticClassifier
-from fastsvm._kernels.bound import Embedding, Kernel
-from fastsvm._kernels.gamma import resolve_kernel
+from fastsvm._estimators.roles import Classifier, one_vs_rest_problems
+from fastsvm._estimators.sgd.base import (
+    SCHEDULES,
+    SGD_CONSTRAINTS,
+    StochasticModel,
+    classes_of_stream,
+    one_vs_rest_problem,
+)
+from fastsvm._kernels import TILED_KERNEL, resolve_kernel
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.hyperplanes import NEVER
+from fastsvm._model.schema import count_classes, read_expansion
 from fastsvm._runtime.arrays import Array, Data, Floats, stack_rows
 from fastsvm._solve.progress import Callback
 from fastsvm._solve.settings import Settings
@@ -20,10 +27,10 @@ from fastsvm._solve.sgd.epochs import Epochs, require_finite_model, warn_if_dive
 from fastsvm._solve.sgd.kernel import KernelDescent
 from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.fields import Fields
-from fastsvm._validation.parameters import NAMED_KERNELS, Constraint, one_of
+from fastsvm._validation.parameters import Constraint, one_of
 
 
-class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
+class KernelSGDClassifier(StochasticModel, Classifier):
     """SGDClassifier's descent on f(x) = sum of alpha_n K(x_n, x) + b, with the penalty alpha |f|^2 / 2.
 
     A row becomes a support vector when its loss has a slope, so the hinge leaves most alphas at
@@ -31,11 +38,18 @@ class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = SGD_CONSTRAINTS | {
-        "kernel": NAMED_KERNELS,
+        "kernel": TILED_KERNEL,
         "learning_rate": one_of(*SCHEDULES),
     }
+    kernel: str
+    degree: int
+    gamma: float | str
+    coef0: float
     budget: int | None
+    class_weight: Any
 
+    dual_coef_: Floats  # (problems, support vectors)
+    intercept_: Floats
     support_: Array
     support_vectors_: Data
     n_samples_seen_: int
@@ -75,18 +89,15 @@ class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch over one chunk. The first call must list all the `classes`, and it fixes the kernel."""
-        return self._train(X, self._as_chunk(X), y, sample_weight, self._begin_chunk(X), self._chunk_classes(classes))
-
-    def decision_function(self, X: Any) -> Floats:
-        """f(x). Shape (rows,) for two classes, and otherwise (rows, classes)."""
-        return self._values(X)
+        chunk, settings = self._as_chunk(X), self._begin_chunk(X)
+        return self._train(X, chunk, y, sample_weight, settings, classes_of_stream(self, classes))
 
     def _train(
         self, X: Any, chunk: Data, y: Any, sample_weight: Any, settings: Settings, classes: Array | None
     ) -> Self:
         """The old support vectors go in front of the chunk's rows, as rows that are never visited."""
         goes_on, rows = classes is not None and self._is_fitted, chunk.shape[0]
-        classes, lesson, is_absent = self._lesson(y, sample_weight, rows, classes)
+        classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, rows, classes)
         old, seen, t = (len(self.support_), self.n_samples_seen_, self.t_) if goes_on else (0, 0, 1.0)
         matrix = stack_rows(self.support_vectors_, chunk) if old else chunk
         alphas, intercepts = np.zeros((len(is_absent), old + rows)), np.zeros(len(is_absent))
@@ -95,16 +106,16 @@ class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
             alphas[:, :old], names[:old] = self.dual_coef_, self.support_
             intercepts = self.intercept_ * (self.intercept_ > NEVER)
         kernel = (
-            Kernel(**self._kernel)
+            self._function().kernel
             if goes_on
             else resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, chunk)
         )
-        lesson = lesson._replace(targets=np.pad(lesson.targets, (old, 0)), weights=np.pad(lesson.weights, (old, 0)))
-        stepper, epochs = KernelStepper(self._rule(0, 1), *lesson, intercepts, t), self._epochs(1, settings)
+        problem = problem._replace(targets=np.pad(problem.targets, (old, 0)), weights=np.pad(problem.weights, (old, 0)))
+        stepper, epochs = KernelStepper(self._step_rule(0, 1), *problem, intercepts, t), self._epochs(1, settings)
         with Team(settings.threads) as team:
-            embedding = Embedding(kernel, matrix, team, centred=False)
-            precise = embedding.needs_float64 or chunk.dtype == np.float64
-            self._descend(KernelDescent(embedding.source(team), precise, alphas, self.budget), stepper, epochs, old)
+            bound = kernel.bind(matrix, team)
+            precise = bound.needs_float64 or chunk.dtype == np.float64
+            self._descend(KernelDescent(bound.source(team), precise, alphas, self.budget), stepper, epochs, old)
         support = np.flatnonzero(alphas.any(axis=0))
         fitted = {
             "classes_": classes,
@@ -134,12 +145,8 @@ class KernelSGDClassifier(StochasticClassifier, ExpansionModel):
             require_finite_model(len(epochs.curve) + 1, objectives, stepper.intercept)
             epochs.finish(objectives.sum(keepdims=True))
 
-    def _vectors(self) -> Data:
-        return self.support_vectors_
-
-    def _check_model(self, fields: Fields) -> None:
-        super()._check_model(fields)
-        support = fields.array("support_", "i", None)
-        fields.require(((support >= 0) & (support < fields.count("n_samples_seen_"))).all(), "support_ is out of range")
-        fields.matrix("support_vectors_", "f", len(support), fields.count("n_features_in_"))
-        self._check_expansion(fields, self._problems(), len(support))
+    def _read_function(self, fields: Fields) -> KernelExpansion:
+        expansion = read_expansion(fields, "support_vectors_", "support_", one_vs_rest_problems(count_classes(fields)))
+        support, seen = expansion.support, fields.count("n_samples_seen_")
+        fields.require(((support >= 0) & (support < seen)).all(), "support_ is out of range")
+        return expansion

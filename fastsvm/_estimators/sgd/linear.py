@@ -7,19 +7,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastsvm._estimators.base import Regressor
-from fastsvm._estimators.linear.base import NEVER, LinearClassifier, LinearModel
+from fastsvm._estimators.linear.base import LinearModel
+from fastsvm._estimators.roles import Classifier, Regressor
 from fastsvm._estimators.sgd.base import (
     REGRESSION_LOSSES,
     SCHEDULES,
     SGD_CONSTRAINTS,
-    StochasticClassifier,
     StochasticModel,
+    classes_of_stream,
+    one_vs_rest_problem,
     step_weights,
 )
+from fastsvm._model.hyperplanes import NEVER, Hyperplanes, as_design
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse
 from fastsvm._runtime.errors import InvalidParameterError
-from fastsvm._solve.linear.design import as_design
 from fastsvm._solve.progress import Callback
 from fastsvm._solve.settings import Settings
 from fastsvm._solve.sgd.epochs import require_finite_model, warn_if_diverging
@@ -48,7 +49,7 @@ class LinearSGD(LinearModel, StochasticModel):
         self,
         X: Any,
         matrix: Data,
-        lesson: SgdProblem,
+        problem: SgdProblem,
         state: Iterate,
         settings: Settings,
         goes_on: bool,
@@ -57,10 +58,10 @@ class LinearSGD(LinearModel, StochasticModel):
     ) -> Self:
         t = float(getattr(self, "t_", 1.0)) if goes_on else 1.0
         rule, rng = self._linear_rule(matrix), self._generator(t)
-        epochs, split = self._epochs(len(state.intercepts), settings), self._split(lesson, rng)
+        epochs, split = self._epochs(len(state.intercepts), settings), self._split(problem, rng)
         average_from = float(self.average or math.inf)
         t, peak = descend(
-            as_design(matrix), rule, lesson, state, t, average_from, epochs, split, rng if self.shuffle else None
+            as_design(matrix), rule, problem, state, t, average_from, epochs, split, rng if self.shuffle else None
         )
         is_single = (self._coefficients()[0] if goes_on else matrix).dtype == np.float32
         coefficients, intercepts, memory = _model_of(state, np.float32 if is_single else np.float64)
@@ -72,7 +73,7 @@ class LinearSGD(LinearModel, StochasticModel):
             | extra
             | {"_memory": memory}
         )
-        warn_if_diverging(peak, lesson.scale)
+        warn_if_diverging(peak, problem.scale)
         epochs.warn_if_cut_short()
         return self
 
@@ -91,23 +92,23 @@ class LinearSGD(LinearModel, StochasticModel):
         needed = "hinge" if self._estimator_type == "classifier" else "epsilon_insensitive"
         if self.learning_rate in ("pa1", "pa2") and self.loss != needed:
             raise InvalidParameterError(f"Learning rate {self.learning_rate!r} only works with loss {needed!r}.")
-        return self._rule(*self._penalty_shares(), SPARSE_INTERCEPT_RATE if is_sparse(matrix) else 1.0)
+        return self._step_rule(*self._penalty_shares(), SPARSE_INTERCEPT_RATE if is_sparse(matrix) else 1.0)
 
     def _begin_chunk(self, X: Any) -> Settings:
         if self.early_stopping and not self._is_fitted:
             raise InvalidParameterError("early_stopping should be False with partial_fit.")
         return super()._begin_chunk(X)
 
-    def _split(self, lesson: SgdProblem, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    def _split(self, problem: SgdProblem, rng: np.random.Generator) -> tuple[Indices, Indices]:
         """The rows to train on, and those to validate on: for a classifier, a like share of each class."""
-        rows = np.arange(len(lesson.targets))
+        rows = np.arange(len(problem.targets))
         if not self.early_stopping:
             return rows, rows[:0]
         order = rng.permutation(rows)
-        if lesson.positives is not None:
-            order = order[np.argsort(lesson.targets[order], kind="stable")]
+        if problem.positives is not None:
+            order = order[np.argsort(problem.targets[order], kind="stable")]
         is_held = np.diff(np.ceil(np.arange(len(rows) + 1) * float(self.validation_fraction))) > 0
-        if is_held.all() or not lesson.weights[order[is_held]].any():
+        if is_held.all() or not problem.weights[order[is_held]].any():
             raise ValueError(
                 "early_stopping leaves an empty set to train on, or the weights of its validation set are all zero. "
                 "Change validation_fraction."
@@ -148,13 +149,13 @@ class LinearSGD(LinearModel, StochasticModel):
         kept = {name: value.copy() for name, value in memory.items() if getattr(fresh, name) is not None}
         return fresh._replace(**kept)
 
-    def _check_model(self, fields: Fields) -> None:
-        super()._check_model(fields)
-        memory = Fields(fields["_memory"])
+    def _read_function(self, fields: Fields) -> Hyperplanes:
+        function, memory = super()._read_function(fields), Fields(fields["_memory"])
         fields.require(memory.attributes.keys() <= set(Iterate._fields) and fields["t_"] >= 1, "_memory is malformed")
         for name in memory.attributes:
             by_feature = [self.n_features_in_] if name in ("weights", "weight_sums", "l1_taken") else []
-            memory.array(name, "f", *by_feature, len(self._coefficients()[1]))
+            memory.array(name, "f", *by_feature, len(function.intercepts))
+        return function
 
 
 def _model_of(state: Iterate, dtype: Any) -> tuple[Array, Array, dict[str, Any]]:
@@ -170,7 +171,7 @@ def _model_of(state: Iterate, dtype: Any) -> tuple[Array, Array, dict[str, Any]]
         return weights.T.astype(dtype, copy=False), intercepts.astype(dtype), {n: getattr(state, n) for n in names}
 
 
-class SGDClassifier(StochasticClassifier, LinearClassifier, LinearSGD):
+class SGDClassifier(LinearSGD, Classifier):
     """A linear classifier by stochastic gradient descent, with scikit-learn's parameters.
 
     For each class against the rest it descends on the mean of loss(y_i (w.x_i + b)) + alpha R(w).
@@ -179,6 +180,7 @@ class SGDClassifier(StochasticClassifier, LinearClassifier, LinearSGD):
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = LINEAR_SGD_CONSTRAINTS
+    class_weight: Any
 
     def __init__(
         self,
@@ -213,19 +215,20 @@ class SGDClassifier(StochasticClassifier, LinearClassifier, LinearSGD):
     def fit(self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None) -> Self:
         """Descend until the objective levels off, or for `max_iter` epochs."""
         settings, matrix = self._begin(X), as_matrix(X)
-        classes, lesson, is_absent = self._lesson(y, sample_weight, matrix.shape[0])
+        classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, matrix.shape[0])
         state = self._first_iterate(len(is_absent), matrix.shape[1], coef_init, intercept_init)
-        return self._train(X, matrix, lesson, state, settings, False, {"classes_": classes}, is_absent)
+        return self._train(X, matrix, problem, state, settings, False, {"classes_": classes}, is_absent)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch over one chunk of a stream. The first call must list all the `classes`."""
         settings, matrix = self._begin_chunk(X), self._as_chunk(X)
-        classes, lesson, is_absent = self._lesson(y, sample_weight, matrix.shape[0], self._chunk_classes(classes))
+        known, rows = classes_of_stream(self, classes), matrix.shape[0]
+        classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, rows, known)
         state = self._next_iterate(len(is_absent), matrix.shape[1])
-        return self._train(X, matrix, lesson, state, settings, self._is_fitted, {"classes_": classes}, is_absent)
+        return self._train(X, matrix, problem, state, settings, self._is_fitted, {"classes_": classes}, is_absent)
 
 
-class SGDRegressor(Regressor, LinearSGD):
+class SGDRegressor(LinearSGD, Regressor):
     """A linear regressor by stochastic gradient descent, with scikit-learn's parameters.
 
     It descends on the mean of loss(y_i - w.x_i - b) + alpha R(w). docs/linear.md describes the parameters.
@@ -273,10 +276,6 @@ class SGDRegressor(Regressor, LinearSGD):
         settings, matrix = self._begin_chunk(X), self._as_chunk(X)
         state = self._next_iterate(1, matrix.shape[1])
         return self._train(X, matrix, _regression(matrix, y, sample_weight), state, settings, self._is_fitted, {})
-
-    def predict(self, X: Any) -> Floats:
-        """w.x + b for each row."""
-        return self._values(X)
 
 
 def _regression(matrix: Data, y: Any, sample_weight: Any) -> SgdProblem:

@@ -7,16 +7,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastsvm._core.sgd import Loss
+from fastsvm._estimators.roles import Detector
 from fastsvm._estimators.sgd.base import SCHEDULES, SGD_CONSTRAINTS, step_weights
 from fastsvm._estimators.sgd.linear import LinearSGD
-from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._model.rules import Novelty
+from fastsvm._runtime.arrays import Array, Data
 from fastsvm._solve.progress import Callback
 from fastsvm._solve.sgd.linear import SgdProblem
 from fastsvm._validation.arrays import as_floats, as_matrix
 from fastsvm._validation.parameters import Constraint, one_of
 
 
-class SGDOneClassSVM(LinearSGD):
+class SGDOneClassSVM(LinearSGD, Detector):
     """A linear one-class SVM by stochastic gradient descent, with scikit-learn's parameters and steps.
 
     It descends on nu |w|^2 / 2 - nu offset + the mean of max(0, offset - w.x_i), which is the problem of
@@ -24,7 +26,6 @@ class SGDOneClassSVM(LinearSGD):
     docs/linear.md describes the parameters.
     """
 
-    _estimator_type = "outlier_detector"
     _constraints: ClassVar[dict[str, Constraint]] = SGD_CONSTRAINTS | {"learning_rate": one_of(*SCHEDULES)}
     loss, penalty, l1_ratio, epsilon = "hinge", "l2", 0, 0.1  # what the other SGD estimators take as parameters
     early_stopping, validation_fraction, n_iter_no_change = False, 0.1, 5
@@ -78,21 +79,13 @@ class SGDOneClassSVM(LinearSGD):
         state = self._next_iterate(1, matrix.shape[1])
         return self._train(X, matrix, _all_inliers(matrix, sample_weight), state, settings, self._is_fitted, {})
 
-    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
+    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         """`fit`, then `predict` on the same rows."""
         return self.fit(X, **fit_params).predict(X)
 
-    def predict(self, X: Any) -> Array:
-        """1 for an inlier, and -1 for an outlier. A row on the boundary is an inlier."""
-        return np.where(self.decision_function(X) >= 0, 1, -1).astype(np.int32)
-
-    def decision_function(self, X: Any) -> Floats:
-        """w.x - offset, which is negative for an outlier."""
-        return self._values(X)
-
-    def score_samples(self, X: Any) -> Floats:
-        """w.x: higher for more typical rows."""
-        return np.asarray(self.decision_function(X) + self.offset_)
+    def _rule(self) -> Novelty:
+        """As in scikit-learn, a row on the boundary is an inlier."""
+        return Novelty(np.array([-1, 1], np.int32), True)
 
     def _linear_rule(self, matrix: Data) -> dict[str, Any]:
         """With b = -offset, the loss is the perceptron's at a label of 1."""

@@ -5,27 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastsvm._core.kernel import couple, elect, one_vs_rest
-from fastsvm._estimators.base import Classifier, only_if
-from fastsvm._estimators.calibrated import check_sigmoids, require_calibrated, require_probability, wants_probability
-from fastsvm._estimators.svm.base import KernelModel, Training, is_float32
+from fastsvm._estimators.roles import Classifier
+from fastsvm._estimators.svm.base import KernelSVM, Training
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._model import pairs
-from fastsvm._model.predictors import Weights, is_near_zero
-from fastsvm._model.preprocessing import intake_of
-from fastsvm._runtime.arrays import Array, Floats, Indices, OnDemand, count_rows, to_dense
-from fastsvm._runtime.errors import ConvergenceWarning, InvalidParameterError, warn
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.rules import OneVsOne
+from fastsvm._model.schema import check_sigmoids, count_classes, read_order, read_svm
+from fastsvm._runtime.arrays import Array, Floats, Indices, OnDemand, count_rows
+from fastsvm._runtime.errors import ConvergenceWarning, warn
 from fastsvm._runtime.files import PathLike
 from fastsvm._solve.dual import formulations
-from fastsvm._solve.dual.pairs import lay_out, split_into_pairs
+from fastsvm._solve.dual.pairs import split_into_pairs
 from fastsvm._solve.dual.solution import Calibration, Job, Solution, amended
 from fastsvm._solve.progress import Callback
 from fastsvm._validation.fields import Fields
-from fastsvm._validation.labels import LABEL_KINDS, encode_labels, locate_labels
+from fastsvm._validation.labels import encode_labels, locate_labels
 from fastsvm._validation.parameters import as_generator
 from fastsvm._validation.weights import as_costs, as_weights, weigh_classes, weigh_rows
 
@@ -34,8 +33,8 @@ MOST_CLASSES = 4096  # over eight million pairs
 Formulation: TypeAlias = Callable[[Indices, Indices], formulations.Problem]  # from a pair's positive and negative rows
 
 
-class PairwiseClassifier(Classifier, KernelModel):
-    """One binary machine for each pair of classes, and a vote."""
+class PairwiseClassifier(Classifier, KernelSVM):
+    """One problem for each pair of classes, and a vote."""
 
     probability: bool | str
     class_weight: Any
@@ -45,53 +44,19 @@ class PairwiseClassifier(Classifier, KernelModel):
 
     class_weight_: Floats
     margin_: Floats
-    n_iter_: Array
     probA_: Floats
     probB_: Floats
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. `sample_weight` multiplies each row's cost."""
-        return self._train(X, y, sample_weight)
-
-    def predict(self, X: Any) -> Array:
-        """Each row's label: always the one that float64 arithmetic gives."""
-        X = self._as_query(X)
-        if self._checked("break_ties") and self._checked("decision_function_shape") == "ovo":
-            raise InvalidParameterError("break_ties must be False when decision_function_shape is 'ovo'.")
-        doubt = self._is_close_vote if count_rows(X) > 1 else None  # one row is quickest in float64
-        return np.take(
-            self.classes_, self._evaluate(X, doubt, self._best_score if self.break_ties else self._most_votes)
-        )
-
-    def decision_function(self, X: Any) -> Floats:
-        """Shape (rows,) for two classes; else (rows, classes) for "ovr" and (rows, pairs) for "ovo"."""
-        X = self._as_query(X)
-        doubt = self._is_close_value if is_float32(X) else None
-        if self._checked("decision_function_shape") == "ovr" and len(self.classes_) > 2:
-            return self._evaluate(X, doubt, lambda values: one_vs_rest(values, len(self.classes_)))
-        return self._evaluate(X, doubt, self._drop_lone_column)
-
-    @only_if(require_probability)
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, in the order of `classes_`. Needs `probability=True`."""
-        X = self._as_query(X)
-        require_calibrated(self)
-        return self._evaluate(X, self._is_close_value if is_float32(X) else None, self._probabilities)
-
-    @only_if(require_probability)
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
-        return np.asarray(np.log(self.predict_proba(X)))
 
     def slack(self, X: Any, y: Any) -> Floats:
         """max(0, 1 - y f(x)): 0 outside the margin, and above 1 on the wrong side.
 
         Shape (rows,) for two classes; else (rows, pairs), with 0 for the pairs that a row is not in.
         """
-        X = self._as_query(X)
+        X = (model := self._model()).rows(X)
         signs = pairs.signs_by_pair(locate_labels(y, count_rows(X), self.classes_), len(self.classes_))
-        values = self._evaluate(X, None, np.asarray)
-        return self._drop_lone_column(np.maximum(np.abs(signs) - signs * values, 0))
+        values = model.function.evaluate(X, self._checked("n_jobs"), None, np.asarray)
+        slack: Floats = np.maximum(np.abs(signs) - signs * values, 0)
+        return slack[:, 0] if len(self.classes_) == 2 else slack
 
     def _formulation(self, weights: Floats, sample_weight: Floats, labels: Indices) -> Formulation:
         """`weights` have the class weights in them."""
@@ -103,82 +68,35 @@ class PairwiseClassifier(Classifier, KernelModel):
         if repeats is not None and isinstance(self.class_weight, str):  # a class that the fold lacks does not count
             class_weight *= len(classes) / np.count_nonzero(class_weight)
         weights = weigh_rows(own := as_weights(sample_weight, training.rows, repeats), class_weight, labels)
-        formulate, sides = (
-            self._formulation(weights, own, labels),
-            split_into_pairs(labels, len(classes), weights),
-        )
+        formulate, sides = self._formulation(weights, own, labels), split_into_pairs(labels, len(classes), weights)
         jobs: Sequence[Job] = OnDemand(len(sides), lambda pair: Job(formulate(*sides[pair])))
-        if wants_probability(self):
+        if not self._why_no_probabilities():
             seeds = as_generator(self.random_state).integers(2**63, size=len(jobs))
             jobs = amended(jobs, lambda pair: {"calibration": Calibration(own, int(seeds[pair]))})
         fitted = training.fitted | {"classes_": classes, "class_weight_": class_weight}
         return training._replace(fitted=fitted, jobs=jobs, labels=labels)
 
-    def _lay_out(self, solutions: list[Solution], training: Training) -> tuple[Indices, Floats, dict[str, Any]]:
-        classes = len(training.fitted["classes_"])
-        support, coefficients = lay_out(solutions, training.labels, classes)
-        counts = np.bincount(training.labels[support], minlength=classes).astype(np.int32)
-        return support, coefficients, _by_pair(solutions) | {"n_support_": counts}
+    def _describe(self, solutions: list[Solution]) -> dict[str, Array]:
+        """As in LIBSVM, probA_ and probB_ are for each pair's first class, which of two is the negative one."""
+        slopes, offsets = np.array([solution.sigmoid for solution in solutions if solution.sigmoid]).reshape(-1, 2).T
+        return {
+            "n_iter_": np.array([min(solution.report.iterations, 2**31 - 1) for solution in solutions], np.int32),
+            "margin_": np.array([solution.margin for solution in solutions]),
+            "probA_": slopes.copy(),
+            "probB_": -offsets if len(solutions) == 1 else offsets.copy(),
+        }
 
-    def _check_model(self, fields: Fields, classes: int = 0) -> None:
-        classes = len(fields.array("classes_", LABEL_KINDS, None))
-        fields.require(classes, "there are no classes")
-        super()._check_model(fields, classes)
+    def _read_function(self, fields: Fields) -> KernelExpansion:
+        expansion = read_svm(fields, classes := count_classes(fields))
         fields.array("class_weight_", "f", classes)
         for name, kinds in (("n_iter_", "i"), ("margin_", "f")):
-            fields.array(name, kinds, len(self.intercept_), finite=False)
-        check_sigmoids(fields, len(self.intercept_))
+            fields.array(name, kinds, len(expansion.intercepts), finite=False)
+        check_sigmoids(fields, len(expansion.intercepts))
+        return expansion
 
-    def _weights(self) -> Weights:
-        return pairs.weights_by_pair(to_dense(self.dual_coef_), self.n_support_)
-
-    def _for_first_class(self, values: Floats) -> Floats:
-        return -values if len(self.classes_) == 2 else values
-
-    def _in_vote_order(self, values: Floats) -> tuple[Floats, Array | None]:
-        """A model of LIBSVM's or of the command's settles ties in the order in which it met the classes."""
-        if (order := intake_of(self).get("vote_order")) is None:
-            return values, None
-        columns, signs = pairs.columns_in_order(order)
-        return np.ascontiguousarray(values[:, columns] * signs), order
-
-    def _probabilities(self, values: Floats) -> Floats:
-        log_odds, order = self._in_vote_order(-(self.probA_ * self._for_first_class(values) + self.probB_))
-        chances = couple(log_odds, len(self.classes_))
-        return chances if order is None else chances[:, np.argsort(order)]
-
-    def _drop_lone_column(self, values: Floats) -> Floats:
-        return values[:, 0] if len(self.classes_) == 2 else values
-
-    def _elect(self, values: Floats, errors: Floats) -> tuple[Indices, Array]:
-        values, order = self._in_vote_order(self._for_first_class(values))
-        winners, doubts = elect(values, errors, len(self.classes_))
-        return winners if order is None else order[winners], doubts
-
-    def _most_votes(self, values: Floats) -> Indices:
-        return self._elect(values, np.zeros(len(values)))[0]
-
-    def _best_score(self, values: Floats) -> Indices:
-        if len(self.classes_) == 2:
-            return self._most_votes(values)
-        return np.asarray(one_vs_rest(values, len(self.classes_)).argmax(axis=1))
-
-    def _is_close_vote(self, values: Floats, errors: Floats) -> Array:
-        return self._elect(values, errors)[1]
-
-    def _is_close_value(self, values: Floats, errors: Floats) -> Array:
-        return np.asarray(self._is_close_vote(values, errors) | is_near_zero(values, errors))
-
-
-def _by_pair(solutions: list[Solution]) -> dict[str, Array]:
-    """As in LIBSVM, probA_ and probB_ are for each pair's first class, which of two classes is the negative one."""
-    slopes, offsets = np.array([solution.sigmoid for solution in solutions if solution.sigmoid]).reshape(-1, 2).T
-    return {
-        "n_iter_": np.array([min(solution.report.iterations, 2**31 - 1) for solution in solutions], np.int32),
-        "margin_": np.array([solution.margin for solution in solutions]),
-        "probA_": slopes.copy(),
-        "probB_": -offsets if len(solutions) == 1 else offsets.copy(),
-    }
+    def _rule(self) -> OneVsOne:
+        options = self._checked("decision_function_shape"), self._checked("break_ties")
+        return OneVsOne(np.asarray(self.classes_), read_order(vars(self)), *options)
 
 
 class SVC(PairwiseClassifier):

@@ -27,9 +27,10 @@ class Problem(NamedTuple):
     shift: float = 0.0  # was taken off p, and goes back on the intercept
     has_margin: bool = False
     is_cone: bool = False  # the box is open-ended
-    is_rescaled: bool = False  # the solution is divided by r, half the distance between the groups' offsets
+    is_rescaled: bool = False  # the solution is divided by r, half the distance between the groups' biases
     sums_to_zero: bool = True  # so that shifting the features moves only the intercept
     keeps_boundary: bool = False  # rows on the boundary must come out positive, whatever the rounding
+    has_primal: bool = False  # with a linear kernel, it is the dual of a loss that the linear solvers minimise
     relaxed: Problem | None = None  # has the same optimum, if each row's two variables nearly cancel there
 
     @property
@@ -46,7 +47,7 @@ def classification(positive: Indices, negative: Indices, costs: Floats, is_hard:
         both["linear"][: len(positive)], both["linear"][len(positive) :] = 1, -1
         return both
 
-    return Problem(len(positive) + len(negative), variables, has_margin=True, is_cone=is_hard)
+    return Problem(len(positive) + len(negative), variables, has_margin=True, is_cone=is_hard, has_primal=not is_hard)
 
 
 def nu_classification(positive: Indices, negative: Indices, weights: Floats, nu: float) -> Problem:
@@ -76,9 +77,8 @@ def regression(y: Floats, costs: Floats, epsilon: float, shift: float | None = N
     p = y + epsilon; 0 <= alpha, alpha* <= cost, sum(b) = 0."""
     rows = np.flatnonzero(costs)
     shift = float(np.median(y[rows])) if shift is None else shift
-    return Problem(
-        2 * len(rows), lambda: _two_sides(rows, y - shift, costs, epsilon), shift=shift, is_cone=costs.max() == math.inf
-    )
+    is_hard, variables = costs.max() == math.inf, lambda: _two_sides(rows, y - shift, costs, epsilon)
+    return Problem(2 * len(rows), variables, shift=shift, is_cone=is_hard, has_primal=not is_hard)
 
 
 def nu_regression(y: Floats, costs: Floats, nu: float) -> Problem:
@@ -91,7 +91,7 @@ def nu_regression(y: Floats, costs: Floats, nu: float) -> Problem:
         both["group"][1::2] = 1
         return fill_groups(both, [half, -half])  # the same rows on each side, so f starts at zero
 
-    return problem._replace(variables=variables, groups=2, relaxed=problem)
+    return problem._replace(variables=variables, groups=2, has_primal=False, relaxed=problem)
 
 
 def one_class(weights: Floats, nu: float) -> Problem:

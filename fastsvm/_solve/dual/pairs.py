@@ -19,8 +19,8 @@ def split_into_pairs(labels: Indices, classes: int, costs: Floats) -> Sequence[t
     return OnDemand(len(first), lambda pair: (members[first[pair]], members[second[pair]]))
 
 
-def lay_out(solutions: Sequence[Solution], labels: Indices, classes: int) -> tuple[Indices, Floats]:
-    """The support vectors' rows, and their coefficients."""
+def lay_out(solutions: Sequence[Solution], labels: Indices, classes: int) -> tuple[Indices, Floats, Indices]:
+    """The support vectors' rows, their coefficients, and how many each class has."""
     rows = _joined([solution.rows for solution in solutions])
     support = np.flatnonzero(np.bincount(rows, minlength=len(labels)))
     support = support[np.argsort(labels[support], kind="stable")]
@@ -31,7 +31,7 @@ def lay_out(solutions: Sequence[Solution], labels: Indices, classes: int) -> tup
     other = np.repeat(first + second, [len(solution.rows) for solution in solutions]) - own
     coefficients = np.zeros((classes - 1, len(support)))
     coefficients[other - (other > own), position[rows]] = _joined([solution.weights for solution in solutions])
-    return support, coefficients
+    return support, coefficients, np.bincount(labels[support], minlength=classes)
 
 
 def _joined(parts: list[Array]) -> Array:

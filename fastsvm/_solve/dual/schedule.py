@@ -10,23 +10,23 @@ import numpy as np
 from fastsvm._core.dual import Solver
 from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.given import Space
+from fastsvm._kernels.base import BoundKernel
 from fastsvm._runtime.workers import map_on_workers
 from fastsvm._solve.dual.solution import Job, Solution, solve
 from fastsvm._solve.progress import Monitor
 from fastsvm._solve.settings import Settings
 
 
-def solve_all(space: Space, jobs: Sequence[Job], settings: Settings) -> list[Solution]:
+def solve_all(bound: BoundKernel, jobs: Sequence[Job], settings: Settings) -> list[Solution]:
     sizes, order = [job.problem.size for job in jobs], range(len(jobs))
-    workers = count_workers(space, sizes, settings)
+    workers = count_workers(bound, sizes, settings)
 
     def make_work(team: Team) -> Callable[[int], Solution]:
-        source = RowCache(space.source(team), settings.cache_bytes / workers)
-        solver = make_solver(source, space.needs_float64, settings)
+        source = RowCache(bound.source(team), settings.cache_bytes / workers)
+        solver = make_solver(source, bound.needs_float64, settings)
 
         def work(index: int) -> Solution:
-            solution = solve(solver, team, jobs[index], monitor.observer(index), space.is_convex)
+            solution = solve(solver, team, jobs[index], monitor.observer(index), bound.is_definite)
             monitor.finish(index, solution.report.violation, len(solution.rows))
             return solution
 
@@ -37,11 +37,11 @@ def solve_all(space: Space, jobs: Sequence[Job], settings: Settings) -> list[Sol
         return map_on_workers(make_work, largest_first if workers > 1 else order, workers, settings.threads)
 
 
-def count_workers(space: Space, sizes: list[int], settings: Settings) -> int:
+def count_workers(bound: BoundKernel, sizes: list[int], settings: Settings) -> int:
     if settings.callback is not None:  # it sees the problems in order, on the caller's thread
         return 1
     largest = sorted(sizes, reverse=True)[: settings.threads]
-    return max(1, int(np.searchsorted(np.cumsum(largest), space.worker_rows, side="right")))
+    return max(1, int(np.searchsorted(np.cumsum(largest), bound.worker_rows, side="right")))
 
 
 def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: bool = False) -> Solver:

@@ -25,10 +25,8 @@ GAP, STEPS = 1e-9, 300
 
 def with_shortcut(jobs: Sequence[Job], X: Data, settings: Settings) -> Sequence[Job]:
     """For C-SVC and epsilon-SVR with a finite C, unless there are so few rows that SMO is quicker."""
-    problem, rows = jobs[0].problem, max(job.problem.size for job in jobs)
-    is_plain = all(job.problem.groups == 1 for job in jobs) and problem.sums_to_zero and not problem.is_cone
-    X = UsedColumns(X).narrowed(X)
-    if not is_plain or (rows < X.shape[1] and not (is_sparse(X) and rows > 2000)):
+    X, rows = UsedColumns(X).narrowed(X), max(job.problem.size for job in jobs)
+    if not all(job.problem.has_primal for job in jobs) or (rows < X.shape[1] and not (is_sparse(X) and rows > 2000)):
         return jobs
     guess = partial(_guess, LinearSolver(training_design(X, 1.0, True)[0]), Settings(GAP, STEPS, settings.deadline))
     return amended(jobs, lambda _: {"shortcut": guess})

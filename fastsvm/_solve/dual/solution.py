@@ -92,9 +92,8 @@ def solve_path(solver: Solver, team: Team, job: Job, Cs: Sequence[float], is_con
         if step:
             widen(variables, C / Cs[step - 1])
         earlier = None if _seed(job, variables, team) or not step else variables["value"].copy()
-        solution = conclude(
-            solver.solve(variables, earlier=earlier, is_trusting=True), job.problem, variables, is_convex
-        )
+        result = solver.solve(variables, earlier=earlier, is_trusting=True, **job.problem.kind)
+        solution = conclude(result, job.problem, variables, is_convex)
         yield _calibrated(solution, solver, team, job, variables, job.calibration) if job.calibration else solution
 
 
@@ -150,7 +149,7 @@ def _calibrated(
 
 
 def _intercept_and_scale(result: dict[str, Any], problem: Problem, variables: Array) -> tuple[float, float]:
-    """A free variable's gradient is its group's offset. With two groups, the boundary is midway."""
+    """A free variable's gradient is its group's bias. With two groups, the boundary is midway."""
     first, second = result["biases"]
     intercept = problem.shift + (first if problem.groups == 1 else (first + second) / 2)
     if problem.keeps_boundary:  # f = intercept - gradient, so only rows at their upper bound can then be negative

@@ -1,4 +1,4 @@
-"""From a checked matrix to a Design, and products with one."""
+"""The design matrix that the linear solvers pass over."""
 
 from __future__ import annotations
 
@@ -8,14 +8,13 @@ import numpy as np
 
 from fastsvm._core.linear import Design, NormalEquations, squeeze
 from fastsvm._core.runtime import Team
+from fastsvm._model.hyperplanes import as_design
 from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, median_row, sample_rows, to_csr, to_dense
-from fastsvm._runtime.config import instruction_set, thread_count
+from fastsvm._runtime.config import instruction_set
 
 SAMPLE_ROWS = 64
 SPARSE_BELOW = 0.25
 LARGE_OFFSET = 1e3  # times a column's spread
-SERIAL_PRODUCTS = 1 << 20
-BATCH_VALUES = 1 << 22
 
 
 class Features(Protocol):
@@ -36,14 +35,6 @@ class Features(Protocol):
     def column_squares(self, rows: Indices, weights: Floats) -> Floats: ...
 
 
-def as_design(X: Data, bias: float = 0.0) -> Design:
-    """X is read in place, unless its rows are strided or its indices are 64-bit."""
-    if is_sparse(X):
-        columns = X.indices.astype(np.int32, copy=False)
-        return Design(X.data, columns, X.indptr.astype(np.intp, copy=False), X.shape[1], bias, instruction_set())
-    return Design(X if X.strides[1] == X.itemsize else X.copy("C"), None, None, X.shape[1], bias, instruction_set())
-
-
 def training_design(X: Data, bias: float, has_free_bias: bool) -> tuple[Design, Floats]:
     """The quickest form for many passes, and the centre that was taken off the rows.
 
@@ -61,16 +52,6 @@ def training_design(X: Data, bias: float, has_free_bias: bool) -> tuple[Design, 
         if parts := squeeze(X, int(1.5 * SPARSE_BELOW * X.size)):
             return Design(*parts, X.shape[1], bias, instruction_set()), centre
     return as_design(X, bias), centre
-
-
-def linear_values(X: Data, coefficients: Floats, intercepts: Floats, n_jobs: int | None) -> Floats:
-    """X @ coefficients.T + intercepts. Unlike BLAS's, a row's result does not depend on its batch."""
-    W, rows = np.ascontiguousarray(coefficients.T, np.float64), X.shape[0]
-    step = rows if is_sparse(X) else max(1, BATCH_VALUES // X.shape[1])  # a strided X is copied piece by piece
-    with Team(thread_count(n_jobs) if X.size * len(intercepts) > SERIAL_PRODUCTS else 1) as team:
-        designs = (as_design(X if step >= rows else X[start : start + step]) for start in range(0, rows, step))
-        parts = [design.times(np.arange(design.rows), W, intercepts, team) for design in designs]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def inner(a: Floats, b: Floats) -> float:

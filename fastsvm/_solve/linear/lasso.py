@@ -11,8 +11,9 @@ from __future__ import annotations
 import numpy as np
 
 from fastsvm._core.linear import Design, lasso
+from fastsvm._model.hyperplanes import as_design
 from fastsvm._runtime.arrays import Data, Floats, stack_rows
-from fastsvm._solve.linear.design import as_design, inner
+from fastsvm._solve.linear.design import inner
 from fastsvm._solve.linear.losses import BinaryLoss, Totals
 from fastsvm._solve.linear.newton import IDLE_STEPS
 from fastsvm._solve.linear.stopping import StoppingRule

@@ -13,11 +13,12 @@ import numpy as np
 
 from fastsvm._core.linear import Design, NormalEquations
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.bound import FLOAT32_ROUNDOFF, Bridge, Embedding, Kernel
+from fastsvm._kernels.named import Linear, TiledKernel
+from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, CrossKernel
+from fastsvm._model.hyperplanes import as_design
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, all_finite
 from fastsvm._runtime.errors import overflow_error, warn
 from fastsvm._runtime.workers import interruptibly
-from fastsvm._solve.linear.design import as_design
 
 CHUNK_VALUES = 1 << 21
 # Of the largest eigenvalue: weaker directions would magnify the rounding of float32 or float64 values.
@@ -31,12 +32,16 @@ class Landmarks:
 
     constant = 1.0
 
-    def __init__(self, kernel: Kernel, X: Data, chosen: Indices, total_cost: float, limit: float, team: Team) -> None:
+    def __init__(
+        self, kernel: TiledKernel, X: Data, chosen: Indices, total_cost: float, limit: float, team: Team
+    ) -> None:
         self.kernel, self.chosen, self.columns = kernel, chosen, np.arange(len(chosen))
-        embedding = Embedding(kernel, X[chosen], team, centred=False)
-        self.bridge, self.chunk_rows = Bridge(X, embedding, team), max(256, CHUNK_VALUES // len(chosen))
-        K = _finite(embedding.tiles(team).block_array(self.columns, self.columns, True))
-        self.precise, self.strengths, self.basis = _whiten(K, NEGLIGIBLE * len(K) / total_cost, self.bridge.is_rough())
+        bound = kernel.bind(X[chosen], team)
+        self.cross, self.chunk_rows = CrossKernel(X, bound, team), max(256, CHUNK_VALUES // len(chosen))
+        K = _finite(bound.tiles(team).block_array(self.columns, self.columns, True))
+        self.precise, self.strengths, self.basis = _whiten(
+            K, NEGLIGIBLE * len(K) / total_cost, self.cross.loses_digits()
+        )
         self.features = len(self.strengths)
         self.mapping = np.zeros((self.features + 1, len(chosen) + 1))  # B', and the constant feature as it is
         self.mapping[:-1, :-1], self.mapping[-1, -1] = self.basis.T, 1
@@ -85,7 +90,7 @@ class Landmarks:
 
     def _chunks(self, rows: Indices, team: Team) -> Iterator[tuple[slice, Design, Indices]]:
         """For the rising `rows` that fall in each chunk: their slice, some kernel values, and their rows there."""
-        chunks = self.bridge.matrix.rows // self.chunk_rows + 1
+        chunks = self.cross.matrix.rows // self.chunk_rows + 1
         cuts = np.searchsorted(rows, np.arange(chunks + 1) * self.chunk_rows)
         for chunk in np.flatnonzero(np.diff(cuts)).tolist():
             part = slice(cuts[chunk], cuts[chunk + 1])
@@ -99,7 +104,7 @@ class Landmarks:
         return as_design(self._values(rows, team), self.constant)
 
     def _values(self, rows: Indices, team: Team) -> Array:
-        values = self.bridge.source(team).block_array(rows, self.columns, self.precise, True)
+        values = self.cross.source(team).block_array(rows, self.columns, self.precise, True)
         return _finite(values) if self.precise else values
 
 
@@ -120,8 +125,8 @@ def _whiten(K: Floats, negligible: float, is_rough: bool) -> tuple[bool, Floats,
 
 def _products(A: Floats, B: Floats, team: Team) -> Floats:
     """A B', on the tile: a BLAS's threads would spin beside ours."""
-    bridge = Bridge(A, Embedding(Kernel("linear"), B, team, centred=False), team)
-    return bridge.source(team).block_array(np.arange(len(A)), np.arange(len(B)), True)
+    cross = CrossKernel(A, Linear("linear").bind(B, team), team)
+    return cross.source(team).block_array(np.arange(len(A)), np.arange(len(B)), True)
 
 
 def _finite(values: Array) -> Array:

@@ -13,12 +13,13 @@ from collections.abc import Callable
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.bound import Embedding, Kernel
+from fastsvm._kernels.named import TiledKernel
+from fastsvm._kernels.tiles import BoundTiles
+from fastsvm._model.hyperplanes import as_design
 from fastsvm._runtime.arrays import Data, Floats, Indices
 from fastsvm._solve.dual.formulations import Problem
 from fastsvm._solve.dual.schedule import solve_all
 from fastsvm._solve.dual.solution import Job
-from fastsvm._solve.linear.design import as_design
 from fastsvm._solve.settings import Settings
 
 PILOT_ROWS, CANDIDATES = 16384, 4096
@@ -30,11 +31,11 @@ Pilots = Callable[[Indices, Floats], list[Problem]]  # for these rows, renumbere
 
 
 def choose_landmarks(
-    kernel: Kernel, X: Data, costs: Floats, count: int, pilots: Pilots, seed: int, settings: Settings
+    kernel: TiledKernel, X: Data, costs: Floats, count: int, pilots: Pilots, seed: int, settings: Settings
 ) -> Indices:
     """At most `count` rows. There are fewer if they already span the rest."""
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(costs))
-    if count >= len(rows) or not kernel.is_convex:
+    if count >= len(rows) or not kernel.is_definite:
         return np.sort(rows[:count])
     sample = rows[: max(PILOT_ROWS, 2 * count)]
     problems = pilots(sample, costs[sample] * min(len(rows) / len(sample), MOST_BOOST))
@@ -43,17 +44,17 @@ def choose_landmarks(
         tol=PILOT_TOL * size, max_iter=PILOT_STEPS * problems[0].size, callback=None, verbose=False
     )
     with Team(settings.threads) as team:
-        embedding = Embedding(kernel, X[sample], team, centred=False).kept(team)
-    solutions = solve_all(embedding, list(map(Job, problems)), rough)
+        bound = kernel.bind(X[sample], team).kept(team)
+    solutions = solve_all(bound, list(map(Job, problems)), rough)
     with team:
-        source, candidates = embedding.tiles(team), np.arange(min(len(sample), max(CANDIDATES, 2 * count)))
+        source, candidates = bound.tiles(team), np.arange(min(len(sample), max(CANDIDATES, 2 * count)))
         f = np.array([source.apply_array(each.rows, each.weights, candidates, True, True) for each in solutions])
-        return np.sort(sample[_pivots(embedding, f / (np.abs(f).max() or 1), count, team)])
+        return np.sort(sample[_pivots(bound, f / (np.abs(f).max() or 1), count, team)])
 
 
-def _pivots(embedding: Embedding, f: Floats, count: int, team: Team) -> list[int]:
-    source, candidates = embedding.tiles(team), np.arange(f.shape[1])
-    first = embedding.magnitude_of(embedding.matrix)[candidates]
+def _pivots(bound: BoundTiles, f: Floats, count: int, team: Team) -> list[int]:
+    source, candidates = bound.tiles(team), np.arange(f.shape[1])
+    first = bound.magnitudes_of(bound.matrix)[candidates]
     diagonal, factor, pivots = first.copy(), np.zeros((count, len(candidates))), list[int]()
     earlier = as_design(factor)
     while len(pivots) < count and (is_open := np.flatnonzero(diagonal > EXHAUSTED * first)).size:

@@ -2,46 +2,42 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._model.preprocessing import intake_of
-from fastsvm._runtime.arrays import Data, Floats, is_sparse, to_csr, to_dense
+from fastsvm._model.model import Model
+from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._runtime.arrays import Data, Floats, is_sparse, to_dense
 from fastsvm._runtime.columns import only_columns, used_columns
 
 SMALL_MATRIX = 1 << 20
-VECTORS = ("support_vectors_", "components_", "_basis", "coef_")  # whatever a model multiplies rows by
 
 
 class Projection(NamedTuple):
     points: Floats  # the rows, in the plane
     shares: Floats  # of the variance
-    model: Any  # of four features, of which the first two run along the plane
+    model: Model  # of four features, of which the first two run along the plane
     origin: Floats  # in those features
 
 
-def project(model: Any, X: Data) -> Projection:
+def project(model: Model, X: Data) -> Projection:
     """The cost follows the non-zeros, whatever the width.
 
     The plane spans three dimensions, with its offset from zero. A kernel sees no more of a vector than its coordinates
     in those, and its distance from them. So a model of four features predicts the same in the plane.
     """
-    rows = model._as_query(X).astype(np.float64)
-    parts = {name: _matrix(part) for name in VECTORS if (part := vars(model).get(name)) is not None}
+    rows = model.rows(X).astype(np.float64)
+    parts = {name: part for name in ("vectors", "normals") if (part := getattr(model.function, name, None)) is not None}
     used = np.union1d(used_columns(rows, *parts.values()), range(3))
     rows = _compact(rows, used)
     origin = np.asarray(rows.mean(axis=0)).ravel()
     directions, shares = _principal_components(rows, origin)
     frame = np.linalg.qr(np.vstack([directions, origin]).T)[0]
-    vectors = {name: _coordinates(_compact(part, used), frame) for name, part in parts.items()}
+    vectors: dict[str, Any] = {name: _coordinates(_compact(part, used), frame) for name, part in parts.items()}
     points = (rows @ frame - origin @ frame)[:, :2]
-    return Projection(points, shares, _with_vectors(model, vectors), np.append(origin @ frame, 0))
-
-
-def _matrix(part: Data) -> Data:
-    return to_csr(part) if is_sparse(part) else np.atleast_2d(part)
+    flat = model._replace(preprocessing=Preprocessing(4), function=model.function._replace(**vectors))
+    return Projection(points, shares, flat, np.append(origin @ frame, 0))
 
 
 def _compact(X: Data, used: Any) -> Data:
@@ -83,10 +79,3 @@ def _coordinates(vectors: Data, frame: Floats) -> Floats:
     else:
         squares = np.square(vectors - within @ frame.T).sum(axis=1)
     return np.column_stack([within, np.sqrt(squares.clip(min=0))])
-
-
-def _with_vectors(model: Any, vectors: dict[str, Floats]) -> Any:
-    twin, order = copy.copy(model), {key: x for key, x in intake_of(model).items() if key == "vote_order"}
-    shape = {"shape_fit_": (model.shape_fit_[0], 4)} if hasattr(model, "shape_fit_") else {}
-    twin._adopt(vectors | shape | {"n_features_in_": 4, "_intake_": order})
-    return twin

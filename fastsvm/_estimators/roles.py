@@ -1,0 +1,129 @@
+"""What a classifier, a regressor and a novelty detector each offer, whatever their model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.routing import request
+from fastsvm._model.rules import Novelty, OneVsRest, Regression, Rule
+from fastsvm._model.schema import read_order
+from fastsvm._runtime.arrays import Array, Floats
+from fastsvm._runtime.errors import UndefinedMetricWarning, warn
+from fastsvm._validation.arrays import as_targets, as_vector
+from fastsvm._validation.weights import as_signed_weights, require_some_weight
+
+
+class _if_probabilistic:
+    """Decorates a method that exists only while the estimator's parameters allow it, as scikit-learn expects."""
+
+    def __init__(self, method: Callable[[Any, Any], Array]) -> None:
+        self.method, self.__doc__ = method, method.__doc__
+
+    def __get__(self, estimator: Any, owner: type) -> Callable[..., Array]:
+        if estimator is not None and (cause := estimator._why_no_probabilities()):
+            raise AttributeError(f"This {owner.__name__!r} has no attribute {self.method.__name__!r}: {cause}")
+        bound: Callable[..., Array] = self.method.__get__(estimator, owner)
+        return bound
+
+
+class Classifier(Estimator):
+    _estimator_type = "classifier"
+    classes_: Array
+
+    def predict(self, X: Any) -> Any:
+        """Each row's label: always the one that float64 arithmetic gives."""
+        return self._apply("predict", X)
+
+    def decision_function(self, X: Any) -> Any:
+        """Shape (rows,) for two classes; else (rows, classes), or (rows, pairs) for decision_function_shape="ovo"."""
+        return self._apply("decision_function", X)
+
+    @_if_probabilistic
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each class, in the order of `classes_`."""
+        return self._apply("predict_proba", X)
+
+    @_if_probabilistic
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The weighted share of rows that are predicted right."""
+        predicted, y, sample_weight = self._to_score(X, y, sample_weight)
+        truth = as_vector(y, len(predicted))
+        if isinstance(truth[0], str) != isinstance(predicted[0], str):
+            raise ValueError(
+                "Mix of label input types: y and classes_ mix strings and numbers. Pass y in the type that fit saw."
+            )
+        return float(np.average(predicted == truth, weights=_score_weights(sample_weight, len(truth))))
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Say which metadata scikit-learn should route to `score`."""
+        return request(self, "score", requests)
+
+    def _why_no_probabilities(self) -> str | None:
+        is_wanted = getattr(self, "probability", False) not in (False, None, "deprecated")
+        return None if is_wanted else "predict_proba is not available when probability=False"
+
+    def _rule(self) -> Rule:
+        return OneVsRest(np.asarray(getattr(self, "classes_", ())), read_order(vars(self)))
+
+
+class Regressor(Estimator):
+    _estimator_type = "regressor"
+
+    def predict(self, X: Any) -> Any:
+        """f(x) for each row."""
+        return self._apply("predict", X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared: the weighted share of the variance of y that the predictions explain."""
+        predicted, y, sample_weight = self._to_score(X, y, sample_weight)
+        truth, weights = as_targets(y, len(predicted)), _score_weights(sample_weight, len(predicted))
+        residual = np.average((truth - predicted) ** 2, weights=weights)
+        variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
+        if len(truth) < 2:
+            warn("R^2 score is not well-defined for one row, so it is NaN.", UndefinedMetricWarning)
+            return math.nan
+        return float(1 - residual / variance) if variance else float(residual == 0)
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Say which metadata scikit-learn should route to `score`."""
+        return request(self, "score", requests)
+
+    def _rule(self) -> Rule:
+        return Regression()
+
+
+class Detector(Estimator):
+    _estimator_type = "outlier_detector"
+
+    def predict(self, X: Any) -> Any:
+        """1 for an inlier, and -1 for an outlier."""
+        return self._apply("predict", X)
+
+    def decision_function(self, X: Any) -> Any:
+        """Positive inside the region that holds the inliers, and negative outside it."""
+        return self._apply("decision_function", X)
+
+    def score_samples(self, X: Any) -> Floats:
+        """`decision_function` plus `offset_`: higher for more typical rows."""
+        return np.asarray(self.decision_function(X) + self.offset_)  # type: ignore[attr-defined]
+
+    def _rule(self) -> Rule:
+        return Novelty(np.array([-1, 1]), False)
+
+
+def one_vs_rest_problems(classes: int) -> int:
+    return 1 if classes == 2 else classes
+
+
+def _score_weights(sample_weight: Any, rows: int) -> Floats:
+    return require_some_weight(as_signed_weights(sample_weight, rows))

@@ -1,0 +1,78 @@
+"""What the rest of the package knows of a kernel."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+from fastsvm._core.kernel import Source
+from fastsvm._core.runtime import Team
+from fastsvm._validation.arrays import as_matrix
+
+KERNELS: dict[str, type[Kernel]] = {}
+
+
+class BoundKernel(Protocol):
+    """A kernel on the training rows: the matrix K that the dual solver reads. Threads may share it."""
+
+    rows: int
+    is_definite: bool  # K is positive semi-definite, so the dual problem is convex
+    needs_float64: bool
+    worker_rows: int  # how many rows all workers together may work on; 0 keeps the fit on the caller's thread
+
+    @property
+    def kernel(self) -> Kernel: ...
+
+    def source(self, team: Team) -> Source: ...
+
+
+class Expression(Protocol):
+    """An exporter's way to write a formula of a row x and a support vector z. Operators have ONNX's names."""
+
+    def dot(self, factor: float) -> Any:
+        """factor * x.z"""
+
+    def squared_distance(self, factor: float) -> Any:
+        """factor * |x - z|^2"""
+
+    def apply(self, operator: str, *operands: Any) -> Any: ...
+
+
+class _Parameters(NamedTuple):
+    name: Any
+    gamma: float = 1.0
+    degree: int = 1
+    coef0: float = 0.0
+
+
+class Kernel(_Parameters):
+    """Immutable. A subclass with a `name` is what `kernel=name` means, in every estimator and file."""
+
+    parameters: ClassVar[tuple[str, ...]] = ()  # those of gamma, degree and coef0 that the formula has
+    libsvm_name: ClassVar[str | None] = None
+    is_linear: ClassVar[bool] = False  # so an expansion collapses to one weight vector
+
+    def __init_subclass__(cls, name: str | None = None, libsvm_name: str | None = None) -> None:
+        cls.libsvm_name = libsvm_name
+        if name:
+            KERNELS[name] = cls
+
+    @classmethod
+    def for_rows(cls, name: Any, gamma: float | str, degree: int, coef0: float, X: Any) -> Self:
+        return cls(name, 0.0)
+
+    @staticmethod
+    def check_rows(X: Any) -> Any:
+        """X in the form that this kernel reads."""
+        return as_matrix(X)
+
+    def bind_for_training(self, X: Any, team: Team, cache_bytes: float, may_shift: bool) -> BoundKernel:
+        """`may_shift` says that shifting the rows would change only the intercept."""
+        raise NotImplementedError
+
+    @classmethod
+    def search_ranges(cls, X: Any) -> dict[str, tuple[float, float]]:
+        """Where a search looks by default."""
+        return {"C": (0.1, 1000)}
+
+    def express(self, formula: Expression) -> Any:
+        raise ValueError(f"The {self.name!r} kernel cannot be exported as a formula. Use a .fsvm file.")

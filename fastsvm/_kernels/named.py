@@ -1,0 +1,158 @@
+"""The kernels that the tile computes, as epilogue(x.z + half(x) + half(z)) on scaled rows."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastsvm._core.kernel import Epilogue
+from fastsvm._core.runtime import RUN, Team
+from fastsvm._kernels.base import Expression, Kernel
+from fastsvm._kernels.gamma import resolve_gamma, typical_square
+from fastsvm._kernels.tiles import BoundTiles
+from fastsvm._runtime.arrays import Data, Floats
+
+SUM_ROUNDINGS = RUN + 12  # of the epilogue, the weight and a run's sum, all relative to |K|
+INPUT_ROUNDINGS = 8  # of a dot product, beyond its depth
+SAFE_HALF = 0.55
+
+
+class TiledKernel(Kernel):
+    """The defaults suit a kernel with |K| <= 1. `norms` are the scaled rows' squared lengths."""
+
+    epilogue: ClassVar[Epilogue]
+    slope: ClassVar[float] = 1.0  # bounds the epilogue's
+    is_stationary: ClassVar[bool] = False  # a function of x - z, so rows are centred for free
+
+    @classmethod
+    def for_rows(cls, name: Any, gamma: float | str, degree: int, coef0: float, X: Any) -> Self:
+        return cls(str(name), resolve_gamma(gamma, X, "gamma" in cls.parameters), int(degree), float(coef0))
+
+    @property
+    def is_definite(self) -> bool:
+        """Is every matrix of it positive semi-definite?"""
+        return True
+
+    @property
+    def scale(self) -> float:
+        return math.sqrt(self.gamma) if "gamma" in self.parameters else 1.0
+
+    @property
+    def constant(self) -> float:
+        """What is added to x.z."""
+        return self.coef0 if "coef0" in self.parameters else 0.0
+
+    @property
+    def power(self) -> int:
+        return self.degree if "degree" in self.parameters else 1
+
+    @property
+    def gain(self) -> float:
+        """A stationary kernel is epilogue(gain |x - z|^2), on rows that are not scaled."""
+        return 0.0
+
+    def bind(self, X: Data, team: Team, *, centred: bool = False, centre: Floats | None = None) -> BoundTiles:
+        """Centring changes a linear kernel, so there it must be asked for. `centre` defaults to the median row."""
+        return BoundTiles(self, X, team, self.is_stationary or (self.is_linear and centred), centre)
+
+    def bind_for_training(self, X: Data, team: Team, cache_bytes: float, may_shift: bool) -> BoundTiles:
+        return self.bind(X, team, centred=may_shift).kept(team)
+
+    def magnitudes(self, norms: Floats) -> Floats:
+        """m for each row, such that |K(x, z)| <= (m(x) + m(z)) / 2. For a definite kernel it is the diagonal."""
+        return np.ones_like(norms)
+
+    def error_coefficients(self, norms: Floats, depth: int) -> Floats:
+        """r for each row, such that a term w K(x, z) of a sum is off by at most |w| (r(x) + r(z)) u.
+
+        u is the unit roundoff. A dot product summed to depth n is off by (n + 2) u |x| |z| with
+        the rounding of its inputs (Higham 2002, "Accuracy and stability of numerical algorithms",
+        section 3.1), and |x| |z| <= (|x|^2 + |z|^2) / 2.
+        """
+        argument = (depth + INPUT_ROUNDINGS) * norms + 4 * abs(self.constant)
+        return SAFE_HALF * (SUM_ROUNDINGS * self.magnitudes(norms) + self.slope * argument)
+
+    def amplification(self, norms: Floats, depth: int) -> Floats | float:
+        """The bound above is of first order, so it holds only while u times this is small."""
+        return self.power * (depth + INPUT_ROUNDINGS)
+
+    @classmethod
+    def search_ranges(cls, X: Data) -> dict[str, tuple[float, float]]:
+        """Gamma makes the epilogue's argument about 1."""
+        unit = 1 / typical_square(X, centred=cls.is_stationary)
+        return super().search_ranges(X) | {"gamma": (unit / 16, 16 * unit if cls.is_stationary else unit)}
+
+
+class PowerKernel(TiledKernel):
+    """(gamma x.z + constant)^power, whose errors are all relative to its magnitude."""
+
+    epilogue = Epilogue.POWER
+
+    @property
+    def is_definite(self) -> bool:
+        return self.constant >= 0 or self.power <= 1
+
+    def magnitudes(self, norms: Floats) -> Floats:
+        return np.asarray((abs(self.constant) + norms) ** self.power)
+
+    def error_coefficients(self, norms: Floats, depth: int) -> Floats:
+        growth = 1 + self.amplification(norms, depth) / SUM_ROUNDINGS
+        return SAFE_HALF * (SUM_ROUNDINGS * self.magnitudes(norms)) * growth
+
+    def express(self, formula: Expression) -> Any:
+        base = formula.apply("Add", formula.dot(self.gamma), float(self.constant))
+        return formula.apply("Pow", base, float(self.power))
+
+
+class Linear(PowerKernel, name="linear", libsvm_name="linear"):
+    """x.z"""
+
+    epilogue, is_linear = Epilogue.IDENTITY, True
+
+    @classmethod
+    def search_ranges(cls, X: Data) -> dict[str, tuple[float, float]]:
+        """With no gamma, C makes up for the rows' scale."""
+        unit = 1 / typical_square(X)
+        return {"C": (0.1 * unit, 1000 * unit)}
+
+    def express(self, formula: Expression) -> Any:
+        return formula.dot(1.0)
+
+
+class Polynomial(PowerKernel, name="poly", libsvm_name="polynomial"):
+    """(gamma x.z + coef0)^degree"""
+
+    parameters = ("degree", "gamma", "coef0")
+
+
+class RBF(TiledKernel, name="rbf", libsvm_name="rbf"):
+    """exp(-gamma |x - z|^2), as 2^(x.z - |x|^2 / 2 - |z|^2 / 2) on rows scaled by sqrt(2 gamma / ln 2)."""
+
+    parameters = ("gamma",)
+    epilogue, slope, is_stationary = Epilogue.EXP2, math.log(2), True
+
+    @property
+    def gain(self) -> float:
+        return -self.gamma / math.log(2)
+
+    @property
+    def scale(self) -> float:
+        return math.sqrt(-2 * self.gain)
+
+    def amplification(self, norms: Floats, depth: int) -> Floats:
+        return (depth + INPUT_ROUNDINGS) * norms
+
+    def express(self, formula: Expression) -> Any:
+        return formula.apply("Exp", formula.squared_distance(-self.gamma))
+
+
+class Sigmoid(TiledKernel, name="sigmoid", libsvm_name="sigmoid"):
+    """tanh(gamma x.z + coef0)"""
+
+    parameters = ("gamma", "coef0")
+    epilogue, is_definite = Epilogue.TANH, False
+
+    def express(self, formula: Expression) -> Any:
+        return formula.apply("Tanh", formula.apply("Add", formula.dot(self.gamma), float(self.constant)))

@@ -1,0 +1,167 @@
+"""A kernel bound to rows, in the form in which the tile computes it, and how well float32 can."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from fastsvm._core.kernel import (
+    CollapsedSource,
+    CsrMatrix,
+    DenseMatrix,
+    Formula,
+    Matrix,
+    Rows,
+    Source,
+    TileSource,
+)
+from fastsvm._core.runtime import DEPTH, Team
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, sample_rows, to_dense
+from fastsvm._runtime.columns import UsedColumns
+from fastsvm._runtime.config import instruction_set
+from fastsvm._runtime.errors import overflow_error
+
+if TYPE_CHECKING:
+    from fastsvm._kernels.named import TiledKernel
+
+FLOAT32_ROUNDOFF = 2.0**-24
+COMMON_SAMPLE, COMMON_SHARE = 1024, 1 / 50
+FREE_PACKED_VALUES = 1 << 24  # workers may pack this many numbers, however small the input is
+WIDEST_DENSIFIED = 1024  # features
+MOST_DENSIFIED = 1 << 28  # values, where nothing else would keep any digits
+CANCELLING_NORM = 1e6  # past this, even float64 loses too much of an RBF exponent to cancellation
+FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
+
+
+class BoundTiles:
+    """What TiledKernel.bind returns: a BoundKernel that can also reach other rows. Threads may share it."""
+
+    def __init__(self, kernel: TiledKernel, X: Data, team: Team, is_centred: bool, centre: Floats | None) -> None:
+        self.kernel, self.is_definite = kernel, kernel.is_definite
+        self.columns = UsedColumns(X if centre is None else None)
+        X = self.columns.narrowed(X)
+        self.rows, features = X.shape
+        centre = np.zeros(features) if not is_centred else median_row(X) if centre is None else centre
+        self._place(X, centre, kernel.scale, team)
+        self.form = _choose_form(kernel, self.matrix, is_sparse(X))
+        if self.form == "distance":
+            self._place(X, np.zeros(features), 1.0, team)
+        common = _common_columns(X, self.centre) if self.form == "indexed" else self.shifted[:0]
+        halves = kernel.constant / 2, -0.5 if kernel.is_stationary else 0.0
+        self.formula = Formula(
+            instruction_set(), kernel.epilogue, self.form, features, kernel.power, *halves, kernel.gain, common
+        )
+        self.sources = Rows(self.formula, self.matrix)
+        self.error_coefficients = self.error_coefficients_of(self.matrix)
+        self.largest_magnitude = self.magnitudes_of(self.matrix).max()
+        self.needs_float64 = bool(self.overstrains_float32(self.matrix).any())
+        # A worker packs its problem's rows into strips, and together they may hold one copy of the input.
+        self.worker_rows = max(self.rows, FREE_PACKED_VALUES // (1 if self.form == "indexed" else features))
+
+    def _place(self, X: Data, centre: Floats, scale: float, team: Team) -> None:
+        self.centre, self.shifted, self.scale = centre, np.flatnonzero(centre), scale
+        self.matrix = self._view(X, team)
+
+    def kept(self, team: Team) -> Self:
+        """For training: hold a float32 copy of the rows, if it will be used."""
+        if not self.kernel.is_stationary and not np.isfinite([self.largest_magnitude, np.max(self.matrix.norms)]).all():
+            raise overflow_error("The kernel's values are not finite: they overflow float64.")
+        if not self.needs_float64:
+            self.sources.keep(team)
+        return self
+
+    def view(self, X: Data, team: Team) -> Matrix:
+        return self._view(self.columns.narrowed(X), team)
+
+    def _view(self, X: Data, team: Team) -> Matrix:
+        if is_sparse(X):
+            return CsrMatrix(X, self.centre, self.shifted, self.scale, team)
+        return DenseMatrix(X, self.centre, self.scale, team)
+
+    def source(self, team: Team) -> Source:
+        return CollapsedSource(self.tiles(team), self.sources) if self.kernel.is_linear else self.tiles(team)
+
+    def tiles(self, team: Team, targets: Matrix | None = None) -> TileSource:
+        return TileSource(
+            self.sources, Rows(self.formula, targets) if targets else self.sources, self.error_coefficients, team
+        )
+
+    def combine(self, X: Data, weights: Floats) -> Floats:
+        """The weighted sum of the centred, narrowed rows. Not by BLAS, whose rounding depends on its threads."""
+        X = self.columns.narrowed(X)
+        if not is_sparse(X):
+            return np.asarray(np.einsum("s,sf->f", weights, X - self.centre))
+        total: Floats = X.T @ weights
+        total[self.shifted] = np.einsum("s,sf->f", weights, to_dense(X[:, self.shifted]) - self.centre[self.shifted])
+        return total
+
+    def magnitudes_of(self, matrix: Matrix) -> Floats:
+        with np.errstate(over="ignore", under="ignore"):
+            return self.kernel.magnitudes(np.asarray(matrix.norms))
+
+    def error_coefficients_of(self, matrix: Matrix) -> Floats:
+        """The distance form's error is relative to the exponent t, and |t| 2^t < 1, so there a norm counts as 1."""
+        norms = np.ones(matrix.rows) if self.form == "distance" else np.asarray(matrix.norms)
+        with np.errstate(over="ignore", under="ignore"):
+            return self.kernel.error_coefficients(norms, self._depth())
+
+    def overstrains_float32(self, matrix: Matrix) -> Array:
+        """For each row: could float32 overflow, or be so far off that its error coefficient is no bound?"""
+        if self.form == "distance":
+            return np.ones(matrix.rows, bool)
+        with np.errstate(over="ignore"):
+            relative = self.kernel.amplification(np.asarray(matrix.norms), self._depth()) * FLOAT32_ROUNDOFF
+        too_large = np.maximum(self.magnitudes_of(matrix), matrix.norms) > 1e15
+        return np.asarray(too_large | (self.largest_magnitude < 1e-15) | (relative > 0.1))
+
+    def _depth(self) -> int:
+        features = self.matrix.features
+        return (
+            self.matrix.most_nonzeros
+            if self.form in ("sparse", "indexed")
+            else min(features, DEPTH) + features // DEPTH
+        )
+
+
+class CrossKernel:
+    """The kernel from the rows of X to those that are bound. Threads may share it."""
+
+    def __init__(self, X: Data, bound: BoundTiles, team: Team) -> None:
+        self.bound, self.matrix = bound, bound.view(X, team)
+        self.rows, self.error_coefficients = Rows(bound.formula, self.matrix), bound.error_coefficients_of(self.matrix)
+        self.needs_float64 = bound.needs_float64 or bool(bound.overstrains_float32(self.matrix).any())
+
+    def source(self, team: Team) -> TileSource:
+        return TileSource(self.rows, self.bound.sources, self.error_coefficients, team)
+
+    def loses_digits(self) -> bool:
+        """Could a float32 value have fewer than four good ones?"""
+        bound = self.bound
+        with np.errstate(all="ignore"):
+            sides = [bound.error_coefficients_of(M) / bound.magnitudes_of(M) for M in (self.matrix, bound.matrix)]
+            return self.needs_float64 or bool(max(map(np.max, sides)) * FLOAT32_ROUNDOFF > 1e-4)
+
+
+def _common_columns(X: Data, centre: Floats) -> Indices:
+    """Those for which a line of vector operations is cheaper than finding their products one by one."""
+    sample = sample_rows(X, COMMON_SAMPLE)
+    columns, counts = np.unique(sample.indices if is_sparse(X) else (sample != centre).nonzero()[1], return_counts=True)
+    return np.asarray(columns[counts > max(1, COMMON_SHARE * sample.shape[0])], np.intp)
+
+
+def _choose_form(kernel: TiledKernel, matrix: Matrix, came_sparse: bool) -> str:
+    nonzeros = matrix.total_nonzeros / matrix.rows
+    is_wide = matrix.features > max(FIRST_LEVEL_FEATURES, 8 * nonzeros)
+    if kernel.is_stationary and not (largest := np.max(matrix.norms)) < CANCELLING_NORM:
+        if not (came_sparse and matrix.features > max(WIDEST_DENSIFIED, 8 * nonzeros)):
+            return "distance"
+        if not largest < CANCELLING_NORM**2 and matrix.rows * matrix.features <= MOST_DENSIFIED:
+            return "distance"
+        if not largest < CANCELLING_NORM**2:
+            raise overflow_error("The sparse rows of X are so long, for this gamma, that their distances are lost.")
+    if is_wide:
+        return "indexed"
+    # The sparse tile loads a vector for each product, where the dense one reuses it six times.
+    break_even = 0.6 if matrix.features <= FIRST_LEVEL_FEATURES else 0.35
+    return "sparse" if nonzeros < break_even * matrix.features else "dense"

@@ -1,0 +1,53 @@
+"""What turns decision values into probabilities."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Floats
+
+DENSITY_MARKS = 10
+
+
+class Sigmoids(NamedTuple):
+    """Platt's A and B for each problem: the positive side has probability 1 / (1 + exp(A f + B))."""
+
+    slopes: Floats
+    offsets: Floats
+
+    def log_odds(self, values: Floats) -> Floats:
+        return -(self.slopes * values + self.offsets)
+
+    def chances(self, values: Floats) -> Floats:
+        return _logistic(self.log_odds(values)).clip(1e-15, 1 - 1e-15)
+
+
+class LossLink(NamedTuple):
+    """The probability at which a decision value minimises the loss: "log_loss" or "modified_huber"."""
+
+    loss: str
+
+    def chances(self, values: Floats) -> Floats:
+        return _logistic(values) if self.loss == "log_loss" else (values.clip(-1, 1) + 1) / 2
+
+
+class DensityMarks(NamedTuple):
+    """LIBSVM's, for one class: decision values at which the chance of being normal rises by a tenth."""
+
+    marks: Floats
+
+    def chances(self, values: Floats) -> Floats:
+        return np.asarray((np.searchsorted(self.marks, values, side="right") / DENSITY_MARKS).clip(0.001, 0.999))
+
+
+class LaplaceNoise(NamedTuple):
+    """LIBSVM's, for regression: a target is the prediction plus such noise."""
+
+    scale: float
+
+
+def _logistic(values: Floats) -> Floats:
+    with np.errstate(under="ignore"):
+        return np.asarray(np.exp(-np.logaddexp(0, -values)))

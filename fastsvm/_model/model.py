@@ -1,0 +1,62 @@
+"""A fitted model as a value: rows are prepared, a function is evaluated, and a rule decides."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.hyperplanes import Hyperplanes
+from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.rules import OneVsOne, OneVsRest, Regression, Rule, is_near_zero
+from fastsvm._runtime.arrays import Array, Floats, count_rows
+from fastsvm._runtime.errors import NotFittedError, as_in_sklearn
+
+
+class Model(NamedTuple):
+    kind: str  # the estimator's name
+    preprocessing: Preprocessing
+    function: KernelExpansion | Hyperplanes
+    rule: Rule
+    calibration: Any = None  # of the kind that the rule takes
+
+    @property
+    def classes(self) -> Array | None:
+        return self.rule.classes if isinstance(self.rule, OneVsOne | OneVsRest) else None
+
+    @property
+    def class_order(self) -> Array:
+        """A classifier's classes as LIBSVM or LIBLINEAR would list them."""
+        order: Array | None = getattr(self.rule, "order", None)
+        return np.arange(len(getattr(self.rule, "classes", ()))) if order is None else order
+
+    def rows(self, X: Any) -> Any:
+        """X as the function reads it."""
+        return self.function.rows(X, self.preprocessing, self.kind)
+
+    def predict(self, X: Any, n_jobs: int | None = None) -> Array:
+        if isinstance(self.rule, Regression):
+            return self.decision_function(X, n_jobs)
+        X = self.rows(X)
+        recheck = self.rule.is_close if count_rows(X) > 1 else None  # one row is quickest in float64
+        return self.function.evaluate(X, n_jobs, recheck, self.rule.labels)
+
+    def decision_function(self, X: Any, n_jobs: int | None = None) -> Floats:
+        return self._at_own_precision(self.rows(X), n_jobs, self.rule.scores)
+
+    def predict_proba(self, X: Any, n_jobs: int | None = None) -> Floats:
+        X = self.rows(X)
+        if isinstance(self.rule, Regression) or self.calibration is None:
+            raise as_in_sklearn(NotFittedError)(
+                "predict_proba is not available when fitted with probability=False. Fit again."
+            )
+        return self._at_own_precision(X, n_jobs, partial(self.rule.probabilities, self.calibration))
+
+    def _at_own_precision(self, X: Any, n_jobs: int | None, finish: Any) -> Floats:
+        recheck = self._is_in_doubt if getattr(X, "dtype", None) == np.float32 else None
+        return self.function.evaluate(X, n_jobs, recheck, finish)
+
+    def _is_in_doubt(self, values: Floats, errors: Floats) -> Array:
+        return np.asarray(self.rule.is_close(values, errors) | is_near_zero(values, errors))

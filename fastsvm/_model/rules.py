@@ -1,0 +1,134 @@
+"""From a function's values, with a column for each problem, to labels, scores and probabilities.
+
+`is_close` takes float32 values and a bound on each row's error, and says which rows' labels could be otherwise
+in float64. `order` lists the classes as LIBSVM or LIBLINEAR met them, which settles ties as they do.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastsvm._core.kernel import couple, elect, one_vs_rest
+from fastsvm._model.calibration import DensityMarks, LossLink, Sigmoids
+from fastsvm._model.pairs import columns_in_order
+from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.errors import InvalidParameterError
+
+
+def is_near_zero(values: Floats, errors: Floats) -> Array:
+    return np.asarray(np.abs(values).min(axis=1) <= errors)
+
+
+class Regression:
+    def is_close(self, values: Floats, errors: Floats) -> Array:
+        return np.zeros(len(values), bool)
+
+    def scores(self, values: Floats) -> Floats:
+        return values.ravel()
+
+
+class Novelty(NamedTuple):
+    classes: Array  # -1 and 1
+    is_zero_positive: bool
+
+    def is_close(self, values: Floats, errors: Floats) -> Array:
+        return is_near_zero(values, errors)
+
+    def labels(self, values: Floats) -> Array:
+        return _by_sign(self, values)
+
+    def scores(self, values: Floats) -> Floats:
+        return values.ravel()
+
+    def probabilities(self, calibration: DensityMarks, values: Floats) -> Floats:
+        return _with_complement(calibration.chances(values.ravel()))
+
+
+class OneVsRest(NamedTuple):
+    """Two classes have one column, and more have one each."""
+
+    classes: Array
+    order: Array | None = None
+
+    @property
+    def is_zero_positive(self) -> bool:
+        """LIBLINEAR gives a tie to the last of two labels, and to the first of more."""
+        return self.order is not None and bool(self.order[-1])
+
+    def is_close(self, values: Floats, errors: Floats) -> Array:
+        return np.ones(len(values), bool)  # no bound is worked out, since these models compute in float64 anyway
+
+    def labels(self, values: Floats) -> Array:
+        if not len(self.classes):
+            raise AttributeError("The model has no attribute 'classes_'. Set it along with coef_.")
+        if self.scores(values).ndim == 1:
+            return _by_sign(self, values)
+        winners = values.argmax(axis=1) if self.order is None else self.order[values[:, self.order].argmax(axis=1)]
+        return np.asarray(self.classes[winners])
+
+    def scores(self, values: Floats) -> Floats:
+        return values[:, 0] if values.shape[1] == 1 != len(self.classes) else values
+
+    def probabilities(self, calibration: Sigmoids | LossLink, values: Floats) -> Floats:
+        """Each class's chance against the rest, scaled to sum to 1."""
+        chances = calibration.chances(self.scores(values))
+        if chances.ndim == 1:
+            return _with_complement(chances)
+        chances = np.where(chances.any(axis=1, keepdims=True), chances, 1)
+        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+
+class OneVsOne(NamedTuple):
+    """A column for each pair of classes, and a vote."""
+
+    classes: Array
+    order: Array | None = None
+    shape: str = "ovr"  # of the scores
+    break_ties: bool = False
+
+    def labels(self, values: Floats) -> Array:
+        if self.break_ties and self.shape == "ovo":
+            raise InvalidParameterError("break_ties must be False when decision_function_shape is 'ovo'.")
+        if self.break_ties and len(self.classes) != 2:
+            return np.asarray(self.classes[one_vs_rest(values, len(self.classes)).argmax(axis=1)])
+        return np.asarray(self.classes[self._vote(values, np.zeros(len(values)))[0]])
+
+    def scores(self, values: Floats) -> Floats:
+        if len(self.classes) > 2 and self.shape == "ovr":
+            return one_vs_rest(values, len(self.classes))
+        return values[:, 0] if len(self.classes) == 2 else values
+
+    def probabilities(self, calibration: Sigmoids, values: Floats) -> Floats:
+        log_odds = calibration.log_odds(self._for_first_class(values))
+        chances = couple(self._in_order(log_odds), len(self.classes))
+        return chances if self.order is None else chances[:, np.argsort(self.order)]
+
+    def is_close(self, values: Floats, errors: Floats) -> Array:
+        return self._vote(values, errors)[1]
+
+    def _vote(self, values: Floats, errors: Floats) -> tuple[Indices, Array]:
+        winners, is_close = elect(self._in_order(self._for_first_class(values)), errors, len(self.classes))
+        return winners if self.order is None else self.order[winners], is_close
+
+    def _for_first_class(self, values: Floats) -> Floats:
+        return -values if len(self.classes) == 2 else values
+
+    def _in_order(self, values: Floats) -> Floats:
+        if self.order is None:
+            return values
+        columns, signs = columns_in_order(self.order)
+        return np.ascontiguousarray(values[:, columns] * signs)
+
+
+Rule: TypeAlias = Regression | Novelty | OneVsRest | OneVsOne
+
+
+def _by_sign(rule: Novelty | OneVsRest, values: Floats) -> Array:
+    is_positive = values[:, 0] >= 0 if rule.is_zero_positive else values[:, 0] > 0
+    return np.asarray(rule.classes[is_positive.astype(np.intp)])
+
+
+def _with_complement(chances: Floats) -> Floats:
+    return np.column_stack([1 - chances, chances])

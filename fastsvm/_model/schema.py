@@ -1,0 +1,168 @@
+"""The one map between model values and an estimator's attributes, which are scikit-learn's and are what files hold.
+
+Native code trusts a model value, so whatever reads a function checks it. docs/formats.md lists the stored keys.
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fastsvm._kernels import ANY_KERNEL, TILED_KERNEL, make_kernel
+from fastsvm._kernels.base import Kernel
+from fastsvm._kernels.given import Function
+from fastsvm._kernels.named import TiledKernel
+from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LaplaceNoise, Sigmoids
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.preprocessing import Preprocessing, Scaling, TableLayout
+from fastsvm._model.report import Report
+from fastsvm._runtime.arrays import Array, count_rows
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.labels import LABEL_KINDS
+from fastsvm._validation.parameters import NOT_NEGATIVE, Constraint, check_parameter
+
+Attributes: TypeAlias = dict[str, Any]
+
+EXTRAS = "_intake_"  # a dict of all that the command, LIBSVM and LIBLINEAR add to scikit-learn's attributes
+PLAIN_EXTRAS = ("index_base", "is_open", "solver_type")
+
+
+def store_svm(expansion: KernelExpansion, reports: list[Report]) -> Attributes:
+    is_tiled, support = isinstance(expansion.kernel, TiledKernel), expansion.support
+    stored = {
+        "support_": support,
+        "support_vectors_": expansion.vectors if is_tiled else np.empty((0, 0)),
+        "n_support_": np.array([len(support)] if expansion.counts is None else expansion.counts, np.int32),
+        "dual_coef_": expansion.coefficients,
+        "intercept_": expansion.intercepts,
+        "fit_status_": int(any(report.status not in ("converged", "unknown") for report in reports)),
+        "report_": reports,
+        "_kernel": expansion.kernel._asdict(),
+        "_basis": expansion.normals if is_tiled else expansion.vectors,
+    }
+    return stored | {"_basis": None, "_training_rows": expansion.vectors} if expansion.is_whole_batch else stored
+
+
+def read_svm(fields: Fields, classes: int | None = None) -> KernelExpansion:
+    """`classes` is their number, for one-vs-one."""
+    kernel, sides = read_kernel(fields, ANY_KERNEL), classes or 1
+    problems, shape = max(1, sides * (sides - 1) // 2), fields["shape_fit_"]
+    support, counts = fields.array("support_", "i", None), fields.array("n_support_", "i", sides)
+    fields.require(counts.min() >= 0 and sum(counts.tolist()) == len(support), "n_support_ does not add up")
+    fields.require(((support >= 0) & (support < shape[0])).all(), "support_ is out of range")
+    coefficients = fields.matrix("dual_coef_", "f", max(1, sides - 1), len(support))
+    intercepts = fields.array("intercept_", "f", problems)
+    fields.require(len(fields["report_"]) == problems, "report_ has the wrong length")
+    expansion = KernelExpansion(kernel, None, coefficients, intercepts, support, counts if classes else None)
+    if isinstance(kernel, Function):
+        is_whole = "_training_rows" in fields
+        rows, count = (fields["_training_rows"], shape[0]) if is_whole else (fields["_basis"], len(support))
+        fields.require(count_rows(rows) == count, "the support vectors are miscounted")
+        return expansion._replace(vectors=rows, is_whole_batch=is_whole)
+    features = fields.count("n_features_in_")
+    fields.require(shape[1:] == (features,) and features > 0, "shape_fit_ has the wrong width")
+    if not isinstance(kernel, TiledKernel):
+        fields.require(shape[0] == features, "shape_fit_ is not square")
+        return expansion
+    normals = fields.matrix("_basis", "f", problems, features) if kernel.is_linear else None
+    return expansion._replace(vectors=fields.matrix("support_vectors_", "f", len(support), features), normals=normals)
+
+
+def read_expansion(fields: Fields, vectors: str, places: str, problems: int) -> KernelExpansion:
+    """Nystroem's or kernel SGD's, from the attributes of those names."""
+    support = fields.array(places, "i", None)
+    rows = fields.matrix(vectors, "f", len(support), fields.count("n_features_in_"))
+    terms = fields.array("dual_coef_", "f", problems, len(support)), fields.array("intercept_", "f", problems)
+    return KernelExpansion(read_kernel(fields, TILED_KERNEL), rows, *terms, support, is_precise=True)
+
+
+def read_kernel(fields: Fields, allowed: Constraint) -> Any:
+    kernel = Fields(fields["_kernel"])
+    for name, constraint in (("gamma", NOT_NEGATIVE), ("degree", None), ("coef0", None)):
+        check_parameter("the model", name, kernel[name], constraint)
+    fields.require(len(kernel.attributes) == len(Kernel._fields), "_kernel is malformed")
+    check_parameter("the model", "kernel", kernel["name"], allowed)
+    return make_kernel(**kernel.attributes)
+
+
+def count_classes(fields: Fields) -> int:
+    count = len(Fields({"classes_": np.asarray(fields["classes_"])}).array("classes_", LABEL_KINDS, None))
+    fields.require(count, "there are no classes")
+    return count
+
+
+def check_sigmoids(fields: Fields, problems: int) -> None:
+    count = len(fields.array("probB_", "f", len(fields.array("probA_", "f", None))))
+    fields.require(count in (0, problems), "probA_ has the wrong length")
+
+
+def read_calibration(attributes: Attributes) -> Any:
+    extras = attributes.get(EXTRAS, {})
+    if "laplace_scale" in extras:
+        return LaplaceNoise(extras["laplace_scale"])
+    if "density_marks" in extras:
+        return DensityMarks(extras["density_marks"])
+    return Sigmoids(attributes["probA_"], attributes["probB_"]) if len(attributes.get("probA_", ())) else None
+
+
+def read_order(attributes: Attributes) -> Array | None:
+    order: Array | None = attributes.get(EXTRAS, {}).get("vote_order")
+    return order
+
+
+def read_preprocessing(attributes: Attributes, features: int) -> Preprocessing:
+    names = attributes.get("feature_names_in_")
+    if not (extras := attributes.get(EXTRAS)):
+        return Preprocessing(features, names)
+    scaling = Scaling(extras["factors"], extras["offsets"]) if "factors" in extras else None
+    table = read_layout(extras) if "columns" in extras else None
+    return Preprocessing(features, names, scaling, table, **{key: extras[key] for key in PLAIN_EXTRAS if key in extras})
+
+
+def read_layout(extras: Attributes) -> TableLayout:
+    return TableLayout(**{name: extras[name] for name in TableLayout._fields if name in extras})
+
+
+def store_extras(
+    preprocessing: Preprocessing, order: Array | None = None, calibration: DensityMarks | LaplaceNoise | None = None
+) -> Attributes:
+    extras = {key: x for key in PLAIN_EXTRAS if (x := getattr(preprocessing, key)) is not None and x is not False}
+    for part in (preprocessing.table, preprocessing.scaling):
+        extras |= part._asdict() if part else {}
+    if calibration:
+        extras["laplace_scale" if isinstance(calibration, LaplaceNoise) else "density_marks"] = calibration[0]
+    return {EXTRAS: extras if order is None else extras | {"vote_order": order}}
+
+
+def check_preprocessing(model: Fields) -> None:
+    if model.attributes.get("feature_names_in_") is not None:  # shap sets it to None
+        model.array("feature_names_in_", "O", model.count("n_features_in_"))
+    if EXTRAS not in model:
+        return
+    fields, features = Fields(model[EXTRAS]), model.count("n_features_in_")
+    if "factors" in fields or "offsets" in fields:
+        fields.array("factors", "f", features)
+        fields.array("offsets", "f", features)
+    if "vote_order" in fields:
+        order = np.sort(fields.array("vote_order", "i", None))
+        fields.require(np.array_equal(order, np.arange(len(model["classes_"]))), "vote_order is not of the classes")
+    if "density_marks" in fields:
+        fields.array("density_marks", "f", DENSITY_MARKS)
+    fields.require(fields.attributes.get("index_base", 0) in (0, 1), "index_base is not 0 or 1")
+    fields.require(isinstance(fields.attributes.get("laplace_scale", 0.0), float), "laplace_scale is not a number")
+    if "columns" in fields:
+        fields.require(sum(map(_width, fields["columns"])) == features, "the columns do not give the features")
+        fields.require(isinstance(fields["target"], str) and fields["has_header"] in (0, 1), "the target is malformed")
+        places = [*fields["positions"], fields["target_position"] or 0]
+        fits = all(isinstance(place, int) and 0 <= place < fields.count("width") for place in places)
+        fields.require(fits and len(places) == len(fields["columns"]) + 1, "the columns' positions are malformed")
+        fields.require(fields["decimal"] in (None, ".", ","), "the decimal mark is malformed")
+
+
+def _width(column: Any) -> int:
+    fields = Fields(column)
+    texts = [fields["name"], *(fields["categories"] or [])]
+    is_typed = isinstance(fields["fill"], str if fields["categories"] else float)
+    fields.require(is_typed and all(isinstance(text, str) for text in texts), "a column is malformed")
+    return len(fields["categories"] or [0])
