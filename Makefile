@@ -42,6 +42,7 @@ lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH=$(BIN):$$PATH cython-lint $$(find src -name '*.pyx' -o -name '*.px[di]')
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest fastsvm._core
 	for file in tests/*.c src/simd/*.c src/simd/builds/*.c src/fastsvm/_core/*/*.h; do \

@@ -4,8 +4,11 @@ import re
 import runpy
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+
+from fastsvm._kernels import KERNELS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -19,7 +22,8 @@ BLOCKS = [
 @pytest.mark.parametrize("code", BLOCKS)
 def test_code_block(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(code, {})
+    with patch.dict(KERNELS):  # one block adds a kernel
+        exec(code, {})
 
 
 @pytest.mark.parametrize("figure", sorted(ROOT.glob("docs/figures/*.png")), ids=lambda path: path.stem)

@@ -10,6 +10,7 @@ from fastsvm._estimators.search.folds import Fold
 from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.errors import warn
+from fastsvm._solve.folds import stratified_folds
 
 
 def shuffled_folds(y: Array, count: int, seed: int, is_stratified: bool) -> list[Fold]:
@@ -17,9 +18,9 @@ def shuffled_folds(y: Array, count: int, seed: int, is_stratified: bool) -> list
         raise ValueError("n-fold cross validation: n must be at least 2, and so must the rows.")
     if count > len(y):
         warn("There are more folds than rows, so each row is a fold.")
-    order, count = np.random.default_rng(seed).permutation(len(y)), min(count, len(y))
-    order = order[np.argsort(y[order], kind="stable")] if is_stratified else order
-    return [Fold(np.sort(np.delete(order, slice(fold, None, count))), order[fold::count]) for fold in range(count)]
+    count = min(count, len(y))
+    folds = stratified_folds(y if is_stratified else np.zeros(len(y)), count, np.random.default_rng(seed))
+    return [Fold(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(count)]
 
 
 def cross_validate(model: Any, X: Data, y: Array, folds: int, seed: int) -> Array:

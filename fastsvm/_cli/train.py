@@ -107,7 +107,7 @@ def _train_streaming(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     if options.scale:
         data.add_scaling()
     fit_streaming(model, data)
-    return _write(model, outline, *place), _objective_lines(model)
+    return _write(model, data.outline(), *place), _objective_lines(model)
 
 
 def _accept(options: Namespace, outline: Outline) -> None:

@@ -6,21 +6,10 @@ import math
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Floats
 
-FOLDS = 5
 GENTLEST_SLOPE = -1e-3
 CERTAIN = (-40.0, 0.0)  # for a pair that only one class has weight in
-
-
-def stratified_folds(labels: Array, rng: np.random.Generator) -> Indices:
-    """A class's only row is never held out: a model without it would be wrong about it for certain."""
-    order = rng.permutation(len(labels))
-    order = order[np.argsort(labels[order], kind="stable")]
-    folds = np.empty(len(order), np.intp)
-    folds[order] = np.arange(len(order)) % FOLDS
-    folds[np.bincount(labels)[labels.astype(np.intp)] == 1] = -1
-    return folds
 
 
 def fit_sigmoid(values: Floats, is_positive: Array, weights: Floats) -> tuple[float, float]:

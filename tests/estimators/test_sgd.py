@@ -262,7 +262,9 @@ def test_threads_that_share_a_wide_model_take_scikit_learns_steps(params, monkey
 
 
 @pytest.mark.parametrize("kind", ALL)
-@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}, {"callback": lambda p: p.primal_objective > 0}])
+@pytest.mark.parametrize(
+    "limit", [{"max_iter": 1}, {"max_time": 1e-9}, {"callback": lambda p: p.primal_objective > -9}]
+)
 def test_stopping_early_warns(kind, limit, capsys):
     with pytest.warns(ConvergenceWarning, match=next(iter(limit))):
         model = kind(**limit, verbose=1).fit(*task(kind))

@@ -127,7 +127,7 @@ def test_one_class_probabilities_against_libsvm_official(run):
     )
     for model in map(read_libsvm_model, ("train.model", "theirs.model")):  # rows on the boundary fall differently
         marks = density_marks(model.decision_function(load_svmlight_file("train")[0]))
-        np.testing.assert_allclose(model._intake_["density_marks"], marks, atol=1e-9)
+        np.testing.assert_allclose(model._intake_["density_marks"], marks.marks, atol=1e-9)
     for name in ("train.model", "theirs.model"):
         labels, _, chances = svmutil.svm_predict(
             *svmutil.svm_read_problem("test"), svmutil.svm_load_model(name), "-q -b 1"

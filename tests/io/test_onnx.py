@@ -53,8 +53,11 @@ def test_a_graph_of_parts_that_fit_but_not_together():
     """The support vectors would take 1.6 GB, and their weights 0.7 GB."""
     model, count, classes = SVC().fit(np.eye(2), [0, 1]), 14_000, 110
     model.support_vectors_, model.n_features_in_ = sparse.identity(count, format="csr"), count
-    model.classes_, model.intercept_ = np.arange(classes), np.zeros(classes * (classes - 1) // 2)
-    model.dual_coef_ = sparse.csr_array((classes - 1, count))
+    pairs, model.classes_, model.class_weight_ = classes * (classes - 1) // 2, np.arange(classes), np.ones(classes)
+    model.intercept_, model.margin_, model.n_iter_ = np.zeros(pairs), np.ones(pairs), np.ones(pairs, int)
+    model.support_, model.n_support_ = np.arange(count), np.bincount(np.arange(count) % classes)
+    model.dual_coef_, model.shape_fit_ = sparse.csr_array((classes - 1, count)), (count, count)
+    model.report_ = model.report_ * pairs
     with pytest.raises(ValueError, match=r"too large for ONNX.* 2\.2 GB"):
         to_onnx(model)
 
@@ -70,5 +73,6 @@ def test_precomputed_constant_and_callable():
 def test_an_intercept_too_small_for_float32_still_counts():
     X = np.random.default_rng(0).integers(0, 2, (500, 3)).astype(float)
     model = fastsvm.OneClassSVM(nu=0.01, kernel="linear").fit(X)
-    assert 0 < model.intercept_[0] < 1e-50
+    model.intercept_ = np.array([1e-300])
+    assert model.predict(np.zeros((1, 3))) == 1
     assert_reproduced(model, X)

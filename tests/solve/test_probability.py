@@ -38,14 +38,14 @@ def test_close_to_scikit_learn(kind, classes):
 @CLASSIFIERS
 def test_folds_are_real_cross_validation(kind, monkeypatch):
     seen = {}
-    for name in ("stratified_folds", "held_out_values"):
+    for name in ("calibration_folds", "held_out_values"):
         function = getattr(calibration, name)
         monkeypatch.setattr(calibration, name, lambda *args, f=function: seen.setdefault(f.__name__, f(*args)))
     X, y = blobs(300)
     X, y, weights = X[np.argsort(-y)], np.sort(y)[::-1], np.linspace(0.8, 1.2, 300)  # the order of the variables
     kind(gamma=0.3, tol=1e-5, probability=True).fit(X, y, weights)
     for fold in range(5):
-        out = seen["stratified_folds"] == fold
+        out = seen["calibration_folds"] == fold
         expected = kind(gamma=0.3, tol=1e-5).fit(X[~out], y[~out], weights[~out]).decision_function(X[out])
         np.testing.assert_allclose(seen["held_out_values"][out], expected, atol=1e-3)
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from fastsvm._runtime.arrays import Array, Floats, Indices, scatter
 from fastsvm._runtime.errors import warn
+from fastsvm._solve.folds import stratified_folds
 from fastsvm._validation.arrays import as_targets
 
 Scorer: TypeAlias = Callable[[Any, Any, Array, Floats | None], float]  # of a model, X, y and any weights
@@ -56,21 +57,14 @@ def _as_fold(split: Any, rows: int) -> Fold:
 
 
 def _deal(labels: Indices, count: int) -> Indices:
-    """Each row's fold, as in scikit-learn's unshuffled (Stratified)KFold.
-
-    Dealing the rows out class by class, in order of first appearance, gives each fold's quota of a
-    class. The class's rows then fill those quotas in order.
-    """
+    """Each row's fold. scikit-learn takes the classes in order of first appearance."""
     _, firsts, own, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
     if count > sizes.max():
         what = "rows in any class" if len(sizes) > 1 else f"rows (n_samples={len(labels)})"
         raise ValueError(f"cv={count} asks for more folds than there are {what}. Lower it.")
     if count > sizes.min():
         warn(f"The smallest class has {sizes.min()} row(s), so some of the {count} folds cannot test it.")
-    order = np.argsort(firsts[own], kind="stable")
-    dealt, places = np.arange(len(labels)) % count, np.empty(len(labels), np.intp)
-    places[order] = dealt[np.lexsort((dealt, firsts[own[order]]))]
-    return places
+    return stratified_folds(firsts[own], count)
 
 
 def make_scorer(scoring: Any, is_classifier: bool, is_weighted: bool) -> Scorer:

@@ -9,7 +9,8 @@ import numpy as np
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._solve.dual.formulations import Problem
 from fastsvm._solve.dual.seeding import fill_groups, group_totals
-from fastsvm._solve.probability import CERTAIN, fit_sigmoid, stratified_folds
+from fastsvm._solve.folds import calibration_folds
+from fastsvm._solve.probability import CERTAIN, fit_sigmoid
 
 # Solves the variables in place, given the values that their gradient is right for. Returns f's
 # intercept and the scale that f is divided by.
@@ -26,7 +27,7 @@ def calibrate(solved: Array, problem: Problem, resolve: Resolve, weights: Floats
         return CERTAIN
     if not solved["value"].any():  # f is a constant
         return fit_sigmoid(np.zeros(len(solved)), is_positive, weights)
-    values = held_out_values(solved, problem, resolve, stratified_folds(is_positive, np.random.default_rng(seed)))
+    values = held_out_values(solved, problem, resolve, calibration_folds(is_positive, np.random.default_rng(seed)))
     return fit_sigmoid(values, is_positive, weights)
 
 

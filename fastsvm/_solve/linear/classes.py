@@ -10,10 +10,11 @@ import numpy as np
 from fastsvm._core.runtime import Team
 from fastsvm._model.report import Report
 from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._solve.folds import calibration_folds
 from fastsvm._solve.linear.losses import BinaryProblem
 from fastsvm._solve.linear.solve import LinearSolver, Start
 from fastsvm._solve.linear.stopping import StoppingRule
-from fastsvm._solve.probability import CERTAIN, fit_sigmoid, stratified_folds
+from fastsvm._solve.probability import CERTAIN, fit_sigmoid
 
 
 class LinearSolution(NamedTuple):
@@ -117,7 +118,7 @@ class ClassSolver:
             return []
         design, values = self.linear.design, np.empty((len(rows), len(positives)))
         weights = self.costs[rows] / self.C  # class weights shape the boundary, but must not tilt the probabilities
-        folds = stratified_folds(labels, np.random.default_rng(self.seed))
+        folds = calibration_folds(labels, np.random.default_rng(self.seed))
         for fold in np.unique(folds):
             W = np.ascontiguousarray(refit((folds != fold) | (fold < 0)))
             values[folds == fold] = design.times(rows[folds == fold], W, design.constant * W[-1], team)

@@ -52,6 +52,9 @@ cdef class PrecomputedSource(Source):
 
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
         cdef Py_ssize_t r
+        if not precise:
+            with gil:
+                raise ValueError("A precomputed kernel's blocks are float64.")
         for r in range(rows.count):
             memset(<double*>out + r * stride + targets.count, 0, (stride - targets.count) * sizeof(double))
         return self.visit(copy_values, rows, NULL, targets, <double*>out, stride)

@@ -31,7 +31,7 @@ cdef class Source:
         return 0
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
-        """out[t] = sum over r of weights[r] K(rows[r], targets[t])."""
+        """out[t] = sum over r of weights[r] K(rows[r], targets[t]). The rows are distinct."""
         with gil:
             raise NotImplementedError
 
