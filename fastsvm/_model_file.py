@@ -37,10 +37,25 @@ DAMAGE = (
 
 
 def save(model: Estimator, path: PathLike) -> None:
-    """Write a fitted model to a .fsvm file. A failure leaves any old file as it was.
+    """Write a fitted model to a .fsvm file, which holds no code and opens in every later release.
 
-    What only steered the fit and is not plain data is left out: a callback, a checkpoint's path, a
-    RandomState, a splitter and a scorer.
+    What only steered the fit and is not plain data is left out: a callback, a checkpoint's path, a RandomState,
+    a splitter and a scorer.
+
+    Parameters
+    ----------
+    model : estimator
+        One of fastsvm's own. A Dask estimator is saved as its local one. A subclass, a kernel function, and
+        labels that are not numbers, text or numpy dates get a TypeError: pickle those.
+    path : str or path-like
+        Where to write. A failure leaves any old file as it was.
+
+    Examples
+    --------
+    >>> import fastsvm
+    >>> fastsvm.save(fastsvm.SVC(C=2).fit([[0], [1]], ["no", "yes"]), "model.fsvm")
+    >>> fastsvm.load("model.fsvm")
+    SVC(C=2)
     """
     model = model.to_local() if hasattr(model, "to_local") else model
     if not isinstance(model, Estimator) or _estimator_class(type(model).__name__) is not type(model):
@@ -56,7 +71,25 @@ def save(model: Estimator, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """Read a model that `save` wrote. The file is checked, and nothing in it is ever executed."""
+    """Read a model that `save` wrote. The file is checked, and nothing in it is ever executed.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A .fsvm file. One that is damaged, or has a newer format than this release reads, gets a ValueError.
+
+    Returns
+    -------
+    estimator
+        Fitted, and of the class that was saved.
+
+    Examples
+    --------
+    >>> import fastsvm
+    >>> fastsvm.save(fastsvm.SVC().fit([[0], [1]], ["no", "yes"]), "model.fsvm")
+    >>> fastsvm.load("model.fsvm").predict([[0.9]]).tolist()
+    ['yes']
+    """
     with open(path, "rb") as file:
         return read_archive(file if file.seekable() else io.BytesIO(file.read()), os.fspath(path))
 

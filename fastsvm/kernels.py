@@ -36,10 +36,38 @@ def kernel_matrix(
     coef0: float = 0.0,
     n_jobs: int | None = None,
 ) -> Array:
-    """K[i, j] = kernel(X[i], Y[j]), dense, and float32 if both inputs are. Y defaults to X.
+    """The dense matrix K[i, j] = kernel(X[i], Y[j]).
 
-    The parameters are SVC's. gamma="scale" is taken from Y, so `kernel_matrix(train)` and
-    `kernel_matrix(test, train)` are the matrices that kernel="precomputed" needs.
+    `gamma="scale"` is taken from Y, so `kernel_matrix(train)` and `kernel_matrix(test, train)` are the matrices
+    that `kernel="precomputed"` needs.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_X, n_features)
+        One for each row of K.
+    Y : array-like or sparse matrix of shape (n_Y, n_features), optional
+        One for each column of K. The default is X.
+    kernel : str or callable, default="rbf"
+        One of SVC's named kernels, or a function `kernel(A, B)` that returns the matrix.
+    gamma : float, "scale" or "auto", default="scale"
+        As in SVC. Like the next two, it acts only on a named kernel whose formula has it.
+    degree : int, default=3
+        The power of `"poly"`.
+    coef0 : float, default=0.0
+        The constant in `"poly"` and `"sigmoid"`.
+    n_jobs : int, optional
+        Threads for a named kernel. None or -1 is every usable core.
+
+    Returns
+    -------
+    ndarray of shape (n_X, n_Y)
+        For a named kernel it is float32 if both inputs are, and otherwise float64.
+
+    Examples
+    --------
+    >>> from fastsvm.kernels import kernel_matrix
+    >>> kernel_matrix([[0], [1]], gamma=1).round(3).tolist()
+    [[1.0, 0.368], [0.368, 1.0]]
     """
     check_parameter("kernel_matrix", "kernel", kernel, TILED_KERNEL | FUNCTION)
     _check("kernel_matrix", gamma=gamma, degree=degree, coef0=coef0, n_jobs=n_jobs)
@@ -69,7 +97,28 @@ def _tiled_matrix(kernel: TiledKernel, X: Data, Y: Data, team: Team) -> Array:
 
 @dataclass(frozen=True)
 class MercerCheck:
-    """True if the kernel passed. A failure is a proof; a pass holds only for the rows tried."""
+    """What `check_mercer` found. It is true if the kernel passed.
+
+    Attributes
+    ----------
+    is_mercer : bool
+        Whether the matrix is symmetric and positive semi-definite, to within rounding.
+    is_symmetric : bool
+        Whether it is symmetric, to within rounding.
+    asymmetry : float
+        The largest |K[i, j] - K[j, i]|.
+    smallest_eigenvalue : float
+        That of the matrix's symmetric part.
+    n_rows : int
+        How many rows were tried.
+
+    Examples
+    --------
+    >>> from fastsvm.kernels import check_mercer
+    >>> found = check_mercer("precomputed", [[0, 1], [1, 0]])
+    >>> bool(found), found.is_symmetric, round(found.smallest_eigenvalue, 6)
+    (False, True, -1.0)
+    """
 
     is_mercer: bool
     is_symmetric: bool
@@ -93,7 +142,36 @@ def check_mercer(
 ) -> MercerCheck:
     """Is the kernel's matrix on X symmetric and positive semi-definite, to within rounding?
 
-    `kernel` is a name, "precomputed" or a function. Above `max_rows`, a random sample is tried.
+    A failure proves that the kernel is not a Mercer kernel. A pass holds only for the rows tried.
+
+    Parameters
+    ----------
+    kernel : str or callable
+        One of SVC's named kernels, `"precomputed"`, or a function `kernel(A, B)` that returns the matrix.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows to try it on. With `"precomputed"`, the square matrix itself.
+    gamma : float, "scale" or "auto", default="scale"
+        As in SVC. Like the next two, it acts only on a named kernel whose formula has it.
+    degree : int, default=3
+        The power of `"poly"`.
+    coef0 : float, default=0.0
+        The constant in `"poly"` and `"sigmoid"`.
+    max_rows : int, default=1000
+        Above this many rows, a random sample of this size is tried.
+    random_state : int, numpy RandomState or None, default=0
+        Seeds that sample. It has no effect when all the rows are tried.
+
+    Returns
+    -------
+    MercerCheck
+        True if the kernel passed. Its fields say by how much it missed.
+
+    Examples
+    --------
+    >>> from fastsvm.kernels import check_mercer
+    >>> X = [[0], [1], [2]]
+    >>> bool(check_mercer("rbf", X)), bool(check_mercer("sigmoid", X, coef0=-1))
+    (True, False)
     """
     check_parameter("check_mercer", "kernel", kernel, ANY_KERNEL)
     _check("check_mercer", gamma=gamma, degree=degree, coef0=coef0, random_state=random_state)
@@ -120,11 +198,32 @@ def _judge_mercer(K: Array) -> MercerCheck:
 
 
 def polynomial_features(X: Any, degree: int = 3, *, gamma: float = 1.0, coef0: float = 0.0) -> Array:
-    """phi(X), dense, such that phi(x).phi(z) = (coef0 + gamma x.z)^degree.
+    """The explicit map phi, such that phi(x).phi(z) = (coef0 + gamma x.z)^degree.
 
-    With u = (sqrt(coef0), sqrt(gamma) x), the multinomial theorem gives one column for each
-    monomial of u of that degree, times the square root of its coefficient. Columns are in
-    lexicographic order. With coef0=0, the ones that would be zero are left out.
+    With u = (sqrt(coef0), sqrt(gamma) x), the multinomial theorem gives one column for each monomial of u of
+    that degree, times the square root of its coefficient.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows to map.
+    degree : int, default=3
+        The kernel's power.
+    gamma : float, default=1.0
+        Its factor on x.z, which is 0 or more.
+    coef0 : float, default=0.0
+        Its constant, which is 0 or more. At 0, the columns that would be zero are left out.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_monomials)
+        Dense, with its columns in lexicographic order. A map of over 2**31 values gets a ValueError.
+
+    Examples
+    --------
+    >>> from fastsvm.kernels import polynomial_features
+    >>> polynomial_features([[1, 3]], degree=2).round(3).tolist()
+    [[1.0, 4.243, 9.0]]
     """
     check_parameter("polynomial_features", "degree", degree)
     for name, value in (("gamma", gamma), ("coef0", coef0)):

@@ -20,6 +20,44 @@ __all__ = ["hinge", "logistic", "perceptron", "sigmoid_square", "square", "squar
 
 @dataclass(frozen=True)
 class _Loss:
+    """A classification loss. Call it on margins m = y f(x), where y is 1 or -1. None overflows at any m.
+
+    - `zero_one` is 1 if m <= 0, else 0. It has no slope, so it cannot be trained on.
+    - `square` is (m - 1)^2. SGD's `"squared_error"` is half of it.
+    - `sigmoid_square` is (sigmoid(m) - 1)^2, SGD's `"sigmoid_squared"`.
+    - `logistic` is ln(1 + e^-m), SGD's `"log_loss"`.
+    - `hinge` is max(0, 1 - m), SGD's `"hinge"`.
+    - `squared_hinge` is max(0, 1 - m)^2, SGD's `"squared_hinge"`.
+    - `perceptron` is max(0, -m), SGD's `"perceptron"`.
+
+    Parameters
+    ----------
+    m : float or array-like
+        Margins, of any shape.
+
+    Returns
+    -------
+    float or ndarray
+        The loss at each margin, in float64.
+
+    Attributes
+    ----------
+    name : str
+        Its name in `fastsvm.losses`.
+    formula : str
+        Its definition, as text.
+    sgd_name : str or None
+        The `loss` with which SGDClassifier trains on it.
+
+    Examples
+    --------
+    >>> from fastsvm.losses import hinge
+    >>> hinge([-1, 0.25, 2]).tolist()
+    [2.0, 0.75, 0.0]
+    >>> hinge.derivative([0.25, 2]).tolist()
+    [-1.0, 0.0]
+    """
+
     name: str
     formula: str
     sgd_name: str | None
@@ -29,6 +67,18 @@ class _Loss:
         return self._measure(m, 0)
 
     def derivative(self, m: Any) -> Any:
+        """The loss's slope. At a kink it is the one from the left, and the zero-one loss's is 0.
+
+        Parameters
+        ----------
+        m : float or array-like
+            Margins, of any shape.
+
+        Returns
+        -------
+        float or ndarray
+            The derivative with respect to each margin, in float64.
+        """
         return self._measure(m, 1)
 
     def _measure(self, m: Any, order: int) -> Any:

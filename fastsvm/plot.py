@@ -42,11 +42,37 @@ class _Plane(NamedTuple):
 
 
 def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None, resolution: int = 200) -> Any:
-    """Decision regions, with the boundary, the margins and ringed support vectors; or a regressor's tube.
+    """Draw decision regions, with the boundary, the margins and ringed support vectors; or a regressor's tube.
 
-    Above two features, the rows are projected on their first two principal components, and the
-    regions are those in that plane. A regressor with several features is drawn as target against
-    prediction. At most 3,000 rows are shown.
+    Above two features, the rows are projected on their first two principal components, and the regions are
+    those in that plane. A regressor with several features is drawn as target against prediction. At most 3,000
+    rows are shown.
+
+    Parameters
+    ----------
+    model : estimator
+        One of fastsvm's, fitted, and without a precomputed kernel or a kernel function.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows to show, which also set the limits. They need not be the training rows.
+    y : array-like of shape (n_samples,), optional
+        Their labels or targets. A regressor needs them. A classifier's rows are otherwise coloured by
+        prediction, as a one-class model's always are.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+    resolution : int, default=200
+        The points along each side of the grid that the model is evaluated on, from 2 to 2000.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The one that was drawn on.
+
+    Examples
+    --------
+    >>> from fastsvm import SVC
+    >>> from fastsvm.plot import decision_boundary
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
+    >>> decision_boundary(SVC(C=10).fit(X, y), X, y).figure.savefig("boundary.png")
     """
     fitted, estimator = model_of(model, "decision_boundary"), model._underlying()
     check_parameter("decision_boundary", "resolution", resolution, whole("from 2 to 2000", lambda n: 2 <= n <= 2000))
@@ -196,7 +222,25 @@ def _finish(ax: Any, across: str, up: str, entries: list[tuple[Any, str]], title
 
 
 def loss_curves(names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
-    """The losses of `fastsvm.losses` side by side: all of them, or those named."""
+    """Draw the losses of `fastsvm.losses` side by side, against the margin.
+
+    Parameters
+    ----------
+    names : sequence of str, optional
+        Which losses. The default is all of them.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The one that was drawn on.
+
+    Examples
+    --------
+    >>> from fastsvm.plot import loss_curves
+    >>> loss_curves(["hinge", "logistic"]).figure.savefig("losses.png")
+    """
     if unknown := [name for name in names or [] if name not in _losses.__all__]:
         raise ValueError(f"There is no loss called {unknown[0]!r}. Choose from {_losses.__all__}.")
     ax, margins, entries = _axes(ax), np.linspace(-2.5, 2.5, 1001), []
@@ -208,7 +252,27 @@ def loss_curves(names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
 
 
 def convergence(model: Any, *, ax: Any = None) -> Any:
-    """Each problem's violation or duality gap against the iterations; for SGD, the objective by epoch."""
+    """Draw each problem's KKT violation or duality gap against the iterations; for SGD, the objective by epoch.
+
+    Parameters
+    ----------
+    model : estimator
+        One of fastsvm's, fitted. A model from a LIBSVM or LIBLINEAR file has no history to draw.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The one that was drawn on.
+
+    Examples
+    --------
+    >>> from fastsvm import SVC
+    >>> from fastsvm.plot import convergence
+    >>> convergence(SVC().fit([[0], [1], [2], [3]], [0, 1, 0, 1])).get_xlabel()
+    'pair updates'
+    """
     model = model._underlying()
     if getattr(model, "loss_curve_", None):
         (ax := _axes(ax)).plot(1 + np.arange(len(model.loss_curve_)), model.loss_curve_, marker=".")
@@ -227,9 +291,29 @@ def convergence(model: Any, *, ax: Any = None) -> Any:
 
 
 def search_heatmap(search: Any, *, ax: Any = None) -> Any:
-    """The mean scores of a fitted SVCCV or SVRCV by C and gamma, with the best one boxed.
+    """Draw the mean scores of a search by C and gamma, with the best one boxed.
 
-    Each cell shows its best epsilon. A score from a subsample, by a candidate that halving dropped, is in brackets.
+    Each cell shows its best epsilon. A score from a subsample, by a candidate that halving dropped, is in
+    brackets.
+
+    Parameters
+    ----------
+    search : SVCCV or SVRCV
+        Fitted. If its kernel has no gamma, an SVRCV is drawn by C and epsilon.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The one that was drawn on.
+
+    Examples
+    --------
+    >>> from fastsvm import SVCCV
+    >>> from fastsvm.plot import search_heatmap
+    >>> search = SVCCV(Cs=3, gammas=3).fit([[x] for x in range(20)], [0] * 10 + [1] * 10)
+    >>> search_heatmap(search).figure.savefig("search.png")
     """
     search._require_fitted()
     if (results := getattr(search, "cv_results_", None)) is None:

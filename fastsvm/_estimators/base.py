@@ -50,6 +50,18 @@ def _defaults_in(constructor: Callable[..., None]) -> dict[str, Any]:
     return dict(sorted((parameter.name, parameter.default) for parameter in named))
 
 
+class _Docstring:
+    """A public class's `__doc__`. Its Parameters and Attributes are added when it is read, which spares the import."""
+
+    def __init__(self, kind: type, own: str) -> None:
+        self.kind, self.own = kind, own
+
+    def __get__(self, instance: object, owner: type | None = None) -> str:
+        from fastsvm._runtime.docstrings import complete
+
+        return complete(self.kind, self.own)
+
+
 class Estimator:
     _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS
     _estimator_type: ClassVar[str]
@@ -61,11 +73,24 @@ class Estimator:
     def __init_subclass__(cls, **options: Any) -> None:
         """Pickles name a class by its module, and only the public one is a promise."""
         super().__init_subclass__(**options)
+        if cls.__module__.startswith("fastsvm.") and cls.__name__ in fastsvm.__all__ and cls.__doc__:
+            cls.__doc__ = _Docstring(cls, cls.__doc__)  # type: ignore[assignment]
         if cls.__module__.startswith("fastsvm._") and cls.__name__ in fastsvm.__all__:
             cls.__module__ = "fastsvm"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's parameters. `deep` adds those of any that has its own."""
+        """The constructor's parameters, as they are now set.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Add the parameters of any value that has its own, as `name__inner`.
+
+        Returns
+        -------
+        dict
+            The values by name.
+        """
         params = {name: getattr(self, name) for name in defaults_of(type(self))}
         for name, value in list(params.items()) if deep else ():
             if hasattr(value, "get_params") and not isinstance(value, type):
@@ -73,7 +98,18 @@ class Estimator:
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Change some of the constructor's parameters. They are checked by `fit`."""
+        """Change some of the constructor's parameters. Their values are checked by `fit`.
+
+        Parameters
+        ----------
+        **params
+            New values by name. `name__inner` reaches into a value that has parameters of its own.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         known = list(defaults_of(type(self)))
         for key in params:
             if key.partition("__")[0] not in known:
@@ -87,11 +123,29 @@ class Estimator:
         return self
 
     def set_fit_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata scikit-learn should route to `fit`, as in `sample_weight=True`."""
+        """Say which metadata scikit-learn should route to `fit`. Its metadata routing must be on.
+
+        Parameters
+        ----------
+        **requests : bool, str or None
+            By argument, as in `sample_weight=True`: True to take it, False to go without, None to make passing
+            it an error, or another name to take it from.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         return request(self, "fit", requests)
 
     def get_metadata_routing(self) -> Any:
-        """The requests, for scikit-learn's meta-estimators."""
+        """The metadata requests, for scikit-learn's meta-estimators.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+            What `fit`, `partial_fit` and `score` ask for.
+        """
         return routing_of(self)
 
     def __repr__(self) -> str:

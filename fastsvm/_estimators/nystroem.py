@@ -76,10 +76,22 @@ class Nystroem(Estimator):
 
 
 class NystroemSVC(Classifier, Nystroem):
-    """An approximation of SVC, in which f is built from `n_components` chosen rows instead of the support vectors.
+    """An approximation of SVC, in time that is linear in the rows.
 
-    For each class against the rest it finds the optimum among such functions, to a duality gap of
-    `tol`. With every row as a landmark, two classes give SVC's model. docs/large-data.md has the details.
+    f is a kernel expansion over at most `n_components` chosen rows, the landmarks, instead of the support
+    vectors. For each class against the rest it finds the optimum of SVC's objective among such functions, with
+    a finite C and no penalty on the intercept. With every row as a landmark, two classes give SVC's model.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import NystroemSVC
+    >>> X = np.random.RandomState(0).normal(size=(500, 2))
+    >>> model = NystroemSVC(n_components=20).fit(X, X[:, 0] * X[:, 1] > 0)
+    >>> model.components_.shape
+    (20, 2)
+    >>> model.predict([[1, 1], [1, -1]]).tolist()
+    [True, False]
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = CLASSIFIER_CONSTRAINTS | {"kernel": TILED_KERNEL}
@@ -108,7 +120,22 @@ class NystroemSVC(Classifier, Nystroem):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. `sample_weight` multiplies each row's cost."""
+        """Train on the rows of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels, of any type that sorts.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost. A negative one counts as 0, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         fit_classifier(self, X, y, sample_weight)
         return self
 
@@ -121,7 +148,21 @@ class NystroemSVC(Classifier, Nystroem):
 
 
 class NystroemSVR(Regressor, Nystroem):
-    """An approximation of SVR, as NystroemSVC is of SVC."""
+    """An approximation of SVR, in time that is linear in the rows.
+
+    f is a kernel expansion over at most `n_components` chosen rows, the landmarks, instead of the support
+    vectors. It finds the optimum of SVR's objective among such functions, with a finite C and no penalty on the
+    intercept. With every row as a landmark, that is SVR's model.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import NystroemSVR
+    >>> X = np.linspace(0, 6, 500)[:, None]
+    >>> model = NystroemSVR(n_components=10, epsilon=0.01).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2], [3 * np.pi / 2]]).round(1).tolist()
+    [1.0, -1.0]
+    """
 
     _constraints: ClassVar[dict[str, Constraint]] = REGRESSOR_CONSTRAINTS | {"kernel": TILED_KERNEL}
     epsilon: float
@@ -149,7 +190,22 @@ class NystroemSVR(Regressor, Nystroem):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. `sample_weight` multiplies each row's cost."""
+        """Train on the rows of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost. A negative one counts as 0, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         fit_regressor(self, X, y, sample_weight)
         return self
 

@@ -36,26 +36,86 @@ class Classifier(Estimator):
     classes_: Array
 
     def predict(self, X: Any) -> Any:
-        """Each row's label: always the one that float64 arithmetic gives."""
+        """Each row's label: always the one that float64 arithmetic gives.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from `classes_`.
+        """
         return self._apply("predict", X)
 
     def decision_function(self, X: Any) -> Any:
-        """Shape (rows,) for two classes; else (rows, classes), or (rows, pairs) for decision_function_shape="ovo"."""
+        """The scores that the labels are decided from.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            For two classes f(x), which is positive for `classes_[1]`. For more, a column for each class, or
+            with `decision_function_shape="ovo"` for each pair, positive for its first class.
+        """
         return self._apply("decision_function", X)
 
     @_if_probabilistic
     def predict_proba(self, X: Any) -> Any:
-        """The probability of each class, in the order of `classes_`."""
+        """The probability of each class. It exists only with `probability=True`, or in SGD with a loss that gives one.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns in the order of `classes_`. Each row sums to 1.
+        """
         return self._apply("predict_proba", X)
 
     @_if_probabilistic
     def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
+        """The natural logarithm of `predict_proba`. It exists only when that does.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns in the order of `classes_`.
+        """
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.predict_proba(X)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The weighted share of rows that are predicted right."""
+        """Accuracy: the weighted share of rows that are predicted right.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+        y : array-like of shape (n_samples,)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            From 0 to 1.
+        """
         predicted, y, sample_weight = self._to_score(X, y, sample_weight)
         truth = as_vector(y, len(predicted))
         if isinstance(truth[0], str) != isinstance(predicted[0], str):
@@ -65,7 +125,19 @@ class Classifier(Estimator):
         return float(np.average(predicted == truth, weights=_score_weights(sample_weight, len(truth))))
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata scikit-learn should route to `score`."""
+        """Say which metadata scikit-learn should route to `score`. Its metadata routing must be on.
+
+        Parameters
+        ----------
+        **requests : bool, str or None
+            By argument, as in `sample_weight=True`: True to take it, False to go without, None to make passing
+            it an error, or another name to take it from.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         return request(self, "score", requests)
 
     def _why_no_probabilities(self) -> str | None:
@@ -80,11 +152,38 @@ class Regressor(Estimator):
     _estimator_type = "regressor"
 
     def predict(self, X: Any) -> Any:
-        """f(x) for each row."""
+        """f(x) for each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In the units of y.
+        """
         return self._apply("predict", X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared: the weighted share of the variance of y that the predictions explain."""
+        """R squared: the weighted share of the variance of y that the predictions explain.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+        y : array-like of shape (n_samples,)
+            The true targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            At most 1, and negative for a model that does worse than the mean. For one row it is NaN, with a
+            warning.
+        """
         predicted, y, sample_weight = self._to_score(X, y, sample_weight)
         truth, weights = as_targets(y, len(predicted)), _score_weights(sample_weight, len(predicted))
         residual = np.average((truth - predicted) ** 2, weights=weights)
@@ -95,7 +194,19 @@ class Regressor(Estimator):
         return float(1 - residual / variance) if variance else float(residual == 0)
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata scikit-learn should route to `score`."""
+        """Say which metadata scikit-learn should route to `score`. Its metadata routing must be on.
+
+        Parameters
+        ----------
+        **requests : bool, str or None
+            By argument, as in `sample_weight=True`: True to take it, False to go without, None to make passing
+            it an error, or another name to take it from.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         return request(self, "score", requests)
 
     def _rule(self) -> Rule:
@@ -106,15 +217,48 @@ class Detector(Estimator):
     _estimator_type = "outlier_detector"
 
     def predict(self, X: Any) -> Any:
-        """1 for an inlier, and -1 for an outlier."""
+        """Whether each row is an inlier or an outlier.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            1 for an inlier, and -1 for an outlier.
+        """
         return self._apply("predict", X)
 
     def decision_function(self, X: Any) -> Any:
-        """Positive inside the region that holds the inliers, and negative outside it."""
+        """Each row's score, measured from the boundary.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Positive inside the region that holds the inliers, and negative outside it.
+        """
         return self._apply("decision_function", X)
 
     def score_samples(self, X: Any) -> Floats:
-        """`decision_function` plus `offset_`: higher for more typical rows."""
+        """`decision_function` plus `offset_`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Higher for more typical rows.
+        """
         return np.asarray(self.decision_function(X) + self.offset_)  # type: ignore[attr-defined]
 
     def _rule(self) -> Rule:

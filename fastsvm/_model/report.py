@@ -15,7 +15,48 @@ HISTORY: np.dtype[Any] = np.dtype([(name, np.float64) for name in HISTORY_FIELDS
 
 @dataclass(frozen=True)
 class Report:
-    """One binary problem's entry in `report_`. docs/api.md defines the fields."""
+    """How the solve of one problem ended: an entry in an estimator's `report_`.
+
+    SGD has no dual problem, so its `violation`, `gap` and `dual_objective` are NaN, and its `history` is empty.
+
+    Attributes
+    ----------
+    converged : bool
+        Whether the violation is at most `tol`. In SGD, whether the descent levelled off.
+    status : str
+        `"converged"`; what stopped it early: `"max_iter"`, `"max_time"`, `"callback"`, `"budget"` (the work
+        budget of `max_iter=-1`) or `"stalled"` (rounding hides any further progress); `"unbounded"` (no hard
+        margin exists); `"no_margin"` (`nu` was raised, and the other fields are for that `nu`); or `"unknown"`
+        (the model was read from a LIBSVM or LIBLINEAR file).
+    violation : float
+        In a kernel SVM, the KKT violation: the maximal violating pair's gap, which is LIBSVM's stopping
+        quantity, as float64 gives it from scratch. For NuSVC it is divided by the scale r, where r < 1, and the
+        objectives are those before scaling. In the linear and Nystroem estimators it equals `gap`.
+    gap : float
+        The relative difference of the two objectives. At a large C it can be wide though the KKT violation is
+        small, because each slack is multiplied by C.
+    primal_objective : float
+        An upper bound on the optimum. In SGD it is the last epoch's mean objective. Like `gap`, it is NaN for
+        an indefinite kernel.
+    dual_objective : float
+        A lower bound on the optimum. In a kernel SVM with over 1,024 support vectors, both objectives may share
+        a float32 error of about one part in a million.
+    iterations : int
+        The iterations that it took, as `max_iter` counts them.
+    seconds : float
+        The time that it took.
+    kernel_evaluations : int
+        The kernel values that it computed. Only the kernel SVMs count them, and the others give 0.
+    history : ndarray
+        Up to 129 rounds, as a structured array of `iterations`, `seconds`, `violation` and `dual_objective`.
+
+    Examples
+    --------
+    >>> from fastsvm import SVC
+    >>> report = SVC().fit([[0], [1], [2], [3]], [0, 0, 1, 1]).report_[0]
+    >>> report.status, report.violation <= 1e-3
+    ('converged', True)
+    """
 
     converged: bool
     status: str

@@ -60,7 +60,18 @@ def _read(path: str) -> str:
 
 
 def show_config() -> None:
-    """Print the version, and the instruction set and thread count that a fit would use now."""
+    """Print the version, and the instruction set and thread count that a fit would use now.
+
+    The environment variable `FASTSVM_ISA` forces one of the instruction sets that the CPU runs.
+
+    Examples
+    --------
+    >>> import fastsvm
+    >>> fastsvm.show_config()  # doctest: +ELLIPSIS
+    fastsvm ...
+    instruction set: ... (this CPU runs ...)
+    threads: ...
+    """
     print(f"fastsvm {fastsvm.__version__}")
     print(f"instruction set: {instruction_set()} (this CPU runs {', '.join(runtime.supported())})")
     print(f"threads: {thread_count(None)}")

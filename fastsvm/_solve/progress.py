@@ -16,7 +16,37 @@ Observer: TypeAlias = Callable[..., bool]
 
 @dataclass(frozen=True)
 class Progress:
-    """What a callback is told between rounds. docs/api.md defines the fields."""
+    """What an estimator's `callback` is told between rounds.
+
+    Attributes
+    ----------
+    problem : int
+        Which problem is being solved, from 0.
+    n_problems : int
+        How many there are. SGD reports on all its classes together, as one.
+    iterations : int
+        This problem's iterations so far, as `max_iter` counts them.
+    violation : float
+        What must fall to `tol`. It is a running estimate, in a kernel SVM over the active set, so it can rise.
+        It is NaN in SGD.
+    dual_objective : float
+        Its value now. It is NaN in SGD.
+    n_support : int
+        The number of support vectors now. It is 0 in SGD, which does not count them.
+    seconds : float
+        The time since solving began.
+    primal_objective : float
+        Its value now, or in SGD the epoch's entry in `loss_curve_`. It is NaN in a kernel SVM.
+
+    Examples
+    --------
+    >>> from fastsvm import SGDClassifier
+    >>> epochs = []
+    >>> model = SGDClassifier(max_iter=3, tol=None, callback=lambda progress: epochs.append(progress.iterations))
+    >>> model = model.fit([[-1], [1]], [0, 1])
+    >>> epochs
+    [1, 2, 3]
+    """
 
     problem: int
     n_problems: int

@@ -52,7 +52,23 @@ class DaskModel(Estimator):
             cls.__module__ = "fastsvm.dask"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the current Client's cluster, or on a local one. Arguments may also be in memory."""
+        """Train on the current Client's cluster or, without one, on a cluster in this process.
+
+        Parameters
+        ----------
+        X : Dask array or frame, or in memory, of shape (n_samples, n_features)
+            The training rows. An array's chunks may be sparse.
+        y : Dask array or series, or in memory, of shape (n_samples,)
+            Labels for a classifier, or numbers for a regressor. They pair with the rows by position, and need
+            not be partitioned as X is.
+        sample_weight : Dask array or series, or in memory, of shape (n_samples,), optional
+            A factor on each row's cost.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         model, settings = self._twin(), self._begin(None)
 
         def train(cluster: Cluster) -> Fleet:
@@ -68,7 +84,13 @@ class DaskModel(Estimator):
         return self
 
     def to_local(self) -> Any:
-        """The same model as the local estimator of this name, which needs no Dask. They share their arrays."""
+        """The same model as the local estimator of this name, which needs no Dask.
+
+        Returns
+        -------
+        fastsvm.SVC, fastsvm.SVR or fastsvm.LinearSVC
+            Fitted, and with all its methods. It shares its arrays with this one.
+        """
         self._require_fitted()
         model = self._twin()
         fitted = {name: value for name, value in vars(self).items() if name not in defaults_of(type(self))}
@@ -190,7 +212,23 @@ class DaskKernelModel(DaskModel):
 
 
 class SVC(DaskKernelModel, DaskClassifier):
-    """fastsvm.SVC on a cluster. `n_jobs` is the threads of the driver, and of each worker (default: its own count)."""
+    """`fastsvm.SVC` on a Dask cluster, with the same optimum.
+
+    The rows stay on the workers. `predict` and `decision_function` of a Dask collection give a lazy Dask array,
+    and `score` brings the predictions and labels into memory.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import numpy as np
+    >>> from fastsvm.dask import SVC
+    >>> X = da.from_array(np.random.RandomState(0).normal(size=(400, 2)), chunks=(100, 2))
+    >>> model = SVC(C=10).fit(X, X[:, 0] * X[:, 1] > 0)
+    >>> model.predict(X).compute().shape
+    (400,)
+    >>> model.to_local().predict([[1, 1], [1, -1]]).tolist()
+    [True, False]
+    """
 
     _local = classifiers.SVC
     C: float
@@ -240,7 +278,20 @@ def _pair(classes: Array, class_weights: Floats, C: float, pair: tuple[int, int]
 
 
 class SVR(DaskKernelModel, Regressor):
-    """fastsvm.SVR on a cluster. `n_jobs` is as in fastsvm.dask.SVC."""
+    """`fastsvm.SVR` on a Dask cluster, with the same optimum.
+
+    The rows stay on the workers. `predict` of a Dask collection gives a lazy Dask array, and `score` brings the
+    predictions and targets into memory.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from fastsvm.dask import SVR
+    >>> X = da.linspace(0, 6, 200, chunks=50)[:, None]
+    >>> model = SVR(C=10, epsilon=0.01).fit(X, da.sin(X[:, 0]))
+    >>> model.predict([[1.57], [4.71]]).round(1).tolist()
+    [1.0, -1.0]
+    """
 
     _local = regressors.SVR
     C: float
@@ -278,7 +329,21 @@ def _tube(C: float, epsilon: float, shift: float, y: Array, weights: Floats) -> 
 
 
 class LinearSVC(DaskClassifier):
-    """fastsvm.LinearSVC on a cluster, with the L2 penalty and one class against the rest."""
+    """`fastsvm.LinearSVC` on a Dask cluster, with the L2 penalty and each class against the rest.
+
+    The rows stay on the workers, and the optimum is the same. `predict` and `decision_function` of a Dask
+    collection give a lazy Dask array, and `score` brings the predictions and labels into memory.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import numpy as np
+    >>> from fastsvm.dask import LinearSVC
+    >>> X = da.from_array(np.random.RandomState(0).normal(size=(400, 2)), chunks=(100, 2))
+    >>> model = LinearSVC().fit(X, X[:, 0] > X[:, 1])
+    >>> model.predict([[1, -1], [-1, 1]]).tolist()
+    [True, False]
+    """
 
     _local = linear.LinearSVC
     _constraints: ClassVar[dict[str, Constraint]] = linear.LinearSVC._constraints

@@ -46,10 +46,28 @@ LINEAR_KINDS = ("LinearSVC", "LinearSVR", "SGDClassifier", "SGDRegressor", "SGDO
 
 
 def read_liblinear_model(f: Any) -> Any:
-    """The estimator in a model file of liblinear-train's. It predicts as liblinear-predict does.
+    """Read a model file of liblinear-train's, as an estimator that predicts as liblinear-predict does.
 
-    It is a LinearSVC, a LinearSVR, an SGDOneClassSVM or, for logistic regression, an SGDClassifier. Index 1 is
-    column 0, and X may have any width. The file lacks C, epsilon and nu, which are left at their defaults.
+    Index 1 is column 0, and X may have any width. The file lacks C, epsilon and nu, which are left at their
+    defaults.
+
+    Parameters
+    ----------
+    f : path, file descriptor or open file
+        `"-"` is standard input. gzip, bzip2 and xz are recognised by content.
+
+    Returns
+    -------
+    LinearSVC, LinearSVR, SGDOneClassSVM or SGDClassifier
+        Fitted. The last is for logistic regression.
+
+    Examples
+    --------
+    >>> from fastsvm import LinearSVC
+    >>> from fastsvm.io import read_liblinear_model, write_liblinear_model
+    >>> write_liblinear_model(LinearSVC().fit([[-1], [1]], [3, 7]), "linear.model")
+    >>> read_liblinear_model("linear.model").predict([[0.9]]).tolist()
+    [7]
     """
     with reading(f) as stream:
         header = Header(stream, LIBLINEAR)
@@ -99,7 +117,25 @@ def why_not_liblinear(kind: str, classes: Array | None, preprocessing: Preproces
 
 
 def write_liblinear_model(model: Any, path: PathLike) -> None:
-    """Write a fitted LinearSVC, LinearSVR or linear SGD estimator for liblinear-predict. Column 0 is index 1."""
+    """Write a model in LIBLINEAR's format, for liblinear-predict. Column 0 is index 1.
+
+    Parameters
+    ----------
+    model : LinearSVC, LinearSVR, SGDClassifier, SGDRegressor or SGDOneClassSVM
+        Fitted. What the format cannot hold, such as text labels, gets a ValueError. Probabilities other than
+        logistic regression's are left out, with a warning.
+    path : str or path-like
+        Where to write. A failure leaves any old file as it was.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from fastsvm import LinearSVC
+    >>> from fastsvm.io import write_liblinear_model
+    >>> write_liblinear_model(LinearSVC().fit([[-1], [1]], [3, 7]), "linear.model")
+    >>> Path("linear.model").read_text().splitlines()[0]
+    'solver_type L2R_L2LOSS_SVC'
+    """
     fitted = model_of(model, "write_liblinear_model")
     if lost := why_not_liblinear(fitted.kind, classes := fitted.classes, fitted.preprocessing):
         raise ValueError(f"LIBLINEAR's model format cannot hold {lost}. Use a .fsvm file, or LIBSVM's for a kernel.")

@@ -43,7 +43,24 @@ def why_not_libsvm(kind: str, classes: Array | None, preprocessing: Preprocessin
 
 
 def write_libsvm_model(model: Any, path: PathLike) -> None:
-    """Write a fitted SVC, NuSVC, OneClassSVM, SVR or NuSVR for svm-predict. Column 0 is index 1."""
+    """Write a model in LIBSVM's format, for svm-predict. Column 0 is index 1.
+
+    Parameters
+    ----------
+    model : SVC, NuSVC, OneClassSVM, SVR or NuSVR
+        Fitted. What the format cannot hold, such as a kernel function or text labels, gets a ValueError.
+    path : str or path-like
+        Where to write. A failure leaves any old file as it was.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from fastsvm import SVC
+    >>> from fastsvm.io import write_libsvm_model
+    >>> write_libsvm_model(SVC().fit([[-1], [1]], [3, 7]), "svc.model")
+    >>> Path("svc.model").read_text().splitlines()[:2]
+    ['svm_type c_svc', 'kernel_type rbf']
+    """
     fitted = model_of(model, "write_libsvm_model")
     lost, kernel = why_not_libsvm(fitted.kind, fitted.classes, fitted.preprocessing), fitted.function.kernel
     if not kernel.libsvm_name:
@@ -95,10 +112,28 @@ def _describe(model: Model, function: KernelExpansion) -> tuple[dict[str, Any], 
 
 
 def read_libsvm_model(f: Any) -> Any:
-    """The estimator in a model file of svm-train's. It predicts as svm-predict does.
+    """Read a model file of svm-train's, as an estimator that predicts as svm-predict does.
 
-    Index 1 is column 0, unless the file has an index 0. The file has no feature count, so X may have
-    any width. Nor does it have C, nu or the like, which are left at their defaults.
+    Index 1 is column 0, unless the file has an index 0. The file has no feature count, so X may have any width.
+    Nor does it have C, nu or the like, which are left at their defaults.
+
+    Parameters
+    ----------
+    f : path, file descriptor or open file
+        `"-"` is standard input. gzip, bzip2 and xz are recognised by content.
+
+    Returns
+    -------
+    SVC, NuSVC, OneClassSVM, SVR or NuSVR
+        Fitted, and of the file's `svm_type`.
+
+    Examples
+    --------
+    >>> from fastsvm import SVC
+    >>> from fastsvm.io import read_libsvm_model, write_libsvm_model
+    >>> write_libsvm_model(SVC().fit([[-1], [1]], [3, 7]), "svc.model")
+    >>> read_libsvm_model("svc.model").predict([[0.9]]).tolist()
+    [7]
     """
     with reading(f) as stream:
         header = Header(stream, LIBSVM)

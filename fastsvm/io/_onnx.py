@@ -24,10 +24,32 @@ MOST_NUMBERS = 250_000_000  # a protobuf message ends at 2 GB
 
 
 def to_onnx(model: Any, path: PathLike | None = None, *, dtype: Any = np.float32) -> Any:
-    """The model, stored scaling included, as an onnx.ModelProto, which is also written to `path` if given.
+    """Export a model, with any stored scaling, as an ONNX graph. It needs the `onnx` extra.
 
-    The input "X" is dense, of `dtype`. A classifier or one-class model gives "label" and "scores" (its
-    decision_function), and a regressor gives "prediction".
+    The input is `X`, which is dense. A classifier or one-class model gives `label` and `scores` (its
+    `decision_function`), and a regressor gives `prediction`. Probabilities are not exported.
+
+    Parameters
+    ----------
+    model : estimator
+        One of fastsvm's, fitted, and without a kernel function.
+    path : str or path-like, optional
+        A file to write the graph to as well.
+    dtype : numpy.float32 or numpy.float64, default=numpy.float32
+        The input's type. The graph computes in float64 either way.
+
+    Returns
+    -------
+    onnx.ModelProto
+        It uses only standard operators, of opset 17.
+
+    Examples
+    --------
+    >>> from fastsvm import SVC
+    >>> from fastsvm.io import to_onnx
+    >>> proto = to_onnx(SVC().fit([[0], [1]], [0, 1]), "svc.onnx")
+    >>> [output.name for output in proto.graph.output]
+    ['label', 'scores']
     """
     fitted = model_of(model, "to_onnx")
     if isinstance(fitted.function.kernel, Function):

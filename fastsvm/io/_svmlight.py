@@ -96,11 +96,44 @@ def load_svmlight_file(
     offset: int = 0,
     length: int = -1,
 ) -> tuple[Any, ...]:
-    """(X, y), and the query ids if asked for, as scikit-learn's function gives them. X is CSR.
+    """Read a data file in the svmlight format, which LIBSVM uses, with scikit-learn's signature and results.
 
-    f is a path, "-", a descriptor or an open file; gzip, bzip2 and xz are recognised by content.
-    "auto" takes the indices to start at 1 unless there is a 0. With `offset` and `length`, it reads
-    the lines that start after byte `offset` (or at 0), and up to byte `offset + length`.
+    Parameters
+    ----------
+    f : path, file descriptor or open file
+        `"-"` is standard input. gzip, bzip2 and xz are recognised by content.
+    n_features : int, optional
+        The width of X. The default is the least that holds every index. It is needed with `offset` or `length`.
+    dtype : numpy dtype, default=numpy.float64
+        The type of X's values.
+    multilabel : bool, default=False
+        Allow a comma-separated list of labels on each line. y is then a list of sorted tuples.
+    zero_based : bool or "auto", default="auto"
+        Whether indices start at 0. `"auto"` takes them to start at 1, unless there is a 0 or only a part is
+        read.
+    query_id : bool, default=False
+        Also give the lines' `qid` numbers.
+    offset : int, default=0
+        If above 0, start at the first line that begins after this byte.
+    length : int, default=-1
+        If above 0, stop after the line that holds byte `offset + length`.
+
+    Returns
+    -------
+    X : CSR matrix of shape (n_samples, n_features)
+        The rows.
+    y : ndarray of shape (n_samples,), or list of tuple
+        Their labels, as floats.
+    query_id : ndarray of int
+        Only if it was asked for.
+
+    Examples
+    --------
+    >>> import io
+    >>> from fastsvm.io import load_svmlight_file
+    >>> X, y = load_svmlight_file(io.BytesIO(b"1 1:0.5 3:2"))
+    >>> X.toarray().tolist(), y.tolist()
+    ([[0.5, 0.0, 2.0]], [1.0])
     """
     options = {"n_features": n_features, "dtype": dtype, "multilabel": multilabel, "zero_based": zero_based}
     return tuple(load_svmlight_files([f], query_id=query_id, offset=offset, length=length, **options))
@@ -117,9 +150,41 @@ def load_svmlight_files(
     offset: int = 0,
     length: int = -1,
 ) -> list[Any]:
-    """[X1, y1, X2, y2, ...]: `load_svmlight_file` of each file, with one index base and one width for them all.
+    """Read several svmlight files with one width and one index base, as a training and a test file need.
 
-    As in scikit-learn, "auto" takes the indices to start at 1 if each file has some, and none has a 0.
+    Parameters
+    ----------
+    files : iterable
+        Each is what `load_svmlight_file` takes.
+    n_features : int, optional
+        The width of each X. The default is the least that holds all the files. It is needed with `offset` or
+        `length`.
+    dtype : numpy dtype, default=numpy.float64
+        The type of X's values.
+    multilabel : bool, default=False
+        Allow a comma-separated list of labels on each line. y is then a list of sorted tuples.
+    zero_based : bool or "auto", default="auto"
+        Whether indices start at 0. `"auto"` takes them to start at 1 if each file is read whole and has an
+        index, and none has a 0.
+    query_id : bool, default=False
+        Also give the lines' `qid` numbers.
+    offset : int, default=0
+        If above 0, start at the first line that begins after this byte.
+    length : int, default=-1
+        If above 0, stop after the line that holds byte `offset + length`.
+
+    Returns
+    -------
+    list
+        X1, y1, X2, y2 and so on, with each file's query ids after its y if they were asked for.
+
+    Examples
+    --------
+    >>> import io
+    >>> from fastsvm.io import load_svmlight_files
+    >>> X, y, X_test, y_test = load_svmlight_files([io.BytesIO(b"1 3:2"), io.BytesIO(b"-1 1:4")])
+    >>> X.shape, X_test.shape
+    ((1, 3), (1, 3))
     """
     files = [files] if SOURCE.accepts(files) or not isinstance(files, Iterable) else list(files)
     for name, value, constraint in (
@@ -166,9 +231,38 @@ def iter_svmlight_file(
     zero_based: bool = False,
     query_id: bool = False,
 ) -> Iterator[tuple[Any, ...]]:
-    """`load_svmlight_file`, `chunk_size` rows at a time and in constant memory.
+    """Read an svmlight file chunk by chunk, in constant memory, as `partial_fit` wants it.
 
     A chunk cannot know the whole file's width or index base, so neither is guessed.
+
+    Parameters
+    ----------
+    f : path, file descriptor or open file
+        `"-"` is standard input. gzip, bzip2 and xz are recognised by content.
+    n_features : int
+        The width of every chunk.
+    chunk_size : int, default=10000
+        The rows in each chunk but the last.
+    dtype : numpy dtype, default=numpy.float64
+        The type of X's values.
+    multilabel : bool, default=False
+        Allow a comma-separated list of labels on each line. y is then a list of sorted tuples.
+    zero_based : bool, default=False
+        Whether indices start at 0, rather than 1.
+    query_id : bool, default=False
+        Also give the lines' `qid` numbers.
+
+    Yields
+    ------
+    tuple
+        `(X, y)` and any query ids, as `load_svmlight_file` returns them.
+
+    Examples
+    --------
+    >>> from fastsvm.io import dump_svmlight_file, iter_svmlight_file
+    >>> dump_svmlight_file([[1, 0], [0, 2], [3, 4]], [1, -1, 1], "rows.svm", zero_based=False)
+    >>> [X.shape for X, y in iter_svmlight_file("rows.svm", n_features=2, chunk_size=2)]
+    [(2, 2), (1, 2)]
     """
     for name, value, constraint in (
         ("n_features", n_features, COUNT),
@@ -242,9 +336,34 @@ def dump_svmlight_file(
     query_id: Any = None,
     multilabel: bool = False,
 ) -> None:
-    """Write X and y, as scikit-learn's function does, in numbers that read back exactly.
+    """Write X and y in the svmlight format, with scikit-learn's signature.
 
-    A path is written atomically, and compressed if it ends with .gz, .bz2 or .xz.
+    Numbers read back exactly. Zeros are not written, even stored ones.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        A number for each row or, with `multilabel`, a matrix whose non-zeros mark each row's labels.
+    f : path or binary file
+        A path is written whole or not at all, and is compressed if it ends with .gz, .bz2 or .xz.
+    zero_based : bool, default=True
+        Whether indices start at 0. LIBSVM's programs expect False.
+    comment : str or bytes, optional
+        Written as comment lines at the top, after one that gives the index base.
+    query_id : array-like of shape (n_samples,), optional
+        A whole number for each row, written as `qid:N`.
+    multilabel : bool, default=False
+        Write each row's labels as a list of y's column numbers.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from fastsvm.io import dump_svmlight_file
+    >>> dump_svmlight_file([[0.5, 0], [0, 2]], [1, -1], "rows.svm", zero_based=False)
+    >>> Path("rows.svm").read_text().splitlines()
+    ['1 1:0.5', '-1 2:2']
     """
     check_parameter("dump_svmlight_file", "f", f, SINK)
     check_parameter("dump_svmlight_file", "comment", comment or None, NONE | TEXT)

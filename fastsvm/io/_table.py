@@ -38,7 +38,27 @@ Features: TypeAlias = list[tuple[int, Column]]  # with their positions
 
 @dataclass(frozen=True)
 class Table:
-    """Unpacks as `X, y`."""
+    """What `read_table` returns. It unpacks as `X, y`, and as `like` it gives another table the same encoding.
+
+    Attributes
+    ----------
+    X : ndarray or CSR matrix of shape (n_samples, n_features)
+        The features, with text columns one-hot encoded. It is sparse if they have over 200 categories in all.
+    y : ndarray of shape (n_samples,) or None
+        The target, as numbers or text. It is None if there is none or, with `like`, if it has gaps.
+    feature_names : list of str
+        A name for each column of X.
+    target_name : str or None
+        The name of the target's column, if there is one.
+
+    Examples
+    --------
+    >>> import io
+    >>> from fastsvm.io import read_table
+    >>> table = read_table(io.BytesIO(b"size,colour,price\\n1,red,10\\n2,blue,20\\n"))
+    >>> table.feature_names, table.target_name
+    (['size', 'colour=blue', 'colour=red'], 'price')
+    """
 
     X: Data
     y: Array | None
@@ -63,12 +83,51 @@ def read_table(
     delimiter: str | None = None,
     decimal: str | None = None,
 ) -> Table:
-    """Read CSV, TSV, .npy, .npz or Parquet. Text columns are one-hot encoded.
+    """Read CSV, TSV, .npy, .npz or Parquet as features and a target. Text columns are one-hot encoded.
 
-    A column is named, or counted from 1 (or back from -1). The target defaults to the last.
-    `like` is an earlier Table or a model: columns then match it by name and get its encoding, and
-    the target may be absent. `impute` fills gaps with the training median or commonest category.
-    The header, delimiter and decimal mark are detected unless given.
+    A column is given by its name, or by its position from 1 (or back from -1). An .npz file holds one array, or
+    `X` and `y`. Parquet needs the `parquet` extra.
+
+    Parameters
+    ----------
+    f : path, file descriptor or open file
+        `"-"` is standard input. gzip, bzip2 and xz are recognised by content.
+    target : str or int, optional
+        The column to predict. The default is the last, or with `like` the one that it had.
+    like : Table or fitted estimator, optional
+        Read as its training table was read. Columns match by name (without a header, by position) and get the
+        same encoding, and the target may be absent.
+    has_target : bool, default=True
+        False makes every column a feature. It has no effect with `target` or `like`, which settle that
+        themselves.
+    impute : bool, default=False
+        Fill gaps in the features with the training median or commonest category. Otherwise a gap is an error,
+        unless `like` was read with this.
+    drop : sequence of str or int, default=()
+        Columns to leave out.
+    categorical : sequence of str or int, default=()
+        Columns to treat as categories even if they look like numbers or identifiers. It has no effect with
+        `like`, which gives the encoding.
+    header : bool, optional
+        Whether a text file starts with the columns' names. The default is to detect it.
+    delimiter : str, optional
+        The one character between a text file's cells. The default is to detect it.
+    decimal : "." or ",", optional
+        The decimal mark. The default is to detect it.
+
+    Returns
+    -------
+    Table
+        It unpacks as `X, y`, and has `feature_names` and `target_name`.
+
+    Examples
+    --------
+    >>> import io
+    >>> from fastsvm.io import read_table
+    >>> train = read_table(io.BytesIO(b"size,colour,price\\n1,red,10\\n2,blue,20\\n"), "price")
+    >>> X, y = read_table(io.BytesIO(b"colour,size\\nred,3\\n"), like=train)
+    >>> X.tolist(), y
+    ([[3.0, 0.0, 1.0]], None)
     """
     options = dict(locals())
     with reading(options.pop("f")) as stream:

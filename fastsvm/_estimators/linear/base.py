@@ -36,13 +36,25 @@ class LinearModel(Estimator):
         vars(self)["n_features_in_"] = count
 
     def sparsify(self) -> Self:
-        """Hold `coef_` as a sparse matrix, which is smaller after an L1 penalty."""
+        """Hold `coef_` as a CSR matrix, which is smaller when an L1 penalty has left most weights at zero.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         self._require_fitted()
         self.coef_ = to_csr(self.coef_)
         return self
 
     def densify(self) -> Self:
-        """Hold `coef_` as an array again."""
+        """Hold `coef_` as an array again, after `sparsify`.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         self._require_fitted()
         self.coef_ = to_dense(self.coef_)
         return self

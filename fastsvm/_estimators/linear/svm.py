@@ -83,10 +83,18 @@ class LinearSVM(LinearModel):
 class LinearSVC(Classifier, LinearSVM):
     """Linear support vector classification, with scikit-learn's parameters and optimum.
 
-    For each class against the rest it minimises |w|^2 / 2 (or |w|_1) + sum of C_i loss(y_i (w.x_i + b)),
-    until the duality gap is at most `tol` of the objective. As in LIBLINEAR, b is the weight of a
-    constant feature and so is penalised, unless `penalize_intercept` is False.
-    docs/linear.md describes the parameters.
+    For each class against the rest it minimises |w|^2 / 2 (or |w|_1) + sum of C_i loss(y_i (w.x_i + b)), where
+    C_i is C times the row's class and sample weights. As in LIBLINEAR, b is the weight of a constant feature
+    and so is penalised, unless `penalize_intercept` is False.
+
+    Examples
+    --------
+    >>> from fastsvm import LinearSVC
+    >>> model = LinearSVC().fit([[-2, 0], [-1, 1], [1, 0], [2, 1]], ["left", "left", "right", "right"])
+    >>> model.predict([[3, 0]]).tolist()
+    ['right']
+    >>> model.report_[0].gap <= model.tol
+    True
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = CLASSIFIER_CONSTRAINTS | {"penalty": one_of("l1", "l2")}
@@ -122,7 +130,22 @@ class LinearSVC(Classifier, LinearSVM):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. `sample_weight` multiplies each row's cost."""
+        """Train on the rows of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels, of any type that sorts.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost. A negative one counts as 0, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         fit_classifier(self, X, y, sample_weight)
         return self
 
@@ -148,8 +171,15 @@ class LinearSVC(Classifier, LinearSVM):
 class LinearSVR(Regressor, LinearSVM):
     """Linear support vector regression, with scikit-learn's parameters and optimum.
 
-    It minimises |w|^2 / 2 + sum of C_i max(0, |y_i - w.x_i - b| - epsilon), or the same with the
-    maximum squared. docs/linear.md describes the parameters.
+    It minimises |w|^2 / 2 + sum of C_i loss(y_i - w.x_i - b), where C_i is C times the row's weight. As in
+    LIBLINEAR, b is penalised too, unless `penalize_intercept` is False.
+
+    Examples
+    --------
+    >>> from fastsvm import LinearSVR
+    >>> model = LinearSVR(C=100).fit([[0], [1], [2], [3]], [1, 3, 5, 7])
+    >>> model.coef_.round(1).tolist(), model.intercept_.round(1).tolist()
+    ([2.0], [1.0])
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = REGRESSOR_CONSTRAINTS
@@ -176,7 +206,22 @@ class LinearSVR(Regressor, LinearSVM):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. `sample_weight` multiplies each row's cost."""
+        """Train on the rows of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost. A negative one counts as 0, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         fit_regressor(self, X, y, sample_weight)
         return self
 
@@ -186,8 +231,36 @@ def l1_min_c(
 ) -> float:
     """The C at and below which an L1-penalised classifier has only zero weights.
 
-    Zero is optimal while no entry of the loss's gradient there exceeds 1. `loss="log"` gives the
-    figure for logistic regression.
+    Zero is optimal while no entry of C times the loss's gradient there exceeds 1. A search over C can start
+    here.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The training rows.
+    y : array-like of shape (n_samples,)
+        Their labels, of any type that sorts.
+    loss : "squared_hinge" or "log", default="squared_hinge"
+        The loss of `LinearSVC`, or that of logistic regression.
+    fit_intercept : bool, default=True
+        Whether the model has a penalised intercept, which then counts as one of the weights.
+    intercept_scaling : float, default=1.0
+        The size of the intercept's constant feature. Without `fit_intercept` there is none, so it has no
+        effect.
+
+    Returns
+    -------
+    float
+        That C. If every C gives zero weights, there is a ValueError.
+
+    Examples
+    --------
+    >>> from fastsvm import LinearSVC, l1_min_c
+    >>> X, y = [[-1], [1]], [0, 1]
+    >>> l1_min_c(X, y)
+    0.25
+    >>> [bool(LinearSVC(penalty="l1", C=C).fit(X, y).coef_.any()) for C in (0.2, 0.3)]
+    [False, True]
     """
     check_parameter("l1_min_c", "loss", loss, one_of("squared_hinge", "log"))
     bias = check_parameter("l1_min_c", "intercept_scaling", intercept_scaling)

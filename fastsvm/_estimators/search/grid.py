@@ -83,7 +83,24 @@ class KernelSearch(Estimator):
     refit_time_: float
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Score each candidate on each fold, and train the best on all rows. `groups` go to the splitter."""
+        """Score each candidate on each fold and, with `refit`, train the best on all rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows, or for a precomputed kernel their dense square matrix of kernel values.
+        y : array-like of shape (n_samples,)
+            Labels for a classifier, or numbers for a regressor.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost in the fits, and on its part in the scores if the scorer takes weights.
+        groups : array-like of shape (n_samples,), optional
+            Passed to `cv`, which must then be a splitter such as `GroupKFold`.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         self._check_parameters()
         template = self._make_model()
         training = template._validate(X)
@@ -212,11 +229,21 @@ def _choose(results: dict[str, Any]) -> dict[str, Any]:
 
 
 class SVCCV(Classifier, KernelSearch):
-    """SVC, with C and gamma chosen by cross-validation. Its scores are those of GridSearchCV over SVC.
+    """SVC, with C and gamma chosen by cross-validation.
 
-    `Cs` and `gammas` are lists, or counts of values to take from a range that suits the data. `cv` and
-    `scoring` are as in scikit-learn. `halving` drops poor candidates on subsamples. The other
-    parameters are SVC's. docs/large-data.md has the details.
+    Its scores are those of `GridSearchCV` over SVC, up to `tol`. They come sooner, because folds run side by
+    side and each C starts from the last one's solution and kernel values.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import SVCCV
+    >>> X = np.random.RandomState(0).normal(size=(200, 2))
+    >>> search = SVCCV(Cs=[0.01, 10], gammas=[0.5]).fit(X, X[:, 0] * X[:, 1] > 0)
+    >>> search.best_params_
+    {'C': 10.0, 'gamma': 0.5}
+    >>> search.predict([[1, 1], [1, -1]]).tolist()
+    [True, False]
     """
 
     _kind = SVC
@@ -249,9 +276,19 @@ class SVCCV(Classifier, KernelSearch):
 
 
 class SVRCV(Regressor, KernelSearch):
-    """SVR, with C, gamma and epsilon chosen by cross-validation, as in SVCCV.
+    """SVR, with C, gamma and epsilon chosen by cross-validation.
 
-    The default ranges of C and epsilon are in units of the targets' standard deviation.
+    Its scores are those of `GridSearchCV` over SVR, up to `tol`, which is in the units of y. The default ranges
+    of C and epsilon follow the targets' standard deviation.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import SVRCV
+    >>> X = np.random.RandomState(0).uniform(0, 6, size=(100, 1))
+    >>> search = SVRCV(Cs=[0.01, 10], gammas=[1], epsilons=[0.01, 0.5]).fit(X, np.sin(X[:, 0]))
+    >>> search.best_params_
+    {'C': 10.0, 'epsilon': 0.01, 'gamma': 1.0}
     """
 
     _kind = SVR

@@ -65,7 +65,19 @@ class StochasticModel(Estimator):
     report_: list[Report]
 
     def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata scikit-learn should route to `partial_fit`."""
+        """Say which metadata scikit-learn should route to `partial_fit`. Its metadata routing must be on.
+
+        Parameters
+        ----------
+        **requests : bool, str or None
+            By argument, as in `sample_weight=True`: True to take it, False to go without, None to make passing
+            it an error, or another name to take it from.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         return request(self, "partial_fit", requests)
 
     def _check_parameters(self) -> None:

@@ -31,10 +31,22 @@ from fastsvm._validation.parameters import Constraint, one_of
 
 
 class KernelSGDClassifier(StochasticModel, Classifier):
-    """SGDClassifier's descent on f(x) = sum of alpha_n K(x_n, x) + b, with the penalty alpha |f|^2 / 2.
+    """A kernel classifier by stochastic gradient descent, which can learn from a stream.
 
-    A row becomes a support vector when its loss has a slope, so the hinge leaves most alphas at
-    exactly zero. `budget` caps their number, by dropping the smallest. docs/linear.md has the rest.
+    It takes SGDClassifier's steps on f(x) = sum of a_n K(x_n, x) + b, with the penalty alpha |f|^2 / 2. A row
+    becomes a support vector when its loss has a slope, so the hinge keeps few and the logistic loss keeps all.
+    `budget` caps their number. The classes are trained each against the rest, and stop together.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import KernelSGDClassifier
+    >>> X = np.random.RandomState(0).normal(size=(500, 2))
+    >>> model = KernelSGDClassifier(alpha=0.01, budget=200, random_state=0).fit(X, X[:, 0] * X[:, 1] > 0)
+    >>> model.predict([[1, 1], [1, -1]]).tolist()
+    [True, False]
+    >>> len(model.support_) <= 200
+    True
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = SGD_CONSTRAINTS | {
@@ -84,11 +96,43 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Descend until the objective, summed over the classes, levels off, or for `max_iter` epochs."""
+        """Descend until the objective, summed over the classes, levels off, or for `max_iter` epochs.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels, of any type that sorts.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's loss. A negative one reverses the row's step, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         return self._train(X, as_matrix(X), y, sample_weight, self._begin(X), None)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """One epoch over one chunk. The first call must list all the `classes`, and it fixes the kernel."""
+        """One epoch over one chunk of a stream, going on from the model so far. The first call fixes the kernel.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels, of any type that sorts.
+        classes : array-like, optional
+            Every label of the stream. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's loss. A negative one reverses the row's step, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         chunk, settings = self._as_chunk(X), self._begin_chunk(X)
         return self._train(X, chunk, y, sample_weight, settings, classes_of_stream(self, classes))
 

@@ -174,9 +174,17 @@ def _model_of(state: Iterate, dtype: Any) -> tuple[Array, Array, dict[str, Any]]
 class SGDClassifier(LinearSGD, Classifier):
     """A linear classifier by stochastic gradient descent, with scikit-learn's parameters.
 
-    For each class against the rest it descends on the mean of loss(y_i (w.x_i + b)) + alpha R(w).
-    The default hinge loss makes it a linear SVM. Beyond scikit-learn's: `batch_size`,
-    loss="sigmoid_squared", learning_rate="pegasos" and `loss_curve_`. docs/linear.md describes them.
+    For each class against the rest it descends on the mean of loss(y_i (w.x_i + b)) + alpha R(w), where R is
+    the penalty. The default hinge loss makes it a linear SVM. `partial_fit` takes a stream chunk by chunk.
+
+    Examples
+    --------
+    >>> from fastsvm import SGDClassifier
+    >>> model = SGDClassifier(random_state=0)
+    >>> for X, y in [([[-2], [2]], [0, 1]), ([[-1], [3]], [0, 1])]:
+    ...     model = model.partial_fit(X, y, classes=[0, 1])
+    >>> model.predict([[-4], [4]]).tolist()
+    [0, 1]
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = LINEAR_SGD_CONSTRAINTS
@@ -213,14 +221,50 @@ class SGDClassifier(LinearSGD, Classifier):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None) -> Self:
-        """Descend until the objective levels off, or for `max_iter` epochs."""
+        """Descend until the objective levels off, or for `max_iter` epochs.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels, of any type that sorts.
+        coef_init : array-like of shape (n_problems, n_features), optional
+            The weights to start from, in place of zeros or a warm start's. Two classes make one problem.
+        intercept_init : array-like of shape (n_problems,), optional
+            The intercepts to start from.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's loss. A negative one reverses the row's step, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         settings, matrix = self._begin(X), as_matrix(X)
         classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, matrix.shape[0])
         state = self._first_iterate(len(is_absent), matrix.shape[1], coef_init, intercept_init)
         return self._train(X, matrix, problem, state, settings, False, {"classes_": classes}, is_absent)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """One epoch over one chunk of a stream. The first call must list all the `classes`."""
+        """One epoch over one chunk of a stream, going on from the model so far.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels, of any type that sorts.
+        classes : array-like, optional
+            Every label of the stream. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's loss. A negative one reverses the row's step, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         settings, matrix = self._begin_chunk(X), self._as_chunk(X)
         known, rows = classes_of_stream(self, classes), matrix.shape[0]
         classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, rows, known)
@@ -231,7 +275,17 @@ class SGDClassifier(LinearSGD, Classifier):
 class SGDRegressor(LinearSGD, Regressor):
     """A linear regressor by stochastic gradient descent, with scikit-learn's parameters.
 
-    It descends on the mean of loss(y_i - w.x_i - b) + alpha R(w). docs/linear.md describes the parameters.
+    It descends on the mean of loss(y_i - w.x_i - b) + alpha R(w), where R is the penalty. The steps suit
+    features of about unit size, so scale them first. `partial_fit` takes a stream chunk by chunk.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import SGDRegressor
+    >>> X = np.random.RandomState(0).normal(size=(1000, 2))
+    >>> model = SGDRegressor(random_state=0).fit(X, 3 * X[:, 0] - 2 * X[:, 1])
+    >>> model.coef_.round(1).tolist()
+    [3.0, -2.0]
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = LINEAR_SGD_CONSTRAINTS | {"loss": one_of(*REGRESSION_LOSSES)}
@@ -266,13 +320,47 @@ class SGDRegressor(LinearSGD, Regressor):
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None) -> Self:
-        """Descend until the objective levels off, or for `max_iter` epochs."""
+        """Descend until the objective levels off, or for `max_iter` epochs.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their targets.
+        coef_init : array-like of shape (n_features,), optional
+            The weights to start from, in place of zeros or a warm start's.
+        intercept_init : float or array-like of shape (1,), optional
+            The intercept to start from.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's loss. A negative one reverses the row's step, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         settings, matrix = self._begin(X), as_matrix(X)
         state = self._first_iterate(1, matrix.shape[1], coef_init, intercept_init)
         return self._train(X, matrix, _regression(matrix, y, sample_weight), state, settings, False, {})
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """One epoch over one chunk of a stream."""
+        """One epoch over one chunk of a stream, going on from the model so far.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's loss. A negative one reverses the row's step, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         settings, matrix = self._begin_chunk(X), self._as_chunk(X)
         state = self._next_iterate(1, matrix.shape[1])
         return self._train(X, matrix, _regression(matrix, y, sample_weight), state, settings, self._is_fitted, {})

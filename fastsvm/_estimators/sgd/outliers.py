@@ -22,8 +22,17 @@ class SGDOneClassSVM(LinearSGD, Detector):
     """A linear one-class SVM by stochastic gradient descent, with scikit-learn's parameters and steps.
 
     It descends on nu |w|^2 / 2 - nu offset + the mean of max(0, offset - w.x_i), which is the problem of
-    Schoelkopf et al. 2001, "Estimating the support of a high-dimensional distribution", times nu.
-    docs/linear.md describes the parameters.
+    Schoelkopf et al. 2001, "Estimating the support of a high-dimensional distribution", times nu. Its optimum
+    is that of `OneClassSVM(kernel="linear")`, divided by nu times the number of rows. The boundary is a
+    hyperplane between the data and the origin, and `nu` stands for alpha in the learning rates.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import SGDOneClassSVM
+    >>> X = np.random.RandomState(0).normal(loc=5, size=(500, 2))
+    >>> SGDOneClassSVM(nu=0.1, tol=None, random_state=0).fit(X).predict([[8, 8], [0, 0]]).tolist()
+    [1, -1]
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = SGD_CONSTRAINTS | {"learning_rate": one_of(*SCHEDULES)}
@@ -67,20 +76,69 @@ class SGDOneClassSVM(LinearSGD, Detector):
     def fit(
         self, X: Any, y: Any = None, coef_init: Any = None, offset_init: Any = None, sample_weight: Any = None
     ) -> Self:
-        """Descend until the objective levels off, or for `max_iter` epochs. y is only there for pipelines."""
+        """Descend until the objective levels off, or for `max_iter` epochs.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : None
+            Not used, since there are no labels. Pipelines pass it.
+        coef_init : array-like of shape (n_features,), optional
+            The weights to start from, in place of zeros or a warm start's.
+        offset_init : float or array-like of shape (1,), optional
+            The offset to start from.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's loss. A negative one reverses the row's step, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         settings, matrix = self._begin(X), as_matrix(X)
         intercept = None if offset_init is None else -as_floats(offset_init, "offset_init")
         state = self._first_iterate(1, matrix.shape[1], coef_init, intercept)
         return self._train(X, matrix, _all_inliers(matrix, sample_weight), state, settings, False, {})
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """One epoch over one chunk of a stream."""
+        """One epoch over one chunk of a stream, going on from the model so far.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : None
+            Not used, since there are no labels. Pipelines pass it.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's loss. A negative one reverses the row's step, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         settings, matrix = self._begin_chunk(X), self._as_chunk(X)
         state = self._next_iterate(1, matrix.shape[1])
         return self._train(X, matrix, _all_inliers(matrix, sample_weight), state, settings, self._is_fitted, {})
 
     def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
-        """`fit`, then `predict` on the same rows."""
+        """`fit`, then `predict` on the same rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : None
+            Not used, since there are no labels. Pipelines pass it.
+        **fit_params
+            Passed on to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            1 for an inlier, and -1 for an outlier.
+        """
         return self.fit(X, **fit_params).predict(X)
 
     def _rule(self) -> Novelty:

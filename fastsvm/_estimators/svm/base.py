@@ -99,7 +99,22 @@ class KernelSVM(Estimator):
         return float(self._kernel["gamma"])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. `sample_weight` multiplies each row's cost."""
+        """Train on the rows of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows, or for a precomputed kernel their dense square matrix of kernel values.
+        y : array-like of shape (n_samples,)
+            Labels for a classifier, or numbers for a regressor.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost. A negative one counts as 0, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         training = self._pose(self._validate(X), y, sample_weight)
         bound = self._bind(training)
         with self._checkpointed(self._with_starts(training, bound), training, bound) as jobs:

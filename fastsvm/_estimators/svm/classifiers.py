@@ -48,9 +48,20 @@ class PairwiseClassifier(Classifier, KernelSVM):
     probB_: Floats
 
     def slack(self, X: Any, y: Any) -> Floats:
-        """max(0, 1 - y f(x)): 0 outside the margin, and above 1 on the wrong side.
+        """Each row's hinge loss, max(0, 1 - y f(x)): 0 outside the margin, and above 1 on the wrong side.
 
-        Shape (rows,) for two classes; else (rows, pairs), with 0 for the pairs that a row is not in.
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+        y : array-like of shape (n_samples,)
+            The true labels.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_pairs)
+            One value a row for two classes. For more, one for each pair, with 0 for the pairs that the row is
+            not in.
         """
         X = (model := self._model()).rows(X)
         signs = pairs.signs_by_pair(locate_labels(y, count_rows(X), self.classes_), len(self.classes_))
@@ -102,12 +113,19 @@ class PairwiseClassifier(Classifier, KernelSVM):
 class SVC(PairwiseClassifier):
     """C-support vector classification, with scikit-learn's parameters, attributes and optimum.
 
-    For each pair of classes it minimises |w|^2 / 2 + sum of C_i max(0, 1 - y_i (w.phi(x_i) + b)),
-    where C_i is C times the row's class and sample weights. C=inf gives a hard margin.
+    For each pair of classes it minimises |w|^2 / 2 + sum of C_i max(0, 1 - y_i f(x_i)), where
+    f(x) = w.phi(x) + b, phi is the kernel's feature map, and C_i is C times the row's class and sample weights.
+    The pairs then vote.
 
-    Beyond scikit-learn's parameters: `n_jobs` (threads; None for all cores), `max_time` (seconds),
-    `warm_start`, `checkpoint` (a file to resume from) and `callback` (called between rounds with the
-    progress; True stops the fit). Beyond its attributes: `report_` and `margin_`. docs/api.md describes them all.
+    Examples
+    --------
+    >>> from fastsvm import SVC
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], ["same", "same", "differ", "differ"]
+    >>> model = SVC(C=10).fit(X, y)
+    >>> model.predict([[0.9, 0.8], [0.1, 0.9]]).tolist()
+    ['same', 'differ']
+    >>> model.report_[0].converged
+    True
     """
 
     C: float
@@ -145,8 +163,18 @@ class SVC(PairwiseClassifier):
 class NuSVC(PairwiseClassifier):
     """Nu-support vector classification: SVC with `nu` in place of C.
 
-    In each pair of classes, at most a share nu of the weight is inside the margin, and at least
-    that share is on support vectors.
+    For each pair of classes it minimises |w|^2 / 2 - nu rho + the weighted mean of max(0, rho - y_i f(x_i)),
+    over the margin's level rho as well as w and b. f is then divided by rho, so that the margin lies at 1 and
+    -1 as in SVC. `class_weight` acts as a weight on each row.
+
+    Examples
+    --------
+    >>> from fastsvm import NuSVC
+    >>> model = NuSVC(nu=0.5).fit([[0], [1], [2], [5], [6], [7]], [0, 0, 0, 1, 1, 1])
+    >>> model.predict([[1.5], [5.5]]).tolist()
+    [0, 1]
+    >>> len(model.support_) >= 0.5 * 6
+    True
     """
 
     nu: float

@@ -17,8 +17,16 @@ from fastsvm._validation.weights import as_costs
 class OneClassSVM(Detector, KernelSVM):
     """Finds a region that holds most of the data, with scikit-learn's parameters, attributes and optimum.
 
-    At most a share nu of the weight lies outside it, and at least that share is on support vectors.
-    docs/api.md describes the parameters.
+    Up to a scale, it minimises |w|^2 / 2 - offset + the weighted mean of max(0, offset - w.phi(x_i)) / nu,
+    where phi is the kernel's feature map. Rows with w.phi(x) above the offset are inliers.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import OneClassSVM
+    >>> X = np.random.RandomState(0).normal(size=(200, 2))
+    >>> OneClassSVM(nu=0.1, gamma=0.1).fit(X).predict([[0, 0], [6, 6]]).tolist()
+    [1, -1]
     """
 
     nu: float
@@ -50,11 +58,41 @@ class OneClassSVM(Detector, KernelSVM):
         return -self.intercept_
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. y is there for pipelines, and is not used."""
+        """Train on the rows of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows, or for a precomputed kernel their dense square matrix of kernel values.
+        y : None
+            Not used, since there are no labels. Pipelines pass it.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost. A negative one counts as 0, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         return super().fit(X, y, sample_weight)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        """`fit`, then `predict` on the same rows."""
+        """`fit`, then `predict` on the same rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows, or for a precomputed kernel their dense square matrix of kernel values.
+        y : None
+            Not used, since there are no labels. Pipelines pass it.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost. A negative one counts as 0, with a warning.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            1 for an inlier, and -1 for an outlier.
+        """
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
     def _formulate(self, y: Any, weights: Floats) -> formulations.Problem:

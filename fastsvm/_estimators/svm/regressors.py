@@ -19,8 +19,17 @@ from fastsvm._validation.weights import as_costs
 class SVR(Regressor, KernelSVM):
     """Epsilon-support vector regression, with scikit-learn's parameters, attributes and optimum.
 
-    It minimises |w|^2 / 2 + sum of C_i max(0, |y_i - w.phi(x_i) - b| - epsilon), where C_i is C
-    times the row's weight. docs/api.md describes the parameters.
+    It minimises |w|^2 / 2 + sum of C_i max(0, |y_i - f(x_i)| - epsilon), where f(x) = w.phi(x) + b, phi is the
+    kernel's feature map, and C_i is C times the row's weight.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import SVR
+    >>> X = np.linspace(0, 6, 50)[:, None]
+    >>> model = SVR(C=10, epsilon=0.01).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2], [3 * np.pi / 2]]).round(1).tolist()
+    [1.0, -1.0]
     """
 
     C: float
@@ -55,7 +64,17 @@ class SVR(Regressor, KernelSVM):
 class NuSVR(Regressor, KernelSVM):
     """Nu-support vector regression: SVR that chooses epsilon itself.
 
-    At most a share nu of the weight is outside the tube, and at least that share is on support vectors.
+    It minimises |w|^2 / 2 + sum of C_i (nu epsilon + max(0, |y_i - f(x_i)| - epsilon)), over epsilon as well as
+    w and b. C must be finite.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import NuSVR
+    >>> X = np.linspace(0, 6, 50)[:, None]
+    >>> model = NuSVR(nu=0.3, C=10).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2], [3 * np.pi / 2]]).round(1).tolist()
+    [1.0, -1.0]
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = KernelSVM._constraints | {"C": POSITIVE}
