@@ -5,7 +5,7 @@ NATIVE := $(shell find src -type f) setup.py pyproject.toml
 C_WARNINGS := -std=gnu11 -O2 -Wall -Wextra -Werror
 
 .PHONY: demo test test-oldest lint sanitize sanitize-threads fuzz differential arm-check
-.PHONY: bench searchbench scalebench limitbench filebench microbench install-check clean
+.PHONY: bench searchbench scalebench limitbench filebench microbench install-check docs clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -46,6 +46,9 @@ lint: $(VENV)/with-lint
 	$(BIN)/python -m mypy.stubtest fastsvm._core
 	for file in tests/*.c src/simd/*.c src/simd/builds/*.c src/fastsvm/_core/*/*.h; do \
 		$(CC) $(C_WARNINGS) -Isrc/simd -x c -c $$file -o /dev/null || exit 1; done
+
+docs: $(VENV)/with-test
+	$(BIN)/python -m docs.make_api
 
 bench: $(VENV)/with-peers
 	$(BIN)/python -m bench.race $(ARGS)
