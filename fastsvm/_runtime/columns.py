@@ -30,6 +30,14 @@ class UsedColumns:
         if is_sparse(X) and X is not None and X.shape[1] > max(FEW_COLUMNS, EMPTIEST * X.nnz):
             self.used, self.width = np.unique(X.indices), X.shape[1]
 
+    @classmethod
+    def given(cls, used: Indices, width: int) -> UsedColumns:
+        """For sparse rows that are not all in one place."""
+        columns = cls()
+        if len(used) < width:
+            columns.used, columns.width = used, width
+        return columns
+
     def narrowed(self, X: Data) -> Data:
         """One last column stands for all the others. It holds each row's length in those, so distances are kept."""
         if self.used is None:

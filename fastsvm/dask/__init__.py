@@ -1,6 +1,6 @@
 """SVC, SVR and LinearSVC for Dask arrays and frames. docs/large-data.md describes them.
 
-They run the local estimators' solvers over shards that stay on the workers, and reach the same optimum.
+They run the local estimators' solvers over rows that stay on the workers, and reach the same optimum.
 """
 
 from fastsvm.dask._estimators import SVC, SVR, LinearSVC

@@ -19,12 +19,12 @@ from fastsvm._runtime.errors import warn
 from fastsvm._runtime.optional import optional
 from fastsvm.dask._graph import is_frame
 
-MOST_LOSSES = 10
-PATIENCE, POLL = 10.0, 0.25  # seconds
+MOST_ATTEMPTS = 10  # while workers keep losing data
+LOG_AFTER, POLL = 10.0, 0.25  # seconds of waiting
 # The warning filters and Dask's configuration belong to the process, in which several fits may run at once.
 FILTERS_LOCK, CONFIG_LOCK = threading.Lock(), threading.Lock()
 Result = TypeVar("Result")
-Caught = tuple[str, type[Warning]]
+CaughtWarning = tuple[str, type[Warning]]
 
 
 class ChangedDataError(Exception):
@@ -35,12 +35,12 @@ class Cluster:
     """A Client, for the length of one fit or score."""
 
     def __init__(self, client: Any) -> None:
-        self.client, self.patience, self.restarts = client, PATIENCE, 0
-        self.warnings, self.warned = list[Caught](), set[str]()
+        self.client, self.log_after, self.restarts = client, LOG_AFTER, 0
+        self.warnings, self.warned = list[CaughtWarning](), set[str]()
 
     def run(self, job: Callable[[Cluster], Result]) -> Result:
-        """`job`, from the beginning whenever the data has changed under it."""
-        for self.restarts in range(MOST_LOSSES):
+        """Run `job`, and start it again whenever lost data may have come back changed."""
+        for self.restarts in range(MOST_ATTEMPTS):
             with suppress(ChangedDataError):
                 return job(self)
         raise RuntimeError(
@@ -49,7 +49,7 @@ class Cluster:
         )
 
     def gather(self, futures: Any, what: str, check: Callable[[], None] = lambda: None) -> Any:
-        """Their results. `check` is called now and then, and ends the wait by raising."""
+        """As Client.gather. A long wait logs `what` it is for. `check` is polled, and ends the wait by raising."""
         return self._wait(self.client.gather(futures, asynchronous=True), what, check)
 
     def _wait(self, coroutine: Any, what: str, check: Callable[[], None] = lambda: None) -> Any:
@@ -58,8 +58,8 @@ class Cluster:
             while not concurrent.futures.wait([result], POLL).done:
                 _require_open(self.client)
                 check()
-                if (waited := time.monotonic() - began) > self.patience:
-                    self.patience = 2 * waited
+                if (waited := time.monotonic() - began) > self.log_after:
+                    self.log_after = 2 * waited
                     message = "fastsvm has waited %.0f s for %s. The cluster has %d worker(s)."
                     logging.getLogger("fastsvm").warning(message, waited, what, len(self.client.nthreads()))
             _require_open(self.client)  # closing it cancels its futures
@@ -70,7 +70,7 @@ class Cluster:
     def require_workers(self) -> dict[str, int]:
         """Each worker's threads, once there is a worker. Each must have this version of fastsvm."""
 
-        def version() -> str:  # a nested function travels by value, so it runs where fastsvm is missing
+        def version() -> str:  # a nested function is pickled by value, so it runs where fastsvm is missing
             try:
                 return f"fastsvm {__import__('fastsvm').__version__}"
             except ImportError:
@@ -93,10 +93,10 @@ class Cluster:
         return max((when for when, event in events if event.get("lost-computed-tasks")), default=0.0)
 
     def warn(self) -> None:
-        """Give the warnings about the data, each once. Those that differ only in their figures are one."""
+        """Give the warnings about the data, each once. Those that differ only in their numbers count as one."""
         for message, kind in self.warnings:
-            if (gist := re.sub(r"[-\d.,]+", "", message)) not in self.warned:
-                self.warned.add(gist)
+            if (wording := re.sub(r"[-\d.,]+", "", message)) not in self.warned:
+                self.warned.add(wording)
                 warn(message, kind)
 
     @contextmanager
@@ -110,7 +110,7 @@ class Cluster:
 
 
 @contextmanager
-def submitting() -> Iterator[None]:
+def allow_large_graphs() -> Iterator[None]:
     with FILTERS_LOCK, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         yield
@@ -161,7 +161,7 @@ def _own_client(n_jobs: int | None) -> Iterator[Any]:
     distributed = optional("distributed", "dask")
     options = {"n_workers": 1, "threads_per_worker": thread_count(n_jobs), "memory_limit": 0}
     loopback = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
-    with CONFIG_LOCK:  # two that start at once trip over distributed's own imports
+    with CONFIG_LOCK:  # two that start at once race in distributed's own imports
         own = distributed.LocalCluster(processes=False, **options, **loopback)
     with own, distributed.Client(own, set_as_default=False) as client:
         yield client

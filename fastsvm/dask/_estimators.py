@@ -32,12 +32,13 @@ from fastsvm._validation.labels import locate_labels
 from fastsvm._validation.names import describe_names, feature_names, require_same_names
 from fastsvm._validation.parameters import CONSTRAINTS, NAMED_KERNELS, Constraint
 from fastsvm._validation.weights import as_costs, weigh_classes, weigh_rows
-from fastsvm.dask._cluster import Cluster, Result, connect, submitting
-from fastsvm.dask._data import Census, distribute, join, load, require_matrix, take_census, widened
-from fastsvm.dask._fleet import Fleet
+from fastsvm.dask._cluster import Cluster, Result, allow_large_graphs, connect
+from fastsvm.dask._data import compute_inputs, distribute, join_slices, require_matrix
 from fastsvm.dask._graph import is_collection, is_frame, whole_rows
 from fastsvm.dask._kernel import Formulation, solve_remotely
 from fastsvm.dask._linear import minimise
+from fastsvm.dask._summary import DataSummary, summarise_data
+from fastsvm.dask._workers import Workers
 
 
 class DaskModel(Scored):
@@ -53,16 +54,16 @@ class DaskModel(Scored):
         """Train on the current Client's cluster, or on a local one. Arguments may also be in memory."""
         model, settings = self._twin(), self._begin(None)
 
-        def train(cluster: Cluster) -> Fleet:
-            with distribute(cluster, X, y, sample_weight, self.n_jobs) as fleet:
+        def train(cluster: Cluster) -> Workers:
+            with distribute(cluster, X, y, sample_weight, self.n_jobs) as workers:
                 cluster.warn()
-                self._train(model, fleet, settings, describe_names(X))
-            return fleet
+                self._train(model, workers, settings, describe_names(X))
+            return workers
 
-        fleet = self._run(train, X, y, sample_weight)
+        workers = self._run(train, X, y, sample_weight)
         own = defaults_of(self._local).keys() | {"_cached"}
         self._adopt({name: value for name, value in vars(model).items() if name not in own})
-        self._cached["traffic"] = fleet.traffic
+        self._cached["traffic"] = workers.traffic
         return self
 
     def to_local(self) -> Any:
@@ -87,7 +88,7 @@ class DaskModel(Scored):
         with connect(self.n_jobs, list(filter(is_collection, inputs))) as cluster:
             return cluster.run(job)
 
-    def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
+    def _train(self, model: Any, workers: Workers, settings: Settings, fitted: dict[str, Any]) -> None:
         raise NotImplementedError
 
     def _map(self, method: str, X: Any) -> Any:
@@ -118,14 +119,14 @@ class DaskModel(Scored):
         model = self._for_partitions(X)
 
         def collect(cluster: Cluster) -> tuple[Array, Any, Any]:
-            with load(cluster, X, y, sample_weight) as columns:
+            with compute_inputs(cluster, X, y, sample_weight) as inputs:
                 cluster.warn()
-                with submitting():
+                with allow_large_graphs():
                     shared = cluster.client.compute(optional("dask", "dask").delayed(model, pure=False, traverse=False))
-                predicted = cluster.client.map(_apply, columns["X"].parts, model=shared, method="predict", pure=False)
-                columns["X"] = columns["X"]._replace(parts=predicted)
-                pieces = {name: column.between(0, column.bounds[-1]) for name, column in columns.items()}
-                values = {name: join(each) for name, each in cluster.gather(pieces, "the predictions").items()}
+                predicted = cluster.client.map(_apply, inputs["X"].futures, model=shared, method="predict", pure=False)
+                inputs["X"] = inputs["X"]._replace(futures=predicted)
+                slices = {name: each.slices(0, each.bounds[-1]) for name, each in inputs.items()}
+                values = {name: join_slices(each) for name, each in cluster.gather(slices, "the predictions").items()}
             return values["X"], values["y"], values.get("sample_weight", sample_weight)
 
         return self._run(collect, X, y, sample_weight)
@@ -155,10 +156,10 @@ class DaskClassifier(DaskModel, Classifier):
         """A lazy Dask array for a Dask array or frame, and otherwise a numpy array."""
         return self._map("decision_function", X)
 
-    def _class_weights(self, census: Census, counts: Floats) -> Floats:
-        each = np.arange(len(census.classes))
-        weights = weigh_classes(self.class_weight, census.classes, each, counts)
-        weigh_rows(census.totals, weights, each)
+    def _class_weights(self, summary: DataSummary, counts: Floats) -> Floats:
+        each = np.arange(len(summary.classes))
+        weights = weigh_classes(self.class_weight, summary.classes, each, counts)
+        weigh_rows(summary.totals, weights, each)
         return weights
 
 
@@ -173,24 +174,24 @@ class DaskKernelModel(DaskModel):
     def _solve(
         self,
         model: Any,
-        fleet: Fleet,
-        census: Census,
+        workers: Workers,
+        summary: DataSummary,
         formulations: list[Formulation],
         kind: Problem,
         training: Training,
     ) -> None:
         """The local estimator concludes as if the support vectors had been all of its rows."""
-        kernel = resolve_kernel(model.kernel, model.gamma, model.degree, model.coef0, census.moments)
-        solutions, support, embedding = solve_remotely(fleet, census, kernel, formulations, kind, training.settings)
+        kernel = resolve_kernel(model.kernel, model.gamma, model.degree, model.coef0, summary.moments)
+        solutions, support, embedding = solve_remotely(workers, summary, kernel, formulations, kind, training.settings)
         solutions = [each._replace(rows=np.searchsorted(support.rows, each.rows)) for each in solutions]
         if "classes_" in training.fitted:
-            training = training._replace(labels=locate_labels(support.y, len(support.y), census.classes))
-        training.fitted.update(n_features_in_=census.moments.features, shape_fit_=census.moments[:2])
+            training = training._replace(labels=locate_labels(support.y, len(support.y), summary.classes))
+        training.fitted.update(n_features_in_=summary.moments.features, shape_fit_=summary.moments[:2])
         model._conclude(training._replace(X=support.X), embedding, solutions)
         model.support_ = support.rows[model.support_].astype(index_type(training.rows))
-        model.support_vectors_ = widened(model.support_vectors_, census.columns, census.moments.features)
+        model.support_vectors_ = summary.columns.widened(model.support_vectors_)
         if model._basis is not None:
-            model._basis = widened(model._basis, census.columns, census.moments.features)
+            model._basis = summary.columns.widened(model._basis)
         warn_unless_converged(model.report_, training.settings.tol)
 
 
@@ -222,15 +223,15 @@ class SVC(DaskKernelModel, DaskClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
-        census = take_census(fleet, True, classifiers.MOST_CLASSES)
-        weights, count = self._class_weights(census, census.counts), len(census.classes)
-        as_costs(self.C, census.totals * weights)
+    def _train(self, model: Any, workers: Workers, settings: Settings, fitted: dict[str, Any]) -> None:
+        summary = summarise_data(workers, True, classifiers.MOST_CLASSES)
+        weights, count = self._class_weights(summary, summary.counts), len(summary.classes)
+        as_costs(self.C, summary.totals * weights)
         pairs = [(1, 0)] if count == 2 else combinations(range(count), 2)
-        formulations: list[Formulation] = [partial(_pair, census.classes, weights, self.C, pair) for pair in pairs]
-        kind = _pair(census.classes, weights, self.C, (1, 0), census.classes[:0], weights[:0])
-        fitted = fitted | {"classes_": census.classes, "class_weight_": weights}
-        self._solve(model, fleet, census, formulations, kind, Training(None, census.moments.rows, settings, fitted))
+        formulations: list[Formulation] = [partial(_pair, summary.classes, weights, self.C, pair) for pair in pairs]
+        kind = _pair(summary.classes, weights, self.C, (1, 0), summary.classes[:0], weights[:0])
+        fitted = fitted | {"classes_": summary.classes, "class_weight_": weights}
+        self._solve(model, workers, summary, formulations, kind, Training(None, summary.moments.rows, settings, fitted))
 
 
 def _costs(C: float, weights: Floats) -> Floats:
@@ -271,11 +272,11 @@ class SVR(DaskKernelModel, Regressor):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
-        census = take_census(fleet, False)
-        tube = partial(_tube, self.C, float(self.epsilon), float(census.classes[0]))
-        training = Training(None, census.moments.rows, settings, fitted)
-        self._solve(model, fleet, census, [tube], tube(census.classes, census.totals), training)
+    def _train(self, model: Any, workers: Workers, settings: Settings, fitted: dict[str, Any]) -> None:
+        summary = summarise_data(workers, False)
+        tube = partial(_tube, self.C, float(self.epsilon), float(summary.classes[0]))
+        training = Training(None, summary.moments.rows, settings, fitted)
+        self._solve(model, workers, summary, [tube], tube(summary.classes, summary.totals), training)
 
 
 def _tube(C: float, epsilon: float, shift: float, y: Array, weights: Floats) -> Problem:
@@ -313,23 +314,23 @@ class LinearSVC(DaskClassifier):
         """Setting `coef_` and its companions by hand makes a model."""
         return vars(self).get("coef_") is not None
 
-    def _train(self, model: Any, fleet: Fleet, settings: Settings, fitted: dict[str, Any]) -> None:
-        census, (bias, has_free_bias) = take_census(fleet, True), model._constant()
-        weights, features = self._class_weights(census, census.totals), census.moments.features
+    def _train(self, model: Any, workers: Workers, settings: Settings, fitted: dict[str, Any]) -> None:
+        summary, (constant, has_free_bias) = summarise_data(workers, True), model._constant()
+        weights, features = self._class_weights(summary, summary.totals), summary.moments.features
         positives, outcomes = np.arange(len(weights) == 2, len(weights)), []
-        problem = partial(_against_rest, census.classes, weights, self.C, self.loss != "hinge", has_free_bias)
+        problem = partial(_against_rest, summary.classes, weights, self.C, self.loss != "hinge", has_free_bias)
         with (
             Team(thread_count(self.n_jobs)) as team,
             Monitor(len(positives), settings.tol, settings.callback, settings.verbose) as monitor,
         ):
             for index, positive in enumerate(positives.tolist()):
                 stopping = StoppingRule(settings, monitor.observer(index))
-                w = minimise(fleet, partial(problem, positive), bias, features, stopping, team)
+                w = minimise(workers, partial(problem, positive), constant, features, stopping, team)
                 outcomes.append(LinearSolution(w[:, None], None, stopping.report(), []))
                 monitor.finish(index, stopping.gap, stopping.support)
         fitted = fitted | model._hyperplanes(np.hstack([outcome.W for outcome in outcomes]), np.zeros(features))
-        fitted |= class_attributes(fitted["intercept_"], (census.totals * weights == 0)[positives], outcomes)
-        model._end_fit(fitted | {"classes_": census.classes, "n_features_in_": features}, outcomes, settings.tol)
+        fitted |= class_attributes(fitted["intercept_"], (summary.totals * weights == 0)[positives], outcomes)
+        model._end_fit(fitted | {"classes_": summary.classes, "n_features_in_": features}, outcomes, settings.tol)
 
 
 def _against_rest(

@@ -32,16 +32,16 @@ def whole_rows(X: Any) -> Any:
     return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if max(X.numblocks[1:], default=1) > 1 else X
 
 
-class Partitions(NamedTuple):
-    """Of X, y or the weights."""
+class InputGraph(NamedTuple):
+    """The tasks that compute X, y or the weights, and the keys of the partitions."""
 
     graph: Graph
     keys: list[Any]
     is_array: bool = False  # a Dask array
 
     @classmethod
-    def of(cls, values: Any, pieces: int) -> Partitions:
-        """Values in memory are cut into `pieces`."""
+    def of(cls, values: Any, npartitions: int) -> InputGraph:
+        """Values in memory are cut into `npartitions`."""
         if is_collection(values):
             values = values.optimize(fuse=False) if is_frame(values) else whole_rows(values)
             keys = list(optional("dask.core", "dask").flatten(values.__dask_keys__()))
@@ -50,37 +50,37 @@ class Partitions(NamedTuple):
         if hasattr(type(values), "key"):
             raise TypeError("A Future or a Delayed has no shape. Wrap it with dask.array.from_delayed.")
         values = values.tocsr() if is_sparse(values) else values if hasattr(values, "iloc") else np.asanyarray(values)
-        name, shares = f"fastsvm-rows-{uuid4().hex}", np.array_split(np.arange(count_rows(values)), pieces)
-        graph = {(name, k): take(values, rows) for k, rows in enumerate(shares)}
+        name, splits = f"fastsvm-rows-{uuid4().hex}", np.array_split(np.arange(count_rows(values)), npartitions)
+        graph = {(name, k): take(values, rows) for k, rows in enumerate(splits)}
         return cls(graph, list(graph))
 
 
 def _unfused(graph: Graph) -> Graph:
-    """An array from a frame is already optimised. Inside its fused tasks are the steps that it shares with others."""
+    """An array from a frame is already optimised. Its fused tasks hide those that it shares with other inputs."""
     plain: Graph = {}
     for key, task in graph.items():
         if getattr(getattr(task, "func", None), "__name__", "") == "_execute_subgraph":
-            steps, last = task.args[:2]
-            plain |= {key: last} | _unfused(steps)
+            subgraph, output = task.args[:2]
+            plain |= {key: output} | _unfused(subgraph)
         else:
             plain[key] = task
     return plain
 
 
 def share_ancestors(inputs: dict[str, Any]) -> dict[str, Any]:
-    """The same inputs, with each frame that several come from closed to the optimiser."""
+    """The same inputs, with each frame that several come from made opaque, so that the optimiser keeps it shared."""
     roots = {name: values.expr for name, values in inputs.items() if is_frame(values)}
-    closed = set[str]()
-    while forks := [fork for fork in _forks(list(roots.values())) if fork[0]._name not in closed]:
-        node, readers = min(forks, key=lambda fork: len(list(fork[0].walk())))  # ancestors first
-        opaque = _closed(_narrowed(node, readers))
-        closed.add(opaque._name)
+    done = set[str]()
+    while shared := [each for each in _branch_points(list(roots.values())) if each[0]._name not in done]:
+        node, readers = min(shared, key=lambda each: len(list(each[0].walk())))  # ancestors first
+        opaque = _opaque(_projected(node, readers))
+        done.add(opaque._name)
         roots = {name: root.substitute(node, opaque) for name, root in roots.items()}
     return inputs | {name: _frame(root) for name, root in roots.items()}
 
 
-def _forks(roots: list[Any]) -> list[tuple[Any, list[Any]]]:
-    """The expressions at which the roots part ways, each with those that read it. None reads a root."""
+def _branch_points(roots: list[Any]) -> list[tuple[Any, list[Any]]]:
+    """The expressions at which the roots diverge, each with those that read it. A root's reader is None."""
     nodes, users, readers = {}, defaultdict[str, int](int), defaultdict[str, list[Any]](list)
     for root in roots:
         readers[root._name].append(None)
@@ -96,7 +96,7 @@ def _forks(roots: list[Any]) -> list[tuple[Any, list[Any]]]:
     ]
 
 
-def _narrowed(node: Any, readers: list[Any]) -> Any:
+def _projected(node: Any, readers: list[Any]) -> Any:
     """Without the columns that nothing reads, so that they are neither loaded nor shuffled."""
     selects_columns = all(type(reader).__name__ == "Projection" for reader in readers)
     if not (selects_columns and node.ndim == 2 and node._meta.columns.nlevels == 1 and node._meta.columns.is_unique):
@@ -104,10 +104,10 @@ def _narrowed(node: Any, readers: list[Any]) -> Any:
     return node[[name for name in node.columns if any(name in reader.columns for reader in readers)]]
 
 
-def _closed(node: Any) -> Any:
-    """Not by `optimize`, which joins a Parquet file's partitions, and so would change what `partitions[0]` means."""
+def _opaque(node: Any) -> Any:
+    """The frame as a plain graph. `optimize` would join a Parquet file's partitions, and so change `partitions[0]`."""
     node = node.simplify().lower_completely()
-    parts = _Tasks(node.__dask_graph__()), node._meta, node.divisions, node.__dask_keys__()
+    parts = _UnhashedGraph(node.__dask_graph__()), node._meta, node.divisions, node.__dask_keys__()
     return optional("dask.dataframe", "dask").from_graph(*parts, f"fastsvm-frame-{uuid4().hex}").expr
 
 
@@ -115,7 +115,7 @@ def _frame(node: Any) -> Any:
     return optional("dask.dataframe", "dask").dask_expr.new_collection(node)
 
 
-class _Tasks(UserDict[Any, Any]):
+class _UnhashedGraph(UserDict[Any, Any]):
     def __dask_tokenize__(self) -> str:
         """Spares Dask from hashing the data. The frame's name is unique already."""
         return "tasks"

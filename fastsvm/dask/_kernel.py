@@ -1,8 +1,8 @@
-"""The kernel solver over many shards.
+"""The kernel solver on a cluster. src/fastsvm/_core/dual/shard.pxi says what the solver's calls mean.
 
-In each round every worker offers its violators, with their rows. The driver solves them as one level,
+In each round every worker offers its violators, with their rows. The driver solves them as one active set,
 and sends back the rows that moved, whose kernel values each worker takes off its own gradient. The
-driver also notes every alpha, which is all that a lost shard needs.
+driver also keeps every alpha, which is all that it takes to rebuild a lost worker's state.
 """
 
 from __future__ import annotations
@@ -18,199 +18,199 @@ from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.bound import Bridge, Embedding, Kernel
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, stack_rows
+from fastsvm._runtime.columns import UsedColumns
 from fastsvm._solve.dual.formulations import VARIABLE, Problem
 from fastsvm._solve.dual.schedule import make_solver
 from fastsvm._solve.dual.solution import Solution, conclude
 from fastsvm._solve.progress import Monitor
 from fastsvm._solve.settings import Settings
-from fastsvm.dask._data import Census, narrowed
-from fastsvm.dask._fleet import Fleet, Holding
+from fastsvm.dask._cluster import Result
+from fastsvm.dask._summary import DataSummary
+from fastsvm.dask._workers import WorkerData, Workers
 
-SMALLEST_LEVEL, LARGEST_LEVEL, SMALLEST_OFFER = 16384, 65536, 64
-DRIVER_SHARE = 1 / 8  # of a worker's variables: the workers wait while the driver solves its level
+SMALLEST_ACTIVE_SET, LARGEST_ACTIVE_SET, SMALLEST_OFFER = 16384, 65536, 64  # variables
+DRIVER_SHARE = 1 / 8  # of a worker's variables: the workers wait while the driver solves the active set
 
-Formulation = Callable[[Array, Floats], Problem]  # from a shard's targets and weights; it must pickle
+Formulation = Callable[[Array, Floats], Problem]  # from a worker's targets and weights; it must pickle
+Alphas = tuple[Indices, Floats]  # some of a worker's variables, and their values
 
 
-class Terms(NamedTuple):
-    """Weighted rows."""
-
+class SupportVectors(NamedTuple):
     X: Data
-    weights: Floats
-    rows: Indices
+    weights: Floats  # the dual coefficients
+    rows: Indices  # their numbers in the whole data
     y: Array
 
     @classmethod
-    def join(cls, parts: Sequence[Terms]) -> Terms:
+    def join(cls, parts: Sequence[SupportVectors]) -> SupportVectors:
         X, *rest = zip(*parts, strict=True)
         return cls(stack_rows(*X), *map(np.concatenate, rest))
 
+    def distinct(self) -> SupportVectors:
+        order = np.unique(self.rows, return_index=True)[1]
+        return SupportVectors._make(field[order] for field in self)
+
 
 def solve_remotely(
-    fleet: Fleet, census: Census, kernel: Kernel, formulations: Sequence[Formulation], kind: Problem, settings: Settings
-) -> tuple[list[Solution], Terms, Embedding]:
-    """Also every support vector, and an embedding with the kernel and the centre. Both are in the census's columns."""
-    solutions, supports = list[Solution](), list[Terms]()
+    workers: Workers,
+    summary: DataSummary,
+    kernel: Kernel,
+    formulations: Sequence[Formulation],
+    kind: Problem,
+    settings: Settings,
+) -> tuple[list[Solution], SupportVectors, Embedding]:
+    """Each problem's solution, the support vectors of them all, and the embedding: all in the summary's columns."""
+    solutions, supports = list[Solution](), list[SupportVectors]()
     with (
         Team(settings.threads) as team,
         Monitor(len(formulations), settings.tol, settings.callback, settings.verbose) as monitor,
     ):
-        embedding = Embedding(kernel, narrowed(census.sample, census.columns), team, centre=census.centre)
+        embedding = Embedding(kernel, summary.sample, team, centre=summary.centre)
         cache, solver = RowCache(embedding.source(team), settings.cache_bytes), None
         for index, formulation in enumerate(formulations):
-            shards = Shards(fleet, (kernel, census.centre, census.columns, formulation), cache, team)
-            solver = solver or make_solver(cache, shards.needs_float64, settings)
-            result = solver.solve(RemoteShard(shards, sum(shards.sizes)), monitor.observer(index), **kind.kind)
-            variables = np.zeros(len(shards.support.rows), VARIABLE)
-            variables["row"], variables["value"] = shards.support.rows, shards.support.weights
-            variables = variables[np.argsort(variables["row"])]
-            solutions.append(conclude(result | {"evaluations": shards.evaluations}, kind, variables, kernel.is_convex))
-            supports = [_distinct(Terms.join([*supports, shards.support]))]
+            driver = KernelDriver(workers, summary, kernel, formulation, cache, team)
+            solver = solver or make_solver(cache, driver.needs_float64, settings)
+            result = solver.solve(RemoteShard(driver, sum(driver.sizes)), monitor.observer(index), **kind.kind)
+            support = driver.support.distinct()
+            variables = np.zeros(len(support.rows), VARIABLE)
+            variables["row"], variables["value"] = support.rows, support.weights
+            solutions.append(conclude(result | {"evaluations": driver.evaluations}, kind, variables, kernel.is_convex))
+            supports = [SupportVectors.join([*supports, support]).distinct()]
             monitor.finish(index, solutions[-1].report.violation, len(variables))
     return solutions, supports[0], embedding
 
 
-def _distinct(terms: Terms) -> Terms:
-    order = np.unique(terms.rows, return_index=True)[1]
-    return Terms._make(part[order] for part in terms)
-
-
-class Shards:
-    """The driver's side of one problem. src/fastsvm/_core/dual/shard.pxi says what the solver's calls mean."""
-
-    standing: JoinedStatistics
+class KernelDriver:
+    """Answers RemoteShard's calls for one problem, through the KernelWorker on each worker."""
 
     def __init__(
-        self, fleet: Fleet, problem: tuple[Kernel, Floats, Indices, Formulation], cache: RowCache, team: Team
+        self, workers: Workers, summary: DataSummary, kernel: Kernel, problem: Formulation, cache: RowCache, team: Team
     ) -> None:
-        self.fleet, self.problem, self.cache, self.team = fleet, problem, cache, team
-        self.alphas = [dict[int, float]() for _ in fleet.holdings]
-        self.evaluations = 0
-        fleet.persist(self._rebuild, lambda: None)
+        self.workers, self.cache, self.team, self.evaluations = workers, cache, team, 0
+        self.setup, self.problem = (kernel, summary.centre, summary.columns), problem
+        self.alphas = [dict[int, float]() for _ in workers.data]  # each worker's that are not zero, by variable
+        self.kkt = workers.retry(self._rebuild)
 
     def candidates(self) -> dict[str, Any]:
-        count, standing = sum(self.sizes), self.standing
-        return {"violation": standing.violation(), "variables": count, "active": count, "free": int(standing.free)}
+        count = sum(self.sizes)
+        return {"violation": self.kkt.violation(), "variables": count, "active": count, "free": self.kkt.free}
 
     def gather(self) -> Array:
-        free, mean_size = self.standing.free, sum(self.sizes) / len(self.sizes)
-        share = min(max(SMALLEST_LEVEL + 2 * free, DRIVER_SHARE * mean_size), LARGEST_LEVEL) / sum(self.sizes)
-        quotas = [max(SMALLEST_OFFER, int(share * size)) for size in self.sizes]
-        free_share = free / max(1, sum(map(len, self.alphas)))
-        extremes = self.standing.top, self.standing.bottom
-        offers = self._persist(lambda: self._call(_Part.offer, extremes, free_share, each=quotas))
-        self.places, parts, matrices = zip(*offers, strict=True)
-        for part, first in zip(parts, np.cumsum([0, *(X.shape[0] for X in matrices)]), strict=False):
-            part["row"] += first
-        self.level, self.X = np.concatenate(parts), stack_rows(*matrices)
-        self.before, (kernel, centre, *_) = self.level["value"].copy(), self.problem
+        free, count = self.kkt.free, sum(self.sizes)
+        wanted = min(max(SMALLEST_ACTIVE_SET + 2 * free, DRIVER_SHARE * count / len(self.sizes)), LARGEST_ACTIVE_SET)
+        quotas = [max(SMALLEST_OFFER, int(wanted / count * size)) for size in self.sizes]
+        extremes, free_share = (self.kkt.top, self.kkt.bottom), free / max(1, sum(map(len, self.alphas)))
+        offers = self._retry(lambda: self._call(KernelWorker.offer, extremes, free_share, each=quotas))
+        self.origins, offered, matrices = zip(*offers, strict=True)
+        for variables, first_row in zip(offered, np.cumsum([0, *(X.shape[0] for X in matrices)]), strict=False):
+            variables["row"] += first_row
+        self.active_set, self.X = np.concatenate(offered), stack_rows(*matrices)
+        self.old_values, (kernel, centre, _) = self.active_set["value"].copy(), self.setup
         self.cache.point_at(Embedding(kernel, self.X, self.team, centre=centre).kept(self.team).source(self.team))
-        return self.level
+        return self.active_set
 
     def update(self, precise: bool) -> None:
-        values, changes = self.level["value"], self.level.copy()
-        changes["value"] -= self.before
-        cuts, own = np.cumsum([0, *map(len, self.places)]), []
-        for alphas, places, start in zip(self.alphas, self.places, cuts, strict=False):
-            moved = np.flatnonzero(changes["value"][start : start + len(places)])
-            own.append((places[moved], values[start + moved]))
-            alphas.update(zip(places[moved].tolist(), values[start + moved].tolist(), strict=True))
-            for place in places[moved][values[start + moved] == 0].tolist():
-                del alphas[place]
+        changes, new_alphas, start = self.active_set.copy(), list[Alphas](), 0
+        changes["value"] -= self.old_values
+        for k, origins in enumerate(self.origins):
+            moved = np.flatnonzero(changes["value"][start : start + len(origins)])
+            new_alphas.append((origins[moved], values := self.active_set["value"][start + moved]))
+            self.alphas[k].update(zip(origins[moved].tolist(), values.tolist(), strict=True))
+            for index in origins[moved][values == 0].tolist():
+                del self.alphas[k][index]
+            start += len(origins)
         rows, weights = by_row(changes)
-        self._advance(_Part.update, self.X[rows], weights, precise, each=own)
+        self._apply(KernelWorker.update, self.X[rows], weights, precise, each=new_alphas)
         self.evaluations += len(rows) * sum(self.sizes)
 
     def stretch(self, factor: float) -> None:
-        self.alphas = [{place: factor * value for place, value in alphas.items()} for alphas in self.alphas]
-        self._advance(_Part.stretch, factor)
+        self.alphas = [{index: factor * value for index, value in alphas.items()} for alphas in self.alphas]
+        self._apply(KernelWorker.stretch, factor)
 
     def certify(self, tol: float) -> dict[str, Any]:
-        return self.fleet.persist(lambda: self._certify(tol), self._rebuild)
+        return self._retry(lambda: self._certify(tol))
 
     def _certify(self, tol: float) -> dict[str, Any]:
-        self.support = Terms.join(self._call(_Part.support))
-        sure = self.standing.sure_top, self.standing.sure_bottom
-        drifts, standings = zip(*self._call(_Part.refresh, *self.support[:2], sure, tol), strict=True)
-        self.standing = JoinedStatistics(standings)
-        parts = self._call(_Part.summarise, self.standing.bias())
-        sums = {name: sum(part[name] for part in parts) for name in ("linear", "quadratic", "penalty", "support")}
-        whole: dict[str, Any] = parts[0] | sums
-        return whole | {
-            "violation": self.standing.violation(),
-            "drift": max(drifts),
-            "scale": max(part["scale"] for part in parts),
-            "resolution": math.hypot(*(part["resolution"] for part in parts)),
-        }
+        self.support = SupportVectors.join(self._call(KernelWorker.support))
+        sure = self.kkt.sure_top, self.kkt.sure_bottom
+        drifts, statistics = zip(*self._call(KernelWorker.refresh, *self.support[:2], sure, tol), strict=True)
+        self.kkt = JoinedStatistics(statistics)
+        parts = self._call(KernelWorker.summarise, self.kkt.bias())
+        whole = {name: sum(part[name] for part in parts) for name in ("linear", "quadratic", "penalty", "support")}
+        whole["scale"] = max(part["scale"] for part in parts)
+        whole["resolution"] = math.hypot(*(part["resolution"] for part in parts))
+        return whole | {"biases": parts[0]["biases"], "violation": self.kkt.violation(), "drift": max(drifts)}
 
-    def _advance(self, method: Callable[..., None], *shared: Any, each: Sequence[Any] | None = None) -> None:
-        """Bring the shards up to the alphas. After a loss, rebuilding them has done that."""
-        steps = iter([lambda: self._call(method, *shared, each=each)])
-        if standings := self._persist(lambda: next(steps, list)()):
-            self.standing = JoinedStatistics(standings)
+    def _apply(self, method: Callable[..., Any], *shared: Any, each: Sequence[Any] | None = None) -> None:
+        """Pass on a change that is already in `alphas`, so if a worker is lost, rebuilding takes the call's place."""
+        self.kkt = self.workers.retry(lambda: JoinedStatistics(self._call(method, *shared, each=each)), self._rebuild)
 
-    def _rebuild(self) -> None:
+    def _retry(self, attempt: Callable[[], Result]) -> Result:
+        def after_loss() -> Result:
+            self.kkt = self._rebuild()
+            return attempt()
+
+        return self.workers.retry(attempt, after_loss)
+
+    def _rebuild(self) -> JoinedStatistics:
+        """Every worker's variables and gradient, from the alphas alone."""
         own = [(np.fromiter(alphas, np.intp), np.fromiter(alphas.values(), np.float64)) for alphas in self.alphas]
-        self.sizes, needs, supports = zip(*self.fleet.call(_pose, *self.problem, each=own, afresh=True), strict=True)
-        self.needs_float64, nothing = any(needs), (np.zeros(0, np.intp), np.zeros(0))
-        standings = self._call(_Part.update, *Terms.join(supports)[:2], True, nothing)
-        self.standing = JoinedStatistics(standings)
-
-    def _persist(self, attempt: Callable[[], Any]) -> Any:
-        return self.fleet.persist(attempt, self._rebuild)
+        posed = self.workers.call(_pose, self.setup, self.problem, each=own, needs_state=False)
+        self.sizes, needs_float64, supports = zip(*posed, strict=True)
+        self.needs_float64, no_alphas = any(needs_float64), (np.zeros(0, np.intp), np.zeros(0))
+        return JoinedStatistics(self._call(KernelWorker.update, *SupportVectors.join(supports)[:2], True, no_alphas))
 
     def _call(self, method: Callable[..., Any], *shared: Any, each: Sequence[Any] | None = None) -> list[Any]:
-        return self.fleet.call(_on_part, method, *shared, each=each)
+        return self.workers.call(_call_on_state, method, *shared, each=each)
 
 
-def _pose(
-    holding: Holding, kernel: Kernel, centre: Floats, columns: Indices, formulation: Formulation, alphas: Any
-) -> tuple[int, bool, Terms]:
-    X = holding.state.X if holding.state else narrowed(holding.X, columns)
-    embedding = holding.state.embedding if holding.state else Embedding(kernel, X, holding.team, centre=centre)
-    variables = formulation(holding.y, holding.weights).variables()
-    variables["gradient"], variables["value"][alphas[0]] = variables["linear"], alphas[1]
-    holding.state = part = _Part(
-        X, embedding if holding.state else embedding.kept(holding.team), variables, holding.team
-    )
-    return len(variables), embedding.needs_float64, part.support(holding)
+def _call_on_state(data: WorkerData, method: Callable[..., Any], *arguments: Any) -> Any:
+    return method(data.state, *arguments)
 
 
-def _on_part(holding: Holding, method: Callable[..., Any], *arguments: Any) -> Any:
-    return method(holding.state, holding, *arguments)
+def _pose(data: WorkerData, setup: tuple[Kernel, Floats, UsedColumns], problem: Formulation, alphas: Alphas) -> Any:
+    data.state = data.state or KernelWorker(data, *setup)  # its packed rows serve every class pair
+    return data.state.load(problem(data.y, data.weights).variables(), alphas)
 
 
-class _Part:
-    """A worker's side. The methods that change the gradient return the standing."""
+class KernelWorker:
+    """One worker's variables and their gradient. The methods that change the gradient return the KKT statistics."""
 
-    def __init__(self, X: Data, embedding: Embedding, variables: Array, team: Team) -> None:
-        self.X, self.embedding, self.variables = X, embedding, variables
-        self.shard = WorkerShard(embedding.tiles(team), variables, LARGEST_LEVEL)
+    def __init__(self, data: WorkerData, kernel: Kernel, centre: Floats, columns: UsedColumns) -> None:
+        self.X, self.y, self.rows, self.team = columns.narrowed(data.X), data.y, data.rows, data.team
+        self.embedding = Embedding(kernel, self.X, self.team, centre=centre).kept(self.team)
 
-    def offer(self, holding: Holding, extremes: Any, free_share: float, quota: int) -> tuple[Indices, Array, Data]:
-        places = np.flatnonzero(self.shard.offer(extremes, quota, free_share))
-        offered = self.variables[places]
+    def load(self, variables: Array, alphas: Alphas) -> tuple[int, bool, SupportVectors]:
+        """The gradient is right once `update` has had every worker's support vectors."""
+        variables["gradient"], variables["value"][alphas[0]] = variables["linear"], alphas[1]
+        self.variables = variables
+        self.shard = WorkerShard(self.embedding.tiles(self.team), variables, LARGEST_ACTIVE_SET)
+        return len(variables), self.embedding.needs_float64, self.support()
+
+    def offer(self, extremes: tuple[float, float], free_share: float, quota: int) -> tuple[Indices, Array, Data]:
+        chosen = np.flatnonzero(self.shard.offer(extremes, quota, free_share))
+        offered = self.variables[chosen]
         rows, offered["row"] = np.unique(offered["row"], return_inverse=True)
-        return places, offered, self.X[rows]
+        return chosen, offered, self.X[rows]
 
-    def update(self, holding: Holding, X: Data, weights: Floats, precise: bool, own: Any) -> Any:
-        self.variables["value"][own[0]] = own[1]
+    def update(self, X: Data, weights: Floats, precise: bool, alphas: Alphas) -> Any:
+        self.variables["value"][alphas[0]] = alphas[1]
         if len(weights):
-            bridge = Bridge(X, self.embedding, holding.team)
-            self.shard.subtract(bridge.source(holding.team), weights, precise or bridge.needs_float64)
+            bridge = Bridge(X, self.embedding, self.team)
+            self.shard.subtract(bridge.source(self.team), weights, precise or bridge.needs_float64)
         return self.shard.statistics()
 
-    def stretch(self, holding: Holding, factor: float) -> Any:
+    def stretch(self, factor: float) -> Any:
         self.shard.stretch(factor)
         return self.shard.statistics()
 
-    def support(self, holding: Holding) -> Terms:
+    def support(self) -> SupportVectors:
         rows, weights = by_row(self.variables)
-        return Terms(self.X[rows], weights, holding.rows[rows], holding.y[rows])
+        return SupportVectors(self.X[rows], weights, self.rows[rows], self.y[rows])
 
-    def refresh(self, holding: Holding, X: Data, weights: Floats, sure: Any, tol: float) -> tuple[float, Any]:
-        bridge = Bridge(X if len(weights) else self.X[:1], self.embedding, holding.team)
-        return self.shard.refresh(bridge.source(holding.team), weights, sure, tol), self.shard.statistics()
+    def refresh(self, X: Data, weights: Floats, sure: tuple[float, float], tol: float) -> tuple[float, Any]:
+        bridge = Bridge(X if len(weights) else self.X[:1], self.embedding, self.team)
+        return self.shard.refresh(bridge.source(self.team), weights, sure, tol), self.shard.statistics()
 
-    def summarise(self, holding: Holding, offset: float) -> dict[str, Any]:
-        return self.shard.summarise(offset)
+    def summarise(self, bias: float) -> dict[str, Any]:
+        return self.shard.summarise(bias)

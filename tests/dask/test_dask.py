@@ -19,7 +19,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
-from fastsvm.dask import SVC, SVR, LinearSVC, _data, _fleet, _kernel
+from fastsvm.dask import SVC, SVR, LinearSVC, _data, _kernel, _workers
 from tests.linear_reference import primal_objectives
 from tests.problems import KERNELS, assert_optimal, blobs, noise, outputs, task
 from tests.reference import judge
@@ -37,9 +37,9 @@ def client():
 
 @pytest.fixture(autouse=True)
 def many_rounds(client, monkeypatch):
-    """Small levels, so that small data takes the path that large data does."""
+    """Small active sets, so that small data takes the path that large data does."""
     client.wait_for_workers(3)
-    monkeypatch.setattr(_kernel, "SMALLEST_LEVEL", 256)
+    monkeypatch.setattr(_kernel, "SMALLEST_ACTIVE_SET", 256)
 
 
 def split(X, y, sizes):
@@ -70,16 +70,16 @@ def make(kind, **params):
     [((700,) * 3, False), ((1, 1200, 899), False), ((0, 1000, 0, 1100, 0), False), ((700,) * 3, True)],
 )
 def test_any_partitions(kind, sizes, is_sorted):
-    """No two of these partitions fit in one worker's share, so each is a shard wherever Dask first puts it."""
+    """No two of these partitions fit in one worker's share, so each gets a worker wherever Dask first puts it."""
     X, y = task(kind, 2100)
     X, y = (X[order := np.argsort(y)], y[order]) if is_sorted else (X, y)
     model = make(kind).fit(*split(X, y, sizes))
     assert_local_optimum(model, X, y)
-    assert model._cached["traffic"]["shards"] == np.count_nonzero(sizes)
+    assert model._cached["traffic"]["workers"] == np.count_nonzero(sizes)
 
 
 @pytest.mark.parametrize(
-    ("sizes", "homes", "expected"),
+    ("sizes", "holders", "expected"),
     [
         ((700, 700, 700), "cab", {"a": [1], "b": [2], "c": [0]}),
         ((700, 700, 700), "bbb", {"a": [1], "b": [0], "c": [2]}),
@@ -87,9 +87,9 @@ def test_any_partitions(kind, sizes, is_sorted):
         ((1, 2000, 99), "aaa", {"a": [1], "b": [2], "c": [0]}),
     ],
 )
-def test_partitions_move_only_from_an_overloaded_worker(sizes, homes, expected):
-    rows = _data.Column([SimpleNamespace(key=k) for k in range(3)], np.cumsum([0, *sizes]))
-    assert _data._share_out(rows, dict(enumerate(map(list, homes))), dict.fromkeys("abc", 1)) == expected
+def test_partitions_move_only_from_an_overloaded_worker(sizes, holders, expected):
+    rows = _data.Partitioned([SimpleNamespace(key=k) for k in range(3)], np.cumsum([0, *sizes]))
+    assert _data._assign_partitions(rows, dict(enumerate(map(list, holders))), dict.fromkeys("abc", 1)) == expected
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_partitions_move_only_from_an_overloaded_worker(sizes, homes, expected):
         (LinearSVC, {"fit_intercept": False}),
     ],
 )
-def test_parameters_sparse_chunks_and_weights_that_empty_a_shard(kind, params):
+def test_parameters_sparse_chunks_and_weights_that_empty_a_worker(kind, params):
     X, y = task(kind, 900, classes=2 if "loss" in params else 3)
     weights = np.r_[np.zeros(300), np.random.default_rng(0).uniform(0.5, 2, 600)]
     rows, targets = split(X, y, (300,) * 3)
@@ -129,13 +129,14 @@ def test_a_worker_killed_in_mid_fit(kind, client):
 
 def test_a_loss_at_any_call(monkeypatch):
     X, y = blobs(60, spread=0.3)
-    exchange = _fleet.Fleet._exchange
+    exchange = _workers.Workers._exchange
     for unlucky in range(3, 10):
 
-        def forgetful(fleet, name, after, *rest, unlucky=unlucky):
-            return exchange(fleet, name, "another call" if fleet.traffic["round_trips"] == unlucky else after, *rest)
+        def forgetful(workers, call_id, previous_id, *rest, unlucky=unlucky):
+            is_lost = workers.traffic["round_trips"] == unlucky
+            return exchange(workers, call_id, "another call" if is_lost else previous_id, *rest)
 
-        monkeypatch.setattr(_fleet.Fleet, "_exchange", forgetful)
+        monkeypatch.setattr(_workers.Workers, "_exchange", forgetful)
         assert_optimal((model := SVC(C=np.inf).fit(X, y)).to_local(), X, y)
         assert model._cached["traffic"]["losses"] == 1
 
@@ -231,7 +232,7 @@ def test_nothing_is_left_on_the_cluster(client):
     before = set(client.futures)
     SVC().fit(*split(*blobs(90), (30,) * 3))
     assert dask.delayed(1).compute() == 1
-    assert not [key for key in set(client.futures) - before if "_hold" in str(key) or "fastsvm" in str(key)]
+    assert not [key for key in set(client.futures) - before if "worker_data" in str(key) or "fastsvm" in str(key)]
 
 
 def test_without_a_client_it_starts_and_stops_its_own():

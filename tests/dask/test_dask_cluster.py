@@ -80,7 +80,7 @@ def test_a_cluster_that_adapts_up_from_no_workers(empty_cluster):
 
 
 def test_a_long_wait_speaks_and_answers_ctrl_c(empty_cluster, monkeypatch, caplog):
-    monkeypatch.setattr(_cluster, "PATIENCE", 0.1)
+    monkeypatch.setattr(_cluster, "LOG_AFTER", 0.1)
     sent = []
     threading.Timer(1, lambda: (sent.append(time.monotonic()), os.kill(os.getpid(), signal.SIGINT))).start()
     with pytest.raises(KeyboardInterrupt):
@@ -115,7 +115,7 @@ def test_a_client_that_is_not_the_default(cluster, monkeypatch):
 
 def test_the_client_is_used_whatever_scheduler_is_configured(client):
     with dask.config.set(scheduler="synchronous"):
-        assert SVC().fit(da.from_array(X, 100), y)._cached["traffic"]["shards"] == 2
+        assert SVC().fit(da.from_array(X, 100), y)._cached["traffic"]["workers"] == 2
 
 
 def test_an_asynchronous_client(cluster):
@@ -126,7 +126,7 @@ def test_an_asynchronous_client(cluster):
             return await asyncio.to_thread(SVC().fit, X, y)
 
     model = asyncio.run(fit())
-    assert model._cached["traffic"]["shards"] == 2
+    assert model._cached["traffic"]["workers"] == 2
     assert_optimal(model.to_local(), X, y)
 
 

@@ -64,9 +64,9 @@ def columns(frame):
 
 
 def assert_paired(X, y, weights):
-    with _cluster.connect(None, []) as cluster, _data.distribute(cluster, X, y, weights, 1) as fleet:
-        shards = fleet.call(attrgetter("X", "y", "weights"))
-    rows, targets, weights = map(np.concatenate, zip(*shards, strict=True))
+    with _cluster.connect(None, []) as cluster, _data.distribute(cluster, X, y, weights, 1) as workers:
+        parts = workers.call(attrgetter("X", "y", "weights"))
+    rows, targets, weights = map(np.concatenate, zip(*parts, strict=True))
     assert len(np.unique(targets)) == len(targets) > ROWS / 2
     np.testing.assert_array_equal(rows[:, 0], targets)
     np.testing.assert_array_equal(rows[:, 0] + 1, weights)
@@ -191,13 +191,13 @@ def test_a_worker_lost_while_the_data_is_loaded(client, sources):  # noqa: F811
     X, y, _ = columns(RECIPES["random map_partitions"](sources["memory"]))
 
     def job(cluster):
-        with _data.load(cluster, X, y, None) as loaded:
+        with _data.compute_inputs(cluster, X, y, None) as loaded:
             if not cluster.restarts:
-                (home,), *_ = client.who_has(loaded["X"].parts[:1]).values()
+                (home,), *_ = client.who_has(loaded["X"].futures[:1]).values()
                 os.kill(client.run(os.getpid)[home], signal.SIGKILL)
                 while home in client.nthreads():
                     time.sleep(0.01)
-            return cluster.restarts, client.gather([loaded["X"].parts, loaded["y"].parts])
+            return cluster.restarts, client.gather([loaded["X"].futures, loaded["y"].futures])
 
     restarts, (rows, targets) = _cluster.Cluster(client).run(job)
     assert restarts == 1
