@@ -13,7 +13,7 @@ import numpy as np
 
 from fastsvm._runtime.arrays import Array, count_rows, stack_rows
 from fastsvm._validation.arrays import as_matrix, as_vector
-from fastsvm._validation.weights import as_some_weights
+from fastsvm._validation.weights import as_signed_weights, without_negatives
 from fastsvm.dask._cluster import FILTERS_LOCK, ChangedDataError, Cluster, allow_large_graphs
 from fastsvm.dask._graph import InputGraph, is_collection, share_ancestors
 from fastsvm.dask._order import OrderCheck
@@ -135,7 +135,8 @@ def _make_worker_data(n_jobs: int | None, spans: list[tuple[int, int]], slices: 
             for (partition, size, _, _), (start, _) in zip(slices["X"], spans, strict=True)
         ]
         y = as_vector(join_slices(slices["y"]), len(rows))
-        weights = as_some_weights(join_slices(weights) if isinstance(weights, list) else weights, len(rows))
+        weights = as_signed_weights(join_slices(weights) if isinstance(weights, list) else weights, len(rows))
+        without_negatives(weights, "sample_weight")  # for its warning
     X = matrices[0] if len(matrices) == 1 else stack_rows(*matrices)
     return WorkerData(X, y, weights, rows, n_jobs, [(str(each.message), each.category) for each in caught])
 

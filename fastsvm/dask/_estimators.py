@@ -316,7 +316,7 @@ class LinearSVC(DaskClassifier):
 
     def _train(self, model: Any, workers: Workers, settings: Settings, fitted: dict[str, Any]) -> None:
         summary, (constant, has_free_bias) = summarise_data(workers, True), model._constant()
-        weights, features = self._class_weights(summary, summary.totals), summary.moments.features
+        weights, features = self._class_weights(summary, summary.signed_totals), summary.moments.features
         positives, outcomes = np.arange(len(weights) == 2, len(weights)), []
         problem = partial(_against_rest, summary.classes, weights, self.C, self.loss != "hinge", has_free_bias)
         with (

@@ -23,7 +23,8 @@ class DataSummary(NamedTuple):
     sample: Data  # one row, in those columns
     classes: Array  # a regression has one, named by a typical target
     counts: Floats  # of each class's rows
-    totals: Floats  # of their weights
+    totals: Floats  # of their weights, with negative ones as zero
+    signed_totals: Floats  # of their weights as given, which is what LinearSVC balances
 
 
 def summarise_data(workers: Workers, is_classifier: bool, most_classes: float = np.inf) -> DataSummary:
@@ -52,7 +53,8 @@ def _summarise_rows(data: WorkerData, is_classifier: bool) -> tuple[Moments, Ind
     used = used_columns(X) if is_sparse(X) and width > X.nnz else np.arange(width)
     columns = UsedColumns.given(used, width)
     centre = columns.widened(to_csr(median_row(columns.narrowed(X))[None]))
-    return Moments.of(X), used, centre, X[:1].copy(), classes, _class_sums(labels, None, data.weights)
+    sums = _class_sums(labels, None, data.weights, data.signed_weights)
+    return Moments.of(X), used, centre, X[:1].copy(), classes, sums
 
 
 def _class_sums(labels: Indices, *weights: Floats | None) -> Floats:

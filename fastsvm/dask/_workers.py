@@ -33,7 +33,7 @@ class WorkerData:
 
     X: Data
     y: Array
-    weights: Floats
+    signed_weights: Floats  # as given
     rows: Indices  # their numbers in the whole data
     n_jobs: int | None
     warnings: list[CaughtWarning]  # from validating the data
@@ -45,6 +45,10 @@ class WorkerData:
         self.state: Any = None
         self.lock = threading.Lock()  # a call that the driver gave up on may still be running
         self.team = Team(thread_count(self.n_jobs or optional("distributed", "dask").get_worker().state.nthreads))
+
+    @property
+    def weights(self) -> Floats:
+        return self.signed_weights.clip(min=0)
 
     def answer(self, call_id: str, previous_id: str | None, message: bytes, own: bytes) -> bytes | None:
         """The pickled result of a call, or None if the call that it builds on was not the last one here."""
@@ -59,14 +63,14 @@ class WorkerData:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Dask may move or spill it. Only the data goes along."""
-        return WorkerData, (self.X, self.y, self.weights, self.rows, self.team.size, self.warnings, self.token)
+        return WorkerData, (self.X, self.y, self.signed_weights, self.rows, self.team.size, self.warnings, self.token)
 
     def __sizeof__(self) -> int:
         return sum(array.nbytes for array in self._arrays())
 
     def _arrays(self) -> list[Array]:
         matrix = [self.X.data, self.X.indices, self.X.indptr] if is_sparse(self.X) else [self.X]
-        return [*matrix, self.y, self.weights]
+        return [*matrix, self.y, self.signed_weights]
 
 
 class Workers:

@@ -180,6 +180,19 @@ def test_negative_weights_on_every_worker_get_one_warning():
     assert_optimal(model.to_local(), X, y, weights.clip(0))
 
 
+@pytest.mark.parametrize(("classes", "negative"), [(2, -0.7), (3, -0.7), (3, -5)])
+def test_balanced_classes_count_negative_weights_as_the_local_estimator_does(classes, negative):
+    """At -5 the first class's total is negative, so it gets no weight."""
+    X, y = blobs(300, classes=classes)
+    weights = np.where((y == 0) & (np.arange(300) % 3 == 0), negative, 1.0)
+    with pytest.warns(UserWarning, match="negative"):
+        model = make(LinearSVC, class_weight="balanced").fit(*split(X, y, (100,) * 3), weights)
+    with pytest.warns(UserWarning, match="negative"):
+        local = fastsvm.LinearSVC(**model.get_params()).fit(X, y, weights)
+    np.testing.assert_allclose(model.coef_, local.coef_, atol=1e-3)
+    np.testing.assert_allclose(model.intercept_, local.intercept_, atol=1e-3)
+
+
 def test_a_linear_model_set_by_hand():
     model = LinearSVC()
     model.coef_, model.intercept_ = np.array([[1.0, -1]]), np.zeros(1)
