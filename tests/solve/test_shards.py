@@ -31,6 +31,7 @@ from tests.reference import kernel_matrix
 
 ROWS, WEIGHTLESS, GAMMA, TOL = 400, 30, 0.3, 1e-4
 X, LABELS = blobs(ROWS, 3)
+LABELS[::10] ^= 1  # so that many alphas reach their bound
 WEIGHTS = np.r_[np.zeros(WEIGHTLESS), np.random.default_rng(0).uniform(0.5, 2, ROWS - WEIGHTLESS)]
 K = kernel_matrix(X, X, "rbf", GAMMA)
 
@@ -57,7 +58,7 @@ def tube(y, weights):
 PROBLEMS = {
     "classification": (LABELS, partial(two_classes, 3.0)),
     "regression": (np.sin(X[:, 0]) + LABELS, tube),
-    "hard margin": ((np.sin(3 * X[:, 0]) > X[:, 1]).astype(int), partial(two_classes, np.inf)),
+    "hard margin": ((np.sin(8 * X[:, 0]) > X[:, 1]).astype(int), partial(two_classes, np.inf)),
 }
 each_layout, each_problem = pytest.mark.parametrize("layout", LAYOUTS), pytest.mark.parametrize("problem", PROBLEMS)
 
@@ -75,6 +76,11 @@ class InProcessWorkers(Workers):
             self.data[-1].state = self.data[-1].last_call = None
         return [data.answer(call_id, previous_id, message, item) for data, item in zip(self.data, own, strict=True)]
 
+    def variables(self):
+        variables = np.concatenate([data.state.variables for data in self.data])
+        variables["row"] = np.concatenate([data.rows[data.state.variables["row"]] for data in self.data])
+        return variables
+
 
 @pytest.fixture(autouse=True)
 def many_rounds(monkeypatch):
@@ -89,7 +95,7 @@ def rbf_source(team):
 
 
 def solve(layout, problem, observer=None, max_iter=-1, lost_at=None):
-    """The solver's result, the variables as the shard holds them, and any workers."""
+    """The solver's result, the variables as the shard holds them, and the driver, if there is one."""
     (y, formulation), team = PROBLEMS[problem], Team(1)
     (kernel, source), whole = rbf_source(team), formulation(y, WEIGHTS)
     solver = make_solver(cache := RowCache(source, 1e7), False, Settings(TOL, max_iter))
@@ -98,9 +104,7 @@ def solve(layout, problem, observer=None, max_iter=-1, lost_at=None):
     workers = InProcessWorkers(layout, y, lost_at)
     driver = _kernel.KernelDriver(workers, summarise_data(workers, False), kernel, formulation, cache, team)
     result = solver.solve(RemoteShard(driver, sum(driver.sizes)), observer, **whole.kind)
-    variables = np.concatenate([data.state.variables for data in workers.data])
-    variables["row"] = np.concatenate([data.rows[data.state.variables["row"]] for data in workers.data])
-    return result, variables, workers
+    return result, workers.variables(), driver
 
 
 def coefficients(variables):
@@ -174,13 +178,23 @@ def test_a_callback_stops_at_a_true_report(layout, problem):
 @each_problem
 def test_a_remote_shard_survives_a_loss_at_any_call(problem):
     """The first two calls need no state. A loss before the third or any later one must be noticed and repaired."""
-    steps = 3000 if problem == "hard margin" else 300  # enough to stretch the hard margin
-    round_trips = solve("three workers", problem, max_iter=steps)[2].traffic["round_trips"]
+    round_trips = solve("three workers", problem)[2].workers.traffic["round_trips"]
     assert round_trips > 6
     for lost_at in range(2, round_trips):
-        result, variables, workers = solve("three workers", problem, max_iter=steps, lost_at=lost_at)
-        assert workers.traffic["losses"] == 1
+        result, variables, driver = solve("three workers", problem, lost_at=lost_at)
+        assert (result["status"], driver.workers.traffic["losses"]) == ("converged", 1)
         assert_true_report(problem, result, variables)
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_a_remote_shard_stretches_every_alpha(is_lost):
+    """The solver would converge without that, only more slowly."""
+    _, before, driver = solve("three workers", "hard margin", max_iter=100)
+    driver.workers.lost_at = driver.workers.traffic["round_trips"] if is_lost else None
+    driver.stretch(3.0)
+    certificate, after = driver.certify(TOL), driver.workers.variables()
+    np.testing.assert_array_equal(after["value"], 3 * before["value"])
+    assert_true_report("hard margin", certificate, after)
 
 
 CONSTANT = 2.0
