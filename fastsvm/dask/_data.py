@@ -49,7 +49,8 @@ def compute_inputs(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> Iter
     """
     if y is None:
         as_vector(y, 0)
-    given = {"X": require_matrix(X), "y": y} | ({"sample_weight": sample_weight} if _is_per_row(sample_weight) else {})
+    is_uniform = sample_weight is None or np.isscalar(sample_weight) or getattr(sample_weight, "ndim", 1) == 0
+    given = {"X": require_matrix(X), "y": y} | ({} if is_uniform else {"sample_weight": sample_weight})
     client, n_workers, last_loss = cluster.client, len(cluster.require_workers()), cluster.last_loss()
     with cluster.as_current():
         inputs = {name: InputGraph.of(values, n_workers) for name, values in share_ancestors(given).items()}
@@ -73,10 +74,6 @@ def compute_inputs(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> Iter
     finally:
         for future in chain(*partitions, *fingerprints, *counts):
             future.release()
-
-
-def _is_per_row(sample_weight: Any) -> bool:
-    return not (sample_weight is None or np.isscalar(sample_weight) or getattr(sample_weight, "ndim", 1) == 0)
 
 
 def _require_no_loss(cluster: Cluster, last_loss: float) -> None:

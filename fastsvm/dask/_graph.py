@@ -76,7 +76,8 @@ def share_ancestors(inputs: dict[str, Any]) -> dict[str, Any]:
         opaque = _opaque(_projected(node, readers))
         done.add(opaque._name)
         roots = {name: root.substitute(node, opaque) for name, root in roots.items()}
-    return inputs | {name: _frame(root) for name, root in roots.items()}
+    frames = {name: optional("dask.dataframe", "dask").dask_expr.new_collection(root) for name, root in roots.items()}
+    return inputs | frames
 
 
 def _branch_points(roots: list[Any]) -> list[tuple[Any, list[Any]]]:
@@ -109,10 +110,6 @@ def _opaque(node: Any) -> Any:
     node = node.simplify().lower_completely()
     parts = _UnhashedGraph(node.__dask_graph__()), node._meta, node.divisions, node.__dask_keys__()
     return optional("dask.dataframe", "dask").from_graph(*parts, f"fastsvm-frame-{uuid4().hex}").expr
-
-
-def _frame(node: Any) -> Any:
-    return optional("dask.dataframe", "dask").dask_expr.new_collection(node)
 
 
 class _UnhashedGraph(UserDict[Any, Any]):

@@ -41,14 +41,11 @@ class WorkerData:
 
     def __post_init__(self) -> None:
         self.token = self.token or optional("dask.base", "dask").tokenize(*self._arrays())
+        self.weights = self.signed_weights.clip(min=0)
         self.last_call: str | None = None
         self.state: Any = None
         self.lock = threading.Lock()  # a call that the driver gave up on may still be running
         self.team = Team(thread_count(self.n_jobs or optional("distributed", "dask").get_worker().state.nthreads))
-
-    @property
-    def weights(self) -> Floats:
-        return self.signed_weights.clip(min=0)
 
     def answer(self, call_id: str, previous_id: str | None, message: bytes, own: bytes) -> bytes | None:
         """The pickled result of a call, or None if the call that it builds on was not the last one here."""
@@ -66,7 +63,7 @@ class WorkerData:
         return WorkerData, (self.X, self.y, self.signed_weights, self.rows, self.team.size, self.warnings, self.token)
 
     def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in self._arrays())
+        return self.weights.nbytes + sum(array.nbytes for array in self._arrays())
 
     def _arrays(self) -> list[Array]:
         matrix = [self.X.data, self.X.indices, self.X.indptr] if is_sparse(self.X) else [self.X]
