@@ -16,8 +16,10 @@ LEAST_COST, GREATEST_COST = 1e-305, 1e100
 
 def as_weights(sample_weight: Any, rows: int, repeats: Floats | None = None) -> Floats:
     """None is negative, and some are positive."""
-    weights = as_some_weights(sample_weight, rows) * (1 if repeats is None else repeats)
-    return require_some_weight(weights, "" if repeats is None else " within one fold")
+    weights = without_negatives(as_signed_weights(sample_weight, rows), "sample_weight")
+    return (
+        require_some_weight(weights) if repeats is None else require_some_weight(weights * repeats, " within one fold")
+    )
 
 
 def require_some_weight(weights: Floats, where: str = "") -> Floats:
@@ -27,11 +29,6 @@ def require_some_weight(weights: Floats, where: str = "") -> Floats:
             f"{where}. Give some rows a positive sample_weight."
         )
     return weights
-
-
-def as_some_weights(sample_weight: Any, rows: int) -> Floats:
-    """Of part of the data, so all may be zero."""
-    return without_negatives(as_signed_weights(sample_weight, rows), "sample_weight")
 
 
 def as_signed_weights(sample_weight: Any, rows: int) -> Floats:
