@@ -51,7 +51,7 @@ def share_in_tiles(fit: Callable[[], Any]) -> float:
 
 def floor_of(model: Any, y: np.ndarray) -> int:
     """Rows x support vectors, summed over the class pairs."""
-    support = np.bincount(model._function().weights.columns, minlength=len(model.report_))
+    support = np.bincount(model._model_function().weights.columns, minlength=len(model.report_))
     if not hasattr(model, "classes_"):
         return len(y) * int(support[0])
     sizes = np.unique(y, return_counts=True)[1]

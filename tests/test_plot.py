@@ -44,7 +44,7 @@ def test_the_projected_model_is_the_model_in_the_principal_plane(model, containe
     monkeypatch.setattr(_projection, "SMALL_MATRIX", 0)
     X = sparse.random(50, 40, 0.1, random_state=0).toarray()
     model.fit(container(X), np.arange(50) % 3)
-    points, shares, twin, origin = _projection.project(model._model(), container(X[:30]))
+    points, shares, twin, origin = _projection.project(model._model_value(), container(X[:30]))
     U, sizes, V = np.linalg.svd(X[:30] - X[:30].mean(axis=0), full_matrices=False)
     np.testing.assert_allclose(shares, sizes[:2] ** 2 / (sizes**2).sum())
     np.testing.assert_allclose(np.abs(points), np.abs(U * sizes)[:, :2], atol=1e-12)
@@ -57,7 +57,7 @@ def test_sparse_rows_that_are_all_alike(monkeypatch):
     monkeypatch.setattr(_projection, "SMALL_MATRIX", 0)
     model = SVC().fit(X := sparse.identity(40, format="csr"), np.arange(40) % 2)
     for rows in (X[[3] * 9], 0 * X, X[:1]):
-        np.testing.assert_allclose(_projection.project(model._model(), rows).points, 0, atol=1e-12)
+        np.testing.assert_allclose(_projection.project(model._model_value(), rows).points, 0, atol=1e-12)
 
 
 def test_wide_sparse_rows_stay_sparse():

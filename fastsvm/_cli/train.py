@@ -179,7 +179,7 @@ def _objective_lines(model: Any) -> list[str]:
 
 
 def _problem_lines(model: Any, y: Array, order: Array | None) -> list[str]:
-    by_column = model._function().weights.by_column(len(model.report_))
+    by_column = model._model_function().weights.by_column(len(model.report_))
     columns, signs = ([0], np.ones(1)) if order is None else columns_in_order(order)
     signs = -signs if order is not None and len(order) == 2 else signs
     weights = np.ones(len(y)) if order is None else model.class_weight_[np.searchsorted(model.classes_, y)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 import math
 import time
@@ -13,7 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 import fastsvm
-from fastsvm._estimators.routing import request, routing_of
+from fastsvm._estimators.routing import get_metadata_routing, request_setter
 from fastsvm._model.model import Model
 from fastsvm._model.rules import Rule
 from fastsvm._model.schema import EXTRAS, check_preprocessing, read_calibration, read_preprocessing
@@ -27,14 +26,7 @@ from fastsvm._validation.parameters import CONSTRAINTS, Constraint, check_parame
 
 SERIAL_VALUES = 1024
 # A fit sets these only sometimes, so it drops the last fit's.
-OPTIONAL_ATTRIBUTES = (
-    "n_features_in_",
-    "feature_names_in_",
-    EXTRAS,
-    "_training_rows",
-    "best_estimator_",
-    "refit_time_",
-)
+OPTIONAL_NAMES = ("n_features_in_", "feature_names_in_", EXTRAS, "_training_rows", "best_estimator_", "refit_time_")
 # What a clone keeps besides the parameters. The last two belong to scikit-learn's mix-ins.
 CLONED_SETTINGS = ("_requests", "_metadata_request", "_sklearn_output_config")
 
@@ -69,6 +61,7 @@ class Estimator:
     _cached: dict[str, Any]  # what belongs to this model but is never saved, such as rows packed for this CPU
     n_features_in_: int
     feature_names_in_: Array
+    set_fit_request, get_metadata_routing = request_setter("fit"), get_metadata_routing
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Pickles name a class by its module, and only the public one is a promise."""
@@ -122,32 +115,6 @@ class Estimator:
                 setattr(self, name, params[key])
         return self
 
-    def set_fit_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata scikit-learn should route to `fit`. Its metadata routing must be on.
-
-        Parameters
-        ----------
-        **requests : bool, str or None
-            By argument, as in `sample_weight=True`: True to take it, False to go without, None to make passing
-            it an error, or another name to take it from.
-
-        Returns
-        -------
-        self
-            This estimator.
-        """
-        return request(self, "fit", requests)
-
-    def get_metadata_routing(self) -> Any:
-        """The metadata requests, for scikit-learn's meta-estimators.
-
-        Returns
-        -------
-        sklearn.utils.metadata_routing.MetadataRequest
-            What `fit`, `partial_fit` and `score` ask for.
-        """
-        return routing_of(self)
-
     def __repr__(self) -> str:
         defaults, params = defaults_of(type(self)), self.get_params(deep=False)
         changed = [f"{name}={value!r}" for name, value in params.items() if repr(value) != repr(defaults[name])]
@@ -165,10 +132,12 @@ class Estimator:
             self._check_model()
 
     def __sklearn_clone__(self) -> Self:
+        from copy import copy
+
         from sklearn.base import clone
 
         twin = type(self)(**{name: clone(value, safe=False) for name, value in self.get_params(deep=False).items()})
-        vars(twin).update({name: copy.copy(vars(self)[name]) for name in CLONED_SETTINGS if name in vars(self)})
+        vars(twin).update({name: copy(vars(self)[name]) for name in CLONED_SETTINGS if name in vars(self)})
         return twin
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -234,23 +203,25 @@ class Estimator:
             cache_bytes=float(own.get("cache_size", 0)) * 2**20,
         )
 
-    def _model(self) -> Model:
+    def _model_value(self) -> Model:
         """A view of the attributes, which stay the only copy because users assign to them."""
         self._require_fitted()
         preprocessing = read_preprocessing(vars(self), getattr(self, "n_features_in_", 0))
-        return Model(type(self).__name__, preprocessing, self._function(), self._rule(), self._calibration())
+        return Model(
+            type(self).__name__, preprocessing, self._model_function(), self._model_rule(), self._model_calibration()
+        )
 
-    def _function(self) -> Any:
+    def _model_function(self) -> Any:
         """It is kept, with its packed rows, until the attributes that it was read from are replaced."""
         own, kept = vars(self), self._cached.get("function")
         if kept is None or kept.coefficients is not own["dual_coef_"] or kept.intercepts is not own["intercept_"]:
             kept = self._cached["function"] = self._check_model()
         return kept
 
-    def _rule(self) -> Rule:
+    def _model_rule(self) -> Rule:
         raise NotImplementedError
 
-    def _calibration(self) -> Any:
+    def _model_calibration(self) -> Any:
         return read_calibration(vars(self))
 
     def _read_function(self, fields: Fields) -> Any:
@@ -261,8 +232,8 @@ class Estimator:
         check_preprocessing(fields := Fields(vars(self)))
         return self._read_function(fields)
 
-    def _apply(self, method: str, X: Any) -> Any:
-        return getattr(self._model(), method)(X, self._checked("n_jobs"))
+    def _call_model(self, method: str, X: Any) -> Any:
+        return getattr(self._model_value(), method)(X, self._checked("n_jobs"))
 
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Any, Any]:
         """The predictions, the targets and the weights, in memory."""
@@ -276,7 +247,7 @@ class Estimator:
 
     def _adopt(self, fitted: dict[str, Any]) -> None:
         """Replace the model in one step, so that no failure or interruption leaves half of one."""
-        kept = {name: value for name, value in vars(self).items() if name not in OPTIONAL_ATTRIBUTES}
+        kept = {name: value for name, value in vars(self).items() if name not in OPTIONAL_NAMES}
         self.__dict__ = kept | fitted | {"_is_fitted": True, "_cached": {}}
 
 
@@ -284,7 +255,7 @@ def model_of(estimator: Any, owner: str) -> Model:
     """What exporters and plots read."""
     if not isinstance(estimator, Estimator):
         raise TypeError(f"{owner} takes one of fastsvm's estimators, not {type(estimator)}.")
-    model = estimator._underlying()._model()
+    model = estimator._underlying()._model_value()
     if model.classes is not None and not len(model.classes):
         raise ValueError(f"{owner} needs the model's classes_. Set it along with coef_.")
     return model

@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.linear.exact import (
-    CLASSIFIER_CONSTRAINTS,
-    REGRESSOR_CONSTRAINTS,
-    FeatureMap,
-    fit_classifier,
-    fit_regressor,
-    seed_of,
-)
+from fastsvm._estimators.linear.exact import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS, ExactModel, FeatureMap
 from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
 from fastsvm._kernels import TILED_KERNEL, resolve_kernel
 from fastsvm._model.expansion import KernelExpansion
-from fastsvm._model.report import Report
 from fastsvm._model.schema import check_sigmoids, count_classes, read_expansion
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices
 from fastsvm._solve.dual import formulations
@@ -33,24 +24,21 @@ from fastsvm._validation.fields import Fields
 from fastsvm._validation.parameters import Constraint
 
 
-class Nystroem(Estimator):
+class Nystroem(ExactModel):
     n_components: int
     kernel: str
     degree: int
     gamma: float | str
     coef0: float
-    random_state: Any
 
     components_: Data
     component_indices_: Array
     dual_coef_: Floats  # (problems, landmarks)
     intercept_: Floats
-    report_: list[Report]
 
     def _map_features(self, X: Data, y: Array, costs: Floats, settings: Settings) -> FeatureMap:
         kernel, pilots = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X), partial(self._pilots, y)
-        count, seed = int(self.n_components), seed_of(self.random_state)
-        chosen = choose_landmarks(kernel, X, costs, count, pilots, seed, settings)
+        chosen = choose_landmarks(kernel, X, costs, int(self.n_components), pilots, self._seed(), settings)
         with Team(settings.threads) as team:
             landmarks = Landmarks(kernel, X, chosen, float(costs.sum()), settings.cache_bytes, team)
 
@@ -119,26 +107,6 @@ class NystroemSVC(Classifier, Nystroem):
     ) -> None:
         self._keep_parameters(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The training rows.
-        y : array-like of shape (n_samples,)
-            Their labels, of any type that sorts.
-        sample_weight : array-like of shape (n_samples,), optional
-            A factor on each row's cost. A negative one counts as 0, with a warning.
-
-        Returns
-        -------
-        self
-            This estimator.
-        """
-        fit_classifier(self, X, y, sample_weight)
-        return self
-
     def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[formulations.Problem]:
         sides = [y[rows] == label for label in np.unique(y[rows])]
         return [
@@ -188,26 +156,6 @@ class NystroemSVR(Regressor, Nystroem):
         callback: Callback | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The training rows.
-        y : array-like of shape (n_samples,)
-            Their targets.
-        sample_weight : array-like of shape (n_samples,), optional
-            A factor on each row's cost. A negative one counts as 0, with a warning.
-
-        Returns
-        -------
-        self
-            This estimator.
-        """
-        fit_regressor(self, X, y, sample_weight)
-        return self
 
     def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[formulations.Problem]:
         return [formulations.regression(y[rows], costs, float(self.epsilon))]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.routing import request
+from fastsvm._estimators.routing import request_setter
 from fastsvm._model.rules import Novelty, OneVsRest, Regression, Rule
 from fastsvm._model.schema import read_order
 from fastsvm._runtime.arrays import Array, Floats
@@ -34,6 +34,7 @@ class _if_probabilistic:
 class Classifier(Estimator):
     _estimator_type = "classifier"
     classes_: Array
+    set_score_request = request_setter("score")
 
     def predict(self, X: Any) -> Any:
         """Each row's label: always the one that float64 arithmetic gives.
@@ -48,7 +49,7 @@ class Classifier(Estimator):
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        return self._apply("predict", X)
+        return self._call_model("predict", X)
 
     def decision_function(self, X: Any) -> Any:
         """The scores that the labels are decided from.
@@ -64,7 +65,7 @@ class Classifier(Estimator):
             For two classes f(x), which is positive for `classes_[1]`. For more, a column for each class, or
             with `decision_function_shape="ovo"` for each pair, positive for its first class.
         """
-        return self._apply("decision_function", X)
+        return self._call_model("decision_function", X)
 
     @_if_probabilistic
     def predict_proba(self, X: Any) -> Any:
@@ -80,7 +81,7 @@ class Classifier(Estimator):
         ndarray of shape (n_samples, n_classes)
             Columns in the order of `classes_`. Each row sums to 1.
         """
-        return self._apply("predict_proba", X)
+        return self._call_model("predict_proba", X)
 
     @_if_probabilistic
     def predict_log_proba(self, X: Any) -> Floats:
@@ -124,32 +125,17 @@ class Classifier(Estimator):
             )
         return float(np.average(predicted == truth, weights=_score_weights(sample_weight, len(truth))))
 
-    def set_score_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata scikit-learn should route to `score`. Its metadata routing must be on.
-
-        Parameters
-        ----------
-        **requests : bool, str or None
-            By argument, as in `sample_weight=True`: True to take it, False to go without, None to make passing
-            it an error, or another name to take it from.
-
-        Returns
-        -------
-        self
-            This estimator.
-        """
-        return request(self, "score", requests)
-
     def _why_no_probabilities(self) -> str | None:
         is_wanted = getattr(self, "probability", False) not in (False, None, "deprecated")
         return None if is_wanted else "predict_proba is not available when probability=False"
 
-    def _rule(self) -> Rule:
+    def _model_rule(self) -> Rule:
         return OneVsRest(np.asarray(getattr(self, "classes_", ())), read_order(vars(self)))
 
 
 class Regressor(Estimator):
     _estimator_type = "regressor"
+    set_score_request = request_setter("score")
 
     def predict(self, X: Any) -> Any:
         """f(x) for each row.
@@ -164,7 +150,7 @@ class Regressor(Estimator):
         ndarray of shape (n_samples,)
             In the units of y.
         """
-        return self._apply("predict", X)
+        return self._call_model("predict", X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared: the weighted share of the variance of y that the predictions explain.
@@ -193,23 +179,7 @@ class Regressor(Estimator):
             return math.nan
         return float(1 - residual / variance) if variance else float(residual == 0)
 
-    def set_score_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata scikit-learn should route to `score`. Its metadata routing must be on.
-
-        Parameters
-        ----------
-        **requests : bool, str or None
-            By argument, as in `sample_weight=True`: True to take it, False to go without, None to make passing
-            it an error, or another name to take it from.
-
-        Returns
-        -------
-        self
-            This estimator.
-        """
-        return request(self, "score", requests)
-
-    def _rule(self) -> Rule:
+    def _model_rule(self) -> Rule:
         return Regression()
 
 
@@ -229,7 +199,7 @@ class Detector(Estimator):
         ndarray of shape (n_samples,)
             1 for an inlier, and -1 for an outlier.
         """
-        return self._apply("predict", X)
+        return self._call_model("predict", X)
 
     def decision_function(self, X: Any) -> Any:
         """Each row's score, measured from the boundary.
@@ -244,7 +214,7 @@ class Detector(Estimator):
         ndarray of shape (n_samples,)
             Positive inside the region that holds the inliers, and negative outside it.
         """
-        return self._apply("decision_function", X)
+        return self._call_model("decision_function", X)
 
     def score_samples(self, X: Any) -> Floats:
         """`decision_function` plus `offset_`.
@@ -261,7 +231,7 @@ class Detector(Estimator):
         """
         return np.asarray(self.decision_function(X) + self.offset_)  # type: ignore[attr-defined]
 
-    def _rule(self) -> Rule:
+    def _model_rule(self) -> Rule:
         return Novelty(np.array([-1, 1]), False)
 
 

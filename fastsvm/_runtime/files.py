@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import shutil
 import stat
 import sys
 from collections.abc import Iterator
@@ -112,7 +111,9 @@ def _open_draft(partial: str, target: str, name: str) -> tuple[_File, bool]:
     old, draft = os.stat(target), _File(os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), name, "r+")
     try:
         os.chown(draft.fileno(), old.st_uid, old.st_gid)
-        shutil.copystat(target, partial)
+        from shutil import copystat  # it loads three compression libraries
+
+        copystat(target, partial)
         os.utime(partial)
     except OSError:
         return draft, False

@@ -111,7 +111,7 @@ class DaskModel(Estimator):
     def _train(self, model: Any, workers: Workers, settings: Settings, fitted: dict[str, Any]) -> None:
         raise NotImplementedError
 
-    def _apply(self, method: str, X: Any) -> Any:
+    def _call_model(self, method: str, X: Any) -> Any:
         """A lazy Dask array for a Dask array or frame, and otherwise a numpy array."""
         if not is_collection(X):
             return getattr(self.to_local(), method)(X)
@@ -204,7 +204,7 @@ class DaskKernelModel(DaskModel):
         if "classes_" in training.fitted:
             training = training._replace(labels=locate_labels(support.y, len(support.y), summary.classes))
         training.fitted.update(n_features_in_=summary.moments.features, shape_fit_=summary.moments[:2])
-        model._keep(training._replace(X=support.X), bound, solutions)
+        model._keep_model(training._replace(X=support.X), bound, solutions)
         model.support_ = support.rows[model.support_].astype(index_type(training.rows))
         model.support_vectors_ = summary.columns.widened(model.support_vectors_)
         if model._basis is not None:

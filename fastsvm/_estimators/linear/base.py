@@ -59,7 +59,7 @@ class LinearModel(Estimator):
         self.coef_ = to_dense(self.coef_)
         return self
 
-    def _function(self) -> Hyperplanes:
+    def _model_function(self) -> Hyperplanes:
         """Read afresh each time, because users change coef_ in place too."""
         normals = to_csr(self.coef_) if is_sparse(self.coef_) else np.atleast_2d(self.coef_)
         problems, classes = normals.shape[0], len(getattr(self, "classes_", ()))
@@ -69,17 +69,17 @@ class LinearModel(Estimator):
         return Hyperplanes(normals, np.zeros(problems) + np.ravel(self.intercept_))
 
     def _coefficients(self) -> tuple[Floats, Floats]:
-        normals, intercepts = self._function()
+        normals, intercepts = self._model_function()
         return to_dense(normals), intercepts
 
     def _has_shape(self, problems: int, features: int) -> bool:
-        return self._is_fitted and self._function().normals.shape == (problems, features)
+        return self._is_fitted and self._model_function().normals.shape == (problems, features)
 
     def _read_function(self, fields: Fields) -> Hyperplanes:
         if self._estimator_type == "classifier":
             count_classes(fields)
         fields.require(fields.count("n_features_in_") > 0, "there are no features")
-        normals, intercepts = function = self._function()
+        normals, intercepts = function = self._model_function()
         weights = normals.data if is_sparse(normals) else normals
         fields.require(weights.dtype.kind in "if" and all_finite(weights), "coef_ is not finite")
         fields.require(all_finite(intercepts), "intercept_ is not finite")

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import Estimator
 from fastsvm._model.hyperplanes import NEVER
-from fastsvm._runtime.arrays import Array, Floats
+from fastsvm._model.report import Report
+from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._solve.linear.classes import ClassSolver, LinearSolution
 from fastsvm._solve.linear.losses import BinaryProblem
 from fastsvm._solve.linear.schedule import solve_each
 from fastsvm._solve.linear.solve import LinearSolver, Start
 from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.report import warn_unless_converged
+from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import as_matrix, as_targets
 from fastsvm._validation.labels import encode_labels
 from fastsvm._validation.names import describe_features
@@ -40,15 +42,44 @@ REGRESSOR_CONSTRAINTS = LINEAR_CONSTRAINTS | {
 
 
 class FeatureMap(NamedTuple):
-    """What an estimator's `_map_features(X, y, costs, settings)` returns."""
-
     solver: LinearSolver  # over the features
     has_free_bias: bool
     attributes: Callable[[Floats], dict[str, Any]]  # those that predict, from W of shape (features + 1, problems)
     starts: Callable[[int], list[Start] | None] = lambda problems: None
 
 
-def fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+class ExactModel(Estimator):
+    random_state: Any
+    report_: list[Report]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Labels for a classifier, or numbers for a regressor.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost. A negative one counts as 0, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
+        (_fit_classifier if self._estimator_type == "classifier" else _fit_regressor)(self, X, y, sample_weight)
+        return self
+
+    def _map_features(self, X: Data, y: Array, costs: Floats, settings: Settings) -> FeatureMap:
+        raise NotImplementedError
+
+    def _seed(self) -> int:
+        return 0 if self.random_state is None else int(as_generator(self.random_state).integers(2**63))
+
+
+def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     settings, matrix, C = estimator._begin(X), as_matrix(X), estimator.C
     names, labels = encode_labels(y, matrix.shape[0])
     weights = as_weights(signed := as_signed_weights(sample_weight, len(labels)), len(labels))
@@ -70,7 +101,7 @@ def fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     warn_unless_converged(estimator.report_, settings.tol, folds_converged)
 
 
-def fit_regressor(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+def _fit_regressor(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     settings, matrix = estimator._begin(X), as_matrix(X)
     targets = as_targets(y, matrix.shape[0])
     rows = np.flatnonzero(costs := as_costs(estimator.C, as_weights(sample_weight, len(targets))))
@@ -104,7 +135,3 @@ def keep(estimator: Estimator, fitted: dict[str, Any], solutions: list[LinearSol
     estimator._adopt(fitted | {"n_iter_": max(report.iterations for report in reports), "report_": reports})
     if has_duals:  # for a warm start
         estimator._cached["duals"] = [solution.duals for solution in solutions]
-
-
-def seed_of(random_state: Any) -> int:
-    return 0 if random_state is None else int(as_generator(random_state).integers(2**63))

@@ -3,23 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.linear.base import LinearModel
-from fastsvm._estimators.linear.exact import (
-    CLASSIFIER_CONSTRAINTS,
-    REGRESSOR_CONSTRAINTS,
-    FeatureMap,
-    fit_classifier,
-    fit_regressor,
-    seed_of,
-)
+from fastsvm._estimators.linear.exact import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS, ExactModel, FeatureMap
 from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
 from fastsvm._model.hyperplanes import NEVER, Hyperplanes, as_design
-from fastsvm._model.report import Report
 from fastsvm._model.schema import check_sigmoids, count_classes
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.columns import UsedColumns
@@ -35,13 +27,11 @@ from fastsvm._validation.labels import encode_labels
 from fastsvm._validation.parameters import Constraint, check_parameter, one_of
 
 
-class LinearSVM(LinearModel):
+class LinearSVM(LinearModel, ExactModel):
     fit_intercept: bool
     intercept_scaling: float
     penalize_intercept: bool
     warm_start: bool
-    random_state: Any
-    report_: list[Report]
 
     def _constant(self) -> tuple[float, bool]:
         """The constant feature's value, and whether its weight is free of the penalty."""
@@ -55,7 +45,7 @@ class LinearSVM(LinearModel):
         (constant, has_free_bias), is_l1, shape = self._constant(), self._is_l1(), X.shape
         X = (columns := UsedColumns(X)).narrowed(X)
         design, centre = training_design(X, constant, has_free_bias and not is_l1)
-        solver = LinearSolver(design, is_l1, columns_of(X, constant) if is_l1 else None, seed_of(self.random_state))
+        solver = LinearSolver(design, is_l1, columns_of(X, constant) if is_l1 else None, self._seed())
 
         def attributes(W: Floats) -> dict[str, Any]:
             fitted = self._hyperplanes(W, centre)
@@ -129,26 +119,6 @@ class LinearSVC(Classifier, LinearSVM):
     ) -> None:
         self._keep_parameters(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The training rows.
-        y : array-like of shape (n_samples,)
-            Their labels, of any type that sorts.
-        sample_weight : array-like of shape (n_samples,), optional
-            A factor on each row's cost. A negative one counts as 0, with a warning.
-
-        Returns
-        -------
-        self
-            This estimator.
-        """
-        fit_classifier(self, X, y, sample_weight)
-        return self
-
     def _read_function(self, fields: Fields) -> Hyperplanes:
         check_sigmoids(fields, one_vs_rest_problems(count_classes(fields)))
         return super()._read_function(fields)
@@ -204,26 +174,6 @@ class LinearSVR(Regressor, LinearSVM):
         callback: Callback | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The training rows.
-        y : array-like of shape (n_samples,)
-            Their targets.
-        sample_weight : array-like of shape (n_samples,), optional
-            A factor on each row's cost. A negative one counts as 0, with a warning.
-
-        Returns
-        -------
-        self
-            This estimator.
-        """
-        fit_regressor(self, X, y, sample_weight)
-        return self
 
 
 def l1_min_c(

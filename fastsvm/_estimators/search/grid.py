@@ -103,7 +103,7 @@ class KernelSearch(Estimator):
         """
         self._check_parameters()
         template = self._make_model()
-        training = template._validate(X)
+        training = template._validate_rows(X)
         y = as_vector(y, training.rows)
         training = template._pose(training, y, sample_weight)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
@@ -127,7 +127,7 @@ class KernelSearch(Estimator):
         """`best_estimator_`'s."""
         return self._underlying().n_iter_
 
-    def _apply(self, method: str, X: Any) -> Any:
+    def _call_model(self, method: str, X: Any) -> Any:
         return getattr(self._underlying(), method)(X)
 
     def _make_model(self, **changes: Any) -> KernelSVM:

@@ -92,7 +92,7 @@ class Trials:
         with self.lock:
             if (gamma := candidate.get("gamma")) not in self.bounds:
                 alone = self.training._replace(settings=self.training.settings._replace(threads=1))
-                self.bounds[gamma] = self.make_model(**candidate)._bind(alone)
+                self.bounds[gamma] = self.make_model(**candidate)._bind_kernel(alone)
             return self.bounds[gamma]
 
     def _try(self, path: list[Candidate], fold: Fold, worker: _Worker) -> list[Trial]:
@@ -105,7 +105,7 @@ class Trials:
             for job in models[0]._with_starts(training, bound)
         ]
         for model, solutions in zip(models, zip(*by_pair, strict=True), strict=True):
-            model._keep(training, bound, list(solutions))
+            model._keep_model(training, bound, list(solutions))
         seconds = np.array([sum(report.seconds for report in model.report_) for model in models])
         seconds += (time.perf_counter() - began - seconds.sum()) / len(path)  # what the path shares
         return [self._score(models.pop(0), fold, spent) for spent in seconds.tolist()]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Set
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from fastsvm._core.sgd import Loss, Schedule
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.routing import request
+from fastsvm._estimators.routing import request_setter
 from fastsvm._model.calibration import LossLink
 from fastsvm._model.report import Report
 from fastsvm._model.schema import EXTRAS
@@ -63,22 +63,7 @@ class StochasticModel(Estimator):
     n_iter_: int
     loss_curve_: list[float]
     report_: list[Report]
-
-    def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata scikit-learn should route to `partial_fit`. Its metadata routing must be on.
-
-        Parameters
-        ----------
-        **requests : bool, str or None
-            By argument, as in `sample_weight=True`: True to take it, False to go without, None to make passing
-            it an error, or another name to take it from.
-
-        Returns
-        -------
-        self
-            This estimator.
-        """
-        return request(self, "partial_fit", requests)
+    set_partial_fit_request = request_setter("partial_fit")
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -89,7 +74,7 @@ class StochasticModel(Estimator):
         return self._begin(X)._replace(max_iter=1, tol=-math.inf)
 
     def _as_chunk(self, X: Any) -> Data:
-        return self._model().rows(X) if self._is_fitted else as_matrix(X)
+        return self._model_value().rows(X) if self._is_fitted else as_matrix(X)
 
     def _features_after(self, X: Any, matrix: Data, goes_on: bool) -> dict[str, Any]:
         if not goes_on:
@@ -134,8 +119,8 @@ class StochasticModel(Estimator):
         is_able = self.loss in ("log_loss", "modified_huber")
         return None if is_able else f"probability estimates are not available for loss={self.loss!r}"
 
-    def _calibration(self) -> Any:
-        return super()._calibration() if self._why_no_probabilities() else LossLink(self.loss)
+    def _model_calibration(self) -> Any:
+        return super()._model_calibration() if self._why_no_probabilities() else LossLink(self.loss)
 
 
 def one_vs_rest_problem(

@@ -150,7 +150,7 @@ class KernelSGDClassifier(StochasticModel, Classifier):
             alphas[:, :old], names[:old] = self.dual_coef_, self.support_
             intercepts = self.intercept_ * (self.intercept_ > NEVER)
         kernel = (
-            self._function().kernel
+            self._model_function().kernel
             if goes_on
             else resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, chunk)
         )

@@ -141,7 +141,7 @@ class SGDOneClassSVM(LinearSGD, Detector):
         """
         return self.fit(X, **fit_params).predict(X)
 
-    def _rule(self) -> Novelty:
+    def _model_rule(self) -> Novelty:
         """As in scikit-learn, a row on the boundary is an inlier."""
         return Novelty(np.array([-1, 1], np.int32), True)
 

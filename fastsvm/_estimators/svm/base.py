@@ -87,7 +87,7 @@ class KernelSVM(Estimator):
     def coef_(self) -> Data:
         """The weight of each feature, for the linear kernel."""
         self._require_fitted()
-        if (normals := self._function().normals) is None:
+        if (normals := self._model_function().normals) is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
         view = normals.copy() if is_sparse(normals) else normals.view()
         (view.data if is_sparse(view) else view).flags.writeable = False
@@ -115,14 +115,14 @@ class KernelSVM(Estimator):
         self
             This estimator.
         """
-        training = self._pose(self._validate(X), y, sample_weight)
-        bound = self._bind(training)
+        training = self._pose(self._validate_rows(X), y, sample_weight)
+        bound = self._bind_kernel(training)
         with self._checkpointed(self._with_starts(training, bound), training, bound) as jobs:
-            self._keep(training, bound, solutions := solve_all(bound, jobs, training.settings))
+            self._keep_model(training, bound, solutions := solve_all(bound, jobs, training.settings))
         self._warn_of(solutions, training.settings.tol)
         return self
 
-    def _validate(self, X: Any) -> Training:
+    def _validate_rows(self, X: Any) -> Training:
         settings, kind = self._begin(X), kernel_class(self.kernel)
         rows = count_rows(data := kind.check_rows(X))
         fitted = {} if kind is Function else describe_features(X, data)
@@ -135,7 +135,7 @@ class KernelSVM(Estimator):
     def _formulate(self, y: Any, weights: Floats) -> Problem:
         raise NotImplementedError
 
-    def _bind(self, training: Training) -> BoundKernel:
+    def _bind_kernel(self, training: Training) -> BoundKernel:
         X, settings = training.X, training.settings
         kernel: Kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
         with Team(settings.threads) as team:
@@ -144,7 +144,7 @@ class KernelSVM(Estimator):
     def _with_starts(self, training: Training, bound: BoundKernel) -> Sequence[Job]:
         jobs, classes = training.jobs, np.asarray(training.fitted.get("classes_")).tolist()
         if self.warm_start and self._is_fitted and np.asarray(vars(self).get("classes_")).tolist() == classes:
-            earlier = zip(self._function().weights.by_column(len(jobs)), self.report_, strict=True)
+            earlier = zip(self._model_function().weights.by_column(len(jobs)), self.report_, strict=True)
             guesses = [Guess(self.support_[rows], values, report.dual_objective) for (rows, values), report in earlier]
             jobs = amended(jobs, lambda index: {"guess": guesses[index]})
         if bound.kernel.is_linear:
@@ -164,12 +164,12 @@ class KernelSVM(Estimator):
 
         return checkpointed(self.checkpoint, jobs, training.X, (bound.kernel._asdict(), training.settings.tol))
 
-    def _keep(self, training: Training, bound: BoundKernel, solutions: list[Solution]) -> None:
+    def _keep_model(self, training: Training, bound: BoundKernel, solutions: list[Solution]) -> None:
         require_bounded(reports := [solution.report for solution in solutions], training.settings.max_iter)
         expansion = assemble(bound, training.X, solutions, training.labels, len(training.fitted.get("classes_", ())))
-        self._adopt(training.fitted | self._describe(solutions) | store_svm(expansion, reports))
+        self._adopt(training.fitted | self._describe_solutions(solutions) | store_svm(expansion, reports))
 
-    def _describe(self, solutions: list[Solution]) -> dict[str, Any]:
+    def _describe_solutions(self, solutions: list[Solution]) -> dict[str, Any]:
         return {"n_iter_": solutions[0].report.iterations}
 
     def _warn_of(self, solutions: list[Solution], tol: float) -> None:

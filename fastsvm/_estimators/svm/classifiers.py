@@ -63,7 +63,7 @@ class PairwiseClassifier(Classifier, KernelSVM):
             One value a row for two classes. For more, one for each pair, with 0 for the pairs that the row is
             not in.
         """
-        X = (model := self._model()).rows(X)
+        X = (model := self._model_value()).rows(X)
         signs = pairs.signs_by_pair(locate_labels(y, count_rows(X), self.classes_), len(self.classes_))
         values = model.function.evaluate(X, self._checked("n_jobs"), None, np.asarray)
         slack: Floats = np.maximum(np.abs(signs) - signs * values, 0)
@@ -87,7 +87,7 @@ class PairwiseClassifier(Classifier, KernelSVM):
         fitted = training.fitted | {"classes_": classes, "class_weight_": class_weight}
         return training._replace(fitted=fitted, jobs=jobs, labels=labels)
 
-    def _describe(self, solutions: list[Solution]) -> dict[str, Array]:
+    def _describe_solutions(self, solutions: list[Solution]) -> dict[str, Array]:
         """As in LIBSVM, probA_ and probB_ are for each pair's first class, which of two is the negative one."""
         slopes, offsets = np.array([solution.sigmoid for solution in solutions if solution.sigmoid]).reshape(-1, 2).T
         return {
@@ -105,7 +105,7 @@ class PairwiseClassifier(Classifier, KernelSVM):
         check_sigmoids(fields, len(expansion.intercepts))
         return expansion
 
-    def _rule(self) -> OneVsOne:
+    def _model_rule(self) -> OneVsOne:
         options = self._checked("decision_function_shape"), self._checked("break_ties")
         return OneVsOne(np.asarray(self.classes_), read_order(vars(self)), *options)
 

@@ -29,14 +29,8 @@ def one_against_rest(
 ) -> BinaryProblem:
     costs = np.where(is_positive, own_costs, negative_costs)
     rows = np.flatnonzero(costs)
-    return BinaryProblem(
-        rows,
-        2.0 * is_positive[rows] - 1,
-        np.ones(len(rows)),
-        costs[rows],
-        is_squared=is_squared,
-        has_free_bias=has_free_bias,
-    )
+    signs = 2.0 * is_positive[rows] - 1
+    return BinaryProblem(rows, signs, np.ones(len(rows)), costs[rows], 0.0, False, is_squared, has_free_bias)
 
 
 class ClassSolver:
@@ -54,12 +48,8 @@ class ClassSolver:
         calibration_seed: int | None,
     ) -> None:
         self.linear, self.labels, self.own_costs, self.C, self.seed = linear, labels, own_costs, C, calibration_seed
-        self.costs, self.is_squared, self.has_free_bias, self.fold_rules = (
-            costs,
-            is_squared,
-            has_free_bias,
-            list[StoppingRule](),
-        )
+        self.costs, self.is_squared, self.has_free_bias = costs, is_squared, has_free_bias
+        self.fold_rules: list[StoppingRule] = []
         self.has_weight = np.bincount(labels, own_costs) > 0
         self.positives = np.arange(len(self.has_weight)) if len(self.has_weight) > 2 else np.ones(1, np.intp)
         self.negative_costs = costs if len(self.positives) > 1 else own_costs

@@ -24,7 +24,7 @@ COLD, WARM = 0.5, 8.0  # the first stiffness, for residuals of size 1
 
 class Start(NamedTuple):
     w: Floats
-    duals: Floats | None = None  # as hinges.pxd scales them
+    duals: Floats | None = None  # as hinge_loss.pxi scales them
 
 
 class LinearSolver(NamedTuple):
