@@ -1,7 +1,5 @@
 """The .fsvm file: a zip of one JSON document and some .npy arrays. docs/formats.md describes it."""
 
-from __future__ import annotations
-
 import io
 import json
 import math

@@ -1,7 +1,5 @@
 """Kernel matrices, Mercer's condition, and the polynomial kernel's explicit feature map."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -5,8 +5,6 @@ shape, without overflow at any m. At a kink the derivative is the one from the l
 zero-one loss's is 0. They are the definitions that SGDClassifier trains with, under `sgd_name`.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

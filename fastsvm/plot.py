@@ -1,7 +1,5 @@
 """Pictures of models, with matplotlib. Each function draws on `ax`, or on a new Axes, and returns it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The fastsvm command. docs/command.md describes it."""
 
-from __future__ import annotations
-
 import errno
 import os
 import sys

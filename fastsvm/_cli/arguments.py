@@ -1,7 +1,5 @@
 """The command's flags: LIBSVM's short ones, each with a long form, and our own."""
 
-from __future__ import annotations
-
 import argparse
 import math
 from collections.abc import Callable, Iterator, Sequence

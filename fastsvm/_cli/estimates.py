@@ -1,7 +1,5 @@
 """Cross-validation, and LIBSVM's probability models for regression and for one class."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The command's data files, told apart by their content."""
 
-from __future__ import annotations
-
 import re
 from argparse import Namespace
 from collections.abc import Iterator

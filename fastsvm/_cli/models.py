@@ -1,7 +1,5 @@
 """From the command's flags to an estimator."""
 
-from __future__ import annotations
-
 import inspect
 import re
 import sys

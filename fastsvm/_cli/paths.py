@@ -1,7 +1,5 @@
 """The command's model files, told apart by their content, and the places that it writes to."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

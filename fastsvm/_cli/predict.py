@@ -1,7 +1,5 @@
 """fastsvm predict."""
 
-from __future__ import annotations
-
 import json
 import sys
 from argparse import Namespace

@@ -1,7 +1,5 @@
 """Scores, and printing them: LIBSVM's lines, or JSON."""
 
-from __future__ import annotations
-
 import json
 import math
 from argparse import Namespace

@@ -1,7 +1,5 @@
 """fastsvm scale, and svm-scale's range files."""
 
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 from collections.abc import Iterator

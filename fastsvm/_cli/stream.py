@@ -1,7 +1,5 @@
 """fastsvm train --stream: SGD on a file that is read again for each epoch, a chunk at a time."""
 
-from __future__ import annotations
-
 import os
 import time
 from argparse import Namespace

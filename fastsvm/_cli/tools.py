@@ -1,7 +1,5 @@
 """fastsvm info, export and plot."""
 
-from __future__ import annotations
-
 import os
 from argparse import Namespace
 from typing import Any

@@ -1,7 +1,5 @@
 """fastsvm train."""
 
-from __future__ import annotations
-
 import math
 import os
 from argparse import Namespace

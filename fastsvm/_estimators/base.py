@@ -7,16 +7,13 @@ import math
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 import fastsvm
+from fastsvm import _model
 from fastsvm._estimators.routing import get_metadata_routing, request_setter
-from fastsvm._model.model import Model
-from fastsvm._model.rules import Rule
-from fastsvm._model.schema import EXTRAS, check_preprocessing, read_calibration, read_preprocessing
-from fastsvm._model.state import restore_state, take_state
 from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.errors import NotFittedError, as_in_sklearn
@@ -24,9 +21,13 @@ from fastsvm._solve.settings import Settings
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.parameters import CONSTRAINTS, Constraint, check_parameter
 
+if TYPE_CHECKING:
+    from fastsvm._model.model import Model
+    from fastsvm._model.rules import Rule
+
 SERIAL_VALUES = 1024
 # A fit sets these only sometimes, so it drops the last fit's.
-OPTIONAL_NAMES = ("n_features_in_", "feature_names_in_", EXTRAS, "_training_rows", "best_estimator_", "refit_time_")
+OPTIONAL_NAMES = ("n_features_in_", "feature_names_in_", "_intake_", "_training_rows", "best_estimator_", "refit_time_")
 # What a clone keeps besides the parameters. The last two belong to scikit-learn's mix-ins.
 CLONED_SETTINGS = ("_requests", "_metadata_request", "_sklearn_output_config")
 
@@ -121,12 +122,12 @@ class Estimator:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return take_state(vars(self))
+        return _model.state.take_state(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A parameter that was added after the state was taken gets its default.
         defaults = {name: x for name, x in defaults_of(type(self)).items() if x is not inspect.Parameter.empty}
-        self.__dict__ = defaults | restore_state(state)
+        self.__dict__ = defaults | _model.state.restore_state(state)
         if vars(self).get("_is_fitted"):
             self._cached = {}
             self._check_model()
@@ -206,8 +207,8 @@ class Estimator:
     def _model_value(self) -> Model:
         """A view of the attributes, which stay the only copy because users assign to them."""
         self._require_fitted()
-        preprocessing = read_preprocessing(vars(self), getattr(self, "n_features_in_", 0))
-        return Model(
+        preprocessing = _model.schema.read_preprocessing(vars(self), getattr(self, "n_features_in_", 0))
+        return _model.model.Model(
             type(self).__name__, preprocessing, self._model_function(), self._model_rule(), self._model_calibration()
         )
 
@@ -222,14 +223,14 @@ class Estimator:
         raise NotImplementedError
 
     def _model_calibration(self) -> Any:
-        return read_calibration(vars(self))
+        return _model.schema.read_calibration(vars(self))
 
     def _read_function(self, fields: Fields) -> Any:
         """Raise unless the fitted attributes agree with each other. Native code relies on that."""
         raise NotImplementedError
 
     def _check_model(self) -> Any:
-        check_preprocessing(fields := Fields(vars(self)))
+        _model.schema.check_preprocessing(fields := Fields(vars(self)))
         return self._read_function(fields)
 
     def _call_model(self, method: str, X: Any) -> Any:

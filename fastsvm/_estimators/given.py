@@ -1,7 +1,5 @@
 """Fitted attributes for models that no solver made: those read from a file, and those of a single class."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The approximate kernel estimators, whose time is linear in the rows."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, ClassVar
 
@@ -18,8 +16,7 @@ from fastsvm._solve.dual import formulations
 from fastsvm._solve.linear.solve import LinearSolver
 from fastsvm._solve.nystroem.landmarks import Landmarks
 from fastsvm._solve.nystroem.pilot import choose_landmarks
-from fastsvm._solve.progress import Callback
-from fastsvm._solve.settings import Settings
+from fastsvm._solve.settings import Callback, Settings
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.parameters import Constraint
 

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastsvm import _model
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.routing import request_setter
-from fastsvm._model.rules import Novelty, OneVsRest, Regression, Rule
-from fastsvm._model.schema import read_order
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.errors import UndefinedMetricWarning, warn
 from fastsvm._validation.arrays import as_targets, as_vector
 from fastsvm._validation.weights import as_signed_weights, require_some_weight
+
+if TYPE_CHECKING:
+    from fastsvm._model.rules import Rule
 
 
 class _if_probabilistic:
@@ -130,7 +132,7 @@ class Classifier(Estimator):
         return None if is_wanted else "predict_proba is not available when probability=False"
 
     def _model_rule(self) -> Rule:
-        return OneVsRest(np.asarray(getattr(self, "classes_", ())), read_order(vars(self)))
+        return _model.rules.OneVsRest(np.asarray(getattr(self, "classes_", ())), _model.schema.read_order(vars(self)))
 
 
 class Regressor(Estimator):
@@ -180,7 +182,7 @@ class Regressor(Estimator):
         return float(1 - residual / variance) if variance else float(residual == 0)
 
     def _model_rule(self) -> Rule:
-        return Regression()
+        return _model.rules.Regression()
 
 
 class Detector(Estimator):
@@ -232,7 +234,7 @@ class Detector(Estimator):
         return np.asarray(self.decision_function(X) + self.offset_)  # type: ignore[attr-defined]
 
     def _model_rule(self) -> Rule:
-        return Novelty(np.array([-1, 1]), False)
+        return _model.rules.Novelty(np.array([-1, 1]), False)
 
 
 def one_vs_rest_problems(classes: int) -> int:

@@ -1,7 +1,5 @@
 """scikit-learn's metadata routing. Requests are kept as plain data, so a model loads without it."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from typing import Any

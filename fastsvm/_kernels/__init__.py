@@ -1,7 +1,5 @@
 """One class a kernel. Defining one registers its name, so the built-in ones are imported here."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fastsvm._kernels.base import KERNELS, Kernel

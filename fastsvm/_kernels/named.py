@@ -1,7 +1,5 @@
 """The kernels that the tile computes, as epilogue(x.z + half(x) + half(z)) on scaled rows."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, ClassVar, Self
 

@@ -6,16 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from fastsvm._core.kernel import (
-    CollapsedSource,
-    CsrMatrix,
-    DenseMatrix,
-    Formula,
-    Matrix,
-    Rows,
-    Source,
-    TileSource,
-)
+from fastsvm._core.kernel import CollapsedSource, CsrMatrix, DenseMatrix, Formula, Matrix, Rows, Source, TileSource
 from fastsvm._core.runtime import DEPTH, Team
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, sample_rows, to_dense
 from fastsvm._runtime.columns import UsedColumns

@@ -1,0 +1,10 @@
+"""What a fit leaves. `from fastsvm import SVC` loads none of it."""
+
+from typing import TYPE_CHECKING
+
+from fastsvm._runtime.optional import submodules_on_demand
+
+if TYPE_CHECKING:
+    from fastsvm._model import expansion, model, pairs, report, rules, schema, state  # noqa: F401
+else:
+    __getattr__ = submodules_on_demand(__name__)

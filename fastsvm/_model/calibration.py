@@ -1,7 +1,5 @@
 """What turns decision values into probabilities."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Kernel expansions that share their support vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """A fitted model as a value: rows are prepared, a function is evaluated, and a rule decides."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

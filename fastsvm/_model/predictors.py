@@ -1,7 +1,5 @@
 """Evaluating a kernel expansion, for each kind of kernel."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias

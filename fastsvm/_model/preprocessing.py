@@ -1,7 +1,5 @@
 """How rows reach a model's function. All but the width and the names come from the command, LIBSVM or LIBLINEAR."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypedDict
 

@@ -1,7 +1,5 @@
 """The plane of some rows' first two principal components, and a model as it is in that plane."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

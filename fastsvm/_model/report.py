@@ -1,7 +1,5 @@
 """What a fit says about each problem that it solved."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -4,8 +4,6 @@
 in float64. `order` lists the classes as LIBSVM or LIBLINEAR met them, which settles ties as they do.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple, TypeAlias
 
 import numpy as np

@@ -3,8 +3,6 @@
 Native code trusts a model value, so whatever reads a function checks it. docs/formats.md lists the stored keys.
 """
 
-from __future__ import annotations
-
 from typing import Any, TypeAlias
 
 import numpy as np

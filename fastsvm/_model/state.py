@@ -4,8 +4,6 @@ It holds only built-in types, numpy arrays and CSR matrices, never a class of ou
 modules can move without breaking old pickles.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What this machine offers: an instruction set and some cores."""
 
-from __future__ import annotations
-
 import math
 import os
 

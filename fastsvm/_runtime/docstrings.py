@@ -1,7 +1,5 @@
 """Completes an estimator's docstring from glossary.txt. It is imported only when someone reads one."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from functools import cache

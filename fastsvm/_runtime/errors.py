@@ -1,7 +1,5 @@
 """Errors and warnings. Where scikit-learn is loaded, its classes of the same names are used."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from typing import TypeVar

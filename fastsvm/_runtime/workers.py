@@ -1,7 +1,5 @@
 """Independent items of work, side by side on workers. Each worker has a team of its own."""
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """Platt scaling: a sigmoid of the decision value, fitted to cross-validated values."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

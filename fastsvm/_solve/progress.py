@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeAlias
 
+from fastsvm._solve.settings import Callback
+
 # Takes the iterations, violation, dual objective, support, and perhaps primal objective. True stops the fit.
 Observer: TypeAlias = Callable[..., bool]
 
@@ -56,9 +58,6 @@ class Progress:
     n_support: int
     seconds: float
     primal_objective: float = math.nan
-
-
-Callback: TypeAlias = Callable[[Progress], object]
 
 
 class Monitor:

@@ -1,7 +1,5 @@
 """From a solver's result to a report, and to a warning if it fell short."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -76,9 +74,3 @@ def warn_unless_converged(reports: Sequence[Report], tol: float, folds_converged
             "Raise max_time or max_iter, or scale the features.",
             ConvergenceWarning,
         )
-
-
-def require_bounded(reports: Sequence[Report], max_iter: int) -> None:
-    """With `max_iter`, a hard margin that does not exist is one more way to stop early, as it is in scikit-learn."""
-    if max_iter < 0 and any(report.status == "unbounded" for report in reports):
-        raise ValueError("{}. {}".format(*ADVICE["unbounded"]))

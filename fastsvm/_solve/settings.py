@@ -1,11 +1,10 @@
 """The parameters that say how a fit is run, not what it finds."""
 
-from __future__ import annotations
-
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
-from fastsvm._solve.progress import Callback
+Callback: TypeAlias = Callable[[Any], object]  # of a Progress
 
 
 class Settings(NamedTuple):

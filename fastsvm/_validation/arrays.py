@@ -1,7 +1,5 @@
 """Checking X and y, and turning them into arrays that native code can read in place."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Stored attributes, which native code may only trust once they are checked."""
 
-from __future__ import annotations
-
 from numbers import Integral
 from typing import Any
 

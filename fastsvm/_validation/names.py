@@ -1,7 +1,5 @@
 """The column names of data frames."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

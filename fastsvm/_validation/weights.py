@@ -1,7 +1,5 @@
 """Weights by row and by class, and the costs that they give."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From collections, however they are partitioned, to validated rows of X, y and the weights on each worker."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager

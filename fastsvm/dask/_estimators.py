@@ -1,7 +1,5 @@
 """The Dask estimators. Each has its local namesake's attributes, and predicts through one."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
@@ -26,9 +24,9 @@ from fastsvm._solve.dual.formulations import Problem, classification, regression
 from fastsvm._solve.linear.classes import LinearSolution, one_against_rest
 from fastsvm._solve.linear.losses import BinaryProblem
 from fastsvm._solve.linear.stopping import StoppingRule
-from fastsvm._solve.progress import Callback, Monitor
+from fastsvm._solve.progress import Monitor
 from fastsvm._solve.report import warn_unless_converged
-from fastsvm._solve.settings import Settings
+from fastsvm._solve.settings import Callback, Settings
 from fastsvm._validation.arrays import as_matrix, as_targets
 from fastsvm._validation.labels import locate_labels
 from fastsvm._validation.names import describe_names, feature_names, require_same_names

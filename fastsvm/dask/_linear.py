@@ -1,7 +1,5 @@
 """The linear Newton solver on a cluster: the workers' sums, slopes and Hessians add up."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the driver must know of the whole data, added up from each worker's rows."""
 
-from __future__ import annotations
-
 from functools import reduce
 from typing import NamedTuple
 

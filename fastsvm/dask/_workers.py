@@ -6,8 +6,6 @@ that has missed one says so, and never answers from a stale state. Each call als
 because data that is computed again may have other rows, or another order.
 """
 
-from __future__ import annotations
-
 import pickle
 import threading
 from collections import Counter

@@ -1,7 +1,5 @@
 """The binary tables, .npy, .npz and Parquet, as columns. They are read a chunk of rows at a time."""
 
-from __future__ import annotations
-
 import io
 import math
 import re

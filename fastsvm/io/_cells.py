@@ -1,7 +1,5 @@
 """From a file to named columns of cells, without yet deciding what they mean."""
 
-from __future__ import annotations
-
 import csv
 import io
 import math

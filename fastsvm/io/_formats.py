@@ -1,7 +1,5 @@
 """Which format a data file has, so that a refusal can name it."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections import deque

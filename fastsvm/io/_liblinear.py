@@ -4,8 +4,6 @@ Two classes have one weight, which favours the first label. Crammer and Singer's
 opposite, and LIBLINEAR predicts from the first alone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

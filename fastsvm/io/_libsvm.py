@@ -1,7 +1,5 @@
 """LIBSVM's text format for models."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -163,13 +161,7 @@ def _single_class(model: Any, header: Header) -> dict[str, Any]:
     if model._estimator_type != "classifier" or header.count("total_sv"):
         raise header.error("has nr_class 1, which is for a classifier with no support vectors")
     fitted = single_class(model, header.classes()[0], 1)
-    return (
-        fitted
-        | {
-            "report_": [UNKNOWN],
-        }
-        | store_extras(Preprocessing(index_base=1, is_open=True))
-    )
+    return fitted | {"report_": [UNKNOWN]} | store_extras(Preprocessing(index_base=1, is_open=True))
 
 
 def _expansion(model: Any, header: Header, lines: Lines, classes: int) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """What LIBSVM's and LIBLINEAR's model files share: a header of keys and words, then lines of numbers."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Numbers as people write them in tables."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Sequence

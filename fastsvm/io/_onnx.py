@@ -1,7 +1,5 @@
 """Models as ONNX graphs. They use plain operators in float64, because ONNX's own SVM ones are float32."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

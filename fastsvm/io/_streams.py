@@ -1,7 +1,5 @@
 """Reading a path, a descriptor, an open file or standard input, compressed or not."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import os

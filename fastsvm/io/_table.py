@@ -1,7 +1,5 @@
 """Tables: which column is the target, which are text, and the matrix that they make."""
 
-from __future__ import annotations
-
 import math
 import re
 import shlex

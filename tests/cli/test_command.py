@@ -165,8 +165,7 @@ def test_labels_that_the_model_lacks(run, trained, tested, warning):
 
 
 @pytest.mark.parametrize(
-    "flags",
-    ["-s 1 --scale", "--solver linear", "--solver sgd --stream", "--solver sgd -t 2", "--solver nystroem"],
+    "flags", ["-s 1 --scale", "--solver linear", "--solver sgd --stream", "--solver sgd -t 2", "--solver nystroem"]
 )
 def test_a_single_class_is_always_predicted(run, flags):
     Path("t.csv").write_text("a,b,c,y\n1,2,0,cat\n-1,5,1,cat\n")

@@ -183,8 +183,7 @@ def test_misuse_of_partial_fit_loses_nothing(kind):
 
 
 @pytest.mark.parametrize(
-    "model",
-    [SGDRegressor(), SGDClassifier("squared_hinge"), KernelSGDClassifier("squared_error", kernel="linear")],
+    "model", [SGDRegressor(), SGDClassifier("squared_hinge"), KernelSGDClassifier("squared_error", kernel="linear")]
 )
 def test_divergence_warns_until_the_weights_overflow(model):
     X, y = blobs()

@@ -1,7 +1,5 @@
 """What the linear estimators share once they are fitted: coef_ and intercept_."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fitting by the exact linear solvers, on whatever features an estimator sets up."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -23,14 +21,7 @@ from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import as_matrix, as_targets
 from fastsvm._validation.labels import encode_labels
 from fastsvm._validation.names import describe_features
-from fastsvm._validation.parameters import (
-    CONSTRAINTS,
-    NOT_NEGATIVE_WHOLE,
-    POSITIVE,
-    as_generator,
-    one_of,
-    real,
-)
+from fastsvm._validation.parameters import CONSTRAINTS, NOT_NEGATIVE_WHOLE, POSITIVE, as_generator, one_of, real
 from fastsvm._validation.weights import as_costs, as_signed_weights, as_weights, weigh_classes, weigh_rows
 
 LINEAR_CONSTRAINTS = CONSTRAINTS | {"C": POSITIVE, "max_iter": NOT_NEGATIVE_WHOLE}

@@ -1,7 +1,5 @@
 """The exact linear estimators."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, ClassVar
 
@@ -19,8 +17,7 @@ from fastsvm._runtime.errors import InvalidParameterError
 from fastsvm._solve.linear.design import training_design
 from fastsvm._solve.linear.lasso import columns_of
 from fastsvm._solve.linear.solve import LinearSolver, Start
-from fastsvm._solve.progress import Callback
-from fastsvm._solve.settings import Settings
+from fastsvm._solve.settings import Callback, Settings
 from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.labels import encode_labels

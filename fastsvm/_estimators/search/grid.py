@@ -1,7 +1,5 @@
 """Cross-validated searches over C, gamma and epsilon."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterable
@@ -26,16 +24,7 @@ from fastsvm._runtime.errors import warn
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._validation.arrays import as_targets, as_vector
 from fastsvm._validation.fields import Fields
-from fastsvm._validation.parameters import (
-    COUNT,
-    FLAG,
-    FUNCTION,
-    NONE,
-    NOT_NEGATIVE,
-    POSITIVE,
-    Constraint,
-    whole,
-)
+from fastsvm._validation.parameters import COUNT, FLAG, FUNCTION, NONE, NOT_NEGATIVE, POSITIVE, Constraint, whole
 from fastsvm._validation.weights import as_weights
 
 HALVING_FACTOR = 3

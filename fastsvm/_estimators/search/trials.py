@@ -48,12 +48,7 @@ class Trials:
     """`make_model` takes a candidate's parameters. A fold's models weigh the rows outside it at zero."""
 
     def __init__(
-        self,
-        make_model: Callable[..., KernelSVM],
-        training: Training,
-        y: Array,
-        weights: Floats | None,
-        scorer: Scorer,
+        self, make_model: Callable[..., KernelSVM], training: Training, y: Array, weights: Floats | None, scorer: Scorer
     ) -> None:
         self.make_model, self.training, self.y, self.weights, self.scorer = make_model, training, y, weights, scorer
         self.lock, self.bounds = threading.Lock(), dict[float | None, BoundKernel]()

@@ -1,7 +1,5 @@
 """A kernel classifier by stochastic gradient descent."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,8 +19,7 @@ from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import NEVER
 from fastsvm._model.schema import count_classes, read_expansion
 from fastsvm._runtime.arrays import Array, Data, Floats, stack_rows
-from fastsvm._solve.progress import Callback
-from fastsvm._solve.settings import Settings
+from fastsvm._solve.settings import Callback, Settings
 from fastsvm._solve.sgd.epochs import Epochs, require_finite_model, warn_if_diverging
 from fastsvm._solve.sgd.kernel import KernelDescent
 from fastsvm._validation.arrays import as_matrix

@@ -21,8 +21,7 @@ from fastsvm._estimators.sgd.base import (
 from fastsvm._model.hyperplanes import NEVER, Hyperplanes, as_design
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse
 from fastsvm._runtime.errors import InvalidParameterError
-from fastsvm._solve.progress import Callback
-from fastsvm._solve.settings import Settings
+from fastsvm._solve.settings import Callback, Settings
 from fastsvm._solve.sgd.epochs import require_finite_model, warn_if_diverging
 from fastsvm._solve.sgd.linear import Iterate, SgdProblem, descend
 from fastsvm._validation.arrays import as_floats, as_matrix, as_targets, require_finite

@@ -1,7 +1,5 @@
 """Novelty detection by stochastic gradient descent."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +10,7 @@ from fastsvm._estimators.sgd.base import SCHEDULES, SGD_CONSTRAINTS, step_weight
 from fastsvm._estimators.sgd.linear import LinearSGD
 from fastsvm._model.rules import Novelty
 from fastsvm._runtime.arrays import Array, Data
-from fastsvm._solve.progress import Callback
+from fastsvm._solve.settings import Callback
 from fastsvm._solve.sgd.linear import SgdProblem
 from fastsvm._validation.arrays import as_floats, as_matrix
 from fastsvm._validation.parameters import Constraint, one_of

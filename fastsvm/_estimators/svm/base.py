@@ -4,39 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from fastsvm import _model
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import Estimator
 from fastsvm._kernels import ANY_KERNEL, kernel_class, resolve_kernel
 from fastsvm._kernels.base import BoundKernel, Kernel
 from fastsvm._kernels.given import Function, KernelFunction
-from fastsvm._model.expansion import KernelExpansion
-from fastsvm._model.report import Report
-from fastsvm._model.schema import read_svm, store_svm
-from fastsvm._runtime.arrays import (
-    Array,
-    Data,
-    Floats,
-    Indices,
-    count_rows,
-    is_sparse,
-)
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, count_rows, is_sparse
 from fastsvm._runtime.files import PathLike
-from fastsvm._solve.dual.assembly import assemble
-from fastsvm._solve.dual.formulations import Problem
-from fastsvm._solve.dual.schedule import solve_all
-from fastsvm._solve.dual.seeding import Guess
-from fastsvm._solve.dual.solution import Job, Solution, amended
-from fastsvm._solve.progress import Callback
-from fastsvm._solve.report import require_bounded, warn_unless_converged
-from fastsvm._solve.settings import Settings
+from fastsvm._solve import dual
+from fastsvm._solve.settings import Callback, Settings
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.names import describe_features
 from fastsvm._validation.parameters import CONSTRAINTS, Constraint
 from fastsvm._validation.weights import as_weights
+
+if TYPE_CHECKING:
+    from fastsvm._model.expansion import KernelExpansion
+    from fastsvm._model.report import Report
+    from fastsvm._solve.dual.formulations import Problem
+    from fastsvm._solve.dual.solution import Job, Solution
 
 NO_LABELS = np.zeros(0, np.intp)
 
@@ -118,7 +109,7 @@ class KernelSVM(Estimator):
         training = self._pose(self._validate_rows(X), y, sample_weight)
         bound = self._bind_kernel(training)
         with self._checkpointed(self._with_starts(training, bound), training, bound) as jobs:
-            self._keep_model(training, bound, solutions := solve_all(bound, jobs, training.settings))
+            self._keep_model(training, bound, solutions := dual.schedule.solve_all(bound, jobs, training.settings))
         self._warn_of(solutions, training.settings.tol)
         return self
 
@@ -130,7 +121,8 @@ class KernelSVM(Estimator):
 
     def _pose(self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None) -> Training:
         """Add the jobs. For a fold, `repeats` says how many times each row is in it."""
-        return training._replace(jobs=[Job(self._formulate(y, as_weights(sample_weight, training.rows, repeats)))])
+        problem = self._formulate(y, as_weights(sample_weight, training.rows, repeats))
+        return training._replace(jobs=[dual.solution.Job(problem)])
 
     def _formulate(self, y: Any, weights: Floats) -> Problem:
         raise NotImplementedError
@@ -145,12 +137,10 @@ class KernelSVM(Estimator):
         jobs, classes = training.jobs, np.asarray(training.fitted.get("classes_")).tolist()
         if self.warm_start and self._is_fitted and np.asarray(vars(self).get("classes_")).tolist() == classes:
             earlier = zip(self._model_function().weights.by_column(len(jobs)), self.report_, strict=True)
-            guesses = [Guess(self.support_[rows], values, report.dual_objective) for (rows, values), report in earlier]
-            jobs = amended(jobs, lambda index: {"guess": guesses[index]})
+            guesses = [dual.seeding.Guess(self.support_[at], b, report.dual_objective) for (at, b), report in earlier]
+            jobs = dual.solution.amended(jobs, lambda index: {"guess": guesses[index]})
         if bound.kernel.is_linear:
-            from fastsvm._solve.dual.shortcut import with_shortcut
-
-            return with_shortcut(jobs, training.X, training.settings)
+            return dual.shortcut.with_shortcut(jobs, training.X, training.settings)
         return jobs
 
     def _checkpointed(
@@ -160,20 +150,20 @@ class KernelSVM(Estimator):
             return nullcontext(jobs)
         if isinstance(bound.kernel, Function):
             raise ValueError("checkpoint cannot tell whether a kernel function has changed. Use a precomputed kernel.")
-        from fastsvm._solve.dual.checkpoint import checkpointed
-
-        return checkpointed(self.checkpoint, jobs, training.X, (bound.kernel._asdict(), training.settings.tol))
+        parameters = bound.kernel._asdict(), training.settings.tol
+        return dual.checkpoint.checkpointed(self.checkpoint, jobs, training.X, parameters)
 
     def _keep_model(self, training: Training, bound: BoundKernel, solutions: list[Solution]) -> None:
-        require_bounded(reports := [solution.report for solution in solutions], training.settings.max_iter)
-        expansion = assemble(bound, training.X, solutions, training.labels, len(training.fitted.get("classes_", ())))
-        self._adopt(training.fitted | self._describe_solutions(solutions) | store_svm(expansion, reports))
+        reports = dual.solution.usable_reports(solutions, training.settings.max_iter)
+        classes = training.fitted.get("classes_", ())
+        expansion = dual.assembly.assemble(bound, training.X, solutions, training.labels, len(classes))
+        self._adopt(training.fitted | self._describe_solutions(solutions) | _model.schema.store_svm(expansion, reports))
 
     def _describe_solutions(self, solutions: list[Solution]) -> dict[str, Any]:
         return {"n_iter_": solutions[0].report.iterations}
 
     def _warn_of(self, solutions: list[Solution], tol: float) -> None:
-        warn_unless_converged(self.report_, tol, all(solution.folds_converged for solution in solutions))
+        dual.solution.warn_of(solutions, tol)
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
-        return read_svm(fields)
+        return _model.schema.read_svm(fields)

@@ -5,32 +5,32 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from fastsvm import _model
 from fastsvm._estimators.roles import Classifier
 from fastsvm._estimators.svm.base import KernelSVM, Training
 from fastsvm._kernels.given import KernelFunction
-from fastsvm._model import pairs
-from fastsvm._model.expansion import KernelExpansion
-from fastsvm._model.rules import OneVsOne
-from fastsvm._model.schema import check_sigmoids, count_classes, read_order, read_svm
 from fastsvm._runtime.arrays import Array, Floats, Indices, OnDemand, count_rows
 from fastsvm._runtime.errors import ConvergenceWarning, warn
 from fastsvm._runtime.files import PathLike
-from fastsvm._solve.dual import formulations
-from fastsvm._solve.dual.pairs import split_into_pairs
-from fastsvm._solve.dual.solution import Calibration, Job, Solution, amended
-from fastsvm._solve.progress import Callback
+from fastsvm._solve import dual
+from fastsvm._solve.settings import Callback
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.labels import encode_labels, locate_labels
 from fastsvm._validation.parameters import as_generator
 from fastsvm._validation.weights import as_costs, as_weights, weigh_classes, weigh_rows
 
+if TYPE_CHECKING:
+    from fastsvm._model.expansion import KernelExpansion
+    from fastsvm._solve.dual.formulations import Problem
+    from fastsvm._solve.dual.solution import Job, Solution
+
 MOST_CLASSES = 4096  # over eight million pairs
 
-Formulation: TypeAlias = Callable[[Indices, Indices], formulations.Problem]  # from a pair's positive and negative rows
+Formulation: TypeAlias = "Callable[[Indices, Indices], Problem]"  # from a pair's positive and negative rows
 
 
 class PairwiseClassifier(Classifier, KernelSVM):
@@ -64,7 +64,7 @@ class PairwiseClassifier(Classifier, KernelSVM):
             not in.
         """
         X = (model := self._model_value()).rows(X)
-        signs = pairs.signs_by_pair(locate_labels(y, count_rows(X), self.classes_), len(self.classes_))
+        signs = _model.pairs.signs_by_pair(locate_labels(y, count_rows(X), self.classes_), len(self.classes_))
         values = model.function.evaluate(X, self._checked("n_jobs"), None, np.asarray)
         slack: Floats = np.maximum(np.abs(signs) - signs * values, 0)
         return slack[:, 0] if len(self.classes_) == 2 else slack
@@ -79,11 +79,16 @@ class PairwiseClassifier(Classifier, KernelSVM):
         if repeats is not None and isinstance(self.class_weight, str):  # a class that the fold lacks does not count
             class_weight *= len(classes) / np.count_nonzero(class_weight)
         weights = weigh_rows(own := as_weights(sample_weight, training.rows, repeats), class_weight, labels)
-        formulate, sides = self._formulation(weights, own, labels), split_into_pairs(labels, len(classes), weights)
-        jobs: Sequence[Job] = OnDemand(len(sides), lambda pair: Job(formulate(*sides[pair])))
+        formulate, sides = (
+            self._formulation(weights, own, labels),
+            dual.pairs.split_into_pairs(labels, len(classes), weights),
+        )
+        jobs: Sequence[Job] = OnDemand(len(sides), lambda pair: dual.solution.Job(formulate(*sides[pair])))
         if not self._why_no_probabilities():
             seeds = as_generator(self.random_state).integers(2**63, size=len(jobs))
-            jobs = amended(jobs, lambda pair: {"calibration": Calibration(own, int(seeds[pair]))})
+            jobs = dual.solution.amended(
+                jobs, lambda pair: {"calibration": dual.solution.Calibration(own, int(seeds[pair]))}
+            )
         fitted = training.fitted | {"classes_": classes, "class_weight_": class_weight}
         return training._replace(fitted=fitted, jobs=jobs, labels=labels)
 
@@ -98,16 +103,16 @@ class PairwiseClassifier(Classifier, KernelSVM):
         }
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
-        expansion = read_svm(fields, classes := count_classes(fields))
+        expansion = _model.schema.read_svm(fields, classes := _model.schema.count_classes(fields))
         fields.array("class_weight_", "f", classes)
         for name, kinds in (("n_iter_", "i"), ("margin_", "f")):
             fields.array(name, kinds, len(expansion.intercepts), finite=False)
-        check_sigmoids(fields, len(expansion.intercepts))
+        _model.schema.check_sigmoids(fields, len(expansion.intercepts))
         return expansion
 
-    def _model_rule(self) -> OneVsOne:
+    def _model_rule(self) -> _model.rules.OneVsOne:
         options = self._checked("decision_function_shape"), self._checked("break_ties")
-        return OneVsOne(np.asarray(self.classes_), read_order(vars(self)), *options)
+        return _model.rules.OneVsOne(np.asarray(self.classes_), _model.schema.read_order(vars(self)), *options)
 
 
 class SVC(PairwiseClassifier):
@@ -157,7 +162,7 @@ class SVC(PairwiseClassifier):
         self._keep_parameters(locals())
 
     def _formulation(self, weights: Floats, sample_weight: Floats, labels: Indices) -> Formulation:
-        return partial(formulations.classification, costs=as_costs(self.C, weights), is_hard=math.isinf(self.C))
+        return partial(dual.formulations.classification, costs=as_costs(self.C, weights), is_hard=math.isinf(self.C))
 
 
 class NuSVC(PairwiseClassifier):
@@ -206,7 +211,9 @@ class NuSVC(PairwiseClassifier):
         self._keep_parameters(locals())
 
     def _formulation(self, weights: Floats, sample_weight: Floats, labels: Indices) -> Formulation:
-        largest, unweighted = (formulations.largest_nu(np.bincount(labels, each)) for each in (weights, sample_weight))
+        largest, unweighted = (
+            dual.formulations.largest_nu(np.bincount(labels, each)) for each in (weights, sample_weight)
+        )
         if self.nu > largest * (1 + 1e-12):
             shown = math.floor(largest * 10 ** (digits := 5 - math.floor(math.log10(largest)))) / 10**digits
             problem = (
@@ -215,7 +222,7 @@ class NuSVC(PairwiseClassifier):
             if self.nu > unweighted * (1 + 1e-12):
                 raise ValueError(f'{problem} Lower nu, or use class_weight="balanced".')
             warn(f"{problem} The cause is class_weight, so each pair of classes gets the largest nu that it can.")
-        return partial(formulations.nu_classification, weights=weights, nu=float(self.nu))
+        return partial(dual.formulations.nu_classification, weights=weights, nu=float(self.nu))
 
     def _warn_of(self, solutions: list[Solution], tol: float) -> None:
         super()._warn_of(solutions, tol)

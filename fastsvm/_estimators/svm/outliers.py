@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from fastsvm._estimators.roles import Detector
 from fastsvm._estimators.svm.base import KernelSVM
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._runtime.arrays import Floats
 from fastsvm._runtime.files import PathLike
-from fastsvm._solve.dual import formulations
-from fastsvm._solve.progress import Callback
+from fastsvm._solve import dual
+from fastsvm._solve.settings import Callback
 from fastsvm._validation.weights import as_costs
+
+if TYPE_CHECKING:
+    from fastsvm._solve.dual.formulations import Problem
 
 
 class OneClassSVM(Detector, KernelSVM):
@@ -95,5 +98,5 @@ class OneClassSVM(Detector, KernelSVM):
         """
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
-    def _formulate(self, y: Any, weights: Floats) -> formulations.Problem:
-        return formulations.one_class(as_costs(1, weights), float(self.nu))
+    def _formulate(self, y: Any, weights: Floats) -> Problem:
+        return dual.formulations.one_class(as_costs(1, weights), float(self.nu))

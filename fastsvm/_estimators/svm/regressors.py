@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from fastsvm._estimators.roles import Regressor
 from fastsvm._estimators.svm.base import KernelSVM
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._runtime.arrays import Floats
 from fastsvm._runtime.files import PathLike
-from fastsvm._solve.dual import formulations
-from fastsvm._solve.progress import Callback
+from fastsvm._solve import dual
+from fastsvm._solve.settings import Callback
 from fastsvm._validation.arrays import as_targets
 from fastsvm._validation.parameters import POSITIVE, Constraint
 from fastsvm._validation.weights import as_costs
+
+if TYPE_CHECKING:
+    from fastsvm._solve.dual.formulations import Problem
 
 
 class SVR(Regressor, KernelSVM):
@@ -57,8 +60,8 @@ class SVR(Regressor, KernelSVM):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulate(self, y: Any, weights: Floats) -> formulations.Problem:
-        return formulations.regression(as_targets(y, len(weights)), as_costs(self.C, weights), float(self.epsilon))
+    def _formulate(self, y: Any, weights: Floats) -> Problem:
+        return dual.formulations.regression(as_targets(y, len(weights)), as_costs(self.C, weights), float(self.epsilon))
 
 
 class NuSVR(Regressor, KernelSVM):
@@ -103,5 +106,5 @@ class NuSVR(Regressor, KernelSVM):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulate(self, y: Any, weights: Floats) -> formulations.Problem:
-        return formulations.nu_regression(as_targets(y, len(weights)), as_costs(self.C, weights), float(self.nu))
+    def _formulate(self, y: Any, weights: Floats) -> Problem:
+        return dual.formulations.nu_regression(as_targets(y, len(weights)), as_costs(self.C, weights), float(self.nu))

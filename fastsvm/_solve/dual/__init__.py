@@ -1,0 +1,10 @@
+"""The kernel estimators' dual problem. `from fastsvm import SVC` loads none of it."""
+
+from typing import TYPE_CHECKING
+
+from fastsvm._runtime.optional import submodules_on_demand
+
+if TYPE_CHECKING:
+    from fastsvm._solve.dual import assembly, checkpoint, formulations, pairs, schedule, seeding, shortcut, solution  # noqa: F401
+else:
+    __getattr__ = submodules_on_demand(__name__)

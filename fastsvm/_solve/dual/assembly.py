@@ -1,7 +1,5 @@
 """From a fit's solutions to the function that it keeps."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

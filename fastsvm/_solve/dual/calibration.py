@@ -1,7 +1,5 @@
 """Cross-validated decision values for Platt scaling, from folds that start at the full solution."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

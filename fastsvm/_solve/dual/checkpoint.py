@@ -1,7 +1,5 @@
 """A kernel fit's progress, in a file that a later process can go on from. docs/large-data.md describes it."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import threading

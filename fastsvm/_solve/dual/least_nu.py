@@ -5,8 +5,6 @@ zero up to some s* (Crisp and Burges 2000, "A geometric interpretation of nu-SVM
 so Newton's method from the largest feasible s steps to s - |w|^2 / r, and approaches s* without ever passing it.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One-vs-one: each pair of classes is a problem, and their solutions go into LIBSVM's layout."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

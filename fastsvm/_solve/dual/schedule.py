@@ -1,7 +1,5 @@
 """Solving a kernel fit's problems, each worker with a solver of its own."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 

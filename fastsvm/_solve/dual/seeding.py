@@ -1,7 +1,5 @@
 """Feasible starting points. A start decides how soon the optimum is reached, never which."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

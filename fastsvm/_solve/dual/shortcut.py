@@ -1,7 +1,5 @@
 """A linear kernel's dual, nearly solved by the linear solvers. SMO then finishes and certifies it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial

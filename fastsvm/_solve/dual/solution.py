@@ -18,7 +18,7 @@ from fastsvm._solve.dual.formulations import Problem
 from fastsvm._solve.dual.least_nu import has_no_margin, solve_at_least_nu
 from fastsvm._solve.dual.seeding import ROUNDING, Guess, start_from
 from fastsvm._solve.progress import Observer
-from fastsvm._solve.report import ADVICE, make_report
+from fastsvm._solve.report import ADVICE, make_report, warn_unless_converged
 
 CANCELLED = 1e-3
 CLEAR_OF_ROUNDING = 100
@@ -106,6 +106,17 @@ def conclude(result: dict[str, Any], problem: Problem, variables: Array, is_conv
     margin = 2 * scale / math.sqrt(result["quadratic"]) if result["quadratic"] > 0 else math.inf
     margin = margin if is_convex else math.nan
     return Solution(rows, weights / scale, intercept / scale, margin, report, raised_nu=result.get("nu"))
+
+
+def usable_reports(solutions: Sequence[Solution], max_iter: int) -> list[Report]:
+    """With `max_iter`, a hard margin that does not exist is one more way to stop early, as it is in scikit-learn."""
+    if max_iter < 0 and any(solution.report.status == "unbounded" for solution in solutions):
+        raise ValueError("{}. {}".format(*ADVICE["unbounded"]))
+    return [solution.report for solution in solutions]
+
+
+def warn_of(solutions: Sequence[Solution], tol: float) -> None:
+    warn_unless_converged([each.report for each in solutions], tol, all(each.folds_converged for each in solutions))
 
 
 def _optimise(solver: Solver, team: Team, job: Job, observer: Observer | None) -> tuple[Array, dict[str, Any]]:

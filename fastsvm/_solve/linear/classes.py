@@ -1,7 +1,5 @@
 """Several classes: each against the rest, or all at once, and their calibration."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -97,12 +95,7 @@ class ClassSolver:
         return stopping
 
     def _calibrate(
-        self,
-        rows: Indices,
-        labels: Array,
-        positives: list[int],
-        refit: Callable[[Array], Floats],
-        team: Team,
+        self, rows: Indices, labels: Array, positives: list[int], refit: Callable[[Array], Floats], team: Team
     ) -> list[tuple[float, float]]:
         if self.seed is None:
             return []

@@ -1,7 +1,5 @@
 """The term of the multi-class hinge. src/fastsvm/_core/linear/simplex.pxi defines it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from fastsvm._core.linear import Design, NormalEquations, project, sweep

@@ -1,7 +1,5 @@
 """The design matrix that the linear solvers pass over."""
 
-from __future__ import annotations
-
 from typing import Protocol
 
 import numpy as np

@@ -6,8 +6,6 @@
 Shrinking the loss's gradient until it meets that constraint gives a dual point.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from fastsvm._core.linear import Design, lasso

@@ -6,8 +6,6 @@ to the new dual point and sharpens it (Li, Sun and Toh 2018, "A highly efficient
 augmented Lagrangian method for solving Lasso problems"). Squared losses need no outer steps.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Solving a linear fit's problems, side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from fastsvm._core.runtime import Team

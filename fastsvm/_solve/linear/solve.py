@@ -1,7 +1,5 @@
 """One linear problem: the choice of solver, and where it starts."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, cast
 
 import numpy as np

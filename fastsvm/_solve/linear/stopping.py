@@ -1,7 +1,5 @@
 """When a linear solver stops, and what it then reports."""
 
-from __future__ import annotations
-
 import math
 import time
 

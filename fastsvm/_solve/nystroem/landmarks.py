@@ -5,8 +5,6 @@ Their dot products are the kernel projected on the landmarks' span. B is applied
 the sums rather than to the rows, so a row costs only its kernel values.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

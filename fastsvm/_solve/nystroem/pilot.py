@@ -6,8 +6,6 @@ diagonal d reduced by the earlier pivots, that is f(x)^2 / d(x) (Wirtz and Haasd
 2013, "A vectorial kernel orthogonal greedy algorithm").
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -4,8 +4,6 @@ A block needs f at its rows from the kernel source, and its own kernel matrix to
 steps within it. The steps are those of one row (or batch) after another.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from fastsvm._core.kernel import Source
