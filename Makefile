@@ -44,7 +44,7 @@ lint: $(VENV)/with-lint
 	PATH=$(BIN):$$PATH cython-lint $$(find src -name '*.pyx' -o -name '*.px[di]')
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest fastsvm._core
+	$(BIN)/python -m mypy.stubtest fastsvm._core --mypy-config-file pyproject.toml
 	for file in tests/*.c src/simd/*.c src/simd/builds/*.c src/fastsvm/_core/*/*.h; do \
 		$(CC) $(C_WARNINGS) -Isrc/simd -x c -c $$file -o /dev/null || exit 1; done
 
