@@ -126,7 +126,7 @@ class DaskModel(Estimator):
         )
 
     def _for_partitions(self, X: Any) -> Any:
-        """The model that a problem predicts with. The columns' names are checked here, once."""
+        """The model that a task predicts with. The columns' names are checked here, once."""
         model = self.to_local()
         require_same_names(type(self).__name__, vars(model).pop("feature_names_in_", None), feature_names(X))
         model.n_jobs, model.callback = self.n_jobs or 1, None

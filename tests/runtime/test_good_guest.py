@@ -26,7 +26,15 @@ def test_a_fit_imports_nothing_heavy():
     code = """if True:
         import sys, fastsvm
         fastsvm.SVC().fit([[0], [1]], [0, 1]).predict([[2]])
-        print(*{"sklearn", "scipy", "tqdm", "pandas", "matplotlib"} & set(sys.modules))"""
+        print(*{"sklearn", "scipy", "tqdm", "pandas", "matplotlib", "numpy.random"} & set(sys.modules))"""
+    assert run_python(code) == ""
+
+
+def test_importing_an_estimator_loads_neither_its_solver_nor_its_model():
+    code = """if True:
+        import sys
+        from fastsvm import SVC
+        print(*[name for name in sys.modules if name.startswith(("fastsvm._solve.dual.", "fastsvm._model."))])"""
     assert run_python(code) == ""
 
 
