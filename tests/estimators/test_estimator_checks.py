@@ -63,7 +63,7 @@ def test_check_estimator(kind, params):
 @pytest.mark.parametrize(
     ("kind", "wrap"),
     [
-        *[(kind, lambda model: GridSearchCV(model, {"C": [0.1, 1, 10]})) for kind in (SVC, SVR)],
+        *[(kind, lambda model: GridSearchCV(model, {"C": [0.001, 0.01, 0.1]})) for kind in (SVC, SVR)],
         (SVC, make_pipeline),
         (SVC, OneVsRestClassifier),
         (SVC, OneVsOneClassifier),
