@@ -66,7 +66,9 @@ def test_parameters_and_defaults_are_the_signatures(name):
         _, has_default, default = entry.type.partition(", default=")
         implied = None if re.search("^None$|, optional$", entry.type) else parameter.empty
         assert (eval(default, {"numpy": np}) if has_default else implied) == parameter.default, entry.name
-    assert bool(parsed(thing)["Returns"] or parsed(thing)["Yields"]) == (signature.return_annotation not in (None, "None"))
+    assert bool(parsed(thing)["Returns"] or parsed(thing)["Yields"]) == (
+        signature.return_annotation not in (None, "None")
+    )
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # of convergence

@@ -5,6 +5,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -117,16 +118,17 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
 
 def fit_streaming(model: Any, data: StreamedData) -> None:
     """`fit`'s stopping rule and report, over epochs of `partial_fit`."""
-    settings, classes, max_time = model._begin(None), data.outline().labels, model.max_time
+    settings, classes, max_time = model._begin(), data.outline().labels, model.max_time
     model.set_params(verbose=False, max_time=None)
     learn = partial(model.partial_fit, classes=classes) if len(classes) else model.partial_fit
     epochs = Epochs(len(classes) if len(classes) > 2 else 1, settings, model.n_iter_no_change, None)
     for _ in epochs.orders(np.zeros(0, np.intp), None):
         objectives = _run_epoch(model, learn, data, settings.deadline)
         epochs.finish(objectives)
-        epochs.objectives = objectives
     model.set_params(max_time=max_time)
-    model._adopt(model._features_after(None, None, True) | model._progress_attributes(epochs, model.t_, False))
+    fitted = model._features_after(None, None, True) | model._progress_attributes(epochs, model.t_, False)
+    each = zip(fitted["report_"], objectives.tolist(), strict=True)  # a column that has levelled off still learns
+    model._adopt(fitted | {"report_": [replace(report, primal_objective=objective) for report, objective in each]})
     epochs.warn_if_cut_short()
 
 

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from fastsvm._model.model import Model
     from fastsvm._model.rules import Rule
 
-SERIAL_VALUES = 1024
 # A fit sets these only sometimes, so it drops the last fit's.
 OPTIONAL_NAMES = ("n_features_in_", "feature_names_in_", "_intake_", "_training_rows", "best_estimator_", "refit_time_")
 # What a clone keeps besides the parameters. The last two belong to scikit-learn's mix-ins.
@@ -41,6 +40,14 @@ def _defaults_in(constructor: Callable[..., None]) -> dict[str, Any]:
     parameters = list(inspect.signature(constructor).parameters.values())[1:]
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     return dict(sorted((parameter.name, parameter.default) for parameter in named))
+
+
+@cache
+def _accepted_defaults(kind: type[Estimator]) -> list[tuple[str, Any]]:
+    """Each constrained parameter, with its default if that needs no check."""
+    defaults, unlike_any = defaults_of(kind), object()
+    accepted = {name: x for name, x in defaults.items() if name in kind._constraints and kind._constraints[name].accepts(x)}
+    return [(name, accepted.get(name, unlike_any)) for name in kind._constraints]
 
 
 class _Docstring:
@@ -182,22 +189,23 @@ class Estimator:
                 setattr(self, name, value)
 
     def _check_parameters(self) -> None:
-        for name in self._constraints.keys() & vars(self).keys():
-            self._checked(name)
+        own = vars(self)
+        for name, default in _accepted_defaults(type(self)):
+            if own.get(name, default) is not default:
+                self._checked(name)
 
     def _checked(self, name: str) -> Any:
         return check_parameter(type(self).__name__, name, getattr(self, name), self._constraints[name])
 
-    def _begin(self, X: Any) -> Settings:
-        """Check the parameters and start the clock. A small fit does not even ask how many cores there are."""
+    def _begin(self) -> Settings:
+        """Check the parameters and start the clock."""
         began, own = time.monotonic(), vars(self)
         self._check_parameters()
-        is_small = type(X) is np.ndarray and X.size < SERIAL_VALUES
         return Settings(
             tol=-math.inf if own["tol"] is None else float(own["tol"]),
             max_iter=min(int(own["max_iter"]), 2**62),
             deadline=began + float(own["max_time"] or math.inf),
-            threads=1 if is_small else thread_count(own["n_jobs"]),
+            threads=thread_count(own["n_jobs"]),
             callback=own["callback"],
             verbose=bool(own["verbose"]),
             shrinking=bool(own.get("shrinking", True)),
@@ -248,8 +256,11 @@ class Estimator:
 
     def _adopt(self, fitted: dict[str, Any]) -> None:
         """Replace the model in one step, so that no failure or interruption leaves half of one."""
-        kept = {name: value for name, value in vars(self).items() if name not in OPTIONAL_NAMES}
-        self.__dict__ = kept | fitted | {"_is_fitted": True, "_cached": {}}
+        kept = vars(self).copy()
+        for name in OPTIONAL_NAMES:
+            kept.pop(name, None)
+        kept.update(fitted, _is_fitted=True, _cached={})
+        self.__dict__ = kept
 
 
 def model_of(estimator: Any, owner: str) -> Model:

@@ -6,9 +6,20 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from fastsvm._core.kernel import Source
 from fastsvm._core.runtime import Team
+from fastsvm._runtime.arrays import Indices
 from fastsvm._validation.arrays import as_matrix
 
 KERNELS: dict[str, type[Kernel]] = {}
+
+
+class Needs(NamedTuple):
+    """What a fit asks of its kernel."""
+
+    sizes: Indices  # of its problems
+    labels: Indices  # of the rows, if the problems are pairs of classes
+    cache_bytes: float
+    may_shift: bool  # shifting the rows would change only the intercept
+    is_resumable: bool = False  # a checkpoint's state is relative to the centre, so that is found as it always was
 
 
 class BoundKernel(Protocol):
@@ -17,6 +28,8 @@ class BoundKernel(Protocol):
     rows: int
     is_definite: bool  # K is positive semi-definite, so the dual problem is convex
     needs_float64: bool
+    value_cost: float  # about the nanoseconds for one value
+    tiny: int  # a problem of up to so many variables is solved on one float64 block
     worker_rows: int  # how many rows all workers together may work on; 0 keeps the fit on the caller's thread
 
     @property
@@ -65,8 +78,7 @@ class Kernel(_Parameters):
         """X in the form that this kernel reads."""
         return as_matrix(X)
 
-    def bind_for_training(self, X: Any, team: Team, cache_bytes: float, may_shift: bool) -> BoundKernel:
-        """`may_shift` says that shifting the rows would change only the intercept."""
+    def bind_for_training(self, X: Any, team: Team, needs: Needs) -> BoundKernel:
         raise NotImplementedError
 
     @classmethod

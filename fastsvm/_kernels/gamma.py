@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Data, is_sparse, sample_rows
+from fastsvm._runtime.arrays import Data, Floats, is_sparse, sample_rows
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.errors import overflow_error
 from fastsvm._validation.arrays import row_chunks
@@ -29,9 +29,9 @@ class Moments(NamedTuple):
         stored, cells = X.data if is_sparse(X) else X, X.shape[0] * X.shape[1]
         chunks = [chunk for _, chunk in row_chunks(stored)]
         with np.errstate(all="ignore"):
-            mean = np.float64(sum(chunk.sum(dtype=np.float64) for chunk in chunks)) / cells
+            mean = np.float64(sum([np.add.reduce(chunk, None, np.float64) for chunk in chunks])) / cells
             squares = (cells - stored.size) * mean**2 if cells > stored.size else np.float64(0)
-            squares += sum(np.square(np.subtract(chunk, mean, dtype=np.float64)).sum() for chunk in chunks)
+            squares += sum([_sum_squares(np.subtract(chunk, mean, dtype=np.float64)) for chunk in chunks])
             if squares <= 1e-24 * cells * mean**2 and X.min() == X.max():
                 return cls(X.shape[0], X.shape[1], float(X.min()), 0.0)
         return cls(X.shape[0], X.shape[1], float(mean), max(float(squares), math.ulp(0)))
@@ -46,6 +46,10 @@ class Moments(NamedTuple):
     def inverse_spread(self) -> float:
         """1 / (features * X.var())."""
         return self.rows / self.squares if self.squares else 1.0
+
+
+def _sum_squares(scratch: Floats) -> Any:
+    return np.add.reduce(np.square(scratch, scratch), None)
 
 
 def resolve_gamma(gamma: float | str, X: Data | Moments, is_used: bool) -> float:

@@ -9,8 +9,9 @@ import numpy as np
 
 from fastsvm._core.kernel import FunctionSource, PrecomputedSource, Source
 from fastsvm._core.runtime import RUN, Team
-from fastsvm._kernels.base import Kernel
-from fastsvm._runtime.arrays import Array, Indices, count_rows, is_sparse, sample_rows, take, to_dense
+from fastsvm._kernels.base import Kernel, Needs
+from fastsvm._runtime import routes
+from fastsvm._runtime.arrays import Array, Indices, all_finite, count_rows, is_sparse, sample_rows, take, to_dense
 from fastsvm._runtime.config import instruction_set
 from fastsvm._validation.arrays import as_matrix, as_rows, require_square
 
@@ -28,7 +29,7 @@ class Precomputed(Kernel, name="precomputed", libsvm_name="precomputed"):
             raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray(), or a kernel function.")
         return to_dense(as_matrix(X))
 
-    def bind_for_training(self, X: Array, team: Team, cache_bytes: float, may_shift: bool) -> BoundMatrix:
+    def bind_for_training(self, X: Array, team: Team, needs: Needs) -> BoundMatrix:
         return BoundMatrix(self, require_square(X))
 
 
@@ -39,8 +40,8 @@ class Function(Kernel):
     def check_rows(X: Any) -> Any:
         return as_rows(X)
 
-    def bind_for_training(self, X: Any, team: Team, cache_bytes: float, may_shift: bool) -> BoundFunction:
-        return BoundFunction(self, X, cache_bytes)
+    def bind_for_training(self, X: Any, team: Team, needs: Needs) -> BoundFunction:
+        return BoundFunction(self, X, needs.cache_bytes)
 
     def values(self, A: Any, B: Any) -> Array:
         values, shape = to_dense(self.name(A, B)), (count_rows(A), count_rows(B))
@@ -50,7 +51,7 @@ class Function(Kernel):
                 f"The kernel function returned {values.dtype} values of shape {values.shape}. It must take two batches "
                 f"of rows, and return a number for each pair: here, shape {shape}."
             )
-        if not np.isfinite(values).all():
+        if not all_finite(values):
             raise ValueError(
                 "The kernel function returned NaN or infinity, which are not finite. Check it, and its rows."
             )
@@ -60,7 +61,7 @@ class Function(Kernel):
 class _Sampled:
     """All that is known of such a kernel comes from a sample of it."""
 
-    needs_float64 = True
+    needs_float64, value_cost, tiny = True, 1.0, routes.TINY_PROBLEM
 
     def __init__(self, rows: int, block: Callable[[Indices, Indices], Array]) -> None:
         self.rows, self.isa = rows, instruction_set()

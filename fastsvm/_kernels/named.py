@@ -7,7 +7,7 @@ import numpy as np
 
 from fastsvm._core.kernel import Epilogue
 from fastsvm._core.runtime import RUN, Team
-from fastsvm._kernels.base import Expression, Kernel
+from fastsvm._kernels.base import Expression, Kernel, Needs
 from fastsvm._kernels.gamma import resolve_gamma, typical_square
 from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._runtime.arrays import Data, Floats
@@ -55,12 +55,14 @@ class TiledKernel(Kernel):
         """Centring changes a linear kernel, so there it must be asked for. `centre` defaults to the median row."""
         return BoundTiles(self, X, team, self.is_stationary or (self.is_linear and centred), centre)
 
-    def bind_for_training(self, X: Data, team: Team, cache_bytes: float, may_shift: bool) -> BoundTiles:
-        return self.bind(X, team, centred=may_shift).kept(team)
+    def bind_for_training(self, X: Data, team: Team, needs: Needs) -> BoundTiles:
+        is_centred = self.is_stationary or (self.is_linear and needs.may_shift)
+        return BoundTiles(self, X, team, is_centred, None, needs.is_resumable).for_training(team, needs)
 
-    def magnitudes(self, norms: Floats) -> Floats:
-        """m for each row, such that |K(x, z)| <= (m(x) + m(z)) / 2. For a definite kernel it is the diagonal."""
-        return np.ones_like(norms)
+    def magnitudes(self, norms: Any) -> Any:
+        """m for each row, or for all, such that |K(x, z)| <= (m(x) + m(z)) / 2. It rises with the norm. For a definite
+        kernel it is the diagonal."""
+        return 1.0
 
     def error_coefficients(self, norms: Floats, depth: int) -> Floats:
         """r for each row, such that a term w K(x, z) of a sum is off by at most |w| (r(x) + r(z)) u.
@@ -69,8 +71,8 @@ class TiledKernel(Kernel):
         the rounding of its inputs (Higham 2002, "Accuracy and stability of numerical algorithms",
         section 3.1), and |x| |z| <= (|x|^2 + |z|^2) / 2.
         """
-        argument = (depth + INPUT_ROUNDINGS) * norms + 4 * abs(self.constant)
-        return SAFE_HALF * (SUM_ROUNDINGS * self.magnitudes(norms) + self.slope * argument)
+        fixed = SUM_ROUNDINGS * self.magnitudes(norms) + self.slope * 4 * abs(self.constant)
+        return np.asarray(SAFE_HALF * self.slope * (depth + INPUT_ROUNDINGS) * norms + SAFE_HALF * fixed)
 
     def amplification(self, norms: Floats, depth: int) -> Floats | float:
         """The bound above is of first order, so it holds only while u times this is small."""
@@ -92,12 +94,12 @@ class PowerKernel(TiledKernel):
     def is_definite(self) -> bool:
         return self.constant >= 0 or self.power <= 1
 
-    def magnitudes(self, norms: Floats) -> Floats:
-        return np.asarray((abs(self.constant) + norms) ** self.power)
+    def magnitudes(self, norms: Any) -> Any:
+        return norms if self.is_linear else (abs(self.constant) + norms) ** self.power
 
     def error_coefficients(self, norms: Floats, depth: int) -> Floats:
         growth = 1 + self.amplification(norms, depth) / SUM_ROUNDINGS
-        return SAFE_HALF * (SUM_ROUNDINGS * self.magnitudes(norms)) * growth
+        return np.asarray(SAFE_HALF * SUM_ROUNDINGS * growth * self.magnitudes(norms))
 
     def express(self, formula: Expression) -> Any:
         base = formula.apply("Add", formula.dot(self.gamma), float(self.constant))

@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+import math
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fastsvm._core.kernel import CollapsedSource, CsrMatrix, DenseMatrix, Formula, Matrix, Rows, Source, TileSource
+from fastsvm._core.kernel import (
+    CollapsedSource,
+    CsrMatrix,
+    DenseMatrix,
+    Epilogue,
+    Formula,
+    Gram,
+    Matrix,
+    PrecomputedSource,
+    Rows,
+    Source,
+    TileSource,
+)
 from fastsvm._core.runtime import DEPTH, Team
-from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, sample_rows, to_dense
+from fastsvm._runtime import routes
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, sample_rows
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.config import instruction_set
 from fastsvm._runtime.errors import overflow_error
 
 if TYPE_CHECKING:
+    from fastsvm._kernels.base import Needs
     from fastsvm._kernels.named import TiledKernel
 
 FLOAT32_ROUNDOFF = 2.0**-24
@@ -22,45 +37,84 @@ FREE_PACKED_VALUES = 1 << 24  # workers may pack this many numbers, however smal
 WIDEST_DENSIFIED = 1024  # features
 MOST_DENSIFIED = 1 << 28  # values, where nothing else would keep any digits
 CANCELLING_NORM = 1e6  # past this, even float64 loses too much of an RBF exponent to cancellation
+GRAM_DEPTH = 512  # features: a float64 strip of so many stays in the second-level cache
+NO_COLUMNS = np.zeros(0, np.intp)
 FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
 
 
 class BoundTiles:
     """What TiledKernel.bind returns: a BoundKernel that can also reach other rows. Threads may share it."""
 
-    def __init__(self, kernel: TiledKernel, X: Data, team: Team, is_centred: bool, centre: Floats | None) -> None:
+    gram: Floats | None = None
+
+    def __init__(
+        self, kernel: TiledKernel, X: Data, team: Team, is_centred: bool, centre: Floats | None, is_exact: bool = False
+    ) -> None:
+        """`is_exact`: the centre's sample does not shrink as the rows widen."""
         self.kernel, self.is_definite = kernel, kernel.is_definite
         self.columns = UsedColumns(X if centre is None else None)
-        X = self.columns.narrowed(X)
+        self.X = X = self.columns.narrowed(X)
         self.rows, features = X.shape
-        centre = np.zeros(features) if not is_centred else median_row(X) if centre is None else centre
+        if not is_centred or centre is None:
+            most_rows = self.rows if is_exact else routes.centre_rows(features)
+            centre = median_row(X, most_rows) if is_centred else np.zeros(features)
         self._place(X, centre, kernel.scale, team)
         self.form = _choose_form(kernel, self.matrix, is_sparse(X))
         if self.form == "distance":
             self._place(X, np.zeros(features), 1.0, team)
-        common = _common_columns(X, self.centre) if self.form == "indexed" else self.shifted[:0]
+        common = _common_columns(X, self.centre) if self.form == "indexed" else NO_COLUMNS
         halves = kernel.constant / 2, -0.5 if kernel.is_stationary else 0.0
         self.formula = Formula(
             instruction_set(), kernel.epilogue, self.form, features, kernel.power, *halves, kernel.gain, common
         )
         self.sources = Rows(self.formula, self.matrix)
-        self.error_coefficients = self.error_coefficients_of(self.matrix)
-        self.largest_magnitude = self.magnitudes_of(self.matrix).max()
-        self.needs_float64 = bool(self.overstrains_float32(self.matrix).any())
+        with np.errstate(over="ignore", under="ignore"):
+            self.error_coefficients = self._error_coefficients(np.asarray(self.matrix.norms))
+            self.largest_magnitude = float(kernel.magnitudes(longest := np.float64(self.matrix.largest_norm)))
+            self.needs_float64 = bool(self._overstrains_float32(longest))
+        length = self.matrix.total_nonzeros / self.rows if self.form in ("sparse", "indexed") else features
+        self.shape = routes.Shape(self.rows, features, length)
+        self.value_cost, self.tiny = self.shape.kernel_value, routes.largest_tiny_problem(features)
         # A worker packs its problem's rows into strips, and together they may hold one copy of the input.
         self.worker_rows = max(self.rows, FREE_PACKED_VALUES // (1 if self.form == "indexed" else features))
 
     def _place(self, X: Data, centre: Floats, scale: float, team: Team) -> None:
-        self.centre, self.shifted, self.scale = centre, np.flatnonzero(centre), scale
+        self.centre, self.shifted, self.scale = centre, centre.nonzero()[0], scale
         self.matrix = self._view(X, team)
 
     def kept(self, team: Team) -> Self:
         """For training: hold a float32 copy of the rows, if it will be used."""
-        if not self.kernel.is_stationary and not np.isfinite([self.largest_magnitude, np.max(self.matrix.norms)]).all():
-            raise overflow_error("The kernel's values are not finite: they overflow float64.")
+        self._require_finite()
         if not self.needs_float64:
             self.sources.keep(team)
         return self
+
+    def for_training(self, team: Team, needs: Needs) -> Self:
+        if not routes.shares_gram(self.shape, needs.sizes, needs.cache_bytes):
+            return self.kept(team)
+        self._require_finite()
+        order = needs.labels.argsort(kind="stable") if len(needs.labels) else np.arange(self.rows)  # a pair's rows lie together
+        self.gram, self.needs_float64, self.value_cost, self.worker_rows = self._gram(order, team), True, 1.0, self.rows**2
+        return self
+
+    def _require_finite(self) -> None:
+        if not (self.kernel.is_stationary or max(self.matrix.largest_norm, self.largest_magnitude) < math.inf):
+            raise overflow_error("The kernel's values are not finite: they overflow float64.")
+
+    def _gram(self, order: Indices, team: Team) -> Floats:
+        gram, features, self.places = Gram(self.sources, order, team), self.matrix.features, order.argsort()
+        if is_sparse(self.X) or self.form == "indexed" or features <= 2 * GRAM_DEPTH:
+            gram.add(self.tiles(team))
+            return gram.finish(False)
+        form = "distance" if self.form == "distance" else "dense"
+        for start in range(0, features, GRAM_DEPTH):
+            X, centre = self.X[:, start : start + GRAM_DEPTH], self.centre[start : start + GRAM_DEPTH]
+            dots = Formula(
+                instruction_set(), Epilogue.IDENTITY, form, len(centre), 1, 0, 0, self.kernel.gain, NO_COLUMNS
+            )
+            part = Rows(dots, DenseMatrix(X, centre, self.scale, team))
+            gram.add(TileSource(part, part, self.error_coefficients, team))
+        return gram.finish(True)
 
     def view(self, X: Data, team: Team) -> Matrix:
         return self._view(self.columns.narrowed(X), team)
@@ -71,6 +125,8 @@ class BoundTiles:
         return DenseMatrix(X, self.centre, self.scale, team)
 
     def source(self, team: Team) -> Source:
+        if self.gram is not None:
+            return PrecomputedSource(self.gram, self.error_coefficients, instruction_set(), team, self.places)
         return CollapsedSource(self.tiles(team), self.sources) if self.kernel.is_linear else self.tiles(team)
 
     def tiles(self, team: Team, targets: Matrix | None = None) -> TileSource:
@@ -78,33 +134,27 @@ class BoundTiles:
             self.sources, Rows(self.formula, targets) if targets else self.sources, self.error_coefficients, team
         )
 
-    def combine(self, X: Data, weights: Floats) -> Floats:
-        """The weighted sum of the centred, narrowed rows. Not by BLAS, whose rounding depends on its threads."""
-        X = self.columns.narrowed(X)
-        if not is_sparse(X):
-            return np.asarray(np.einsum("s,sf->f", weights, X - self.centre))
-        total: Floats = X.T @ weights
-        total[self.shifted] = np.einsum("s,sf->f", weights, to_dense(X[:, self.shifted]) - self.centre[self.shifted])
-        return total
-
     def magnitudes_of(self, matrix: Matrix) -> Floats:
         with np.errstate(over="ignore", under="ignore"):
-            return self.kernel.magnitudes(np.asarray(matrix.norms))
+            return np.broadcast_to(self.kernel.magnitudes(np.asarray(matrix.norms)), matrix.rows)
 
     def error_coefficients_of(self, matrix: Matrix) -> Floats:
-        """The distance form's error is relative to the exponent t, and |t| 2^t < 1, so there a norm counts as 1."""
-        norms = np.ones(matrix.rows) if self.form == "distance" else np.asarray(matrix.norms)
         with np.errstate(over="ignore", under="ignore"):
-            return self.kernel.error_coefficients(norms, self._depth())
+            return self._error_coefficients(np.asarray(matrix.norms))
 
     def overstrains_float32(self, matrix: Matrix) -> Array:
         """For each row: could float32 overflow, or be so far off that its error coefficient is no bound?"""
-        if self.form == "distance":
-            return np.ones(matrix.rows, bool)
-        with np.errstate(over="ignore"):
-            relative = self.kernel.amplification(np.asarray(matrix.norms), self._depth()) * FLOAT32_ROUNDOFF
-        too_large = np.maximum(self.magnitudes_of(matrix), matrix.norms) > 1e15
-        return np.asarray(too_large | (self.largest_magnitude < 1e-15) | (relative > 0.1))
+        with np.errstate(over="ignore", under="ignore"):
+            return np.asarray(self._overstrains_float32(np.asarray(matrix.norms)))
+
+    def _error_coefficients(self, norms: Floats) -> Floats:
+        """The distance form's error is relative to the exponent t, and |t| 2^t < 1, so there a norm counts as 1."""
+        return self.kernel.error_coefficients(np.ones(len(norms)) if self.form == "distance" else norms, self._depth())
+
+    def _overstrains_float32(self, norms: Any) -> Any:
+        is_hopeless = self.form == "distance" or self.largest_magnitude < 1e-15
+        is_large = (norms > 1e15) | (self.kernel.magnitudes(norms) > 1e15)
+        return is_large | (is_hopeless | (self.kernel.amplification(norms, self._depth()) * FLOAT32_ROUNDOFF > 0.1))
 
     def _depth(self) -> int:
         features = self.matrix.features
@@ -144,7 +194,7 @@ def _common_columns(X: Data, centre: Floats) -> Indices:
 def _choose_form(kernel: TiledKernel, matrix: Matrix, came_sparse: bool) -> str:
     nonzeros = matrix.total_nonzeros / matrix.rows
     is_wide = matrix.features > max(FIRST_LEVEL_FEATURES, 8 * nonzeros)
-    if kernel.is_stationary and not (largest := np.max(matrix.norms)) < CANCELLING_NORM:
+    if kernel.is_stationary and not (largest := matrix.largest_norm) < CANCELLING_NORM:
         if not (came_sparse and matrix.features > max(WIDEST_DENSIFIED, 8 * nonzeros)):
             return "distance"
         if not largest < CANCELLING_NORM**2 and matrix.rows * matrix.features <= MOST_DENSIFIED:

@@ -6,20 +6,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastsvm._core.runtime import Team
 from fastsvm._kernels.given import Function
 from fastsvm._kernels.named import TiledKernel
-from fastsvm._model.pairs import weights_by_pair
+from fastsvm._kernels.tiles import BoundTiles
+from fastsvm._model.normals import sum_by_pair
+from fastsvm._model.pairs import class_starts, weights_by_pair
 from fastsvm._model.predictors import (
     FunctionPredictor,
+    NormalsPredictor,
     PrecomputedPredictor,
     Predictor,
     Recheck,
+    TallyPredictor,
     TilePredictor,
     Weights,
 )
 from fastsvm._model.preprocessing import Preprocessing, with_width
-from fastsvm._runtime.arrays import Array, Data, Floats, to_dense
-from fastsvm._validation.arrays import as_matrix
+from fastsvm._runtime import routes
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, to_dense
+from fastsvm._validation.arrays import as_matrix, as_unchecked_matrix
 
 
 class _Terms(NamedTuple):
@@ -37,8 +43,6 @@ class _Terms(NamedTuple):
 class KernelExpansion(_Terms):
     """f_c(x) = sum over s of weights[s, c] K(vectors[s], x) + intercepts[c]. Threads may share one."""
 
-    _built: tuple[int | None, Predictor] | None = None
-
     @cached_property
     def weights(self) -> Weights:
         coefficients = to_dense(self.coefficients)
@@ -47,31 +51,90 @@ class KernelExpansion(_Terms):
         rows, columns = map(np.ascontiguousarray, np.nonzero(coefficients.T))
         return Weights(rows, columns, coefficients[columns, rows])
 
-    def rows(self, X: Any, preprocessing: Preprocessing, owner: str) -> Any:
+    @cached_property
+    def collapsed(self) -> Data:
+        """A linear kernel's `normals`, even where they were too many to keep."""
+        if self.normals is not None:
+            return self.normals
+        centre = None if is_sparse(self.vectors) or not len(self.support) else median_row(self.vectors)
+        return sum_by_pair(self.vectors, centre, to_dense(self.coefficients), self.counts, Team(1))
+
+    @cached_property
+    def is_tallied(self) -> bool:
+        """Are there so many pairs that their values are better not stored?"""
+        if self.counts is None or self.normals is not None:
+            return False
+        is_tiled = isinstance(self.kernel, TiledKernel)
+        shape = routes.shape_of(self.vectors) if is_tiled else routes.Shape(len(self.support), 0, 0)
+        return routes.tallies_votes(shape, len(self.counts))
+
+    def rows(self, X: Any, preprocessing: Preprocessing, owner: str, is_fused: bool = False) -> Any:
+        """`is_fused`: they are for `evaluate`, which may find non-finite values without a pass of its own."""
         if isinstance(self.kernel, Function):
             X = self.kernel.check_rows(X)
             return self.kernel.values(X, self.vectors) if self.is_whole_batch else X
-        X, features = preprocessing.apply(X, owner, self.kernel.check_rows), preprocessing.features
+        check = as_unchecked_matrix if is_fused and self._has_dense_normals else self.kernel.check_rows
+        X, features = preprocessing.apply(X, owner, check), preprocessing.features
         if X.shape[1] < features and self.vectors is None:
             raise ValueError(f"X has {X.shape[1]} features, but the model needs {features} kernel values.")
         return with_width(X, features) if X.shape[1] < features else X
 
     def evaluate(self, X: Any, n_jobs: int | None, recheck: Recheck | None, finish: Callable[[Floats], Array]) -> Array:
+        return self._predictor(X, False).evaluate(X, n_jobs, None if self.is_precise else recheck, finish)
+
+    def tally(self, X: Any, n_jobs: int | None, finish: Callable[[Floats], Array]) -> Array:
+        """`finish` gets each class's votes and the sum of its pairs' values, as (rows, 2, classes)."""
+        return self._predictor(X, True).evaluate(X, n_jobs, None, finish)
+
+    @property
+    def _has_dense_normals(self) -> bool:
+        return type(self.normals) is np.ndarray
+
+    @cached_property
+    def _predictors(self) -> dict[bool, tuple[int | None, Predictor]]:
+        return {}
+
+    def _predictor(self, X: Any, tallies: bool) -> Predictor:
         """A model from LIBSVM takes rows of any width. Narrow ones have been widened, and wide ones widen it."""
         width = X.shape[1] if isinstance(self.kernel, TiledKernel) else None
-        if (built := self._built) is None or built[0] != width:
-            self._built = built = width, self._predictor(width)
-        return built[1].evaluate(X, n_jobs, None if self.is_precise else recheck, finish)
+        if (built := self._predictors.get(tallies)) is None or built[0] != width:
+            predictor = self._tallying(width) if tallies else self._summing(width)
+            is_called = isinstance(self.kernel, Function) and not self.is_whole_batch and len(self.support)
+            built = width, FunctionPredictor(self.kernel, self.vectors, predictor) if is_called else predictor
+            self._predictors[tallies] = built
+        return built[1]
 
-    def _predictor(self, width: int | None) -> Predictor:
+    def _summing(self, width: int | None) -> Predictor:
+        if self._has_dense_normals and self.normals.shape[1] == width:
+            return NormalsPredictor(self.normals, self.intercepts)
         if not len(self.weights.values):
-            return Predictor(self.weights, self.intercepts)
-        if width is not None and self.normals is not None:
-            each = np.arange(len(self.intercepts))  # on the tile, whose rounding does not depend on the batch
-            weights = Weights(each, each, np.ones(len(each)))
-            return TilePredictor(self.kernel, with_width(as_matrix(self.normals), width), weights, self.intercepts)
-        if width is not None:
-            return TilePredictor(self.kernel, with_width(as_matrix(self.vectors), width), self.weights, self.intercepts)
-        if self.vectors is None or self.is_whole_batch:
-            return PrecomputedPredictor(self.support.astype(np.intp), self.weights, self.intercepts)
-        return FunctionPredictor(self.kernel, self.vectors, self.weights, self.intercepts)
+            return Predictor(self.intercepts)
+        if width is None:
+            return PrecomputedPredictor(self._places(), self.weights, self.intercepts)
+        if self.normals is None:
+            return TilePredictor(self._bound(width), self.weights, self.intercepts)
+        each, bound = (
+            np.arange(len(self.intercepts)),
+            self.kernel.bind(with_width(as_matrix(self.normals), width), Team(1)),
+        )
+        return TilePredictor(bound, Weights(each, each, np.ones(len(each))), self.intercepts)
+
+    def _tallying(self, width: int | None) -> Predictor:
+        terms = np.ascontiguousarray(to_dense(self.coefficients)), class_starts(self.counts), self.intercepts
+        return TallyPredictor(self._places() if width is None else self._bound(width), *terms)
+
+    def _places(self) -> Indices:
+        """Of the support vectors, among the kernel values that a predictor is given."""
+        return (
+            self.support.astype(np.intp)
+            if self.vectors is None or self.is_whole_batch
+            else np.arange(len(self.support))
+        )
+
+    def _bound(self, width: int) -> BoundTiles:
+        """A pair's weights sum to zero, so for the linear kernel a large offset can be taken off the vectors."""
+        vectors = as_matrix(self.vectors)
+        if self.kernel.is_linear and self.counts is not None and not is_sparse(vectors):
+            vectors = vectors - median_row(vectors, routes.centre_rows(width))
+        bound: BoundTiles = self.kernel.bind(with_width(vectors, width), Team(1))
+        return bound

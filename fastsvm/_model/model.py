@@ -37,20 +37,33 @@ class Model(NamedTuple):
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
         if isinstance(self.rule, Regression):
             return self.decision_function(X, n_jobs)
-        X = self.rows(X)
+        X = self._rows_to_evaluate(X)
+        if tallied := self._tallied():
+            return tallied[0].tally(X, n_jobs, tallied[1].labels_of_tally)
         recheck = self.rule.is_close if count_rows(X) > 1 else None  # one row is quickest in float64
         return self.function.evaluate(X, n_jobs, recheck, self.rule.labels)
 
     def decision_function(self, X: Any, n_jobs: int | None = None) -> Floats:
-        return self._at_own_precision(self.rows(X), n_jobs, self.rule.scores)
+        if (tallied := self._tallied()) and tallied[1].shape == "ovr":
+            return tallied[0].tally(self._rows_to_evaluate(X), n_jobs, tallied[1].scores_of_tally)
+        return self._at_own_precision(self._rows_to_evaluate(X), n_jobs, self.rule.scores)
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Floats:
-        X = self.rows(X)
+        X = self._rows_to_evaluate(X)
         if isinstance(self.rule, Regression) or self.calibration is None:
             raise as_in_sklearn(NotFittedError)(
                 "predict_proba is not available when fitted with probability=False. Fit again."
             )
         return self._at_own_precision(X, n_jobs, partial(self.rule.probabilities, self.calibration))
+
+    def _rows_to_evaluate(self, X: Any) -> Any:
+        return self.function.rows(X, self.preprocessing, self.kind, self.preprocessing.solver_type is None)
+
+    def _tallied(self) -> tuple[KernelExpansion, OneVsOne] | None:
+        """The function and the rule, if the votes are best counted as the values are computed."""
+        if isinstance(self.rule, OneVsOne) and self.rule.order is None and isinstance(self.function, KernelExpansion):
+            return (self.function, self.rule) if len(self.rule.classes) > 2 and self.function.is_tallied else None
+        return None
 
     def _at_own_precision(self, X: Any, n_jobs: int | None, finish: Any) -> Floats:
         recheck = self._is_in_doubt if getattr(X, "dtype", None) == np.float32 else None

@@ -19,6 +19,13 @@ def pair_sides(classes: int) -> tuple[Indices, ...]:
     return (np.array([1]), np.array([0])) if classes == 2 else np.triu_indices(classes, 1)
 
 
+def class_starts(counts: Array) -> Indices:
+    """Each class's first support vector, and then their count."""
+    starts = np.zeros(len(counts) + 1, np.intp)
+    np.add.accumulate(counts, out=starts[1:], dtype=np.intp)
+    return starts
+
+
 def weights_by_pair(coefficients: Floats, counts: Array) -> Weights:
     """The same numbers with a column for each pair. `counts` has each class's support vectors."""
     rows, slots = np.nonzero(coefficients.T)

@@ -6,17 +6,19 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastsvm._core.kernel import Expansion, Matrix, SingleRowPredictor, weigh
+from fastsvm._core.kernel import Expansion, Matrix, SingleRowPredictor, Tally, weigh
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.given import Function
-from fastsvm._kernels.named import TiledKernel
-from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF
+from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, BoundTiles
+from fastsvm._model.products import products
+from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, all_finite, count_rows
-from fastsvm._runtime.config import thread_count
+from fastsvm._runtime.config import instruction_set, thread_count
 from fastsvm._runtime.errors import overflow_error
+from fastsvm._validation.arrays import as_matrix
 
 BATCH_VALUES = 1 << 21
-SERIAL_PRODUCTS = 1 << 24  # a smaller job does not even ask how many cores there are
+FEWEST_ROWS = 64  # in a batch
 SINGLE_ROW_LIMIT = 1 << 21  # numbers in the support vectors
 HOPELESS_ERROR = 0.5  # margins are 1, so a larger bound would send most rows to float64 anyway
 
@@ -40,61 +42,104 @@ class Weights(NamedTuple):
 class Predictor:
     """Threads may share one. This base class has no support vectors."""
 
-    products = 0  # about the multiplications for one row
+    nanoseconds = 0.0  # about what one row takes
 
-    def __init__(self, weights: Weights, intercepts: Floats) -> None:
-        self.weights, self.intercepts = weights, intercepts
-        self.batch_rows = max(64, BATCH_VALUES // (8 + len(intercepts)))
+    def __init__(self, intercepts: Floats) -> None:
+        self.intercepts, self.batch_rows = intercepts, max(FEWEST_ROWS, BATCH_VALUES // (8 + len(intercepts)))
 
     def evaluate(self, X: Any, n_jobs: int | None, recheck: Recheck | None, finish: Callable[[Floats], Array]) -> Array:
         """`finish` of the values, batch by batch. Without `recheck`, all of them are computed in float64."""
         rows, size = count_rows(X), self.batch_rows
-        with Team(thread_count(n_jobs) if rows * self.products > SERIAL_PRODUCTS else 1) as team:
+        with Team(thread_count(n_jobs) if routes.repays_threads(rows * self.nanoseconds) else 1) as team:
             if rows <= size:
-                return finish(self._values(X, team, recheck))
+                return finish(self.values(X, team, recheck))
             return np.concatenate(
-                [finish(self._values(X[at : at + size], team, recheck)) for at in range(0, rows, size)]
+                [finish(self.values(X[at : at + size], team, recheck)) for at in range(0, rows, size)]
             )
 
-    def _values(self, X: Any, team: Team, recheck: Recheck | None) -> Floats:
-        return np.tile(self.intercepts, (count_rows(X), 1))
+    def values(self, X: Any, team: Team, recheck: Recheck | None) -> Floats:
+        return np.repeat(self.intercepts[None], count_rows(X), axis=0)
+
+
+class NormalsPredictor(Predictor):
+    """One pass over X, in which a value that is not finite shows in its row's results."""
+
+    def __init__(self, normals: Floats, intercepts: Floats) -> None:
+        super().__init__(intercepts)
+        self.W, self.nanoseconds = np.ascontiguousarray(normals.T, np.float64), routes.product_cost(*normals.shape)
+
+    def evaluate(self, X: Any, n_jobs: int | None, recheck: Recheck | None, finish: Callable[[Floats], Array]) -> Array:
+        def checked(values: Floats) -> Array:
+            if not all_finite(values):
+                as_matrix(X)
+                raise overflow_error("X has values so large that the decision function overflows float64.")
+            return finish(values)
+
+        return super().evaluate(X, n_jobs, recheck, checked)
+
+    def values(self, X: Any, team: Team, recheck: Recheck | None) -> Floats:
+        return products(X, self.W, self.intercepts, team)
 
 
 class PrecomputedPredictor(Predictor):
-    """Reads kernel values from X, whose columns are the training rows."""
+    """Reads kernel values from X, in which the support vectors' are at `places`."""
 
-    def __init__(self, support: Indices, weights: Weights, intercepts: Floats) -> None:
-        super().__init__(weights._replace(rows=support[weights.rows]), intercepts)
+    def __init__(self, places: Indices, weights: Weights, intercepts: Floats) -> None:
+        super().__init__(intercepts)
+        self.weights, self.nanoseconds = weights._replace(rows=places[weights.rows]), len(weights.rows)
 
-    def _values(self, X: Any, team: Team, recheck: Recheck | None) -> Floats:
-        values = super()._values(X, team, recheck)
-        weigh(X, *self.weights, values)
+    def values(self, X: Any, team: Team, recheck: Recheck | None) -> Floats:
+        values = super().values(X, team, recheck)
+        weigh(X, *self.weights, values, team)
         return _require_finite(values)
 
 
-class FunctionPredictor(PrecomputedPredictor):
-    """Asks a function for the kernel values between rows and the support vectors."""
+class FunctionPredictor(Predictor):
+    """Asks a function for the kernel values between rows and the support vectors, and passes them on."""
 
-    def __init__(self, kernel: Function, vectors: Any, weights: Weights, intercepts: Floats) -> None:
-        super().__init__(np.arange(count_rows(vectors)), weights, intercepts)
-        self.kernel, self.vectors = kernel, vectors
-        self.batch_rows = min(self.batch_rows, 1 + BATCH_VALUES // count_rows(vectors))
+    def __init__(self, kernel: Function, vectors: Any, reader: Predictor) -> None:
+        self.kernel, self.vectors, self.reader, self.nanoseconds = kernel, vectors, reader, reader.nanoseconds
+        self.batch_rows = min(reader.batch_rows, 1 + 4 * BATCH_VALUES // count_rows(vectors))
 
-    def _values(self, X: Any, team: Team, recheck: Recheck | None) -> Floats:
-        return super()._values(self.kernel.values(X, self.vectors), team, recheck)
+    def values(self, X: Any, team: Team, recheck: Recheck | None) -> Floats:
+        return self.reader.values(self.kernel.values(X, self.vectors), team, recheck)
+
+
+class TallyPredictor(Predictor):
+    """Gives votes and summed values. `source` is the bound support vectors, or their places among given values."""
+
+    def __init__(self, source: BoundTiles | Indices, coefficients: Floats, starts: Indices, intercepts: Floats) -> None:
+        self.source, self.batch_rows = source, max(1024, BATCH_VALUES // len(starts))
+        vectors, value_cost = (source.sources, source.value_cost) if isinstance(source, BoundTiles) else (None, 1.0)
+        self.tally = Tally(coefficients, starts, np.ascontiguousarray(intercepts), instruction_set(), vectors)
+        self.nanoseconds = value_cost * starts[-1] + 2 * len(intercepts)
+
+    def values(self, X: Any, team: Team, recheck: Recheck | None) -> Floats:
+        if not isinstance(bound := self.source, BoundTiles):
+            return _require_finite(self.tally.of_values(X, bound, team))
+        return _require_finite(self.tally.of_tiles(bound.tiles(team, bound.view(X, team)), np.arange(X.shape[0])))
 
 
 class TilePredictor(Predictor):
-    def __init__(self, kernel: TiledKernel, vectors: Data, weights: Weights, intercepts: Floats) -> None:
-        super().__init__(weights, intercepts)
-        self.bound = kernel.bind(vectors, Team(1))
-        self.products = 20 * vectors.shape[0] + vectors.size
+    def __init__(self, bound: BoundTiles, weights: Weights, intercepts: Floats) -> None:
+        super().__init__(intercepts)
+        self.bound, self.weights = bound, weights
+        self.nanoseconds = bound.rows * bound.value_cost / 2 + 3 * len(intercepts) + bound.shape.length
         self.expansions: dict[bool, Expansion] = {}
-        sizes = np.abs(weights.values)
-        self.mass = np.bincount(weights.columns, sizes).max()
+
+    @cached_property
+    def masses(self) -> tuple[float, float]:
+        """The largest sum of a column's sizes of weights, and of those times their error coefficients."""
+        rows, columns, sizes = *self.weights[:2], np.abs(self.weights.values)
         with np.errstate(over="ignore"):
-            self.error_mass = np.bincount(weights.columns, sizes * self.bound.error_coefficients[weights.rows]).max()
-        self.uses_float32 = not self.bound.needs_float64 and not kernel.is_linear and 1e-15 < self.mass < 1e15
+            return np.bincount(columns, sizes).max(), np.bincount(
+                columns, sizes * self.bound.error_coefficients[rows]
+            ).max()
+
+    def _repays_float32(self, rows: int) -> bool:
+        if not routes.repays_rechecks(rows * self.nanoseconds) or self.bound.kernel.is_linear:
+            return False
+        return not self.bound.needs_float64 and 1e-15 < self.masses[0] < 1e15
 
     def evaluate(self, X: Any, n_jobs: int | None, recheck: Recheck | None, finish: Callable[[Floats], Array]) -> Array:
         if recheck is None and X.shape[0] == 1 and type(X) is np.ndarray and self.single_row:
@@ -108,9 +153,10 @@ class TilePredictor(Predictor):
             return None
         return SingleRowPredictor(bound.sources, bound.view(row, Team(1)), row, *self.weights, self.intercepts)
 
-    def _values(self, X: Data, team: Team, recheck: Recheck | None) -> Floats:
+    def values(self, X: Data, team: Team, recheck: Recheck | None) -> Floats:
         targets, rows = self.bound.view(X, team), np.arange(X.shape[0])
-        if recheck is None or not self.uses_float32 or not (errors := self._errors(targets)).min() < HOPELESS_ERROR:
+        errors = self._errors(targets) if recheck and self._repays_float32(len(rows)) else None
+        if recheck is None or errors is None or not errors.min() < HOPELESS_ERROR:
             return _require_finite(self._expand(targets, rows, True, team))
         values = self._expand(targets, rows, False, team)
         again = np.flatnonzero(recheck(values, errors) | ~(errors < HOPELESS_ERROR))
@@ -121,7 +167,7 @@ class TilePredictor(Predictor):
     def _errors(self, targets: Matrix) -> Floats:
         """For each target, a bound on the error of all its float32 values."""
         with np.errstate(over="ignore"):
-            errors = FLOAT32_ROUNDOFF * (self.error_mass + self.mass * self.bound.error_coefficients_of(targets))
+            errors = FLOAT32_ROUNDOFF * (self.masses[1] + self.masses[0] * self.bound.error_coefficients_of(targets))
         return np.where(self.bound.overstrains_float32(targets), np.inf, errors)
 
     def _expand(self, targets: Matrix, rows: Indices, precise: bool, team: Team) -> Floats:

@@ -1,6 +1,9 @@
 """What a fit says about each problem that it solved."""
 
-from dataclasses import dataclass, field
+from collections import UserList
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -66,3 +69,67 @@ class Report:
     seconds: float
     kernel_evaluations: int
     history: Array = field(repr=False, compare=False)
+
+
+COLUMNS = [each.name for each in fields(Report) if each.name != "history"]
+
+
+class Reports(UserList[Report]):
+    """A list that is held as a table, by column, since there can be a great many pairs. An entry is made when it is read.
+
+    Beside the COLUMNS, the table has all the problems' `history`, one after another, and their `history_lengths`.
+    """
+
+    def __init__(self, table: dict[str, Array]) -> None:
+        self.table = table
+
+    @cached_property
+    def data(self) -> list[Report]:  # type: ignore[override]
+        return list(self)
+
+    @cached_property
+    def _ends(self) -> Array:
+        return np.cumsum(self.table["history_lengths"])
+
+    def __len__(self) -> int:
+        return len(self.data if "data" in vars(self) else self.table["converged"])
+
+    def __getitem__(self, index: Any) -> Any:
+        if "data" in vars(self):
+            return self.data[index]
+        if isinstance(at := range(len(self))[index], range):
+            return [self[each] for each in at]
+        history = self.table["history"][self._ends[at] - self.table["history_lengths"][at] : self._ends[at]]
+        return Report(*(self.table[name].item(at) for name in COLUMNS), history.view(HISTORY)[:, 0])  # type: ignore[call-arg]
+
+    def __add__(self, other: Any) -> Any:
+        return self.data + list(other)
+
+    def __radd__(self, other: Any) -> Any:
+        return list(other) + self.data
+
+    def __mul__(self, times: int) -> Any:
+        return self.data * times
+
+    __rmul__ = __mul__
+
+    def copy(self) -> Any:
+        return list(self)
+
+    __copy__ = copy
+
+
+def all_converged(reports: Sequence[Report]) -> bool:
+    if isinstance(reports, Reports):
+        return bool(np.count_nonzero(reports.table["converged"]) == len(reports))
+    return all(report.converged for report in reports)
+
+
+def tabulate(reports: Sequence[Report]) -> dict[str, Array]:
+    if isinstance(reports, Reports) and "data" not in vars(reports):
+        return reports.table
+    histories = [report.history for report in reports]
+    return {name: np.array([getattr(report, name) for report in reports]) for name in COLUMNS} | {
+        "history_lengths": np.array([len(history) for history in histories]),
+        "history": np.concatenate(histories).view(np.float64).reshape(-1, len(HISTORY_FIELDS)),
+    }

@@ -87,9 +87,7 @@ class OneVsOne(NamedTuple):
     break_ties: bool = False
 
     def labels(self, values: Floats) -> Array:
-        if self.break_ties and self.shape == "ovo":
-            raise InvalidParameterError("break_ties must be False when decision_function_shape is 'ovo'.")
-        if self.break_ties and len(self.classes) != 2:
+        if self._breaks_ties() and len(self.classes) != 2:
             return np.asarray(self.classes[one_vs_rest(values, len(self.classes)).argmax(axis=1)])
         return np.asarray(self.classes[self._vote(values, np.zeros(len(values)))[0]])
 
@@ -98,6 +96,15 @@ class OneVsOne(NamedTuple):
             return one_vs_rest(values, len(self.classes))
         return values[:, 0] if len(self.classes) == 2 else values
 
+    def labels_of_tally(self, tally: Floats) -> Array:
+        """`tally` has each row's votes for each class, and then the sums of the classes' values."""
+        return np.asarray(
+            self.classes[(self.scores_of_tally(tally) if self._breaks_ties() else tally[:, 0]).argmax(axis=1)]
+        )
+
+    def scores_of_tally(self, tally: Floats) -> Floats:
+        return np.asarray(tally[:, 0] + tally[:, 1] / (3 * (np.abs(tally[:, 1]) + 1)))
+
     def probabilities(self, calibration: Sigmoids, values: Floats) -> Floats:
         log_odds = calibration.log_odds(self._for_first_class(values))
         chances = couple(self._in_order(log_odds), len(self.classes))
@@ -105,6 +112,11 @@ class OneVsOne(NamedTuple):
 
     def is_close(self, values: Floats, errors: Floats) -> Array:
         return self._vote(values, errors)[1]
+
+    def _breaks_ties(self) -> bool:
+        if self.break_ties and self.shape == "ovo":
+            raise InvalidParameterError("break_ties must be False when decision_function_shape is 'ovo'.")
+        return self.break_ties
 
     def _vote(self, values: Floats, errors: Floats) -> tuple[Indices, Array]:
         winners, is_close = elect(self._in_order(self._for_first_class(values)), errors, len(self.classes))

@@ -3,6 +3,7 @@
 Native code trusts a model value, so whatever reads a function checks it. docs/formats.md lists the stored keys.
 """
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from fastsvm._kernels.named import TiledKernel
 from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LaplaceNoise, Sigmoids
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.preprocessing import Preprocessing, Scaling, TableLayout
-from fastsvm._model.report import Report
+from fastsvm._model.report import Report, all_converged
 from fastsvm._runtime.arrays import Array, count_rows
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.labels import LABEL_KINDS
@@ -26,7 +27,7 @@ EXTRAS = "_intake_"  # a dict of all that the command, LIBSVM and LIBLINEAR add 
 PLAIN_EXTRAS = ("index_base", "is_open", "solver_type")
 
 
-def store_svm(expansion: KernelExpansion, reports: list[Report]) -> Attributes:
+def store_svm(expansion: KernelExpansion, reports: Sequence[Report]) -> Attributes:
     is_tiled, support = isinstance(expansion.kernel, TiledKernel), expansion.support
     stored = {
         "support_": support,
@@ -34,7 +35,7 @@ def store_svm(expansion: KernelExpansion, reports: list[Report]) -> Attributes:
         "n_support_": np.array([len(support)] if expansion.counts is None else expansion.counts, np.int32),
         "dual_coef_": expansion.coefficients,
         "intercept_": expansion.intercepts,
-        "fit_status_": int(any(report.status not in ("converged", "unknown") for report in reports)),
+        "fit_status_": int(not (all_converged(reports) or reports[0].status == "unknown")),
         "report_": reports,
         "_kernel": expansion.kernel._asdict(),
         "_basis": expansion.normals if is_tiled else expansion.vectors,
@@ -63,7 +64,9 @@ def read_svm(fields: Fields, classes: int | None = None) -> KernelExpansion:
     if not isinstance(kernel, TiledKernel):
         fields.require(shape[0] == features, "shape_fit_ is not square")
         return expansion
-    normals = fields.matrix("_basis", "f", problems, features) if kernel.is_linear else None
+    normals = (
+        fields.matrix("_basis", "f", problems, features) if kernel.is_linear and fields["_basis"] is not None else None
+    )
     return expansion._replace(vectors=fields.matrix("support_vectors_", "f", len(support), features), normals=normals)
 
 

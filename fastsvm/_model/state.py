@@ -4,18 +4,17 @@ It holds only built-in types, numpy arrays and CSR matrices, never a class of ou
 modules can move without breaking old pickles.
 """
 
-import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fastsvm._model.report import HISTORY, HISTORY_FIELDS, Report
+from fastsvm._model.report import COLUMNS, HISTORY_FIELDS, Report, Reports, tabulate
 from fastsvm._model.schema import EXTRAS
 from fastsvm._runtime.arrays import Array
 from fastsvm._validation.fields import Fields
 
 FORMAT, NEWEST_FORMAT = 1, 2  # a model gets the first unless it needs the second
-REPORT_COLUMNS = [field.name for field in dataclasses.fields(Report) if field.name != "history"]
 
 
 def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -23,7 +22,7 @@ def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
     if hasattr(kept.get("classes_"), "to_numpy"):  # set by hand, from a frame
         kept["classes_"] = np.asarray(kept["classes_"])
     if "report_" in kept:
-        kept["report_"] = tabulate(kept["report_"])
+        kept["report_"] = store_reports(kept["report_"])
     return {"format": format_of(kept), "attributes": kept}
 
 
@@ -33,6 +32,7 @@ def format_of(attributes: dict[str, Any]) -> int:
         return format_of(vars(attributes["best_estimator_"]))
     extras, classes = attributes.get(EXTRAS, {}), np.asarray(attributes.get("classes_", [-1, 1]))
     is_newer = "solver_type" in extras or "_training_rows" in attributes or not np.all(extras.get("factors", 1))
+    is_newer |= attributes.get("_kernel", {}).get("name") == "linear" and attributes.get("_basis", ()) is None
     return NEWEST_FORMAT if is_newer or classes.size < 2 or classes.dtype.kind == "T" else FORMAT
 
 
@@ -40,7 +40,7 @@ def restore_state(state: dict[str, Any]) -> dict[str, Any]:
     require_known_format(state["format"])
     attributes = dict(state["attributes"])
     if "report_" in attributes:
-        attributes["report_"] = untabulate(Fields(attributes["report_"]))
+        attributes["report_"] = read_reports(Fields(attributes["report_"]))
     return attributes
 
 
@@ -57,20 +57,14 @@ def require_known_format(version: Any) -> None:
         )
 
 
-def tabulate(reports: list[Report]) -> dict[str, Array]:
-    """By column, because there can be a great many pairs."""
-    histories = [report.history for report in reports]
-    return {name: np.array([getattr(report, name) for report in reports]) for name in REPORT_COLUMNS} | {
-        "history_lengths": np.array([len(history) for history in histories]),
-        "history": np.concatenate(histories).view(np.float64).reshape(-1, len(HISTORY_FIELDS)),
-    }
+def store_reports(reports: Sequence[Report]) -> dict[str, Array]:
+    table = tabulate(reports)
+    return {name: np.ascontiguousarray(column, str if name == "status" else None) for name, column in table.items()}
 
 
-def untabulate(table: Fields) -> list[Report]:
+def read_reports(table: Fields) -> Reports:
     lengths = table.array("history_lengths", "i", None)
-    history = np.array(
-        table.array("history", "f", lengths.sum(), len(HISTORY_FIELDS), finite=False), np.float64, order="C"
-    )
-    histories = np.split(history.view(HISTORY)[:, 0], np.cumsum(lengths)[:-1])
-    columns = [table.array(name, "bUfi", len(lengths), finite=False).tolist() for name in REPORT_COLUMNS]
-    return [Report(*row) for row in zip(*columns, histories, strict=True)]
+    table.require(lengths.min(initial=0) >= 0, "history_lengths is negative")
+    history = table.array("history", "f", lengths.sum(), len(HISTORY_FIELDS), finite=False)
+    columns = {name: table.array(name, "bUfi", len(lengths), finite=False) for name in COLUMNS}
+    return Reports(columns | {"history_lengths": lengths, "history": np.array(history, np.float64, order="C")})

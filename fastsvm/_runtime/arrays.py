@@ -1,9 +1,10 @@
 """Array types, by what they hold, and what dense and sparse matrices can both do."""
 
-from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+
+from fastsvm._core.runtime import is_plainly_finite
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
@@ -14,30 +15,23 @@ CENTRE_SAMPLE = 255
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-class OnDemand(Sequence[Item]):
-    """A list that is never held. A million class pairs' objects would fill memory, and stall the garbage collector."""
-
-    def __init__(self, count: int, make: Callable[[int], Item]) -> None:
-        self.places, self.make = range(count), make
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.make(self.places[index])
-
-
 def is_sparse(X: Any) -> bool:
     return hasattr(X, "tocsr")
 
 
 def all_finite(array: Array) -> bool:
-    return bool(np.count_nonzero(np.isfinite(array)) == array.size)  # for a small array, quicker than all()
+    return is_plainly_finite(array) or bool(np.isfinite(array).all())
+
+
+def ones(count: int) -> Floats:
+    """numpy's, without its wrapper's overhead."""
+    (array := np.empty(count)).fill(1)
+    return array
 
 
 def sample_rows(X: Data, most: int) -> Data:
     """Evenly spaced. Of an array, it is a view."""
-    return X[:: -(-X.shape[0] // most)]
+    return X if X.shape[0] <= most else X[:: -(-X.shape[0] // most)]
 
 
 def to_dense(X: Data) -> Array:
@@ -75,15 +69,31 @@ def take(X: Any, rows: Indices) -> Any:
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows.tolist()]
 
 
-def median_row(X: Data) -> Floats:
+def shifted(X: Data, centre: Array) -> Data:
+    """X less a row. A sparse matrix stays sparse."""
+    if not centre.any():
+        return X
+    return X - (to_csr(centre[None])[np.zeros(X.shape[0], np.intp)] if is_sparse(X) else centre)
+
+
+def median(values: Floats) -> float:
+    """numpy's, for finite values, at a fraction of its overhead."""
+    low, high = (len(values) - 1) // 2, len(values) // 2
+    ordered = np.partition(values, (low, high))
+    return float(ordered[low]) if low == high else (float(ordered[low]) + float(ordered[high])) / 2
+
+
+def median_row(X: Data, most_rows: int = CENTRE_SAMPLE) -> Floats:
     """Unlike a mean, it turns a column's majority value into zeros, which the tile can skip."""
-    sample = sample_rows(X, CENTRE_SAMPLE)
+    sample = sample_rows(X, CENTRE_SAMPLE if is_sparse(X) else min(most_rows, CENTRE_SAMPLE))
     middle, centre, columns = sample.shape[0] // 2, np.zeros(X.shape[1]), slice(None)
     if is_sparse(X):
         present, counts = np.unique(sample.indices, return_counts=True)
-        columns = present[counts >= middle]
+        if not len(columns := present[counts >= middle]):
+            return centre
         sample = sample[:, columns].toarray()
-    centre[columns] = np.sort(sample.T)[:, middle]
+    (by_column := sample.T.copy()).sort()
+    centre[columns] = by_column[:, middle]
     return centre
 
 

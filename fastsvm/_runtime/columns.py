@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 
 from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, to_csr
 
-FEW_COLUMNS = 1 << 16
+FEW_COLUMNS, FEW_EAGER_COLUMNS = 1 << 16, 1 << 12
 EMPTIEST = 8  # columns for each value
 
 
@@ -25,10 +27,15 @@ def only_columns(X: Data, used: Indices) -> Data:
 class UsedColumns:
     """The columns that a matrix uses, if it is wide and nearly empty. Otherwise, nothing is changed."""
 
-    def __init__(self, X: Data | None = None) -> None:
+    def __init__(self, X: Data | None = None, is_eager: bool = False) -> None:
+        """`is_eager`: many passes will be made over weights for the columns, so it pays to drop even half of them."""
         self.used, self.width = None, 0
         if is_sparse(X) and X is not None and X.shape[1] > max(FEW_COLUMNS, EMPTIEST * X.nnz):
             self.used, self.width = np.unique(X.indices), X.shape[1]
+        elif is_eager and is_sparse(X) and X is not None and X.shape[1] > FEW_EAGER_COLUMNS:
+            (is_used := np.zeros(X.shape[1], bool))[X.indices] = True
+            if 0 < np.count_nonzero(is_used) < X.shape[1] / 2:
+                self.used, self.width = is_used.nonzero()[0], X.shape[1]
 
     @classmethod
     def given(cls, used: Indices, width: int) -> UsedColumns:
@@ -43,7 +50,7 @@ class UsedColumns:
         if self.used is None:
             return X
         X, last = X if is_sparse(X) else to_csr(X), len(self.used)
-        places = np.searchsorted(self.used, X.indices)
+        places = self._places(X.indices)
         is_other = np.append(self.used, -1)[places] != X.indices
         if not is_other.any():
             return to_csr((X.data, places, X.indptr), shape=(X.shape[0], last + 1))
@@ -52,6 +59,14 @@ class UsedColumns:
         others, kept = np.flatnonzero(rest), ~is_other
         cells = np.r_[rows[kept], others], np.r_[places[kept], np.full(len(others), last)]
         return to_csr((np.r_[X.data[kept], rest[others]], cells), shape=(X.shape[0], last + 1))
+
+    def _places(self, columns: Indices) -> Indices:
+        """Of those that are used. The others' are arbitrary."""
+        used = cast(Indices, self.used)
+        if self.width > EMPTIEST * len(columns) or columns.max(initial=0) >= self.width:
+            return np.searchsorted(used, columns)
+        (place_of := np.zeros(self.width, columns.dtype))[used] = np.arange(len(used))
+        return place_of.take(columns)
 
     def widened(self, W: Data) -> Data:
         """Rows of weights for the narrowed columns, as weights for all. Sparse ones stay sparse."""

@@ -2,6 +2,8 @@
 
 import math
 import os
+import time
+from functools import lru_cache
 
 import fastsvm
 from fastsvm._core import runtime
@@ -9,6 +11,7 @@ from fastsvm._core import runtime
 CGROUPS = "/sys/fs/cgroup"
 MEMBERSHIP = "/proc/self/cgroup"
 MOST_THREADS = 4096
+QUOTA_SECONDS = 1.0  # between readings of the quota, which take as long as a small fit
 
 
 def instruction_set() -> str:
@@ -32,10 +35,11 @@ def usable_cores() -> int:
     asked = fastsvm._OMP_NUM_THREADS.split(",")[0].strip()
     if asked.isdecimal() and int(asked) > 0:
         cores = min(cores, int(asked))
-    return min([cores, *_cgroup_quotas()]) if cores > 1 else 1
+    return min([cores, *_cgroup_quotas(time.monotonic() // QUOTA_SECONDS)]) if cores > 1 else 1
 
 
-def _cgroup_quotas() -> list[int]:
+@lru_cache(1)
+def _cgroup_quotas(_period: float) -> list[int]:
     """The CPU quota, in whole cores, of each control group that holds this process."""
     limits = []
     for line in _read(MEMBERSHIP).splitlines():

@@ -17,6 +17,10 @@ def map_on_workers(
     make_work: Callable[[Team], Callable[[int], Result]], order: Iterable[int], workers: int, threads: int
 ) -> list[Result]:
     """The results for 0, 1, 2, ..., which are begun in the given order."""
+    if workers == 1:
+        with Team(threads) as team:
+            work = make_work(team)
+            return [result for _, result in sorted((index, work(index)) for index in order)]
     waiting, results = deque(order), dict[int, Result]()
 
     def run_worker(team: Team) -> None:

@@ -1,12 +1,10 @@
-"""Stratified folds, for calibration, searches and the command alike."""
+"""Stratified folds, for searches and the command."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from fastsvm._runtime.arrays import Array, Indices
-
-CALIBRATION_FOLDS = 5
 
 
 def stratified_folds(labels: Array, count: int, rng: np.random.Generator | None = None) -> Indices:
@@ -19,9 +17,3 @@ def stratified_folds(labels: Array, count: int, rng: np.random.Generator | None 
     dealt, folds = np.arange(len(order)) % count, np.empty(len(order), np.intp)
     folds[order] = dealt if rng else dealt[np.lexsort((dealt, labels[order]))]
     return folds
-
-
-def calibration_folds(labels: Array, rng: np.random.Generator) -> Indices:
-    """A class's only row gets -1, and is never held out: a model without it would be wrong about it for certain."""
-    is_alone = np.bincount(labels)[labels.astype(np.intp)] == 1
-    return np.where(is_alone, -1, stratified_folds(labels, CALIBRATION_FOLDS, rng))

@@ -4,17 +4,27 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._core.runtime import is_canonical_csr, is_plainly_finite
 from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, count_rows, is_sparse, to_csr
 from fastsvm._runtime.errors import DataConversionWarning, warn
 
 CHUNK_VALUES = 1 << 18
 NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+NATIVE_INDICES = (np.dtype(np.int32), np.dtype(np.int64))
 MOST_FEATURES = 2**31 - 2
 
 
 def as_matrix(X: Any, name: str = "X") -> Data:
     """A finite float32 or float64 matrix: aligned if dense, else canonical CSR. One that already is is not copied."""
-    matrix = X if is_sparse(X) else X.sparse.to_coo() if _is_sparse_frame(X) else as_floats(X, name)
+    matrix = as_unchecked_matrix(X, name)
+    (_require_finite_sparse if is_sparse(matrix) else require_finite)(matrix, name)
+    return matrix
+
+
+def as_unchecked_matrix(X: Any, name: str = "X") -> Data:
+    """The same, but its values may not be finite."""
+    is_ready = type(X) is np.ndarray and X.dtype in NATIVE_FLOATS and X.flags.aligned
+    matrix = X if is_ready or is_sparse(X) else X.sparse.to_coo() if _is_sparse_frame(X) else as_floats(X, name)
     if matrix.ndim > 2:
         raise ValueError(
             f"Found array with dim {matrix.ndim}: {name} has shape {matrix.shape}, and must be a 2D array."
@@ -33,10 +43,7 @@ def as_matrix(X: Any, name: str = "X") -> Data:
         raise ValueError(
             f"{name} has {matrix.shape[1]:,} features, and {MOST_FEATURES:,} is the most. Drop unused ones."
         )
-    if is_sparse(matrix):
-        return _as_csr(matrix, name)
-    require_finite(matrix, name)
-    return matrix
+    return _as_csr(matrix, name) if is_sparse(matrix) else matrix
 
 
 def _is_sparse_frame(X: Any) -> bool:
@@ -45,7 +52,18 @@ def _is_sparse_frame(X: Any) -> bool:
     return bool(kinds) and all(kind.kind in "biuf" and kind.fill_value == 0 for kind in kinds)
 
 
+def _is_ready_csr(X: Any) -> bool:
+    """scipy's own checks, and its constructor, take longer than a prediction."""
+    if X.format != "csr" or X.data.dtype not in NATIVE_FLOATS or not X.indptr.dtype == X.indices.dtype in NATIVE_INDICES:
+        return False
+    is_laid_out = all(part.flags.c_contiguous and part.flags.aligned for part in (X.data, X.indices, X.indptr))
+    is_sized = X.indptr.shape == (X.shape[0] + 1,) and X.data.shape == X.indices.shape == (X.indices.size,)
+    return is_laid_out and is_sized and type(X).__name__ == "csr_matrix" and is_canonical_csr(X.indptr, X.indices, X.shape[1])
+
+
 def _as_csr(X: Any, name: str) -> Data:
+    if _is_ready_csr(X):
+        return X
     if X.format in ("csr", "csc"):  # scipy trusts these arrays, and so does native code
         require_valid_indices(X.indptr, X.indices, len(X.data), X.shape if X.format == "csr" else X.shape[::-1], name)
     X = X.tocsr()
@@ -54,11 +72,14 @@ def _as_csr(X: Any, name: str) -> Data:
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
+    return X
+
+
+def _require_finite_sparse(X: Data, name: str) -> None:
     for start, chunk in row_chunks(X.data):
-        if not np.isfinite(chunk).all():
+        if not all_finite(chunk):
             at = start + np.isfinite(chunk).argmin()
             raise _not_finite(name, X.data[at], [np.searchsorted(X.indptr, at, side="right") - 1, X.indices[at]])
-    return X
 
 
 def require_valid_indices(starts: Array, indices: Array, values: int, shape: tuple[int, int], name: str) -> None:
@@ -126,7 +147,7 @@ def row_chunks(array: Array) -> list[tuple[int, Array]]:
 
 
 def require_finite(array: Array, name: str) -> None:
-    for start, chunk in row_chunks(array):
+    for start, chunk in [] if is_plainly_finite(array) else row_chunks(array):
         if not all_finite(chunk):
             at = np.argwhere(~np.isfinite(chunk))[0]
             raise _not_finite(name, chunk[tuple(at)], [start + at[0], *at[1:]])

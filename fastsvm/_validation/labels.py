@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._core.runtime import rank_labels
 from fastsvm._runtime.arrays import Array, Indices
 from fastsvm._runtime.errors import warn
 from fastsvm._validation.arrays import as_vector, require_finite
@@ -51,9 +52,8 @@ def require_trainable(classes: Array, rows: int, most: float = math.inf) -> None
 
 
 def _distinct(y: Array) -> tuple[Array, Indices]:
-    if y.dtype.kind in "iu" and len(y) and 0 <= y.min() <= y.max() <= len(y):  # counting is much quicker than sorting
-        is_present = np.bincount(y.astype(np.intp, copy=False)) > 0
-        return np.flatnonzero(is_present).astype(y.dtype), (np.cumsum(is_present) - 1)[y]
+    if y.dtype.kind in "iub" and (ranked := rank_labels(y.astype(np.int64, copy=False))):  # much quicker than sorting
+        return ranked[0].astype(y.dtype, copy=False), ranked[1]
     return np.unique(y, return_inverse=True)
 
 

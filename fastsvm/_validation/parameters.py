@@ -24,7 +24,7 @@ class Constraint(NamedTuple):
 
 
 def _is_float(value: Any) -> bool:
-    return isinstance(value, Real) and not (isinstance(value, int) and abs(value) > sys.float_info.max)
+    return type(value) is float or (isinstance(value, (int, Real)) and not (isinstance(value, int) and abs(value) > sys.float_info.max))
 
 
 def real(description: str, within: Callable[[Any], object]) -> Constraint:
@@ -32,7 +32,7 @@ def real(description: str, within: Callable[[Any], object]) -> Constraint:
 
 
 def whole(description: str, within: Callable[[Any], object]) -> Constraint:
-    return Constraint(description, lambda value: isinstance(value, Integral) and within(value))
+    return Constraint(description, lambda value: isinstance(value, (int, Integral)) and within(value))
 
 
 def one_of(*names: str) -> Constraint:
@@ -107,3 +107,8 @@ def as_generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, Integral):
         return np.random.default_rng(int(random_state))
     return np.random.default_rng((random_state or np.random).randint(2**31 - 1))
+
+
+def as_seed(random_state: Any) -> int:
+    """The same for native code, which scrambles a seed itself."""
+    return int(random_state if isinstance(random_state, Integral) else (random_state or np.random).randint(2**31 - 1))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Floats, Indices, ones
 from fastsvm._runtime.errors import warn
 from fastsvm._validation.arrays import as_floats, require_finite
 
@@ -14,6 +14,8 @@ LEAST_COST, GREATEST_COST = 1e-305, 1e100
 
 def as_weights(sample_weight: Any, rows: int, repeats: Floats | None = None) -> Floats:
     """None is negative, and some are positive."""
+    if sample_weight is None and repeats is None:
+        return ones(rows)
     weights = without_negatives(as_signed_weights(sample_weight, rows), "sample_weight")
     return (
         require_some_weight(weights) if repeats is None else require_some_weight(weights * repeats, " within one fold")
@@ -31,7 +33,7 @@ def require_some_weight(weights: Floats, where: str = "") -> Floats:
 
 def as_signed_weights(sample_weight: Any, rows: int) -> Floats:
     if sample_weight is None:
-        return np.ones(rows)
+        return ones(rows)
     weights = as_floats(sample_weight, "sample_weight").astype(np.float64)
     if weights.shape in ((), (0,)):  # to scikit-learn's kernel estimators, an empty list is no weights
         weights = np.full(rows, weights if weights.size else 1.0)
@@ -44,13 +46,15 @@ def as_signed_weights(sample_weight: Any, rows: int) -> Floats:
 
 
 def without_negatives(weights: Floats, name: str) -> Floats:
-    if weights.min(initial=0) < 0:
+    if np.count_nonzero(weights < 0):
         warn(f"{name} has negative values. They count as 0, so their rows are left out.")
-    return weights.clip(min=0)
+    return np.maximum(weights, 0.0)
 
 
 def as_costs(C: float, weights: Floats) -> Floats:
     """C times each row's weight. A weight of 0 beats C=inf."""
+    if LEAST_COST <= C <= GREATEST_COST and not np.count_nonzero(weights != 1):
+        return float(C) * weights
     if np.inf > C and float(C) * float(heaviest := weights.max(initial=0)) > GREATEST_COST:
         warn(f"C times the weights is so large that products would overflow, so it is lowered to {GREATEST_COST:g}.")
         # Lowering C keeps the costs' ratios, but it is harmless only while every cost stays huge.
@@ -62,12 +66,13 @@ def as_costs(C: float, weights: Floats) -> Floats:
 
 def weigh_classes(class_weight: Any, classes: Array, labels: Indices, counts: Floats | None = None) -> Floats:
     """`counts` says how many times each row counts towards "balanced"."""
-    return without_negatives(signed_class_weights(class_weight, classes, labels, counts), "class_weight")
+    weights = signed_class_weights(class_weight, classes, labels, counts)
+    return weights if class_weight is None else without_negatives(weights, "class_weight")
 
 
 def signed_class_weights(class_weight: Any, classes: Array, labels: Indices, counts: Floats | None = None) -> Floats:
     if class_weight is None:
-        return np.ones(len(classes))
+        return ones(len(classes))
     if isinstance(class_weight, str):  # "balanced"
         totals = np.bincount(labels, counts, len(classes))
         return np.asarray(totals.sum() / (len(classes) * np.where(totals > 0, totals, np.inf)), np.float64)

@@ -22,7 +22,7 @@ from fastsvm._runtime.optional import optional
 from fastsvm._solve.dual.assembly import index_type
 from fastsvm._solve.dual.formulations import Problem, classification, regression
 from fastsvm._solve.linear.classes import LinearSolution, one_against_rest
-from fastsvm._solve.linear.losses import BinaryProblem
+from fastsvm._solve.linear.problem import BinaryProblem
 from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.progress import Monitor
 from fastsvm._solve.report import warn_unless_converged
@@ -68,7 +68,7 @@ class DaskModel(Estimator):
         self
             This estimator.
         """
-        model, settings = self._unfitted_local(), self._begin(None)
+        model, settings = self._unfitted_local(), self._begin()
 
         def train(cluster: Cluster) -> Workers:
             with distribute(cluster, X, y, sample_weight, self.n_jobs) as workers:
@@ -197,11 +197,13 @@ class DaskKernelModel(DaskModel):
     ) -> None:
         """The local estimator concludes as if the support vectors had been all of its rows."""
         kernel = resolve_kernel(model.kernel, model.gamma, model.degree, model.coef0, summary.moments)
-        solutions, support, bound = solve_remotely(workers, summary, kernel, formulations, kind, training.settings)
-        solutions = [each._replace(rows=np.searchsorted(support.rows, each.rows)) for each in solutions]
+        each, support, bound = solve_remotely(workers, summary, kernel, formulations, kind, training.settings)
         if "classes_" in training.fitted:
             training = training._replace(labels=locate_labels(support.y, len(support.y), summary.classes))
         training.fitted.update(n_features_in_=summary.moments.features, shape_fit_=summary.moments[:2])
+        solutions = training._replace(rows=len(support.rows)).empty_solutions(len(each))
+        for index, solution in enumerate(each):
+            solutions.put(index, np.searchsorted(support.rows, solution.rows), *solution[1:])
         model._keep_model(training._replace(X=support.X), bound, solutions)
         model.support_ = support.rows[model.support_].astype(index_type(training.rows))
         model.support_vectors_ = summary.columns.widened(model.support_vectors_)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._core.dual import JoinedStatistics, RemoteShard, WorkerShard, by_row
+from fastsvm._core.dual import JoinedStatistics, RemoteShard, Trainer, WorkerShard, by_row
 from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.named import TiledKernel
@@ -22,7 +22,7 @@ from fastsvm._runtime.arrays import Array, Data, Floats, Indices, stack_rows
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._solve.dual.formulations import VARIABLE, Problem
 from fastsvm._solve.dual.schedule import make_solver
-from fastsvm._solve.dual.solution import Solution, conclude
+from fastsvm._solve.dual.solution import Solution
 from fastsvm._solve.progress import Monitor
 from fastsvm._solve.settings import Settings
 from fastsvm.dask._cluster import Result
@@ -75,11 +75,10 @@ def solve_remotely(
             support = driver.support.distinct()
             variables = np.zeros(len(support.rows), VARIABLE)
             variables["row"], variables["value"] = support.rows, support.weights
-            solutions.append(
-                conclude(result | {"evaluations": driver.evaluations}, kind, variables, kernel.is_definite)
-            )
+            result["evaluations"], trainer = driver.evaluations, Trainer(solver, kernel.is_definite)
+            solutions.append(Solution(*trainer.conclude(index, kind._asdict(), variables, result)))
             supports = [SupportVectors.join([*supports, support]).distinct()]
-            monitor.finish(index, solutions[-1].report.violation, len(variables))
+            monitor.finish(index, result["violation"], len(variables))
     return solutions, supports[0], bound
 
 

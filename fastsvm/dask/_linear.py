@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._core.linear import NormalEquations
+from fastsvm._core.linear import LossTerm, NormalEquations, WorkerHinges
 from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.config import instruction_set
 from fastsvm._solve.linear.design import training_design
-from fastsvm._solve.linear.losses import BinaryLoss, BinaryProblem, Totals
-from fastsvm._solve.linear.newton import newton
-from fastsvm._solve.linear.solve import COLD
+from fastsvm._solve.linear.problem import BinaryProblem
+from fastsvm._solve.linear.solve import COLD, minimise_l2
 from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm.dask._workers import WorkerData, Workers
 
@@ -26,20 +25,20 @@ def minimise(
     w = np.zeros(features + 1)
 
     def attempt() -> None:
-        penalties, has_kinks = workers.call(_pose, formulation, constant, needs_state=False)[0]
+        form = workers.call(_pose, formulation, constant, needs_state=False)[0]
         with np.errstate(all="ignore"):
-            newton(RemoteLoss(workers, penalties, has_kinks, team), w, COLD, stopping)
+            minimise_l2(RemoteLoss(workers, form, team), w, 0, COLD, stopping)
 
     workers.retry(attempt)
     return w
 
 
-class RemoteLoss:
-    """The LossTerm that sums each worker's BinaryLoss. A call that returns nothing is sent with the next one."""
+class RemoteLoss(LossTerm):
+    """The sum of the workers' terms. A call that returns nothing is sent with the next one."""
 
-    def __init__(self, workers: Workers, penalties: Floats, has_kinks: bool, team: Team) -> None:
-        self.workers, self.penalties, self.has_kinks = workers, penalties, has_kinks
-        self.equations, self.queued = NormalEquations(instruction_set(), team), list[tuple[Any, ...]]()
+    def __init__(self, workers: Workers, form: tuple[int, bool, bool], team: Team) -> None:
+        super().__init__(*form, NormalEquations(instruction_set(), team))
+        self.workers, self.queued = workers, list[tuple[Any, ...]]()
 
     def place(self, w: Floats) -> None:
         self.queued.append(("place", w.copy()))
@@ -48,16 +47,16 @@ class RemoteLoss:
         self.queued.append(("anchor", stiffness))
 
     def aim(self, direction: Floats) -> None:
-        self.queued.append(("aim", direction))
+        self.queued.append(("aim", direction.copy()))
 
     def move(self, step: float) -> None:
         self.queued.append(("move", step))
 
-    def evaluate(self) -> Totals:
-        return Totals(*self._sum_fields("evaluate"))
+    def evaluate(self) -> list[Any]:
+        return self._sum_fields("evaluate")
 
-    def certify(self) -> Totals:
-        return Totals(*self._sum_fields("certify", None if self.penalties[-1] else self._sum("sides")))
+    def certify(self) -> list[Any]:
+        return self._sum_fields("certify", self._sum("sides") if self.has_free_bias else None)
 
     def slope(self, step: float) -> tuple[float, float]:
         slope, curvature = self._sum_fields("slope", step)
@@ -70,7 +69,7 @@ class RemoteLoss:
         return self._sum("hessian_diagonal")
 
     def hessian_times(self, v: Floats) -> Floats:
-        return self._sum("hessian_times", v)
+        return self._sum("hessian_times", v.copy())
 
     def _sum(self, *call: Any) -> Floats:
         return np.asarray(sum(self._call(call)))
@@ -83,10 +82,11 @@ class RemoteLoss:
         return self.workers.call(_call_in_order, calls)
 
 
-def _pose(data: WorkerData, formulation: Formulation, constant: float) -> tuple[Floats, bool]:
+def _pose(data: WorkerData, formulation: Formulation, constant: float) -> tuple[int, bool, bool]:
     design = data.state.design if data.state else training_design(data.X, constant, False)[0]
-    data.state = loss = BinaryLoss(design, formulation(data.y, data.weights), data.team)
-    return loss.penalties, loss.has_kinks
+    equations = NormalEquations(instruction_set(), data.team)
+    data.state = term = WorkerHinges(design, *formulation(data.y, data.weights), equations)
+    return term.size, term.has_free_bias, term.has_kinks
 
 
 def _call_in_order(data: WorkerData, calls: list[tuple[Any, ...]]) -> Any:

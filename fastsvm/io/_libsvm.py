@@ -22,7 +22,6 @@ from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import OneVsOne, Regression
 from fastsvm._model.schema import store_extras, store_svm
 from fastsvm._runtime.arrays import Array, Data, Floats, to_csr, to_dense
-from fastsvm._runtime.columns import only_columns, used_columns
 from fastsvm._runtime.files import PathLike, replacing
 from fastsvm.io._model_text import Dialect, Header, why_not_text
 from fastsvm.io._streams import reading
@@ -181,7 +180,7 @@ def _expansion(model: Any, header: Header, lines: Lines, classes: int) -> dict[s
         support, base = _serials(header, lines)[rows] - 1, None
         shape, terms = (int(support.max(initial=0)) + 1,) * 2, (None, coefficients.copy(), intercepts, support)
     function = KernelExpansion(kernel, *terms, counts)
-    function = function._replace(normals=_normals(function)) if kernel.is_linear else function
+    function = function._replace(normals=function.collapsed) if kernel.is_linear else function
     fitted |= store_extras(Preprocessing(index_base=base, is_open=True), order, _calibration(model, header))
     return fitted | store_svm(function, [UNKNOWN] * len(intercepts)) | {"shape_fit_": shape, "n_features_in_": shape[1]}
 
@@ -191,15 +190,6 @@ def _calibration(model: Any, header: Header) -> DensityMarks | LaplaceNoise | No
         return DensityMarks(header.numbers("prob_density_marks", DENSITY_MARKS))
     is_known = model._estimator_type == "regressor" and "probA" in header
     return LaplaceNoise(float(header.numbers("probA", 1)[0])) if is_known else None
-
-
-def _normals(function: KernelExpansion) -> Data:
-    """Over the used columns only: scipy's product takes memory for every column."""
-    (rows, columns, values), vectors, count = function.weights, function.vectors, len(function.intercepts)
-    used = used_columns(vectors)
-    product = to_csr((values, (columns, rows)), shape=(count, vectors.shape[0])) @ only_columns(vectors, used)
-    product.sort_indices()
-    return to_csr((product.data, used[product.indices], product.indptr), shape=(count, vectors.shape[1]))
 
 
 def _sorted_by_class(

@@ -18,6 +18,9 @@ const simd_ops OPS = {
     .picked_sum = picked_sum,
     .row_dot = row_dot,
     .row_add = row_add,
+    .rows_times = rows_times,
+    .vote = vote,
+    .row_squares = row_squares,
     .shift_and_max = shift_and_max,
     .max_gain = max_gain,
 };

@@ -6,6 +6,15 @@ typedef real narrow __attribute__((vector_size(WIDE_LANES * sizeof(real)), align
 
 INLINE wide widen(const real *x) { return __builtin_convertvector(*(const narrow *)x, wide); }
 
+/* Spelled out, so that the compiler cannot fuse it in one place and not in another. */
+INLINE wide wide_multiply_add(double x, wide w, wide sum) {
+#if defined(WIDE_FMA)
+    return (wide)WIDE_FMA(x - (wide){0}, w, sum);
+#else
+    return sum + x * w;
+#endif
+}
+
 PRIMITIVE double row_dot(const void *row, const double *w, ptrdiff_t length) {
     const real *x = row;
     wide sums[CHAINS] = {{0}};
@@ -27,4 +36,72 @@ PRIMITIVE void row_add(const void *row, double factor, double *w, ptrdiff_t leng
     ptrdiff_t k = 0;
     for (; k + WIDE_LANES <= length; k += WIDE_LANES) *(wide *)(w + k) += factor * widen(x + k);
     for (; k < length; k++) w[k] += factor * x[k];
+}
+
+PRIMITIVE double row_squares(const void *row, ptrdiff_t length) {
+    const real *x = row;
+    wide sums[CHAINS] = {{0}};
+    double total = 0;
+    ptrdiff_t k = 0;
+    for (; k + CHAINS * WIDE_LANES <= length; k += CHAINS * WIDE_LANES) {
+        UNROLL for (int c = 0; c < CHAINS; c++) sums[c] += widen(x + k + c * WIDE_LANES) * widen(x + k + c * WIDE_LANES);
+    }
+    sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    UNROLL for (int lane = 0; lane < WIDE_LANES; lane++) total += sums[0][lane];
+    for (; k < length; k++) total += (double)x[k] * x[k];
+    return total;
+}
+
+PRIMITIVE void vote(const double *values, ptrdiff_t count, double *first, double *second, ptrdiff_t apart) {
+    typedef int64_t mask __attribute__((vector_size(VECTOR_BYTES)));
+    const wide ones = (wide){0} + 1;
+    for (ptrdiff_t k = 0; k < count; k += WIDE_LANES) {
+        wide value = *(const wide *)(values + k), won = (wide)((mask)(value > 0) & (mask)ones);
+        *(wide *)(first + k) += won;
+        *(wide *)(second + k) += ones - won;
+        *(wide *)(first + apart + k) += value;
+        *(wide *)(second + apart + k) -= value;
+    }
+}
+
+/* The register tile of rows_times: `height` rows by `across` vectors, both compile-time constants. */
+INLINE void group_times(const void *const *rows, int height, ptrdiff_t depth, const double *W, ptrdiff_t width,
+                        int across, ptrdiff_t live, double *out) {
+    wide sum[GROUP][PANEL];
+    UNROLL for (int r = 0; r < height; r++) {
+        UNROLL for (int v = 0; v < across; v++) sum[r][v] = (wide){0};
+    }
+    for (ptrdiff_t k = 0; k < depth; k++) {
+        UNROLL for (int r = 0; r < height; r++) {
+            double x = ((const real *)rows[r])[k];
+            UNROLL for (int v = 0; v < across; v++)
+                sum[r][v] = wide_multiply_add(x, *(const wide *)(W + k * width + v * WIDE_LANES), sum[r][v]);
+        }
+    }
+    UNROLL for (int r = 0; r < height; r++) {
+        UNROLL for (int v = 0; v < across - 1; v++) *(wide *)(out + r * width + v * WIDE_LANES) += sum[r][v];
+        wide last = sum[r][across - 1];
+        for (ptrdiff_t c = (across - 1) * WIDE_LANES; c < live; c++) out[r * width + c] += last[c % WIDE_LANES];
+    }
+}
+
+INLINE void panel_times(const void *const *rows, ptrdiff_t count, ptrdiff_t depth, const double *W, ptrdiff_t width,
+                        int across, ptrdiff_t live, double *out) {
+    ptrdiff_t r = 0;
+    for (; r + GROUP <= count; r += GROUP) group_times(rows + r, GROUP, depth, W, width, across, live, out + r * width);
+    for (; r < count; r++) group_times(rows + r, 1, depth, W, width, across, live, out + r * width);
+}
+
+PRIMITIVE void rows_times(const void *const *rows, ptrdiff_t count, ptrdiff_t depth, const double *W, ptrdiff_t width,
+                          double *out) {
+    for (ptrdiff_t c = 0, live; c < width; c += live) {
+        int left = (int)((width - c + WIDE_LANES - 1) / WIDE_LANES), across = left >= PANEL ? PANEL : left > 1 ? 2 : 1;
+        live = width - c < across * WIDE_LANES ? width - c : across * WIDE_LANES;
+        if (across == PANEL)
+            panel_times(rows, count, depth, W + c, width, PANEL, live, out + c);
+        else if (across == 2)
+            panel_times(rows, count, depth, W + c, width, 2, live, out + c);
+        else
+            panel_times(rows, count, depth, W + c, width, 1, live, out + c);
+    }
 }

@@ -11,6 +11,8 @@
 
 enum {
     SIMD_STRIP_VECTORS = 8, /* a strip has one target row in each lane of this many vectors */
+    SIMD_MOST_LANES = 128,  /* in any strip */
+    SIMD_OVERREAD = 7,      /* a vector of doubles, less one */
     SIMD_RUN = 48,          /* a weighted sum moves to float64 after this many terms */
     SIMD_DEPTH = 128,       /* a dense dot product is summed in pieces of this many features */
 };
@@ -86,6 +88,18 @@ typedef struct {
     /* row . w, and w += factor * row. */
     double (*row_dot)(const void *row, const double *w, ptrdiff_t length);
     void (*row_add)(const void *row, double factor, double *w, ptrdiff_t length);
+
+    /* out[r][c] += sum over k < depth of rows[r][k] W[k][c], for r < count <= SIMD_RUN and c < width. Each sum
+     * runs in order, so no batch changes it. W must be readable for SIMD_OVERREAD numbers past its end. */
+    void (*rows_times)(const void *const *rows, ptrdiff_t count, ptrdiff_t depth, const double *W, ptrdiff_t width,
+                       double *out);
+
+    /* A pair's values favour its first class where they are positive. Adds to each class's votes, and to the
+     * totals of its values, which lie `apart` numbers after the votes. It works on whole vectors. */
+    void (*vote)(const double *values, ptrdiff_t count, double *first, double *second, ptrdiff_t apart);
+
+    /* row . row, in float64. It is finite only if all the values are. */
+    double (*row_squares)(const void *row, ptrdiff_t length);
 
     /* gradient -= step * (row_i - row_j) on [start, stop); the largest one that may rise. */
     simd_best (*shift_and_max)(const simd_variables *variables, ptrdiff_t start, ptrdiff_t stop,

@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, l1_min_c
 from fastsvm._core.linear import NormalEquations
 from fastsvm._core.runtime import Team
-from fastsvm._model.hyperplanes import as_design
-from fastsvm._solve.linear import solve
+from fastsvm._model.products import as_design
+from fastsvm._runtime import routes
 from tests.linear_reference import crammer_singer_objective, duality_gap, primal_objectives
 from tests.problems import assert_alike, assert_optimal, assert_same_bits, blobs, noise, outputs, task
 
@@ -80,7 +80,7 @@ def test_newton_with_conjugate_gradients_finishes_what_descent_leaves(params, mo
     X, y = text(LinearSVC, 120, 2500)
     objective = crammer_singer_objective if params is JOINT else lambda *args: primal_objectives(*args).sum()
     expected = objective(LinearSVC(**params).fit(X, y), X, y)
-    monkeypatch.setattr(solve, "MOST_PASSES", 1)
+    monkeypatch.setattr(routes, "MOST_PASSES", 1)
     assert objective(LinearSVC(**params).fit(X, y), X, y) == pytest.approx(expected, rel=1e-4)
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import linalg, sparse
 
 from fastsvm import SVC, SVR, LinearSVC, NystroemSVC, NystroemSVR
-from fastsvm._solve.linear import newton
+from fastsvm._runtime import routes
 from fastsvm._solve.nystroem import landmarks, pilot
 from tests.problems import CONVEX, KERNELS, blobs, outputs, task
 from tests.reference import dense, kernel_matrix
@@ -28,7 +28,7 @@ def test_every_row_as_a_landmark_gives_the_exact_model(isa, kind, exact, name):
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 @pytest.mark.parametrize("largest_cholesky", [2048, 0])
 def test_it_is_a_linear_svm_on_the_explicit_features(loss, container, largest_cholesky, monkeypatch):
-    monkeypatch.setattr(newton, "LARGEST_CHOLESKY", largest_cholesky)
+    monkeypatch.setattr(routes, "LARGEST_CHOLESKY", largest_cholesky)
     X, y = blobs(500, 6, 3)
     shared = {"loss": loss, "tol": 1e-7, "class_weight": {1: 2}}
     model = NystroemSVC(n_components=30, gamma=0.2, **shared).fit(container(X), y)

@@ -140,4 +140,5 @@ def test_threads_follow_the_cgroup_quota(tmp_path, monkeypatch, membership, file
     monkeypatch.setattr(config, "MEMBERSHIP", str(tmp_path / "membership"))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
     monkeypatch.setattr(fastsvm, "_OMP_NUM_THREADS", "")
+    monkeypatch.setattr(config, "QUOTA_SECONDS", 1e-9)
     assert [config.thread_count(n_jobs) for n_jobs in (None, -1, -2, -99, 20)] == [cores, cores, cores - 1, 1, 20]

@@ -72,9 +72,9 @@ def test_a_hard_tube():
 
 @pytest.fixture
 def results(monkeypatch):
-    """What the solver returned for each problem."""
-    seen, conclude = [], solution.conclude
-    monkeypatch.setattr(solution, "conclude", lambda result, *rest: seen.append(result) or conclude(result, *rest))
+    """What the solver returned for each problem that was watched."""
+    seen, conclude = [], solution.ProblemSolver._conclude
+    monkeypatch.setattr(solution.ProblemSolver, "_conclude", lambda *given: seen.append(given[-1]) or conclude(*given))
     return seen
 
 
@@ -92,7 +92,7 @@ def results(monkeypatch):
 )
 def test_each_route_through_the_solver(shape, params, taken, avoided, results):
     X, y = noise(*shape)
-    assert_optimal(SVC(**params).fit(X, y), X, y)
+    assert_optimal(SVC(**params, callback=lambda _: False).fit(X, y), X, y)
     routes = {name for name, rounds in results[0]["routes"].items() if rounds}
     assert (set(taken.split()) - routes, set(avoided.split()) & routes) == (set(), set())
 

@@ -12,8 +12,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from fastsvm import SVC, LinearSVC, NuSVC, NystroemSVC
 from fastsvm._core.kernel import couple
-from fastsvm._solve import probability
-from fastsvm._solve.dual import calibration
+from fastsvm._core.dual import calibration_folds, fit_sigmoid
 from tests.problems import assert_alike, assert_same_bits, blobs, noise
 
 CLASSIFIERS = pytest.mark.parametrize("kind", [SVC, NuSVC])
@@ -36,18 +35,22 @@ def test_close_to_scikit_learn(kind, classes):
 
 
 @CLASSIFIERS
-def test_folds_are_real_cross_validation(kind, monkeypatch):
-    seen = {}
-    for name in ("calibration_folds", "held_out_values"):
-        function = getattr(calibration, name)
-        monkeypatch.setattr(calibration, name, lambda *args, f=function: seen.setdefault(f.__name__, f(*args)))
+def test_folds_are_real_cross_validation(kind):
     X, y = blobs(300)
-    X, y, weights = X[np.argsort(-y)], np.sort(y)[::-1], np.linspace(0.8, 1.2, 300)  # the order of the variables
-    kind(gamma=0.3, tol=1e-5, probability=True).fit(X, y, weights)
-    for fold in range(5):
-        out = seen["calibration_folds"] == fold
-        expected = kind(gamma=0.3, tol=1e-5).fit(X[~out], y[~out], weights[~out]).decision_function(X[out])
-        np.testing.assert_allclose(seen["held_out_values"][out], expected, atol=1e-3)
+    X, y, weights = X[np.argsort(-y)], np.sort(y)[::-1].copy(), np.linspace(0.8, 1.2, 300)  # in the variables' order
+    folds, values = calibration_folds(y, 2, 7), np.empty(300)
+    for out in (folds == fold for fold in range(5)):
+        values[out] = kind(gamma=0.3, tol=1e-6).fit(X[~out], y[~out], weights[~out]).decision_function(X[out])
+    model = kind(gamma=0.3, tol=1e-6, probability=True, random_state=7).fit(X, y, weights)
+    np.testing.assert_allclose((model.probA_[0], -model.probB_[0]), fit_sigmoid(values, y, weights), atol=1e-4)
+
+
+def test_folds_share_each_class_evenly_and_follow_the_seed():
+    labels = np.repeat([2, 0, 1], [52, 1, 23])
+    folds = calibration_folds(labels, 3, 0)
+    assert folds[52] == -1
+    assert [np.ptp(np.bincount(folds[labels == label])) for label in (1, 2)] == [1, 1]
+    assert np.mean(folds == calibration_folds(labels, 3, 1)) < 0.4
 
 
 def test_the_sigmoid_minimises_platts_loss():
@@ -62,7 +65,7 @@ def test_the_sigmoid_minimises_platts_loss():
         return weights @ (targets * np.logaddexp(0, z) + (1 - targets) * np.logaddexp(0, -z))
 
     expected = minimize(loss, [0, 0], method="Nelder-Mead", tol=1e-10).x
-    np.testing.assert_allclose(probability.fit_sigmoid(values, is_positive, weights), expected, rtol=1e-4)
+    np.testing.assert_allclose(fit_sigmoid(values, is_positive.astype(np.intp), weights), expected, rtol=1e-4)
 
 
 def test_coupling_recovers_consistent_probabilities():

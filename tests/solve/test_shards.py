@@ -14,13 +14,13 @@ from fastsvm._core.dual import RemoteShard
 from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels import make_kernel
-from fastsvm._model.hyperplanes import as_design
+from fastsvm._model.products import as_design
 from fastsvm._solve.dual.formulations import classification, regression
 from fastsvm._solve.dual.schedule import make_solver
 from fastsvm._solve.linear.classes import one_against_rest
-from fastsvm._solve.linear.losses import BinaryLoss
-from fastsvm._solve.linear.newton import newton
-from fastsvm._solve.linear.solve import COLD
+from fastsvm._core.linear import NormalEquations, WorkerHinges
+from fastsvm._runtime.config import instruction_set
+from fastsvm._solve.linear.solve import COLD, minimise_l2
 from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.settings import Settings
 from fastsvm.dask import _kernel, _linear
@@ -208,10 +208,10 @@ def linear_problem(is_squared, has_free_bias, y, weights):
 def loss_term(layout, is_squared, has_free_bias=False):
     formulation = partial(linear_problem, is_squared, has_free_bias)
     if layout == "local":
-        return BinaryLoss(as_design(X, CONSTANT), formulation(LABELS, WEIGHTS), Team(1))
+        return WorkerHinges(as_design(X, CONSTANT), *formulation(LABELS, WEIGHTS), NormalEquations(instruction_set(), Team(1)))
     workers = InProcessWorkers(layout, LABELS)
-    penalties, has_kinks = workers.call(_linear._pose, formulation, CONSTANT, needs_state=False)[0]
-    return _linear.RemoteLoss(workers, penalties, has_kinks, Team(1))
+    form = workers.call(_linear._pose, formulation, CONSTANT, needs_state=False)[0]
+    return _linear.RemoteLoss(workers, form, Team(1))
 
 
 def true_loss(w, is_squared, stiffness):
@@ -231,9 +231,9 @@ def test_a_loss_term_reports_the_true_derivatives(layout, is_squared, stiffness)
     if term.has_kinks:
         term.anchor(stiffness)
     for step in (0.3, 1.0):
-        totals, (loss, gradient, hessian) = term.evaluate(), true_loss(w, is_squared, stiffness)
-        assert totals.loss == pytest.approx(loss, rel=1e-12)
-        np.testing.assert_allclose(-totals.pull, gradient)
+        (pull, found, *_), (loss, gradient, hessian) = term.evaluate(), true_loss(w, is_squared, stiffness)
+        assert found == pytest.approx(loss, rel=1e-12)
+        np.testing.assert_allclose(-pull, gradient)
         np.testing.assert_allclose(np.triu(term.hessian()), np.triu(hessian))
         np.testing.assert_allclose(term.hessian_diagonal(), hessian.diagonal())
         np.testing.assert_allclose(term.hessian_times(v), hessian @ v)
@@ -245,7 +245,7 @@ def test_a_loss_term_reports_the_true_derivatives(layout, is_squared, stiffness)
 
 
 def minimise(term, tol):
-    newton(term, w := np.zeros(4), COLD, stopping := StoppingRule(Settings(tol, 1000)))
+    minimise_l2(term, w := np.zeros(4), 0, COLD, stopping := StoppingRule(Settings(tol, 1000)))
     return w, stopping.report()
 
 
@@ -261,4 +261,4 @@ def test_a_loss_term_reaches_the_optimum(layout, is_squared, has_free_bias):
         assert report.primal_objective == pytest.approx(norm / 2 + true_loss(w, is_squared, 1)[0], rel=1e-12)
         assert (1 - tol) * report.primal_objective <= report.dual_objective <= optimum * (1 + 1e-12)
         if has_free_bias:  # the dual's equality constraint
-            assert term.certify().pull[-1] == pytest.approx(0, abs=1e-10)
+            assert term.certify()[0][-1] == pytest.approx(0, abs=1e-10)

@@ -10,9 +10,11 @@ from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import Estimator
 from fastsvm._model.hyperplanes import NEVER
 from fastsvm._model.report import Report
-from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._core.linear import Design
+from fastsvm._runtime import routes
+from fastsvm._runtime.arrays import Array, Data, Floats, median
 from fastsvm._solve.linear.classes import ClassSolver, LinearSolution
-from fastsvm._solve.linear.losses import BinaryProblem
+from fastsvm._solve.linear.problem import BinaryProblem
 from fastsvm._solve.linear.schedule import solve_each
 from fastsvm._solve.linear.solve import LinearSolver, Start
 from fastsvm._solve.linear.stopping import StoppingRule
@@ -21,7 +23,7 @@ from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import as_matrix, as_targets
 from fastsvm._validation.labels import encode_labels
 from fastsvm._validation.names import describe_features
-from fastsvm._validation.parameters import CONSTRAINTS, NOT_NEGATIVE_WHOLE, POSITIVE, as_generator, one_of, real
+from fastsvm._validation.parameters import CONSTRAINTS, NOT_NEGATIVE_WHOLE, POSITIVE, as_seed, one_of, real
 from fastsvm._validation.weights import as_costs, as_signed_weights, as_weights, weigh_classes, weigh_rows
 
 LINEAR_CONSTRAINTS = CONSTRAINTS | {"C": POSITIVE, "max_iter": NOT_NEGATIVE_WHOLE}
@@ -67,24 +69,27 @@ class ExactModel(Estimator):
         raise NotImplementedError
 
     def _seed(self) -> int:
-        return 0 if self.random_state is None else int(as_generator(self.random_state).integers(2**63))
+        return 0 if self.random_state is None else as_seed(self.random_state)
 
 
 def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
-    settings, matrix, C = estimator._begin(X), as_matrix(X), estimator.C
+    settings, matrix, C = estimator._begin(), as_matrix(X), estimator.C
     names, labels = encode_labels(y, matrix.shape[0])
-    weights = as_weights(signed := as_signed_weights(sample_weight, len(labels)), len(labels))
-    class_weight = weigh_classes(estimator.class_weight, names, labels, signed)
-    own_costs, costs = as_costs(C, weigh_rows(weights, class_weight, labels)), as_costs(C, weights)
+    signed = None if sample_weight is None else as_signed_weights(sample_weight, len(labels))
+    own_costs = costs = as_costs(C, weights := as_weights(signed, len(labels)))
+    if not (signed is estimator.class_weight is None):
+        class_weight = weigh_classes(estimator.class_weight, names, labels, signed)
+        own_costs = as_costs(C, weigh_rows(weights, class_weight, labels))
     features: FeatureMap = estimator._map_features(matrix, labels, own_costs, settings)
-    seed = None if estimator._why_no_probabilities() else int(as_generator(estimator.random_state).integers(2**63))
+    seed = None if estimator._why_no_probabilities() else as_seed(estimator.random_state)
     is_squared, is_joint = estimator.loss != "hinge", getattr(estimator, "multi_class", "ovr") != "ovr"
     classes = ClassSolver(features.solver, labels, costs, own_costs, is_squared, features.has_free_bias, C, seed)
     starts = features.starts(len(classes.positives))
     if is_joint:
-        solutions = solve_each(1, lambda _, stopping, team: classes.solve_jointly(starts, stopping, team), settings)
+        solutions = solve_each(1, lambda _, stopping, team: classes.solve_jointly(starts, stopping, team), settings, 0)
     else:
-        solutions = solve_each(len(classes.positives), partial(classes.solve_one, starts), settings)
+        cost = routes.linear_cost(routes.shape_of(matrix)) * (1 if isinstance(features.solver.design, Design) else 100)
+        solutions = solve_each(len(classes.positives), partial(classes.solve_one, starts), settings, cost)
     fitted = features.attributes(np.hstack([solution.W for solution in solutions]))
     fitted |= class_attributes(fitted["intercept_"], ~classes.has_weight[classes.positives], solutions)
     keep(estimator, fitted | describe_features(X, matrix) | {"classes_": names}, solutions, not is_joint)
@@ -93,12 +98,12 @@ def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
 
 
 def _fit_regressor(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
-    settings, matrix = estimator._begin(X), as_matrix(X)
+    settings, matrix = estimator._begin(), as_matrix(X)
     targets = as_targets(y, matrix.shape[0])
     rows = np.flatnonzero(costs := as_costs(estimator.C, as_weights(sample_weight, len(targets))))
     features: FeatureMap = estimator._map_features(matrix, targets, costs, settings)
     shift = np.zeros(features.solver.design.features + 1)
-    shift[-1] = np.median(targets[rows]) if features.has_free_bias else 0  # a free intercept absorbs it
+    shift[-1] = median(targets[rows]) if features.has_free_bias else 0  # a free intercept absorbs it
     tube = min(float(estimator.epsilon), 1e300), True, "squared" in estimator.loss, features.has_free_bias
     problem = BinaryProblem(rows, np.ones(len(rows)), targets[rows] - shift[-1], costs[rows], *tube)
     start = starts[0]._replace(w=starts[0].w - shift) if (starts := features.starts(1)) else None
@@ -107,7 +112,7 @@ def _fit_regressor(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         w, duals = features.solver.solve(problem, start, stopping, team)
         return LinearSolution((w + shift)[:, None], duals, stopping.report(), [])
 
-    solutions = solve_each(1, solve, settings)
+    solutions = solve_each(1, solve, settings, 0)
     keep(estimator, features.attributes(solutions[0].W) | describe_features(X, matrix), solutions)
     warn_unless_converged(estimator.report_, settings.tol)
 

@@ -9,14 +9,14 @@ from fastsvm._core.runtime import Team
 from fastsvm._estimators.linear.base import LinearModel
 from fastsvm._estimators.linear.exact import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS, ExactModel, FeatureMap
 from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
-from fastsvm._model.hyperplanes import NEVER, Hyperplanes, as_design
+from fastsvm._model.hyperplanes import NEVER, Hyperplanes
+from fastsvm._model.products import as_design
 from fastsvm._model.schema import check_sigmoids, count_classes
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.errors import InvalidParameterError
 from fastsvm._solve.linear.design import training_design
-from fastsvm._solve.linear.lasso import columns_of
-from fastsvm._solve.linear.solve import LinearSolver, Start
+from fastsvm._solve.linear.solve import LinearSolver, Start, columns_of
 from fastsvm._solve.settings import Callback, Settings
 from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.fields import Fields
@@ -40,7 +40,7 @@ class LinearSVM(LinearModel, ExactModel):
 
     def _map_features(self, X: Data, y: Array, costs: Floats, settings: Settings) -> FeatureMap:
         (constant, has_free_bias), is_l1, shape = self._constant(), self._is_l1(), X.shape
-        X = (columns := UsedColumns(X)).narrowed(X)
+        X = (columns := UsedColumns(X, is_eager=True)).narrowed(X)
         design, centre = training_design(X, constant, has_free_bias and not is_l1)
         solver = LinearSolver(design, is_l1, columns_of(X, constant) if is_l1 else None, self._seed())
 

@@ -94,14 +94,14 @@ class KernelSearch(Estimator):
         template = self._make_model()
         training = template._validate_rows(X)
         y = as_vector(y, training.rows)
-        training = template._pose(training, y, sample_weight)
+        training, plan = template._pose(training, y, sample_weight)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
         labels = training.labels if len(training.labels) else np.zeros(len(y), np.intp)
         folds, candidates = make_folds(self.cv, X, y, labels, groups), self._candidates(training, y)
         _require_two_classes(folds, labels)
         scorer = make_scorer(self.scoring, isinstance(self, Classifier), weights is not None)
         unnamed = {name: value for name, value in training.fitted.items() if name != "feature_names_in_"}
-        trials = Trials(self._make_trial_model, training._replace(fitted=unnamed), y, weights, scorer)
+        trials = Trials(self._make_trial_model, training._replace(fitted=unnamed), plan, y, weights, scorer)
         fitted = _choose(_results(candidates, *self._race(trials, candidates, folds, labels)))
         if self.refit:
             began, fitted["best_estimator_"] = time.perf_counter(), self._make_model(**fitted["best_params_"])

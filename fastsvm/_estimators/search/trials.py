@@ -20,7 +20,7 @@ from fastsvm._model.report import Report
 from fastsvm._runtime.arrays import Array, Floats, take
 from fastsvm._runtime.workers import map_on_workers
 from fastsvm._solve.dual.schedule import count_workers, make_solver
-from fastsvm._solve.dual.solution import solve_path
+from fastsvm._solve.dual.solution import Plan, ProblemSolver
 from fastsvm._solve.progress import Bar
 from fastsvm._solve.settings import Settings
 
@@ -48,17 +48,24 @@ class Trials:
     """`make_model` takes a candidate's parameters. A fold's models weigh the rows outside it at zero."""
 
     def __init__(
-        self, make_model: Callable[..., KernelSVM], training: Training, y: Array, weights: Floats | None, scorer: Scorer
+        self,
+        make_model: Callable[..., KernelSVM],
+        training: Training,
+        plan: Plan,
+        y: Array,
+        weights: Floats | None,
+        scorer: Scorer,
     ) -> None:
         self.make_model, self.training, self.y, self.weights, self.scorer = make_model, training, y, weights, scorer
+        self.plan = plan
         self.lock, self.bounds = threading.Lock(), dict[float | None, BoundKernel]()
 
     def run(self, candidates: list[Candidate], folds: list[Fold]) -> list[list[Trial]]:
         """By candidate, then by fold."""
         paths, settings, found = _paths(candidates, len(folds)), self.training.settings, dict[Any, Trial]()
         unfinished, bar = Counter(path.gamma for path in paths), Bar(len(paths), "search") if settings.verbose else None
-        largest = max(job.problem.size for job in self.training.jobs)
-        workers = count_workers(self._bound(candidates[paths[0].places[0]]), [largest] * len(paths), settings)
+        largest = np.full(len(paths), self.plan.sizes.max())
+        workers = count_workers(self._bound(candidates[paths[0].places[0]]), largest, settings)
 
         def work(worker: _Worker, index: int) -> None:
             gamma, places, fold = paths[index]
@@ -87,20 +94,25 @@ class Trials:
         with self.lock:
             if (gamma := candidate.get("gamma")) not in self.bounds:
                 alone = self.training._replace(settings=self.training.settings._replace(threads=1))
-                self.bounds[gamma] = self.make_model(**candidate)._bind_kernel(alone)
+                self.bounds[gamma] = self.make_model(**candidate)._bind_kernel(alone, self.plan)
             return self.bounds[gamma]
 
     def _try(self, path: list[Candidate], fold: Fold, worker: _Worker) -> list[Trial]:
         bound, repeats = self._bound(path[0]), np.bincount(fold.train, minlength=len(self.y)).astype(np.float64)
         models = [self.make_model(**candidate, n_jobs=worker.team.size) for candidate in path]
-        training, Cs = models[0]._pose(self.training, self.y, self.weights, repeats), [each["C"] for each in path]
-        solver, began = worker.solver(bound, training.settings), time.perf_counter()
-        by_pair = [
-            list(solve_path(solver, worker.team, job, Cs, bound.is_definite))
-            for job in models[0]._with_starts(training, bound)
-        ]
-        for model, solutions in zip(models, zip(*by_pair, strict=True), strict=True):
-            model._keep_model(training, bound, list(solutions))
+        (training, plan), Cs = (
+            models[0]._pose(self.training, self.y, self.weights, repeats),
+            [each["C"] for each in path],
+        )
+        began, plan = time.perf_counter(), models[0]._with_starts(plan, training, bound)
+        solver = ProblemSolver(worker.solver(bound, training.settings), worker.team, plan, bound.is_definite)
+        by_C = [training.empty_solutions(len(plan.sizes)) for _ in Cs]
+        for index in range(len(plan.sizes)):
+            for solutions, solution in zip(by_C, solver.solve_path(index, Cs), strict=True):
+                solutions.put(index, *solution)
+        alone = training._replace(settings=training.settings._replace(threads=1))
+        for model in models:
+            model._keep_model(alone, bound, by_C.pop(0))
         seconds = np.array([sum(report.seconds for report in model.report_) for model in models])
         seconds += (time.perf_counter() - began - seconds.sum()) / len(path)  # what the path shares
         return [self._score(models.pop(0), fold, spent) for spent in seconds.tolist()]
@@ -125,7 +137,7 @@ class _Worker:
         elif self.bound is not bound:
             self.cache.point_at(bound.source(self.team))
         self.bound = bound
-        return make_solver(self.cache, bound.needs_float64, settings, is_reused=True)
+        return make_solver(self.cache, bound.needs_float64, settings, is_reused=True, tiny=bound.tiny)
 
 
 def _paths(candidates: list[Candidate], folds: int) -> list[Path]:

@@ -14,7 +14,7 @@ from fastsvm._estimators.routing import request_setter
 from fastsvm._model.calibration import LossLink
 from fastsvm._model.report import Report
 from fastsvm._model.schema import EXTRAS
-from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.arrays import Array, Data, Floats, ones
 from fastsvm._runtime.errors import InvalidParameterError, warn
 from fastsvm._solve.settings import Settings
 from fastsvm._solve.sgd.epochs import Epochs
@@ -37,11 +37,13 @@ SGD_CONSTRAINTS = CONSTRAINTS | {
 
 
 def step_weights(sample_weight: Any, rows: int) -> Floats:
+    if sample_weight is None:
+        return ones(rows)
     return _with_negatives(require_some_weight(as_signed_weights(sample_weight, rows)), "sample_weight")
 
 
 def _with_negatives(weights: Floats, name: str) -> Floats:
-    if weights.min() < 0:
+    if np.count_nonzero(weights < 0):
         warn(f"{name} has negative values. They reverse their rows' steps, which pushes the model to get those wrong.")
     return weights
 
@@ -70,8 +72,8 @@ class StochasticModel(Estimator):
         if self.power_t < 0:
             warn('Negative values for `power_t` make the "invscaling" rate grow. Use 0 or more.', FutureWarning)
 
-    def _begin_chunk(self, X: Any) -> Settings:
-        return self._begin(X)._replace(max_iter=1, tol=-math.inf)
+    def _begin_chunk(self) -> Settings:
+        return self._begin()._replace(max_iter=1, tol=-math.inf)
 
     def _as_chunk(self, X: Any) -> Data:
         return self._model_value().rows(X) if self._is_fitted else as_matrix(X)
@@ -113,7 +115,7 @@ class StochasticModel(Estimator):
 
     def _progress_attributes(self, epochs: Epochs, t: float, goes_on: bool) -> dict[str, Any]:
         curve = (vars(self).get("loss_curve_", []) if goes_on else []) + epochs.curve
-        return {"t_": t, "n_iter_": int(epochs.counts.max()), "loss_curve_": curve, "report_": epochs.reports()}
+        return {"t_": t, "n_iter_": len(epochs.curve), "loss_curve_": curve, "report_": epochs.reports()}
 
     def _why_no_probabilities(self) -> str | None:
         is_able = self.loss in ("log_loss", "modified_huber")

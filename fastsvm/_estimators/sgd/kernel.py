@@ -109,7 +109,7 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         self
             This estimator.
         """
-        return self._train(X, as_matrix(X), y, sample_weight, self._begin(X), None)
+        return self._train(X, as_matrix(X), y, sample_weight, self._begin(), None)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch over one chunk of a stream, going on from the model so far. The first call fixes the kernel.
@@ -130,7 +130,7 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         self
             This estimator.
         """
-        chunk, settings = self._as_chunk(X), self._begin_chunk(X)
+        chunk, settings = self._as_chunk(X), self._begin_chunk()
         return self._train(X, chunk, y, sample_weight, settings, classes_of_stream(self, classes))
 
     def _train(
@@ -178,8 +178,8 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         rows = np.arange(first, model.alphas.shape[1])
         for order in epochs.orders(rows, self._generator(stepper.t) if self.shuffle else None):
             stepper.peak = 0
-            if epochs.rates[0]:
-                stepper.set_rate(epochs.rates[0])
+            if rate := epochs.plateau.rate(0):
+                stepper.set_rate(rate)
             with np.errstate(all="ignore"):
                 model.run_epoch(stepper, order, min(int(self.batch_size or len(rows)), len(rows)))
                 objectives = stepper.take_objectives() / len(rows) + self.alpha * model.squared_norms() / 2

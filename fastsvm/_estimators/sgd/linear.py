@@ -18,7 +18,8 @@ from fastsvm._estimators.sgd.base import (
     one_vs_rest_problem,
     step_weights,
 )
-from fastsvm._model.hyperplanes import NEVER, Hyperplanes, as_design
+from fastsvm._model.hyperplanes import NEVER, Hyperplanes
+from fastsvm._model.products import as_design
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse
 from fastsvm._runtime.errors import InvalidParameterError
 from fastsvm._solve.settings import Callback, Settings
@@ -93,10 +94,10 @@ class LinearSGD(LinearModel, StochasticModel):
             raise InvalidParameterError(f"Learning rate {self.learning_rate!r} only works with loss {needed!r}.")
         return self._step_rule(*self._penalty_shares(), SPARSE_INTERCEPT_RATE if is_sparse(matrix) else 1.0)
 
-    def _begin_chunk(self, X: Any) -> Settings:
+    def _begin_chunk(self) -> Settings:
         if self.early_stopping and not self._is_fitted:
             raise InvalidParameterError("early_stopping should be False with partial_fit.")
-        return super()._begin_chunk(X)
+        return super()._begin_chunk()
 
     def _split(self, problem: SgdProblem, rng: np.random.Generator) -> tuple[Indices, Indices]:
         """The rows to train on, and those to validate on: for a classifier, a like share of each class."""
@@ -240,7 +241,7 @@ class SGDClassifier(LinearSGD, Classifier):
         self
             This estimator.
         """
-        settings, matrix = self._begin(X), as_matrix(X)
+        settings, matrix = self._begin(), as_matrix(X)
         classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, matrix.shape[0])
         state = self._first_iterate(len(is_absent), matrix.shape[1], coef_init, intercept_init)
         return self._train(X, matrix, problem, state, settings, False, {"classes_": classes}, is_absent)
@@ -264,7 +265,7 @@ class SGDClassifier(LinearSGD, Classifier):
         self
             This estimator.
         """
-        settings, matrix = self._begin_chunk(X), self._as_chunk(X)
+        settings, matrix = self._begin_chunk(), self._as_chunk(X)
         known, rows = classes_of_stream(self, classes), matrix.shape[0]
         classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, rows, known)
         state = self._next_iterate(len(is_absent), matrix.shape[1])
@@ -339,7 +340,7 @@ class SGDRegressor(LinearSGD, Regressor):
         self
             This estimator.
         """
-        settings, matrix = self._begin(X), as_matrix(X)
+        settings, matrix = self._begin(), as_matrix(X)
         state = self._first_iterate(1, matrix.shape[1], coef_init, intercept_init)
         return self._train(X, matrix, _regression(matrix, y, sample_weight), state, settings, False, {})
 
@@ -360,7 +361,7 @@ class SGDRegressor(LinearSGD, Regressor):
         self
             This estimator.
         """
-        settings, matrix = self._begin_chunk(X), self._as_chunk(X)
+        settings, matrix = self._begin_chunk(), self._as_chunk(X)
         state = self._next_iterate(1, matrix.shape[1])
         return self._train(X, matrix, _regression(matrix, y, sample_weight), state, settings, self._is_fitted, {})
 

@@ -94,7 +94,7 @@ class SGDOneClassSVM(LinearSGD, Detector):
         self
             This estimator.
         """
-        settings, matrix = self._begin(X), as_matrix(X)
+        settings, matrix = self._begin(), as_matrix(X)
         intercept = None if offset_init is None else -as_floats(offset_init, "offset_init")
         state = self._first_iterate(1, matrix.shape[1], coef_init, intercept)
         return self._train(X, matrix, _all_inliers(matrix, sample_weight), state, settings, False, {})
@@ -116,7 +116,7 @@ class SGDOneClassSVM(LinearSGD, Detector):
         self
             This estimator.
         """
-        settings, matrix = self._begin_chunk(X), self._as_chunk(X)
+        settings, matrix = self._begin_chunk(), self._as_chunk(X)
         state = self._next_iterate(1, matrix.shape[1])
         return self._train(X, matrix, _all_inliers(matrix, sample_weight), state, settings, self._is_fitted, {})
 

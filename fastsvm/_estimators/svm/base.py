@@ -12,8 +12,9 @@ from fastsvm import _model
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import Estimator
 from fastsvm._kernels import ANY_KERNEL, kernel_class, resolve_kernel
-from fastsvm._kernels.base import BoundKernel, Kernel
+from fastsvm._kernels.base import BoundKernel, Kernel, Needs
 from fastsvm._kernels.given import Function, KernelFunction
+from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, count_rows, is_sparse
 from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
@@ -24,10 +25,11 @@ from fastsvm._validation.parameters import CONSTRAINTS, Constraint
 from fastsvm._validation.weights import as_weights
 
 if TYPE_CHECKING:
+    from fastsvm._core.dual import Solutions
     from fastsvm._model.expansion import KernelExpansion
     from fastsvm._model.report import Report
     from fastsvm._solve.dual.formulations import Problem
-    from fastsvm._solve.dual.solution import Job, Solution
+    from fastsvm._solve.dual.solution import Plan
 
 NO_LABELS = np.zeros(0, np.intp)
 
@@ -39,11 +41,13 @@ class Training(NamedTuple):
     rows: int
     settings: Settings
     fitted: dict[str, Any]
-    jobs: Sequence[Job] = ()
     labels: Indices = NO_LABELS
 
     def classes(self) -> tuple[Array, Indices]:
         return self.fitted["classes_"], self.labels
+
+    def empty_solutions(self, problems: int) -> Solutions:
+        return dual.schedule.empty_solutions(problems, self.rows, self.labels, len(self.fitted.get("classes_", ())))
 
 
 class KernelSVM(Estimator):
@@ -71,15 +75,16 @@ class KernelSVM(Estimator):
     fit_status_: int
     n_iter_: Any
     shape_fit_: tuple[int, ...]
-    report_: list[Report]
+    report_: Sequence[Report]
     _kernel: dict[str, Any]  # the parameters that `fit` used, with gamma as a number
 
     @property
     def coef_(self) -> Data:
         """The weight of each feature, for the linear kernel."""
         self._require_fitted()
-        if (normals := self._model_function().normals) is None:
+        if not (function := self._model_function()).kernel.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
+        normals = function.collapsed
         view = normals.copy() if is_sparse(normals) else normals.view()
         (view.data if is_sparse(view) else view).flags.writeable = False
         return view
@@ -106,64 +111,68 @@ class KernelSVM(Estimator):
         self
             This estimator.
         """
-        training = self._pose(self._validate_rows(X), y, sample_weight)
-        bound = self._bind_kernel(training)
-        with self._checkpointed(self._with_starts(training, bound), training, bound) as jobs:
-            self._keep_model(training, bound, solutions := dual.schedule.solve_all(bound, jobs, training.settings))
-        self._warn_of(solutions, training.settings.tol)
+        training, plan = self._pose(self._validate_rows(X), y, sample_weight)
+        bound, solutions = self._bind_kernel(training, plan), training.empty_solutions(len(plan.sizes))
+        with self._checkpointed(self._with_starts(plan, training, bound), training, bound) as plan:
+            self._keep_model(training, bound, dual.schedule.solve_all(bound, plan, training.settings, solutions))
+        self._warn_of(solutions.outcomes, training.settings.tol)
         return self
 
     def _validate_rows(self, X: Any) -> Training:
-        settings, kind = self._begin(X), kernel_class(self.kernel)
+        settings, kind = self._begin(), kernel_class(self.kernel)
         rows = count_rows(data := kind.check_rows(X))
         fitted = {} if kind is Function else describe_features(X, data)
         return Training(data, rows, settings, fitted | {"shape_fit_": tuple(getattr(data, "shape", [rows]))})
 
-    def _pose(self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None) -> Training:
-        """Add the jobs. For a fold, `repeats` says how many times each row is in it."""
-        problem = self._formulate(y, as_weights(sample_weight, training.rows, repeats))
-        return training._replace(jobs=[dual.solution.Job(problem)])
+    def _pose(
+        self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None
+    ) -> tuple[Training, Plan]:
+        """For a fold, `repeats` says how many times each row is in it."""
+        return training, dual.solution.Plan.of([self._formulate(y, as_weights(sample_weight, training.rows, repeats))])
 
     def _formulate(self, y: Any, weights: Floats) -> Problem:
         raise NotImplementedError
 
-    def _bind_kernel(self, training: Training) -> BoundKernel:
+    def _bind_kernel(self, training: Training, plan: Plan) -> BoundKernel:
         X, settings = training.X, training.settings
         kernel: Kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
+        may_shift = len(training.labels) > 0 or plan.problems[0].sums_to_zero
+        needs = Needs(plan.sizes, training.labels, settings.cache_bytes, may_shift, self.checkpoint is not None)
         with Team(settings.threads) as team:
-            return kernel.bind_for_training(X, team, settings.cache_bytes, training.jobs[0].problem.sums_to_zero)
+            return kernel.bind_for_training(X, team, needs)
 
-    def _with_starts(self, training: Training, bound: BoundKernel) -> Sequence[Job]:
-        jobs, classes = training.jobs, np.asarray(training.fitted.get("classes_")).tolist()
-        if self.warm_start and self._is_fitted and np.asarray(vars(self).get("classes_")).tolist() == classes:
-            earlier = zip(self._model_function().weights.by_column(len(jobs)), self.report_, strict=True)
+    def _with_starts(self, plan: Plan, training: Training, bound: BoundKernel) -> Plan:
+        if self.warm_start and self._is_fitted and _listed(vars(self)) == _listed(training.fitted):
+            earlier = zip(self._model_function().weights.by_column(len(plan.sizes)), self.report_, strict=True)
             guesses = [dual.seeding.Guess(self.support_[at], b, report.dual_objective) for (at, b), report in earlier]
-            jobs = dual.solution.amended(jobs, lambda index: {"guess": guesses[index]})
-        if bound.kernel.is_linear:
-            return dual.shortcut.with_shortcut(jobs, training.X, training.settings)
-        return jobs
+            plan = plan._replace(guesses=guesses)
+        if isinstance(bound, BoundTiles) and bound.kernel.is_linear:
+            return dual.shortcut.with_shortcut(plan, training.X, bound.shape, training.settings)
+        return plan
 
-    def _checkpointed(
-        self, jobs: Sequence[Job], training: Training, bound: BoundKernel
-    ) -> AbstractContextManager[Sequence[Job]]:
+    def _checkpointed(self, plan: Plan, training: Training, bound: BoundKernel) -> AbstractContextManager[Plan]:
         if self.checkpoint is None:
-            return nullcontext(jobs)
+            return nullcontext(plan)
         if isinstance(bound.kernel, Function):
             raise ValueError("checkpoint cannot tell whether a kernel function has changed. Use a precomputed kernel.")
         parameters = bound.kernel._asdict(), training.settings.tol
-        return dual.checkpoint.checkpointed(self.checkpoint, jobs, training.X, parameters)
+        return dual.checkpoint.checkpointed(self.checkpoint, plan, training.X, parameters)
 
-    def _keep_model(self, training: Training, bound: BoundKernel, solutions: list[Solution]) -> None:
-        reports = dual.solution.usable_reports(solutions, training.settings.max_iter)
-        classes = training.fitted.get("classes_", ())
-        expansion = dual.assembly.assemble(bound, training.X, solutions, training.labels, len(classes))
-        self._adopt(training.fitted | self._describe_solutions(solutions) | _model.schema.store_svm(expansion, reports))
+    def _keep_model(self, training: Training, bound: BoundKernel, solutions: Solutions) -> None:
+        reports = dual.assembly.usable_reports(solutions, training.settings.max_iter)
+        expansion = dual.assembly.assemble(bound, training.X, solutions, training.settings.threads)
+        self._adopt(training.fitted | self._describe(solutions.outcomes) | _model.schema.store_svm(expansion, reports))
 
-    def _describe_solutions(self, solutions: list[Solution]) -> dict[str, Any]:
-        return {"n_iter_": solutions[0].report.iterations}
+    def _describe(self, outcomes: Array) -> dict[str, Any]:
+        return {"n_iter_": int(outcomes["iterations"][0])}
 
-    def _warn_of(self, solutions: list[Solution], tol: float) -> None:
-        dual.solution.warn_of(solutions, tol)
+    def _warn_of(self, outcomes: Array, tol: float) -> None:
+        dual.assembly.warn_of(self.report_, outcomes, tol)
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
         return _model.schema.read_svm(fields)
+
+
+def _listed(attributes: dict[str, Any]) -> Any:
+    """Their classes, if any."""
+    return np.asarray(attributes.get("classes_")).tolist()

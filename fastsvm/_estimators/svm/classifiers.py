@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,24 +11,21 @@ from fastsvm import _model
 from fastsvm._estimators.roles import Classifier
 from fastsvm._estimators.svm.base import KernelSVM, Training
 from fastsvm._kernels.given import KernelFunction
-from fastsvm._runtime.arrays import Array, Floats, Indices, OnDemand, count_rows
+from fastsvm._runtime.arrays import Array, Floats, Indices, count_rows
 from fastsvm._runtime.errors import ConvergenceWarning, warn
 from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.labels import encode_labels, locate_labels
-from fastsvm._validation.parameters import as_generator
+from fastsvm._validation.parameters import as_seed
 from fastsvm._validation.weights import as_costs, as_weights, weigh_classes, weigh_rows
 
 if TYPE_CHECKING:
     from fastsvm._model.expansion import KernelExpansion
-    from fastsvm._solve.dual.formulations import Problem
-    from fastsvm._solve.dual.solution import Job, Solution
+    from fastsvm._solve.dual.solution import Plan
 
 MOST_CLASSES = 4096  # over eight million pairs
-
-Formulation: TypeAlias = "Callable[[Indices, Indices], Problem]"  # from a pair's positive and negative rows
 
 
 class PairwiseClassifier(Classifier, KernelSVM):
@@ -69,37 +64,35 @@ class PairwiseClassifier(Classifier, KernelSVM):
         slack: Floats = np.maximum(np.abs(signs) - signs * values, 0)
         return slack[:, 0] if len(self.classes_) == 2 else slack
 
-    def _formulation(self, weights: Floats, sample_weight: Floats, labels: Indices) -> Formulation:
-        """`weights` have the class weights in them."""
+    def _costs_and_nu(self, weights: Floats, sample_weight: Floats, labels: Indices) -> tuple[Floats, float]:
+        """`weights` have the class weights in them. C-SVC's nu is 0."""
         raise NotImplementedError
 
-    def _pose(self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None) -> Training:
+    def _pose(
+        self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None
+    ) -> tuple[Training, Plan]:
         classes, labels = encode_labels(y, training.rows, MOST_CLASSES) if repeats is None else training.classes()
         class_weight = weigh_classes(self.class_weight, classes, labels, repeats)
         if repeats is not None and isinstance(self.class_weight, str):  # a class that the fold lacks does not count
             class_weight *= len(classes) / np.count_nonzero(class_weight)
-        weights = weigh_rows(own := as_weights(sample_weight, training.rows, repeats), class_weight, labels)
-        formulate, sides = (
-            self._formulation(weights, own, labels),
-            dual.pairs.split_into_pairs(labels, len(classes), weights),
-        )
-        jobs: Sequence[Job] = OnDemand(len(sides), lambda pair: dual.solution.Job(formulate(*sides[pair])))
+        weights = own = as_weights(sample_weight, training.rows, repeats)
+        if not (sample_weight is self.class_weight is repeats is None):
+            weights = weigh_rows(own, class_weight, labels)
+        costs, nu = self._costs_and_nu(weights, own, labels)
+        plan = dual.solution.Plan.of(dual.formulations.PairProblems(labels, len(classes), costs, nu))
         if not self._why_no_probabilities():
-            seeds = as_generator(self.random_state).integers(2**63, size=len(jobs))
-            jobs = dual.solution.amended(
-                jobs, lambda pair: {"calibration": dual.solution.Calibration(own, int(seeds[pair]))}
-            )
+            plan = plan._replace(weights=own, seed=as_seed(self.random_state))
         fitted = training.fitted | {"classes_": classes, "class_weight_": class_weight}
-        return training._replace(fitted=fitted, jobs=jobs, labels=labels)
+        return Training(training.X, training.rows, training.settings, fitted, labels), plan
 
-    def _describe_solutions(self, solutions: list[Solution]) -> dict[str, Array]:
+    def _describe(self, outcomes: Array) -> dict[str, Array]:
         """As in LIBSVM, probA_ and probB_ are for each pair's first class, which of two is the negative one."""
-        slopes, offsets = np.array([solution.sigmoid for solution in solutions if solution.sigmoid]).reshape(-1, 2).T
+        calibrated = outcomes[:0] if self._why_no_probabilities() else outcomes
         return {
-            "n_iter_": np.array([min(solution.report.iterations, 2**31 - 1) for solution in solutions], np.int32),
-            "margin_": np.array([solution.margin for solution in solutions]),
-            "probA_": slopes.copy(),
-            "probB_": -offsets if len(solutions) == 1 else offsets.copy(),
+            "n_iter_": np.minimum(outcomes["iterations"], 2**31 - 1).astype(np.int32),
+            "margin_": outcomes["margin"].copy(),
+            "probA_": calibrated["slope"].copy(),
+            "probB_": -calibrated["offset"] if len(outcomes) == 1 else calibrated["offset"].copy(),
         }
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
@@ -161,8 +154,8 @@ class SVC(PairwiseClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulation(self, weights: Floats, sample_weight: Floats, labels: Indices) -> Formulation:
-        return partial(dual.formulations.classification, costs=as_costs(self.C, weights), is_hard=math.isinf(self.C))
+    def _costs_and_nu(self, weights: Floats, sample_weight: Floats, labels: Indices) -> tuple[Floats, float]:
+        return as_costs(self.C, weights), 0.0
 
 
 class NuSVC(PairwiseClassifier):
@@ -210,7 +203,7 @@ class NuSVC(PairwiseClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulation(self, weights: Floats, sample_weight: Floats, labels: Indices) -> Formulation:
+    def _costs_and_nu(self, weights: Floats, sample_weight: Floats, labels: Indices) -> tuple[Floats, float]:
         largest, unweighted = (
             dual.formulations.largest_nu(np.bincount(labels, each)) for each in (weights, sample_weight)
         )
@@ -222,12 +215,12 @@ class NuSVC(PairwiseClassifier):
             if self.nu > unweighted * (1 + 1e-12):
                 raise ValueError(f'{problem} Lower nu, or use class_weight="balanced".')
             warn(f"{problem} The cause is class_weight, so each pair of classes gets the largest nu that it can.")
-        return partial(dual.formulations.nu_classification, weights=weights, nu=float(self.nu))
+        return weights, float(self.nu)
 
-    def _warn_of(self, solutions: list[Solution], tol: float) -> None:
-        super()._warn_of(solutions, tol)
-        if raised := [solution.raised_nu for solution in solutions if solution.raised_nu]:
-            where = f" in {len(raised)} of {len(solutions)} pairs" if len(solutions) > 1 else ""
+    def _warn_of(self, outcomes: Array, tol: float) -> None:
+        super()._warn_of(outcomes, tol)
+        if raised := outcomes["raised_nu"][outcomes["raised_nu"] > 0].tolist():
+            where = f" in {len(raised)} of {len(outcomes)} pairs" if len(outcomes) > 1 else ""
             nu = max((nu for nu in raised if nu < math.inf), default=0)
             outcome = f" About the least nu that has one was used instead: up to {nu:.3g}." if nu else ""
             outcome += " Where no nu has one, the heavier class always wins." if math.inf in raised else ""

@@ -1,46 +1,83 @@
-"""From a fit's solutions to the function that it keeps."""
+"""From a fit's solutions to the function that it keeps, and to its reports."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from fastsvm._core.dual import STATUS_NAMES, Solutions
+from fastsvm._core.runtime import Team
 from fastsvm._kernels.base import BoundKernel
 from fastsvm._kernels.given import BoundFunction
 from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._model.expansion import KernelExpansion
-from fastsvm._runtime.arrays import Array, Data, Floats, Indices, count_rows, is_sparse, stack_rows, take, to_csr
-from fastsvm._solve.dual.pairs import lay_out
-from fastsvm._solve.dual.solution import Solution
+from fastsvm._model.normals import sum_by_pair
+from fastsvm._model.report import COLUMNS, Report, Reports
+from fastsvm._runtime import routes
+from fastsvm._runtime.arrays import Array, Data, Floats, count_rows, is_sparse, shifted, take, to_csr
+from fastsvm._runtime.errors import overflow_error
+from fastsvm._solve.report import ADVICE, warn_unless_converged
+
+STATUSES = np.array(STATUS_NAMES, object)
+CONVERGED, UNBOUNDED, OVERFLOW = map(STATUS_NAMES.index, ("converged", "unbounded", "overflow"))
 
 
-def assemble(bound: BoundKernel, X: Any, solutions: list[Solution], labels: Indices, classes: int) -> KernelExpansion:
-    """With `classes`, there is a solution for each pair of them. Otherwise there is one."""
-    first, intercepts = solutions[0], np.array([solution.intercept for solution in solutions])
-    rows, weights, counts = lay_out(solutions, labels, classes) if classes else (first.rows, first.weights[None], None)
+def reports_of(outcomes: Array, history: Floats) -> Reports:
+    """From the dual solver's."""
+    codes = outcomes["status"]
+    table = {"converged": codes == CONVERGED, "status": STATUSES.take(codes)}
+    table |= {name: outcomes[name] for name in COLUMNS[len(table) :]}
+    return Reports(table | {"history_lengths": outcomes["history_length"], "history": history})
+
+
+def usable_reports(solutions: Solutions, max_iter: int) -> Reports:
+    """Raises if there is no model to report on. With `max_iter`, a hard margin that does not exist is one more way
+    to stop early, as it is in scikit-learn."""
+    codes = set(solutions.outcomes["status"].tolist())
+    if OVERFLOW in codes:
+        raise overflow_error("The dual coefficients are not finite: the kernel's values, times C, overflow float64.")
+    if max_iter < 0 and UNBOUNDED in codes:
+        raise ValueError("{}. {}".format(*ADVICE["unbounded"]))
+    return reports_of(solutions.outcomes, solutions.histories())
+
+
+def warn_of(reports: Sequence[Report], outcomes: Array, tol: float) -> None:
+    warn_unless_converged(reports, tol, np.count_nonzero(outcomes["folds_converged"]) == len(outcomes))
+
+
+def assemble(bound: BoundKernel, X: Any, solutions: Solutions, threads: int) -> KernelExpansion:
+    (rows, weights, counts), intercepts = solutions.support(), solutions.outcomes["intercept"].copy()
     support: Array = rows.astype(index_type(count_rows(X)))
-    expansion = KernelExpansion(bound.kernel, None, weights, intercepts, support, counts)
     if isinstance(bound, BoundFunction):
-        is_pairwise = bound.is_pairwise_on(rows)
-        return expansion._replace(vectors=take(X, rows) if is_pairwise else X, is_whole_batch=not is_pairwise)
+        vectors = take(X, rows) if (is_pairwise := bound.is_pairwise_on(rows)) else X
+        return KernelExpansion(bound.kernel, vectors, weights, intercepts, support, counts, None, not is_pairwise)
     if not isinstance(bound, BoundTiles):
-        return expansion
-    vectors = X[rows].astype(np.float64) if is_sparse(X) else np.ascontiguousarray(X[rows], np.float64)
-    expansion = expansion._replace(vectors=vectors, coefficients=to_csr(weights) if is_sparse(X) else weights)
-    if not bound.kernel.is_linear:
-        return expansion
-    normals, shifts = _collapse(bound, X, solutions)
-    return expansion._replace(normals=normals, intercepts=intercepts - shifts)
+        return KernelExpansion(bound.kernel, None, weights, intercepts, support, counts)
+    vectors, normals = (X[rows] if is_sparse(X) else X.take(rows, axis=0)).astype(np.float64, copy=False), None
+    if bound.kernel.is_linear:
+        with Team(threads) as team:
+            normals, shifts = _collapse(bound, vectors, weights, counts, team)
+        intercepts -= shifts
+    coefficients = to_csr(weights) if is_sparse(X) else weights
+    return KernelExpansion(bound.kernel, vectors, coefficients, intercepts, support, counts, normals)
 
 
 def index_type(rows: int) -> type:
     return np.int32 if rows < 2**31 else np.int64
 
 
-def _collapse(bound: BoundTiles, X: Data, solutions: list[Solution]) -> tuple[Data, Floats]:
-    """A linear kernel's weights, and their products with the centre that it was solved around."""
-    normals, shifts = [], []
-    for solution in solutions:
-        normal = bound.combine(X[solution.rows], solution.weights)
-        normals.append(to_csr(normal[None]) if is_sparse(X) else normal[None])
-        shifts.append((normal * bound.centre).sum())
-    return bound.columns.widened(stack_rows(*normals)), np.array(shifts)
+def _collapse(
+    bound: BoundTiles, vectors: Data, weights: Floats, counts: Array | None, team: Team
+) -> tuple[Data, Floats]:
+    """A linear kernel's weights, if they are worth keeping, and their products with the centre that it was solved around."""
+    vectors, centre = bound.columns.narrowed(vectors), bound.centre
+    if counts is not None and not routes.keeps_normals(routes.shape_of(vectors), len(counts)):
+        products = _times(shifted(vectors, centre), centre)[:, None]
+        return None, sum_by_pair(products, np.zeros(1), weights, counts, team)[:, 0]
+    normals = sum_by_pair(vectors, centre, weights, counts, team)
+    return bound.columns.widened(normals), _times(normals, centre)
+
+
+def _times(rows: Data, vector: Floats) -> Floats:
+    """Not by BLAS, whose rounding depends on its threads."""
+    return np.asarray(rows @ vector if is_sparse(rows) else np.einsum("rf,f->r", rows, vector))

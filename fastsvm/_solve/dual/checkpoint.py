@@ -1,21 +1,24 @@
 """A kernel fit's progress, in a file that a later process can go on from. docs/large-data.md describes it."""
 
 import hashlib
+import math
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._core.dual import Solver
-from fastsvm._model.state import tabulate, untabulate
+from fastsvm._core.dual import OUTCOME, STATUS_NAMES, Solver
+from fastsvm._model.report import COLUMNS
+from fastsvm._model.state import read_reports, store_reports
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse
 from fastsvm._runtime.errors import warn
 from fastsvm._runtime.files import PathLike, descriptor_of, replacing, require_permission
-from fastsvm._solve.dual.solution import Job, Solution
+from fastsvm._solve.dual.assembly import reports_of
+from fastsvm._solve.dual.solution import Plan, Solution
 from fastsvm._solve.progress import Observer
 from fastsvm._validation.arrays import row_chunks
 from fastsvm._validation.fields import Fields
@@ -24,22 +27,23 @@ MARK = "fastsvm checkpoint 1"
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 1.0, 60.0  # seconds; between them it is a tenth of the time so far
 WRITING_SHARE = 0.05
 INTERRUPTED = ("max_iter", "max_time", "callback", "budget")  # after any other status, a rerun would do the same
+NUMBERS = ("intercept", "margin", "slope", "offset")  # of a solution; the last two only with calibration
 STOPPED_VALUES = 4  # for each row, over the states of problems that stopped early
 
 
 @contextmanager
-def checkpointed(path: PathLike, jobs: Sequence[Job], X: Data, parameters: object) -> Iterator[Sequence[Job]]:
-    """The jobs, with savers. The file is removed once there is nothing left to resume."""
-    checkpoint = Checkpoint(path, _fingerprint(jobs, X, parameters), X.shape[0])
+def checkpointed(path: PathLike, plan: Plan, X: Data, parameters: object) -> Iterator[Plan]:
+    """The plan, with savers. The file is removed once there is nothing left to resume."""
+    checkpoint = Checkpoint(path, _fingerprint(plan, X, parameters), X.shape[0])
     if descriptor_of(path) is not None or (os.path.exists(path) and not os.path.isfile(path)):
         raise ValueError(f"The checkpoint {os.fspath(path)} is not a regular file. Choose another path.")
     if os.path.exists(path) and os.path.getsize(path):
         require_permission(path)
-        checkpoint.read([job.problem.size for job in jobs])
+        checkpoint.read(plan.sizes.tolist())
     else:
         checkpoint.write()  # a path that cannot be written fails now, not in an hour
-    yield [job._replace(saver=_Saver(checkpoint, index)) for index, job in enumerate(jobs)]
-    if len(checkpoint.solutions) < len(jobs):
+    yield plan._replace(savers=lambda index: _Saver(checkpoint, index))
+    if len(checkpoint.solutions) < len(plan.sizes):
         checkpoint.try_to_write()
     else:
         _discard(path)
@@ -54,15 +58,15 @@ def _discard(path: PathLike) -> None:
             os.truncate(path, 0)
 
 
-def _fingerprint(jobs: Sequence[Job], X: Data, parameters: object) -> str:
+def _fingerprint(plan: Plan, X: Data, parameters: object) -> str:
     """The variables hold the targets, the weights, C, nu and epsilon."""
-    digest = hashlib.sha256(repr((parameters, X.shape, X.dtype.name, bool(jobs[0].calibration))).encode())
+    digest = hashlib.sha256(repr((parameters, X.shape, X.dtype.name, plan.weights is not None)).encode())
     for part in (X.data, X.indices, X.indptr) if is_sparse(X) else (X,):
         for _, chunk in row_chunks(part):
             digest.update(np.ascontiguousarray(chunk, np.int64 if chunk.dtype.kind == "i" else None).data)
-    for job in jobs:
-        digest.update(job.problem.variables().view(np.uint8).data)
-        digest.update(repr(job.problem.shift).encode())
+    for problem in plan.problems:
+        digest.update(problem.variables().view(np.uint8).data)
+        digest.update(repr(problem.shift).encode())
     return digest.hexdigest()
 
 
@@ -151,7 +155,7 @@ class _Saver(NamedTuple):
         with checkpoint.lock:
             had_state = checkpoint.states.pop(self.problem, None) is not None
             kept = sum(state.shape[1] for state in checkpoint.states.values())
-            if solution.report.status not in INTERRUPTED and solution.folds_converged:
+            if STATUS_NAMES[solution.outcome["status"]] not in INTERRUPTED and solution.outcome["folds_converged"]:
                 checkpoint.solutions[self.problem] = solution
             elif had_state or kept + len(variables) <= STOPPED_VALUES * checkpoint.rows:
                 checkpoint.states[self.problem] = _state(variables["value"], variables)
@@ -169,22 +173,29 @@ def _state(latest: Floats, variables: Array) -> Floats:
 def _pack(solutions: dict[int, Solution]) -> dict[str, Array]:
     if not (each := list(solutions.values())):
         return {}
-    return tabulate([solution.report for solution in each]) | {
+    outcomes = np.array([tuple(solution.outcome[name] for name in OUTCOME.names or ()) for solution in each], OUTCOME)
+    outcomes["history_length"] = [len(solution.history) for solution in each]
+    names = NUMBERS[:2] if math.isnan(each[0].outcome["slope"]) else NUMBERS
+    return store_reports(reports_of(outcomes, np.concatenate([solution.history for solution in each]))) | {
         "finished": np.array(list(solutions)),
         "counts": np.array([len(solution.rows) for solution in each]),
         "rows": np.concatenate([solution.rows for solution in each]),
         "weights": np.concatenate([solution.weights for solution in each]),
-        "numbers": np.array([(solution.intercept, solution.margin, *(solution.sigmoid or ())) for solution in each]),
+        "numbers": np.column_stack([outcomes[name] for name in names]),
     }
 
 
 def _unpack(saved: Fields, size: int, problems: int) -> dict[int, Solution]:
     counts = saved.array("counts", "i", None)
-    finished, rows = saved.array("finished", "i", len(counts)), saved.array("rows", "i", counts.sum())
+    finished, rows = saved.array("finished", "i", len(counts)), saved.array("rows", "i", counts.sum()).astype(np.intp)
     saved.require(((rows >= 0) & (rows < size)).all() and set(finished) <= set(range(problems)), "out of range")
     parts = (np.split(whole, np.cumsum(counts)[:-1]) for whole in (rows, saved.array("weights", "f", len(rows))))
-    each = zip(finished.tolist(), *parts, saved["numbers"].tolist(), untabulate(saved), strict=True)
-    return {
-        index: Solution(own, weights, intercept, margin, report, tuple(sigmoid) or None)
-        for index, own, weights, (intercept, margin, *sigmoid), report in each
-    }
+    each = zip(finished.tolist(), *parts, saved["numbers"].tolist(), read_reports(saved), strict=True)
+    return {index: _solution(*rest) for index, *rest in each}
+
+
+def _solution(rows: Array, weights: Floats, numbers: list[float], report: Any) -> Solution:
+    outcome = {"slope": math.nan, "offset": math.nan, "raised_nu": 0.0, "history_length": 0, "folds_converged": True}
+    outcome |= {name: getattr(report, name) for name in COLUMNS} | dict(zip(NUMBERS, numbers, strict=False))
+    history = report.history.view(np.float64).reshape(-1, 4)
+    return Solution(rows, weights, outcome | {"status": STATUS_NAMES.index(report.status)}, history)

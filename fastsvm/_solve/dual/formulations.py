@@ -6,18 +6,15 @@ maximise  p'b - b'Kb / 2    subject to  lower <= b <= upper,  sum(b) fixed in ea
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Array, Floats, Indices
-from fastsvm._solve.dual.seeding import fill_groups
-
-VARIABLE = np.dtype(
-    [(name, np.intp) for name in ("row", "group")]
-    + [(name, np.float64) for name in ("linear", "lower", "upper", "value", "gradient", "error")]
-)
+from fastsvm._core.dual import VARIABLE as VARIABLE
+from fastsvm._core.dual import Pairs, fill_groups
+from fastsvm._runtime.arrays import Array, Floats, Indices, median
 
 
 class Problem(NamedTuple):
@@ -39,31 +36,32 @@ class Problem(NamedTuple):
         return {"is_cone": self.is_cone, "is_rescaled": self.is_rescaled}
 
 
+class PairProblems(Sequence[Problem]):
+    """C-SVC's or nu-SVC's, as src/fastsvm/_core/dual/pairs.pxi poses them."""
+
+    def __init__(self, labels: Indices, classes: int, costs: Floats, nu: float = 0.0) -> None:
+        self.pairs, self.nu = Pairs(labels, classes, costs, nu), nu
+
+    def __len__(self) -> int:
+        return self.pairs.count
+
+    def __getitem__(self, index: Any) -> Any:
+        form = self.pairs.form(pair := range(len(self))[index])
+        has_primal = not (self.nu or form["is_cone"])
+        return Problem(self.pairs.size(pair), partial(self.pairs.variables, pair), has_primal=has_primal, **form)
+
+
 def classification(positive: Indices, negative: Indices, costs: Floats, is_hard: bool) -> Problem:
-    """C-SVC (Cortes and Vapnik 1995): b = y alpha, p = y, 0 <= alpha <= cost, sum(b) = 0."""
+    """C-SVC between two sets of rows, either of which may be empty."""
+    rows = np.concatenate([positive, negative])
+    problem: Problem = PairProblems((np.arange(len(rows)) < len(positive)).astype(np.intp), 2, costs[rows])[0]
 
     def variables() -> Array:
-        both = _two_classes(positive, negative, costs)
-        both["linear"][: len(positive)], both["linear"][len(positive) :] = 1, -1
+        both = problem.variables()
+        both["row"] = rows[both["row"]]
         return both
 
-    return Problem(len(positive) + len(negative), variables, has_margin=True, is_cone=is_hard, has_primal=not is_hard)
-
-
-def nu_classification(positive: Indices, negative: Indices, weights: Floats, nu: float) -> Problem:
-    """nu-SVC (Schoelkopf et al. 2000, "New support vector algorithms"): b = y alpha, p = 0,
-    0 <= alpha <= weight, and each class's alphas sum to nu / 2 of the total weight."""
-    sides = weights[positive].sum(), weights[negative].sum()
-    if min(sides) == 0:  # a class without weight just loses
-        return classification(positive, negative, weights, False)
-    half = min(nu * sum(sides) / 2, *sides)
-
-    def variables() -> Array:
-        both = _two_classes(positive, negative, weights)
-        both["group"][len(positive) :] = 1
-        return fill_groups(both, [half, -half])
-
-    return Problem(len(positive) + len(negative), variables, groups=2, has_margin=True, is_rescaled=True)
+    return problem._replace(variables=variables, is_cone=is_hard, has_primal=not is_hard)
 
 
 def largest_nu(class_totals: Array) -> float:
@@ -76,7 +74,7 @@ def regression(y: Floats, costs: Floats, epsilon: float, shift: float | None = N
     """Epsilon-SVR (Vapnik 1995): a row has b = alpha with p = y - epsilon, and b = -alpha* with
     p = y + epsilon; 0 <= alpha, alpha* <= cost, sum(b) = 0."""
     rows = np.flatnonzero(costs)
-    shift = float(np.median(y[rows])) if shift is None else shift
+    shift = median(y[rows]) if shift is None else shift
     is_hard, variables = costs.max() == math.inf, lambda: _two_sides(rows, y - shift, costs, epsilon)
     return Problem(2 * len(rows), variables, shift=shift, is_cone=is_hard, has_primal=not is_hard)
 
@@ -105,14 +103,6 @@ def one_class(weights: Floats, nu: float) -> Problem:
         return fill_groups(each, [nu * weights.sum()])
 
     return Problem(len(rows), variables, sums_to_zero=False, keeps_boundary=True)
-
-
-def _two_classes(positive: Indices, negative: Indices, costs: Floats) -> Array:
-    both = np.zeros(len(positive) + len(negative), VARIABLE)
-    rows, split = both["row"], len(positive)
-    rows[:split], both["upper"][:split] = positive, costs[positive]
-    rows[split:], both["lower"][split:] = negative, -costs[negative]
-    return both
 
 
 def _two_sides(rows: Indices, y: Floats, costs: Floats, epsilon: float) -> Array:

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._core.dual import Solver
+from fastsvm._core.dual import Solver, fill_groups, work_budget
 from fastsvm._runtime.arrays import Array
-from fastsvm._solve.dual.seeding import fill_groups
 
 CLEARANCE = 1.01  # keeps each step this far above Newton's, where the margin is still well defined
 MOST_STEPS = 20
@@ -31,7 +30,7 @@ def solve_at_least_nu(solver: Solver, variables: Array, failure: dict[str, Any])
     for _ in range(MOST_STEPS):
         trial["value"] *= total / max(total, np.abs(trial["value"]).sum())
         fill_groups(trial, [total / 2, -total / 2])
-        result = solver.solve(trial, is_rescaled=True, effort=EFFORT if best else 1)
+        result = solver.solve(trial, is_rescaled=True, budget=int(EFFORT * work_budget(len(trial))) if best else -1)
         if has_no_margin(result) or (best and result["status"] != "converged"):
             break
         variables[:], best = trial, result | {"nu": total / sides.sum()}

@@ -1,48 +1,64 @@
 """Solving a kernel fit's problems, each worker with a solver of its own."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
-from fastsvm._core.dual import Solver
+from fastsvm._core.dual import Solutions, Solver
 from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.base import BoundKernel
+from fastsvm._runtime import routes
+from fastsvm._runtime.arrays import Indices
 from fastsvm._runtime.workers import map_on_workers
-from fastsvm._solve.dual.solution import Job, Solution, solve
+from fastsvm._solve.dual.solution import Plan, ProblemSolver
 from fastsvm._solve.progress import Monitor
 from fastsvm._solve.settings import Settings
 
+BATCHES_PER_WORKER = 64  # enough that the workers end together
 
-def solve_all(bound: BoundKernel, jobs: Sequence[Job], settings: Settings) -> list[Solution]:
-    sizes, order = [job.problem.size for job in jobs], range(len(jobs))
-    workers = count_workers(bound, sizes, settings)
 
-    def make_work(team: Team) -> Callable[[int], Solution]:
+def empty_solutions(problems: int, rows: int, labels: Indices, classes: int) -> Solutions:
+    return Solutions(problems, rows, labels, classes)
+
+
+def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Solutions) -> Solutions:
+    count, workers = len(plan.sizes), count_workers(bound, plan.sizes, settings)
+    pairs = None if settings.callback is not None or settings.verbose else plan.plain_pairs
+    order = np.argsort(-plan.sizes, kind="stable") if workers > 1 else np.arange(count)
+    size = -(-count // (BATCHES_PER_WORKER * workers)) if workers > 1 else count
+
+    def make_work(team: Team) -> Callable[[int], None]:
         source = RowCache(bound.source(team), settings.cache_bytes / workers)
-        solver = make_solver(source, bound.needs_float64, settings)
+        solver = make_solver(source, bound.needs_float64, settings, tiny=bound.tiny)
+        own = ProblemSolver(solver, team, plan, bound.is_definite)
+        if pairs is not None:
+            trainer = own.trainer()
+            return lambda batch: trainer.solve_pairs(pairs, order[batch * size : (batch + 1) * size], solutions)
 
-        def work(index: int) -> Solution:
-            solution = solve(solver, team, jobs[index], monitor.observer(index), bound.is_definite)
-            monitor.finish(index, solution.report.violation, len(solution.rows))
-            return solution
+        def work(batch: int) -> None:
+            for index in order[batch * size : (batch + 1) * size].tolist():
+                solutions.put(index, *(solution := own.solve(index, monitor.observer(index))))
+                monitor.finish(index, solution.outcome["violation"], len(solution.rows))
 
         return work
 
-    largest_first = sorted(order, key=lambda index: -sizes[index])
-    with Monitor(len(jobs), settings.tol, settings.callback, settings.verbose) as monitor:
-        return map_on_workers(make_work, largest_first if workers > 1 else order, workers, settings.threads)
+    with Monitor(count, settings.tol, settings.callback, settings.verbose) as monitor:
+        map_on_workers(make_work, range(-(-count // size)), workers, settings.threads)
+    return solutions
 
 
-def count_workers(bound: BoundKernel, sizes: list[int], settings: Settings) -> int:
+def count_workers(bound: BoundKernel, sizes: Indices, settings: Settings) -> int:
     if settings.callback is not None:  # it sees the problems in order, on the caller's thread
         return 1
-    largest = sorted(sizes, reverse=True)[: settings.threads]
+    if min(settings.threads, len(sizes)) == 1 or not routes.repays_threads(routes.dual_cost(sizes, bound.value_cost)):
+        return 1
+    largest = np.sort(sizes)[::-1][: settings.threads]
     return max(1, int(np.searchsorted(np.cumsum(largest), bound.worker_rows, side="right")))
 
 
-def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: bool = False) -> Solver:
+def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: bool = False, tiny: int = 0) -> Solver:
     return Solver(
         source,
         tol=settings.tol,
@@ -51,4 +67,5 @@ def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: 
         max_steps=settings.max_iter,
         seconds=settings.deadline - time.monotonic(),
         is_reused=is_reused,
+        tiny=tiny,
     )

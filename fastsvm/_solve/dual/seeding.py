@@ -1,11 +1,11 @@
 """Feasible starting points. A start decides how soon the optimum is reached, never which."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Array, Floats, Indices, scatter
+from fastsvm._core.dual import fill_groups
+from fastsvm._runtime.arrays import Array, Floats, Indices
 
 ROUNDING = 1e-12
 
@@ -20,27 +20,6 @@ class Guess(NamedTuple):
 
 def group_totals(variables: Array, groups: int) -> Floats:
     return np.asarray(np.bincount(variables["group"], variables["value"], groups), np.float64)
-
-
-def fill_groups(variables: Array, totals: Sequence[float] | Floats) -> Array:
-    """Move as few variables as will give each group its total: the free ones first, then the rest."""
-    for group, total in enumerate(totals):
-        members = np.flatnonzero(variables["group"] == group)
-        value, lower, upper = (variables[name][members] for name in ("value", "lower", "upper"))
-        order = np.argsort(scatter(len(members)) + ((value == lower) | (value == upper)))
-        short = total - value.sum()
-        variables["value"][members[order]] = _advance(value[order], (upper if short > 0 else lower)[order], short)
-    return variables
-
-
-def _advance(value: Floats, bound: Floats, distance: float) -> Floats:
-    """Take values to their bound, one after another, until they have covered the distance."""
-    room = np.minimum(np.abs(bound - value), 2 * abs(distance))  # finite, though the bound may not be
-    whole = int(np.searchsorted(np.cumsum(room), abs(distance) * (1 + 4e-16), side="right")) if distance else 0
-    moved, rest = np.concatenate([bound[:whole], value[whole:]]), abs(distance) - room[:whole].sum()
-    if whole < len(value) and rest > 4e-16 * abs(distance):
-        moved[whole] = bound[whole] if rest >= room[whole] else value[whole] + np.copysign(rest, distance)
-    return moved
 
 
 def start_from(guess: Guess, variables: Array, groups: int) -> None:

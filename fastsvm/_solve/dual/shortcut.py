@@ -1,19 +1,20 @@
 """A linear kernel's dual, nearly solved by the linear solvers. SMO then finishes and certifies it."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from fastsvm._core.runtime import Team
+from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, is_sparse
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._solve.dual.formulations import Problem
 from fastsvm._solve.dual.seeding import Guess
-from fastsvm._solve.dual.solution import Job, amended
+from fastsvm._solve.dual.solution import Plan
 from fastsvm._solve.linear.design import training_design
-from fastsvm._solve.linear.losses import BinaryProblem
+from fastsvm._solve.linear.problem import BinaryProblem
 from fastsvm._solve.linear.solve import LinearSolver
 from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.settings import Settings
@@ -21,13 +22,28 @@ from fastsvm._solve.settings import Settings
 GAP, STEPS = 1e-9, 300
 
 
-def with_shortcut(jobs: Sequence[Job], X: Data, settings: Settings) -> Sequence[Job]:
-    """For C-SVC and epsilon-SVR with a finite C, unless there are so few rows that SMO is quicker."""
-    X, rows = UsedColumns(X).narrowed(X), max(job.problem.size for job in jobs)
-    if not all(job.problem.has_primal for job in jobs) or (rows < X.shape[1] and not (is_sparse(X) and rows > 2000)):
-        return jobs
-    guess = partial(_guess, LinearSolver(training_design(X, 1.0, True)[0]), Settings(GAP, STEPS, settings.deadline))
-    return amended(jobs, lambda _: {"shortcut": guess})
+def with_shortcut(plan: Plan, X: Data, shape: routes.Shape, settings: Settings) -> Plan:
+    """For C-SVC and epsilon-SVR with a finite C, unless there are so few rows that SMO is always quicker."""
+    rows = max(plan.sizes.tolist())
+    if not plan.problems[0].has_primal or (
+        rows < shape.features and not (is_sparse(X) and rows > routes.LARGEST_BLOCK)
+    ):
+        return plan
+    return plan._replace(shortcut=_Shortcut(X, settings.deadline), patience=routes.smo_patience(shape, plan.sizes))
+
+
+class _Shortcut:
+    """Most small fits never take it, so its design is made on demand."""
+
+    def __init__(self, X: Data, deadline: float) -> None:
+        self.X, self.deadline = X, deadline
+
+    @cached_property
+    def linear(self) -> LinearSolver:
+        return LinearSolver(training_design(UsedColumns(self.X, is_eager=True).narrowed(self.X), 1.0, True)[0])
+
+    def __call__(self, problem: Problem, variables: Array, team: Team) -> Guess | None:
+        return _guess(self.linear, Settings(GAP, STEPS, self.deadline), problem, variables, team)
 
 
 def _guess(linear: LinearSolver, settings: Settings, problem: Problem, variables: Array, team: Team) -> Guess | None:

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from fastsvm._core.dual import Solver, by_row, widen
+from fastsvm._core.dual import Pairs, Solver, Trainer, by_row, widen
 from fastsvm._core.runtime import Team
-from fastsvm._model.report import Report
-from fastsvm._runtime.arrays import Array, Floats, Indices, OnDemand
-from fastsvm._solve.dual.calibration import calibrate
-from fastsvm._solve.dual.formulations import Problem
+from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._solve.dual.formulations import PairProblems, Problem
 from fastsvm._solve.dual.least_nu import has_no_margin, solve_at_least_nu
 from fastsvm._solve.dual.seeding import ROUNDING, Guess, start_from
 from fastsvm._solve.progress import Observer
-from fastsvm._solve.report import ADVICE, make_report, warn_unless_converged
 
 CANCELLED = 1e-3
-CLEAR_OF_ROUNDING = 100
+FINAL = ("converged", "max_time", "callback")  # after any other status, a shortcut may still do better
+
+Result: TypeAlias = dict[str, Any]  # of Solver.solve
 
 
-class Calibration(NamedTuple):
-    weights: Floats  # by row
-    seed: int
+class Solution(NamedTuple):
+    """f(x) = sum of weights K(rows, x) + intercept."""
+
+    rows: Indices
+    weights: Floats
+    outcome: dict[str, Any]  # the fields of Outcome in src/fastsvm/_core/dual/solutions.pxi
+    history: Floats
 
 
 class ProgressSaver(Protocol):
@@ -42,133 +43,118 @@ class ProgressSaver(Protocol):
     def finish(self, solution: Solution, variables: Array) -> None: ...
 
 
-class Job(NamedTuple):
-    problem: Problem
-    guess: Guess | None = None
-    calibration: Calibration | None = None
+class Plan(NamedTuple):
+    """A fit's problems, and how to go about them."""
+
+    problems: Sequence[Problem]
+    sizes: Indices
+    weights: Floats | None = None  # by row. They ask for calibration, with folds from `seed`.
+    seed: int = 0
+    guesses: Sequence[Guess] | None = None
     shortcut: Callable[[Problem, Array, Team], Guess | None] | None = None  # another way to a guess
-    saver: ProgressSaver | None = None
+    patience: Indices | None = None  # the SMO steps that each problem gets before it takes the shortcut
+    savers: Callable[[int], ProgressSaver] | None = None
+
+    @classmethod
+    def of(cls, problems: Sequence[Problem]) -> Plan:
+        is_pairs = isinstance(problems, PairProblems)
+        return cls(problems, problems.pairs.sizes() if is_pairs else np.array([each.size for each in problems]))
+
+    @property
+    def plain_pairs(self) -> Pairs | None:
+        """Those that native code can solve one after another."""
+        is_plain = self.guesses is None and self.savers is None
+        return self.problems.pairs if is_plain and isinstance(self.problems, PairProblems) else None
 
 
-def amended(jobs: Sequence[Job], changes: Callable[[int], dict[str, Any]]) -> Sequence[Job]:
-    return OnDemand(len(jobs), lambda index: jobs[index]._replace(**changes(index)))
+class ProblemSolver:
+    """One worker's way through a plan's problems."""
 
+    def __init__(self, solver: Solver, team: Team, plan: Plan, is_convex: bool) -> None:
+        self.solver, self.team, self.plan, self.is_convex = solver, team, plan, is_convex
 
-class Solution(NamedTuple):
-    """f(x) = sum of weights K(rows, x) + intercept."""
+    def trainer(self) -> Trainer:
+        """Not kept, since a cycle of references would hold the solver's memory until a collection."""
+        return Trainer(self.solver, self.is_convex, self._rescue, self.plan.patience, self.plan.weights, self.plan.seed)
 
-    rows: Indices
-    weights: Floats
-    intercept: float
-    margin: float  # 2 / |w| in feature space
-    report: Report
-    sigmoid: tuple[float, float] | None = None
-    folds_converged: bool = True
-    raised_nu: float | None = None  # where the nu that was asked for has no margin; infinite if none has
-
-
-def solve(solver: Solver, team: Team, job: Job, observer: Observer | None, is_convex: bool) -> Solution:
-    if job.saver and (solution := job.saver.finished()):
+    def solve(self, index: int, observer: Observer | None) -> Solution:
+        """The same steps as Trainer.solve_pairs, with room for a guess, an observer and a checkpoint."""
+        problem, saver = self.plan.problems[index], self.plan.savers(index) if self.plan.savers else None
+        if saver and (solution := saver.finished()):
+            return solution
+        variables, result = self._optimise(index, problem, observer, saver)
+        if problem.relaxed and result["status"] in ("converged", "stalled") and _cancels(variables):
+            problem = problem.relaxed
+            result = self.solver.solve(variables := problem.variables(), **problem.kind)
+        as_posed = variables
+        if problem.is_rescaled and has_no_margin(result):
+            result = solve_at_least_nu(self.solver, variables := variables.copy(), result)
+        solution = self._conclude(index, problem, variables, result)
+        if saver:
+            saver.finish(solution, as_posed)
         return solution
-    variables, result = _optimise(solver, team, job, observer)
-    if job.problem.relaxed and result["status"] in ("converged", "stalled") and _cancels(variables):
-        job = job._replace(problem=job.problem.relaxed)
-        result = solver.solve(variables := job.problem.variables(), **job.problem.kind)
-    as_posed = variables
-    if job.problem.is_rescaled and has_no_margin(result):
-        result = solve_at_least_nu(solver, variables := variables.copy(), result)
-    solution = conclude(result, job.problem, variables, is_convex)
-    if job.calibration:
-        solution = _calibrated(solution, solver, team, job, variables, job.calibration)
-    if job.saver:
-        job.saver.finish(solution, as_posed)
-    return solution
 
+    def solve_path(self, index: int, Cs: Sequence[float]) -> Iterator[Solution]:
+        """A fold's problem at rising values of C, of which it has the first. Each starts from the last."""
+        problem = self.plan.problems[index]
+        variables = problem.variables()
+        for step, C in enumerate(Cs):
+            if step:
+                widen(variables, C / Cs[step - 1])
+            options = {"earlier": variables["value"].copy() if step else None, "budget": self._patience(index)}
+            result = (
+                self.solver.solve(variables, is_trusting=True, **options, **problem.kind) if options["budget"] else None
+            )
+            yield self._conclude(index, problem, variables, self._take_shortcut(problem, variables, result))
 
-def solve_path(solver: Solver, team: Team, job: Job, Cs: Sequence[float], is_convex: bool) -> Iterator[Solution]:
-    """A fold's problem at rising values of C, of which it has the first. Each starts from the last."""
-    variables = job.problem.variables()
-    for step, C in enumerate(Cs):
-        if step:
-            widen(variables, C / Cs[step - 1])
-        earlier = None if _seed(job, variables, team) or not step else variables["value"].copy()
-        result = solver.solve(variables, earlier=earlier, is_trusting=True, **job.problem.kind)
-        solution = conclude(result, job.problem, variables, is_convex)
-        yield _calibrated(solution, solver, team, job, variables, job.calibration) if job.calibration else solution
+    def _conclude(self, index: int, problem: Problem, variables: Array, result: Result) -> Solution:
+        return Solution(*self.trainer().conclude(index, problem._asdict(), variables, result))
 
+    def _optimise(
+        self, index: int, problem: Problem, observer: Observer | None, saver: ProgressSaver | None
+    ) -> tuple[Array, Result]:
+        variables = problem.variables()
+        earlier = saver.restore(variables) if saver else None
+        observer = saver.watching(self.solver, variables, observer) if saver else observer
+        if earlier is not None:
+            return variables, self.solver.solve(variables, observer, earlier=earlier, **problem.kind)
+        guess, patience = self.plan.guesses[index] if self.plan.guesses else None, self._patience(index)
+        result = self._solve_from(guess, problem, variables, observer, patience) if patience else None
+        return variables, self._take_shortcut(problem, variables, result, observer)
 
-def conclude(result: dict[str, Any], problem: Problem, variables: Array, is_convex: bool) -> Solution:
-    """From what Solver.solve returned. Variables that are zero may be left out."""
-    intercept, scale = _intercept_and_scale(result, problem, variables)
-    is_convex = is_convex and result["quadratic"] >= -result["resolution"] * result["support"]
-    report = make_report(result, problem, scale, is_convex)
-    rows, weights = by_row(variables)
-    margin = 2 * scale / math.sqrt(result["quadratic"]) if result["quadratic"] > 0 else math.inf
-    margin = margin if is_convex else math.nan
-    return Solution(rows, weights / scale, intercept / scale, margin, report, raised_nu=result.get("nu"))
+    def _patience(self, index: int) -> int:
+        return -1 if self.plan.patience is None else int(self.plan.patience[index])
 
+    def _solve_from(
+        self, guess: Guess | None, problem: Problem, variables: Array, observer: Observer | None, budget: int = -1
+    ) -> Result:
+        if guess is None:
+            return self.solver.solve(variables, observer, budget=budget, **problem.kind)
+        cold = variables["value"].copy()
+        start_from(guess, variables, problem.groups)
+        residue = ROUNDING * np.abs(variables["value"]).max()
+        result = self.solver.solve(variables, observer, budget=budget, **problem.kind)
+        if np.abs(variables["value"]).max() < residue:  # the start's rounding is no support vector
+            variables["value"] = cold
+            result = self.solver.solve(variables, budget=budget, **problem.kind)
+        return result
 
-def usable_reports(solutions: Sequence[Solution], max_iter: int) -> list[Report]:
-    """With `max_iter`, a hard margin that does not exist is one more way to stop early, as it is in scikit-learn."""
-    if max_iter < 0 and any(solution.report.status == "unbounded" for solution in solutions):
-        raise ValueError("{}. {}".format(*ADVICE["unbounded"]))
-    return [solution.report for solution in solutions]
+    def _take_shortcut(
+        self, problem: Problem, variables: Array, result: Result | None, observer: Observer | None = None
+    ) -> Result:
+        """If SMO alone has not got there. The shortcut ends nearer the optimum than any other start."""
+        if result and (self.plan.shortcut is None or result["status"] in FINAL):
+            return result
+        variables["value"] = 0
+        guess = self.plan.shortcut(problem, variables, self.team) if self.plan.shortcut else None
+        return self._solve_from(guess, problem, variables, observer)
 
-
-def warn_of(solutions: Sequence[Solution], tol: float) -> None:
-    warn_unless_converged([each.report for each in solutions], tol, all(each.folds_converged for each in solutions))
-
-
-def _optimise(solver: Solver, team: Team, job: Job, observer: Observer | None) -> tuple[Array, dict[str, Any]]:
-    variables, saver = job.problem.variables(), job.saver
-    earlier = saver.restore(variables) if saver else None
-    residue = ROUNDING * np.abs(variables["value"]).max() if earlier is None and _seed(job, variables, team) else 0
-    observer = saver.watching(solver, variables, observer) if saver else observer
-    result = solver.solve(variables, observer, earlier=earlier, **job.problem.kind)
-    if residue and np.abs(variables["value"]).max() < residue:  # the start's rounding is no support vector
-        result = solver.solve(variables := job.problem.variables(), **job.problem.kind)
-    return variables, result
+    def _rescue(self, index: int, variables: Array, result: Result | None) -> Result:
+        result = self._take_shortcut(problem := self.plan.problems[index], variables, result)
+        is_lost = problem.is_rescaled and has_no_margin(result)
+        return solve_at_least_nu(self.solver, variables, result) if is_lost else result
 
 
 def _cancels(variables: Array) -> bool:
     """Are the rows' weights such small differences that they have lost digits?"""
     return bool(np.abs(by_row(variables)[1]).sum() < CANCELLED * np.abs(variables["value"]).sum())
-
-
-def _seed(job: Job, variables: Array, team: Team) -> bool:
-    """A shortcut ends nearer the optimum than any earlier solution starts."""
-    if guess := (job.shortcut and job.shortcut(job.problem, variables, team)) or job.guess:
-        start_from(guess, variables, job.problem.groups)
-    return guess is not None
-
-
-def _calibrated(
-    solution: Solution, solver: Solver, team: Team, job: Job, solved: Array, calibration: Calibration
-) -> Solution:
-    problem, statuses = job.problem, set[str]()
-
-    def resolve(fold: Array, earlier: Floats) -> tuple[float, float]:
-        is_seeded = _seed(job._replace(guess=None), fold, team)
-        result = solver.solve(fold, earlier=None if is_seeded else earlier, is_trusting=not is_seeded, **problem.kind)
-        if problem.is_rescaled and has_no_margin(result):
-            result = solve_at_least_nu(solver, fold, result)
-        statuses.add(result["status"])
-        return _intercept_and_scale(result, problem, fold)
-
-    sigmoid = calibrate(solved, problem, resolve, *calibration)
-    return solution._replace(sigmoid=sigmoid, folds_converged=statuses.isdisjoint(ADVICE))
-
-
-def _intercept_and_scale(result: dict[str, Any], problem: Problem, variables: Array) -> tuple[float, float]:
-    """A free variable's gradient is its group's bias. With two groups, the boundary is midway."""
-    first, second = result["biases"]
-    intercept = problem.shift + (first if problem.groups == 1 else (first + second) / 2)
-    if problem.keeps_boundary:  # f = intercept - gradient, so only rows at their upper bound can then be negative
-        highest = variables["gradient"][variables["value"] < variables["upper"]].max(initial=intercept)
-        return highest + CLEAR_OF_ROUNDING * result["resolution"] + sys.float_info.min, 1.0
-    if not problem.is_rescaled:
-        return intercept, 1.0
-    if second > first:
-        return intercept, (second - first) / 2
-    # The fit stopped before r was positive. The alphas' mean of y f has the right sign and size.
-    return intercept, max(result["quadratic"], 0) / np.abs(variables["value"]).sum() or 1.0

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsvm._core import dual
 from fastsvm._core.runtime import Team
 from fastsvm._model.report import Report
 from fastsvm._runtime.arrays import Array, Floats, Indices
-from fastsvm._solve.folds import calibration_folds
-from fastsvm._solve.linear.losses import BinaryProblem
+from fastsvm._solve.linear.problem import BinaryProblem
 from fastsvm._solve.linear.solve import LinearSolver, Start
 from fastsvm._solve.linear.stopping import StoppingRule
-from fastsvm._solve.probability import CERTAIN, fit_sigmoid
 
 
 class LinearSolution(NamedTuple):
@@ -101,11 +100,11 @@ class ClassSolver:
             return []
         design, values = self.linear.design, np.empty((len(rows), len(positives)))
         weights = self.costs[rows] / self.C  # class weights shape the boundary, but must not tilt the probabilities
-        folds = calibration_folds(labels, np.random.default_rng(self.seed))
+        folds = dual.calibration_folds(labels.astype(np.intp), int(labels.max()) + 1, self.seed)
         for fold in np.unique(folds):
             W = np.ascontiguousarray(refit((folds != fold) | (fold < 0)))
             values[folds == fold] = design.times(rows[folds == fold], W, design.constant * W[-1], team)
         return [
-            fit_sigmoid(column, labels == positive, weights) if (labels == positive).any() else CERTAIN
+            dual.fit_sigmoid(column.copy(), (labels == positive).astype(np.intp), weights)
             for column, positive in zip(values.T, positives, strict=True)
         ]

@@ -1,13 +1,13 @@
 """The design matrix that the linear solvers pass over."""
 
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from fastsvm._core.linear import Design, NormalEquations, squeeze
 from fastsvm._core.runtime import Team
-from fastsvm._model.hyperplanes import as_design
-from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, median_row, sample_rows, to_csr, to_dense
+from fastsvm._model.products import as_design
+from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, median_row, sample_rows, shifted, to_dense
 from fastsvm._runtime.config import instruction_set
 
 SAMPLE_ROWS = 64
@@ -15,8 +15,8 @@ SPARSE_BELOW = 0.25
 LARGE_OFFSET = 1e3  # times a column's spread
 
 
-class Features(Protocol):
-    """What Newton's method needs of the rows. src/fastsvm/_core/linear/design.pxi says what each method does."""
+class Mapped(Protocol):
+    """Rows that are computed, and not stored. src/fastsvm/_core/linear/products.pxi calls these."""
 
     @property
     def features(self) -> int: ...
@@ -24,13 +24,20 @@ class Features(Protocol):
     @property
     def constant(self) -> float: ...
 
-    def times(self, rows: Indices, W: Floats, intercepts: Floats, team: Team) -> Floats: ...
+    def times(self, rows: Indices, W: Floats, intercepts: Floats, team: Team) -> Floats:
+        """X[rows] @ W + intercepts, without the constant."""
 
-    def transposed_times(self, rows: Indices, factors: Floats, team: Team) -> Floats: ...
+    def transposed_times(self, rows: Indices, factors: Floats, team: Team) -> Floats:
+        """X[rows]' @ factors, with the constant, as the next two have it."""
 
-    def add_gram(self, equations: NormalEquations, rows: Indices, weights: Floats, H: Floats) -> None: ...
+    def add_gram(self, equations: NormalEquations, rows: Indices, weights: Floats, H: Floats) -> None:
+        """H += X[rows]' diag(weights) X[rows], in its upper triangle."""
 
-    def column_squares(self, rows: Indices, weights: Floats) -> Floats: ...
+    def column_squares(self, rows: Indices, weights: Floats) -> Floats:
+        """The diagonal of that."""
+
+
+Features: TypeAlias = Design | Mapped
 
 
 def training_design(X: Data, bias: float, has_free_bias: bool) -> tuple[Design, Floats]:
@@ -39,13 +46,12 @@ def training_design(X: Data, bias: float, has_free_bias: bool) -> tuple[Design, 
     A free intercept absorbs any shift, so large offsets, which would cost digits, are removed.
     """
     sample, centre = sample_rows(X, SAMPLE_ROWS), np.zeros(X.shape[1])
-    if has_free_bias and len(shifted := np.flatnonzero(median := median_row(sample))):
-        spread = np.ptp(to_dense(sample[:, shifted]), axis=0)
-        far = shifted[np.abs(median[shifted]) / LARGE_OFFSET > spread]
+    if has_free_bias and len(moved := np.flatnonzero(median := median_row(sample))):
+        spread = np.ptp(to_dense(sample[:, moved]), axis=0)
+        far = moved[np.abs(median[moved]) / LARGE_OFFSET > spread]
         centre[far] = median[far]
     if centre.any():
-        shift = centre.astype(X.dtype)[None]
-        X = X - (to_csr(shift)[np.zeros(X.shape[0], np.intp)] if is_sparse(X) else shift)
+        X = shifted(X, centre.astype(X.dtype))
     elif not is_sparse(X) and np.count_nonzero(sample) < SPARSE_BELOW * sample.size:  # noqa: SIM102
         if parts := squeeze(X, int(1.5 * SPARSE_BELOW * X.size)):
             return Design(*parts, X.shape[1], bias, instruction_set()), centre

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from fastsvm._core.runtime import Team
+from fastsvm._runtime import routes
 from fastsvm._runtime.workers import map_on_workers
 from fastsvm._solve.linear.classes import LinearSolution
 from fastsvm._solve.linear.stopping import StoppingRule
@@ -11,13 +12,15 @@ from fastsvm._solve.settings import Settings
 
 
 def solve_each(
-    count: int, solve: Callable[[int, StoppingRule, Team], LinearSolution], settings: Settings
+    count: int, solve: Callable[[int, StoppingRule, Team], LinearSolution], settings: Settings, cost: float
 ) -> list[LinearSolution]:
+    """`cost` is about that of each."""
+
     def work(index: int, team: Team) -> LinearSolution:
         solution = solve(index, stopping := StoppingRule(settings, monitor.observer(index)), team)
         monitor.finish(index, stopping.gap, stopping.support)
         return solution
 
-    workers = 1 if settings.callback is not None else min(count, settings.threads)
+    workers = 1 if settings.callback is not None or not routes.repays_threads(count * cost) else min(count, settings.threads)
     with Monitor(count, settings.tol, settings.callback, settings.verbose) as monitor:
         return map_on_workers(lambda team: lambda index: work(index, team), range(count), workers, settings.threads)

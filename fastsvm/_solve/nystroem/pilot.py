@@ -10,14 +10,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastsvm._core.dual import Solutions
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._kernels.tiles import BoundTiles
-from fastsvm._model.hyperplanes import as_design
+from fastsvm._model.products import as_design
 from fastsvm._runtime.arrays import Data, Floats, Indices
 from fastsvm._solve.dual.formulations import Problem
 from fastsvm._solve.dual.schedule import solve_all
-from fastsvm._solve.dual.solution import Job
+from fastsvm._solve.dual.solution import Plan
 from fastsvm._solve.settings import Settings
 
 PILOT_ROWS, CANDIDATES = 16384, 4096
@@ -43,10 +44,10 @@ def choose_landmarks(
     )
     with Team(settings.threads) as team:
         bound = kernel.bind(X[sample], team).kept(team)
-    solutions = solve_all(bound, list(map(Job, problems)), rough)
+    support, weights, _ = solve_all(bound, Plan.of(problems), rough, Solutions(len(problems), len(sample))).support()
     with team:
         source, candidates = bound.tiles(team), np.arange(min(len(sample), max(CANDIDATES, 2 * count)))
-        f = np.array([source.apply_array(each.rows, each.weights, candidates, True, True) for each in solutions])
+        f = np.array([source.apply_array(support[b != 0], b[b != 0], candidates, True, True) for b in weights])
         return np.sort(sample[_pivots(bound, f / (np.abs(f).max() or 1), count, team)])
 
 

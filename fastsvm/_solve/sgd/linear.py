@@ -10,11 +10,11 @@ import numpy as np
 from fastsvm._core.linear import Design
 from fastsvm._core.runtime import Team
 from fastsvm._core.sgd import LinearStepper
+from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._runtime.workers import map_on_workers
 from fastsvm._solve.sgd.epochs import Epochs, require_finite_model
 
-SERIAL_PRODUCTS = 1 << 21
 FEW_WEIGHTS = 1 << 17
 
 
@@ -73,28 +73,35 @@ class ColumnGroup:
         whole: Iterate,
         t: float,
         average_from: float,
+        validation: Indices,
     ) -> None:
         # In a copy, no two threads write to one cache line. In a large matrix they seldom do anyway.
-        self.is_copy = whole.weights.size <= max(FEW_WEIGHTS, design.rows * design.mean_length)
-        self.is_copy &= columns != slice(0, len(whole.intercepts))
+        is_all = columns == slice(0, len(whole.intercepts))
+        self.is_copy = not is_all and whole.weights.size <= max(FEW_WEIGHTS, design.rows * design.mean_length)
         self.columns, self.whole, self.first_averaged = columns, whole, max(t, average_from)
-        self.own = own = whole.only(columns, self.is_copy)
-        self.stepper = LinearStepper(rule, *problem.for_columns(columns), own.intercepts, t)
+        self.own = own = whole if is_all else whole.only(columns, self.is_copy)
+        self.problem, self.validation = problem if is_all else problem.for_columns(columns), validation
+        self.is_validating, self.stepper = len(validation) > 0, LinearStepper(rule, *self.problem, own.intercepts, t)
         self.stepper.begin(
             design, own.weights, own.weight_sums, own.intercept_sums, average_from, own.l1_taken, own.l1_owed[0]
         )
 
-    def stop(self, chosen: Array) -> None:
-        if len(at := np.flatnonzero(chosen[self.columns])):
-            own, stepper = self.own, self.stepper
-            stepper.stop(at)
-            own.intercepts[at], own.l1_owed[at] = stepper.intercept[at], stepper.owed
-            own.averaged[at] += max(0, stepper.t - self.first_averaged)
+    def __call__(self, epoch: int) -> Floats | None:
+        """The stepper's judge."""
+        require_finite_model(epoch, self.own.weights)
+        with np.errstate(all="ignore"):
+            return -self.problem.scores(self.validation, self.stepper.values(self.validation)) if self.is_validating else None
 
-    def finish(self, is_running: Array) -> None:
-        self.stop(is_running)
-        for whole, part in zip(self.whole, self.own, strict=True):
-            if self.is_copy and whole is not None:
+    def run(self, rows: Indices, seeds: Array, shuffles: bool, epochs: Epochs, curves: Floats, team: Team) -> int:
+        return self.stepper.run(rows, seeds, shuffles, epochs.plateau, self.columns.start, curves[:, self.columns], self, team)
+
+    def finish(self) -> None:
+        self.stepper.finish()
+        self.own.intercepts[:], self.own.l1_owed[:], last_steps = np.asarray(self.stepper.ends)
+        if self.own.weight_sums is not None:
+            self.own.averaged[:] += np.maximum(last_steps - self.first_averaged, 0)
+        for whole, part in zip(self.whole, self.own, strict=True) if self.is_copy else ():
+            if whole is not None:
                 whole[..., self.columns] = part
 
 
@@ -111,40 +118,27 @@ def descend(
 ) -> tuple[float, float]:
     """Advance `state` in place on the first rows of `split`, validating on the second. Returns t and the peak |f|."""
     (training, validation), width = split, len(state.intercepts)
-    threads = epochs.settings.threads if design.rows * design.mean_length * width > SERIAL_PRODUCTS else 1
-    count = width if epochs.rates.any() else max(1, min(threads, width // 2))
-    edges = [width * part // count for part in range(count + 1)]
+    cost = routes.sgd_cost(routes.Shape(len(training), design.features, design.mean_length), width, epochs.settings.max_iter)
+    threads = epochs.settings.threads if routes.repays_threads(cost) else 1
+    count = width if epochs.plateau.rate(0) else max(1, min(threads, width // 2))
+    edges = [slice(width * part // count, width * (part + 1) // count) for part in range(count)]
     groups = _for_each(
-        range(count),
-        lambda k, _: ColumnGroup(slice(*edges[k : k + 2]), design, rule, problem, state, t, average_from),
-        threads,
+        edges, lambda columns, _: ColumnGroup(columns, design, rule, problem, state, t, average_from, validation), threads
     )
-    for order in epochs.orders(training, rng):
-        _run_epoch([group for group in groups if epochs.is_running[group.columns].any()], order, epochs, threads)
-        objectives = np.concatenate([group.stepper.take_objectives() for group in groups]) / len(order)
-        peak = max(group.stepper.peak for group in groups)
-        if not np.isfinite(objectives).all():
-            require_finite_model(len(epochs.curve) + 1, *(group.own.weights for group in groups))
-        stopping = epochs.finish(objectives, _validate(groups, problem, validation) if len(validation) else None)
-        for group in groups:
-            group.stop(stopping)
-    _for_each(groups, lambda group, _: group.finish(epochs.is_running), threads)
-    return max(group.stepper.t for group in groups), peak
+    for seeds in epochs.seeds(rng):
+        _run_epochs([group for group in groups if group.stepper.running], training, seeds, rng is not None, epochs, threads)
+    _for_each(groups, lambda group, _: group.finish(), threads)
+    return max([group.stepper.t for group in groups]), max([group.stepper.peak for group in groups])
 
 
-def _run_epoch(groups: list[ColumnGroup], order: Indices, epochs: Epochs, threads: int) -> None:
-    for group in groups:
-        group.stepper.peak = 0
-        if rate := epochs.rates[group.columns][0]:
-            group.stepper.set_rate(rate)
-    _for_each(groups, lambda group, team: group.stepper.run(order, team), threads)
+def _run_epochs(groups: list[ColumnGroup], rows: Indices, seeds: Array, shuffles: bool, epochs: Epochs, threads: int) -> None:
+    curves = np.empty((len(seeds), epochs.plateau.problems))
+    curves[:] = [objective for _, objective, _ in epochs.plateau.states()]  # a column that has stopped keeps its last
+    counts = _for_each(groups, lambda group, team: group.run(rows, seeds, shuffles, epochs, curves, team), threads)
+    epochs.curve += map(sum, curves[: max(counts)].tolist())
 
 
 def _for_each(items: Sequence[Any], work: Callable[[Any, Team], Any], threads: int) -> list[Any]:
-    workers = min(threads, len(items))
+    if (workers := min(threads, len(items))) == 1:
+        return [work(item, Team(1)) for item in items]
     return map_on_workers(lambda team: lambda index: work(items[index], team), range(len(items)), workers, workers)
-
-
-def _validate(groups: list[ColumnGroup], problem: SgdProblem, rows: Indices) -> Floats:
-    with np.errstate(all="ignore"):
-        return problem.scores(rows, np.hstack([group.stepper.values(rows) for group in groups]))

@@ -10,9 +10,10 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from fastsvm._core.runtime cimport (
-    SIMD_DENSE, SIMD_DISTANCE, SIMD_EXP2, SIMD_IDENTITY, SIMD_INDEXED, SIMD_POWER, SIMD_RUN, SIMD_SPARSE, SIMD_TANH,
-    Buffer, ItemFunction, MatrixView, RowView, Team, add, dot, doubles_at, find_isa, get_real, indices_at, pieces,
-    prefetch, real_at, round_up, set_real, simd_epilogue, simd_isa, simd_kernel, simd_ops, simd_rows, simd_strip,
+    SIMD_DENSE, SIMD_DISTANCE, SIMD_EXP2, SIMD_IDENTITY, SIMD_INDEXED, SIMD_MOST_LANES, SIMD_POWER, SIMD_RUN,
+    SIMD_SPARSE, SIMD_TANH, Buffer, ItemFunction, MatrixView, RowView, Team, add, dot, doubles_at, find_isa,
+    get_real, indices_at, pieces, prefetch, real_at, round_up, set_real, simd_epilogue, simd_isa, simd_kernel, simd_ops,
+    simd_rows, simd_strip,
 )
 
 include "kernel/source.pxi"
@@ -22,9 +23,11 @@ include "kernel/postings.pxi"
 include "kernel/packing.pxi"
 include "kernel/expansion.pxi"
 include "kernel/tiles.pxi"
+include "kernel/gram.pxi"
 include "kernel/cache.pxi"
 include "kernel/collapsed.pxi"
 include "kernel/precomputed.pxi"
 include "kernel/single_row.pxi"
 include "kernel/votes.pxi"
+include "kernel/by_pair.pxi"
 include "kernel/coupling.pxi"

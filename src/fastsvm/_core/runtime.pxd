@@ -3,6 +3,7 @@
 cimport cython
 from cpython.pythread cimport PyThread_type_lock
 from cython cimport floating
+from libc.math cimport INFINITY, fabs
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, uint64_t
 
@@ -13,3 +14,10 @@ include "runtime/team.pxd"
 include "runtime/random.pxd"
 include "runtime/rows.pxd"
 include "runtime/cholesky.pxd"
+
+
+cdef inline double relative_gap(double primal, double dual) noexcept nogil:
+    """The duality gap, as every solver reports it."""
+    if primal <= dual:
+        return 0
+    return 1 if primal == INFINITY else (primal - dual) / max(fabs(dual), fabs(primal))

@@ -5,11 +5,13 @@ import threading
 import numpy as np
 
 cimport cython
+from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock,
 )
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 from posix.stdlib cimport posix_memalign
@@ -18,3 +20,4 @@ include "runtime/simd.pxi"
 include "runtime/memory.pxi"
 include "runtime/team.pxi"
 include "runtime/cholesky.pxi"
+include "runtime/scans.pxi"

@@ -38,6 +38,22 @@ cdef class KernelSum:
         self.rows[self.count], self.weights[self.count] = row, weight
         self.count += weight != 0
 
+    cdef int take(self, const Variable* variables, Py_ssize_t count) except -1 nogil:
+        """The rows that have a weight. A row's two variables are added up."""
+        cdef const Variable* v
+        self.clear(count)
+        for v in variables[:count]:
+            self.add(v.row, v.value)
+        return 0
+
+    cdef tuple as_arrays(self):
+        cdef Py_ssize_t[::1] row = (rows := np.empty(self.count, np.intp))
+        cdef double[::1] weight = (weights := np.empty(self.count))
+        cdef Py_ssize_t k
+        for k in range(self.count):
+            row[k], weight[k] = self.rows[k], self.weights[k]
+        return rows, weights
+
     cdef int evaluate(self, Source source, bint precise, Span targets, const double* error_coefficients,
                       Sums* out) except -1 nogil:
         """`error_coefficients` are the targets', by row."""

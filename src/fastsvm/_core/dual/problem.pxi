@@ -23,6 +23,22 @@ cdef struct Variable:
     double error  # a bound on the rounding error in `gradient`
 
 
+VARIABLE = np.dtype([(name, np.intp) for name in ("row", "group")]
+                    + [(name, np.float64) for name in ("linear", "lower", "upper", "value", "gradient", "error")])
+
+
+cdef struct Form:  # what kind of problem it is. Python's Problem explains the fields.
+    Py_ssize_t groups
+    double shift
+    bint has_margin, is_cone, is_rescaled, keeps_boundary
+
+
+cdef Variable* first_of(variables) except? NULL:
+    """Of an array of VARIABLE. Its bytes are much quicker to view than its fields."""
+    cdef unsigned char[::1] view = variables.view(np.uint8)
+    return <Variable*>&view[0] if view.shape[0] else NULL
+
+
 cdef struct Extremes:  # of the gradient, by group
     double top[GROUPS]  # among the variables that may rise
     double bottom[GROUPS]  # among those that may fall

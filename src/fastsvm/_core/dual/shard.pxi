@@ -178,11 +178,7 @@ cdef class LocalShard(Shard):
         return 0
 
     cdef int take_support(self) except -1 nogil:
-        cdef const Variable* v
-        self.terms.clear(self.count)
-        for v in self.variables[:self.count]:
-            self.terms.add(v.row, v.value)
-        return 0
+        return self.terms.take(self.variables, self.count)
 
     cdef Span targets(self, const char* skip, bint repeated) noexcept nogil:
         """The distinct rows of the variables that are not skipped. `slots` has each variable's place there, or -1."""
@@ -249,10 +245,15 @@ cdef class LocalShard(Shard):
             c.support += v.value != 0
             c.scale = max(c.scale, fabs(v.linear))
             if v.value != 0:
-                spread = hypot(spread, v.value * self.source.error_coefficients[v.row])
+                spread = lengthened(spread, fabs(v.value) * self.source.error_coefficients[v.row])
                 largest = max(largest, fabs(v.linear), fabs(v.gradient))
         c.resolution = 2.0 ** -53 * (spread / 8 + 4 * largest)
         return c
+
+
+cdef inline double lengthened(double length, double side) noexcept nogil:
+    """hypot, which is slow, and is needed only where a square would leave the range."""
+    return sqrt(length * length + side * side) if 1e-150 < max(length, side) < 1e150 else hypot(length, side)
 
 
 cdef void subtract_chunk(void* context, Py_ssize_t chunk, Py_ssize_t _member) noexcept nogil:

@@ -13,6 +13,12 @@ and divided by the starting violation, so that float32 spends its digits where t
 cdef Py_ssize_t STEPS_PER_POLL = 1024
 
 
+cdef enum RowSupply:  # where a working set's kernel rows come from
+    OWN_BLOCK
+    ALL_CACHED  # the row cache, which then serves the gradient too
+    AS_NEEDED  # the row cache, when a step first needs each
+
+
 cdef struct SmoLimits:  # stop at `target`, or at `enough` once `fewest_steps` are done
     double target, enough  # violations
     double deadline  # seconds, on the monotonic clock
@@ -55,20 +61,22 @@ cdef class Smo:
     def __init__(self, RowCache source):
         self.source, self.gram, self.vectors = source, Buffer(), Buffer()
 
-    cdef int load(self, bint precise, Variable* variables, Py_ssize_t count, bint is_lazy) except -1 nogil:
-        """`is_lazy`: take each kernel row from the cache when a step first needs it, instead of computing the block."""
+    cdef int load(self, bint precise, Variable* variables, Py_ssize_t count, RowSupply supply) except -1 nogil:
         self.ops, self.variables, self.count = self.source.ops(precise), variables, count
         self.arrange()
         self.share_rows()
         cdef Span rows = Span(self.distinct, self.row_count, False), columns = Span(self.rows, self.slots, False)
         cdef Py_ssize_t k
-        if is_lazy:
-            self.source.hold(precise, columns)
-        else:
+        if supply == OWN_BLOCK:
             self.gram.reserve(self.row_count * self.stride * self.ops.itemsize)
             self.source.block(precise, rows, columns, self.gram.data, self.stride)
+        else:
+            self.source.hold(precise, columns)
+        if supply == ALL_CACHED:
+            self.source.fill(precise, rows)
         for k in range(self.row_count):
-            self.kernel_rows[k] = NULL if is_lazy else real_at(self.ops, self.gram.data, k * self.stride)
+            self.kernel_rows[k] = (real_at(self.ops, self.gram.data, k * self.stride) if supply == OWN_BLOCK
+                                   else self.source.kernel_row(rows.at[k]) if supply == ALL_CACHED else NULL)
         self.prepare()
         return 0
 

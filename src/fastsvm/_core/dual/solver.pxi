@@ -9,13 +9,25 @@ cdef enum:
     HISTORY_LENGTH = 128
 
 cdef enum Status:
-    RUNNING, CONVERGED, MAX_ITER, BUDGET, MAX_TIME, CALLBACK, STALLED, UNBOUNDED, VANISHED, OVERFLOW
+    RUNNING, CONVERGED, MAX_ITER, BUDGET, MAX_TIME, CALLBACK, STALLED, UNBOUNDED, VANISHED, OVERFLOW, NO_MARGIN
 
 cdef struct Routes:  # how many rounds took each
     Py_ssize_t nested, lazy, whole_block, working_set, float64, newton
 
-cdef tuple STATUS_NAMES = ("running", "converged", "max_iter", "budget", "max_time", "callback", "stalled",
-                           "unbounded", "vanished", "overflow")
+cdef struct Result:
+    Certificate proof
+    Status status
+    Py_ssize_t steps, evaluations
+    double seconds
+    double raised_nu  # as in Outcome
+
+STATUS_NAMES = ("running", "converged", "max_iter", "budget", "max_time", "callback", "stalled", "unbounded",
+                "vanished", "overflow", "no_margin")
+
+
+cpdef inline Py_ssize_t work_budget(Py_ssize_t variables) noexcept nogil:
+    """In SMO steps."""
+    return BUDGET_STEPS + BUDGET_PER_VARIABLE * variables
 
 
 @cython.final
@@ -31,10 +43,12 @@ cdef class Solver:
     cdef double tol, goal  # the violation that was asked for; the one to reach before the next certificate
     cdef double deadline, began  # seconds, on the monotonic clock
     cdef bint starts_precise, precise  # kernel values are float64: from the start; now
-    cdef bint shrinking, is_cone, is_rescaled, is_trusting, is_reused, was_stopped
+    cdef bint shrinking, is_cone, is_rescaled, is_trusting, is_reused, is_tiny, was_stopped
     cdef Py_ssize_t max_steps, budget, pause_at  # steps: the caller's limit, or -1; our own; this pass's
+    cdef Py_ssize_t tiny
     cdef object observer
     cdef Status status
+    cdef Result result  # of the last problem
     cdef Routes routes
     cdef Py_ssize_t steps, rounds, support, slow_solves
     cdef Py_ssize_t depth  # of the nested active sets
@@ -45,8 +59,11 @@ cdef class Solver:
     cdef Py_ssize_t recorded, record_every, observed  # entries; rounds between them; the next round to observe
 
     def __init__(self, RowCache source, *, double tol, bint precise, bint shrinking, Py_ssize_t max_steps,
-                 double seconds, bint is_reused=False):
-        """`is_reused`: several problems in a row will have the same rows."""
+                 double seconds, bint is_reused=False, Py_ssize_t tiny=0):
+        """`is_reused`: several problems in a row will have the same rows.
+        `tiny`: up to so many variables, one float64 block serves the steps, the gradient and the proof.
+        """
+        self.tiny = min(tiny, LARGEST_WORKING_SET)
         self.source, self.smo = source, Smo(source)
         self.root, self.part = LocalShard(source), LocalShard(source)
         self.tol, self.starts_precise, self.shrinking, self.max_steps = tol, precise, shrinking, max_steps
@@ -54,7 +71,7 @@ cdef class Solver:
         self.history = np.empty((HISTORY_LENGTH + 1, 4))
 
     def solve(self, variables, observer=None, *, bint is_cone=False, bint is_rescaled=False,
-              const double[::1] earlier=None, bint is_trusting=False, double effort=1):
+              const double[::1] earlier=None, bint is_trusting=False, Py_ssize_t budget=-1):
         """Optimise an array of Variable in place, or a Shard. Returns the certificate, the status and some counts.
 
         Between rounds, `observer(steps, violation, objective, support)` may return True to stop.
@@ -63,28 +80,50 @@ cdef class Solver:
         `earlier`: the values that the variables' gradient is right for. Without them it is computed.
         `is_trusting`: the solution is only a means to an end, so a gradient with a small error bound is
         not checked. With `earlier`, it is a variation of the last problem, and keeps its precision.
-        `effort`: the share of the work budget that it may use.
+        `budget`: the most steps, if that is fewer than the work budget.
         """
-        cdef Certificate proof
         cdef Shard shard = variables if isinstance(variables, Shard) else self.root
-        cdef bint is_resumed = earlier is not None
+        cdef const double* values = NULL if earlier is None else doubles_at(earlier)
         if shard is self.root:
             self.root.load(variables.view(np.uint8))
-        self.is_cone, self.is_rescaled, self.is_trusting, self.observer = is_cone, is_rescaled, is_trusting, observer
-        self.precise = self.starts_precise or (self.precise and is_resumed and is_trusting)
-        self.reset()
-        self.budget = <Py_ssize_t>(effort * (BUDGET_STEPS + BUDGET_PER_VARIABLE * shard.count))
+        self.observer = observer
         with nogil:
-            if is_resumed:
-                self.root.resume(self.precise, &earlier[0])
-            elif not shard.is_remote:
-                self.root.start(self.precise)
-            self.refine(shard, CONE_STEPS + shard.count, &proof)
-            self.record(proof.violation)
-        return dict(
-            proof, status=STATUS_NAMES[<int>self.status], steps=self.steps, seconds=monotonic_seconds() - self.began,
-            evaluations=self.source.evaluations() - self.evaluated, history=np.array(self.history[:self.recorded]),
-            routes=self.routes)
+            self.optimise(shard, is_cone, is_rescaled, values, is_trusting, budget)
+        return self.describe_result()
+
+    cdef int optimise(self, Shard shard, bint is_cone, bint is_rescaled, const double* earlier, bint is_trusting,
+                      Py_ssize_t budget) except -1 nogil:
+        cdef Certificate proof
+        self.is_cone, self.is_rescaled, self.is_trusting = is_cone, is_rescaled, is_trusting
+        self.is_tiny = shard is self.root and shard.count <= self.tiny
+        self.precise = self.starts_precise or self.is_tiny or (self.precise and earlier != NULL and is_trusting)
+        self.reset()
+        self.budget = work_budget(shard.count) if budget < 0 else min(budget, work_budget(shard.count))
+        if earlier:
+            self.root.resume(self.precise, earlier)
+        elif not shard.is_remote:
+            self.root.start(self.precise)
+        self.refine(shard, CONE_STEPS + shard.count, &proof)
+        self.record(proof.violation)
+        self.result = Result(proof, self.status, self.steps, self.source.evaluations() - self.evaluated,
+                             self.history[self.recorded - 1, 1], 0)
+        return 0
+
+    cdef dict describe_result(self):
+        cdef double[:, ::1] entries = (history := np.empty((self.recorded, 4)))
+        entries[:] = self.history[:self.recorded]
+        return dict(self.result.proof, status=STATUS_NAMES[<int>self.result.status], steps=self.result.steps,
+                    seconds=self.result.seconds, evaluations=self.result.evaluations, history=history,
+                    routes=self.routes)
+
+    cdef int take_result(self, dict result) except -1:
+        """The reverse of `describe_result`."""
+        cdef double[:, ::1] entries = result["history"]
+        self.result = Result(result, <Status><int>STATUS_NAMES.index(result["status"]), result["steps"],
+                             result["evaluations"], result["seconds"], result.get("nu", 0))
+        self.recorded = entries.shape[0]
+        self.history[:self.recorded] = entries
+        return 0
 
     def latest_values(self):
         """For an observer. The array's own values, which its gradient is right for, lag behind the active sets'."""
@@ -98,7 +137,7 @@ cdef class Solver:
             values[places] = [v.value for v in active_set.variables[:active_set.count]]
         return values
 
-    cdef void reset(self) noexcept:
+    cdef void reset(self) noexcept nogil:
         self.status, self.began, self.evaluated = RUNNING, monotonic_seconds(), self.source.evaluations()
         self.steps = self.rounds = self.slow_solves = self.support = self.recorded = self.observed = self.depth = 0
         self.source.is_eager = self.is_reused
@@ -189,8 +228,9 @@ cdef class Solver:
         return min(max(wanted // SMALLEST_WORKING_SET, 1) * SMALLEST_WORKING_SET, LARGEST_WORKING_SET)
 
     cdef bint is_lazy(self) noexcept nogil:
-        """A small problem starts as plain SMO, which computes only the kernel rows that it needs."""
-        return self.source.has_quick_rows and self.rounds == 0 < self.root.count <= LARGEST_WORKING_SET
+        """A small problem starts as plain SMO on cached kernel rows: those that it needs or, if it is tiny, all."""
+        cdef bint is_quick = self.source.has_quick_rows or self.is_tiny
+        return is_quick and self.rounds == 0 < self.root.count <= LARGEST_WORKING_SET
 
     cdef double noise_floor(self) noexcept nogil:
         """About the rounding that is in the gradient. Chasing less is futile."""
@@ -212,7 +252,7 @@ cdef class Solver:
         limits.most_steps, limits.deadline = min(inner_steps, most), self.deadline
         self.routes.whole_block += is_whole
         self.routes.working_set += not is_whole
-        self.smo.load(self.precise, block.variables, block.count, False)
+        self.smo.load(self.precise, block.variables, block.count, OWN_BLOCK)
         while self.smo.solve(limits, &result):
             self.slow_solves += is_small
             if self.precise and is_small and self.steps + result.steps != self.max_steps:
@@ -234,7 +274,7 @@ cdef class Solver:
         cdef SmoLimits limits = SmoLimits(0, 0, self.deadline, 0, most)
         cdef SmoResult before, result = SmoResult(0, 0, 0, violation, 0, 0)
         self.routes.lazy += 1
-        self.smo.load(self.precise, whole.variables, whole.count, True)
+        self.smo.load(self.precise, whole.variables, whole.count, ALL_CACHED if self.is_tiny else AS_NEEDED)
         while True:
             before, limits.enough = result, max(last, result.violation / 2)
             self.smo.solve(limits, &result)
@@ -246,7 +286,7 @@ cdef class Solver:
         return 0
 
     cdef Py_ssize_t steps_allowed(self, Py_ssize_t wanted) noexcept nogil:
-        return min(wanted, self.max_steps - self.steps) if self.max_steps >= 0 else wanted
+        return min(wanted, (min(self.max_steps, self.budget) if self.max_steps >= 0 else self.budget) - self.steps)
 
     cdef void count_round(self, SmoResult before, SmoResult after, bint has_moved) noexcept nogil:
         self.rounds += 1

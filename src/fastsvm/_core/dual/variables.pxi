@@ -2,18 +2,11 @@
 calls would cost more than the solver does."""
 
 
-def by_row(const Variable[::1] variables):
-    """The rows that have a weight, and those weights. A row's two variables are added up."""
+def by_row(variables):
+    """The rows that have a weight, and those weights."""
     cdef KernelSum terms = KernelSum()
-    cdef Py_ssize_t k
-    terms.clear(variables.shape[0])
-    for k in range(variables.shape[0]):
-        terms.add(variables[k].row, variables[k].value)
-    cdef Py_ssize_t[::1] rows = (row_array := np.empty(terms.count, np.intp))
-    cdef double[::1] weights = (weight_array := np.empty(terms.count))
-    for k in range(terms.count):
-        rows[k], weights[k] = terms.rows[k], terms.weights[k]
-    return row_array, weight_array
+    terms.take(first_of(variables), len(variables))
+    return terms.as_arrays()
 
 
 def widen(Variable[::1] variables, double ratio):

@@ -25,9 +25,13 @@ cdef class CollapsedSource(Source):
         self.tiles, self.rows, self.w, self.scratch = tiles, rows, np.zeros(rows.matrix.features + 1), Buffer()
         self.isa, self.team, self.error_coefficients = tiles.isa, tiles.team, tiles.error_coefficients
         self.nanoseconds = min(tiles.nanoseconds, 1.0)
+        self.has_quick_rows = tiles.has_quick_rows
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         return self.tiles.evaluations()
+
+    cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
+        return self.tiles.diagonal(row)
 
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
         return self.tiles.block(precise, rows, targets, out, stride)

@@ -15,6 +15,7 @@ cdef class Matrix:
     cdef readonly double[::1] norms  # (rows,), squared
     cdef readonly Py_ssize_t[::1] nonzeros  # (rows,)
     cdef readonly Py_ssize_t total_nonzeros, most_nonzeros
+    cdef readonly double largest_norm
     cdef Py_ssize_t longest  # the most numbers that `read_sparse` or `read_any` writes
     cdef const double[::1] centre  # (features,)
     cdef double scale
@@ -49,9 +50,11 @@ cdef class Matrix:
         job.scratch = <double*>self.scratch.reserve(team.size * scratch_length(self) * sizeof(double))
         team.run(measure_row, &job, self.rows, 10 + self.longest)
         self.total_nonzeros = self.most_nonzeros = 0
+        self.largest_norm = 0
         for row in range(self.rows):
             self.total_nonzeros += self.nonzeros[row]
             self.most_nonzeros = max(self.most_nonzeros, self.nonzeros[row])
+            self.largest_norm = max(self.largest_norm, self.norms[row] if self.norms[row] < INFINITY else INFINITY)
         return 0
 
 

@@ -32,22 +32,43 @@ cdef inline double entry(const BlockView* view, Py_ssize_t r, Py_ssize_t t) noex
 
 
 cdef class PrecomputedSource(Source):
-    """A precomputed kernel matrix, read in place. It serves float64 only."""
+    """A precomputed kernel matrix, read in place. It serves float64 only.
+
+    With `places`, those are where the rows lie in the matrix, across and down.
+    """
 
     cdef object values
     cdef BlockView whole
     cdef Py_ssize_t visited  # values read so far
+    cdef const Py_ssize_t[::1] places
+    cdef Buffer placed
 
-    def __init__(self, values, const double[::1] error_coefficients, str isa, Team team):
+    def __init__(self, values, const double[::1] error_coefficients, str isa, Team team,
+                 const Py_ssize_t[::1] places=None):
+        self.places, self.placed = places, Buffer()
         self.values, self.whole = values, view_block(values, Span(NULL, 0, False), Span(NULL, 0, False))
         self.error_coefficients, self.isa, self.team, self.nanoseconds = error_coefficients, find_isa(isa), team, 1
+        self.has_quick_rows = True
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         return self.visited
 
+    cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
+        cdef BlockView view = self.whole
+        row = row if self.places is None else self.places[row]
+        view.rows = view.columns = Span(&row, 1, False)
+        return entry(&view, 0, 0) if self.has_quick_rows else 0
+
     cdef int open(self, Span rows, Span targets, BlockView* view) except -1 nogil:
         view[0] = self.whole
         view.rows, view.columns = rows, targets
+        if self.places is None:
+            return 0
+        cdef Py_ssize_t* at = <Py_ssize_t*>self.placed.reserve((rows.count + targets.count) * sizeof(Py_ssize_t))
+        cdef Py_ssize_t k
+        for k in range(rows.count + targets.count):
+            at[k] = self.places[rows.at[k] if k < rows.count else targets.at[k - rows.count]]
+        view.rows.at, view.columns.at = at, at + rows.count
         return 0
 
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
@@ -115,6 +136,7 @@ cdef class FunctionSource(PrecomputedSource):
     def __init__(self, function, const double[::1] error_coefficients, str isa, Team team):
         PrecomputedSource.__init__(self, np.empty((1, 1)), error_coefficients, isa, team)
         self.function, self.in_order, self.nanoseconds = function, np.arange(BLOCK_TARGETS), 50
+        self.has_quick_rows = False
 
     cdef int open(self, Span rows, Span targets, BlockView* view) except -1 nogil:
         with gil:
@@ -128,11 +150,31 @@ cdef as_array(Span rows):
     return np.array(<Py_ssize_t[:rows.count]><Py_ssize_t*>rows.at)
 
 
-def weigh(const floating[:, :] values, const Py_ssize_t[::1] places, const Py_ssize_t[::1] columns,
-          const double[::1] weights, double[:, ::1] out):
+cdef struct Weighing:
+    BlockView view  # its columns are the places of the weights
+    const Py_ssize_t* columns  # (weights,), of `out`
+    const double* weights
+    double* out  # (rows, width)
+    Py_ssize_t width
+
+
+def weigh(values, const Py_ssize_t[::1] places, const Py_ssize_t[::1] columns, const double[::1] weights,
+          double[:, ::1] out, Team team):
     """out[t, columns[k]] += weights[k] values[t, places[k]], in an order that no batch changes."""
-    cdef Py_ssize_t t, k
+    cdef const Py_ssize_t[::1] rows = np.arange(len(values))
+    cdef Weighing job = Weighing(view_block(values, span(rows, False), span(places, False)), &columns[0], &weights[0],
+                                 &out[0, 0], out.shape[1])
     with nogil:
-        for t in range(values.shape[0]):
-            for k in range(weights.shape[0]):
-                out[t, columns[k]] += weights[k] * values[t, places[k]]
+        team.run(weigh_row, &job, rows.shape[0], 2 * weights.shape[0])
+
+
+cdef void weigh_row(void* context, Py_ssize_t row, Py_ssize_t _member) noexcept nogil:
+    cdef Weighing job = (<Weighing*>context)[0]
+    cdef double total = 0
+    cdef Py_ssize_t k
+    if job.width == 1:  # the sum stays in a register
+        for k in range(job.view.columns.count):
+            total += job.weights[k] * entry(&job.view, row, k)
+        job.out[row] += total
+    for k in range(job.view.columns.count if job.width > 1 else 0):
+        job.out[row * job.width + job.columns[k]] += job.weights[k] * entry(&job.view, row, k)

@@ -12,6 +12,7 @@ cdef struct Workspace:  # one thread's share
     void* partials  # for an indexed strip: a slab's dot products over the rare features
     Posting* rare  # (rare_count,): the strip's own rare entries
     Py_ssize_t rare_count
+    Py_ssize_t member  # of the team
 
 
 cdef struct Sweep:  # one pass of packed source rows over the strips of some targets
@@ -25,6 +26,7 @@ cdef struct Sweep:  # one pass of packed source rows over the strips of some tar
     const void* weights
     void* out
     Py_ssize_t stride, columns  # of `out`, in numbers: for a block; for an expansion
+    double nanoseconds  # what `per_strip` takes beyond the kernel values
     char* kept  # where the strips stay between calls, or NULL
     Py_ssize_t* rare_places  # for each kept strip: where its rare entries start, and their count
     Posting* kept_rare
@@ -101,6 +103,7 @@ cdef class TileSource(Source):
         cdef Sweep sweep = self.plan(expansion.packed, expansion.packed.ops, span, &out[0, 0])
         sweep.expansion, sweep.weights, sweep.columns = <void*>expansion, expansion.weights.data, expansion.columns
         sweep.per_strip = sum_strip if expansion.is_plain else expand_strip
+        sweep.nanoseconds = 4 * expansion.offsets.shape[0] + 100 * expansion.columns
         with nogil:
             self.run(&sweep)
         return sums
@@ -129,7 +132,8 @@ cdef class TileSource(Source):
         sweep.workspace = <char*>self.workspace.reserve(self.team.size * sweep.workspace_bytes)
         if keeps:
             self.keep(sweep, strips)
-        self.team.run(do_strip, sweep, strips, rows * self.nanoseconds * self.isa.float32.strip_lanes)
+        self.team.run(do_strip, sweep, strips,
+                      sweep.nanoseconds + rows * self.nanoseconds * self.isa.float32.strip_lanes)
         if keeps:
             self.kept_ops = ops
         self.computed += rows * sweep.targets.count
@@ -168,7 +172,7 @@ cdef class TileSource(Source):
         space.strip.halves = sweep.kept + index * strip_bytes if sweep.kept != NULL else own
         space.strip.values, space.strip.partial = real_at(ops, space.strip.halves, lanes), NULL
         space.strip.live = min(lanes, sweep.targets.count - index * lanes)
-        space.values = own + strip_bytes
+        space.values, space.member = own + strip_bytes, member
         space.partials = real_at(ops, space.values, SIMD_RUN * lanes)
         space.sums = <double*>real_at(ops, space.partials, self.partial_rows() * lanes)
         cdef char* scratch = <char*>(space.sums + band_width(sweep, 0) * lanes)
@@ -199,14 +203,16 @@ cdef inline void prime(const Sweep* sweep, Workspace* space, Py_ssize_t first) n
 
 
 cdef void store_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
+    store_values(sweep, space, real_at(sweep.ops, sweep.out, index * sweep.ops.strip_lanes), sweep.stride)
+
+
+cdef void store_values(const Sweep* sweep, Workspace* space, void* out, Py_ssize_t stride) noexcept nogil:
     cdef Py_ssize_t slab, first, rows = (<PackedRows>sweep.packed).count
     for slab in range(pieces(rows, SLAB)):
         first = slab * SLAB
         prime(sweep, space, first)
         sweep.ops.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows, first, min(<Py_ssize_t>SLAB, rows - first),
-                       &space.strip,
-                       real_at(sweep.ops, sweep.out, first * sweep.stride + index * sweep.ops.strip_lanes),
-                       sweep.stride)
+                       &space.strip, real_at(sweep.ops, out, first * stride), stride)
 
 
 cdef void sum_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:

@@ -15,6 +15,7 @@ cdef struct ActiveRow:  # all that a visit needs, in one cache line
 
 
 @cython.final
+@cython.internal
 cdef class DualDescent:
     """Maximises the dual one variable at a time, in random order, keeping w = X' duals.
 
@@ -23,10 +24,6 @@ cdef class DualDescent:
     intercept, the constant's weight is the multiplier of an augmented Lagrangian on sum(duals) = 0.
     """
 
-    cdef Hinges hinges
-    cdef Design design
-    cdef const double[::1] norms  # (design's rows,), squared
-    cdef bint has_free_intercept
     cdef Buffer memory
     cdef ActiveRow* entries  # (count,), in `memory`
     cdef Py_ssize_t count
@@ -34,41 +31,38 @@ cdef class DualDescent:
     cdef double imbalance  # the sum of the dual variables
     cdef uint64_t random_state
 
-    def __init__(self, Hinges hinges, bint has_free_intercept, uint64_t seed):
-        self.design = hinges.design
-        self.hinges, self.norms, self.has_free_intercept = hinges, hinges.design.squared_norms(), has_free_intercept
+    def __init__(self, uint64_t seed):
         self.memory, self.worst, self.random_state = Buffer(), INFINITY, seed
-        self.entries = <ActiveRow*>self.memory.reserve(hinges.rows.shape[0] * sizeof(ActiveRow))
 
-    def run(self, double[::1] w, double goal, double most_passes):
+    cdef double run(self, Hinges hinges, double* w, double goal, double most_passes) except -1 nogil:
         """Work until the gap seems to be `goal`. The residuals must be current. Returns the passes' worth of visits."""
-        cdef Py_ssize_t visits = 0, rows = self.hinges.rows.shape[0]
+        cdef Py_ssize_t visits = 0
         cdef double gap = INFINITY
         cdef ActiveRow* entry
-        with nogil:
-            self.enlist()
-            while gap > goal and self.count > 0 and visits < most_passes * rows:
-                visits += self.count + rows // 1000
-                self.shuffle()
-                gap = self.sweep(&w[0])
-            for entry in self.entries[:self.count]:
-                self.hinges.duals[entry.index] = entry.dual
-        return visits / <double>rows
+        self.enlist(hinges)
+        while gap > goal and self.count > 0 and visits < most_passes * hinges.count:
+            visits += self.count + hinges.count // 1000
+            self.shuffle()
+            gap = self.sweep(hinges, w)
+        for entry in self.entries[:self.count]:
+            hinges.duals[entry.index] = entry.dual
+        return visits / <double>hinges.count
 
-    cdef void enlist(self) noexcept nogil:
-        cdef const HingeLoss* shape = &self.hinges.shape
+    cdef int enlist(self, Hinges hinges) except -1 nogil:
+        cdef const double* norms = hinges.products.design.squared_norms()
         cdef Py_ssize_t k, row
         cdef double dual, force
+        self.entries = <ActiveRow*>self.memory.reserve(hinges.count * sizeof(ActiveRow))
         self.count, self.imbalance = 0, 0
-        for k in range(self.hinges.rows.shape[0]):
-            dual, force = self.hinges.duals[k], self.hinges.signs[k] * self.hinges.costs[k]
+        for k in range(hinges.count):
+            row, dual, force = hinges.rows[k], hinges.duals[k], hinges.signs[k] * hinges.costs[k]
             self.imbalance += force * dual
-            if hold(shape, dual, self.hinges.residuals[k]) <= self.worst:
-                row = self.hinges.rows[k]
+            if hold(&hinges.shape, dual, hinges.residuals[k]) <= self.worst:
                 self.entries[self.count] = ActiveRow(
-                    view_row(&self.design.X, row), k, dual, force, self.hinges.targets[k],
-                    max(fabs(force) * self.norms[row] + shape.softness, 1e-200))
+                    view_row(&hinges.products.design.X, row), k, dual, force, hinges.targets[k],
+                    max(fabs(force) * norms[row] + hinges.shape.softness, 1e-200))
                 self.count += 1
+        return 0
 
     cdef void shuffle(self) noexcept nogil:
         cdef Py_ssize_t k, other
@@ -76,22 +70,22 @@ cdef class DualDescent:
             other = <Py_ssize_t>(next_uniform(&self.random_state) * (k + 1))
             self.entries[k], self.entries[other] = self.entries[other], self.entries[k]
 
-    cdef double sweep(self, double* w) except -1 nogil:
+    cdef double sweep(self, Hinges hinges, double* w) except -1 nogil:
         """Returns the sum of the rows' gaps, each as it was when visited."""
-        cdef MatrixView X = self.design.X
-        cdef HingeLoss shape = self.hinges.shape
+        cdef MatrixView X = hinges.products.design.X
+        cdef HingeLoss shape = hinges.shape
         cdef ActiveRow entry
         cdef double r, u, gap = 0, worst = 0
         cdef Py_ssize_t k, kept = 0
         for k in range(self.count):
             if k % VISITS_PER_POLL == 0:
-                self.hinges.team.poll()
+                hinges.equations.team.poll()
             prefetch_row(&X, self.entries[min(k + AHEAD, self.count - 1)].view)
             prefetch_weights(self.entries[min(k + 2, self.count - 1)].view, w)
             entry = self.entries[k]
             r = entry.target - (1 if entry.force > 0 else -1) * dot(&X, entry.view, w)
             if hold(&shape, entry.dual, r) > self.worst:
-                self.hinges.duals[entry.index] = entry.dual
+                hinges.duals[entry.index] = entry.dual
                 continue
             gap += fabs(entry.force) * (loss_at(&shape, r) + conjugate_at(&shape, entry.dual) - entry.dual * r)
             u = settle(&shape, entry.dual + (r - shape.softness * entry.dual) / entry.curvature,
@@ -103,7 +97,7 @@ cdef class DualDescent:
             self.entries[kept] = entry
             kept += 1
         self.count, self.worst = kept, worst * CAUTION
-        if self.has_free_intercept:
+        if hinges.has_free_bias:
             w[X.features] += X.constant * self.imbalance
             gap += fabs(self.imbalance)
         return gap if gap > 0 else 0

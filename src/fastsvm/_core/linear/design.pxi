@@ -2,13 +2,15 @@
 
 cdef enum:
     ROWS_PER_POLL = 1024
+    PRODUCT_DEPTH = 256  # features of W that stay in the cache while a run of rows meets them
 
 
 cdef struct DesignProduct:
     MatrixView X
-    const Py_ssize_t* rows
+    const Py_ssize_t* rows  # (count,), or NULL for 0, 1, 2, ...
     const double* W  # (features, width)
-    Py_ssize_t width
+    const double* intercepts  # (width,)
+    Py_ssize_t count, width
     double* out  # (rows, width)
 
 
@@ -35,63 +37,118 @@ cdef class Design:
     def constant(self):
         return self.X.constant
 
-    def squared_norms(self):
-        """Of each row, with its constant. Computed once."""
-        cdef double[::1] out
+    cdef const double* squared_norms(self) except NULL nogil:
+        """Of each row, with its constant. Computed once, under the GIL, since threads share a design."""
         cdef Py_ssize_t row
-        if self.norms is None:
-            out = norms = np.empty(self.rows)
-            with nogil:
-                for row in range(self.rows):
-                    out[row] = squared_norm(&self.X, view_row(&self.X, row)) + self.X.constant ** 2
-            self.norms = norms
-        return self.norms
+        cdef RowView view
+        if not atomic_read(&self.has_norms):
+            with gil:
+                norms = np.empty(self.rows)
+                if not self.has_norms:
+                    self.norms = norms
+                    for row in range(self.rows):
+                        view = view_row(&self.X, row)
+                        self.norms[row] = self.X.ops.row_squares(view.values, view.length) + self.X.constant ** 2
+                    atomic_swap(&self.has_norms, True)
+        return &self.norms[0]
 
     def times(self, const Py_ssize_t[::1] rows, const double[:, ::1] W, const double[::1] intercepts, Team team):
-        """X[rows] @ W + intercepts, without the constant. A row's result does not depend on the others."""
-        result = np.empty((rows.shape[0], W.shape[1]))
-        result[:] = intercepts
-        cdef double[::1] out = result.reshape(-1)
-        cdef DesignProduct job = DesignProduct(self.X, indices_at(rows), &W[0, 0], W.shape[1], doubles_at(out))
+        """X[rows] @ W + intercepts, without the constant. A row's result does not depend on the others.
+        None stands for all the rows."""
+        cdef Py_ssize_t count = self.rows if rows is None else rows.shape[0]
+        cdef double[:, ::1] out = (result := np.empty((count, W.shape[1])))
+        cdef DesignProduct job = DesignProduct(self.X, NULL, &W[0, 0], &intercepts[0], count, W.shape[1], NULL)
+        if count:
+            job.out = &out[0, 0]
+        if rows is not None:
+            job.rows = indices_at(rows)
         with nogil:
-            team.run(multiply_row, &job, rows.shape[0], 4 + self.mean_length * (1 + W.shape[1]) / 4)
+            multiply(&job, self.mean_length, team)
         return result
 
     def transposed_times(self, const Py_ssize_t[::1] rows, const double[:, ::1] factors, Team team):
         """X[rows]' @ factors, with the constant."""
         result = np.zeros((self.features + 1, factors.shape[1]))
         cdef double[:, ::1] out = result
-        cdef Py_ssize_t k
-        with nogil:
-            for k in range(rows.shape[0]):
-                prefetch_row(&self.X, view_row(&self.X, rows[min(k + 2, rows.shape[0] - 1)]))
-                add_outer(&self.X, view_row(&self.X, rows[k]), &factors[k, 0], factors.shape[1], &out[0, 0])
-                if k % ROWS_PER_POLL == 0:
-                    team.poll()
-        return result
-
-    def add_gram(self, equations, rows, weights, H):
-        """H += X[rows]' diag(weights) X[rows], in its upper triangle."""
-        equations.add_gram(self, rows, weights, H)
-
-    def column_squares(self, const Py_ssize_t[::1] rows, const double[::1] weights):
-        """The diagonal of X[rows]' diag(weights) X[rows]."""
-        result = np.zeros(self.features + 1)
-        cdef double[::1] out = result
-        cdef Py_ssize_t r, k
-        cdef RowView view
-        with nogil:
-            for r in range(rows.shape[0]):
-                view = view_row(&self.X, rows[r])
-                for k in range(view.length):
-                    out[column_at(view, k)] += weights[r] * value_at(&self.X, view, k) ** 2
-                out[self.features] += weights[r] * self.X.constant ** 2
+        if rows.shape[0]:
+            with nogil:
+                add_transposed(&self.X, &rows[0], rows.shape[0], &factors[0, 0], factors.shape[1], &out[0, 0], team)
         return result
 
 
-cdef void multiply_row(void* context, Py_ssize_t k, Py_ssize_t _member) noexcept nogil:
-    cdef DesignProduct* job = <DesignProduct*>context
-    add_dots(&job.X, view_row(&job.X, job.rows[k]), job.W, job.width, job.width, job.out + k * job.width)
+cdef int add_transposed(const MatrixView* X, const Py_ssize_t* rows, Py_ssize_t count, const double* factors,
+                        Py_ssize_t width, double* out, Team team) except -1 nogil:
+    cdef Py_ssize_t k
+    for k in range(count):
+        prefetch_row(X, view_row(X, rows[min(k + 2, count - 1)]))
+        add_outer(X, view_row(X, rows[k]), factors + k * width, width, out)
+        if k % ROWS_PER_POLL == ROWS_PER_POLL - 1:
+            team.poll()
+    return 0
+
+
+cdef inline void add_column_squares(const MatrixView* X, RowView view, double weight, double* out,
+                                    Py_ssize_t stride) noexcept nogil:
+    """A row's part of the diagonal of X' diag(weights) X."""
+    cdef Py_ssize_t k
+    for k in range(view.length):
+        out[column_at(view, k) * stride] += weight * value_at(X, view, k) ** 2
+    out[X.features * stride] += weight * X.constant ** 2
+
+
+cdef int multiply(DesignProduct* job, double mean_length, Team team) except -1 nogil:
+    """out = X[rows] @ W + intercepts."""
+    cdef bint is_tiled = job.X.columns == NULL and job.width > 1
+    cdef double per_value = 0.25 + job.width / (32.0 if is_tiled else 4.0)
+    return team.run(multiply_dense_run if is_tiled else multiply_run, job, pieces(job.count, SIMD_RUN),
+                    SIMD_RUN * (4 + mean_length * per_value))
+
+
+cdef inline RowView start_row(const DesignProduct* job, Py_ssize_t k) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(job.width):
+        job.out[k * job.width + c] = job.intercepts[c]
+    return view_row(&job.X, job.rows[k] if job.rows else k)
+
+
+cdef void multiply_run(void* context, Py_ssize_t run, Py_ssize_t _member) noexcept nogil:
+    cdef DesignProduct job = (<DesignProduct*>context)[0]
+    cdef Py_ssize_t k
+    for k in range(run * SIMD_RUN, min((run + 1) * SIMD_RUN, job.count)):
+        add_dots(&job.X, start_row(&job, k), job.W, job.width, job.width, job.out + k * job.width)
+
+
+cdef void multiply_dense_run(void* context, Py_ssize_t run, Py_ssize_t _member) noexcept nogil:
+    cdef DesignProduct job = (<DesignProduct*>context)[0]
+    cdef Py_ssize_t r, count = min(<Py_ssize_t>SIMD_RUN, job.count - run * SIMD_RUN)
+    cdef const void* rows[SIMD_RUN]
+    for r in range(count):
+        rows[r] = start_row(&job, run * SIMD_RUN + r).values
+    add_dense_products(&job.X, rows, count, job.W, job.width, job.out + run * SIMD_RUN * job.width)
+
+
+cdef void add_dense_products(const MatrixView* X, const void** rows, Py_ssize_t count, const double* W, Py_ssize_t width,
+                             double* out) noexcept nogil:
+    """This uses `rows` up. The last few features are left to `add_dots`, which reads nothing past W."""
+    cdef Py_ssize_t r, part, size, depth = max(X.features - pieces(SIMD_OVERREAD, width), 0)
+    for part in range(pieces(depth, PRODUCT_DEPTH)):
+        size = min(<Py_ssize_t>PRODUCT_DEPTH, depth - part * PRODUCT_DEPTH)
+        X.ops.rows_times(rows, count, size, W + part * PRODUCT_DEPTH * width, width, out)
+        for r in range(count):
+            rows[r] = <const char*>rows[r] + size * X.ops.itemsize
+    for r in range(count):
+        add_dots(X, RowView(<const char*>rows[r], NULL, X.features - depth), W + depth * width, width, width,
+                 out + r * width)
+
+
+cdef inline void add_products(const MatrixView* X, RowView view, const double* W, Py_ssize_t width,
+                              double* out) noexcept nogil:
+    """out += row @ W, without the constant."""
+    cdef const void* row = view.values
+    if view.columns:
+        add_dots(X, view, W, width, width, out)
+    else:
+        add_dense_products(X, &row, 1, W, width, out)
 
 
 def squeeze(const floating[:, :] X, Py_ssize_t room):

@@ -1,157 +1,231 @@
-"""The rows of a linear problem: their residuals, dual variables and sums. hinge_loss.pxi has the losses.
+"""One class against the rest, or a regression: the rows' residuals, dual variables and sums.
 
-A kink is rounded off by the augmented Lagrangian: u = settle(stiffness * r + anchor). The *band*
-is the rows whose u is strictly between its kinks. Only they have curvature. This class holds the
-rows for the linear solvers, which see nothing as long as the data.
+hinge_loss.pxi has the losses. A kink is rounded off by the augmented Lagrangian: u = settle(stiffness * r + anchor).
+The *band* is the rows whose u is strictly between its kinks. Only they have curvature.
 """
 
 
-@cython.final
-cdef class Hinges:
-    cdef object design  # a Design, or any object with its products
-    cdef Team team
+cdef struct SideSums:  # the sizes of the sums of the positive and of the negative dual variables
+    double above, below
+
+
+cdef class Hinges(LossTerm):
+    cdef Products products
     cdef HingeLoss shape
-    cdef readonly double stiffness  # the augmented Lagrangian's penalty parameter
-    cdef const Py_ssize_t[::1] rows  # of the design. Every array here but `pull` has one entry for each.
-    cdef const double[::1] signs, targets, costs
-    cdef double[::1] residuals, duals, anchors  # r; u; u at the last outer step
-    cdef unsigned char[::1] in_band
-    cdef object pull  # (features + 1,): X' times the dual variables
-    cdef Py_ssize_t[::1] pulling  # scratch: the rows that are to be added to `pull`,
-    cdef double[::1] pulls  # and their factors
-    cdef double[::1] changes  # in sign * f, along the line search's direction
-    cdef Py_ssize_t[::1] bent  # its first `bent_count` list the rows that pass a kink on the way
-    cdef Py_ssize_t bent_count
-    cdef double straight_slope, straight_curvature  # the other rows' share of the derivatives
+    cdef double stiffness  # the augmented Lagrangian's penalty parameter
+    cdef object owners
+    cdef Buffer memory, gram
+    cdef Py_ssize_t count  # of rows. Each pointer below has an entry for each.
+    cdef const Py_ssize_t* rows  # of the design
+    cdef const double* signs
+    cdef const double* targets
+    cdef const double* costs
+    cdef double* residuals
+    cdef double* duals  # u
+    cdef double* anchors  # u at the last outer step
+    cdef double* proven  # u at the last proof
+    cdef double* changes  # in sign * f, along the line search's direction
+    cdef double* factors  # scratch, for the rows in
+    cdef Py_ssize_t* listed
+    cdef Py_ssize_t* bent  # its first `bent_count` list the rows that pass a kink on the way
+    cdef char* in_band
+    cdef char* in_gram
+    cdef Py_ssize_t bent_count, curved_count  # `listed` has the band's rows, unless `curved_count` is -1
+    cdef Derivatives straight  # the other rows' share, at step 0
+    cdef bint pull_is_proven  # so it belongs to `proven`, and not to `duals`
+    cdef DualDescent descent
 
-    def __init__(self, design, rows, signs, targets, costs, double epsilon, bint is_two_sided,
-                 bint is_squared, Team team):
+    def __init__(self, design, const Py_ssize_t[::1] rows, const double[::1] signs, const double[::1] targets,
+                 const double[::1] costs, double epsilon, bint is_two_sided, bint is_squared, bint has_free_bias,
+                 NormalEquations equations, uint64_t seed=0):
         cdef double highest = INFINITY if is_squared else 1
-        self.design, self.team = design, team
-        self.rows, self.signs, self.targets, self.costs = rows, signs, targets, costs
+        LossTerm.__init__(self, design.features + 1, has_free_bias, not is_squared, equations)
+        self.products, self.owners = Products(design, equations), (rows, signs, targets, costs)
+        self.rows, self.signs, self.count = indices_at(rows), doubles_at(signs), rows.shape[0]
+        self.targets, self.costs, self.stiffness, self.curved_count = doubles_at(targets), doubles_at(costs), 2, -1
         self.shape = HingeLoss(-highest if is_two_sided else 0, highest, epsilon, 0.5 if is_squared else 0)
-        self.residuals, self.stiffness = np.array(targets), 2
-        self.anchors, self.duals, self.pulls = np.zeros((3, len(rows)))
-        (self.bent, self.pulling), self.in_band = np.empty((2, len(rows)), np.intp), np.zeros(len(rows), np.uint8)
-        self.pull = np.zeros(design.features + 1)
+        self.memory, self.gram, self.descent = Buffer(), Buffer(), DualDescent(seed)
+        self.allocate(self.count)
 
-    @property
-    def dual(self):
-        """u for each row. After writing to it, call `certify`."""
-        return np.asarray(self.duals)
+    cdef int allocate(self, Py_ssize_t count) except -1:
+        cdef double* memory = <double*>self.memory.reserve(count * (8 * sizeof(double) + 2))
+        self.in_band, self.in_gram = <char*>(memory + 8 * count), <char*>(memory + 8 * count) + count
+        self.duals, self.anchors, self.proven, self.residuals = memory, memory + count, memory + 2 * count, memory + 3 * count
+        self.changes, self.factors = memory + 4 * count, memory + 5 * count
+        self.listed, self.bent = <Py_ssize_t*>(memory + 6 * count), <Py_ssize_t*>(memory + 7 * count)
+        memset(memory, 0, 4 * count * sizeof(double))
+        memset(self.in_band, 0, 2 * count)
+        return 0
 
-    @property
-    def band(self):
-        return np.asarray(self.in_band).view(bool)
-
-    def place(self, w):
-        """Compute the residuals from scratch."""
+    def start_at(self, const double[::1] duals):
+        """u for the first rows. It is clipped to its range."""
         cdef Py_ssize_t k
-        self.residuals = self.multiply(w)
+        for k in range(duals.shape[0]):
+            self.duals[k] = min(max(duals[k], self.shape.lowest), self.shape.highest)
         with nogil:
-            for k in range(self.rows.shape[0]):
-                self.residuals[k] = self.targets[k] - self.signs[k] * self.residuals[k]
+            self.gather(self.duals)
 
-    def anchor(self, double stiffness):
-        """The augmented Lagrangian's outer step. Not for the squared losses, which have no kink."""
-        self.anchors[:] = self.duals
+    def proof(self):
+        """The u that was last certified."""
+        return doubles(self.proven, self.count).copy()
+
+    cdef int set_point(self, const double* w) except -1 nogil:
+        cdef Py_ssize_t k
+        self.products.times(self.rows, self.count, w, self.residuals)
+        for k in range(self.count):
+            self.residuals[k] = self.targets[k] - self.signs[k] * self.residuals[k]
+        return 0
+
+    cdef int set_anchor(self, double stiffness) except -1 nogil:
+        memcpy(self.anchors, self.duals, self.count * sizeof(double))
         self.stiffness = stiffness
+        return 0
 
-    def evaluate(self):
-        """Bring the dual variables and the band up to date with the residuals, and return the totals."""
+    cdef int follow(self, Totals* totals) except -1 nogil:
         cdef HingeLoss shape = self.shape
-        cdef double u, v, dead = self.stiffness * shape.epsilon
+        cdef double u, v, stiffness = self.stiffness, dead = stiffness * shape.epsilon
         cdef Py_ssize_t k, count = 0
-        with nogil:
-            for k in range(self.rows.shape[0]):
-                v = self.stiffness * self.residuals[k] + self.anchors[k]
-                u = settle(&shape, v, dead)
-                self.in_band[k] = (shape.lowest < u) & (u < shape.highest) & (fabs(v) >= dead)
-                self.pulling[count] = self.rows[k]
-                self.pulls[count] = self.signs[k] * self.costs[k] * (u - self.duals[k])
-                count += u != self.duals[k]
-                self.duals[k] = u
-        self.pull = self.pull + self.gathered(count)
-        return self.totals()
+        if self.pull_is_proven:
+            self.gather(self.duals)
+        for k in range(self.count):
+            v = stiffness * self.residuals[k] + self.anchors[k]
+            u = settle(&shape, v, dead)
+            self.listed[count], self.factors[count] = self.rows[k], self.signs[k] * self.costs[k] * (u - self.duals[k])
+            count += u != self.duals[k]
+            self.duals[k] = u
+            self.in_band[k] = (shape.lowest < u) & (u < shape.highest) & (fabs(v) >= dead)
+        self.curved_count, totals[0] = -1, self.sum_up(self.duals)
+        return self.products.add_rows(self.listed, count, self.factors, &self.pull[0])
 
-    def certify(self):
-        """The totals, with X' times the dual variables computed from scratch."""
+    cdef int prove(self, Totals* totals) except -1 nogil:
+        return self.prove_level(self.find_sides(), totals)
+
+    cdef SideSums find_sides(self) noexcept nogil:
+        cdef SideSums sides = SideSums(0, 0)
+        cdef Py_ssize_t k
+        for k in range(self.count if self.has_free_bias else 0):
+            sides.above += max(self.signs[k] * self.costs[k] * self.duals[k], 0.0)
+            sides.below -= min(self.signs[k] * self.costs[k] * self.duals[k], 0.0)
+        return sides
+
+    cdef int prove_level(self, SideSums sides, Totals* totals) except -1 nogil:
+        """For a free intercept, the heavier side shrinks until the two are level. That keeps it in its box."""
+        cdef double least = min(sides.above, sides.below)
+        cdef double[2] shares = [least / (sides.below or 1), least / (sides.above or 1)]
+        cdef Py_ssize_t k
+        memcpy(self.proven, self.duals, self.count * sizeof(double))
+        for k in range(self.count if self.has_free_bias else 0):
+            self.proven[k] *= shares[self.signs[k] * self.duals[k] > 0]
+        self.gather(self.proven)
+        self.pull_is_proven, totals[0] = self.has_free_bias, self.sum_up(self.proven)
+        return 0
+
+    cdef int gather(self, const double* duals) except -1 nogil:
+        """The pull of these, from scratch."""
         cdef Py_ssize_t k, count = 0
-        with nogil:
-            for k in range(self.rows.shape[0]):
-                self.pulling[count], self.pulls[count] = self.rows[k], self.signs[k] * self.costs[k] * self.duals[k]
-                count += self.duals[k] != 0
-        self.pull = self.gathered(count)
-        return self.totals()
+        for k in range(self.count):
+            self.listed[count], self.factors[count] = self.rows[k], self.signs[k] * self.costs[k] * duals[k]
+            count += duals[k] != 0
+        self.curved_count, self.pull_is_proven = -1, False
+        memset(&self.pull[0], 0, self.size * sizeof(double))
+        return self.products.add_rows(self.listed, count, self.factors, &self.pull[0])
 
-    cdef dict totals(self):
-        """The loss is the primal's. The dual has gain - softening - |pull|^2 / 2."""
+    cdef Totals sum_up(self, const double* duals) noexcept nogil:
         cdef HingeLoss shape = self.shape
         cdef double u, loss = 0, gain = 0, squares = 0
         cdef Py_ssize_t k, support = 0
-        with nogil:
-            for k in range(self.rows.shape[0]):
-                u = self.duals[k]
-                loss += self.costs[k] * loss_at(&shape, self.residuals[k])
-                gain += self.costs[k] * (u * self.targets[k] - shape.epsilon * fabs(u))
-                squares += self.costs[k] * u * u
-                support += u != 0
-        return dict(pull=self.pull, loss=loss, gain=gain, softening=shape.softness * squares / 2,
-                    support=support)
+        for k in range(self.count):
+            u = duals[k]
+            loss += self.costs[k] * loss_at(&shape, self.residuals[k])
+            gain += self.costs[k] * (u * self.targets[k] - shape.epsilon * fabs(u))
+            squares += self.costs[k] * u * u
+            support += u != 0
+        return Totals(loss, gain, shape.softness * squares / 2, support)
 
-    def aim(self, direction):
-        """Prepare a line search over steps in [0, 1]. Rows that pass no kink are summed once."""
+    cdef int set_direction(self, const double* direction) except -1 nogil:
+        """Rows that pass no kink are summed once."""
         cdef HingeLoss shape = self.shape
-        cdef double start, stop, first, force, slope = 0, curvature = 0, dead = self.stiffness * shape.epsilon
+        cdef double start, stop, first, force, slope = 0, curvature = 0, stiffness = self.stiffness
+        cdef double dead = stiffness * shape.epsilon
         cdef Py_ssize_t k, bent = 0
         cdef bint is_bent
-        self.changes = self.multiply(direction)
-        with nogil:
-            for k in range(self.rows.shape[0]):
-                self.changes[k] *= self.signs[k]
-                start = self.stiffness * self.residuals[k] + self.anchors[k]
-                stop = start - self.stiffness * self.changes[k]
-                is_bent = self.piece(start) != self.piece(stop)
-                self.bent[bent] = k
-                bent += is_bent
-                first, force = settle(&shape, start, dead), (1 - is_bent) * self.costs[k] * self.changes[k]
-                slope -= force * first
-                curvature += force * (first - settle(&shape, stop, dead))
-        self.bent_count, self.straight_slope, self.straight_curvature = bent, slope, curvature
+        self.products.times(self.rows, self.count, direction, self.changes)
+        for k in range(self.count):
+            self.changes[k] *= self.signs[k]
+            start = stiffness * self.residuals[k] + self.anchors[k]
+            stop = start - stiffness * self.changes[k]
+            is_bent = piece(&shape, start, dead) != piece(&shape, stop, dead)
+            self.bent[bent] = k
+            bent += is_bent
+            first, force = settle(&shape, start, dead), (1 - is_bent) * self.costs[k] * self.changes[k]
+            slope -= force * first
+            curvature += force * (first - settle(&shape, stop, dead))
+        self.bent_count, self.straight = bent, Derivatives(slope, curvature)
+        return 0
 
-    def slope(self, double step):
-        """The first and second derivative of the rounded loss along the line."""
-        cdef double slope = self.straight_slope + step * self.straight_curvature, curvature = self.straight_curvature
+    cdef int differentiate(self, double step, Derivatives* found) except -1 nogil:
+        cdef double slope = self.straight.slope + step * self.straight.curvature, curvature = self.straight.curvature
         cdef double u, v, z, dead = self.stiffness * self.shape.epsilon
-        cdef Py_ssize_t at, k
-        with nogil:
-            for at in range(self.bent_count):
-                k = self.bent[at]
-                z = self.changes[k]
-                v = self.stiffness * (self.residuals[k] - step * z) + self.anchors[k]
-                u = settle(&self.shape, v, dead)
-                slope -= self.costs[k] * u * z
-                curvature += (((self.shape.lowest < u) & (u < self.shape.highest) & (fabs(v) >= dead))
-                              * self.stiffness * self.costs[k] * z * z)
-        return slope, curvature
-
-    def move(self, double step):
         cdef Py_ssize_t k
-        with nogil:
-            for k in range(self.rows.shape[0]):
-                self.residuals[k] -= step * self.changes[k]
+        for k in self.bent[:self.bent_count]:
+            z = self.changes[k]
+            v = self.stiffness * (self.residuals[k] - step * z) + self.anchors[k]
+            u = settle(&self.shape, v, dead)
+            slope -= self.costs[k] * u * z
+            curvature += (((self.shape.lowest < u) & (u < self.shape.highest) & (fabs(v) >= dead))
+                          * self.stiffness * self.costs[k] * z * z)
+        found[0] = Derivatives(slope, curvature)
+        return 0
 
-    cdef double[::1] multiply(self, w):
-        constant = self.design.constant * w[self.design.features:]
-        return self.design.times(self.rows, w[:, None], constant, self.team).reshape(-1)
+    cdef int advance(self, double step) except -1 nogil:
+        self.equations.ops.row_add(self.changes, -step, self.residuals, self.count)
+        return 0
 
-    cdef object gathered(self, Py_ssize_t count):
-        """X' times the first `pulls`."""
-        pulls = np.asarray(self.pulls)[:count, None]
-        return self.design.transposed_times(self.pulling[:count], pulls, self.team).reshape(-1)
+    cdef int find_hessian(self, double* H) except -1 nogil:
+        """Its sum is kept from step to step, with the rows that have joined or left the band."""
+        cdef Py_ssize_t k, members = 0, changed = 0, cells = self.size * self.size
+        for k in range(self.count):
+            members += self.in_band[k]
+            changed += self.in_band[k] != self.in_gram[k]
+        if self.gram.data == NULL or 2 * changed > members:
+            memset(self.gram.reserve(cells * sizeof(double)), 0, cells * sizeof(double))
+            memset(self.in_gram, 0, self.count)
+        changed, self.curved_count = 0, -1
+        for k in range(self.count):
+            self.listed[changed], self.factors[changed] = self.rows[k], (2 * self.in_band[k] - 1) * self.costs[k]
+            changed += self.in_band[k] != self.in_gram[k]
+        memcpy(self.in_gram, self.in_band, self.count)
+        self.products.add_gram(self.listed, changed, self.factors, <double*>self.gram.data)
+        for k in range(cells):
+            H[k] = self.stiffness * (<double*>self.gram.data)[k]
+        return 0
 
-    cdef int piece(self, double v) noexcept nogil:
-        """How many of the kinks of `settle` lie below v."""
-        cdef double dead = self.stiffness * self.shape.epsilon
-        cdef int inner = (v > dead) + (v > -dead) if dead else 0
-        return inner + (v > self.shape.lowest - dead) + (v > self.shape.highest + dead)
+    cdef Py_ssize_t list_curved(self) noexcept nogil:
+        """The band's rows, with the loss's second derivative in each as its factor."""
+        cdef Py_ssize_t k, count = 0
+        if self.curved_count < 0:
+            for k in range(self.count):
+                self.listed[count], self.factors[count] = self.rows[k], self.stiffness * self.costs[k]
+                count += self.in_band[k]
+            self.curved_count = count
+        return self.curved_count
+
+    cdef int find_diagonal(self, double* diagonal) except -1 nogil:
+        return self.products.column_squares(self.listed, self.list_curved(), self.factors, diagonal)
+
+    cdef int find_image(self, const double* v, double* image) except -1 nogil:
+        cdef Py_ssize_t k, count = self.list_curved()
+        self.products.times(self.listed, count, v, self.changes)
+        for k in range(count):
+            self.changes[k] *= self.factors[k]
+        memset(image, 0, self.size * sizeof(double))
+        return self.products.add_rows(self.listed, count, self.changes, image)
+
+    cdef double descend(self, double* w, double goal, double most_passes) except -1 nogil:
+        return self.descent.run(self, w, goal, most_passes)
+
+
+cdef inline int piece(const HingeLoss* shape, double v, double dead) noexcept nogil:
+    """How many of the kinks of `settle` lie below v."""
+    cdef int inner = (v > dead) + (v > -dead) if dead else 0
+    return inner + (v > shape.lowest - dead) + (v > shape.highest + dead)

@@ -10,22 +10,27 @@ cdef class NormalEquations(Cholesky):
 
     def add_gram(self, Design design, const Py_ssize_t[::1] rows, const double[::1] weights, double[:, ::1] H):
         """H += X[rows]' diag(weights) X[rows], constant included."""
-        cdef Py_ssize_t size = design.features + 1, part, first, count, k
-        cdef double* A = <double*>self.chunk.reserve(UPDATE_ROWS * size * sizeof(double))
-        cdef bint is_thin = design.X.columns != NULL and 20 * design.mean_length ** 2 < size * (size + 100)
         with nogil:
-            for part in range(pieces(rows.shape[0], UPDATE_ROWS)):
-                self.team.poll()
-                first = part * UPDATE_ROWS
-                count = min(<Py_ssize_t>UPDATE_ROWS, rows.shape[0] - first)
-                if is_thin:
-                    for k in range(first, first + count):
-                        add_sparse_square(&design.X, view_row(&design.X, rows[k]), weights[k], &H[0, 0])
-                    continue
-                memset(A, 0, count * size * sizeof(double))
-                for k in range(count):
-                    add(&design.X, view_row(&design.X, rows[first + k]), 1, A + k * size)
-                self.update(&H[0, 0], A, &weights[first], size, count, size)
+            self.add_squares(design, indices_at(rows), rows.shape[0], doubles_at(weights), &H[0, 0])
+
+    cdef int add_squares(self, Design design, const Py_ssize_t* rows, Py_ssize_t total, const double* weights,
+                         double* H) except -1 nogil:
+        cdef Py_ssize_t size = design.features + 1, part, first, count, k
+        cdef double* A = <double*>self.chunk.reserve(min(total, <Py_ssize_t>UPDATE_ROWS) * size * sizeof(double))
+        cdef bint is_thin = design.X.columns != NULL and 20 * design.mean_length ** 2 < size * (size + 100)
+        for part in range(pieces(total, UPDATE_ROWS)):
+            self.team.poll()
+            first = part * UPDATE_ROWS
+            count = min(<Py_ssize_t>UPDATE_ROWS, total - first)
+            if is_thin:
+                for k in range(first, first + count):
+                    add_sparse_square(&design.X, view_row(&design.X, rows[k]), weights[k], H)
+                continue
+            memset(A, 0, count * size * sizeof(double))
+            for k in range(count):
+                add(&design.X, view_row(&design.X, rows[first + k]), 1, A + k * size)
+            self.update(H, A, weights + first, size, count, size)
+        return 0
 
 
 cdef inline void add_sparse_square(const MatrixView* X, RowView view, double weight, double* H) noexcept nogil:

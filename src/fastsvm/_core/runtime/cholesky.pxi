@@ -21,24 +21,30 @@ cdef class Cholesky:
 
     def __init__(self, str isa, Team team):
         self.ops, self.team = find_isa(isa).float64, team
-        self.columns, self.workspace = Buffer(), Buffer()
+        self.columns, self.workspace, self.floors = Buffer(), Buffer(), Buffer()
 
     def solve(self, double[:, ::1] H, const double[::1] b):
         """x with Hx = b. H becomes U, where U'U = H; a pivot that rounding has swallowed is raised."""
-        solution = np.array(b)
-        cdef double[::1] x = solution, least = np.maximum(LEAST_PIVOT * np.abs(np.diagonal(H)), 1e-300)
-        cdef double[PIVOTS] minus_ones
-        cdef Py_ssize_t size = H.shape[0], block, first, stop
+        cdef double[::1] x = (solution := np.array(b))
         with nogil:
-            for first in range(PIVOTS):
-                minus_ones[first] = -1
-            for block in range(pieces(size, PIVOTS)):
-                first, stop = block * PIVOTS, min((block + 1) * PIVOTS, size)
-                eliminate(&H[0, 0], size, first, stop, &least[0])
-                if stop < size:
-                    self.update(&H[stop, stop], &H[first, stop], minus_ones, size - stop, stop - first, size)
-            substitute(&H[0, 0], size, &x[0])
+            self.solve_in_place(&H[0, 0], H.shape[0], &x[0])
         return solution
+
+    cdef int solve_in_place(self, double* H, Py_ssize_t size, double* x) except -1 nogil:
+        cdef double* least = <double*>self.floors.reserve(size * sizeof(double))
+        cdef double[PIVOTS] minus_ones
+        cdef Py_ssize_t block, first, stop
+        for first in range(size):
+            least[first] = max(LEAST_PIVOT * fabs(H[first * size + first]), 1e-300)
+        for first in range(PIVOTS):
+            minus_ones[first] = -1
+        for block in range(pieces(size, PIVOTS)):
+            first, stop = block * PIVOTS, min((block + 1) * PIVOTS, size)
+            eliminate(self.ops, H, size, first, stop, least)
+            if stop < size:
+                self.update(H + stop * size + stop, H + first * size + stop, minus_ones, size - stop, stop - first, size)
+        substitute(self.ops, H, size, x)
+        return 0
 
     cdef int update(self, double* H, const double* A, const double* weights, Py_ssize_t size, Py_ssize_t depth,
                     Py_ssize_t stride) except -1 nogil:
@@ -84,10 +90,10 @@ cdef void update_strip(void* context, Py_ssize_t item, Py_ssize_t member) noexce
                 into[lane] += out[k * lanes + lane]
 
 
-cdef void eliminate(double* H, Py_ssize_t size, Py_ssize_t first, Py_ssize_t stop, const double* least) noexcept nogil:
+cdef void eliminate(const simd_ops* ops, double* H, Py_ssize_t size, Py_ssize_t first, Py_ssize_t stop,
+                    const double* least) noexcept nogil:
     """Turn rows [first, stop) into rows of U."""
     cdef double* pivot
-    cdef double* row
     cdef double factor
     cdef Py_ssize_t i, j, k
     for i in range(first, stop):
@@ -99,20 +105,13 @@ cdef void eliminate(double* H, Py_ssize_t size, Py_ssize_t first, Py_ssize_t sto
         if factor == 0:
             pivot[i] = sqrt(100 * least[i])
         for j in range(i + 1, stop):
-            row, factor = H + j * size, pivot[j]
-            for k in range(j, size):
-                row[k] -= factor * pivot[k]
+            ops.row_add(pivot + j, -pivot[j], H + j * size + j, size - j)
 
 
-cdef void substitute(const double* U, Py_ssize_t size, double* x) noexcept nogil:
-    cdef Py_ssize_t i, k
-    cdef double total
+cdef void substitute(const simd_ops* ops, const double* U, Py_ssize_t size, double* x) noexcept nogil:
+    cdef Py_ssize_t i
     for i in range(size):
-        x[i] = total = x[i] / U[i * size + i]
-        for k in range(i + 1, size):
-            x[k] -= total * U[i * size + k]
+        x[i] /= U[i * size + i]
+        ops.row_add(U + i * size + i + 1, -x[i], x + i + 1, size - i - 1)
     for i in range(size - 1, -1, -1):
-        total = x[i]
-        for k in range(i + 1, size):
-            total -= U[i * size + k] * x[k]
-        x[i] = total / U[i * size + i]
+        x[i] = (x[i] - ops.row_dot(U + i * size + i + 1, x + i + 1, size - i - 1)) / U[i * size + i]

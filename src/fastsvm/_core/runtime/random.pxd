@@ -12,3 +12,11 @@ cdef inline void shuffle(Py_ssize_t* items, Py_ssize_t count, uint64_t* state) n
     for k in range(1, count):
         other = <Py_ssize_t>(next_uniform(state) * (k + 1))
         items[k], items[other] = items[other], items[k]
+
+
+cdef inline uint64_t scrambled(uint64_t seed) noexcept nogil:
+    """A state that is unlike those of neighbouring seeds. The multiplier is 2^64 over the golden ratio."""
+    cdef int _
+    for _ in range(3):
+        seed = (seed ^ (seed >> 31)) * 0x9E3779B97F4A7C15ULL + 1
+    return seed

@@ -5,6 +5,8 @@ cdef extern from "simd.h" nogil:
     enum:
         SIMD_RUN
         SIMD_DEPTH
+        SIMD_MOST_LANES
+        SIMD_OVERREAD
 
     ctypedef enum simd_epilogue:
         SIMD_IDENTITY
@@ -58,6 +60,9 @@ cdef extern from "simd.h" nogil:
         double (*picked_sum)(const void*, const ptrdiff_t*, ptrdiff_t, const void*) noexcept nogil
         double (*row_dot)(const void*, const double*, ptrdiff_t) noexcept nogil
         void (*row_add)(const void*, double, double*, ptrdiff_t) noexcept nogil
+        void (*rows_times)(const void**, ptrdiff_t, ptrdiff_t, const double*, ptrdiff_t, double*) noexcept nogil
+        void (*vote)(const double*, ptrdiff_t, double*, double*, ptrdiff_t) noexcept nogil
+        double (*row_squares)(const void*, ptrdiff_t) noexcept nogil
         simd_best (*shift_and_max)(const simd_variables*, ptrdiff_t, ptrdiff_t,
                                    const void*, const void*, double) noexcept nogil
         simd_best (*max_gain)(const simd_variables*, ptrdiff_t, ptrdiff_t, ptrdiff_t,

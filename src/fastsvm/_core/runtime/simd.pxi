@@ -6,14 +6,15 @@ cdef extern from "simd.h":
 RUN = SIMD_RUN
 DEPTH = SIMD_DEPTH
 
+cdef list SUPPORTED = []
+while simd_supported(len(SUPPORTED)) != NULL:
+    SUPPORTED.append(simd_supported(len(SUPPORTED)).name.decode())
+
 
 def supported():
     """The names of the instruction sets that this CPU runs, fastest first."""
-    names = []
-    while simd_supported(len(names)) != NULL:
-        names.append(simd_supported(len(names)).name.decode())
-    return names
+    return list(SUPPORTED)
 
 
 cdef const simd_isa* find_isa(str name) except NULL:
-    return simd_supported(supported().index(name))
+    return simd_supported(SUPPORTED.index(name))

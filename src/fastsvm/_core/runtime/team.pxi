@@ -66,6 +66,11 @@ cdef class Team:
 
     cdef int run(self, ItemFunction function, void* context, Py_ssize_t items, double nanoseconds_each) except -1 nogil:
         """Call function(context, item, member) for every item. The items must be independent."""
+        cdef Py_ssize_t item
+        if items == 1 or items * nanoseconds_each < TICKET_NANOSECONDS:
+            for item in range(items):
+                function(context, item, 0)
+            return self.poll() if items * nanoseconds_each >= TICKET_NANOSECONDS else 0
         if not self.started and self.size > 1 and items > 1 and items * nanoseconds_each > START_NANOSECONDS:
             with gil:
                 self.start()

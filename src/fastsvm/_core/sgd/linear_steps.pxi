@@ -23,23 +23,31 @@ cdef class LinearStepper(Stepper):
     cdef double[:, :] V, lag, taken
     cdef Py_ssize_t stride  # numbers between features
     cdef double[::1] squares, sizes, intercept_sums  # (width,): V's squared norms, its L1 norms, and for averaging
-    cdef unsigned char[::1] is_running  # by column
+    cdef double[::1] losses  # (width,): what the last epoch is judged by
+    cdef readonly double[:, ::1] ends  # (3, width): the intercept, `owed` and t at which each column stopped
+    cdef unsigned char[::1] is_running, is_stopping  # by column
+    cdef readonly Py_ssize_t running  # columns
+    cdef Py_ssize_t epochs  # so far
     cdef double scale, scale_sum, average_from  # the last is the first step that is averaged
-    cdef readonly double owed  # the L1 penalty so far; `taken` is what each weight has had of it
-    cdef Buffer scratch
+    cdef double owed  # the L1 penalty so far; `taken` is what each weight has had of it
+    cdef Buffer scratch, order
 
     def begin(self, Design design, V, sums, intercept_sums, double average_from, taken, double owed):
         """`sums` and `taken` may be None. A column of V and `sums` means nothing until it has stopped."""
         cdef Py_ssize_t k, c
         self.design, self.X, self.V, self.taken, self.owed = design, design.X, V, taken, owed
-        self.scale, self.average_from, self.scratch = 1, average_from, Buffer()
+        self.scale, self.average_from, self.scratch, self.order = 1, average_from, Buffer(), Buffer()
         self.stride = max(V.strides[0] // V.itemsize, self.width)
-        self.squares, self.sizes = np.einsum("fc,fc->c", V, V), np.zeros(self.width)
-        for k in range(0 if taken is None else len(V)):
-            for c in range(self.width):
-                self.sizes[c] += fabs(self.V[k, c])
+        cdef double[:, ::1] numbers = np.zeros((6, self.width))
+        self.squares, self.sizes, self.losses, self.ends = numbers[0], numbers[1], numbers[2], numbers[3:]
+        with nogil:
+            for k in range(self.V.shape[0]):
+                for c in range(self.width):
+                    self.squares[c] += self.V[k, c] * self.V[k, c]
+                    self.sizes[c] += fabs(self.V[k, c])
         self.lag, self.intercept_sums = None if sums is None else np.negative(sums, out=sums), intercept_sums
-        self.is_running = np.ones(self.width, np.uint8)
+        self.is_running, self.is_stopping = bytearray([True]) * self.width, bytearray(self.width)
+        self.running = self.width
 
     def values(self, const Py_ssize_t[::1] rows):
         """f at these rows, for the columns that are running."""
@@ -51,35 +59,81 @@ cdef class LinearStepper(Stepper):
                 add_dots(&self.X, view_row(&self.X, rows[r]), &self.V[0, 0], self.width, self.stride, &out[r, 0])
         return self.scale * products + self.intercept
 
-    def stop(self, const Py_ssize_t[::1] columns):
-        """Leave these columns' weights in V, and their sums in `sums`, and step without them from now on."""
-        cdef Py_ssize_t k, at, c
+    def run(self, const Py_ssize_t[::1] rows, const uint64_t[::1] seeds, bint shuffles, Plateau plateau,
+            Py_ssize_t first, double[:, :] curves, judge, Team team):
+        """An epoch for each seed, while any column runs. Returns how many were run.
+
+        The columns are the plateau's problems from `first` on, and `curves` gets their objectives, by epoch.
+        After an epoch whose objectives are not finite, or after each if `judge` has `is_validating`, `judge(epoch)`
+        may raise, and gives the columns' losses or None.
+        """
+        cdef bint is_validating = judge.is_validating
+        cdef Py_ssize_t epoch = 0, c
         with nogil:
-            for k in range(self.V.shape[0]):
-                for at in range(columns.shape[0]):
-                    c = columns[at]
+            while epoch < seeds.shape[0] and self.running:
+                self.rule.eta0 = plateau.progress[first].rate or self.rule.eta0
+                self.run_epoch(shuffle_blocks(&rows[0], rows.shape[0], seeds[epoch], self.order) if shuffles
+                               else &rows[0], rows.shape[0], team)
+                if not self.take_losses(rows.shape[0]) or is_validating:
+                    with gil:
+                        if (losses := judge(self.epochs)) is not None:
+                            np.asarray(self.losses)[:] = losses
+                for c in range(self.width):
+                    self.is_stopping[c] = plateau.note(first + c, self.objectives[c], self.losses[c])
+                    curves[epoch, c], self.objectives[c] = plateau.progress[first + c].objective, 0
+                self.stop_columns()
+                epoch += 1
+            for c in range(self.width):
+                curves[epoch:, c] = plateau.progress[first + c].objective
+        return epoch
+
+    def finish(self):
+        """Stop the columns that are still running."""
+        self.is_stopping[:] = self.is_running
+        with nogil:
+            self.stop_columns()
+
+    cdef bint take_losses(self, Py_ssize_t rows) noexcept nogil:
+        """They are the mean objectives. Returns whether all are finite."""
+        cdef bint is_finite = True
+        cdef Py_ssize_t c
+        for c in range(self.width):
+            self.losses[c] = self.objectives[c] = self.objectives[c] / rows
+            is_finite &= isfinite(self.losses[c])
+        return is_finite
+
+    cdef void stop_columns(self) noexcept nogil:
+        """Leave the stopping columns' weights in V, and their sums in `sums`, and step without them from now on."""
+        cdef Py_ssize_t k, c, count = 0
+        for c in range(self.width):
+            if self.is_stopping[c]:
+                self.is_running[c], self.ends[0, c], self.ends[1, c] = False, self.intercepts[c], self.owed
+                self.ends[2, c] = self.t
+                count += 1
+        self.running -= count
+        for k in range(self.V.shape[0] if count else 0):
+            for c in range(self.width):
+                if self.is_stopping[c]:
                     if self.lag is not None:
                         self.lag[k, c] = self.scale_sum * self.V[k, c] - self.lag[k, c]
                     self.V[k, c] *= self.scale
-        for c in columns:
-            self.is_running[c] = False
 
-    def run(self, const Py_ssize_t[::1] order, Team team):
-        """One pass over these rows."""
-        cdef Py_ssize_t first = 0, count = order.shape[0], size = min(self.rule.batch_size, count), r
+    cdef int run_epoch(self, const Py_ssize_t* order, Py_ssize_t count, Team team) except -1 nogil:
+        cdef Py_ssize_t first = 0, size = min(self.rule.batch_size, count), r
         cdef double* updates = <double*>self.scratch.reserve((size + 1) * self.width * sizeof(double))
         cdef double rate
-        with nogil:
-            while first < count:
-                size, rate = min(size, count - first), rate_at(&self.rule, self.t)
-                for r in range(first, first + size):
-                    if r % ROWS_PER_POLL == 0:
-                        team.poll()
-                    if r + 2 * AHEAD < count:
-                        self.look_ahead(&order[r])
-                    self.judge(order[r], rate, updates + (r - first) * self.width)
-                self.step(&order[first], size, rate, updates)
-                first += size
+        self.peak, self.epochs = 0, self.epochs + 1
+        while first < count:
+            size, rate = min(size, count - first), rate_at(&self.rule, self.t)
+            for r in range(first, first + size):
+                if r % ROWS_PER_POLL == 0:
+                    team.poll()
+                if r + 2 * AHEAD < count:
+                    self.look_ahead(order + r)
+                self.judge(order[r], rate, updates + (r - first) * self.width)
+            self.step(order + first, size, rate, updates)
+            first += size
+        return 0
 
     cdef inline void look_ahead(self, const Py_ssize_t* order) noexcept nogil:
         """A row's place, then the row, then its features' weights: each is needed to find the next."""
@@ -149,6 +203,11 @@ cdef class LinearStepper(Stepper):
             for k in range(view.length):
                 self.set_weight(column_at(view, k), c,
                                 column[column_at(view, k) * stride] + factor * value_at(&self.X, view, k))
+            return
+        if view.columns == NULL and stride == 1:
+            squares = self.X.ops.row_squares(view.values, view.length)
+            self.squares[c] += factor * (2 * self.X.ops.row_dot(view.values, column, view.length) + factor * squares)
+            self.X.ops.row_add(view.values, factor, column, view.length)
             return
         for k in range(view.length):
             change, old = factor * value_at(&self.X, view, k), column[column_at(view, k) * stride]

@@ -1,0 +1,141 @@
+"""The cost model, which chooses every route that a job can take. docs/architecture.md describes the routes.
+
+Costs are rough nanoseconds on one core, counted from the job's shape. They never come from a clock or from the
+number of threads, so a model's bits depend on neither. Every route ends in the same certificate.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Data, Indices
+
+THREAD_START = 500e3  # to start a thread, wait for it, and warm its cache
+FRESH_NUMBER = 1.5  # to write a float64 into memory that has never been touched
+PROBLEM_SET_UP = 4e3
+GRAM_SET_UP = 60e3
+SHORTCUT_SET_UP = 150e3
+NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
+
+TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
+LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
+FEW_NORMALS = 1 << 20  # numbers
+CENTRE_VALUES, FEWEST_CENTRE_ROWS = 1 << 18, 7
+LARGEST_CHOLESKY = 2048  # weights
+FEWEST_PASSES, MOST_PASSES = 30, 200  # of coordinate descent, if it is worth trying at all
+
+
+class Shape(NamedTuple):
+    rows: int
+    features: int
+    length: float  # the values that a row stores
+
+    @property
+    def kernel_value(self) -> float:
+        """In float64."""
+        return (20 + self.length) / 30
+
+
+def shape_of(X: Data) -> Shape:
+    """A sparse matrix's size is its count of stored values."""
+    return Shape(*X.shape, X.size / max(X.shape[0], 1))
+
+
+def repays_threads(nanoseconds: float) -> bool:
+    """A smaller job does not even ask how many cores there are."""
+    return nanoseconds > THREAD_START
+
+
+def repays_rechecks(nanoseconds: float) -> bool:
+    """Does float32 save more than its error bounds cost? The labels are the same either way."""
+    return nanoseconds > 200e3
+
+
+def product_cost(columns: int, values: int) -> float:
+    return values * (0.4 + columns / 30)
+
+
+def dual_cost(sizes: Indices, kernel_value: float) -> float:
+    """Of problems with these counts of variables."""
+    return _sum_of_squares(sizes) * (kernel_value + 1) + PROBLEM_SET_UP * len(sizes)
+
+
+def largest_tiny_problem(features: int) -> int:
+    """With few rows for its features, most rows are support vectors. Then one float64 block costs less than
+    float32 rows for the steps and float64 ones for the proof."""
+    return min(max(TINY_PROBLEM, features // 4), LARGEST_BLOCK)
+
+
+def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
+    """Is half the whole kernel matrix, once, cheaper than the tiny problems' own blocks, and their packing?"""
+    cells = shape.rows**2
+    if 8 * cells > max(min(cache_bytes, LARGEST_GRAM), 8 * shape.rows * shape.length):
+        return False
+    if len(sizes) * cells * shape.kernel_value < GRAM_SET_UP:
+        return False
+    if shape.features >= shape.rows > LARGEST_BLOCK and shape.length >= shape.rows:
+        return True
+    tiny = sizes[sizes <= largest_tiny_problem(shape.features)]
+    apart = _sum_of_squares(tiny) * shape.kernel_value + sum(tiny.tolist()) * (32 * shape.kernel_value + 2 * shape.length)
+    return apart > cells * (shape.kernel_value / 2 + FRESH_NUMBER) + GRAM_SET_UP
+
+
+def smo_patience(shape: Shape, sizes: Indices) -> Indices:
+    """For the linear kernel: as many SMO steps as the linear solvers' shortcut would cost, or 0 if that is
+    too few to be worth trying. A problem then costs at most about twice its quicker route."""
+    weights = min(shape.features, LARGEST_CHOLESKY)
+    per_row, fixed = NEWTON_STEPS * (25 + shape.length * (0.5 + weights / 400)), NEWTON_STEPS * weights**3 / 60
+
+    def steps(size: int) -> int:
+        affordable = int((SHORTCUT_SET_UP + fixed + size * per_row) / (60 + 0.3 * size))
+        return affordable if size <= min(affordable, LARGEST_BLOCK) else 0
+
+    by_size = {size: steps(size) for size in set(sizes.tolist())}
+    return np.array([by_size[size] for size in sizes.tolist()], np.intp)
+
+
+def linear_cost(shape: Shape) -> float:
+    """Of one problem that is not hard."""
+    return 10 * shape.rows * (25 + shape.length)
+
+
+def sgd_cost(shape: Shape, columns: int, epochs: int) -> float:
+    """What threads can share. A descent that is not cut short takes ten epochs or more."""
+    return min(epochs, 10) * shape.rows * (columns - 1) * (3 + shape.length / 3)
+
+
+def descent_passes(shape: Shape, classes: int) -> float:
+    """As many passes of coordinate descent as Newton's method would cost, or 0 if that is too few."""
+    size = (shape.features + 1) * classes
+    if size > LARGEST_CHOLESKY:
+        return MOST_PASSES
+    newton_cost = 20 * (size**3 / 90 + 3 * size**2) + shape.rows * shape.length**2 / 40
+    passes = newton_cost / (shape.rows * (20 + shape.length * classes))
+    return min(passes, MOST_PASSES) if passes > FEWEST_PASSES and size > 64 else 0
+
+
+def forms_l1_hessian(shape: Shape) -> bool:
+    """Or else each of its quadratic models is minimised by coordinate descent."""
+    return shape.features < LARGEST_CHOLESKY // 2
+
+
+def centre_rows(features: int) -> int:
+    """The most rows to take a median of. Sorting a number costs many times more than multiplying it."""
+    return max(CENTRE_VALUES // features, FEWEST_CENTRE_ROWS)
+
+
+def keeps_normals(support: Shape, classes: int) -> bool:
+    """Should a linear kernel's model hold each pair's weights? With many classes they dwarf the support vectors."""
+    stored = support.rows * support.length
+    return min(math.comb(classes, 2) * support.features, (classes - 1) * stored) <= max(2 * stored, FEW_NORMALS)
+
+
+def tallies_votes(support: Shape, classes: int) -> bool:
+    """Are float64 sums over all the coefficients cheaper than storing the pairs' values, and reading them back?"""
+    return support.rows > 0 and support.rows * (support.kernel_value / 2 + classes / 14) < 6 * math.comb(classes, 2)
+
+
+def _sum_of_squares(sizes: Indices) -> float:
+    """In integers, which numpy does not give to a BLAS: its threads would spin beside ours."""
+    return float(sizes.dot(sizes))

@@ -1,0 +1,30 @@
+"""A two-class or regression problem. src/fastsvm/_core/linear/hinge_loss.pxi defines the losses."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Array, Floats, Indices
+
+
+class BinaryProblem(NamedTuple):
+    rows: Indices
+    signs: Floats
+    targets: Floats
+    costs: Floats
+    epsilon: float = 0.0
+    is_two_sided: bool = False
+    is_squared: bool = False
+    has_free_bias: bool = False
+
+    @property
+    def unit(self) -> float:
+        """The size of a residual at the start."""
+        return float(np.abs(self.targets / len(self.targets)).sum()) or 1.0 if self.is_two_sided else 1.0
+
+    def only(self, kept: Array) -> BinaryProblem:
+        return self._replace(
+            rows=self.rows[kept], signs=self.signs[kept], targets=self.targets[kept], costs=self.costs[kept]
+        )

@@ -1,0 +1,85 @@
+"""A whole kernel matrix in float64, for half its price: the upper triangle is computed, and mirrored."""
+
+cdef enum:
+    MIRROR_ROWS = 32
+
+
+cdef struct Mirroring:
+    const simd_ops* ops
+    const simd_kernel* epilogue
+    double* K  # (rows, stride)
+    double* halves  # (stride,)
+    Py_ssize_t rows, stride
+
+
+@cython.final
+cdef class Gram:
+    """`add` the kernel of some rows with themselves, and `finish`.
+
+    Long rows would fall out of the cache, so they may come as their dot products over a few features at a time.
+    """
+
+    cdef object array
+    cdef double[:, ::1] K
+    cdef Rows rows
+    cdef const Py_ssize_t[::1] order  # of the rows in the matrix
+    cdef Team team
+
+    def __init__(self, Rows rows, const Py_ssize_t[::1] order, Team team):
+        cdef Py_ssize_t count = rows.matrix.rows, lanes = rows.formula.isa.float64.strip_lanes
+        self.K = self.array = np.zeros((count, round_up(count, lanes) + 8))  # no column keeps to one cache set
+        self.rows, self.order, self.team = rows, order, team
+
+    def add(self, TileSource tiles):
+        cdef Span rows = span(self.order, False)
+        cdef Sweep sweep = tiles.plan(tiles.packed, tiles.ops(True), rows, &self.K[0, 0])
+        sweep.per_strip, sweep.stride = add_upper_strip, self.K.shape[1]
+        with nogil:
+            tiles.sources.pack(sweep.ops, rows, tiles.packed, self.team)
+            tiles.run(&sweep)
+
+    def finish(self, bint needs_epilogue):
+        """The square matrix."""
+        cdef Py_ssize_t row, count = self.K.shape[0]
+        cdef double[::1] halves = np.zeros(self.K.shape[1])
+        cdef simd_kernel kernel = self.rows.formula.kernel
+        cdef Mirroring job = Mirroring(self.rows.formula.isa.float64, &kernel, &self.K[0, 0], &halves[0], count,
+                                       self.K.shape[1])
+        kernel.form = SIMD_INDEXED  # which starts from given dot products, and adds nothing for an empty row
+        with nogil:
+            for row in range(count):
+                halves[row] = self.rows.half(self.order[row])
+            self.team.run(finish_row, &job, count * needs_epilogue, count / 2.0)
+            self.team.run(mirror_rows, &job, pieces(count, MIRROR_ROWS), MIRROR_ROWS * count / 2.0)
+        return self.array[:, :count]
+
+
+cdef void add_upper_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
+    cdef Py_ssize_t run, first, count, r, lanes = sweep.ops.strip_lanes, rows = index * lanes + space.strip.live
+    for run in range(pieces(rows, SIMD_RUN)):
+        first = run * SIMD_RUN
+        count = min(<Py_ssize_t>SIMD_RUN, rows - first)
+        prime(sweep, space, first)
+        sweep.ops.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows, first, count, &space.strip, space.values, lanes)
+        for r in range(count):
+            sweep.ops.row_add(<double*>space.values + r * lanes, 1,
+                              <double*>sweep.out + (first + r) * sweep.stride + index * lanes, space.strip.live)
+
+
+cdef void finish_row(void* context, Py_ssize_t row, Py_ssize_t _member) noexcept nogil:
+    cdef Mirroring* job = <Mirroring*>context
+    cdef ptrdiff_t[2] no_values = [0, 0]
+    cdef simd_rows empty = simd_rows(NULL, job.halves + row, NULL, &no_values[0])
+    cdef Py_ssize_t index, lanes = job.ops.strip_lanes
+    cdef simd_strip strip
+    for index in range(row // lanes, pieces(job.rows, lanes)):
+        strip = simd_strip(NULL, job.halves + index * lanes, job.K + row * job.stride + index * lanes, lanes)
+        job.ops.tile(job.epilogue, &empty, 0, 1, &strip, strip.partial, 0)
+
+
+cdef void mirror_rows(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
+    cdef Mirroring job = (<Mirroring*>context)[0]
+    cdef Py_ssize_t row, column, first = item * MIRROR_ROWS, stop = min(first + MIRROR_ROWS, job.rows)
+    for column in range(stop):
+        for row in range(max(first, column + 1), stop):
+            job.K[row * job.stride + column] = job.K[column * job.stride + row]

@@ -1,0 +1,188 @@
+"""Semismooth Newton inside an augmented Lagrangian, for the L2 penalty, after any passes of coordinate descent.
+
+With its kinks rounded off, the objective is piecewise quadratic, and Newton's method with an exact
+line search ends in a few steps, whatever the features' scales. Each outer step moves the rounding
+to the new dual point and sharpens it (Li, Sun and Toh 2018, "A highly efficient semismooth Newton
+augmented Lagrangian method for solving Lasso problems"). Squared losses need no outer steps.
+"""
+
+cdef double GROWTH = 3
+cdef double SOLVED = 0.05  # an outer step waits until Newton's decrement is this small beside the rounding's gap
+cdef double STIFFEST = 1e10  # times the first stiffness
+cdef double CG_REDUCTION = 1e-3
+cdef Py_ssize_t CG_STEPS = 1000, LINE_STEPS = 100, PASSES_PER_CHECK = 10
+cdef Py_ssize_t MOST_IDLE_STEPS = 12
+
+
+def minimise(LossTerm term, double[::1] w, double passes, double stiffness, bint factorises, Stopping stopping):
+    """Improve w in place. Without `factorises`, Newton's steps come from conjugate gradients."""
+    cdef Newton newton = Newton(term, factorises)
+    with nogil:
+        if passes:
+            descend_and_check(term, &w[0], passes, stopping)
+        if stopping.ending == RUNNING:
+            newton.run(&w[0], stiffness, stopping)
+
+
+cdef Objectives objectives(LossTerm term, const double* w, const Totals* totals) noexcept nogil:
+    cdef double dual = totals.gain - totals.softening - term.penalised(&term.pull[0], &term.pull[0]) / 2
+    return Objectives(term.penalised(w, w) / 2 + totals.loss, dual, totals.support)
+
+
+cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping stopping) except -1 nogil:
+    """Coordinate descent on ever fewer rows, with a check of all of them each time that it thinks it is done."""
+    cdef Totals totals
+    cdef Objectives found
+    cdef double goal
+    term.prove(&totals)
+    memcpy(w, &term.pull[0], (term.size - term.has_free_bias) * sizeof(double))
+    while True:
+        term.set_point(w)
+        term.prove(&totals)
+        found = objectives(term, w, &totals)
+        if (stopping.wants_stop(found) and stopping.is_over(found)) or stopping.iterations >= passes:
+            return 0
+        goal = max(stopping.tol / 2, stopping.gap / 100) * (stopping.dual or stopping.primal / 100)
+        stopping.iterations += max(term.descend(w, goal, min(passes - stopping.iterations, PASSES_PER_CHECK)), 0.5)
+
+
+@cython.final
+@cython.internal
+cdef class Newton:
+    cdef LossTerm term
+    cdef bint factorises
+    cdef Buffer vectors, hessian
+    cdef double* descent  # (size,): minus the gradient
+    cdef double* direction  # (size,), and then scratch
+    cdef double step, decrement  # the last one's length, and the fall that a whole one promised
+
+    def __init__(self, LossTerm term, bint factorises):
+        self.term, self.factorises, self.vectors, self.hessian = term, factorises, Buffer(), Buffer()
+        self.step, self.decrement = 1, INFINITY
+
+    cdef int run(self, double* w, double stiffness, Stopping stopping) except -1 nogil:
+        cdef double stiffest = STIFFEST * stiffness, primal, best, rounding
+        cdef Py_ssize_t idle = 0
+        cdef Totals totals
+        cdef bint wants_stop
+        self.descent = <double*>self.vectors.reserve(7 * self.term.size * sizeof(double))
+        self.direction = self.descent + self.term.size
+        self.term.set_point(w)
+        if self.term.has_kinks:
+            self.term.set_anchor(stiffness)
+        while True:
+            self.term.equations.team.poll()
+            self.term.follow(&totals)
+            best, wants_stop = stopping.best_gap, stopping.wants_stop(self.estimates(w, &totals))
+            # A step that a kink cut short gains little, however far off the minimum is.
+            primal = stopping.primal
+            idle = idle + 1 if self.step * self.decrement <= 1e-15 * primal and not stopping.gap < 0.9 * best else 0
+            if idle >= MOST_IDLE_STEPS and stopping.ending == RUNNING:
+                stopping.ending, wants_stop = STALLED, True
+            # The part of the gap that is due to the rounding, which no Newton step can remove.
+            rounding = totals.loss - (totals.gain - totals.softening - self.term.inner(w, &self.term.pull[0]))
+            if wants_stop and self.is_proven_over(w, stopping):
+                return 0
+            if self.term.has_kinks and rounding > max(0 if idle else self.decrement / SOLVED, stopping.tol * primal / 2):
+                stiffness = min(GROWTH * stiffness, stiffest)
+                self.term.set_anchor(stiffness)
+                self.term.follow(&totals)
+            elif wants_stop:
+                self.term.follow(&totals)
+            self.take_step(w)
+            stopping.iterations += 1
+
+    cdef Objectives estimates(self, const double* w, const Totals* totals) noexcept nogil:
+        cdef Objectives found = objectives(self.term, w, totals)
+        if self.term.has_free_bias:
+            found.dual -= fabs(w[self.term.size - 1] * self.term.pull[self.term.size - 1])
+        return found
+
+    cdef bint is_proven_over(self, const double* w, Stopping stopping) except -1 nogil:
+        cdef Totals totals
+        self.term.set_point(w)
+        self.term.prove(&totals)
+        return stopping.is_over(objectives(self.term, w, &totals))
+
+    cdef int take_step(self, double* w) except -1 nogil:
+        cdef Py_ssize_t k, size = self.term.size
+        for k in range(size):
+            self.descent[k] = self.term.pull[k] - w[k]
+        if self.term.has_free_bias:
+            self.descent[size - 1] = self.term.pull[size - 1]
+        if self.factorises:
+            self.factorise()
+        else:
+            self.conjugate_gradients()
+        self.term.set_direction(self.direction)
+        self.decrement = self.term.inner(self.descent, self.direction) / 2
+        self.search_line(self.term.penalised(self.direction, w), self.term.penalised(self.direction, self.direction))
+        self.term.advance(self.step)
+        self.term.equations.ops.row_add(self.direction, self.step, w, size)
+        return 0
+
+    cdef double last_damping(self, double curvature) noexcept nogil:
+        """The others' is 1. With an empty band a free intercept has no curvature. It then takes a step of 1."""
+        if not self.term.has_free_bias:
+            return 1
+        return fabs(self.descent[self.term.size - 1]) + 1e-100 if curvature <= 0 else 0
+
+    cdef int factorise(self) except -1 nogil:
+        cdef Py_ssize_t k, size = self.term.size
+        cdef double* H = <double*>self.hessian.reserve(size * size * sizeof(double))
+        self.term.find_hessian(H)
+        for k in range(size):
+            H[k * size + k] += 1 if k < size - 1 else self.last_damping(H[k * size + k])
+        memcpy(self.direction, self.descent, size * sizeof(double))
+        return self.term.equations.solve_in_place(H, size, self.direction)
+
+    cdef int conjugate_gradients(self) except -1 nogil:
+        cdef Py_ssize_t k, size = self.term.size
+        cdef double* x = self.direction
+        cdef double* scaling = x + size
+        cdef double* residual = x + 2 * size
+        cdef double* search = x + 3 * size
+        cdef double* image = x + 4 * size
+        cdef double* scaled = x + 5 * size
+        self.term.find_diagonal(scaling)
+        cdef double last = self.last_damping(scaling[size - 1]), curvature, step, before
+        for k in range(size):  # the full diagonal would spread the eigenvalues that are 1
+            scaling[k] = 1 / ((1 if k < size - 1 else last) + scaling[k] / 100)
+            x[k], residual[k], search[k] = 0, self.descent[k], scaling[k] * self.descent[k]
+        cdef double first = self.term.inner(residual, search), length = first
+        for _ in range(CG_STEPS):
+            if not length > CG_REDUCTION * first:
+                break
+            self.term.equations.team.poll()
+            self.term.find_image(search, image)
+            self.term.equations.ops.row_add(search, 1, image, size - 1)
+            image[size - 1] += last * search[size - 1]
+            curvature = self.term.inner(search, image)
+            if not curvature > 0:
+                break
+            step = length / curvature
+            for k in range(size):
+                x[k] += step * search[k]
+                residual[k] -= step * image[k]
+                scaled[k] = scaling[k] * residual[k]
+            length, before = self.term.inner(residual, scaled), length
+            for k in range(size):
+                search[k] = scaled[k] + length / before * search[k]
+        return 0
+
+    cdef int search_line(self, double norm_slope, double norm_curvature) except -1 nogil:
+        """The root in [0, 1] of the derivative, which rises piecewise linearly: Newton's method in a bracket."""
+        cdef double low = 0, high = 1, slope, curvature, guess
+        cdef Derivatives loss
+        self.step = 1
+        for _ in range(LINE_STEPS):
+            self.term.differentiate(self.step, &loss)
+            slope, curvature = loss.slope + norm_slope + self.step * norm_curvature, loss.curvature + norm_curvature
+            if fabs(slope) <= 2e-3 * self.decrement or (self.step == 1 and slope < 0):
+                break
+            low, high = (self.step, high) if slope < 0 else (low, self.step)
+            guess = self.step - slope / curvature if curvature > 0 else low
+            self.step = guess if low < guess < high else (low + high) / 2 if low else high / 8
+            if high - low < 1e-6 * high:
+                break
+        return 0

@@ -1,0 +1,87 @@
+"""When a linear solver stops. fastsvm/_solve/linear/stopping.py makes the report."""
+
+cdef enum:
+    HISTORY_LENGTH = 128
+
+cdef enum Ending:
+    RUNNING, CONVERGED, MAX_ITER, MAX_TIME, CALLBACK, STALLED
+
+
+cdef struct Objectives:
+    double primal, dual
+    Py_ssize_t support
+
+
+cdef class Stopping:
+    """`observer(iterations, gap, dual, support, primal)` may return True to stop.
+
+    A subclass has `overflow()`, which gives the error to raise when an objective is not finite.
+    """
+
+    cdef readonly double tol, primal, dual, gap, iterations
+    cdef readonly Py_ssize_t support
+    cdef readonly Ending ending
+    cdef double best_gap, max_iter, began, deadline
+    cdef object observer
+    cdef double history[HISTORY_LENGTH + 1][4]  # iterations, seconds, gap, dual
+    cdef Py_ssize_t noted, recorded, record_every
+
+    def __init__(self, double tol, double max_iter, double seconds, observer):
+        self.tol, self.max_iter, self.observer, self.began = tol, max_iter, observer, monotonic_seconds()
+        self.deadline, self.record_every = self.began + seconds, 1
+        self.primal, self.dual, self.gap, self.best_gap = INFINITY, -INFINITY, INFINITY, INFINITY
+
+    def finish_history(self):
+        """Its last entry has the proven objectives in place of the last estimates."""
+        cdef Py_ssize_t count = self.recorded - (self.recorded > 0 and (self.noted - 1) % self.record_every == 0)
+        self.record(count)
+        cdef double[:, ::1] entries = (history := np.empty((count + 1, 4)))
+        memcpy(&entries[0, 0], self.history, (count + 1) * sizeof(self.history[0]))
+        return history
+
+    cdef bint wants_stop(self, Objectives found) except -1 nogil:
+        """Note some objectives, which may be estimates. If this says yes, ask `is_over` with proven ones."""
+        cdef Py_ssize_t iterations = <Py_ssize_t>ceil(self.iterations)
+        self.note(found)
+        self.best_gap = min(self.best_gap, self.gap)
+        self.extend_history()
+        if iterations >= self.max_iter:
+            self.ending = MAX_ITER
+        elif iterations and self.observer is not None and self.is_called_off(iterations, found):
+            self.ending = CALLBACK
+        elif iterations and monotonic_seconds() > self.deadline:
+            self.ending = MAX_TIME
+        return self.gap <= self.tol or self.ending != RUNNING
+
+    cdef bint is_over(self, Objectives proven) except -1 nogil:
+        self.note(proven)
+        if self.gap <= self.tol:
+            self.ending = CONVERGED
+        return self.ending != RUNNING
+
+    cdef bint is_called_off(self, Py_ssize_t iterations, Objectives found) except -1 with gil:
+        return bool(self.observer(iterations, self.gap, found.dual, found.support, found.primal))
+
+    cdef int note(self, Objectives found) except -1 nogil:
+        if not isfinite(found.primal) or isnan(found.dual):
+            with gil:
+                raise self.overflow()
+        self.primal, self.dual, self.support = found.primal, max(found.dual, 0.0), found.support  # 0 is dual feasible
+        self.gap = relative_gap(self.primal, self.dual)
+        return 0
+
+    cdef void extend_history(self) noexcept nogil:
+        cdef Py_ssize_t k
+        if self.noted % self.record_every == 0 and self.recorded == HISTORY_LENGTH:  # keep every other entry
+            self.recorded, self.record_every = HISTORY_LENGTH // 2, 2 * self.record_every
+            for k in range(1, self.recorded):
+                memcpy(self.history[k], self.history[2 * k], sizeof(self.history[0]))
+        if self.noted % self.record_every == 0:
+            self.record(self.recorded)
+            self.recorded += 1
+        self.noted += 1
+
+    cdef void record(self, Py_ssize_t at) noexcept nogil:
+        cdef double* entry = self.history[at]
+        entry[0], entry[1] = ceil(self.iterations), monotonic_seconds() - self.began
+        entry[2], entry[3] = self.gap, self.dual

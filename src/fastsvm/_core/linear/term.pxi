@@ -1,0 +1,114 @@
+"""The rows of a linear problem, as its solvers see them.
+
+    primal   |w|^2 / 2 + sum of the rows' losses
+    dual     gain - softening - |pull|^2 / 2,   where pull = X' (the dual variables)
+
+w ends with the constant feature's weight. A free intercept leaves that out of the norm, and in
+return needs the last entry of pull to be zero.
+"""
+
+
+cdef struct Totals:
+    double loss, gain, softening
+    Py_ssize_t support
+
+
+cdef struct Derivatives:
+    double slope, curvature
+
+
+cdef inline object doubles(const double* values, Py_ssize_t count):
+    """A view, for Python code that does not keep it."""
+    return np.asarray(<double[:count]><double*>values) if count else np.zeros(0)
+
+
+cdef inline object indices(const Py_ssize_t* values, Py_ssize_t count):
+    return np.asarray(<Py_ssize_t[:count]><Py_ssize_t*>values) if count else np.zeros(0, np.intp)
+
+
+cdef class LossTerm:
+    """Nothing that crosses this seam is as long as the data.
+
+    A subclass in Cython overrides the native methods. One in Python has methods of the names that they call here.
+    """
+
+    cdef readonly Py_ssize_t size  # of w
+    cdef readonly bint has_free_bias, has_kinks
+    cdef NormalEquations equations
+    cdef double[::1] pull
+
+    def __init__(self, Py_ssize_t size, bint has_free_bias, bint has_kinks, NormalEquations equations):
+        self.size, self.has_free_bias, self.has_kinks, self.equations = size, has_free_bias, has_kinks, equations
+        self.pull = np.zeros(size)
+
+    cdef double inner(self, const double* a, const double* b) noexcept nogil:
+        return self.equations.ops.row_dot(a, b, self.size)
+
+    cdef double penalised(self, const double* a, const double* b) noexcept nogil:
+        """The same, over the weights that are in the norm."""
+        return self.equations.ops.row_dot(a, b, self.size - self.has_free_bias)
+
+    cdef int set_point(self, const double* w) except -1 nogil:
+        """Compute the residuals from scratch."""
+        with gil:
+            self.place(doubles(w, self.size))
+        return 0
+
+    cdef int set_anchor(self, double stiffness) except -1 nogil:
+        """Round the kinks off afresh, about the current dual point."""
+        with gil:
+            self.anchor(stiffness)
+        return 0
+
+    cdef int follow(self, Totals* totals) except -1 nogil:
+        """Move the dual point to the rounded loss's gradient."""
+        with gil:
+            return self.take_totals(self.evaluate(), totals)
+
+    cdef int prove(self, Totals* totals) except -1 nogil:
+        """From scratch, at an exactly feasible dual point."""
+        with gil:
+            return self.take_totals(self.certify(), totals)
+
+    cdef int set_direction(self, const double* direction) except -1 nogil:
+        """Prepare a line search over steps in [0, 1]."""
+        with gil:
+            self.aim(doubles(direction, self.size))
+        return 0
+
+    cdef int differentiate(self, double step, Derivatives* found) except -1 nogil:
+        """The rounded loss, along the direction."""
+        with gil:
+            found.slope, found.curvature = self.slope(step)
+        return 0
+
+    cdef int advance(self, double step) except -1 nogil:
+        with gil:
+            self.move(step)
+        return 0
+
+    cdef int find_hessian(self, double* H) except -1 nogil:
+        """The rounded loss's. Only the upper triangle counts."""
+        with gil:
+            doubles(H, self.size * self.size)[:] = self.hessian().ravel()
+        return 0
+
+    cdef int find_diagonal(self, double* diagonal) except -1 nogil:
+        with gil:
+            doubles(diagonal, self.size)[:] = self.hessian_diagonal()
+        return 0
+
+    cdef int find_image(self, const double* v, double* image) except -1 nogil:
+        """The Hessian times v."""
+        with gil:
+            doubles(image, self.size)[:] = self.hessian_times(doubles(v, self.size))
+        return 0
+
+    cdef double descend(self, double* w, double goal, double most_passes) except -1 nogil:
+        """Dual coordinate descent, in place, until the gap seems to be `goal`. Returns the passes made."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int take_totals(self, found, Totals* totals) except -1:
+        np.asarray(self.pull)[:], totals.loss, totals.gain, totals.softening, totals.support = found
+        return 0
