@@ -43,7 +43,9 @@ ROUND_SECONDS, ROUNDS = 0.15, 3
 def ours(n_jobs: int | None) -> Any:
     if n_jobs is None:
         return fastsvm
-    return SimpleNamespace(**{name: partial(getattr(fastsvm, name), n_jobs=n_jobs) for name in fastsvm.__all__ if name[0].isupper()})
+    return SimpleNamespace(
+        **{name: partial(getattr(fastsvm, name), n_jobs=n_jobs) for name in fastsvm.__all__ if name[0].isupper()}
+    )
 
 
 def toy(name: str, is_scaled: bool = True) -> tuple[Any, Any]:
@@ -204,7 +206,9 @@ def main() -> None:
         ratios[name] = theirs / both, theirs / alone
         print_row([name, f"{1e3 * theirs:.4g}", f"{1e3 * both:.4g}", *(f"{ratio:.2f}x" for ratio in ratios[name])])
     for title, column in zip(("All cores", "n_jobs=1"), zip(*ratios.values(), strict=True), strict=True):
-        print(f"\n{title}: {geometric_mean(column):.1f}x (geometric mean), least {min(column):.2f}x ({names[np.argmin(column)]})")
+        print(
+            f"\n{title}: {geometric_mean(column):.1f}x (geometric mean), least {min(column):.2f}x ({names[np.argmin(column)]})"
+        )
 
 
 if __name__ == "__main__":

@@ -45,7 +45,9 @@ class Draw(NamedTuple):
         classes = f", {len(np.unique(self.y))} classes" if self.name.endswith(("SVC", "Classifier")) else ""
         params = ", ".join(f"{name}={value!r}" for name, value in self.params.items() if name != "random_state")
         layout = "sparse " * scipy.sparse.issparse(self.X) + self.X.dtype.name
-        return f"{self.name}({params}) on {self.source} {self.X.shape}, {layout}{classes}; {self.queries.shape[0]} queries"
+        return (
+            f"{self.name}({params}) on {self.source} {self.X.shape}, {layout}{classes}; {self.queries.shape[0]} queries"
+        )
 
 
 def spread(rng: np.random.Generator, low: float, high: float) -> float:
@@ -144,7 +146,12 @@ def race(seed: int, n_jobs: int | None, send: Callable[[Any], None]) -> None:
         return
     is_clear = firsts[1] > max(0.5, 3 * firsts[0]) or min(firsts) > 1
     method = "predict_proba" if job.params.get("probability") else "predict"
-    send((firsts if is_clear else best_times(*fits), best_times(*(partial(getattr(m, method), job.queries) for m in models))))
+    send(
+        (
+            firsts if is_clear else best_times(*fits),
+            best_times(*(partial(getattr(m, method), job.queries) for m in models)),
+        )
+    )
 
 
 def run(seed: int, n_jobs: int | None, limit: float) -> tuple[str, Any]:
@@ -186,7 +193,9 @@ def main() -> int:
     for step, each in ratios.items():
         failures += (slower := sum(ratio < 1 for ratio in each))
         if each:
-            print(f"\n{step}: {geometric_mean(each):.1f}x (geometric mean), least {min(each):.2f}x, slower in {slower} of {len(each)}")
+            print(
+                f"\n{step}: {geometric_mean(each):.1f}x (geometric mean), least {min(each):.2f}x, slower in {slower} of {len(each)}"
+            )
     return int(failures > 0)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._core.runtime import Team
+from fastsvm._core.runtime import Seeds, Team
 from fastsvm._kernels import ANY_KERNEL, TILED_KERNEL, resolve_kernel
 from fastsvm._kernels.given import Function, KernelFunction
 from fastsvm._kernels.named import TiledKernel
@@ -16,7 +16,7 @@ from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.errors import overflow_error
 from fastsvm._runtime.workers import interruptibly
 from fastsvm._validation.arrays import as_matrix, as_rows, require_square
-from fastsvm._validation.parameters import COUNT, FUNCTION, NOT_NEGATIVE, as_generator, check_parameter
+from fastsvm._validation.parameters import COUNT, FUNCTION, NOT_NEGATIVE, as_seed, check_parameter
 
 __all__ = ["check_mercer", "kernel_matrix", "polynomial_features"]
 
@@ -175,7 +175,7 @@ def check_mercer(
     _check("check_mercer", gamma=gamma, degree=degree, coef0=coef0, random_state=random_state)
     check_parameter("check_mercer", "max_rows", max_rows, COUNT)
     X = as_rows(X) if callable(kernel) else as_matrix(X)
-    sample = np.sort(as_generator(random_state).permutation(count_rows(X))[:max_rows])
+    sample = np.sort(Seeds(as_seed(random_state)).permutation(count_rows(X))[:max_rows])
     if callable(kernel):
         K = Function(kernel).values(take(X, sample), take(X, sample))
     elif TILED_KERNEL.accepts(kernel):

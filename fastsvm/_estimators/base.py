@@ -9,8 +9,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
-
 import fastsvm
 from fastsvm import _model
 from fastsvm._estimators.routing import get_metadata_routing, request_setter
@@ -46,7 +44,9 @@ def _defaults_in(constructor: Callable[..., None]) -> dict[str, Any]:
 def _accepted_defaults(kind: type[Estimator]) -> list[tuple[str, Any]]:
     """Each constrained parameter, with its default if that needs no check."""
     defaults, unlike_any = defaults_of(kind), object()
-    accepted = {name: x for name, x in defaults.items() if name in kind._constraints and kind._constraints[name].accepts(x)}
+    accepted = {
+        name: x for name, x in defaults.items() if name in kind._constraints and kind._constraints[name].accepts(x)
+    }
     return [(name, accepted.get(name, unlike_any)) for name in kind._constraints]
 
 

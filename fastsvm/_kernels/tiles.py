@@ -93,8 +93,15 @@ class BoundTiles:
         if not routes.shares_gram(self.shape, needs.sizes, needs.cache_bytes):
             return self.kept(team)
         self._require_finite()
-        order = needs.labels.argsort(kind="stable") if len(needs.labels) else np.arange(self.rows)  # a pair's rows lie together
-        self.gram, self.needs_float64, self.value_cost, self.worker_rows = self._gram(order, team), True, 1.0, self.rows**2
+        order = (
+            needs.labels.argsort(kind="stable") if len(needs.labels) else np.arange(self.rows)
+        )  # a pair's rows lie together
+        self.gram, self.needs_float64, self.value_cost, self.worker_rows = (
+            self._gram(order, team),
+            True,
+            1.0,
+            self.rows**2,
+        )
         return self
 
     def _require_finite(self) -> None:

@@ -20,7 +20,7 @@ def is_sparse(X: Any) -> bool:
 
 
 def all_finite(array: Array) -> bool:
-    return is_plainly_finite(array) or bool(np.isfinite(array).all())
+    return is_plainly_finite(array) or bool(np.isfinite([array.min(initial=0), array.max(initial=0)]).all())
 
 
 def ones(count: int) -> Floats:

@@ -77,7 +77,9 @@ def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
     if shape.features >= shape.rows > LARGEST_BLOCK and shape.length >= shape.rows:
         return True
     tiny = sizes[sizes <= largest_tiny_problem(shape.features)]
-    apart = _sum_of_squares(tiny) * shape.kernel_value + sum(tiny.tolist()) * (32 * shape.kernel_value + 2 * shape.length)
+    apart = _sum_of_squares(tiny) * shape.kernel_value + sum(tiny.tolist()) * (
+        32 * shape.kernel_value + 2 * shape.length
+    )
     return apart > cells * (shape.kernel_value / 2 + FRESH_NUMBER) + GRAM_SET_UP
 
 

@@ -54,11 +54,20 @@ def _is_sparse_frame(X: Any) -> bool:
 
 def _is_ready_csr(X: Any) -> bool:
     """scipy's own checks, and its constructor, take longer than a prediction."""
-    if X.format != "csr" or X.data.dtype not in NATIVE_FLOATS or not X.indptr.dtype == X.indices.dtype in NATIVE_INDICES:
+    if (
+        X.format != "csr"
+        or X.data.dtype not in NATIVE_FLOATS
+        or not X.indptr.dtype == X.indices.dtype in NATIVE_INDICES
+    ):
         return False
     is_laid_out = all(part.flags.c_contiguous and part.flags.aligned for part in (X.data, X.indices, X.indptr))
     is_sized = X.indptr.shape == (X.shape[0] + 1,) and X.data.shape == X.indices.shape == (X.indices.size,)
-    return is_laid_out and is_sized and type(X).__name__ == "csr_matrix" and is_canonical_csr(X.indptr, X.indices, X.shape[1])
+    return (
+        is_laid_out
+        and is_sized
+        and type(X).__name__ == "csr_matrix"
+        and is_canonical_csr(X.indptr, X.indices, X.shape[1])
+    )
 
 
 def _as_csr(X: Any, name: str) -> Data:

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastsvm._core.runtime import Seeds
+from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.config import MOST_THREADS
 from fastsvm._runtime.errors import InvalidParameterError, as_in_sklearn
 
@@ -24,7 +26,9 @@ class Constraint(NamedTuple):
 
 
 def _is_float(value: Any) -> bool:
-    return type(value) is float or (isinstance(value, (int, Real)) and not (isinstance(value, int) and abs(value) > sys.float_info.max))
+    return type(value) is float or (
+        isinstance(value, (int, Real)) and not (isinstance(value, int) and abs(value) > sys.float_info.max)
+    )
 
 
 def real(description: str, within: Callable[[Any], object]) -> Constraint:
@@ -102,13 +106,11 @@ def check_parameter(owner: str, name: str, value: Any, constraint: Constraint | 
     return value
 
 
-def as_generator(random_state: Any) -> np.random.Generator:
-    """As in scikit-learn, None draws on numpy's global state, and a RandomState is advanced."""
-    if isinstance(random_state, Integral):
-        return np.random.default_rng(int(random_state))
-    return np.random.default_rng((random_state or np.random).randint(2**31 - 1))
-
-
 def as_seed(random_state: Any) -> int:
-    """The same for native code, which scrambles a seed itself."""
-    return int(random_state if isinstance(random_state, Integral) else (random_state or np.random).randint(2**31 - 1))
+    """As in scikit-learn, None draws on numpy's global state, and a RandomState is advanced."""
+    is_fixed = isinstance(random_state, (int, Integral))
+    return int(random_state if is_fixed else (random_state or np.random).randint(2**31 - 1))
+
+
+def draw_seeds(random_state: Any, count: int = 1) -> Array:
+    return Seeds(as_seed(random_state)).draw(count)

@@ -53,7 +53,7 @@ def without_negatives(weights: Floats, name: str) -> Floats:
 
 def as_costs(C: float, weights: Floats) -> Floats:
     """C times each row's weight. A weight of 0 beats C=inf."""
-    if LEAST_COST <= C <= GREATEST_COST and not np.count_nonzero(weights != 1):
+    if LEAST_COST <= float(C) <= GREATEST_COST and not np.count_nonzero(weights != 1):
         return float(C) * weights
     if np.inf > C and float(C) * float(heaviest := weights.max(initial=0)) > GREATEST_COST:
         warn(f"C times the weights is so large that products would overflow, so it is lowered to {GREATEST_COST:g}.")

@@ -10,6 +10,7 @@ from fastsvm._core import kernel as native
 from fastsvm._core.dual import Solver
 from fastsvm._core.runtime import Team
 from fastsvm._kernels import KERNELS, TILED_KERNEL, make_kernel
+from fastsvm._kernels.base import Needs
 from fastsvm._kernels.tiles import CrossKernel
 from fastsvm._solve.dual.formulations import classification
 from tests.reference import kernel_matrix
@@ -35,15 +36,19 @@ def tiled(name, form, container, team, is_crossed=False):
     return source, bound, kernel_matrix(X, X, name, **PARAMETERS)
 
 
+def needs(cache_bytes):
+    return Needs(np.array([ROWS]), np.zeros(0, np.intp), cache_bytes, False)
+
+
 def precomputed(container, team):
     K = container(kernel_matrix(X := rows_for("dense"), X, "poly", **PARAMETERS))
-    bound = make_kernel("precomputed").bind_for_training(K, team, 0, False)
+    bound = make_kernel("precomputed").bind_for_training(K, team, needs(0))
     return bound.source(team), bound, K.astype(np.float64)
 
 
 def called(cache_bytes, team):
     function, X = partial(kernel_matrix, kernel="rbf", **PARAMETERS), rows_for("dense")
-    bound = make_kernel(function).bind_for_training(X, team, cache_bytes, False)
+    bound = make_kernel(function).bind_for_training(X, team, needs(cache_bytes))
     return bound.source(team), bound, function(X, X)
 
 

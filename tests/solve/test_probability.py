@@ -11,8 +11,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from fastsvm import SVC, LinearSVC, NuSVC, NystroemSVC
-from fastsvm._core.kernel import couple
 from fastsvm._core.dual import calibration_folds, fit_sigmoid
+from fastsvm._core.kernel import couple
 from tests.problems import assert_alike, assert_same_bits, blobs, noise
 
 CLASSIFIERS = pytest.mark.parametrize("kind", [SVC, NuSVC])
@@ -38,7 +38,7 @@ def test_close_to_scikit_learn(kind, classes):
 def test_folds_are_real_cross_validation(kind):
     X, y = blobs(300)
     X, y, weights = X[np.argsort(-y)], np.sort(y)[::-1].copy(), np.linspace(0.8, 1.2, 300)  # in the variables' order
-    folds, values = calibration_folds(y, 2, 7), np.empty(300)
+    folds, values = calibration_folds(y, 2, np.random.default_rng(7).integers(2**63)), np.empty(300)
     for out in (folds == fold for fold in range(5)):
         values[out] = kind(gamma=0.3, tol=1e-6).fit(X[~out], y[~out], weights[~out]).decision_function(X[out])
     model = kind(gamma=0.3, tol=1e-6, probability=True, random_state=7).fit(X, y, weights)

@@ -12,14 +12,14 @@ import pytest
 
 from fastsvm._core.dual import RemoteShard
 from fastsvm._core.kernel import RowCache
+from fastsvm._core.linear import NormalEquations, WorkerHinges
 from fastsvm._core.runtime import Team
 from fastsvm._kernels import make_kernel
 from fastsvm._model.products import as_design
+from fastsvm._runtime.config import instruction_set
 from fastsvm._solve.dual.formulations import classification, regression
 from fastsvm._solve.dual.schedule import make_solver
 from fastsvm._solve.linear.classes import one_against_rest
-from fastsvm._core.linear import NormalEquations, WorkerHinges
-from fastsvm._runtime.config import instruction_set
 from fastsvm._solve.linear.solve import COLD, minimise_l2
 from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.settings import Settings
@@ -208,7 +208,9 @@ def linear_problem(is_squared, has_free_bias, y, weights):
 def loss_term(layout, is_squared, has_free_bias=False):
     formulation = partial(linear_problem, is_squared, has_free_bias)
     if layout == "local":
-        return WorkerHinges(as_design(X, CONSTANT), *formulation(LABELS, WEIGHTS), NormalEquations(instruction_set(), Team(1)))
+        return WorkerHinges(
+            as_design(X, CONSTANT), *formulation(LABELS, WEIGHTS), NormalEquations(instruction_set(), Team(1))
+        )
     workers = InProcessWorkers(layout, LABELS)
     form = workers.call(_linear._pose, formulation, CONSTANT, needs_state=False)[0]
     return _linear.RemoteLoss(workers, form, Team(1))

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fastsvm._core.linear import Design
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import Estimator
 from fastsvm._model.hyperplanes import NEVER
 from fastsvm._model.report import Report
-from fastsvm._core.linear import Design
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats, median
 from fastsvm._solve.linear.classes import ClassSolver, LinearSolution
@@ -23,7 +23,7 @@ from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import as_matrix, as_targets
 from fastsvm._validation.labels import encode_labels
 from fastsvm._validation.names import describe_features
-from fastsvm._validation.parameters import CONSTRAINTS, NOT_NEGATIVE_WHOLE, POSITIVE, as_seed, one_of, real
+from fastsvm._validation.parameters import CONSTRAINTS, NOT_NEGATIVE_WHOLE, POSITIVE, draw_seeds, one_of, real
 from fastsvm._validation.weights import as_costs, as_signed_weights, as_weights, weigh_classes, weigh_rows
 
 LINEAR_CONSTRAINTS = CONSTRAINTS | {"C": POSITIVE, "max_iter": NOT_NEGATIVE_WHOLE}
@@ -69,7 +69,7 @@ class ExactModel(Estimator):
         raise NotImplementedError
 
     def _seed(self) -> int:
-        return 0 if self.random_state is None else as_seed(self.random_state)
+        return 0 if self.random_state is None else int(draw_seeds(self.random_state)[0])
 
 
 def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
@@ -81,7 +81,7 @@ def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         class_weight = weigh_classes(estimator.class_weight, names, labels, signed)
         own_costs = as_costs(C, weigh_rows(weights, class_weight, labels))
     features: FeatureMap = estimator._map_features(matrix, labels, own_costs, settings)
-    seed = None if estimator._why_no_probabilities() else as_seed(estimator.random_state)
+    seed = None if estimator._why_no_probabilities() else int(draw_seeds(estimator.random_state)[0])
     is_squared, is_joint = estimator.loss != "hinge", getattr(estimator, "multi_class", "ovr") != "ovr"
     classes = ClassSolver(features.solver, labels, costs, own_costs, is_squared, features.has_free_bias, C, seed)
     starts = features.starts(len(classes.positives))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._core.runtime import Seeds
 from fastsvm._core.sgd import Loss, Schedule
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.routing import request_setter
@@ -22,7 +23,7 @@ from fastsvm._solve.sgd.linear import SgdProblem
 from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.labels import distinct_labels, encode_labels, locate_labels, require_trainable
 from fastsvm._validation.names import describe_features
-from fastsvm._validation.parameters import CONSTRAINTS, COUNT, NONE, NOT_NEGATIVE, as_generator, one_of, whole
+from fastsvm._validation.parameters import CONSTRAINTS, COUNT, NONE, NOT_NEGATIVE, draw_seeds, one_of, whole
 from fastsvm._validation.weights import as_signed_weights, require_some_weight, signed_class_weights, weigh_rows
 
 REGRESSION_LOSSES = ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
@@ -109,9 +110,9 @@ class StochasticModel(Estimator):
         rate = float(self.eta0) if self.learning_rate == "adaptive" else None
         return Epochs(problems, settings, int(self.n_iter_no_change), rate)
 
-    def _generator(self, t: float) -> np.random.Generator:
+    def _generator(self, t: float) -> Seeds:
         """Seeded by t as well, so that each call of `partial_fit` shuffles differently."""
-        return np.random.default_rng([int(as_generator(self.random_state).integers(2**63)), int(t)])
+        return Seeds(draw_seeds(self.random_state).item(), int(t))
 
     def _progress_attributes(self, epochs: Epochs, t: float, goes_on: bool) -> dict[str, Any]:
         curve = (vars(self).get("loss_curve_", []) if goes_on else []) + epochs.curve

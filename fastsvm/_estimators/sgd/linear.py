@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from fastsvm._core.runtime import Seeds
 from fastsvm._estimators.linear.base import LinearModel
 from fastsvm._estimators.roles import Classifier, Regressor
 from fastsvm._estimators.sgd.base import (
@@ -99,12 +100,12 @@ class LinearSGD(LinearModel, StochasticModel):
             raise InvalidParameterError("early_stopping should be False with partial_fit.")
         return super()._begin_chunk()
 
-    def _split(self, problem: SgdProblem, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    def _split(self, problem: SgdProblem, rng: Seeds) -> tuple[Indices, Indices]:
         """The rows to train on, and those to validate on: for a classifier, a like share of each class."""
         rows = np.arange(len(problem.targets))
         if not self.early_stopping:
             return rows, rows[:0]
-        order = rng.permutation(rows)
+        order = rng.permutation(len(rows))
         if problem.positives is not None:
             order = order[np.argsort(problem.targets[order], kind="stable")]
         is_held = np.diff(np.ceil(np.arange(len(rows) + 1) * float(self.validation_fraction))) > 0

@@ -18,7 +18,7 @@ from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.labels import encode_labels, locate_labels
-from fastsvm._validation.parameters import as_seed
+from fastsvm._validation.parameters import draw_seeds
 from fastsvm._validation.weights import as_costs, as_weights, weigh_classes, weigh_rows
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class PairwiseClassifier(Classifier, KernelSVM):
         costs, nu = self._costs_and_nu(weights, own, labels)
         plan = dual.solution.Plan.of(dual.formulations.PairProblems(labels, len(classes), costs, nu))
         if not self._why_no_probabilities():
-            plan = plan._replace(weights=own, seed=as_seed(self.random_state))
+            plan = plan._replace(weights=own, seeds=draw_seeds(self.random_state, len(plan.sizes)))
         fitted = training.fitted | {"classes_": classes, "class_weight_": class_weight}
         return Training(training.X, training.rows, training.settings, fitted, labels), plan
 

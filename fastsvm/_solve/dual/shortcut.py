@@ -1,7 +1,6 @@
 """A linear kernel's dual, nearly solved by the linear solvers. SMO then finishes and certifies it."""
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np

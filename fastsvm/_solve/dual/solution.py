@@ -48,8 +48,8 @@ class Plan(NamedTuple):
 
     problems: Sequence[Problem]
     sizes: Indices
-    weights: Floats | None = None  # by row. They ask for calibration, with folds from `seed`.
-    seed: int = 0
+    weights: Floats | None = None  # by row. They ask for calibration, with folds from each problem's seed.
+    seeds: Array | None = None
     guesses: Sequence[Guess] | None = None
     shortcut: Callable[[Problem, Array, Team], Guess | None] | None = None  # another way to a guess
     patience: Indices | None = None  # the SMO steps that each problem gets before it takes the shortcut
@@ -75,7 +75,9 @@ class ProblemSolver:
 
     def trainer(self) -> Trainer:
         """Not kept, since a cycle of references would hold the solver's memory until a collection."""
-        return Trainer(self.solver, self.is_convex, self._rescue, self.plan.patience, self.plan.weights, self.plan.seed)
+        return Trainer(
+            self.solver, self.is_convex, self._rescue, self.plan.patience, self.plan.weights, self.plan.seeds
+        )
 
     def solve(self, index: int, observer: Observer | None) -> Solution:
         """The same steps as Trainer.solve_pairs, with room for a guess, an observer and a checkpoint."""

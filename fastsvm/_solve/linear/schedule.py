@@ -21,6 +21,8 @@ def solve_each(
         monitor.finish(index, stopping.gap, stopping.support)
         return solution
 
-    workers = 1 if settings.callback is not None or not routes.repays_threads(count * cost) else min(count, settings.threads)
+    workers = (
+        1 if settings.callback is not None or not routes.repays_threads(count * cost) else min(count, settings.threads)
+    )
     with Monitor(count, settings.tol, settings.callback, settings.verbose) as monitor:
         return map_on_workers(lambda team: lambda index: work(index, team), range(count), workers, settings.threads)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastsvm._core.runtime import Seeds
 from fastsvm._core.sgd import Plateau, shuffled
 from fastsvm._model.report import HISTORY, Report
 from fastsvm._runtime.arrays import Array, Floats, Indices, all_finite
@@ -38,7 +39,7 @@ class Epochs:
     def is_running(self) -> bool:
         return any(is_running for *_, is_running in self.plateau.states())
 
-    def seeds(self, rng: np.random.Generator | None, most: int = UNWATCHED_EPOCHS) -> Iterator[Array]:
+    def seeds(self, rng: Seeds | None, most: int = UNWATCHED_EPOCHS) -> Iterator[Array]:
         """Those of the next few epochs' orders. Extend the curve after each lot."""
         settings = self.settings
         bar = Bar(1, "epochs") if settings.verbose else None
@@ -46,7 +47,7 @@ class Epochs:
         try:
             for done in range(0, settings.max_iter, most):
                 count = min(most, settings.max_iter - done)
-                yield rng.bit_generator.random_raw(count) >> 1 if rng else np.zeros(count, np.uint64)
+                yield rng.draw(count) if rng else np.zeros(count, np.uint64)
                 if bar:
                     share = len(self.curve) / settings.max_iter if self.is_running else 1
                     bar.show(0, share, f"epoch {len(self.curve)}, objective {self.curve[-1]:.4g}")
@@ -56,7 +57,7 @@ class Epochs:
             if bar:
                 bar.close()
 
-    def orders(self, rows: Indices, rng: np.random.Generator | None) -> Iterator[Indices]:
+    def orders(self, rows: Indices, rng: Seeds | None) -> Iterator[Indices]:
         """Each epoch's rows. Call `finish` after each."""
         return (shuffled(rows, seeds.item()) if rng else rows for seeds in self.seeds(rng, 1))
 
@@ -69,7 +70,9 @@ class Epochs:
     def reports(self) -> list[Report]:
         seconds, nan = time.monotonic() - self.began, math.nan
         return [
-            Report(not runs, self.status if runs else "converged", nan, nan, objective, nan, count, seconds, 0, NO_HISTORY)
+            Report(
+                not runs, self.status if runs else "converged", nan, nan, objective, nan, count, seconds, 0, NO_HISTORY
+            )
             for count, objective, runs in self.plateau.states()
         ]
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._core.linear import Design
-from fastsvm._core.runtime import Team
+from fastsvm._core.runtime import Seeds, Team
 from fastsvm._core.sgd import LinearStepper
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Floats, Indices
@@ -90,10 +90,16 @@ class ColumnGroup:
         """The stepper's judge."""
         require_finite_model(epoch, self.own.weights)
         with np.errstate(all="ignore"):
-            return -self.problem.scores(self.validation, self.stepper.values(self.validation)) if self.is_validating else None
+            return (
+                -self.problem.scores(self.validation, self.stepper.values(self.validation))
+                if self.is_validating
+                else None
+            )
 
     def run(self, rows: Indices, seeds: Array, shuffles: bool, epochs: Epochs, curves: Floats, team: Team) -> int:
-        return self.stepper.run(rows, seeds, shuffles, epochs.plateau, self.columns.start, curves[:, self.columns], self, team)
+        return self.stepper.run(
+            rows, seeds, shuffles, epochs.plateau, self.columns.start, curves[:, self.columns], self, team
+        )
 
     def finish(self) -> None:
         self.stepper.finish()
@@ -114,24 +120,32 @@ def descend(
     average_from: float,
     epochs: Epochs,
     split: tuple[Indices, Indices],
-    rng: np.random.Generator | None,
+    rng: Seeds | None,
 ) -> tuple[float, float]:
     """Advance `state` in place on the first rows of `split`, validating on the second. Returns t and the peak |f|."""
     (training, validation), width = split, len(state.intercepts)
-    cost = routes.sgd_cost(routes.Shape(len(training), design.features, design.mean_length), width, epochs.settings.max_iter)
+    cost = routes.sgd_cost(
+        routes.Shape(len(training), design.features, design.mean_length), width, epochs.settings.max_iter
+    )
     threads = epochs.settings.threads if routes.repays_threads(cost) else 1
     count = width if epochs.plateau.rate(0) else max(1, min(threads, width // 2))
     edges = [slice(width * part // count, width * (part + 1) // count) for part in range(count)]
     groups = _for_each(
-        edges, lambda columns, _: ColumnGroup(columns, design, rule, problem, state, t, average_from, validation), threads
+        edges,
+        lambda columns, _: ColumnGroup(columns, design, rule, problem, state, t, average_from, validation),
+        threads,
     )
     for seeds in epochs.seeds(rng):
-        _run_epochs([group for group in groups if group.stepper.running], training, seeds, rng is not None, epochs, threads)
+        _run_epochs(
+            [group for group in groups if group.stepper.running], training, seeds, rng is not None, epochs, threads
+        )
     _for_each(groups, lambda group, _: group.finish(), threads)
     return max([group.stepper.t for group in groups]), max([group.stepper.peak for group in groups])
 
 
-def _run_epochs(groups: list[ColumnGroup], rows: Indices, seeds: Array, shuffles: bool, epochs: Epochs, threads: int) -> None:
+def _run_epochs(
+    groups: list[ColumnGroup], rows: Indices, seeds: Array, shuffles: bool, epochs: Epochs, threads: int
+) -> None:
     curves = np.empty((len(seeds), epochs.plateau.problems))
     curves[:] = [objective for _, objective, _ in epochs.plateau.states()]  # a column that has stopped keeps its last
     counts = _for_each(groups, lambda group, team: group.run(rows, seeds, shuffles, epochs, curves, team), threads)

@@ -5,13 +5,14 @@ import numpy as np
 cimport cython
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, NAN, copysign, exp, fabs, hypot, isfinite, log, sqrt
+from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove, memset
 
 from fastsvm._core.kernel cimport RowCache, Source, Span
 from fastsvm._core.runtime cimport (
-    Buffer, Cholesky, Team, doubles_at, get_real, indices_at, monotonic_seconds, next_uniform, pieces, real_at,
-    relative_gap, round_up, scrambled, set_real, shuffle, simd_best, simd_ops, simd_variables, unit_roundoff,
+    Buffer, Cholesky, Team, doubles_at, get_real, indices_at, monotonic_seconds, next_uniform, pcg, pcg_permute,
+    pcg_seeded, pieces, real_at, relative_gap, round_up, set_real, simd_best, simd_ops, simd_variables, unit_roundoff,
 )
 
 include "dual/problem.pxi"

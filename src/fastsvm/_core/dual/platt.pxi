@@ -51,10 +51,8 @@ cdef int deal_folds(const Py_ssize_t* labels, Py_ssize_t count, Py_ssize_t class
     cdef Py_ssize_t* order = <Py_ssize_t*>scratch.reserve((count + classes + 2) * sizeof(Py_ssize_t))
     cdef Py_ssize_t* starts = order + count
     cdef Py_ssize_t k, own
-    cdef uint64_t state = scrambled(seed)
-    for k in range(count):
-        folds[k] = k
-    shuffle(folds, count, &state)
+    cdef pcg generator = pcg_seeded(seed, 0)
+    pcg_permute(&generator, <ptrdiff_t*>folds, count)
     sort_by_class(labels, folds, count, classes, order, starts)
     for k in range(count):
         own = labels[order[k]]

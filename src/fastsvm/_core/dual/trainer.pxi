@@ -6,8 +6,9 @@ cdef class Trainer:
     """One worker's. A solve that has not converged, or was not tried, goes to `rescue(problem, variables, result)`,
     which may improve the variables in place, and returns their result.
 
-    `patience` has the most SMO steps to try first, by problem. `weights` ask for calibration. They are the rows'
-    own: class weights shape the boundary, but must not tilt the probabilities.
+    `patience` has the most SMO steps to try first, by problem. `weights` ask for calibration, with folds from
+    each problem's seed. They are the rows' own: class weights shape the boundary, but must not tilt the
+    probabilities.
     """
 
     cdef Solver solver
@@ -15,16 +16,16 @@ cdef class Trainer:
     cdef object rescue
     cdef const Py_ssize_t[::1] patience
     cdef const double[::1] weights
-    cdef uint64_t seed
+    cdef const uint64_t[::1] seeds
     cdef Py_ssize_t problem  # the one in hand, with its form
     cdef Form form
     cdef KernelSum terms
     cdef Buffer posed, fold, vectors, scratch
 
     def __init__(self, Solver solver, bint is_convex, rescue=None, const Py_ssize_t[::1] patience=None,
-                 const double[::1] weights=None, uint64_t seed=0):
+                 const double[::1] weights=None, const uint64_t[::1] seeds=None):
         self.solver, self.is_convex, self.rescue, self.patience = solver, is_convex, rescue, patience
-        self.weights, self.seed, self.terms = weights, seed, KernelSum()
+        self.weights, self.seeds, self.terms = weights, seeds, KernelSum()
         self.posed, self.fold, self.vectors, self.scratch = Buffer(), Buffer(), Buffer(), Buffer()
 
     def solve_pairs(self, Pairs pairs, const Py_ssize_t[::1] problems, Solutions solutions):
@@ -88,7 +89,7 @@ cdef class Trainer:
             labels[k] = solved[k].upper > 0
             is_one_sided |= solved[k].lower == solved[k].upper
         if self.terms.count and not is_one_sided:  # or else f is a constant
-            deal_folds(labels, count, 2, self.seed + self.problem, labels + count, self.scratch)
+            deal_folds(labels, count, 2, self.seeds[self.problem], labels + count, self.scratch)
             outcome.folds_converged = self.hold_out(solved, count, labels + count, earlier, values)
         cdef Sigmoid sigmoid = CERTAIN if is_one_sided else find_sigmoid(Sample(values, labels, weights, count))
         outcome.slope, outcome.offset = sigmoid.slope, sigmoid.offset

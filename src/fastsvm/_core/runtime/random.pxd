@@ -14,9 +14,10 @@ cdef inline void shuffle(Py_ssize_t* items, Py_ssize_t count, uint64_t* state) n
         items[k], items[other] = items[other], items[k]
 
 
-cdef inline uint64_t scrambled(uint64_t seed) noexcept nogil:
-    """A state that is unlike those of neighbouring seeds. The multiplier is 2^64 over the golden ratio."""
-    cdef int _
-    for _ in range(3):
-        seed = (seed ^ (seed >> 31)) * 0x9E3779B97F4A7C15ULL + 1
-    return seed
+cdef extern from "runtime/pcg.h" nogil:
+    ctypedef struct pcg:
+        pass
+
+    pcg pcg_seeded(uint64_t first, uint64_t second)
+    uint64_t pcg_next(pcg* generator)
+    void pcg_permute(pcg* generator, ptrdiff_t* items, ptrdiff_t count)
