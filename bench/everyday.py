@@ -37,7 +37,7 @@ Job = Callable[[Any], Call]  # sets up, and returns the call to time
 Data = Callable[[], tuple[Any, Any]]
 
 SKLEARN = SimpleNamespace(**vars(linear_model) | vars(svm))
-ROUND_SECONDS, ROUNDS = 0.15, 3
+ROUND_SECONDS, ROUNDS = 0.04, 4
 
 
 def ours(n_jobs: int | None) -> Any:

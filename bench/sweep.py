@@ -14,6 +14,7 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
@@ -28,7 +29,7 @@ KERNEL_MODELS = ("SVC",) * 5 + ("NuSVC", "SVR", "SVR", "NuSVR", "OneClassSVM")
 LINEAR_MODELS = ("LinearSVC",) * 4 + ("LinearSVR", "SGDClassifier", "SGDRegressor", "SGDOneClassSVM")
 REAL_DATA = ("adult", "lin-adult-raw", "letter", "shuttle", "fashion", "diamonds", "flights", "lin-wordnet", "digits")
 MOST_VALUES = 1e7  # stored in X
-MOST_WORK = 2e10  # rows x features x classes for a linear model, and a like count for a kernel one
+MOST_WORK = 5e9  # rows x features x classes for a linear model, and a like count for a kernel one
 MOST_WEIGHTS = 2e7
 PATIENCE_SECONDS, PATIENCE_RATIO = 2.0, 8.0  # scikit-learn's fit gets the first, or that many times ours
 
@@ -129,7 +130,6 @@ def fitting(seed: int) -> Callable[[Any], Callable[[], Any]]:
 
 def race(seed: int, n_jobs: int | None, send: Callable[[Any], None]) -> None:
     """Sends the job, our first fit's time and theirs, and then the best times of both steps."""
-    warnings.simplefilter("ignore")
     send(str(job := draw(seed)))
     fits, models, firsts = [], [], []
     for library in (ours(n_jobs), SKLEARN):
@@ -173,6 +173,12 @@ def run(seed: int, n_jobs: int | None, limit: float) -> tuple[str, Any]:
         process.join()
 
 
+def warm_up() -> None:
+    """Both libraries import some modules on first use, which no draw should pay for."""
+    for library, name in product((ours(1), SKLEARN), set(KERNEL_MODELS + LINEAR_MODELS)):
+        getattr(library, name)().fit(X := np.eye(4), [0, 0, 1, 1]).predict(X)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seeds", nargs="*", type=int, help="run only these")
@@ -181,6 +187,8 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, help="fastsvm's n_jobs")
     parser.add_argument("--limit", type=float, default=30, help="seconds, for a fit of fastsvm's")
     options, ratios, failures = parser.parse_args(), {"fit": list[float](), "predict": list[float]()}, 0
+    warnings.simplefilter("ignore")
+    warm_up()
     print_heading("seed", "job", "fit ms", "ratio", "predict ms", "ratio")
     for seed in options.seeds or range(options.first, options.first + options.draws):
         job, times = run(seed, options.jobs, options.limit)

@@ -69,6 +69,8 @@ class Simplices(LossTerm):
     def __init__(
         self, design: Design, rows: _Indices, labels: _Indices, costs: _Floats, equations: NormalEquations, seed: int
     ) -> None: ...
+    def start_at(self, duals: _Floats) -> None: ...
+    def proof(self) -> _Floats: ...
 
 @disjoint_base
 class Stopping:
@@ -77,7 +79,7 @@ class Stopping:
     dual: Final[float]
     gap: Final[float]
     support: Final[int]
-    iterations: Final[float]
+    iterations: float
     ending: Final[int]
     def __init__(self, tol: float, max_iter: float, seconds: float, observer: Callable[..., bool] | None) -> None: ...
     def finish_history(self) -> _Floats: ...

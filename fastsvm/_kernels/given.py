@@ -69,12 +69,21 @@ class _Sampled:
         values = block(sample, sample).astype(np.float64)
         largest = np.abs(values).max()
         self.error_coefficients = np.full(rows, (RUN + 12) * largest)
-        self.is_definite = bool(largest == 0 or np.linalg.eigvalsh(values / largest)[0] > -1e-5)
+        self.is_definite = bool(largest == 0) or _is_definite(values / largest)
+
+
+def _is_definite(values: Array) -> bool:
+    """Is every eigenvalue above -1e-5?"""
+    values.flat[:: len(values) + 1] += 1e-5
+    try:
+        return all_finite(np.linalg.cholesky(values))
+    except np.linalg.LinAlgError:
+        return False
 
 
 class BoundMatrix(_Sampled):
     def __init__(self, kernel: Precomputed, K: Array) -> None:
-        super().__init__(len(K), lambda rows, targets: K[np.ix_(rows, targets)])
+        super().__init__(len(K), lambda rows, targets: K[rows[:, None], targets])
         self.kernel, self.K, self.worker_rows = kernel, K, len(K) ** 2
 
     def source(self, team: Team) -> Source:
@@ -105,7 +114,7 @@ class BoundFunction(_Sampled):
         return self.kernel.values(take(self.X, rows), take(self.X, targets))
 
     def _block(self, rows: Indices, targets: Indices) -> Array:
-        return self._call(rows, targets) if self.K is None else self.K[np.ix_(rows, targets)]
+        return self._call(rows, targets) if self.K is None else self.K[rows[:, None], targets]
 
     def is_pairwise_on(self, support: Indices) -> bool:
         """Can prediction do with the support vectors alone?"""

@@ -97,7 +97,7 @@ class BoundTiles:
             needs.labels.argsort(kind="stable") if len(needs.labels) else np.arange(self.rows)
         )  # a pair's rows lie together
         self.gram, self.needs_float64, self.value_cost, self.worker_rows = (
-            self._gram(order, team),
+            self.whole_matrix(order, team),
             True,
             1.0,
             self.rows**2,
@@ -108,7 +108,8 @@ class BoundTiles:
         if not (self.kernel.is_stationary or max(self.matrix.largest_norm, self.largest_magnitude) < math.inf):
             raise overflow_error("The kernel's values are not finite: they overflow float64.")
 
-    def _gram(self, order: Indices, team: Team) -> Floats:
+    def whole_matrix(self, order: Indices, team: Team) -> Floats:
+        """In float64, with the rows in this order."""
         gram, features, self.places = Gram(self.sources, order, team), self.matrix.features, order.argsort()
         if is_sparse(self.X) or self.form == "indexed" or features <= 2 * GRAM_DEPTH:
             gram.add(self.tiles(team))
@@ -119,7 +120,7 @@ class BoundTiles:
             dots = Formula(
                 instruction_set(), Epilogue.IDENTITY, form, len(centre), 1, 0, 0, self.kernel.gain, NO_COLUMNS
             )
-            part = Rows(dots, DenseMatrix(X, centre, self.scale, team))
+            part = Rows(dots, DenseMatrix(X, centre, self.scale, None))
             gram.add(TileSource(part, part, self.error_coefficients, team))
         return gram.finish(True)
 

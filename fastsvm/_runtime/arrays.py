@@ -92,6 +92,11 @@ def median_row(X: Data, most_rows: int = CENTRE_SAMPLE) -> Floats:
         if not len(columns := present[counts >= middle]):
             return centre
         sample = sample[:, columns].toarray()
+    if len(sample) == 3:  # sorting has an overhead for each column
+        centre[columns] = np.maximum(
+            np.minimum(sample[0], sample[1]), np.minimum(np.maximum(sample[0], sample[1]), sample[2])
+        )
+        return centre
     (by_column := sample.T.copy()).sort()
     centre[columns] = by_column[:, middle]
     return centre

@@ -27,14 +27,14 @@ def only_columns(X: Data, used: Indices) -> Data:
 class UsedColumns:
     """The columns that a matrix uses, if it is wide and nearly empty. Otherwise, nothing is changed."""
 
-    def __init__(self, X: Data | None = None, is_eager: bool = False) -> None:
-        """`is_eager`: many passes will be made over weights for the columns, so it pays to drop even half of them."""
+    def __init__(self, X: Data | None = None, share: float = 0.0) -> None:
+        """Where many passes will be made over weights, it pays to drop columns if at most some `share` are used."""
         self.used, self.width = None, 0
         if is_sparse(X) and X is not None and X.shape[1] > max(FEW_COLUMNS, EMPTIEST * X.nnz):
             self.used, self.width = np.unique(X.indices), X.shape[1]
-        elif is_eager and is_sparse(X) and X is not None and X.shape[1] > FEW_EAGER_COLUMNS:
+        elif share and is_sparse(X) and X is not None and X.shape[1] > FEW_EAGER_COLUMNS:
             (is_used := np.zeros(X.shape[1], bool))[X.indices] = True
-            if 0 < np.count_nonzero(is_used) < X.shape[1] / 2:
+            if 0 < np.count_nonzero(is_used) < share * X.shape[1]:
                 self.used, self.width = is_used.nonzero()[0], X.shape[1]
 
     @classmethod

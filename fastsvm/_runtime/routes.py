@@ -11,7 +11,7 @@ import numpy as np
 
 from fastsvm._runtime.arrays import Data, Indices
 
-THREAD_START = 500e3  # to start a thread, wait for it, and warm its cache
+THREAD_START = 1.5e6  # to start a thread, wait for it, and warm its cache
 FRESH_NUMBER = 1.5  # to write a float64 into memory that has never been touched
 PROBLEM_SET_UP = 4e3
 GRAM_SET_UP = 60e3
@@ -21,7 +21,7 @@ NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
 LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
 FEW_NORMALS = 1 << 20  # numbers
-CENTRE_VALUES, FEWEST_CENTRE_ROWS = 1 << 18, 7
+CENTRE_VALUES = 1 << 16
 LARGEST_CHOLESKY = 2048  # weights
 FEWEST_PASSES, MOST_PASSES = 30, 200  # of coordinate descent, if it is worth trying at all
 
@@ -45,6 +45,11 @@ def shape_of(X: Data) -> Shape:
 def repays_threads(nanoseconds: float) -> bool:
     """A smaller job does not even ask how many cores there are."""
     return nanoseconds > THREAD_START
+
+
+def repays_workers(items: int, nanoseconds_each: float) -> bool:
+    """For items that each begin and end in Python, where workers must take turns."""
+    return nanoseconds_each > THREAD_START / 5 and repays_threads(items * nanoseconds_each)
 
 
 def repays_rechecks(nanoseconds: float) -> bool:
@@ -107,6 +112,11 @@ def sgd_cost(shape: Shape, columns: int, epochs: int) -> float:
     return min(epochs, 10) * shape.rows * (columns - 1) * (3 + shape.length / 3)
 
 
+def steps_by_column(features: int, length: float) -> bool:
+    """Should each of SGD's columns lie together? Long, dense rows then meet it a vector at a time."""
+    return features == length >= 24
+
+
 def descent_passes(shape: Shape, classes: int) -> float:
     """As many passes of coordinate descent as Newton's method would cost, or 0 if that is too few."""
     size = (shape.features + 1) * classes
@@ -117,6 +127,12 @@ def descent_passes(shape: Shape, classes: int) -> float:
     return min(passes, MOST_PASSES) if passes > FEWEST_PASSES and size > 64 else 0
 
 
+def reduces_rows(rows: int, length: float, problems: int) -> bool:
+    """Do a linear fit's passes over long rows cost more than their Gram matrix, its factor, and passes over that?"""
+    factor = GRAM_SET_UP * 3 + rows * length * (2 + (rows + 64) / 50) + rows**3 / 40
+    return rows < LARGEST_CHOLESKY and problems * FEWEST_PASSES * rows * (length - rows) / 3 > factor
+
+
 def forms_l1_hessian(shape: Shape) -> bool:
     """Or else each of its quadratic models is minimised by coordinate descent."""
     return shape.features < LARGEST_CHOLESKY // 2
@@ -124,7 +140,7 @@ def forms_l1_hessian(shape: Shape) -> bool:
 
 def centre_rows(features: int) -> int:
     """The most rows to take a median of. Sorting a number costs many times more than multiplying it."""
-    return max(CENTRE_VALUES // features, FEWEST_CENTRE_ROWS)
+    return rows if (rows := CENTRE_VALUES // features) > 8 else 3
 
 
 def keeps_normals(support: Shape, classes: int) -> bool:

@@ -15,6 +15,16 @@ INLINE wide wide_multiply_add(double x, wide w, wide sum) {
 #endif
 }
 
+/* By halves, since a chain of additions would take longer than a short row's products. */
+INLINE double sum_across(wide v) {
+    double part[WIDE_LANES];
+    *(wide *)part = v;
+    UNROLL for (int half = WIDE_LANES / 2; half > 0; half /= 2) {
+        UNROLL for (int k = 0; k < half; k++) part[k] += part[k + half];
+    }
+    return part[0];
+}
+
 PRIMITIVE double row_dot(const void *row, const double *w, ptrdiff_t length) {
     const real *x = row;
     wide sums[CHAINS] = {{0}};
@@ -26,9 +36,8 @@ PRIMITIVE double row_dot(const void *row, const double *w, ptrdiff_t length) {
     }
     for (; k + WIDE_LANES <= length; k += WIDE_LANES) sums[0] += widen(x + k) * *(const wide *)(w + k);
     sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    UNROLL for (int lane = 0; lane < WIDE_LANES; lane++) total += sums[0][lane];
     for (; k < length; k++) total += x[k] * w[k];
-    return total;
+    return sum_across(sums[0]) + total;
 }
 
 PRIMITIVE void row_add(const void *row, double factor, double *w, ptrdiff_t length) {
@@ -47,9 +56,8 @@ PRIMITIVE double row_squares(const void *row, ptrdiff_t length) {
         UNROLL for (int c = 0; c < CHAINS; c++) sums[c] += widen(x + k + c * WIDE_LANES) * widen(x + k + c * WIDE_LANES);
     }
     sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    UNROLL for (int lane = 0; lane < WIDE_LANES; lane++) total += sums[0][lane];
     for (; k < length; k++) total += (double)x[k] * x[k];
-    return total;
+    return sum_across(sums[0]) + total;
 }
 
 PRIMITIVE void vote(const double *values, ptrdiff_t count, double *first, double *second, ptrdiff_t apart) {

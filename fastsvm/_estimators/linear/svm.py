@@ -12,10 +12,11 @@ from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problem
 from fastsvm._model.hyperplanes import NEVER, Hyperplanes
 from fastsvm._model.products import as_design
 from fastsvm._model.schema import check_sigmoids, count_classes
+from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.errors import InvalidParameterError
-from fastsvm._solve.linear.design import training_design
+from fastsvm._solve.linear.design import reduced_design, training_design
 from fastsvm._solve.linear.solve import LinearSolver, Start, columns_of
 from fastsvm._solve.settings import Callback, Settings
 from fastsvm._validation.arrays import as_matrix
@@ -40,9 +41,14 @@ class LinearSVM(LinearModel, ExactModel):
 
     def _map_features(self, X: Data, y: Array, costs: Floats, settings: Settings) -> FeatureMap:
         (constant, has_free_bias), is_l1, shape = self._constant(), self._is_l1(), X.shape
-        X = (columns := UsedColumns(X, is_eager=True)).narrowed(X)
+        X = (columns := UsedColumns(X, share=0.5)).narrowed(X)
         design, centre = training_design(X, constant, has_free_bias and not is_l1)
         solver = LinearSolver(design, is_l1, columns_of(X, constant) if is_l1 else None, self._seed())
+        problems = int(y.max()) + 1 if self._estimator_type == "classifier" else 1
+        if not (is_l1 or self.warm_start or centre.any()) and routes.reduces_rows(
+            X.shape[0], design.mean_length, problems
+        ):
+            solver = solver._replace(reduced=reduced_design(X, design, settings.threads))
 
         def attributes(W: Floats) -> dict[str, Any]:
             fitted = self._hyperplanes(W, centre)

@@ -39,7 +39,7 @@ class _Shortcut:
 
     @cached_property
     def linear(self) -> LinearSolver:
-        return LinearSolver(training_design(UsedColumns(self.X, is_eager=True).narrowed(self.X), 1.0, True)[0])
+        return LinearSolver(training_design(UsedColumns(self.X, share=0.5).narrowed(self.X), 1.0, True)[0])
 
     def __call__(self, problem: Problem, variables: Array, team: Team) -> Guess | None:
         return _guess(self.linear, Settings(GAP, STEPS, self.deadline), problem, variables, team)

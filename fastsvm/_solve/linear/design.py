@@ -5,7 +5,8 @@ from typing import Protocol, TypeAlias
 import numpy as np
 
 from fastsvm._core.linear import Design, NormalEquations, squeeze
-from fastsvm._core.runtime import Team
+from fastsvm._core.runtime import Cholesky, Team
+from fastsvm._kernels.named import Linear
 from fastsvm._model.products import as_design
 from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, median_row, sample_rows, shifted, to_dense
 from fastsvm._runtime.config import instruction_set
@@ -61,3 +62,11 @@ def training_design(X: Data, bias: float, has_free_bias: bool) -> tuple[Design, 
 def inner(a: Floats, b: Floats) -> float:
     """Not by BLAS, whose threads would spin beside ours."""
     return float(np.einsum("i,i->", a, b))
+
+
+def reduced_design(X: Data, design: Design, threads: int) -> Design:
+    """L, where L L' = X X'. A linear model's dual sees the rows only through those products."""
+    with Team(threads) as team:
+        gram = np.array(Linear("linear").bind(X, team).whole_matrix(np.arange(X.shape[0]), team))
+        Cholesky(instruction_set(), team).solve(gram, np.zeros(len(gram)))
+    return as_design(np.tril(gram.T).copy(), design.constant)

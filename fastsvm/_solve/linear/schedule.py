@@ -22,7 +22,7 @@ def solve_each(
         return solution
 
     workers = (
-        1 if settings.callback is not None or not routes.repays_threads(count * cost) else min(count, settings.threads)
+        1 if settings.callback is not None or not routes.repays_workers(count, cost) else min(count, settings.threads)
     )
     with Monitor(count, settings.tol, settings.callback, settings.verbose) as monitor:
         return map_on_workers(lambda team: lambda index: work(index, team), range(count), workers, settings.threads)

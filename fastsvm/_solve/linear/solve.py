@@ -1,5 +1,8 @@
 """One linear problem: the choice of solver, and where it starts."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -16,6 +19,7 @@ from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.settings import Settings
 
 SAMPLE_SHARE, SAMPLE_TOL = 1 / 8, 0.03
+REDUCED_TOL = 1e-2  # times tol
 COLD, WARM = 0.5, 8.0  # the first stiffness, for residuals of size 1
 
 
@@ -31,10 +35,14 @@ class LinearSolver(NamedTuple):
     is_l1: bool = False
     columns: Design | None = None
     seed: int = 0
+    reduced: Design | None = None  # shorter rows with the same dot products
+    is_inner: bool = False
 
     def solve(self, problem: BinaryProblem, start: Start | None, stopping: StoppingRule, team: Team) -> Start:
         term = Hinges(self.design, *problem, NormalEquations(instruction_set(), team), self.seed)
         passes = 0 if self.is_l1 else self._passes_to_try(len(problem.rows), 1)
+        if start is None and self.reduced:
+            start, passes = self._from_reduced(lambda inner, rule: inner.solve(problem, None, rule, team), stopping, 1)
         if start is None and not passes and not self.is_l1:
             start = self._from_sample(problem, stopping.settings, team)
         w, duals = (start.w.copy(), start.duals) if start else (np.zeros(term.size), None)
@@ -43,17 +51,36 @@ class LinearSolver(NamedTuple):
         if self.is_l1:
             minimise_l1(term, self.columns, w, stopping)
         else:
-            minimise_l2(term, w, passes, (COLD if duals is None else WARM) / problem.unit, stopping)
+            minimise_l2(term, w, passes, (WARM if passes or duals is not None else COLD) / problem.unit, stopping)
         return Start(w, term.proof())
 
     def solve_multiclass(
         self, rows: Indices, labels: Indices, costs: Floats, start: Start | None, stopping: StoppingRule, team: Team
     ) -> Start:
-        equations = NormalEquations(instruction_set(), team)
-        term = Simplices(cast(Design, self.design), rows, labels, costs, equations, self.seed)
+        term = Simplices(
+            cast(Design, self.design), rows, labels, costs, NormalEquations(instruction_set(), team), self.seed
+        )
+        passes = self._passes_to_try(len(rows), classes := int(labels.max()) + 1)
+        if start is None and self.reduced:
+            start, passes = self._from_reduced(
+                lambda inner, rule: inner.solve_multiclass(rows, labels, costs, None, rule, team), stopping, classes
+            )
+            term.start_at(cast(Floats, start.duals))
         w = start.w.copy() if start else np.zeros(term.size)
-        minimise_l2(term, w, self._passes_to_try(len(rows), int(labels.max()) + 1), COLD, stopping)
-        return Start(w)
+        minimise_l2(term, w, passes, WARM if passes else COLD, stopping)
+        return Start(w, term.proof() if self.is_inner else None)
+
+    def _from_reduced(
+        self, solve: Callable[[LinearSolver, StoppingRule], Start], stopping: StoppingRule, classes: int
+    ) -> tuple[Start, float]:
+        """The dual variables carry over, and coordinate descent begins by making w from them, and checking it."""
+        rule = StoppingRule(stopping.settings._replace(tol=stopping.tol * REDUCED_TOL))
+        found, w = (
+            solve(LinearSolver(cast(Design, self.reduced), seed=self.seed, is_inner=True), rule),
+            np.zeros((self.design.features + 1) * classes),
+        )
+        w[-classes:], stopping.iterations = found.w[-classes:], rule.iterations
+        return Start(w, found.duals), rule.iterations + routes.FEWEST_PASSES
 
     def _passes_to_try(self, rows: int, classes: int) -> float:
         if not isinstance(self.design, Design):  # coordinate descent needs the rows one by one
@@ -71,7 +98,7 @@ class LinearSolver(NamedTuple):
 
 def minimise_l2(term: LossTerm, w: Floats, passes: float, stiffness: float, stopping: StoppingRule) -> None:
     """In place: by so many passes of coordinate descent at most, and then by Newton's method."""
-    passes, stiffness = min(passes, stopping.settings.max_iter / 2), stiffness * (WARM / COLD if passes else 1)
+    passes = min(passes, stopping.settings.max_iter / 2)
     minimise(term, w, passes, stiffness, term.size <= routes.LARGEST_CHOLESKY, stopping)
 
 

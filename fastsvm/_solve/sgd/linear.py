@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -56,9 +56,10 @@ class Iterate(NamedTuple):
     l1_taken: Floats | None
     l1_owed: Floats
 
-    def only(self, columns: slice, copies: bool) -> Iterate:
+    def only(self, columns: slice, order: Literal["C", "F"] | None) -> Iterate:
+        """Copies in that order, or else views."""
         parts: list[Any] = [part if part is None else part[..., columns] for part in self]
-        return Iterate(*(part.copy() if copies and part is not None else part for part in parts))
+        return Iterate(*(part.copy(order) if order and part is not None else part for part in parts))
 
 
 class ColumnGroup:
@@ -77,9 +78,12 @@ class ColumnGroup:
     ) -> None:
         # In a copy, no two threads write to one cache line. In a large matrix they seldom do anyway.
         is_all = columns == slice(0, len(whole.intercepts))
-        self.is_copy = not is_all and whole.weights.size <= max(FEW_WEIGHTS, design.rows * design.mean_length)
+        is_small = whole.weights.size <= max(FEW_WEIGHTS, 4 * design.rows * design.mean_length)
+        is_by_column = len(whole.intercepts) > 1 and routes.steps_by_column(design.features, design.mean_length)
+        self.is_copy = is_small and (is_by_column or not is_all)
+        order: Literal["C", "F"] | None = None if not self.is_copy else "F" if is_by_column else "C"
         self.columns, self.whole, self.first_averaged = columns, whole, max(t, average_from)
-        self.own = own = whole if is_all else whole.only(columns, self.is_copy)
+        self.own = own = whole if is_all and not order else whole.only(columns, order)
         self.problem, self.validation = problem if is_all else problem.for_columns(columns), validation
         self.is_validating, self.stepper = len(validation) > 0, LinearStepper(rule, *self.problem, own.intercepts, t)
         self.stepper.begin(
@@ -103,7 +107,7 @@ class ColumnGroup:
 
     def finish(self) -> None:
         self.stepper.finish()
-        self.own.intercepts[:], self.own.l1_owed[:], last_steps = np.asarray(self.stepper.ends)
+        self.own.intercepts[:], self.own.l1_owed[:], last_steps = np.asarray(self.stepper.ends)[:3]
         if self.own.weight_sums is not None:
             self.own.averaged[:] += np.maximum(last_steps - self.first_averaged, 0)
         for whole, part in zip(self.whole, self.own, strict=True) if self.is_copy else ():

@@ -1,7 +1,7 @@
 """What solved problems yield: f(x) = sum of weights K(rows, x) + intercept, and a report."""
 
 cdef double CLEAR_OF_ROUNDING = 100  # times the resolution
-cdef Py_ssize_t HISTORY_ENTRIES = 1 << 17  # for all of a fit's problems, though each keeps its last
+cdef Py_ssize_t HISTORY_ENTRIES = 1 << 14  # for all of a fit's problems, though each keeps its last
 
 
 cdef struct Outcome:  # Python's OUTCOME dtype has the same fields

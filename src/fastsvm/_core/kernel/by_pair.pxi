@@ -174,3 +174,54 @@ cdef inline void add_class(const Tallying* job, const double* K, Py_ssize_t own,
         job.ops.stored_sum(K, job.offsets + start, count, live, weights, values)
     for lane in range(live if live <= PICKED_LANES else 0):
         values[lane] += job.ops.picked_sum(K + lane, job.offsets + start, count, weights)
+
+
+def collapse_sparse(const double[::1] values, const Py_ssize_t[::1] columns, const Py_ssize_t[::1] row_starts,
+                    Py_ssize_t features, const double[:, ::1] coefficients, const Py_ssize_t[::1] starts):
+    """`collapse` for CSR's arrays, without a centre. Returns CSR's arrays, with each row's columns in order."""
+    cdef Py_ssize_t first, second, pair = 0, classes = starts.shape[0] - 1
+    cdef Layout layout = Layout(&coefficients[0, 0], &starts[0], classes, coefficients.shape[1])
+    room = min((classes - 1) * values.shape[0], classes * (classes - 1) // 2 * features)
+    cdef double[::1] value = (out_values := np.empty(room + 1)), sums = np.zeros(features)
+    cdef Py_ssize_t[::1] column = (out_columns := np.empty(room + 1, np.intp))
+    cdef Py_ssize_t[::1] start = (out_starts := np.zeros(classes * (classes - 1) // 2 + 1, np.intp))
+    cdef uint64_t[::1] touched = np.zeros(pieces(features, 64), np.uint64)
+    cdef Accumulator total = Accumulator(&values[0], &columns[0], &row_starts[0], &sums[0], &touched[0])
+    with nogil:
+        for first in range(classes):
+            for second in range(first + 1, classes):
+                add_vectors(&total, &layout, first, second)
+                add_vectors(&total, &layout, second, first)
+                start[pair + 1] = start[pair] + drain(&total, touched.shape[0], &value[start[pair]], &column[start[pair]])
+                pair += 1
+    return out_values[:start[pair]].copy(), out_columns[:start[pair]], out_starts
+
+
+cdef struct Accumulator:
+    const double* values  # CSR's arrays
+    const Py_ssize_t* columns
+    const Py_ssize_t* starts
+    double* sums  # (features,)
+    uint64_t* touched  # a bit for each feature
+
+
+cdef void add_vectors(const Accumulator* total, const Layout* layout, Py_ssize_t own, Py_ssize_t other) noexcept nogil:
+    cdef Py_ssize_t vector, k
+    cdef double weight
+    for vector in range(layout.starts[own], layout.starts[own + 1]):
+        weight = coefficients_of(layout, own, other)[vector - layout.starts[own]]
+        for k in range(total.starts[vector], total.starts[vector + 1] if weight else 0):
+            total.sums[total.columns[k]] += weight * total.values[k]
+            total.touched[total.columns[k] >> 6] |= <uint64_t>1 << (total.columns[k] & 63)
+
+
+cdef Py_ssize_t drain(const Accumulator* total, Py_ssize_t words, double* values, Py_ssize_t* columns) noexcept nogil:
+    """Move out the sums that are not zero, and return their count."""
+    cdef Py_ssize_t word, column, count = 0
+    for word in range(words):
+        while total.touched[word]:
+            column = 64 * word + lowest_bit(total.touched[word])
+            total.touched[word] &= total.touched[word] - 1
+            values[count], columns[count], total.sums[column] = total.sums[column], column, 0
+            count += values[count] != 0
+    return count

@@ -37,7 +37,8 @@ cdef class CollapsedSource(Source):
         return self.tiles.block(precise, rows, targets, out, stride)
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
-        cdef MatrixView X = MatrixView(NULL, NULL, NULL, self.w.shape[0] - 1, 0, not precise, 0, self.ops(precise))
+        cdef MatrixView X = MatrixView(NULL, NULL, NULL, self.w.shape[0] - 1, 0, not precise, 0, self.ops(precise),
+                                       self.isa.float64)
         cdef CollapsedProduct job = CollapsedProduct(<void*>self.rows, X.ops, X, targets, &self.w[0], out, NULL,
                                                      round_up(self.rows.scratch_bytes(), 128))
         cdef Py_ssize_t k

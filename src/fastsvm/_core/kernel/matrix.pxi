@@ -79,13 +79,13 @@ cdef void measure_row(void* context, Py_ssize_t row, Py_ssize_t member) noexcept
 
 @cython.final
 cdef class DenseMatrix(Matrix):
-    """An aligned float32 or float64 array with any strides."""
+    """An aligned float32 or float64 array with any strides. Without a team its rows are not measured."""
 
     cdef const float[:, :] singles
     cdef const double[:, :] doubles
     cdef bint is_single
 
-    def __init__(self, X, const double[::1] centre, double scale, Team team not None):
+    def __init__(self, X, const double[::1] centre, double scale, Team team):
         self.rows, self.features = X.shape
         self.longest = self.features
         self.centre, self.scale = centre, scale
@@ -94,7 +94,8 @@ cdef class DenseMatrix(Matrix):
             self.singles = X
         else:
             self.doubles = X
-        self.prepare(team)
+        if team is not None:
+            self.prepare(team)
 
     cdef void read(self, Py_ssize_t row, double* out) noexcept nogil:
         if self.is_single:

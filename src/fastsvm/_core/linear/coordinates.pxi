@@ -3,6 +3,7 @@
 cdef enum:
     AHEAD = 6  # rows are prefetched this far ahead
     VISITS_PER_POLL = 1024
+    CACHED_WEIGHTS = 1 << 15  # so few need no prefetching
 
 
 cdef double CAUTION = 0.1  # a row that is set aside too soon comes back at the next check
@@ -11,7 +12,7 @@ cdef double CAUTION = 0.1  # a row that is set aside too soon comes back at the 
 cdef struct ActiveRow:  # all that a visit needs, in one cache line
     RowView view
     Py_ssize_t index  # among the Hinges' rows
-    double dual, force, target, curvature  # force is sign * cost
+    double dual, force, target, reach  # force is sign * cost, and reach is 1 / curvature
 
 
 @cython.final
@@ -40,6 +41,7 @@ cdef class DualDescent:
         cdef double gap = INFINITY
         cdef ActiveRow* entry
         self.enlist(hinges)
+        hinges.equations.team.poll()
         while gap > goal and self.count > 0 and visits < most_passes * hinges.count:
             visits += self.count + hinges.count // 1000
             self.shuffle()
@@ -60,7 +62,7 @@ cdef class DualDescent:
             if hold(&hinges.shape, dual, hinges.residuals[k]) <= self.worst:
                 self.entries[self.count] = ActiveRow(
                     view_row(&hinges.products.design.X, row), k, dual, force, hinges.targets[k],
-                    max(fabs(force) * norms[row] + hinges.shape.softness, 1e-200))
+                    1 / max(fabs(force) * norms[row] + hinges.shape.softness, 1e-200))
                 self.count += 1
         return 0
 
@@ -78,22 +80,22 @@ cdef class DualDescent:
         cdef double r, u, gap = 0, worst = 0
         cdef Py_ssize_t k, kept = 0
         for k in range(self.count):
-            if k % VISITS_PER_POLL == 0:
+            if k % VISITS_PER_POLL == VISITS_PER_POLL - 1:
                 hinges.equations.team.poll()
             prefetch_row(&X, self.entries[min(k + AHEAD, self.count - 1)].view)
-            prefetch_weights(self.entries[min(k + 2, self.count - 1)].view, w)
+            if X.features > CACHED_WEIGHTS:
+                prefetch_weights(self.entries[min(k + 2, self.count - 1)].view, w)
             entry = self.entries[k]
             r = entry.target - (1 if entry.force > 0 else -1) * dot(&X, entry.view, w)
             if hold(&shape, entry.dual, r) > self.worst:
                 hinges.duals[entry.index] = entry.dual
                 continue
             gap += fabs(entry.force) * (loss_at(&shape, r) + conjugate_at(&shape, entry.dual) - entry.dual * r)
-            u = settle(&shape, entry.dual + (r - shape.softness * entry.dual) / entry.curvature,
-                       shape.epsilon / entry.curvature)
+            u = settle(&shape, entry.dual + (r - shape.softness * entry.dual) * entry.reach, shape.epsilon * entry.reach)
             if u != entry.dual:
                 add(&X, entry.view, entry.force * (u - entry.dual), w)
                 self.imbalance += entry.force * (u - entry.dual)
-                worst, entry.dual = max(worst, fabs(u - entry.dual) * entry.curvature), u
+                worst, entry.dual = max(worst, fabs(u - entry.dual) / entry.reach), u
             self.entries[kept] = entry
             kept += 1
         self.count, self.worst = kept, worst * CAUTION

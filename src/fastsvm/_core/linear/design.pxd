@@ -8,3 +8,4 @@ cdef class Design:
     cdef Py_ssize_t has_norms  # an atomic flag
 
     cdef const double* squared_norms(self) except NULL nogil
+    cdef int keep_norms(self, double[::1] norms) except -1

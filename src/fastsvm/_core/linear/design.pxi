@@ -2,6 +2,7 @@
 
 cdef enum:
     ROWS_PER_POLL = 1024
+    FEWEST_ADDED = 24  # columns, for a sparse row to add whole rows of W
     PRODUCT_DEPTH = 256  # features of W that stay in the cache while a run of rows meets them
 
 
@@ -28,7 +29,8 @@ cdef class Design:
         self.mean_length = features if columns is None else starts[self.rows] / float(self.rows)
         cdef bint is_single = values.itemsize == 4
         cdef const simd_ops* ops = find_isa(isa).float32 if is_single else find_isa(isa).float64
-        self.X = MatrixView(address_of(values), NULL, NULL, features, values.strides[0], is_single, constant, ops)
+        self.X = MatrixView(address_of(values), NULL, NULL, features, values.strides[0], is_single, constant, ops,
+                            find_isa(isa).float64)
         if columns is not None:
             self.X.columns = <const int32_t*>address_of(columns)
             self.X.starts = <const Py_ssize_t*>address_of(starts)
@@ -38,19 +40,23 @@ cdef class Design:
         return self.X.constant
 
     cdef const double* squared_norms(self) except NULL nogil:
-        """Of each row, with its constant. Computed once, under the GIL, since threads share a design."""
-        cdef Py_ssize_t row
-        cdef RowView view
+        """Of each row, with its constant. Of the threads that share a design, the first to finish keeps them."""
         if not atomic_read(&self.has_norms):
             with gil:
-                norms = np.empty(self.rows)
-                if not self.has_norms:
-                    self.norms = norms
-                    for row in range(self.rows):
-                        view = view_row(&self.X, row)
-                        self.norms[row] = self.X.ops.row_squares(view.values, view.length) + self.X.constant ** 2
-                    atomic_swap(&self.has_norms, True)
+                self.keep_norms(np.empty(self.rows))
         return &self.norms[0]
+
+    cdef int keep_norms(self, double[::1] norms) except -1:
+        cdef Py_ssize_t row
+        cdef RowView view
+        with nogil:
+            for row in range(self.rows):
+                view = view_row(&self.X, row)
+                norms[row] = self.X.ops.row_squares(view.values, view.length) + self.X.constant ** 2
+        if not self.has_norms:
+            self.norms = norms
+            atomic_swap(&self.has_norms, True)
+        return 0
 
     def times(self, const Py_ssize_t[::1] rows, const double[:, ::1] W, const double[::1] intercepts, Team team):
         """X[rows] @ W + intercepts, without the constant. A row's result does not depend on the others.
@@ -115,7 +121,10 @@ cdef void multiply_run(void* context, Py_ssize_t run, Py_ssize_t _member) noexce
     cdef DesignProduct job = (<DesignProduct*>context)[0]
     cdef Py_ssize_t k
     for k in range(run * SIMD_RUN, min((run + 1) * SIMD_RUN, job.count)):
-        add_dots(&job.X, start_row(&job, k), job.W, job.width, job.width, job.out + k * job.width)
+        if job.width == 1:
+            job.out[k] = job.intercepts[0] + bare_dot(&job.X, view_row(&job.X, job.rows[k] if job.rows else k), job.W)
+        else:
+            add_products(&job.X, start_row(&job, k), job.W, job.width, job.out + k * job.width)
 
 
 cdef void multiply_dense_run(void* context, Py_ssize_t run, Py_ssize_t _member) noexcept nogil:
@@ -145,8 +154,13 @@ cdef inline void add_products(const MatrixView* X, RowView view, const double* W
                               double* out) noexcept nogil:
     """out += row @ W, without the constant."""
     cdef const void* row = view.values
-    if view.columns:
+    cdef Py_ssize_t k
+    if width == 1 or (view.columns and width < FEWEST_ADDED):
         add_dots(X, view, W, width, width, out)
+    elif view.columns:
+        for k in range(view.length):
+            prefetch(W + view.columns[min(k + 4, view.length - 1)] * width)
+            X.wide.row_add(W + view.columns[k] * width, value_at(X, view, k), out, width)
     else:
         add_dense_products(X, &row, 1, W, width, out)
 

@@ -77,8 +77,11 @@ cdef class Hinges(LossTerm):
         return 0
 
     cdef int set_anchor(self, double stiffness) except -1 nogil:
-        memcpy(self.anchors, self.duals, self.count * sizeof(double))
-        self.stiffness = stiffness
+        cdef double give = 1 / (1 + stiffness * self.shape.softness)
+        cdef Py_ssize_t k
+        for k in range(self.count):
+            self.anchors[k] = give * self.duals[k]
+        self.stiffness = give * stiffness
         return 0
 
     cdef int follow(self, Totals* totals) except -1 nogil:
@@ -220,6 +223,21 @@ cdef class Hinges(LossTerm):
             self.changes[k] *= self.factors[k]
         memset(image, 0, self.size * sizeof(double))
         return self.products.add_rows(self.listed, count, self.changes, image)
+
+    cdef double gentle_stiffness(self) noexcept nogil:
+        cdef Py_ssize_t k, at, count = min(self.count, 32) if self.products.design is not None else 0
+        cdef double total = 0
+        cdef RowView view
+        for k in range(count):
+            at = k * self.count // count
+            view = view_row(&self.products.design.X, self.rows[at])
+            total += self.costs[at] * (self.products.design.X.ops.row_squares(view.values, view.length)
+                                       + self.products.constant ** 2)
+        return count / total if total else 0
+
+    cdef void forget(self) noexcept nogil:
+        memset(self.duals, 0, self.count * sizeof(double))
+        memset(&self.pull[0], 0, self.size * sizeof(double))
 
     cdef double descend(self, double* w, double goal, double most_passes) except -1 nogil:
         return self.descent.run(self, w, goal, most_passes)

@@ -4,11 +4,16 @@ With its kinks rounded off, the objective is piecewise quadratic, and Newton's m
 line search ends in a few steps, whatever the features' scales. Each outer step moves the rounding
 to the new dual point and sharpens it (Li, Sun and Toh 2018, "A highly efficient semismooth Newton
 augmented Lagrangian method for solving Lasso problems"). Squared losses need no outer steps.
+
+But on separable rows with a large C, their exact steps pass only a few kinks each. They then start afresh with a
+gentle rounding, which stiffens like a path over C.
 """
 
 cdef double GROWTH = 3
 cdef double SOLVED = 0.05  # an outer step waits until Newton's decrement is this small beside the rounding's gap
 cdef double STIFFEST = 1e10  # times the first stiffness
+cdef double SHORT_STEP = 0.25, STEEP = 1e-3, EASE = 2  # the last two are measured against the gentle stiffness
+cdef Py_ssize_t MOST_SHORT_STEPS = 3
 cdef double CG_REDUCTION = 1e-3
 cdef Py_ssize_t CG_STEPS = 1000, LINE_STEPS = 100, PASSES_PER_CHECK = 10
 cdef Py_ssize_t MOST_IDLE_STEPS = 12
@@ -55,10 +60,12 @@ cdef class Newton:
     cdef double* descent  # (size,): minus the gradient
     cdef double* direction  # (size,), and then scratch
     cdef double step, decrement  # the last one's length, and the fall that a whole one promised
+    cdef bint is_rounded
+    cdef Py_ssize_t short_steps
 
     def __init__(self, LossTerm term, bint factorises):
         self.term, self.factorises, self.vectors, self.hessian = term, factorises, Buffer(), Buffer()
-        self.step, self.decrement = 1, INFINITY
+        self.step, self.decrement, self.is_rounded = 1, INFINITY, term.has_kinks
 
     cdef int run(self, double* w, double stiffness, Stopping stopping) except -1 nogil:
         cdef double stiffest = STIFFEST * stiffness, primal, best, rounding
@@ -68,7 +75,7 @@ cdef class Newton:
         self.descent = <double*>self.vectors.reserve(7 * self.term.size * sizeof(double))
         self.direction = self.descent + self.term.size
         self.term.set_point(w)
-        if self.term.has_kinks:
+        if self.is_rounded:
             self.term.set_anchor(stiffness)
         while True:
             self.term.equations.team.poll()
@@ -83,7 +90,10 @@ cdef class Newton:
             rounding = totals.loss - (totals.gain - totals.softening - self.term.inner(w, &self.term.pull[0]))
             if wants_stop and self.is_proven_over(w, stopping):
                 return 0
-            if self.term.has_kinks and rounding > max(0 if idle else self.decrement / SOLVED, stopping.tol * primal / 2):
+            if self.short_steps == MOST_SHORT_STEPS and not self.is_rounded and stopping.iterations < MOST_IDLE_STEPS:
+                stiffness = self.ease(w)
+                self.term.follow(&totals)
+            elif self.is_rounded and rounding > max(0 if idle else self.decrement / SOLVED, stopping.tol * primal / 2):
                 stiffness = min(GROWTH * stiffness, stiffest)
                 self.term.set_anchor(stiffness)
                 self.term.follow(&totals)
@@ -91,6 +101,18 @@ cdef class Newton:
                 self.term.follow(&totals)
             self.take_step(w)
             stopping.iterations += 1
+
+    cdef double ease(self, double* w) except -1 nogil:
+        """Start afresh, if the loss is steep. Returns the new stiffness, or 0."""
+        cdef double gentle = self.term.gentle_stiffness()
+        if not 0 < gentle < STEEP:
+            return 0
+        memset(w, 0, self.term.size * sizeof(double))
+        self.term.forget()
+        self.term.set_point(w)
+        self.term.set_anchor(max(EASE * gentle, 1 / STIFFEST))
+        self.is_rounded, self.decrement = True, INFINITY
+        return max(EASE * gentle, 1 / STIFFEST)
 
     cdef Objectives estimates(self, const double* w, const Totals* totals) noexcept nogil:
         cdef Objectives found = objectives(self.term, w, totals)
@@ -117,6 +139,7 @@ cdef class Newton:
         self.term.set_direction(self.direction)
         self.decrement = self.term.inner(self.descent, self.direction) / 2
         self.search_line(self.term.penalised(self.direction, w), self.term.penalised(self.direction, self.direction))
+        self.short_steps += self.step < SHORT_STEP
         self.term.advance(self.step)
         self.term.equations.ops.row_add(self.direction, self.step, w, size)
         return 0

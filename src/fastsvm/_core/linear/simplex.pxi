@@ -57,6 +57,13 @@ cdef class Simplices(LossTerm):
         self.gram, self.members = Buffer(), Buffer()
         np.asarray(self.P)[np.arange(self.count), labels] = 1
 
+    def start_at(self, duals):
+        """P, flattened."""
+        np.asarray(self.P).ravel()[:] = duals
+
+    def proof(self):
+        return np.asarray(self.P).ravel().copy()
+
     cdef int poll(self, Py_ssize_t k) except -1 nogil:
         return self.equations.team.poll() if k % 256 == 0 else 0
 

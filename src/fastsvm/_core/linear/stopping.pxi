@@ -18,7 +18,8 @@ cdef class Stopping:
     A subclass has `overflow()`, which gives the error to raise when an objective is not finite.
     """
 
-    cdef readonly double tol, primal, dual, gap, iterations
+    cdef readonly double tol, primal, dual, gap
+    cdef public double iterations
     cdef readonly Py_ssize_t support
     cdef readonly Ending ending
     cdef double best_gap, max_iter, began, deadline

@@ -104,6 +104,13 @@ cdef class LossTerm:
             doubles(image, self.size)[:] = self.hessian_times(doubles(v, self.size))
         return 0
 
+    cdef double gentle_stiffness(self) noexcept nogil:
+        """One at which a row's curvature is about the norm's, or 0 if the term cannot `forget`."""
+        return 0
+
+    cdef void forget(self) noexcept nogil:
+        """Put the dual point back at zero."""
+
     cdef double descend(self, double* w, double goal, double most_passes) except -1 nogil:
         """Dual coordinate descent, in place, until the gap seems to be `goal`. Returns the passes made."""
         with gil:

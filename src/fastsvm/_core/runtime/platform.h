@@ -13,6 +13,8 @@
 #define SPARE_ROOM 1
 #endif
 
+#define lowest_bit(word) __builtin_ctzll(word)
+
 #define atomic_read(at) __atomic_load_n(at, __ATOMIC_SEQ_CST)
 #define atomic_swap(at, value) __atomic_exchange_n(at, value, __ATOMIC_SEQ_CST)
 #define atomic_add(at, amount) __atomic_add_fetch(at, amount, __ATOMIC_SEQ_CST)

@@ -6,6 +6,7 @@ cdef extern from "runtime/platform.h" nogil:
     Py_ssize_t atomic_swap(Py_ssize_t* at, Py_ssize_t value)
     Py_ssize_t atomic_add(Py_ssize_t* at, Py_ssize_t amount)
     bint atomic_replace(Py_ssize_t* at, Py_ssize_t old, Py_ssize_t value)
+    int lowest_bit(uint64_t word)
     void prefetch(const void* at)
     void add_scaled_pair(double* sums, double x, const double* w)
     void spin_pause()

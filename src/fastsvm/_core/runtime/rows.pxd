@@ -1,5 +1,9 @@
 # Dense or CSR rows in float32 or float64, read in place, and their products with float64 weights.
 
+cdef enum:
+    SHORTEST_VECTORISED = 16  # a shorter row does not repay the call, and the sum across a vector
+
+
 cdef struct RowView:
     const char* values  # (length,)
     const int32_t* columns  # (length,), or NULL if the row is dense
@@ -15,6 +19,7 @@ cdef struct MatrixView:
     bint is_single  # float32
     double constant  # follows each row as one more feature, so weights have features + 1 entries
     const simd_ops* ops  # of the values' precision
+    const simd_ops* wide  # float64
 
 
 cdef inline RowView view_row(const MatrixView* X, Py_ssize_t row) noexcept nogil:
@@ -44,17 +49,30 @@ cdef inline void prefetch_row(const MatrixView* X, RowView view) noexcept nogil:
 
 
 cdef inline double sparse_dot(const floating* x, RowView view, const double* w) noexcept nogil:
-    cdef double total = 0
+    cdef double even = 0, odd = 0  # two chains of additions
     cdef Py_ssize_t k
-    for k in range(view.length):
-        total += x[k] * w[view.columns[k]]
-    return total
+    for k in range(0, view.length - 1, 2):
+        even += x[k] * w[view.columns[k]]
+        odd += x[k + 1] * w[view.columns[k + 1]]
+    return even + odd + x[view.length - 1] * w[view.columns[view.length - 1]] if view.length % 2 else even + odd
+
+
+cdef inline double short_dot(const floating* x, Py_ssize_t length, const double* w) noexcept nogil:
+    cdef double even = 0, odd = 0
+    cdef Py_ssize_t k
+    for k in range(0, length - 1, 2):
+        even += x[k] * w[k]
+        odd += x[k + 1] * w[k + 1]
+    return even + odd + x[length - 1] * w[length - 1] if length % 2 else even + odd
 
 
 cdef inline double bare_dot(const MatrixView* X, RowView view, const double* w) noexcept nogil:
     """Without the constant."""
-    if view.columns == NULL:
+    if view.columns == NULL and view.length >= SHORTEST_VECTORISED:
         return X.ops.row_dot(view.values, w, view.length)
+    if view.columns == NULL:
+        return (short_dot(<const float*>view.values, view.length, w) if X.is_single
+                else short_dot(<const double*>view.values, view.length, w))
     if X.is_single:
         return sparse_dot(<const float*>view.values, view, w)
     return sparse_dot(<const double*>view.values, view, w)
@@ -72,21 +90,17 @@ cdef inline void sparse_add(const floating* x, RowView view, double factor, doub
 
 cdef inline void add(const MatrixView* X, RowView view, double factor, double* w) noexcept nogil:
     """w += factor * row."""
-    if view.columns == NULL:
+    cdef Py_ssize_t k
+    if view.columns == NULL and 2 * view.length < SHORTEST_VECTORISED:
+        for k in range(view.length):
+            w[k] += factor * value_at(X, view, k)
+    elif view.columns == NULL:
         X.ops.row_add(view.values, factor, w, view.length)
     elif X.is_single:
         sparse_add(<const float*>view.values, view, factor, w)
     else:
         sparse_add(<const double*>view.values, view, factor, w)
     w[X.features] += factor * X.constant
-
-
-cdef inline double squared_norm(const MatrixView* X, RowView view) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t k
-    for k in range(view.length):
-        total += value_at(X, view, k) * value_at(X, view, k)
-    return total
 
 
 cdef inline void add_some_dots(const MatrixView* X, RowView view, const double* W, Py_ssize_t stride, double* out,

@@ -12,6 +12,7 @@ cdef class Team:
     cdef list threads
     cdef WaitState* waits  # (size,)
     cdef bint started
+    cdef double unshared  # nanoseconds of work so far
     cdef double next_poll  # seconds, on the monotonic clock
     cdef Py_ssize_t cancelled, closed  # atomic flags
     cdef Py_ssize_t claimed, issued, finished  # atomic counts of tickets, over all jobs

@@ -6,7 +6,7 @@ nobody up unless it has a ticket. Member 0 is the calling thread.
 """
 
 cdef double TICKET_NANOSECONDS = 10e3  # enough work to hide the cost of claiming it
-cdef double START_NANOSECONDS = 300e3  # a smaller job does not repay starting the threads
+cdef double START_NANOSECONDS = 1e6  # of work that could have been shared, before the threads repay their start
 cdef double SPIN_SECONDS = 500e-6
 cdef double POLL_SECONDS = 0.05
 
@@ -17,7 +17,7 @@ class Cancelled(Exception):
 
 @cython.final
 cdef class Team:
-    """Up to `size` threads, started by the first job that is worth it. A reusable context manager."""
+    """Up to `size` threads, started once there has been enough work for them. A reusable context manager."""
 
     def __cinit__(self, Py_ssize_t size):
         self.threads = []
@@ -71,7 +71,8 @@ cdef class Team:
             for item in range(items):
                 function(context, item, 0)
             return self.poll() if items * nanoseconds_each >= TICKET_NANOSECONDS else 0
-        if not self.started and self.size > 1 and items > 1 and items * nanoseconds_each > START_NANOSECONDS:
+        self.unshared += items * nanoseconds_each
+        if not self.started and self.size > 1 and self.unshared > START_NANOSECONDS and items * nanoseconds_each > 1e5:
             with gil:
                 self.start()
         self.function, self.context, self.items = function, context, items

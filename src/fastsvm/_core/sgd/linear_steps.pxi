@@ -1,7 +1,7 @@
 """Stochastic gradient descent on linear weights. steps.pxi has the rule.
 
 The weights are scale * V, so that their decay is free and a step costs only the row's
-non-zeros. V has a feature's columns side by side, and all of them step together. The sum of the
+non-zeros. All the columns step together. For sparse or short rows, V has a feature's columns side by side. The sum of the
 iterates is scale_sum * V - lag (Xu 2011, "Towards optimal one pass large scale learning with
 averaged stochastic gradient descent"). The L1 penalty that a weight has missed is applied when
 its feature next occurs (Tsuruoka, Tsujii and Ananiadou 2009).
@@ -10,6 +10,8 @@ its feature next occurs (Tsuruoka, Tsujii and Ananiadou 2009).
 cdef enum:
     AHEAD = 8  # rows are prefetched this far ahead
     ROWS_PER_POLL = 512
+    NEAR_NUMBERS = 1 << 12  # so few values of X need no prefetching,
+    CACHED_NUMBERS = 1 << 16  # nor do so few weights
 
 cdef double SMALLEST_SCALE = 1e-6
 
@@ -21,10 +23,13 @@ cdef class LinearStepper(Stepper):
     cdef MatrixView X
     cdef Design design
     cdef double[:, :] V, lag, taken
-    cdef Py_ssize_t stride  # numbers between features
+    cdef Py_ssize_t stride  # numbers between features: 1 if each column lies together
+    cdef const double* norms  # of the rows, squared
+    cdef double[::1] dots  # (width,): the last row's products with V
+    cdef bint prefetches, prefetches_weights
     cdef double[::1] squares, sizes, intercept_sums  # (width,): V's squared norms, its L1 norms, and for averaging
     cdef double[::1] losses  # (width,): what the last epoch is judged by
-    cdef readonly double[:, ::1] ends  # (3, width): the intercept, `owed` and t at which each column stopped
+    cdef readonly double[:, ::1] ends  # (5, width): the intercept, `owed`, t, scale and scale_sum at each stop
     cdef unsigned char[::1] is_running, is_stopping  # by column
     cdef readonly Py_ssize_t running  # columns
     cdef Py_ssize_t epochs  # so far
@@ -33,13 +38,17 @@ cdef class LinearStepper(Stepper):
     cdef Buffer scratch, order
 
     def begin(self, Design design, V, sums, intercept_sums, double average_from, taken, double owed):
-        """`sums` and `taken` may be None. A column of V and `sums` means nothing until it has stopped."""
+        """`sums` and `taken` may be None. A column of V and `sums` means nothing until `finish`."""
         cdef Py_ssize_t k, c
         self.design, self.X, self.V, self.taken, self.owed = design, design.X, V, taken, owed
         self.scale, self.average_from, self.scratch, self.order = 1, average_from, Buffer(), Buffer()
-        self.stride = max(V.strides[0] // V.itemsize, self.width)
-        cdef double[:, ::1] numbers = np.zeros((6, self.width))
-        self.squares, self.sizes, self.losses, self.ends = numbers[0], numbers[1], numbers[2], numbers[3:]
+        self.stride = self.width if len(V) == 1 else V.strides[0] // V.itemsize
+        self.norms = design.squared_norms()
+        self.prefetches, self.prefetches_weights = design.rows * design.mean_length > NEAR_NUMBERS, V.size > CACHED_NUMBERS
+        self.prefetches |= self.prefetches_weights
+        cdef double[:, ::1] numbers = np.zeros((9, self.width))
+        self.squares, self.sizes, self.losses, self.dots = numbers[0], numbers[1], numbers[2], numbers[3]
+        self.ends = numbers[4:]
         with nogil:
             for k in range(self.V.shape[0]):
                 for c in range(self.width):
@@ -56,7 +65,7 @@ cdef class LinearStepper(Stepper):
         cdef Py_ssize_t r
         with nogil:
             for r in range(rows.shape[0]):
-                add_dots(&self.X, view_row(&self.X, rows[r]), &self.V[0, 0], self.width, self.stride, &out[r, 0])
+                self.multiply(rows[r], &out[r, 0])
         return self.scale * products + self.intercept
 
     def run(self, const Py_ssize_t[::1] rows, const uint64_t[::1] seeds, bint shuffles, Plateau plateau,
@@ -88,10 +97,17 @@ cdef class LinearStepper(Stepper):
         return epoch
 
     def finish(self):
-        """Stop the columns that are still running."""
+        """Leave each column's weights in V, and their sums in `sums`, as they were when it stopped."""
+        cdef Py_ssize_t k, c
         self.is_stopping[:] = self.is_running
         with nogil:
             self.stop_columns()
+            for k in range(self.V.shape[0]):
+                for c in range(self.width):
+                    if self.lag is not None:
+                        self.lag[k, c] = self.ends[4, c] * self.V[k, c] - self.lag[k, c]
+                    if self.V[k, c]:  # an untouched page stays so
+                        self.V[k, c] *= self.ends[3, c]
 
     cdef bint take_losses(self, Py_ssize_t rows) noexcept nogil:
         """They are the mean objectives. Returns whether all are finite."""
@@ -103,20 +119,12 @@ cdef class LinearStepper(Stepper):
         return is_finite
 
     cdef void stop_columns(self) noexcept nogil:
-        """Leave the stopping columns' weights in V, and their sums in `sums`, and step without them from now on."""
-        cdef Py_ssize_t k, c, count = 0
+        cdef Py_ssize_t c
         for c in range(self.width):
             if self.is_stopping[c]:
                 self.is_running[c], self.ends[0, c], self.ends[1, c] = False, self.intercepts[c], self.owed
-                self.ends[2, c] = self.t
-                count += 1
-        self.running -= count
-        for k in range(self.V.shape[0] if count else 0):
-            for c in range(self.width):
-                if self.is_stopping[c]:
-                    if self.lag is not None:
-                        self.lag[k, c] = self.scale_sum * self.V[k, c] - self.lag[k, c]
-                    self.V[k, c] *= self.scale
+                self.ends[2, c], self.ends[3, c], self.ends[4, c] = self.t, self.scale, self.scale_sum
+                self.running -= 1
 
     cdef int run_epoch(self, const Py_ssize_t* order, Py_ssize_t count, Team team) except -1 nogil:
         cdef Py_ssize_t first = 0, size = min(self.rule.batch_size, count), r
@@ -128,7 +136,7 @@ cdef class LinearStepper(Stepper):
             for r in range(first, first + size):
                 if r % ROWS_PER_POLL == 0:
                     team.poll()
-                if r + 2 * AHEAD < count:
+                if self.prefetches and r + 2 * AHEAD < count:
                     self.look_ahead(order + r)
                 self.judge(order[r], rate, updates + (r - first) * self.width)
             self.step(order + first, size, rate, updates)
@@ -141,31 +149,38 @@ cdef class LinearStepper(Stepper):
         cdef RowView view
         prefetch(self.targets.values + order[AHEAD])
         prefetch(self.targets.weights + order[AHEAD])
+        prefetch(self.norms + order[AHEAD])
         prefetch_row(&self.X, view_row(&self.X, order[AHEAD]))
         if self.X.columns != NULL:
             prefetch(self.X.starts + order[2 * AHEAD])
             view = view_row(&self.X, order[2])
-            for k in range(view.length):
+            for k in range(view.length if self.prefetches_weights else 0):
                 for at in range(0, self.width + 7, 8):
                     prefetch(&self.V[view.columns[k], min(at, self.width - 1)])
 
-    cdef inline void judge(self, Py_ssize_t row, double rate, double* updates) noexcept nogil:
+    cdef inline void multiply(self, Py_ssize_t row, double* out) noexcept nogil:
+        """The row times V, for the running columns at least."""
         cdef RowView view = view_row(&self.X, row)
+        cdef Py_ssize_t c
+        for c in range(self.width):
+            out[c] = bare_dot(&self.X, view, &self.V[0, c]) if self.stride == 1 and self.is_running[c] else 0
+        if self.stride > 1:
+            add_dots(&self.X, view, &self.V[0, 0], self.width, self.stride, out)
+
+    cdef inline void judge(self, Py_ssize_t row, double rate, double* updates) noexcept nogil:
         cdef bint is_aggressive = self.rule.schedule == PA1 or self.rule.schedule == PA2
-        cdef double f, peak = self.peak, norm = squared_norm(&self.X, view) if is_aggressive else 0
+        cdef double f, peak = self.peak
         cdef double per_square = 0 if is_aggressive else self.rule.l2 * self.scale * self.scale / 2
         cdef double per_size = 0 if is_aggressive else self.rule.l1 * self.scale
         cdef LossValue found
         cdef Py_ssize_t c
-        for c in range(self.width):
-            updates[c] = 0
-        add_dots(&self.X, view, &self.V[0, 0], self.width, self.stride, updates)
+        self.multiply(row, &self.dots[0])
         for c in range(self.width):
             if not self.is_running[c]:
                 updates[c] = 0
                 continue
-            f = self.scale * updates[c] + self.intercepts[c]
-            found, peak = push(&self.rule, &self.targets, row, c, f, rate, norm), max(peak, fabs(f))
+            f = self.scale * self.dots[c] + self.intercepts[c]
+            found, peak = push(&self.rule, &self.targets, row, c, f, rate, self.norms[row]), max(fabs(f), peak)
             self.objectives[c] += (found.value + per_square * self.squares[c] + per_size * self.sizes[c]
                                    + self.rule.intercept_cost * self.intercepts[c])
             updates[c] = found.slope
@@ -173,69 +188,69 @@ cdef class LinearStepper(Stepper):
 
     cdef inline void step(self, const Py_ssize_t* rows, Py_ssize_t count, double rate,
                           const double* updates) noexcept nogil:
-        cdef double total, decay = max(0.0, 1 - rate * self.rule.l2)
         cdef Py_ssize_t r, c
-        self.scale *= decay
+        cdef bint dots_hold = count == 1
+        self.scale *= max(0.0, 1 - rate * self.rule.l2)
         if self.scale < SMALLEST_SCALE:
             self.fold()
+            dots_hold = False
+        cdef double total, share = 1.0 / count if count > 1 else 1, unscale = 1 / self.scale
         for c in range(self.width):
             total = 0
             for r in range(count):
                 if updates[r * self.width + c] != 0:
-                    self.add_row(view_row(&self.X, rows[r]), c, updates[r * self.width + c] / (count * self.scale))
-                    total += updates[r * self.width + c] / count
-            self.intercepts[c] += intercept_step(&self.rule, rate, total)
+                    self.add_row(rows[r], c, updates[r * self.width + c] * (share * unscale), dots_hold)
+                    total += updates[r * self.width + c] * share
+            if total != 0 or self.rule.intercept_cost != 0:
+                self.intercepts[c] += intercept_step(&self.rule, rate, total)
         if self.taken is not None:
             self.owed += rate * self.rule.l1
             for r in range(count if self.X.columns != NULL else 1):
-                self.truncate(view_row(&self.X, rows[r]))
+                for c in range(self.width):
+                    if self.is_running[c]:
+                        self.truncate(rows[r], c, unscale)
         if self.lag is not None and self.t >= self.average_from:
             self.scale_sum += self.scale
             for c in range(self.width):
                 self.intercept_sums[c] += self.is_running[c] * self.intercepts[c]
         self.t += 1
 
-    cdef inline void add_row(self, RowView view, Py_ssize_t c, double factor) noexcept nogil:
-        cdef double* column = &self.V[0, c]
-        cdef double change, old, squares = 0
-        cdef Py_ssize_t k, stride = self.stride
-        if self.lag is not None or self.taken is not None:
-            for k in range(view.length):
-                self.set_weight(column_at(view, k), c,
-                                column[column_at(view, k) * stride] + factor * value_at(&self.X, view, k))
-            return
-        if view.columns == NULL and stride == 1:
-            squares = self.X.ops.row_squares(view.values, view.length)
-            self.squares[c] += factor * (2 * self.X.ops.row_dot(view.values, column, view.length) + factor * squares)
-            self.X.ops.row_add(view.values, factor, column, view.length)
-            return
-        for k in range(view.length):
-            change, old = factor * value_at(&self.X, view, k), column[column_at(view, k) * stride]
-            column[column_at(view, k) * stride] = old + change
-            squares += change * (2 * old + change)
-        self.squares[c] += squares
-
-    cdef inline void set_weight(self, Py_ssize_t feature, Py_ssize_t c, double value) noexcept nogil:
-        cdef double old = self.V[feature, c]
-        self.V[feature, c] = value
-        self.squares[c] += (value - old) * (value + old)
-        self.sizes[c] += fabs(value) - fabs(old)
+    cdef inline void add_row(self, Py_ssize_t row, Py_ssize_t c, double factor, bint dots_hold) noexcept nogil:
+        """`dots_hold`: V is as it was when `dots` was computed from this row."""
+        cdef RowView view = view_row(&self.X, row)
+        if dots_hold and self.taken is None:
+            self.squares[c] += factor * (2 * self.dots[c] + factor * self.norms[row])
+            add_strided(&self.X, view, factor, &self.V[0, c], self.stride)
+        elif self.X.is_single:
+            add_measured(<const float*>view.values, view, factor, &self.V[0, c], self.stride, &self.squares[c],
+                         &self.sizes[c])
+        else:
+            add_measured(<const double*>view.values, view, factor, &self.V[0, c], self.stride, &self.squares[c],
+                         &self.sizes[c])
         if self.lag is not None:
-            self.lag[feature, c] += self.scale_sum * (value - old)
+            add_strided(&self.X, view, self.scale_sum * factor, &self.lag[0, c], self.stride)
 
-    cdef void truncate(self, RowView view) noexcept nogil:
-        """Move the row's weights towards zero by what they owe, but not past it."""
-        cdef Py_ssize_t k, c, feature
-        cdef double old, new
+    cdef inline void truncate(self, Py_ssize_t row, Py_ssize_t c, double unscale) noexcept nogil:
+        """Move the row's weights towards zero by what they owe, but not past it. Signs are too erratic to branch on."""
+        cdef RowView view = view_row(&self.X, row)
+        cdef double* V = &self.V[0, c]
+        cdef double* taken = &self.taken[0, c]
+        cdef double* lag = NULL
+        cdef double old, new, squares = 0, sizes = 0, owed = self.owed, scale = self.scale
+        cdef Py_ssize_t k, at, stride = self.stride
+        if self.lag is not None:
+            lag = &self.lag[0, c]
         for k in range(view.length):
-            feature = column_at(view, k)
-            for c in range(self.width):
-                old = self.V[feature, c]
-                if old != 0 and self.is_running[c]:
-                    new = (max(0.0, old - (self.owed + self.taken[feature, c]) / self.scale) if old > 0
-                           else min(0.0, old + (self.owed - self.taken[feature, c]) / self.scale))
-                    self.taken[feature, c] += self.scale * (new - old)
-                    self.set_weight(feature, c, new)
+            at = column_at(view, k) * stride
+            old = V[at]
+            new = copysign(positive_part(fabs(old) - (owed + copysign(1, old) * taken[at]) * unscale) * (old != 0), old)
+            V[at], taken[at] = new + 0.0, taken[at] + scale * (new - old)
+            squares += (new - old) * (new + old)
+            sizes += fabs(new) - fabs(old)
+            if lag:
+                lag[at] += self.scale_sum * (new - old)
+        self.squares[c] += squares
+        self.sizes[c] += sizes
 
     cdef void fold(self) noexcept nogil:
         """Move the scale into V, before V grows large enough to cost precision."""
@@ -250,3 +265,31 @@ cdef class LinearStepper(Stepper):
             self.squares[c] *= self.scale * self.scale
             self.sizes[c] *= self.scale
         self.scale, self.scale_sum = 1, 0
+
+
+cdef inline double positive_part(double x) noexcept nogil:
+    return (x + fabs(x)) / 2
+
+
+cdef inline void add_strided(const MatrixView* X, RowView view, double factor, double* w,
+                             Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t k
+    if view.columns == NULL and stride == 1 and view.length >= SHORTEST_VECTORISED:
+        X.ops.row_add(view.values, factor, w, view.length)
+        return
+    for k in range(view.length):
+        w[column_at(view, k) * stride] += factor * value_at(X, view, k)
+
+
+cdef inline void add_measured(const floating* x, RowView view, double factor, double* w, Py_ssize_t stride,
+                              double* squares, double* sizes) noexcept nogil:
+    """The same, keeping w's squared norm and L1 norm."""
+    cdef double old, new, square_change = 0, size_change = 0
+    cdef Py_ssize_t k
+    for k in range(view.length):
+        old = w[column_at(view, k) * stride]
+        w[column_at(view, k) * stride] = new = old + factor * x[k]
+        square_change += (new - old) * (new + old)
+        size_change += fabs(new) - fabs(old)
+    squares[0] += square_change
+    sizes[0] += size_change

@@ -27,10 +27,12 @@ cdef struct Targets:  # what each of some one-vs-rest columns is to learn
 cdef inline double rate_at(const StepRule* rule, double t) noexcept nogil:
     """OPTIMAL is Bottou 2012, "Stochastic gradient descent tricks"; PEGASOS is Shalev-Shwartz et al. 2007."""
     if rule.schedule == OPTIMAL:
-        return 1 / (1 / rule.eta0 + rule.alpha * (t - 1))
+        return rule.eta0 / (1 + rule.eta0 * rule.alpha * (t - 1))
     if rule.schedule == PEGASOS:
         return 1 / (rule.alpha * t)
-    return rule.eta0 / pow(t, rule.power_t) if rule.schedule == INVSCALING else rule.eta0
+    if rule.schedule != INVSCALING:
+        return rule.eta0
+    return rule.eta0 / (sqrt(sqrt(t)) if rule.power_t == 0.25 else sqrt(t) if rule.power_t == 0.5 else pow(t, rule.power_t))
 
 
 cdef inline LossValue push(const StepRule* rule, const Targets* targets, Py_ssize_t row, Py_ssize_t column, double f,
