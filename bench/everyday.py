@@ -1,6 +1,6 @@
 """Fifty-one everyday jobs, raced against scikit-learn in one process: `python -m bench.everyday [JOB ...]`.
 
-Prints a Markdown table. A job is a function of the library that supplies the estimators, so both sides run the same code.
+Prints a Markdown table. A job is a function of the library that has the estimators, so both sides run the same code.
 """
 
 from __future__ import annotations
@@ -189,8 +189,8 @@ def best_times(*calls: Call) -> list[float]:
 
 def unhandicap() -> None:
     """Start again without the settings that hold a peer's BLAS to a slower kernel."""
-    if any([os.environ.pop(name, None) for name in HANDICAPS]):
-        os.execv(sys.executable, sys.orig_argv)
+    if os.environ.keys() & HANDICAPS:
+        os.execve(sys.executable, sys.orig_argv, {name: x for name, x in os.environ.items() if name not in HANDICAPS})
 
 
 def main() -> None:
@@ -206,9 +206,8 @@ def main() -> None:
         ratios[name] = theirs / both, theirs / alone
         print_row([name, f"{1e3 * theirs:.4g}", f"{1e3 * both:.4g}", *(f"{ratio:.2f}x" for ratio in ratios[name])])
     for title, column in zip(("All cores", "n_jobs=1"), zip(*ratios.values(), strict=True), strict=True):
-        print(
-            f"\n{title}: {geometric_mean(column):.1f}x (geometric mean), least {min(column):.2f}x ({names[np.argmin(column)]})"
-        )
+        worst = f"{min(column):.2f}x ({names[np.argmin(column)]})"
+        print(f"\n{title}: {geometric_mean(column):.1f}x (geometric mean), least {worst}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Jobs drawn at random, raced against scikit-learn: `python -m bench.sweep [--first SEED] [--draws N]`.
 
-Each draw fits once, and predicts a batch of new rows. It runs in a process of its own, so that a fit of scikit-learn's can
-be given up on; its ratio is then a lower bound. Exits with 1 if fastsvm was ever the slower.
+Each draw fits once, and predicts a batch of new rows. It runs in a process of its own, so that a fit of scikit-learn's
+can be given up on; its ratio is then a lower bound. Exits with 1 if fastsvm was ever the slower.
 """
 
 from __future__ import annotations
@@ -201,9 +201,8 @@ def main() -> int:
     for step, each in ratios.items():
         failures += (slower := sum(ratio < 1 for ratio in each))
         if each:
-            print(
-                f"\n{step}: {geometric_mean(each):.1f}x (geometric mean), least {min(each):.2f}x, slower in {slower} of {len(each)}"
-            )
+            worst = f"least {min(each):.2f}x, slower in {slower} of {len(each)}"
+            print(f"\n{step}: {geometric_mean(each):.1f}x (geometric mean), {worst}")
     return int(failures > 0)
 
 

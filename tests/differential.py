@@ -25,7 +25,8 @@ EPSILON = np.finfo(float).eps
 
 
 def draw_rows(rng, rows):
-    X = rng.normal(size=(rows, features := rng.choice([1, 2, 5, 17, 40, 200], p=[0.1, 0.2, 0.3, 0.2, 0.15, 0.05])))
+    features = rng.choice([1, 2, 5, 17, 40, 200, 3000], p=[0.1, 0.15, 0.3, 0.15, 0.15, 0.05, 0.1])
+    X = rng.normal(size=(rows, features := min(features, 500_000 // rows)))
     scores = X @ rng.normal(size=features) / np.sqrt(features) + rng.choice([0, 0.3, 3]) * rng.normal(size=rows)
     for chance, change in (
         (0.25, lambda X: X[rng.integers(max(2, rows // rng.choice([2, 10])), size=rows)]),
@@ -41,9 +42,10 @@ def draw_rows(rng, rows):
 
 
 def draw_labels(rng, scores):
-    y = np.argsort(np.argsort(scores)) * min(len(scores), rng.choice([2, 2, 3, 5])) // len(scores)
+    counts = [2, 2, 3, 5] + [30] * (len(scores) <= 100)
+    y = np.argsort(np.argsort(scores)) * min(len(scores), rng.choice(counts)) // len(scores)
     if len(y) > 5 and rng.random() < 0.15:
-        y[rng.integers(len(y))] = 9  # a class of one row
+        y[rng.integers(len(y))] = 99  # a class of one row
     return y
 
 
@@ -72,6 +74,8 @@ def draw_parameters(rng, kind):
         "random_state": 0,
         "n_jobs": int(rng.integers(1, 4)),
     }
+    offered |= {"probability": rng.random() < 0.15}
+    offered |= {"penalty": "l1"} if offered["loss"] == "squared_hinge" and rng.random() < 0.4 else {}
     return {name: value for name, value in offered.items() if name in kind().get_params()}
 
 
@@ -109,6 +113,17 @@ def check_kernel_fit(model, X, y, weights):
             exponent = min(kernel_of(model, X)["gamma"] * np.square(dense(X), dtype=float).sum(axis=1).max(), 1e6)
             slack += EPSILON * exponent * np.abs(dense(model.dual_coef_)).sum() / 10
         np.testing.assert_allclose(outputs(model, X.astype(np.float64)), expected, rtol=1e-9, atol=1e-12 + 50 * slack)
+    else:
+        check_votes(model, X, decision_values(model, X, y, X), 1e-9 + 1e4 * slack)
+
+
+def check_votes(model, X, values, slack):
+    """For the rows whose votes no rounding could change."""
+    first, second = np.triu_indices(len(model.classes_), 1)
+    votes = np.array([np.bincount(np.where(row > 0, first, second), minlength=len(model.classes_)) for row in values])
+    is_clear = np.abs(values).min(axis=1) > slack
+    assert (model.predict(X) == model.classes_[votes.argmax(axis=1)])[is_clear].all()
+    assert (np.rint(model.decision_function(X)) == votes)[is_clear].all()
 
 
 def check_linear_fit(model, X, y, weights):

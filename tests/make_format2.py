@@ -30,11 +30,18 @@ def with_strings():
     return model
 
 
+def without_normals():
+    model = fastsvm.SVC(kernel="linear").fit(QUERIES, [4, 5, 6])
+    model._basis = None
+    return model
+
+
 # The name of the file: how to make the model, and what it predicts for the queries.
 CASES = {
     "constant_feature": (with_a_constant_feature, [1, -1, -1]),
     "from_liblinear": (lambda: read_liblinear_model(io.BytesIO(LINEAR)), [2, 5, 5]),
     "single_class": (lambda: read_libsvm_model(io.BytesIO(SINGLE)), [3, 3, 3]),
+    "without_normals": (without_normals, [4, 5, 6]),
     "strings": (with_strings, ["elm", "épicéa", "épicéa"]),
 }
 

@@ -7,7 +7,7 @@ import math
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import fastsvm
 from fastsvm import _model
@@ -41,7 +41,7 @@ def _defaults_in(constructor: Callable[..., None]) -> dict[str, Any]:
 
 
 @cache
-def _accepted_defaults(kind: type[Estimator]) -> list[tuple[str, Any]]:
+def _accepted_defaults(kind: Any) -> list[tuple[str, Any]]:
     """Each constrained parameter, with its default if that needs no check."""
     defaults, unlike_any = defaults_of(kind), object()
     accepted = {
@@ -190,7 +190,7 @@ class Estimator:
 
     def _check_parameters(self) -> None:
         own = vars(self)
-        for name, default in _accepted_defaults(type(self)):
+        for name, default in _accepted_defaults(cast(Any, type(self))):
             if own.get(name, default) is not default:
                 self._checked(name)
 

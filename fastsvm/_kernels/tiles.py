@@ -82,16 +82,20 @@ class BoundTiles:
         self.centre, self.shifted, self.scale = centre, centre.nonzero()[0], scale
         self.matrix = self._view(X, team)
 
-    def kept(self, team: Team) -> Self:
-        """For training: hold a float32 copy of the rows, if it will be used."""
+    def kept(self, team: Team, is_precise: bool = False) -> Self:
+        """For training: hold a float32 copy of the rows if it will be used, or a float64 one if asked."""
         self._require_finite()
-        if not self.needs_float64:
-            self.sources.keep(team)
+        if is_precise or not self.needs_float64:
+            self.sources.keep(team, is_precise)
         return self
 
     def for_training(self, team: Team, needs: Needs) -> Self:
         if not routes.shares_gram(self.shape, needs.sizes, needs.cache_bytes):
-            return self.kept(team)
+            largest = max(needs.sizes.tolist())
+            # A linear kernel's block is singular: SMO would crawl after float32's errors along its null space.
+            is_precise = largest <= (routes.LARGEST_BLOCK if self.kernel.is_linear else self.tiny)
+            self.needs_float64 |= is_precise
+            return self.kept(team, is_precise)
         self._require_finite()
         order = (
             needs.labels.argsort(kind="stable") if len(needs.labels) else np.arange(self.rows)

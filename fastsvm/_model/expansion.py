@@ -60,13 +60,20 @@ class KernelExpansion(_Terms):
         return sum_by_pair(self.vectors, centre, to_dense(self.coefficients), self.counts, Team(1))
 
     @cached_property
+    def support_shape(self) -> routes.Shape:
+        is_tiled = isinstance(self.kernel, TiledKernel)
+        return routes.shape_of(self.vectors) if is_tiled else routes.Shape(len(self.support), 0, 0)
+
+    @cached_property
+    def row_cost(self) -> float:
+        return self.support_shape.rows * self.support_shape.kernel_value
+
+    @cached_property
     def is_tallied(self) -> bool:
         """Are there so many pairs that their values are better not stored?"""
         if self.counts is None or self.normals is not None:
             return False
-        is_tiled = isinstance(self.kernel, TiledKernel)
-        shape = routes.shape_of(self.vectors) if is_tiled else routes.Shape(len(self.support), 0, 0)
-        return routes.tallies_votes(shape, len(self.counts))
+        return routes.tallies_votes(self.support_shape, len(self.counts))
 
     def rows(self, X: Any, preprocessing: Preprocessing, owner: str, is_fused: bool = False) -> Any:
         """`is_fused`: they are for `evaluate`, which may find non-finite values without a pass of its own."""
@@ -120,7 +127,11 @@ class KernelExpansion(_Terms):
         return TilePredictor(bound, Weights(each, each, np.ones(len(each))), self.intercepts)
 
     def _tallying(self, width: int | None) -> Predictor:
-        terms = np.ascontiguousarray(to_dense(self.coefficients)), class_starts(self.counts), self.intercepts
+        terms = (
+            np.ascontiguousarray(to_dense(self.coefficients)),
+            class_starts(np.asarray(self.counts)),
+            self.intercepts,
+        )
         return TallyPredictor(self._places() if width is None else self._bound(width), *terms)
 
     def _places(self) -> Indices:

@@ -9,6 +9,7 @@ from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import OneVsOne, OneVsRest, Regression, Rule, is_near_zero
+from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Floats, count_rows
 from fastsvm._runtime.errors import NotFittedError, as_in_sklearn
 
@@ -40,7 +41,7 @@ class Model(NamedTuple):
         X = self._rows_to_evaluate(X)
         if tallied := self._tallied():
             return tallied[0].tally(X, n_jobs, tallied[1].labels_of_tally)
-        recheck = self.rule.is_close if count_rows(X) > 1 else None  # one row is quickest in float64
+        recheck = self.rule.is_close if routes.repays_rechecks(count_rows(X), self.function.row_cost) else None
         return self.function.evaluate(X, n_jobs, recheck, self.rule.labels)
 
     def decision_function(self, X: Any, n_jobs: int | None = None) -> Floats:

@@ -18,6 +18,7 @@ from fastsvm._runtime.errors import overflow_error
 from fastsvm._validation.arrays import as_matrix
 
 BATCH_VALUES = 1 << 21
+FEW_ROWS = 3  # are quicker one by one than in a vector's lanes
 FEWEST_ROWS = 64  # in a batch
 SINGLE_ROW_LIMIT = 1 << 21  # numbers in the support vectors
 HOPELESS_ERROR = 0.5  # margins are 1, so a larger bound would send most rows to float64 anyway
@@ -136,14 +137,14 @@ class TilePredictor(Predictor):
                 columns, sizes * self.bound.error_coefficients[rows]
             ).max()
 
-    def _repays_float32(self, rows: int) -> bool:
-        if not routes.repays_rechecks(rows * self.nanoseconds) or self.bound.kernel.is_linear:
-            return False
-        return not self.bound.needs_float64 and 1e-15 < self.masses[0] < 1e15
+    @cached_property
+    def uses_float32(self) -> bool:
+        return not (self.bound.needs_float64 or self.bound.kernel.is_linear) and 1e-15 < self.masses[0] < 1e15
 
     def evaluate(self, X: Any, n_jobs: int | None, recheck: Recheck | None, finish: Callable[[Floats], Array]) -> Array:
-        if recheck is None and X.shape[0] == 1 and type(X) is np.ndarray and self.single_row:
-            return finish(_require_finite(self.single_row.values(X)))
+        if recheck is None and X.shape[0] <= FEW_ROWS and type(X) is np.ndarray and (single := self.single_row):
+            values = single.values(X) if len(X) == 1 else np.concatenate([single.values(row) for row in X])
+            return finish(_require_finite(values))
         return super().evaluate(X, n_jobs, recheck, finish)
 
     @cached_property
@@ -155,7 +156,7 @@ class TilePredictor(Predictor):
 
     def values(self, X: Data, team: Team, recheck: Recheck | None) -> Floats:
         targets, rows = self.bound.view(X, team), np.arange(X.shape[0])
-        errors = self._errors(targets) if recheck and self._repays_float32(len(rows)) else None
+        errors = self._errors(targets) if recheck and self.uses_float32 else None
         if recheck is None or errors is None or not errors.min() < HOPELESS_ERROR:
             return _require_finite(self._expand(targets, rows, True, team))
         values = self._expand(targets, rows, False, team)

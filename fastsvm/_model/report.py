@@ -75,7 +75,7 @@ COLUMNS = [each.name for each in fields(Report) if each.name != "history"]
 
 
 class Reports(UserList[Report]):
-    """A list that is held as a table, by column, since there can be a great many pairs. An entry is made when it is read.
+    """A list that is held as a table, by column, since there can be a great many pairs. Entries are made on demand.
 
     Beside the COLUMNS, the table has all the problems' `history`, one after another, and their `history_lengths`.
     """
@@ -108,7 +108,7 @@ class Reports(UserList[Report]):
     def __radd__(self, other: Any) -> Any:
         return list(other) + self.data
 
-    def __mul__(self, times: int) -> Any:
+    def __mul__(self, times: Any) -> Any:
         return self.data * times
 
     __rmul__ = __mul__

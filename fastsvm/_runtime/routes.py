@@ -23,7 +23,7 @@ LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
 FEW_NORMALS = 1 << 20  # numbers
 CENTRE_VALUES = 1 << 16
 LARGEST_CHOLESKY = 2048  # weights
-FEWEST_PASSES, MOST_PASSES = 30, 200  # of coordinate descent, if it is worth trying at all
+FEWEST_PASSES, MOST_PASSES = 30, 600  # of coordinate descent, if it is worth trying at all
 
 
 class Shape(NamedTuple):
@@ -39,7 +39,7 @@ class Shape(NamedTuple):
 
 def shape_of(X: Data) -> Shape:
     """A sparse matrix's size is its count of stored values."""
-    return Shape(*X.shape, X.size / max(X.shape[0], 1))
+    return Shape(X.shape[0], X.shape[1], X.size / max(X.shape[0], 1))
 
 
 def repays_threads(nanoseconds: float) -> bool:
@@ -52,9 +52,9 @@ def repays_workers(items: int, nanoseconds_each: float) -> bool:
     return nanoseconds_each > THREAD_START / 5 and repays_threads(items * nanoseconds_each)
 
 
-def repays_rechecks(nanoseconds: float) -> bool:
+def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:
     """Does float32 save more than its error bounds cost? The labels are the same either way."""
-    return nanoseconds > 200e3
+    return rows > 3 and rows * nanoseconds_each > 300e3
 
 
 def product_cost(columns: int, values: int) -> float:

@@ -20,7 +20,7 @@ def map_on_workers(
     if workers == 1:
         with Team(threads) as team:
             work = make_work(team)
-            return [result for _, result in sorted((index, work(index)) for index in order)]
+            return list(map(work, sorted(order)))
     waiting, results = deque(order), dict[int, Result]()
 
     def run_worker(team: Team) -> None:

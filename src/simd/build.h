@@ -19,6 +19,7 @@ const simd_ops OPS = {
     .row_dot = row_dot,
     .row_add = row_add,
     .rows_times = rows_times,
+    .truncate = truncate_weights,
     .vote = vote,
     .row_squares = row_squares,
     .shift_and_max = shift_and_max,

@@ -2,6 +2,7 @@
 enum { WIDE_LANES = VECTOR_BYTES / sizeof(double), CHAINS = 4 };
 
 typedef double wide __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(double)), may_alias));
+typedef int64_t mask __attribute__((vector_size(VECTOR_BYTES)));
 typedef real narrow __attribute__((vector_size(WIDE_LANES * sizeof(real)), aligned(sizeof(real)), may_alias));
 
 INLINE wide widen(const real *x) { return __builtin_convertvector(*(const narrow *)x, wide); }
@@ -55,13 +56,29 @@ PRIMITIVE double row_squares(const void *row, ptrdiff_t length) {
     for (; k + CHAINS * WIDE_LANES <= length; k += CHAINS * WIDE_LANES) {
         UNROLL for (int c = 0; c < CHAINS; c++) sums[c] += widen(x + k + c * WIDE_LANES) * widen(x + k + c * WIDE_LANES);
     }
+    for (; k + WIDE_LANES <= length; k += WIDE_LANES) sums[0] += widen(x + k) * widen(x + k);
     sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
     for (; k < length; k++) total += (double)x[k] * x[k];
     return sum_across(sums[0]) + total;
 }
 
+PRIMITIVE void truncate_weights(double *w, double *taken, ptrdiff_t length, double owed, double scale, double norms[2]) {
+    const mask sign_bit = (mask){0} + INT64_MIN;
+    const double unscale = 1 / scale;
+    wide squares = {0}, sizes = {0};
+    for (ptrdiff_t k = 0; k < length; k += WIDE_LANES) {
+        wide old = *(wide *)(w + k), had = *(wide *)(taken + k);
+        mask sign = (mask)old & sign_bit;
+        wide size = (wide)((mask)old ^ sign) - (owed + (wide)((mask)had ^ sign)) * unscale;
+        mask is_kept = ~(mask)(size <= 0) & (mask)(old != 0);
+        wide moved = (wide)(((mask)size ^ sign) & is_kept);
+        *(wide *)(w + k) = moved, *(wide *)(taken + k) = had + scale * (moved - old);
+        squares += moved * moved, sizes += (wide)((mask)size & is_kept);
+    }
+    norms[0] = sum_across(squares), norms[1] = sum_across(sizes);
+}
+
 PRIMITIVE void vote(const double *values, ptrdiff_t count, double *first, double *second, ptrdiff_t apart) {
-    typedef int64_t mask __attribute__((vector_size(VECTOR_BYTES)));
     const wide ones = (wide){0} + 1;
     for (ptrdiff_t k = 0; k < count; k += WIDE_LANES) {
         wide value = *(const wide *)(values + k), won = (wide)((mask)(value > 0) & (mask)ones);

@@ -94,6 +94,10 @@ typedef struct {
     void (*rows_times)(const void *const *rows, ptrdiff_t count, ptrdiff_t depth, const double *W, ptrdiff_t width,
                        double *out);
 
+    /* Move each weight towards zero by (owed + its sign * taken) / scale, but not past it, and add scale times
+     * its change to `taken`. The weights' squared norm and L1 norm go to `norms`. `length` is whole vectors. */
+    void (*truncate)(double *w, double *taken, ptrdiff_t length, double owed, double scale, double norms[2]);
+
     /* A pair's values favour its first class where they are positive. Adds to each class's votes, and to the
      * totals of its values, which lie `apart` numbers after the votes. It works on whole vectors. */
     void (*vote)(const double *values, ptrdiff_t count, double *first, double *second, ptrdiff_t apart);

@@ -47,7 +47,7 @@ class Training(NamedTuple):
         return self.fitted["classes_"], self.labels
 
     def empty_solutions(self, problems: int) -> Solutions:
-        return dual.schedule.empty_solutions(problems, self.rows, self.labels, len(self.fitted.get("classes_", ())))
+        return dual.schedule.Solutions(problems, self.rows, self.labels, len(self.fitted.get("classes_", ())))
 
 
 class KernelSVM(Estimator):

@@ -69,7 +69,7 @@ def index_type(rows: int) -> type:
 def _collapse(
     bound: BoundTiles, vectors: Data, weights: Floats, counts: Array | None, team: Team
 ) -> tuple[Data, Floats]:
-    """A linear kernel's weights, if they are worth keeping, and their products with the centre that it was solved around."""
+    """A linear kernel's weights, if they are worth keeping, and their products with the solver's centre."""
     vectors, centre = bound.columns.narrowed(vectors), bound.centre
     if counts is not None and not routes.keeps_normals(routes.shape_of(vectors), len(counts)):
         products = _times(shifted(vectors, centre), centre)[:, None]

@@ -40,15 +40,15 @@ class PairProblems(Sequence[Problem]):
     """C-SVC's or nu-SVC's, as src/fastsvm/_core/dual/pairs.pxi poses them."""
 
     def __init__(self, labels: Indices, classes: int, costs: Floats, nu: float = 0.0) -> None:
-        self.pairs, self.nu = Pairs(labels, classes, costs, nu), nu
+        self.pairs = Pairs(labels, classes, costs, nu)
+        self.has_primal = not (nu or self.pairs.is_hard)
 
     def __len__(self) -> int:
         return self.pairs.count
 
     def __getitem__(self, index: Any) -> Any:
         form = self.pairs.form(pair := range(len(self))[index])
-        has_primal = not (self.nu or form["is_cone"])
-        return Problem(self.pairs.size(pair), partial(self.pairs.variables, pair), has_primal=has_primal, **form)
+        return Problem(self.pairs.size(pair), partial(self.pairs.variables, pair), has_primal=self.has_primal, **form)
 
 
 def classification(positive: Indices, negative: Indices, costs: Floats, is_hard: bool) -> Problem:

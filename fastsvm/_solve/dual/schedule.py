@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastsvm._core.dual import Solutions, Solver
+from fastsvm._core.dual import Solutions as Solutions
+from fastsvm._core.dual import Solver
 from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.base import BoundKernel
@@ -17,10 +18,6 @@ from fastsvm._solve.progress import Monitor
 from fastsvm._solve.settings import Settings
 
 BATCHES_PER_WORKER = 64  # enough that the workers end together
-
-
-def empty_solutions(problems: int, rows: int, labels: Indices, classes: int) -> Solutions:
-    return Solutions(problems, rows, labels, classes)
 
 
 def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Solutions) -> Solutions:

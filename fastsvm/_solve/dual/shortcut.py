@@ -24,9 +24,7 @@ GAP, STEPS = 1e-9, 300
 def with_shortcut(plan: Plan, X: Data, shape: routes.Shape, settings: Settings) -> Plan:
     """For C-SVC and epsilon-SVR with a finite C, unless there are so few rows that SMO is always quicker."""
     rows = max(plan.sizes.tolist())
-    if not plan.problems[0].has_primal or (
-        rows < shape.features and not (is_sparse(X) and rows > routes.LARGEST_BLOCK)
-    ):
+    if not plan.has_primal or (rows < shape.features and not (is_sparse(X) and rows > routes.LARGEST_BLOCK)):
         return plan
     return plan._replace(shortcut=_Shortcut(X, settings.deadline), patience=routes.smo_patience(shape, plan.sizes))
 

@@ -57,8 +57,13 @@ class Plan(NamedTuple):
 
     @classmethod
     def of(cls, problems: Sequence[Problem]) -> Plan:
-        is_pairs = isinstance(problems, PairProblems)
-        return cls(problems, problems.pairs.sizes() if is_pairs else np.array([each.size for each in problems]))
+        if isinstance(problems, PairProblems):
+            return cls(problems, problems.pairs.sizes())
+        return cls(problems, np.array([each.size for each in problems]))
+
+    @property
+    def has_primal(self) -> bool:
+        return (self.problems if isinstance(self.problems, PairProblems) else self.problems[0]).has_primal
 
     @property
     def plain_pairs(self) -> Pairs | None:
@@ -103,10 +108,9 @@ class ProblemSolver:
         for step, C in enumerate(Cs):
             if step:
                 widen(variables, C / Cs[step - 1])
-            options = {"earlier": variables["value"].copy() if step else None, "budget": self._patience(index)}
-            result = (
-                self.solver.solve(variables, is_trusting=True, **options, **problem.kind) if options["budget"] else None
-            )
+            earlier, result = variables["value"].copy() if step else None, None
+            if budget := self._patience(index):
+                result = self.solver.solve(variables, earlier=earlier, is_trusting=True, budget=budget, **problem.kind)
             yield self._conclude(index, problem, variables, self._take_shortcut(problem, variables, result))
 
     def _conclude(self, index: int, problem: Problem, variables: Array, result: Result) -> Solution:

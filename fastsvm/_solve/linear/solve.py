@@ -80,7 +80,7 @@ class LinearSolver(NamedTuple):
             np.zeros((self.design.features + 1) * classes),
         )
         w[-classes:], stopping.iterations = found.w[-classes:], rule.iterations
-        return Start(w, found.duals), rule.iterations + routes.FEWEST_PASSES
+        return Start(w, found.duals), routes.FEWEST_PASSES
 
     def _passes_to_try(self, rows: int, classes: int) -> float:
         if not isinstance(self.design, Design):  # coordinate descent needs the rows one by one
@@ -97,8 +97,7 @@ class LinearSolver(NamedTuple):
 
 
 def minimise_l2(term: LossTerm, w: Floats, passes: float, stiffness: float, stopping: StoppingRule) -> None:
-    """In place: by so many passes of coordinate descent at most, and then by Newton's method."""
-    passes = min(passes, stopping.settings.max_iter / 2)
+    """In place: by coordinate descent, if that seems to need no more than `passes`, and then by Newton's method."""
     minimise(term, w, passes, stiffness, term.size <= routes.LARGEST_CHOLESKY, stopping)
 
 

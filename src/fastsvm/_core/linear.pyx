@@ -4,13 +4,13 @@ import numpy as np
 
 cimport cython
 from cython cimport floating
-from libc.math cimport INFINITY, ceil, copysign, fabs, isfinite, isnan, sqrt
+from libc.math cimport INFINITY, ceil, copysign, fabs, isfinite, isnan, log, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fastsvm._core.runtime cimport (
-    SIMD_OVERREAD, SIMD_RUN, UPDATE_ROWS, Buffer, Cholesky, MatrixView, RowView, Team, add,
-    add_dots, add_outer, atomic_read, atomic_swap, bare_dot, column_at, dot, doubles_at, find_isa, indices_at, monotonic_seconds,
+    SIMD_OVERREAD, SIMD_RUN, UPDATE_ROWS, Buffer, Cholesky, MatrixView, RowView, Team, add, add_dots, add_outer,
+    atomic_read, atomic_swap, bare_dot, column_at, dot, doubles_at, find_isa, indices_at, monotonic_seconds,
     next_uniform, pieces, prefetch, prefetch_row, relative_gap, shuffle, simd_ops, value_at, view_row,
 )
 

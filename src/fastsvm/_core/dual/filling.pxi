@@ -76,7 +76,8 @@ cdef double pairwise_sum(const double* terms, Py_ssize_t count) noexcept nogil:
         return pairwise_sum(terms, half) + pairwise_sum(terms + half, count - half)
     for k in range(whole):
         lanes[k % 8] += terms[k]
-    cdef double total = ((lanes[0] + lanes[1]) + (lanes[2] + lanes[3])) + ((lanes[4] + lanes[5]) + (lanes[6] + lanes[7]))
+    cdef double total = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
+    total += (lanes[4] + lanes[5]) + (lanes[6] + lanes[7])
     for k in range(whole, count):
         total += terms[k]
     return total

@@ -41,7 +41,7 @@ cdef class Pairs:
     cdef readonly Py_ssize_t classes, count, largest  # `count` problems, of at most `largest` variables
     cdef const double[::1] costs  # (rows,)
     cdef double nu
-    cdef bint is_hard
+    cdef readonly bint is_hard  # some cost is infinite
     cdef Buffer memory
     cdef Py_ssize_t* members  # the rows that have a cost, by class. A class with none keeps a row, which cannot move.
     cdef Py_ssize_t* starts  # (classes + 1,), in `members`

@@ -42,6 +42,7 @@ cdef class Smo:
     cdef RowCache source
     cdef Variable* variables  # (count,)
     cdef Py_ssize_t count, slots
+    cdef RowSupply supply
     cdef Py_ssize_t bounds[GROUPS + 1]  # each group's first slot
     cdef simd_variables scanned  # (slots,) each, in the block's precision
     cdef simd_best tops[GROUPS]  # each group's next i
@@ -62,7 +63,7 @@ cdef class Smo:
         self.source, self.gram, self.vectors = source, Buffer(), Buffer()
 
     cdef int load(self, bint precise, Variable* variables, Py_ssize_t count, RowSupply supply) except -1 nogil:
-        self.ops, self.variables, self.count = self.source.ops(precise), variables, count
+        self.ops, self.variables, self.count, self.supply = self.source.ops(precise), variables, count, supply
         self.arrange()
         self.share_rows()
         cdef Span rows = Span(self.distinct, self.row_count, False), columns = Span(self.rows, self.slots, False)
@@ -158,6 +159,8 @@ cdef class Smo:
         return self.kernel_rows[self.place_of[max(self.members[slot], 0)]]
 
     cdef int fetch(self, Py_ssize_t slot) except -1 nogil:
+        if self.supply != AS_NEEDED:
+            return 0
         if self.row(slot) == NULL:
             self.kernel_rows[self.place_of[self.members[slot]]] = self.source.kernel_row(self.rows[slot])
         set_real(self.ops, self.scanned.diagonal, slot, get_real(self.ops, self.row(slot), slot))

@@ -2,6 +2,7 @@
 
 cdef enum:
     MIRROR_ROWS = 32
+    FEW_ROWS = 64  # would not repay their transposition into a strip
 
 
 cdef struct Mirroring:
@@ -24,19 +25,26 @@ cdef class Gram:
     cdef Rows rows
     cdef const Py_ssize_t[::1] order  # of the rows in the matrix
     cdef Team team
+    cdef PackedRows packed  # these two serve every part, since fresh pages are expensive
+    cdef Buffer workspace
 
     def __init__(self, Rows rows, const Py_ssize_t[::1] order, Team team):
         cdef Py_ssize_t count = rows.matrix.rows, lanes = rows.formula.isa.float64.strip_lanes
         self.K = self.array = np.zeros((count, round_up(count, lanes) + 8))  # no column keeps to one cache set
         self.rows, self.order, self.team = rows, order, team
+        self.packed, self.workspace = PackedRows(), Buffer()
 
     def add(self, TileSource tiles):
         cdef Span rows = span(self.order, False)
+        tiles.packed, tiles.workspace = self.packed, self.workspace
         cdef Sweep sweep = tiles.plan(tiles.packed, tiles.ops(True), rows, &self.K[0, 0])
         sweep.per_strip, sweep.stride = add_upper_strip, self.K.shape[1]
         with nogil:
             tiles.sources.pack(sweep.ops, rows, tiles.packed, self.team)
-            tiles.run(&sweep)
+            if rows.count <= FEW_ROWS and tiles.kernel.form == SIMD_DENSE and tiles.kernel.epilogue == SIMD_IDENTITY:
+                add_upper_dots(&sweep)
+            else:
+                tiles.run(&sweep)
 
     def finish(self, bint needs_epilogue):
         """The square matrix."""
@@ -45,7 +53,6 @@ cdef class Gram:
         cdef simd_kernel kernel = self.rows.formula.kernel
         cdef Mirroring job = Mirroring(self.rows.formula.isa.float64, &kernel, &self.K[0, 0], &halves[0], count,
                                        self.K.shape[1])
-        kernel.form = SIMD_INDEXED  # which starts from given dot products, and adds nothing for an empty row
         with nogil:
             for row in range(count):
                 halves[row] = self.rows.half(self.order[row])
@@ -66,15 +73,23 @@ cdef void add_upper_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index
                               <double*>sweep.out + (first + r) * sweep.stride + index * lanes, space.strip.live)
 
 
+cdef void add_upper_dots(const Sweep* sweep) noexcept nogil:
+    cdef simd_rows rows = (<PackedRows>sweep.packed).rows
+    cdef const double* values = <double*>rows.values
+    cdef const double* halves = <double*>rows.halves
+    cdef Py_ssize_t r, t
+    for r in range(sweep.targets.count):
+        for t in range(r, sweep.targets.count):
+            (<double*>sweep.out)[r * sweep.stride + t] += halves[r] + halves[t] + sweep.ops.row_dot(
+                values + rows.starts[r], values + rows.starts[t], sweep.kernel.features)
+
+
 cdef void finish_row(void* context, Py_ssize_t row, Py_ssize_t _member) noexcept nogil:
     cdef Mirroring* job = <Mirroring*>context
-    cdef ptrdiff_t[2] no_values = [0, 0]
-    cdef simd_rows empty = simd_rows(NULL, job.halves + row, NULL, &no_values[0])
     cdef Py_ssize_t index, lanes = job.ops.strip_lanes
-    cdef simd_strip strip
     for index in range(row // lanes, pieces(job.rows, lanes)):
-        strip = simd_strip(NULL, job.halves + index * lanes, job.K + row * job.stride + index * lanes, lanes)
-        job.ops.tile(job.epilogue, &empty, 0, 1, &strip, strip.partial, 0)
+        apply_epilogue(job.ops, job.epilogue[0], job.halves[row], job.halves + index * lanes,
+                       job.K + row * job.stride + index * lanes, lanes)
 
 
 cdef void mirror_rows(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:

@@ -35,7 +35,7 @@ cdef class Rows:
 
     cdef Formula formula
     cdef Matrix matrix
-    cdef PackedRows kept  # the float32 copy, or None
+    cdef PackedRows kept  # a copy, or None
     cdef bint is_sparse
     cdef double mean_length  # values in a packed row
     cdef Py_ssize_t room  # values that the longest row needs
@@ -50,9 +50,9 @@ cdef class Rows:
             # A working set may hold one row many times over.
             self.most_rare = formula.isa.float32.strip_lanes * matrix.most_nonzeros
 
-    def keep(self, Team team):
-        """Hold a float32 copy, which is much quicker to pack from than the caller's array."""
-        self.kept = self.pack_all(self.formula.isa.float32, team, True)
+    def keep(self, Team team, bint precise=False):
+        """Hold a copy, which is much quicker to pack from than the caller's array."""
+        self.kept = self.pack_all(self.formula.isa.float64 if precise else self.formula.isa.float32, team, True)
 
     cdef PackedRows pack_all(self, const simd_ops* ops, Team team, bint is_whole):
         cdef const Py_ssize_t[::1] everything = np.arange(self.matrix.rows)

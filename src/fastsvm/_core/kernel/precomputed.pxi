@@ -94,7 +94,7 @@ cdef class PrecomputedSource(Source):
                 self.open(part_of(rows, r, BLOCK_ROWS), part_of(targets, t, BLOCK_TARGETS), &job.view)
                 job.weights, job.out, job.stride = weights + r if weights else NULL, out + r * stride + t, stride
                 self.team.run(per_item, &job, pieces(job.view.columns.count, ITEM_TARGETS),
-                              job.view.rows.count * ITEM_TARGETS)
+                              job.view.rows.count * min(job.view.columns.count, <Py_ssize_t>ITEM_TARGETS))
         self.visited += rows.count * targets.count
         return 0
 
@@ -103,12 +103,25 @@ cdef inline Span part_of(Span rows, Py_ssize_t first, Py_ssize_t most) noexcept 
     return Span(rows.at + first, min(most, rows.count - first), False)
 
 
+cdef inline void read_row(const BlockView* view, Py_ssize_t r, const Py_ssize_t* columns, Py_ssize_t count,
+                          double* out) noexcept nogil:
+    """The hardware cannot foresee the jump to a later row, so its values are asked for now."""
+    cdef const char* row = view.data + view.rows.at[r] * view.row_stride
+    cdef const char* later = view.data + view.rows.at[min(r + 2, view.rows.count - 1)] * view.row_stride
+    cdef Py_ssize_t t, stride = view.column_stride
+    cdef bint is_single = view.is_single
+    for t in range(count):
+        prefetch(later + columns[t] * stride)
+        out[t] = (<const float*>(row + columns[t] * stride))[0] if is_single else (
+            <const double*>(row + columns[t] * stride))[0]
+
+
 cdef void copy_values(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
     cdef BlockJob job = (<BlockJob*>context)[0]
-    cdef Py_ssize_t r, t
+    cdef Py_ssize_t r, first = item * ITEM_TARGETS
+    cdef Py_ssize_t count = min(<Py_ssize_t>ITEM_TARGETS, job.view.columns.count - first)
     for r in range(job.view.rows.count):
-        for t in range(item * ITEM_TARGETS, min((item + 1) * ITEM_TARGETS, job.view.columns.count)):
-            job.out[r * job.stride + t] = entry(&job.view, r, t)
+        read_row(&job.view, r, job.view.columns.at + first, count, job.out + r * job.stride + first)
 
 
 cdef void add_values(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
@@ -116,12 +129,13 @@ cdef void add_values(void* context, Py_ssize_t item, Py_ssize_t _member) noexcep
     cdef BlockJob job = (<BlockJob*>context)[0]
     cdef Py_ssize_t run, r, t, first = item * ITEM_TARGETS
     cdef Py_ssize_t count = min(<Py_ssize_t>ITEM_TARGETS, job.view.columns.count - first)
-    cdef double[ITEM_TARGETS] sums
+    cdef double[ITEM_TARGETS] sums, values
     for run in range(pieces(job.view.rows.count, SIMD_RUN)):
-        memset(sums, 0, sizeof(sums))
+        memset(sums, 0, count * sizeof(double))
         for r in range(run * SIMD_RUN, min((run + 1) * SIMD_RUN, job.view.rows.count)):
+            read_row(&job.view, r, job.view.columns.at + first, count, values)
             for t in range(count):
-                sums[t] += job.weights[r] * entry(&job.view, r, first + t)
+                sums[t] += job.weights[r] * values[t]
         for t in range(count):
             job.out[first + t] += sums[t]
 

@@ -2,6 +2,7 @@
 
 cdef enum:
     BATCH_VALUES = 1 << 20  # source rows are packed about this many numbers at a time
+    FEW_TARGETS = 16  # fill too little of a strip to repay their transposition
     QUICK_FEATURES = 128  # with more, a small problem's strips fall out of the second-level cache
 
 
@@ -75,12 +76,39 @@ cdef class TileSource(Source):
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
         cdef Sweep sweep = self.plan(self.packed, self.ops(precise), targets, out)
         cdef Py_ssize_t first = 0
+        if precise and targets.count <= FEW_TARGETS and self.keeps_float64_rows():
+            return self.narrow_block(rows, targets, <double*>out, stride)
         sweep.per_strip, sweep.stride = store_strip, stride
         while first < rows.count:
             self.pack_batch(sweep.ops, rows, first)
             sweep.out = real_at(sweep.ops, out, first * stride)
             self.run(&sweep)
             first += self.packed.count
+        return 0
+
+    cdef bint keeps_float64_rows(self) noexcept nogil:
+        if self.sources is not self.targets or self.sources.kept is None:
+            return False
+        return self.kernel.form == SIMD_DENSE and self.sources.kept.ops == self.isa.float64
+
+    cdef int narrow_block(self, Span rows, Span targets, double* out, Py_ssize_t stride) except -1 nogil:
+        """By dot products of the rows where they lie."""
+        cdef const simd_ops* ops = self.isa.float64
+        cdef simd_rows kept = self.sources.kept.rows
+        cdef double[SIMD_MOST_LANES] halves
+        cdef Py_ssize_t r, t
+        memset(halves, 0, ops.strip_lanes * sizeof(double))
+        for t in range(targets.count):
+            halves[t] = self.sources.half(targets.at[t])
+        for r in range(rows.count):
+            memset(out, 0, ops.strip_lanes * sizeof(double))
+            for t in range(targets.count):
+                out[t] = out[t - 1] if t and targets.at[t] == targets.at[t - 1] else ops.row_dot(
+                    <double*>kept.values + kept.starts[rows.at[r]], <double*>kept.values + kept.starts[targets.at[t]],
+                    self.kernel.features)
+            apply_epilogue(ops, self.kernel, self.sources.half(rows.at[r]), halves, out, targets.count)
+            out += stride
+        self.computed += rows.count * targets.count
         return 0
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
@@ -185,6 +213,16 @@ cdef class TileSource(Source):
         if place:
             place[1] = space.rare_count
         return space
+
+
+cdef void apply_epilogue(const simd_ops* ops, simd_kernel kernel, double half, double* halves, double* dots,
+                         Py_ssize_t live) noexcept nogil:
+    """In place, on a float64 strip. The indexed form starts from given dot products, and an empty row adds nothing."""
+    cdef ptrdiff_t[2] no_values = [0, 0]
+    cdef simd_rows empty = simd_rows(NULL, &half, NULL, &no_values[0])
+    cdef simd_strip strip = simd_strip(NULL, halves, dots, live)
+    kernel.form = SIMD_INDEXED
+    ops.tile(&kernel, &empty, 0, 1, &strip, dots, 0)
 
 
 cdef void do_strip(void* context, Py_ssize_t index, Py_ssize_t member) noexcept nogil:

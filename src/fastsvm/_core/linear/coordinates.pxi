@@ -91,7 +91,8 @@ cdef class DualDescent:
                 hinges.duals[entry.index] = entry.dual
                 continue
             gap += fabs(entry.force) * (loss_at(&shape, r) + conjugate_at(&shape, entry.dual) - entry.dual * r)
-            u = settle(&shape, entry.dual + (r - shape.softness * entry.dual) * entry.reach, shape.epsilon * entry.reach)
+            u = settle(&shape, entry.dual + (r - shape.softness * entry.dual) * entry.reach,
+                       shape.epsilon * entry.reach)
             if u != entry.dual:
                 add(&X, entry.view, entry.force * (u - entry.dual), w)
                 self.imbalance += entry.force * (u - entry.dual)

@@ -136,8 +136,8 @@ cdef void multiply_dense_run(void* context, Py_ssize_t run, Py_ssize_t _member) 
     add_dense_products(&job.X, rows, count, job.W, job.width, job.out + run * SIMD_RUN * job.width)
 
 
-cdef void add_dense_products(const MatrixView* X, const void** rows, Py_ssize_t count, const double* W, Py_ssize_t width,
-                             double* out) noexcept nogil:
+cdef void add_dense_products(const MatrixView* X, const void** rows, Py_ssize_t count, const double* W,
+                             Py_ssize_t width, double* out) noexcept nogil:
     """This uses `rows` up. The last few features are left to `add_dots`, which reads nothing past W."""
     cdef Py_ssize_t r, part, size, depth = max(X.features - pieces(SIMD_OVERREAD, width), 0)
     for part in range(pieces(depth, PRODUCT_DEPTH)):

@@ -50,8 +50,8 @@ cdef class Hinges(LossTerm):
     cdef int allocate(self, Py_ssize_t count) except -1:
         cdef double* memory = <double*>self.memory.reserve(count * (8 * sizeof(double) + 2))
         self.in_band, self.in_gram = <char*>(memory + 8 * count), <char*>(memory + 8 * count) + count
-        self.duals, self.anchors, self.proven, self.residuals = memory, memory + count, memory + 2 * count, memory + 3 * count
-        self.changes, self.factors = memory + 4 * count, memory + 5 * count
+        self.duals, self.anchors, self.proven = memory, memory + count, memory + 2 * count
+        self.residuals, self.changes, self.factors = memory + 3 * count, memory + 4 * count, memory + 5 * count
         self.listed, self.bent = <Py_ssize_t*>(memory + 6 * count), <Py_ssize_t*>(memory + 7 * count)
         memset(memory, 0, 4 * count * sizeof(double))
         memset(self.in_band, 0, 2 * count)

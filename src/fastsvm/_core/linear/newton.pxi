@@ -14,6 +14,7 @@ cdef double SOLVED = 0.05  # an outer step waits until Newton's decrement is thi
 cdef double STIFFEST = 1e10  # times the first stiffness
 cdef double SHORT_STEP = 0.25, STEEP = 1e-3, EASE = 2  # the last two are measured against the gentle stiffness
 cdef Py_ssize_t MOST_SHORT_STEPS = 3
+cdef double TRIAL_SHARE = 5  # coordinate descent gets at least one in so many of its passes
 cdef double CG_REDUCTION = 1e-3
 cdef Py_ssize_t CG_STEPS = 1000, LINE_STEPS = 100, PASSES_PER_CHECK = 10
 cdef Py_ssize_t MOST_IDLE_STEPS = 12
@@ -35,20 +36,29 @@ cdef Objectives objectives(LossTerm term, const double* w, const Totals* totals)
 
 
 cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping stopping) except -1 nogil:
-    """Coordinate descent on ever fewer rows, with a check of all of them each time that it thinks it is done."""
+    """Coordinate descent on ever fewer rows, with a check of all of them each time that it thinks it is done.
+
+    It goes on for as long as its pace so far would reach tol within `passes` more.
+    """
     cdef Totals totals
     cdef Objectives found
-    cdef double goal
+    cdef double goal, spent, distance = INFINITY, first = INFINITY, began = stopping.iterations, first_at = 0
     term.prove(&totals)
     memcpy(w, &term.pull[0], (term.size - term.has_free_bias) * sizeof(double))
     while True:
         term.set_point(w)
         term.prove(&totals)
-        found = objectives(term, w, &totals)
-        if (stopping.wants_stop(found) and stopping.is_over(found)) or stopping.iterations >= passes:
+        found, spent = objectives(term, w, &totals), stopping.iterations - began
+        if (stopping.wants_stop(found) and stopping.is_over(found)) or stopping.iterations >= stopping.max_iter / 2:
+            return 0
+        if stopping.dual > 0:
+            distance = min(distance, log((stopping.primal / stopping.dual - 1) / stopping.tol))
+        if first == INFINITY:
+            first, first_at = distance, spent
+        if spent >= passes / TRIAL_SHARE and not distance * (spent - first_at) <= passes * (first - distance):
             return 0
         goal = max(stopping.tol / 2, stopping.gap / 100) * (stopping.dual or stopping.primal / 100)
-        stopping.iterations += max(term.descend(w, goal, min(passes - stopping.iterations, PASSES_PER_CHECK)), 0.5)
+        stopping.iterations += max(term.descend(w, goal, min(passes, PASSES_PER_CHECK, stopping.max_iter / 2)), 0.5)
 
 
 @cython.final

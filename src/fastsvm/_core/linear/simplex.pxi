@@ -125,7 +125,9 @@ cdef class Simplices(LossTerm):
             duals[self.labels[k]] = missed
             if missed:
                 add_outer(&self.design.X, view_row(&self.design.X, self.rows[k]), duals, self.classes, &self.pull[0])
-            totals[0] = Totals(totals.loss + self.costs[k] * worst, totals.gain + missed, 0, totals.support + (missed != 0))
+            totals.loss += self.costs[k] * worst
+            totals.gain += missed
+            totals.support += missed != 0
         return 0
 
     cdef int differentiate(self, double step, Derivatives* found) except -1 nogil:

@@ -42,7 +42,8 @@ cdef class Cholesky:
             first, stop = block * PIVOTS, min((block + 1) * PIVOTS, size)
             eliminate(self.ops, H, size, first, stop, least)
             if stop < size:
-                self.update(H + stop * size + stop, H + first * size + stop, minus_ones, size - stop, stop - first, size)
+                self.update(H + stop * size + stop, H + first * size + stop, minus_ones, size - stop, stop - first,
+                            size)
         substitute(self.ops, H, size, x)
         return 0
 

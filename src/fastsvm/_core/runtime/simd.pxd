@@ -61,6 +61,7 @@ cdef extern from "simd.h" nogil:
         double (*row_dot)(const void*, const double*, ptrdiff_t) noexcept nogil
         void (*row_add)(const void*, double, double*, ptrdiff_t) noexcept nogil
         void (*rows_times)(const void**, ptrdiff_t, ptrdiff_t, const double*, ptrdiff_t, double*) noexcept nogil
+        void (*truncate)(double*, double*, ptrdiff_t, double, double, double*) noexcept nogil
         void (*vote)(const double*, ptrdiff_t, double*, double*, ptrdiff_t) noexcept nogil
         double (*row_squares)(const void*, ptrdiff_t) noexcept nogil
         simd_best (*shift_and_max)(const simd_variables*, ptrdiff_t, ptrdiff_t,

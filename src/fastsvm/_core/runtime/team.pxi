@@ -7,6 +7,7 @@ nobody up unless it has a ticket. Member 0 is the calling thread.
 
 cdef double TICKET_NANOSECONDS = 10e3  # enough work to hide the cost of claiming it
 cdef double START_NANOSECONDS = 1e6  # of work that could have been shared, before the threads repay their start
+cdef double WORTH_WAKING = 100e3  # nanoseconds, in the job that starts them
 cdef double SPIN_SECONDS = 500e-6
 cdef double POLL_SECONDS = 0.05
 
@@ -72,7 +73,8 @@ cdef class Team:
                 function(context, item, 0)
             return self.poll() if items * nanoseconds_each >= TICKET_NANOSECONDS else 0
         self.unshared += items * nanoseconds_each
-        if not self.started and self.size > 1 and self.unshared > START_NANOSECONDS and items * nanoseconds_each > 1e5:
+        cdef bint is_worth_it = self.unshared > START_NANOSECONDS and items * nanoseconds_each > WORTH_WAKING
+        if is_worth_it and not self.started and self.size > 1:
             with gil:
                 self.start()
         self.function, self.context, self.items = function, context, items

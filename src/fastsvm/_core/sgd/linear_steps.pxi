@@ -1,8 +1,8 @@
 """Stochastic gradient descent on linear weights. steps.pxi has the rule.
 
 The weights are scale * V, so that their decay is free and a step costs only the row's
-non-zeros. All the columns step together. For sparse or short rows, V has a feature's columns side by side. The sum of the
-iterates is scale_sum * V - lag (Xu 2011, "Towards optimal one pass large scale learning with
+non-zeros. All the columns step together. For sparse or short rows, V has a feature's columns side by side.
+The sum of the iterates is scale_sum * V - lag (Xu 2011, "Towards optimal one pass large scale learning with
 averaged stochastic gradient descent"). The L1 penalty that a weight has missed is applied when
 its feature next occurs (Tsuruoka, Tsujii and Ananiadou 2009).
 """
@@ -24,8 +24,8 @@ cdef class LinearStepper(Stepper):
     cdef Design design
     cdef double[:, :] V, lag, taken
     cdef Py_ssize_t stride  # numbers between features: 1 if each column lies together
-    cdef const double* norms  # of the rows, squared
     cdef double[::1] dots  # (width,): the last row's products with V
+    cdef bint is_swept  # every step truncates whole columns, a vector at a time, and finds their norms afresh
     cdef bint prefetches, prefetches_weights
     cdef double[::1] squares, sizes, intercept_sums  # (width,): V's squared norms, its L1 norms, and for averaging
     cdef double[::1] losses  # (width,): what the last epoch is judged by
@@ -43,9 +43,9 @@ cdef class LinearStepper(Stepper):
         self.design, self.X, self.V, self.taken, self.owed = design, design.X, V, taken, owed
         self.scale, self.average_from, self.scratch, self.order = 1, average_from, Buffer(), Buffer()
         self.stride = self.width if len(V) == 1 else V.strides[0] // V.itemsize
-        self.norms = design.squared_norms()
-        self.prefetches, self.prefetches_weights = design.rows * design.mean_length > NEAR_NUMBERS, V.size > CACHED_NUMBERS
-        self.prefetches |= self.prefetches_weights
+        self.is_swept = taken is not None and sums is None and self.stride == 1 and self.X.columns == NULL
+        self.prefetches_weights = V.size > CACHED_NUMBERS
+        self.prefetches = self.prefetches_weights or design.rows * design.mean_length > NEAR_NUMBERS
         cdef double[:, ::1] numbers = np.zeros((9, self.width))
         self.squares, self.sizes, self.losses, self.dots = numbers[0], numbers[1], numbers[2], numbers[3]
         self.ends = numbers[4:]
@@ -149,7 +149,6 @@ cdef class LinearStepper(Stepper):
         cdef RowView view
         prefetch(self.targets.values + order[AHEAD])
         prefetch(self.targets.weights + order[AHEAD])
-        prefetch(self.norms + order[AHEAD])
         prefetch_row(&self.X, view_row(&self.X, order[AHEAD]))
         if self.X.columns != NULL:
             prefetch(self.X.starts + order[2 * AHEAD])
@@ -157,6 +156,10 @@ cdef class LinearStepper(Stepper):
             for k in range(view.length if self.prefetches_weights else 0):
                 for at in range(0, self.width + 7, 8):
                     prefetch(&self.V[view.columns[k], min(at, self.width - 1)])
+
+    cdef inline double squared_norm(self, Py_ssize_t row) noexcept nogil:
+        cdef RowView view = view_row(&self.X, row)
+        return self.X.ops.row_squares(view.values, view.length)
 
     cdef inline void multiply(self, Py_ssize_t row, double* out) noexcept nogil:
         """The row times V, for the running columns at least."""
@@ -169,7 +172,7 @@ cdef class LinearStepper(Stepper):
 
     cdef inline void judge(self, Py_ssize_t row, double rate, double* updates) noexcept nogil:
         cdef bint is_aggressive = self.rule.schedule == PA1 or self.rule.schedule == PA2
-        cdef double f, peak = self.peak
+        cdef double f, peak = self.peak, norm = self.squared_norm(row) if is_aggressive else 0
         cdef double per_square = 0 if is_aggressive else self.rule.l2 * self.scale * self.scale / 2
         cdef double per_size = 0 if is_aggressive else self.rule.l1 * self.scale
         cdef LossValue found
@@ -180,7 +183,7 @@ cdef class LinearStepper(Stepper):
                 updates[c] = 0
                 continue
             f = self.scale * self.dots[c] + self.intercepts[c]
-            found, peak = push(&self.rule, &self.targets, row, c, f, rate, self.norms[row]), max(fabs(f), peak)
+            found, peak = push(&self.rule, &self.targets, row, c, f, rate, norm), max(fabs(f), peak)
             self.objectives[c] += (found.value + per_square * self.squares[c] + per_size * self.sizes[c]
                                    + self.rule.intercept_cost * self.intercepts[c])
             updates[c] = found.slope
@@ -218,8 +221,8 @@ cdef class LinearStepper(Stepper):
     cdef inline void add_row(self, Py_ssize_t row, Py_ssize_t c, double factor, bint dots_hold) noexcept nogil:
         """`dots_hold`: V is as it was when `dots` was computed from this row."""
         cdef RowView view = view_row(&self.X, row)
-        if dots_hold and self.taken is None:
-            self.squares[c] += factor * (2 * self.dots[c] + factor * self.norms[row])
+        if self.is_swept or (dots_hold and self.taken is None):
+            self.squares[c] += 0 if self.is_swept else factor * (2 * self.dots[c] + factor * self.squared_norm(row))
             add_strided(&self.X, view, factor, &self.V[0, c], self.stride)
         elif self.X.is_single:
             add_measured(<const float*>view.values, view, factor, &self.V[0, c], self.stride, &self.squares[c],
@@ -237,10 +240,17 @@ cdef class LinearStepper(Stepper):
         cdef double* taken = &self.taken[0, c]
         cdef double* lag = NULL
         cdef double old, new, squares = 0, sizes = 0, owed = self.owed, scale = self.scale
-        cdef Py_ssize_t k, at, stride = self.stride
+        cdef Py_ssize_t k, at, stride = self.stride, first = 0
+        cdef double[2] norms
+        if self.is_swept:
+            first = view.length - view.length % self.X.wide.vector_lanes
+            self.X.wide.truncate(V, taken, first, owed, scale, norms)
+            self.squares[c], self.sizes[c] = norms[0], norms[1]
+            for k in range(first, view.length):
+                squares, sizes = squares + V[k] * V[k], sizes + fabs(V[k])
         if self.lag is not None:
             lag = &self.lag[0, c]
-        for k in range(view.length):
+        for k in range(first, view.length):
             at = column_at(view, k) * stride
             old = V[at]
             new = copysign(positive_part(fabs(old) - (owed + copysign(1, old) * taken[at]) * unscale) * (old != 0), old)

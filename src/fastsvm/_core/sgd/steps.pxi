@@ -32,7 +32,9 @@ cdef inline double rate_at(const StepRule* rule, double t) noexcept nogil:
         return 1 / (rule.alpha * t)
     if rule.schedule != INVSCALING:
         return rule.eta0
-    return rule.eta0 / (sqrt(sqrt(t)) if rule.power_t == 0.25 else sqrt(t) if rule.power_t == 0.5 else pow(t, rule.power_t))
+    if rule.power_t == 0.25 or rule.power_t == 0.5:  # the defaults: pow takes as long as the rest of a short step
+        return rule.eta0 / sqrt(sqrt(t) if rule.power_t == 0.25 else t)
+    return rule.eta0 / pow(t, rule.power_t)
 
 
 cdef inline LossValue push(const StepRule* rule, const Targets* targets, Py_ssize_t row, Py_ssize_t column, double f,

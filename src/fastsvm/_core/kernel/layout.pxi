@@ -1,0 +1,16 @@
+"""One-vs-one's coefficients where they lie, in LIBSVM's layout, which fastsvm/_model/pairs.py describes."""
+
+
+cdef struct Layout:
+    const double* coefficients  # (classes - 1, support)
+    const Py_ssize_t* starts  # (classes + 1,): each class's first support vector
+    Py_ssize_t classes, support
+
+
+cdef inline Py_ssize_t pair_of(Py_ssize_t first, Py_ssize_t second, Py_ssize_t classes) noexcept nogil:
+    return first * (2 * classes - first - 3) // 2 + second - 1
+
+
+cdef inline const double* coefficients_against(const Layout* layout, Py_ssize_t own, Py_ssize_t other) noexcept nogil:
+    """By support vector, for those of the class `own`."""
+    return layout.coefficients + (other - (other > own)) * layout.support
