@@ -19,6 +19,7 @@ class Needs(NamedTuple):
     labels: Indices  # of the rows, if the problems are pairs of classes
     cache_bytes: float
     may_shift: bool  # shifting the rows would change only the intercept
+    has_primal: bool = False  # as in Problem
     is_resumable: bool = False  # a checkpoint's state is relative to the centre, so that is found as it always was
 
 

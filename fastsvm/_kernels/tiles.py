@@ -93,7 +93,10 @@ class BoundTiles:
         if not routes.shares_gram(self.shape, needs.sizes, needs.cache_bytes):
             largest = max(needs.sizes.tolist())
             # A linear kernel's block is singular: SMO would crawl after float32's errors along its null space.
-            is_precise = largest <= (routes.LARGEST_BLOCK if self.kernel.is_linear else self.tiny)
+            # With a primal, the shortcut puts an end to that.
+            is_precise = largest <= (
+                routes.LARGEST_BLOCK if self.kernel.is_linear and not needs.has_primal else self.tiny
+            )
             self.needs_float64 |= is_precise
             return self.kept(team, is_precise)
         self._require_finite()

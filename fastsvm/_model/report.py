@@ -50,6 +50,7 @@ class Report:
         The kernel values that it computed. Only the kernel SVMs count them, and the others give 0.
     history : ndarray
         Up to 129 rounds, as a structured array of `iterations`, `seconds`, `violation` and `dual_objective`.
+        With more than 127 problems each keeps fewer, but always its last.
 
     Examples
     --------

@@ -137,7 +137,9 @@ class KernelSVM(Estimator):
         X, settings = training.X, training.settings
         kernel: Kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
         may_shift = len(training.labels) > 0 or plan.problems[0].sums_to_zero
-        needs = Needs(plan.sizes, training.labels, settings.cache_bytes, may_shift, self.checkpoint is not None)
+        needs = Needs(
+            plan.sizes, training.labels, settings.cache_bytes, may_shift, plan.has_primal, bool(self.checkpoint)
+        )
         with Team(settings.threads) as team:
             return kernel.bind_for_training(X, team, needs)
 
