@@ -9,17 +9,21 @@ import sys
 import time
 import warnings
 from collections import Counter
+from contextlib import nullcontext
+from unittest.mock import patch
 
 import numpy as np
 from scipy import sparse
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from fastsvm import SVCCV, SVRCV, NuSVC
+from fastsvm._runtime import routes
 from tests import linear_reference as linear
 from tests.problems import FAMILY, OTHERS, outputs
 from tests.reference import decision_values, dense, judge, kernel_matrix, kernel_of
 
 KINDS = [*FAMILY * 3, *OTHERS, *OTHERS[:2], SVCCV, SVRCV]
+SHRUNK = {"FEW_NORMALS": 0, "SHORTCUT_SET_UP": 0, "NEWTON_STEPS": 0, "GRAM_SET_UP": 0, "LARGEST_CHOLESKY": 256}
 PATIENCE = 300  # seconds
 EPSILON = np.finfo(float).eps
 
@@ -169,9 +173,15 @@ def grounds_for_refusal(model, X, y, weights):
     return [words for words, is_earned in grounds.items() if is_earned]
 
 
-def run(seed):
-    """Returns what happened, or raises."""
+def run(seed, max_time=None):
+    """Returns what happened, or raises. One seed in three takes the routes of a far larger job."""
     model, X, y, weights = draw(seed)
+    model.set_params(**{"max_time": max_time} if "max_time" in model.get_params() else {})
+    with patch.multiple(routes, **SHRUNK) if seed % 3 == 2 else nullcontext():
+        return check(model, X, y, weights)
+
+
+def check(model, X, y, weights):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:

@@ -112,7 +112,8 @@ class Reports(UserList[Report]):
     def __mul__(self, times: Any) -> Any:
         return self.data * times
 
-    __rmul__ = __mul__
+    def __rmul__(self, times: Any) -> Any:
+        return self.data * times
 
     def copy(self) -> Any:
         return list(self)

@@ -18,7 +18,7 @@ from tests.problems import blobs, outputs
 @pytest.mark.parametrize("first", range(0, 200, 50))
 def test_a_slice_of_the_differential_run(first):
     """`run` raises unless the judge accepts the model, or finds the reason for a refusal in the input."""
-    outcomes = Counter(differential.run(seed) for seed in range(first, first + 50))
+    outcomes = Counter(differential.run(seed, max_time=5) for seed in range(first, first + 50))
     assert outcomes["converged"] >= 33, outcomes
 
 

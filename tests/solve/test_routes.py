@@ -40,9 +40,7 @@ def test_the_differential_run_takes_both_ways_at_every_choice(monkeypatch):
     for name in CHOICES:
         monkeypatch.setattr(routes, name, spy(name, getattr(routes, name)))
     for seed in range(1000):
-        model, X, *_ = differential.draw(seed)
-        if X.shape[0] <= 300 and getattr(model, "kernel", None) != "poly":  # some of the others take seconds
-            differential.run(seed)
+        differential.run(seed, max_time=1)
         if not (missing := [name for name in CHOICES if len(taken[name]) < 2]):
             break
     assert not missing
