@@ -31,14 +31,16 @@ LOOPBACK = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "
 
 @pytest.fixture(scope="module")
 def client():
-    with LocalCluster(n_workers=3, **LOOPBACK) as cluster, Client(cluster) as client:
+    """Some tests kill workers. A cluster retires one that is down when the timer from an earlier death runs out."""
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patient, LocalCluster(n_workers=3, **LOOPBACK) as cluster, Client(cluster) as client:
         yield client
 
 
 @pytest.fixture(autouse=True)
 def many_rounds(client, monkeypatch):
     """Small active sets, so that small data takes the path that large data does."""
-    client.wait_for_workers(3)
+    client.wait_for_workers(3, timeout=120)
     monkeypatch.setattr(_kernel, "SMALLEST_ACTIVE_SET", 256)
 
 
