@@ -94,8 +94,9 @@ def test_tallied_votes(kernel, layout, monkeypatch):
     force(monkeypatch, "tallies_votes", True)
     model = SVC(kernel=kernel, break_ties=True).fit(X, y)
     scores, labels = model.decision_function(X), model.predict(X)
+    slack = 1e-10 * callable(kernel)  # a function's own rounding may depend on its batch
     for rows in (slice(7, 8), slice(3, 6), slice(100, 170)):
-        np.testing.assert_array_equal(model.decision_function(X[rows]), scores[rows])
+        np.testing.assert_allclose(model.decision_function(X[rows]), scores[rows], rtol=0, atol=slack)
     force(monkeypatch, "tallies_votes", False)
     model.fit(X, y)
     np.testing.assert_allclose(scores, model.decision_function(X), atol=1e-4 if layout is np.float32 else 1e-10)
