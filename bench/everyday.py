@@ -1,6 +1,7 @@
 """Fifty-one everyday jobs, raced against scikit-learn in one process: `python -m bench.everyday [JOB ...]`.
 
 Prints a Markdown table. A job is a function of the library that has the estimators, so both sides run the same code.
+Exits with 1 if an independent check finds that a fit missed `tol`.
 """
 
 from __future__ import annotations
@@ -29,6 +30,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.preprocessing import scale
 
 import fastsvm
+from bench import checks
 from bench.race import HANDICAPS, print_heading, print_row
 from bench.workloads import WORKLOADS
 
@@ -68,10 +70,17 @@ def mapped(data: Data, change: Callable[[Any, Any], tuple[Any, Any]]) -> Data:
     return lambda: change(*data())
 
 
+def fit_afresh(make: Callable[[], Any], X: Any, y: Any) -> Any:
+    return make().fit(X, y)
+
+
+def excess_of(call: Call) -> float | None:
+    return checks.excess(call(), *call.args[1:]) if isinstance(call, partial) and call.func is fit_afresh else None
+
+
 def fit(data: Data, name: str, wrap: Callable[[Any], Any] = lambda model: model, **params: Any) -> Job:
     def job(library: Any) -> Call:
-        X, y = data()
-        return lambda: wrap(getattr(library, name)(**params)).fit(X, y)
+        return partial(fit_afresh, lambda: wrap(getattr(library, name)(**params)), *data())
 
     return job
 
@@ -193,24 +202,28 @@ def unhandicap() -> None:
         os.execve(sys.executable, sys.orig_argv, {name: x for name, x in os.environ.items() if name not in HANDICAPS})
 
 
-def main() -> None:
+def main() -> int:
     jobs = JOBS | TOYS | CROWDS
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=["everyday"], help=f"any of: {' '.join([*GROUPS, *JOBS])}")
     names, ratios = [name for group in parser.parse_args().jobs for name in GROUPS.get(group, [group])], {}
     if unknown := [name for name in names if name not in jobs]:
         parser.error(f"no job is called {unknown[0]}")
-    print_heading("job", "scikit-learn ms", "fastsvm ms", "ratio", "with n_jobs=1")
+    print_heading("job", "scikit-learn ms", "fastsvm ms", "ratio", "with n_jobs=1", "violation / tol")
+    verdicts = []
     for name in names:
-        theirs, both, alone = best_times(*map(jobs[name], (SKLEARN, ours(None), ours(1))))
+        theirs, both, alone = best_times(*(calls := [jobs[name](each) for each in (SKLEARN, ours(None), ours(1))]))
+        verdicts.append(checks.describe(excess_of(calls[1])))
         ratios[name] = theirs / both, theirs / alone
-        print_row([name, f"{1e3 * theirs:.4g}", f"{1e3 * both:.4g}", *(f"{ratio:.2f}x" for ratio in ratios[name])])
+        times = [f"{1e3 * each:.4g}" for each in (theirs, both)]
+        print_row([name, *times, *(f"{ratio:.2f}x" for ratio in ratios[name]), verdicts[-1]])
     for title, column in zip(("All cores", "n_jobs=1"), zip(*ratios.values(), strict=True), strict=True):
         worst = f"{min(column):.2f}x ({names[np.argmin(column)]})"
         print(f"\n{title}: {geometric_mean(column):.1f}x (geometric mean), least {worst}")
+    return int(any("MISSED" in verdict for verdict in verdicts))
 
 
 if __name__ == "__main__":
     unhandicap()
     warnings.simplefilter("ignore")
-    main()
+    sys.exit(main())

@@ -1,7 +1,8 @@
 """Jobs drawn at random, raced against scikit-learn: `python -m bench.sweep [--first SEED] [--draws N]`.
 
 Each draw fits once, and predicts a batch of new rows. It runs in a process of its own, so that a fit of scikit-learn's
-can be given up on; its ratio is then a lower bound. Exits with 1 if fastsvm was ever the slower.
+can be given up on; its ratio is then a lower bound. Exits with 1 if fastsvm was ever the slower, or if an
+independent check finds that it missed `tol`.
 """
 
 from __future__ import annotations
@@ -21,7 +22,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 from sklearn.metrics.pairwise import rbf_kernel
+from threadpoolctl import threadpool_limits
 
+from bench import checks
 from bench.everyday import SKLEARN, best_times, ours, real, unhandicap
 from bench.race import print_heading, print_row
 
@@ -129,7 +132,7 @@ def fitting(seed: int) -> Callable[[Any], Callable[[], Any]]:
 
 
 def race(seed: int, n_jobs: int | None, send: Callable[[Any], None]) -> None:
-    """Sends the job, our first fit's time and theirs, and then the best times of both steps."""
+    """Sends the job, our first fit's time, its check, their first fit's time, and then the best times of both steps."""
     send(str(job := draw(seed)))
     fits, models, firsts = [], [], []
     for library in (ours(n_jobs), SKLEARN):
@@ -141,33 +144,32 @@ def race(seed: int, n_jobs: int | None, send: Callable[[Any], None]) -> None:
             models.append(error)
         firsts.append(time.perf_counter() - began)
         send(firsts[-1])
+        if library is not SKLEARN:
+            with threadpool_limits(1):  # a BLAS's threads would go on spinning beside the next fit
+                send(checks.describe(checks.excess(models[0], job.X, job.y)))
     if isinstance(models[0], ValueError) or isinstance(models[1], ValueError):
         send(None if isinstance(models[1], ValueError) else f"refused: {models[0]}")
         return
     is_clear = firsts[1] > max(0.5, 3 * firsts[0]) or min(firsts) > 1
     method = "predict_proba" if job.params.get("probability") else "predict"
-    send(
-        (
-            firsts if is_clear else best_times(*fits),
-            best_times(*(partial(getattr(m, method), job.queries) for m in models)),
-        )
-    )
+    predictions = [partial(getattr(model, method), job.queries) for model in models]
+    send((firsts if is_clear else best_times(*fits), best_times(*predictions)))
 
 
-def run(seed: int, n_jobs: int | None, limit: float) -> tuple[str, Any]:
-    """The job, and our time and theirs for each step. None if scikit-learn refuses it too."""
+def run(seed: int, n_jobs: int | None, limit: float) -> tuple[str, str, Any]:
+    """The job, its check, and our time and theirs for each step, which are None if scikit-learn refuses it too."""
     ear, mouth = multiprocessing.Pipe(duplex=False)
     (process := multiprocessing.get_context("fork").Process(target=race, args=(seed, n_jobs, mouth.send))).start()
     mouth.close()
     try:
         job = ear.recv()
         if not ear.poll(limit):
-            return job, f"fastsvm took over {limit:g} s"
-        patience = max(PATIENCE_SECONDS, PATIENCE_RATIO * (first := ear.recv()))
-        if not ear.poll(patience := min(patience, max(limit, 1.5 * first))):
-            return job, ((first, patience),)
+            return job, "", f"fastsvm took over {limit:g} s"
+        first, verdict = ear.recv(), ear.recv()
+        if not ear.poll(patience := min(max(PATIENCE_SECONDS, PATIENCE_RATIO * first), max(limit, 1.5 * first))):
+            return job, verdict, ((first, patience),)
         ear.recv()
-        return job, ear.recv()
+        return job, verdict, ear.recv()
     finally:
         process.kill()
         process.join()
@@ -189,15 +191,15 @@ def main() -> int:
     options, ratios, failures = parser.parse_args(), {"fit": list[float](), "predict": list[float]()}, 0
     warnings.simplefilter("ignore")
     warm_up()
-    print_heading("seed", "job", "fit ms", "ratio", "predict ms", "ratio")
+    print_heading("seed", "job", "violation / tol", "fit ms", "ratio", "predict ms", "ratio")
     for seed in options.seeds or range(options.first, options.first + options.draws):
-        job, times = run(seed, options.jobs, options.limit)
+        job, verdict, times = run(seed, options.jobs, options.limit)
         cells = [times] if isinstance(times, str) else []
-        failures += len(cells)
+        failures += len(cells) + ("MISSED" in verdict)
         for step, (own, theirs) in zip(ratios, () if cells else times or (), strict=False):
             ratios[step].append(theirs / own)
             cells += [f"{1e3 * own:.4g}", f"{'>' * (len(times) == 1)}{theirs / own:.2f}x" + " SLOWER" * (theirs < own)]
-        print_row([str(seed), job, *(cells or ["refused by scikit-learn"])])
+        print_row([str(seed), job, verdict, *(cells or ["refused by scikit-learn"])])
     for step, each in ratios.items():
         failures += (slower := sum(ratio < 1 for ratio in each))
         if each:

@@ -94,21 +94,15 @@ class BoundTiles:
             largest = max(needs.sizes.tolist())
             # A linear kernel's block is singular: SMO would crawl after float32's errors along its null space.
             # With a primal, the shortcut puts an end to that.
-            is_precise = largest <= (
-                routes.LARGEST_BLOCK if self.kernel.is_linear and not needs.has_primal else self.tiny
-            )
+            is_singular = self.kernel.is_linear and not needs.has_primal
+            is_precise = largest <= (routes.LARGEST_BLOCK if is_singular else self.tiny)
             self.needs_float64 |= is_precise
             return self.kept(team, is_precise)
         self._require_finite()
-        order = (
-            needs.labels.argsort(kind="stable") if len(needs.labels) else np.arange(self.rows)
-        )  # a pair's rows lie together
-        self.gram, self.needs_float64, self.value_cost, self.worker_rows = (
-            self.whole_matrix(order, team),
-            True,
-            1.0,
-            self.rows**2,
-        )
+        # In this order a pair's rows lie together.
+        order = needs.labels.argsort(kind="stable") if len(needs.labels) else np.arange(self.rows)
+        self.gram = self.whole_matrix(order, team)
+        self.needs_float64, self.value_cost, self.worker_rows = True, 1.0, self.rows**2
         return self
 
     def _require_finite(self) -> None:

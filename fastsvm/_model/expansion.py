@@ -120,27 +120,19 @@ class KernelExpansion(_Terms):
             return PrecomputedPredictor(self._places(), self.weights, self.intercepts)
         if self.normals is None:
             return TilePredictor(self._bound(width), self.weights, self.intercepts)
-        each, bound = (
-            np.arange(len(self.intercepts)),
-            self.kernel.bind(with_width(as_matrix(self.normals), width), Team(1)),
-        )
+        each = np.arange(len(self.intercepts))
+        bound = self.kernel.bind(with_width(as_matrix(self.normals), width), Team(1))
         return TilePredictor(bound, Weights(each, each, np.ones(len(each))), self.intercepts)
 
     def _tallying(self, width: int | None) -> Predictor:
-        terms = (
-            np.ascontiguousarray(to_dense(self.coefficients)),
-            class_starts(np.asarray(self.counts)),
-            self.intercepts,
-        )
-        return TallyPredictor(self._places() if width is None else self._bound(width), *terms)
+        source = self._places() if width is None else self._bound(width)
+        coefficients = np.ascontiguousarray(to_dense(self.coefficients))
+        return TallyPredictor(source, coefficients, class_starts(np.asarray(self.counts)), self.intercepts)
 
     def _places(self) -> Indices:
         """Of the support vectors, among the kernel values that a predictor is given."""
-        return (
-            self.support.astype(np.intp)
-            if self.vectors is None or self.is_whole_batch
-            else np.arange(len(self.support))
-        )
+        has_all_columns = self.vectors is None or self.is_whole_batch
+        return self.support.astype(np.intp) if has_all_columns else np.arange(len(self.support))
 
     def _bound(self, width: int) -> BoundTiles:
         """A pair's weights sum to zero, so for the linear kernel a large offset can be taken off the vectors."""

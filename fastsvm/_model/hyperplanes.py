@@ -8,11 +8,10 @@ import numpy as np
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.named import Linear
 from fastsvm._model.preprocessing import Preprocessing
-from fastsvm._model.products import products
+from fastsvm._model.products import products, require_finite_products
 from fastsvm._runtime import routes
-from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, to_dense
+from fastsvm._runtime.arrays import Array, Data, Floats, to_dense
 from fastsvm._runtime.config import thread_count
-from fastsvm._runtime.errors import overflow_error
 from fastsvm._validation.arrays import as_matrix, as_unchecked_matrix
 
 NEVER = -1e30  # the intercept of a class that has no weight
@@ -37,16 +36,11 @@ class Hyperplanes(NamedTuple):
         return preprocessing.apply(X, owner, as_unchecked_matrix if is_fused else as_matrix)
 
     def evaluate(self, X: Data, n_jobs: int | None, recheck: object, finish: Callable[[Floats], Array]) -> Array:
-        W, cost = (
-            np.ascontiguousarray(to_dense(self.normals).T, np.float64),
-            routes.product_cost(len(self.intercepts), X.size),
-        )
-        with Team(thread_count(n_jobs) if routes.repays_threads(cost + 10 * X.shape[0]) else 1) as team:
+        W = np.ascontiguousarray(to_dense(self.normals).T, np.float64)
+        cost = routes.product_cost(len(self.intercepts), X.size) + 10 * X.shape[0]
+        with Team(thread_count(n_jobs) if routes.repays_threads(cost) else 1) as team:
             values = products(X, W, self.intercepts, team)
         if X.dtype != np.float64 != self.normals.dtype:
             with np.errstate(over="ignore"):
                 values = values.astype(np.result_type(X.dtype, self.normals.dtype), copy=False)
-        if not all_finite(values):
-            as_matrix(X)
-            raise overflow_error(f"X has values so large that the decision function overflows {values.dtype}.")
-        return finish(values)
+        return finish(require_finite_products(values, X))

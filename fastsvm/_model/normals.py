@@ -15,10 +15,8 @@ from fastsvm._runtime.config import instruction_set
 def sum_by_pair(vectors: Data, centre: Floats | None, coefficients: Floats, counts: Array | None, team: Team) -> Data:
     """Each problem's weighted sum of the vectors less the centre, as a row. Without `counts` there is one problem."""
     counts = np.array([vectors.shape[0], 0]) if counts is None else counts
-    terms, shape = (
-        (np.ascontiguousarray(coefficients), class_starts(counts)),
-        (math.comb(len(counts), 2), vectors.shape[1]),
-    )
+    terms = np.ascontiguousarray(coefficients), class_starts(counts)
+    shape = math.comb(len(counts), 2), vectors.shape[1]
     if not is_sparse(vectors):
         centre = np.zeros(shape[1]) if centre is None else centre
         return collapse(np.ascontiguousarray(vectors), centre, *terms, instruction_set(), team)

@@ -10,12 +10,11 @@ from fastsvm._core.kernel import Expansion, Matrix, SingleRowPredictor, Tally, w
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.given import Function
 from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, BoundTiles
-from fastsvm._model.products import products
+from fastsvm._model.products import products, require_finite_products
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, all_finite, count_rows
 from fastsvm._runtime.config import instruction_set, thread_count
 from fastsvm._runtime.errors import overflow_error
-from fastsvm._validation.arrays import as_matrix
 
 BATCH_VALUES = 1 << 21
 FEW_ROWS = 3  # are quicker one by one than in a vector's lanes
@@ -70,13 +69,7 @@ class NormalsPredictor(Predictor):
         self.W, self.nanoseconds = np.ascontiguousarray(normals.T, np.float64), routes.product_cost(*normals.shape)
 
     def evaluate(self, X: Any, n_jobs: int | None, recheck: Recheck | None, finish: Callable[[Floats], Array]) -> Array:
-        def checked(values: Floats) -> Array:
-            if not all_finite(values):
-                as_matrix(X)
-                raise overflow_error("X has values so large that the decision function overflows float64.")
-            return finish(values)
-
-        return super().evaluate(X, n_jobs, recheck, checked)
+        return super().evaluate(X, n_jobs, recheck, lambda values: finish(require_finite_products(values, X)))
 
     def values(self, X: Any, team: Team, recheck: Recheck | None) -> Floats:
         return products(X, self.W, self.intercepts, team)
@@ -113,7 +106,7 @@ class TallyPredictor(Predictor):
         self.source, self.batch_rows = source, max(1024, BATCH_VALUES // len(starts))
         vectors, value_cost = (source.sources, source.value_cost) if isinstance(source, BoundTiles) else (None, 1.0)
         self.tally = Tally(coefficients, starts, np.ascontiguousarray(intercepts), instruction_set(), vectors)
-        self.nanoseconds = value_cost * starts[-1] + 2 * len(intercepts)
+        self.nanoseconds = routes.expansion_cost(starts[-1], value_cost, len(intercepts))
 
     def values(self, X: Any, team: Team, recheck: Recheck | None) -> Floats:
         if not isinstance(bound := self.source, BoundTiles):
@@ -125,17 +118,16 @@ class TilePredictor(Predictor):
     def __init__(self, bound: BoundTiles, weights: Weights, intercepts: Floats) -> None:
         super().__init__(intercepts)
         self.bound, self.weights = bound, weights
-        self.nanoseconds = bound.rows * bound.value_cost / 2 + 3 * len(intercepts) + bound.shape.length
+        self.nanoseconds = routes.expansion_cost(bound.rows, bound.value_cost, len(intercepts)) + bound.shape.length
         self.expansions: dict[bool, Expansion] = {}
 
     @cached_property
     def masses(self) -> tuple[float, float]:
         """The largest sum of a column's sizes of weights, and of those times their error coefficients."""
-        rows, columns, sizes = *self.weights[:2], np.abs(self.weights.values)
+        rows, columns, values = self.weights
         with np.errstate(over="ignore"):
-            return np.bincount(columns, sizes).max(), np.bincount(
-                columns, sizes * self.bound.error_coefficients[rows]
-            ).max()
+            errors = np.abs(values) * self.bound.error_coefficients[rows]
+            return np.bincount(columns, np.abs(values)).max(), np.bincount(columns, errors).max()
 
     @cached_property
     def uses_float32(self) -> bool:

@@ -4,8 +4,10 @@ import numpy as np
 
 from fastsvm._core.linear import Design
 from fastsvm._core.runtime import Team
-from fastsvm._runtime.arrays import Data, Floats, is_sparse
+from fastsvm._runtime.arrays import Data, Floats, all_finite, is_sparse
 from fastsvm._runtime.config import instruction_set
+from fastsvm._runtime.errors import overflow_error
+from fastsvm._validation.arrays import as_matrix
 
 COPIED_VALUES = 1 << 17  # at a time, from rows that are strided
 
@@ -16,6 +18,14 @@ def products(X: Data, W: Floats, intercepts: Floats, team: Team) -> Floats:
     if is_sparse(X) or X.strides[1] == X.itemsize or rows <= step:
         return as_design(X).times(None, W, intercepts, team)
     return np.concatenate([products(X[start : start + step], W, intercepts, team) for start in range(0, rows, step)])
+
+
+def require_finite_products(values: Floats, X: Data) -> Floats:
+    """X was not checked, since a value that is not finite shows in its row's products."""
+    if not all_finite(values):
+        as_matrix(X)
+        raise overflow_error(f"X has values so large that the decision function overflows {values.dtype}.")
+    return values
 
 
 def as_design(X: Data, constant: float = 0.0) -> Design:

@@ -24,6 +24,7 @@ FEW_NORMALS = 1 << 20  # numbers
 CENTRE_VALUES = 1 << 16
 LARGEST_CHOLESKY = 2048  # weights
 FEWEST_PASSES, MOST_PASSES = 30, 600  # of coordinate descent, if it is worth trying at all
+TRIAL_PASSES = 8  # may be all that few rows need, if C is small
 
 
 class Shape(NamedTuple):
@@ -61,6 +62,11 @@ def product_cost(columns: int, values: int) -> float:
     return values * (0.4 + columns / 30)
 
 
+def expansion_cost(vectors: int, kernel_value: float, columns: int) -> float:
+    """Of one row's prediction."""
+    return vectors * kernel_value / 2 + 3 * columns
+
+
 def dual_cost(sizes: Indices, kernel_value: float) -> float:
     """Of problems with these counts of variables."""
     return _sum_of_squares(sizes) * (kernel_value + 1) + PROBLEM_SET_UP * len(sizes)
@@ -88,6 +94,11 @@ def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
     return apart > cells * (shape.kernel_value / 2 + FRESH_NUMBER) + GRAM_SET_UP
 
 
+def has_shortcut(shape: Shape, largest: int) -> bool:
+    """With fewer rows than features SMO is always quicker than the linear solvers, unless they are many and sparse."""
+    return largest >= shape.features or (shape.length < shape.features and largest > LARGEST_BLOCK)
+
+
 def smo_patience(shape: Shape, sizes: Indices) -> Indices:
     """For the linear kernel: as many SMO steps as the linear solvers' shortcut would cost, or 0 if that is
     too few to be worth trying. A problem then costs at most about twice its quicker route."""
@@ -102,9 +113,9 @@ def smo_patience(shape: Shape, sizes: Indices) -> Indices:
     return np.array([by_size[size] for size in sizes.tolist()], np.intp)
 
 
-def linear_cost(shape: Shape) -> float:
-    """Of one problem that is not hard."""
-    return 10 * shape.rows * (25 + shape.length)
+def linear_cost(shape: Shape, is_mapped: bool) -> float:
+    """Of one problem that is not hard. Mapped rows are computed in each pass."""
+    return (1000 if is_mapped else 10) * shape.rows * (25 + shape.length)
 
 
 def sgd_cost(shape: Shape, columns: int, epochs: int) -> float:
@@ -117,14 +128,23 @@ def steps_by_column(features: int, length: float) -> bool:
     return features == length >= 24
 
 
-def descent_passes(shape: Shape, classes: int) -> float:
-    """As many passes of coordinate descent as Newton's method would cost, or 0 if that is too few."""
+def descent_passes(shape: Shape, classes: int, may_pivot: bool = False) -> float:
+    """As many passes of coordinate descent as the next method would cost, or 0 if that is too few."""
     size = (shape.features + 1) * classes
-    if size > LARGEST_CHOLESKY:
-        return MOST_PASSES
     newton_cost = 20 * (size**3 / 90 + 3 * size**2) + shape.rows * shape.length**2 / 40
-    passes = newton_cost / (shape.rows * (20 + shape.length * classes))
-    return min(passes, MOST_PASSES) if passes > FEWEST_PASSES and size > 64 else 0
+    passes = newton_cost / (shape.rows * (20 + shape.length * classes)) if size <= LARGEST_CHOLESKY else MOST_PASSES
+    passes = min(passes, MOST_PASSES, shape.rows**2 / 700 if may_pivot else math.inf)
+    if passes > FEWEST_PASSES and size > 64:
+        return passes
+    return TRIAL_PASSES if size > 32 and shape.rows < 8 * shape.features else 0
+
+
+def pivoting_effort(shape: Shape) -> float:
+    """What the active-set method may spend before Newton's takes over. Many more rows than features are not
+    separable, and then Newton's needs few steps."""
+    if shape.rows > min(4 * shape.features, LARGEST_BLOCK):
+        return 0
+    return NEWTON_STEPS * (5e4 + min(shape.features**3 / 60, 100 * shape.rows * shape.length))
 
 
 def reduces_rows(rows: int, length: float, problems: int) -> bool:

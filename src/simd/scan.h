@@ -18,12 +18,16 @@ INLINE void challenge(leader *best, vec value) {
 }
 
 INLINE real largest(vec v) {
+#ifdef ACROSS_MAX
+    return ACROSS_MAX(v);
+#else
     real top[LANES];
     store(top, v);
     UNROLL for (int half = LANES / 2; half > 0; half /= 2) {
         UNROLL for (int k = 0; k < half; k++) top[k] = top[k + half] > top[k] ? top[k + half] : top[k];
     }
     return top[0];
+#endif
 }
 
 INLINE simd_best winner(leader best, real floor) {

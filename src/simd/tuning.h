@@ -5,6 +5,7 @@
  *                a source value should fill the registers. GROUP divides SIMD_RUN, and PANEL SIMD_STRIP_VECTORS.
  * TARGET         what the compiler may use beyond the baseline; dispatch.c asks the CPU for the same
  * VECTOR_MAX, VECTOR_FMA   single instructions, where the portable forms in vector.h do not compile to them
+ * ACROSS_MAX     a vector's largest lane, which compilers would find by taking the lanes out one by one
  * WIDE_FMA       the float64 one, whatever the build's precision
  */
 #if defined(AVX512) /* 32 registers */
@@ -14,6 +15,7 @@ enum { VECTOR_BYTES = 64, GROUP = 6, PANEL = 4 };
 #define VECTOR_MAX BY_PRECISION(_mm512_max_ps, _mm512_max_pd)
 #define VECTOR_FMA BY_PRECISION(_mm512_fmadd_ps, _mm512_fmadd_pd)
 #define WIDE_FMA _mm512_fmadd_pd
+#define ACROSS_MAX BY_PRECISION(_mm512_reduce_max_ps, _mm512_reduce_max_pd)
 
 #elif defined(AVX2) /* 16 registers */
 #include <immintrin.h>
@@ -22,12 +24,25 @@ enum { VECTOR_BYTES = 32, GROUP = 6, PANEL = 2 };
 #define VECTOR_MAX BY_PRECISION(_mm256_max_ps, _mm256_max_pd)
 #define VECTOR_FMA BY_PRECISION(_mm256_fmadd_ps, _mm256_fmadd_pd)
 #define WIDE_FMA _mm256_fmadd_pd
+#define ACROSS_MAX BY_PRECISION(across_floats, across_doubles)
+
+static inline __attribute__((always_inline, target(TARGET))) float across_floats(__m256 v) {
+    __m128 half = _mm_max_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
+    half = _mm_max_ps(half, _mm_movehl_ps(half, half));
+    return _mm_max_ss(half, _mm_movehdup_ps(half))[0];
+}
+
+static inline __attribute__((always_inline, target(TARGET))) double across_doubles(__m256d v) {
+    __m128d half = _mm_max_pd(_mm256_castpd256_pd128(v), _mm256_extractf128_pd(v, 1));
+    return _mm_max_sd(half, _mm_unpackhi_pd(half, half))[0];
+}
 
 #elif defined(__aarch64__) /* the baseline there: NEON */
 #include <arm_neon.h>
 enum { VECTOR_BYTES = 16, GROUP = 6, PANEL = 2 };
 #define VECTOR_FMA(a, b, c) BY_PRECISION(vfmaq_f32, vfmaq_f64)(c, a, b)
 #define WIDE_FMA(a, b, c) vfmaq_f64(c, a, b)
+#define ACROSS_MAX BY_PRECISION(vmaxnmvq_f32, vmaxnmvq_f64)
 
 #else /* the baseline elsewhere, such as SSE2 */
 enum { VECTOR_BYTES = 16, GROUP = 6, PANEL = 2 };

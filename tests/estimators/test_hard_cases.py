@@ -323,10 +323,11 @@ def test_a_warm_start_leaves_no_rounding_as_a_support_vector():
     assert (len(model.support_), model.intercept_) == (0, SVR(epsilon=100).fit(X, y).intercept_)
 
 
-def test_a_warm_start_keeps_the_linear_shortcut():
+def test_a_warm_start_does_not_leave_raw_features_to_smo_alone():
     X, y = load_breast_cancer(return_X_y=True)
     warm = SVC(kernel="linear", warm_start=True).fit(X, y).set_params(C=100).fit(X, y)
-    assert_same_bits(warm, SVC(kernel="linear", C=100).fit(X, y))
+    assert_optimal(warm, X, y)
+    assert warm.n_iter_[0] < 20_000  # pairs of variables would need millions of steps
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly"])

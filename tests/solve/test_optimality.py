@@ -85,9 +85,10 @@ def results(monkeypatch):
         ((6000, 6), {}, "nested working_set", "lazy float64"),
         ((6000, 6), {"shrinking": False}, "working_set", "nested"),
         ((3500, 12), {"C": 100, "gamma": 0.2}, "working_set", "lazy"),  # more free variables than a set holds
-        ((600, 3), {"C": 1e4, "gamma": 1}, "whole_block float64 newton", ""),
-        ((500, 4), {"C": 1e3, "gamma": 1e-6}, "lazy", "newton"),
-        ((500, 4), {"tol": 1e-11}, "lazy whole_block", "newton"),
+        ((600, 3), {"C": 1e4, "gamma": 1}, "whole_block pivoting", ""),
+        ((600, 2), {"C": 1e6, "gamma": 1}, "whole_block float64 pivoting", ""),
+        ((500, 4), {"C": 1e3, "gamma": 1e-6}, "lazy", ""),
+        ((500, 4), {"tol": 1e-11}, "lazy whole_block", ""),
     ],
 )
 def test_each_route_through_the_solver(shape, params, taken, avoided, results):

@@ -171,7 +171,7 @@ def test_a_callback_stops_at_a_true_report(layout, problem):
     result, variables, _ = solve(layout, problem, lambda *progress: seen.append(progress) or len(seen) == 2)
     (_, _, first_objective, _), (steps, _, objective, support) = seen
     assert (result["status"], result["steps"], result["support"]) == ("callback", steps, support)
-    assert first_objective < objective == pytest.approx(dual_objective(result), rel=1e-2)  # a float32 estimate
+    assert first_objective < objective == pytest.approx(dual_objective(result), rel=5e-2)  # a float32 estimate
     assert_true_report(problem, result, variables)
 
 

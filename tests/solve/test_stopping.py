@@ -54,7 +54,7 @@ def test_a_tol_below_rounding_stalls_with_a_warning():
     assert judge(model, X, y).violation < 1e-11
 
 
-def test_newton_steps_rescue_a_fit_that_smo_alone_never_ends():
+def test_pivots_rescue_a_fit_that_smo_alone_never_ends():
     X, y = noise(40, 2)
     model = SVC(kernel="poly", degree=1, gamma=1e6, C=1e3).fit(X, y)
     assert judge(model, X, y).violation <= model.tol

@@ -88,7 +88,7 @@ def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     if is_joint:
         solutions = solve_each(1, lambda _, stopping, team: classes.solve_jointly(starts, stopping, team), settings, 0)
     else:
-        cost = routes.linear_cost(routes.shape_of(matrix)) * (1 if isinstance(features.solver.design, Design) else 100)
+        cost = routes.linear_cost(routes.shape_of(matrix), not isinstance(features.solver.design, Design))
         solutions = solve_each(len(classes.positives), partial(classes.solve_one, starts), settings, cost)
     fitted = features.attributes(np.hstack([solution.W for solution in solutions]))
     fitted |= class_attributes(fitted["intercept_"], ~classes.has_weight[classes.positives], solutions)

@@ -53,7 +53,10 @@ def assemble(bound: BoundKernel, X: Any, solutions: Solutions, threads: int) -> 
         return KernelExpansion(bound.kernel, vectors, weights, intercepts, support, counts, None, not is_pairwise)
     if not isinstance(bound, BoundTiles):
         return KernelExpansion(bound.kernel, None, weights, intercepts, support, counts)
-    vectors, normals = (X[rows] if is_sparse(X) else X.take(rows, axis=0)).astype(np.float64, copy=False), None
+    vectors, normals = (
+        X[rows].astype(np.float64, copy=False) if is_sparse(X) else np.ascontiguousarray(X[rows], np.float64),
+        None,
+    )
     if bound.kernel.is_linear:
         with Team(threads) as team:
             normals, shifts = _collapse(bound, vectors, weights, counts, team)

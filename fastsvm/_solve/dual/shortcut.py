@@ -7,7 +7,7 @@ import numpy as np
 
 from fastsvm._core.runtime import Team
 from fastsvm._runtime import routes
-from fastsvm._runtime.arrays import Array, Data, is_sparse
+from fastsvm._runtime.arrays import Array, Data
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._solve.dual.formulations import Problem
 from fastsvm._solve.dual.seeding import Guess
@@ -23,8 +23,7 @@ GAP, STEPS = 1e-9, 300
 
 def with_shortcut(plan: Plan, X: Data, shape: routes.Shape, settings: Settings) -> Plan:
     """For C-SVC and epsilon-SVR with a finite C, unless there are so few rows that SMO is always quicker."""
-    rows = max(plan.sizes.tolist())
-    if not plan.has_primal or (rows < shape.features and not (is_sparse(X) and rows > routes.LARGEST_BLOCK)):
+    if not (plan.has_primal and routes.has_shortcut(shape, max(plan.sizes.tolist()))):
         return plan
     return plan._replace(shortcut=_Shortcut(X, settings.deadline), patience=routes.smo_patience(shape, plan.sizes))
 

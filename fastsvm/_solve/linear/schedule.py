@@ -21,8 +21,7 @@ def solve_each(
         monitor.finish(index, stopping.gap, stopping.support)
         return solution
 
-    workers = (
-        1 if settings.callback is not None or not routes.repays_workers(count, cost) else min(count, settings.threads)
-    )
+    is_shared = settings.callback is None and routes.repays_workers(count, cost)
+    workers = min(count, settings.threads) if is_shared else 1
     with Monitor(count, settings.tol, settings.callback, settings.verbose) as monitor:
         return map_on_workers(lambda team: lambda index: work(index, team), range(count), workers, settings.threads)

@@ -36,11 +36,12 @@ class LinearSolver(NamedTuple):
     columns: Design | None = None
     seed: int = 0
     reduced: Design | None = None  # shorter rows with the same dot products
-    is_inner: bool = False
 
     def solve(self, problem: BinaryProblem, start: Start | None, stopping: StoppingRule, team: Team) -> Start:
         term = Hinges(self.design, *problem, NormalEquations(instruction_set(), team), self.seed)
-        passes = 0 if self.is_l1 else self._passes_to_try(len(problem.rows), 1)
+        shape = None if self.is_l1 else self._shape(len(problem.rows))
+        pivoting = routes.pivoting_effort(shape) if shape and not problem.epsilon else 0
+        passes = routes.descent_passes(shape, 1, pivoting > 0) if shape else 0
         if start is None and self.reduced:
             start, passes = self._from_reduced(lambda inner, rule: inner.solve(problem, None, rule, team), stopping, 1)
         if start is None and not passes and not self.is_l1:
@@ -51,16 +52,16 @@ class LinearSolver(NamedTuple):
         if self.is_l1:
             minimise_l1(term, self.columns, w, stopping)
         else:
-            minimise_l2(term, w, passes, (WARM if passes or duals is not None else COLD) / problem.unit, stopping)
+            stiffness = (WARM if passes or duals is not None else COLD) / problem.unit
+            minimise_l2(term, w, passes, stiffness, stopping, pivoting)
         return Start(w, term.proof())
 
     def solve_multiclass(
         self, rows: Indices, labels: Indices, costs: Floats, start: Start | None, stopping: StoppingRule, team: Team
     ) -> Start:
-        term = Simplices(
-            cast(Design, self.design), rows, labels, costs, NormalEquations(instruction_set(), team), self.seed
-        )
-        passes = self._passes_to_try(len(rows), classes := int(labels.max()) + 1)
+        design, classes = cast(Design, self.design), int(labels.max()) + 1
+        term = Simplices(design, rows, labels, costs, NormalEquations(instruction_set(), team), self.seed)
+        passes = routes.descent_passes(routes.Shape(len(rows), design.features, design.mean_length), classes)
         if start is None and self.reduced:
             start, passes = self._from_reduced(
                 lambda inner, rule: inner.solve_multiclass(rows, labels, costs, None, rule, team), stopping, classes
@@ -68,24 +69,22 @@ class LinearSolver(NamedTuple):
             term.start_at(cast(Floats, start.duals))
         w = start.w.copy() if start else np.zeros(term.size)
         minimise_l2(term, w, passes, WARM if passes else COLD, stopping)
-        return Start(w, term.proof() if self.is_inner else None)
+        return Start(w, term.proof())
 
     def _from_reduced(
         self, solve: Callable[[LinearSolver, StoppingRule], Start], stopping: StoppingRule, classes: int
     ) -> tuple[Start, float]:
         """The dual variables carry over, and coordinate descent begins by making w from them, and checking it."""
         rule = StoppingRule(stopping.settings._replace(tol=stopping.tol * REDUCED_TOL))
-        found, w = (
-            solve(LinearSolver(cast(Design, self.reduced), seed=self.seed, is_inner=True), rule),
-            np.zeros((self.design.features + 1) * classes),
-        )
+        found = solve(LinearSolver(cast(Design, self.reduced), seed=self.seed), rule)
+        w = np.zeros((self.design.features + 1) * classes)
         w[-classes:], stopping.iterations = found.w[-classes:], rule.iterations
         return Start(w, found.duals), routes.FEWEST_PASSES
 
-    def _passes_to_try(self, rows: int, classes: int) -> float:
-        if not isinstance(self.design, Design):  # coordinate descent needs the rows one by one
-            return 0
-        return routes.descent_passes(routes.Shape(rows, self.design.features, self.design.mean_length), classes)
+    def _shape(self, rows: int) -> routes.Shape | None:
+        """Of the design, unless its rows are computed: the dual methods need them one by one."""
+        design = self.design
+        return routes.Shape(rows, design.features, design.mean_length) if isinstance(design, Design) else None
 
     def _from_sample(self, problem: BinaryProblem, settings: Settings, team: Team) -> Start | None:
         """Newton's first steps have every row in the band, so they are taken on a few rows."""
@@ -96,9 +95,11 @@ class LinearSolver(NamedTuple):
         return Start(self.solve(sample._replace(costs=sample.costs / SAMPLE_SHARE), None, rough, team).w)
 
 
-def minimise_l2(term: LossTerm, w: Floats, passes: float, stiffness: float, stopping: StoppingRule) -> None:
+def minimise_l2(
+    term: LossTerm, w: Floats, passes: float, stiffness: float, stopping: StoppingRule, pivoting: float = 0.0
+) -> None:
     """In place: by coordinate descent, if that seems to need no more than `passes`, and then by Newton's method."""
-    minimise(term, w, passes, stiffness, term.size <= routes.LARGEST_CHOLESKY, stopping)
+    minimise(term, w, passes, pivoting, stiffness, term.size <= routes.LARGEST_CHOLESKY, stopping)
 
 
 def columns_of(X: Data, bias: float) -> Design | None:

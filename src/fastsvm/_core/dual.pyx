@@ -11,8 +11,9 @@ from libc.string cimport memcpy, memmove, memset
 
 from fastsvm._core.kernel cimport RowCache, Source, Span
 from fastsvm._core.runtime cimport (
-    Buffer, Cholesky, Team, doubles_at, get_real, indices_at, monotonic_seconds, next_uniform, pcg, pcg_permute,
-    pcg_seeded, pieces, real_at, relative_gap, round_up, set_real, simd_best, simd_ops, simd_variables, unit_roundoff,
+    Buffer, Effort, Pivoting, Quadratic, Team, doubles_at, factor_cost, get_real, indices_at, monotonic_seconds,
+    next_uniform, pcg, pcg_permute, pcg_seeded, pieces, pivot_cost, real_at, relative_gap, round_up, set_real,
+    simd_best, simd_ops, simd_variables, unit_roundoff,
 )
 
 include "dual/problem.pxi"
@@ -22,7 +23,6 @@ include "dual/kernel_sum.pxi"
 include "dual/selection.pxi"
 include "dual/shard.pxi"
 include "dual/smo.pxi"
-include "dual/polish.pxi"
 include "dual/solver.pxi"
 include "dual/remote.pxi"
 include "dual/variables.pxi"

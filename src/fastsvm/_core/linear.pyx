@@ -3,15 +3,16 @@
 import numpy as np
 
 cimport cython
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cython cimport floating
 from libc.math cimport INFINITY, ceil, copysign, fabs, isfinite, isnan, log, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fastsvm._core.runtime cimport (
-    SIMD_OVERREAD, SIMD_RUN, UPDATE_ROWS, Buffer, Cholesky, MatrixView, RowView, Team, add, add_dots, add_outer,
-    atomic_read, atomic_swap, bare_dot, column_at, dot, doubles_at, find_isa, indices_at, monotonic_seconds,
-    next_uniform, pieces, prefetch, prefetch_row, relative_gap, shuffle, simd_ops, value_at, view_row,
+    SIMD_OVERREAD, SIMD_RUN, UPDATE_ROWS, Buffer, Cholesky, Effort, MatrixView, Pivoting, Quadratic, RowView, Team, add,
+    add_dots, add_outer, atomic_read, atomic_swap, bare_dot, column_at, dot, doubles_at, find_isa, indices_at,
+    monotonic_seconds, next_uniform, pieces, prefetch, prefetch_row, relative_gap, shuffle, simd_ops, value_at, view_row,
 )
 
 include "linear/design.pxi"
@@ -20,6 +21,7 @@ include "linear/term.pxi"
 include "linear/products.pxi"
 include "linear/hinge_loss.pxi"
 include "linear/hinges.pxi"
+include "linear/box.pxi"
 include "linear/worker.pxi"
 include "linear/coordinates.pxi"
 include "linear/simplex.pxi"

@@ -14,6 +14,7 @@ include "runtime/team.pxd"
 include "runtime/random.pxd"
 include "runtime/rows.pxd"
 include "runtime/cholesky.pxd"
+include "runtime/pivoting.pxd"
 
 
 cdef inline double relative_gap(double primal, double dual) noexcept nogil:

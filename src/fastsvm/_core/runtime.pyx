@@ -1,4 +1,4 @@
-"""What every solver runs on: instruction sets, memory, threads and a Cholesky solve."""
+"""What every solver runs on: instruction sets, memory, threads, a Cholesky solve and an active-set method."""
 
 import threading
 
@@ -10,15 +10,16 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock,
 )
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 from posix.stdlib cimport posix_memalign
 
 include "runtime/simd.pxi"
 include "runtime/memory.pxi"
 include "runtime/team.pxi"
 include "runtime/cholesky.pxi"
+include "runtime/pivoting.pxi"
 include "runtime/random.pxi"
 include "runtime/scans.pxi"

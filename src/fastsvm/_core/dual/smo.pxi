@@ -5,6 +5,7 @@ a = K_ii + K_jj - 2 K_ij, it gains d t - a t^2 / 2, so t = d / a, clipped to the
 largest gradient that may rise, and j the largest gain d^2 / a (Fan, Chen and Lin 2005, "Working
 set selection using second order information for training support vector machines"). A block that
 needs many steps is ill-conditioned, and there, as in successive over-relaxation, t is lengthened.
+Once those steps have cost as much as an active-set method seems likely to, that takes over.
 
 The values stay float64. The gradient here is a scratch copy in the block's precision, centred
 and divided by the starting violation, so that float32 spends its digits where they matter.
@@ -23,6 +24,7 @@ cdef struct SmoLimits:  # stop at `target`, or at `enough` once `fewest_steps` a
     double target, enough  # violations
     double deadline  # seconds, on the monotonic clock
     Py_ssize_t fewest_steps, most_steps
+    Py_ssize_t most_pivots  # the active-set method may go on until the steps are so many
 
 
 cdef struct SmoResult:
@@ -31,6 +33,10 @@ cdef struct SmoResult:
     double violation  # when the steps ended
     double gain  # in the dual objective
     double noise  # the sum of (change * error coefficient)^2
+    Py_ssize_t pivots  # those of the steps that were the active-set method's
+
+
+cdef SmoResult NO_STEPS = SmoResult(0, 0, 0, 0, 0, 0, 0)
 
 
 @cython.final
@@ -47,12 +53,18 @@ cdef class Smo:
     cdef simd_variables scanned  # (slots,) each, in the block's precision
     cdef simd_best tops[GROUPS]  # each group's next i
     cdef double scale  # the starting violation, which is the scratch gradient's unit
-    cdef double least_curvature
+    cdef double largest, least_curvature  # on the diagonal; that a step may assume
+    cdef Pivoting pivoting
+    cdef Py_ssize_t next_review  # the steps after which it may take over
+    cdef double credit  # the nanoseconds that SMO has spent on this problem, less a share of the pivots'
+    cdef Py_ssize_t expected_basis
+    cdef bint was_blunted  # the block's rounding stopped it
     cdef Py_ssize_t* rows  # (slots,): of the data
     cdef Py_ssize_t* members  # (slots,): a slot's variable, or -1 for padding
     cdef double* values  # (slots,), as are the box's ends
     cdef double* lowers
     cdef double* uppers
+    cdef double* wide_gradient  # the active-set method's copy
     cdef Py_ssize_t* distinct  # (row_count,): the rows of the data, once each
     cdef Py_ssize_t* place_of  # (count,): a variable's place among those
     cdef void** kernel_rows  # (row_count,): each has `stride` numbers, or is NULL until it is needed
@@ -61,6 +73,7 @@ cdef class Smo:
 
     def __init__(self, RowCache source):
         self.source, self.gram, self.vectors = source, Buffer(), Buffer()
+        self.pivoting = Pivoting(source.isa.name.decode(), source.team)
 
     cdef int load(self, bint precise, Variable* variables, Py_ssize_t count, RowSupply supply) except -1 nogil:
         self.ops, self.variables, self.count, self.supply = self.source.ops(precise), variables, count, supply
@@ -79,6 +92,7 @@ cdef class Smo:
             self.kernel_rows[k] = (real_at(self.ops, self.gram.data, k * self.stride) if supply == OWN_BLOCK
                                    else self.source.kernel_row(rows.at[k]) if supply == ALL_CACHED else NULL)
         self.prepare()
+        self.next_review, self.was_blunted = PLAIN_STEPS + count // 2, False
         return 0
 
     cdef bint solve(self, SmoLimits limits, SmoResult* result) except -1 nogil:
@@ -90,6 +104,11 @@ cdef class Smo:
             result.violation = self.scale * self.select(&i, &j)
             if not goal < result.violation < DIVERGED * self.scale:
                 break
+            if result.steps >= self.next_review and self.review(limits, result):
+                result.violation = self.scale * self.select(&i, &j)
+                if self.was_blunted and self.ops.itemsize == 4:
+                    break
+                continue
             self.fetch(j)
             if not self.step(i, j, OVER_RELAXATION if result.steps > PLAIN_STEPS + self.count // 2 else 1, result):
                 break
@@ -99,15 +118,56 @@ cdef class Smo:
                     break
         return result.steps >= limits.most_steps
 
+    cdef void forget_effort(self) noexcept nogil:
+        """For a new problem."""
+        self.credit, self.expected_basis = 0, FIRST_BASIS
+
+    cdef bint review(self, SmoLimits limits, SmoResult* result) except -1 nogil:
+        """Pivot, if that is due, and return whether it was. A basis that outgrows its room shows that the rank
+        is higher than was hoped, so the next try must wait until it is worth more."""
+        cdef Py_ssize_t slot, free = 0
+        for slot in range(self.slots):
+            free += (self.lowers[slot] < self.values[slot]) & (self.values[slot] < self.uppers[slot])
+        cdef Py_ssize_t basis = min(free, 2 * self.expected_basis)
+        cdef double cost = factor_cost(basis) + (FIRST_BASIS + free / 8.0) * (pivot_cost(basis) + self.slots)
+        cdef bint is_due = self.credit > PIVOTS_PER_FREE * cost
+        cdef Effort effort = Effort(PIVOTING_EFFORT * self.credit, limits.most_pivots - result.steps,
+                                    2 * self.expected_basis)
+        if is_due:
+            self.pivot(limits.target, effort, result)
+            self.credit = max(self.pivoting.left.nanoseconds, 0.0) / PIVOTING_EFFORT
+            self.expected_basis = max(self.expected_basis, self.pivoting.size)
+        self.next_review = result.steps + PLAIN_STEPS + self.count // 2
+        return is_due
+
+    cdef int pivot(self, double goal, Effort effort, SmoResult* result) except -1 nogil:
+        cdef double* gradient = self.wide_gradient
+        cdef Py_ssize_t slot
+        for slot in range(self.slots):
+            gradient[slot] = self.scale * get_real(self.ops, self.scanned.gradient, slot)
+            result.new_support -= self.values[slot] != 0
+        self.pivoting.run(Quadratic(self.ops, fetch_row, <void*>self, self.slots, self.bounds[1], True, self.largest,
+                                    self.lowers, self.uppers, NULL, self.values, gradient), goal, effort)
+        for slot in range(self.slots):
+            set_real(self.ops, self.scanned.gradient, slot, min(max(gradient[slot] / self.scale, -DIVERGED), DIVERGED))
+            self.set_value(slot, self.values[slot])
+            result.new_support += self.values[slot] != 0
+        self.shift(0, 0, 0)
+        result.steps += self.pivoting.steps
+        result.pivots += self.pivoting.steps
+        result.gain += self.pivoting.gain
+        self.was_blunted |= self.pivoting.was_blunted
+        return 0
+
     cdef int arrange(self) except -1 nogil:
         cdef Py_ssize_t k, group, lanes = self.ops.vector_lanes, slot = 0
         cdef Py_ssize_t room = round_up(self.count + GROUPS * lanes, 16)
-        cdef double* memory = <double*>self.vectors.reserve(12 * room * sizeof(double))
+        cdef double* memory = <double*>self.vectors.reserve(13 * room * sizeof(double))
         self.scanned = simd_variables(memory, memory + room, memory + 2 * room, memory + 3 * room)
         self.values, self.lowers, self.uppers = memory + 4 * room, memory + 5 * room, memory + 6 * room
         self.rows, self.members = <Py_ssize_t*>(memory + 7 * room), <Py_ssize_t*>(memory + 8 * room)
         self.place_of, self.distinct = <Py_ssize_t*>(memory + 9 * room), <Py_ssize_t*>(memory + 10 * room)
-        self.kernel_rows = <void**>(memory + 11 * room)
+        self.kernel_rows, self.wide_gradient = <void**>(memory + 11 * room), memory + 12 * room
         for group in range(GROUPS):
             self.bounds[group] = slot
             for k in range(self.count):
@@ -152,7 +212,8 @@ cdef class Smo:
                 self.set_value(slot, v.value)
                 gradient = (v.gradient - middle(&extremes, v.group)) / self.scale
             set_real(self.ops, self.scanned.gradient, slot, min(max(gradient, -DIVERGED), DIVERGED))
-        self.least_curvature = 4 * unit_roundoff(self.ops) * (largest if largest > 1e-280 else 1)
+        self.largest = largest if largest > 1e-280 else 1
+        self.least_curvature = 4 * unit_roundoff(self.ops) * self.largest
         self.shift(0, 0, 0)
 
     cdef void* row(self, Py_ssize_t slot) noexcept nogil:
@@ -213,6 +274,7 @@ cdef class Smo:
         if not step < INFINITY or (step < min(rise, fall) and (value_i == self.values[i] or value_j == self.values[j])):
             return False
         result.steps += 1
+        self.credit += STEP_NANOSECONDS + self.slots * ops.itemsize / SCAN_BYTES
         result.gain += step * (slope - curvature * step / 2)
         result.new_support += (value_i != 0) + (value_j != 0) - (self.values[i] != 0) - (self.values[j] != 0)
         self.set_value(i, value_i)
@@ -229,6 +291,11 @@ cdef class Smo:
                 result.moved += self.values[slot] != v.value
                 result.noise += ((self.values[slot] - v.value) * self.source.error_coefficients[v.row]) ** 2
                 v.value = self.values[slot]
+
+
+cdef const void* fetch_row(void* smo, Py_ssize_t slot) except NULL nogil:
+    (<Smo>smo).fetch(slot)
+    return (<Smo>smo).row(slot)
 
 
 cdef inline double middle(const Extremes* extremes, Py_ssize_t group) noexcept nogil:

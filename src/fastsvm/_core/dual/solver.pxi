@@ -12,7 +12,7 @@ cdef enum Status:
     RUNNING, CONVERGED, MAX_ITER, BUDGET, MAX_TIME, CALLBACK, STALLED, UNBOUNDED, VANISHED, OVERFLOW, NO_MARGIN
 
 cdef struct Routes:  # how many rounds took each
-    Py_ssize_t nested, lazy, whole_block, working_set, float64, newton
+    Py_ssize_t nested, lazy, whole_block, working_set, float64, pivoting
 
 cdef struct Result:
     Certificate proof
@@ -42,7 +42,7 @@ cdef class Solver:
     cdef LocalShard root, part  # all the variables; those gathered from them
     cdef double tol, goal  # the violation that was asked for; the one to reach before the next certificate
     cdef double deadline, began  # seconds, on the monotonic clock
-    cdef bint starts_precise, precise  # kernel values are float64: from the start; now
+    cdef bint starts_precise, precise, wants_float64  # kernel values are float64: from the start; now; after this round
     cdef bint shrinking, is_cone, is_rescaled, is_trusting, is_reused, is_tiny, was_stopped
     cdef Py_ssize_t max_steps, budget, pause_at  # steps: the caller's limit, or -1; our own; this pass's
     cdef Py_ssize_t tiny
@@ -104,7 +104,7 @@ cdef class Solver:
         elif not shard.is_remote:
             self.root.start(self.precise)
         self.refine(shard, CONE_STEPS + shard.count, &proof)
-        self.record(proof.violation)
+        self.record(proof.violation, monotonic_seconds())
         self.result = Result(proof, self.status, self.steps, self.source.evaluations() - self.evaluated,
                              self.history[self.recorded - 1, 1], 0)
         return 0
@@ -140,8 +140,9 @@ cdef class Solver:
     cdef void reset(self) noexcept nogil:
         self.status, self.began, self.evaluated = RUNNING, monotonic_seconds(), self.source.evaluations()
         self.steps = self.rounds = self.slow_solves = self.support = self.recorded = self.observed = self.depth = 0
-        self.source.is_eager = self.is_reused
+        self.source.is_eager, self.wants_float64 = self.is_reused, False
         self.objective = self.spent = self.resolution = 0
+        self.smo.forget_effort()
         self.record_every, self.goal, self.routes = 1, self.tol, Routes(0, 0, 0, 0, 0, 0)
 
     cdef int refine(self, Shard shard, Py_ssize_t epoch, Certificate* proof) except -1 nogil:
@@ -209,6 +210,7 @@ cdef class Solver:
                     self.solve_lazily(part, kkt.violation, target)
                 else:
                     self.solve_block(part, &kkt, target)
+            self.precise |= self.wants_float64
             active_set.update(self.precise, part)
             if self.steps == before:
                 return 0
@@ -241,38 +243,29 @@ cdef class Solver:
         """A round costs a block and a pass over the active set, so it does not stop after a few outliers."""
         cdef bint is_whole = block.count == kkt.variables
         cdef SmoLimits limits
-        cdef SmoResult result = SmoResult(0, 0, 0, 0, 0, 0)
-        cdef Py_ssize_t inner_steps = STEPS_PER_VARIABLE * max(block.count, SMALLEST_WORKING_SET)
-        cdef Py_ssize_t most = self.steps_allowed(WHOLE_INNER_SOLVES * inner_steps if is_whole else inner_steps)
-        cdef bint is_small = block.count <= LARGEST_WORKING_SET
+        cdef SmoResult result = NO_STEPS
+        cdef Py_ssize_t most = STEPS_PER_VARIABLE * max(block.count, SMALLEST_WORKING_SET)
         cdef double reduction = WHOLE_REDUCTION if is_whole else FIRST_STEPS_REDUCTION
         limits.target = max(TARGET_MARGIN * target, reduction * kkt.violation)
         limits.enough = max(limits.target, (0 if is_whole else BLOCK_REDUCTION) * kkt.violation)
         limits.fewest_steps = block.count // VARIABLES_PER_FIRST_STEP
-        limits.most_steps, limits.deadline = min(inner_steps, most), self.deadline
+        limits.most_steps, limits.deadline = self.steps_allowed(most * (WHOLE_EFFORT if is_whole else 1)), self.deadline
+        limits.most_pivots = self.steps_allowed(self.budget)
         self.routes.whole_block += is_whole
         self.routes.working_set += not is_whole
         self.smo.load(self.precise, block.variables, block.count, OWN_BLOCK)
-        while self.smo.solve(limits, &result):
-            self.slow_solves += is_small
-            if self.precise and is_small and self.steps + result.steps != self.max_steps:
-                polish(self.smo, inner_steps, &result)
-                self.routes.newton += 1
-            if result.steps == most:
-                break
-            limits.most_steps = min(result.steps + inner_steps, most)
+        self.slow_solves += self.smo.solve(limits, &result)
         self.smo.write_back(&result)
-        self.precise |= self.slow_solves >= MOST_SLOW_SOLVES  # so that Newton steps can follow
         self.spent += block.count ** 2 + result.moved * kkt.variables
-        self.count_round(SmoResult(0, 0, 0, 0, 0, 0), result, result.moved > 0)
+        self.count_round(NO_STEPS, result, result.moved > 0)
         return 0
 
     cdef int solve_lazily(self, LocalShard whole, double violation, double target) except -1 nogil:
         """The problem is never left, so a round is a halving of the violation."""
         cdef double last = max(TARGET_MARGIN * target, WHOLE_REDUCTION * violation)
         cdef Py_ssize_t most = self.steps_allowed(LAZY_STEPS + LAZY_STEPS_PER_VARIABLE * whole.count)
-        cdef SmoLimits limits = SmoLimits(0, 0, self.deadline, 0, most)
-        cdef SmoResult before, result = SmoResult(0, 0, 0, violation, 0, 0)
+        cdef SmoLimits limits = SmoLimits(0, 0, self.deadline, 0, most, self.steps_allowed(self.budget))
+        cdef SmoResult before, result = SmoResult(0, 0, 0, violation, 0, 0, 0)
         self.routes.lazy += 1
         self.smo.load(self.precise, whole.variables, whole.count, ALL_CACHED if self.is_tiny else AS_NEEDED)
         while True:
@@ -291,27 +284,30 @@ cdef class Solver:
     cdef void count_round(self, SmoResult before, SmoResult after, bint has_moved) noexcept nogil:
         self.rounds += 1
         self.routes.float64 += self.precise
+        self.routes.pivoting += after.pivots > before.pivots
+        self.wants_float64 |= self.smo.was_blunted or self.slow_solves >= MOST_SLOW_SOLVES
         self.steps += (after.steps - before.steps) * has_moved
         self.objective += after.gain - before.gain
         self.support += after.new_support - before.new_support
         self.noise += after.noise
 
     cdef int must_stop(self, double violation) except -1 nogil:
-        self.source.team.poll()
+        cdef double now = monotonic_seconds()
+        self.source.team.poll_at(now)
         if self.status == RUNNING:
             if self.observed <= self.rounds:
-                self.observe(violation)
+                self.observe(violation, now)
             if self.steps == self.max_steps:
                 self.status = MAX_ITER
             elif self.steps >= self.budget:
                 self.status = BUDGET
             elif self.rounds and self.was_stopped:
                 self.status = CALLBACK
-            elif self.rounds and monotonic_seconds() > self.deadline:
+            elif self.rounds and now > self.deadline:
                 self.status = MAX_TIME
         return self.status != RUNNING or self.steps >= self.pause_at
 
-    cdef int observe(self, double violation) except -1 nogil:
+    cdef int observe(self, double violation, double now) except -1 nogil:
         cdef Py_ssize_t k, column
         self.observed = self.rounds + 1
         if self.recorded == HISTORY_LENGTH:  # keep every other entry
@@ -320,13 +316,13 @@ cdef class Solver:
                 for column in range(4):
                     self.history[k, column] = self.history[2 * k, column]
         if self.rounds >= self.recorded * self.record_every:
-            self.record(violation)
+            self.record(violation, now)
         if self.observer is not None and self.rounds and not self.was_stopped:
             with gil:
                 self.was_stopped = self.observer(self.steps, violation, self.objective, self.support)
         return 0
 
-    cdef void record(self, double violation) noexcept nogil:
+    cdef void record(self, double violation, double now) noexcept nogil:
         cdef double* entry = &self.history[self.recorded, 0]
-        entry[0], entry[1], entry[2], entry[3] = self.steps, monotonic_seconds() - self.began, violation, self.objective
+        entry[0], entry[1], entry[2], entry[3] = self.steps, now - self.began, violation, self.objective
         self.recorded += 1

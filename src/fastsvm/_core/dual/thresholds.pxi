@@ -22,14 +22,19 @@ cdef double GOAL_MARGIN = 0.95, TARGET_MARGIN = 0.9  # a pass and a block aim lo
 
 # SMO's steps.
 cdef Py_ssize_t VARIABLES_PER_FIRST_STEP = 8  # sets those first steps, lest a few outliers end the round
-cdef Py_ssize_t STEPS_PER_VARIABLE = 10  # in one inner solve: a block that needs more is making slow progress
-cdef Py_ssize_t WHOLE_INNER_SOLVES = 10  # a whole active set has no better working set to move on to
-cdef Py_ssize_t MOST_SLOW_SOLVES = 20  # then float32 is given up, so that Newton steps can follow
+cdef Py_ssize_t STEPS_PER_VARIABLE = 10  # in one round: a block that needs more is making slow progress
+cdef Py_ssize_t WHOLE_EFFORT = 10  # times that: a whole active set has no better working set to move on to
+cdef Py_ssize_t MOST_SLOW_SOLVES = 20  # such rounds, and then float32 is given up
 cdef Py_ssize_t LAZY_STEPS_PER_VARIABLE = 3, LAZY_STEPS = 200  # a problem that needs more repays its whole block
 cdef Py_ssize_t PLAIN_STEPS = 32  # after these and one for every two variables, a block counts as ill-conditioned
 cdef double OVER_RELAXATION = 1.35  # on such a block, steps this much longer save a tenth to a fifth of them
 cdef double DIVERGED = 1e12  # times the starting violation: an indefinite kernel can do that
-cdef double RIDGE = 1e-13  # times the largest kernel value, in a Newton step: a flat direction then runs to a bound
+
+# The active-set method.
+cdef double STEP_NANOSECONDS = 60, SCAN_BYTES = 25  # what an SMO step costs; of a row, in each further nanosecond
+cdef Py_ssize_t FIRST_BASIS = 32  # the size that its basis is expected to reach, until it has been larger
+cdef double PIVOTS_PER_FREE = 0.5  # it is expected to need about so many for each free variable
+cdef double PIVOTING_EFFORT = 12  # times what SMO has spent on the block: then SMO has another turn
 
 # Rounding.
 cdef double FLOAT32_NOISE = 1 / 32.0, FLOAT64_NOISE = 1 / 16.0  # of its estimate: a smaller violation is mere rounding

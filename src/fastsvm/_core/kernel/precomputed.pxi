@@ -4,6 +4,9 @@ cdef enum:
     BLOCK_ROWS = 10 * SIMD_RUN  # a function is asked for no more than this many rows,
     BLOCK_TARGETS = 2048  # by this many targets
     ITEM_TARGETS = 256
+    ITEM_ROWS = 16
+    STREAM = 2048  # neighbouring values of a row, which the hardware reads ahead
+    SPARSEST_STREAM = 8  # values for each target: most cache lines would be read anyway
 
 
 cdef struct BlockView:  # K(r, t) is at data + rows.at[r] * row_stride + columns.at[t] * column_stride
@@ -18,6 +21,7 @@ cdef struct BlockJob:
     const double* weights  # (rows,), or NULL for a copy
     double* out  # (columns,) sums, or a copy of (rows, stride)
     Py_ssize_t stride
+    const simd_ops* ops  # of the values' precision
 
 
 cdef BlockView view_block(values, Span rows, Span columns) except *:
@@ -41,11 +45,11 @@ cdef class PrecomputedSource(Source):
     cdef BlockView whole
     cdef Py_ssize_t visited  # values read so far
     cdef const Py_ssize_t[::1] places
-    cdef Buffer placed
+    cdef Buffer placed, sums
 
     def __init__(self, values, const double[::1] error_coefficients, str isa, Team team,
                  const Py_ssize_t[::1] places=None):
-        self.places, self.placed = places, Buffer()
+        self.places, self.placed, self.sums = places, Buffer(), Buffer()
         self.values, self.whole = values, view_block(values, Span(NULL, 0, False), Span(NULL, 0, False))
         self.error_coefficients, self.isa, self.team, self.nanoseconds = error_coefficients, find_isa(isa), team, 1
         self.has_quick_rows = True
@@ -81,20 +85,39 @@ cdef class PrecomputedSource(Source):
         return self.visit(copy_values, rows, NULL, targets, <double*>out, stride)
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
+        cdef Py_ssize_t width = self.error_coefficients.shape[0]
+        cdef bint is_contiguous = self.whole.column_stride == (4 if self.whole.is_single else 8)
+        if self.has_quick_rows and is_contiguous and SPARSEST_STREAM * targets.count > width:
+            return self.stream(rows, weights, targets, out, width)
         memset(out, 0, targets.count * sizeof(double))
         return self.visit(add_values, rows, weights, targets, out, 0)
+
+    cdef int stream(self, Span rows, const double* weights, Span targets, double* out,
+                    Py_ssize_t width) except -1 nogil:
+        """Sum whole rows, and pick the targets from that."""
+        cdef BlockJob job
+        cdef Py_ssize_t t
+        self.open(rows, targets, &job.view)
+        job.weights, job.out, job.stride = weights, <double*>self.sums.reserve(width * sizeof(double)), width
+        job.ops = self.ops(not job.view.is_single)
+        self.team.run(add_rows, &job, pieces(width, STREAM), rows.count * min(width, <Py_ssize_t>STREAM) / 2.0)
+        for t in range(targets.count):
+            out[t] = job.out[job.view.columns.at[t]]
+        self.visited += rows.count * targets.count
+        return 0
 
     cdef int visit(self, ItemFunction per_item, Span rows, const double* weights, Span targets, double* out,
                    Py_ssize_t stride) except -1 nogil:
         cdef BlockJob job
-        cdef Py_ssize_t down, across, r, t
+        cdef Py_ssize_t down, across, r, t, items
         for down in range(pieces(rows.count, BLOCK_ROWS)):
             for across in range(pieces(targets.count, BLOCK_TARGETS)):
                 r, t = down * BLOCK_ROWS, across * BLOCK_TARGETS
                 self.open(part_of(rows, r, BLOCK_ROWS), part_of(targets, t, BLOCK_TARGETS), &job.view)
                 job.weights, job.out, job.stride = weights + r if weights else NULL, out + r * stride + t, stride
-                self.team.run(per_item, &job, pieces(job.view.columns.count, ITEM_TARGETS),
-                              job.view.rows.count * min(job.view.columns.count, <Py_ssize_t>ITEM_TARGETS))
+                items = (pieces(job.view.columns.count, ITEM_TARGETS) if weights
+                         else pieces(job.view.rows.count, ITEM_ROWS))
+                self.team.run(per_item, &job, items, 2.0 * job.view.rows.count * job.view.columns.count / items)
         self.visited += rows.count * targets.count
         return 0
 
@@ -107,7 +130,7 @@ cdef inline void read_row(const BlockView* view, Py_ssize_t r, const Py_ssize_t*
                           double* out) noexcept nogil:
     """The hardware cannot foresee the jump to a later row, so its values are asked for now."""
     cdef const char* row = view.data + view.rows.at[r] * view.row_stride
-    cdef const char* later = view.data + view.rows.at[min(r + 2, view.rows.count - 1)] * view.row_stride
+    cdef const char* later = view.data + view.rows.at[min(r + 1, view.rows.count - 1)] * view.row_stride
     cdef Py_ssize_t t, stride = view.column_stride
     cdef bint is_single = view.is_single
     for t in range(count):
@@ -118,10 +141,23 @@ cdef inline void read_row(const BlockView* view, Py_ssize_t r, const Py_ssize_t*
 
 cdef void copy_values(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
     cdef BlockJob job = (<BlockJob*>context)[0]
-    cdef Py_ssize_t r, first = item * ITEM_TARGETS
-    cdef Py_ssize_t count = min(<Py_ssize_t>ITEM_TARGETS, job.view.columns.count - first)
-    for r in range(job.view.rows.count):
-        read_row(&job.view, r, job.view.columns.at + first, count, job.out + r * job.stride + first)
+    cdef Py_ssize_t r
+    for r in range(item * ITEM_ROWS, min((item + 1) * ITEM_ROWS, job.view.rows.count)):
+        read_row(&job.view, r, job.view.columns.at, job.view.columns.count, job.out + r * job.stride)
+
+
+cdef void add_rows(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
+    cdef BlockJob job = (<BlockJob*>context)[0]
+    cdef Py_ssize_t run, r, first = item * STREAM, count = min(<Py_ssize_t>STREAM, job.stride - first)
+    cdef const char* corner = real_at(job.ops, job.view.data, first)
+    cdef double[STREAM] sums
+    memset(job.out + first, 0, count * sizeof(double))
+    for run in range(pieces(job.view.rows.count, SIMD_RUN)):
+        memset(sums, 0, count * sizeof(double))
+        for r in range(run * SIMD_RUN, min((run + 1) * SIMD_RUN, job.view.rows.count)):
+            job.ops.row_add(corner + job.view.rows.at[r] * job.view.row_stride, job.weights[r], sums, count)
+        for r in range(count):
+            job.out[first + r] += sums[r]
 
 
 cdef void add_values(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:

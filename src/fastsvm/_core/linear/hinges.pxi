@@ -242,6 +242,10 @@ cdef class Hinges(LossTerm):
     cdef double descend(self, double* w, double goal, double most_passes) except -1 nogil:
         return self.descent.run(self, w, goal, most_passes)
 
+    cdef int pivot(self, double* w, double nanoseconds) except -1 nogil:
+        with gil:
+            return BoxDual(self).solve(w, nanoseconds)
+
 
 cdef inline int piece(const HingeLoss* shape, double v, double dead) noexcept nogil:
     """How many of the kinks of `settle` lie below v."""

@@ -4,10 +4,14 @@
     dual     gain - softening,   subject to  |pull| <= 1 in every entry
 
 Shrinking the loss's gradient until it meets that constraint gives a dual point. Each step minimises the model
-|x|_1 - pull'd + d'Hd / 2, where d = x - w. A free intercept is in neither the norm nor the constraint.
+|x|_1 - pull'd + d'Hd / 2, where d = x - w: by coordinate descent, or by the active-set method where the weights in
+play are few. A free intercept is in neither the norm nor the constraint.
 """
 
-cdef Py_ssize_t SWEEPS = 100
+cdef Py_ssize_t SWEEPS = 100, STIFF_SWEEPS = 5, EASY_STEPS = 25
+cdef Py_ssize_t ORTHANTS = 3, PIVOTS_PER_WEIGHT = 10, MOST_PIVOTED = 400
+cdef double FLAT = 1e-10  # is added to the curvature, which an empty band lacks
+cdef double PATH_START = 300, PATH_FACTOR = 3  # the pull at zero that calls for a path; the penalty's fall in a step
 
 
 def minimise_l1(Hinges term, Design columns, double[::1] w, Stopping stopping):
@@ -23,29 +27,35 @@ cdef class ProximalNewton:
     cdef Hinges term
     cdef Design columns
     cdef Py_ssize_t size, penalised  # the weights; those in the norm
-    cdef Buffer vectors, matrices
+    cdef Buffer vectors, matrices, hessian
+    cdef Pivoting pivoting
+    cdef double penalty  # what the norm is multiplied by, until the path has come down to 1
     cdef double* x  # (size,), as are the next four
     cdef double* direction
-    cdef double* numbers  # the columns' curvatures, or the weights' signs
+    cdef double* curvatures
     cdef double* force  # the model's smooth part's descent
     cdef Py_ssize_t* live
+    cdef Py_ssize_t count  # of the live weights in the Hessian
+    cdef bint is_stiff  # coordinate descent is too slow, and the live weights are few
     cdef uint64_t random_state
 
     def __init__(self, Hinges term, Design columns):
         self.term, self.columns, self.size, self.penalised = term, columns, term.size, term.size - term.has_free_bias
-        self.vectors, self.matrices = Buffer(), Buffer()
+        self.vectors, self.matrices, self.hessian = Buffer(), Buffer(), Buffer()
+        self.pivoting, self.penalty = Pivoting(term.equations.isa, term.equations.team), 1
         self.x = <double*>self.vectors.reserve(5 * self.size * sizeof(double))
-        self.direction, self.numbers, self.force = self.x + self.size, self.x + 2 * self.size, self.x + 3 * self.size
-        self.live = <Py_ssize_t*>(self.x + 4 * self.size)
+        self.direction, self.curvatures = self.x + self.size, self.x + 2 * self.size
+        self.force, self.live = self.x + 3 * self.size, <Py_ssize_t*>(self.x + 4 * self.size)
 
     cdef int run(self, double* w, Stopping stopping) except -1 nogil:
         cdef Totals totals, proven
         cdef Objectives found
         cdef Py_ssize_t idle = 0
-        cdef double best
+        cdef double best, before
         cdef bint wants_stop
         self.term.set_point(w)
         self.term.follow(&totals)
+        self.begin_path(w)
         while True:
             best, found = stopping.best_gap, self.objectives(w, &totals)
             found.dual -= fabs(w[self.size - 1] * self.term.pull[self.size - 1]) if self.term.has_free_bias else 0
@@ -59,19 +69,38 @@ cdef class ProximalNewton:
                 self.term.follow(&totals)
             memcpy(self.x, w, self.size * sizeof(double))
             if self.columns is None:
-                self.search_signs()
+                self.solve_on_hessian()
             else:
-                self.descend()
-            if self.backtrack(w, found.primal, &totals) < (1 - 1e-15) * found.primal or stopping.gap < 0.9 * best:
+                self.descend(stopping.iterations > EASY_STEPS)
+            before = self.penalty * self.norm(w) + totals.loss
+            if self.backtrack(w, before, &totals) < (1 - 1e-15) * before or stopping.gap < 0.9 * best or self.penalty > 1:
                 idle = -1
+            self.penalty = max(self.penalty / PATH_FACTOR, 1.0)
             idle, stopping.iterations = idle + 1, stopping.iterations + 1
 
     cdef Objectives objectives(self, const double* w, const Totals* totals) noexcept nogil:
-        cdef double norm = 0, largest = 1
+        cdef double largest = self.largest_pull(), dual = (totals.gain - totals.softening / largest) / largest
+        return Objectives(self.norm(w) + totals.loss, dual, totals.support)
+
+    cdef double norm(self, const double* w) noexcept nogil:
+        cdef double weight, total = 0
+        for weight in w[:self.penalised]:
+            total += fabs(weight)
+        return total
+
+    cdef double largest_pull(self) noexcept nogil:
+        """Or 1."""
+        cdef double largest = 1
         cdef Py_ssize_t k
         for k in range(self.penalised):
-            norm, largest = norm + fabs(w[k]), max(largest, fabs(self.term.pull[k]))
-        return Objectives(norm + totals.loss, (totals.gain - totals.softening / largest) / largest, totals.support)
+            largest = max(largest, fabs(self.term.pull[k]))
+        return largest
+
+    cdef void begin_path(self, const double* w) noexcept nogil:
+        """With a large C, the first model would let in every weight, and most would be slow to leave again."""
+        if self.columns is not None and self.norm(w) == 0 and self.largest_pull() > PATH_START:
+            self.is_stiff = self.term.count < MOST_PIVOTED
+            self.penalty = min(self.largest_pull() / (PATH_FACTOR if self.is_stiff else PATH_START), 1e8)
 
     cdef double backtrack(self, double* w, double primal, Totals* totals) except? -1 nogil:
         """Towards x. The whole step is tried first, because only it keeps the model's exact zeros."""
@@ -83,7 +112,7 @@ cdef class ProximalNewton:
         self.term.advance(step)
         while True:
             self.term.follow(totals)
-            reached = self.objectives(self.x, totals).primal
+            reached = self.penalty * self.norm(self.x) + totals.loss
             if reached <= (1 + 1e-14) * primal or step < 1e-12:
                 memcpy(w, self.x, self.size * sizeof(double))
                 return reached
@@ -92,7 +121,7 @@ cdef class ProximalNewton:
             for k in range(self.size):
                 self.x[k] = w[k] + step * self.direction[k]
 
-    cdef int descend(self) except -1 nogil:
+    cdef int descend(self, bint is_late) except -1 nogil:
         """By coordinates, until none violates by more than a share of the worst at the start (Yuan, Ho and Lin 2012,
         "An improved GLMNET"). Weights that are zero, and far from joining, wait for the next Newton step."""
         cdef const MatrixView* X = &self.columns.X
@@ -104,95 +133,109 @@ cdef class ProximalNewton:
         for k in range(self.term.list_curved()):
             weights[self.term.listed[k]] = self.term.factors[k]
         for j in range(self.size):
-            pull, penalty = self.term.pull[j], j < self.penalised
+            pull, penalty = self.term.pull[j], self.penalty * (j < self.penalised)
             if self.x[j] != 0 or fabs(pull) > 0.9 * penalty:
                 worst = max(worst, fabs(pull - copysign(penalty, self.x[j])) if self.x[j] else fabs(pull) - penalty)
-                view, self.numbers[j], self.live[count] = view_row(X, j), 1e-12, j
+                view, self.curvatures[j], self.live[count] = view_row(X, j), 1e-12, j
                 for k in range(view.length):
-                    self.numbers[j] += weights[column_at(view, k)] * value_at(X, view, k) ** 2
+                    self.curvatures[j] += weights[column_at(view, k)] * value_at(X, view, k) ** 2
                 count += 1
-        for _ in range(SWEEPS):
-            if not self.sweep(count, weights, weights + X.features + 1) > worst / 20:
-                break
-        return 0
+        cdef double* image = weights + X.features + 1
+        for _ in range(STIFF_SWEEPS if self.is_stiff else SWEEPS):
+            if not self.sweep(count, weights, image) > worst / 20:
+                return self.solve_on_live_hessian(count, weights, image) if is_late or self.is_stiff else 0
+        return self.solve_on_live_hessian(count, weights, image)
 
     cdef double sweep(self, Py_ssize_t count, const double* weights, double* image) except -1 nogil:
         """Returns the worst violation. `image` is the weights times the change in the rows' values."""
         cdef const MatrixView* X = &self.columns.X
         cdef double target, dead, change, worst = 0
-        cdef Py_ssize_t j, k
+        cdef Py_ssize_t j
         cdef RowView view
         self.term.equations.team.poll()
         shuffle(self.live, count, &self.random_state)
         for j in self.live[:count]:
-            view, dead = view_row(X, j), (j < self.penalised) / self.numbers[j]
-            target = self.x[j] + (self.term.pull[j] - dot(X, view, image)) / self.numbers[j]
+            view, dead = view_row(X, j), self.penalty * (j < self.penalised) / self.curvatures[j]
+            target = self.x[j] + (self.term.pull[j] - dot(X, view, image)) / self.curvatures[j]
             change = target - min(max(target, -dead), dead) - self.x[j]
             if change != 0:
                 self.x[j] += change
-                worst = max(worst, fabs(change) * self.numbers[j])
-                for k in range(view.length):
-                    image[column_at(view, k)] += change * weights[column_at(view, k)] * value_at(X, view, k)
+                worst = max(worst, fabs(change) * self.curvatures[j])
+                add_weighted(X, view, change, weights, image)
         return worst
 
-    cdef int search_signs(self) except -1 nogil:
-        """By linear solves, which no scaling slows (after Lee et al. 2006, "Efficient sparse coding algorithms").
-        Guess the signs, solve, and go as far as the signs hold."""
-        cdef Py_ssize_t j, k, size = self.size
-        cdef double* H = <double*>self.matrices.reserve(2 * size * size * sizeof(double))
-        cdef bint is_solved = True
-        self.term.find_hessian(H)
-        for j in range(size):
-            for k in range(j):
-                H[j * size + k] = H[k * size + j]
-            H[j * size + j] = (1 + 1e-10) * max(H[j * size + j], 0.0) + 1e-10
-            self.numbers[j], self.force[j] = (self.x[j] > 0) - (self.x[j] < 0), self.term.pull[j]
-        for k in range(SWEEPS):
-            if is_solved and not self.admit(H) and k:
+    cdef int solve_on_hessian(self) except -1 nogil:
+        cdef Py_ssize_t j
+        self.term.find_hessian(self.reserve_hessian(self.size))
+        for j in range(self.size):
+            self.live[j], self.force[j] = j, self.term.pull[j]
+        return self.search_orthants(self.size)
+
+    cdef int solve_on_live_hessian(self, Py_ssize_t count, const double* weights, double* image) except -1 nogil:
+        """From where coordinate descent has got to, if few weights are still in play."""
+        cdef const MatrixView* X = &self.columns.X
+        cdef Py_ssize_t a, b, kept = 0
+        for a in self.live[:count]:
+            self.live[kept], self.force[a] = a, self.term.pull[a] - dot(X, view_row(X, a), image)
+            kept += self.x[a] != 0 or fabs(self.force[a]) > 0.9 * self.penalty * (a < self.penalised)
+        self.is_stiff = kept <= MOST_PIVOTED
+        cdef double* H = self.reserve_hessian(kept * self.is_stiff)
+        for a in range(kept * self.is_stiff):
+            memset(image, 0, (X.features + 1) * sizeof(double))
+            add_weighted(X, view_row(X, self.live[a]), 1, weights, image)
+            for b in range(a, kept):
+                H[a * kept + b] = dot(X, view_row(X, self.live[b]), image)
+        return self.search_orthants(kept * self.is_stiff)
+
+    cdef double* reserve_hessian(self, Py_ssize_t count) except NULL nogil:
+        self.count = count
+        return <double*>self.hessian.reserve((6 + count) * count * sizeof(double))
+
+    cdef int search_orthants(self, Py_ssize_t count) except -1 nogil:
+        """Once the live weights' signs are fixed, the model is a quadratic in a box. No scaling slows its solution."""
+        cdef double* lowers = <double*>self.hessian.data + count * count
+        cdef double* uppers = lowers + count
+        cdef double* tilts = lowers + 2 * count
+        cdef double* scales = lowers + 3 * count
+        cdef Quadratic q = Quadratic(self.pivoting.ops, hessian_row, <void*>self, count, count, False, 1, lowers,
+                                     uppers, NULL, lowers + 4 * count, lowers + 5 * count)
+        cdef double sign, goal = INFINITY
+        cdef Py_ssize_t a
+        equilibrate(<double*>self.hessian.data, count, scales)
+        for a in range(count):
+            q.values[a], q.gradient[a] = self.x[self.live[a]] / scales[a], self.force[self.live[a]] * scales[a]
+            tilts[a], goal = 0, min(goal, EXACT * scales[a])
+        for _ in range(ORTHANTS if count else 0):
+            for a in range(count):
+                q.gradient[a] += tilts[a]
+                sign = copysign(self.live[a] < self.penalised, q.values[a] or q.gradient[a])
+                lowers[a], uppers[a] = 0 if sign > 0 else -INFINITY, 0 if sign < 0 else INFINITY
+                tilts[a] = sign * self.penalty * scales[a]
+                q.gradient[a] -= tilts[a]
+            self.pivoting.run(q, goal, Effort(INFINITY, PIVOTS_PER_WEIGHT * count, count + 1))
+            if self.pivoting.steps <= 1:
                 break
-            is_solved = self.solve_for_signs(H, H + size * size)
+        for a in range(count):
+            self.x[self.live[a]] = q.values[a] * scales[a]
         return 0
 
-    cdef bint admit(self, const double* H) noexcept nogil:
-        """Give signs to the zeros that violate most. Returns whether there were any."""
-        cdef double* excess = self.direction
-        cdef double most = 0
-        cdef Py_ssize_t j
-        for j in range(self.size):
-            excess[j] = fabs(self.force[j]) - (j < self.penalised) if self.numbers[j] == 0 else 0
-            excess[j] = excess[j] / sqrt(H[j * self.size + j]) if excess[j] > 1e-12 else 0
-            most = max(most, excess[j])
-        for j in range(self.size):
-            if excess[j] >= most / 4 > 0:
-                self.numbers[j] = copysign(1, self.force[j])
-        return most > 0
 
-    cdef bint solve_for_signs(self, const double* H, double* part) except -1 nogil:
-        """Returns whether they all held."""
-        cdef double* change = self.direction
-        cdef double step = 1
-        cdef Py_ssize_t a, b, j, count = 0
-        for j in range(self.size):
-            self.live[count] = j
-            count += self.numbers[j] != 0
-        for a in range(count):
-            j = self.live[a]
-            change[a] = self.force[j] - (j < self.penalised) * self.numbers[j]
-            for b in range(a, count):
-                part[a * count + b] = H[j * self.size + self.live[b]]
-        self.term.equations.team.poll()
-        self.term.equations.solve_in_place(part, count, change)
-        for a in range(count):
-            step = min(step, self.reach(self.live[a], change[a]))
-        for a in range(count):
-            j = self.live[a]
-            self.term.equations.ops.row_add(H + j * self.size, -step * change[a], self.force, self.size)
-            if self.reach(j, change[a]) <= step:
-                self.x[j] = self.numbers[j] = 0
-            else:
-                self.x[j] += step * change[a]
-        return step == 1
+cdef void equilibrate(double* H, Py_ssize_t size, double* scales) noexcept nogil:
+    """Scale it to a diagonal of 1, and fill in its lower triangle."""
+    cdef Py_ssize_t j, k
+    for j in range(size):
+        scales[j] = 1 / sqrt(max(H[j * size + j], 0.0) + FLAT)
+        H[j * size + j] = 1 + FLAT
+        for k in range(j):
+            H[j * size + k] = H[k * size + j] = H[k * size + j] * scales[j] * scales[k]
 
-    cdef double reach(self, Py_ssize_t j, double change) noexcept nogil:
-        """The step at which a weight's sign gives way."""
-        return -self.x[j] / change if j < self.penalised and self.numbers[j] * change < 0 else INFINITY
+
+cdef const void* hessian_row(void* newton, Py_ssize_t a) except NULL nogil:
+    return <double*>(<ProximalNewton>newton).hessian.data + a * (<ProximalNewton>newton).count
+
+
+cdef inline void add_weighted(const MatrixView* X, RowView view, double factor, const double* weights,
+                              double* image) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(view.length):
+        image[column_at(view, k)] += factor * weights[column_at(view, k)] * value_at(X, view, k)

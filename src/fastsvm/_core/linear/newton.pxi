@@ -20,12 +20,18 @@ cdef Py_ssize_t CG_STEPS = 1000, LINE_STEPS = 100, PASSES_PER_CHECK = 10
 cdef Py_ssize_t MOST_IDLE_STEPS = 12
 
 
-def minimise(LossTerm term, double[::1] w, double passes, double stiffness, bint factorises, Stopping stopping):
-    """Improve w in place. Without `factorises`, Newton's steps come from conjugate gradients."""
+def minimise(LossTerm term, double[::1] w, double passes, double pivoting, double stiffness, bint factorises,
+             Stopping stopping):
+    """Improve w in place: by `passes` of coordinate descent, `pivoting` nanoseconds of the active-set method, and
+    Newton's method, each if it is still needed. Without `factorises`, Newton's steps come from conjugate gradients."""
     cdef Newton newton = Newton(term, factorises)
     with nogil:
         if passes:
             descend_and_check(term, &w[0], passes, stopping)
+        if stopping.ending == RUNNING and pivoting and stopping.max_iter > 2:
+            term.pivot(&w[0], pivoting)
+            stopping.iterations += 1
+            descend_and_check(term, &w[0], 0, stopping)
         if stopping.ending == RUNNING:
             newton.run(&w[0], stiffness, stopping)
 
@@ -55,7 +61,8 @@ cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping sto
             distance = min(distance, log((stopping.primal / stopping.dual - 1) / stopping.tol))
         if first == INFINITY:
             first, first_at = distance, spent
-        if spent >= passes / TRIAL_SHARE and not distance * (spent - first_at) <= passes * (first - distance):
+        if not passes or (spent >= passes / TRIAL_SHARE
+                          and not distance * (spent - first_at) <= passes * (first - distance)):
             return 0
         goal = max(stopping.tol / 2, stopping.gap / 100) * (stopping.dual or stopping.primal / 100)
         stopping.iterations += max(term.descend(w, goal, min(passes, PASSES_PER_CHECK, stopping.max_iter / 2)), 0.5)

@@ -116,6 +116,11 @@ cdef class LossTerm:
         with gil:
             raise NotImplementedError
 
+    cdef int pivot(self, double* w, double nanoseconds) except -1 nogil:
+        """Move the dual point, and any free intercept, by an active-set method. There must be no tube."""
+        with gil:
+            raise NotImplementedError
+
     cdef int take_totals(self, found, Totals* totals) except -1:
         np.asarray(self.pull)[:], totals.loss, totals.gain, totals.softening, totals.support = found
         return 0

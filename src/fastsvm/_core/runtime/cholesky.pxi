@@ -20,7 +20,7 @@ cdef class Cholesky:
     """For one thread to call."""
 
     def __init__(self, str isa, Team team):
-        self.ops, self.team = find_isa(isa).float64, team
+        self.isa, self.ops, self.team = isa, find_isa(isa).float64, team
         self.columns, self.workspace, self.floors = Buffer(), Buffer(), Buffer()
 
     def solve(self, double[:, ::1] H, const double[::1] b):
@@ -32,19 +32,27 @@ cdef class Cholesky:
 
     cdef int solve_in_place(self, double* H, Py_ssize_t size, double* x) except -1 nogil:
         cdef double* least = <double*>self.floors.reserve(size * sizeof(double))
+        cdef Py_ssize_t k
+        for k in range(size):
+            least[k] = max(LEAST_PIVOT * fabs(H[k * size + k]), 1e-300)
+        self.factorise(H, size, size, least)
+        for k in range(size):
+            H[k * size + k] = H[k * size + k] or sqrt(100 * least[k])  # a dependent row is damped
+        substitute(self.ops, H, size, x)
+        return 0
+
+    cdef int factorise(self, double* H, Py_ssize_t size, Py_ssize_t stride, const double* least) except -1 nogil:
+        """H becomes U. Rounding makes a row meaningless if its pivot is not above `least`, so it becomes zero."""
         cdef double[PIVOTS] minus_ones
         cdef Py_ssize_t block, first, stop
-        for first in range(size):
-            least[first] = max(LEAST_PIVOT * fabs(H[first * size + first]), 1e-300)
         for first in range(PIVOTS):
             minus_ones[first] = -1
         for block in range(pieces(size, PIVOTS)):
             first, stop = block * PIVOTS, min((block + 1) * PIVOTS, size)
-            eliminate(self.ops, H, size, first, stop, least)
+            eliminate(self.ops, H, size, stride, first, stop, least)
             if stop < size:
-                self.update(H + stop * size + stop, H + first * size + stop, minus_ones, size - stop, stop - first,
-                            size)
-        substitute(self.ops, H, size, x)
+                self.update(H + stop * stride + stop, H + first * stride + stop, minus_ones, size - stop, stop - first,
+                            stride)
         return 0
 
     cdef int update(self, double* H, const double* A, const double* weights, Py_ssize_t size, Py_ssize_t depth,
@@ -91,22 +99,19 @@ cdef void update_strip(void* context, Py_ssize_t item, Py_ssize_t member) noexce
                 into[lane] += out[k * lanes + lane]
 
 
-cdef void eliminate(const simd_ops* ops, double* H, Py_ssize_t size, Py_ssize_t first, Py_ssize_t stop,
-                    const double* least) noexcept nogil:
+cdef void eliminate(const simd_ops* ops, double* H, Py_ssize_t size, Py_ssize_t stride, Py_ssize_t first,
+                    Py_ssize_t stop, const double* least) noexcept nogil:
     """Turn rows [first, stop) into rows of U."""
     cdef double* pivot
     cdef double factor
     cdef Py_ssize_t i, j, k
     for i in range(first, stop):
-        pivot = H + i * size
-        # Rounding makes a dependent row's entries meaningless, so it is cut loose and damped.
+        pivot = H + i * stride
         factor = 1 / sqrt(pivot[i]) if pivot[i] > least[i] else 0
         for k in range(i, size):
             pivot[k] *= factor
-        if factor == 0:
-            pivot[i] = sqrt(100 * least[i])
         for j in range(i + 1, stop):
-            ops.row_add(pivot + j, -pivot[j], H + j * size + j, size - j)
+            ops.row_add(pivot + j, -pivot[j], H + j * stride + j, size - j)
 
 
 cdef void substitute(const simd_ops* ops, const double* U, Py_ssize_t size, double* x) noexcept nogil:

@@ -22,6 +22,7 @@ cdef class Team:
 
     cdef int run(self, ItemFunction function, void* context, Py_ssize_t items, double nanoseconds_each) except -1 nogil
     cdef int poll(self) except -1 nogil
+    cdef int poll_at(self, double now) except -1 nogil
     cdef int start(self) except -1
     cdef int lead(self) except -1 nogil
     cdef bint work(self, Py_ssize_t member) noexcept nogil

@@ -56,10 +56,13 @@ cdef class Team:
 
     cdef int poll(self) except -1 nogil:
         """Raise if there was a Ctrl-C or a cancellation. For the leader to call often."""
+        return self.poll_at(monotonic_seconds())
+
+    cdef int poll_at(self, double now) except -1 nogil:
         if atomic_read(&self.cancelled):
             with gil:
                 raise Cancelled
-        if monotonic_seconds() > self.next_poll:
+        if now > self.next_poll:
             with gil:
                 PyErr_CheckSignals()
             self.next_poll = monotonic_seconds() + POLL_SECONDS
