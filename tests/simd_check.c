@@ -55,7 +55,7 @@ static void check_tiles(simd_kernel kernel, ptrdiff_t live) {
     for (ptrdiff_t r = 0; r < ROWS; r++) starts[r + 1] = (r + 1) * FEATURES, offsets[r] = r * LANES;
     fill(x, ROWS * FEATURES, -0.15, 0.15), fill(z, FEATURES * LANES, -0.15, 0.15), fill(weights, ROWS, -1, 1);
     fill(x_halves, ROWS, -0.7, 0), fill(z_halves, LANES, -0.7, 0), fill(partial, ROWS * LANES, -0.1, 0.1);
-    simd_rows rows = {x, x_halves, columns, starts};
+    simd_rows rows = {x, x_halves, columns, starts, starts + 1};
     simd_strip strip = {z, z_halves, partial, live};
     ops->tile(&kernel, &rows, 0, ROWS, &strip, out, LANES);
     ops->tile_sum(&kernel, &rows, 0, ROWS, &strip, weights, fused);

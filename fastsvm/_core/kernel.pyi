@@ -56,18 +56,16 @@ class Formula:
 class Rows:
     def __init__(self, formula: Formula, matrix: Matrix) -> None: ...
     def keep(self, team: Team, precise: bool = False) -> None: ...
+    def packed(self, precise: bool, team: Team) -> PackedRows: ...
+
+@final
+class PackedRows:
+    def some(self, places: _Indices) -> PackedRows: ...
 
 @final
 class Expansion:
     def __init__(
-        self,
-        sources: Rows,
-        precise: bool,
-        rows: _Indices,
-        columns: _Indices,
-        weights: _Floats,
-        column_count: int,
-        team: Team,
+        self, packed: PackedRows, rows: _Indices, columns: _Indices, weights: _Floats, column_count: int
     ) -> None: ...
 
 @final

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from fastsvm._kernels.named import TiledKernel
 
 FLOAT32_ROUNDOFF = 2.0**-24
-COMMON_SAMPLE, COMMON_SHARE = 1024, 1 / 50
+COMMON_SAMPLE, COMMON_SHARE = 1024, 1 / 100
 FREE_PACKED_VALUES = 1 << 24  # workers may pack this many numbers, however small the input is
 WIDEST_DENSIFIED = 1024  # features
 MOST_DENSIFIED = 1 << 28  # values, where nothing else would keep any digits

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from fastsvm import _model
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.given import Function
 from fastsvm._kernels.named import TiledKernel
@@ -25,7 +26,11 @@ from fastsvm._model.predictors import (
 from fastsvm._model.preprocessing import Preprocessing, with_width
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, to_dense
+from fastsvm._runtime.config import thread_count
 from fastsvm._validation.arrays import as_matrix, as_unchecked_matrix
+
+if TYPE_CHECKING:
+    from fastsvm._model.duels import Duels
 
 
 class _Terms(NamedTuple):
@@ -88,6 +93,25 @@ class KernelExpansion(_Terms):
 
     def evaluate(self, X: Any, n_jobs: int | None, recheck: Recheck | None, finish: Callable[[Floats], Array]) -> Array:
         return self._predictor(X, False).evaluate(X, n_jobs, None if self.is_precise else recheck, finish)
+
+    def winners(self, X: Any, n_jobs: int | None) -> Indices | None:
+        """For one-vs-one: each row's class, or -1 if it takes all the pairs to tell. None if that is no slower."""
+        if self.counts is None or self.is_precise or self.is_tallied or not isinstance(self.kernel, TiledKernel):
+            return None
+        shape, rows = self.support_shape, X.shape[0]
+        if self.kernel.is_linear or X.shape[1] != shape.features:
+            return None
+        if not routes.repays_duels(rows, shape, len(self.counts), lambda: len(self.weights.rows)) or not self._duels:
+            return None
+        step, threads = self._duels.batch_rows, thread_count(n_jobs)
+        return np.concatenate([self._duels.winners(X[at : at + step], threads) for at in range(0, rows, step)])
+
+    @cached_property
+    def _duels(self) -> "Duels | None":
+        predictor = self._predictor(self.vectors, False)
+        if not (isinstance(predictor, TilePredictor) and predictor.uses_float32) or predictor.bound.form == "indexed":
+            return None
+        return _model.duels.Duels(predictor, self.vectors, np.asarray(self.counts))
 
     def tally(self, X: Any, n_jobs: int | None, finish: Callable[[Floats], Array]) -> Array:
         """`finish` gets each class's votes and the sum of its pairs' values, as (rows, 2, classes)."""

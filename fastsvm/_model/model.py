@@ -8,7 +8,7 @@ import numpy as np
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.preprocessing import Preprocessing
-from fastsvm._model.rules import OneVsOne, OneVsRest, Regression, Rule, is_near_zero
+from fastsvm._model.rules import Novelty, OneVsOne, OneVsRest, Regression, Rule, is_near_zero
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Floats, count_rows
 from fastsvm._runtime.errors import NotFittedError, as_in_sklearn
@@ -38,11 +38,21 @@ class Model(NamedTuple):
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
         if isinstance(self.rule, Regression):
             return self.decision_function(X, n_jobs)
-        X = self._rows_to_evaluate(X)
+        X, rule = self._rows_to_evaluate(X), self.rule
+        winners = self.function.winners(X, n_jobs) if isinstance(self.function, KernelExpansion) else None
+        if winners is None or not isinstance(rule, OneVsOne):
+            return self._labels(rule, X, n_jobs)
+        rule.breaks_ties()  # it may object, though a winner has no tie
+        labels, undecided = rule.classes[winners], np.flatnonzero(winners < 0)
+        if len(undecided):
+            labels[undecided] = self._labels(rule, X[undecided], n_jobs)
+        return np.asarray(labels)
+
+    def _labels(self, rule: Novelty | OneVsRest | OneVsOne, X: Any, n_jobs: int | None) -> Array:
         if tallied := self._tallied():
             return tallied[0].tally(X, n_jobs, tallied[1].labels_of_tally)
-        recheck = self.rule.is_close if routes.repays_rechecks(count_rows(X), self.function.row_cost) else None
-        return self.function.evaluate(X, n_jobs, recheck, self.rule.labels)
+        recheck = rule.is_close if routes.repays_rechecks(count_rows(X), self.function.row_cost) else None
+        return self.function.evaluate(X, n_jobs, recheck, rule.labels)
 
     def decision_function(self, X: Any, n_jobs: int | None = None) -> Floats:
         if (tallied := self._tallied()) and tallied[1].shape == "ovr":

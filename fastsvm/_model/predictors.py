@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastsvm._core.kernel import Expansion, Matrix, SingleRowPredictor, Tally, weigh
+from fastsvm._core.kernel import Expansion, Matrix, PackedRows, SingleRowPredictor, Tally, weigh
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.given import Function
 from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, BoundTiles
@@ -120,6 +120,12 @@ class TilePredictor(Predictor):
         self.bound, self.weights = bound, weights
         self.nanoseconds = routes.expansion_cost(bound.rows, bound.value_cost, len(intercepts)) + bound.shape.length
         self.expansions: dict[bool, Expansion] = {}
+        self._packed: dict[bool, PackedRows] = {}
+
+    def packed(self, precise: bool, team: Team) -> PackedRows:
+        if precise not in self._packed:
+            self._packed[precise] = self.bound.sources.packed(precise, team)
+        return self._packed[precise]
 
     @cached_property
     def masses(self) -> tuple[float, float]:
@@ -165,8 +171,7 @@ class TilePredictor(Predictor):
 
     def _expand(self, targets: Matrix, rows: Indices, precise: bool, team: Team) -> Floats:
         if precise not in self.expansions:
-            columns = len(self.intercepts)
-            self.expansions[precise] = Expansion(self.bound.sources, precise, *self.weights, columns, team)
+            self.expansions[precise] = Expansion(self.packed(precise, team), *self.weights, len(self.intercepts))
         values = self.bound.tiles(team, targets).expand(self.expansions[precise], rows)
         values += self.intercepts
         return values

@@ -87,7 +87,7 @@ class OneVsOne(NamedTuple):
     break_ties: bool = False
 
     def labels(self, values: Floats) -> Array:
-        if self._breaks_ties() and len(self.classes) != 2:
+        if self.breaks_ties() and len(self.classes) != 2:
             return np.asarray(self.classes[one_vs_rest(values, len(self.classes)).argmax(axis=1)])
         return np.asarray(self.classes[self._vote(values, np.zeros(len(values)))[0]])
 
@@ -99,7 +99,7 @@ class OneVsOne(NamedTuple):
     def labels_of_tally(self, tally: Floats) -> Array:
         """`tally` has each row's votes for each class, and then the sums of the classes' values."""
         return np.asarray(
-            self.classes[(self.scores_of_tally(tally) if self._breaks_ties() else tally[:, 0]).argmax(axis=1)]
+            self.classes[(self.scores_of_tally(tally) if self.breaks_ties() else tally[:, 0]).argmax(axis=1)]
         )
 
     def scores_of_tally(self, tally: Floats) -> Floats:
@@ -113,7 +113,7 @@ class OneVsOne(NamedTuple):
     def is_close(self, values: Floats, errors: Floats) -> Array:
         return self._vote(values, errors)[1]
 
-    def _breaks_ties(self) -> bool:
+    def breaks_ties(self) -> bool:
         if self.break_ties and self.shape == "ovo":
             raise InvalidParameterError("break_ties must be False when decision_function_shape is 'ovo'.")
         return self.break_ties

@@ -5,6 +5,7 @@ number of threads, so a model's bits depend on neither. Every route ends in the 
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ FRESH_NUMBER = 1.5  # to write a float64 into memory that has never been touched
 PROBLEM_SET_UP = 4e3
 GRAM_SET_UP = 60e3
 SHORTCUT_SET_UP = 150e3
+DUEL_SET_UP, DUEL_ROWS = 1e6, 16  # for each class
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 
 TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
@@ -172,6 +174,17 @@ def keeps_normals(support: Shape, classes: int) -> bool:
 def tallies_votes(support: Shape, classes: int) -> bool:
     """Are float64 sums over all the coefficients cheaper than storing the pairs' values, and reading them back?"""
     return support.rows > 0 and support.rows * (support.kernel_value / 2 + classes / 14) < 6 * math.comb(classes, 2)
+
+
+def repays_duels(rows: int, support: Shape, classes: int, count_weights: Callable[[], int]) -> bool:
+    """Is it quicker to try a few likely classes against the rest, than to evaluate every pair?"""
+    if classes < 4 or rows < DUEL_ROWS * classes or rows * support.rows * support.kernel_value < DUEL_SET_UP * classes:
+        return False
+    weights = count_weights()
+    share = (support.rows + weights) / (classes * support.rows)  # of the support vectors, in one class's pairs
+    every_pair = support.rows * support.kernel_value / 2 + weights / 24 + 3 * math.comb(classes, 2)
+    one_class = share * support.rows * support.kernel_value / 2 + weights / (4 * classes) + 20 * classes
+    return (1.6 * rows + 100 * classes) * one_class + (DUEL_SET_UP + weights) * classes < rows * every_pair
 
 
 def _sum_of_squares(sizes: Indices) -> float:

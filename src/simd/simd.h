@@ -35,12 +35,12 @@ typedef struct {
     ptrdiff_t features;
 } simd_kernel;
 
-/* Source rows. Row r is values[starts[r] : starts[r + 1]]; the dense forms have no `columns`. */
+/* Source rows. Row r is values[starts[r] : stops[r]]; the dense forms need no `columns` or `stops`. */
 typedef struct {
     void *values;
     void *halves; /* half(x), by row */
     int32_t *columns;
-    ptrdiff_t *starts;
+    ptrdiff_t *starts, *stops;
 } simd_rows;
 
 /* Target rows, as values[panel][feature][lane]. A sparse or indexed strip is a single panel.

@@ -134,7 +134,7 @@ INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdif
         vec dots[STRIP];
         UNROLL for (int v = 0; v < width; v++)
             dots[v] = indexed ? load((real *)strip->partial + (r * STRIP + v) * LANES) : splat(0);
-        for (ptrdiff_t k = rows->starts[first + r]; k < rows->starts[first + r + 1]; k++) {
+        for (ptrdiff_t k = rows->starts[first + r]; k < rows->stops[first + r]; k++) {
             const real *z = panel + (ptrdiff_t)rows->columns[k] * STRIP * LANES;
             UNROLL for (int v = 0; v < width; v++)
                 dots[v] = multiply_add(splat(values[k]), load(z + v * LANES), dots[v]);

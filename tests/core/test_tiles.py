@@ -79,7 +79,7 @@ def test_expansions_with_several_columns(columns):
     X, rng = sample(150, 6, 1)
     bound = bind("rbf", X)
     weights = rng.normal(size=(150, columns)) * (rng.random((150, columns)) < 2 / columns)
-    expansion = Expansion(bound.sources, True, *weights.nonzero(), weights[weights != 0], columns, Team(1))
+    expansion = Expansion(bound.sources.packed(True, Team(1)), *weights.nonzero(), weights[weights != 0], columns)
     values = bound.tiles(Team(1)).expand(expansion, np.arange(150))
     np.testing.assert_allclose(values, kernel_matrix(X, X, **KERNELS["rbf"]) @ weights, atol=1e-12)
 

@@ -88,3 +88,8 @@ cdef inline bint is_active(const Variable* v, const Extremes* extremes) noexcept
     """False for a variable at a bound that is in no violating pair."""
     return ((may_rise(v) & (v.gradient >= extremes.bottom[v.group]))
             | (may_fall(v) & (v.gradient <= extremes.top[v.group])))
+
+
+cdef inline double excess_over(const Variable* v, double bias) noexcept nogil:
+    """How far its gradient is from the bias, in a direction in which it may move."""
+    return max(v.gradient - bias - unless(may_rise(v)), bias - v.gradient - unless(may_fall(v)))

@@ -70,8 +70,10 @@ cdef class WorkerShard:
                 flags[k] = is_active(&self.shard.variables[k], &statistics.extremes)
                 active += flags[k]
             if active > size:
-                self.working_set.choose(self.shard.variables, self.shard.count, &statistics, min(size, self.largest),
-                                        free_share, self.shard.source.team)
+                size = min(size, self.largest)
+                k = self.working_set.keep_free(self.shard.variables, size // 2)
+                self.working_set.choose(self.shard.variables, self.shard.count, &statistics, size, k, free_share,
+                                        self.shard.source.team)
                 memcpy(&flags[0], self.working_set.marks.data, self.shard.count)
         return np.asarray(flags)
 

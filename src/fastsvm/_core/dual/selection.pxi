@@ -8,6 +8,10 @@ overshoots, and the next set undoes it. So clear violators are drawn at random, 
 sequence. The maximal violating pair always gets in, which is what convergence needs.
 The more of the support vectors are free, the less they resemble each other, and the larger a
 violation must be to count as clear.
+
+With more free variables than a set holds, what converges slowest is the balance between rows that are nearly
+alike, and a random set seldom has them all. So there most of a set is the *neighbourhood* of the worst violator,
+as in the overlapping Schwarz method, and the random violators are its coarse grid.
 """
 
 
@@ -87,11 +91,26 @@ cdef class WorkingSet:
             kept += marks[index]
         return kept
 
-    cdef int choose(self, const Variable* variables, Py_ssize_t count, const KktStatistics* statistics, Py_ssize_t size,
-                    double free_share, Team team) except -1 nogil:
+    cdef Py_ssize_t keep_nearest(self, const double* nearness, Py_ssize_t count, double most) noexcept nogil:
         cdef Py_ssize_t* members = <Py_ssize_t*>self.members.data
         cdef char* marks = <char*>self.marks.data
-        cdef Py_ssize_t k, side, kept = self.keep_free(variables, size // 2), fresh = 0
+        cdef Heap heap = Heap(<Candidate*>self.heaps.data, 0, <Py_ssize_t>most, -INFINITY)
+        cdef Py_ssize_t k
+        for k in members[:self.count]:
+            marks[k] = False
+        for k in range(count):
+            if nearness[k] > heap.threshold:
+                push(&heap, Candidate(nearness[k], k))
+        for k in range(heap.count):
+            members[k], marks[heap.entries[k].index] = heap.entries[k].index, True
+        return heap.count
+
+    cdef int choose(self, const Variable* variables, Py_ssize_t count, const KktStatistics* statistics, Py_ssize_t size,
+                    Py_ssize_t kept, double free_share, Team team) except -1 nogil:
+        """Add violators to the members that were kept."""
+        cdef Py_ssize_t* members = <Py_ssize_t*>self.members.data
+        cdef char* marks = <char*>self.marks.data
+        cdef Py_ssize_t k, side, fresh = 0
         cdef Heap[2 * GROUPS] heaps
         cdef Py_ssize_t sides = open_heaps(heaps, <Candidate*>self.heaps.data, size - kept, &statistics.extremes)
         cdef double clear = max(LEAST_CLEAR, CLEAR_PER_FREE_SHARE * free_share)

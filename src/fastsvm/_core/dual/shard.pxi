@@ -66,14 +66,15 @@ cdef class LocalShard(Shard):
     cdef KktStatistics statistics  # as of the last call of `candidates`
     cdef WorkingSet working_set
     cdef KernelSum terms
-    cdef Buffer flags, slots  # (count,) each
+    cdef bint is_neighbourhood, is_precise  # a part is to be gathered around one violator; by float64 values
+    cdef Buffer flags, slots, distances  # (count,) each
     cdef Buffer chunk_statistics, target_rows  # (chunks,) and (target_count,)
     cdef Py_ssize_t target_count
     cdef bint targets_are_all  # `target_rows` and `slots` skip no variable
 
     def __init__(self, Source source):
         self.source, self.working_set, self.terms = source, WorkingSet(), KernelSum()
-        self.storage, self.origins, self.flags = Buffer(), Buffer(), Buffer()
+        self.storage, self.origins, self.flags, self.distances = Buffer(), Buffer(), Buffer(), Buffer()
         self.chunk_statistics, self.target_rows, self.slots = Buffer(), Buffer(), Buffer()
 
     def load(self, unsigned char[::1] variables):
@@ -138,7 +139,12 @@ cdef class LocalShard(Shard):
         cdef Py_ssize_t free = self.statistics.free[0] + self.statistics.free[1]
         cdef double free_share = <double>free / max(self.statistics.support, 1)
         if 0 < size < self.count:
-            self.working_set.choose(self.variables, self.count, &self.statistics, size, free_share, self.source.team)
+            if part.is_neighbourhood:
+                count = self.working_set.keep_nearest(self.nearness(part.is_precise), self.count, NEAR_SHARE * size)
+            else:
+                count = self.working_set.keep_free(self.variables, size // 2)
+            self.working_set.choose(self.variables, self.count, &self.statistics, size, count, free_share,
+                                    self.source.team)
             chosen, count = <char*>self.working_set.marks.data, self.working_set.count
         else:
             for k in range(self.count):
@@ -153,6 +159,24 @@ cdef class LocalShard(Shard):
         for k in range(count):
             part.variables[k] = self.variables[origins[k]]
         return 0
+
+    cdef const double* nearness(self, bint precise) except NULL nogil:
+        """To the worst violator x, as 2 K(x, z) - K(z, z), which falls with the distance in feature space."""
+        cdef double* near = <double*>self.distances.reserve(2 * self.count * sizeof(double))
+        cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
+        cdef double[GROUPS] biases = [find_bias(&self.statistics, 0), find_bias(&self.statistics, 1)]
+        cdef double one = 1, slack
+        cdef Py_ssize_t k, worst = 0
+        for k in range(self.count):
+            near[k] = excess_over(&self.variables[k], biases[self.variables[k].group])
+            worst = k if near[k] > near[worst] else worst
+        self.source.apply(precise, Span(&self.variables[worst].row, 1, False), &one, self.targets(NULL, True),
+                          near + self.count)
+        slack = NEAR_SLACK * near[worst]
+        for k in range(self.count):
+            near[k] = (2 * near[self.count + slots[k]] - self.source.diagonal(self.variables[k].row)
+                       - unless(near[k] > -slack))
+        return near
 
     cdef int update(self, bint precise, LocalShard part) except -1 nogil:
         cdef const Py_ssize_t* origins = <Py_ssize_t*>part.origins.data

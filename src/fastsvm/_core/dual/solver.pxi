@@ -44,6 +44,7 @@ cdef class Solver:
     cdef double deadline, began  # seconds, on the monotonic clock
     cdef bint starts_precise, precise, wants_float64  # kernel values are float64: from the start; now; after this round
     cdef bint shrinking, is_cone, is_rescaled, is_trusting, is_reused, is_tiny, was_stopped
+    cdef bint is_coupled  # a round has taken more steps than it moved variables, so near ones must move together
     cdef Py_ssize_t max_steps, budget, pause_at  # steps: the caller's limit, or -1; our own; this pass's
     cdef Py_ssize_t tiny
     cdef object observer
@@ -142,6 +143,7 @@ cdef class Solver:
         self.steps = self.rounds = self.slow_solves = self.support = self.recorded = self.observed = self.depth = 0
         self.source.is_eager, self.wants_float64 = self.is_reused, False
         self.objective = self.spent = self.resolution = 0
+        self.is_coupled = False
         self.smo.forget_effort()
         self.record_every, self.goal, self.routes = 1, self.tol, Routes(0, 0, 0, 0, 0, 0)
 
@@ -205,6 +207,7 @@ cdef class Solver:
                 self.descend(part, part.spare, max(target, SHRUNK_REDUCTION * kkt.violation))
                 self.depth -= 1
             else:
+                part.is_neighbourhood, part.is_precise = self.is_coupled and kkt.free > size, self.precise
                 active_set.gather(size, part)
                 if self.is_lazy():
                     self.solve_lazily(part, kkt.violation, target)
@@ -225,7 +228,7 @@ cdef class Solver:
         cdef bint is_mostly_free = kkt.variables <= min(VARIABLES_PER_FREE * kkt.free, LARGEST_WORKING_SET)
         if self.is_lazy() or (is_mostly_free and not is_costly):  # each round would recompute the free rows
             return kkt.variables
-        if kkt.free > FREE_BEYOND_REACH * LARGEST_WORKING_SET and not self.source.is_eager:
+        if kkt.free > FREE_BEYOND_REACH * LARGEST_WORKING_SET:
             return LARGEST_WORKING_SET // 2
         return min(max(wanted // SMALLEST_WORKING_SET, 1) * SMALLEST_WORKING_SET, LARGEST_WORKING_SET)
 
@@ -246,8 +249,10 @@ cdef class Solver:
         cdef SmoResult result = NO_STEPS
         cdef Py_ssize_t most = STEPS_PER_VARIABLE * max(block.count, SMALLEST_WORKING_SET)
         cdef double reduction = WHOLE_REDUCTION if is_whole else FIRST_STEPS_REDUCTION
-        limits.target = max(TARGET_MARGIN * target, reduction * kkt.violation)
-        limits.enough = max(limits.target, (0 if is_whole else BLOCK_REDUCTION) * kkt.violation)
+        cdef double margin = NEAR_MARGIN if block.is_neighbourhood else TARGET_MARGIN
+        cdef double enough = NEAR_REDUCTION if block.is_neighbourhood else BLOCK_REDUCTION
+        limits.target = max(margin * target, reduction * kkt.violation)
+        limits.enough = max(limits.target, (0 if is_whole else enough) * kkt.violation)
         limits.fewest_steps = block.count // VARIABLES_PER_FIRST_STEP
         limits.most_steps, limits.deadline = self.steps_allowed(most * (WHOLE_EFFORT if is_whole else 1)), self.deadline
         limits.most_pivots = self.steps_allowed(self.budget)
@@ -256,6 +261,7 @@ cdef class Solver:
         self.smo.load(self.precise, block.variables, block.count, OWN_BLOCK)
         self.slow_solves += self.smo.solve(limits, &result)
         self.smo.write_back(&result)
+        self.is_coupled |= result.steps > result.moved + PLAIN_STEPS
         self.spent += block.count ** 2 + result.moved * kkt.variables
         self.count_round(NO_STEPS, result, result.moved > 0)
         return 0

@@ -8,6 +8,8 @@ cdef Py_ssize_t VARIABLES_PER_FREE = 16  # with fewer, each round would recomput
 cdef double FREE_BEYOND_REACH = 1.5  # times the largest set: none holds so many free ones, so a cheaper one will do
 cdef double LEAST_CLEAR = 0.01  # the share of the violation from which all violators have the same chance
 cdef double CLEAR_PER_FREE_SHARE = 0.3  # that share grows as more support vectors are free, and so less alike
+cdef double NEAR_SHARE = 0.9  # of a neighbourhood's members. The others are violators from anywhere.
+cdef double NEAR_SLACK = 0.1  # of the worst violation: a variable that is held at a bound by more is no neighbour
 
 # Shrinking and caching.
 cdef double SHRINK_BELOW = 0.7  # the share of an active set that is still active: a larger one is not worth a copy
@@ -17,6 +19,7 @@ cdef double REPEATS = 2  # an active set whose kernel matrix could have been com
 cdef double SHRUNK_REDUCTION = 0.03  # by then the variables that were left out may violate again
 cdef double BLOCK_REDUCTION = 0.2  # by then a fresh working set gains more
 cdef double FIRST_STEPS_REDUCTION = BLOCK_REDUCTION / 10  # only this ends a round within its first steps
+cdef double NEAR_REDUCTION = 0.1, NEAR_MARGIN = 0.3  # a neighbourhood goes further: its next turn is far off
 cdef double WHOLE_REDUCTION = 1e-4  # as far as a block's float32 gradient can be trusted
 cdef double GOAL_MARGIN = 0.95, TARGET_MARGIN = 0.9  # a pass and a block aim low, lest rounding force another
 
@@ -37,7 +40,7 @@ cdef double PIVOTS_PER_FREE = 0.5  # it is expected to need about so many for ea
 cdef double PIVOTING_EFFORT = 12  # times what SMO has spent on the block: then SMO has another turn
 
 # Rounding.
-cdef double FLOAT32_NOISE = 1 / 32.0, FLOAT64_NOISE = 1 / 16.0  # of its estimate: a smaller violation is mere rounding
+cdef double FLOAT32_NOISE = 0.1, FLOAT64_NOISE = 1 / 16.0  # of its estimate: a smaller violation is mere rounding
 cdef Py_ssize_t FLOAT32_PASSES = 8  # if so many certificates fail, float32 is making no headway
 cdef double MOST_DRIFT = 0.25  # of the last violation, or of p: a gradient so far off rules float32 out
 cdef double TRUSTED = 100  # times tol: the real error within such a bound is a small part of tol

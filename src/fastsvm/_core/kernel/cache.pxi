@@ -1,6 +1,7 @@
 """Kernel rows kept for reuse, where computing a value costs much more than reading it."""
 
 cdef double READ_NANOSECONDS = 0.25  # for one cached value
+cdef double FAR_READ_NANOSECONDS = 1  # from main memory, which the cores share: a cheaper value is computed afresh
 cdef enum:
     STRIPS_PER_ITEM = 8
     FEWEST_SLOTS = 1024  # a smaller cache would start afresh too often
@@ -97,6 +98,7 @@ cdef class RowCache(Source):
         if ops == self.held and (is_costly or 2 * targets.count > self.width) and self.covers(targets):
             return True
         cdef bint fits = <double>targets.count * targets.count * ops.itemsize <= self.limit
+        fits &= self.nanoseconds >= FAR_READ_NANOSECONDS
         return targets.repeated and (is_costly or (self.is_eager and fits)) and self.cover(ops, targets, self.limit)
 
     cdef bint covers(self, Span rows) noexcept nogil:

@@ -29,9 +29,9 @@ cdef class Expansion:
     cdef const Py_ssize_t[::1] segment_starts  # (segments + 1,): a segment's first weight
     cdef const Py_ssize_t[::1] segment_columns  # (segments,), within the band
 
-    def __init__(self, Rows sources, bint precise, rows, columns, weights, Py_ssize_t column_count, Team team):
-        cdef const simd_ops* ops = sources.formula.isa.float64 if precise else sources.formula.isa.float32
-        self.packed, self.weights, self.columns = sources.pack_all(ops, team, False), Buffer(), column_count
+    def __init__(self, PackedRows packed not None, rows, columns, weights, Py_ssize_t column_count):
+        cdef const simd_ops* ops = packed.ops
+        self.packed, self.weights, self.columns = packed, Buffer(), column_count
         self.is_plain = column_count == 1 and len(rows) == self.packed.count
         runs = pieces(self.packed.count, SIMD_RUN)
         order, self.segment_starts, segments = sort_into_segments(rows, columns, runs)

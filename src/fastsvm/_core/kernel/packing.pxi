@@ -6,7 +6,6 @@ cdef enum:
 
 
 @cython.final
-@cython.internal
 cdef class PackedRows:
     """Source rows in one precision."""
 
@@ -15,9 +14,22 @@ cdef class PackedRows:
     cdef Py_ssize_t count
     cdef Buffer memory
     cdef Postings postings  # the rare features, in the indexed form
+    cdef PackedRows base  # holds the values of a view
 
     def __cinit__(self):
         self.memory, self.postings = Buffer(), Postings()
+
+    def some(self, const Py_ssize_t[::1] places):
+        """A view of these rows, which must not be in the indexed form."""
+        cdef PackedRows view = PackedRows()
+        cdef Py_ssize_t k, count = places.shape[0]
+        view.ops, view.rows, view.count, view.base = self.ops, self.rows, count, self
+        view.rows.starts = <ptrdiff_t*>view.memory.reserve(count * (2 * sizeof(ptrdiff_t) + self.ops.itemsize))
+        view.rows.stops, view.rows.halves = view.rows.starts + count, view.rows.starts + 2 * count
+        for k in range(count):
+            view.rows.starts[k], view.rows.stops[k] = self.rows.starts[places[k]], self.rows.stops[places[k]]
+            set_real(self.ops, view.rows.halves, k, get_real(self.ops, self.rows.halves, places[k]))
+        return view
 
 
 cdef struct Packing:
@@ -54,6 +66,10 @@ cdef class Rows:
         """Hold a copy, which is much quicker to pack from than the caller's array."""
         self.kept = self.pack_all(self.formula.isa.float64 if precise else self.formula.isa.float32, team, True)
 
+    def packed(self, bint precise, Team team):
+        """All of them, as the tile's sources."""
+        return self.pack_all(self.formula.isa.float64 if precise else self.formula.isa.float32, team, False)
+
     cdef PackedRows pack_all(self, const simd_ops* ops, Team team, bint is_whole):
         cdef const Py_ssize_t[::1] everything = np.arange(self.matrix.rows)
         cdef Span rows = Span(&everything[0], self.matrix.rows, False)
@@ -83,7 +99,7 @@ cdef class Rows:
         job.out.halves = job.out.starts + rows.count + 1
         job.out.values = real_at(ops, job.out.halves, rows.count)
         job.out.columns = <int32_t*>real_at(ops, job.out.values, total)
-        job.out.starts[0] = 0
+        job.out.starts[0], job.out.stops = 0, job.out.starts + 1
         for r in range(rows.count):
             job.out.starts[r + 1] = job.out.starts[r] + self.length(rows.at[r])
         into.ops, into.rows, into.count = ops, job.out, rows.count
@@ -99,7 +115,7 @@ cdef class Rows:
         return self.formula.kernel.form != SIMD_INDEXED or self.formula.strip_features <= 4 * self.mean_length + 64
 
     cdef Py_ssize_t scratch_bytes(self) noexcept nogil:
-        return ROWS_AT_ONCE * ROW_BYTES * self.room + self.most_rare * sizeof(Posting)
+        return ROWS_AT_ONCE * ROW_BYTES * self.room + 2 * self.most_rare * sizeof(Posting)
 
     cdef Py_ssize_t pack_strip(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
                                char* scratch, Posting* rare) noexcept nogil:
@@ -166,6 +182,7 @@ cdef class Rows:
                                  char* scratch, Posting* rare) noexcept nogil:
         cdef const int32_t* place_of = &self.formula.place_of[0] if self.formula.kernel.form == SIMD_INDEXED else NULL
         cdef Py_ssize_t lane, k, place, count = 0, lanes = ops.strip_lanes
+        cdef Posting* found = self.rare_entries(scratch) + self.most_rare
         cdef RowView row
         memset(strip.values, 0, self.formula.strip_features * lanes * ops.itemsize)
         for lane in range(strip.live):
@@ -175,8 +192,10 @@ cdef class Rows:
                 if place >= 0:
                     set_real(ops, strip.values, place * lanes + lane, get_real(ops, row.values, k))
                 else:
-                    rare[count] = Posting(row.columns[k], lane, get_real(ops, row.values, k))
+                    found[count] = Posting(row.columns[k], lane, get_real(ops, row.values, k))
                     count += 1
+        if count:
+            sort_by_hash(found, count, rare)
         return count
 
     cdef Posting* rare_entries(self, char* scratch) noexcept nogil:

@@ -7,6 +7,8 @@ has it. Most of a rare feature's lanes would be zeros, so its products are found
 cdef enum:
     SLAB = 16 * SIMD_RUN  # source rows whose partial dot products are held at once
     MATCHES_AT_ONCE = 256
+    SORTED_BITS = 9
+    AT_ONCE = 4  # of a bucket's entries
 
 
 cdef struct Posting:
@@ -35,13 +37,16 @@ cdef class Postings:
     cdef int take(self, const simd_ops* ops, simd_rows* rows, Py_ssize_t count,
                   const int32_t* places) except -1 nogil:
         """Move the rare features out of `rows`. The rest get their place, `places[column] - 1`, as their column."""
-        cdef Py_ssize_t r, k, start, kept = 0, slabs = pieces(count, SLAB)
+        cdef Py_ssize_t r, k, start, kept = 0, rare = 0, slabs = pieces(count, SLAB)
         self.rows, self.bits = count, 1
-        while slabs << self.bits < 2 * rows.starts[count]:
+        for k in range(rows.starts[count]):
+            rare += places[rows.columns[k]] == 0
+        while slabs << self.bits < rare:
             self.bits += 1
         cdef Py_ssize_t buckets = slabs << self.bits
         cdef Py_ssize_t* ends = <Py_ssize_t*>self.starts.reserve((buckets + 2) * sizeof(Py_ssize_t)) + 1
-        cdef Posting* entries = <Posting*>self.entries.reserve(rows.starts[count] * sizeof(Posting))
+        cdef Posting* entries = <Posting*>self.entries.reserve((rare + AT_ONCE) * sizeof(Posting))
+        memset(entries + rare, 0, AT_ONCE * sizeof(Posting))
         memset(ends - 1, 0, (buckets + 2) * sizeof(Py_ssize_t))
         for r in range(count):
             for k in range(rows.starts[r], rows.starts[r + 1]):
@@ -62,7 +67,7 @@ cdef class Postings:
         return 0
 
     cdef Py_ssize_t bucket(self, Py_ssize_t slab, int32_t column) noexcept nogil:
-        return slab << self.bits | <Py_ssize_t>(<uint64_t>column * 0x9E3779B97F4A7C15ULL >> (64 - self.bits))
+        return slab << self.bits | hash_of(column, self.bits)
 
     cdef void multiply(self, const simd_ops* ops, Py_ssize_t slab, const Posting* targets, Py_ssize_t count,
                        void* dots) noexcept nogil:
@@ -72,6 +77,23 @@ cdef class Postings:
             accumulate(self, slab, targets, count, <float*>dots, ops.strip_lanes)
         else:
             accumulate(self, slab, targets, count, <double*>dots, ops.strip_lanes)
+
+
+cdef inline Py_ssize_t hash_of(int32_t column, Py_ssize_t bits) noexcept nogil:
+    return <Py_ssize_t>(<uint64_t>column * 0x9E3779B97F4A7C15ULL >> (64 - bits))
+
+
+cdef void sort_by_hash(const Posting* entries, Py_ssize_t count, Posting* out) noexcept nogil:
+    """Roughly, and stably. A strip then reads each slab's buckets from end to end, which the hardware foresees."""
+    cdef Py_ssize_t[(1 << SORTED_BITS) + 1] ends
+    cdef Py_ssize_t k
+    memset(ends, 0, sizeof(ends))
+    for k in range(count):
+        ends[hash_of(entries[k].column, SORTED_BITS) + 1] += 1
+    for k in range(1 << SORTED_BITS):
+        ends[k + 1] += ends[k]
+    for k in range(count):
+        append(out, &ends[hash_of(entries[k].column, SORTED_BITS)], entries[k])
 
 
 cdef inline void append(Posting* entries, Py_ssize_t* end, Posting entry) noexcept nogil:
@@ -95,6 +117,22 @@ cdef inline void accumulate(Postings index, Py_ssize_t slab, const Posting* targ
             prefetch(entries + starts[bucket])
             found += starts[bucket] < starts[bucket + 1]
         for match in matches[:found]:
-            for source in entries[match.start:match.stop]:
-                if source.column == match.target.column:
-                    dots[source.at * lanes + match.target.at] += <floating>source.value * <floating>match.target.value
+            add_matches(entries, match, dots, lanes)
+
+
+cdef inline void add_matches(const Posting* entries, Match match, floating* dots, Py_ssize_t lanes) noexcept nogil:
+    """Most buckets are short, and a branch on their length would be mispredicted. So some entries are tried in vain."""
+    cdef Posting target = match.target[0]
+    cdef const Posting* source
+    cdef floating[AT_ONCE] waste = [0, 0, 0, 0]
+    cdef floating* places[2]
+    cdef Py_ssize_t k
+    while True:
+        for k in range(AT_ONCE):
+            source = entries + match.start + k
+            places[0], places[1] = &waste[k], dots + source.at * lanes + target.at
+            places[(source.column == target.column) & (match.start + k < match.stop)][0] += (
+                <floating>source.value * <floating>target.value)
+        match.start += AT_ONCE
+        if match.start >= match.stop:
+            return

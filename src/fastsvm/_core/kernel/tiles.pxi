@@ -218,8 +218,8 @@ cdef class TileSource(Source):
 cdef void apply_epilogue(const simd_ops* ops, simd_kernel kernel, double half, double* halves, double* dots,
                          Py_ssize_t live) noexcept nogil:
     """In place, on a float64 strip. The indexed form starts from given dot products, and an empty row adds nothing."""
-    cdef ptrdiff_t[2] no_values = [0, 0]
-    cdef simd_rows empty = simd_rows(NULL, &half, NULL, &no_values[0])
+    cdef ptrdiff_t nowhere = 0
+    cdef simd_rows empty = simd_rows(NULL, &half, NULL, &nowhere, &nowhere)
     cdef simd_strip strip = simd_strip(NULL, halves, dots, live)
     kernel.form = SIMD_INDEXED
     ops.tile(&kernel, &empty, 0, 1, &strip, dots, 0)

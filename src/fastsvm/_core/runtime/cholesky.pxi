@@ -62,7 +62,8 @@ cdef class Cholesky:
         cdef double* zeros = <double*>self.columns.reserve((padded + size * (1 + depth)) * sizeof(double))
         cdef ptrdiff_t* starts = <ptrdiff_t*>(zeros + padded)
         cdef double* values = <double*>(starts + size)
-        cdef Update job = Update(self.ops, H, A, size, depth, stride, simd_rows(values, zeros, NULL, starts), NULL)
+        cdef simd_rows columns = simd_rows(values, zeros, NULL, starts, NULL)
+        cdef Update job = Update(self.ops, H, A, size, depth, stride, columns, NULL)
         memset(zeros, 0, padded * sizeof(double))
         for j in range(size):
             starts[j] = j * depth

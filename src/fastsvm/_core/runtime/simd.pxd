@@ -32,6 +32,7 @@ cdef extern from "simd.h" nogil:
         void* halves
         int32_t* columns
         ptrdiff_t* starts
+        ptrdiff_t* stops
 
     ctypedef struct simd_strip:
         void* values
