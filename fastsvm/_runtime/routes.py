@@ -18,6 +18,7 @@ PROBLEM_SET_UP = 4e3
 GRAM_SET_UP = 60e3
 SHORTCUT_SET_UP = 150e3
 DUEL_SET_UP, DUEL_ROWS = 1e6, 16  # for each class
+DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 
 TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
@@ -184,7 +185,7 @@ def repays_duels(rows: int, support: Shape, classes: int, count_weights: Callabl
     share = (support.rows + weights) / (classes * support.rows)  # of the support vectors, in one class's pairs
     every_pair = support.rows * support.kernel_value / 2 + weights / 24 + 3 * math.comb(classes, 2)
     one_class = share * support.rows * support.kernel_value / 2 + weights / (4 * classes) + 20 * classes
-    return (1.6 * rows + 100 * classes) * one_class + (DUEL_SET_UP + weights) * classes < rows * every_pair
+    return (1.6 * rows + DUEL_SPARE_ROWS * classes) * one_class + (DUEL_SET_UP + weights) * classes < rows * every_pair
 
 
 def _sum_of_squares(sizes: Indices) -> float:

@@ -18,7 +18,7 @@ from tests.reference import decision_values, dense, kernel_matrix
 
 CHOICES = [
     *("shares_gram", "smo_patience", "descent_passes", "reduces_rows", "forms_l1_hessian", "steps_by_column"),
-    *("pivoting_effort", "has_shortcut"),
+    *("pivoting_effort", "has_shortcut", "repays_duels"),
     *("keeps_normals", "tallies_votes", "repays_threads", "repays_workers", "repays_rechecks"),
 ]
 LAYOUTS = pytest.mark.parametrize("layout", [np.asarray, np.float32, np.asfortranarray, sparse.csr_matrix])
