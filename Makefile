@@ -89,7 +89,7 @@ $(VENV)/built: $(NATIVE) | $(BIN)/python
 	touch $@
 
 $(VENV)/with-peers: $(VENV)/with-bench
-	for peer in scikit-learn-intelex snapml liblinear-official; do \
+	for peer in scikit-learn-intelex snapml liblinear-official rehline; do \
 		$(BIN)/pip install -q $$peer || echo "$$peer does not install here, so it is skipped."; done
 	touch $@
 

@@ -1,4 +1,7 @@
-"""One library on one workload, in a process of its own: `python -m bench.cell WORKLOAD ENTRANT`."""
+"""One library on one workload, in a process of its own: `python -m bench.cell WORKLOAD ENTRANT [FOLDER]`.
+
+The library is imported from FOLDER, if that is given.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +24,7 @@ REPEAT_SECONDS = 4  # a fit is repeated until this much time has gone
 class Entrant(NamedTuple):
     homes: dict[str, str]  # by the family of estimators: a module, or a module and a class
     dtype: str = "float64"
+    package: str | None = None  # is installed apart, since another has its module's name
 
 
 ENTRANTS = {
@@ -30,6 +34,8 @@ ENTRANTS = {
     "onedal-f32": Entrant({"kernel": "sklearnex.svm"}, "float32"),
     "snapml": Entrant({"linear": "bench.peers:SnapML"}, "float32"),
     "liblinear": Entrant({"linear": "bench.peers:Liblinear"}),
+    "liblinear-multicore": Entrant({"linear": "bench.peers:MulticoreLiblinear"}, package="liblinear-multicore"),
+    "rehline": Entrant({"linear": "bench.peers:ReHLine"}),
 }
 
 
@@ -100,4 +106,5 @@ def run(workload_name: str, entrant_name: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(run(*sys.argv[1:])))
+    sys.path[:0] = sys.argv[3:]
+    print(json.dumps(run(*sys.argv[1:3])))

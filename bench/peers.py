@@ -48,7 +48,22 @@ class SnapML(Adapter):
         return np.c_[np.atleast_2d(self.model.coef_), np.ravel(self.model.intercept_)].astype(np.float64)
 
 
+class ReHLine(Adapter):
+    def __init__(self, C: float, loss: str) -> None:
+        import rehline
+
+        super().__init__(C, loss)
+        name = "svm" if loss == "hinge" else "squared hinge"
+        self.model = rehline.plq_Ridge_Classifier({"name": name}, C=C, n_jobs=-1)
+
+    def train(self, X: Any, labels: np.ndarray) -> np.ndarray:
+        self.model.fit(X, labels)
+        return np.c_[np.atleast_2d(self.model.coef_), np.ravel(self.model.intercept_)]
+
+
 class Liblinear(Adapter):
+    options = ""
+
     def __init__(self, C: float, loss: str) -> None:
         from liblinear import liblinearutil
         from scipy.sparse import csr_matrix
@@ -58,7 +73,11 @@ class Liblinear(Adapter):
 
     def train(self, X: Any, labels: np.ndarray) -> np.ndarray:
         solver = 3 if self.loss == "hinge" else 2  # for the squared hinge, its primal Newton solver
-        model = self.library.train(labels, self.container(X), f"-s {solver} -c {self.C} -B 1 -q")
+        model = self.library.train(labels, self.container(X), f"-s {solver} -c {self.C} -B 1 -q {self.options}")
         order, columns = model.get_labels(), 1 if len(self.classes_) == 2 else len(self.classes_)
         W = np.ctypeslib.as_array(model.w, (X.shape[1] + 1, columns)).T.copy()
         return W[np.argsort(order)] if columns > 1 else W * (1 if order[0] == 1 else -1)
+
+
+class MulticoreLiblinear(Liblinear):
+    options = f"-m {os.cpu_count()}"
