@@ -14,6 +14,7 @@ class Epilogue(IntEnum):
 
 @disjoint_base
 class Source:
+    def within_array(self, rows: _Indices, weights: _Floats) -> _Floats: ...
     def block_array(self, rows: _Indices, targets: _Indices, precise: bool, repeated: bool = False) -> _Array: ...
     def apply_array(
         self, rows: _Indices, weights: _Floats, targets: _Indices, precise: bool, repeated: bool = False

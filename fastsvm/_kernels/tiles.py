@@ -20,7 +20,7 @@ from fastsvm._core.kernel import (
     Source,
     TileSource,
 )
-from fastsvm._core.runtime import DEPTH, Team
+from fastsvm._core.runtime import DEPTH, Team, claim_matrix_unit
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, sample_rows
 from fastsvm._runtime.columns import UsedColumns
@@ -40,6 +40,7 @@ CANCELLING_NORM = 1e6  # past this, even float64 loses too much of an RBF expone
 GRAM_DEPTH = 512  # features: a float64 strip of so many stays in the second-level cache
 NO_COLUMNS = np.zeros(0, np.intp)
 FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
+SPLIT_ROUNDINGS = 256 + 33  # of both sides' 17 bits, and of the matrix unit's sum over one piece
 
 
 class BoundTiles:
@@ -166,12 +167,10 @@ class BoundTiles:
         return is_large | (is_hopeless | (self.kernel.amplification(norms, self._depth()) * FLOAT32_ROUNDOFF > 0.1))
 
     def _depth(self) -> int:
+        if self.form in ("sparse", "indexed"):
+            return self.matrix.most_nonzeros
         features = self.matrix.features
-        return (
-            self.matrix.most_nonzeros
-            if self.form in ("sparse", "indexed")
-            else min(features, DEPTH) + features // DEPTH
-        )
+        return (SPLIT_ROUNDINGS if self.form == "split" else min(features, DEPTH)) + features // DEPTH
 
 
 class CrossKernel:
@@ -214,4 +213,7 @@ def _choose_form(kernel: TiledKernel, matrix: Matrix, came_sparse: bool) -> str:
         return "indexed"
     # The sparse tile loads a vector for each product, where the dense one reuses it six times.
     break_even = 0.6 if matrix.features <= FIRST_LEVEL_FEATURES else 0.35
-    return "sparse" if nonzeros < break_even * matrix.features else "dense"
+    if nonzeros < break_even * matrix.features:
+        return "sparse"
+    may_split = matrix.features > DEPTH and instruction_set() == "amx"
+    return "split" if may_split and claim_matrix_unit() else "dense"

@@ -16,24 +16,21 @@ from fastsvm._core.runtime import Team
 from fastsvm._model.pairs import class_starts, pair_sides
 from fastsvm._model.predictors import BATCH_VALUES, TilePredictor
 from fastsvm._model.products import products
+from fastsvm._model.signed import SignedSums
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, sample_rows
 from fastsvm._runtime.workers import map_on_workers
 
 TURNS = 3
 UNDECIDED = -1
-REACH_ROUNDING, FLUSHED = 1.125, 2.0**-35
 MEAN_ROWS = 256  # of a class's support vectors
 
 
 class Card(NamedTuple):
-    """A class's pairs. Column r sums the terms in its favour against rival r, and column classes + r the others."""
+    """A class's pairs, with a column for each rival. A positive value is in its favour."""
 
     vectors: Indices  # the support vectors that they need
-    terms: tuple[Indices, Indices, Floats]  # each weight's place among those, its column, and its value
-    intercepts: Floats  # by rival, as are the rest; infinite against the class itself
-    masses: Floats  # the sum of the weights' sizes
-    usual: Floats  # their mean error coefficient
-    excess: Floats  # the sum of their sizes times any excess over that
+    sums: SignedSums
+    intercepts: Floats  # infinite against the class itself
 
 
 class Duels:
@@ -78,21 +75,14 @@ class Duels:
         champion = int(champions[rows[0]])
         for precise, roundoff in ((False, 2.0**-24), (True, 2.0**-52)):
             if len(rows):
-                sums, card = self._sums(champion, precise, targets, rows, team), self.cards[champion]
-                values = sums[:, : self.classes] + sums[:, self.classes :] + card.intercepts
-                bounds = roundoff * self._error(card, sums, errors[rows, None])
+                card = self.cards[champion]
+                values, bounds = card.sums.join(self._sums(champion, precise, targets, rows, team), errors[rows])
+                values, bounds = values + card.intercepts, roundoff * bounds
                 has_won, has_lost = (values > bounds).all(axis=1), (values < -bounds).any(axis=1)
                 winners[rows[has_won]], champions[rows[has_lost]] = champion, values[has_lost].argmin(axis=1)
                 lost.append(rows[has_lost])
                 rows = rows[~(has_won | has_lost)]
         return np.concatenate(lost)
-
-    def _error(self, card: Card, sums: Floats, coefficients: Floats) -> Floats:
-        """In units of roundoff, as src/fastsvm/_core/dual/kernel_sum.pxi derives it."""
-        reach = card.masses
-        if self.predictor.bound.kernel.is_stationary:
-            reach = np.minimum(reach, REACH_ROUNDING * (sums[:, : self.classes] - sums[:, self.classes :]))
-        return np.asarray(reach * (card.usual + coefficients) + card.excess + FLUSHED * card.masses)
 
     def _sums(self, champion: int, precise: bool, targets: Matrix, rows: Indices, team: Team) -> Floats:
         card = self.cards[champion]
@@ -100,7 +90,7 @@ class Duels:
             return np.zeros((len(rows), 2 * self.classes))
         if (champion, precise) not in self.expansions:
             packed = self.predictor.packed(precise, team).some(card.vectors)
-            self.expansions[champion, precise] = Expansion(packed, *card.terms, 2 * self.classes)
+            self.expansions[champion, precise] = card.sums.expansion(packed)
         return self.predictor.bound.tiles(team, targets).expand(self.expansions[champion, precise], rows)
 
     def _card(self, champion: int) -> Card:
@@ -111,16 +101,9 @@ class Duels:
         is_first = np.diff(rows, prepend=-1) > 0
         intercepts = np.full(self.classes, np.inf)
         intercepts[rivals[signs != 0]] = (signs * self.predictor.intercepts)[signs != 0]
-        values, rivals, coefficients = (
-            signs[pairs] * values,
-            rivals[pairs],
-            self.predictor.bound.error_coefficients[rows],
-        )
-        masses, sizes = np.bincount(rivals, np.abs(values), self.classes), np.abs(values)
-        usual = np.bincount(rivals, sizes * coefficients, self.classes) / np.where(masses > 0, masses, 1)
-        excess = np.bincount(rivals, sizes * np.maximum(coefficients - usual[rivals], 0), self.classes)
-        terms = is_first.cumsum() - 1, rivals + self.classes * (values < 0), values
-        return Card(rows[is_first], terms, intercepts, masses, usual, excess)
+        places, bound = is_first.cumsum() - 1, self.predictor.bound
+        sums = SignedSums(bound, rows, places, rivals[pairs], signs[pairs] * values, self.classes)
+        return Card(rows[is_first], sums, intercepts)
 
 
 def _mean(vectors: Data) -> Floats:

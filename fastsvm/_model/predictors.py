@@ -11,6 +11,7 @@ from fastsvm._core.runtime import Team
 from fastsvm._kernels.given import Function
 from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, BoundTiles
 from fastsvm._model.products import products, require_finite_products
+from fastsvm._model.signed import SignedSums
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, all_finite, count_rows
 from fastsvm._runtime.config import instruction_set, thread_count
@@ -21,6 +22,7 @@ FEW_ROWS = 3  # are quicker one by one than in a vector's lanes
 FEWEST_ROWS = 64  # in a batch
 SINGLE_ROW_LIMIT = 1 << 21  # numbers in the support vectors
 HOPELESS_ERROR = 0.5  # margins are 1, so a larger bound would send most rows to float64 anyway
+LOOSE_ERROR = 0.02  # a smaller bound sends so few that a tighter one would not repay its own cost
 
 # Given float32 values and a bound on each row's error: which rows need float64?
 Recheck: TypeAlias = Callable[[Floats, Floats], Array]
@@ -139,6 +141,15 @@ class TilePredictor(Predictor):
     def uses_float32(self) -> bool:
         return not (self.bound.needs_float64 or self.bound.kernel.is_linear) and 1e-15 < self.masses[0] < 1e15
 
+    @cached_property
+    def signed(self) -> SignedSums | None:
+        """For the float32 values, if their bound is worth weighting by the kernel values."""
+        bound, count, (rows, columns, values) = self.bound, len(self.intercepts), self.weights
+        is_loose = bound.kernel.is_stationary and 2 * FLOAT32_ROUNDOFF * self.masses[1] > LOOSE_ERROR
+        if is_loose and routes.repays_signed_sums(bound.shape, count):
+            return SignedSums(bound, rows, rows, columns, values, count)
+        return None
+
     def evaluate(self, X: Any, n_jobs: int | None, recheck: Recheck | None, finish: Callable[[Floats], Array]) -> Array:
         if recheck is None and X.shape[0] <= FEW_ROWS and type(X) is np.ndarray and (single := self.single_row):
             values = single.values(X) if len(X) == 1 else np.concatenate([single.values(row) for row in X])
@@ -154,14 +165,40 @@ class TilePredictor(Predictor):
 
     def values(self, X: Data, team: Team, recheck: Recheck | None) -> Floats:
         targets, rows = self.bound.view(X, team), np.arange(X.shape[0])
-        errors = self._errors(targets) if recheck and self.uses_float32 else None
-        if recheck is None or errors is None or not errors.min() < HOPELESS_ERROR:
-            return _require_finite(self._expand(targets, rows, True, team))
-        values = self._expand(targets, rows, False, team)
-        again = np.flatnonzero(recheck(values, errors) | ~(errors < HOPELESS_ERROR))
-        if len(again):
-            values[again] = _require_finite(self._expand(targets, again, True, team))
+        if recheck is None or not self.uses_float32:
+            return self._in_float64(targets, rows, team)
+        errors = self._errors(targets)
+        is_settled = errors < self._most_error()
+        if not len(tried := is_settled.nonzero()[0]):
+            return self._in_float64(targets, rows, team)
+        rough, errors = self._in_float32(targets, tried, errors[tried], team)
+        is_settled[tried] = ~recheck(rough, errors) & (errors < HOPELESS_ERROR)
+        if len(tried) == len(rows):
+            values = rough
+        else:
+            values = np.empty((len(rows), len(self.intercepts)))
+            values[tried] = rough
+        if len(again := rows[~is_settled]):
+            values[again] = self._in_float64(targets, again, team)
         return values
+
+    def _most_error(self) -> float:
+        """Weighting by the kernel values may tighten a bound a few times, and the matrix unit makes a try cheap."""
+        return HOPELESS_ERROR * (1 if not self.signed else 10 if self.bound.form == "split" else 4)
+
+    def _in_float32(self, targets: Matrix, rows: Indices, errors: Floats, team: Team) -> tuple[Floats, Floats]:
+        """The values, and the rows' bounds, which may now be tighter."""
+        values = self._expand(targets, rows, False, team)
+        if self.signed:
+            values, bounds = self.signed.join(values, self.bound.error_coefficients_of(targets)[rows])
+            errors = FLOAT32_ROUNDOFF * bounds.max(axis=1)
+        values += self.intercepts
+        return values, errors
+
+    def _in_float64(self, targets: Matrix, rows: Indices, team: Team) -> Floats:
+        values = self._expand(targets, rows, True, team)
+        values += self.intercepts
+        return _require_finite(values)
 
     def _errors(self, targets: Matrix) -> Floats:
         """For each target, a bound on the error of all its float32 values."""
@@ -171,10 +208,11 @@ class TilePredictor(Predictor):
 
     def _expand(self, targets: Matrix, rows: Indices, precise: bool, team: Team) -> Floats:
         if precise not in self.expansions:
-            self.expansions[precise] = Expansion(self.packed(precise, team), *self.weights, len(self.intercepts))
-        values = self.bound.tiles(team, targets).expand(self.expansions[precise], rows)
-        values += self.intercepts
-        return values
+            packed, signed = self.packed(precise, team), None if precise else self.signed
+            self.expansions[precise] = (
+                signed.expansion(packed) if signed else Expansion(packed, *self.weights, len(self.intercepts))
+            )
+        return self.bound.tiles(team, targets).expand(self.expansions[precise], rows)
 
 
 def _require_finite(values: Floats) -> Floats:

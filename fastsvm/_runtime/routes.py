@@ -61,6 +61,11 @@ def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:
     return rows > 3 and rows * nanoseconds_each > 300e3
 
 
+def repays_signed_sums(support: Shape, columns: int) -> bool:
+    """Do a row's kernel values cost far more than a bound for each of its columns?"""
+    return support.rows * support.kernel_value > 200 * columns
+
+
 def product_cost(columns: int, values: int) -> float:
     return values * (0.4 + columns / 30)
 

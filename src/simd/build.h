@@ -5,15 +5,23 @@
 #include "functions.h"
 #include "row.h"
 #include "scan.h"
+#ifdef SPLITS
+#include "split.h"
+#endif
 #include "tile.h"
+#include "transpose.h"
 
 const simd_ops OPS = {
     .itemsize = sizeof(real),
     .vector_lanes = LANES,
     .panel_lanes = PANEL * LANES,
     .strip_lanes = STRIP * LANES,
+    .transpose = transpose,
     .tile = tile,
     .tile_sum = tile_sum,
+#ifdef SPLITS
+    .split_strip = split_strip,
+#endif
     .stored_sum = stored_sum,
     .picked_sum = picked_sum,
     .row_dot = row_dot,

@@ -15,34 +15,61 @@ static const real Q[] = {0.6931471805599453,     0.2402265069591013,     0.05550
 enum { FRACTION_BITS = 52, LEAST_EXPONENT = -900 };
 #endif
 
-enum { Q_DEGREE = sizeof Q / sizeof *Q - 1 };
+enum { Q_DEGREE = sizeof Q / sizeof *Q - 1, TOGETHER = 4 };
+
+/* Each function works in place on `count` <= TOGETHER vectors, a step at a time. One vector's steps all wait for
+ * each other, and a processor does not look far enough ahead to find the next vector's by itself. */
+#define EACH UNROLL for (int v = 0; v < count; v++)
 
 typedef struct {
-    bits n; /* in the exponent's field, so that adding it multiplies by 2^n */
-    vec f, q;
+    vec n[TOGETHER], f[TOGETHER], q[TOGETHER]; /* n in the form that `scaled` takes */
 } reduced;
 
-INLINE reduced reduce(vec t) {
+INLINE void reduce(const vec *t, int count, reduced *r) {
+#ifdef VECTOR_SCALE
+    EACH r->f[v] = VECTOR_FRACTION(t[v]);
+    EACH r->n[v] = t[v] - r->f[v];
+#else
     const real rounder = (real)((word)3 << (FRACTION_BITS - 1)); /* leaves n in the low bits */
-    vec rounded = t + rounder;
-    reduced r = {(bits)rounded << FRACTION_BITS, t - (rounded - rounder), splat(Q[Q_DEGREE])};
-    UNROLL for (int k = Q_DEGREE - 1; k >= 0; k--) r.q = r.q * r.f + Q[k];
-    return r;
+    EACH r->n[v] = t[v] + rounder;
+    EACH r->f[v] = t[v] - (r->n[v] - rounder);
+#endif
+    EACH r->q[v] = splat(Q[Q_DEGREE]);
+    UNROLL for (int k = Q_DEGREE - 1; k >= 0; k--) {
+        EACH r->q[v] = r->q[v] * r->f[v] + Q[k];
+    }
+}
+
+/* x 2^n */
+INLINE vec scaled(vec x, vec n) {
+#ifdef VECTOR_SCALE
+    return VECTOR_SCALE(x, n);
+#else
+    return (vec)((bits)x + ((bits)n << FRACTION_BITS));
+#endif
 }
 
 /* For t below about 1. Tiny results are zero, so that no later product is a slow denormal. */
-INLINE vec vector_exp2(vec t) {
-    reduced r = reduce(t);
-    bits result = (bits)(r.q * r.f + 1) + r.n;
-    return where(~(bits)(t < (real)LEAST_EXPONENT), (vec)result);
+INLINE void vectors_exp2(vec *t, int count) {
+    reduced r;
+    reduce(t, count, &r);
+    EACH r.q[v] = r.q[v] * r.f[v] + 1;
+#ifdef VECTOR_SCALE
+    EACH t[v] = VECTOR_SCALE_FROM(r.q[v], r.n[v], t[v], splat(LEAST_EXPONENT));
+#else
+    EACH t[v] = where(~(bits)(t[v] < (real)LEAST_EXPONENT), scaled(r.q[v], r.n[v]));
+#endif
 }
 
 /* tanh |t| = -e / (e + 2) with e = exp(-2 |t|) - 1, which keeps its precision near zero. */
-INLINE vec vector_tanh(vec t) {
+INLINE void vectors_tanh(vec *t, int count) {
     const word sign = (word)1 << (REAL_BITS - 1);
-    vec exponent = (vec)((bits)t | sign) * (real)2.8853900817779268; /* 2 / ln 2 */
-    reduced r = reduce(larger(splat(-60), exponent));
-    vec power = (vec)((bits)splat(1) + r.n);
-    vec e = power * (r.q * r.f) + (power - 1);
-    return (vec)(((bits)(e / (e + 2)) & ~sign) | ((bits)t & sign));
+    vec e[TOGETHER];
+    reduced r;
+    EACH e[v] = larger(splat(-60), (vec)((bits)t[v] | sign) * (real)2.8853900817779268); /* 2 / ln 2 */
+    reduce(e, count, &r);
+    EACH r.n[v] = scaled(splat(1), r.n[v]);
+    EACH e[v] = r.n[v] * (r.q[v] * r.f[v]) + (r.n[v] - 1);
+    EACH e[v] /= e[v] + 2;
+    EACH t[v] = (vec)(((bits)e[v] & ~sign) | ((bits)t[v] & sign));
 }

@@ -36,6 +36,15 @@ INLINE simd_best winner(leader best, real floor) {
     return (simd_best){top, top > floor ? (ptrdiff_t)at : -1};
 }
 
+/* To 14 bits at least, which is plenty for ranking gains. */
+INLINE vec rough_quotient(vec a, vec b) {
+#ifdef VECTOR_RECIPROCAL
+    return a * VECTOR_RECIPROCAL(b);
+#else
+    return a / b;
+#endif
+}
+
 PRIMITIVE simd_best shift_and_max(const simd_variables *variables, ptrdiff_t start, ptrdiff_t stop,
                                   const void *row_i, const void *row_j, double step) {
     real *gradient = variables->gradient;
@@ -61,7 +70,7 @@ PRIMITIVE simd_best max_gain(const simd_variables *variables, ptrdiff_t start, p
         vec curvature = load(diagonal + k) + diagonal[i] - 2 * load(k_i + k);
         d = larger(d, splat(0));
         widest = larger(d, widest);
-        challenge(&best, d * d / larger(curvature, splat((real)least)));
+        challenge(&best, rough_quotient(d * d, larger(curvature, splat((real)least))));
     }
     *gap = largest(widest);
     return winner(best, 0);

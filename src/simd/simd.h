@@ -9,12 +9,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if defined(__x86_64__) && defined(__linux__) && (__GNUC__ >= 11 || __clang_major__ >= 12)
+#define SIMD_MATRIX_UNIT /* the compiler knows AMX, and the system can be asked for it */
+#endif
+
 enum {
     SIMD_STRIP_VECTORS = 8, /* a strip has one target row in each lane of this many vectors */
     SIMD_MOST_LANES = 128,  /* in any strip */
     SIMD_OVERREAD = 7,      /* a vector of doubles, less one */
     SIMD_RUN = 48,          /* a weighted sum moves to float64 after this many terms */
     SIMD_DEPTH = 128,       /* a dense dot product is summed in pieces of this many features */
+    SIMD_SPLIT_BLOCK = 32,  /* a split strip's features are padded to a multiple of this */
 };
 
 /* K(x, z) = epilogue(x.z + half(x) + half(z)), on rows that the caller has scaled. */
@@ -25,6 +30,7 @@ typedef enum {
     SIMD_SPARSE,   /* x.z over the source row's non-zeros */
     SIMD_INDEXED,  /* the same over the common features, added to the strip's `partial` */
     SIMD_DISTANCE, /* gain * |x - z|^2 in place of x.z: slower, but nothing cancels */
+    SIMD_SPLIT,    /* dense, but on the matrix unit where the ops have `split_strip` */
 } simd_form;
 
 typedef struct {
@@ -43,7 +49,8 @@ typedef struct {
     ptrdiff_t *starts, *stops;
 } simd_rows;
 
-/* Target rows, as values[panel][feature][lane]. A sparse or indexed strip is a single panel.
+/* Target rows, as values[panel][feature][lane]. A sparse or indexed strip is a single panel, and a split one's
+ * panels are one vector wide.
  * partial[r][lane] starts an indexed dot product with the tile's row r.
  * With at most `panel_lanes` live lanes, only that many are read and written. */
 typedef struct {
@@ -69,6 +76,9 @@ typedef struct {
 typedef struct {
     ptrdiff_t itemsize, vector_lanes, panel_lanes, strip_lanes; /* a number's bytes; numbers across each */
 
+    /* out[k * stride + lane] = rows[lane][k], for a vector's lanes. */
+    void (*transpose)(const void *const *rows, ptrdiff_t features, void *out, ptrdiff_t stride);
+
     /* out[r * stride + lane] = K(row first + r, target lane), for r < count. */
     void (*tile)(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                  ptrdiff_t count, const simd_strip *strip, void *out, ptrdiff_t stride);
@@ -76,6 +86,9 @@ typedef struct {
     /* sums[lane] += sum over r < count <= SIMD_RUN of weights[r] K(row first + r, target lane). */
     void (*tile_sum)(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                      ptrdiff_t count, const simd_strip *strip, const void *weights, double *sums);
+
+    /* In place, from values to the parts that the matrix unit multiplies. NULL in most builds. */
+    void (*split_strip)(const simd_strip *strip, ptrdiff_t features);
 
     /* tile_sum, bit for bit, over stored kernel values: term r starts at values[offsets[r]]. */
     void (*stored_sum)(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
@@ -120,7 +133,10 @@ typedef struct {
     const simd_ops *float32, *float64;
 } simd_isa;
 
-/* The instruction sets that this CPU runs, fastest first; NULL past the last. */
+/* The instruction sets that this CPU runs, which are neighbours in one array, fastest first; NULL past the last. */
 const simd_isa *simd_supported(int rank);
+
+/* May this process compute the split form? The first call asks the system, which may refuse. */
+int simd_claim_matrix_unit(void);
 
 #endif

@@ -3,8 +3,6 @@
  * Each target has a lane to itself, and its arithmetic does not depend on which lane that is
  * or on what the others hold. `width` (in vectors) and `summing` are compile-time constants.
  */
-enum { STRIP = SIMD_STRIP_VECTORS };
-
 typedef struct {
     real *out;
     ptrdiff_t stride;
@@ -38,11 +36,18 @@ INLINE void emit(sink *to, int summing, ptrdiff_t r, int v, vec value) {
 INLINE void finish(const simd_kernel *kernel, const vec *dots, real half, const real *halves,
                    int width, sink *to, int summing, ptrdiff_t r) {
     vec t[STRIP];
+    const int count = width < TOGETHER ? width : TOGETHER;
     UNROLL for (int v = 0; v < width; v++) t[v] = dots[v] + (load(halves + v * LANES) + half);
     if (kernel->epilogue == SIMD_EXP2) {
-        UNROLL for (int v = 0; v < width; v++) emit(to, summing, r, v, vector_exp2(t[v]));
+        UNROLL for (int at = 0; at < width; at += count) {
+            vectors_exp2(t + at, count);
+            EACH emit(to, summing, r, at + v, t[at + v]);
+        }
     } else if (kernel->epilogue == SIMD_TANH) {
-        UNROLL for (int v = 0; v < width; v++) emit(to, summing, r, v, vector_tanh(t[v]));
+        UNROLL for (int at = 0; at < width; at += count) {
+            vectors_tanh(t + at, count);
+            EACH emit(to, summing, r, at + v, t[at + v]);
+        }
     } else {
         if (kernel->epilogue == SIMD_POWER) raise_to(t, width, kernel->degree);
         UNROLL for (int v = 0; v < width; v++) emit(to, summing, r, v, t[v]);
@@ -117,7 +122,7 @@ INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
         vec dots[GROUP][STRIP];
         for (int r = 0; r < GROUP; r++) /* a short group is padded with its first row */
             x[r] = values + rows->starts[first + done + (r < live ? r : 0)];
-        if (live == 1 && kernel->form == SIMD_DENSE)
+        if (live == 1 && kernel->form != SIMD_DISTANCE)
             lone_dots(x[0], strip->values, kernel->features, width, dots[0]);
         else
             group_dots(kernel, x, strip->values, width, dots);
@@ -125,6 +130,20 @@ INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
             finish(kernel, dots[r - done], halves[first + r], strip->halves, width, to, summing, r);
     }
 }
+
+#ifdef SPLITS
+INLINE void split_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
+                       ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing) {
+    const real *halves = rows->halves;
+    for (ptrdiff_t done = 0; done < count; done += SIMD_RUN) {
+        ptrdiff_t live = count - done < SIMD_RUN ? count - done : SIMD_RUN;
+        vec dots[SIMD_RUN][STRIP];
+        split_dots(rows, first + done, live, kernel->features, strip->values, width, dots);
+        for (ptrdiff_t r = done; r < done + live; r++)
+            finish(kernel, dots[r - done], halves[first + r], strip->halves, width, to, summing, r);
+    }
+}
+#endif
 
 INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                         ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing,
@@ -154,11 +173,13 @@ INLINE void any_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t
         sparse_tile(kernel, rows, first, count, strip, width, to, summing, 0);
     else if (kernel->form == SIMD_INDEXED)
         sparse_tile(kernel, rows, first, count, strip, width, to, summing, 1);
+#ifdef SPLITS
+    else if (kernel->form == SIMD_SPLIT)
+        split_tile(kernel, rows, first, count, strip, width, to, summing);
+#endif
     else
         dense_tile(kernel, rows, first, count, strip, width, to, summing);
 }
-
-INLINE int is_narrow(ptrdiff_t live) { return live <= PANEL * LANES; }
 
 PRIMITIVE void tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                     ptrdiff_t count, const simd_strip *strip, void *out, ptrdiff_t stride) {

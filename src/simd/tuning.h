@@ -6,6 +6,9 @@
  * TARGET         what the compiler may use beyond the baseline; dispatch.c asks the CPU for the same
  * VECTOR_MAX, VECTOR_FMA   single instructions, where the portable forms in vector.h do not compile to them
  * ACROSS_MAX     a vector's largest lane, which compilers would find by taking the lanes out one by one
+ * VECTOR_FRACTION, VECTOR_SCALE, VECTOR_SCALE_FROM   t less the nearest whole number; x 2^n; that, or 0 if t < least
+ * VECTOR_RECIPROCAL   an estimate, where a division would be the slowest step
+ * SPLITS         the build has split.h
  * WIDE_FMA       the float64 one, whatever the build's precision
  */
 #if defined(AVX512) /* 32 registers */
@@ -16,6 +19,15 @@ enum { VECTOR_BYTES = 64, GROUP = 6, PANEL = 4 };
 #define VECTOR_FMA BY_PRECISION(_mm512_fmadd_ps, _mm512_fmadd_pd)
 #define WIDE_FMA _mm512_fmadd_pd
 #define ACROSS_MAX BY_PRECISION(_mm512_reduce_max_ps, _mm512_reduce_max_pd)
+#define VECTOR_RECIPROCAL BY_PRECISION(_mm512_rcp14_ps, _mm512_rcp14_pd)
+#define VECTOR_FRACTION(t) BY_PRECISION(_mm512_reduce_ps(t, _MM_FROUND_NO_EXC), _mm512_reduce_pd(t, _MM_FROUND_NO_EXC))
+#define VECTOR_SCALE BY_PRECISION(_mm512_scalef_ps, _mm512_scalef_pd)
+#define VECTOR_SCALE_FROM(x, n, t, least)                                                 \
+    BY_PRECISION(_mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(t, least, _CMP_NLT_UQ), x, n), \
+                 _mm512_maskz_scalef_pd(_mm512_cmp_pd_mask(t, least, _CMP_NLT_UQ), x, n))
+#if REAL_BITS == 32 && defined(SIMD_MATRIX_UNIT)
+#define SPLITS
+#endif
 
 #elif defined(AVX2) /* 16 registers */
 #include <immintrin.h>

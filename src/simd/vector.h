@@ -30,7 +30,9 @@ typedef uint64_t word;
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef word bits __attribute__((vector_size(VECTOR_BYTES)));
 
-enum { LANES = VECTOR_BYTES / sizeof(real) };
+enum { LANES = VECTOR_BYTES / sizeof(real), STRIP = SIMD_STRIP_VECTORS };
+
+INLINE int is_narrow(ptrdiff_t live) { return live <= PANEL * LANES; }
 
 INLINE vec load(const real *from) {
     vec v;

@@ -100,16 +100,11 @@ class Trials:
     def _try(self, path: list[Candidate], fold: Fold, worker: _Worker) -> list[Trial]:
         bound, repeats = self._bound(path[0]), np.bincount(fold.train, minlength=len(self.y)).astype(np.float64)
         models = [self.make_model(**candidate, n_jobs=worker.team.size) for candidate in path]
-        (training, plan), Cs = (
-            models[0]._pose(self.training, self.y, self.weights, repeats),
-            [each["C"] for each in path],
-        )
+        training, plan = models[0]._pose(self.training, self.y, self.weights, repeats)
         began, plan = time.perf_counter(), models[0]._with_starts(plan, training, bound)
         solver = ProblemSolver(worker.solver(bound, training.settings), worker.team, plan, bound.is_definite)
-        by_C = [training.empty_solutions(len(plan.sizes)) for _ in Cs]
-        for index in range(len(plan.sizes)):
-            for solutions, solution in zip(by_C, solver.solve_path(index, Cs), strict=True):
-                solutions.put(index, *solution)
+        by_C = [training.empty_solutions(len(plan.sizes)) for _ in path]
+        solver.solve_paths(np.array([each["C"] for each in path], np.float64), by_C)
         alone = training._replace(settings=training.settings._replace(threads=1))
         for model in models:
             model._keep_model(alone, bound, by_C.pop(0))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from fastsvm._core.dual import Pairs, Solver, Trainer, by_row, widen
+from fastsvm._core.dual import Pairs, Solutions, Solver, Trainer, by_row
 from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._solve.dual.formulations import PairProblems, Problem
@@ -101,17 +101,11 @@ class ProblemSolver:
             saver.finish(solution, as_posed)
         return solution
 
-    def solve_path(self, index: int, Cs: Sequence[float]) -> Iterator[Solution]:
-        """A fold's problem at rising values of C, of which it has the first. Each starts from the last."""
-        problem = self.plan.problems[index]
-        variables = problem.variables()
-        for step, C in enumerate(Cs):
-            if step:
-                widen(variables, C / Cs[step - 1])
-            earlier, result = variables["value"].copy() if step else None, None
-            if budget := self._patience(index):
-                result = self.solver.solve(variables, earlier=earlier, is_trusting=True, budget=budget, **problem.kind)
-            yield self._conclude(index, problem, variables, self._take_shortcut(problem, variables, result))
+    def solve_paths(self, Cs: Floats, by_C: list[Solutions]) -> None:
+        """A fold's problems at rising values of C, of which they have the first."""
+        trainer = self.trainer()
+        for index, problem in enumerate(self.plan.problems):
+            trainer.solve_path(index, problem._asdict(), problem.variables(), Cs, by_C)
 
     def _conclude(self, index: int, problem: Problem, variables: Array, result: Result) -> Solution:
         return Solution(*self.trainer().conclude(index, problem._asdict(), variables, result))

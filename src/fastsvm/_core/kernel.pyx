@@ -11,9 +11,9 @@ from libc.string cimport memcmp, memcpy, memset
 
 from fastsvm._core.runtime cimport (
     SIMD_DENSE, SIMD_DISTANCE, SIMD_EXP2, SIMD_IDENTITY, SIMD_INDEXED, SIMD_MOST_LANES, SIMD_POWER, SIMD_RUN,
-    SIMD_SPARSE, SIMD_TANH, Buffer, ItemFunction, MatrixView, RowView, Team, add, dot, doubles_at, find_isa,
-    get_real, indices_at, lowest_bit, pieces, prefetch, real_at, round_up, set_real, simd_epilogue, simd_isa,
-    simd_kernel, simd_ops, simd_rows, simd_strip,
+    SIMD_SPARSE, SIMD_SPLIT, SIMD_SPLIT_BLOCK, SIMD_TANH, Buffer, ItemFunction, MatrixView, RowView, Team, add, dot,
+    doubles_at, find_isa, get_real, indices_at, lowest_bit, pieces, prefetch, real_at, round_up, set_real,
+    simd_epilogue, simd_isa, simd_kernel, simd_ops, simd_rows, simd_strip,
 )
 
 include "kernel/source.pxi"
@@ -28,8 +28,8 @@ include "kernel/cache.pxi"
 include "kernel/collapsed.pxi"
 include "kernel/precomputed.pxi"
 include "kernel/single_row.pxi"
-include "kernel/votes.pxi"
 include "kernel/layout.pxi"
+include "kernel/votes.pxi"
 include "kernel/normals.pxi"
 include "kernel/tally.pxi"
 include "kernel/coupling.pxi"

@@ -236,7 +236,6 @@ cdef class LocalShard(Shard):
         cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
         cdef Py_ssize_t k
         cdef Variable* v
-        cdef Sums sums = Sums(NULL, NULL)
         for k in range(self.count):  # phrased so that a NaN is never settled
             v = &self.variables[k]
             is_settled[k] = v.error <= trusted or (
@@ -244,15 +243,39 @@ cdef class LocalShard(Shard):
                 and (not may_fall(v) or v.gradient - v.error > sure.bottom[v.group])
                 and (v.value == 0 or v.error < bearable))
         cdef Span targets = self.targets(is_settled, False)
-        if targets.count:
-            self.terms.evaluate(source, True, targets, &self.source.error_coefficients[0], &sums)
+        cdef const double* sums = self.exact_sums(source, targets) if targets.count else NULL
         for k in range(self.count):
             if not is_settled[k]:
                 v = &self.variables[k]
-                gradient = v.linear - sums.values[slots[k]]
+                gradient = v.linear - sums[slots[k]]
                 drift = max(drift, fabs(gradient - v.gradient)) if isfinite(v.gradient) else INFINITY
                 v.gradient, v.error = gradient, 0
         return drift
+
+    cdef const double* exact_sums(self, Source source, Span targets) except NULL nogil:
+        """Of the terms, which this uses up. If most targets are support vectors, their own part is symmetric."""
+        cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
+        cdef Py_ssize_t k, inside = 0
+        cdef Sums sums = Sums(NULL, NULL)
+        for k in range(self.count if source is self.source else 0):
+            inside += slots[k] >= 0 and self.variables[k].value != 0
+        if inside <= max(FEW_SUPPORT_VECTORS, MOSTLY_SUPPORT * targets.count):
+            self.terms.evaluate(source, True, targets, &self.source.error_coefficients[0], &sums)
+            return sums.values
+        cdef double* weights = <double*>self.distances.reserve(2 * targets.count * sizeof(double))
+        cdef double* totals = weights + targets.count
+        memset(weights, 0, targets.count * sizeof(double))
+        self.terms.clear(self.count)
+        for k in range(self.count):
+            if slots[k] >= 0:
+                weights[slots[k]] += self.variables[k].value
+            else:
+                self.terms.add(self.variables[k].row, self.variables[k].value)
+        source.apply_within(targets, weights, totals)
+        self.terms.evaluate(source, True, targets, &self.source.error_coefficients[0], &sums)
+        for k in range(targets.count):
+            totals[k] += sums.values[k]
+        return totals
 
     cdef Certificate summarise(self, double first_bias, double second_bias) noexcept nogil:
         """All but the violation and the drift."""

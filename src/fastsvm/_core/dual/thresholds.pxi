@@ -46,6 +46,7 @@ cdef double MOST_DRIFT = 0.25  # of the last violation, or of p: a gradient so f
 cdef double TRUSTED = 100  # times tol: the real error within such a bound is a small part of tol
 cdef double PESSIMISM = 1e4  # about how much a bound overstates the error in a support vector's gradient
 cdef Py_ssize_t FEW_SUPPORT_VECTORS = 1024  # their gradients enter the objective, and so few are cheap to recheck
+cdef double MOSTLY_SUPPORT = 0.6  # of the rechecked rows: then symmetry saves more than the others' zeros cost
 cdef Py_ssize_t FEWEST_TO_SPLIT = 128  # fewer terms do not repay the second sweep that tightens their bound
 
 # Every fit ends.

@@ -32,19 +32,29 @@ cdef class Trainer:
         """Solve those problems, and put their solutions."""
         cdef Variable* variables = <Variable*>self.posed.reserve(pairs.largest * sizeof(Variable))
         cdef Py_ssize_t k, count
-        cdef Line line
         self.solver.observer = None
         with nogil:
             for k in range(problems.shape[0]):
                 self.problem, self.form, count = problems[k], pairs.form(problems[k]), pairs.size(problems[k])
                 pairs.pose(self.problem, variables, self.scratch)
-                self.optimise(variables, count, NULL)
-                self.terms.take(variables, count)
-                line = find_line(&self.solver.result.proof, &self.form, variables, count)
-                solutions.keep_terms(self.problem, self.terms.rows, self.terms.weights, self.terms.count, line.scale)
-                solutions.keep_report(self.problem, find_outcome(&self.solver.result, &self.form, line, self.is_convex),
-                                      &self.solver.history[0, 0], self.solver.recorded)
-                self.calibrate(variables, count, &solutions.outcome[self.problem])
+                self.optimise(variables, count, NULL, False)
+                self.put(variables, count, solutions)
+
+    def solve_path(self, Py_ssize_t problem, Form form, variables, const double[::1] Cs, list by_C):
+        """A fold's problem at rising values of C, of which the variables have the first. Each starts from the last."""
+        cdef Variable* first = first_of(variables)
+        cdef Py_ssize_t step, k, count = len(variables)
+        cdef double[::1] earlier = np.empty(count)
+        cdef Solutions solutions
+        self.problem, self.form, self.solver.observer = problem, form, None
+        for step, solutions in enumerate(by_C):
+            with nogil:
+                if step:
+                    widen(first, count, Cs[step] / Cs[step - 1])
+                for k in range(count):
+                    earlier[k] = first[k].value
+                self.optimise(first, count, doubles_at(earlier) if step else NULL, True)
+                self.put(first, count, solutions)
 
     def conclude(self, Py_ssize_t problem, Form form, variables, dict result):
         """The arguments of Solutions.put, from what Solver.solve returned. Without calibration, variables that
@@ -61,19 +71,25 @@ cdef class Trainer:
             self.calibrate(first, count, &outcome)
         return rows, weights / line.scale, outcome, result["history"]
 
-    cdef int optimise(self, Variable* variables, Py_ssize_t count, const double* earlier) except -1 nogil:
-        """With `earlier`, it is a fold."""
+    cdef int optimise(self, Variable* variables, Py_ssize_t count, const double* earlier, bint is_fold) except -1 nogil:
         cdef Py_ssize_t patience = -1 if self.patience is None else self.patience[self.problem]
         if patience:
             self.solver.root.adopt(variables, count)
-            self.solver.optimise(self.solver.root, self.form.is_cone, self.form.is_rescaled, earlier, earlier != NULL,
-                                 patience)
+            self.solver.optimise(self.solver.root, self.form.is_cone, self.form.is_rescaled, earlier, is_fold, patience)
         if not patience or self.solver.result.status != CONVERGED:
             with gil:
                 array = np.asarray(<unsigned char[:count * sizeof(Variable)]><unsigned char*>variables).view(VARIABLE)
                 result = self.solver.describe_result() if patience else None
                 self.solver.take_result(self.rescue(self.problem, array, result))
         return 0
+
+    cdef int put(self, const Variable* variables, Py_ssize_t count, Solutions solutions) except -1 nogil:
+        cdef Line line = find_line(&self.solver.result.proof, &self.form, variables, count)
+        self.terms.take(variables, count)
+        solutions.keep_terms(self.problem, self.terms.rows, self.terms.weights, self.terms.count, line.scale)
+        solutions.keep_report(self.problem, find_outcome(&self.solver.result, &self.form, line, self.is_convex),
+                              &self.solver.history[0, 0], self.solver.recorded)
+        return self.calibrate(variables, count, &solutions.outcome[self.problem])
 
     cdef int calibrate(self, const Variable* solved, Py_ssize_t count, Outcome* outcome) except -1 nogil:
         if self.weights is None or outcome.status == OVERFLOW:
@@ -109,7 +125,7 @@ cdef class Trainer:
         for fold in range(-1, FOLDS):
             if not self.pose_fold(solved, count, folds, fold, variables):
                 continue
-            self.optimise(variables, count, earlier)
+            self.optimise(variables, count, earlier, True)
             has_converged &= self.solver.result.status in (CONVERGED, NO_MARGIN)
             line = find_line(&self.solver.result.proof, &self.form, variables, count)
             for k in range(count):

@@ -9,7 +9,7 @@ def by_row(variables):
     return terms.as_arrays()
 
 
-def widen(Variable[::1] variables, double ratio):
+cdef void widen(Variable* variables, Py_ssize_t count, double ratio) noexcept nogil:
     """Multiply C by a ratio of 1 or more, keeping the gradient right.
 
     Variables at a bound tend to stay there, and free ones to keep their values (DeCoste and Wagstaff
@@ -17,10 +17,10 @@ def widen(Variable[::1] variables, double ratio):
     """
     cdef Py_ssize_t k, support = 0, free = 0
     cdef Variable* v
-    for k in range(variables.shape[0]):
+    for k in range(count):
         support += variables[k].value != 0
         free += is_free(&variables[k])
-    for k in range(variables.shape[0]):
+    for k in range(count):
         v = &variables[k]
         v.lower, v.upper = ratio * v.lower, ratio * v.upper
         if 2 * free < support:

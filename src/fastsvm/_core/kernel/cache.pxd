@@ -6,7 +6,8 @@ cdef class RowCache(Source):
     cdef Py_ssize_t[::1] column_of, slot_of  # (rows,): a row's place in `values`, across and down; -1 if it has none
     cdef Py_ssize_t* covered  # (width,): the targets that each kernel row has values for
     cdef Py_ssize_t width, stride, filled, capacity
-    cdef Buffer values  # (capacity, stride), of which `filled` kernel rows are in use
+    cdef Buffer values  # (capacity, stride), in which the next kernel row goes to slot `filled`
+    cdef bint has_wrapped  # so the slots from there on may be in use too
     cdef Buffer columns, missing, offsets, weights, sums, spare
     cdef Py_ssize_t terms  # in the sum that the team is working on
     cdef bint is_eager  # the solver expects to need the same values many times, so even cheap ones are kept
@@ -18,3 +19,4 @@ cdef class RowCache(Source):
     cdef int cover(self, const simd_ops* ops, Span rows, double limit) except -1 nogil
     cdef Span find_missing(self, Span rows) noexcept nogil
     cdef int fill(self, bint precise, Span rows) except -1 nogil
+    cdef void make_room(self, Py_ssize_t count) noexcept nogil

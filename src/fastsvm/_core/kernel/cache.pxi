@@ -4,7 +4,15 @@ cdef double READ_NANOSECONDS = 0.25  # for one cached value
 cdef double FAR_READ_NANOSECONDS = 1  # from main memory, which the cores share: a cheaper value is computed afresh
 cdef enum:
     STRIPS_PER_ITEM = 8
-    FEWEST_SLOTS = 1024  # a smaller cache would start afresh too often
+    FEWEST_SLOTS = 1024  # a smaller cache would seldom hold a row until its next use
+
+
+cdef struct Picking:
+    const simd_ops* ops
+    char** lines  # by row of the block: its cached kernel row, or NULL
+    const Py_ssize_t* columns  # (count,)
+    Py_ssize_t count, stride
+    void* out
 
 
 @cython.final
@@ -13,7 +21,7 @@ cdef class RowCache(Source):
 
     The cache covers one set of rows: the first repeated targets of which enough kernel rows fit
     the limit. The subsets that the solver nests inside that set are served too. A kernel row is
-    computed, and its memory touched, when it is first given a weight. A full cache starts afresh.
+    computed, and its memory touched, when it is first given a weight. A full cache drops its oldest.
     """
 
     def __init__(self, Source inner, double limit):
@@ -40,22 +48,19 @@ cdef class RowCache(Source):
         cdef Span missing = self.find_missing(rows)
         cdef char* fresh = <char*>self.spare.reserve(missing.count * stride * ops.itemsize)
         cdef Py_ssize_t* columns = <Py_ssize_t*>self.offsets.reserve(targets.count * sizeof(Py_ssize_t))
+        cdef char** lines = <char**>self.sums.reserve(rows.count * sizeof(char*))
+        cdef Picking job = Picking(ops, lines, columns, targets.count, stride, out)
         cdef Py_ssize_t r, t, slot
         self.inner.block(precise, missing, targets, fresh, stride)
         for t in range(targets.count):
             columns[t] = self.column_of[targets.at[t]]
         for r in range(rows.count):
             slot = self.slot_of[rows.at[r]]
+            lines[r] = NULL if slot < 0 else real_at(ops, self.values.data, slot * self.stride)
             if slot < 0:
                 memcpy(real_at(ops, out, r * stride), fresh, stride * ops.itemsize)
                 fresh += stride * ops.itemsize
-            elif precise:
-                pick(<double*>self.values.data + slot * self.stride, columns, targets.count,
-                     <double*>out + r * stride, stride)
-            else:
-                pick(<float*>self.values.data + slot * self.stride, columns, targets.count,
-                     <float*>out + r * stride, stride)
-        return 0
+        return self.team.run(pick_row, &job, rows.count, 2 * FAR_READ_NANOSECONDS * targets.count)
 
     cdef int hold(self, bint precise, Span targets) except -1 nogil:
         """Cover a few targets whatever the limit is, so that `kernel_row` can serve each of their rows."""
@@ -92,6 +97,9 @@ cdef class RowCache(Source):
             out[k] = sums[self.column_of[targets.at[k]]]
         return 0
 
+    cdef int apply_within(self, Span rows, const double* weights, double* out) except -1 nogil:
+        return self.inner.apply_within(rows, weights, out)
+
     cdef bint serves(self, const simd_ops* ops, Span targets) except -1 nogil:
         """A kernel row is read whole, so it is no use for a few cheap targets."""
         cdef bint is_costly = self.is_costly()
@@ -120,6 +128,7 @@ cdef class RowCache(Source):
         self.covered = <Py_ssize_t*>self.columns.reserve(rows.count * sizeof(Py_ssize_t))
         self.values.reserve(capacity * stride * ops.itemsize)
         self.held, self.width, self.stride, self.filled, self.capacity = ops, rows.count, stride, 0, capacity
+        self.has_wrapped = False
         for k in range(rows.count):
             self.covered[k], self.column_of[rows.at[k]] = rows.at[k], k
         return True
@@ -137,16 +146,34 @@ cdef class RowCache(Source):
         self.missing.reserve(rows.count * sizeof(Py_ssize_t))
         cdef Span missing = self.find_missing(rows)
         cdef Py_ssize_t k
-        if self.filled + missing.count > self.capacity:
-            for k in range(self.width):
-                self.slot_of[self.covered[k]] = -1
-            self.filled, missing = 0, rows
+        if missing.count and (self.has_wrapped or self.filled + missing.count > self.capacity):
+            self.make_room(rows.count)
+            missing = self.find_missing(rows)
         self.inner.block(precise, missing, Span(self.covered, self.width, True),
                          real_at(self.held, self.values.data, self.filled * self.stride), self.stride)
         for k in range(missing.count):
             self.slot_of[missing.at[k]] = self.filled + k
         self.filled += missing.count
         return 0
+
+    cdef void make_room(self, Py_ssize_t count) noexcept nogil:
+        """The slots are a ring. Empty the next few."""
+        cdef Py_ssize_t row
+        if self.filled + count > self.capacity:
+            self.filled, self.has_wrapped = 0, True
+        for row in self.covered[:self.width]:
+            if self.filled <= self.slot_of[row] < self.filled + count:
+                self.slot_of[row] = -1
+
+
+cdef void pick_row(void* context, Py_ssize_t r, Py_ssize_t _member) noexcept nogil:
+    cdef Picking* job = <Picking*>context
+    if job.lines[r] == NULL:
+        return
+    if job.ops.itemsize == 8:
+        pick(<double*>job.lines[r], job.columns, job.count, <double*>job.out + r * job.stride, job.stride)
+    else:
+        pick(<float*>job.lines[r], job.columns, job.count, <float*>job.out + r * job.stride, job.stride)
 
 
 cdef inline void pick(const floating* values, const Py_ssize_t* columns, Py_ssize_t count,

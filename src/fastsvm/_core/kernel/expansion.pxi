@@ -6,8 +6,9 @@ cdef enum:
 
 cdef tuple sort_into_segments(rows, columns, Py_ssize_t runs):
     """The weights' order, where each segment starts in it, and each segment's key. The rows must be in order."""
-    keys = (columns // BAND * runs + rows // SIMD_RUN) * BAND + columns % BAND
-    order = np.argsort(keys, kind="stable")
+    run_keys, column_keys = columns // BAND * runs + rows // SIMD_RUN, columns & (BAND - 1)
+    keys, narrow = run_keys * BAND + column_keys, np.min_scalar_type(run_keys.max(initial=0))
+    order = np.lexsort((column_keys.astype(np.uint16), run_keys.astype(narrow)))  # 16-bit keys get a radix sort
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     return order, np.append(starts, len(rows)), keys[order[starts]]
 
@@ -23,7 +24,6 @@ cdef class Expansion:
     cdef PackedRows packed
     cdef Buffer weights  # in the packed rows' precision
     cdef Py_ssize_t columns
-    cdef bint is_plain  # a single full column, which the tile sums as it goes
     cdef const ptrdiff_t[::1] offsets  # by weight: where its row starts among a run's kernel values
     cdef const Py_ssize_t[::1] run_starts  # (bands * runs + 1,): a run's first segment
     cdef const Py_ssize_t[::1] segment_starts  # (segments + 1,): a segment's first weight
@@ -32,7 +32,6 @@ cdef class Expansion:
     def __init__(self, PackedRows packed not None, rows, columns, weights, Py_ssize_t column_count):
         cdef const simd_ops* ops = packed.ops
         self.packed, self.weights, self.columns = packed, Buffer(), column_count
-        self.is_plain = column_count == 1 and len(rows) == self.packed.count
         runs = pieces(self.packed.count, SIMD_RUN)
         order, self.segment_starts, segments = sort_into_segments(rows, columns, runs)
         self.segment_columns = segments % BAND

@@ -6,7 +6,8 @@ cpdef enum Epilogue:  # what the tile applies to a dot product
     EXP2 = SIMD_EXP2
     TANH = SIMD_TANH
 
-cdef dict FORMS = {"dense": SIMD_DENSE, "sparse": SIMD_SPARSE, "indexed": SIMD_INDEXED, "distance": SIMD_DISTANCE}
+cdef dict FORMS = {"dense": SIMD_DENSE, "sparse": SIMD_SPARSE, "indexed": SIMD_INDEXED, "distance": SIMD_DISTANCE,
+                   "split": SIMD_SPLIT}
 
 
 @cython.final
@@ -28,7 +29,8 @@ cdef class Formula:
         self.isa = find_isa(isa)
         self.kernel = simd_kernel(<simd_epilogue>epilogue, FORMS[form], degree, gain, features)
         self.half_constant, self.half_per_norm = half_constant, 0 if form == "distance" else half_per_norm
-        self.strip_features = len(common) if form == "indexed" else features
+        self.strip_features = round_up(features, SIMD_SPLIT_BLOCK) if form == "split" else features
         if form == "indexed":
+            self.strip_features = len(common)
             self.place_of = place_of = np.zeros(features, np.int32)
             place_of[common] = 1 + np.arange(len(common))

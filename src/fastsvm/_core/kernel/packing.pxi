@@ -1,7 +1,6 @@
 """Rows laid out for the tile: sources one after another, targets transposed into strips."""
 
 cdef enum:
-    ROWS_AT_ONCE = 4  # are transposed together
     ROW_BYTES = 16  # of scratch for each value of a row: a float64, a float32 and a column
 
 
@@ -115,7 +114,8 @@ cdef class Rows:
         return self.formula.kernel.form != SIMD_INDEXED or self.formula.strip_features <= 4 * self.mean_length + 64
 
     cdef Py_ssize_t scratch_bytes(self) noexcept nogil:
-        return ROWS_AT_ONCE * ROW_BYTES * self.room + 2 * self.most_rare * sizeof(Posting)
+        cdef Py_ssize_t rows_at_once = 1 if self.is_sparse else self.formula.isa.float32.vector_lanes
+        return rows_at_once * ROW_BYTES * self.room + 2 * self.most_rare * sizeof(Posting)
 
     cdef Py_ssize_t pack_strip(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
                                char* scratch, Posting* rare) noexcept nogil:
@@ -160,23 +160,23 @@ cdef class Rows:
 
     cdef void transpose_rows(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
                              char* scratch) noexcept nogil:
-        """Spare lanes repeat the last row."""
-        cdef Py_ssize_t features = self.matrix.features, width = ops.panel_lanes, group, lane, k
-        cdef const void* x[ROWS_AT_ONCE]
-        cdef char* corner
+        """Spare lanes repeat other rows."""
+        cdef bint splits = self.formula.kernel.form == SIMD_SPLIT and ops.split_strip != NULL
+        cdef Py_ssize_t features = self.matrix.features, group, lane, k
+        cdef Py_ssize_t width = ops.vector_lanes if splits else ops.panel_lanes
+        cdef Py_ssize_t depth = self.formula.strip_features if splits else features
+        cdef const void* x[SIMD_MOST_LANES]
         x[0] = NULL
-        for group in range((width if strip.live <= width else ops.strip_lanes) // ROWS_AT_ONCE):
-            lane = group * ROWS_AT_ONCE
-            for k in range(ROWS_AT_ONCE):
+        for group in range((ops.panel_lanes if strip.live <= ops.panel_lanes else ops.strip_lanes) // ops.vector_lanes):
+            lane = group * ops.vector_lanes
+            for k in range(ops.vector_lanes):
                 if lane + k < strip.live:
                     x[k] = self.fetch(ops, rows[lane + k], scratch + k * ROW_BYTES * self.room).values
                 elif k > 0:
                     x[k] = x[k - 1]
-            corner = real_at(ops, strip.values, lane // width * width * features + lane % width)
-            if ops.itemsize == 4:
-                transpose(<const float**>x, features, <float*>corner, width)
-            else:
-                transpose(<const double**>x, features, <double*>corner, width)
+            ops.transpose(x, features, real_at(ops, strip.values, lane // width * width * depth + lane % width), width)
+        if splits:
+            ops.split_strip(strip, features)
 
     cdef Py_ssize_t scatter_rows(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
                                  char* scratch, Posting* rare) noexcept nogil:
@@ -199,18 +199,7 @@ cdef class Rows:
         return count
 
     cdef Posting* rare_entries(self, char* scratch) noexcept nogil:
-        return <Posting*>(scratch + ROWS_AT_ONCE * ROW_BYTES * self.room)
-
-
-cdef inline void transpose(const floating** x, Py_ssize_t features, floating* out, Py_ssize_t width) noexcept nogil:
-    cdef const floating* first = x[0]
-    cdef const floating* second = x[1]
-    cdef const floating* third = x[2]
-    cdef const floating* fourth = x[3]
-    cdef Py_ssize_t k
-    for k in range(features):  # all four are read first, so that the compiler can join the stores
-        out[0], out[1], out[2], out[3] = first[k], second[k], third[k], fourth[k]
-        out += width
+        return <Posting*>(scratch + ROW_BYTES * self.room)
 
 
 cdef void pack_row(void* context, Py_ssize_t r, Py_ssize_t member) noexcept nogil:

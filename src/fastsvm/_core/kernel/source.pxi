@@ -35,6 +35,17 @@ cdef class Source:
         with gil:
             raise NotImplementedError
 
+    cdef int apply_within(self, Span rows, const double* weights, double* out) except -1 nogil:
+        """`apply` in float64, with the rows as their own targets."""
+        return self.apply(True, rows, weights, rows, out)
+
+    def within_array(self, const Py_ssize_t[::1] rows, const double[::1] weights):
+        """`apply_within`, for Python."""
+        cdef double[::1] out = (sums := np.empty(rows.shape[0]))
+        with nogil:
+            self.apply_within(span(rows, False), doubles_at(weights), doubles_at(out))
+        return sums
+
     def block_array(self, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] targets, bint precise,
                     bint repeated=False):
         """`block`, for Python."""

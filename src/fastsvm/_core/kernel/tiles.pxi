@@ -2,6 +2,7 @@
 
 cdef enum:
     BATCH_VALUES = 1 << 20  # source rows are packed about this many numbers at a time
+    MIRRORED_ROWS = 16 * SIMD_RUN  # at a time. Each strip keeps a sum for each of them.
     FEW_TARGETS = 16  # fill too little of a strip to repay their transposition
     QUICK_FEATURES = 128  # with more, a small problem's strips fall out of the second-level cache
 
@@ -25,6 +26,8 @@ cdef struct Sweep:  # one pass of packed source rows over the strips of some tar
     const simd_ops* ops
     Span targets
     const void* weights
+    const double* target_weights  # for a mirrored sum, as is the next
+    double* mirror  # (strips, source rows)
     void* out
     Py_ssize_t stride, columns  # of `out`, in numbers: for a block; for an expansion
     double nanoseconds  # what `per_strip` takes beyond the kernel values
@@ -47,7 +50,7 @@ cdef class TileSource(Source):
     cdef Rows sources, targets
     cdef simd_kernel kernel
     cdef PackedRows packed
-    cdef Buffer weights, workspace, kept_strips, kept_rows, kept_rare, rare_places
+    cdef Buffer weights, workspace, kept_strips, kept_rows, kept_rare, rare_places, mirror
     cdef const simd_ops* kept_ops  # the kept strips' precision, or NULL if there are none
     cdef Py_ssize_t kept_count, computed  # targets in the kept strips; kernel values so far
 
@@ -57,7 +60,7 @@ cdef class TileSource(Source):
         self.packed = PackedRows()
         self.is_local = self.kernel.epilogue == SIMD_EXP2 and self.kernel.form != SIMD_INDEXED  # two sweeps cost double
         self.weights, self.workspace, self.kept_strips, self.kept_rows = Buffer(), Buffer(), Buffer(), Buffer()
-        self.kept_rare, self.rare_places = Buffer(), Buffer()
+        self.kept_rare, self.rare_places, self.mirror = Buffer(), Buffer(), Buffer()
         cdef double terms = (1.4 if sources.is_sparse else 1) * sources.mean_length
         self.nanoseconds = (20 + terms) / 5 / self.isa.float32.vector_lanes
         self.has_quick_rows = self.kernel.form != SIMD_INDEXED and sources.formula.strip_features <= QUICK_FEATURES
@@ -89,7 +92,7 @@ cdef class TileSource(Source):
     cdef bint keeps_float64_rows(self) noexcept nogil:
         if self.sources is not self.targets or self.sources.kept is None:
             return False
-        return self.kernel.form == SIMD_DENSE and self.sources.kept.ops == self.isa.float64
+        return self.kernel.form in (SIMD_DENSE, SIMD_SPLIT) and self.sources.kept.ops == self.isa.float64
 
     cdef int narrow_block(self, Span rows, Span targets, double* out, Py_ssize_t stride) except -1 nogil:
         """By dot products of the rows where they lie."""
@@ -123,6 +126,27 @@ cdef class TileSource(Source):
             first += self.packed.count
         return 0
 
+    cdef int apply_within(self, Span rows, const double* weights, double* out) except -1 nogil:
+        """The matrix is symmetric, so some rows meet only the later ones, and each value serves two sums."""
+        cdef Sweep sweep = self.plan(self.packed, self.isa.float64, rows, out)
+        cdef Py_ssize_t first = 0, count, strip, r, lanes = sweep.ops.strip_lanes
+        cdef double* later = <double*>self.weights.reserve(rows.count * sizeof(double))
+        sweep.per_strip = mirror_strip
+        sweep.mirror = <double*>self.mirror.reserve(pieces(rows.count, lanes) * MIRRORED_ROWS * sizeof(double))
+        memcpy(later, weights, rows.count * sizeof(double))
+        memset(out, 0, rows.count * sizeof(double))
+        while first < rows.count:
+            self.pack_batch(sweep.ops, Span(rows.at, min(first + MIRRORED_ROWS, rows.count), False), first)
+            count, sweep.targets = self.packed.count, Span(rows.at + first, rows.count - first, False)
+            memset(later + first, 0, count * sizeof(double))
+            sweep.weights, sweep.target_weights, sweep.out = weights + first, later + first, out + first
+            self.run(&sweep)
+            for strip in range(pieces(sweep.targets.count, lanes)):
+                for r in range(count):
+                    out[first + r] += sweep.mirror[strip * count + r]
+            first += count
+        return 0
+
     def expand(self, Expansion expansion, const Py_ssize_t[::1] targets):
         """`apply` with several columns of weights: an array of (targets, columns)."""
         sums = np.zeros((targets.shape[0], expansion.columns))
@@ -130,7 +154,7 @@ cdef class TileSource(Source):
         cdef Span span = Span(&targets[0], targets.shape[0], False)
         cdef Sweep sweep = self.plan(expansion.packed, expansion.packed.ops, span, &out[0, 0])
         sweep.expansion, sweep.weights, sweep.columns = <void*>expansion, expansion.weights.data, expansion.columns
-        sweep.per_strip = sum_strip if expansion.is_plain else expand_strip
+        sweep.per_strip = expand_strip
         sweep.nanoseconds = 4 * expansion.offsets.shape[0] + 100 * expansion.columns
         with nogil:
             self.run(&sweep)
@@ -267,6 +291,21 @@ cdef void sum_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noex
     memcpy(out, space.sums, space.strip.live * sizeof(double))
 
 
+cdef void mirror_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
+    cdef const simd_ops* ops = sweep.ops
+    cdef Py_ssize_t run, first, count, r, rows = (<PackedRows>sweep.packed).count, lanes = ops.strip_lanes
+    cdef const double* values
+    for run in range(pieces(rows, SIMD_RUN)):
+        first = run * SIMD_RUN
+        count = min(<Py_ssize_t>SIMD_RUN, rows - first)
+        prime(sweep, space, first)
+        ops.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows, first, count, &space.strip, space.values, lanes)
+        for r in range(first, first + count):
+            values = <double*>space.values + (r - first) * lanes
+            ops.row_add(values, (<const double*>sweep.weights)[r], <double*>sweep.out + index * lanes, space.strip.live)
+            sweep.mirror[index * rows + r] = ops.row_dot(values, sweep.target_weights + index * lanes, space.strip.live)
+
+
 cdef void expand_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
     cdef Py_ssize_t band, run, lane, column, lanes = sweep.ops.strip_lanes
     cdef Py_ssize_t runs = pieces((<PackedRows>sweep.packed).count, SIMD_RUN)
@@ -285,11 +324,17 @@ cdef inline void weigh_run(Expansion expansion, const simd_kernel* kernel, Py_ss
                            Workspace* space) noexcept nogil:
     """A run's kernel values are computed once, and serve every column that weights them."""
     cdef const simd_ops* ops = expansion.packed.ops
-    cdef Py_ssize_t segment, start
-    if expansion.run_starts[run] < expansion.run_starts[run + 1]:
-        ops.tile(kernel, &expansion.packed.rows, first, min(<Py_ssize_t>SIMD_RUN, expansion.packed.count - first),
-                 &space.strip, space.values, ops.strip_lanes)
-    for segment in range(expansion.run_starts[run], expansion.run_starts[run + 1]):
+    cdef Py_ssize_t segment = expansion.run_starts[run], stop = expansion.run_starts[run + 1]
+    cdef Py_ssize_t start = expansion.segment_starts[segment]
+    cdef Py_ssize_t count = min(<Py_ssize_t>SIMD_RUN, expansion.packed.count - first)
+    if segment + 1 == stop and expansion.segment_starts[stop] - start == count:  # one column has them all
+        ops.tile_sum(kernel, &expansion.packed.rows, first, count, &space.strip,
+                     real_at(ops, expansion.weights.data, start),
+                     space.sums + expansion.segment_columns[segment] * ops.strip_lanes)
+        return
+    if segment < stop:
+        ops.tile(kernel, &expansion.packed.rows, first, count, &space.strip, space.values, ops.strip_lanes)
+    for segment in range(expansion.run_starts[run], stop):
         start = expansion.segment_starts[segment]
         ops.stored_sum(space.values, &expansion.offsets[start], expansion.segment_starts[segment + 1] - start,
                        space.strip.live, real_at(ops, expansion.weights.data, start),

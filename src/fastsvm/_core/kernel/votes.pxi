@@ -12,6 +12,9 @@ def elect(const double[:, ::1] values, const double[::1] errors, Py_ssize_t clas
     cdef Py_ssize_t row, k, rivals
     with nogil:
         for row in range(values.shape[0]):
+            winner[row], needs_recheck[row] = outright_winner(&values[row, 0], classes, errors[row]), False
+            if winner[row] >= 0:
+                continue
             count_votes(&values[row, 0], classes, errors[row], wins, hopes)
             winner[row], rivals = first_largest(wins, classes), 0
             for k in range(classes):
@@ -38,6 +41,19 @@ def one_vs_rest(const double[:, ::1] values, Py_ssize_t classes):
                     value += 1
                 score[row, first] = scratch[0, first] + score[row, first] / (3 * (fabs(score[row, first]) + 1))
     return scores
+
+
+cdef inline Py_ssize_t outright_winner(const double* values, Py_ssize_t classes, double error) noexcept nogil:
+    """The class that surely beats all the others, or -1. Only the last one standing in a knock-out can."""
+    cdef Py_ssize_t rival, champion = 0
+    cdef bint is_sure = True
+    for rival in range(1, classes):
+        champion = champion if values[pair_of(champion, rival, classes)] > 0 else rival
+    for rival in range(champion):
+        is_sure &= values[pair_of(rival, champion, classes)] <= -error
+    for rival in range(champion + 1, classes):
+        is_sure &= values[pair_of(champion, rival, classes)] > error
+    return champion if is_sure else -1
 
 
 cdef void count_votes(const double* value, Py_ssize_t classes, double error, int* wins, int* hopes) noexcept nogil:

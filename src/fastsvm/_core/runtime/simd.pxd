@@ -5,6 +5,7 @@ cdef extern from "simd.h" nogil:
     enum:
         SIMD_RUN
         SIMD_DEPTH
+        SIMD_SPLIT_BLOCK
         SIMD_MOST_LANES
         SIMD_OVERREAD
 
@@ -19,6 +20,7 @@ cdef extern from "simd.h" nogil:
         SIMD_SPARSE
         SIMD_INDEXED
         SIMD_DISTANCE
+        SIMD_SPLIT
 
     ctypedef struct simd_kernel:
         simd_epilogue epilogue
@@ -52,10 +54,12 @@ cdef extern from "simd.h" nogil:
 
     ctypedef struct simd_ops:
         ptrdiff_t itemsize, vector_lanes, panel_lanes, strip_lanes
+        void (*transpose)(const void**, ptrdiff_t, void*, ptrdiff_t) noexcept nogil
         void (*tile)(const simd_kernel*, const simd_rows*, ptrdiff_t, ptrdiff_t,
                      const simd_strip*, void*, ptrdiff_t) noexcept nogil
         void (*tile_sum)(const simd_kernel*, const simd_rows*, ptrdiff_t, ptrdiff_t,
                          const simd_strip*, const void*, double*) noexcept nogil
+        void (*split_strip)(const simd_strip*, ptrdiff_t) noexcept nogil
         void (*stored_sum)(const void*, const ptrdiff_t*, ptrdiff_t, ptrdiff_t,
                            const void*, double*) noexcept nogil
         double (*picked_sum)(const void*, const ptrdiff_t*, ptrdiff_t, const void*) noexcept nogil

@@ -2,13 +2,15 @@
 
 cdef extern from "simd.h":
     const simd_isa* simd_supported(int rank)
+    bint simd_claim_matrix_unit()
 
 RUN = SIMD_RUN
 DEPTH = SIMD_DEPTH
 
 cdef list SUPPORTED = []
+cdef const simd_isa* FASTEST = simd_supported(0)  # asked once, since a virtual machine is slow to answer
 while simd_supported(len(SUPPORTED)) != NULL:
-    SUPPORTED.append(simd_supported(len(SUPPORTED)).name.decode())
+    SUPPORTED.append(FASTEST[len(SUPPORTED)].name.decode())
 
 
 def supported():
@@ -16,5 +18,10 @@ def supported():
     return list(SUPPORTED)
 
 
+def claim_matrix_unit():
+    """Ask the system for the "amx" instruction set's registers, and say if it agreed."""
+    return simd_claim_matrix_unit()
+
+
 cdef const simd_isa* find_isa(str name) except NULL:
-    return simd_supported(SUPPORTED.index(name))
+    return FASTEST + <Py_ssize_t>SUPPORTED.index(name)

@@ -1,0 +1,35 @@
+"""Sums of kernel values with their positive and negative terms apart, for a tighter bound on their rounding.
+
+src/fastsvm/_core/dual/kernel_sum.pxi derives the bound.
+"""
+
+import numpy as np
+
+from fastsvm._core.kernel import Expansion, PackedRows
+from fastsvm._kernels.tiles import BoundTiles
+from fastsvm._runtime.arrays import Floats, Indices
+
+REACH_ROUNDING, FLUSHED = 1.125, 2.0**-35
+
+
+class SignedSums:
+    """`count` columns of weights. `rows` are the weights' support vectors, and `places` where those are packed."""
+
+    def __init__(
+        self, bound: BoundTiles, rows: Indices, places: Indices, columns: Indices, weights: Floats, count: int
+    ) -> None:
+        self.count, self.is_local = count, bound.kernel.is_stationary
+        self.terms = places, columns + count * (weights < 0), weights
+        sizes, coefficients = np.abs(weights), bound.error_coefficients[rows]
+        self.masses = np.bincount(columns, sizes, count)
+        self.usual = np.bincount(columns, sizes * coefficients, count) / np.where(self.masses > 0, self.masses, 1)
+        self.excess = np.bincount(columns, sizes * np.maximum(coefficients - self.usual[columns], 0), count)
+
+    def expansion(self, packed: PackedRows) -> Expansion:
+        return Expansion(packed, *self.terms, 2 * self.count)
+
+    def join(self, sums: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
+        """From the expansion's sums and the targets' error coefficients: values, and errors in units of roundoff."""
+        positive, negative = sums[:, : self.count], sums[:, self.count :]
+        reach = np.minimum(self.masses, REACH_ROUNDING * (positive - negative)) if self.is_local else self.masses
+        return positive + negative, reach * (self.usual + coefficients[:, None]) + (self.excess + FLUSHED * self.masses)
