@@ -26,7 +26,8 @@ from bench.workloads import KERNEL, WORKLOADS
 from fastsvm._runtime.config import usable_cores
 from tests.problems import FAMILY, OTHERS, task
 
-TILES = ("tile", "tile_sum", "group_dots", "stored_sum", "postings_accumulate")
+TILES = ("tile", "tile_sum", "group_dots", "split_dots", "piece_dots", "stored_sum", "accumulate")
+TICKET, PAIRS = "Team_work", "solve_pairs"  # under these frames, work is shared between threads
 
 
 def fitter(name: str, **params: Any) -> Callable[[], Any]:
@@ -35,18 +36,18 @@ def fitter(name: str, **params: Any) -> Callable[[], Any]:
     return lambda: getattr(fastsvm, workload.estimator)(**workload.params, **params).fit(data.X, data.y)
 
 
-def share_in_tiles(fit: Callable[[], Any]) -> float:
-    """By Linux's perf, over a second or more of fits."""
+def sample_stacks(fit: Callable[[], Any]) -> list[list[str]]:
+    """By Linux's perf, over three seconds or more of fits. Each is a list of functions, the innermost first."""
     with tempfile.NamedTemporaryFile() as samples:
-        with subprocess.Popen(["perf", "record", "-q", "-N", "-o", samples.name, "-p", str(os.getpid())]) as perf:
-            time.sleep(0.5)
-            end = time.monotonic() + 1
+        record = ["perf", "record", "-q", "-N", "-F", "999", "--call-graph", "dwarf,65528", "-o", samples.name]
+        with subprocess.Popen([*record, "-m", "32M", "-p", str(os.getpid())]) as perf:
+            time.sleep(1)
+            end = time.monotonic() + 3
             while fit() and time.monotonic() < end:
                 pass
             perf.send_signal(signal.SIGINT)
-        report = subprocess.check_output(["perf", "report", "-i", samples.name, "--stdio", "--sort", "sym"], text=True)
-    shares = re.findall(r"([\d.]+)%\s+\[\.\] (\w+)", report)
-    return sum(float(share) for share, symbol in shares if symbol.endswith(TILES)) / 100
+        script = subprocess.check_output(["perf", "script", "-i", samples.name, "-F", "ip,sym", "--no-inline"], text=True)
+    return [re.findall(r"^\s*\w+ (\w*)", stack, re.MULTILINE) for stack in script.strip().split("\n\n")]
 
 
 def floor_of(model: Any, y: np.ndarray) -> int:
@@ -60,12 +61,15 @@ def floor_of(model: Any, y: np.ndarray) -> int:
 
 def profile() -> None:
     """On one thread, so that no waiting is counted."""
-    print_heading("workload", "kernel values", "times the floor", "time outside the tiles")
+    print_heading("workload", "kernel values", "times the floor", "time outside the tiles", "serial")
     for name in KERNEL:
         model = (fit := fitter(name, n_jobs=1))()
         values = sum(report.kernel_evaluations for report in model.report_)
         floors = values / floor_of(model, KERNEL[name].load().y)
-        print_row([name, f"{values:.2g}", f"{floors:.1f}", f"{1 - share_in_tiles(fit):.0%}"])
+        stacks, shared = sample_stacks(fit), (TICKET, PAIRS) if len(model.report_) > 1 else TICKET
+        outside = np.mean([not stack[0].endswith(TILES) for stack in stacks])
+        serial = np.mean([not any(name.endswith(shared) for name in stack) for stack in stacks])
+        print_row([name, f"{values:.2g}", f"{floors:.1f}", f"{outside:.0%}", f"{serial:.1%}"])
 
 
 @contextmanager

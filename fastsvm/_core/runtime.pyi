@@ -10,6 +10,7 @@ _Indices: TypeAlias = NDArray[np.intp]
 
 __pyx_capi__: dict[str, object]  # what the other modules cimport
 RUN: int
+LAP: int
 DEPTH: int
 
 def supported() -> list[str]: ...

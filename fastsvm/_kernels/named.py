@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastsvm._core.kernel import Epilogue
-from fastsvm._core.runtime import RUN, Team
+from fastsvm._core.runtime import LAP, RUN, Team
 from fastsvm._kernels.base import Expression, Kernel, Needs
 from fastsvm._kernels.gamma import resolve_gamma, typical_square
 from fastsvm._kernels.tiles import BoundTiles
-from fastsvm._runtime.arrays import Data, Floats
+from fastsvm._runtime.arrays import Array, Data, Floats
 
-SUM_ROUNDINGS = RUN + 12  # of the epilogue, the weight and a run's sum, all relative to |K|
+SUM_ROUNDINGS = LAP + RUN // LAP + 12  # of the epilogue, the weight and a run's sum, all relative to |K|
 INPUT_ROUNDINGS = 8  # of a dot product, beyond its depth
 SAFE_HALF = 0.55
 
@@ -64,17 +64,18 @@ class TiledKernel(Kernel):
         kernel it is the diagonal."""
         return 1.0
 
-    def error_coefficients(self, norms: Floats, depth: int) -> Floats:
+    def error_coefficients(self, norms: Floats, depth: int | Array) -> Floats:
         """r for each row, such that a term w K(x, z) of a sum is off by at most |w| (r(x) + r(z)) u.
 
         u is the unit roundoff. A dot product summed to depth n is off by (n + 2) u |x| |z| with
         the rounding of its inputs (Higham 2002, "Accuracy and stability of numerical algorithms",
-        section 3.1), and |x| |z| <= (|x|^2 + |z|^2) / 2.
+        section 3.1), and |x| |z| <= (|x|^2 + |z|^2) / 2. Each row may have its own depth, if n is
+        at most the smaller of the two.
         """
         fixed = SUM_ROUNDINGS * self.magnitudes(norms) + self.slope * 4 * abs(self.constant)
         return np.asarray(SAFE_HALF * self.slope * (depth + INPUT_ROUNDINGS) * norms + SAFE_HALF * fixed)
 
-    def amplification(self, norms: Floats, depth: int) -> Floats | float:
+    def amplification(self, norms: Floats, depth: int | Array) -> Floats | float:
         """The bound above is of first order, so it holds only while u times this is small."""
         return self.power * (depth + INPUT_ROUNDINGS)
 
@@ -97,7 +98,7 @@ class PowerKernel(TiledKernel):
     def magnitudes(self, norms: Any) -> Any:
         return norms if self.is_linear else (abs(self.constant) + norms) ** self.power
 
-    def error_coefficients(self, norms: Floats, depth: int) -> Floats:
+    def error_coefficients(self, norms: Floats, depth: int | Array) -> Floats:
         growth = 1 + self.amplification(norms, depth) / SUM_ROUNDINGS
         return np.asarray(SAFE_HALF * SUM_ROUNDINGS * growth * self.magnitudes(norms))
 
@@ -141,7 +142,7 @@ class RBF(TiledKernel, name="rbf", libsvm_name="rbf"):
     def scale(self) -> float:
         return math.sqrt(-2 * self.gain)
 
-    def amplification(self, norms: Floats, depth: int) -> Floats:
+    def amplification(self, norms: Floats, depth: int | Array) -> Floats:
         return (depth + INPUT_ROUNDINGS) * norms
 
     def express(self, formula: Expression) -> Any:

@@ -70,7 +70,7 @@ class BoundTiles:
         )
         self.sources = Rows(self.formula, self.matrix)
         with np.errstate(over="ignore", under="ignore"):
-            self.error_coefficients = self._error_coefficients(np.asarray(self.matrix.norms))
+            self.error_coefficients = self._error_coefficients(self.matrix)
             self.largest_magnitude = float(kernel.magnitudes(longest := np.float64(self.matrix.largest_norm)))
             self.needs_float64 = bool(self._overstrains_float32(longest))
         length = self.matrix.total_nonzeros / self.rows if self.form in ("sparse", "indexed") else features
@@ -150,16 +150,19 @@ class BoundTiles:
 
     def error_coefficients_of(self, matrix: Matrix) -> Floats:
         with np.errstate(over="ignore", under="ignore"):
-            return self._error_coefficients(np.asarray(matrix.norms))
+            return self._error_coefficients(matrix)
 
     def overstrains_float32(self, matrix: Matrix) -> Array:
         """For each row: could float32 overflow, or be so far off that its error coefficient is no bound?"""
         with np.errstate(over="ignore", under="ignore"):
             return np.asarray(self._overstrains_float32(np.asarray(matrix.norms)))
 
-    def _error_coefficients(self, norms: Floats) -> Floats:
-        """The distance form's error is relative to the exponent t, and |t| 2^t < 1, so there a norm counts as 1."""
-        return self.kernel.error_coefficients(np.ones(len(norms)) if self.form == "distance" else norms, self._depth())
+    def _error_coefficients(self, matrix: Matrix) -> Floats:
+        """The distance form's error is relative to the exponent t, and |t| 2^t < 1, so there a norm counts as 1.
+        A sparse dot product rounds only where both rows have a value."""
+        norms = np.ones(matrix.rows) if self.form == "distance" else np.asarray(matrix.norms)
+        is_skipping = self.form in ("sparse", "indexed")
+        return self.kernel.error_coefficients(norms, np.asarray(matrix.nonzeros) if is_skipping else self._depth())
 
     def _overstrains_float32(self, norms: Any) -> Any:
         is_hopeless = self.form == "distance" or self.largest_magnitude < 1e-15

@@ -7,8 +7,15 @@ typedef struct {
     real *out;
     ptrdiff_t stride;
     const real *weights;
-    vec sums[STRIP];
+    vec sums[STRIP]; /* of this lap */
+    vec laps[STRIP]; /* of those before it */
 } sink;
+
+INLINE int ends_lap(ptrdiff_t term) { return (term & (SIMD_LAP - 1)) == SIMD_LAP - 1; }
+
+INLINE void carry(vec *laps, vec *sums, int width) {
+    UNROLL for (int v = 0; v < width; v++) laps[v] += sums[v], sums[v] = splat(0);
+}
 
 INLINE void raise_to(vec *t, int width, int degree) {
     vec base[STRIP];
@@ -52,6 +59,7 @@ INLINE void finish(const simd_kernel *kernel, const vec *dots, real half, const 
         if (kernel->epilogue == SIMD_POWER) raise_to(t, width, kernel->degree);
         UNROLL for (int v = 0; v < width; v++) emit(to, summing, r, v, t[v]);
     }
+    if (summing && ends_lap(r)) carry(to->laps, to->sums, width);
 }
 
 /* dots[r][at + v] gains the products of features [start, stop); start == 0 overwrites it. */
@@ -162,9 +170,10 @@ INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdif
     }
 }
 
-INLINE void add_in_float64(double *sums, const vec *partial, int width) {
+INLINE void add_in_float64(double *sums, vec *laps, vec *partial, int width) {
+    carry(laps, partial, width);
     for (int v = 0; v < width; v++)
-        for (int lane = 0; lane < LANES; lane++) sums[v * LANES + lane] += partial[v][lane];
+        for (int lane = 0; lane < LANES; lane++) sums[v * LANES + lane] += laps[v][lane];
 }
 
 INLINE void any_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
@@ -196,23 +205,24 @@ PRIMITIVE void tile_sum(const simd_kernel *kernel, const simd_rows *rows, ptrdif
     sink to = {.weights = weights};
     if (is_narrow(strip->live)) {
         any_tile(kernel, rows, first, count, strip, PANEL, &to, 1);
-        add_in_float64(sums, to.sums, PANEL);
+        add_in_float64(sums, to.laps, to.sums, PANEL);
     } else {
         any_tile(kernel, rows, first, count, strip, STRIP, &to, 1);
-        add_in_float64(sums, to.sums, STRIP);
+        add_in_float64(sums, to.laps, to.sums, STRIP);
     }
 }
 
 INLINE void sum_of_width(const real *values, const ptrdiff_t *offsets, ptrdiff_t count, int width,
                          const real *weights, double *sums) {
-    vec partial[STRIP];
-    UNROLL for (int v = 0; v < width; v++) partial[v] = splat(0);
+    vec partial[STRIP], laps[STRIP];
+    UNROLL for (int v = 0; v < width; v++) partial[v] = laps[v] = splat(0);
     for (ptrdiff_t r = 0; r < count; r++) {
         const real *row = values + offsets[r];
         UNROLL for (int v = 0; v < width; v++)
             partial[v] = multiply_add(splat(weights[r]), load(row + v * LANES), partial[v]);
+        if (ends_lap(r)) carry(laps, partial, width);
     }
-    add_in_float64(sums, partial, width);
+    add_in_float64(sums, laps, partial, width);
 }
 
 PRIMITIVE void stored_sum(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
@@ -225,9 +235,11 @@ PRIMITIVE void stored_sum(const void *values, const ptrdiff_t *offsets, ptrdiff_
 
 PRIMITIVE double picked_sum(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
                             const void *weights) {
-    vec sum = splat(0);
-    for (ptrdiff_t r = 0; r < count; r++)
+    vec sum = splat(0), laps = splat(0);
+    for (ptrdiff_t r = 0; r < count; r++) {
         sum = multiply_add(splat(((const real *)weights)[r]),
                            splat(((const real *)values)[offsets[r]]), sum);
-    return sum[0];
+        if (ends_lap(r)) carry(&laps, &sum, 1);
+    }
+    return laps[0] + sum[0];
 }

@@ -9,9 +9,22 @@ For any c, the error is at most u (reach (c + e(z)) + sum of |w| max(0, e(x) - c
 cdef double REACH_ROUNDING = 1.125, FLUSHED = 2.0 ** -59  # the reach is itself rounded, and tiny values are dropped
 
 
-cdef struct Sums:
-    const double* values  # (targets,)
-    const double* errors  # (targets,): a bound on each value's rounding
+cdef struct Sums:  # joining the parts, and bounding their rounding, are left to the pass that uses them
+    double* values  # (targets,): of all the terms, or of the positive ones
+    double* negatives  # (targets,), or NULL
+    double unit, mass, usual, excess  # u, the sum of |w|, c, and the sum of |w| max(0, e(x) - c)
+
+
+cdef inline double sum_at(const Sums* sums, Py_ssize_t target) noexcept nogil:
+    return sums.values[target] + sums.negatives[target] if sums.negatives else sums.values[target]
+
+
+cdef inline double error_at(const Sums* sums, Py_ssize_t target, double coefficient) noexcept nogil:
+    cdef double plain = sums.mass * (sums.usual + coefficient), reach
+    if sums.negatives == NULL:
+        return sums.unit * plain
+    reach = REACH_ROUNDING * (sums.values[target] - sums.negatives[target])
+    return sums.unit * min(plain, reach * (sums.usual + coefficient) + sums.excess) + FLUSHED * sums.mass
 
 
 @cython.final
@@ -54,45 +67,33 @@ cdef class KernelSum:
             row[k], weight[k] = self.rows[k], self.weights[k]
         return rows, weights
 
-    cdef int evaluate(self, Source source, bint precise, Span targets, const double* error_coefficients,
-                      Sums* out) except -1 nogil:
-        """`error_coefficients` are the targets', by row."""
+    cdef int evaluate(self, Source source, bint precise, Span targets, Sums* out) except -1 nogil:
         cdef double* values = <double*>self.sums.reserve(2 * targets.count * sizeof(double))
-        cdef double* errors = values + targets.count
-        cdef double unit = unit_roundoff(source.ops(precise)), mass = 0, error_mass = 0, excess = 0, usual, plain, e
+        cdef double mass = 0, error_mass = 0
         cdef Py_ssize_t k
         for k in range(self.count):
             mass += fabs(self.weights[k])
             error_mass += fabs(self.weights[k]) * source.error_coefficients[self.rows[k]]
-        out[0] = Sums(values, errors)
+        out[0] = Sums(values, NULL, unit_roundoff(source.ops(precise)), mass, error_mass / mass if mass else 0, 0)
         if precise or not source.is_local or self.count < FEWEST_TO_SPLIT:
-            source.apply(precise, Span(self.rows, self.count, False), self.weights, targets, values)
-            for k in range(targets.count):
-                errors[k] = unit * (mass * error_coefficients[targets.at[k]] + error_mass)
-            return 0
-        usual = error_mass / mass
+            return source.apply(precise, Span(self.rows, self.count, False), self.weights, targets, values)
         for k in range(self.count):
-            excess += fabs(self.weights[k]) * max(0.0, source.error_coefficients[self.rows[k]] - usual)
-        self.apply_by_sign(source, targets, values, errors)
-        for k in range(targets.count):
-            e = error_coefficients[targets.at[k]]
-            plain = mass * e + error_mass
-            errors[k] = unit * min(plain, REACH_ROUNDING * errors[k] * (usual + e) + excess) + FLUSHED * mass
-        return 0
+            out.excess += fabs(self.weights[k]) * max(0.0, source.error_coefficients[self.rows[k]] - out.usual)
+        out.negatives = values + targets.count
+        return self.apply_by_sign(source, targets, out)
 
-    cdef int apply_by_sign(self, Source source, Span targets, double* values, double* reaches) except -1 nogil:
+    cdef int apply_by_sign(self, Source source, Span targets, const Sums* out) except -1 nogil:
         """This uses the terms up."""
         cdef double* weights = <double*>self.negatives.reserve(self.count * (sizeof(double) + sizeof(Py_ssize_t)))
         cdef Py_ssize_t* rows = <Py_ssize_t*>(weights + self.count)
         cdef Py_ssize_t k, above = 0, below = 0
+        source.expect(False, Span(self.rows, self.count, False), targets)
         for k in range(self.count):
             self.rows[above] = rows[below] = self.rows[k]
             self.weights[above] = weights[below] = self.weights[k]
             above += weights[below] > 0
             below = k + 1 - above
-        source.apply(False, Span(self.rows, above, False), self.weights, targets, values)
-        source.apply(False, Span(rows, below, False), weights, targets, reaches)
-        for k in range(targets.count):
-            values[k], reaches[k] = values[k] + reaches[k], values[k] - reaches[k]
+        source.apply(False, Span(self.rows, above, False), self.weights, targets, out.values)
+        source.apply(False, Span(rows, below, False), weights, targets, out.negatives)
         self.count = 0
         return 0

@@ -17,6 +17,7 @@ cdef struct Subtraction:
     Variable* variables
     Py_ssize_t count
     const Py_ssize_t* slots  # (count,): each variable's place in `sums`, or -1
+    const double* error_coefficients  # by row
     Sums sums
 
 
@@ -223,9 +224,10 @@ cdef class LocalShard(Shard):
         """Take the terms, whose rows are the source's, off the gradient of the variables that are not skipped."""
         if self.terms.count == 0:
             return 0
-        cdef Subtraction job = Subtraction(self.variables, self.count, <Py_ssize_t*>self.slots.data, Sums(NULL, NULL))
-        cdef Span targets = self.targets(skip, repeated)
-        self.terms.evaluate(source, precise, targets, &self.source.error_coefficients[0], &job.sums)
+        cdef Sums sums
+        self.terms.evaluate(source, precise, self.targets(skip, repeated), &sums)
+        cdef Subtraction job = Subtraction(self.variables, self.count, <Py_ssize_t*>self.slots.data,
+                                           &self.source.error_coefficients[0], sums)
         return source.team.run(subtract_chunk, &job, pieces(self.count, CHUNK), CHUNK_NANOSECONDS)
 
     cdef double refresh(self, Source source, const Extremes* sure, double tol, double trusted) except -1 nogil:
@@ -256,11 +258,11 @@ cdef class LocalShard(Shard):
         """Of the terms, which this uses up. If most targets are support vectors, their own part is symmetric."""
         cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
         cdef Py_ssize_t k, inside = 0
-        cdef Sums sums = Sums(NULL, NULL)
+        cdef Sums sums
         for k in range(self.count if source is self.source else 0):
             inside += slots[k] >= 0 and self.variables[k].value != 0
         if inside <= max(FEW_SUPPORT_VECTORS, MOSTLY_SUPPORT * targets.count):
-            self.terms.evaluate(source, True, targets, &self.source.error_coefficients[0], &sums)
+            self.terms.evaluate(source, True, targets, &sums)
             return sums.values
         cdef double* weights = <double*>self.distances.reserve(2 * targets.count * sizeof(double))
         cdef double* totals = weights + targets.count
@@ -272,7 +274,7 @@ cdef class LocalShard(Shard):
             else:
                 self.terms.add(self.variables[k].row, self.variables[k].value)
         source.apply_within(targets, weights, totals)
-        self.terms.evaluate(source, True, targets, &self.source.error_coefficients[0], &sums)
+        self.terms.evaluate(source, True, targets, &sums)
         for k in range(targets.count):
             totals[k] += sums.values[k]
         return totals
@@ -294,7 +296,7 @@ cdef class LocalShard(Shard):
             if v.value != 0:
                 spread = lengthened(spread, fabs(v.value) * self.source.error_coefficients[v.row])
                 largest = max(largest, fabs(v.linear), fabs(v.gradient))
-        c.resolution = 2.0 ** -53 * (spread / 8 + 4 * largest)
+        c.resolution = 2.0 ** -53 * (spread / 4 + 4 * largest)
         return c
 
 
@@ -310,5 +312,5 @@ cdef void subtract_chunk(void* context, Py_ssize_t chunk, Py_ssize_t _member) no
     for k in range(chunk * CHUNK, chunk_end(chunk, job.count)):
         if job.slots[k] >= 0:
             v = &job.variables[k]
-            v.gradient -= job.sums.values[job.slots[k]]
-            v.error += job.sums.errors[job.slots[k]] + 2.0 ** -53 * fabs(v.gradient)
+            v.gradient -= sum_at(&job.sums, job.slots[k])
+            v.error += error_at(&job.sums, job.slots[k], job.error_coefficients[v.row]) + 2.0 ** -53 * fabs(v.gradient)

@@ -40,7 +40,7 @@ cdef double PIVOTS_PER_FREE = 0.5  # it is expected to need about so many for ea
 cdef double PIVOTING_EFFORT = 12  # times what SMO has spent on the block: then SMO has another turn
 
 # Rounding.
-cdef double FLOAT32_NOISE = 0.1, FLOAT64_NOISE = 1 / 16.0  # of its estimate: a smaller violation is mere rounding
+cdef double FLOAT32_NOISE = 0.15, FLOAT64_NOISE = 0.1  # of its estimate: a smaller violation is mere rounding
 cdef Py_ssize_t FLOAT32_PASSES = 8  # if so many certificates fail, float32 is making no headway
 cdef double MOST_DRIFT = 0.25  # of the last violation, or of p: a gradient so far off rules float32 out
 cdef double TRUSTED = 100  # times tol: the real error within such a bound is a small part of tol

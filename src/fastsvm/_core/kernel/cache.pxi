@@ -78,11 +78,18 @@ cdef class RowCache(Source):
     cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
         return self.inner.diagonal(row)
 
+    cdef int expect(self, bint precise, Span rows, Span targets) except -1 nogil:
+        """Each fill reads all the targets, which for long rows takes longer than the products. Returns whether the
+        rows are now held."""
+        if not (self.serves(self.ops(precise), targets) and rows.count <= self.capacity and self.covers(rows)):
+            return False
+        self.fill(precise, rows)
+        return True
+
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
         cdef const simd_ops* ops = self.ops(precise)
-        if not (self.serves(ops, targets) and rows.count <= self.capacity and self.covers(rows)):
+        if not self.expect(precise, rows, targets):
             return self.inner.apply(precise, rows, weights, targets, out)
-        self.fill(precise, rows)
         cdef ptrdiff_t* offsets = <ptrdiff_t*>self.offsets.reserve(rows.count * sizeof(ptrdiff_t))
         cdef void* converted = self.weights.reserve(rows.count * ops.itemsize)
         cdef double* sums = <double*>self.sums.reserve(self.stride * sizeof(double))

@@ -19,3 +19,4 @@ cdef class Source:
     cdef double diagonal(self, Py_ssize_t row) noexcept nogil
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil
     cdef int apply_within(self, Span rows, const double* weights, double* out) except -1 nogil
+    cdef int expect(self, bint precise, Span rows, Span targets) except -1 nogil

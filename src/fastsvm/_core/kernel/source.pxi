@@ -35,6 +35,10 @@ cdef class Source:
         with gil:
             raise NotImplementedError
 
+    cdef int expect(self, bint precise, Span rows, Span targets) except -1 nogil:
+        """A hint that these rows will be applied, in more than one call."""
+        return 0
+
     cdef int apply_within(self, Span rows, const double* weights, double* out) except -1 nogil:
         """`apply` in float64, with the rows as their own targets."""
         return self.apply(True, rows, weights, rows, out)

@@ -4,6 +4,7 @@
 cdef extern from "simd.h" nogil:
     enum:
         SIMD_RUN
+        SIMD_LAP
         SIMD_DEPTH
         SIMD_SPLIT_BLOCK
         SIMD_MOST_LANES

@@ -5,6 +5,7 @@ cdef extern from "simd.h":
     bint simd_claim_matrix_unit()
 
 RUN = SIMD_RUN
+LAP = SIMD_LAP
 DEPTH = SIMD_DEPTH
 
 cdef list SUPPORTED = []
