@@ -46,7 +46,9 @@ def sample_stacks(fit: Callable[[], Any]) -> list[list[str]]:
             while fit() and time.monotonic() < end:
                 pass
             perf.send_signal(signal.SIGINT)
-        script = subprocess.check_output(["perf", "script", "-i", samples.name, "-F", "ip,sym", "--no-inline"], text=True)
+        script = subprocess.check_output(
+            ["perf", "script", "-i", samples.name, "-F", "ip,sym", "--no-inline"], text=True
+        )
     return [re.findall(r"^\s*\w+ (\w*)", stack, re.MULTILINE) for stack in script.strip().split("\n\n")]
 
 

@@ -24,7 +24,7 @@ from tests.reference import decision_values, dense, judge, kernel_matrix, kernel
 
 KINDS = [*FAMILY * 3, *OTHERS, *OTHERS[:2], SVCCV, SVRCV]
 SHRUNK = {"FEW_NORMALS": 0, "SHORTCUT_SET_UP": 0, "NEWTON_STEPS": 0, "GRAM_SET_UP": 0, "LARGEST_CHOLESKY": 256}
-SHRUNK |= {"DUEL_SET_UP": 0, "DUEL_ROWS": 0, "DUEL_SPARE_ROWS": -1000}
+SHRUNK |= {"DUEL_SET_UP": 0, "DUEL_ROWS": 0, "DUEL_SPARE_ROWS": -1000, "SIGNED_COLUMN": 0, "LOOSE_ERROR": 0}
 PATIENCE = 300  # seconds
 EPSILON = np.finfo(float).eps
 

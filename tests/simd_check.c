@@ -5,7 +5,7 @@
 
 #include "simd.h"
 
-enum { ROWS = 13, FEATURES = 131, LANES = 128, VARIABLES = 64 };
+enum { ROWS = 19, FEATURES = 131, LANES = 128, VARIABLES = 64 };
 
 static const simd_ops *ops;
 static int checks, failures;
@@ -81,6 +81,16 @@ static void check_rows(void) {
     for (ptrdiff_t k = 0; k < FEATURES; k++) expect("row_add", w[k], before[k] + 0.3 * get(x, k), 4);
 }
 
+static void check_transpose(void) {
+    const void *rows[16];
+    fill(x, ROWS * FEATURES, -1, 1);
+    for (ptrdiff_t lane = 0; lane < ops->vector_lanes; lane++) rows[lane] = (char *)x + 7 * lane * ops->itemsize;
+    ops->transpose(rows, FEATURES, z, ops->panel_lanes);
+    for (ptrdiff_t k = 0; k < FEATURES; k++)
+        for (ptrdiff_t lane = 0; lane < ops->vector_lanes; lane++)
+            expect("transpose", get(z, k * ops->panel_lanes + lane), get(rows[lane], k), 0);
+}
+
 static void check_scans(void) {
     double g[VARIABLES], diagonal[VARIABLES], mask[VARIABLES], k_i[VARIABLES], k_j[VARIABLES], wanted[VARIABLES];
     double gap, best = 0, widest = 0;
@@ -110,6 +120,7 @@ int main(void) {
             simd_kernel kernel = {choice % 4, choice / 4 % 4, 3, -0.2, FEATURES};
             check_tiles(kernel, choice < 16 ? 1 : ops->strip_lanes);
             check_rows();
+            check_transpose();
             check_scans();
         }
     }

@@ -122,8 +122,10 @@ class BoundFunction(_Sampled):
         return self.K is None or not len(support) or self._agrees(few, support, self._block(few, support))
 
     def _agrees_on_blocks(self) -> bool:
-        """They share no rows, so a statistic of the batch, such as its maximum, cannot be the same in all."""
-        parts = np.array_split(np.arange(len(self.sample)), 4)
+        """They share no rows, so a statistic of the batch, such as its maximum, is seldom the same in all.
+        Counts often share theirs, so some blocks are tiny."""
+        places = np.arange(len(self.sample))
+        parts = [*np.array_split(places, 4), *np.array_split(places, SAMPLE_ROWS // 3)]
         blocks = [(part, part[:0:-1]) for part in parts if len(part) > 1]
         try:
             whole = self._block(self.sample, self.sample)

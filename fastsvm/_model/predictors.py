@@ -22,7 +22,6 @@ FEW_ROWS = 3  # are quicker one by one than in a vector's lanes
 FEWEST_ROWS = 64  # in a batch
 SINGLE_ROW_LIMIT = 1 << 21  # numbers in the support vectors
 HOPELESS_ERROR = 0.5  # margins are 1, so a larger bound would send most rows to float64 anyway
-LOOSE_ERROR = 0.02  # a smaller bound sends so few that a tighter one would not repay its own cost
 
 # Given float32 values and a bound on each row's error: which rows need float64?
 Recheck: TypeAlias = Callable[[Floats, Floats], Array]
@@ -145,8 +144,8 @@ class TilePredictor(Predictor):
     def signed(self) -> SignedSums | None:
         """For the float32 values, if their bound is worth weighting by the kernel values."""
         bound, count, (rows, columns, values) = self.bound, len(self.intercepts), self.weights
-        is_loose = bound.kernel.is_stationary and 2 * FLOAT32_ROUNDOFF * self.masses[1] > LOOSE_ERROR
-        if is_loose and routes.repays_signed_sums(bound.shape, count):
+        usual_error = 2 * FLOAT32_ROUNDOFF * self.masses[1]
+        if bound.kernel.is_stationary and routes.repays_signed_sums(bound.shape, count, usual_error):
             return SignedSums(bound, rows, rows, columns, values, count)
         return None
 

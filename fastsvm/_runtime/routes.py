@@ -19,6 +19,7 @@ GRAM_SET_UP = 60e3
 SHORTCUT_SET_UP = 150e3
 DUEL_SET_UP, DUEL_ROWS = 1e6, 16  # for each class
 DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
+SIGNED_COLUMN, LOOSE_ERROR = 200, 0.02  # margins are 1
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 
 TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
@@ -61,9 +62,9 @@ def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:
     return rows > 3 and rows * nanoseconds_each > 300e3
 
 
-def repays_signed_sums(support: Shape, columns: int) -> bool:
-    """Do a row's kernel values cost far more than a bound for each of its columns?"""
-    return support.rows * support.kernel_value > 200 * columns
+def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:
+    """Would a plain bound of this size send many rows to float64, and is a tighter one for each column cheap?"""
+    return error > LOOSE_ERROR and support.rows * support.kernel_value > SIGNED_COLUMN * columns
 
 
 def product_cost(columns: int, values: int) -> float:

@@ -65,6 +65,45 @@ def test_exp_and_tanh_over_their_whole_range(name):
     np.testing.assert_allclose(values, kernel_matrix(X, X, name, 0.5), *((1e-9, 1e-200) if name == "rbf" else (1e-14,)))
 
 
+def test_long_dense_rows_go_to_the_matrix_unit_where_there_is_one(isa):
+    forms = [bind("rbf", sample(20, features, 1)[0]).form for features in (128, 129)]
+    assert forms == ["dense", "split" if isa == "amx" else "dense"]
+
+
+def test_a_refusal_of_the_matrix_unit_leaves_the_dense_form(monkeypatch):
+    monkeypatch.setattr("fastsvm._kernels.tiles.claim_matrix_unit", lambda: False)
+    assert bind("rbf", sample(20, 200, 1)[0]).form == "dense"
+
+
+@pytest.mark.parametrize("features", [129, 144, 145, 160, 161, 256, 1000])
+@pytest.mark.parametrize("value", [1 + 2.0**-8 - 2.0**-17, 1 + 2.0**-9 + 2.0**-17, 1 - 2.0**-24, 1 / 3])
+def test_long_rows_whose_roundings_all_go_one_way(features, value):
+    X = value * 2.0 ** np.arange(-25, 25)[:, None] * np.ones(features)
+    bound, rows = bind("linear", X), np.arange(50)
+    errors = np.abs(bound.tiles(Team(1)).block_array(rows, rows, False) - X @ X.T)
+    assert (errors <= roundoff(False) * np.sqrt(4 * np.outer(*[bound.error_coefficients] * 2))).all()
+
+
+@pytest.mark.parametrize("features", [17, 300])
+def test_a_value_does_not_depend_on_its_neighbours(features):
+    X, rng = sample(200, features, 1)
+    source, everything = bind("rbf", X).source(Team(1)), np.arange(200)
+    whole = source.block_array(everything, everything, False)
+    for count in (1, 15, 16, 17, 33, 48, 49, 65, 129):
+        rows, targets = rng.permutation(200)[:count], rng.permutation(200)[:count]
+        np.testing.assert_array_equal(source.block_array(rows, targets, False), whole[np.ix_(rows, targets)])
+
+
+@pytest.mark.parametrize("shape", [(1700, 5, 1), (900, 1500, 1), (1600, 40, 0.2), (1600, 5000, 0.004)])
+def test_a_symmetric_sum_is_the_plain_one_on_any_threads(shape):
+    X, rng = sample(*shape)
+    bound, rows, weights = bind("rbf", X), rng.permutation(len(X)), rng.normal(size=len(X))
+    sums = bound.source(Team(1)).within_array(rows, weights)
+    np.testing.assert_allclose(sums, bound.source(Team(1)).apply_array(rows, weights, rows, True), atol=1e-11)
+    with Team(3) as team:
+        np.testing.assert_array_equal(bound.source(team).within_array(rows, weights), sums)
+
+
 def test_rbf_takes_differences_where_norms_would_cancel():
     X, _ = sample(100, 3, 1)
     X[::2] += 1e9
@@ -98,7 +137,7 @@ def test_the_cache_changes_no_bit(lines, precise):
     X, rng = sample(1500, 9, 1)
     bound, everything = bind("rbf", X), np.arange(1500)
     plain, cached = bound.source(Team(1)), RowCache(bound.source(Team(1)), lines * 1536 * (8 if precise else 4))
-    for size in (700, 700, 30, 700, 1400):
+    for size in (700, 700, 30, 700, 1400, 200, 300, 1, 450, 90, 600, 1150, 10):
         rows, weights = rng.permutation(1500)[:size], rng.normal(size=size)
         for targets in (everything, rows):
             sums = [source.apply_array(rows, weights, targets, precise, True) for source in (plain, cached)]

@@ -11,6 +11,8 @@ from sklearn import svm
 from sklearn.model_selection import cross_val_score
 
 from fastsvm import SVC
+from fastsvm._kernels import make_kernel
+from fastsvm._kernels.given import BoundFunction
 from tests.problems import FAMILY, assert_optimal, blobs, outputs, task
 from tests.reference import dense, kernel_matrix
 
@@ -169,6 +171,13 @@ def test_a_batch_statistic_that_few_rows_attain_is_noticed(seed, cache_size):
     y, params = X[:, 0] + X[:, 1] > 2, {"kernel": lambda A, B: A @ B.T / B.max(), "tol": 1e-5}
     ours, theirs = SVC(**params, cache_size=cache_size).fit(X, y), svm.SVC(**params).fit(X, y)
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
+
+
+def test_a_batch_statistic_of_counts_is_noticed_before_solving():
+    kernel = make_kernel(lambda A, B: A @ B.T / B.max())
+    for seed in range(200):
+        X = np.random.default_rng(seed).poisson(1, (400, 4)).astype(float)
+        assert BoundFunction(kernel, X, 0).K is not None
 
 
 def test_a_precomputed_kernel_in_sparse_pandas_columns():

@@ -118,6 +118,15 @@ def test_threads_and_the_hint_of_repeats_change_no_bit(make, precise):
 
 
 @every_source
+def test_rows_as_their_own_targets(make):
+    (source, bound, K), rng = make(Team(1)), np.random.default_rng(2)
+    for count in (1, 70, ROWS):
+        rows, weights = rng.permutation(ROWS)[:count], rng.normal(size=count)
+        limit = 2.0**-52 * (bound.error_coefficients[rows, None] + bound.error_coefficients[rows])
+        assert (abs(source.within_array(rows, weights) - weights @ K[np.ix_(rows, rows)]) <= abs(weights) @ limit).all()
+
+
+@every_source
 def test_an_empty_sum_is_zero(make):
     sums = make(Team(1))[0].apply_array(np.zeros(0, np.intp), np.zeros(0), np.arange(ROWS), True)
     np.testing.assert_array_equal(sums, np.zeros(ROWS))
