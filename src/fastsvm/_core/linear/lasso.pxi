@@ -73,7 +73,8 @@ cdef class ProximalNewton:
             else:
                 self.descend(stopping.iterations > EASY_STEPS)
             before = self.penalty * self.norm(w) + totals.loss
-            if self.backtrack(w, before, &totals) < (1 - 1e-15) * before or stopping.gap < 0.9 * best or self.penalty > 1:
+            if (self.backtrack(w, before, &totals) < (1 - 1e-15) * before or stopping.gap < 0.9 * best
+                    or self.penalty > 1):
                 idle = -1
             self.penalty = max(self.penalty / PATH_FACTOR, 1.0)
             idle, stopping.iterations = idle + 1, stopping.iterations + 1
