@@ -138,6 +138,21 @@ def digits() -> Split:
     return split(X / 16, y, 1400)
 
 
+def embeddings() -> Split:
+    """Generated unit rows of 768 columns, on no grid: 40 overlapping topics in 64 dimensions, and noise."""
+    rng, rows = np.random.default_rng(0), 25_000
+    topics = rng.integers(40, size=rows)
+    meanings = 0.35 * rng.normal(size=(40, 64))[topics] + rng.normal(size=(rows, 64))
+    X = meanings @ rng.normal(size=(64, 768)) / 8 + 0.5 * rng.normal(size=(rows, 768))
+    return split(X / np.linalg.norm(X, axis=1, keepdims=True), topics % 2, 20_000)
+
+
+def overlap() -> Split:
+    """Two generated classes that overlap in a plane. With a large C the problem is ill-conditioned."""
+    rng, y = np.random.default_rng(0), np.arange(25_000) % 2
+    return split(rng.normal(size=(len(y), 2)) + y[:, None], y, 20_000)
+
+
 DATA: dict[str, Callable[[], Split]] = {
     "letter": lambda: statlog("LetterRecognition", "lettr", 15000),
     "shuttle": lambda: statlog("Shuttle", "Class", 43500),
@@ -149,4 +164,6 @@ DATA: dict[str, Callable[[], Split]] = {
     "wordnet": wordnet,
     "wordnet-noun": lambda: wordnet(binary=True),
     "digits": digits,
+    "embeddings": embeddings,
+    "overlap": overlap,
 }

@@ -40,10 +40,17 @@ def kernel_matrix(A, B, kernel="rbf", gamma=1.0, degree=3, coef0=0.0):
     return (gamma * K + coef0) ** degree if kernel == "poly" else np.tanh(gamma * K + coef0)
 
 
+def variance(X):
+    if not sparse.issparse(X) or X.shape[0] * X.shape[1] < 1e7:
+        return dense(X).var()
+    X = sparse.csr_array(X, dtype=np.float64)
+    return (X * X).mean() - X.mean() ** 2
+
+
 def kernel_of(model, X):
     gamma = model.gamma
     if isinstance(gamma, str):
-        gamma = 1 / X.shape[1] / ((dense(X).var() or 1 / X.shape[1]) if gamma == "scale" else 1)
+        gamma = 1 / X.shape[1] / ((variance(X) or 1 / X.shape[1]) if gamma == "scale" else 1)
     return {"kernel": model.kernel, "gamma": gamma, "degree": model.degree, "coef0": model.coef0}
 
 

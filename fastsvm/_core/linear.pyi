@@ -80,6 +80,7 @@ class Stopping:
     gap: Final[float]
     support: Final[int]
     iterations: float
+    share: float
     ending: Final[int]
     def __init__(self, tol: float, max_iter: float, seconds: float, observer: Callable[..., bool] | None) -> None: ...
     def finish_history(self) -> _Floats: ...

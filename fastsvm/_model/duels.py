@@ -97,7 +97,7 @@ class Duels:
         (first, second), weights = self.sides, self.predictor.weights
         signs, rivals = 1.0 * (first == champion) - (second == champion), first + second - champion
         own = np.flatnonzero((signs != 0)[weights.columns])
-        rows, pairs, values = (each[own] for each in weights)
+        rows, pairs, values = weights.rows[own], weights.columns[own], weights.values[own]
         is_first = np.diff(rows, prepend=-1) > 0
         intercepts = np.full(self.classes, np.inf)
         intercepts[rivals[signs != 0]] = (signs * self.predictor.intercepts)[signs != 0]
@@ -108,4 +108,4 @@ class Duels:
 
 def _mean(vectors: Data) -> Floats:
     sample = sample_rows(vectors, MEAN_ROWS)
-    return np.asarray(sample.sum(axis=0)).ravel() / max(sample.shape[0], 1)
+    return np.asarray(sample.sum(axis=0) / max(sample.shape[0], 1)).ravel()

@@ -60,6 +60,8 @@ class LinearSolver(NamedTuple):
         self, rows: Indices, labels: Indices, costs: Floats, start: Start | None, stopping: StoppingRule, team: Team
     ) -> Start:
         design, classes = cast(Design, self.design), int(labels.max()) + 1
+        if classes == 2:
+            return self._solve_two_classes(rows, labels, costs, start, stopping, team)
         term = Simplices(design, rows, labels, costs, NormalEquations(instruction_set(), team), self.seed)
         passes = routes.descent_passes(routes.Shape(len(rows), design.features, design.mean_length), classes)
         if start is None and self.reduced:
@@ -70,6 +72,14 @@ class LinearSolver(NamedTuple):
         w = start.w.copy() if start else np.zeros(term.size)
         minimise_l2(term, w, passes, WARM if passes else COLD, stopping)
         return Start(w, term.proof())
+
+    def _solve_two_classes(
+        self, rows: Indices, labels: Indices, costs: Floats, start: Start | None, stopping: StoppingRule, team: Team
+    ) -> Start:
+        """Their weights are -w / 2 and w / 2, so the objective is half that of a plain hinge at twice the cost."""
+        problem, stopping.share = BinaryProblem(rows, 2.0 * labels - 1, np.ones(len(rows)), 2 * costs), 0.5
+        w = self.solve(problem, start and Start(start.w[1::2] - start.w[::2]), stopping, team).w
+        return Start(np.outer(w, [-0.5, 0.5]).ravel())
 
     def _from_reduced(
         self, solve: Callable[[LinearSolver, StoppingRule], Start], stopping: StoppingRule, classes: int

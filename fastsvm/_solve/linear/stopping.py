@@ -26,5 +26,6 @@ class StoppingRule(Stopping):
 
     def report(self) -> Report:
         history, status = self.finish_history(), self.status
-        numbers = self.gap, self.gap, self.primal, self.dual, math.ceil(self.iterations), history.item(-1, 1)
+        objectives = self.share * self.primal, self.share * self.dual
+        numbers = self.gap, self.gap, *objectives, math.ceil(self.iterations), history.item(-1, 1)
         return Report(status == "converged", status, *numbers, 0, history.view(HISTORY)[:, 0])

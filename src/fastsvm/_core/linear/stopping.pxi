@@ -20,6 +20,7 @@ cdef class Stopping:
 
     cdef readonly double tol, primal, dual, gap
     cdef public double iterations
+    cdef public double share  # the user's objective is this times the solver's
     cdef readonly Py_ssize_t support
     cdef readonly Ending ending
     cdef double best_gap, max_iter, began, deadline
@@ -29,7 +30,7 @@ cdef class Stopping:
 
     def __init__(self, double tol, double max_iter, double seconds, observer):
         self.tol, self.max_iter, self.observer, self.began = tol, max_iter, observer, monotonic_seconds()
-        self.deadline, self.record_every = self.began + seconds, 1
+        self.deadline, self.record_every, self.share = self.began + seconds, 1, 1
         self.primal, self.dual, self.gap, self.best_gap = INFINITY, -INFINITY, INFINITY, INFINITY
 
     def finish_history(self):
@@ -61,7 +62,8 @@ cdef class Stopping:
         return self.ending != RUNNING
 
     cdef bint is_called_off(self, Py_ssize_t iterations, Objectives found) except -1 with gil:
-        return bool(self.observer(iterations, self.gap, found.dual, found.support, found.primal))
+        cdef double dual = self.share * found.dual, primal = self.share * found.primal
+        return bool(self.observer(iterations, self.gap, dual, found.support, primal))
 
     cdef int note(self, Objectives found) except -1 nogil:
         if not isfinite(found.primal) or isnan(found.dual):
@@ -85,4 +87,4 @@ cdef class Stopping:
     cdef void record(self, Py_ssize_t at) noexcept nogil:
         cdef double* entry = self.history[at]
         entry[0], entry[1] = ceil(self.iterations), monotonic_seconds() - self.began
-        entry[2], entry[3] = self.gap, self.dual
+        entry[2], entry[3] = self.gap, self.share * self.dual
