@@ -25,6 +25,7 @@ NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
 LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
 FEW_NORMALS = 1 << 20  # numbers
+CACHED_WEIGHTS = 1 << 19
 CENTRE_VALUES = 1 << 16
 LARGEST_CHOLESKY = 2048  # weights
 FEWEST_PASSES, MOST_PASSES = 30, 600  # of coordinate descent, if it is worth trying at all
@@ -69,6 +70,11 @@ def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:
 
 def product_cost(columns: int, values: int) -> float:
     return values * (0.4 + columns / 30)
+
+
+def fetching_cost(weights: tuple[int, ...], values: int) -> float:
+    """What sparse rows wait for weights that are too many for the cache."""
+    return values * (5 + weights[1] / 2) if math.prod(weights) > CACHED_WEIGHTS else 0
 
 
 def expansion_cost(vectors: int, kernel_value: float, columns: int) -> float:

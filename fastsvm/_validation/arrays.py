@@ -21,8 +21,8 @@ def as_matrix(X: Any, name: str = "X") -> Data:
     return matrix
 
 
-def as_unchecked_matrix(X: Any, name: str = "X") -> Data:
-    """The same, but its values may not be finite."""
+def as_unchecked_matrix(X: Any, name: str = "X", is_canonical: bool = True) -> Data:
+    """The same, but its values may not be finite. Unless `is_canonical`, a sparse row may be unsorted, with repeats."""
     is_ready = type(X) is np.ndarray and X.dtype in NATIVE_FLOATS and X.flags.aligned
     matrix = X if is_ready or is_sparse(X) else X.sparse.to_coo() if _is_sparse_frame(X) else as_floats(X, name)
     if matrix.ndim > 2:
@@ -43,7 +43,7 @@ def as_unchecked_matrix(X: Any, name: str = "X") -> Data:
         raise ValueError(
             f"{name} has {matrix.shape[1]:,} features, and {MOST_FEATURES:,} is the most. Drop unused ones."
         )
-    return _as_csr(matrix, name) if is_sparse(matrix) else matrix
+    return _as_csr(matrix, name, is_canonical) if is_sparse(matrix) else matrix
 
 
 def _is_sparse_frame(X: Any) -> bool:
@@ -70,7 +70,7 @@ def _is_ready_csr(X: Any) -> bool:
     )
 
 
-def _as_csr(X: Any, name: str) -> Data:
+def _as_csr(X: Any, name: str, is_canonical: bool) -> Data:
     if _is_ready_csr(X):
         return X
     if X.format in ("csr", "csc"):  # scipy trusts these arrays, and so does native code
@@ -78,7 +78,7 @@ def _as_csr(X: Any, name: str) -> Data:
     X = X.tocsr()
     parts = (as_floats(X.data, name), X.indices, X.indptr)
     X = to_csr(tuple(map(np.ascontiguousarray, parts)), shape=X.shape)  # shares them, but not scipy's cached flags
-    if not X.has_canonical_format:
+    if is_canonical and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
     return X

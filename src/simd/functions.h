@@ -15,7 +15,7 @@ static const real Q[] = {0.6931471805599453,     0.2402265069591013,     0.05550
 enum { FRACTION_BITS = 52, LEAST_EXPONENT = -900 };
 #endif
 
-enum { Q_DEGREE = sizeof Q / sizeof *Q - 1, TOGETHER = 4 };
+enum { Q_DEGREE = sizeof Q / sizeof *Q - 1 };
 
 /* Each function works in place on `count` <= TOGETHER vectors, a step at a time. One vector's steps all wait for
  * each other, and a processor does not look far enough ahead to find the next vector's by itself. */

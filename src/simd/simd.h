@@ -18,7 +18,7 @@ enum {
     SIMD_MOST_LANES = 128,  /* in any strip */
     SIMD_OVERREAD = 7,      /* a vector of doubles, less one */
     SIMD_RUN = 48,          /* a weighted sum moves to float64 after this many terms */
-    SIMD_LAP = 16,          /* a run is summed in pieces of this many terms, which bounds its rounding better */
+    SIMD_LAP = 24,          /* a run is summed in pieces of this many terms, which bounds its rounding better */
     SIMD_DEPTH = 128,       /* a dense dot product is summed in pieces of this many features */
     SIMD_SPLIT_BLOCK = 32,  /* a split strip's features are padded to a multiple of this */
 };

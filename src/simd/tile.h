@@ -11,7 +11,7 @@ typedef struct {
     vec laps[STRIP]; /* of those before it */
 } sink;
 
-INLINE int ends_lap(ptrdiff_t term) { return (term & (SIMD_LAP - 1)) == SIMD_LAP - 1; }
+INLINE int ends_lap(ptrdiff_t term) { return (size_t)term % SIMD_LAP == SIMD_LAP - 1; }
 
 INLINE void carry(vec *laps, vec *sums, int width) {
     UNROLL for (int v = 0; v < width; v++) laps[v] += sums[v], sums[v] = splat(0);
@@ -59,7 +59,6 @@ INLINE void finish(const simd_kernel *kernel, const vec *dots, real half, const 
         if (kernel->epilogue == SIMD_POWER) raise_to(t, width, kernel->degree);
         UNROLL for (int v = 0; v < width; v++) emit(to, summing, r, v, t[v]);
     }
-    if (summing && ends_lap(r)) carry(to->laps, to->sums, width);
 }
 
 /* dots[r][at + v] gains the products of features [start, stop); start == 0 overwrites it. */
@@ -136,6 +135,7 @@ INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
             group_dots(kernel, x, strip->values, width, dots);
         for (ptrdiff_t r = done; r < done + live; r++)
             finish(kernel, dots[r - done], halves[first + r], strip->halves, width, to, summing, r);
+        if (summing && ends_lap(done + live - 1)) carry(to->laps, to->sums, width);
     }
 }
 
@@ -147,8 +147,10 @@ INLINE void split_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
         ptrdiff_t live = count - done < SIMD_RUN ? count - done : SIMD_RUN;
         vec dots[SIMD_RUN][STRIP];
         split_dots(rows, first + done, live, kernel->features, strip->values, width, dots);
-        for (ptrdiff_t r = done; r < done + live; r++)
+        for (ptrdiff_t r = done; r < done + live; r++) {
             finish(kernel, dots[r - done], halves[first + r], strip->halves, width, to, summing, r);
+            if (summing && ends_lap(r)) carry(to->laps, to->sums, width);
+        }
     }
 }
 #endif
@@ -157,16 +159,20 @@ INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdif
                         ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing,
                         int indexed) {
     const real *values = rows->values, *halves = rows->halves, *panel = strip->values;
-    for (ptrdiff_t r = 0; r < count; r++) {
-        vec dots[STRIP];
-        UNROLL for (int v = 0; v < width; v++)
-            dots[v] = indexed ? load((real *)strip->partial + (r * STRIP + v) * LANES) : splat(0);
-        for (ptrdiff_t k = rows->starts[first + r]; k < rows->stops[first + r]; k++) {
-            const real *z = panel + (ptrdiff_t)rows->columns[k] * STRIP * LANES;
+    for (ptrdiff_t done = 0, stop; done < count; done = stop) {
+        stop = summing && done + SIMD_LAP < count ? done + SIMD_LAP : count;
+        for (ptrdiff_t r = done; r < stop; r++) {
+            vec dots[STRIP];
             UNROLL for (int v = 0; v < width; v++)
-                dots[v] = multiply_add(splat(values[k]), load(z + v * LANES), dots[v]);
+                dots[v] = indexed ? load((real *)strip->partial + (r * STRIP + v) * LANES) : splat(0);
+            for (ptrdiff_t k = rows->starts[first + r]; k < rows->stops[first + r]; k++) {
+                const real *z = panel + (ptrdiff_t)rows->columns[k] * STRIP * LANES;
+                UNROLL for (int v = 0; v < width; v++)
+                    dots[v] = multiply_add(splat(values[k]), load(z + v * LANES), dots[v]);
+            }
+            finish(kernel, dots, halves[first + r], strip->halves, width, to, summing, r);
         }
-        finish(kernel, dots, halves[first + r], strip->halves, width, to, summing, r);
+        if (summing) carry(to->laps, to->sums, width);
     }
 }
 

@@ -2,7 +2,8 @@
  *
  * VECTOR_BYTES   the width of a register
  * GROUP, PANEL   the register tile, as source rows by vectors of targets. Its accumulators, one panel of targets and
- *                a source value should fill the registers. GROUP divides SIMD_RUN, and PANEL SIMD_STRIP_VECTORS.
+ *                a source value should fill the registers. GROUP divides SIMD_LAP, and PANEL SIMD_STRIP_VECTORS.
+ * TOGETHER       the vectors that go through exp2 or tanh side by side
  * TARGET         what the compiler may use beyond the baseline; dispatch.c asks the CPU for the same
  * VECTOR_MAX, VECTOR_FMA   single instructions, where the portable forms in vector.h do not compile to them
  * ACROSS_MAX     a vector's largest lane, which compilers would find by taking the lanes out one by one
@@ -13,7 +14,7 @@
  */
 #if defined(AVX512) /* 32 registers */
 #include <immintrin.h>
-enum { VECTOR_BYTES = 64, GROUP = 6, PANEL = 4 };
+enum { VECTOR_BYTES = 64, GROUP = 6, PANEL = 4, TOGETHER = 4 };
 #define TARGET "avx512f,avx512dq,avx512vl,fma"
 #define VECTOR_MAX BY_PRECISION(_mm512_max_ps, _mm512_max_pd)
 #define VECTOR_FMA BY_PRECISION(_mm512_fmadd_ps, _mm512_fmadd_pd)
@@ -31,7 +32,7 @@ enum { VECTOR_BYTES = 64, GROUP = 6, PANEL = 4 };
 
 #elif defined(AVX2) /* 16 registers */
 #include <immintrin.h>
-enum { VECTOR_BYTES = 32, GROUP = 6, PANEL = 2 };
+enum { VECTOR_BYTES = 32, GROUP = 6, PANEL = 2, TOGETHER = 2 };
 #define TARGET "avx2,fma"
 #define VECTOR_MAX BY_PRECISION(_mm256_max_ps, _mm256_max_pd)
 #define VECTOR_FMA BY_PRECISION(_mm256_fmadd_ps, _mm256_fmadd_pd)
@@ -51,11 +52,11 @@ static inline __attribute__((always_inline, target(TARGET))) double across_doubl
 
 #elif defined(__aarch64__) /* the baseline there: NEON */
 #include <arm_neon.h>
-enum { VECTOR_BYTES = 16, GROUP = 6, PANEL = 2 };
+enum { VECTOR_BYTES = 16, GROUP = 6, PANEL = 2, TOGETHER = 2 };
 #define VECTOR_FMA(a, b, c) BY_PRECISION(vfmaq_f32, vfmaq_f64)(c, a, b)
 #define WIDE_FMA(a, b, c) vfmaq_f64(c, a, b)
 #define ACROSS_MAX BY_PRECISION(vmaxnmvq_f32, vmaxnmvq_f64)
 
 #else /* the baseline elsewhere, such as SSE2 */
-enum { VECTOR_BYTES = 16, GROUP = 6, PANEL = 2 };
+enum { VECTOR_BYTES = 16, GROUP = 6, PANEL = 2, TOGETHER = 2 };
 #endif

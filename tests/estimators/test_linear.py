@@ -119,6 +119,19 @@ def test_crammer_singer(classes):
         assert report.gap <= 1e-6
 
 
+@pytest.mark.parametrize("classes", [2, 30])
+def test_sparse_rows_are_predicted_in_any_order_and_left_as_they_are(classes):
+    X, y = blobs(120, 5, classes)
+    model, columns = LinearSVC().fit(X, y), np.tile([4, 0, 3, 1, 2, 0], len(X))
+    halves = (X * [0.5, 1, 1, 1, 1])[:, columns[:6]]
+    rows = sparse.csr_matrix((halves.ravel(), columns.copy(), 6 * np.arange(len(X) + 1)), shape=X.shape)
+    np.testing.assert_allclose(model.decision_function(rows), model.decision_function(X), atol=1e-12)
+    np.testing.assert_array_equal(rows.indices, columns)
+    rows.data[7] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(rows)
+
+
 @pytest.mark.parametrize("offset", [0, 1.7e9])
 def test_a_free_intercept_gives_the_textbook_problem(offset):
     X, y = blobs()

@@ -3,6 +3,8 @@
 cdef enum:
     ROWS_PER_POLL = 1024
     FEWEST_ADDED = 24  # columns, for a sparse row to add whole rows of W
+    MOST_PREFETCHED = 64  # numbers of a row of W: the hardware follows a longer one by itself
+    CACHED_PRODUCT = 1 << 19  # numbers of W. In a larger one, a sparse row's values each wait for memory.
     PRODUCT_DEPTH = 256  # features of W that stay in the cache while a run of rows meets them
 
 
@@ -106,6 +108,8 @@ cdef int multiply(DesignProduct* job, double mean_length, Team team) except -1 n
     """out = X[rows] @ W + intercepts."""
     cdef bint is_tiled = job.X.columns == NULL and job.width > 1
     cdef double per_value = 0.25 + job.width / (32.0 if is_tiled else 4.0)
+    if job.X.columns != NULL and job.X.features * job.width > CACHED_PRODUCT:
+        per_value += 5 + job.width / 2.0
     return team.run(multiply_dense_run if is_tiled else multiply_run, job, pieces(job.count, SIMD_RUN),
                     SIMD_RUN * (4 + mean_length * per_value))
 
@@ -154,12 +158,14 @@ cdef inline void add_products(const MatrixView* X, RowView view, const double* W
                               double* out) noexcept nogil:
     """out += row @ W, without the constant."""
     cdef const void* row = view.values
-    cdef Py_ssize_t k
+    cdef Py_ssize_t k, c
     if width == 1 or (view.columns and width < FEWEST_ADDED):
         add_dots(X, view, W, width, width, out)
     elif view.columns:
+        for k in range(view.length):  # all at once, so that the cache misses overlap
+            for c in range(0, min(width + 7, <Py_ssize_t>MOST_PREFETCHED), 8):
+                prefetch(W + view.columns[k] * width + min(c, width - 1))
         for k in range(view.length):
-            prefetch(W + view.columns[min(k + 4, view.length - 1)] * width)
             X.wide.row_add(W + view.columns[k] * width, value_at(X, view, k), out, width)
     else:
         add_dense_products(X, &row, 1, W, width, out)
