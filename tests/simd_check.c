@@ -5,7 +5,7 @@
 
 #include "simd.h"
 
-enum { ROWS = 19, FEATURES = 131, LANES = 128, VARIABLES = 64 };
+enum { ROWS = SIMD_LAP + 7, FEATURES = 131, LANES = 128, VARIABLES = 64 };
 
 static const simd_ops *ops;
 static int checks, failures;
