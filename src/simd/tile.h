@@ -198,7 +198,8 @@ INLINE void any_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t
 
 PRIMITIVE void tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                     ptrdiff_t count, const simd_strip *strip, void *out, ptrdiff_t stride) {
-    sink to = {.out = out, .stride = stride};
+    sink to; /* clearing its sums would slow a single row */
+    to.out = out, to.stride = stride;
     if (is_narrow(strip->live))
         any_tile(kernel, rows, first, count, strip, PANEL, &to, 0);
     else

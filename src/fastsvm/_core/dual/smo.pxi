@@ -15,7 +15,8 @@ cdef Py_ssize_t STEPS_PER_POLL = 1024
 
 
 cdef enum RowSupply:  # where a working set's kernel rows come from
-    OWN_BLOCK
+    OWN_BLOCK  # computed at once, by the team
+    OWN_ROWS  # computed when a step first needs each
     ALL_CACHED  # the row cache, which then serves the gradient too
     AS_NEEDED  # the row cache, when a step first needs each
 
@@ -70,6 +71,8 @@ cdef class Smo:
     cdef void** kernel_rows  # (row_count,): each has `stride` numbers, or is NULL until it is needed
     cdef Py_ssize_t row_count, stride
     cdef Buffer gram, vectors
+    cdef char* next_row  # in `gram`
+    cdef bint has_rough_diagonal  # until a step needs a row, whether or not that has been computed: the bits must agree
 
     def __init__(self, RowCache source):
         self.source, self.gram, self.vectors = source, Buffer(), Buffer()
@@ -81,13 +84,17 @@ cdef class Smo:
         self.share_rows()
         cdef Span rows = Span(self.distinct, self.row_count, False), columns = Span(self.rows, self.slots, False)
         cdef Py_ssize_t k
-        if supply == OWN_BLOCK:
-            self.gram.reserve(self.row_count * self.stride * self.ops.itemsize)
-            self.source.block(precise, rows, columns, self.gram.data, self.stride)
+        if supply in (OWN_BLOCK, OWN_ROWS):
+            self.next_row = <char*>self.gram.reserve(self.row_count * self.stride * self.ops.itemsize)
         else:
             self.source.hold(precise, columns)
-        if supply == ALL_CACHED:
+        if supply == OWN_BLOCK:
+            self.source.block(precise, rows, columns, self.gram.data, self.stride)
+        elif supply == ALL_CACHED:
             self.source.fill(precise, rows)
+        else:
+            self.source.aim(precise, columns)
+        self.has_rough_diagonal = supply != ALL_CACHED and self.source.has_quick_rows
         for k in range(self.row_count):
             self.kernel_rows[k] = (real_at(self.ops, self.gram.data, k * self.stride) if supply == OWN_BLOCK
                                    else self.source.kernel_row(rows.at[k]) if supply == ALL_CACHED else NULL)
@@ -198,9 +205,8 @@ cdef class Smo:
         cdef Py_ssize_t slot
         self.scale = violation(&extremes)
         for slot in range(self.slots):
-            # The diagonal comes from the block, so that duplicate rows have exactly no curvature.
-            diagonal = (get_real(self.ops, self.row(slot), slot) if self.row(slot)
-                        else self.source.diagonal(self.rows[slot]))
+            diagonal = (self.source.diagonal(self.rows[slot]) if self.has_rough_diagonal
+                        else get_real(self.ops, self.row(slot), slot))
             largest = max(largest, fabs(diagonal))
             set_real(self.ops, self.scanned.diagonal, slot, diagonal)
             self.lowers[slot] = self.uppers[slot] = gradient = 0
@@ -220,11 +226,14 @@ cdef class Smo:
         return self.kernel_rows[self.place_of[max(self.members[slot], 0)]]
 
     cdef int fetch(self, Py_ssize_t slot) except -1 nogil:
-        if self.supply != AS_NEEDED:
-            return 0
-        if self.row(slot) == NULL:
-            self.kernel_rows[self.place_of[self.members[slot]]] = self.source.kernel_row(self.rows[slot])
-        set_real(self.ops, self.scanned.diagonal, slot, get_real(self.ops, self.row(slot), slot))
+        """A step's diagonal comes from the block, so that duplicate rows have exactly no curvature."""
+        cdef void** row = &self.kernel_rows[self.place_of[max(self.members[slot], 0)]]
+        if row[0] == NULL and self.supply == AS_NEEDED:
+            row[0] = self.source.kernel_row(self.rows[slot])
+        elif row[0] == NULL:
+            self.source.row(self.rows[slot], self.next_row)
+            row[0], self.next_row = self.next_row, self.next_row + self.stride * self.ops.itemsize
+        set_real(self.ops, self.scanned.diagonal, slot, get_real(self.ops, row[0], slot))
         return 0
 
     cdef void set_value(self, Py_ssize_t slot, double value) noexcept nogil:

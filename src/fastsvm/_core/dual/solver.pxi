@@ -55,6 +55,7 @@ cdef class Solver:
     cdef Py_ssize_t depth  # of the nested active sets
     cdef Py_ssize_t evaluated  # the source's count of kernel values when this problem began
     cdef double objective, noise, resolution  # as in SmoResult and Certificate
+    cdef double moved_share  # of the last working set
     cdef double spent  # kernel values, counted as if there were no cache
     cdef double[:, ::1] history  # (recorded, 4): steps, seconds, violation, objective
     cdef Py_ssize_t recorded, record_every, observed  # entries; rounds between them; the next round to observe
@@ -143,7 +144,7 @@ cdef class Solver:
         self.steps = self.rounds = self.slow_solves = self.support = self.recorded = self.observed = self.depth = 0
         self.source.is_eager, self.wants_float64 = self.is_reused, False
         self.objective = self.spent = self.resolution = 0
-        self.is_coupled = False
+        self.is_coupled, self.moved_share = False, 0.5
         self.smo.forget_effort()
         self.record_every, self.goal, self.routes = 1, self.tol, Routes(0, 0, 0, 0, 0, 0)
 
@@ -258,13 +259,19 @@ cdef class Solver:
         limits.most_pivots = self.steps_allowed(self.budget)
         self.routes.whole_block += is_whole
         self.routes.working_set += not is_whole
-        self.smo.load(self.precise, block.variables, block.count, OWN_BLOCK)
+        self.smo.load(self.precise, block.variables, block.count, self.row_supply())
         self.slow_solves += self.smo.solve(limits, &result)
         self.smo.write_back(&result)
+        self.moved_share = <double>result.moved / block.count
         self.is_coupled |= result.steps > result.moved + PLAIN_STEPS
         self.spent += block.count ** 2 + result.moved * kkt.variables
         self.count_round(NO_STEPS, result, result.moved > 0)
         return 0
+
+    cdef RowSupply row_supply(self) noexcept nogil:
+        """One thread computes the rows that move sooner than a small team does them all. The bits are the same."""
+        cdef bint is_few = self.moved_share * self.source.team.size < ROWS_PER_BLOCK
+        return OWN_ROWS if is_few and self.source.has_quick_rows and not self.source.is_costly() else OWN_BLOCK
 
     cdef int solve_lazily(self, LocalShard whole, double violation, double target) except -1 nogil:
         """The problem is never left, so a round is a halving of the violation."""

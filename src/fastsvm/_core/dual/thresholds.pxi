@@ -10,6 +10,7 @@ cdef double LEAST_CLEAR = 0.01  # the share of the violation from which all viol
 cdef double CLEAR_PER_FREE_SHARE = 0.3  # that share grows as more support vectors are free, and so less alike
 cdef double NEAR_SHARE = 0.9  # of a neighbourhood's members. The others are violators from anywhere.
 cdef double NEAR_SLACK = 0.1  # of the worst violation: a variable that is held at a bound by more is no neighbour
+cdef double ROWS_PER_BLOCK = 1.9  # one thread's rows, which stay in its cache, cost as much as so many threads' block
 
 # Shrinking and caching.
 cdef double SHRINK_BELOW = 0.7  # the share of an active set that is still active: a larger one is not worth a copy

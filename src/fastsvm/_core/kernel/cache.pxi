@@ -65,15 +65,23 @@ cdef class RowCache(Source):
     cdef int hold(self, bint precise, Span targets) except -1 nogil:
         """Cover a few targets whatever the limit is, so that `kernel_row` can serve each of their rows."""
         cdef const simd_ops* ops = self.ops(precise)
-        if not (ops == self.held and self.width == targets.count and self.capacity == targets.count
+        if not (ops == self.held and self.width == targets.count and self.capacity == targets.count and not self.has_wrapped
                 and memcmp(self.covered, targets.at, targets.count * sizeof(Py_ssize_t)) == 0):
             self.cover(ops, targets, INFINITY)
         return 0
 
     cdef void* kernel_row(self, Py_ssize_t row) except NULL nogil:
+        """Unless it has been filled, the source must be aimed at the targets that are held."""
         if self.slot_of[row] < 0:
-            self.fill(self.held == self.isa.float64, Span(&row, 1, False))
+            self.inner.row(row, real_at(self.held, self.values.data, self.filled * self.stride))
+            self.slot_of[row], self.filled = self.filled, self.filled + 1
         return real_at(self.held, self.values.data, self.slot_of[row] * self.stride)
+
+    cdef int aim(self, bint precise, Span targets) except -1 nogil:
+        return self.inner.aim(precise, targets)
+
+    cdef int row(self, Py_ssize_t row, void* out) except -1 nogil:
+        return self.inner.row(row, out)
 
     cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
         return self.inner.diagonal(row)

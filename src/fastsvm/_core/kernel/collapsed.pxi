@@ -30,6 +30,12 @@ cdef class CollapsedSource(Source):
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         return self.tiles.evaluations()
 
+    cdef int aim(self, bint precise, Span targets) except -1 nogil:
+        return self.tiles.aim(precise, targets)
+
+    cdef int row(self, Py_ssize_t row, void* out) except -1 nogil:
+        return self.tiles.row(row, out)
+
     cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
         return self.tiles.diagonal(row)
 

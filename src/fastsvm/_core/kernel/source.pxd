@@ -11,11 +11,15 @@ cdef class Source:
     cdef double nanoseconds  # about what one float32 value costs: from the data's shape, never from a clock
     cdef bint is_local  # K lies in [0, 1], and a value's error is relative to it
     cdef bint has_quick_rows  # a block of one row is no burden
+    cdef Span aimed  # the targets of `row`
+    cdef bint is_aimed_precisely
 
     cdef const simd_ops* ops(self, bint precise) noexcept nogil
     cdef bint is_costly(self) noexcept nogil
     cdef Py_ssize_t evaluations(self) noexcept nogil
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil
+    cdef int aim(self, bint precise, Span targets) except -1 nogil
+    cdef int row(self, Py_ssize_t row, void* out) except -1 nogil
     cdef double diagonal(self, Py_ssize_t row) noexcept nogil
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil
     cdef int apply_within(self, Span rows, const double* weights, double* out) except -1 nogil

@@ -26,6 +26,16 @@ cdef class Source:
         with gil:
             raise NotImplementedError
 
+    cdef int aim(self, bint precise, Span targets) except -1 nogil:
+        """Get ready for many calls of `row`, which may come between other calls. The span must outlast them."""
+        self.aimed, self.is_aimed_precisely = targets, precise
+        return 0
+
+    cdef int row(self, Py_ssize_t row, void* out) except -1 nogil:
+        """One row of a block, with the same bits."""
+        cdef Py_ssize_t stride = round_up(self.aimed.count, self.ops(self.is_aimed_precisely).strip_lanes)
+        return self.block(self.is_aimed_precisely, Span(&row, 1, False), self.aimed, out, stride)
+
     cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
         """About K(row, row). Only a source that `has_quick_rows` knows."""
         return 0
@@ -58,6 +68,17 @@ cdef class Source:
         cdef unsigned char[:, ::1] out = values.view(np.uint8)
         with nogil:
             self.block(precise, span(rows, False), span(targets, repeated), &out[0, 0], stride)
+        return values[:, :targets.shape[0]]
+
+    def rows_array(self, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] targets, bint precise):
+        """`aim` and `row`, for Python."""
+        cdef Py_ssize_t r, stride = round_up(targets.shape[0], self.ops(precise).strip_lanes)
+        values = np.empty((rows.shape[0], stride), np.float64 if precise else np.float32)
+        cdef unsigned char[:, ::1] out = values.view(np.uint8)
+        with nogil:
+            self.aim(precise, span(targets, False))
+            for r in range(rows.shape[0]):
+                self.row(rows[r], &out[r, 0])
         return values[:, :targets.shape[0]]
 
     def apply_array(self, const Py_ssize_t[::1] rows, const double[::1] weights, const Py_ssize_t[::1] targets,

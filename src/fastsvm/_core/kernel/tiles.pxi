@@ -50,7 +50,7 @@ cdef class TileSource(Source):
     cdef Rows sources, targets
     cdef simd_kernel kernel
     cdef PackedRows packed
-    cdef Buffer weights, workspace, kept_strips, kept_rows, kept_rare, rare_places, mirror
+    cdef Buffer weights, workspace, kept_strips, kept_rows, kept_rare, rare_places, mirror, aimed_strips
     cdef const simd_ops* kept_ops  # the kept strips' precision, or NULL if there are none
     cdef Py_ssize_t kept_count, computed  # targets in the kept strips; kernel values so far
 
@@ -60,7 +60,7 @@ cdef class TileSource(Source):
         self.packed = PackedRows()
         self.is_local = self.kernel.epilogue == SIMD_EXP2 and self.kernel.form != SIMD_INDEXED  # two sweeps cost double
         self.weights, self.workspace, self.kept_strips, self.kept_rows = Buffer(), Buffer(), Buffer(), Buffer()
-        self.kept_rare, self.rare_places, self.mirror = Buffer(), Buffer(), Buffer()
+        self.kept_rare, self.rare_places, self.mirror, self.aimed_strips = Buffer(), Buffer(), Buffer(), Buffer()
         cdef double terms = (1.4 if sources.is_sparse else 1) * sources.mean_length
         self.nanoseconds = (20 + terms) / 5 / self.isa.float32.vector_lanes
         self.has_quick_rows = self.kernel.form != SIMD_INDEXED and sources.formula.strip_features <= QUICK_FEATURES
@@ -87,6 +87,35 @@ cdef class TileSource(Source):
             sweep.out = real_at(sweep.ops, out, first * stride)
             self.run(&sweep)
             first += self.packed.count
+        return 0
+
+    cdef int aim(self, bint precise, Span targets) except -1 nogil:
+        """Only for a source that `has_quick_rows`. After the strips comes room for one source row."""
+        cdef Sweep sweep = self.plan(self.packed, self.ops(precise), targets, NULL)
+        cdef Py_ssize_t strips = pieces(targets.count, sweep.ops.strip_lanes)
+        Source.aim(self, precise, targets)
+        sweep.per_strip, sweep.nanoseconds = leave_strip, self.targets.strip_bytes(sweep.ops) / 8.0
+        sweep.kept = <char*>self.aimed_strips.reserve(
+            strips * self.targets.strip_bytes(sweep.ops) + self.sources.scratch_bytes())
+        self.packed.count = 0
+        sweep.targets.repeated = False
+        return self.run(&sweep)
+
+    cdef int row(self, Py_ssize_t row, void* out) except -1 nogil:
+        cdef const simd_ops* ops = self.ops(self.is_aimed_precisely)
+        cdef Py_ssize_t k, lanes = ops.strip_lanes, strips = pieces(self.aimed.count, lanes)
+        cdef Py_ssize_t strip_bytes = self.targets.strip_bytes(ops)
+        cdef RowView view = self.sources.fetch(ops, row, <char*>self.aimed_strips.data + strips * strip_bytes)
+        cdef ptrdiff_t start = 0, stop = view.length
+        cdef double half = 0
+        cdef simd_rows rows = simd_rows(<void*>view.values, &half, <int32_t*>view.columns, &start, &stop)
+        cdef simd_strip strip = simd_strip(NULL, NULL, NULL, 0)
+        set_real(ops, &half, 0, self.sources.half(row))
+        for k in range(strips):
+            strip.halves = <char*>self.aimed_strips.data + k * strip_bytes
+            strip.values, strip.live = real_at(ops, strip.halves, lanes), min(lanes, self.aimed.count - k * lanes)
+            ops.tile(&self.kernel, &rows, 0, 1, &strip, real_at(ops, out, k * lanes), 0)
+        self.computed += self.aimed.count
         return 0
 
     cdef bint keeps_float64_rows(self) noexcept nogil:
@@ -252,6 +281,10 @@ cdef void apply_epilogue(const simd_ops* ops, simd_kernel kernel, double half, d
 cdef void do_strip(void* context, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>context
     cdef Workspace space = (<TileSource>sweep.source).open_strip(sweep, index, member)
+    cdef Py_ssize_t line
+    if sweep.is_packed and sweep.kernel.form == SIMD_SPARSE:  # it reads in an order that the hardware cannot foresee
+        for line in range((<TileSource>sweep.source).targets.strip_bytes(sweep.ops) // 64):
+            prefetch(<char*>space.strip.halves + 64 * line)
     sweep.per_strip(sweep, &space, index)
 
 
@@ -262,6 +295,10 @@ cdef inline void prime(const Sweep* sweep, Workspace* space, Py_ssize_t first) n
             sweep.ops, first // SLAB, space.rare, space.rare_count, space.partials)
     if sweep.kernel.form == SIMD_INDEXED:
         space.strip.partial = real_at(sweep.ops, space.partials, first % SLAB * sweep.ops.strip_lanes)
+
+
+cdef void leave_strip(const Sweep* _sweep, Workspace* _space, Py_ssize_t _index) noexcept nogil:
+    """It was only to be packed."""
 
 
 cdef void store_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
