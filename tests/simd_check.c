@@ -114,8 +114,9 @@ static void check_scans(void) {
 }
 
 int main(void) {
-    for (int k = 0; simd_supported(k / 2); k++) {
-        ops = k % 2 ? simd_supported(k / 2)->float64 : simd_supported(k / 2)->float32;
+    const simd_isa *isas = simd_supported();
+    for (int k = 0; isas[k / 2].name; k++) {
+        ops = k % 2 ? isas[k / 2].float64 : isas[k / 2].float32;
         for (int choice = 0; choice < 32; choice++) {
             simd_kernel kernel = {choice % 4, choice / 4 % 4, 3, -0.2, FEATURES};
             check_tiles(kernel, choice < 16 ? 1 : ops->strip_lanes);

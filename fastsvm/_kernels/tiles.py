@@ -22,7 +22,7 @@ from fastsvm._core.kernel import (
 )
 from fastsvm._core.runtime import DEPTH, Team, claim_matrix_unit
 from fastsvm._runtime import routes
-from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, sample_rows
+from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, median_row, sample_rows
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.config import instruction_set
 from fastsvm._runtime.errors import overflow_error
@@ -63,11 +63,7 @@ class BoundTiles:
         self.form = _choose_form(kernel, self.matrix, is_sparse(X))
         if self.form == "distance":
             self._place(X, np.zeros(features), 1.0, team)
-        common = _common_columns(X, self.centre) if self.form == "indexed" else NO_COLUMNS
-        halves = kernel.constant / 2, -0.5 if kernel.is_stationary else 0.0
-        self.formula = Formula(
-            instruction_set(), kernel.epilogue, self.form, features, kernel.power, *halves, kernel.gain, common
-        )
+        self.formula = self.formula_in(self.form)
         self.sources = Rows(self.formula, self.matrix)
         with np.errstate(over="ignore", under="ignore"):
             self.error_coefficients = self._error_coefficients(self.matrix)
@@ -82,6 +78,12 @@ class BoundTiles:
     def _place(self, X: Data, centre: Floats, scale: float, team: Team) -> None:
         self.centre, self.shifted, self.scale = centre, centre.nonzero()[0], scale
         self.matrix = self._view(X, team)
+
+    def formula_in(self, form: str) -> Formula:
+        kernel, features = self.kernel, self.matrix.features
+        common = _common_columns(self.X, self.centre) if form == "indexed" else NO_COLUMNS
+        halves = kernel.constant / 2, -0.5 if kernel.is_stationary else 0.0
+        return Formula(instruction_set(), kernel.epilogue, form, features, kernel.power, *halves, kernel.gain, common)
 
     def kept(self, team: Team, is_precise: bool = False) -> Self:
         """For training: hold a float32 copy of the rows if it will be used, or a float64 one if asked."""
@@ -152,10 +154,11 @@ class BoundTiles:
         with np.errstate(over="ignore", under="ignore"):
             return self._error_coefficients(matrix)
 
-    def overstrains_float32(self, matrix: Matrix) -> Array:
-        """For each row: could float32 overflow, or be so far off that its error coefficient is no bound?"""
+    def target_coefficients(self, matrix: Matrix, team: Team) -> Floats:
+        """The rows' error coefficients as the tile's targets, or infinity where float32 will not do."""
         with np.errstate(over="ignore", under="ignore"):
-            return np.asarray(self._overstrains_float32(np.asarray(matrix.norms)))
+            is_overstrained = self._overstrains_float32(np.asarray(matrix.norms))
+            return np.where(is_overstrained, np.inf, self._error_coefficients(matrix))
 
     def _error_coefficients(self, matrix: Matrix) -> Floats:
         """The distance form's error is relative to the exponent t, and |t| 2^t < 1, so there a norm counts as 1.
@@ -165,6 +168,7 @@ class BoundTiles:
         return self.kernel.error_coefficients(norms, np.asarray(matrix.nonzeros) if is_skipping else self._depth())
 
     def _overstrains_float32(self, norms: Any) -> Any:
+        """Could float32 overflow, or be so far off that an error coefficient is no bound?"""
         is_hopeless = self.form == "distance" or self.largest_magnitude < 1e-15
         is_large = (norms > 1e15) | (self.kernel.magnitudes(norms) > 1e15)
         return is_large | (is_hopeless | (self.kernel.amplification(norms, self._depth()) * FLOAT32_ROUNDOFF > 0.1))
@@ -182,7 +186,7 @@ class CrossKernel:
     def __init__(self, X: Data, bound: BoundTiles, team: Team) -> None:
         self.bound, self.matrix = bound, bound.view(X, team)
         self.rows, self.error_coefficients = Rows(bound.formula, self.matrix), bound.error_coefficients_of(self.matrix)
-        self.needs_float64 = bound.needs_float64 or bool(bound.overstrains_float32(self.matrix).any())
+        self.needs_float64 = bound.needs_float64 or bool(np.isinf(bound.target_coefficients(self.matrix, team)).any())
 
     def source(self, team: Team) -> TileSource:
         return TileSource(self.rows, self.bound.sources, self.error_coefficients, team)

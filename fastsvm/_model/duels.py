@@ -49,8 +49,8 @@ class Duels:
         with Team(threads) as team, np.errstate(all="ignore"):
             targets, champions = self.predictor.bound.view(X, team), products(X, *self.nearness, team).argmax(axis=1)
             self.predictor.packed(False, team)
-        winners, errors = np.full(X.shape[0], UNDECIDED), self.predictor.bound.error_coefficients_of(targets)
-        rows = np.flatnonzero(~self.predictor.bound.overstrains_float32(targets))
+            errors = self.predictor.bound.target_coefficients(targets, team)
+        winners, rows = np.full(X.shape[0], UNDECIDED), np.flatnonzero(np.isfinite(errors))
         for _ in range(TURNS):
             groups = [group for each in range(self.classes) if len(group := rows[champions[rows] == each])]
             turn = partial(self._take_turn, targets, errors, groups, champions, winners)
@@ -87,7 +87,7 @@ class Duels:
     def _sums(self, champion: int, precise: bool, targets: Matrix, rows: Indices, team: Team) -> Floats:
         card = self.cards[champion]
         if not len(card.vectors):
-            return np.zeros((len(rows), 2 * self.classes))
+            return np.zeros((len(rows), card.sums.width))
         if (champion, precise) not in self.expansions:
             packed = self.predictor.packed(precise, team).some(card.vectors)
             self.expansions[champion, precise] = card.sums.expansion(packed)

@@ -25,7 +25,7 @@ from fastsvm._model.predictors import (
 )
 from fastsvm._model.preprocessing import Preprocessing, with_width
 from fastsvm._runtime import routes
-from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, to_dense
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, count_rows, is_sparse, median_row, to_dense
 from fastsvm._runtime.config import thread_count
 from fastsvm._validation.arrays import as_matrix, as_unchecked_matrix
 
@@ -47,6 +47,8 @@ class _Terms(NamedTuple):
 
 class KernelExpansion(_Terms):
     """f_c(x) = sum over s of weights[s, c] K(vectors[s], x) + intercepts[c]. Threads may share one."""
+
+    _duels: "Duels | None" = None
 
     @cached_property
     def weights(self) -> Weights:
@@ -94,6 +96,16 @@ class KernelExpansion(_Terms):
     def evaluate(self, X: Any, n_jobs: int | None, recheck: Recheck | None, finish: Callable[[Floats], Array]) -> Array:
         return self._predictor(X, False).evaluate(X, n_jobs, None if self.is_precise else recheck, finish)
 
+    def labels(self, X: Any, n_jobs: int | None, recheck: Recheck, finish: Callable[[Floats], Array]) -> Array:
+        """`evaluate`, where `finish` gives the same for all values that pass `recheck`."""
+        is_worth_it = not self.is_precise and routes.repays_rechecks(count_rows(X), self.row_cost)
+        predictor = self._for_labels(X, n_jobs) if is_worth_it else self._predictor(X, False)
+        return predictor.evaluate(X, n_jobs, recheck if is_worth_it else None, finish)
+
+    def _for_labels(self, X: Any, n_jobs: int | None) -> Predictor:
+        plain = self._predictor(X, False)
+        return plain.for_labels(X.shape[0], n_jobs) if isinstance(plain, TilePredictor) else plain
+
     def winners(self, X: Any, n_jobs: int | None) -> Indices | None:
         """For one-vs-one: each row's class, or -1 if it takes all the pairs to tell. None if that is no slower."""
         if self.counts is None or self.is_precise or self.is_tallied or not isinstance(self.kernel, TiledKernel):
@@ -101,17 +113,15 @@ class KernelExpansion(_Terms):
         shape, rows = self.support_shape, X.shape[0]
         if self.kernel.is_linear or X.shape[1] != shape.features:
             return None
-        if not routes.repays_duels(rows, shape, len(self.counts), lambda: len(self.weights.rows)) or not self._duels:
+        if not routes.repays_duels(rows, shape, len(self.counts), lambda: len(self.weights.rows)):
             return None
-        step, threads = self._duels.batch_rows, thread_count(n_jobs)
-        return np.concatenate([self._duels.winners(X[at : at + step], threads) for at in range(0, rows, step)])
-
-    @cached_property
-    def _duels(self) -> "Duels | None":
-        predictor = self._predictor(self.vectors, False)
+        predictor = self._for_labels(X, n_jobs)
         if not (isinstance(predictor, TilePredictor) and predictor.uses_float32) or predictor.bound.form == "indexed":
             return None
-        return _model.duels.Duels(predictor, self.vectors, np.asarray(self.counts))
+        if (duels := self._duels) is None or duels.predictor is not predictor:
+            self._duels = duels = _model.duels.Duels(predictor, self.vectors, np.asarray(self.counts))
+        step, threads = duels.batch_rows, thread_count(n_jobs)
+        return np.concatenate([duels.winners(X[at : at + step], threads) for at in range(0, rows, step)])
 
     def tally(self, X: Any, n_jobs: int | None, finish: Callable[[Floats], Array]) -> Array:
         """`finish` gets each class's votes and the sum of its pairs' values, as (rows, 2, classes)."""

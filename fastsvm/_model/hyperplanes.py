@@ -25,10 +25,6 @@ class Hyperplanes(NamedTuple):
     intercepts: Floats
 
     @property
-    def row_cost(self) -> float:
-        return routes.product_cost(*self.normals.shape)
-
-    @property
     def kernel(self) -> Linear:
         return Linear("linear")
 

@@ -9,8 +9,7 @@ from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Novelty, OneVsOne, OneVsRest, Regression, Rule, is_near_zero
-from fastsvm._runtime import routes
-from fastsvm._runtime.arrays import Array, Floats, count_rows
+from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.errors import NotFittedError, as_in_sklearn
 
 
@@ -51,8 +50,9 @@ class Model(NamedTuple):
     def _labels(self, rule: Novelty | OneVsRest | OneVsOne, X: Any, n_jobs: int | None) -> Array:
         if tallied := self._tallied():
             return tallied[0].tally(X, n_jobs, tallied[1].labels_of_tally)
-        recheck = rule.is_close if routes.repays_rechecks(count_rows(X), self.function.row_cost) else None
-        return self.function.evaluate(X, n_jobs, recheck, rule.labels)
+        if isinstance(self.function, KernelExpansion):
+            return self.function.labels(X, n_jobs, rule.is_close, rule.labels)
+        return self.function.evaluate(X, n_jobs, None, rule.labels)
 
     def decision_function(self, X: Any, n_jobs: int | None = None) -> Floats:
         if (tallied := self._tallied()) and tallied[1].shape == "ovr":

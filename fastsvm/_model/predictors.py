@@ -9,6 +9,7 @@ import numpy as np
 from fastsvm._core.kernel import Expansion, Matrix, PackedRows, SingleRowPredictor, Tally, weigh
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.given import Function
+from fastsvm._kernels.grid import on_grid
 from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, BoundTiles
 from fastsvm._model.products import products, require_finite_products
 from fastsvm._model.signed import SignedSums
@@ -21,7 +22,6 @@ BATCH_VALUES = 1 << 21
 FEW_ROWS = 3  # are quicker one by one than in a vector's lanes
 FEWEST_ROWS = 64  # in a batch
 SINGLE_ROW_LIMIT = 1 << 21  # numbers in the support vectors
-HOPELESS_ERROR = 0.5  # margins are 1, so a larger bound would send most rows to float64 anyway
 
 # Given float32 values and a bound on each row's error: which rows need float64?
 Recheck: TypeAlias = Callable[[Floats, Floats], Array]
@@ -121,12 +121,25 @@ class TilePredictor(Predictor):
         self.bound, self.weights = bound, weights
         self.nanoseconds = routes.expansion_cost(bound.rows, bound.value_cost, len(intercepts)) + bound.shape.length
         self.expansions: dict[bool, Expansion] = {}
-        self._packed: dict[bool, PackedRows] = {}
+        self._packed: dict[str, PackedRows] = {}
+        self._on_grid: TilePredictor | None = None
+        self._is_grid_untried = True
+
+    def for_labels(self, rows: int, n_jobs: int | None) -> "TilePredictor":
+        """In the grid form, if that suits, from the first batch that repays it. Its float32 values are rougher."""
+        if self._is_grid_untried and routes.repays_grid(rows, self.bound.rows) and self.uses_float32:
+            with Team(thread_count(n_jobs)) as team:
+                bound, self._is_grid_untried = on_grid(self.bound, team), False
+            if bound is not self.bound:
+                other = TilePredictor(bound, self.weights, self.intercepts)
+                other._packed = self._packed if self.bound.form == "dense" else {}  # their float64 rows are alike
+                self._on_grid = other
+        return self._on_grid or self
 
     def packed(self, precise: bool, team: Team) -> PackedRows:
-        if precise not in self._packed:
-            self._packed[precise] = self.bound.sources.packed(precise, team)
-        return self._packed[precise]
+        if (form := "float64" if precise else self.bound.form) not in self._packed:
+            self._packed[form] = self.bound.sources.packed(precise, team)
+        return self._packed[form]
 
     @cached_property
     def masses(self) -> tuple[float, float]:
@@ -166,12 +179,12 @@ class TilePredictor(Predictor):
         targets, rows = self.bound.view(X, team), np.arange(X.shape[0])
         if recheck is None or not self.uses_float32:
             return self._in_float64(targets, rows, team)
-        errors = self._errors(targets)
-        is_settled = errors < self._most_error()
+        coefficients, is_narrowed = self.bound.target_coefficients(targets, team), self.bound.form in ("split", "grid")
+        is_settled = self._errors(coefficients) < routes.most_tried_error(self.signed is not None, is_narrowed)
         if not len(tried := is_settled.nonzero()[0]):
             return self._in_float64(targets, rows, team)
-        rough, errors = self._in_float32(targets, tried, errors[tried], team)
-        is_settled[tried] = ~recheck(rough, errors) & (errors < HOPELESS_ERROR)
+        rough, errors = self._in_float32(targets, tried, coefficients[tried], team)
+        is_settled[tried] = ~recheck(rough, errors) & (errors < routes.HOPELESS_ERROR)
         if len(tried) == len(rows):
             values = rough
         else:
@@ -181,15 +194,11 @@ class TilePredictor(Predictor):
             values[again] = self._in_float64(targets, again, team)
         return values
 
-    def _most_error(self) -> float:
-        """Weighting by the kernel values may tighten a bound a few times, and the matrix unit makes a try cheap."""
-        return HOPELESS_ERROR * (1 if not self.signed else 10 if self.bound.form == "split" else 4)
-
-    def _in_float32(self, targets: Matrix, rows: Indices, errors: Floats, team: Team) -> tuple[Floats, Floats]:
-        """The values, and the rows' bounds, which may now be tighter."""
-        values = self._expand(targets, rows, False, team)
+    def _in_float32(self, targets: Matrix, rows: Indices, coefficients: Floats, team: Team) -> tuple[Floats, Floats]:
+        """The values, and a bound on the error of each row's."""
+        values, errors = self._expand(targets, rows, False, team), self._errors(coefficients)
         if self.signed:
-            values, bounds = self.signed.join(values, self.bound.error_coefficients_of(targets)[rows])
+            values, bounds = self.signed.join(values, coefficients)
             errors = FLOAT32_ROUNDOFF * bounds.max(axis=1)
         values += self.intercepts
         return values, errors
@@ -199,11 +208,10 @@ class TilePredictor(Predictor):
         values += self.intercepts
         return _require_finite(values)
 
-    def _errors(self, targets: Matrix) -> Floats:
+    def _errors(self, coefficients: Floats) -> Floats:
         """For each target, a bound on the error of all its float32 values."""
         with np.errstate(over="ignore"):
-            errors = FLOAT32_ROUNDOFF * (self.masses[1] + self.masses[0] * self.bound.error_coefficients_of(targets))
-        return np.where(self.bound.overstrains_float32(targets), np.inf, errors)
+            return FLOAT32_ROUNDOFF * (self.masses[1] + self.masses[0] * coefficients)
 
     def _expand(self, targets: Matrix, rows: Indices, precise: bool, team: Team) -> Floats:
         if precise not in self.expansions:

@@ -20,6 +20,8 @@ SHORTCUT_SET_UP = 150e3
 DUEL_SET_UP, DUEL_ROWS = 1e6, 16  # for each class
 DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
 SIGNED_COLUMN, LOOSE_ERROR = 200, 0.02  # margins are 1
+HOPELESS_ERROR = 0.5  # a larger bound would send most rows to float64 anyway
+GRID_VALUES = 300  # in integers, they save what a row's passes cost
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 
 TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
@@ -66,6 +68,22 @@ def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:
 def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:
     """Would a plain bound of this size send many rows to float64, and is a tighter one for each column cheap?"""
     return error > LOOSE_ERROR and support.rows * support.kernel_value > SIGNED_COLUMN * columns
+
+
+def repays_weighted_excess(support: Shape) -> bool:
+    """A third sum for each column tightens the bound again. It is cheap only beside long rows."""
+    return support.length > 128
+
+
+def most_tried_error(has_signed_sums: bool, is_narrowed: bool) -> float:
+    """The largest plain bound at which float32 is tried. Weighting by the kernel values may tighten it a few times,
+    and narrower arithmetic makes a try cheap."""
+    return HOPELESS_ERROR * (1 if not has_signed_sums else 10 if is_narrowed else 4)
+
+
+def repays_grid(rows: int, vectors: int) -> bool:
+    """Do integers save more than the passes that look for a grid? Both grow with the features."""
+    return rows * vectors > GRID_VALUES * (rows + 2 * vectors)
 
 
 def product_cost(columns: int, values: int) -> float:

@@ -8,6 +8,10 @@
 #ifdef SPLITS
 #include "split.h"
 #endif
+#if REAL_BITS == 32 && defined(ADD_PAIR_PRODUCTS)
+#define GRIDS
+#include "grid.h"
+#endif
 #include "tile.h"
 #include "transpose.h"
 
@@ -21,6 +25,11 @@ const simd_ops OPS = {
     .tile_sum = tile_sum,
 #ifdef SPLITS
     .split_strip = split_strip,
+#endif
+#ifdef GRIDS
+    .round_source = round_source,
+    .round_target = round_target,
+    .widen_sizes = widen_sizes,
 #endif
     .stored_sum = stored_sum,
     .picked_sum = picked_sum,

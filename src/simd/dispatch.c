@@ -14,10 +14,12 @@ extern const simd_ops simd_avx512_float32, simd_avx512_float64;
 static const simd_isa ISAS[] = {
 #ifdef __x86_64__
     {"amx", &simd_avx512_float32, &simd_avx512_float64},
+    {"vnni", &simd_avx512_float32, &simd_avx512_float64},
     {"avx512", &simd_avx512_float32, &simd_avx512_float64},
     {"avx2", &simd_avx2_float32, &simd_avx2_float64},
 #endif
     {"baseline", &simd_baseline_float32, &simd_baseline_float64},
+    {NULL, NULL, NULL},
 };
 
 #ifdef SIMD_MATRIX_UNIT
@@ -40,16 +42,14 @@ int simd_claim_matrix_unit(void) { return 0; }
 
 static int fastest_supported(void) {
 #ifdef __x86_64__
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 3;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 4;
     if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq") ||
         !__builtin_cpu_supports("avx512vl"))
-        return 2;
+        return 3;
+    if (!__builtin_cpu_supports("avx512vnni")) return 2;
     if (!has_matrix_unit()) return 1;
 #endif
     return 0;
 }
 
-const simd_isa *simd_supported(int rank) {
-    int index = fastest_supported() + rank;
-    return index < (int)(sizeof ISAS / sizeof *ISAS) ? &ISAS[index] : NULL;
-}
+const simd_isa *simd_supported(void) { return ISAS + fastest_supported(); }

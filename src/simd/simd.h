@@ -20,7 +20,7 @@ enum {
     SIMD_RUN = 48,          /* a weighted sum moves to float64 after this many terms */
     SIMD_LAP = 24,          /* a run is summed in pieces of this many terms, which bounds its rounding better */
     SIMD_DEPTH = 128,       /* a dense dot product is summed in pieces of this many features */
-    SIMD_SPLIT_BLOCK = 32,  /* a split strip's features are padded to a multiple of this */
+    SIMD_BLOCK = 32,        /* the split and grid forms pad their features to a multiple of this */
 };
 
 /* K(x, z) = epilogue(x.z + half(x) + half(z)), on rows that the caller has scaled. */
@@ -32,6 +32,7 @@ typedef enum {
     SIMD_INDEXED,  /* the same over the common features, added to the strip's `partial` */
     SIMD_DISTANCE, /* gain * |x - z|^2 in place of x.z: slower, but nothing cancels */
     SIMD_SPLIT,    /* dense, but on the matrix unit where the ops have `split_strip` */
+    SIMD_GRID,     /* dense, but in 16-bit integers where the ops have `round_source` */
 } simd_form;
 
 typedef struct {
@@ -41,6 +42,13 @@ typedef struct {
     double gain; /* of SIMD_DISTANCE */
     ptrdiff_t features;
 } simd_kernel;
+
+/* By feature, padded with zeros to a multiple of SIMD_DEPTH. grid.h has the maths. */
+typedef struct {
+    const float *per_step, *step_per_unit;
+    const float *most_steps; /* of any source's value */
+    float unit;              /* the finest step, squared */
+} simd_grid;
 
 /* Source rows. Row r is values[starts[r] : stops[r]]; the dense forms need no `columns` or `stops`. */
 typedef struct {
@@ -91,6 +99,12 @@ typedef struct {
     /* In place, from values to the parts that the matrix unit multiplies. NULL in most builds. */
     void (*split_strip)(const simd_strip *strip, ptrdiff_t features);
 
+    /* From a row's values to the grid form's words. Each returns the squared length of what the row loses.
+     * `widen_sizes` takes a row into each column's least size above zero, and its largest. NULL in some builds. */
+    double (*round_source)(const simd_grid *grid, const void *row, ptrdiff_t features, void *out);
+    double (*round_target)(const simd_grid *grid, const void *row, ptrdiff_t features, void *out);
+    void (*widen_sizes)(const void *row, ptrdiff_t features, float *least, float *most);
+
     /* tile_sum, bit for bit, over stored kernel values: term r starts at values[offsets[r]]. */
     void (*stored_sum)(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
                        ptrdiff_t live, const void *weights, double *sums);
@@ -134,8 +148,8 @@ typedef struct {
     const simd_ops *float32, *float64;
 } simd_isa;
 
-/* The instruction sets that this CPU runs, which are neighbours in one array, fastest first; NULL past the last. */
-const simd_isa *simd_supported(int rank);
+/* The instruction sets that this CPU runs, fastest first, up to one that has no name. */
+const simd_isa *simd_supported(void);
 
 /* May this process compute the split form? The first call asks the system, which may refuse. */
 int simd_claim_matrix_unit(void);

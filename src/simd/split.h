@@ -4,9 +4,9 @@
  * parts are exact, and are summed in float32 (Henry, Tang and Heinecke 2019, "Leveraging the bfloat16 artificial
  * intelligence datatype for higher-precision computations").
  *
- * A block is SIMD_SPLIT_BLOCK features. The unit wants them in pairs, so a word holds one part of features k and k + 16.
+ * A block is SIMD_BLOCK features. The unit wants them in pairs, so a word holds one part of features k and k + 16.
  */
-enum { HALF_BLOCK = SIMD_SPLIT_BLOCK / 2, PIECE_BLOCKS = SIMD_DEPTH / SIMD_SPLIT_BLOCK, MATRIX_ROWS = 16 };
+enum { HALF_BLOCK = SIMD_BLOCK / 2, PIECE_BLOCKS = SIMD_DEPTH / SIMD_BLOCK, MATRIX_ROWS = 16 };
 
 #define MATRIX_PRIMITIVE static __attribute__((target(TARGET ",amx-tile,amx-bf16")))
 #define ORDER_MEMORY() __asm__ volatile("" ::: "memory") /* gcc does not know that the unit reads or writes any */
@@ -23,16 +23,14 @@ INLINE void split(vec first, vec second, void *high, void *low) {
     store(low, (vec)(((bits)(first - (vec)first_high) + 0x8000) >> 16 | nearest_bfloat16(second - (vec)second_high)));
 }
 
-INLINE ptrdiff_t count_blocks(ptrdiff_t features) { return (features + SIMD_SPLIT_BLOCK - 1) / SIMD_SPLIT_BLOCK; }
-
 PRIMITIVE void split_strip(const simd_strip *strip, ptrdiff_t features) {
-    ptrdiff_t blocks = count_blocks(features), padded = blocks * SIMD_SPLIT_BLOCK;
+    ptrdiff_t blocks = count_blocks(features), padded = blocks * SIMD_BLOCK;
     for (int v = 0; v < (is_narrow(strip->live) ? PANEL : STRIP); v++) {
         real *panel = (real *)strip->values + v * padded * LANES;
         memset(panel + features * LANES, 0, (padded - features) * sizeof(vec));
         for (ptrdiff_t block = 0; block < blocks; block++) {
             for (int k = 0; k < HALF_BLOCK; k++) {
-                real *first = panel + (block * SIMD_SPLIT_BLOCK + k) * LANES, *second = first + HALF_BLOCK * LANES;
+                real *first = panel + (block * SIMD_BLOCK + k) * LANES, *second = first + HALF_BLOCK * LANES;
                 split(load(first), load(second), first, second);
             }
         }
@@ -41,8 +39,8 @@ PRIMITIVE void split_strip(const simd_strip *strip, ptrdiff_t features) {
 
 /* Row r of a piece, from its `left` remaining features. */
 INLINE void split_row(const real *x, ptrdiff_t left, source_block *piece, ptrdiff_t r) {
-    for (int block = 0; block < PIECE_BLOCKS && left > 0; block++, left -= SIMD_SPLIT_BLOCK, x += SIMD_SPLIT_BLOCK) {
-        uint32_t live = left < SIMD_SPLIT_BLOCK ? (1u << left) - 1 : ~0u;
+    for (int block = 0; block < PIECE_BLOCKS && left > 0; block++, left -= SIMD_BLOCK, x += SIMD_BLOCK) {
+        uint32_t live = left < SIMD_BLOCK ? (1u << left) - 1 : ~0u;
         split(_mm512_maskz_loadu_ps(live, x), _mm512_maskz_loadu_ps(live >> HALF_BLOCK, x + HALF_BLOCK),
               &piece[block].high[r], &piece[block].low[r]);
         __builtin_prefetch(x + SIMD_DEPTH, 0, 2);
@@ -65,7 +63,7 @@ INLINE void split_row(const real *x, ptrdiff_t left, source_block *piece, ptrdif
 MATRIX_PRIMITIVE void piece_dots(const source_block *piece, ptrdiff_t count, ptrdiff_t blocks, const real *z, vec *sums) {
     ORDER_MEMORY();
     FOR_MATRICES(CLEAR)
-    for (ptrdiff_t block = 0; block < blocks; block++, z += SIMD_SPLIT_BLOCK * LANES) {
+    for (ptrdiff_t block = 0; block < blocks; block++, z += SIMD_BLOCK * LANES) {
         _tile_stream_loadd(3, z, sizeof(vec));
         FOR_MATRICES(LOAD_LOW)
         FOR_MATRICES(TIMES_HIGH)
@@ -96,7 +94,7 @@ MATRIX_PRIMITIVE __attribute__((noinline)) void split_dots(const simd_rows *rows
         for (ptrdiff_t r = 0; r < count; r++)
             split_row((const real *)rows->values + rows->starts[first + r] + start, left, piece, r);
         for (int v = 0; v < width; v++) {
-            piece_dots(piece, count, blocks, values + (v * count_blocks(features) * SIMD_SPLIT_BLOCK + start) * LANES, sums);
+            piece_dots(piece, count, blocks, values + (v * count_blocks(features) * SIMD_BLOCK + start) * LANES, sums);
             for (ptrdiff_t r = 0; r < count; r++) dots[r][v] = start ? dots[r][v] + sums[r] : sums[r];
         }
     }

@@ -129,6 +129,11 @@ INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
         vec dots[GROUP][STRIP];
         for (int r = 0; r < GROUP; r++) /* a short group is padded with its first row */
             x[r] = values + rows->starts[first + done + (r < live ? r : 0)];
+#ifdef GRIDS
+        if (kernel->form == SIMD_GRID)
+            grid_dots(kernel->features, x, strip->values, width, dots);
+        else
+#endif
         if (live == 1 && kernel->form != SIMD_DISTANCE)
             lone_dots(x[0], strip->values, kernel->features, width, dots[0]);
         else

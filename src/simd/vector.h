@@ -34,6 +34,8 @@ enum { LANES = VECTOR_BYTES / sizeof(real), STRIP = SIMD_STRIP_VECTORS };
 
 INLINE int is_narrow(ptrdiff_t live) { return live <= PANEL * LANES; }
 
+INLINE ptrdiff_t count_blocks(ptrdiff_t features) { return (features + SIMD_BLOCK - 1) / SIMD_BLOCK; }
+
 INLINE vec load(const real *from) {
     vec v;
     memcpy(&v, from, sizeof v);

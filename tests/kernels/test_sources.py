@@ -118,6 +118,15 @@ def test_threads_and_the_hint_of_repeats_change_no_bit(make, precise):
 
 
 @every_source
+@pytest.mark.parametrize("precise", [False, True])
+def test_single_rows_have_a_blocks_bits(make, precise):
+    source, bound, _ = make(Team(1))
+    precise = precise or bound.needs_float64
+    for rows, _, targets in requests():
+        np.testing.assert_array_equal(*(get(rows, targets, precise) for get in (source.rows_array, source.block_array)))
+
+
+@every_source
 def test_rows_as_their_own_targets(make):
     (source, bound, K), rng = make(Team(1)), np.random.default_rng(2)
     for count in (1, 70, ROWS):

@@ -24,11 +24,11 @@ def test_the_bound_holds_and_is_tighter(features, classes):
     X, y = blobs(600, features, classes)
     model = SVC(C=10, gamma=2 / X.var(axis=0).sum(), decision_function_shape="ovo").fit(X[:400], y[:400])
     predictor = model._model_function()._predictor(X, False)
-    plain = predictor._errors(targets := predictor.bound.view(X[400:], Team(1)))
-    values, errors = predictor._in_float32(targets, np.arange(200), plain, Team(1))
+    coefficients = predictor.bound.target_coefficients(targets := predictor.bound.view(X[400:], Team(1)), Team(1))
+    values, errors = predictor._in_float32(targets, np.arange(200), coefficients, Team(1))
     expected = decision_values(model, X[:400], y[:400], X[400:]).reshape(values.shape)
     assert (np.abs(values - expected) <= errors[:, None]).all()
-    assert np.median(errors / plain) < 0.5
+    assert np.median(errors / predictor._errors(coefficients)) < 0.5
 
 
 @pytest.mark.parametrize("features", [4, 200])

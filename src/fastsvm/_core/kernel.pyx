@@ -10,10 +10,10 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from fastsvm._core.runtime cimport (
-    SIMD_DENSE, SIMD_DISTANCE, SIMD_EXP2, SIMD_IDENTITY, SIMD_INDEXED, SIMD_MOST_LANES, SIMD_POWER, SIMD_RUN,
-    SIMD_SPARSE, SIMD_SPLIT, SIMD_SPLIT_BLOCK, SIMD_TANH, Buffer, ItemFunction, MatrixView, RowView, Team, add, dot,
-    doubles_at, find_isa, get_real, indices_at, lowest_bit, pieces, prefetch, real_at, round_up, set_real,
-    simd_epilogue, simd_isa, simd_kernel, simd_ops, simd_rows, simd_strip,
+    SIMD_BLOCK, SIMD_DENSE, SIMD_DEPTH, SIMD_DISTANCE, SIMD_EXP2, SIMD_GRID, SIMD_IDENTITY, SIMD_INDEXED,
+    SIMD_MOST_LANES, SIMD_POWER, SIMD_RUN, SIMD_SPARSE, SIMD_SPLIT, SIMD_TANH, Buffer, ItemFunction, MatrixView,
+    RowView, Team, add, dot, doubles_at, find_isa, get_real, indices_at, lowest_bit, pieces, prefetch, real_at,
+    round_up, set_real, simd_epilogue, simd_grid, simd_isa, simd_kernel, simd_ops, simd_rows, simd_strip,
 )
 
 include "kernel/source.pxi"
@@ -21,6 +21,7 @@ include "kernel/matrix.pxi"
 include "kernel/formula.pxi"
 include "kernel/postings.pxi"
 include "kernel/packing.pxi"
+include "kernel/grid.pxi"
 include "kernel/expansion.pxi"
 include "kernel/tiles.pxi"
 include "kernel/gram.pxi"

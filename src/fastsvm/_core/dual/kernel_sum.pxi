@@ -12,6 +12,7 @@ cdef double REACH_ROUNDING = 1.125, FLUSHED = 2.0 ** -59  # the reach is itself 
 cdef struct Sums:  # joining the parts, and bounding their rounding, are left to the pass that uses them
     double* values  # (targets,): of all the terms, or of the positive ones
     double* negatives  # (targets,), or NULL
+    double* excesses  # (targets,), or NULL: the last sum, with each term multiplied by K
     double unit, mass, usual, excess  # u, the sum of |w|, c, and the sum of |w| max(0, e(x) - c)
 
 
@@ -20,11 +21,12 @@ cdef inline double sum_at(const Sums* sums, Py_ssize_t target) noexcept nogil:
 
 
 cdef inline double error_at(const Sums* sums, Py_ssize_t target, double coefficient) noexcept nogil:
-    cdef double plain = sums.mass * (sums.usual + coefficient), reach
+    cdef double plain = sums.mass * (sums.usual + coefficient), reach, excess
     if sums.negatives == NULL:
         return sums.unit * plain
     reach = REACH_ROUNDING * (sums.values[target] - sums.negatives[target])
-    return sums.unit * min(plain, reach * (sums.usual + coefficient) + sums.excess) + FLUSHED * sums.mass
+    excess = min(sums.excess, REACH_ROUNDING * sums.excesses[target]) if sums.excesses else sums.excess
+    return sums.unit * min(plain, reach * (sums.usual + coefficient) + excess) + FLUSHED * sums.mass
 
 
 @cython.final
@@ -68,19 +70,28 @@ cdef class KernelSum:
         return rows, weights
 
     cdef int evaluate(self, Source source, bint precise, Span targets, Sums* out) except -1 nogil:
-        cdef double* values = <double*>self.sums.reserve(2 * targets.count * sizeof(double))
+        cdef double* values = <double*>self.sums.reserve(3 * targets.count * sizeof(double))
         cdef double mass = 0, error_mass = 0
         cdef Py_ssize_t k
         for k in range(self.count):
             mass += fabs(self.weights[k])
             error_mass += fabs(self.weights[k]) * source.error_coefficients[self.rows[k]]
-        out[0] = Sums(values, NULL, unit_roundoff(source.ops(precise)), mass, error_mass / mass if mass else 0, 0)
+        out[0] = Sums(values, NULL, NULL, unit_roundoff(source.ops(precise)), mass, error_mass / mass if mass else 0, 0)
         if precise or not source.is_local or self.count < FEWEST_TO_SPLIT:
             return source.apply(precise, Span(self.rows, self.count, False), self.weights, targets, values)
         for k in range(self.count):
             out.excess += fabs(self.weights[k]) * max(0.0, source.error_coefficients[self.rows[k]] - out.usual)
         out.negatives = values + targets.count
         return self.apply_by_sign(source, targets, out)
+
+    cdef int weigh_excess(self, Source source, Span targets, Sums* out) except -1 nogil:
+        """For the terms that `out` was evaluated from, which this uses up."""
+        cdef Py_ssize_t k, count = self.count
+        self.count = 0
+        for k in range(count):
+            self.add(self.rows[k], fabs(self.weights[k]) * max(0.0, source.error_coefficients[self.rows[k]] - out.usual))
+        out.excesses = out.values + 2 * targets.count
+        return source.apply(False, Span(self.rows, self.count, False), self.weights, targets, out.excesses)
 
     cdef int apply_by_sign(self, Source source, Span targets, const Sums* out) except -1 nogil:
         """This uses the terms up."""

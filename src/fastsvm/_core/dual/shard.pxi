@@ -68,6 +68,7 @@ cdef class LocalShard(Shard):
     cdef WorkingSet working_set
     cdef KernelSum terms
     cdef bint is_neighbourhood, is_precise  # a part is to be gathered around one violator; by float64 values
+    cdef bint is_rough  # the gradient's last update was in float32
     cdef Buffer flags, slots, distances  # (count,) each
     cdef Buffer chunk_statistics, target_rows  # (chunks,) and (target_count,)
     cdef Py_ssize_t target_count
@@ -143,7 +144,7 @@ cdef class LocalShard(Shard):
             if part.is_neighbourhood:
                 count = self.working_set.keep_nearest(self.nearness(part.is_precise), self.count, NEAR_SHARE * size)
             else:
-                count = self.working_set.keep_free(self.variables, size // 2)
+                count = self.working_set.keep_free(self.variables, 0 if is_beyond_reach(free) else size // 2)
             self.working_set.choose(self.variables, self.count, &self.statistics, size, count, free_share,
                                     self.source.team)
             chosen, count = <char*>self.working_set.marks.data, self.working_set.count
@@ -195,8 +196,11 @@ cdef class LocalShard(Shard):
     cdef int certify(self, double tol, double trusted, Certificate* certificate) except -1 nogil:
         cdef Extremes sure = find_extremes(self.variables, self.count, True)
         cdef KktSummary kkt
+        cdef double drift = 0
         self.take_support()
-        cdef double drift = self.refresh(self.source, &sure, tol, trusted)
+        if self.terms.count >= FEWEST_MIRRORED:
+            drift = self.narrow_doubts(&sure, tol, trusted)
+        drift = max(drift, self.refresh(self.source, &sure, tol, trusted))
         self.candidates(&kkt)
         certificate[0] = self.summarise(find_bias(&self.statistics, 0), find_bias(&self.statistics, 1))
         certificate.violation, certificate.drift = kkt.violation, drift
@@ -222,6 +226,7 @@ cdef class LocalShard(Shard):
 
     cdef int subtract(self, Source source, bint precise, const char* skip, bint repeated) except -1 nogil:
         """Take the terms, whose rows are the source's, off the gradient of the variables that are not skipped."""
+        self.is_rough = not precise
         if self.terms.count == 0:
             return 0
         cdef Sums sums
@@ -230,42 +235,67 @@ cdef class LocalShard(Shard):
                                            &self.source.error_coefficients[0], sums)
         return source.team.run(subtract_chunk, &job, pieces(self.count, CHUNK), CHUNK_NANOSECONDS)
 
-    cdef double refresh(self, Source source, const Extremes* sure, double tol, double trusted) except -1 nogil:
-        """The terms are the support vectors. Compute from scratch, in float64, each gradient that could be
-        extreme, and return the largest correction."""
-        cdef double gradient, drift = 0, bearable = PESSIMISM * tol if self.terms.count > FEW_SUPPORT_VECTORS else 0
+    cdef char* settle(self, const Extremes* sure, double tol, double trusted) noexcept nogil:
+        """The terms are the support vectors. Flag the variables whose gradient cannot be extreme."""
+        cdef double bearable = PESSIMISM * tol if self.terms.count > FEW_SUPPORT_VECTORS else 0
         cdef char* is_settled = <char*>self.flags.data
-        cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
         cdef Py_ssize_t k
-        cdef Variable* v
+        cdef const Variable* v
         for k in range(self.count):  # phrased so that a NaN is never settled
             v = &self.variables[k]
             is_settled[k] = v.error <= trusted or (
                 (not may_rise(v) or v.gradient + v.error < sure.top[v.group])
                 and (not may_fall(v) or v.gradient - v.error > sure.bottom[v.group])
                 and (v.value == 0 or v.error < bearable))
-        cdef Span targets = self.targets(is_settled, False)
-        cdef const double* sums = self.exact_sums(source, targets) if targets.count else NULL
+        return is_settled
+
+    cdef double refresh(self, Source source, const Extremes* sure, double tol, double trusted) except -1 nogil:
+        """Compute from scratch, in float64, each gradient that is not settled, and return the largest correction."""
+        cdef Span targets = self.targets(self.settle(sure, tol, trusted), False)
+        cdef Sums sums
+        if targets.count == 0:
+            return 0
+        self.terms.evaluate(source, True, targets, &sums)
+        return self.correct(sums.values)
+
+    cdef double correct(self, const double* sums) noexcept nogil:
+        """The targets' gradients, from their exact sums."""
+        cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
+        cdef double gradient, drift = 0
+        cdef Py_ssize_t k
+        cdef Variable* v
         for k in range(self.count):
-            if not is_settled[k]:
+            if slots[k] >= 0:
                 v = &self.variables[k]
                 gradient = v.linear - sums[slots[k]]
                 drift = max(drift, fabs(gradient - v.gradient)) if isfinite(v.gradient) else INFINITY
                 v.gradient, v.error = gradient, 0
         return drift
 
-    cdef const double* exact_sums(self, Source source, Span targets) except NULL nogil:
-        """Of the terms, which this uses up. If most targets are support vectors, their own part is symmetric."""
+    cdef double narrow_doubts(self, Extremes* sure, double tol, double trusted) except -1 nogil:
+        """Leave `refresh` less to do. The free variables need it anyway, so they go first, and then the extremes
+        are exact. Returns their largest correction."""
+        cdef char* skip = self.settle(sure, tol, trusted)
+        cdef double drift = 0
+        cdef Py_ssize_t k
+        for k in range(self.count):
+            skip[k] |= not is_free(&self.variables[k])
+        cdef Span targets = self.targets(skip, False)
+        if targets.count >= FEWEST_MIRRORED:
+            drift = self.correct(self.symmetric_sums(targets))
+            sure[0] = find_extremes(self.variables, self.count, True)
+            self.take_support()
+        if self.is_rough and self.source.is_local and self.source.is_costly():
+            self.tighten(self.targets(self.settle(sure, tol, trusted), False))
+        return drift
+
+    cdef const double* symmetric_sums(self, Span targets) except NULL nogil:
+        """In float64, for targets that are support vectors. This uses up the terms."""
         cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
-        cdef Py_ssize_t k, inside = 0
-        cdef Sums sums
-        for k in range(self.count if source is self.source else 0):
-            inside += slots[k] >= 0 and self.variables[k].value != 0
-        if inside <= max(FEW_SUPPORT_VECTORS, MOSTLY_SUPPORT * targets.count):
-            self.terms.evaluate(source, True, targets, &sums)
-            return sums.values
         cdef double* weights = <double*>self.distances.reserve(2 * targets.count * sizeof(double))
         cdef double* totals = weights + targets.count
+        cdef Py_ssize_t k
+        cdef Sums sums
         memset(weights, 0, targets.count * sizeof(double))
         self.terms.clear(self.count)
         for k in range(self.count):
@@ -273,11 +303,32 @@ cdef class LocalShard(Shard):
                 weights[slots[k]] += self.variables[k].value
             else:
                 self.terms.add(self.variables[k].row, self.variables[k].value)
-        source.apply_within(targets, weights, totals)
-        self.terms.evaluate(source, True, targets, &sums)
+        self.source.apply_within(targets, weights, totals)
+        self.terms.evaluate(self.source, True, targets, &sums)
         for k in range(targets.count):
             totals[k] += sums.values[k]
         return totals
+
+    cdef int tighten(self, Span targets) except -1 nogil:
+        """One fresh float32 sum has a far smaller bound than all the rounds' together, and its values are cached."""
+        cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
+        cdef double gradient, error
+        cdef Py_ssize_t k
+        cdef Variable* v
+        cdef Sums sums
+        if targets.count < FEWEST_TO_TIGHTEN:
+            return 0
+        self.terms.evaluate(self.source, False, targets, &sums)
+        self.take_support()
+        self.terms.weigh_excess(self.source, targets, &sums)
+        for k in range(self.count):
+            if slots[k] >= 0:
+                v = &self.variables[k]
+                gradient = v.linear - sum_at(&sums, slots[k])
+                error = error_at(&sums, slots[k], self.source.error_coefficients[v.row]) + 2.0 ** -53 * fabs(gradient)
+                if error < v.error:
+                    v.gradient, v.error = gradient, error
+        return self.take_support()
 
     cdef Certificate summarise(self, double first_bias, double second_bias) noexcept nogil:
         """All but the violation and the drift."""
@@ -298,6 +349,11 @@ cdef class LocalShard(Shard):
                 largest = max(largest, fabs(v.linear), fabs(v.gradient))
         c.resolution = 2.0 ** -53 * (spread / 4 + 4 * largest)
         return c
+
+
+cdef inline bint is_beyond_reach(Py_ssize_t free) noexcept nogil:
+    """Can no working set hold a good part of the free variables?"""
+    return free > FREE_BEYOND_REACH * LARGEST_WORKING_SET
 
 
 cdef inline double lengthened(double length, double side) noexcept nogil:

@@ -117,13 +117,16 @@ cdef class Smo:
                     break
                 continue
             self.fetch(j)
-            if not self.step(i, j, OVER_RELAXATION if result.steps > PLAIN_STEPS + self.count // 2 else 1, result):
+            if not self.step(i, j, self.relaxation(result.steps), result):
                 break
             if result.steps % STEPS_PER_POLL == 0:
                 self.source.team.poll()
                 if monotonic_seconds() > limits.deadline:
                     break
         return result.steps >= limits.most_steps
+
+    cdef double relaxation(self, Py_ssize_t steps) noexcept nogil:
+        return 1 if steps <= PLAIN_STEPS else OVER_RELAXATION if steps > PLAIN_STEPS + self.count // 2 else EARLY_RELAXATION
 
     cdef void forget_effort(self) noexcept nogil:
         """For a new problem."""

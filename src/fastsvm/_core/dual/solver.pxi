@@ -226,11 +226,11 @@ cdef class Solver:
         """Room for the free variables twice over, and enough to repay a pass over the active set."""
         cdef bint is_costly = self.source.is_costly()  # then every row that moves in vain is a waste
         cdef Py_ssize_t wanted = max((2 - is_costly) * kkt.free, kkt.variables // VARIABLES_PER_MEMBER)
-        cdef bint is_mostly_free = kkt.variables <= min(VARIABLES_PER_FREE * kkt.free, LARGEST_WORKING_SET)
-        if self.is_lazy() or (is_mostly_free and not is_costly):  # each round would recompute the free rows
+        cdef Py_ssize_t per_free = VARIABLES_PER_COSTLY_FREE if is_costly else VARIABLES_PER_FREE
+        if self.is_lazy() or kkt.variables <= min(per_free * kkt.free, LARGEST_WORKING_SET):
             return kkt.variables
-        if kkt.free > FREE_BEYOND_REACH * LARGEST_WORKING_SET:
-            return LARGEST_WORKING_SET // 2
+        if is_beyond_reach(kkt.free):
+            return LARGEST_WORKING_SET // 2 if self.is_coupled else FRESH_WORKING_SET
         return min(max(wanted // SMALLEST_WORKING_SET, 1) * SMALLEST_WORKING_SET, LARGEST_WORKING_SET)
 
     cdef bint is_lazy(self) noexcept nogil:

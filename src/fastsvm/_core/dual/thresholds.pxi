@@ -5,7 +5,9 @@ cdef Py_ssize_t SMALLEST_WORKING_SET = 64  # sizes are multiples of it, so that 
 cdef Py_ssize_t LARGEST_WORKING_SET = 2048  # its block takes 16 MiB in float32
 cdef Py_ssize_t VARIABLES_PER_MEMBER = 25  # a smaller share of the active set does not repay a pass over it
 cdef Py_ssize_t VARIABLES_PER_FREE = 16  # with fewer, each round would recompute much of the whole block
+cdef Py_ssize_t VARIABLES_PER_COSTLY_FREE = 2  # or would pick it from the cache, which is quicker
 cdef double FREE_BEYOND_REACH = 1.5  # times the largest set: none holds so many free ones, so a cheaper one will do
+cdef Py_ssize_t FRESH_WORKING_SET = 768  # for those, if they are not coupled: it keeps none, and is one slab
 cdef double LEAST_CLEAR = 0.01  # the share of the violation from which all violators have the same chance
 cdef double CLEAR_PER_FREE_SHARE = 0.3  # that share grows as more support vectors are free, and so less alike
 cdef double NEAR_SHARE = 0.9  # of a neighbourhood's members. The others are violators from anywhere.
@@ -17,7 +19,7 @@ cdef double SHRINK_BELOW = 0.7  # the share of an active set that is still activ
 cdef double REPEATS = 2  # an active set whose kernel matrix could have been computed this often is worth caching
 
 # How far a part is solved, as a share of the violation that it began with.
-cdef double SHRUNK_REDUCTION = 0.03  # by then the variables that were left out may violate again
+cdef double SHRUNK_REDUCTION = 0.001  # by then the variables that were left out may violate again
 cdef double BLOCK_REDUCTION = 0.2  # by then a fresh working set gains more
 cdef double FIRST_STEPS_REDUCTION = BLOCK_REDUCTION / 10  # only this ends a round within its first steps
 cdef double NEAR_REDUCTION = 0.1, NEAR_MARGIN = 0.3  # a neighbourhood goes further: its next turn is far off
@@ -32,6 +34,7 @@ cdef Py_ssize_t MOST_SLOW_SOLVES = 20  # such rounds, and then float32 is given 
 cdef Py_ssize_t LAZY_STEPS_PER_VARIABLE = 3, LAZY_STEPS = 200  # a problem that needs more repays its whole block
 cdef Py_ssize_t PLAIN_STEPS = 32  # after these and one for every two variables, a block counts as ill-conditioned
 cdef double OVER_RELAXATION = 1.35  # on such a block, steps this much longer save a tenth to a fifth of them
+cdef double EARLY_RELAXATION = 1.15  # and these a twentieth, between the plain steps and then
 cdef double DIVERGED = 1e12  # times the starting violation: an indefinite kernel can do that
 
 # The active-set method.
@@ -47,7 +50,8 @@ cdef double MOST_DRIFT = 0.25  # of the last violation, or of p: a gradient so f
 cdef double TRUSTED = 100  # times tol: the real error within such a bound is a small part of tol
 cdef double PESSIMISM = 1e4  # about how much a bound overstates the error in a support vector's gradient
 cdef Py_ssize_t FEW_SUPPORT_VECTORS = 1024  # their gradients enter the objective, and so few are cheap to recheck
-cdef double MOSTLY_SUPPORT = 0.6  # of the rechecked rows: then symmetry saves more than the others' zeros cost
+cdef Py_ssize_t FEWEST_MIRRORED = 256  # fewer free variables do not repay a recheck of their own
+cdef Py_ssize_t FEWEST_TO_TIGHTEN = 64  # fewer rows cost less to recheck than the cache does to read
 cdef Py_ssize_t FEWEST_TO_SPLIT = 128  # fewer terms do not repay the second sweep that tightens their bound
 
 # Every fit ends.

@@ -2,6 +2,7 @@
 
 cdef double READ_NANOSECONDS = 0.25  # for one cached value
 cdef double FAR_READ_NANOSECONDS = 1  # from main memory, which the cores share: a cheaper value is computed afresh
+cdef double NEARLY_ALL = 0.75  # of the cached columns: the rest of such a block's rows is worth computing too
 cdef enum:
     STRIPS_PER_ITEM = 8
     FEWEST_SLOTS = 1024  # a smaller cache would seldom hold a row until its next use
@@ -44,6 +45,8 @@ cdef class RowCache(Source):
         cdef const simd_ops* ops = self.ops(precise)
         if ops != self.held or not self.is_costly() or not self.covers(targets):
             return self.inner.block(precise, rows, targets, out, stride)
+        if targets.count > NEARLY_ALL * self.width:
+            self.expect(precise, rows, Span(targets.at, targets.count, True))
         self.missing.reserve(rows.count * sizeof(Py_ssize_t))
         cdef Span missing = self.find_missing(rows)
         cdef char* fresh = <char*>self.spare.reserve(missing.count * stride * ops.itemsize)
@@ -90,6 +93,9 @@ cdef class RowCache(Source):
         """Each fill reads all the targets, which for long rows takes longer than the products. Returns whether the
         rows are now held."""
         if not (self.serves(self.ops(precise), targets) and rows.count <= self.capacity and self.covers(rows)):
+            return False
+        self.missing.reserve(rows.count * sizeof(Py_ssize_t))
+        if not targets.repeated and self.find_missing(rows).count * self.width > rows.count * targets.count:
             return False
         self.fill(precise, rows)
         return True

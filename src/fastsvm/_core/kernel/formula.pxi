@@ -23,14 +23,39 @@ cdef class Formula:
     cdef double half_constant, half_per_norm
     cdef Py_ssize_t strip_features  # how many a strip holds
     cdef const int32_t[::1] place_of  # (features,), if indexed: a column's place in a strip, from 1, or 0 if it is rare
+    cdef simd_grid grid  # points into `factors`
+    cdef const float[:, ::1] factors
 
     def __init__(self, str isa, Epilogue epilogue, str form, Py_ssize_t features, int degree, double half_constant,
                  double half_per_norm, double gain, common):
         self.isa = find_isa(isa)
         self.kernel = simd_kernel(<simd_epilogue>epilogue, FORMS[form], degree, gain, features)
         self.half_constant, self.half_per_norm = half_constant, 0 if form == "distance" else half_per_norm
-        self.strip_features = round_up(features, SIMD_SPLIT_BLOCK) if form == "split" else features
+        self.strip_features = round_up(features, SIMD_BLOCK) if form == "split" else features
         if form == "indexed":
             self.strip_features = len(common)
             self.place_of = place_of = np.zeros(features, np.int32)
             place_of[common] = 1 + np.arange(len(common))
+
+    def on_grid(self, steps, sizes):
+        """The same kernel in the grid form, for sources with these steps and largest sizes in their columns."""
+        cdef Formula made = Formula.__new__(Formula)
+        if self.isa.float32.round_source == NULL or self.kernel.features <= SIMD_DEPTH:
+            raise ValueError("The grid form needs long rows, and an instruction set that has it.")
+        made.isa, made.kernel, made.strip_features = self.isa, self.kernel, self.kernel.features
+        made.half_constant, made.half_per_norm, made.kernel.form = self.half_constant, self.half_per_norm, SIMD_GRID
+        unit, factors = np.float32(steps.min() ** 2), np.zeros((3, round_up(len(steps), SIMD_DEPTH)), np.float32)
+        factors[:, :self.kernel.features] = 1 / steps, steps / unit, np.ceil(sizes / steps)
+        made.factors = factors
+        made.grid = simd_grid(&made.factors[0, 0], &made.factors[1, 0], &made.factors[2, 0], unit)
+        return made
+
+    cdef bint rounds(self, const simd_ops* ops) noexcept nogil:
+        return self.kernel.form == SIMD_GRID and ops.round_source != NULL
+
+    cdef Py_ssize_t strip_depth(self, const simd_ops* ops) noexcept nogil:
+        """The numbers that a strip holds for each lane."""
+        if self.rounds(ops):
+            return round_up(self.strip_features, SIMD_BLOCK) // 2 + pieces(self.strip_features, SIMD_DEPTH)
+        cdef bint is_dense = self.kernel.form == SIMD_SPLIT and ops.split_strip == NULL
+        return self.kernel.features if is_dense else self.strip_features

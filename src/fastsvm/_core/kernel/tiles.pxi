@@ -2,7 +2,7 @@
 
 cdef enum:
     BATCH_VALUES = 1 << 20  # source rows are packed about this many numbers at a time
-    MIRRORED_ROWS = 16 * SIMD_RUN  # at a time. Each strip keeps a sum for each of them.
+    MIRRORED_ROWS = 32 * SIMD_RUN  # at a time. Each strip keeps a sum for each of them.
     FEW_TARGETS = 16  # fill too little of a strip to repay their transposition
     QUICK_FEATURES = 128  # with more, a small problem's strips fall out of the second-level cache
 
@@ -26,8 +26,7 @@ cdef struct Sweep:  # one pass of packed source rows over the strips of some tar
     const simd_ops* ops
     Span targets
     const void* weights
-    const double* target_weights  # for a mirrored sum, as is the next
-    double* mirror  # (strips, source rows)
+    double* mirror  # (strips, source rows), for a mirrored sum
     void* out
     Py_ssize_t stride, columns  # of `out`, in numbers: for a block; for an expansion
     double nanoseconds  # what `per_strip` takes beyond the kernel values
@@ -61,7 +60,7 @@ cdef class TileSource(Source):
         self.is_local = self.kernel.epilogue == SIMD_EXP2 and self.kernel.form != SIMD_INDEXED  # two sweeps cost double
         self.weights, self.workspace, self.kept_strips, self.kept_rows = Buffer(), Buffer(), Buffer(), Buffer()
         self.kept_rare, self.rare_places, self.mirror, self.aimed_strips = Buffer(), Buffer(), Buffer(), Buffer()
-        cdef double terms = (1.4 if sources.is_sparse else 1) * sources.mean_length
+        cdef double terms = (1.4 if sources.is_sparse else 0.5 if self.kernel.form == SIMD_GRID else 1) * sources.mean_length
         self.nanoseconds = (20 + terms) / 5 / self.isa.float32.vector_lanes
         self.has_quick_rows = self.kernel.form != SIMD_INDEXED and sources.formula.strip_features <= QUICK_FEATURES
 
@@ -90,18 +89,21 @@ cdef class TileSource(Source):
         return 0
 
     cdef int aim(self, bint precise, Span targets) except -1 nogil:
-        """Only for a source that `has_quick_rows`. After the strips comes room for one source row."""
+        """After the strips comes room for one source row."""
         cdef Sweep sweep = self.plan(self.packed, self.ops(precise), targets, NULL)
         cdef Py_ssize_t strips = pieces(targets.count, sweep.ops.strip_lanes)
         Source.aim(self, precise, targets)
+        if not self.has_quick_rows:
+            return 0
         sweep.per_strip, sweep.nanoseconds = leave_strip, self.targets.strip_bytes(sweep.ops) / 8.0
         sweep.kept = <char*>self.aimed_strips.reserve(
             strips * self.targets.strip_bytes(sweep.ops) + self.sources.scratch_bytes())
-        self.packed.count = 0
-        sweep.targets.repeated = False
+        self.packed.count, sweep.targets.repeated = 0, False
         return self.run(&sweep)
 
     cdef int row(self, Py_ssize_t row, void* out) except -1 nogil:
+        if not self.has_quick_rows:
+            return Source.row(self, row, out)
         cdef const simd_ops* ops = self.ops(self.is_aimed_precisely)
         cdef Py_ssize_t k, lanes = ops.strip_lanes, strips = pieces(self.aimed.count, lanes)
         cdef Py_ssize_t strip_bytes = self.targets.strip_bytes(ops)
@@ -156,23 +158,23 @@ cdef class TileSource(Source):
         return 0
 
     cdef int apply_within(self, Span rows, const double* weights, double* out) except -1 nogil:
-        """The matrix is symmetric, so some rows meet only the later ones, and each value serves two sums."""
+        """The matrix is symmetric, so a row meets only its own strip and the later ones, for two sums each."""
         cdef Sweep sweep = self.plan(self.packed, self.isa.float64, rows, out)
         cdef Py_ssize_t first = 0, count, strip, r, lanes = sweep.ops.strip_lanes
-        cdef double* later = <double*>self.weights.reserve(rows.count * sizeof(double))
+        cdef Py_ssize_t most = round_up(min(<Py_ssize_t>MIRRORED_ROWS, self.batch_rows()), lanes)
         sweep.per_strip = mirror_strip
-        sweep.mirror = <double*>self.mirror.reserve(pieces(rows.count, lanes) * MIRRORED_ROWS * sizeof(double))
-        memcpy(later, weights, rows.count * sizeof(double))
+        sweep.mirror = <double*>self.mirror.reserve(pieces(rows.count, lanes) * most * sizeof(double))
         memset(out, 0, rows.count * sizeof(double))
         while first < rows.count:
-            self.pack_batch(sweep.ops, Span(rows.at, min(first + MIRRORED_ROWS, rows.count), False), first)
-            count, sweep.targets = self.packed.count, Span(rows.at + first, rows.count - first, False)
-            memset(later + first, 0, count * sizeof(double))
-            sweep.weights, sweep.target_weights, sweep.out = weights + first, later + first, out + first
+            count = min(most, rows.count - first)
+            self.sources.pack(sweep.ops, Span(rows.at + first, count, False), self.packed, self.team)
+            sweep.targets = Span(rows.at + first, rows.count - first, False)
+            sweep.weights, sweep.out = weights + first, out + first
             self.run(&sweep)
             for strip in range(pieces(sweep.targets.count, lanes)):
-                for r in range(count):
+                for r in range(min(count, strip * lanes)):
                     out[first + r] += sweep.mirror[strip * count + r]
+            self.computed -= count * max(count - lanes, 0) // 2
             first += count
         return 0
 
@@ -182,7 +184,7 @@ cdef class TileSource(Source):
         cdef double[:, ::1] out = sums
         cdef Span span = Span(&targets[0], targets.shape[0], False)
         cdef Sweep sweep = self.plan(expansion.packed, expansion.packed.ops, span, &out[0, 0])
-        sweep.expansion, sweep.weights, sweep.columns = <void*>expansion, expansion.weights.data, expansion.columns
+        sweep.expansion, sweep.columns = <void*>expansion, expansion.columns
         sweep.per_strip = expand_strip
         sweep.nanoseconds = 4 * expansion.offsets.shape[0] + 100 * expansion.columns
         with nogil:
@@ -196,10 +198,12 @@ cdef class TileSource(Source):
         sweep.ops, sweep.targets, sweep.out, sweep.columns = ops, targets, out, 1
         return sweep
 
+    cdef Py_ssize_t batch_rows(self) noexcept nogil:
+        """Whole runs, so that batching does not change the order of the sums."""
+        return round_up(pieces(BATCH_VALUES, 1 + <Py_ssize_t>self.sources.mean_length), SIMD_RUN)
+
     cdef int pack_batch(self, const simd_ops* ops, Span rows, Py_ssize_t first) except -1 nogil:
-        # Whole runs, so that batching does not change the order of the sums.
-        cdef Py_ssize_t most = round_up(pieces(BATCH_VALUES, 1 + <Py_ssize_t>self.sources.mean_length), SIMD_RUN)
-        cdef Span batch = Span(rows.at + first, min(most, rows.count - first), False)
+        cdef Span batch = Span(rows.at + first, min(self.batch_rows(), rows.count - first), False)
         return self.sources.pack(ops, batch, self.packed, self.team)
 
     cdef int run(self, Sweep* sweep) except -1 nogil:
@@ -329,18 +333,21 @@ cdef void sum_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noex
 
 
 cdef void mirror_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
+    """The source rows are the first targets. Those that come later than the strip's own are left to their strips."""
     cdef const simd_ops* ops = sweep.ops
     cdef Py_ssize_t run, first, count, r, rows = (<PackedRows>sweep.packed).count, lanes = ops.strip_lanes
+    cdef Py_ssize_t own = index * lanes, needed = min(rows, own + lanes)
+    cdef const double* weights = <const double*>sweep.weights
     cdef const double* values
-    for run in range(pieces(rows, SIMD_RUN)):
+    for run in range(pieces(needed, SIMD_RUN)):
         first = run * SIMD_RUN
-        count = min(<Py_ssize_t>SIMD_RUN, rows - first)
+        count = min(<Py_ssize_t>SIMD_RUN, needed - first)
         prime(sweep, space, first)
         ops.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows, first, count, &space.strip, space.values, lanes)
         for r in range(first, first + count):
             values = <double*>space.values + (r - first) * lanes
-            ops.row_add(values, (<const double*>sweep.weights)[r], <double*>sweep.out + index * lanes, space.strip.live)
-            sweep.mirror[index * rows + r] = ops.row_dot(values, sweep.target_weights + index * lanes, space.strip.live)
+            ops.row_add(values, weights[r], <double*>sweep.out + own, space.strip.live)
+            sweep.mirror[index * rows + r] = ops.row_dot(values, weights + own, space.strip.live)
 
 
 cdef void expand_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:

@@ -9,7 +9,7 @@ def is_plainly_finite(array):
     """True only for a contiguous array of floats whose squares, and so its values, are all finite."""
     cdef Py_buffer view
     cdef double squares
-    cdef const simd_isa* isa = simd_supported(0)
+    cdef const simd_isa* isa = FASTEST
     flags, kind = array.flags, array.dtype
     if not (flags.forc and flags.aligned and kind.isnative and kind.char in "fd"):
         return False

@@ -6,7 +6,7 @@ cdef extern from "simd.h" nogil:
         SIMD_RUN
         SIMD_LAP
         SIMD_DEPTH
-        SIMD_SPLIT_BLOCK
+        SIMD_BLOCK
         SIMD_MOST_LANES
         SIMD_OVERREAD
 
@@ -22,6 +22,7 @@ cdef extern from "simd.h" nogil:
         SIMD_INDEXED
         SIMD_DISTANCE
         SIMD_SPLIT
+        SIMD_GRID
 
     ctypedef struct simd_kernel:
         simd_epilogue epilogue
@@ -29,6 +30,12 @@ cdef extern from "simd.h" nogil:
         int degree
         double gain
         ptrdiff_t features
+
+    ctypedef struct simd_grid:
+        const float* per_step
+        const float* step_per_unit
+        const float* most_steps
+        float unit
 
     ctypedef struct simd_rows:
         void* values
@@ -61,6 +68,9 @@ cdef extern from "simd.h" nogil:
         void (*tile_sum)(const simd_kernel*, const simd_rows*, ptrdiff_t, ptrdiff_t,
                          const simd_strip*, const void*, double*) noexcept nogil
         void (*split_strip)(const simd_strip*, ptrdiff_t) noexcept nogil
+        double (*round_source)(const simd_grid*, const void*, ptrdiff_t, void*) noexcept nogil
+        double (*round_target)(const simd_grid*, const void*, ptrdiff_t, void*) noexcept nogil
+        void (*widen_sizes)(const void*, ptrdiff_t, float*, float*) noexcept nogil
         void (*stored_sum)(const void*, const ptrdiff_t*, ptrdiff_t, ptrdiff_t,
                            const void*, double*) noexcept nogil
         double (*picked_sum)(const void*, const ptrdiff_t*, ptrdiff_t, const void*) noexcept nogil

@@ -1,7 +1,7 @@
 """The instruction sets of the C primitives, which only this module links."""
 
 cdef extern from "simd.h":
-    const simd_isa* simd_supported(int rank)
+    const simd_isa* simd_supported()
     bint simd_claim_matrix_unit()
 
 RUN = SIMD_RUN
@@ -9,8 +9,8 @@ LAP = SIMD_LAP
 DEPTH = SIMD_DEPTH
 
 cdef list SUPPORTED = []
-cdef const simd_isa* FASTEST = simd_supported(0)  # asked once, since a virtual machine is slow to answer
-while simd_supported(len(SUPPORTED)) != NULL:
+cdef const simd_isa* FASTEST = simd_supported()  # asked once, since a virtual machine is slow to answer
+while FASTEST[len(SUPPORTED)].name != NULL:
     SUPPORTED.append(FASTEST[len(SUPPORTED)].name.decode())
 
 
