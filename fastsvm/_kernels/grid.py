@@ -8,7 +8,7 @@ that have s = a |x| and t = b |z|, so a and b are the usual values of those rati
 
 import numpy as np
 
-from fastsvm._core.kernel import Matrix, Rows, column_sizes, grid_misses
+from fastsvm._core.kernel import Matrix, Rows, column_sizes, grid_losses
 from fastsvm._core.runtime import DEPTH, Team
 from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, BoundTiles
 from fastsvm._runtime.arrays import Array, Floats, sample_rows, to_dense
@@ -29,13 +29,13 @@ MOST_ERROR = 0.05  # of a row's share in an exponent, while the bound's first or
 class GridTiles(BoundTiles):
     """Its float64 values are those of the dense form."""
 
-    def __init__(self, plain: BoundTiles, dense: Rows, steps: Floats, sizes: Array, team: Team, trains: bool) -> None:
+    def __init__(self, plain: BoundTiles, steps: Floats, sizes: Array, team: Team, trains: bool) -> None:
         vars(self).update(vars(plain))
         self.form, self.formula = "grid", plain.formula.on_grid(steps, sizes)
-        self.sources = dense.in_form(self.formula)
-        misses = [grid_misses(self.sources, True, team), grid_misses(self.sources, False, team, trains)]
-        self.usual = [max(FLOAT32_ROUNDOFF, np.sqrt(each.sum() / np.sum(self.matrix.norms))) for each in misses]
-        as_sources, as_targets = (self._coefficients(self.matrix, misses[role], role) for role in (0, 1))
+        self.sources = Rows(self.formula, self.matrix)
+        losses = grid_losses(self.sources, team, trains)
+        self.usual = [max(FLOAT32_ROUNDOFF, np.sqrt(each.sum() / np.sum(self.matrix.norms))) for each in losses]
+        as_sources, as_targets = (self._coefficients(self.matrix, losses[role], role) for role in (0, 1))
         self.error_coefficients = np.maximum(as_sources, as_targets) if trains else as_sources
 
     @property
@@ -43,13 +43,13 @@ class GridTiles(BoundTiles):
         return sum(self.usual) < LOOSEST * FLOAT32_ROUNDOFF and bool(np.isfinite(self.error_coefficients).all())
 
     def target_coefficients(self, matrix: Matrix, team: Team) -> Floats:
-        return self._coefficients(matrix, grid_misses(Rows(self.formula, matrix), False, team), 1)
+        return self._coefficients(matrix, grid_losses(Rows(self.formula, matrix), team, False)[1], 1)
 
-    def _coefficients(self, matrix: Matrix, misses: Floats, role: int) -> Floats:
+    def _coefficients(self, matrix: Matrix, losses: Floats, role: int) -> Floats:
         """For sources (0) or targets (1). A row's share of the error above counts as so much more depth."""
         norms = np.asarray(matrix.norms)
         with np.errstate(all="ignore"):
-            share = misses / np.maximum(norms, 1e-30) / self.usual[role] + self.usual[1 - role]
+            share = losses / np.maximum(norms, 1e-30) / self.usual[role] + self.usual[1 - role]
             depth = share / FLOAT32_ROUNDOFF + GRID_ROUNDINGS + matrix.features // DEPTH
             coefficients = self.kernel.error_coefficients(norms, depth)
             return np.where(coefficients * FLOAT32_ROUNDOFF < MOST_ERROR, coefficients, np.inf)
@@ -59,21 +59,19 @@ def on_grid(plain: BoundTiles, team: Team, trains: bool = False) -> BoundTiles:
     """The same kernel in the grid form, or `plain` if that does not suit it. `trains`: its rows are the targets too."""
     if not _may_suit(plain):
         return plain
-    dense = plain.sources if plain.form == "dense" else Rows(plain.formula_in("dense"), plain.matrix)
-    if trains and plain.form != "dense":
-        dense.keep(team)
+    dense = Rows(plain.formula_in("dense"), plain.matrix)
     least, sizes = (np.asarray(each, np.float64) for each in column_sizes(dense, team))
     if (steps := _find_steps(least, sizes)) is None:
         return plain
-    return tiles if (tiles := GridTiles(plain, dense, steps, sizes, team, trains)).is_tight else plain
+    return tiles if (tiles := GridTiles(plain, steps, sizes, team, trains)).is_tight else plain
 
 
 def _may_suit(plain: BoundTiles) -> bool:
     """On a grid of up to a few thousand levels, even a small sample has ties."""
     X, matrix = plain.X, plain.matrix
-    if matrix.features <= DEPTH or instruction_set() not in INTEGER_SETS or plain.gram is not None:
+    if instruction_set() not in INTEGER_SETS:
         return False
-    if plain.form not in ("dense", "sparse") or not plain.kernel.is_stationary or plain.needs_float64:
+    if plain.form not in ("dense", "sparse") or not plain.kernel.is_stationary:
         return False
     if matrix.total_nonzeros < LEAST_DENSITY * matrix.rows * matrix.features:
         return False
@@ -83,7 +81,7 @@ def _may_suit(plain: BoundTiles) -> bool:
 
 def _find_steps(least: Floats, sizes: Floats) -> Floats | None:
     """The centre is a value of each column, so its least and largest sizes are whole numbers of steps, and the largest
-    gives a step's digits. Coarse steps are divided, since a target's piece is rounded best if all its steps are alike."""
+    gives a step's digits. Coarse steps are divided, since a target is rounded best if all steps are alike."""
     counts = _numerators(sizes / least)
     if not 0 < counts.max() <= MOST_STEPS:
         return None

@@ -9,9 +9,7 @@ from fastsvm._core.kernel import Epilogue
 from fastsvm._core.runtime import LAP, RUN, Team
 from fastsvm._kernels.base import Expression, Kernel, Needs
 from fastsvm._kernels.gamma import resolve_gamma, typical_square
-from fastsvm._kernels.grid import on_grid
 from fastsvm._kernels.tiles import BoundTiles
-from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats
 
 SUM_ROUNDINGS = LAP + RUN // LAP + 12  # of the epilogue, the weight and a run's sum, all relative to |K|
@@ -59,8 +57,7 @@ class TiledKernel(Kernel):
 
     def bind_for_training(self, X: Data, team: Team, needs: Needs) -> BoundTiles:
         is_centred = self.is_stationary or (self.is_linear and needs.may_shift)
-        bound = BoundTiles(self, X, team, is_centred, None, needs.is_resumable).for_training(team, needs)
-        return on_grid(bound, team, True) if routes.repays_grid(bound.rows, bound.rows // 4) else bound
+        return BoundTiles(self, X, team, is_centred, None, needs.is_resumable).for_training(team, needs)
 
     def magnitudes(self, norms: Any) -> Any:
         """m for each row, or for all, such that |K(x, z)| <= (m(x) + m(z)) / 2. It rises with the norm. For a definite

@@ -92,7 +92,7 @@ class BoundTiles:
             self.sources.keep(team, is_precise)
         return self
 
-    def for_training(self, team: Team, needs: Needs) -> Self:
+    def for_training(self, team: Team, needs: Needs) -> BoundTiles:
         if not routes.shares_gram(self.shape, needs.sizes, needs.cache_bytes):
             largest = max(needs.sizes.tolist())
             # A linear kernel's block is singular: SMO would crawl after float32's errors along its null space.
@@ -100,13 +100,21 @@ class BoundTiles:
             is_singular = self.kernel.is_linear and not needs.has_primal
             is_precise = largest <= (routes.LARGEST_BLOCK if is_singular else self.tiny)
             self.needs_float64 |= is_precise
-            return self.kept(team, is_precise)
+            return self.on_grid(self.rows // 4, team, True).kept(team, is_precise)
         self._require_finite()
         # In this order a pair's rows lie together.
         order = needs.labels.argsort(kind="stable") if len(needs.labels) else np.arange(self.rows)
         self.gram = self.whole_matrix(order, team)
         self.needs_float64, self.value_cost, self.worker_rows = True, 1.0, self.rows**2
         return self
+
+    def on_grid(self, targets: int, team: Team, trains: bool = False) -> BoundTiles:
+        """In the grid form, if that suits the rows and so many targets repay it. `trains`: they are these rows."""
+        if self.matrix.features <= DEPTH or self.needs_float64 or not routes.repays_grid(targets, self.rows):
+            return self
+        from fastsvm._kernels.grid import on_grid
+
+        return on_grid(self, team, trains)
 
     def _require_finite(self) -> None:
         if not (self.kernel.is_stationary or max(self.matrix.largest_norm, self.largest_magnitude) < math.inf):

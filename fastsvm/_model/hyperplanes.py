@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastsvm._core.linear import fetching_nanoseconds
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.named import Linear
 from fastsvm._model.preprocessing import Preprocessing
@@ -37,7 +38,7 @@ class Hyperplanes(NamedTuple):
     def evaluate(self, X: Data, n_jobs: int | None, recheck: object, finish: Callable[[Floats], Array]) -> Array:
         W = np.ascontiguousarray(to_dense(self.normals).T, np.float64)
         cost = routes.product_cost(len(self.intercepts), X.size) + 10 * X.shape[0]
-        cost += routes.fetching_cost(W.shape, X.size) if is_sparse(X) else 0
+        cost += X.size * fetching_nanoseconds(*W.shape) if is_sparse(X) else 0
         with Team(thread_count(n_jobs) if routes.repays_threads(cost) else 1) as team:
             values = products(X, W, self.intercepts, team)
         if X.dtype != np.float64 != self.normals.dtype:

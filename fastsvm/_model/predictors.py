@@ -9,7 +9,6 @@ import numpy as np
 from fastsvm._core.kernel import Expansion, Matrix, PackedRows, SingleRowPredictor, Tally, weigh
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.given import Function
-from fastsvm._kernels.grid import on_grid
 from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, BoundTiles
 from fastsvm._model.products import products, require_finite_products
 from fastsvm._model.signed import SignedSums
@@ -129,7 +128,7 @@ class TilePredictor(Predictor):
         """In the grid form, if that suits, from the first batch that repays it. Its float32 values are rougher."""
         if self._is_grid_untried and routes.repays_grid(rows, self.bound.rows) and self.uses_float32:
             with Team(thread_count(n_jobs)) as team:
-                bound, self._is_grid_untried = on_grid(self.bound, team), False
+                bound, self._is_grid_untried = self.bound.on_grid(rows, team), False
             if bound is not self.bound:
                 other = TilePredictor(bound, self.weights, self.intercepts)
                 other._packed = self._packed if self.bound.form == "dense" else {}  # their float64 rows are alike

@@ -21,13 +21,12 @@ DUEL_SET_UP, DUEL_ROWS = 1e6, 16  # for each class
 DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
 SIGNED_COLUMN, LOOSE_ERROR = 200, 0.02  # margins are 1
 HOPELESS_ERROR = 0.5  # a larger bound would send most rows to float64 anyway
-GRID_VALUES = 300  # in integers, they save what a row's passes cost
+GRID_VALUES = 400  # in integers, they save what a row's passes cost
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 
 TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
 LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
 FEW_NORMALS = 1 << 20  # numbers
-CACHED_WEIGHTS = 1 << 19
 CENTRE_VALUES = 1 << 16
 LARGEST_CHOLESKY = 2048  # weights
 FEWEST_PASSES, MOST_PASSES = 30, 600  # of coordinate descent, if it is worth trying at all
@@ -81,18 +80,13 @@ def most_tried_error(has_signed_sums: bool, is_narrowed: bool) -> float:
     return HOPELESS_ERROR * (1 if not has_signed_sums else 10 if is_narrowed else 4)
 
 
-def repays_grid(rows: int, vectors: int) -> bool:
+def repays_grid(targets: int, sources: int) -> bool:
     """Do integers save more than the passes that look for a grid? Both grow with the features."""
-    return rows * vectors > GRID_VALUES * (rows + 2 * vectors)
+    return targets * sources > GRID_VALUES * (targets + sources)
 
 
 def product_cost(columns: int, values: int) -> float:
     return values * (0.4 + columns / 30)
-
-
-def fetching_cost(weights: tuple[int, ...], values: int) -> float:
-    """What sparse rows wait for weights that are too many for the cache."""
-    return values * (5 + weights[1] / 2) if math.prod(weights) > CACHED_WEIGHTS else 0
 
 
 def expansion_cost(vectors: int, kernel_value: float, columns: int) -> float:

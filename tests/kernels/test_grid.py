@@ -8,6 +8,7 @@ from fastsvm import SVC, SVR, OneClassSVM
 from fastsvm._core.kernel import Expansion
 from fastsvm._core.runtime import Team
 from fastsvm._kernels import grid, make_kernel
+from fastsvm._runtime import routes
 from tests.reference import judge, kernel_matrix
 
 ROUNDOFF = 2.0**-24
@@ -19,6 +20,7 @@ def integers(isa, monkeypatch):
     if isa not in grid.INTEGER_SETS:
         pytest.skip("This instruction set has no grid form.")
     monkeypatch.setattr("fastsvm._kernels.tiles.claim_matrix_unit", lambda: False)
+    monkeypatch.setattr(routes, "GRID_VALUES", 10)
 
 
 def pixels(rows=300, features=200, classes=3):
@@ -38,7 +40,7 @@ def standardised(X):
 def bind(X, trains=True, threads=1):
     kernel = make_kernel("rbf", 1 / (sparse.csr_matrix(X).toarray().var(axis=0).sum()))
     with Team(threads) as team:
-        return grid.on_grid(kernel.bind(X, team).kept(team), team, trains)
+        return kernel.bind(X, team).on_grid(10**6, team, trains)
 
 
 def errors_and_limits(bound, X):
@@ -140,8 +142,7 @@ def forms(monkeypatch):
         seen.append((bound := on_grid(*arguments)).form)
         return bound
 
-    for home in ("fastsvm._kernels.named", "fastsvm._model.predictors"):
-        monkeypatch.setattr(f"{home}.on_grid", spy)
+    monkeypatch.setattr(grid, "on_grid", spy)
     return seen
 
 

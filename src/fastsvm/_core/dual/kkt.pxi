@@ -89,10 +89,9 @@ cdef inline void count_chunk(void* context, Py_ssize_t chunk, Py_ssize_t _member
         active += is_active(v, &job.whole.extremes)
         support += v.value != 0
         total += v.gradient
-        free[0] += is_free(v) & (v.group == 0)
-        free[1] += is_free(v) & (v.group == 1)
-        free_total[0] += (is_free(v) & (v.group == 0)) * v.gradient
-        free_total[1] += (is_free(v) & (v.group == 1)) * v.gradient
+        if is_free(v):
+            free[v.group] += 1
+            free_total[v.group] += v.gradient
     cdef KktStatistics* part = &job.chunks[chunk]
     part.active, part.support, part.total = active, support, total
     part.free, part.free_total = free, free_total

@@ -59,3 +59,8 @@ cdef class Formula:
             return round_up(self.strip_features, SIMD_BLOCK) // 2 + pieces(self.strip_features, SIMD_DEPTH)
         cdef bint is_dense = self.kernel.form == SIMD_SPLIT and ops.split_strip == NULL
         return self.kernel.features if is_dense else self.strip_features
+
+    cdef double round(self, RowView x, bint is_target, void* words) noexcept nogil:
+        """A float32 row to the grid form's words. Returns the squared length of what it loses."""
+        cdef const simd_ops* ops = self.isa.float32
+        return (ops.round_target if is_target else ops.round_source)(&self.grid, x.values, x.length, words)

@@ -38,7 +38,6 @@ cdef struct Packing:
     simd_rows out
     char* scratch
     Py_ssize_t scratch_bytes  # for each thread
-    bint rounds  # to the grid form's words
 
 
 @cython.final
@@ -48,8 +47,8 @@ cdef class Rows:
     cdef Formula formula
     cdef Matrix matrix
     cdef PackedRows kept  # a copy, or None
-    cdef float[:, ::1] rounded  # (rows, a strip's depth): a copy as the grid form's targets, if `has_rounded`
-    cdef bint is_sparse, has_rounded
+    cdef float[:, :, ::1] words  # (2, rows, a strip's depth): the grid form's copy, as sources and as targets
+    cdef bint is_sparse, has_words
     cdef double mean_length  # values in a packed row
     cdef Py_ssize_t room  # values that the longest row needs
     cdef Py_ssize_t most_rare  # postings that one strip can have
@@ -65,13 +64,8 @@ cdef class Rows:
 
     def keep(self, Team team, bint precise=False):
         """Hold a copy, which is much quicker to pack from than the caller's array."""
-        self.kept = self.pack_all(self.formula.isa.float64 if precise else self.formula.isa.float32, team, True)
-
-    def in_form(self, Formula formula):
-        """The same rows for another formula, which shares a dense copy."""
-        cdef Rows other = Rows(formula, self.matrix)
-        other.kept = None if self.is_sparse or other.is_sparse else self.kept
-        return other
+        if precise or self.formula.kernel.form != SIMD_GRID:  # which keeps its words when they are measured
+            self.kept = self.pack_all(self.formula.isa.float64 if precise else self.formula.isa.float32, team, True)
 
     def packed(self, bint precise, Team team):
         """All of them, as the tile's sources."""
@@ -83,22 +77,22 @@ cdef class Rows:
         cdef PackedRows packed = PackedRows()
         with nogil:
             if is_whole:
-                self.copy(ops, rows, packed, team, False)
+                self.copy(ops, rows, packed, team)
             else:
                 self.pack(ops, rows, packed, team)
         return packed
 
     cdef int pack(self, const simd_ops* ops, Span rows, PackedRows into, Team team) except -1 nogil:
         """Make some rows ready to be the tile's sources."""
-        self.copy(ops, rows, into, team, self.formula.rounds(ops))
+        self.copy(ops, rows, into, team)
         if self.formula.kernel.form == SIMD_INDEXED:
             into.postings.take(ops, &into.rows, into.count, &self.formula.place_of[0])
         return 0
 
-    cdef int copy(self, const simd_ops* ops, Span rows, PackedRows into, Team team, bint rounds) except -1 nogil:
-        cdef Packing job = Packing(<void*>self, ops, rows.at, into.rows, NULL, ROW_BYTES * self.room, rounds)
+    cdef int copy(self, const simd_ops* ops, Span rows, PackedRows into, Team team) except -1 nogil:
+        cdef Packing job = Packing(<void*>self, ops, rows.at, into.rows, NULL, ROW_BYTES * self.room)
         cdef Py_ssize_t r, total = 0, scratch = team.size * job.scratch_bytes
-        cdef Py_ssize_t words = self.formula.strip_depth(ops) if rounds else 0
+        cdef Py_ssize_t words = self.formula.strip_depth(ops) if self.formula.rounds(ops) else 0
         for r in range(rows.count):
             total += words or self.length(rows.at[r])
         job.scratch = <char*>into.memory.reserve(
@@ -111,7 +105,7 @@ cdef class Rows:
         for r in range(rows.count):
             job.out.starts[r + 1] = job.out.starts[r] + (words or self.length(rows.at[r]))
         into.ops, into.rows, into.count = ops, job.out, rows.count
-        return team.run(pack_row, &job, rows.count, 10 + self.mean_length)
+        return team.run(pack_words if words else pack_row, &job, rows.count, 10 + self.mean_length)
 
     cdef Py_ssize_t strip_bytes(self, const simd_ops* ops) noexcept nogil:
         return (1 + self.formula.strip_depth(ops)) * ops.strip_lanes * ops.itemsize
@@ -167,19 +161,18 @@ cdef class Rows:
             singles[k] = <float>doubles[k]
         return RowView(<char*>singles, columns, length)
 
-    cdef const void* fetch_target(self, const simd_ops* ops, Py_ssize_t row, char* scratch) noexcept nogil:
-        if self.has_rounded and self.formula.rounds(ops):
-            return &self.rounded[row, 0]
-        cdef RowView view = self.fetch(ops, row, scratch)
-        if not self.formula.rounds(ops):
-            return view.values
-        ops.round_target(&self.formula.grid, view.values, view.length, scratch)  # `fetch` is done with its doubles
+    cdef const void* fetch_words(self, Py_ssize_t row, bint is_target, char* scratch) noexcept nogil:
+        if self.has_words:
+            return &self.words[is_target, row, 0]
+        # `fetch` leaves its result past the start of the scratch.
+        self.formula.round(self.fetch(self.formula.isa.float32, row, scratch), is_target, scratch)
         return scratch
 
     cdef void transpose_rows(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
                              char* scratch) noexcept nogil:
         """Spare lanes repeat other rows."""
         cdef bint splits = self.formula.kernel.form == SIMD_SPLIT and ops.split_strip != NULL
+        cdef bint rounds = self.formula.rounds(ops)
         cdef Py_ssize_t depth = self.formula.strip_depth(ops), group, lane, k
         cdef Py_ssize_t features = self.matrix.features if splits else depth
         cdef Py_ssize_t width = ops.vector_lanes if splits else ops.panel_lanes
@@ -188,8 +181,10 @@ cdef class Rows:
         for group in range((ops.panel_lanes if strip.live <= ops.panel_lanes else ops.strip_lanes) // ops.vector_lanes):
             lane = group * ops.vector_lanes
             for k in range(ops.vector_lanes):
-                if lane + k < strip.live:
-                    x[k] = self.fetch_target(ops, rows[lane + k], scratch + k * ROW_BYTES * self.room)
+                if lane + k < strip.live and rounds:
+                    x[k] = self.fetch_words(rows[lane + k], True, scratch + k * ROW_BYTES * self.room)
+                elif lane + k < strip.live:
+                    x[k] = self.fetch(ops, rows[lane + k], scratch + k * ROW_BYTES * self.room).values
                 elif k > 0:
                     x[k] = x[k - 1]
             ops.transpose(x, features, real_at(ops, strip.values, lane // width * width * depth + lane % width), width)
@@ -224,10 +219,13 @@ cdef void pack_row(void* context, Py_ssize_t r, Py_ssize_t member) noexcept nogi
     cdef Packing* job = <Packing*>context
     cdef RowView row = (<Rows>job.owner).fetch(job.ops, job.rows[r], job.scratch + member * job.scratch_bytes)
     set_real(job.ops, job.out.halves, r, (<Rows>job.owner).half(job.rows[r]))
-    cdef char* values = real_at(job.ops, job.out.values, job.out.starts[r])
-    if job.rounds:
-        job.ops.round_source(&(<Rows>job.owner).formula.grid, row.values, row.length, values)
-    else:
-        memcpy(values, row.values, row.length * job.ops.itemsize)
+    memcpy(real_at(job.ops, job.out.values, job.out.starts[r]), row.values, row.length * job.ops.itemsize)
     if (<Rows>job.owner).is_sparse:
         memcpy(job.out.columns + job.out.starts[r], row.columns, row.length * sizeof(int32_t))
+
+
+cdef void pack_words(void* context, Py_ssize_t r, Py_ssize_t member) noexcept nogil:
+    cdef Packing* job = <Packing*>context
+    cdef const void* words = (<Rows>job.owner).fetch_words(job.rows[r], False, job.scratch + member * job.scratch_bytes)
+    set_real(job.ops, job.out.halves, r, (<Rows>job.owner).half(job.rows[r]))
+    memcpy(<float*>job.out.values + job.out.starts[r], words, (job.out.stops[r] - job.out.starts[r]) * sizeof(float))

@@ -12,6 +12,8 @@ def elect(const double[:, ::1] values, const double[::1] errors, Py_ssize_t clas
     cdef Py_ssize_t row, k, rivals
     with nogil:
         for row in range(values.shape[0]):
+            for k in range(0, values.shape[1], 8):  # a knock-out's loads would wait for each other
+                prefetch(&values[min(row + 1, values.shape[0] - 1), k])
             winner[row], needs_recheck[row] = outright_winner(&values[row, 0], classes, errors[row]), False
             if winner[row] >= 0:
                 continue

@@ -104,12 +104,17 @@ cdef inline void add_column_squares(const MatrixView* X, RowView view, double we
     out[X.features * stride] += weight * X.constant ** 2
 
 
+cpdef inline double fetching_nanoseconds(Py_ssize_t features, Py_ssize_t width) noexcept nogil:
+    """What a sparse row's value waits for its row of W."""
+    return 5 + width / 2.0 if features * width > CACHED_PRODUCT else 0
+
+
 cdef int multiply(DesignProduct* job, double mean_length, Team team) except -1 nogil:
     """out = X[rows] @ W + intercepts."""
     cdef bint is_tiled = job.X.columns == NULL and job.width > 1
     cdef double per_value = 0.25 + job.width / (32.0 if is_tiled else 4.0)
-    if job.X.columns != NULL and job.X.features * job.width > CACHED_PRODUCT:
-        per_value += 5 + job.width / 2.0
+    if job.X.columns != NULL:
+        per_value += fetching_nanoseconds(job.X.features, job.width)
     return team.run(multiply_dense_run if is_tiled else multiply_run, job, pieces(job.count, SIMD_RUN),
                     SIMD_RUN * (4 + mean_length * per_value))
 
