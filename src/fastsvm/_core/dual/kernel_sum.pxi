@@ -86,10 +86,11 @@ cdef class KernelSum:
 
     cdef int weigh_excess(self, Source source, Span targets, Sums* out) except -1 nogil:
         """For the terms that `out` was evaluated from, which this uses up."""
+        cdef const double* coefficients = &source.error_coefficients[0]
         cdef Py_ssize_t k, count = self.count
         self.count = 0
         for k in range(count):
-            self.add(self.rows[k], fabs(self.weights[k]) * max(0.0, source.error_coefficients[self.rows[k]] - out.usual))
+            self.add(self.rows[k], fabs(self.weights[k]) * max(0.0, coefficients[self.rows[k]] - out.usual))
         out.excesses = out.values + 2 * targets.count
         return source.apply(False, Span(self.rows, self.count, False), self.weights, targets, out.excesses)
 

@@ -126,7 +126,9 @@ cdef class Smo:
         return result.steps >= limits.most_steps
 
     cdef double relaxation(self, Py_ssize_t steps) noexcept nogil:
-        return 1 if steps <= PLAIN_STEPS else OVER_RELAXATION if steps > PLAIN_STEPS + self.count // 2 else EARLY_RELAXATION
+        if steps <= PLAIN_STEPS:
+            return 1
+        return OVER_RELAXATION if steps > PLAIN_STEPS + self.count // 2 else EARLY_RELAXATION
 
     cdef void forget_effort(self) noexcept nogil:
         """For a new problem."""

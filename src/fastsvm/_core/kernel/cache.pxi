@@ -68,7 +68,7 @@ cdef class RowCache(Source):
     cdef int hold(self, bint precise, Span targets) except -1 nogil:
         """Cover a few targets whatever the limit is, so that `kernel_row` can serve each of their rows."""
         cdef const simd_ops* ops = self.ops(precise)
-        if not (ops == self.held and self.width == targets.count and self.capacity == targets.count and not self.has_wrapped
+        if not (ops == self.held and self.width == self.capacity == targets.count and not self.has_wrapped
                 and memcmp(self.covered, targets.at, targets.count * sizeof(Py_ssize_t)) == 0):
             self.cover(ops, targets, INFINITY)
         return 0

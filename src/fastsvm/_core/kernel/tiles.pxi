@@ -60,8 +60,8 @@ cdef class TileSource(Source):
         self.is_local = self.kernel.epilogue == SIMD_EXP2 and self.kernel.form != SIMD_INDEXED  # two sweeps cost double
         self.weights, self.workspace, self.kept_strips, self.kept_rows = Buffer(), Buffer(), Buffer(), Buffer()
         self.kept_rare, self.rare_places, self.mirror, self.aimed_strips = Buffer(), Buffer(), Buffer(), Buffer()
-        cdef double terms = (1.4 if sources.is_sparse else 0.5 if self.kernel.form == SIMD_GRID else 1) * sources.mean_length
-        self.nanoseconds = (20 + terms) / 5 / self.isa.float32.vector_lanes
+        cdef double per_term = 1.4 if sources.is_sparse else 0.5 if self.kernel.form == SIMD_GRID else 1
+        self.nanoseconds = (20 + per_term * sources.mean_length) / 5 / self.isa.float32.vector_lanes
         self.has_quick_rows = self.kernel.form != SIMD_INDEXED and sources.formula.strip_features <= QUICK_FEATURES
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
