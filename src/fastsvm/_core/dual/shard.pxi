@@ -68,6 +68,7 @@ cdef class LocalShard(Shard):
     cdef WorkingSet working_set
     cdef KernelSum terms
     cdef bint is_neighbourhood, is_precise  # a part is to be gathered around one violator; by float64 values
+    cdef bint is_fresh  # or else without the free members of the last one
     cdef bint is_rough  # the gradient's last update was in float32
     cdef Buffer flags, slots, distances  # (count,) each
     cdef Buffer chunk_statistics, target_rows  # (chunks,) and (target_count,)
@@ -144,7 +145,7 @@ cdef class LocalShard(Shard):
             if part.is_neighbourhood:
                 count = self.working_set.keep_nearest(self.nearness(part.is_precise), self.count, NEAR_SHARE * size)
             else:
-                count = self.working_set.keep_free(self.variables, 0 if is_beyond_reach(free) else size // 2)
+                count = self.working_set.keep_free(self.variables, 0 if part.is_fresh else size // 2)
             self.working_set.choose(self.variables, self.count, &self.statistics, size, count, free_share,
                                     self.source.team)
             chosen, count = <char*>self.working_set.marks.data, self.working_set.count
@@ -349,11 +350,6 @@ cdef class LocalShard(Shard):
                 largest = max(largest, fabs(v.linear), fabs(v.gradient))
         c.resolution = 2.0 ** -53 * (spread / 4 + 4 * largest)
         return c
-
-
-cdef inline bint is_beyond_reach(Py_ssize_t free) noexcept nogil:
-    """Can no working set hold a good part of the free variables?"""
-    return free > FREE_BEYOND_REACH * LARGEST_WORKING_SET
 
 
 cdef inline double lengthened(double length, double side) noexcept nogil:

@@ -209,6 +209,7 @@ cdef class Solver:
                 self.depth -= 1
             else:
                 part.is_neighbourhood, part.is_precise = self.is_coupled and kkt.free > size, self.precise
+                part.is_fresh = self.wants_fresh(&kkt)
                 active_set.gather(size, part)
                 if self.is_lazy():
                     self.solve_lazily(part, kkt.violation, target)
@@ -229,9 +230,16 @@ cdef class Solver:
         cdef Py_ssize_t per_free = VARIABLES_PER_COSTLY_FREE if is_costly else VARIABLES_PER_FREE
         if self.is_lazy() or kkt.variables <= min(per_free * kkt.free, LARGEST_WORKING_SET):
             return kkt.variables
-        if is_beyond_reach(kkt.free):
-            return LARGEST_WORKING_SET // 2 if self.is_coupled else FRESH_WORKING_SET
+        if self.wants_fresh(kkt):
+            return FRESH_WORKING_SET
+        if (self.is_coupled or is_costly) and kkt.free > FREE_BEYOND_REACH * LARGEST_WORKING_SET:
+            return LARGEST_WORKING_SET // 2
         return min(max(wanted // SMALLEST_WORKING_SET, 1) * SMALLEST_WORKING_SET, LARGEST_WORKING_SET)
+
+    cdef bint wants_fresh(self, const KktSummary* kkt) noexcept nogil:
+        """With text a variable seldom moves in two rounds running, so its row would be wasted."""
+        cdef bint is_beyond_reach = kkt.free > FREE_BEYOND_REACH * LARGEST_WORKING_SET
+        return is_beyond_reach and not (self.is_coupled or self.source.has_quick_rows or self.source.is_costly())
 
     cdef bint is_lazy(self) noexcept nogil:
         """A small problem starts as plain SMO on cached kernel rows: those that it needs or, if it is tiny, all."""

@@ -7,7 +7,7 @@ cdef Py_ssize_t VARIABLES_PER_MEMBER = 25  # a smaller share of the active set d
 cdef Py_ssize_t VARIABLES_PER_FREE = 16  # with fewer, each round would recompute much of the whole block
 cdef Py_ssize_t VARIABLES_PER_COSTLY_FREE = 2  # or would pick it from the cache, which is quicker
 cdef double FREE_BEYOND_REACH = 1.5  # times the largest set: none holds so many free ones, so a cheaper one will do
-cdef Py_ssize_t FRESH_WORKING_SET = 768  # for those, if they are not coupled: it keeps none, and is one slab
+cdef Py_ssize_t FRESH_WORKING_SET = 768  # for those of text: it keeps no member, and is one slab
 cdef double LEAST_CLEAR = 0.01  # the share of the violation from which all violators have the same chance
 cdef double CLEAR_PER_FREE_SHARE = 0.3  # that share grows as more support vectors are free, and so less alike
 cdef double NEAR_SHARE = 0.9  # of a neighbourhood's members. The others are violators from anywhere.
@@ -19,7 +19,7 @@ cdef double SHRINK_BELOW = 0.7  # the share of an active set that is still activ
 cdef double REPEATS = 2  # an active set whose kernel matrix could have been computed this often is worth caching
 
 # How far a part is solved, as a share of the violation that it began with.
-cdef double SHRUNK_REDUCTION = 0.001  # by then the variables that were left out may violate again
+cdef double SHRUNK_REDUCTION = 1e-4  # each return to those left out costs them the free variables' rows
 cdef double BLOCK_REDUCTION = 0.2  # by then a fresh working set gains more
 cdef double FIRST_STEPS_REDUCTION = BLOCK_REDUCTION / 10  # only this ends a round within its first steps
 cdef double NEAR_REDUCTION = 0.1, NEAR_MARGIN = 0.3  # a neighbourhood goes further: its next turn is far off
