@@ -148,7 +148,7 @@ def forms(monkeypatch):
 
 @pytest.mark.parametrize(("kind", "classes"), [(SVC, 2), (SVC, 12), (SVR, 5), (OneClassSVM, 2)])
 def test_fits_are_optimal_and_labels_are_those_of_float64(kind, classes, forms):
-    X, y = pixels(7000, 340, classes)
+    X, y = pixels(7000, 400, classes)
     X, X_test, y = standardised(X)[:2400], standardised(X)[2400:], y[:2400]
     y[::7] = y[0]
     models = [kind(cache_size=size, n_jobs=jobs).fit(X, y) for size, jobs in ((1000, 1), (12, 3))]

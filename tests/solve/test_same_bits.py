@@ -93,3 +93,11 @@ def test_labels_are_the_float64_ones_even_on_the_boundary(name, classes):
     for rows in (close, close.astype(np.float32)):
         for scores in (model.decision_function(rows), model.decision_function(rows.astype(np.float64))):
             np.testing.assert_array_equal(model.predict(rows), scores.argmax(axis=1) if classes > 2 else scores >= 0)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid"])
+def test_a_large_team_computes_whole_blocks_for_the_same_model(kernel):
+    X, y = blobs(5000, 6, 2)
+    few, many = (SVC(kernel=kernel, C=3, n_jobs=jobs).fit(X, y) for jobs in (1, 24))
+    assert_same_bits(few, many)
+    assert few.report_[0].kernel_evaluations < many.report_[0].kernel_evaluations

@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 
 from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from tests.reference import judge
+from fastsvm._core.dual import Solver
+from fastsvm._core.kernel import RowCache
+from fastsvm._core.runtime import Team
+from fastsvm._kernels import make_kernel
+from fastsvm._solve.dual.formulations import classification
+from tests.reference import judge, kernel_matrix
 
 ROWS, FEATURES = 2300, 140
 
@@ -23,3 +28,20 @@ def test_the_optimum_is_reached_whatever_the_cache_and_threads(kind, data, isa):
     assert len(models[0].support_) > 1500
     assert judge(models[0], X, y).violation <= 1e-3
     np.testing.assert_array_equal(models[0].dual_coef_, models[1].dual_coef_)
+
+
+@pytest.mark.parametrize("is_on_grid", [False, True])
+def test_every_gradient_is_within_its_bound_after_the_proof(is_on_grid, isa):
+    """Some rows are rechecked in float64, and some only get a fresh float32 sum."""
+    rng, rows = np.random.default_rng(1), np.arange(3000)
+    X = rng.normal(size=(len(rows), 8)) @ rng.normal(size=(8, 400)) + (rows[:, None] < 1500) * 0.3
+    X = np.rint(20 * X) * rng.uniform(1, 2, 400) if is_on_grid else X
+    kernel = make_kernel("rbf", 1 / X.var(axis=0).sum())
+    source = RowCache(kernel.bind(X, Team(1)).on_grid(10**6, Team(1), True).source(Team(1)), 1e8)
+    variables, before = classification(*np.split(rows, 2), np.full(len(rows), 5.0), False).variables(), []
+    solver = Solver(source, tol=1e-3, precise=False, shrinking=False, max_steps=-1, seconds=np.inf)
+    solver.solve(variables, lambda *_: before.append(variables["error"].copy()))
+    true = variables["linear"] - kernel_matrix(X, X, "rbf", kernel.gamma) @ variables["value"]
+    assert (np.abs(variables["gradient"] - true) <= variables["error"] + 1e-10).all()
+    assert (variables["error"] < 1e-6).any()
+    assert ((variables["error"] > 1e-3) & (variables["error"] < before[-2] / 1.5)).any()
