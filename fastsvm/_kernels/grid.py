@@ -12,7 +12,6 @@ from fastsvm._core.kernel import Matrix, Rows, column_sizes, grid_losses
 from fastsvm._core.runtime import DEPTH, Team
 from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, BoundTiles
 from fastsvm._runtime.arrays import Array, Floats, sample_rows, to_dense
-from fastsvm._runtime.config import instruction_set
 
 INTEGER_SETS = ("amx", "vnni", "avx2")  # in the others, integers are no quicker
 MOST_STEPS = 32766
@@ -27,7 +26,7 @@ MOST_ERROR = 0.05  # of a row's share in an exponent, while the bound's first or
 
 
 class GridTiles(BoundTiles):
-    """Its float64 values are those of the dense form."""
+    """Its float64 values are those of the dense form. Other rows may be its targets, but never its sources."""
 
     def __init__(self, plain: BoundTiles, steps: Floats, sizes: Array, team: Team, trains: bool) -> None:
         vars(self).update(vars(plain))
@@ -51,7 +50,7 @@ class GridTiles(BoundTiles):
         with np.errstate(all="ignore"):
             share = losses / np.maximum(norms, 1e-30) / self.usual[role] + self.usual[1 - role]
             depth = share / FLOAT32_ROUNDOFF + GRID_ROUNDINGS + matrix.features // DEPTH
-            coefficients = self.kernel.error_coefficients(norms, depth)
+            coefficients = self.kernel.error_coefficients(norms, np.maximum(depth, self._depth()))  # float64's too
             return np.where(coefficients * FLOAT32_ROUNDOFF < MOST_ERROR, coefficients, np.inf)
 
 
@@ -69,7 +68,7 @@ def on_grid(plain: BoundTiles, team: Team, trains: bool = False) -> BoundTiles:
 def _may_suit(plain: BoundTiles) -> bool:
     """On a grid of up to a few thousand levels, even a small sample has ties."""
     X, matrix = plain.X, plain.matrix
-    if instruction_set() not in INTEGER_SETS:
+    if plain.isa not in INTEGER_SETS:
         return False
     if plain.form not in ("dense", "sparse") or not plain.kernel.is_stationary:
         return False
@@ -89,7 +88,7 @@ def _find_steps(least: Floats, sizes: Floats) -> Floats | None:
     if (finest := steps.min()) < FINEST_STEP:
         return None
     parts = np.minimum(np.floor(steps / finest + SLACK), MOST_STEPS // np.maximum(counts, 1))
-    return np.where(counts > 0, steps / parts, finest)
+    return np.asarray(np.where(counts > 0, steps / parts, finest))
 
 
 def _numerators(ratios: Floats) -> Floats:

@@ -52,7 +52,7 @@ class BoundTiles:
         self, kernel: TiledKernel, X: Data, team: Team, is_centred: bool, centre: Floats | None, is_exact: bool = False
     ) -> None:
         """`is_exact`: the centre's sample does not shrink as the rows widen."""
-        self.kernel, self.is_definite = kernel, kernel.is_definite
+        self.kernel, self.is_definite, self.isa = kernel, kernel.is_definite, instruction_set()
         self.columns = UsedColumns(X if centre is None else None)
         self.X = X = self.columns.narrowed(X)
         self.rows, features = X.shape
@@ -83,7 +83,7 @@ class BoundTiles:
         kernel, features = self.kernel, self.matrix.features
         common = _common_columns(self.X, self.centre) if form == "indexed" else NO_COLUMNS
         halves = kernel.constant / 2, -0.5 if kernel.is_stationary else 0.0
-        return Formula(instruction_set(), kernel.epilogue, form, features, kernel.power, *halves, kernel.gain, common)
+        return Formula(self.isa, kernel.epilogue, form, features, kernel.power, *halves, kernel.gain, common)
 
     def kept(self, team: Team, is_precise: bool = False) -> Self:
         """For training: hold a float32 copy of the rows if it will be used, or a float64 one if asked."""
@@ -129,9 +129,7 @@ class BoundTiles:
         form = "distance" if self.form == "distance" else "dense"
         for start in range(0, features, GRAM_DEPTH):
             X, centre = self.X[:, start : start + GRAM_DEPTH], self.centre[start : start + GRAM_DEPTH]
-            dots = Formula(
-                instruction_set(), Epilogue.IDENTITY, form, len(centre), 1, 0, 0, self.kernel.gain, NO_COLUMNS
-            )
+            dots = Formula(self.isa, Epilogue.IDENTITY, form, len(centre), 1, 0, 0, self.kernel.gain, NO_COLUMNS)
             part = Rows(dots, DenseMatrix(X, centre, self.scale, None))
             gram.add(TileSource(part, part, self.error_coefficients, team))
         return gram.finish(True)
@@ -146,7 +144,7 @@ class BoundTiles:
 
     def source(self, team: Team) -> Source:
         if self.gram is not None:
-            return PrecomputedSource(self.gram, self.error_coefficients, instruction_set(), team, self.places)
+            return PrecomputedSource(self.gram, self.error_coefficients, self.isa, team, self.places)
         return CollapsedSource(self.tiles(team), self.sources) if self.kernel.is_linear else self.tiles(team)
 
     def tiles(self, team: Team, targets: Matrix | None = None) -> TileSource:

@@ -33,7 +33,8 @@ class SignedSums:
             self.width += count
 
     def expansion(self, packed: PackedRows) -> Expansion:
-        return Expansion(packed, *self.terms, self.width)
+        places, columns, weights = self.terms
+        return Expansion(packed, places, columns, weights, self.width)
 
     def join(self, sums: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
         """From the expansion's sums and the targets' error coefficients: values, and errors in units of roundoff."""

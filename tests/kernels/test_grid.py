@@ -173,3 +173,11 @@ def test_labels_on_the_boundary_are_rechecked_and_scores_keep_their_bits(forms):
     np.testing.assert_array_equal(model.predict(Z), model.decision_function(Z) > 0)
     assert forms == ["grid", "grid"]
     np.testing.assert_array_equal(model.decision_function(np.float32(X)), scores)
+
+
+def test_a_model_keeps_the_instruction_set_that_it_first_predicted_on(isa, monkeypatch):
+    model = SVC().fit(*(data := pixels(1000)))
+    monkeypatch.setenv("FASTSVM_ISA", "baseline")
+    first = model.predict(data[0][:3])
+    monkeypatch.setenv("FASTSVM_ISA", isa)
+    np.testing.assert_array_equal(model.predict(data[0])[:3], first)

@@ -121,8 +121,9 @@ def test_threads_and_the_hint_of_repeats_change_no_bit(make, precise):
 @pytest.mark.parametrize("precise", [False, True])
 def test_single_rows_have_a_blocks_bits(make, precise):
     source, bound, _ = make(Team(1))
-    precise = precise or bound.needs_float64
-    for rows, _, targets in requests():
+    if (precise := precise or bound.needs_float64) and hasattr(bound, "kept"):
+        bound.kept(Team(1), True)
+    for rows, _, targets in [*requests(), (np.arange(20), None, np.arange(9))]:
         np.testing.assert_array_equal(*(get(rows, targets, precise) for get in (source.rows_array, source.block_array)))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from fastsvm import SVC
+from fastsvm import SVC, NuSVC
 from tests.problems import FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, outputs, task
 
 
@@ -101,3 +101,9 @@ def test_a_large_team_computes_whole_blocks_for_the_same_model(kernel):
     few, many = (SVC(kernel=kernel, C=3, n_jobs=jobs).fit(X, y) for jobs in (1, 24))
     assert_same_bits(few, many)
     assert few.report_[0].kernel_evaluations < many.report_[0].kernel_evaluations
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_float64_variables_ignore_the_team(seed):
+    X = np.random.default_rng(seed).normal(size=(600, 6))
+    assert_same_bits(*(NuSVC(kernel="linear", nu=0.3, n_jobs=jobs).fit(X, X[:, :3].sum(axis=1) > 0) for jobs in (1, 8)))

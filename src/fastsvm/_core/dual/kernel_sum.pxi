@@ -12,7 +12,7 @@ cdef double REACH_ROUNDING = 1.125, FLUSHED = 2.0 ** -59  # the reach is itself 
 cdef struct Sums:  # joining the parts, and bounding their rounding, are left to the pass that uses them
     double* values  # (targets,): of all the terms, or of the positive ones
     double* negatives  # (targets,), or NULL
-    double* excesses  # (targets,), or NULL: the last sum, with each term multiplied by K
+    double* excesses  # (targets,), or NULL: `excess`, with each term multiplied by K
     double unit, mass, usual, excess  # u, the sum of |w|, c, and the sum of |w| max(0, e(x) - c)
 
 

@@ -68,7 +68,7 @@ cdef class LocalShard(Shard):
     cdef WorkingSet working_set
     cdef KernelSum terms
     cdef bint is_neighbourhood, is_precise  # a part is to be gathered around one violator; by float64 values
-    cdef bint is_fresh  # or else without the free members of the last one
+    cdef bint is_fresh  # a part is to be gathered without the last one's free members
     cdef bint is_rough  # the gradient's last update was in float32
     cdef Buffer flags, slots, distances  # (count,) each
     cdef Buffer chunk_statistics, target_rows  # (chunks,) and (target_count,)

@@ -232,11 +232,12 @@ cdef class Smo:
 
     cdef int fetch(self, Py_ssize_t slot) except -1 nogil:
         """A step's diagonal comes from the block, so that duplicate rows have exactly no curvature."""
-        cdef void** row = &self.kernel_rows[self.place_of[max(self.members[slot], 0)]]
+        cdef Py_ssize_t place = self.place_of[max(self.members[slot], 0)]
+        cdef void** row = &self.kernel_rows[place]
         if row[0] == NULL and self.supply == AS_NEEDED:
-            row[0] = self.source.kernel_row(self.rows[slot])
+            row[0] = self.source.kernel_row(self.distinct[place])
         elif row[0] == NULL:
-            self.source.row(self.rows[slot], self.next_row)
+            self.source.row(self.distinct[place], self.next_row)
             row[0], self.next_row = self.next_row, self.next_row + self.stride * self.ops.itemsize
         set_real(self.ops, self.scanned.diagonal, slot, get_real(self.ops, row[0], slot))
         return 0

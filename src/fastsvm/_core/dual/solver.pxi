@@ -194,6 +194,7 @@ cdef class Solver:
     cdef int descend(self, Shard active_set, LocalShard part, double target) except -1 nogil:
         cdef KktSummary kkt
         cdef Py_ssize_t size, before
+        cdef double reduction = OFFERED_REDUCTION if active_set.is_remote else SHRUNK_REDUCTION
         while True:
             active_set.candidates(&kkt)
             if not max(target, self.noise_floor()) < kkt.violation < INFINITY or self.must_stop(kkt.violation):
@@ -205,7 +206,7 @@ cdef class Solver:
                 part.ensure_spare()
                 self.routes.nested += 1
                 self.depth += 1
-                self.descend(part, part.spare, max(target, SHRUNK_REDUCTION * kkt.violation))
+                self.descend(part, part.spare, max(target, reduction * kkt.violation))
                 self.depth -= 1
             else:
                 part.is_neighbourhood, part.is_precise = self.is_coupled and kkt.free > size, self.precise

@@ -64,7 +64,7 @@ cdef class Rows:
 
     def keep(self, Team team, bint precise=False):
         """Hold a copy, which is much quicker to pack from than the caller's array."""
-        if precise or self.formula.kernel.form != SIMD_GRID:  # which keeps its words when they are measured
+        if precise or not self.has_words:
             self.kept = self.pack_all(self.formula.isa.float64 if precise else self.formula.isa.float32, team, True)
 
     def packed(self, bint precise, Team team):

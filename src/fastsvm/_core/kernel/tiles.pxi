@@ -50,6 +50,7 @@ cdef class TileSource(Source):
     cdef simd_kernel kernel
     cdef PackedRows packed
     cdef Buffer weights, workspace, kept_strips, kept_rows, kept_rare, rare_places, mirror, aimed_strips
+    cdef bint has_aimed_strips
     cdef const simd_ops* kept_ops  # the kept strips' precision, or NULL if there are none
     cdef Py_ssize_t kept_count, computed  # targets in the kept strips; kernel values so far
 
@@ -78,7 +79,7 @@ cdef class TileSource(Source):
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
         cdef Sweep sweep = self.plan(self.packed, self.ops(precise), targets, out)
         cdef Py_ssize_t first = 0
-        if precise and targets.count <= FEW_TARGETS and self.keeps_float64_rows():
+        if self.is_narrow(precise, targets):
             return self.narrow_block(rows, targets, <double*>out, stride)
         sweep.per_strip, sweep.stride = store_strip, stride
         while first < rows.count:
@@ -93,7 +94,8 @@ cdef class TileSource(Source):
         cdef Sweep sweep = self.plan(self.packed, self.ops(precise), targets, NULL)
         cdef Py_ssize_t strips = pieces(targets.count, sweep.ops.strip_lanes)
         Source.aim(self, precise, targets)
-        if not self.has_quick_rows:
+        self.has_aimed_strips = self.has_quick_rows and not self.is_narrow(precise, targets)  # which has other bits
+        if not self.has_aimed_strips:
             return 0
         sweep.per_strip, sweep.nanoseconds = leave_strip, self.targets.strip_bytes(sweep.ops) / 8.0
         sweep.kept = <char*>self.aimed_strips.reserve(
@@ -102,7 +104,7 @@ cdef class TileSource(Source):
         return self.run(&sweep)
 
     cdef int row(self, Py_ssize_t row, void* out) except -1 nogil:
-        if not self.has_quick_rows:
+        if not self.has_aimed_strips:
             return Source.row(self, row, out)
         cdef const simd_ops* ops = self.ops(self.is_aimed_precisely)
         cdef Py_ssize_t k, lanes = ops.strip_lanes, strips = pieces(self.aimed.count, lanes)
@@ -120,8 +122,8 @@ cdef class TileSource(Source):
         self.computed += self.aimed.count
         return 0
 
-    cdef bint keeps_float64_rows(self) noexcept nogil:
-        if self.sources is not self.targets or self.sources.kept is None:
+    cdef bint is_narrow(self, bint precise, Span targets) noexcept nogil:
+        if not precise or targets.count > FEW_TARGETS or self.sources is not self.targets or self.sources.kept is None:
             return False
         return self.kernel.form in (SIMD_DENSE, SIMD_SPLIT) and self.sources.kept.ops == self.isa.float64
 
