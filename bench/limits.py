@@ -26,8 +26,9 @@ from bench.workloads import KERNEL, WORKLOADS
 from fastsvm._runtime.config import usable_cores
 from tests.problems import FAMILY, OTHERS, task
 
-TILES = ("tile", "tile_sum", "group_dots", "split_dots", "piece_dots", "stored_sum", "accumulate")
-TICKET, PAIRS = "Team_work", "solve_pairs"  # under these frames, work is shared between threads
+TILES = ("tile", "tile_sum", "group_dots", "grid_dots", "split_dots", "piece_dots", "stored_sum", "accumulate")
+# Under these frames work is shared between threads. A large team computes a block in place of the single rows.
+SHARED, PAIRS = ("Team_work", "TileSource_row"), "solve_pairs"
 
 
 def fitter(name: str, **params: Any) -> Callable[[], Any]:
@@ -68,7 +69,7 @@ def profile() -> None:
         model = (fit := fitter(name, n_jobs=1))()
         values = sum(report.kernel_evaluations for report in model.report_)
         floors = values / floor_of(model, KERNEL[name].load().y)
-        stacks, shared = sample_stacks(fit), (TICKET, PAIRS) if len(model.report_) > 1 else TICKET
+        stacks, shared = sample_stacks(fit), (*SHARED, PAIRS) if len(model.report_) > 1 else SHARED
         outside = np.mean([not stack[0].endswith(TILES) for stack in stacks])
         serial = np.mean([not any(name.endswith(shared) for name in stack) for stack in stacks])
         print_row([name, f"{values:.2g}", f"{floors:.1f}", f"{outside:.0%}", f"{serial:.1%}"])
