@@ -81,8 +81,7 @@ def _may_suit(plain: BoundTiles) -> bool:
 def _find_steps(least: Floats, sizes: Floats) -> Floats | None:
     """The centre is a value of each column, so its least and largest sizes are whole numbers of steps, and the largest
     gives a step's digits. Coarse steps are divided, since a target is rounded best if all steps are alike."""
-    counts = _numerators(sizes / least)
-    if not 0 < counts.max() <= MOST_STEPS:
+    if not 0 < (ratios := sizes / least).max() <= MOST_STEPS or (counts := _numerators(ratios)).max() > MOST_STEPS:
         return None
     steps = np.where(counts > 0, sizes / np.maximum(counts, 1), np.inf)
     if (finest := steps.min()) < FINEST_STEP:
