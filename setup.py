@@ -1,6 +1,7 @@
 """Builds the compiled core. The metadata is in pyproject.toml."""
 
 import os
+import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -15,6 +16,9 @@ SHARED = "fastsvm._core._cyutility"  # Cython's own support code, such as memory
 # FASTSVM_DEBUG=1 checks every memoryview access, and builds for a debugger or a sanitizer.
 CHECKED = os.environ.get("FASTSVM_DEBUG") == "1"
 OPTIMISATION = ["-O1", "-g1", "-DFASTSVM_DEBUG", "-fno-wrapv"] if CHECKED else ["-O3", "-g0"]
+
+# Microsoft's compiler lacks the vector types that src/simd is written in, so Windows builds use the clang in `ziglang`.
+WINDOWS_COMPILER = [sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu", "-DMS_WIN64"]
 
 
 def extension(name: str, *sources: Path) -> Extension:
@@ -32,10 +36,20 @@ class BuildCore(build_ext):
         """A module left over from another version would get into the wheel, and fail the check of the stubs."""
         names = {each.name.rpartition(".")[2] for each in self.extensions}
         for root in (self.build_lib, "."):
-            for built in Path(root).glob("fastsvm/_core/*.so"):
-                if built.name.partition(".")[0] not in names:
+            for built in Path(root).glob("fastsvm/_core/*"):
+                if built.suffix in (".so", ".pyd") and built.name.partition(".")[0] not in names:
                     built.unlink()
         super().run()
+
+    def build_extensions(self) -> None:
+        if sys.platform == "win32":
+            from distutils.ccompiler import new_compiler  # setuptools provides it
+
+            self.compiler = new_compiler(compiler="unix")
+            self.compiler.set_executables(compiler_so=WINDOWS_COMPILER, linker_so=[*WINDOWS_COMPILER, "-shared", "-s"])
+            self.compiler.set_include_dirs(self.include_dirs)
+            self.compiler.set_library_dirs(list(filter(os.path.isdir, self.library_dirs)))
+        super().build_extensions()
 
     def build_extension(self, module: Extension) -> None:
         """The primitives have flags of their own, because the tile needs a * b + c fused."""

@@ -1,7 +1,9 @@
 #include "simd.h"
 
-#ifdef SIMD_MATRIX_UNIT
+#ifdef __x86_64__
 #include <cpuid.h>
+#endif
+#ifdef SIMD_MATRIX_UNIT
 #include <sys/syscall.h>
 #include <unistd.h>
 #endif
@@ -23,33 +25,35 @@ static const simd_isa ISAS[] = {
 };
 
 #ifdef SIMD_MATRIX_UNIT
-static int has_matrix_unit(void) {
-    const unsigned wanted = 1u << 22 | 1u << 24; /* AMX-BF16 and AMX-TILE */
-    unsigned a, b, c, d;
-    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (d & wanted) == wanted;
-}
-
 /* Linux's Documentation/arch/x86/xstate.rst. It refuses if a signal stack has no room for the unit's registers. */
 int simd_claim_matrix_unit(void) {
     enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
     return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
 }
 #else
-#define has_matrix_unit() 0
-
 int simd_claim_matrix_unit(void) { return 0; }
 #endif
 
-static int fastest_supported(void) {
 #ifdef __x86_64__
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 4;
-    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq") ||
-        !__builtin_cpu_supports("avx512vl"))
-        return 3;
-    if (!__builtin_cpu_supports("avx512vnni")) return 2;
-    if (!has_matrix_unit()) return 1;
+static int has_all(unsigned flags, unsigned wanted) { return (flags & wanted) == wanted; }
+
+/* An instruction set needs the CPU's flags, and a system that saves its registers. __builtin_cpu_supports would ask
+ * the same, but needs a library that only some compilers link. */
+static int fastest_supported(void) {
+    enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6, AMX_BF16_AND_TILE = 1 << 22 | 1 << 24 };
+    unsigned a, b, c, d, saved;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return 4;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if (!has_all(saved, SAVES_YMM) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !has_all(b, bit_AVX2)) return 4;
+    if (!has_all(saved, SAVES_ZMM) || !has_all(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512VL)) return 3;
+    if (!has_all(c, bit_AVX512VNNI)) return 2;
+#ifdef SIMD_MATRIX_UNIT
+    if (has_all(d, AMX_BF16_AND_TILE)) return 0;
 #endif
-    return 0;
+    return 1;
 }
+#else
+#define fastest_supported() 0
+#endif
 
 const simd_isa *simd_supported(void) { return ISAS + fastest_supported(); }

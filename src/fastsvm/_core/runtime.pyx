@@ -14,7 +14,6 @@ from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memmove, memset
-from posix.stdlib cimport posix_memalign
 
 include "runtime/simd.pxi"
 include "runtime/memory.pxi"

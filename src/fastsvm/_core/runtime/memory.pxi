@@ -11,14 +11,14 @@ cdef class Buffer:
     """Aligned bytes that are kept between uses, because fresh pages are expensive."""
 
     def __dealloc__(self):
-        free(self.data)
+        free_aligned(self.data)
 
     cdef void* reserve(self, Py_ssize_t size) except NULL nogil:
         """Room for `size` bytes. The contents survive only if there already was room."""
         if self.data != NULL and size <= self.capacity:
             return self.data
         cdef Py_ssize_t roomy = size + SPARE_ROOM * min(size, <Py_ssize_t>MOST_SPARE)
-        free(self.data)
+        free_aligned(self.data)
         self.data, self.capacity = allocate(roomy), roomy
         if self.data == NULL:
             self.data, self.capacity = allocate(size), size
@@ -30,9 +30,7 @@ cdef class Buffer:
 
 cdef void* allocate(Py_ssize_t size) noexcept nogil:
     cdef bint is_huge = size >= 2 * HUGE_PAGE
-    cdef void* data = NULL
-    if posix_memalign(&data, HUGE_PAGE if is_huge else CACHE_LINE, max(size, <Py_ssize_t>1)):
-        return NULL
-    if is_huge:
+    cdef void* data = allocate_aligned(HUGE_PAGE if is_huge else CACHE_LINE, max(size, <Py_ssize_t>1))
+    if is_huge and data != NULL:
         advise_huge_pages(data, size)
     return data

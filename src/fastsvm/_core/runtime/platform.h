@@ -1,10 +1,9 @@
-/* The few things that the core needs from the compiler and the operating system. */
+/* All that the core needs from the operating system, and from gcc or clang. */
 #ifndef FASTSVM_PLATFORM_H
 #define FASTSVM_PLATFORM_H
 
 #include <stddef.h>
-#include <sys/mman.h>
-#include <time.h>
+#include <stdlib.h>
 
 /* Untouched pages are free, so buffers leave room to grow. It would hide overruns from a checked build. */
 #ifdef FASTSVM_DEBUG
@@ -41,11 +40,38 @@ static inline void spin_pause(void) {
 #endif
 }
 
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#define NOMINMAX
+#include <malloc.h>
+#include <windows.h>
+
+static inline double monotonic_seconds(void) {
+    LARGE_INTEGER ticks, rate;
+    QueryPerformanceCounter(&ticks);
+    QueryPerformanceFrequency(&rate);
+    return (double)ticks.QuadPart / (double)rate.QuadPart;
+}
+
+#define allocate_aligned(alignment, bytes) _aligned_malloc(bytes, alignment)
+#define free_aligned _aligned_free
+#else
+#include <sys/mman.h>
+#include <time.h>
+
 static inline double monotonic_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
+
+static inline void *allocate_aligned(size_t alignment, size_t bytes) {
+    void *data;
+    return posix_memalign(&data, alignment, bytes) ? NULL : data;
+}
+
+#define free_aligned free
+#endif
 
 static inline void advise_huge_pages(void *start, size_t bytes) {
 #ifdef MADV_HUGEPAGE

@@ -12,3 +12,5 @@ cdef extern from "runtime/platform.h" nogil:
     void spin_pause()
     double monotonic_seconds()
     void advise_huge_pages(void* start, size_t bytes)
+    void* allocate_aligned(size_t alignment, size_t bytes)
+    void free_aligned(void* data)
