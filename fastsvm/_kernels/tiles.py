@@ -22,7 +22,7 @@ from fastsvm._core.kernel import (
 )
 from fastsvm._core.runtime import DEPTH, Team, claim_matrix_unit
 from fastsvm._runtime import routes
-from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, median_row, sample_rows
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, sample_rows
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.config import instruction_set
 from fastsvm._runtime.errors import overflow_error
@@ -162,9 +162,11 @@ class BoundTiles:
 
     def target_coefficients(self, matrix: Matrix, team: Team) -> Floats:
         """The rows' error coefficients as the tile's targets, or infinity where float32 will not do."""
+        return np.where(self.overstrained_rows(matrix), np.inf, self.error_coefficients_of(matrix))
+
+    def overstrained_rows(self, matrix: Matrix) -> Array:
         with np.errstate(over="ignore", under="ignore"):
-            is_overstrained = self._overstrains_float32(np.asarray(matrix.norms))
-            return np.where(is_overstrained, np.inf, self._error_coefficients(matrix))
+            return np.asarray(self._overstrains_float32(np.asarray(matrix.norms)))
 
     def _error_coefficients(self, matrix: Matrix) -> Floats:
         """The distance form's error is relative to the exponent t, and |t| 2^t < 1, so there a norm counts as 1.
@@ -192,7 +194,7 @@ class CrossKernel:
     def __init__(self, X: Data, bound: BoundTiles, team: Team) -> None:
         self.bound, self.matrix = bound, bound.view(X, team)
         self.rows, self.error_coefficients = Rows(bound.formula, self.matrix), bound.error_coefficients_of(self.matrix)
-        self.needs_float64 = bound.needs_float64 or bool(np.isinf(bound.target_coefficients(self.matrix, team)).any())
+        self.needs_float64 = bound.needs_float64 or bool(bound.overstrained_rows(self.matrix).any())
 
     def source(self, team: Team) -> TileSource:
         return TileSource(self.rows, self.bound.sources, self.error_coefficients, team)

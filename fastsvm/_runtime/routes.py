@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsvm._core.runtime import DEPTH
 from fastsvm._runtime.arrays import Data, Indices
 
 THREAD_START = 1.5e6  # to start a thread, wait for it, and warm its cache
@@ -71,7 +72,7 @@ def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:
 
 def repays_weighted_excess(support: Shape) -> bool:
     """A third sum for each column tightens the bound again. It is cheap only beside long rows."""
-    return support.length > 128
+    return support.length > DEPTH
 
 
 def most_tried_error(has_signed_sums: bool, is_narrowed: bool) -> float:

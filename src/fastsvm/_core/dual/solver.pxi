@@ -30,6 +30,11 @@ cpdef inline Py_ssize_t work_budget(Py_ssize_t variables) noexcept nogil:
     return BUDGET_STEPS + BUDGET_PER_VARIABLE * variables
 
 
+cdef inline bint is_beyond_reach(const KktSummary* kkt) noexcept nogil:
+    """Are the free variables too many for any working set?"""
+    return kkt.free > FREE_BEYOND_REACH * LARGEST_WORKING_SET
+
+
 @cython.final
 cdef class Solver:
     """Solves problems on one source, one after another, reusing its memory.
@@ -233,14 +238,13 @@ cdef class Solver:
             return kkt.variables
         if self.wants_fresh(kkt):
             return FRESH_WORKING_SET
-        if (self.is_coupled or is_costly) and kkt.free > FREE_BEYOND_REACH * LARGEST_WORKING_SET:
+        if (self.is_coupled or is_costly) and is_beyond_reach(kkt):
             return LARGEST_WORKING_SET // 2
         return min(max(wanted // SMALLEST_WORKING_SET, 1) * SMALLEST_WORKING_SET, LARGEST_WORKING_SET)
 
     cdef bint wants_fresh(self, const KktSummary* kkt) noexcept nogil:
         """With text a variable seldom moves in two rounds running, so its row would be wasted."""
-        cdef bint is_beyond_reach = kkt.free > FREE_BEYOND_REACH * LARGEST_WORKING_SET
-        return is_beyond_reach and not (self.is_coupled or self.source.has_quick_rows or self.source.is_costly())
+        return is_beyond_reach(kkt) and not (self.is_coupled or self.source.has_quick_rows or self.source.is_costly())
 
     cdef bint is_lazy(self) noexcept nogil:
         """A small problem starts as plain SMO on cached kernel rows: those that it needs or, if it is tiny, all."""
