@@ -21,10 +21,12 @@ __all__ = [
     "SGDClassifier",
     "SGDOneClassSVM",
     "SGDRegressor",
+    "from_sklearn",
     "l1_min_c",
     "load",
     "save",
     "show_config",
+    "to_sklearn",
 ]
 
 # Read once, as OpenMP does: Dask's LocalCluster sets it for its workers, and leaves it set while it is open.
@@ -43,9 +45,10 @@ _NAMES = {
     "_estimators.nystroem": ["NystroemSVC", "NystroemSVR"],
     "_estimators.search.grid": ["SVCCV", "SVRCV"],
     "_model_file": ["load", "save"],
+    "_sklearn.conversion": ["from_sklearn", "to_sklearn"],
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
-_MODULES = ["dask", "io", "kernels", "losses", "plot"]
+_MODULES = ["accel", "dask", "io", "kernels", "losses", "plot"]
 
 if TYPE_CHECKING:
     from fastsvm._estimators.linear.svm import LinearSVC, LinearSVR, l1_min_c
@@ -59,6 +62,7 @@ if TYPE_CHECKING:
     from fastsvm._estimators.svm.regressors import SVR, NuSVR
     from fastsvm._model_file import load, save
     from fastsvm._runtime.config import show_config
+    from fastsvm._sklearn.conversion import from_sklearn, to_sklearn
 else:
 
     def __getattr__(name: str) -> object:

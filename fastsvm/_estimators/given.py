@@ -8,11 +8,10 @@ import numpy as np
 from fastsvm._kernels import make_kernel
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._model.expansion import KernelExpansion
-from fastsvm._model.report import HISTORY, Report
+from fastsvm._model.report import HISTORY, UNKNOWN, Report
 from fastsvm._model.schema import store_svm
 from fastsvm._runtime.arrays import Array, Floats, to_csr
 
-UNKNOWN = Report(False, "unknown", math.nan, math.nan, math.nan, math.nan, 0, 0.0, 0, np.zeros(0, HISTORY))
 NOTHING_TO_SOLVE = Report(True, "converged", 0.0, 0.0, 0.0, 0.0, 0, 0.0, 0, np.zeros(0, HISTORY))
 
 

@@ -1,5 +1,6 @@
 """What a fit says about each problem that it solved."""
 
+import math
 from collections import UserList
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -28,7 +29,7 @@ class Report:
         `"converged"`; what stopped it early: `"max_iter"`, `"max_time"`, `"callback"`, `"budget"` (the work
         budget of `max_iter=-1`) or `"stalled"` (rounding hides any further progress); `"unbounded"` (no hard
         margin exists); `"no_margin"` (`nu` was raised, and the other fields are for that `nu`); or `"unknown"`
-        (the model was read from a LIBSVM or LIBLINEAR file).
+        (the model came from scikit-learn, or from a LIBSVM or LIBLINEAR file).
     violation : float
         In a kernel SVM, the KKT violation: the maximal violating pair's gap, which is LIBSVM's stopping
         quantity, as float64 gives it from scratch. For NuSVC it is divided by the scale r, where r < 1, and the
@@ -72,6 +73,7 @@ class Report:
     history: Array = field(repr=False, compare=False)
 
 
+UNKNOWN = Report(False, "unknown", math.nan, math.nan, math.nan, math.nan, 0, 0.0, 0, np.zeros(0, HISTORY))
 COLUMNS = [each.name for each in fields(Report) if each.name != "history"]
 
 

@@ -15,7 +15,7 @@ from fastsvm._kernels.named import TiledKernel
 from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LaplaceNoise, Sigmoids
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.preprocessing import Preprocessing, Scaling, TableLayout
-from fastsvm._model.report import Report, all_converged
+from fastsvm._model.report import UNKNOWN, Report, all_converged
 from fastsvm._runtime.arrays import Array, count_rows
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.labels import LABEL_KINDS
@@ -27,7 +27,9 @@ EXTRAS = "_intake_"  # a dict of all that the command, LIBSVM and LIBLINEAR add 
 PLAIN_EXTRAS = ("index_base", "is_open", "solver_type")
 
 
-def store_svm(expansion: KernelExpansion, reports: Sequence[Report]) -> Attributes:
+def store_svm(expansion: KernelExpansion, reports: Sequence[Report] | None = None) -> Attributes:
+    """A model that was solved elsewhere has no `reports`."""
+    reports = [UNKNOWN] * len(expansion.intercepts) if reports is None else reports
     is_tiled, support = isinstance(expansion.kernel, TiledKernel), expansion.support
     stored = {
         "support_": support,

@@ -2,9 +2,13 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 Raised = TypeVar("Raised", bound=Exception)
+_are_warnings_raised = ContextVar("are_warnings_raised", default=False)
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -32,8 +36,20 @@ def as_in_sklearn(kind: type[Raised]) -> type[Raised]:
     return getattr(sys.modules.get(home), kind.__name__, kind)
 
 
+@contextmanager
+def raising_warnings() -> Iterator[None]:
+    """Our warnings become errors, on this thread alone. A filter of `warnings` would hold for all."""
+    token = _are_warnings_raised.set(True)
+    try:
+        yield
+    finally:
+        _are_warnings_raised.reset(token)
+
+
 def warn(message: str, kind: type[Warning] = UserWarning) -> None:
     """Point the warning at the line that called into fastsvm."""
+    if _are_warnings_raised.get():
+        raise kind(message)
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastsvm."):
         frame, level = frame.f_back, level + 1

@@ -18,6 +18,7 @@ FRESH_NUMBER = 1.5  # to write a float64 into memory that has never been touched
 PROBLEM_SET_UP = 4e3
 GRAM_SET_UP = 60e3
 SHORTCUT_SET_UP = 150e3
+TAKEOVER_SET_UP, TAKEOVER_ROWS = 500e3, 8  # packing the vectors costs what LIBSVM takes for that many rows
 DUEL_SET_UP, DUEL_ROWS = 1e6, 16  # for each class
 DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
 SIGNED_COLUMN, LOOSE_ERROR = 200, 0.02  # margins are 1
@@ -189,6 +190,11 @@ def forms_l1_hessian(shape: Shape) -> bool:
 def centre_rows(features: int) -> int:
     """The most rows to take a median of. Sorting a number costs many times more than multiplying it."""
     return rows if (rows := CENTRE_VALUES // features) > 8 else 3
+
+
+def repays_takeover(rows: int, support: Shape, classes: int) -> bool:
+    """Is it sooner to check and pack a model of scikit-learn's than to let LIBSVM predict these rows?"""
+    return (rows - TAKEOVER_ROWS - 2 * classes) * support.rows * (30 + support.length / 2) > TAKEOVER_SET_UP
 
 
 def keeps_normals(support: Shape, classes: int) -> bool:

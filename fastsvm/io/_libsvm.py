@@ -9,7 +9,7 @@ import numpy as np
 import fastsvm
 from fastsvm._core.text import format_number
 from fastsvm._estimators.base import model_of
-from fastsvm._estimators.given import UNKNOWN, single_class
+from fastsvm._estimators.given import single_class
 from fastsvm._kernels import make_kernel
 from fastsvm._kernels.base import KERNELS
 from fastsvm._kernels.given import Function
@@ -19,6 +19,7 @@ from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.model import Model
 from fastsvm._model.pairs import LibsvmArrays
 from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.report import UNKNOWN
 from fastsvm._model.rules import OneVsOne, Regression
 from fastsvm._model.schema import store_extras, store_svm
 from fastsvm._runtime.arrays import Array, Data, Floats, to_csr, to_dense
@@ -182,7 +183,7 @@ def _expansion(model: Any, header: Header, lines: Lines, classes: int) -> dict[s
     function = KernelExpansion(kernel, *terms, counts)
     function = function._replace(normals=function.collapsed) if kernel.is_linear else function
     fitted |= store_extras(Preprocessing(index_base=base, is_open=True), order, _calibration(model, header))
-    return fitted | store_svm(function, [UNKNOWN] * len(intercepts)) | {"shape_fit_": shape, "n_features_in_": shape[1]}
+    return fitted | store_svm(function) | {"shape_fit_": shape, "n_features_in_": shape[1]}
 
 
 def _calibration(model: Any, header: Header) -> DensityMarks | LaplaceNoise | None:

@@ -1,13 +1,13 @@
 """From the pairs' probabilities to the classes'."""
 
 
-def couple(const double[:, ::1] log_odds, Py_ssize_t classes):
+def couple(const double[:, ::1] log_odds, Py_ssize_t classes, bint always_iterates=False):
     """Class probabilities from each pair's log-odds of its first class.
 
     With r_ij = P(i | i or j), minimise the sum of (r_ji p_i - r_ij p_j)^2 = p'Qp over sum(p) = 1,
     by the fixed-point method of Wu, Lin and Weng 2004, "Probability estimates for multi-class
     classification by pairwise coupling". The clipping and the stopping rule are LIBSVM's, so
-    that a model gives the same probabilities there.
+    that a model gives the same probabilities there. Two classes have a closed form.
     """
     probabilities = np.empty((log_odds.shape[0], classes))
     cdef double[:, ::1] p = probabilities, Q = np.empty((classes, classes))
@@ -15,7 +15,7 @@ def couple(const double[:, ::1] log_odds, Py_ssize_t classes):
     cdef Py_ssize_t row
     with nogil:
         for row in range(log_odds.shape[0]):
-            if classes == 2:
+            if classes == 2 and not always_iterates:
                 p[row, 0], p[row, 1] = chance(log_odds[row, 0]), chance(-log_odds[row, 0])
             else:
                 fill_disagreement(&log_odds[row, 0], Q)

@@ -1,0 +1,1 @@
+"""Models as scikit-learn holds them."""

@@ -1,0 +1,201 @@
+"""All that fastsvm knows of the private parts of scikit-learn and joblib. `accel` checks it before it relies on it.
+
+scikit-learn's kernel estimators predict from private copies of their attributes. Those have LIBSVM's signs, where
+the first of two classes is the positive one. The public attributes have ours.
+"""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsvm._core.runtime import Team
+from fastsvm._kernels import make_kernel
+from fastsvm._model.calibration import Sigmoids
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.normals import sum_by_pair
+from fastsvm._model.schema import Attributes, read_svm, store_svm
+from fastsvm._runtime import routes
+from fastsvm._runtime.arrays import Data, is_sparse, take, to_csr, to_dense
+from fastsvm._validation.fields import Fields
+
+TRAINING_ROWS = "_BaseLibSVM__Xfit"  # kept for a kernel function, whose values `support_` then picks from
+LIBSVM_TYPES = ("SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR")
+LIBLINEAR_TYPES: dict[int, tuple[str, dict[str, str]]] = {
+    1: ("LinearSVC", {}),
+    2: ("LinearSVC", {}),
+    3: ("LinearSVC", {"loss": "hinge"}),
+    4: ("LinearSVC", {"multi_class": "crammer_singer"}),
+    5: ("LinearSVC", {"penalty": "l1"}),
+    11: ("LinearSVR", {"loss": "squared_epsilon_insensitive"}),
+    12: ("LinearSVR", {"loss": "squared_epsilon_insensitive"}),
+    13: ("LinearSVR", {}),
+}
+
+
+class Seam(NamedTuple):
+    """A function that scikit-learn calls once its own checks are done, and that calls LIBSVM or LIBLINEAR."""
+
+    owner: Any
+    name: str
+    job: str
+
+
+def seams() -> list[Seam]:
+    from sklearn.svm import _base
+
+    owners = dict.fromkeys(("fit", "predict", "decision_function"), _base.BaseLibSVM) | {"predict_proba": _base.BaseSVC}
+    methods = [Seam(owner, f"_{form}_{job}", job) for job, owner in owners.items() for form in ("dense", "sparse")]
+    return [*methods, Seam(_base.liblinear, "train_wrap", "linear_fit")]
+
+
+def bequeath(name: str, value: object | None) -> None:
+    """Have every worker that starts from now on unpickle `value`, or nothing if it is None.
+
+    multiprocessing and joblib send each new process its parent's settings. joblib keeps its workers between jobs,
+    but starts new ones if it finds that their arguments have changed.
+    """
+    from multiprocessing import current_process
+
+    current_process()._config[name] = value  # type: ignore[attr-defined]
+    if pools := sys.modules.get("joblib.executor"):
+        vars(pools)["_executor_args"] = {}
+
+
+def sign_of(svm: Any) -> float:
+    """What turns LIBSVM's decision values into the public ones, and back."""
+    return -1.0 if len(getattr(svm, "classes_", ())) == 2 else 1.0
+
+
+def resolved(svm: Any) -> Attributes:
+    """The parameters that `fit` settles before it reaches a seam."""
+    return {"gamma": svm._gamma, "probability": getattr(svm, "_effective_probability", svm.probability)}
+
+
+def kernel_matrix(svm: Any, X: Any) -> Any:
+    """For a fit with a kernel function."""
+    setattr(svm, TRAINING_ROWS, X)
+    return svm._compute_kernel(X)
+
+
+def read_expansion(svm: Any) -> KernelExpansion:
+    """The function that it predicts with, checked."""
+    gamma, sign, classes = float(svm._gamma), sign_of(svm), len(getattr(svm, "classes_", ()))
+    kernel = make_kernel(svm.kernel, gamma, int(svm.degree), float(svm.coef0))
+    if classes and len(svm._n_support) != classes:
+        raise ValueError("The model has lost a class, whose weights were all zero. Fit it without that class.")
+    vectors, coefficients = svm.support_vectors_, sign * to_dense(svm._dual_coef_)
+    if svm._sparse:
+        vectors, coefficients = to_csr(vectors), to_csr(coefficients)
+    terms = coefficients, sign * svm._intercept_, svm.support_, svm._n_support if classes else None
+    unchecked = KernelExpansion(kernel, vectors, *terms)
+    if callable(svm.kernel):
+        unchecked = unchecked._replace(vectors=kernel.check_rows(getattr(svm, TRAINING_ROWS)), is_whole_batch=True)
+    shape = {"shape_fit_": tuple(svm.shape_fit_), "n_features_in_": svm.shape_fit_[-1]}
+    return _with_normals(read_svm(Fields(store_svm(unchecked) | shape), classes or None))
+
+
+def _with_normals(function: KernelExpansion) -> KernelExpansion:
+    counts = function.counts
+    if not function.kernel.is_linear or not (
+        counts is None or routes.keeps_normals(function.support_shape, len(counts))
+    ):
+        return function
+    normals = sum_by_pair(function.vectors, None, to_dense(function.coefficients), counts, Team(1))
+    return function._replace(normals=normals)
+
+
+def read_sigmoids(svm: Any) -> Sigmoids:
+    return Sigmoids(svm._probA, svm._probB)
+
+
+def solution(ours: Any) -> Attributes:
+    """What the seam of a fit leaves, from one of our kernel estimators."""
+    sign, vectors, is_classifier = sign_of(ours), ours.support_vectors_, hasattr(ours, "classes_")
+    coefficients = np.ascontiguousarray(sign * to_dense(ours.dual_coef_))
+    return {
+        "support_": ours.support_.astype(np.int32, copy=False),
+        "support_vectors_": in_sparse_interface(vectors),
+        "_n_support": ours.n_support_ if is_classifier else np.repeat(ours.n_support_, 2),
+        "dual_coef_": in_sparse_interface(_with_stored_zeros(coefficients)) if is_sparse(vectors) else coefficients,
+        "intercept_": sign * ours.intercept_,
+        "_probA": ours.probA_ if is_classifier else np.zeros(0),
+        "_probB": ours.probB_ if is_classifier else np.zeros(0),
+        "fit_status_": ours.fit_status_,
+        "_num_iter": np.minimum(np.atleast_1d(ours.n_iter_), 2**31 - 1).astype(np.int32),
+    }
+
+
+def kernel_attributes(ours: Any) -> Attributes:
+    """What a whole fit leaves, less the attributes that are simply ours."""
+    solved, function = solution(ours), ours._model_function()
+    fitted = solved | {
+        "_dual_coef_": solved["dual_coef_"],
+        "_intercept_": solved["intercept_"],
+        "dual_coef_": sign_of(ours) * solved["dual_coef_"],
+        "intercept_": ours.intercept_.copy(),
+        "_sparse": is_sparse(ours.support_vectors_),
+        "_gamma": ours._gamma,
+        "_effective_probability": len(solved["_probA"]) > 0,
+    }
+    return fitted | (_training_rows(function, ours.shape_fit_) if callable(function.kernel.name) else {})
+
+
+def _training_rows(function: KernelExpansion, shape: tuple[int, ...]) -> Attributes:
+    """Where we kept only the support vectors, the first stands in for the other rows, whose values are never read."""
+    if function.is_whole_batch:
+        return {TRAINING_ROWS: function.vectors}
+    places = np.zeros(shape[0] if len(function.support) else 0, np.intp)
+    places[function.support] = np.arange(len(function.support))
+    return {TRAINING_ROWS: take(function.vectors, places), "shape_fit_": (len(places), *shape[1:])}
+
+
+def _with_stored_zeros(dense: Data) -> Data:
+    """The sparse predictor reads `data` as if it were the dense matrix."""
+    rows, columns = dense.shape
+    return to_csr((dense.ravel(), np.tile(np.arange(columns), rows), np.arange(rows + 1) * columns), dense.shape)
+
+
+def in_sparse_interface(X: Data) -> Data:
+    """A sparse matrix in the container that scikit-learn's settings ask for, with the narrowest indices."""
+    if not is_sparse(X):
+        return X
+    import scipy.sparse
+    import sklearn
+
+    X = to_csr((X.data, X.indices, X.indptr), X.shape)
+    return scipy.sparse.csr_array(X) if sklearn.get_config().get("sparse_interface") == "sparray" else X
+
+
+def _intercept_shift(sgd: Any) -> float:
+    """Its one-class SGD steps on 1 - offset, and ours on -offset."""
+    return float(hasattr(sgd, "offset_"))
+
+
+def averages(ours: Any) -> Attributes:
+    """What averaged SGD needs to go on: the last iterate, beside the mean."""
+    means, mean_intercepts = ours._coefficients()
+    memory, shift = getattr(ours, "_memory", {}), _intercept_shift(ours)
+    weights, intercepts = memory.get("weights", means.T).T, memory.get("intercepts", mean_intercepts)
+    last, mean = (np.array(rows[0] if len(rows) == 1 else rows, means.dtype, order="C") for rows in (weights, means))
+    return {
+        "_standard_coef": last,
+        "_standard_intercept": (intercepts + shift).astype(means.dtype),
+        "_average_coef": mean,
+        "_average_intercept": (mean_intercepts + shift).astype(means.dtype),
+    }
+
+
+def read_averages(sgd: Any) -> Attributes:
+    """The same, as our estimators' `_memory`."""
+    if not sgd.average or not hasattr(sgd, "_standard_coef"):
+        return {}
+    steps, shift = max(sgd.t_ - sgd.average, 0.0), _intercept_shift(sgd)
+    last, mean = (np.array(np.atleast_2d(x).T, np.float64, order="C") for x in (sgd._standard_coef, sgd._average_coef))
+    return {
+        "weights": last,
+        "intercepts": sgd._standard_intercept.astype(np.float64) - shift,
+        "weight_sums": steps * mean,
+        "intercept_sums": steps * (sgd._average_intercept.astype(np.float64) - shift),
+        "averaged": np.full(last.shape[1], float(steps)),
+    }

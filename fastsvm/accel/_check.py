@@ -1,0 +1,56 @@
+"""Tiny fits that show whether this scikit-learn's private parts are as we know them."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Array, to_csr
+from fastsvm.accel._seams import Patch
+
+ROWS, QUERIES = 48, 1000  # enough queries for us to serve them
+
+
+def check(patch: Patch) -> None:
+    """Raises unless every seam is served, and our models and predictions are scikit-learn's. It leaves no trace."""
+    queries = np.sin(np.arange(3 * QUERIES) ** 2).reshape(-1, 3)
+    forms, lines = (queries, to_csr(queries)), list[str]()
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        expected = [_answers(model, X, False) for X in forms for model in _fitted(X)]
+        patch.apply()
+        try:
+            patch.log = lines.append
+            models = [(model, X) for X in forms for model in _fitted(X)]
+            served = [_answers(model, X, True) for model, X in models]
+        finally:
+            patch.revert()
+        if declined := [line for line in lines if not line.endswith("fastsvm")]:
+            raise ValueError(declined[0])
+        if sum(".fit " in line for line in lines) != len(models):
+            raise ValueError("a fit went past its seam")
+        for (model, X), wanted, got in zip(models, expected, served, strict=True):
+            _require_close(model, _answers(model, X, False), wanted, 0.02)
+            _require_close(model, _answers(model, X, True), got, 1e-8)
+
+
+def _fitted(X: Any) -> list[Any]:
+    from sklearn import svm
+
+    X, labels = X[:ROWS], np.arange(ROWS) % 3
+    return [
+        svm.SVC(tol=1e-5, probability=True, random_state=0).fit(X, labels > 0),
+        svm.NuSVC(tol=1e-5, decision_function_shape="ovo", random_state=0).fit(X, labels),
+        svm.LinearSVC(tol=1e-8, dual=False, random_state=0).fit(X, labels),
+    ]
+
+
+def _answers(model: Any, X: Any, is_same_model: bool) -> list[Array]:
+    """Another fit has other folds for its probabilities, and another label for a row on the boundary."""
+    methods = ["decision_function", "predict", "predict_proba"] if is_same_model else ["decision_function"]
+    return [getattr(model, method)(X).astype(np.float64) for method in methods if hasattr(model, method)]
+
+
+def _require_close(model: Any, answers: list[Array], wanted: list[Array], tolerance: float) -> None:
+    for got, want in zip(answers, wanted, strict=True):
+        if got.shape != want.shape or not np.abs(got - want).max() <= tolerance:
+            raise ValueError(f"{type(model).__name__} gives other answers")
