@@ -17,6 +17,7 @@ from fastsvm import (
     SGDOneClassSVM,
     SGDRegressor,
 )
+from fastsvm.io import read_libsvm_model, write_libsvm_model
 from tests.reference import dense, judge
 
 KERNELS = {
@@ -36,6 +37,12 @@ OTHERS = [
     NystroemSVC,
     NystroemSVR,
     SGDOneClassSVM,
+]
+CALIBRATED = [
+    *((kind, {"probability": True, "random_state": 0}) for kind in (SVC, NuSVC, LinearSVC, NystroemSVC)),
+    (SGDClassifier, {"loss": "log_loss", "alpha": 0.01, "random_state": 0}),
+    (SGDClassifier, {"loss": "modified_huber", "alpha": 0.01, "random_state": 0}),
+    (KernelSGDClassifier, {"loss": "log_loss", "random_state": 0}),
 ]
 
 
@@ -82,3 +89,19 @@ def assert_alike(actual, desired, **tolerances):
     actual, desired = np.asarray(actual), np.asarray(desired)
     assert (actual.shape, actual.dtype) == (desired.shape, desired.dtype)
     np.testing.assert_allclose(actual, desired, **tolerances)
+
+
+def customers(rows=150):
+    """A table with text columns, whose names and values would end a C string or comment, or clash in a graph."""
+    X, y = blobs(rows, 3, 3)
+    towns = np.array(['*/ "x" /*', "Zürich\\", "a??/b", "@^$name %s", "new\nline"])
+    columns = {"X": 4e4 + 1e3 * X[:, 0], 'to"wn */': towns[(2 * X[:, 1]).astype(int) % 5], "node3": X[:, 2]}
+    return columns | {"label": np.where(X[:, 0] > 0, "up", "down"), "kind": towns[y]}
+
+
+def imported(model, path):
+    """A classifier as LIBSVM's file gives it back, but with its classes met in another order."""
+    write_libsvm_model(model, path)
+    labels = " ".join(map(str, model.classes_))
+    path.write_text(path.read_text().replace(f"label {labels}", f"label {' '.join(labels.split()[::-1])}"))
+    return read_libsvm_model(path)

@@ -8,6 +8,7 @@ from typing import Any
 import fastsvm
 
 TYPES = ("c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr")
+FORMATS = ("fsvm", "onnx", "c", "libsvm", "liblinear")
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 
 
@@ -142,7 +143,15 @@ COMMANDS: dict[str, tuple[str, str, Options]] = {
     ),
     "scale": ("Scale an svmlight file to standard output, as svm-scale does.", "data", SCALE),
     "info": ("Describe a model.", "model", {"--json": RUNNING["--json"]}),
-    "export": ("Convert a model: to .fsvm, to .onnx, or else to LIBSVM's or LIBLINEAR's format.", "model output", {}),
+    "export": (
+        "Convert a model: to .fsvm, .onnx, a C header (.h), or else to LIBSVM's or LIBLINEAR's format.",
+        "model output",
+        {
+            "--to": {"choices": FORMATS, "help": "the format, whatever the output's name"},
+            "--name": {"help": "what the names in a C header begin with (default: model)"},
+            "--inputs": {"choices": ("columns", "matrix"), "help": "the only form that an ONNX graph is to take"},
+        },
+    ),
     "plot": (
         "Draw a model's boundary (with data), its convergence (without), or the losses (with neither).",
         "model? data?",

@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from fastsvm._estimators.base import model_of
 from fastsvm._runtime.arrays import stack_rows
 from fastsvm._runtime.files import replacing
 from fastsvm._runtime.optional import optional
-from fastsvm.io import to_onnx
+from fastsvm.io import to_c, to_onnx, write_liblinear_model, write_libsvm_model
+
+SUFFIXES = {".fsvm": "fsvm", ".onnx": "onnx", ".h": "c"}
 
 
 def info(options: Namespace) -> None:
@@ -51,9 +54,19 @@ def _shown(value: Any) -> str:
 
 def export(options: Namespace) -> None:
     require_writable(options.output, options.model)
-    writers: dict[str, Any] = {".fsvm": fastsvm.save, ".onnx": to_onnx}
-    write = writers.get(os.path.splitext(options.output)[1].lower(), write_text_model)
-    write(read_model(options.model), options.output)
+    form = options.to or SUFFIXES.get(os.path.splitext(options.output)[1].lower(), "text")
+    for flag, needed in (("name", "c"), ("inputs", "onnx")):
+        if getattr(options, flag) is not None and form != needed:
+            raise ValueError(f"--{flag} goes only with --to {needed}.")
+    writers: dict[str, Any] = {
+        "fsvm": fastsvm.save,
+        "onnx": partial(to_onnx, columns=options.inputs and options.inputs == "columns"),
+        "c": to_c if options.name is None else partial(to_c, name=options.name),
+        "libsvm": write_libsvm_model,
+        "liblinear": write_liblinear_model,
+        "text": write_text_model,
+    }
+    writers[form](read_model(options.model), options.output)
 
 
 def plot(options: Namespace) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import sys
 import time
 from collections.abc import Callable
 from functools import cache
@@ -123,10 +124,36 @@ class Estimator:
                 setattr(self, name, params[key])
         return self
 
+    def onnx_parser(self) -> Callable[..., list[Any]]:
+        """The hook by which `skl2onnx.to_onnx` converts this estimator, alone or in a Pipeline.
+
+        Returns
+        -------
+        callable
+            What skl2onnx calls to learn the outputs.
+        """
+        from fastsvm._export.skl2onnx import parser_for
+
+        return parser_for(self, model_of(self, "skl2onnx"))
+
     def __repr__(self) -> str:
-        defaults, params = defaults_of(type(self)), self.get_params(deep=False)
-        changed = [f"{name}={value!r}" for name, value in params.items() if repr(value) != repr(defaults[name])]
-        return f"{type(self).__name__}({', '.join(changed)})"
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._changed().items())})"
+
+    def _changed(self) -> dict[str, Any]:
+        defaults = defaults_of(type(self))
+        return {name: x for name, x in self.get_params(deep=False).items() if repr(x) != repr(defaults[name])}
+
+    def _repr_html_(self) -> str | None:
+        """None, which a notebook takes for no HTML, after scikit-learn's `set_config(display="text")`."""
+        from fastsvm._estimators.display import box
+
+        is_plain = "sklearn" in sys.modules and sys.modules["sklearn"].get_config()["display"] == "text"
+        return None if is_plain else box(self, list(self._changed()))
+
+    def _get_params_html(self, *_: Any, **__: Any) -> Any:
+        from fastsvm._estimators.display import parts
+
+        return parts(self, list(self._changed()))
 
     def __getstate__(self) -> dict[str, Any]:
         return _model.state.take_state(vars(self))

@@ -25,10 +25,20 @@ class Model(NamedTuple):
         return self.rule.classes if isinstance(self.rule, OneVsOne | OneVsRest) else None
 
     @property
+    def labels(self) -> Array:
+        """All that `predict` can give, unless it is a regression."""
+        return np.asarray(getattr(self.rule, "classes", ()))
+
+    @property
+    def is_zero_positive(self) -> bool:
+        """Where the sign of one value decides: does 0 get the second label?"""
+        return getattr(self.rule, "is_zero_positive", False)
+
+    @property
     def class_order(self) -> Array:
         """A classifier's classes as LIBSVM or LIBLINEAR would list them."""
         order: Array | None = getattr(self.rule, "order", None)
-        return np.arange(len(getattr(self.rule, "classes", ()))) if order is None else order
+        return np.arange(len(self.labels)) if order is None else order
 
     def rows(self, X: Any) -> Any:
         """X as the function reads it."""

@@ -96,10 +96,9 @@ def read_expansion(svm: Any) -> KernelExpansion:
 
 
 def _with_normals(function: KernelExpansion) -> KernelExpansion:
-    counts = function.counts
-    if not function.kernel.is_linear or not (
-        counts is None or routes.keeps_normals(function.support_shape, len(counts))
-    ):
+    if not function.kernel.is_linear:
+        return function
+    if (counts := function.counts) is not None and not routes.keeps_normals(function.support_shape, len(counts)):
         return function
     normals = sum_by_pair(function.vectors, None, to_dense(function.coefficients), counts, Team(1))
     return function._replace(normals=normals)

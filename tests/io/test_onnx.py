@@ -2,23 +2,46 @@
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
 from scipy import sparse
 
 import fastsvm
 from fastsvm import SVC, SVR, LinearSVC
-from fastsvm.io import to_onnx
-from tests.problems import FAMILY, KERNELS, OTHERS, assert_alike, blobs, noise, outputs, task
+from fastsvm.io import read_table, to_onnx
+from tests.problems import (
+    CALIBRATED,
+    FAMILY,
+    KERNELS,
+    OTHERS,
+    assert_alike,
+    blobs,
+    customers,
+    imported,
+    noise,
+    outputs,
+    task,
+)
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
 
 def assert_reproduced(model, rows):
     onnx.checker.check_model(proto := to_onnx(model, dtype=rows.dtype), full_check=True)
-    results = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, {"X": rows})
-    assert_alike(results[-1], outputs(model, rows.astype(np.float64)), atol=1e-9)
-    if len(results) > 1:
-        assert results[0].tolist() == model.predict(rows).tolist()
+    assert_answers(model, rows, results_of(proto, X=rows))
+
+
+def results_of(proto, **inputs):
+    return onnxruntime.InferenceSession(proto.SerializeToString()).run(None, inputs)
+
+
+def assert_answers(model, rows, results):
+    rows = rows.astype(np.float64)
+    expected = [outputs(model, rows), *([model.predict_proba(rows)] if hasattr(model, "predict_proba") else [])]
+    if hasattr(model, "decision_function"):
+        assert results.pop(0).tolist() == model.predict(rows).tolist()
+    for result, wanted in zip(results, expected, strict=True):
+        assert_alike(result, wanted, atol=1e-9)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -76,3 +99,61 @@ def test_an_intercept_too_small_for_float32_still_counts():
     model.intercept_ = np.array([1e-300])
     assert model.predict(np.zeros((1, 3))) == 1
     assert_reproduced(model, X)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 7])
+@pytest.mark.parametrize(("kind", "params"), CALIBRATED)
+def test_probabilities(kind, params, classes):
+    X, y = blobs(140, 4, classes, spread=0.5)
+    model = kind(**params).fit(X, y)
+    assert [output.name for output in to_onnx(model).graph.output] == ["label", "scores", "probabilities"]
+    assert_reproduced(model, np.vstack([X, 50 * X]))
+    assert_reproduced(model, X[:1])
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_probabilities_in_libsvms_order(classes, tmp_path):
+    X, y = blobs(140, 4, classes)
+    assert_reproduced(imported(SVC(probability=True).fit(X, y), tmp_path / "model"), X)
+
+
+@pytest.fixture
+def table(run):
+    frame = pd.DataFrame(customers())
+    frame.to_csv("train.csv", index=False)
+    run("train -q -b 1 --scale --impute train.csv model.fsvm")
+    return frame.drop(columns="kind")
+
+
+def as_inputs(frame):
+    return {f"{name}_" if name in ("X", "label") else name: column.to_numpy() for name, column in frame.items()}
+
+
+@pytest.mark.parametrize("columns", [None, True])
+def test_text_columns(table, columns):
+    table.iloc[0, 0], table.iloc[1, 1], table.iloc[2, 1] = np.nan, "", "unseen"
+    table.to_csv("test.csv", index=False)
+    with pytest.warns(UserWarning, match="not seen"):
+        rows = read_table("test.csv", like=(model := fastsvm.load("model.fsvm"))).X
+    onnx.checker.check_model(proto := to_onnx(model, dtype=np.float64, columns=columns), full_check=True)
+    assert_answers(model, rows, results_of(proto, **as_inputs(table)))
+
+
+@pytest.mark.parametrize("flag", ["", "--inputs matrix"])
+def test_a_model_with_text_columns_still_takes_the_encoded_matrix(table, run, flag):
+    run(f"export {flag} model.fsvm model.onnx")
+    rows = np.float32(read_table("train.csv", like=(model := fastsvm.load("model.fsvm"))).X)
+    assert (proto := onnx.load("model.onnx")).graph.input[0].name == "X"
+    assert len(proto.graph.input) == (1 if flag else 5)
+    assert_answers(model, rows, results_of(proto, X=rows))
+
+
+def test_a_missing_column_is_an_error(table):
+    inputs = as_inputs(table.drop(columns="node3"))
+    with pytest.raises(Exception, match="node3|Optional"):
+        results_of(to_onnx(fastsvm.load("model.fsvm"), dtype=np.float64), **inputs)
+
+
+def test_columns_need_a_table():
+    with pytest.raises(ValueError, match="trained on a table"):
+        to_onnx(SVC().fit(*blobs(30)), columns=True)

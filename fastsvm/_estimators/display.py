@@ -1,0 +1,96 @@
+"""An estimator in a notebook, in the manner of scikit-learn's. It has no script, and `_table` escapes every cell."""
+
+import math
+import reprlib
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any, NamedTuple
+
+from fastsvm._model.report import Report, tabulate
+
+LONGEST_VALUE = 120
+STYLE = """<style>
+.fastsvm { display: inline-block; max-width: 100%; overflow-x: auto; border: 1px dotted #555; border-radius: .25em;
+  font-family: monospace; color: #000; background: #fff5e6 }
+.fastsvm.fitted { background: #f0f8ff }
+.fastsvm > summary { padding: .5em; cursor: pointer; font-weight: bold; background: #ffe0b3 }
+.fastsvm.fitted > summary { background: #d4ebff }
+.fastsvm > summary span { float: right; margin-left: 2em; font-weight: normal }
+.fastsvm-part { padding: .3em .5em; text-align: left; font-family: monospace }
+.fastsvm-part > summary { cursor: pointer }
+.fastsvm-part table { width: 100%; margin: .3em 0; border-collapse: collapse; color: #000; font-size: inherit }
+.fastsvm-part table tbody tr td { padding: .15em .6em; text-align: left; border: 1px solid #ccc; background: #fff }
+.fastsvm-part table tbody tr.marked td { color: #c43e00 }
+</style>"""
+
+
+class Parts(NamedTuple):
+    """What scikit-learn's diagram of a Pipeline or a search puts in our box."""
+
+    html: str
+
+    def _repr_html_inner(self) -> str:
+        return STYLE + self.html
+
+
+def box(estimator: Any, changed: Sequence[str]) -> str:
+    state = "fitted" if estimator._is_fitted else "not-fitted"
+    title = f"<summary>{escape(type(estimator).__name__)}<span>{state.replace('-', ' ')}</span></summary>"
+    return f'{STYLE}<details class="fastsvm {state}" open>{title}{parts(estimator, changed).html}</details>'
+
+
+def parts(estimator: Any, changed: Sequence[str]) -> Parts:
+    """The parameters that were `changed` come first, and are marked."""
+    parameters = sorted(estimator.get_params(deep=False).items(), key=lambda item: item[0] not in changed)
+    html = _table("Parameters", ((name, _short(value), name in changed) for name, value in parameters), False)
+    if estimator._is_fitted:
+        html += _table("Fit report", _report(estimator), True)
+        fitted = ((name, value) for name, value in sorted(vars(estimator).items()) if name[-1] == "_" != name[0])
+        html += _table(
+            "Fitted attributes", ((name, _short(x), False) for name, x in fitted if name != "report_"), False
+        )
+    return Parts(html)
+
+
+def _table(title: str, rows: Iterable[tuple[str, str, bool]], is_open: bool) -> str:
+    marks = ("", ' class="marked"')
+    body = "".join(f"<tr{marks[mark]}><td>{escape(name)}</td><td>{escape(text)}</td></tr>" for name, text, mark in rows)
+    head = f'<details class="fastsvm-part"{" open" * is_open}><summary>{title}</summary>'
+    return f"{head}<table><tbody>{body}</tbody></table></details>" if body else ""
+
+
+def _short(value: Any) -> str:
+    if len(shape := getattr(value, "shape", ())) and (len(shape) > 1 or shape[0] > 10):
+        return f"{type(value).__name__} of shape {shape}"
+    shortener = reprlib.Repr()
+    shortener.maxstring = shortener.maxother = LONGEST_VALUE
+    return shortener.repr(value.tolist() if hasattr(value, "tolist") else value)
+
+
+def _report(estimator: Any) -> list[tuple[str, str, bool]]:
+    model = getattr(estimator, "best_estimator_", estimator)
+    best = getattr(estimator, "best_params_", {})
+    figures = {f"best {name}": x for name, x in best.items()} | {"best score": getattr(estimator, "best_score_", None)}
+    figures |= {
+        "features": getattr(model, "n_features_in_", None),
+        "classes": len(model.classes_) if hasattr(model, "classes_") else None,
+        "support vectors": len(model.support_) if hasattr(model, "support_") else None,
+    }
+    reports: Sequence[Report] = getattr(model, "report_", ())
+    rows = []
+    if len(reports):
+        table = tabulate(reports)
+        statuses = table["status"].tolist()
+        for status in sorted(set(statuses)):
+            share = f" in {statuses.count(status):,} of {len(statuses):,} problems" * (len(statuses) > 1)
+            rows.append(("status", f"{status}{share}", status not in ("converged", "unknown")))
+        if statuses[0] != "unknown":
+            figures |= {"largest violation": table["violation"].max(), "largest duality gap": table["gap"].max()}
+            figures |= {"iterations": int(table["iterations"].sum()), "seconds": table["seconds"].sum()}
+    return rows + [(name, text, False) for name, value in figures.items() if (text := _figure(value))]
+
+
+def _figure(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.3g}"
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else _short(value)

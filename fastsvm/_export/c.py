@@ -1,0 +1,181 @@
+"""Models as C headers. The C itself is in c_parts.txt."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+import fastsvm
+from fastsvm._export.c_source import Source, compact, number, part
+from fastsvm._kernels.given import Function
+from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, Sigmoids
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.model import Model
+from fastsvm._model.preprocessing import Column, Preprocessing, TableLayout
+from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._runtime.arrays import Data, all_finite, is_sparse, median_row, shifted, to_csr
+
+MOST_NUMBERS = 20_000_000  # about 400 MB of source
+MOST_PROBLEMS = 125_000  # their values take 1 MB of stack
+OPERATORS = {"Add": "({} + {})", "Pow": "pow({}, {})", "Exp": "exp({})", "Tanh": "tanh({})"}
+
+
+def header(model: Model, name: str) -> str:
+    source = Source(name)
+    _require_exportable(model)
+    source.define(FEATURES=model.preprocessing.features, PROBLEMS=len(model.function.intercepts))
+    _add_values(source, model)
+    if isinstance(model.rule, Regression):
+        source.add("regression")
+    else:
+        _add_decision(source, model)
+        _add_label(source, model.labels.tolist())
+        if model.calibration is not None:
+            _add_probabilities(source, model)
+    _add_names(source, model.preprocessing)
+    return source.finish(kind=model.kind if model.kind in fastsvm.__all__ else "model", version=fastsvm.__version__)
+
+
+def _require_exportable(model: Model) -> None:
+    function = model.function
+    if isinstance(function.kernel, Function):
+        raise ValueError("A C header cannot hold a kernel function. Use a named kernel, or kernel='precomputed'.")
+    if (problems := len(function.intercepts)) > MOST_PROBLEMS:
+        raise ValueError(f"The model has {problems:,} decision values, and a C header can have {MOST_PROBLEMS:,}.")
+    is_expanded = isinstance(function, KernelExpansion) and function.normals is None
+    parts = [function.vectors, function.coefficients] if is_expanded else [function.normals]  # type: ignore[union-attr]
+    stored = [each.data if is_sparse(each) else each for each in (*parts, function.intercepts) if each is not None]
+    if (numbers := sum(map(np.count_nonzero, stored))) > MOST_NUMBERS:
+        raise ValueError(f"The model has {numbers:,} numbers, and a C header can have {MOST_NUMBERS:,}. Use ONNX.")
+    if not all(map(all_finite, stored)):
+        raise ValueError("The model's coefficients are not all finite.")
+
+
+class _Formula:
+    """The Expression of x with the vector in `row`. It adds the functions that it comes to need."""
+
+    def __init__(self, source: Source, preprocessing: Preprocessing, vectors: Data) -> None:
+        self.source, self.scaling, self.vectors, self.set_up = source, preprocessing.scaling, vectors, list[str]()
+
+    def apply(self, operator: str, *operands: Any) -> str:
+        return OPERATORS[operator].format(*(each if isinstance(each, str) else number(each) for each in operands))
+
+    def dot(self, factor: float) -> str:
+        self.add_feature()
+        self.source.add("dot", **self.source.matrix("vectors", compact(self.vectors)))
+        return f"{number(factor)} * @_dot(x, row)"
+
+    def squared_distance(self, factor: float) -> str:
+        """The sparse form takes a difference of sums, in which a large offset would cancel, so it is centred."""
+        if not is_sparse(vectors := compact(self.vectors)):
+            self.add_feature()
+            self.source.add("dense distance", **self.source.matrix("vectors", vectors))
+            return f"{number(factor)} * @_squared_distance(x, row)"
+        self.add_feature(centre := median_row(vectors))
+        self.source.add("sparse distance", **self.source.matrix("vectors", shifted(vectors, centre)))
+        self.set_up.append(part("length"))
+        return f"{number(factor)} * @_squared_distance(x, row, squared_length)"
+
+    def add_feature(self, centre: Any = 0) -> None:
+        formula = "x[j]"
+        if self.scaling:
+            self.source.reals("factors", self.scaling.factors)
+            self.source.reals("offsets", self.scaling.offsets)
+            formula += " * @_factors[j] + @_offsets[j]"
+        if np.any(centre):
+            self.source.reals("centre", centre)
+            formula += " - @_centre[j]"
+        self.source.add("feature", formula=formula)
+
+
+def _add_values(source: Source, model: Model) -> None:
+    function = model.function
+    source.reals("intercepts", function.intercepts)
+    if isinstance(function, KernelExpansion) and function.normals is None:
+        sums = _kernel_sums(source, model.preprocessing, function) if len(function.support) else []
+    else:
+        _Formula(source, model.preprocessing, function.normals).dot(1.0)
+        sums = [part("linear sums")]
+    source.add("values", sums="\n".join(sums))
+
+
+def _kernel_sums(source: Source, preprocessing: Preprocessing, function: KernelExpansion) -> list[str]:
+    formula, (rows, columns, values) = _Formula(source, preprocessing, function.vectors), function.weights
+    source.define(VECTORS=len(function.support))
+    if function.vectors is None:  # x holds the kernel's values
+        formula.add_feature()
+        source.places("support", function.support)
+        kernel = "@_feature(x, @_support[row])"
+    else:
+        kernel = function.kernel.express(formula)
+    weights = to_csr((values, (rows, columns)), (len(function.support), len(function.intercepts)))
+    return [*formula.set_up, part("kernel sums", kernel=kernel, **source.matrix("weights", compact(weights)))]
+
+
+def _add_decision(source: Source, model: Model) -> None:
+    rule, classes, problems = model.rule, len(model.labels), len(model.function.intercepts)
+    has_votes = isinstance(rule, OneVsOne) and classes > 2
+    scores_votes = has_votes and getattr(rule, "shape", "") == "ovr"
+    source.define(CLASSES=classes, SCORES=classes if scores_votes else problems)
+    source.add("vote scores" if scores_votes else "plain scores")
+    if classes == 2 and problems == 1:
+        is_zero_positive = model.class_order[1] == 1 if isinstance(rule, OneVsOne) else model.is_zero_positive
+        source.add("class by sign", comparison=">=" if is_zero_positive else ">")
+        return
+    breaks_ties = isinstance(rule, OneVsOne) and rule.breaks_ties()
+    source.places("order", np.arange(classes) if breaks_ties else model.class_order)
+    source.add("best")
+    if has_votes:
+        source.add("of pair")
+    source.add("class by vote" if has_votes and not breaks_ties else "class by score")
+
+
+def _add_label(source: Source, labels: list[Any]) -> None:
+    """Numbers, if a double holds them all, and else text."""
+    if all(isinstance(label, Real) and abs(label) <= 2**53 for label in labels):
+        source.reals("labels", np.array(labels, np.float64))
+        source.add("label", type="double ", nothing="NAN")
+    else:
+        source.texts("labels", [label if isinstance(label, bytes) else str(label) for label in labels])
+        source.add("label", type="const char *", nothing="NULL")
+
+
+def _add_probabilities(source: Source, model: Model) -> None:
+    calibration, classes, is_pairwise = model.calibration, len(model.labels), isinstance(model.rule, OneVsOne)
+    source.add("clip")
+    if isinstance(calibration, Sigmoids):
+        # A single pair's sigmoid is for the first class, and takes the value's negative.
+        source.reals("slopes", calibration.slopes)
+        source.reals("shifts", -calibration.offsets if is_pairwise and classes == 2 else calibration.offsets)
+        source.add("sigmoid chance", least=1e-7 if is_pairwise else 1e-15)
+    elif isinstance(calibration, DensityMarks):
+        source.reals("marks", calibration.marks)
+        source.add("density chance", marks=DENSITY_MARKS)
+    else:
+        source.add(f"{calibration.loss} chance")
+    if is_pairwise and classes > 2:
+        source.add("coupled probabilities", sweeps=max(100, classes))
+    else:
+        source.add("normalised probabilities" if classes == len(model.function.intercepts) else "two probabilities")
+
+
+def _add_names(source: Source, preprocessing: Preprocessing) -> None:
+    table = preprocessing.table
+    if (names := table.feature_names if table else preprocessing.names) is not None:
+        source.texts("feature_names", names)
+        source.add("names")
+    if table and (table.has_text or table.imputes):
+        source.define(COLUMNS=len(table.columns))
+        source.texts("column_names", [column["name"] for column in table.columns])
+        source.texts("categories", [text for column in table.columns for text in column["categories"] or ()])
+        source.places("category_counts", [len(column["categories"] or ()) for column in table.columns])
+        source.reals("fills", [_fill(column, table) for column in table.columns])
+        source.add("encode")
+
+
+def _fill(column: Column, table: TableLayout) -> float:
+    """For a missing value: a number, or a category's place."""
+    if not table.imputes:
+        return math.nan
+    return column["categories"].index(str(column["fill"])) if column["categories"] else float(column["fill"])

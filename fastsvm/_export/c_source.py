@@ -1,0 +1,106 @@
+"""A builder of C headers. Text from the user's data reaches one only through `literal`."""
+
+import math
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Data, is_sparse, to_csr, to_dense
+
+LINE = 116
+SUMMARISED = re.compile(r"^/\* (.*\.) \*/\nstatic inline (.*) \{$", re.M)
+
+
+@cache
+def _parts() -> dict[str, str]:
+    _, *pieces = re.split(r"^\[(.+)\]\n", (files("fastsvm._export") / "c_parts.txt").read_text("ascii"), flags=re.M)
+    return {name: text.rstrip() for name, text in zip(pieces[::2], pieces[1::2], strict=True)}
+
+
+def part(name: str, **values: object) -> str:
+    return Template(_parts()[name]).substitute(values)
+
+
+def literal(text: str | bytes) -> str:
+    """All but the plainest bytes are escaped, so no quote, comment mark, trigraph or new line gets through."""
+    encoded = text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
+    if 0 in encoded:
+        raise ValueError(f"A C string cannot hold {text!r}, because it would end at the zero byte. Rename it.")
+    return '"' + re.sub(rb"[^\w .,:=<>()+-]", lambda byte: b"\\%03o" % ord(byte[0]), encoded).decode("ascii") + '"'
+
+
+def number(value: float) -> str:
+    """The shortest spelling that gives back the same double."""
+    return repr(float(value)) if math.isfinite(value) else "NAN"
+
+
+class Source:
+    """Code is written with @ for the model's name, and ^ for that in capitals."""
+
+    def __init__(self, name: str) -> None:
+        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)):
+            raise ValueError(f"name must begin with a letter, and hold only letters, digits and _. Got {name!r}.")
+        self.name, self.counts, self.tables, self.code = name, list[str](), list[str](), list[str]()
+
+    def define(self, **counts: int) -> None:
+        self.counts += [f"#define ^_{name} {count}" for name, count in counts.items()]
+
+    def add(self, name: str, **values: object) -> None:
+        self.code.append(part(name, **values))
+
+    def reals(self, name: str, values: Any) -> None:
+        self._table("double", name, map(number, np.ravel(values).tolist()))
+
+    def places(self, name: str, values: Any) -> None:
+        """In the narrowest type that holds them."""
+        bits = 8 * np.min_scalar_type(int(np.max(values, initial=0))).itemsize
+        self._table(f"uint_least{bits}_t", name, map(str, np.ravel(values).tolist()))
+
+    def texts(self, name: str, values: Iterable[str | bytes]) -> None:
+        self._table("char *const", name, map(literal, values))
+
+    def matrix(self, name: str, M: Data) -> dict[str, str]:
+        """Gives the loop over a `row`: its entries' places `at` run from `begin` to `end`, and each has a `column`."""
+        if not is_sparse(M):
+            self.reals(name, M)
+            return {
+                "begin": f"row * {M.shape[1]}",
+                "end": f"(row + 1) * {M.shape[1]}",
+                "column": f"at - row * {M.shape[1]}",
+            }
+        self.reals(name, M.data)
+        self.places(f"{name}_starts", M.indptr)
+        self.places(f"{name}_columns", M.indices)
+        return {"begin": f"@_{name}_starts[row]", "end": f"@_{name}_starts[row + 1]", "column": f"@_{name}_columns[at]"}
+
+    def _table(self, kind: str, name: str, items: Iterable[str]) -> None:
+        lines = [""]
+        for item in items:
+            if lines[-1] and len(lines[-1]) + len(item) >= LINE:
+                lines.append("")
+            lines[-1] += f" {item},"
+        body = "\n   ".join(lines) or " 0"  # C has no empty arrays
+        self.tables.append(f"static const {kind} @_{name}[] = {{\n   {body}\n}};")
+
+    def finish(self, **values: object) -> str:
+        code = "\n\n".join(self.code)
+        summary = "\n".join(f" * {signature}\n *     {text}" for text, signature in SUMMARISED.findall(code))
+        sections = (
+            part("opening", summary=summary, **values),
+            "\n".join(self.counts),
+            *self.tables,
+            code,
+            part("closing"),
+        )
+        return "\n\n".join(sections).replace("@", self.name).replace("^", self.name.upper()) + "\n"
+
+
+def compact(M: Data) -> Data:
+    """In whichever form takes less room."""
+    stored = M.nnz if is_sparse(M) else np.count_nonzero(M)
+    return to_csr(M) if 2 * stored < M.shape[0] * M.shape[1] else to_dense(M)

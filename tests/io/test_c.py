@@ -1,0 +1,170 @@
+"""A C header compiles without a warning, needs only libm, and gives our answers."""
+
+import ctypes
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import fastsvm
+from fastsvm import SVC, SVCCV, SVR, LinearSVC, OneClassSVM
+from fastsvm._export import c
+from fastsvm.io import read_table, to_c
+from tests.problems import CALIBRATED, FAMILY, KERNELS, OTHERS, blobs, customers, imported, noise, outputs, task
+
+STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wvla", "-Werror", "-O1", "-fPIC", "-shared"]
+LIBM = {"exp", "pow", "tanh", "fmax", "fabs"}
+TYPES = {"double ": ctypes.c_double, "const char *": ctypes.c_char_p, "int ": ctypes.c_int, "void ": None}
+
+
+class Compiled:
+    """The functions that the header's first comment lists."""
+
+    def __init__(self, header, folder):
+        (folder / "model.h").write_text(header, "ascii")
+        self.kinds = {name: kind for kind, name in re.findall(r"^ \* (\w.*?)model_(\w+)\(", header, re.M)}
+        pointers = [f"void (*const {name})(void) = (void (*)(void))model_{name};\n" for name in self.kinds]
+        (folder / "use.c").write_text('#include "model.h"\n#include "model.h"\n' + "".join(pointers))
+        self.path = folder / f"use{len(list(folder.iterdir()))}.so"
+        subprocess.run(["cc", "-std=c99", *STRICT, folder / "use.c", "-o", self.path, "-lm"], check=True)
+        self.library, self.counts = ctypes.CDLL(self.path), dict(re.findall(r"#define MODEL_(\w+) (\d+)", header))
+
+    def __call__(self, name, *arguments):
+        function = ctypes.cast(ctypes.c_void_p.in_dll(self.library, name), ctypes.CFUNCTYPE(TYPES[self.kinds[name]]))
+        result = function(*(ctypes.c_void_p(x.ctypes.data) if isinstance(x, np.ndarray) else x for x in arguments))
+        return result.decode() if isinstance(result, bytes) else result
+
+    def filled(self, name, count, rows):
+        results = np.zeros((len(rows), int(self.counts[count])))
+        for row, into in zip(rows, results, strict=True):
+            self(name, row, into)
+        return results
+
+
+@pytest.fixture
+def reproduce(tmp_path):
+    def reproduce(model, rows):
+        compiled, rows = Compiled(to_c(model), tmp_path), np.ascontiguousarray(rows)
+        predictions = [compiled("predict", row) for row in rows]
+        if hasattr(model, "decision_function"):
+            assert predictions == model.predict(rows).tolist()
+            predictions = compiled.filled("scores", "SCORES", rows)
+        np.testing.assert_allclose(np.squeeze(predictions), outputs(model, rows).squeeze(), atol=1e-9)
+        if hasattr(model, "predict_proba"):
+            chances = compiled.filled("probabilities", "CLASSES", rows)
+            np.testing.assert_allclose(chances, model.predict_proba(rows), atol=1e-9)
+        return compiled
+
+    return reproduce
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "params"), [(k, p) for k in FAMILY for p in KERNELS.values()] + [(k, {}) for k in (*OTHERS, SVCCV)]
+)
+def test_every_estimator(kind, params, is_sparse, reproduce):
+    X, y = task(kind, 80, 20, 2 + 2 * is_sparse)
+    reproduce(kind(**params).fit(sparse.csr_array(X * (X > 1)) if is_sparse else X, y), X + 0.1)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize(("kind", "params"), CALIBRATED)
+def test_probabilities(kind, params, classes, reproduce):
+    X, y = blobs(140, 4, classes, spread=0.5)
+    reproduce(kind(**params).fit(X, y), np.vstack([X, 50 * X]))
+
+
+@pytest.mark.parametrize("params", [{}, {"break_ties": True}, {"decision_function_shape": "ovo"}])
+def test_ties_and_offsets(params, reproduce):
+    X, y = noise(200, 2, 5)
+    reproduce(SVC(gamma=2, **params).fit(X + 1e6, y), noise(1000, 2, seed=1)[0] + 1e6)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_libsvms_order_settles_ties(classes, reproduce, tmp_path):
+    X, y = noise(200, 2, classes)
+    for model in (ours := SVC(gamma=2, probability=True).fit(X, y), imported(ours, tmp_path / "model")):
+        reproduce(model, noise(500, 2, seed=1)[0])
+        model.intercept_ = np.zeros_like(model.intercept_)
+        reproduce(model, X + 1e3)  # every value is exactly 0
+
+
+def test_a_sparse_model_stays_small_and_keeps_its_digits(reproduce):
+    X, y = blobs(40, 4, 3)
+    wide = np.zeros((40, 3000))
+    wide[:, [5, 70, 900, 2000]] = X + np.array([1e9, 0, 0, 0])
+    model = SVC(gamma=0.3).fit(sparse.csr_array(wide), y)
+    wide[:, 77] = 0.01
+    reproduce(model, wide)
+    assert len(to_c(model)) < 30_000
+
+
+def test_precomputed_and_constant(reproduce):
+    X, y = blobs(30)
+    reproduce(SVC(kernel="precomputed").fit(X @ X.T, y), X @ X.T)
+    reproduce(SVR(epsilon=9).fit(X, y), X)
+    reproduce(LinearSVC(penalty="l1", C=1e-6).fit(X, y), X)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("model", [SVC(probability=True), OneClassSVM(), LinearSVC(probability=True), SVR()], ids=str)
+def test_a_row_that_is_not_finite_gets_no_answer(model, bad, reproduce):
+    X, y = blobs(60, 2, 3)
+    compiled, row = reproduce(model.fit(X, y), X + 0.1), np.array([0, bad])
+    assert np.isnan(compiled("predict", row))
+    assert "class" not in compiled.kinds or compiled("class", row) == -1
+    assert "probabilities" not in compiled.kinds or np.isnan(compiled.filled("probabilities", "CLASSES", [row])).all()
+
+
+def test_a_table_whose_text_stays_text(run, reproduce):
+    (frame := pd.DataFrame(customers())).to_csv("train.csv", index=False)
+    run("train -q -b 1 --scale --impute train.csv model.fsvm")
+    frame.iloc[0, 0], frame.iloc[1, 1], frame.iloc[2, 1] = np.nan, "", "unseen"
+    frame.to_csv("test.csv", index=False)
+    with pytest.warns(UserWarning, match="not seen"):
+        table = read_table("test.csv", like=(model := fastsvm.load("model.fsvm")))
+    compiled, x = reproduce(model, table.X), np.zeros(table.X.shape[1])
+    assert [compiled("feature_name", ctypes.c_size_t(j)) for j in range(len(x))] == table.feature_names
+    assert [compiled("column_name", ctypes.c_size_t(k)) for k in range(5)] == [*frame.columns[:4], None]
+    for cells, expected in zip(frame.to_numpy()[:, :4], table.X, strict=True):
+        texts = (ctypes.c_char_p * 4)(*(cell.encode() if isinstance(cell, str) else None for cell in cells))
+        compiled("encode", np.array([0 if isinstance(cell, str) else cell for cell in cells]), texts, x)
+        np.testing.assert_array_equal(x, expected)
+    needed = subprocess.check_output(["nm", "-Du", compiled.path], text=True)
+    assert {name for name in re.findall(r" U (\w+)", needed) if name[0] != "_"} <= LIBM
+
+
+def test_labels_that_a_double_cannot_hold_are_text(tmp_path):
+    compiled = Compiled(to_c(SVC().fit([[0], [1]], [2**60, 2**60 + 1])), tmp_path)
+    assert compiled("predict", np.ones(1)) == str(2**60 + 1)
+
+
+def test_the_command_and_two_models_in_one_program(run):
+    fastsvm.save(SVC().fit([[0], [1]], ["no", "yes"]), "a.fsvm")
+    fastsvm.save(SVR(kernel="linear", C=100, epsilon=0).fit([[0], [1]], [1, 3]), "b.fsvm")
+    run("export a.fsvm a.h")
+    run("export --to c --name line b.fsvm b.inc")
+    program = 'int main(void) { double x = 2; return printf("%s %g", model_predict(&x), line_predict(&x)) < 0; }\n'
+    Path("main.c").write_text(f'#include <stdio.h>\n#include "a.h"\n#include "b.inc"\n{program}')
+    subprocess.run(["cc", "-std=c99", *STRICT[:-2], "main.c", "-o", "main", "-lm"], check=True)
+    assert subprocess.check_output("./main") == b"yes 5"
+    assert "--name goes only with --to c" in run("export --name line b.fsvm b.onnx", fails=True).err
+
+
+def test_refusals(tmp_path, monkeypatch):
+    X, y = blobs(30)
+    for name in ("", "2x", "a-b", "a\n", "é", "x */", None):
+        with pytest.raises(ValueError, match="name must"):
+            to_c(SVC().fit(X, y), tmp_path / "model.h", name=name)
+    with pytest.raises(ValueError, match="kernel function"):
+        to_c(SVC(kernel=np.inner).fit(X, y))
+    with pytest.raises(ValueError, match="zero byte"):
+        to_c(SVC().fit(X, np.array(["a\0b", "a\0c"])[y]))
+    monkeypatch.setattr(c, "MOST_NUMBERS", 50)
+    with pytest.raises(ValueError, match="can have 50"):
+        to_c(SVC().fit(X, y))
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,94 @@
+"""skl2onnx converts a Pipeline that ends in one of our estimators, with nothing to register first."""
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+from sklearn import svm
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from fastsvm import SVC, SVCCV, SVR, OneClassSVM
+from tests.problems import CALIBRATED, FAMILY, OTHERS, blobs, outputs, task
+
+onnxruntime, skl2onnx = pytest.importorskip("onnxruntime"), pytest.importorskip("skl2onnx")
+
+
+def session_of(model, X, **options):
+    onnx.checker.check_model(proto := skl2onnx.to_onnx(model, X[:1], **options), full_check=True)
+    return onnxruntime.InferenceSession(proto.SerializeToString())
+
+
+def piped(model):
+    return make_pipeline(StandardScaler(with_mean=False), model)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", [*FAMILY, *OTHERS, SVCCV])
+def test_every_estimator(kind, dtype):
+    X, y = task(kind)
+    model, rows = piped(kind()).fit(X, y), dtype(X + 0.1)
+    *labels, values = session_of(model, rows).run(None, {"X": rows})
+    assert values.dtype == dtype
+    np.testing.assert_allclose(values.squeeze(), outputs(model, rows), atol=1e-3 if dtype is np.float32 else 1e-9)
+    assert [each.ravel().tolist() for each in labels] == [model.predict(rows).tolist()] * hasattr(
+        kind, "decision_function"
+    )
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(("kind", "params"), CALIBRATED)
+def test_probabilities(kind, params, classes):
+    X, y = blobs(120, 4, classes)
+    model = piped(kind(**params)).fit(X, np.array(["é", "b", "c", "d"])[y])
+    labels, chances = session_of(model, X, options={"zipmap": False}).run(None, {"X": X})
+    assert labels.tolist() == model.predict(X).tolist()
+    np.testing.assert_allclose(chances, model.predict_proba(X), atol=1e-9)
+    by_label = pd.DataFrame(session_of(model, X).run(None, {"X": X})[1])
+    np.testing.assert_allclose(by_label[model.classes_], chances, atol=1e-6)
+
+
+@pytest.mark.parametrize("opset", [13, 17, 18, 21])
+def test_opsets_and_a_bare_estimator(opset):
+    X, y = blobs(90, 4, 3)
+    model = SVC(probability=True).fit(X, y)
+    session = session_of(model, X, target_opset=opset, options={id(model): {"zipmap": False}})
+    np.testing.assert_allclose(session.run(None, {"X": X})[1], model.predict_proba(X), atol=1e-9)
+    raw = session_of(model, X, target_opset=opset, options={"raw_scores": True})
+    np.testing.assert_allclose(raw.run(None, {"X": X})[1], model.decision_function(X), atol=1e-9)
+
+
+def test_text_columns_through_a_column_transformer():
+    X, y = blobs(100, 2)
+    frame = pd.DataFrame({"size": np.float32(X[:, 0]), "side": np.where(X[:, 1] > 0, "left", "right").astype(object)})
+    columns = make_column_transformer((StandardScaler(), ["size"]), (OneHotEncoder(), ["side"]))
+    model = make_pipeline(columns, SVC()).fit(frame, y)
+    types = skl2onnx.common.data_types
+    declared = [("size", types.FloatTensorType([None, 1])), ("side", types.StringTensorType([None, 1]))]
+    labels = session_of(model, frame, initial_types=declared).run(
+        None, {name: frame[[name]].to_numpy() for name in frame}
+    )[0]
+    assert labels.tolist() == model.predict(frame).tolist()
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(("kind", "params"), [(SVR, {}), (OneClassSVM, {}), (SVC, {"probability": True})])
+def test_outputs_are_declared_as_for_the_namesake(kind, params):
+    X, y = blobs(60)
+    ours, theirs = (
+        [
+            (each.name, each.type, each.shape)
+            for each in session_of(piped(maker(**params)).fit(X, y), np.float32(X)).get_outputs()
+        ]
+        for maker in (kind, getattr(svm, kind.__name__))
+    )
+    assert ours == theirs
+
+
+def test_refusals():
+    X, y = blobs(30)
+    with pytest.raises(ValueError, match="kernel function"):
+        session_of(piped(SVC(kernel=np.inner)).fit(X, y), X)
+    with pytest.raises(ValueError, match="target_opset=13"):
+        session_of(piped(SVC()).fit(X, y), X, target_opset=12)
