@@ -1,5 +1,9 @@
 """Seeded data for the tests, and ways to compare what models make of it."""
 
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 
 from fastsvm import (
@@ -105,3 +109,12 @@ def imported(model, path):
     labels = " ".join(map(str, model.classes_))
     path.write_text(path.read_text().replace(f"label {labels}", f"label {' '.join(labels.split()[::-1])}"))
     return read_libsvm_model(path)
+
+
+def without_fastsvm(model, X):
+    """Its decision values, in a process that cannot import fastsvm."""
+    code = (
+        "import pickle, sys; sys.modules['fastsvm'] = None; model, X = pickle.load(sys.stdin.buffer); "
+        "pickle.dump(model.decision_function(X), sys.stdout.buffer)"
+    )
+    return pickle.loads(subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps((model, X))))

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from fastsvm._model_file import read_archive
-from fastsvm._runtime.files import require_permission
+from fastsvm._runtime.files import require_permission, takes_new_files
 from fastsvm.io._liblinear import LINEAR_KINDS, read_liblinear_model, write_liblinear_model
 from fastsvm.io._libsvm import read_libsvm_model, write_libsvm_model
 from fastsvm.io._streams import reading
@@ -45,5 +45,5 @@ def require_writable(output: str, *inputs: str | None) -> None:
     require_permission(output)
     folder = os.path.dirname(os.path.realpath(output))
     is_folder = os.path.isdir(output) or not os.path.basename(output)
-    if is_folder or not (os.path.exists(output) or os.access(folder, os.W_OK | os.X_OK, effective_ids=True)):
+    if is_folder or not (os.path.exists(output) or takes_new_files(folder)):
         raise ValueError(f"{output} cannot be written: it is a folder, or its folder is missing or read-only.")

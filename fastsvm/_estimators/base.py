@@ -134,7 +134,7 @@ class Estimator:
         """
         from fastsvm._export.skl2onnx import parser_for
 
-        return parser_for(self, model_of(self, "skl2onnx"))
+        return parser_for(self)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._changed().items())})"

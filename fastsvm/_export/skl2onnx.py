@@ -12,23 +12,34 @@ from fastsvm._model.model import Model
 from fastsvm._model.rules import Regression
 
 ALIAS = "FastSVM"
-OPTIONS = {"zipmap": [True, False], "raw_scores": [True, False]}
+OPTIONS = {"zipmap": [True, False], "raw_scores": [True, False], "nocl": [False]}  # it always asks for "nocl"
 
 
-def parser_for(estimator: Any, model: Model) -> Callable[..., list[Any]]:
+def parser_for(estimator: Any) -> Callable[..., list[Any]]:
     """skl2onnx asks an estimator that it does not know for this, just after it has declared an operator for it."""
     from skl2onnx import update_registered_converter
 
-    require_exportable(model)
-    update_registered_converter(type(estimator), ALIAS, lambda operator: None, _convert, options=OPTIONS)
+    update_registered_converter(type(estimator), ALIAS, lambda operator: None, _convert, parser=_parse, options=OPTIONS)
 
     def parse(scope: Any, inputs: list[Any]) -> list[Any]:
-        operator = next(reversed(scope.operators.values()))
-        operator.type = ALIAS
-        options = scope.get_options(estimator, {"zipmap": True, "raw_scores": False})
-        return [scope.declare_local_variable(*output) for output in _outputs(model, options, inputs[0].type)]
+        next(reversed(scope.operators.values())).type = ALIAS
+        return _declare_outputs(scope, estimator, inputs)
 
     return parse
+
+
+def _parse(scope: Any, estimator: Any, inputs: list[Any], custom_parsers: Any = None) -> list[Any]:
+    """What it calls once it knows the class."""
+    operator = scope.declare_local_operator(ALIAS, estimator)
+    operator.inputs = inputs
+    operator.outputs.extend(outputs := _declare_outputs(scope, estimator, inputs))
+    return outputs
+
+
+def _declare_outputs(scope: Any, estimator: Any, inputs: list[Any]) -> list[Any]:
+    require_exportable(model := estimator._underlying()._model_value())
+    options = scope.get_options(estimator, {"zipmap": True, "raw_scores": False})
+    return [scope.declare_local_variable(*output) for output in _outputs(model, options, inputs[0].type)]
 
 
 def _outputs(model: Model, options: dict[str, Any], given: Any) -> list[tuple[str, Any]]:
@@ -57,22 +68,23 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     results = answers(graph, model, X, wants_probabilities="probabilit" in operator.outputs[-1].raw_name)
     values = [results["label"].node] if "label" in results else []
     for value, output in zip([*values, [*results.values()][-1].node], operator.outputs, strict=True):
-        graph.add_into([output.full_name], "Identity", _as_declared(graph, model, value, output.type))
+        _write_as_declared(graph, model, value, [output.full_name], output.type)
     _hand_over(graph, scope, container)
 
 
-def _as_declared(graph: Graph, model: Model, value: str, kind: Any) -> str:
+def _write_as_declared(graph: Graph, model: Model, value: str, names: list[str], kind: Any) -> None:
     from skl2onnx.common import data_types as types
 
     if isinstance(kind, types.SequenceType):
         labels = label_array(model)
         is_text = labels.dtype == object
         keys = {"classlabels_strings": labels.tolist()} if is_text else {"classlabels_int64s": list(map(int, labels))}
-        return graph.add("ZipMap", graph.cast(value, np.float32), domain=ML_DOMAIN, **keys)
-    if isinstance(kind, types.StringTensorType):
-        return value
-    value = graph.cast(value, types.guess_numpy_type(kind))
-    return graph.add("Flatten", value, axis=1) if len(kind.shape) == 2 else value
+        graph.add_into(names, "ZipMap", graph.cast(value, np.float32), domain=ML_DOMAIN, **keys)
+    elif isinstance(kind, types.StringTensorType):
+        graph.add_into(names, "Identity", value)
+    else:
+        operator = "Flatten" if len(kind.shape) == 2 else "Identity"
+        graph.add_into(names, operator, graph.cast(value, types.guess_numpy_type(kind)))
 
 
 def _hand_over(graph: Graph, scope: Any, container: Any) -> None:

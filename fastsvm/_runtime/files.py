@@ -47,6 +47,10 @@ def require_permission(path: PathLike) -> None:
             os.close(os.open(path, os.O_WRONLY))
 
 
+def takes_new_files(folder: str) -> bool:
+    return os.access(folder, os.W_OK | os.X_OK, effective_ids=sys.platform != "win32")
+
+
 @contextmanager
 def _naming(path: PathLike) -> Iterator[None]:
     try:
@@ -90,7 +94,10 @@ def _drafting(name: str) -> Iterator[BinaryIO]:
             with _naming(name):
                 file.flush()
                 os.fsync(draft.fileno())
-                if not (can_rename and _rename(partial, target)):
+                if can_rename:
+                    draft.close()  # Windows renames no file that is open
+                    _rename(partial, target)
+                else:
                     _overwrite(target, open(draft.fileno(), "rb", closefd=False))  # noqa: SIM115
     finally:
         with suppress(OSError):
@@ -101,14 +108,15 @@ def _open_draft(partial: str, target: str, name: str) -> tuple[_File, bool]:
     """Also whether it can stand in for the old file, which takes its folder, its owner, and no other links."""
     if not os.path.exists(target):
         return _File(partial, name, "x+"), True
-    if not os.access(os.path.dirname(target), os.W_OK, effective_ids=True):
+    if not takes_new_files(os.path.dirname(target)):
         import tempfile
 
         with tempfile.TemporaryFile() as elsewhere:
             return _File(os.dup(elsewhere.fileno()), name, "r+"), False
     old, draft = os.stat(target), _File(os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), name, "r+")
     try:
-        os.chown(draft.fileno(), old.st_uid, old.st_gid)
+        if sys.platform != "win32":
+            os.chown(draft.fileno(), old.st_uid, old.st_gid)
         from shutil import copystat  # it loads three compression libraries
 
         copystat(target, partial)
@@ -118,14 +126,14 @@ def _open_draft(partial: str, target: str, name: str) -> tuple[_File, bool]:
     return draft, old.st_nlink == 1
 
 
-def _rename(partial: str, target: str) -> bool:
+def _rename(partial: str, target: str) -> None:
     try:
         os.replace(partial, target)
     except OSError:  # the target may be a mount point
         if not os.path.isfile(target):
             raise
-        return False
-    return True
+        with open(partial, "rb") as draft:
+            _overwrite(target, draft)
 
 
 def _overwrite(target: str, draft: BinaryIO) -> None:

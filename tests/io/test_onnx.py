@@ -143,14 +143,15 @@ def test_text_columns(table, columns):
 def test_a_model_with_text_columns_still_takes_the_encoded_matrix(table, run, flag):
     run(f"export {flag} model.fsvm model.onnx")
     rows = np.float32(read_table("train.csv", like=(model := fastsvm.load("model.fsvm"))).X)
-    assert (proto := onnx.load("model.onnx")).graph.input[0].name == "X"
+    proto = onnx.load("model.onnx")
+    assert proto.graph.input[0].name == "X"
     assert len(proto.graph.input) == (1 if flag else 5)
     assert_answers(model, rows, results_of(proto, X=rows))
 
 
 def test_a_missing_column_is_an_error(table):
     inputs = as_inputs(table.drop(columns="node3"))
-    with pytest.raises(Exception, match="node3|Optional"):
+    with pytest.raises(Exception, match=r"node3|Optional"):
         results_of(to_onnx(fastsvm.load("model.fsvm"), dtype=np.float64), **inputs)
 
 
