@@ -31,6 +31,8 @@ def fit(svm: Any, X: Any, y: Floats, sample_weight: Floats, solver_type: int, ke
     weights = sample_weight if len(sample_weight) else None
     if svm.nu == 1:
         raise ValueError("at nu=1 the intercept is not unique.")
+    if given["gamma"] == 0 and kernel not in ("linear", "precomputed"):
+        raise ValueError("gamma is 0, or the variance of X has overflowed.")
     labels = y.astype(np.intp) if name.endswith("SVC") else y
     if name.endswith("SVC"):  # its NuSVC ignores class weights
         ours.class_weight = _class_weight(svm.class_weight_ if name == "SVC" else np.ones(1), labels, weights)

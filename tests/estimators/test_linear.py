@@ -251,3 +251,11 @@ def test_newton_does_not_stiffen_while_kinks_cut_its_steps_short(seed):
     model = LinearSVR(epsilon=0.1, C=100, tol=1e-8, penalize_intercept=False).fit(X, y)
     assert model.report_[0].converged
     assert model.n_iter_ < 150
+
+
+@pytest.mark.parametrize("features", [3, 900])
+def test_the_first_feature_enters_just_above_the_least_c(features):
+    X, y = blobs(60, features)
+    least = 0.5 / np.abs((2 * y - 1) @ X).max()
+    models = [LinearSVC(penalty="l1", C=factor * least, fit_intercept=False).fit(X, y) for factor in (1, 1.001)]
+    assert [np.count_nonzero(model.coef_) for model in models] == [0, 1]
