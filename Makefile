@@ -5,7 +5,7 @@ NATIVE := $(shell find src -type f) setup.py pyproject.toml
 C_WARNINGS := -std=gnu11 -O2 -Wall -Wextra -Werror
 
 .PHONY: demo test test-oldest lint sanitize sanitize-threads fuzz differential arm-check
-.PHONY: bench everydaybench sweepbench searchbench scalebench limitbench filebench microbench install-check docs clean
+.PHONY: bench everydaybench accelbench sweepbench searchbench scalebench limitbench filebench microbench install-check docs clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -59,6 +59,9 @@ everydaybench: $(VENV)/with-bench
 
 sweepbench: $(VENV)/with-bench
 	$(BIN)/python -m bench.sweep $(ARGS)
+
+accelbench: $(VENV)/with-bench
+	$(BIN)/python -m bench.accel
 
 searchbench: $(VENV)/with-peers
 	$(BIN)/python -m bench.search $(ARGS)

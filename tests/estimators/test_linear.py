@@ -259,3 +259,19 @@ def test_the_first_feature_enters_just_above_the_least_c(features):
     least = 0.5 / np.abs((2 * y - 1) @ X).max()
     models = [LinearSVC(penalty="l1", C=factor * least, fit_intercept=False).fit(X, y) for factor in (1, 1.001)]
     assert [np.count_nonzero(model.coef_) for model in models] == [0, 1]
+
+
+@pytest.mark.parametrize("shape", [(50, 4), (20_000, 4), (40, 500)])
+@pytest.mark.parametrize("C", [1e-9, 1e-20])
+def test_a_tiny_c_still_gives_the_direction(C, shape):
+    X, y = blobs(*shape)
+    signs = 2 * y - 1
+    for model, slope in [
+        (LinearSVC(), 2),
+        (LinearSVC(loss="hinge"), 1),
+        (LinearSVC(multi_class="crammer_singer"), 2),
+        (LinearSVR(), 1),
+        (LinearSVR(loss="squared_epsilon_insensitive"), 2),
+    ]:
+        wanted = C * slope * signs @ X
+        assert np.abs(model.set_params(C=C).fit(X, signs).coef_ - wanted).max() < 0.01 * np.abs(wanted).max(), model

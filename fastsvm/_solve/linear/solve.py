@@ -102,7 +102,8 @@ class LinearSolver(NamedTuple):
             return None
         sample = problem.only(scatter(len(problem.rows)) < SAMPLE_SHARE)
         rough = StoppingRule(settings._replace(tol=SAMPLE_TOL, max_iter=20))
-        return Start(self.solve(sample._replace(costs=sample.costs / SAMPLE_SHARE), None, rough, team).w)
+        w = self.solve(sample._replace(costs=sample.costs / SAMPLE_SHARE), None, rough, team).w
+        return Start(w) if rough.iterations > 1 else None  # C is tiny, and this w would pass for the answer
 
 
 def minimise_l2(

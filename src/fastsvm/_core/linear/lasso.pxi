@@ -59,9 +59,7 @@ cdef class ProximalNewton:
         while True:
             best, found = stopping.best_gap, self.objectives(w, &totals)
             found.dual -= fabs(w[self.size - 1] * self.term.pull[self.size - 1]) if self.term.has_free_bias else 0
-            wants_stop = stopping.wants_stop(found)
-            if not stopping.iterations and stopping.ending == RUNNING and self.largest_pull() > 1 + 1e-9:
-                wants_stop = wants_stop and self.norm(w) > 0  # zero is within tol here, but selects no feature
+            wants_stop = stopping.wants_stop(found) and not owes_a_step(self.term, w, 1 + 1e-9, stopping)
             if idle >= MOST_IDLE_STEPS and stopping.ending == RUNNING:
                 stopping.ending, wants_stop = STALLED, True
             if wants_stop:

@@ -41,6 +41,19 @@ cdef Objectives objectives(LossTerm term, const double* w, const Totals* totals)
     return Objectives(term.penalised(w, w) / 2 + totals.loss, dual, totals.support)
 
 
+cdef bint owes_a_step(LossTerm term, const double* w, double least_pull, Stopping stopping) noexcept nogil:
+    """With a small enough C, a start of all zeros is within tol. But unlike the optimum, it tells no rows apart."""
+    cdef bint is_pulled = False
+    cdef Py_ssize_t k
+    if stopping.iterations or stopping.ending != RUNNING:
+        return False
+    for k in range(term.size):
+        if w[k] != 0:
+            return False
+        is_pulled |= fabs(term.pull[k]) > least_pull
+    return is_pulled
+
+
 cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping stopping) except -1 nogil:
     """Coordinate descent on ever fewer rows, with a check of all of them each time that it thinks it is done.
 
@@ -105,7 +118,7 @@ cdef class Newton:
                 stopping.ending, wants_stop = STALLED, True
             # The part of the gap that is due to the rounding, which no Newton step can remove.
             rounding = totals.loss - (totals.gain - totals.softening - self.term.inner(w, &self.term.pull[0]))
-            if wants_stop and self.is_proven_over(w, stopping):
+            if wants_stop and not owes_a_step(self.term, w, 0, stopping) and self.is_proven_over(w, stopping):
                 return 0
             if self.short_steps == MOST_SHORT_STEPS and not self.is_rounded and stopping.iterations < MOST_IDLE_STEPS:
                 stiffness = self.ease(w)
