@@ -3,9 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(shell find src -type f) setup.py pyproject.toml
 C_WARNINGS := -std=gnu11 -O2 -Wall -Wextra -Werror
+MACHINE := $(shell uname -m)
+ZIG := $(abspath $(BIN)/python) -m ziglang cc -target $(MACHINE)-linux-gnu.2.17
 
-.PHONY: demo test test-oldest lint sanitize sanitize-threads fuzz differential arm-check
-.PHONY: bench everydaybench accelbench sweepbench searchbench scalebench limitbench filebench microbench install-check docs clean
+.PHONY: demo test test-oldest lint sanitize sanitize-threads fuzz differential arm-check wheels cross-check install-check
+.PHONY: bench everydaybench accelbench sweepbench searchbench scalebench limitbench filebench microbench docs clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -78,7 +80,17 @@ filebench: $(VENV)/with-bench
 microbench: $(VENV)/with-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q bench --benchmark-columns=min,median,rounds
 
-install-check:
+# An sdist, and from it a wheel for this Python. Zig's clang brings the headers and symbols of an old glibc.
+wheels: $(VENV)/with-wheels
+	rm -rf build/wheels dist
+	CC="$(ZIG)" LDSHARED="$(ZIG) -shared -s" $(BIN)/python -m build --outdir build/wheels
+	PATH=$(BIN):$$PATH auditwheel repair --plat manylinux_2_17_$(MACHINE) --wheel-dir dist build/wheels/*.whl
+	mv build/wheels/*.tar.gz dist
+
+cross-check: $(VENV)/with-wheels
+	sh tests/cross_check.sh $(abspath $(BIN)/python)
+
+install-check: wheels
 	PYTHON=$(PYTHON) sh tests/install_check.sh
 
 clean:

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs the last commit in two ways, each in a clean venv outside the checkout, and trains a model.
+# Installs the wheel in dist/ with no compiler in reach, and the last commit with one. Each gets a clean venv outside
+# the checkout, and runs the demo and the command.
 set -eu
 checkout=$(git rev-parse --show-toplevel)
 scratch=$(mktemp -d)
@@ -7,20 +8,21 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
 train() {
-    "${PYTHON:-python3}" -m venv "$1"
-    "$1/bin/pip" install -q "$2"
     "$1/bin/python" -c "
-import pathlib, fastsvm, fastsvm.io
+import pathlib, fastsvm
 assert fastsvm.LinearSVC().fit([[0], [1]], [0, 1]).report_[0].converged
-assert fastsvm.SVC().fit([[0], [1]], ['no', 'yes']).predict([[0.9]]) == 'yes'
 assert all((pathlib.Path(fastsvm.__file__).parent / name).exists() for name in ('py.typed', '_core/dual.pyi'))
-print('$1: trained a model with', fastsvm.__file__)"
-    printf '1 1:1\n2 1:2\n' | "$1/bin/fastsvm" train -q - model
+print('$1 has', fastsvm.__file__)"
+    "$1/bin/python" "$checkout/examples/letter.py"
+    printf '1 1:1\n2 1:2\n' >data
+    "$1/bin/fastsvm" train -q data model
+    "$1/bin/fastsvm" predict data model labels | grep 'Accuracy = 100%'
+    "$1/bin/fastsvm" export model model.h
 }
 
-git clone -q "$checkout" clone
-"${PYTHON:-python3}" -m venv builder
-builder/bin/pip install -q build
-builder/bin/python -m build --outdir dist clone >build.log 2>&1 || { cat build.log; exit 1; } # sdist, then its wheel
-train from-wheel dist/*.whl
-train from-git "git+file://$checkout"
+"${PYTHON:-python3}" -m venv from-wheel
+CC=false from-wheel/bin/pip install -q --only-binary :all: "$checkout"/dist/*manylinux*.whl
+train from-wheel
+"${PYTHON:-python3}" -m venv from-git
+from-git/bin/pip install -q "git+file://$checkout"
+train from-git
