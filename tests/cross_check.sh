@@ -22,7 +22,7 @@ link_for_macos() {
 
 on_windows() {
     # Wine's own C runtime lacks functions that numpy calls.
-    WINEDEBUG=-all WINEPREFIX="$scratch/wine" WINEDLLOVERRIDES=ucrtbase=n wine "$scratch/win-64/python.exe" "$@" \
+    WINEDLLOVERRIDES=ucrtbase=n wine "$scratch/win-64/python.exe" "$@" \
         </dev/null >"$scratch/log" 2>&1 || { cat "$scratch/log"; exit 1; }
     tail -n 1 "$scratch/log"
 }
@@ -30,6 +30,8 @@ on_windows() {
 link_for_macos osx-arm64 aarch64
 link_for_macos osx-64 x86_64
 
+export WINEDEBUG=-all WINEPREFIX="$scratch/wine"
+wineboot
 fetch_python win-64
 "$python" -m pip install -q --target "$scratch/win-64/Lib/site-packages" --upgrade --platform win_amd64 \
     --python-version 3.11 --only-binary :all: \

@@ -67,7 +67,10 @@ def test_models_are_the_same(accelerated, model, classes, form):
     for name, wanted in vars(theirs).items():
         got = vars(ours)[name]
         assert type(got) is type(wanted), name
-        assert (getattr(got, "dtype", 0), getattr(got, "ndim", 0)) == (getattr(wanted, "dtype", 0), getattr(wanted, "ndim", 0))
+        assert (getattr(got, "dtype", 0), getattr(got, "ndim", 0)) == (
+            getattr(wanted, "dtype", 0),
+            getattr(wanted, "ndim", 0),
+        )
     assert_alike(outputs(ours, X), outputs(theirs, X), atol=2e-3 * np.abs(outputs(theirs, X)).max())
     served, _ = accelerated(lambda: [outputs(ours, queries), ours.predict(queries)])
     for got, wanted in zip(served, [outputs(ours, queries), ours.predict(queries)], strict=True):

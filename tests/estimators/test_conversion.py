@@ -63,7 +63,16 @@ def test_answers_and_attributes(name, options, classes, form, is_outward):
     assert {key: twin.get_params()[key] for key in options} == options
     for model in (twin, pickle.loads(pickle.dumps(twin)), (from_sklearn if is_outward else to_sklearn)(twin)):
         assert_same_answers(model, source, form(X + 0.1))
-    for key in ("coef_", "dual_coef_", "intercept_", "support_", "n_support_", "support_vectors_", "classes_", "offset_"):
+    for key in (
+        "coef_",
+        "dual_coef_",
+        "intercept_",
+        "support_",
+        "n_support_",
+        "support_vectors_",
+        "classes_",
+        "offset_",
+    ):
         if hasattr(source, key) and hasattr(theirs(name)(**options).fit(form(X), y), key):
             np.testing.assert_allclose(dense(getattr(twin, key)), dense(getattr(source, key)), atol=1e-10)
     clone(twin).fit(form(X), y)
@@ -89,7 +98,9 @@ def test_given_kernels(name, is_outward):
 
     X, y = task(getattr(fastsvm, name))
     assert_same_answers(*converted(is_outward, name, {"kernel": kernel}, X, y), X[:30] + 0.1)
-    assert_same_answers(*converted(is_outward, name, {"kernel": "precomputed"}, kernel(X, X), y), kernel(X[:30] + 0.1, X))
+    assert_same_answers(
+        *converted(is_outward, name, {"kernel": "precomputed"}, kernel(X, X), y), kernel(X[:30] + 0.1, X)
+    )
 
 
 @WAYS
