@@ -88,7 +88,7 @@ wheels: $(VENV)/with-wheels
 	mv build/wheels/*.tar.gz dist
 
 cross-check: $(VENV)/with-wheels
-	sh tests/cross_check.sh $(abspath $(BIN)/python)
+	bash tests/cross_check.sh $(abspath $(BIN)/python)
 
 install-check: wheels
 	PYTHON=$(PYTHON) sh tests/install_check.sh

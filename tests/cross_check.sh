@@ -1,7 +1,7 @@
-#!/bin/sh
+#!/usr/bin/env bash
 # From x86-64 Linux: links the last commit for macOS, and builds and tests its wheel for Windows under Wine.
 # micromamba fetches each platform's Python.
-set -eu
+set -euo pipefail
 python=$1
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -21,9 +21,9 @@ link_for_macos() {
 }
 
 on_windows() {
-    # Wine's own C runtime lacks functions that numpy calls.
+    # Wine's own C runtime lacks functions that numpy calls, and Python there can write to a pipe but not to a file.
     WINEDLLOVERRIDES=ucrtbase=n wine "$scratch/win-64/python.exe" "$@" \
-        </dev/null >"$scratch/log" 2>&1 || { cat "$scratch/log"; exit 1; }
+        </dev/null 2>&1 | cat >"$scratch/log" || { cat "$scratch/log"; exit 1; }
     tail -n 1 "$scratch/log"
 }
 

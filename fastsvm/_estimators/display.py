@@ -60,7 +60,7 @@ def _table(title: str, rows: Iterable[tuple[str, str, bool]], is_open: bool) -> 
 
 
 def _short(value: Any) -> str:
-    if len(shape := getattr(value, "shape", ())) and (len(shape) > 1 or shape[0] > 10):
+    if len(shape := getattr(value, "shape", ())) > 1 or math.prod(shape) > 10:
         return f"{type(value).__name__} of shape {shape}"
     shortener = reprlib.Repr()
     shortener.maxstring = shortener.maxother = LONGEST_VALUE

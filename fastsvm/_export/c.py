@@ -45,7 +45,7 @@ def _require_exportable(model: Model) -> None:
         raise ValueError(f"The model has {problems:,} decision values, and a C header can have {MOST_PROBLEMS:,}.")
     is_expanded = isinstance(function, KernelExpansion) and function.normals is None
     parts = [function.vectors, function.coefficients] if is_expanded else [function.normals]  # type: ignore[union-attr]
-    stored = [each.data if is_sparse(each) else each for each in (*parts, function.intercepts) if each is not None]
+    stored: list[Any] = [each.data if is_sparse(each) else each for each in (*parts, function.intercepts) if each is not None]
     if (numbers := sum(map(np.count_nonzero, stored))) > MOST_NUMBERS:
         raise ValueError(f"The model has {numbers:,} numbers, and a C header can have {MOST_NUMBERS:,}. Use ONNX.")
     if not all(map(all_finite, stored)):
