@@ -1,50 +1,44 @@
 """Pictures of models, with matplotlib. Each function draws on `ax`, or on a new Axes, and returns it."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from fastsvm import losses as _losses
-from fastsvm._estimators.base import model_of
+from fastsvm._estimators.base import encoded, model_of
 from fastsvm._kernels.named import TiledKernel
-from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
-from fastsvm._model.projection import project
 from fastsvm._model.rules import Regression
-from fastsvm._runtime.arrays import Array, Data, Floats, to_dense
-from fastsvm._runtime.columns import only_columns, used_columns
+from fastsvm._plot import margins, regions, tube
+from fastsvm._plot.rows import choose_rows
+from fastsvm._plot.style import finish
+from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.optional import optional
+from fastsvm._tables.matching import listed, plain
 from fastsvm._validation.arrays import as_matrix, as_targets, as_vector
-from fastsvm._validation.labels import warn_of_unknown_labels
 from fastsvm._validation.names import feature_names
 from fastsvm._validation.parameters import check_parameter, whole
 
 __all__ = ["convergence", "decision_boundary", "loss_curves", "search_heatmap"]
 
-_MOST_POINTS, _MOST_VALUES, _MOST_LEGEND_ENTRIES = 3000, 1 << 26, 20
 _MOST_LABELLED_COLUMNS = 10
-_RINGS = {"s": 70, "facecolors": "none", "edgecolors": "0.15", "linewidths": 0.6, "zorder": 3}
 
 
-class _Plane(NamedTuple):
-    points: Floats  # the rows, in the plane
-    model: Model  # that predicts there
-    origin: Floats  # in that model's features, of which the first two run along the plane
-    labels: list[str]
-    title: str = ""
-
-    def on_grid(self, method: Callable[[Array], Array], across: Array, up: Array) -> Array:
-        lines = (self.origin + np.c_[a, b] @ np.eye(2, len(self.origin)) for a, b in zip(across, up, strict=True))
-        return np.array(list(map(method, lines)))
-
-
-def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None, resolution: int = 200) -> Any:
+def decision_boundary(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    ax: Any = None,
+    resolution: int = 200,
+    columns: Sequence[str | int] | None = None,
+) -> Any:
     """Draw decision regions, with the boundary, the margins and ringed support vectors; or a regressor's tube.
 
-    Above two features, the rows are projected on their first two principal components, and the regions are
-    those in that plane. A regressor with several features is drawn as target against prediction. At most 3,000
-    rows are shown.
+    Above two features, a classifier is drawn as its decision values by class, and above one a regressor as target
+    against prediction, unless `columns` names a plane. About 3,000 rows are shown at most, and rings only while they
+    are few enough not to hide the rows.
 
     Parameters
     ----------
@@ -59,6 +53,9 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None, reso
         Where to draw. The default is a new figure.
     resolution : int, default=200
         The points along each side of the grid that the model is evaluated on, from 2 to 2000.
+    columns : pair of str or int, optional
+        Two features, by name or by position from 1. The model is drawn in their plane, with the other features at
+        their medians, and text columns at their commonest category.
 
     Returns
     -------
@@ -76,147 +73,52 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None, reso
     check_parameter("decision_boundary", "resolution", resolution, whole("from 2 to 2000", lambda n: 2 <= n <= 2000))
     if not isinstance(fitted.function.kernel, TiledKernel):
         raise ValueError("decision_boundary needs a model of features, not a precomputed kernel or a kernel function.")
-    names, X = _names(fitted.preprocessing, X), as_matrix(X)
-    fitted = fitted._replace(preprocessing=fitted.preprocessing._replace(names=None))  # X is now an array
-    step = -(-X.shape[0] // min(_MOST_POINTS, max(1, _MOST_VALUES * X.shape[0] // max(X.size, 1))))
-    y, X = None if y is None else as_vector(y, X.shape[0])[::step], X[::step].astype(np.float64)
-    is_support = _is_support(fitted.rows(X), getattr(estimator, "support_vectors_", None))
-    if isinstance(fitted.rule, Regression):
-        epsilon = None if fitted.preprocessing.is_imported else getattr(estimator, "epsilon", None)
-        return _draw_tube(_axes(ax), fitted, X, as_targets(y, X.shape[0]), is_support, names, resolution, epsilon)
-    y = fitted.predict(X) if y is None or fitted.classes is None else y
-    return _draw_regions(_axes(ax), fitted, X, y, is_support, names, resolution)
+    X, is_regression = encoded(fitted, X), isinstance(fitted.rule, Regression)
+    named = (
+        fitted.preprocessing._replace(names=feature_names(X))
+        if fitted.preprocessing.names is None
+        else fitted.preprocessing
+    )
+    fitted, X = fitted._replace(preprocessing=named._replace(names=None)), as_matrix(X)
+    y = (
+        as_targets(y, X.shape[0])
+        if is_regression
+        else None
+        if y is None or fitted.classes is None
+        else as_vector(y, X.shape[0])
+    )
+    shown = choose_rows(fitted, getattr(estimator, "support_vectors_", None), X, y)
+    if columns is None and is_regression:
+        epsilon = None if named.is_imported else getattr(estimator, "epsilon", None)
+        return tube.draw(_axes(ax), fitted, shown, named.name_of(0), resolution, epsilon)
+    if columns is None and X.shape[1] > 2:
+        return margins.draw(_axes(ax), fitted, shown)
+    plane = list(range(X.shape[1])) if columns is None else _two_features(columns, named)
+    return regions.draw(_axes(ax), fitted, shown, plane, list(map(named.name_of, plane)), resolution)
 
 
 def _axes(ax: Any) -> Any:
     return optional("matplotlib.pyplot", "plot").subplots(layout="constrained")[1] if ax is None else ax
 
 
-def _names(preprocessing: Preprocessing, X: Any) -> list[str]:
-    if preprocessing.table:
-        return preprocessing.table.feature_names
-    names = feature_names(X) if preprocessing.names is None else preprocessing.names
-    return [f"feature {k + 1}" for k in range(min(2, preprocessing.features))] if names is None else list(names)
+def _two_features(columns: Sequence[str | int], preprocessing: Preprocessing) -> list[int]:
+    found = [] if isinstance(columns, str) else [_feature(str(column), preprocessing) for column in columns]
+    if len(found) != 2 or found[0] == found[1]:
+        raise ValueError(f"columns must be two different features. Got {columns!r}.")
+    return found
 
 
-def _is_support(rows: Data, vectors: Data | None) -> Array:
-    """By value, since the rows need not be the training data, and to the digits that LIBSVM's files keep."""
-    if vectors is None:
-        return np.zeros(rows.shape[0], bool)
-    used = used_columns(rows, vectors)
-    rows, vectors = only_columns(rows, used), only_columns(vectors, used)
-    direction = np.random.default_rng(0).uniform(1, 2, len(used))
-    marks, known = rows @ direction, np.sort(np.append(vectors @ direction, np.inf))
-    slack = 1e-7 * (abs(rows) @ direction)
-    return np.asarray(known[np.searchsorted(known, marks - slack)] <= marks + slack)
-
-
-def _plane(model: Model, X: Data, names: list[str]) -> _Plane:
-    """A projection is of the rows as the model sees them, after any stored scaling."""
-    if X.shape[1] <= 2:
-        return _Plane(to_dense(X) @ np.eye(X.shape[1], 2), model, np.zeros(X.shape[1]), [*names, ""][:2])
-    points, shares, twin, origin = project(model, X)
-    labels = [f"principal component {k + 1} ({shares[k]:.0%} of the variance)" for k in range(2)]
-    return _Plane(points, twin, origin, labels, f"Projection of {X.shape[1]} features; regions in that plane")
-
-
-def _span(values: Floats, resolution: int) -> Floats:
-    margin = 0.08 * np.ptp(values) or 1.0
-    return np.linspace(values.min() - margin, values.max() + margin, resolution)
-
-
-def _draw_regions(
-    ax: Any, model: Model, X: Data, y: Array, is_support: Array, names: list[str], resolution: int
-) -> Any:
-    labels = np.array([-1, 1]) if model.classes is None else model.classes
-    plane, classes = _plane(model, X, names), labels.tolist()
-    points, colours = plane.points, _colours(len(classes))
-    across, up = np.meshgrid(_span(points[:, 0], resolution), _span(points[:, 1], resolution))
-    predicted = plane.on_grid(plane.model.predict, across, up)
-    regions = np.searchsorted(np.array(classes, object), predicted.astype(object))
-    extent = across.min(), across.max(), up.min(), up.max()
-    ax.imshow(colours[regions], extent=extent, origin="lower", aspect="auto", alpha=0.2)
-    heights = plane.on_grid(plane.model.decision_function, across, up) if len(classes) == 2 else regions
-    entries = _draw_boundaries(ax, across, up, heights, model)
-    warn_of_unknown_labels(labels, set(y.tolist()))
-    for label, colour in zip(classes, colours, strict=True):
-        dots = ax.scatter(*points[y == label].T, s=14, color=colour, linewidths=0, zorder=2)
-        entries.append((dots, _class_name(model, label)))
-    if is_support.any():
-        entries.append((ax.scatter(*points[is_support].T, **_RINGS), "support vector"))
-    return _finish(ax, plane.labels[0], plane.labels[1], entries, plane.title)
-
-
-def _class_name(model: Model, label: Any) -> str:
-    if model.classes is None:
-        return "inlier" if label > 0 else "outlier"
-    return f"{label:g}" if isinstance(label, float) else str(label)
-
-
-def _colours(count: int) -> Floats:
-    maps = optional("matplotlib", "plot").colormaps
-    colours = maps["tab10"](np.arange(count)) if count <= 10 else maps["turbo"](np.linspace(0, 1, count))
-    return np.asarray(colours[:, :3])
-
-
-def _draw_boundaries(ax: Any, across: Array, up: Array, values: Array, model: Model) -> list[tuple[Any, str]]:
-    """`values` are decision values, or the regions' numbers."""
-    if values.dtype.kind == "i":
-        lines = [(1.0 * (values == region), [0.5], "solid") for region in np.unique(values)]
-    else:
-        lines = [(values, [0.0], "solid"), (values, [] if model.classes is None else [-1.0, 1.0], "dashed")]
-    styles = {}
-    for heights, levels, style in lines:
-        if crossed := [level for level in levels if heights.min() < level < heights.max()]:
-            ax.contour(across, up, heights, crossed, colors="0.15", linestyles=style, linewidths=1)
-            styles[style] = "boundary" if style == "solid" else "margin"
-    return [(ax.plot([], [], color="0.15", linestyle=style, linewidth=1)[0], name) for style, name in styles.items()]
-
-
-def _draw_tube(
-    ax: Any, model: Model, X: Data, y: Floats, is_support: Array, names: list[str], resolution: int, epsilon: Any
-) -> Any:
-    predicted, is_flat = model.predict(X), X.shape[1] == 1
-    positions = to_dense(X)[:, 0] if is_flat else predicted
-    line = _span(positions, resolution)
-    centre = model.predict(line[:, None]) if is_flat else line
-    # NuSVR chooses its own epsilon, and no support vector lies inside its tube.
-    is_known = epsilon is not None
-    epsilon = epsilon if is_known else np.abs(y - predicted)[is_support].min() if is_support.any() else 0.0
-    entries = [
-        (ax.plot(line, centre, color="C1")[0], "prediction"),
-        (
-            ax.fill_between(line, centre - epsilon, centre + epsilon, color="C1", alpha=0.2, linewidth=0),
-            f"tube (\u00b1{epsilon:.3g})",
-        ),
-        (ax.scatter(positions, y, s=14, color="C0", linewidths=0, zorder=2), "row"),
-    ]
-    if not (is_known or is_support.any()):
-        del entries[1]  # its width is unknown, and was drawn as zero
-    if is_support.any():
-        entries.append((ax.scatter(positions[is_support], y[is_support], **_RINGS), "support vector"))
-    title = "" if is_flat else f"Projection of {X.shape[1]} features on the prediction"
-    target = table.target if (table := model.preprocessing.table) else ""
-    return _finish(ax, names[0] if is_flat else "prediction", target or "target", entries, title)
-
-
-def _finish(ax: Any, across: str, up: str, entries: list[tuple[Any, str]], title: str = "") -> Any:
-    """Names and labels are the user's text, so a dollar sign is not maths."""
-    ax.set_xlabel(across, parse_math=False)
-    ax.set_ylabel(up, parse_math=False)
-    ax.set_title(title, fontsize="medium")
-    if 0 < len(entries) <= _MOST_LEGEND_ENTRIES:
-        legend = ax.legend(
-            [handle for handle, _ in entries],
-            ["."] * len(entries),
-            fontsize="small",
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            frameon=False,
-        )
-        for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-            text.set(text=label, parse_math=False)
-    return ax
+def _feature(word: str, preprocessing: Preprocessing) -> int:
+    given = preprocessing.table.feature_names if preprocessing.table else preprocessing.names
+    names, first = [] if given is None else list(given), int(preprocessing.index_base != 0)
+    if word in names:
+        return names.index(word)
+    if len(alike := [k for k, name in enumerate(names) if plain(name) == plain(word)]) == 1:
+        return alike[0]
+    if (number := word.removeprefix("feature ")).isdecimal() and 0 <= int(number) - first < preprocessing.features:
+        return int(number) - first
+    known = listed(list(map(repr, names))) or f"numbered from {first} to {preprocessing.features - 1 + first}"
+    raise ValueError(f"The model has no feature {word!r}. Its features are {known}.")
 
 
 def loss_curves(names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
@@ -241,12 +143,12 @@ def loss_curves(names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
     """
     if unknown := [name for name in names or [] if name not in _losses.__all__]:
         raise ValueError(f"There is no loss called {unknown[0]!r}. Choose from {_losses.__all__}.")
-    ax, margins, entries = _axes(ax), np.linspace(-2.5, 2.5, 1001), []
+    ax, values, entries = _axes(ax), np.linspace(-2.5, 2.5, 1001), []
     for k, name in enumerate(names or _losses.__all__):
         style = {"color": "0.15", "linestyle": ":"} if name == "zero_one" else {"linestyle": "--" if k % 2 else "-"}
-        entries.append((ax.plot(margins, getattr(_losses, name)(margins), **style)[0], name.replace("_", " ")))
+        entries.append((ax.plot(values, getattr(_losses, name)(values), **style)[0], name.replace("_", " ")))
     ax.set_ylim(-0.1, 3.5)
-    return _finish(ax, "margin, y f(x)", "loss", entries)
+    return finish(ax, "margin, y f(x)", "loss", entries)
 
 
 def convergence(model: Any, *, ax: Any = None) -> Any:
@@ -275,7 +177,7 @@ def convergence(model: Any, *, ax: Any = None) -> Any:
     if getattr(model, "loss_curve_", None):
         (ax := _axes(ax)).plot(1 + np.arange(len(model.loss_curve_)), model.loss_curve_, marker=".")
         ax.set_yscale("log" if min(model.loss_curve_) > 0 else "linear")
-        return _finish(ax, "epoch", "objective", [])
+        return finish(ax, "epoch", "objective", [])
     if not all(len(report.history) for report in model.report_):
         raise ValueError("This model has no record of its training: it is LIBSVM's or LIBLINEAR's, or has one class.")
     ax, is_kernel = _axes(ax), hasattr(model, "support_")
@@ -283,7 +185,7 @@ def convergence(model: Any, *, ax: Any = None) -> Any:
         values = np.maximum(report.history["violation"], model.tol / 100)
         ax.semilogy(report.history["iterations"], values, marker=".", alpha=0.5 if len(model.report_) > 3 else 1)
     entries = [(ax.axhline(model.tol, color="0.15", linestyle="dashed", linewidth=1), "tol")]
-    return _finish(
+    return finish(
         ax, "pair updates" if is_kernel else "iterations", "violation" if is_kernel else "duality gap", entries
     )
 
@@ -331,7 +233,7 @@ def search_heatmap(search: Any, *, ax: Any = None) -> Any:
     ax.add_patch(optional("matplotlib.patches", "plot").Rectangle(corner, 1, 1, fill=False, color="C3", linewidth=2))
     ax.set_xticks(range(len(Cs)), [f"{C:.3g}" for C in Cs])
     ax.set_yticks(range(len(values)), [f"{value:.3g}" if down else "" for value in values])
-    return _finish(ax, "C", down, [])
+    return finish(ax, "C", down, [])
 
 
 def _annotate_cells(ax: Any, image: Any, scores: Floats, sizes: Array) -> None:

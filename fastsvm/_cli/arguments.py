@@ -36,10 +36,20 @@ def numbers(word: str) -> list[float]:
     return list(map(number, word.split(",")))
 
 
-def weight(word: str) -> tuple[str, float]:
+def gamma(word: str) -> float | str:
+    return word if word in ("scale", "auto") else number(word)
+
+
+def gammas(word: str) -> list[float | str]:
+    return list(map(gamma, word.split(",")))
+
+
+def weight(word: str) -> tuple[str, float] | str:
+    if word == "balanced":
+        return word
     label, equals, factor = word.rpartition("=")
     if not (equals and 0 <= float(factor) < math.inf):
-        raise argparse.ArgumentTypeError(f"{word!r} is not a label and a weight that is 0 or more")
+        raise argparse.ArgumentTypeError(f"{word!r} is not `balanced`, or a label and a weight that is 0 or more")
     return label, float(factor)
 
 
@@ -59,7 +69,7 @@ TRAIN: Options = {
         "help": f"{_listed(KERNELS)} (default 2; 0 with --solver linear or sgd)",
     },
     "-d --degree": {"type": int, "default": 3, "help": "of the polynomial kernel (default 3)"},
-    "-g --gamma": {"type": number, "help": "of the kernel (default 1/features)"},
+    "-g --gamma": {"type": gamma, "help": "of the kernel, or `scale` for 1/(features x variance) (default 1/features)"},
     "-r --coef0": {"type": number, "default": 0.0, "help": "of the polynomial and sigmoid kernels (default 0)"},
     "-c --cost": {"type": number, "default": 1.0, "help": "C, for types 0, 3 and 4 (default 1)"},
     "-n --nu": {"type": number, "default": 0.5, "help": "for types 1, 2 and 4 (default 0.5)"},
@@ -73,9 +83,10 @@ TRAIN: Options = {
         "action": "append",
         "default": [],
         "metavar": "LABEL=W",
-        "help": "multiply a class's C; also -wLABEL W",
+        "help": "multiply a class's C; also -wLABEL W. `balanced` gives every class the same weight in all",
     },
     "-v --folds": {"type": int, "help": "cross-validate, and write no model"},
+    "--scoring": {"help": "with -v: a score to print as well, such as roc_auc or balanced_accuracy"},
     "--solver": {"choices": ("kernel", "linear", "sgd", "nystroem"), "default": "kernel", "help": "(default kernel)"},
     "--loss": {"help": "for the other solvers (default hinge, or epsilon_insensitive)"},
     "--components": {"type": int, "help": "the landmarks of --solver nystroem (default 256)"},
@@ -90,14 +101,15 @@ TRAIN: Options = {
 GRID = {"type": numbers, "metavar": "A,B,...", "help": "the values to try (default: a range that suits the data)"}
 TUNE: Options = {
     "-s --type": TRAIN["-s --type"] | {"help": "0 c-svc or 3 epsilon-svr (default 0)"},
-    "-t --kernel": TRAIN["-t --kernel"] | {"help": f"{_listed(KERNELS)} (default 2)"},
+    "-t --kernel": TRAIN["-t --kernel"],
     **dict.fromkeys(("-c --cost", "-g --gamma", "-p --epsilon"), GRID),
+    "-g --gamma": GRID | {"type": gammas},
     "-v --folds": {"type": int, "default": 5, "help": "(default 5)"},
     "--scoring": {"help": "one of scikit-learn's scorers, by name (default accuracy, or r2)"},
     "--halving": FLAG | {"help": "drop poor candidates on subsamples"},
     "--plot": {"metavar": "PICTURE", "help": "draw the scores"},
     "-m --cache-size": TRAIN["-m --cache-size"] | {"default": 1024.0, "help": "for kernel values (default 1024)"},
-    "-e --tolerance": TRAIN["-e --tolerance"] | {"help": "when to stop (default 0.001)"},
+    **{flags: TRAIN[flags] for flags in ("-e --tolerance", "--solver", "--loss", "--components")},
     **{
         flags: TRAIN[flags] for flags in ("-d --degree", "-r --coef0", "-h --shrinking", "-b --probability", "--weight")
     },
@@ -105,11 +117,17 @@ TUNE: Options = {
 }
 DATA: Options = {
     "--target": {"metavar": "COLUMN", "help": "a table's target, by name or position from 1 (default: the last)"},
-    "--drop": {"action": "append", "default": [], "metavar": "COLUMN", "help": "leave a table's column out"},
+    "--drop": {
+        "action": "append",
+        "default": [],
+        "metavar": "COLUMN",
+        "help": "leave a table's column out, or several: a,b",
+    },
     "--impute": FLAG | {"help": "fill a table's gaps with the training median or commonest category"},
     "--header": {"action": argparse.BooleanOptionalAction, "help": "whether a table has one (default: detect)"},
     "--delimiter": {"help": "of a table (default: detect)"},
     "--decimal": {"choices": (".", ","), "metavar": "MARK", "help": "of a table: . or , (default: detect)"},
+    "--dates": {"choices": ("dmy", "mdy", "ymd"), "help": "the order in a table's dates (default: detect)"},
     "--index-base": {"type": int, "choices": (0, 1), "help": "of an svmlight file (default: as in training)"},
 }
 RUNNING: Options = {
@@ -124,7 +142,15 @@ SCALE: Options = {
     "-s --save": {"metavar": "FILE", "help": "write the ranges"},
     "-r --restore": {"metavar": "FILE", "help": "use saved ranges, and their limits"},
 }
-PLOT: Options = {"--kind": {"choices": ("boundary", "convergence", "losses"), "help": "(default: by the files given)"}}
+PREDICT: Options = {
+    "-b --probability": SWITCH | {"default": 0, "help": "write probability estimates (default 0)"},
+    "--decision-values": FLAG | {"help": "write them too"},
+    "--keep": DATA["--drop"] | {"help": "copy a table's column to the output, or several: a,b"},
+}
+PLOT: Options = {
+    "--kind": {"choices": ("boundary", "convergence", "losses"), "help": "(default: by the files given)"},
+    "--columns": {"metavar": "A,B", "help": "draw the plane of these two, with the others at their usual values"},
+}
 
 # What each command does, its files (a ? marks an optional one), and its flags.
 COMMANDS: dict[str, tuple[str, str, Options]] = {
@@ -134,12 +160,11 @@ COMMANDS: dict[str, tuple[str, str, Options]] = {
         "data model?",
         TUNE | DATA | RUNNING,
     ),
-    "predict": (
-        "Predict with a model, as svm-predict does.",
-        "data model output",
-        {"-b --probability": SWITCH | {"default": 0, "help": "write probability estimates (default 0)"}}
-        | DATA
-        | RUNNING,
+    "predict": ("Predict with a model, as svm-predict does.", "data model output", PREDICT | DATA | RUNNING),
+    "evaluate": (
+        "Score a model on data with targets, beside a model that ignores the features.",
+        "data model",
+        {"--plot": {"metavar": "PICTURE", "help": "draw the results"}} | DATA | RUNNING,
     ),
     "scale": ("Scale an svmlight file to standard output, as svm-scale does.", "data", SCALE),
     "info": ("Describe a model.", "model", {"--json": RUNNING["--json"]}),
@@ -178,7 +203,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     if not words or words[0] not in COMMANDS:
         return parser.parse_args(words)
     return own[words[0]].parse_intermixed_args(
-        list(_joined(words[1:], COMMANDS[words[0]][2])), argparse.Namespace(command=words[0])
+        list(_joined(words[1:], COMMANDS[words[0]][2])), argparse.Namespace(command=words[0], notes={})
     )
 
 
@@ -195,7 +220,8 @@ def _joined(words: Sequence[str], options: Options) -> Iterator[str]:
         if word == "--":
             yield from (word, *rest)
         elif word.startswith("-w") and "--weight" in valued:
-            yield f"--weight={word[2:]}={next(rest, '')}"
+            factor = next(rest, "")
+            yield "--weight=" + (factor if (word, factor) == ("-w", "balanced") else f"{word[2:]}={factor}")
         elif word in valued and (value := next(rest, None)) is not None:
             yield f"{valued[word]}={value}" + (f" {next(rest, '')}" if valued[word] == "--target-range" else "")
         else:

@@ -1,5 +1,6 @@
 """Cross-validation, and LIBSVM's probability models for regression and for one class."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,24 @@ def shuffled_folds(y: Array, count: int, seed: int, is_stratified: bool) -> list
     return [Fold(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(count)]
 
 
-def cross_validate(model: Any, X: Data, y: Array, folds: int, seed: int) -> Array:
-    """Each row's prediction from a model that did not see it."""
+def cross_validate(
+    model: Any, X: Data, y: Array, folds: int, seed: int, inspect: Callable[[Any, Data, Array], None] | None = None
+) -> Array:
+    """Each row's prediction from a model that did not see it. `inspect` gets each model, with those rows."""
     is_classifier, is_square = model._estimator_type == "classifier", model._is_pairwise()
     predicted, params = np.empty_like(y), {name: x for name, x in model.get_params().items() if name != "checkpoint"}
     for kept, held in shuffled_folds(y, folds, seed, is_classifier):
         train, test = (X[np.ix_(rows, kept)] if is_square else X[rows] for rows in (kept, held))
         if is_classifier and len(set(y[kept].tolist())) == 1:
+            if inspect:
+                raise ValueError(
+                    "A fold would train on one class, which --scoring cannot score. Add rows of the others."
+                )
             predicted[held] = y[kept[0]]
-        else:
-            predicted[held] = predict_labels(type(model)(**params).fit(train, y[kept]), test)
+            continue
+        predicted[held] = predict_labels(fitted := type(model)(**params).fit(train, y[kept]), test)
+        if inspect:
+            inspect(fitted, test, y[held])
     return predicted
 
 

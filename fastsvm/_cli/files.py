@@ -1,8 +1,9 @@
 """The command's data files, told apart by their content."""
 
+import math
 import re
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -11,16 +12,15 @@ import numpy as np
 from fastsvm._cli.models import Serials
 from fastsvm._estimators.base import model_of
 from fastsvm._model.preprocessing import Preprocessing
-from fastsvm._model.schema import read_layout
 from fastsvm._runtime.arrays import Array, Data, to_csr
 from fastsvm._runtime.errors import warn
 from fastsvm.io._formats import ENTRIES, first_lines, is_binary, is_svmlight, read_single_labels, refuse_foreign
 from fastsvm.io._streams import Stream, reading
 from fastsvm.io._svmlight import Lines
-from fastsvm.io._table import CHUNK_CELLS, read_chunks, read_table
+from fastsvm.io._table import CHUNK_CELLS, read_chunks
 
 CHUNK_BLOCKS = 8
-TABLE_FLAGS = ("target", "drop", "impute", "header", "delimiter", "decimal", "categorical")
+TABLE_FLAGS = ("target", "drop", "impute", "header", "delimiter", "decimal", "dates", "categorical", "keep")
 
 
 class Dataset(NamedTuple):
@@ -28,6 +28,13 @@ class Dataset(NamedTuple):
     y: Any
     preprocessing: Preprocessing
     serials: Serials | None = None
+    left_out: Sequence[str] = ()  # of a table's columns
+
+
+class Chunk(NamedTuple):
+    X: Data
+    y: Any
+    kept: Sequence[tuple[str, Sequence[str]]] = ()  # a table's columns, as they were written
 
 
 def is_table(stream: Stream, is_expected: bool = False) -> bool:
@@ -64,12 +71,11 @@ def table_options(options: Namespace) -> dict[str, Any]:
 def read_training_data(options: Namespace, is_precomputed: bool, has_target: bool) -> Dataset:
     with reading(options.data) as stream:
         if is_table(stream):
-            table = read_table(stream, has_target=has_target, **table_options(options))
+            table = next(read_chunks(stream, math.inf, has_target=has_target, **table_options(options)))
             y: Any = table.y
             is_quantity = options.type > 2 and y.dtype.kind in "iu"  # only classes need long integers exact
-            return Dataset(
-                table.X, y.astype(float) if is_quantity else y, Preprocessing(table=read_layout(table._intake))
-            )
+            y = y.astype(float) if is_quantity else y
+            return Dataset(table.X, y, Preprocessing(table=table.layout), left_out=table.left_out)
         lines = Lines.join(read_lines(stream, options))
     require_rows(len(lines.lengths), stream.name)
     if is_precomputed:
@@ -99,12 +105,13 @@ def _kernel_rows(name: str, lines: Lines) -> Dataset:
     )
 
 
-def read_test_data(options: Namespace, model: Any) -> Iterator[tuple[Data, Any]]:
+def read_test_data(options: Namespace, model: Any) -> Iterator[Chunk]:
     """X and y in chunks, with the columns lined up as in training."""
     preprocessing = model_of(model, "fastsvm").preprocessing
     with reading(options.data) as stream:
         if is_table(stream, bool(preprocessing.table)):
-            yield from ((t.X, t.y) for t in read_chunks(stream, CHUNK_CELLS, like=model, **table_options(options)))
+            for table in read_chunks(stream, CHUNK_CELLS, like=model, **table_options(options)):
+                yield Chunk(table.X, table.y, table.kept)
             return
         if preprocessing.table and preprocessing.table.has_text:
             raise ValueError(
@@ -114,10 +121,10 @@ def read_test_data(options: Namespace, model: Any) -> Iterator[tuple[Data, Any]]
         for lines in read_chunks_of_lines(stream, options):
             rows += len(lines.lengths)
             if model._is_pairwise():
-                yield _kernel_columns(stream.name, lines, preprocessing.features), lines.labels
+                yield Chunk(_kernel_columns(stream.name, lines, preprocessing.features), lines.labels)
             else:
                 base = _guess_base(lines, preprocessing.features) if base is None else base
-                yield _lined_up(lines, base, preprocessing), lines.labels
+                yield Chunk(_lined_up(lines, base, preprocessing), lines.labels)
     require_rows(rows, stream.name)
 
 

@@ -59,6 +59,7 @@ class Outline(NamedTuple):
     features: int
     values: int
     labels: Array  # distinct; none unless they are classes
+    counts: Array  # of each one's rows
     preprocessing: Preprocessing
     serials: Serials | None = None
 
@@ -151,7 +152,7 @@ def make_model(options: Namespace, data: Outline) -> Any:
         "tol": options.tolerance,
         "shrinking": bool(options.shrinking),
         "probability": bool(options.probability),
-        "class_weight": _class_weight(options, data.labels),
+        "class_weight": _class_weight(options, data),
         "loss": loss,
         "n_components": options.components,
         "checkpoint": options.checkpoint,
@@ -177,14 +178,15 @@ def explain_flags(model: Any) -> None:
             raise ValueError(f"{FLAGS.get(name, '--' + name.replace('_', '-'))}: {error}") from None
 
 
-def _class_weight(options: Namespace, y: Array) -> dict[Any, float] | None:
+def _class_weight(options: Namespace, data: Outline) -> dict[Any, float] | None:
     if options.weight and options.type > 1:
         warn("-w weighs classes, so it has no effect on this type.")
     if not options.weight or options.type > 1:
         return None
-    labels = {str(label): label for label in set(y.tolist())}
-    weights = dict.fromkeys(labels.values(), 1.0)
-    for word, factor in options.weight:
+    labels = {str(label): label for label in data.labels.tolist()}
+    factors = data.counts.mean() / data.counts if "balanced" in options.weight else np.ones(len(labels))
+    weights = dict(zip(labels.values(), factors.tolist(), strict=True))
+    for word, factor in (each for each in options.weight if each != "balanced"):
         if (label := labels.get(word, labels.get(re.sub(r"^\+|\.0*$", "", word)))) is None:
             warn(f"class label {word} specified in weight is not found")
         else:

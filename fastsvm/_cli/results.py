@@ -2,14 +2,19 @@
 
 import json
 import math
+import sys
+import unicodedata
 from argparse import Namespace
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from fastsvm._model.metrics import Classified, Regressed
 from fastsvm._runtime.arrays import Array
 
 MOST_LABELS = 10_000  # more than a model of the command has
+MOST_KEPT = 250_000  # rows
 
 
 class Score:
@@ -18,7 +23,7 @@ class Score:
     def __init__(self, is_regression: bool) -> None:
         self.is_regression, self.rows, self.correct = is_regression, 0, 0
         self.origin, self.moments, self.squared_error = 0.0, np.zeros((3, 3)), 0.0
-        self.labels = set[Any]()
+        self.labels, self.seen = set[Any](), list[tuple[Array, Array]]()
 
     def add(self, predicted: Array, truth: Array) -> None:
         if self.is_regression:
@@ -31,6 +36,16 @@ class Score:
             self.correct += int(np.count_nonzero(predicted.astype(object) == truth.astype(object)))
             self.labels.update(truth.tolist() if len(self.labels) < MOST_LABELS else ())
         self.rows += len(truth)
+        self.seen = [*self.seen, (truth, predicted)] if self.rows <= MOST_KEPT else []
+
+    def judged(self, classes: Array | None) -> Classified | Regressed | None:
+        """For advice. None if the rows were too many to keep, or are of a one-class model."""
+        if not self.seen:
+            return None
+        truth, predicted = map(np.concatenate, zip(*self.seen, strict=True))
+        if self.is_regression:
+            return Regressed(truth.astype(np.float64), predicted)
+        return None if classes is None else Classified.of(classes, truth, predicted)
 
     def figures(self) -> dict[str, Any]:
         if not self.is_regression:
@@ -58,9 +73,34 @@ def laplace_lines(scale: float, gap: str = "") -> list[str]:
     ]
 
 
+def advise(options: Namespace, advice: Iterable[str]) -> None:
+    """It is said at once, and kept for --json."""
+    kept = options.notes.setdefault("advice", [])
+    for line in advice:
+        kept.append(line)
+        print(f"fastsvm: advice: {line}", file=sys.stderr, flush=True)
+
+
+def shown(value: Any) -> str:
+    """Users' text must not steer the terminal."""
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else f"{value:g}"
+    return value if isinstance(value, str) and value.isprintable() else repr(value)
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+    """The first `left` columns are set to the left, and the others to the right."""
+    sizes = [[sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in cell) for cell in row] for row in rows]
+    gaps = np.max(sizes, axis=0) - sizes
+    return [
+        "  ".join(cell + " " * gap[k] if k < left else " " * gap[k] + cell for k, cell in enumerate(row)).rstrip()
+        for row, gap in zip(rows, gaps, strict=True)
+    ]
+
+
 def show(options: Namespace, figures: dict[str, Any], lines: list[str]) -> None:
     if options.json:
-        print(json.dumps(_plain(figures), allow_nan=False))
+        print(json.dumps(_plain(figures | options.notes), allow_nan=False))
     elif lines:
         print(*lines, sep="\n")
 

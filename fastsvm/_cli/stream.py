@@ -3,8 +3,9 @@
 import os
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -14,7 +15,6 @@ import numpy as np
 from fastsvm._cli.files import is_table, read_chunks_of_lines, require_rows, table_options
 from fastsvm._cli.models import Outline, as_labels, require_few_classes, scaling
 from fastsvm._model.preprocessing import Preprocessing
-from fastsvm._model.schema import read_layout
 from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges, is_sparse
 from fastsvm._runtime.errors import warn
 from fastsvm._solve.sgd.epochs import Epochs
@@ -33,6 +33,7 @@ class StreamedData:
             raise ValueError("--stream reads the data once for each epoch, so it needs a file, not a pipe.")
         self.options, self.preprocessing, self.base = options, Preprocessing(), 1
         self.like: Table | None = None
+        self.left_out: list[str] = []
         self.rows = self.features = self.values = self.changes = 0
         self.counts: dict[Any, int] = {}
         with reading(options.data) as stream:
@@ -48,7 +49,8 @@ class StreamedData:
     def outline(self) -> Outline:
         largest = max(self.counts, default=0)
         kind = object if isinstance(largest, str) else np.uint64 if largest >= 2**63 else None
-        return Outline(self.rows, self.features, self.values, np.array(sorted(self.counts), kind), self.preprocessing)
+        labels, counts = np.array(sorted(self.counts), kind), np.array([n for _, n in sorted(self.counts.items())])
+        return Outline(self.rows, self.features, self.values, labels, counts, self.preprocessing)
 
     def add_scaling(self) -> None:
         low, high = np.full(self.features, np.inf), np.full(self.features, -np.inf)
@@ -58,10 +60,14 @@ class StreamedData:
         mean_length = self.values / self.rows if is_sparse(X) else self.features
         self.preprocessing = self.preprocessing._replace(scaling=scaling(low, high, mean_length))
 
+    def first_chunk(self) -> tuple[Data, Array]:
+        with closing(self._chunks()) as chunks:
+            return next(chunks)
+
     def __iter__(self) -> Iterator[tuple[Data, Array]]:
         return read_ahead(self._chunks())
 
-    def _chunks(self) -> Iterator[tuple[Data, Array]]:
+    def _chunks(self) -> Generator[tuple[Data, Array], None, None]:
         table, scale = self.preprocessing.table, self.preprocessing.scaling
         with reading(self.options.data) as stream:
             if table is None:
@@ -94,9 +100,9 @@ class StreamedData:
         for table in read_chunks(stream, CHUNK_CELLS, **table_options(self.options)):
             self.values += table.X.size
             yield table.y
-        self.preprocessing, self.features = Preprocessing(table=read_layout(table._intake)), len(table.feature_names)
+        self.preprocessing, self.features = Preprocessing(table=table.layout), len(table.layout.feature_names)
         labels = self.outline().labels if self.counts else table.y
-        self.like = Table(None, labels, [], None, table._intake)
+        self.like, self.left_out = Table(None, labels, [], None, table.layout._asdict()), table.left_out
 
     def _count(self, y: Array) -> None:
         self.rows += len(y)

@@ -1,8 +1,10 @@
 """fastsvm info, export and plot."""
 
+import csv
 import os
 from argparse import Namespace
 from functools import partial
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
@@ -11,14 +13,17 @@ import fastsvm
 import fastsvm.plot as pictures
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.paths import read_model, require_writable, write_text_model
-from fastsvm._cli.results import show
+from fastsvm._cli.results import aligned, show, shown
 from fastsvm._estimators.base import model_of
-from fastsvm._runtime.arrays import stack_rows
-from fastsvm._runtime.files import replacing
-from fastsvm._runtime.optional import optional
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.model import Model
+from fastsvm._model.rules import OneVsOne
+from fastsvm._plot.files import new_figure, save_figure
+from fastsvm._runtime.arrays import is_sparse, stack_rows
 from fastsvm.io import to_c, to_onnx, write_liblinear_model, write_libsvm_model
 
 SUFFIXES = {".fsvm": "fsvm", ".onnx": "onnx", ".h": "c"}
+MOST_WEIGHTS, MOST_PROBLEMS = 10, 30
 
 
 def info(options: Namespace) -> None:
@@ -43,13 +48,28 @@ def info(options: Namespace) -> None:
         "violation": max(report.violation for report in reports) if is_ours else None,
     }
     figures = {name: value for name, value in figures.items() if value is not None and value == value}
-    show(options, figures, [f"{name.replace('_', ' ')}: {_shown(value)}" for name, value in figures.items()])
+    lines = [f"{name.replace('_', ' ')}: {shown(value)}" for name, value in figures.items()]
+    for title, weights in (largest := _largest_weights(model)).items():
+        lines.append(f"largest weights for {title}{', on the scaled features' * bool(preprocessing.scaling)}:")
+        lines += aligned([[f"  {shown(name)}", f"{weight:+.4g}"] for name, weight in weights.items()] or [["  none"]])
+    show(options, figures | ({"largest_weights": largest} if largest else {}), lines)
 
 
-def _shown(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:g}"
-    return value if isinstance(value, str) and value.isprintable() else repr(value)
+def _largest_weights(model: Model) -> dict[str, dict[str, float]]:
+    """Of a linear model, for each of its first problems."""
+    function, labels = model.function, list(map(shown, model.labels.tolist()))
+    if not function.kernel.is_linear or not len(function.intercepts) > 0 or len(labels) == 1:
+        return {}
+    titles = labels[1:] if len(labels) == 2 else labels or ["the target"]
+    if isinstance(model.rule, OneVsOne) and len(labels) > 2:
+        titles = [f"{a} against {b}" for a, b in islice(combinations(labels, 2), MOST_PROBLEMS)]
+    normals, found = function.collapsed if isinstance(function, KernelExpansion) else function.normals, {}
+    for problem, title in enumerate(titles[:MOST_PROBLEMS]):
+        row = normals[problem]
+        columns, weights = (row.indices, row.data) if is_sparse(row) else (np.arange(len(row)), row)
+        largest = np.argsort(-np.abs(weights), kind="stable")[:MOST_WEIGHTS]
+        found[title] = {model.preprocessing.name_of(columns[k]): float(weights[k]) for k in largest if weights[k]}
+    return found
 
 
 def export(options: Namespace) -> None:
@@ -75,29 +95,17 @@ def plot(options: Namespace) -> None:
     if (bool(options.model), bool(options.data)) != needed:
         raise ValueError("A boundary needs a model and data, convergence only a model, and the losses neither.")
     require_writable(options.output, options.model, options.data)
-    ax, model = new_axes(options.output), options.model and read_model(options.model)
+    if options.columns is not None and kind != "boundary":
+        raise ValueError("--columns is for a boundary, which needs a model and data.")
+    ax, model = new_figure(options.output).add_subplot(), options.model and read_model(options.model)
     if kind == "boundary":
-        chunks, targets = zip(*read_test_data(options, model), strict=True)
+        chunks, targets, _ = zip(*read_test_data(options, model), strict=True)
         X = stack_rows(*(chunk[:, : model.n_features_in_] for chunk in chunks))
-        pictures.decision_boundary(model, X, None if targets[0] is None else np.concatenate(targets), ax=ax)
+        y = None if any(each is None for each in targets) else np.concatenate(targets)
+        columns = None if options.columns is None else next(csv.reader([options.columns], skipinitialspace=True), [])
+        pictures.decision_boundary(model, X, y, ax=ax, columns=columns)
     elif kind == "convergence":
         pictures.convergence(model, ax=ax)
     else:
         pictures.loss_curves(ax=ax)
-    save_figure(ax, options.output)
-
-
-def new_axes(path: str) -> Any:
-    figure = optional("matplotlib.figure", "plot").Figure(figsize=(7.5, 5), layout="constrained")
-    if _picture_format(path) not in figure.canvas.get_supported_filetypes():
-        raise ValueError(f"The format of {path} is not supported. Use .png, .svg or .pdf.")
-    return figure.add_subplot()
-
-
-def save_figure(ax: Any, path: str) -> None:
-    with replacing(path) as file:
-        ax.figure.savefig(file, format=_picture_format(path), dpi=130)
-
-
-def _picture_format(path: str) -> str:
-    return os.path.splitext(path)[1][1:].lower() or "png"
+    save_figure(ax.figure, options.output)

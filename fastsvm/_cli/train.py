@@ -1,13 +1,14 @@
 """fastsvm train."""
 
-import math
 import os
 from argparse import Namespace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import fastsvm
+from fastsvm._cli import advice
 from fastsvm._cli.estimates import cross_validate, density_marks, laplace_scale
 from fastsvm._cli.files import read_training_data
 from fastsvm._cli.models import (
@@ -20,10 +21,13 @@ from fastsvm._cli.models import (
     scaling,
 )
 from fastsvm._cli.paths import require_apart, require_writable, takes_liblinear, write_text_model
-from fastsvm._cli.results import Score, laplace_lines, show
+from fastsvm._cli.results import Score, advise, laplace_lines, show
+from fastsvm._cli.training_lines import MOST_PAIRS, column_lines, objective_lines, problem_lines, readings, summed_lines
 from fastsvm._estimators.given import single_class
+from fastsvm._estimators.search.folds import make_scorer
+from fastsvm._kernels import kernel_class
 from fastsvm._model.calibration import DensityMarks, LaplaceNoise
-from fastsvm._model.pairs import columns_in_order
+from fastsvm._model.report import all_converged
 from fastsvm._model.schema import store_extras
 from fastsvm._runtime.arrays import Array, Data, column_ranges
 from fastsvm._runtime.errors import warn
@@ -36,6 +40,8 @@ def train(options: Namespace) -> None:
         require_writable(options.checkpoint, options.data)
         if options.folds is not None:
             raise ValueError("--checkpoint is for one fit, and -v makes several.")
+    if options.scoring is not None and options.folds is None:
+        raise ValueError("--scoring is for cross-validation. Add -v 5, or score a model with `fastsvm evaluate`.")
     if options.stream:
         figures, lines = _train_streaming(options)
     elif options.folds is None:
@@ -51,13 +57,13 @@ def load(options: Namespace) -> tuple[Data, Array, Outline]:
     kernel = choose(options)[1]
     if options.model and (options.folds is None or options.command == "tune"):
         require_writable(options.model, options.data)
-    X, y, preprocessing, serials = read_training_data(options, kernel == "precomputed", options.type != 2)
+    X, y, preprocessing, serials, left_out = read_training_data(options, kernel == "precomputed", options.type != 2)
     is_unused = y is None or (options.type == 2 and y.dtype.kind == "O")
     y = np.ones(X.shape[0]) if is_unused else as_labels(options, y)
-    outline = Outline(
-        X.shape[0], X.shape[1], X.size, np.unique(y) if options.type < 2 else y[:0], preprocessing, serials
-    )
-    _accept(options, outline)
+    labels, counts = np.unique(y if options.type < 2 else y[:0], return_counts=True)
+    outline = Outline(X.shape[0], X.shape[1], X.size, labels, counts, preprocessing, serials)
+    _accept(options, outline, left_out)
+    advise(options, advice.on_columns(X, preprocessing.table) if kernel != "precomputed" else ())
     if options.scale:
         scale = scaling(*column_ranges(X), X.size / X.shape[0])
         return scale.apply(X), y, outline._replace(preprocessing=preprocessing._replace(scaling=scale))
@@ -74,8 +80,29 @@ def fit_and_write(
     order = _vote_order(model, y) if options.solver == "kernel" and options.type < 2 else None
     calibration = _calibrate(options, model, X, y) if options.probability else None
     lines = laplace_lines(calibration.scale, " ") if isinstance(calibration, LaplaceNoise) else []
-    lines += _problem_lines(model, y, order) if options.solver == "kernel" else _objective_lines(model)
-    return _write(model, outline, path, is_ours, order, calibration), lines
+    if options.solver != "kernel":
+        lines += objective_lines(model)
+    elif outline.preprocessing.table and len(model.report_) > MOST_PAIRS:
+        lines += summed_lines(model)
+    else:
+        lines += problem_lines(model, y, order)
+    found = _review(options, model, X, y, outline)
+    figures = _write(model, outline, path, is_ours, order, calibration)
+    advise(options, found)
+    return figures, lines
+
+
+def _review(options: Namespace, model: Any, X: Data, y: Array, outline: Outline) -> list[str]:
+    """Before the model takes in the scaling, which X has had."""
+    with np.errstate(all="ignore"):
+        summary = advice.Summary(X, y, outline.counts, outline.preprocessing)
+        is_optimal = all_converged(model.report_) and bool(np.all(getattr(model, "class_weight_", True)))
+        return list(advice.on_fit(model._model_value(), summary, _flags(options)._replace(is_optimal=is_optimal)))
+
+
+def _flags(options: Namespace) -> advice.Flags:
+    cost, epsilon = options.cost if options.type in (0, 3, 4) else None, options.epsilon if options.type == 3 else None
+    return advice.Flags(cost, epsilon, bool(options.weight), options.solver == "sgd", options.jobs)
 
 
 def _write_single_class(
@@ -98,27 +125,47 @@ def _train_streaming(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     if options.model:
         require_writable(options.model, options.data)
     data = StreamedData(options)
-    _accept(options, outline := data.outline())
+    _accept(options, outline := data.outline(), data.left_out)
+    if table := outline.preprocessing.table:
+        advise(options, advice.on_columns(data.first_chunk()[0], table))
     model, place = make_model(options, outline), destination(options, outline)
     if len(outline.labels) == 1:
         return _write_single_class(options, outline, *place)
     if options.scale:
         data.add_scaling()
     fit_streaming(model, data)
-    return _write(model, data.outline(), *place), _objective_lines(model)
+    advise(options, _review(options, model, *data.first_chunk(), data.outline()))
+    return _write(model, data.outline(), *place), objective_lines(model)
 
 
-def _accept(options: Namespace, outline: Outline) -> None:
-    if (table := outline.preprocessing.table) and table.target and not (options.quiet or options.json):
-        print(f"The target is {table.target!r}, and the other columns give {outline.features} features.")
+def _accept(options: Namespace, outline: Outline, left_out: Sequence[str]) -> None:
+    if table := outline.preprocessing.table:
+        options.notes["columns"] = readings(table, left_out)
+    if table and not (options.quiet or options.json):
+        source = f"The target is {table.target!r}, and the other columns" if table.target else "The columns"
+        print(f"{source} give {outline.features} features.", *column_lines(table, left_out), sep="\n", flush=True)
     require_few_classes(len(outline.labels))
     require_no_stray_index(options, outline)
+    advise(options, advice.on_labels(outline.labels, outline.counts))
 
 
 def _cross_validate(options: Namespace, X: Data, y: Array, outline: Outline) -> None:
-    score = Score(options.type > 2)
-    score.add(cross_validate(make_model(options, outline), X, y, options.folds, options.seed), y)
-    show(options, {"rows": len(y), "folds": min(options.folds, len(y))} | score.figures(), score.lines(True))
+    """--scoring gives the mean of the folds' scores, as `tune` does."""
+    score, scores = Score(options.type > 2), list[float]()
+    scorer = make_scorer(options.scoring, options.type < 3, False)
+    inspect = options.scoring and (lambda fitted, rows, truth: scores.append(scorer(fitted, rows, truth, None)))
+    score.add(cross_validate(make_model(options, outline), X, y, options.folds, options.seed, inspect), y)
+    figures, lines = {"rows": len(y), "folds": min(options.folds, len(y))} | score.figures(), score.lines(True)
+    if scores:
+        if np.isnan(mean := float(np.mean(scores))):
+            warn(f"{options.scoring} has no value on a fold that is so small, or lacks a class. Use fewer folds.")
+        figures |= {"scoring": options.scoring, "score": mean, "fold_scores": scores}
+        lines.append(f"Cross Validation {options.scoring} = {mean:g}")
+    with np.errstate(all="ignore"):
+        advise(options, advice.on_ranges(kernel_class(choose(options)[1]), X, outline.preprocessing, _flags(options)))
+        if judged := score.judged(outline.labels if options.type < 2 else None):
+            advise(options, advice.on_predictions(judged, _flags(options)))
+    show(options, figures, lines)
 
 
 def destination(options: Namespace, outline: Outline) -> tuple[str, bool]:
@@ -169,40 +216,6 @@ def _calibrate(options: Namespace, model: Any, X: Data, y: Array) -> DensityMark
     if options.type > 2:
         return LaplaceNoise(laplace_scale(model, X, y, options.seed))
     return density_marks(model.decision_function(X)) if options.type == 2 else None
-
-
-def _objective_lines(model: Any) -> list[str]:
-    objective = sum(report.primal_objective for report in model.report_)
-    return [f"optimization finished, #iter = {model.n_iter_}", f"Objective value = {objective:f}"]
-
-
-def _problem_lines(model: Any, y: Array, order: Array | None) -> list[str]:
-    by_column = model._model_function().weights.by_column(len(model.report_))
-    columns, signs = ([0], np.ones(1)) if order is None else columns_in_order(order)
-    signs = -signs if order is not None and len(order) == 2 else signs
-    weights = np.ones(len(y)) if order is None else model.class_weight_[np.searchsorted(model.classes_, y)]
-    lines = []
-    for column, sign in zip(columns, signs, strict=True):
-        (rows, values), report = by_column[column], model.report_[column]
-        sizes = np.abs(values) / weights[model.support_[rows]]
-        r = _nu_scale(model, column, weights, y, values) if order is not None and hasattr(model, "nu") else 1.0
-        bound = getattr(model, "C", 1 / r)
-        lines += [
-            f"optimization finished, #iter = {report.iterations}",
-            f"obj = {0.0 - report.dual_objective / r**2:f}, rho = {-sign * model.intercept_[column]:f}",
-            f"nSV = {len(rows)}, nBSV = {np.count_nonzero(sizes >= bound * (1 - 1e-12))}",
-        ]
-    return lines + [f"Total nSV = {len(model.support_)}"] * (order is not None)
-
-
-def _nu_scale(model: Any, column: int, weights: Array, y: Array, values: Array) -> float:
-    """The r that nu-SVC's solution was divided by: its margin is 2 r / |w|, and its alphas add up to nu."""
-    if not len(values):
-        return 1.0
-    if math.isfinite(margin := model.margin_[column]):
-        return float(margin * math.sqrt(abs(model.report_[column].dual_objective) / 2))
-    pair = model.classes_[[side[column] for side in np.triu_indices(len(model.classes_), 1)]]
-    return float(model.nu * weights[np.isin(y, pair)].sum() / np.abs(values).sum())
 
 
 def _figures(model: Any) -> dict[str, Any]:

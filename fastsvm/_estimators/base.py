@@ -18,6 +18,7 @@ from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.errors import NotFittedError, as_in_sklearn
 from fastsvm._solve.settings import Settings
 from fastsvm._validation.fields import Fields
+from fastsvm._validation.names import is_frame
 from fastsvm._validation.parameters import CONSTRAINTS, Constraint, check_parameter
 
 if TYPE_CHECKING:
@@ -269,7 +270,8 @@ class Estimator:
         return self._read_function(fields)
 
     def _call_model(self, method: str, X: Any) -> Any:
-        return getattr(self._model_value(), method)(X, self._checked("n_jobs"))
+        model = self._model_value()
+        return getattr(model, method)(encoded(model, X), self._checked("n_jobs"))
 
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Any, Any]:
         """The predictions, the targets and the weights, in memory."""
@@ -288,6 +290,15 @@ class Estimator:
             kept.pop(name, None)
         kept.update(fitted, _is_fitted=True, _cached={})
         self.__dict__ = kept
+
+
+def encoded(model: Model, X: Any) -> Any:
+    """A frame is read as the table was that the command trained on."""
+    if (table := model.preprocessing.table) is None or not is_frame(X):
+        return X
+    from fastsvm._tables.frames import encode
+
+    return encode(X, table)
 
 
 def model_of(estimator: Any, owner: str) -> Model:

@@ -1,7 +1,6 @@
 """Models as C headers. The C itself is in c_parts.txt."""
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -45,7 +44,9 @@ def _require_exportable(model: Model) -> None:
         raise ValueError(f"The model has {problems:,} decision values, and a C header can have {MOST_PROBLEMS:,}.")
     is_expanded = isinstance(function, KernelExpansion) and function.normals is None
     parts = [function.vectors, function.coefficients] if is_expanded else [function.normals]  # type: ignore[union-attr]
-    stored: list[Any] = [each.data if is_sparse(each) else each for each in (*parts, function.intercepts) if each is not None]
+    stored: list[Any] = [
+        each.data if is_sparse(each) else each for each in (*parts, function.intercepts) if each is not None
+    ]
     if (numbers := sum(map(np.count_nonzero, stored))) > MOST_NUMBERS:
         raise ValueError(f"The model has {numbers:,} numbers, and a C header can have {MOST_NUMBERS:,}. Use ONNX.")
     if not all(map(all_finite, stored)):
@@ -133,7 +134,7 @@ def _add_decision(source: Source, model: Model) -> None:
 
 def _add_label(source: Source, labels: list[Any]) -> None:
     """Numbers, if a double holds them all, and else text."""
-    if all(isinstance(label, Real) and abs(label) <= 2**53 for label in labels):
+    if all(isinstance(label, int | float) and abs(label) <= 2**53 for label in labels):
         source.reals("labels", np.array(labels, np.float64))
         source.add("label", type="double ", nothing="NAN")
     else:

@@ -1,7 +1,7 @@
 """How rows reach a model's function. All but the width and the names come from the command, LIBSVM or LIBLINEAR."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -9,11 +9,20 @@ from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, to_csr, to_d
 from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.names import feature_names, require_same_names
 
+DATE_FORMS = ("iso", "dmy", "mdy", "ymd", "time")  # "iso": every date was plain without an order
+
 
 class Column(TypedDict):
     name: str
     categories: list[str] | None  # None for numbers
     fill: float | str  # for a missing value
+    dates: NotRequired[str]  # one of DATE_FORMS, if the numbers are written as dates or times
+
+
+def kind_of(column: Column) -> str:
+    if "dates" in column:
+        return "time" if column["dates"] == "time" else "date"
+    return "text" if column["categories"] else "number"
 
 
 class TableLayout(NamedTuple):
@@ -31,6 +40,10 @@ class TableLayout(NamedTuple):
     @property
     def has_text(self) -> bool:
         return any(column["categories"] for column in self.columns)
+
+    @property
+    def has_dates(self) -> bool:
+        return any("dates" in column for column in self.columns)
 
     @property
     def feature_names(self) -> list[str]:
@@ -64,6 +77,11 @@ class Preprocessing(NamedTuple):
     def is_imported(self) -> bool:
         """LIBSVM's and LIBLINEAR's files say nothing of C, epsilon or how training went."""
         return self.is_open or self.solver_type is not None
+
+    def name_of(self, feature: int) -> str:
+        """Without names, it is numbered as in an svmlight file."""
+        names = self.table.feature_names if self.table else self.names
+        return f"feature {feature + (self.index_base != 0)}" if names is None else str(names[feature])
 
     def apply(self, X: Any, owner: str, check: Callable[[Any], Data] = as_matrix) -> Data:
         """X as a matrix with the columns that `fit` saw, scaled as they were."""

@@ -14,7 +14,7 @@ from fastsvm._kernels.given import Function
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LaplaceNoise, Sigmoids
 from fastsvm._model.expansion import KernelExpansion
-from fastsvm._model.preprocessing import Preprocessing, Scaling, TableLayout
+from fastsvm._model.preprocessing import DATE_FORMS, Preprocessing, Scaling, TableLayout
 from fastsvm._model.report import UNKNOWN, Report, all_converged
 from fastsvm._runtime.arrays import Array, count_rows
 from fastsvm._validation.fields import Fields
@@ -167,5 +167,6 @@ def _width(column: Any) -> int:
     fields = Fields(column)
     texts = [fields["name"], *(fields["categories"] or [])]
     is_typed = isinstance(fields["fill"], str if fields["categories"] else float)
+    is_typed &= column.get("dates", "iso") in DATE_FORMS
     fields.require(is_typed and all(isinstance(text, str) for text in texts), "a column is malformed")
     return len(fields["categories"] or [0])

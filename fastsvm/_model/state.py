@@ -33,6 +33,7 @@ def format_of(attributes: dict[str, Any]) -> int:
     extras, classes = attributes.get(EXTRAS, {}), np.asarray(attributes.get("classes_", [-1, 1]))
     is_newer = "solver_type" in extras or "_training_rows" in attributes or not np.all(extras.get("factors", 1))
     is_newer |= attributes.get("_kernel", {}).get("name") == "linear" and attributes.get("_basis", ()) is None
+    is_newer |= any("dates" in column for column in extras.get("columns", ()))
     return NEWEST_FORMAT if is_newer or classes.size < 2 or classes.dtype.kind == "T" else FORMAT
 
 

@@ -10,9 +10,17 @@ from fastsvm._runtime.errors import warn
 NAMES_SHOWN = 5
 
 
+def is_frame(X: Any) -> bool:
+    return hasattr(type(X), "columns") and not hasattr(type(X), "to_dask_array")
+
+
+def column_labels(X: Any) -> list[Any]:
+    return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
+
+
 def feature_names(X: Any) -> Array | None:
     """A frame's column names, if they are text."""
-    columns = list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
+    columns = column_labels(X)
     is_text = [isinstance(name, str) for name in columns]
     if any(is_text) and not all(is_text):
         raise TypeError("Feature names need all columns to have string names. Use X.columns = X.columns.astype(str).")

@@ -5,19 +5,19 @@ import math
 import re
 import zipfile
 from collections.abc import Collection, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
 
 from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.optional import optional
+from fastsvm._tables.cells import NamedArrays
 from fastsvm.io._formats import NPY, PARQUET
 from fastsvm.io._streams import BLOCK_BYTES, Stream
 
 LONGEST_HEADER = 100_000
 NUMBER = "u?int|float|double|halffloat"  # how Arrow's types start
-NamedArrays: TypeAlias = list[tuple[str, Array]]  # a matrix is a list of values a row, and the name may be empty
 
 
 def read_fields(stream: Stream, most_cells: float, unsplit: Collection[str]) -> Iterator[NamedArrays]:

@@ -6,15 +6,15 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice, takewhile
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
-from fastsvm._runtime.arrays import Array
-from fastsvm.io._arrays import NamedArrays, read_fields
+from fastsvm._tables.cells import Cells, typed_cells
+from fastsvm._tables.numbers import is_missing, looks_numeric
+from fastsvm.io._arrays import read_fields
 from fastsvm.io._formats import is_binary, require_table
-from fastsvm.io._numbers import is_missing, looks_numeric, parse_numbers
 from fastsvm.io._streams import Stream
 
 DELIMITERS = "\t;|, "  # on a tie the first wins: decimal commas make a comma look consistent too
@@ -22,30 +22,6 @@ CODECS = {"utf-8": "utf-8", "latin-1": "cp1252"}  # as in browsers, Latin-1 mean
 SAMPLE_ROWS = 200
 SAMPLE_BLOCKS = 4
 Row: TypeAlias = tuple[int, list[str]]  # with its line
-
-
-class Text(list[str]):
-    """Cells that the file itself says are text."""
-
-
-class Nested(list[str]):
-    """Cells that are lists or records."""
-
-
-class Cells(NamedTuple):
-    file: str
-    names: list[str] | None
-    columns: list[Any]  # each an array of numbers, or a sequence of text
-    origins: Sequence[int]  # each one's position in the file, where a column of lists counts once
-    lines: Sequence[int]  # each row's number
-    unit: str = "line"
-
-    def name(self, column: int) -> str:
-        return self.names[column] if self.names and self.names[column] else f"column {column + 1}"
-
-    def place(self, row: Any, column: int) -> str:
-        name = f" ({self.names[column]!r})" if self.names else ""
-        return f"{self.file}, {self.unit} {self.lines[row]}, column {self.origins[column] + 1}{name}"
 
 
 def read_cells(
@@ -59,35 +35,9 @@ def read_cells(
     rows = 0
     for fields in read_fields(stream, most_cells, known_names or ()):
         if fields and len(fields[0][1]):
-            yield _typed_cells(stream.name, fields, range(rows + 1, (rows := rows + len(fields[0][1])) + 1))
+            yield typed_cells(stream.name, fields, range(rows + 1, (rows := rows + len(fields[0][1])) + 1))
     if not rows:
         raise ValueError(f"{stream.name} has no rows.")
-
-
-def _typed_cells(file: str, fields: NamedArrays, rows: range) -> Cells:
-    """A list's values become columns. Their names hold its length, so that longer lists cannot match a model's."""
-    names, columns, origins = [], [], list[int]()
-    for origin, (name, array) in enumerate(fields):
-        parts = list(array.T) if array.ndim > 1 else [array]
-        names += [f"{name}[{k + 1}/{len(parts)}]" for k in range(len(parts))] if array.ndim > 1 else [name]
-        columns += [_typed(part, is_own_type=bool(name) or array.ndim == 1) for part in parts]
-        origins += [origin] * len(parts)
-    if not any(name for name, _ in fields):
-        return Cells(file, None, columns, range(len(columns)), rows, "row")
-    return Cells(file, names, columns, origins, rows, "row")
-
-
-def _typed(column: Array, is_own_type: bool) -> Any:
-    """A matrix has one type for all columns, so its text may be numbers, unless that merges texts like 007 and 7."""
-    if column.dtype.kind in "biuf":
-        return column if column.dtype.kind in "iu" else column.astype(float)
-    cells = column.tolist()
-    texts = ["" if c is None else c.decode(errors="replace") if isinstance(c, bytes) else str(c).strip() for c in cells]
-    first = next((cell for cell in cells if cell is not None), None)
-    if isinstance(first, str | bytes):
-        is_text = is_own_type or len(set(texts)) > len(set(parse_numbers(texts, ".").view("u8")))  # so -0 is not 0
-        return Text(texts) if is_text else texts
-    return Nested(texts) if isinstance(first, list | tuple | dict) else texts
 
 
 def _decode(stream: Stream) -> Iterator[str]:

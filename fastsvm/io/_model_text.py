@@ -44,6 +44,8 @@ def why_not_text(classes: Array | None, preprocessing: Preprocessing) -> str | N
         return "labels other than whole numbers of 32 bits"
     if preprocessing.scaling:
         return "stored scaling"
+    if preprocessing.table and preprocessing.table.has_dates:
+        return "the encoding of dates"
     return "the encoding of text columns" if preprocessing.table and preprocessing.table.has_text else None
 
 

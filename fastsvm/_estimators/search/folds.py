@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastsvm._model.metrics import auc, codes_of
 from fastsvm._runtime.arrays import Array, Floats, Indices, scatter
 from fastsvm._runtime.errors import warn
 from fastsvm._solve.folds import stratified_folds
@@ -72,6 +73,8 @@ def make_scorer(scoring: Any, is_classifier: bool, is_weighted: bool) -> Scorer:
         return lambda model, X, y, weights: float(model.score(X, y, weights))
     if scoring == "neg_mean_squared_error":
         return lambda model, X, y, w: -float(np.average((model.predict(X) - as_targets(y, len(y))) ** 2, weights=w))
+    if is_classifier and scoring in ("roc_auc", "balanced_accuracy"):
+        return _roc_auc if scoring == "roc_auc" else _balanced_accuracy
     scorer, lock = _named_scorer(scoring) if isinstance(scoring, str) else scoring, threading.Lock()
     takes_weights = is_weighted and _takes_weights(scorer)
     if is_weighted and not takes_weights:
@@ -93,6 +96,20 @@ def make_scorer(scoring: Any, is_classifier: bool, is_weighted: bool) -> Scorer:
     return score
 
 
+def _roc_auc(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+    if len(model.classes_) > 2:
+        raise ValueError(
+            "scoring='roc_auc' is for two classes. For more, use 'roc_auc_ovr' with probability=True (-b 1)."
+        )
+    return auc(y == model.classes_[1], model.decision_function(X), weights)
+
+
+def _balanced_accuracy(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+    labels, weights = codes_of(y, []), np.ones(len(y)) if weights is None else weights
+    hits, sizes = np.bincount(labels, weights * (model.predict(X) == y)), np.bincount(labels, weights)
+    return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))
+
+
 def _named_scorer(name: str) -> Any:
     try:
         return import_module("sklearn.metrics").get_scorer(name)
@@ -103,3 +120,9 @@ def _named_scorer(name: str) -> Any:
 def _takes_weights(scorer: Any) -> bool:
     """Each of scikit-learn's scorers takes them, but the metric inside may not."""
     return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
+
+
+def require_two_classes(folds: list[Fold], labels: Indices) -> None:
+    for number, fold in enumerate(folds if labels.any() else []):
+        if np.ptp(labels[fold.train]) == 0:
+            raise ValueError(f"Fold {number} would train on 1 class. Use a stratified splitter, or add rows.")

@@ -2,24 +2,25 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import product
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from fastsvm._estimators.base import Estimator, defaults_of
 from fastsvm._estimators.roles import Classifier, Regressor
-from fastsvm._estimators.search.folds import Fold, make_folds, make_scorer
+from fastsvm._estimators.search.folds import Fold, make_folds, make_scorer, require_two_classes
+from fastsvm._estimators.search.results import choose, edges_of, tabulate, widened
 from fastsvm._estimators.search.trials import Candidate, Trial, Trials
-from fastsvm._estimators.svm.base import KernelSVM, Training
+from fastsvm._estimators.svm.base import KernelSVM
 from fastsvm._estimators.svm.classifiers import SVC
 from fastsvm._estimators.svm.regressors import SVR
 from fastsvm._kernels import kernel_class
 from fastsvm._kernels.gamma import typical_square
 from fastsvm._kernels.given import KernelFunction
-from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices
 from fastsvm._runtime.errors import warn
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._validation.arrays import as_targets, as_vector
@@ -29,6 +30,7 @@ from fastsvm._validation.weights import as_weights
 
 HALVING_FACTOR = 3
 FEWEST_ROWS, FEWEST_ROWS_A_CLASS = 300, 20  # in a round of halving
+Run: TypeAlias = Callable[[list[Candidate], list[Fold]], list[list[Trial]]]
 
 
 def _axis(each: Constraint) -> Constraint:
@@ -55,6 +57,8 @@ class KernelSearch(Estimator):
         "halving": FLAG,
     }
     _kind: ClassVar[type[KernelSVM]]
+    _widenings = 0  # how often a default range may grow, while the best candidate is on its edge
+    tol: float
     Cs: Any
     gammas: Any
     cv: Any
@@ -97,12 +101,12 @@ class KernelSearch(Estimator):
         training, plan = template._pose(training, y, sample_weight)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
         labels = training.labels if len(training.labels) else np.zeros(len(y), np.intp)
-        folds, candidates = make_folds(self.cv, X, y, labels, groups), self._candidates(training, y)
-        _require_two_classes(folds, labels)
+        folds, ranges = make_folds(self.cv, X, y, labels, groups), self._default_ranges(training.X, y)
+        require_two_classes(folds, labels)
         scorer = make_scorer(self.scoring, isinstance(self, Classifier), weights is not None)
         unnamed = {name: value for name, value in training.fitted.items() if name != "feature_names_in_"}
         trials = Trials(self._make_trial_model, training._replace(fitted=unnamed), plan, y, weights, scorer)
-        fitted = _choose(_results(candidates, *self._race(trials, candidates, folds, labels)))
+        fitted = self._explore(trials.run, ranges, folds, labels)
         if self.refit:
             began, fitted["best_estimator_"] = time.perf_counter(), self._make_model(**fitted["best_params_"])
             fitted["best_estimator_"].fit(X, y, sample_weight)
@@ -135,21 +139,32 @@ class KernelSearch(Estimator):
             raise AttributeError("The search was run with refit=False, so it has no model. Fit one with best_params_.")
         return self.best_estimator_
 
-    def _candidates(self, training: Training, y: Array) -> list[Candidate]:
-        """In the order of scikit-learn's ParameterGrid."""
-        axes = {}
-        for name, (low, high) in sorted(self._default_ranges(training, y).items()):
-            given = getattr(self, name + "s")
-            axes[name] = _spread(low, high, int(given)) if isinstance(given, Integral) else list(map(float, given))
-        return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    def _default_ranges(self, X: Data, y: Array) -> dict[str, tuple[float, float]]:
+        return kernel_class(self.kernel).search_ranges(X)
 
-    def _default_ranges(self, training: Training, y: Array) -> dict[str, tuple[float, float]]:
-        return kernel_class(self.kernel).search_ranges(training.X)
+    def _explore(
+        self, run: Run, ranges: dict[str, tuple[float, float]], folds: list[Fold], labels: Indices
+    ) -> dict[str, Any]:
+        """The results, and the choice. A tie goes to the earlier candidate, so widening ends when it gains nothing."""
+        given = {name: getattr(self, name + "s") for name in sorted(ranges)}
+        own = {name: _spread(*ranges[name], int(x)) for name, x in given.items() if isinstance(x, Integral)}
+        candidates, trials, sizes = list[Candidate](), list[list[Trial]](), np.zeros(0)
+        for _ in range(1 + self._widenings):
+            axes = {name: own.get(name) or list(map(float, values)) for name, values in given.items()}
+            grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]  # as ParameterGrid's
+            if not (new := [candidate for candidate in grid if candidate not in candidates]):
+                break
+            new_trials, new_sizes = self._race(run, new, folds, labels)
+            candidates, trials, sizes = candidates + new, trials + new_trials, np.append(sizes, new_sizes)
+            results = tabulate(candidates, trials, sizes if self.halving else None)
+            own |= {name: widened(own[name], edge) for name, edge in edges_of(results).items() if name in own}
+        warn_unless_converged([trial.worst for each in trials for trial in each], self.tol)
+        return choose(results)
 
     def _race(
-        self, trials: Trials, candidates: list[Candidate], folds: list[Fold], labels: Indices
-    ) -> tuple[list[list[Trial]], Floats | None]:
-        """Each candidate's last trials and, with halving, the mean number of rows that they trained on.
+        self, run: Run, candidates: list[Candidate], folds: list[Fold], labels: Indices
+    ) -> tuple[list[list[Trial]], Floats]:
+        """Each candidate's last trials, and the mean number of rows that they trained on.
 
         Successive halving (Jamieson and Talwalkar 2016, "Non-stochastic best arm identification and
         hyperparameter optimization") triples the rows in each round, and keeps the best third.
@@ -160,12 +175,11 @@ class KernelSearch(Estimator):
         alive, last, sizes = list(range(len(candidates))), dict[int, list[Trial]](), np.zeros(len(candidates))
         for left in range(rounds, -1, -1):
             thinned = [fold.thinned(HALVING_FACTOR**-left, labels) for fold in folds] if left else folds
-            last.update(zip(alive, trials.run([candidates[k] for k in alive], thinned), strict=True))
+            last.update(zip(alive, run([candidates[k] for k in alive], thinned), strict=True))
             sizes[alive] = np.mean([len(fold.train) for fold in thinned])
             means = {k: np.nan_to_num(np.mean([trial.score for trial in last[k]]), nan=-np.inf) for k in alive}
             alive = sorted(sorted(alive, key=lambda k: -means[k])[: -(-len(alive) // HALVING_FACTOR)])
-        warn_unless_converged([trial.worst for each in last.values() for trial in each], trials.training.settings.tol)
-        return list(last.values()), sizes if self.halving else None
+        return list(last.values()), sizes
 
     def _read_function(self, fields: Fields) -> None:
         fields.require(fields.count("best_index_") < len(fields["cv_results_"]["params"]), "best_index_ is too large")
@@ -177,44 +191,6 @@ def _spread(low: float, high: float, count: int) -> list[float]:
     """Evenly on a logarithmic scale, and rounded so that a value can be typed."""
     values = np.geomspace(low, high, count) if count > 1 else [math.sqrt(low) * math.sqrt(high)]
     return [float(f"{value:.3g}") for value in values]
-
-
-def _require_two_classes(folds: list[Fold], labels: Indices) -> None:
-    for number, fold in enumerate(folds if labels.any() else []):
-        if np.ptp(labels[fold.train]) == 0:
-            raise ValueError(f"Fold {number} would train on 1 class. Use a stratified splitter, or add rows.")
-
-
-def _results(candidates: list[Candidate], trials: list[list[Trial]], sizes: Floats | None) -> dict[str, Any]:
-    """GridSearchCV's table. A candidate that halving dropped ranks below all that outlasted it."""
-    scores, *times = np.array([[trial[:3] for trial in each] for each in trials]).transpose(2, 0, 1)
-    results: dict[str, Any] = {f"param_{name}": np.array([c[name] for c in candidates]) for name in candidates[0]}
-    results |= {"params": candidates} | {f"split{k}_test_score": column.copy() for k, column in enumerate(scores.T)}
-    with np.errstate(invalid="ignore"):
-        for name, values in zip(("test_score", "fit_time", "score_time"), (scores, *times), strict=True):
-            results |= {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}
-    if (is_undefined := np.isnan(results["mean_test_score"])).all():
-        raise ValueError(
-            "Every candidate's score is NaN, as R squared is on a fold of one row. Use fewer folds, or other scoring "
-            'such as "neg_mean_squared_error".'
-        )
-    if is_undefined.any():
-        warn(f"The scores of {is_undefined.sum()} of {len(candidates)} candidates are NaN, so they rank last.")
-    merits = np.where(is_undefined, -np.inf, results["mean_test_score"])
-    standings = np.rec.fromarrays([np.zeros(len(merits)) if sizes is None else -sizes, -merits])
-    results["rank_test_score"] = (1 + np.searchsorted(np.sort(standings), standings)).astype(np.int32)
-    return results if sizes is None else results | {"n_resources": sizes.round().astype(np.int64)}
-
-
-def _choose(results: dict[str, Any]) -> dict[str, Any]:
-    best = int(results["rank_test_score"].argmin())
-    return {
-        "cv_results_": results,
-        "best_index_": best,
-        "best_params_": dict(results["params"][best]),
-        "best_score_": float(results["mean_test_score"][best]),
-        "n_splits_": sum(name.startswith("split") for name in results),
-    }
 
 
 class SVCCV(Classifier, KernelSearch):
@@ -304,8 +280,8 @@ class SVRCV(Regressor, KernelSearch):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _default_ranges(self, training: Training, y: Array) -> dict[str, tuple[float, float]]:
-        ranges, unit = super()._default_ranges(training, y), math.sqrt(typical_square(as_targets(y, len(y))[:, None]))
-        if training.settings.tol > unit / 10:
+    def _default_ranges(self, X: Data, y: Array) -> dict[str, tuple[float, float]]:
+        ranges, unit = super()._default_ranges(X, y), math.sqrt(typical_square(as_targets(y, len(y))[:, None]))
+        if self.tol > unit / 10:
             warn(f"tol is in the units of y, whose spread is only {unit:.2g}. Scale y, or lower tol.")
         return ranges | {"C": (ranges["C"][0] * unit, ranges["C"][1] * unit / 10), "epsilon": (0.03 * unit, 0.3 * unit)}

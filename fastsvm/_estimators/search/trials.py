@@ -35,6 +35,11 @@ class Trial(NamedTuple):
     score_seconds: float
     worst: Report
 
+    @classmethod
+    def of(cls, model: Any, score: float, fit_seconds: float, score_seconds: float) -> Trial:
+        worst = max(model.report_, key=lambda report: (not report.converged, report.violation))
+        return cls(score, fit_seconds, score_seconds, worst)
+
 
 class Path(NamedTuple):
     """Candidates that differ only in C, by rising C, on one fold."""
@@ -115,8 +120,7 @@ class Trials:
     def _score(self, model: KernelSVM, fold: Fold, fit_seconds: float) -> Trial:
         began, weights = time.perf_counter(), None if self.weights is None else self.weights[fold.test]
         score = self.scorer(model, take(self.training.X, fold.test), self.y[fold.test], weights)
-        worst = max(model.report_, key=lambda report: (not report.converged, report.violation))
-        return Trial(score, fit_seconds, time.perf_counter() - began, worst)
+        return Trial.of(model, score, fit_seconds, time.perf_counter() - began)
 
 
 class _Worker:

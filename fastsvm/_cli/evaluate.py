@@ -1,0 +1,95 @@
+"""fastsvm evaluate."""
+
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastsvm._cli import advice
+from fastsvm._cli.files import read_test_data
+from fastsvm._cli.models import require_few_classes
+from fastsvm._cli.paths import read_model, require_writable
+from fastsvm._cli.results import advise, aligned, show, shown
+from fastsvm._estimators.base import model_of
+from fastsvm._model.metrics import Classified, Regressed
+from fastsvm._model.model import Model
+from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._runtime.arrays import Array, Data
+from fastsvm._validation.labels import warn_of_unknown_labels
+
+MOST_IN_MATRIX = 30  # classes; beyond it only the commonest mistakes are printed
+TITLES = {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R2"}
+
+
+def evaluate(options: Namespace) -> None:
+    if options.plot:
+        from fastsvm._plot import evaluation, files
+
+        require_writable(options.plot, options.data, options.model)
+        figure = files.new_figure(options.plot, (11, 4.8))
+    estimator = read_model(options.model).set_params(n_jobs=options.jobs)
+    judged = _judge(
+        model_of(estimator, "fastsvm"), estimator._checked("n_jobs"), options, read_test_data(options, estimator)
+    )
+    ours, trivial = judged.figures(), judged.baseline()
+    figures, lines = _by_class(judged) if isinstance(judged, Classified) else ({}, [])
+    rows = [[TITLES.get(name, name.replace("_", " ")), f"{x:.4g}", f"{trivial[name]:.4g}"] for name, x in ours.items()]
+    lines += [*aligned([["", "model", "baseline"], *rows]), ""]
+    lines += [f"On {len(judged.truth):,} rows. The baseline always predicts {shown(trivial['prediction'])}."]
+    if options.plot:
+        evaluation.draw(figure, judged)
+        files.save_figure(figure, options.plot)
+    figures = {"rows": len(judged.truth)} | ours | {"baseline": trivial} | figures
+    advise(options, advice.on_predictions(judged, advice.Flags.of(estimator)))
+    show(options, figures, [] if options.quiet else lines)
+
+
+def _judge(model: Model, jobs: int | None, options: Namespace, chunks: Iterable[Any]) -> Classified | Regressed:
+    if isinstance(model.rule, OneVsOne):
+        model = model._replace(rule=model.rule._replace(shape="ovr"))
+    parts = []
+    for X, y, _ in chunks:
+        if y is None:
+            raise ValueError(
+                f"{options.data} needs a target in every row to evaluate by. Name its column with --target."
+            )
+        parts.append((y, *_answers(model, X, jobs)))
+    truth, predicted, *more = map(np.concatenate, zip(*parts, strict=True))
+    if isinstance(model.rule, Regression):
+        return Regressed(truth.astype(np.float64), predicted.astype(np.float64))
+    judged = Classified.of(model.labels, truth, predicted, *more)
+    require_few_classes(len(judged.labels))
+    warn_of_unknown_labels(model.labels, [judged.labels[k] for k in np.flatnonzero(judged.sizes)])
+    return judged
+
+
+def _answers(model: Model, X: Data, jobs: int | None) -> list[Array]:
+    """The predictions, the scores that rank rows for each class, and any probabilities."""
+    if isinstance(model.rule, Regression) or len(model.labels) < 2:
+        return [model.predict(X, jobs)]
+    chances = [model.predict_proba(X, jobs)] if model.calibration else []
+    scores = chances[0] if chances and len(model.labels) > 2 else model.decision_function(X, jobs)
+    return [model.predict(X, jobs), np.c_[-scores, scores] if scores.ndim == 1 else scores, *chances]
+
+
+def _by_class(judged: Classified) -> tuple[dict[str, Any], list[str]]:
+    names, matrix = list(map(shown, judged.labels)), judged.confusion
+    columns = {"precision": judged.precisions, "recall": judged.recalls, "class_auc": judged.aucs}
+    each = zip(names, judged.sizes, *columns.values(), strict=True)
+    rows = [[name, f"{size:,}", *(f"{x:.4f}".replace("nan", "-") for x in rates)] for name, size, *rates in each]
+    lines = [*_confusions(names, matrix), "", *aligned([["class", "rows", "precision", "recall", "AUC"], *rows]), ""]
+    return {"classes": judged.labels, "support": judged.sizes, "confusion_matrix": matrix} | columns, lines
+
+
+def _confusions(names: Sequence[str], matrix: Array) -> list[str]:
+    if len(names) <= MOST_IN_MATRIX:
+        rows = [[name, *map(str, counts)] for name, counts in zip(names, matrix, strict=True)]
+        return ["Confusion matrix", *aligned([["true \\ predicted", *names], *rows])]
+    pairs = np.argwhere(matrix * ~np.eye(len(names), dtype=bool))
+    pairs = pairs[np.argsort(-matrix[tuple(pairs.T)], kind="stable")[:MOST_IN_MATRIX]]
+    rows = [[names[true], names[given], str(matrix[true, given])] for true, given in pairs]
+    return [
+        "The commonest mistakes (--json has the confusion matrix)",
+        *aligned([["true", "predicted", "rows"], *rows]),
+    ]

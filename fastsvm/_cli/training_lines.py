@@ -1,0 +1,86 @@
+"""What `train` prints: how it read a table, and svm-train's lines."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastsvm._cli.results import aligned, shown
+from fastsvm._model.pairs import columns_in_order
+from fastsvm._model.preprocessing import Column, TableLayout, kind_of
+from fastsvm._runtime.arrays import Array
+
+MOST_COLUMNS = 40  # beyond it, those of numbers are only counted
+MOST_CATEGORIES = 5
+MOST_PAIRS = 10  # of a table's model, beyond which they are summed up
+ORDERS = {"dmy": " (day first)", "mdy": " (month first)", "ymd": " (year first)"}
+
+
+def readings(table: TableLayout, left_out: Sequence[str]) -> dict[str, str]:
+    """Each column's kind, by its name."""
+    return {column["name"]: kind_of(column) for column in table.columns} | dict.fromkeys(left_out, "dropped")
+
+
+def column_lines(table: TableLayout, left_out: Sequence[str]) -> list[str]:
+    rows = [(shown(column["name"]), _reading(column)) for column in table.columns]
+    rows += [(shown(name), "dropped") for name in left_out]
+    if len(rows) > MOST_COLUMNS:
+        listed = [row for row in rows if row[1] != "number"][:MOST_COLUMNS]
+        others = Counter(how.split()[0].rstrip(",") for _, how in rows) - Counter(
+            how.split()[0].rstrip(",") for _, how in listed
+        )
+        rows = listed + [(f"{count:,} columns", how) for how, count in others.items()]
+    return [f"  {line}" for line in aligned(rows, 2)]
+
+
+def _reading(column: Column) -> str:
+    if categories := column["categories"]:
+        some = ", ".join(map(repr, categories[:MOST_CATEGORIES])) + ", ..." * (len(categories) > MOST_CATEGORIES)
+        return f"text, one-hot in {len(categories):,}: {some}"
+    date = f"date{ORDERS.get(column.get('dates', ''), '')}, as days since 1970"
+    return {"number": "number", "date": date, "time": "time, as hours since midnight"}[kind_of(column)]
+
+
+def summed_lines(model: Any) -> list[str]:
+    reports = model.report_
+    return [
+        f"optimization finished, #iter = {sum(report.iterations for report in reports)}",
+        f"{len(model.classes_):,} classes, in {len(reports):,} pairs",
+        f"Total nSV = {len(model.support_)}",
+    ]
+
+
+def objective_lines(model: Any) -> list[str]:
+    objective = sum(report.primal_objective for report in model.report_)
+    return [f"optimization finished, #iter = {model.n_iter_}", f"Objective value = {objective:f}"]
+
+
+def problem_lines(model: Any, y: Array, order: Array | None) -> list[str]:
+    by_column = model._model_function().weights.by_column(len(model.report_))
+    columns, signs = ([0], np.ones(1)) if order is None else columns_in_order(order)
+    signs = -signs if order is not None and len(order) == 2 else signs
+    weights = np.ones(len(y)) if order is None else model.class_weight_[np.searchsorted(model.classes_, y)]
+    lines = []
+    for column, sign in zip(columns, signs, strict=True):
+        (rows, values), report = by_column[column], model.report_[column]
+        sizes = np.abs(values) / weights[model.support_[rows]]
+        r = _nu_scale(model, column, weights, y, values) if order is not None and hasattr(model, "nu") else 1.0
+        bound = getattr(model, "C", 1 / r)
+        lines += [
+            f"optimization finished, #iter = {report.iterations}",
+            f"obj = {0.0 - report.dual_objective / r**2:f}, rho = {-sign * model.intercept_[column]:f}",
+            f"nSV = {len(rows)}, nBSV = {np.count_nonzero(sizes >= bound * (1 - 1e-12))}",
+        ]
+    return lines + [f"Total nSV = {len(model.support_)}"] * (order is not None)
+
+
+def _nu_scale(model: Any, column: int, weights: Array, y: Array, values: Array) -> float:
+    """The r that nu-SVC's solution was divided by: its margin is 2 r / |w|, and its alphas add up to nu."""
+    if not len(values):
+        return 1.0
+    if math.isfinite(margin := model.margin_[column]):
+        return float(margin * math.sqrt(abs(model.report_[column].dual_objective) / 2))
+    pair = model.classes_[[side[column] for side in np.triu_indices(len(model.classes_), 1)]]
+    return float(model.nu * weights[np.isin(y, pair)].sum() / np.abs(values).sum())
