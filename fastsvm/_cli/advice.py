@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._kernels.base import Kernel
-from fastsvm._model.metrics import Classified, Regressed
+from fastsvm._model.metrics import Classified, Regressed, Scores
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing, TableLayout, kind_of
 from fastsvm._model.rules import OneVsOne, Regression
@@ -27,6 +27,7 @@ MANY_CLASSES, RARE_SHARE = 20, 0.1  # the second is of the classes, that have on
 SWAMPING_RANGE, SWAMPING_VARIANCE = 20, 0.25  # times the median column's; of the whole
 NEARLY_ALL = 0.9
 NARROW = 0.25  # what the other rows add to a row's value, beside its own term
+MOST_PROBLEMS = 50_000  # whose values are kept for a sample
 SKEWED = 0.6  # the share of the commonest class
 SHRUNK = 1.5  # the slope of the targets on the predictions, which is about 1 in a good fit
 TUNE = "`fastsvm tune` searches for -c and -g."
@@ -121,25 +122,29 @@ def on_fit(model: Model, data: Summary, flags: Flags) -> Iterator[str]:
 
 
 def on_predictions(judged: Classified | Regressed, flags: Flags, where: str = "") -> Iterator[str]:
+    only = [judged.labels[judged.predicted[0]]] if isinstance(judged, Classified) and not np.ptp(judged.predicted) else []
+    return on_scores(Scores(len(judged.truth), judged.figures(), judged.baseline(), only), flags, where)
+
+
+def on_scores(scores: Scores, flags: Flags, where: str = "") -> Iterator[str]:
     """These may be of held-out rows."""
-    if len(judged.truth) < FEWEST_ROWS:
+    (rows, ours, trivial, only), subject = scores, f"{where}, the model" if where else "The model"
+    if rows < FEWEST_ROWS:
         return
-    ours, trivial, subject = judged.figures(), judged.baseline(), f"{where}, the model" if where else "The model"
-    if isinstance(judged, Regressed):
-        if ours["r2"] < 0.02 and trivial["rmse"] > 0:
+    if "rmse" in ours:
+        if ours["rmse"] > 0.99 * trivial["rmse"] > 0:
             yield (
                 f"{subject} is no better than the mean: its RMSE is {ours['rmse']:.4g}, and that of always predicting "
                 f"{trivial['prediction']:.4g} is {trivial['rmse']:.4g}. {TUNE}"
             )
         return
     name = "balanced_accuracy" if flags.is_weighted else "accuracy"
-    is_constant = not np.ptp(judged.predicted)
-    if np.ptp(judged.truth) and (is_constant or ours[name] <= trivial[name]):
-        only = f"predicts one class, {judged.labels[judged.predicted[0]]!r}, and " * is_constant
+    if trivial["accuracy"] < 1 and ours[name] <= trivial[name]:
+        constant = "".join(f"predicts one class, {label!r}, and " for label in only)
         is_skewed = trivial["accuracy"] > SKEWED and not flags.is_weighted
         yield (
-            f"{subject} {only}is no better than the majority: its {name.replace('_', ' ')} is {ours[name]:.1%}, and "
-            f"that of always predicting {trivial['prediction']!r} is {trivial[name]:.1%}. "
+            f"{subject} {constant}is no better than the majority: its {name.replace('_', ' ')} is {ours[name]:.1%}, "
+            f"and that of always predicting {trivial['prediction']!r} is {trivial[name]:.1%}. "
             f"{'--weight balanced gives the rare classes their due. ' * is_skewed}{TUNE}"
         )
 
@@ -187,7 +192,7 @@ def _is_tall(data: Summary) -> bool:
 
 def _is_narrow(model: Model, data: Summary, flags: Flags) -> bool:
     """Is the kernel's matrix nearly the identity? A row's value is then its own term and the intercept."""
-    if not getattr(model.function.kernel, "is_stationary", False):
+    if not getattr(model.function.kernel, "is_stationary", False) or len(model.function.intercepts) > MOST_PROBLEMS:
         return False
     others = _values(model, data, _sample(len(data.y), SAMPLES[0]), flags, True) - model.function.intercepts
     coefficients = to_dense(model.function.coefficients)  # type: ignore[union-attr]

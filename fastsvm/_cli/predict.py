@@ -18,7 +18,7 @@ from fastsvm._estimators.base import model_of
 from fastsvm._model.calibration import LaplaceNoise
 from fastsvm._model.model import Model
 from fastsvm._model.pairs import pair_sides
-from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._model.rules import Novelty, OneVsOne, Regression
 from fastsvm._runtime.arrays import Array, Data
 from fastsvm._runtime.files import replacing
 from fastsvm._validation.labels import warn_of_unknown_labels
@@ -49,10 +49,9 @@ def predict(options: Namespace) -> None:
         warn_of_unknown_labels(model.labels, score.labels)
     if not is_piped:  # there, the predictions are the whole output
         figures, results = (score.figures(), score.lines(False)) if score.rows == rows else ({}, [])
-        flags = advice.Flags.of(estimator)
-        advise(
-            options, advice.on_predictions(judged, flags) if figures and (judged := score.judged(model.classes)) else ()
-        )
+        is_judged = figures and not isinstance(model.rule, Novelty)
+        if is_judged and (found := list(advice.on_scores(score.beside_baseline(), advice.Flags.of(estimator)))):
+            advise(options, found)
         show(options, {"output": options.output, "rows": rows} | figures, [] if options.quiet else lines + results)
 
 

@@ -5,16 +5,16 @@ import math
 import sys
 import unicodedata
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastsvm._model.metrics import Classified, Regressed
+from fastsvm._model.metrics import Scores
 from fastsvm._runtime.arrays import Array
 
 MOST_LABELS = 10_000  # more than a model of the command has
-MOST_KEPT = 250_000  # rows
 
 
 class Score:
@@ -23,7 +23,7 @@ class Score:
     def __init__(self, is_regression: bool) -> None:
         self.is_regression, self.rows, self.correct = is_regression, 0, 0
         self.origin, self.moments, self.squared_error = 0.0, np.zeros((3, 3)), 0.0
-        self.labels, self.seen = set[Any](), list[tuple[Array, Array]]()
+        self.labels, self.hits, self.predictions = Counter[Any](), Counter[Any](), set[Any]()
 
     def add(self, predicted: Array, truth: Array) -> None:
         if self.is_regression:
@@ -33,19 +33,22 @@ class Score:
                 self.moments += np.einsum("ir,jr->ij", columns, columns)
                 self.squared_error += float(np.square(predicted - truth).sum())
         else:
-            self.correct += int(np.count_nonzero(predicted.astype(object) == truth.astype(object)))
+            self.correct += len(right := predicted[predicted.astype(object) == truth.astype(object)])
+            self.hits.update(right.tolist())
+            self.predictions.update(predicted.tolist())
             self.labels.update(truth.tolist() if len(self.labels) < MOST_LABELS else ())
         self.rows += len(truth)
-        self.seen = [*self.seen, (truth, predicted)] if self.rows <= MOST_KEPT else []
 
-    def judged(self, classes: Array | None) -> Classified | Regressed | None:
-        """For advice. None if the rows were too many to keep, or are of a one-class model."""
-        if not self.seen:
-            return None
-        truth, predicted = map(np.concatenate, zip(*self.seen, strict=True))
+    def beside_baseline(self) -> Scores:
         if self.is_regression:
-            return Regressed(truth.astype(np.float64), predicted)
-        return None if classes is None else Classified.of(classes, truth, predicted)
+            with np.errstate(all="ignore"):
+                mean, square = self.moments[2, ::2] / self.rows
+                trivial = {"prediction": self.origin + mean, "rmse": math.sqrt(max(square - mean * mean, 0))}
+            return Scores(self.rows, {"rmse": math.sqrt(self.squared_error / self.rows)}, trivial, [])
+        recalls, (commonest, most) = [self.hits[x] / n for x, n in self.labels.items()], self.labels.most_common(1)[0]
+        ours = {"accuracy": self.correct / self.rows, "balanced_accuracy": sum(recalls) / len(recalls)}
+        trivial = {"prediction": commonest, "accuracy": most / self.rows, "balanced_accuracy": 1 / len(recalls)}
+        return Scores(self.rows, ours, trivial, [*self.predictions] * (len(self.predictions) == 1))
 
     def figures(self) -> dict[str, Any]:
         if not self.is_regression:

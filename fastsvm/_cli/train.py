@@ -163,8 +163,7 @@ def _cross_validate(options: Namespace, X: Data, y: Array, outline: Outline) -> 
         lines.append(f"Cross Validation {options.scoring} = {mean:g}")
     with np.errstate(all="ignore"):
         advise(options, advice.on_ranges(kernel_class(choose(options)[1]), X, outline.preprocessing, _flags(options)))
-        if judged := score.judged(outline.labels if options.type < 2 else None):
-            advise(options, advice.on_predictions(judged, _flags(options)))
+    advise(options, () if options.type == 2 else advice.on_scores(score.beside_baseline(), _flags(options)))
     show(options, figures, lines)
 
 

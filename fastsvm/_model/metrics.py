@@ -11,6 +11,13 @@ from fastsvm._runtime.arrays import Array, Floats, Indices
 LEAST_CHANCE = float(np.finfo(np.float64).eps)  # so that a certain mistake has a finite log loss
 
 
+class Scores(NamedTuple):
+    rows: int
+    ours: dict[str, float]
+    trivial: dict[str, Any]
+    only: list[Any]  # the one label that is ever predicted, if there is one
+
+
 def codes_of(values: Array, labels: list[Any]) -> Indices:
     """Each value's place in `labels`, to which any that it lacks are added."""
     places = {label: place for place, label in enumerate(labels)}

@@ -36,7 +36,7 @@ def choose_rows(model: Model, vectors: Data | None, X: Data, y: Array | None) ->
         least = min(FEWEST_OF_A_CLASS, shares[0] * rows / len(model.labels))
         shares = np.where(y < len(model.labels), np.maximum(shares, least / sizes[y]), 0)
         if not shares.any():
-            raise ValueError("No row has a label that the model knows, so there is nothing to draw.")
+            return choose_rows(model, vectors, X, None)
     X = X[chosen := np.flatnonzero(scatter(rows) < shares)].astype(np.float64)
     y = codes_of(model.predict(X), model.labels.tolist()) if y is None else y[chosen]
     note = f"a sample of {len(chosen):,} of the {rows:,} rows" * (len(chosen) < rows)
