@@ -7,7 +7,7 @@ MACHINE := $(shell uname -m)
 ZIG := $(abspath $(BIN)/python) -m ziglang cc -target $(MACHINE)-linux-gnu.2.17
 
 .PHONY: demo test test-oldest lint sanitize sanitize-threads fuzz differential arm-check wheels cross-check install-check
-.PHONY: bench everydaybench accelbench sweepbench searchbench scalebench limitbench filebench microbench docs clean
+.PHONY: bench everydaybench accelbench advicebench sweepbench searchbench scalebench limitbench filebench microbench docs clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -64,6 +64,9 @@ sweepbench: $(VENV)/with-bench
 
 accelbench: $(VENV)/with-bench
 	$(BIN)/python -m bench.accel
+
+advicebench: $(VENV)/with-bench
+	$(BIN)/python -m bench.advice $(ARGS)
 
 searchbench: $(VENV)/with-peers
 	$(BIN)/python -m bench.search $(ARGS)

@@ -18,7 +18,9 @@ from fastsvm._model.preprocessing import Preprocessing
 
 def review(model: Any, X: Any, y: Any) -> tuple[list[str], float]:
     labels, counts = np.unique(y if hasattr(model, "classes_") else y[:0], return_counts=True)
-    flags = advice.Flags(getattr(model, "C", None), getattr(model, "epsilon", None), False, hasattr(model, "t_"), None, True)
+    flags = advice.Flags(
+        getattr(model, "C", None), getattr(model, "epsilon", None), False, hasattr(model, "t_"), None, True
+    )
     summary, began = advice.Summary(X, y, counts, Preprocessing()), time.perf_counter()
     found = [*advice.on_labels(labels, counts), *advice.on_fit(model._model_value(), summary, flags)]
     return found, time.perf_counter() - began

@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import shlex
+import subprocess
 import sys
 from pathlib import Path
 from unittest.mock import patch
@@ -46,3 +48,16 @@ def test_links(page):
         assert target.exists()
         headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_the_walkthrough(tmp_path):
+    """Each block of output is part of what the commands before it print. Only the first is meant to fail."""
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    shell = f'fastsvm() {{ PYTHONPATH={shlex.quote(str(ROOT))} {shlex.quote(sys.executable)} -m fastsvm "$@"; }}\n'
+    for kind, block in re.findall(r"```(sh|text)\n(.*?)```", (ROOT / "docs/walkthrough.md").read_text(), re.S):
+        if kind == "sh":
+            ran = subprocess.run(["sh", "-ec", shell + block], cwd=tmp_path, capture_output=True, text=True)
+            assert bool(ran.returncode) == ("awk" in block), ran.stderr
+        else:
+            assert [line for line in block.splitlines() if line not in ran.stdout + ran.stderr] == []
+    assert (tmp_path / "species.csv").read_text().startswith("Individual ID,prediction,probability_Adelie")

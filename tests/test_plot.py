@@ -5,9 +5,9 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import sparse
 
-from fastsvm import SVC, SVR, LinearSVC, NystroemSVC, plot
-from fastsvm._model import projection as _projection
-from tests.problems import FAMILY, OTHERS, blobs, task
+from fastsvm import SVC, SVR, LinearSVC, load, plot
+from tests.cli.tables import churn
+from tests.problems import FAMILY, OTHERS, blobs, noise, task
 
 
 def legend_of(ax):
@@ -21,8 +21,10 @@ def test_every_estimator(kind, features):
     X, y = task(kind, 60, features, 2)
     model, ax = kind(**{"nu": 0.9} if "nu" in kind().get_params() else {}).fit(X, y), Figure().add_subplot()
     assert plot.decision_boundary(model, X, y, ax=ax, resolution=12) is ax
-    assert ("Projection" in ax.get_title()) == (features > (1 if "prediction" in legend_of(ax) else 2))
-    if hasattr(model, "support_"):
+    is_regression = "prediction" in legend_of(ax)
+    assert ("Projection" in ax.get_title()) == (is_regression and features > 1)
+    assert ("by class" in ax.get_title()) == (not is_regression and features > 2)
+    if hasattr(model, "support_") and (is_regression or features <= 2):
         assert len(ax.collections[-1].get_offsets()) == len(model.support_)
     assert plot.convergence(model, ax=Figure().add_subplot()).lines
 
@@ -36,35 +38,70 @@ def test_the_boundary_and_margins_lie_where_the_model_says():
     np.testing.assert_allclose(values, [0, -1, 1], atol=1e-6)
 
 
+def drawn(model, X, y, **options):
+    return plot.decision_boundary(model, X, y, ax=Figure().add_subplot(), **options)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("kind", [SVC, LinearSVC])
+def test_decision_values_by_class(kind, classes):
+    X, y = blobs(120, 6, classes)
+    model = kind().fit(X, y)
+    bands = [np.asarray(band.get_offsets())[:, 0] for band in drawn(model, X, y).collections]
+    for label, values in enumerate(bands):
+        own = X[y == label]
+        if classes == 2:
+            np.testing.assert_allclose(values, model.decision_function(own))
+        else:
+            assert set(model.predict(own[values > 0])) == {label}
+            assert np.mean(values > 0) > np.mean(model.predict(own) == label) - 0.1
+    assert len(bands) == classes
+
+
+def test_a_rare_class_is_seen_among_many_rows():
+    X, _ = blobs(50_000, 3)
+    y = np.arange(len(X)) % 1000 == 1
+    ax = drawn(LinearSVC().fit(X, y), X, y)
+    common, rare = (len(band.get_offsets()) for band in ax.collections)
+    assert (round(common, -2), rare) == (3000, 50)
+    assert "of the 50,000 rows" in ax.get_title()
+
+
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize(
-    "model", [SVC(), SVC(kernel="poly"), SVC(kernel="linear"), LinearSVC(), NystroemSVC()], ids=str
-)
-def test_the_projected_model_is_the_model_in_the_principal_plane(model, container, monkeypatch):
-    monkeypatch.setattr(_projection, "SMALL_MATRIX", 0)
-    X = sparse.random(50, 40, 0.1, random_state=0).toarray()
-    model.fit(container(X), np.arange(50) % 3)
-    points, shares, twin, origin = _projection.project(model._model_value(), container(X[:30]))
-    U, sizes, V = np.linalg.svd(X[:30] - X[:30].mean(axis=0), full_matrices=False)
-    np.testing.assert_allclose(shares, sizes[:2] ** 2 / (sizes**2).sum())
-    np.testing.assert_allclose(np.abs(points), np.abs(U * sizes)[:, :2], atol=1e-12)
-    in_plane = X[:30].mean(axis=0) + (U * sizes)[:, :2] @ V[:2]
-    values = twin.decision_function(origin + points @ np.eye(2, 4))
-    np.testing.assert_allclose(values, model.decision_function(in_plane), atol=1e-9)
+def test_the_plane_of_two_columns(container):
+    X, y = blobs(81, 4)
+    model = SVC().fit(container(X), y)
+    ax = drawn(model, container(X), y, columns=[3, "1"])
+    rows = np.tile(np.median(X, axis=0), (len(line := ax.collections[0].get_paths()[0].vertices), 1))
+    rows[:, [2, 0]] = line
+    np.testing.assert_allclose(model.decision_function(rows), 0, atol=1e-3)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("feature 3", "feature 1")
+    for columns, words in (([1, 1], "two different"), ([1, 5], "from 1 to 4"), ("12", "two different")):
+        with pytest.raises(ValueError, match=words):
+            drawn(model, X, y, columns=columns)
 
 
-def test_sparse_rows_that_are_all_alike(monkeypatch):
-    monkeypatch.setattr(_projection, "SMALL_MATRIX", 0)
-    model = SVC().fit(X := sparse.identity(40, format="csr"), np.arange(40) % 2)
-    for rows in (X[[3] * 9], 0 * X, X[:1]):
-        np.testing.assert_allclose(_projection.project(model._model_value(), rows).points, 0, atol=1e-12)
+@pytest.mark.parametrize("flags", ["--target left", "-s 3 --target calls"])
+def test_named_columns_of_a_table(run, flags):
+    (frame := churn(100)).to_csv("t.csv", index=False)
+    run(f"train --scale {flags} t.csv m.fsvm")
+    run("plot m.fsvm t.csv --columns Joined,plan=pro -o p.png")
+    assert "'plan=basic'" in run("plot m.fsvm t.csv --columns plan,income -o p.png", fails=True).err
+    ax = drawn(load("m.fsvm"), frame, frame[flags.split()[-1]], columns=["income", "joined"])
+    assert (ax.get_xlabel(), ax.yaxis.have_units()) == ("income", True)
 
 
-def test_wide_sparse_rows_stay_sparse():
+def test_rings_never_hide_the_rows():
+    X, y = noise(1000, 2)
+    ax = drawn(SVC().fit(X, y), X, y)
+    assert "support vector" not in legend_of(ax)
+    assert "are support vectors" in ax.get_title()
+
+
+@pytest.mark.parametrize("columns", [None, [1, 2]])
+def test_wide_sparse_rows_stay_sparse(columns):
     X = sparse.csr_array(([1.0, 1.0, 1.0], ([0, 0, 1], [0, 10**7 - 1, 1])))
-    ax = plot.decision_boundary(SVC(gamma=1).fit(X, [1, -1]), X, [1, -1], ax=Figure().add_subplot())
-    np.testing.assert_allclose(np.abs(ax.collections[-1].get_offsets()), [[0.75**0.5, 0]] * 2, atol=1e-12)
-    assert {"boundary", "support vector"} < set(legend_of(ax))
+    assert "boundary" in legend_of(drawn(SVC(gamma=1).fit(X, [1, -1]), X, [1, -1], columns=columns, resolution=20))
 
 
 def test_labels_stay_text_and_the_tube_has_its_width():

@@ -108,7 +108,11 @@ def on_fit(model: Model, data: Summary, flags: Flags) -> Iterator[str]:
     is_narrow = share >= NEARLY_ALL and _is_narrow(model, data, flags)
     crowd = f"Nearly every row is a support vector ({share:.0%})"
     if is_narrow:
-        cure = "Add --scale" if swamping else f"{'Lower -g' if data.preprocessing.scaling else 'Add --scale'}, or use -g scale"
+        cure = (
+            "Add --scale"
+            if swamping
+            else f"{'Lower -g' if data.preprocessing.scaling else 'Add --scale'}, or use -g scale"
+        )
         yield f"{crowd}. The rows are too far apart for the kernel, so the model only remembers them. {cure}."
     elif share >= NEARLY_ALL and model.classes is not None and flags.cost and _is_tall(data):
         yield f"{crowd}, so the classes are hardly told apart. Try a larger -c. {TUNE}"
@@ -122,7 +126,9 @@ def on_fit(model: Model, data: Summary, flags: Flags) -> Iterator[str]:
 
 
 def on_predictions(judged: Classified | Regressed, flags: Flags, where: str = "") -> Iterator[str]:
-    only = [judged.labels[judged.predicted[0]]] if isinstance(judged, Classified) and not np.ptp(judged.predicted) else []
+    only = (
+        [judged.labels[judged.predicted[0]]] if isinstance(judged, Classified) and not np.ptp(judged.predicted) else []
+    )
     return on_scores(Scores(len(judged.truth), judged.figures(), judged.baseline(), only), flags, where)
 
 
@@ -256,9 +262,8 @@ def _on_shrinkage(judged: Regressed, y: Floats, flags: Flags) -> Iterator[str]:
     """Each support vector moves a prediction by at most C, and none is needed for a target within epsilon."""
     truth, predicted = judged
     spread, moved = truth.std(), predicted - predicted.mean()
-    if not flags.cost or not spread or moved @ (truth - truth.mean()) < SHRUNK * (moved @ moved):
-        return
-    if moved.std() > spread / 2:
+    is_shrunk = moved.std() <= spread / 2 and moved @ (truth - truth.mean()) >= SHRUNK * (moved @ moved)
+    if not (flags.cost and spread and (is_shrunk or (flags.epsilon or 0) > spread)):
         return
     given, wanted = (f"{values.min():.4g} to {values.max():.4g}" for values in (predicted, y))
     spans, cost = f"predictions span {given}, for targets of {wanted}", _rounded(max(spread, 10 * flags.cost), 1)

@@ -19,6 +19,7 @@ from fastsvm._runtime.arrays import Array, Data
 from fastsvm._validation.labels import warn_of_unknown_labels
 
 MOST_IN_MATRIX = 30  # classes; beyond it only the commonest mistakes are printed
+WIDEST_HEADS = 70  # characters; beyond it the columns are numbered
 TITLES = {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R2"}
 
 
@@ -84,8 +85,10 @@ def _by_class(judged: Classified) -> tuple[dict[str, Any], list[str]]:
 
 def _confusions(names: Sequence[str], matrix: Array) -> list[str]:
     if len(names) <= MOST_IN_MATRIX:
-        rows = [[name, *map(str, counts)] for name, counts in zip(names, matrix, strict=True)]
-        return ["Confusion matrix", *aligned([["true \\ predicted", *names], *rows])]
+        heads = names if sum(map(len, names)) <= WIDEST_HEADS else [f"({k + 1})" for k in range(len(names))]
+        sides = names if heads is names else map("{} {}".format, heads, names)
+        rows = [[side, *map(str, counts)] for side, counts in zip(sides, matrix, strict=True)]
+        return ["Confusion matrix", *aligned([["true \\ predicted", *heads], *rows])]
     pairs = np.argwhere(matrix * ~np.eye(len(names), dtype=bool))
     pairs = pairs[np.argsort(-matrix[tuple(pairs.T)], kind="stable")[:MOST_IN_MATRIX]]
     rows = [[names[true], names[given], str(matrix[true, given])] for true, given in pairs]

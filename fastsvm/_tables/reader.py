@@ -88,9 +88,7 @@ class Reader:
 
     def only(self, target: list[int]) -> int:
         if len(target) > 1:
-            raise ValueError(
-                f"{self.cells.place(0, target[0])}: a target cannot be a list. Choose one with --target."
-            )
+            raise ValueError(f"{self.cells.place(0, target[0])}: a target cannot be a list. Choose one with --target.")
         return target[0]
 
     def flag(self, name: str, k: int) -> str:
