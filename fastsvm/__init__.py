@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 __all__ = [
     "SVC",
     "SVCCV",
+    "SVDD",
     "SVR",
     "SVRCV",
     "KernelSGDClassifier",
@@ -18,6 +19,7 @@ __all__ = [
     "NystroemSVC",
     "NystroemSVR",
     "OneClassSVM",
+    "QuantileSVR",
     "SGDClassifier",
     "SGDOneClassSVM",
     "SGDRegressor",
@@ -40,7 +42,8 @@ _NAMES = {
     "_estimators.linear.svm": ["LinearSVC", "LinearSVR", "l1_min_c"],
     "_estimators.sgd.linear": ["SGDClassifier", "SGDRegressor"],
     "_estimators.sgd.outliers": ["SGDOneClassSVM"],
-    "_estimators.svm.outliers": ["OneClassSVM"],
+    "_estimators.svm.outliers": ["OneClassSVM", "SVDD"],
+    "_estimators.svm.quantiles": ["QuantileSVR"],
     "_estimators.svm.regressors": ["SVR", "NuSVR"],
     "_estimators.nystroem": ["NystroemSVC", "NystroemSVR"],
     "_estimators.search.grid": ["SVCCV", "SVRCV"],
@@ -48,7 +51,7 @@ _NAMES = {
     "_sklearn.conversion": ["from_sklearn", "to_sklearn"],
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
-_MODULES = ["accel", "dask", "io", "kernels", "losses", "plot"]
+_MODULES = ["accel", "dask", "explain", "io", "kernels", "losses", "model_selection", "plot"]
 
 if TYPE_CHECKING:
     from fastsvm._estimators.linear.svm import LinearSVC, LinearSVR, l1_min_c
@@ -58,7 +61,8 @@ if TYPE_CHECKING:
     from fastsvm._estimators.sgd.linear import SGDClassifier, SGDRegressor
     from fastsvm._estimators.sgd.outliers import SGDOneClassSVM
     from fastsvm._estimators.svm.classifiers import SVC, NuSVC
-    from fastsvm._estimators.svm.outliers import OneClassSVM
+    from fastsvm._estimators.svm.outliers import SVDD, OneClassSVM
+    from fastsvm._estimators.svm.quantiles import QuantileSVR
     from fastsvm._estimators.svm.regressors import SVR, NuSVR
     from fastsvm._model_file import load, save
     from fastsvm._runtime.config import show_config

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._core.runtime import Seeds, Team
-from fastsvm._kernels import ANY_KERNEL, TILED_KERNEL, resolve_kernel
+from fastsvm._kernels import ANY_KERNEL, TILED_KERNEL, kernel_class, resolve_kernel
 from fastsvm._kernels.given import Function, KernelFunction
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._kernels.tiles import CrossKernel
@@ -71,8 +71,9 @@ def kernel_matrix(
     _check("kernel_matrix", gamma=gamma, degree=degree, coef0=coef0, n_jobs=n_jobs)
     if callable(kernel):
         return Function(kernel).values(as_rows(X), as_rows(X if Y is None else Y))
-    X = as_matrix(X)
-    Y = X if Y is None else as_matrix(Y, "Y")
+    kind: Any = kernel_class(kernel)
+    X = kind.check_rows(X)
+    Y = X if Y is None else kind.check_rows(Y, "Y")
     if X.shape[1] != Y.shape[1]:
         raise ValueError(f"X has {X.shape[1]} features and Y has {Y.shape[1]}. Give them the same columns.")
     with Team(thread_count(n_jobs)) as team:
@@ -174,7 +175,7 @@ def check_mercer(
     check_parameter("check_mercer", "kernel", kernel, ANY_KERNEL)
     _check("check_mercer", gamma=gamma, degree=degree, coef0=coef0, random_state=random_state)
     check_parameter("check_mercer", "max_rows", max_rows, COUNT)
-    X = as_rows(X) if callable(kernel) else as_matrix(X)
+    X = as_matrix(X) if kernel == "precomputed" else kernel_class(kernel).check_rows(X)
     sample = np.sort(Seeds(as_seed(random_state)).permutation(count_rows(X))[:max_rows])
     if callable(kernel):
         K = Function(kernel).values(take(X, sample), take(X, sample))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm import losses as _losses
-from fastsvm._estimators.base import encoded, model_of
+from fastsvm._estimators.base import encoded, single_model_of
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Regression
@@ -69,7 +69,7 @@ def decision_boundary(
     >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
     >>> decision_boundary(SVC(C=10).fit(X, y), X, y).figure.savefig("boundary.png")
     """
-    fitted, estimator = model_of(model, "decision_boundary"), model._underlying()
+    fitted, estimator = single_model_of(model, "decision_boundary"), model._underlying()
     check_parameter("decision_boundary", "resolution", resolution, whole("from 2 to 2000", lambda n: 2 <= n <= 2000))
     if not isinstance(fitted.function.kernel, TiledKernel):
         raise ValueError("decision_boundary needs a model of features, not a precomputed kernel or a kernel function.")

@@ -198,7 +198,7 @@ def _is_tall(data: Summary) -> bool:
 
 def _is_narrow(model: Model, data: Summary, flags: Flags) -> bool:
     """Is the kernel's matrix nearly the identity? A row's value is then its own term and the intercept."""
-    if not getattr(model.function.kernel, "is_stationary", False) or len(model.function.intercepts) > MOST_PROBLEMS:
+    if not model.function.kernel.is_local or len(model.function.intercepts) > MOST_PROBLEMS:
         return False
     others = _values(model, data, _sample(len(data.y), SAMPLES[0]), flags, True) - model.function.intercepts
     coefficients = to_dense(model.function.coefficients)  # type: ignore[union-attr]

@@ -11,6 +11,13 @@ class Epilogue(IntEnum):
     POWER = 1
     EXP2 = 2
     TANH = 3
+    RATIO = 4
+    NORMALISED = 5
+
+class Term(IntEnum):
+    PRODUCT = 0
+    OVERLAP = 1
+    HARMONIC = 2
 
 @disjoint_base
 class Source:
@@ -33,11 +40,17 @@ class Matrix:
 
 @final
 class DenseMatrix(Matrix):
-    def __init__(self, X: _Array, centre: _Floats, scale: float, team: Team | None) -> None: ...
+    def __init__(self, X: _Array, centre: _Floats, scale: float, team: Team | None, is_absolute: bool = False) -> None: ...
 
 @final
 class CsrMatrix(Matrix):
-    def __init__(self, X: Any, centre: _Floats, shifted: _Indices, scale: float, team: Team) -> None: ...
+    def __init__(self, X: Any, centre: _Floats, shifted: _Indices, scale: float, team: Team, is_absolute: bool = False) -> None: ...
+
+@final
+class BitMatrix(Matrix):
+    def __init__(self, plain: Matrix, team: Team) -> None: ...
+    @property
+    def is_binary(self) -> bool: ...
 
 @final
 class Formula:
@@ -52,7 +65,9 @@ class Formula:
         half_per_norm: float,
         gain: float,
         common: _Indices,
+        term: Term = ...,
     ) -> None: ...
+    def in_bits(self, features: int, counts_bits: bool) -> Formula: ...
     def on_grid(self, steps: _Floats, sizes: _Floats) -> Formula: ...
 
 @final
@@ -139,3 +154,4 @@ class SingleRowPredictor:
 def elect(values: _Floats, errors: _Floats, classes: int) -> tuple[_Indices, _Array]: ...
 def one_vs_rest(values: _Floats, classes: int) -> _Floats: ...
 def couple(log_odds: _Floats, classes: int, always_iterates: bool = False) -> _Floats: ...
+def shapley_sums(present: _Floats, absent: _Floats, differs: _Array, nodes: _Floats, team: Team) -> _Floats: ...

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from fastsvm._model.rules import Rule
 
 # A fit sets these only sometimes, so it drops the last fit's.
-OPTIONAL_NAMES = ("n_features_in_", "feature_names_in_", "_intake_", "_training_rows", "best_estimator_", "refit_time_")
+OPTIONAL_NAMES: tuple[str, ...] = ("n_features_in_", "feature_names_in_", "_intake_", "_training_rows", "best_estimator_", "refit_time_")
+OPTIONAL_NAMES += ("multilabel_", "n_outputs_")
 # What a clone keeps besides the parameters. The last two belong to scikit-learn's mix-ins.
 CLONED_SETTINGS = ("_requests", "_metadata_request", "_sklearn_output_config")
 
@@ -67,6 +68,7 @@ class _Docstring:
 class Estimator:
     _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS
     _estimator_type: ClassVar[str]
+    _takes_columns: ClassVar[bool] = False  # y may have several
     _is_fitted = False
     _cached: dict[str, Any]  # what belongs to this model but is never saved, such as rows packed for this CPU
     n_features_in_: int
@@ -189,7 +191,8 @@ class Estimator:
             tags.transformer_tags = utils.TransformerTags() if hasattr(self, "transform") else None
         tags.estimator_type = kind = self._estimator_type
         tags.target_tags.required = kind != "outlier_detector"
-        tags.classifier_tags = utils.ClassifierTags() if kind == "classifier" else None
+        tags.target_tags.multi_output = self._takes_columns and kind == "regressor"
+        tags.classifier_tags = utils.ClassifierTags(multi_label=self._takes_columns) if kind == "classifier" else None
         tags.regressor_tags = utils.RegressorTags() if kind == "regressor" else None
         tags.input_tags.pairwise, tags.input_tags.sparse = self._is_pairwise(), not self._is_pairwise()
         return tags
@@ -198,6 +201,7 @@ class Estimator:
         """The tags of scikit-learn before 1.6."""
         return {
             "pairwise": self._is_pairwise(),
+            "multioutput": self._takes_columns and self._estimator_type == "regressor",
             "requires_y": self._estimator_type != "outlier_detector",
             "_xfail_checks": {"check_sample_weights_invariance": "It asks for more digits than tol gives."},
         }
@@ -299,6 +303,12 @@ def encoded(model: Model, X: Any) -> Any:
     from fastsvm._tables.frames import encode
 
     return encode(X, table)
+
+
+def single_model_of(estimator: Any, owner: str) -> Model:
+    if (model := model_of(estimator, owner)).has_columns:
+        raise ValueError(f"{owner} takes a model with one target or label a row, and this has several. Fit each apart.")
+    return model
 
 
 def model_of(estimator: Any, owner: str) -> Model:

@@ -8,7 +8,7 @@ import numpy as np
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.linear.exact import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS, ExactModel, FeatureMap
 from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
-from fastsvm._kernels import TILED_KERNEL, resolve_kernel
+from fastsvm._kernels import TILED_KERNEL, kernel_class, resolve_kernel
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.schema import check_sigmoids, count_classes, read_expansion
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices
@@ -34,6 +34,7 @@ class Nystroem(ExactModel):
     intercept_: Floats
 
     def _map_features(self, X: Data, y: Array, costs: Floats, settings: Settings) -> FeatureMap:
+        kernel_class(self.kernel).check_rows(X)
         kernel, pilots = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X), partial(self._pilots, y)
         chosen = choose_landmarks(kernel, X, costs, int(self.n_components), pilots, self._seed(), settings)
         with Team(settings.threads) as team:

@@ -13,7 +13,8 @@ from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.routing import request_setter
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.errors import UndefinedMetricWarning, warn
-from fastsvm._validation.arrays import as_targets, as_vector
+from fastsvm._validation.arrays import as_target_columns, as_targets, as_vector
+from fastsvm._validation.labels import as_indicators
 from fastsvm._validation.weights import as_signed_weights, require_some_weight
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Classifier(Estimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            Labels from `classes_`.
+            Labels from `classes_`. After a multi-label fit, a column of 0 and 1 for each.
         """
         return self._call_model("predict", X)
 
@@ -120,18 +121,23 @@ class Classifier(Estimator):
             From 0 to 1.
         """
         predicted, y, sample_weight = self._to_score(X, y, sample_weight)
+        if predicted.ndim == 2:
+            is_right = (predicted == _like(as_indicators(y, len(predicted)), predicted)).all(axis=1)
+            return float(np.average(is_right, weights=score_weights(sample_weight, len(predicted))))
         truth = as_vector(y, len(predicted))
         if isinstance(truth[0], str) != isinstance(predicted[0], str):
             raise ValueError(
                 "Mix of label input types: y and classes_ mix strings and numbers. Pass y in the type that fit saw."
             )
-        return float(np.average(predicted == truth, weights=_score_weights(sample_weight, len(truth))))
+        return float(np.average(predicted == truth, weights=score_weights(sample_weight, len(truth))))
 
     def _why_no_probabilities(self) -> str | None:
         is_wanted = getattr(self, "probability", False) not in (False, None, "deprecated")
         return None if is_wanted else "predict_proba is not available when probability=False"
 
     def _model_rule(self) -> Rule:
+        if "multilabel_" in vars(self):
+            return _model.rules.MultiLabel(np.asarray(self.classes_))
         return _model.rules.OneVsRest(np.asarray(getattr(self, "classes_", ())), _model.schema.read_order(vars(self)))
 
 
@@ -150,7 +156,7 @@ class Regressor(Estimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            In the units of y.
+            In the units of y. A model of several targets or quantiles gives a column for each.
         """
         return self._call_model("predict", X)
 
@@ -173,16 +179,17 @@ class Regressor(Estimator):
             warning.
         """
         predicted, y, sample_weight = self._to_score(X, y, sample_weight)
-        truth, weights = as_targets(y, len(predicted)), _score_weights(sample_weight, len(predicted))
-        residual = np.average((truth - predicted) ** 2, weights=weights)
-        variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
+        truth = as_targets(y, len(predicted)) if predicted.ndim == 1 else _like(as_target_columns(y, len(predicted)), predicted)
+        weights = score_weights(sample_weight, len(predicted))
+        residual = np.average((truth - predicted) ** 2, 0, weights)
+        variance = np.average((truth - np.average(truth, 0, weights)) ** 2, 0, weights)
         if len(truth) < 2:
             warn("R^2 score is not well-defined for one row, so it is NaN.", UndefinedMetricWarning)
             return math.nan
-        return float(1 - residual / variance) if variance else float(residual == 0)
+        return float(np.where(variance != 0, 1 - residual / np.where(variance != 0, variance, 1), residual == 0).mean())
 
     def _model_rule(self) -> Rule:
-        return _model.rules.Regression()
+        return _model.rules.Regression("n_outputs_" in vars(self))
 
 
 class Detector(Estimator):
@@ -237,9 +244,15 @@ class Detector(Estimator):
         return _model.rules.Novelty(np.array([-1, 1]), False)
 
 
+def _like(truth: Array | None, predicted: Array) -> Array:
+    if truth is None or truth.shape != predicted.shape:
+        raise ValueError(f"y must have {predicted.shape[1]} columns, as it had in fit.")
+    return truth
+
+
 def one_vs_rest_problems(classes: int) -> int:
     return 1 if classes == 2 else classes
 
 
-def _score_weights(sample_weight: Any, rows: int) -> Floats:
+def score_weights(sample_weight: Any, rows: int) -> Floats:
     return require_some_weight(as_signed_weights(sample_weight, rows))

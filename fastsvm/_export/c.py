@@ -1,23 +1,29 @@
 """Models as C headers. The C itself is in c_parts.txt."""
 
 import math
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 import fastsvm
 from fastsvm._export.c_source import Source, compact, number, part
+from fastsvm._kernels.base import Operate
 from fastsvm._kernels.given import Function
 from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, Sigmoids
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Column, Preprocessing, TableLayout
 from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._model.sphere import Sphere
 from fastsvm._runtime.arrays import Data, all_finite, is_sparse, median_row, shifted, to_csr
 
 MOST_NUMBERS = 20_000_000  # about 400 MB of source
 MOST_PROBLEMS = 125_000  # their values take 1 MB of stack
-OPERATORS = {"Add": "({} + {})", "Pow": "pow({}, {})", "Exp": "exp({})", "Tanh": "tanh({})"}
+OPERATORS = {"Add": "({} + {})", "Pow": "pow({}, {})", "Exp": "exp({})", "Tanh": "tanh({})", "Sqrt": "sqrt({})"}
+OPERATORS |= {"Sub": "({} - {})", "Mul": "({} * {})", "Div": "({} / {})", "Abs": "fabs({})"}
+OPERATORS |= {"Min": "fmin({}, {})", "Max": "fmax({}, {})"}
 
 
 def header(model: Model, name: str) -> str:
@@ -25,7 +31,9 @@ def header(model: Model, name: str) -> str:
     _require_exportable(model)
     source.define(FEATURES=model.preprocessing.features, PROBLEMS=len(model.function.intercepts))
     _add_values(source, model)
-    if isinstance(model.rule, Regression):
+    if model.has_columns:
+        _add_columns(source, model)
+    elif isinstance(model.rule, Regression):
         source.add("regression")
     else:
         _add_decision(source, model)
@@ -59,13 +67,31 @@ class _Formula:
     def __init__(self, source: Source, preprocessing: Preprocessing, vectors: Data) -> None:
         self.source, self.scaling, self.vectors, self.set_up = source, preprocessing.scaling, vectors, list[str]()
 
-    def apply(self, operator: str, *operands: Any) -> str:
+    @staticmethod
+    def apply(operator: str, *operands: Any) -> str:
         return OPERATORS[operator].format(*(each if isinstance(each, str) else number(each) for each in operands))
 
     def dot(self, factor: float) -> str:
+        self.source.add("dot", **self.layout)
+        return f"({number(factor)} * @_dot(x, row))"
+
+    @cached_property
+    def layout(self) -> dict[str, str]:
         self.add_feature()
-        self.source.add("dot", **self.source.matrix("vectors", compact(self.vectors)))
-        return f"{number(factor)} * @_dot(x, row)"
+        return self.source.matrix("vectors", compact(self.vectors))
+
+    def squared_lengths(self) -> tuple[str, str]:
+        return self.summed(lambda apply, x, z: apply("Mul", x, x)), self.summed(lambda apply, x, z: apply("Mul", z, z))
+
+    def summed(self, term: Callable[[Operate, Any, Any], Any]) -> str:
+        """A sparse vector starts from the sum against zeros, and corrects it where it has values."""
+        layout, name, formula = self.layout, f"sum{len(self.source.code)}", term(self.apply, "x", "z")
+        if "_columns" not in layout["column"]:
+            self.source.add("dense sum", sum=name, term=formula, **layout)
+            return f"@_{name}(x, row)"
+        self.source.add("sparse sum", sum=name, term=formula, **layout)
+        self.set_up.append(part("sum against zeros", sum=name))
+        return f"@_{name}(x, row, {name})"
 
     def squared_distance(self, factor: float) -> str:
         """The sparse form takes a difference of sums, in which a large offset would cancel, so it is centred."""
@@ -74,6 +100,7 @@ class _Formula:
             self.source.add("dense distance", **self.source.matrix("vectors", vectors))
             return f"{number(factor)} * @_squared_distance(x, row)"
         self.add_feature(centre := median_row(vectors))
+        self.source.add("squared length")
         self.source.add("sparse distance", **self.source.matrix("vectors", shifted(vectors, centre)))
         self.set_up.append(part("length"))
         return f"{number(factor)} * @_squared_distance(x, row, squared_length)"
@@ -98,6 +125,10 @@ def _add_values(source: Source, model: Model) -> None:
     else:
         _Formula(source, model.preprocessing, function.normals).dot(1.0)
         sums = [part("linear sums")]
+    if isinstance(function, Sphere):
+        source.add("squared length")
+        own = function.kernel.express_own(_Formula.apply, "@_squared_length(x)")
+        sums.append(part("own term", weight=number(function.own_weight), kernel=own))
     source.add("values", sums="\n".join(sums))
 
 
@@ -112,6 +143,17 @@ def _kernel_sums(source: Source, preprocessing: Preprocessing, function: KernelE
         kernel = function.kernel.express(formula)
     weights = to_csr((values, (rows, columns)), (len(function.support), len(function.intercepts)))
     return [*formula.set_up, part("kernel sums", kernel=kernel, **source.matrix("weights", compact(weights)))]
+
+
+def _add_columns(source: Source, model: Model) -> None:
+    if isinstance(model.rule, Regression):
+        source.add("several targets")
+        return
+    source.define(SCORES=len(model.labels))
+    source.add("plain scores")
+    source.add("several labels")
+    if model.calibration is not None:
+        _add_probabilities(source, model)
 
 
 def _add_decision(source: Source, model: Model) -> None:
@@ -155,7 +197,9 @@ def _add_probabilities(source: Source, model: Model) -> None:
         source.add("density chance", marks=DENSITY_MARKS)
     else:
         source.add(f"{calibration.loss} chance")
-    if is_pairwise and classes > 2:
+    if model.has_columns:
+        source.add("probabilities of labels")
+    elif is_pairwise and classes > 2:
         source.add("coupled probabilities", sweeps=max(100, classes))
     else:
         source.add("normalised probabilities" if classes == len(model.function.intercepts) else "two probabilities")

@@ -1,6 +1,7 @@
 """Models as ONNX graphs. They use plain operators in float64, because ONNX's own SVM ones are float32."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +10,15 @@ import fastsvm
 from fastsvm._export import onnx_columns
 from fastsvm._export.graph import ML_DOMAIN, ML_OPSET, OPSET, Graph
 from fastsvm._export.onnx_probabilities import probabilities
+from fastsvm._kernels.base import Operate
 from fastsvm._kernels.given import Function
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.model import Model
 from fastsvm._model.pairs import columns_in_order
 from fastsvm._model.preprocessing import Preprocessing
-from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._model.rules import MultiLabel, OneVsOne, Regression
+from fastsvm._model.sphere import Sphere
 from fastsvm._runtime.arrays import Array, Data, median_row, to_dense
 from fastsvm._runtime.columns import only_columns, used_columns
 
@@ -78,8 +81,18 @@ def answers(graph: Graph, model: Model, X: str, wants_probabilities: bool = True
     if scaling := model.preprocessing.scaling:
         X = graph.add("Add", graph.add("Mul", X, scaling.factors), scaling.offsets)
     rule, values = model.rule, _values(graph, model.function, X)
+    columns = model.function.intercepts.shape
+    if isinstance(sphere := model.function, Sphere):
+        own = sphere.kernel.express_own(graph.add, graph.sum(graph.add("Mul", X, X)))
+        values = graph.add("Add", values, graph.add("Mul", own, sphere.own_weight))
     if isinstance(rule, Regression):
-        return {"prediction": Answer(graph.reshape(values, -1))}
+        return {"prediction": Answer(values, shape=columns) if rule.has_columns else Answer(graph.reshape(values, -1))}
+    if isinstance(rule, MultiLabel):
+        results = {"label": Answer(graph.cast(graph.add("Greater", values, 0.0), np.int64), np.int64, columns)}
+        results["scores"] = Answer(values, shape=columns)
+        if wants_probabilities and model.calibration is not None:
+            results["probabilities"] = Answer(probabilities(graph, model, values), shape=columns)
+        return results
     winners, scores = _vote(graph, rule, values) if isinstance(rule, OneVsOne) else _compare(graph, model, values)
     labels = label_array(model)
     results = {"label": Answer(graph.gather(labels, winners), labels.dtype), "scores": scores}
@@ -101,7 +114,7 @@ class _Pairs:
 
     def __init__(self, graph: Graph, X: str, vectors: Data) -> None:
         self.graph, self.whole, self.used = graph, X, used_columns(vectors).astype(np.int64)
-        self.is_narrowed = len(self.used) < vectors.shape[1]
+        self.features, self.is_narrowed = vectors.shape[1], len(self.used) < vectors.shape[1]
         self.X = graph.add("Gather", X, self.used, axis=1) if self.is_narrowed else X
         self.vectors = to_dense(only_columns(vectors, self.used)).astype(np.float64, copy=False)
 
@@ -110,6 +123,21 @@ class _Pairs:
 
     def dot(self, factor: float) -> str:
         return self.apply("MatMul", self.X, factor * self.vectors.T)
+
+    def squared_lengths(self) -> tuple[str, Array]:
+        return self.graph.sum(self.apply("Mul", self.whole, self.whole)), np.square(self.vectors).sum(axis=1)
+
+    def summed(self, term: Callable[[Operate, Any, Any], Any]) -> str:
+        """A feature at a time, since all at once would take rows x vectors x features numbers."""
+        graph, by_feature = self.graph, self.graph.constant(self.vectors.T)
+        others = graph.add("Mul", self.whole, np.isin(np.arange(self.features), self.used, invert=True) * 1.0)
+        start = graph.add("Sum", graph.sum(term(graph.add, others, 0.0)), np.zeros(len(self.vectors)))
+
+        def step(inner: Graph, feature: str, total: str) -> tuple[None, list[str]]:
+            x, z = inner.reshape(inner.gather(self.X, feature, 1), -1, 1), inner.gather(by_feature, feature)
+            return None, [inner.add("Add", total, term(inner.add, x, z))]
+
+        return graph.loop(len(self.used), step, start)[0]
 
     def squared_distance(self, factor: float) -> str:
         """Centred, or large offsets would cancel."""
@@ -132,6 +160,7 @@ def require_exportable(model: Model) -> None:
     if isinstance(function, KernelExpansion) and vectors is None:
         vectors, numbers = function.vectors, numbers + len(function.support) * (problems + 1)
     numbers += 0 if vectors is None else (vectors.shape[0] + 3) * len(used_columns(vectors))
+    numbers = 2 * (numbers + model.preprocessing.features) if getattr(function.kernel, "term", 0) else numbers
     if numbers > MOST_NUMBERS:
         raise ValueError(
             f"The model is too large for ONNX: its dense matrices would take {8e-9 * numbers:,.1f} GB, and the limit "

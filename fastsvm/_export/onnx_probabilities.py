@@ -16,6 +16,8 @@ def probabilities(graph: Graph, model: Model, values: str) -> str:
     if isinstance(rule, OneVsOne):
         return _of_pairs(graph, model, values)
     chances = _chances(graph, calibration, values)
+    if model.has_columns:
+        return chances
     if problems == 1:
         return graph.add("Concat", graph.add("Sub", 1.0, chances), chances, axis=1)
     has_any = graph.add("Greater", graph.sum(chances), 0.0)

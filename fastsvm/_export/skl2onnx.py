@@ -47,7 +47,10 @@ def _outputs(model: Model, options: dict[str, Any], given: Any) -> list[tuple[st
 
     real = types.DoubleTensorType if isinstance(given, types.DoubleTensorType) else types.FloatTensorType
     if isinstance(model.rule, Regression):
-        return [("variable", real([None, 1]))]
+        return [("variable", real([None, len(model.function.intercepts)]))]
+    if model.has_columns:
+        shape, gives_chances = [None, len(model.labels)], model.calibration and not options["raw_scores"]
+        return [("label", types.Int64TensorType(shape)), ("probabilities" if gives_chances else "scores", real(shape))]
     if model.classes is None:
         return [("label", types.Int64TensorType([None, 1])), ("scores", real([None, 1]))]
     label = types.StringTensorType if label_array(model).dtype == object else types.Int64TensorType

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastsvm._kernels import domain  # noqa: F401
 from fastsvm._kernels.base import KERNELS, Kernel
 from fastsvm._kernels.given import Function
 from fastsvm._kernels.named import TiledKernel

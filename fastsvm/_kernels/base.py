@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 from fastsvm._core.kernel import Source
 from fastsvm._core.runtime import Team
@@ -10,6 +11,7 @@ from fastsvm._runtime.arrays import Indices
 from fastsvm._validation.arrays import as_matrix
 
 KERNELS: dict[str, type[Kernel]] = {}
+Operate: TypeAlias = Callable[..., Any]  # an Expression's `apply`
 
 
 class Needs(NamedTuple):
@@ -21,6 +23,7 @@ class Needs(NamedTuple):
     may_shift: bool  # shifting the rows would change only the intercept
     has_primal: bool = False  # as in Problem
     is_resumable: bool = False  # a checkpoint's state is relative to the centre, so that is found as it always was
+    shares_rows: bool = False  # as in Plan
 
 
 class BoundKernel(Protocol):
@@ -48,6 +51,12 @@ class Expression(Protocol):
     def squared_distance(self, factor: float) -> Any:
         """factor * |x - z|^2"""
 
+    def squared_lengths(self) -> tuple[Any, Any]:
+        """|x|^2 and |z|^2"""
+
+    def summed(self, term: Callable[[Operate, Any, Any], Any]) -> Any:
+        """The sum over the features of term(apply, x_k, z_k), which is 0 where both are."""
+
     def apply(self, operator: str, *operands: Any) -> Any: ...
 
 
@@ -64,6 +73,7 @@ class Kernel(_Parameters):
     parameters: ClassVar[tuple[str, ...]] = ()  # those of gamma, degree and coef0 that the formula has
     libsvm_name: ClassVar[str | None] = None
     is_linear: ClassVar[bool] = False  # so an expansion collapses to one weight vector
+    is_local: ClassVar[bool] = False  # exp(-distance): it is 1 on the diagonal, and a product over the features
 
     def __init_subclass__(cls, name: str | None = None, libsvm_name: str | None = None) -> None:
         cls.libsvm_name = libsvm_name
@@ -74,8 +84,8 @@ class Kernel(_Parameters):
     def for_rows(cls, name: Any, gamma: float | str, degree: int, coef0: float, X: Any) -> Self:
         return cls(name, 0.0)
 
-    @staticmethod
-    def check_rows(X: Any) -> Any:
+    @classmethod
+    def check_rows(cls, X: Any) -> Any:
         """X in the form that this kernel reads."""
         return as_matrix(X)
 

@@ -23,8 +23,8 @@ SAMPLE_ROWS = 48
 class Precomputed(Kernel, name="precomputed", libsvm_name="precomputed"):
     """X holds kernel values, with a column for each training row."""
 
-    @staticmethod
-    def check_rows(X: Any) -> Array:
+    @classmethod
+    def check_rows(cls, X: Any) -> Array:
         if is_sparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray(), or a kernel function.")
         return to_dense(as_matrix(X))
@@ -36,12 +36,16 @@ class Precomputed(Kernel, name="precomputed", libsvm_name="precomputed"):
 class Function(Kernel):
     """Its `name` is the function, which takes two batches of rows of any type."""
 
-    @staticmethod
-    def check_rows(X: Any) -> Any:
+    @classmethod
+    def check_rows(cls, X: Any) -> Any:
         return as_rows(X)
 
     def bind_for_training(self, X: Any, team: Team, needs: Needs) -> BoundFunction:
         return BoundFunction(self, X, needs.cache_bytes)
+
+    def diagonal(self, X: Any) -> Array:
+        parts = np.array_split(np.arange(rows := count_rows(X)), -(-rows // SAMPLE_ROWS))
+        return np.concatenate([self.values(batch := take(X, part), batch).diagonal() for part in parts])
 
     def values(self, A: Any, B: Any) -> Array:
         values, shape = to_dense(self.name(A, B)), (count_rows(A), count_rows(B))

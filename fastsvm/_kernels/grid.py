@@ -70,7 +70,7 @@ def _may_suit(plain: BoundTiles) -> bool:
     X, matrix = plain.X, plain.matrix
     if plain.isa not in INTEGER_SETS:
         return False
-    if plain.form not in ("dense", "sparse") or not plain.kernel.is_stationary:
+    if plain.form not in ("dense", "sparse") or not plain.kernel.is_stationary or plain.is_absolute:
         return False
     if matrix.total_nonzeros < LEAST_DENSITY * matrix.rows * matrix.features:
         return False

@@ -1,20 +1,29 @@
 """The kernels that the tile computes, as epilogue(x.z + half(x) + half(z)) on scaled rows."""
 
 import math
-from typing import Any, ClassVar, Self
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
-from fastsvm._core.kernel import Epilogue
+from fastsvm._core.kernel import Epilogue, Term
 from fastsvm._core.runtime import LAP, RUN, Team
-from fastsvm._kernels.base import Expression, Kernel, Needs
+from fastsvm._kernels.base import KERNELS, Expression, Kernel, Needs, Operate
 from fastsvm._kernels.gamma import resolve_gamma, typical_square
 from fastsvm._kernels.tiles import BoundTiles
-from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse
+from fastsvm._validation.arrays import as_matrix, require_not_negative
 
 SUM_ROUNDINGS = LAP + RUN // LAP + 12  # of the epilogue, the weight and a run's sum, all relative to |K|
 INPUT_ROUNDINGS = 8  # of a dot product, beyond its depth
 SAFE_HALF = 0.55
+UFUNCS: dict[str, Any] = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide, "Pow": np.power}
+UFUNCS |= {"Max": np.maximum, "Abs": np.abs, "Tanh": np.tanh, "Exp": np.exp}
+
+
+def apply_in_numpy(operator: str, *operands: Any) -> Any:
+    return UFUNCS[operator](*operands)
 
 
 class TiledKernel(Kernel):
@@ -23,6 +32,16 @@ class TiledKernel(Kernel):
     epilogue: ClassVar[Epilogue]
     slope: ClassVar[float] = 1.0  # bounds the epilogue's
     is_stationary: ClassVar[bool] = False  # a function of x - z, so rows are centred for free
+    term: ClassVar[Term] = Term.PRODUCT  # with any other, `norms` are sums of sizes
+    takes_negatives: ClassVar[bool] = True
+    is_scale_free: ClassVar[bool] = False  # small rows are as far apart as large ones
+
+    @classmethod
+    def check_rows(cls, X: Any, name: str = "X") -> Data:
+        matrix = as_matrix(X, name)
+        if not cls.takes_negatives:
+            require_not_negative(matrix, name, next(name for name, kind in KERNELS.items() if kind is cls))
+        return matrix
 
     @classmethod
     def for_rows(cls, name: Any, gamma: float | str, degree: int, coef0: float, X: Any) -> Self:
@@ -47,8 +66,13 @@ class TiledKernel(Kernel):
         return self.degree if "degree" in self.parameters else 1
 
     @property
+    def halves(self) -> tuple[float, float]:
+        """half(x) as a constant, or else as a factor on the norm."""
+        return self.constant / 2, -0.5 if self.is_stationary else 0.0
+
+    @property
     def gain(self) -> float:
-        """A stationary kernel is epilogue(gain |x - z|^2), on rows that are not scaled."""
+        """A local kernel is epilogue(gain times the distance). A squared distance is of rows that are not scaled."""
         return 0.0
 
     def bind(self, X: Data, team: Team, *, centred: bool = False, centre: Floats | None = None) -> BoundTiles:
@@ -84,6 +108,16 @@ class TiledKernel(Kernel):
         """Gamma makes the epilogue's argument about 1."""
         unit = 1 / typical_square(X, centred=cls.is_stationary)
         return super().search_ranges(X) | {"gamma": (unit / 16, 16 * unit if cls.is_stationary else unit)}
+
+    def express_own(self, apply: Operate, square: Any) -> Any:
+        """K(x, x), from |x|^2."""
+        return self.express(cast(Expression, SimpleNamespace(apply=apply, dot=partial(apply, "Mul", square))))
+
+    def diagonal(self, X: Data) -> Floats:
+        X = X.astype(np.float64, copy=False)
+        with np.errstate(all="ignore"):
+            squares = np.asarray(X.power(2).sum(axis=1)).ravel() if is_sparse(X) else np.square(X).sum(axis=1)
+            return np.asarray(self.express_own(apply_in_numpy, squares))
 
 
 class PowerKernel(TiledKernel):
@@ -128,11 +162,20 @@ class Polynomial(PowerKernel, name="poly", libsvm_name="polynomial"):
     parameters = ("degree", "gamma", "coef0")
 
 
-class RBF(TiledKernel, name="rbf", libsvm_name="rbf"):
-    """exp(-gamma |x - z|^2), as 2^(x.z - |x|^2 / 2 - |z|^2 / 2) on rows scaled by sqrt(2 gamma / ln 2)."""
+class Exponential(TiledKernel):
+    """exp(-gamma times a distance)"""
 
     parameters = ("gamma",)
-    epilogue, slope, is_stationary = Epilogue.EXP2, math.log(2), True
+    epilogue, slope, is_local = Epilogue.EXP2, math.log(2), True
+
+    def amplification(self, norms: Floats, depth: int | Array) -> Floats:
+        return (depth + INPUT_ROUNDINGS) * norms
+
+
+class RBF(Exponential, name="rbf", libsvm_name="rbf"):
+    """exp(-gamma |x - z|^2), as 2^(x.z - |x|^2 / 2 - |z|^2 / 2) on rows scaled by sqrt(2 gamma / ln 2)."""
+
+    is_stationary = True
 
     @property
     def gain(self) -> float:
@@ -141,9 +184,6 @@ class RBF(TiledKernel, name="rbf", libsvm_name="rbf"):
     @property
     def scale(self) -> float:
         return math.sqrt(-2 * self.gain)
-
-    def amplification(self, norms: Floats, depth: int | Array) -> Floats:
-        return (depth + INPUT_ROUNDINGS) * norms
 
     def express(self, formula: Expression) -> Any:
         return formula.apply("Exp", formula.squared_distance(-self.gamma))

@@ -18,6 +18,7 @@ from fastsvm._core.kernel import (
     PrecomputedSource,
     Rows,
     Source,
+    Term,
     TileSource,
 )
 from fastsvm._core.runtime import DEPTH, Team, claim_matrix_unit
@@ -53,22 +54,24 @@ class BoundTiles:
     ) -> None:
         """`is_exact`: the centre's sample does not shrink as the rows widen."""
         self.kernel, self.is_definite, self.isa = kernel, kernel.is_definite, instruction_set()
-        self.columns = UsedColumns(X if centre is None else None)
-        self.X = X = self.columns.narrowed(X)
+        self.columns, self.is_absolute = UsedColumns(X if centre is None else None), kernel.term != Term.PRODUCT
+        self.X = X = self.columns.narrowed(X, self.is_absolute)
         self.rows, features = X.shape
         if not is_centred or centre is None:
             most_rows = self.rows if is_exact else routes.centre_rows(features)
             centre = median_row(X, most_rows) if is_centred else np.zeros(features)
         self._place(X, centre, kernel.scale, team)
         self.form = _choose_form(kernel, self.matrix, is_sparse(X))
-        if self.form == "distance":
+        self.is_unscaled = self.form == "distance" and not self.is_absolute
+        if self.is_unscaled:
             self._place(X, np.zeros(features), 1.0, team)
         self.formula = self.formula_in(self.form)
         self.sources = Rows(self.formula, self.matrix)
         with np.errstate(over="ignore", under="ignore"):
             self.error_coefficients = self._error_coefficients(self.matrix)
             self.largest_magnitude = float(kernel.magnitudes(longest := np.float64(self.matrix.largest_norm)))
-            self.needs_float64 = bool(self._overstrains_float32(longest))
+            extremes = np.asarray(self.matrix.norms) if kernel.is_scale_free else longest
+            self.needs_float64 = bool(self._overstrains_float32(extremes).any())
         length = self.matrix.total_nonzeros / self.rows if self.form in ("sparse", "indexed") else features
         self.shape = routes.Shape(self.rows, features, length)
         self.value_cost, self.tiny = self.shape.kernel_value, routes.largest_tiny_problem(features)
@@ -82,8 +85,8 @@ class BoundTiles:
     def formula_in(self, form: str) -> Formula:
         kernel, features = self.kernel, self.matrix.features
         common = _common_columns(self.X, self.centre) if form == "indexed" else NO_COLUMNS
-        halves = kernel.constant / 2, -0.5 if kernel.is_stationary else 0.0
-        return Formula(self.isa, kernel.epilogue, form, features, kernel.power, *halves, kernel.gain, common)
+        numbers = kernel.power, *kernel.halves, kernel.gain
+        return Formula(self.isa, kernel.epilogue, form, features, *numbers, common, kernel.term)
 
     def kept(self, team: Team, is_precise: bool = False) -> Self:
         """For training: hold a float32 copy of the rows if it will be used, or a float64 one if asked."""
@@ -93,20 +96,30 @@ class BoundTiles:
         return self
 
     def for_training(self, team: Team, needs: Needs) -> BoundTiles:
-        if not routes.shares_gram(self.shape, needs.sizes, needs.cache_bytes):
+        is_shared = needs.shares_rows and routes.repays_gram(self.shape, len(needs.sizes), needs.cache_bytes)
+        if not ((is_shared and not self.kernel.is_linear) or routes.shares_gram(self.shape, needs.sizes, needs.cache_bytes)):
             largest = max(needs.sizes.tolist())
             # A linear kernel's block is singular: SMO would crawl after float32's errors along its null space.
             # With a primal, the shortcut puts an end to that.
             is_singular = self.kernel.is_linear and not needs.has_primal
             is_precise = largest <= (routes.LARGEST_BLOCK if is_singular else self.tiny)
             self.needs_float64 |= is_precise
-            return self.on_grid(self.rows // 4, team, True).kept(team, is_precise)
+            narrow = self.in_bits(self.rows // 4, team, True) or self.on_grid(self.rows // 4, team, True)
+            return narrow.kept(team, is_precise)
         self._require_finite()
         # In this order a pair's rows lie together.
         order = needs.labels.argsort(kind="stable") if len(needs.labels) else np.arange(self.rows)
         self.gram = self.whole_matrix(order, team)
         self.needs_float64, self.value_cost, self.worker_rows = True, 1.0, self.rows**2
         return self
+
+    def in_bits(self, targets: int, team: Team, trains: bool = False) -> BoundTiles | None:
+        """In the bits form, on the same terms as `on_grid`. Only a kernel that does not scale its rows can be."""
+        if not (self.kernel.is_scale_free and routes.repays_bit_passes(targets, self.rows)):
+            return None
+        from fastsvm._kernels.bits import in_bits
+
+        return in_bits(self, team, trains)
 
     def on_grid(self, targets: int, team: Team, trains: bool = False) -> BoundTiles:
         """In the grid form, if that suits the rows and so many targets repay it. `trains`: they are these rows."""
@@ -117,13 +130,13 @@ class BoundTiles:
         return on_grid(self, team, trains)
 
     def _require_finite(self) -> None:
-        if not (self.kernel.is_stationary or max(self.matrix.largest_norm, self.largest_magnitude) < math.inf):
+        if not (self.kernel.is_local or max(self.matrix.largest_norm, self.largest_magnitude) < math.inf):
             raise overflow_error("The kernel's values are not finite: they overflow float64.")
 
     def whole_matrix(self, order: Indices, team: Team) -> Floats:
         """In float64, with the rows in this order."""
         gram, features, self.places = Gram(self.sources, order, team), self.matrix.features, order.argsort()
-        if is_sparse(self.X) or self.form == "indexed" or features <= 2 * GRAM_DEPTH:
+        if is_sparse(self.X) or self.form == "indexed" or self.is_absolute or features <= 2 * GRAM_DEPTH:
             gram.add(self.tiles(team))
             return gram.finish(False)
         form = "distance" if self.form == "distance" else "dense"
@@ -135,12 +148,16 @@ class BoundTiles:
         return gram.finish(True)
 
     def view(self, X: Data, team: Team) -> Matrix:
-        return self._view(self.columns.narrowed(X), team)
+        return self._view(self.columns.narrowed(X, self.is_absolute), team)
 
     def _view(self, X: Data, team: Team) -> Matrix:
         if is_sparse(X):
-            return CsrMatrix(X, self.centre, self.shifted, self.scale, team)
-        return DenseMatrix(X, self.centre, self.scale, team)
+            matrix: Matrix = CsrMatrix(X, self.centre, self.shifted, self.scale, team, self.is_absolute)
+        else:
+            matrix = DenseMatrix(X, self.centre, self.scale, team, self.is_absolute)
+        if self.kernel.is_scale_free or self.is_absolute:
+            _require_usable_norms(matrix, self.kernel.is_scale_free)
+        return matrix
 
     def source(self, team: Team) -> Source:
         if self.gram is not None:
@@ -171,14 +188,15 @@ class BoundTiles:
     def _error_coefficients(self, matrix: Matrix) -> Floats:
         """The distance form's error is relative to the exponent t, and |t| 2^t < 1, so there a norm counts as 1.
         A sparse dot product rounds only where both rows have a value."""
-        norms = np.ones(matrix.rows) if self.form == "distance" else np.asarray(matrix.norms)
+        norms = np.ones(matrix.rows) if self.is_unscaled else np.asarray(matrix.norms)
         is_skipping = self.form in ("sparse", "indexed")
         return self.kernel.error_coefficients(norms, np.asarray(matrix.nonzeros) if is_skipping else self._depth())
 
     def _overstrains_float32(self, norms: Any) -> Any:
         """Could float32 overflow, or be so far off that an error coefficient is no bound?"""
-        is_hopeless = self.form == "distance" or self.largest_magnitude < 1e-15
+        is_hopeless = self.is_unscaled or self.largest_magnitude < 1e-15
         is_large = (norms > 1e15) | (self.kernel.magnitudes(norms) > 1e15)
+        is_large |= self.kernel.is_scale_free and (norms > 0) & (norms < 1e-15)
         return is_large | (is_hopeless | (self.kernel.amplification(norms, self._depth()) * FLOAT32_ROUNDOFF > 0.1))
 
     def _depth(self) -> int:
@@ -207,6 +225,13 @@ class CrossKernel:
             return self.needs_float64 or bool(max(map(np.max, sides)) * FLOAT32_ROUNDOFF > 1e-4)
 
 
+def _require_usable_norms(matrix: Matrix, is_scale_free: bool) -> None:
+    norms = np.asarray(matrix.norms)
+    is_lost = ~(norms < (1e290 if is_scale_free else 1e150)) | (is_scale_free and (norms < 1e-290) & (np.asarray(matrix.nonzeros) > 0))
+    if is_lost.any():
+        raise ValueError(f"Row {is_lost.argmax()} has values too large or too small for this kernel in float64. Rescale it.")
+
+
 def _common_columns(X: Data, centre: Floats) -> Indices:
     """Those for which a line of vector operations is cheaper than finding their products one by one."""
     sample = sample_rows(X, COMMON_SAMPLE)
@@ -217,7 +242,7 @@ def _common_columns(X: Data, centre: Floats) -> Indices:
 def _choose_form(kernel: TiledKernel, matrix: Matrix, came_sparse: bool) -> str:
     nonzeros = matrix.total_nonzeros / matrix.rows
     is_wide = matrix.features > max(FIRST_LEVEL_FEATURES, 8 * nonzeros)
-    if kernel.is_stationary and not (largest := matrix.largest_norm) < CANCELLING_NORM:
+    if kernel.is_local and not (largest := matrix.largest_norm) < CANCELLING_NORM:
         if not (came_sparse and matrix.features > max(WIDEST_DENSIFIED, 8 * nonzeros)):
             return "distance"
         if not largest < CANCELLING_NORM**2 and matrix.rows * matrix.features <= MOST_DENSIFIED:
@@ -230,5 +255,7 @@ def _choose_form(kernel: TiledKernel, matrix: Matrix, came_sparse: bool) -> str:
     break_even = 0.6 if matrix.features <= FIRST_LEVEL_FEATURES else 0.35
     if nonzeros < break_even * matrix.features:
         return "sparse"
-    may_split = matrix.features > DEPTH and instruction_set() == "amx"
+    if kernel.term != Term.PRODUCT:
+        return "distance" if kernel.is_local else "dense"
+    may_split = matrix.features > DEPTH and not kernel.is_scale_free and instruction_set() == "amx"
     return "split" if may_split and claim_matrix_unit() else "dense"

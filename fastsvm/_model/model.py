@@ -8,7 +8,7 @@ import numpy as np
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.preprocessing import Preprocessing
-from fastsvm._model.rules import Novelty, OneVsOne, OneVsRest, Regression, Rule, is_near_zero
+from fastsvm._model.rules import MultiLabel, Novelty, OneVsOne, OneVsRest, Regression, Rule, is_near_zero
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.errors import NotFittedError, as_in_sklearn
 
@@ -28,6 +28,11 @@ class Model(NamedTuple):
     def labels(self) -> Array:
         """All that `predict` can give, unless it is a regression."""
         return np.asarray(getattr(self.rule, "classes", ()))
+
+    @property
+    def has_columns(self) -> bool:
+        """Does `predict` give a row several targets or labels?"""
+        return getattr(self.rule, "has_columns", False)
 
     @property
     def is_zero_positive(self) -> bool:
@@ -57,7 +62,7 @@ class Model(NamedTuple):
             labels[undecided] = self._labels(rule, X[undecided], n_jobs)
         return np.asarray(labels)
 
-    def _labels(self, rule: Novelty | OneVsRest | OneVsOne, X: Any, n_jobs: int | None) -> Array:
+    def _labels(self, rule: MultiLabel | Novelty | OneVsRest | OneVsOne, X: Any, n_jobs: int | None) -> Array:
         if tallied := self._tallied():
             return tallied[0].tally(X, n_jobs, tallied[1].labels_of_tally)
         if isinstance(self.function, KernelExpansion):

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastsvm._core.kernel import Expansion, Matrix, PackedRows, SingleRowPredictor, Tally, weigh
 from fastsvm._core.runtime import Team
+from fastsvm._kernels.bits import as_bits
 from fastsvm._kernels.given import Function
 from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, BoundTiles
 from fastsvm._model.products import products, require_finite_products
@@ -122,7 +123,8 @@ class TilePredictor(Predictor):
         self.expansions: dict[bool, Expansion] = {}
         self._packed: dict[str, PackedRows] = {}
         self._on_grid: TilePredictor | None = None
-        self._is_grid_untried = True
+        self._in_bits: TilePredictor | None = None
+        self._is_grid_untried, self._are_bits_untried = True, bound.kernel.is_scale_free
 
     def for_labels(self, rows: int, n_jobs: int | None) -> "TilePredictor":
         """In the grid form, if that suits, from the first batch that repays it. Its float32 values are rougher."""
@@ -157,7 +159,7 @@ class TilePredictor(Predictor):
         """For the float32 values, if their bound is worth weighting by the kernel values."""
         bound, count, (rows, columns, values) = self.bound, len(self.intercepts), self.weights
         usual_error = 2 * FLOAT32_ROUNDOFF * self.masses[1]
-        if bound.kernel.is_stationary and routes.repays_signed_sums(bound.shape, count, usual_error):
+        if bound.kernel.is_local and routes.repays_signed_sums(bound.shape, count, usual_error):
             return SignedSums(bound, rows, rows, columns, values, count)
         return None
 
@@ -175,7 +177,20 @@ class TilePredictor(Predictor):
         return SingleRowPredictor(bound.sources, bound.view(row, Team(1)), row, *self.weights, self.intercepts)
 
     def values(self, X: Data, team: Team, recheck: Recheck | None) -> Floats:
-        targets, rows = self.bound.view(X, team), np.arange(X.shape[0])
+        targets = self.bound.view(X, team)
+        if (counter := self._counter(targets.rows, team)) and (bits := as_bits(targets, team)):
+            return counter._values(bits, team, recheck)
+        return self._values(targets, team, recheck)
+
+    def _counter(self, rows: int, team: Team) -> "TilePredictor | None":
+        """In the bits form, if that suits, from the first batch that repays it."""
+        if self._are_bits_untried and routes.repays_bit_passes(rows, self.bound.rows):
+            bound = self.bound.in_bits(rows, team)
+            self._in_bits, self._are_bits_untried = bound and TilePredictor(bound, self.weights, self.intercepts), False
+        return self._in_bits
+
+    def _values(self, targets: Matrix, team: Team, recheck: Recheck | None) -> Floats:
+        rows = np.arange(targets.rows)
         if recheck is None or not self.uses_float32:
             return self._in_float64(targets, rows, team)
         coefficients, is_narrowed = self.bound.target_coefficients(targets, team), self.bound.form in ("split", "grid")

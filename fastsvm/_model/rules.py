@@ -19,12 +19,33 @@ def is_near_zero(values: Floats, errors: Floats) -> Array:
     return np.asarray(np.abs(values).min(axis=1) <= errors)
 
 
-class Regression:
+class Regression(NamedTuple):
+    has_columns: bool = False  # even if there is only one
+
     def is_close(self, values: Floats, errors: Floats) -> Array:
         return np.zeros(len(values), bool)
 
     def scores(self, values: Floats) -> Floats:
-        return values.ravel()
+        return values if self.has_columns else values.ravel()
+
+
+class MultiLabel(NamedTuple):
+    """A column for each label, which a row has if its value is positive."""
+
+    classes: Array
+    has_columns: bool = True
+
+    def is_close(self, values: Floats, errors: Floats) -> Array:
+        return is_near_zero(values, errors)
+
+    def labels(self, values: Floats) -> Array:
+        return (values > 0).astype(np.intp)
+
+    def scores(self, values: Floats) -> Floats:
+        return values
+
+    def probabilities(self, calibration: Sigmoids, values: Floats) -> Floats:
+        return calibration.chances(values)
 
 
 class Novelty(NamedTuple):
@@ -132,7 +153,7 @@ class OneVsOne(NamedTuple):
         return np.ascontiguousarray(values[:, columns] * signs)
 
 
-Rule: TypeAlias = Regression | Novelty | OneVsRest | OneVsOne
+Rule: TypeAlias = Regression | MultiLabel | Novelty | OneVsRest | OneVsOne
 
 
 def _by_sign(rule: Novelty | OneVsRest, values: Floats) -> Array:

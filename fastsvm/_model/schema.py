@@ -45,14 +45,14 @@ def store_svm(expansion: KernelExpansion, reports: Sequence[Report] | None = Non
     return stored | {"_basis": None, "_training_rows": expansion.vectors} if expansion.is_whole_batch else stored
 
 
-def read_svm(fields: Fields, classes: int | None = None) -> KernelExpansion:
-    """`classes` is their number, for one-vs-one."""
+def read_svm(fields: Fields, classes: int | None = None, outputs: int = 1) -> KernelExpansion:
+    """`classes` is their number, for one-vs-one. Otherwise each of the `outputs` has a row of coefficients."""
     kernel, sides = read_kernel(fields, ANY_KERNEL), classes or 1
-    problems, shape = max(1, sides * (sides - 1) // 2), fields["shape_fit_"]
+    problems, shape = max(outputs, sides * (sides - 1) // 2), fields["shape_fit_"]
     support, counts = fields.array("support_", "i", None), fields.array("n_support_", "i", sides)
     fields.require(counts.min() >= 0 and sum(counts.tolist()) == len(support), "n_support_ does not add up")
     fields.require(((support >= 0) & (support < shape[0])).all(), "support_ is out of range")
-    coefficients = fields.matrix("dual_coef_", "f", max(1, sides - 1), len(support))
+    coefficients = fields.matrix("dual_coef_", "f", max(outputs, sides - 1), len(support))
     intercepts = fields.array("intercept_", "f", problems)
     fields.require(len(fields["report_"]) == problems, "report_ has the wrong length")
     expansion = KernelExpansion(kernel, None, coefficients, intercepts, support, counts if classes else None)

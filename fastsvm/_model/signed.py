@@ -19,7 +19,7 @@ class SignedSums:
     def __init__(
         self, bound: BoundTiles, rows: Indices, places: Indices, columns: Indices, weights: Floats, count: int
     ) -> None:
-        self.count, self.is_local = count, bound.kernel.is_stationary
+        self.count, self.is_local = count, bound.kernel.is_local
         sizes, coefficients = np.abs(weights), bound.error_coefficients[rows]
         self.masses = np.bincount(columns, sizes, count)
         self.usual = np.bincount(columns, sizes * coefficients, count) / np.where(self.masses > 0, self.masses, 1)

@@ -15,6 +15,8 @@ from fastsvm._runtime.arrays import Array
 from fastsvm._validation.fields import Fields
 
 FORMAT, NEWEST_FORMAT = 1, 2  # a model gets the first unless it needs the second
+NEWER_KERNELS = ("laplacian", "chi2", "cosine", "tanimoto", "minmax")
+NEWER_KEYS = {"multilabel_", "n_outputs_", "quantile_", "radius_"}
 
 
 def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -34,6 +36,7 @@ def format_of(attributes: dict[str, Any]) -> int:
     is_newer = "solver_type" in extras or "_training_rows" in attributes or not np.all(extras.get("factors", 1))
     is_newer |= attributes.get("_kernel", {}).get("name") == "linear" and attributes.get("_basis", ()) is None
     is_newer |= any("dates" in column for column in extras.get("columns", ()))
+    is_newer |= attributes.get("_kernel", {}).get("name") in NEWER_KERNELS or not NEWER_KEYS.isdisjoint(attributes)
     return NEWEST_FORMAT if is_newer or classes.size < 2 or classes.dtype.kind == "T" else FORMAT
 
 

@@ -45,8 +45,9 @@ class UsedColumns:
             columns.used, columns.width = used, width
         return columns
 
-    def narrowed(self, X: Data) -> Data:
-        """One last column stands for all the others. It holds each row's length in those, so distances are kept."""
+    def narrowed(self, X: Data, is_absolute: bool = False) -> Data:
+        """One last column stands for all the others. It holds each row's length in those, so distances are kept.
+        `is_absolute`: a length is a sum of sizes."""
         if self.used is None:
             return X
         X, last = X if is_sparse(X) else to_csr(X), len(self.used)
@@ -55,7 +56,7 @@ class UsedColumns:
         if not is_other.any():
             return to_csr((X.data, places, X.indptr), shape=(X.shape[0], last + 1))
         rows, rest = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), np.zeros(X.shape[0])
-        np.hypot.at(rest, rows[is_other], X.data[is_other])
+        (np.add if is_absolute else np.hypot).at(rest, rows[is_other], np.abs(X.data[is_other]))
         others, kept = np.flatnonzero(rest), ~is_other
         cells = np.r_[rows[kept], others], np.r_[places[kept], np.full(len(others), last)]
         return to_csr((np.r_[X.data[kept], rest[others]], cells), shape=(X.shape[0], last + 1))

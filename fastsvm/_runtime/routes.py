@@ -24,6 +24,7 @@ DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
 SIGNED_COLUMN, LOOSE_ERROR = 200, 0.02  # margins are 1
 HOPELESS_ERROR = 0.5  # a larger bound would send most rows to float64 anyway
 GRID_VALUES = 400  # in integers, they save what a row's passes cost
+BIT_VALUES = 30  # the same for bits, whose pass is short
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 
 TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
@@ -87,6 +88,15 @@ def repays_grid(targets: int, sources: int) -> bool:
     return targets * sources > GRID_VALUES * (targets + sources)
 
 
+def repays_bit_passes(targets: int, sources: int) -> bool:
+    return targets * sources > BIT_VALUES * (targets + sources)
+
+
+def repays_bits(shape: Shape, has_instruction: bool) -> bool:
+    """Is a count for every 32 features quicker than a product for each value that the rows store?"""
+    return shape.features / 32 * (1 if has_instruction else 5) < shape.length
+
+
 def product_cost(columns: int, values: int) -> float:
     return values * (0.4 + columns / 30)
 
@@ -121,6 +131,13 @@ def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
         32 * shape.kernel_value + 2 * shape.length
     )
     return apart > cells * (shape.kernel_value / 2 + FRESH_NUMBER) + GRAM_SET_UP
+
+
+def repays_gram(shape: Shape, problems: int, cache_bytes: float) -> bool:
+    """For problems that each need most of the kernel matrix: is it cheaper to read it than to compute it?"""
+    import os
+    if "G" in os.environ: return os.environ["G"] == "1"
+    return 8 * shape.rows**2 <= cache_bytes and problems * (shape.kernel_value - 2) > shape.kernel_value + 2 * FRESH_NUMBER
 
 
 def has_shortcut(shape: Shape, largest: int) -> bool:

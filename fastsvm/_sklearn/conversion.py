@@ -9,7 +9,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._estimators import given
-from fastsvm._estimators.base import defaults_of, model_of
+from fastsvm._estimators.base import defaults_of, single_model_of
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing, Scaling
 from fastsvm._model.schema import Attributes, store_svm
@@ -49,10 +49,12 @@ def to_sklearn(model: Any) -> Any:
     >>> type(twin).__module__, twin.predict([[0.9]]).tolist()
     ('sklearn.svm._classes', ['yes'])
     """
-    value, ours = model_of(model, "to_sklearn"), model._underlying()
+    value, ours = single_model_of(model, "to_sklearn"), model._underlying()
     name = _namesake(ours, {name: getattr(fastsvm, name) for name in HOMES}, "to_sklearn")
     if value.classes is not None and len(value.classes) < 2:
         raise ValueError("The model has one class, and scikit-learn's classifiers need two or more.")
+    if isinstance(kernel := value.function.kernel.name, str) and not value.function.kernel.libsvm_name:
+        raise ValueError(f"scikit-learn's SVMs have no {kernel!r} kernel, so the model cannot be converted.")
     twin = getattr(optional(HOMES[name], "sklearn"), name)()
     twin.set_params(**_parameters_for(twin, ours, value))
     fitted = private.kernel_attributes(ours) if name in private.LIBSVM_TYPES else _linear_attributes(ours)

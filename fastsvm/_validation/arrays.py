@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._core.runtime import is_canonical_csr, is_plainly_finite
-from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, count_rows, is_sparse, to_csr
+from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, count_rows, is_sparse, to_csr, to_dense
 from fastsvm._runtime.errors import DataConversionWarning, warn
 
 CHUNK_VALUES = 1 << 18
@@ -104,6 +104,18 @@ def require_valid_indices(starts: Array, indices: Array, values: int, shape: tup
         raise ValueError(f"{name} is a damaged sparse matrix: its indices do not fit its shape. Build it again.")
 
 
+def require_not_negative(X: Data, name: str, kernel: str) -> None:
+    for start, chunk in row_chunks(X.data if is_sparse(X) else X):
+        if chunk.min(initial=0) < 0:
+            at = np.argwhere(chunk < 0)[0]
+            value, at[0] = chunk[tuple(at)], at[0] + start
+            row, column = (np.searchsorted(X.indptr, at[0], side="right") - 1, X.indices[at[0]]) if is_sparse(X) else at
+            raise ValueError(
+                f"Negative values in data: {name} has {value:g} (row {row}, column {column}), but the {kernel!r} kernel "
+                "takes only values of 0 or more. Use counts or histograms, or scale to [0, 1]."
+            )
+
+
 def require_square(K: Data) -> Data:
     if K.shape[0] != K.shape[1]:
         raise ValueError(f"Precomputed matrix must be a square matrix, but X has shape {K.shape}.")
@@ -172,6 +184,21 @@ def as_targets(y: Any, rows: int) -> Floats:
     targets = as_floats(as_vector(y, rows), "y").astype(np.float64)
     require_finite(targets, "y")
     return targets
+
+
+def as_target_columns(y: Any, rows: int) -> Floats | None:
+    """None unless y has several."""
+    if not has_columns(y):
+        return None
+    targets = as_floats(to_dense(y) if is_sparse(y) else y, "y").astype(np.float64)
+    as_vector(targets[:, 0], rows)
+    require_finite(targets, "y")
+    return targets
+
+
+def has_columns(y: Any) -> bool:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y[:1] if isinstance(y, list | tuple) else y).shape
+    return len(shape) == 2 and shape[1] > 1
 
 
 def as_vector(y: Any, rows: int) -> Array:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastsvm._core.runtime import rank_labels
-from fastsvm._runtime.arrays import Array, Indices
+from fastsvm._runtime.arrays import Array, Indices, to_dense
 from fastsvm._runtime.errors import warn
-from fastsvm._validation.arrays import as_vector, require_finite
+from fastsvm._validation.arrays import as_vector, has_columns, require_finite
 
 MOST_SCARCE_CLASSES = 4096  # with fewer than two rows each
 FEW_ROWS = 20
@@ -27,6 +27,20 @@ def encode_labels(y: Any, rows: int, most: float = math.inf) -> tuple[Array, Ind
     classes, labels = distinct_labels(as_vector(y, rows))
     require_trainable(classes, rows, most)
     return classes, labels
+
+
+def as_indicators(y: Any, rows: int) -> Array | None:
+    """A multi-label y as booleans, or None if y has only one column."""
+    if not has_columns(y):
+        return None
+    as_vector((matrix := to_dense(y))[:, 0], rows)
+    if len(strays := np.argwhere(~(is_set := matrix == 1) & (matrix != 0))):
+        row, column = strays[0]
+        raise ValueError(
+            f"y should be a 1d array of labels, or a multi-label matrix of 0 and 1, but it has shape {matrix.shape} and "
+            f"holds {matrix[row].tolist()[column]!r} (row {row}, column {column}). Fit a model for each such column."
+        )
+    return np.asarray(is_set)
 
 
 def distinct_labels(y: Array) -> tuple[Array, Indices]:

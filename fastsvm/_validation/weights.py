@@ -93,6 +93,16 @@ def _key_of(label: Any, name: Any, class_weight: Any) -> Any:
     return next((key for key in (name, label, number) if key in class_weight), None)
 
 
+def weigh_label(class_weight: Any, is_set: Array, weights: Floats, counts: Floats | None = None) -> Floats:
+    """The rows' weights in one label's problem, whose classes are 0 and 1."""
+    if class_weight is None:
+        return weights
+    if not isinstance(class_weight, str) and not class_weight.keys() <= {0, 1}:
+        raise ValueError(f"With a multi-label y, class_weight has the keys 0 and 1, for every label. Got {class_weight}.")
+    factors = weigh_classes(class_weight, np.arange(2), labels := is_set.astype(np.intp), counts)
+    return require_some_weight(weights * factors[labels])
+
+
 def weigh_rows(sample_weight: Floats, class_weight: Floats, labels: Indices) -> Floats:
     with np.errstate(over="ignore"):
         weights = sample_weight * class_weight[labels]

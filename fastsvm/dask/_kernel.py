@@ -189,7 +189,8 @@ class KernelWorker:
     """One worker's variables and their gradient. The methods that change the gradient return the KKT statistics."""
 
     def __init__(self, data: WorkerData, kernel: TiledKernel, centre: Floats, columns: UsedColumns) -> None:
-        self.X, self.y, self.rows, self.team = columns.narrowed(data.X), data.y, data.rows, data.team
+        self.X, self.y, self.rows, self.team = kernel.check_rows(data.X), data.y, data.rows, data.team
+        self.X = columns.narrowed(self.X)
         self.bound = kernel.bind(self.X, self.team, centred=True, centre=centre).kept(self.team)
 
     def load(self, variables: Array, alphas: Alphas) -> tuple[int, bool, SupportVectors]:

@@ -11,7 +11,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._core.text import format_number
-from fastsvm._estimators.base import model_of
+from fastsvm._estimators.base import single_model_of
 from fastsvm._estimators.given import hyperplanes
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
@@ -134,7 +134,7 @@ def write_liblinear_model(model: Any, path: PathLike) -> None:
     >>> Path("linear.model").read_text().splitlines()[0]
     'solver_type L2R_L2LOSS_SVC'
     """
-    fitted = model_of(model, "write_liblinear_model")
+    fitted = single_model_of(model, "write_liblinear_model")
     if lost := why_not_liblinear(fitted.kind, classes := fitted.classes, fitted.preprocessing):
         raise ValueError(f"LIBLINEAR's model format cannot hold {lost}. Use a .fsvm file, or LIBSVM's for a kernel.")
     weights, intercepts = to_dense(fitted.function.normals), fitted.function.intercepts

@@ -8,7 +8,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._core.text import format_number
-from fastsvm._estimators.base import model_of
+from fastsvm._estimators.base import single_model_of
 from fastsvm._estimators.given import single_class
 from fastsvm._kernels import make_kernel
 from fastsvm._kernels.base import KERNELS
@@ -59,7 +59,7 @@ def write_libsvm_model(model: Any, path: PathLike) -> None:
     >>> Path("svc.model").read_text().splitlines()[:2]
     ['svm_type c_svc', 'kernel_type rbf']
     """
-    fitted = model_of(model, "write_libsvm_model")
+    fitted = single_model_of(model, "write_libsvm_model")
     lost, kernel = why_not_libsvm(fitted.kind, fitted.classes, fitted.preprocessing), fitted.function.kernel
     if not kernel.libsvm_name:
         lost = "a kernel function" if isinstance(kernel, Function) else f"the {kernel.name!r} kernel"

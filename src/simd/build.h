@@ -5,6 +5,7 @@
 #include "functions.h"
 #include "row.h"
 #include "scan.h"
+#include "terms.h"
 #ifdef SPLITS
 #include "split.h"
 #endif

@@ -52,8 +52,15 @@ static int fastest_supported(void) {
 #endif
     return 1;
 }
+
+int simd_has_vector_popcount(void) {
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && has_all(c, bit_AVX512VPOPCNTDQ);
+}
 #else
 #define fastest_supported() 0
+
+int simd_has_vector_popcount(void) { return 0; }
 #endif
 
 const simd_isa *simd_supported(void) { return ISAS + fastest_supported(); }

@@ -13,8 +13,6 @@ enum { PIECE_VECTORS = SIMD_DEPTH / LANES, HALF_VECTORS = SIMD_BLOCK / 2 / LANES
 
 INLINE ptrdiff_t count_words(ptrdiff_t features) { return count_blocks(features) * SIMD_BLOCK / 2; }
 
-INLINE vec size_of(vec v) { return (vec)((bits)v & 0x7fffffff); }
-
 /* piece = row * factors, on [start, start + SIMD_DEPTH), with zeros past the row's end. */
 INLINE void read_piece(const real *row, const real *factors, ptrdiff_t start, ptrdiff_t features, vec *piece) {
     real padded[SIMD_DEPTH];
@@ -60,7 +58,7 @@ PRIMITIVE double round_source(const simd_grid *grid, const void *row, ptrdiff_t 
 INLINE real find_gain(const vec *piece, const real *most_steps) {
     vec top = splat(0x1p-8f), reach = splat(1);
     UNROLL for (int v = 0; v < PIECE_VECTORS; v++)
-        top = larger(size_of(piece[v]), top), reach += size_of(piece[v]) * load(most_steps + v * LANES);
+        top = larger(magnitude(piece[v]), top), reach += magnitude(piece[v]) * load(most_steps + v * LANES);
     real by_word = 32766 / largest(top), by_sum = 2.14e9f / ACROSS_SUM(reach); /* rounding adds under 2^21 to a sum */
     real gain = by_word < by_sum ? by_word : by_sum;
     return gain > 1 ? __builtin_floorf(gain) : gain;

@@ -23,8 +23,22 @@ enum {
     SIMD_BLOCK = 32,        /* the split and grid forms pad their features to a multiple of this */
 };
 
-/* K(x, z) = epilogue(x.z + half(x) + half(z)), on rows that the caller has scaled. */
-typedef enum { SIMD_IDENTITY, SIMD_POWER, SIMD_EXP2, SIMD_TANH } simd_epilogue;
+/* K(x, z) = epilogue(x.z + half(x) + half(z)), on rows that the caller has scaled. The last two differ. */
+typedef enum {
+    SIMD_IDENTITY,
+    SIMD_POWER,
+    SIMD_EXP2,
+    SIMD_TANH,
+    SIMD_RATIO,      /* x.z / (half(x) + half(z) - x.z), or 0 for 0 / 0 */
+    SIMD_NORMALISED, /* x.z half(x) half(z) */
+} simd_epilogue;
+
+/* What x.z sums over the features, and what the distance form sums in its place. Each is 0 where x or z is. */
+typedef enum {
+    SIMD_PRODUCT,  /* x z; (x - z)^2 */
+    SIMD_OVERLAP,  /* the smaller of |x| and |z| if their signs agree; |x - z| */
+    SIMD_HARMONIC, /* x z / (x + z); (x - z)^2 / (x + z). It has no dense form. */
+} simd_term;
 
 typedef enum {
     SIMD_DENSE,    /* x.z over every feature */
@@ -33,6 +47,7 @@ typedef enum {
     SIMD_DISTANCE, /* gain * |x - z|^2 in place of x.z: slower, but nothing cancels */
     SIMD_SPLIT,    /* dense, but on the matrix unit where the ops have `split_strip` */
     SIMD_GRID,     /* dense, but in 16-bit integers where the ops have `round_source` */
+    SIMD_BITS,     /* dense, with a feature in each bit of a row's numbers. The features are a multiple of 64. */
 } simd_form;
 
 typedef struct {
@@ -41,6 +56,8 @@ typedef struct {
     int degree;  /* of SIMD_POWER */
     double gain; /* of SIMD_DISTANCE */
     ptrdiff_t features;
+    simd_term term;
+    int counts_bits; /* the CPU has the instruction, as simd_has_vector_popcount says */
 } simd_kernel;
 
 /* By feature, padded with zeros to a multiple of SIMD_DEPTH. grid.h has the maths. */
@@ -150,6 +167,8 @@ typedef struct {
 
 /* The instruction sets that this CPU runs, fastest first, up to one that has no name. */
 const simd_isa *simd_supported(void);
+
+int simd_has_vector_popcount(void);
 
 /* May this process compute the split form? The first call asks the system, which may refuse. */
 int simd_claim_matrix_unit(void);

@@ -44,6 +44,14 @@ INLINE void finish(const simd_kernel *kernel, const vec *dots, real half, const 
                    int width, sink *to, int summing, ptrdiff_t r) {
     vec t[STRIP];
     const int count = width < TOGETHER ? width : TOGETHER;
+    if (__builtin_expect(kernel->epilogue >= SIMD_RATIO, 0)) {
+        UNROLL for (int v = 0; v < width; v++) {
+            vec other = load(halves + v * LANES);
+            emit(to, summing, r, v,
+                 kernel->epilogue == SIMD_RATIO ? over(dots[v], other + half - dots[v]) : dots[v] * (other * half));
+        }
+        return;
+    }
     UNROLL for (int v = 0; v < width; v++) t[v] = dots[v] + (load(halves + v * LANES) + half);
     if (kernel->epilogue == SIMD_EXP2) {
         UNROLL for (int at = 0; at < width; at += count) {
@@ -105,7 +113,8 @@ PRIMITIVE __attribute__((noinline)) void group_dots(const simd_kernel *kernel, c
                                                     const real *values, int width,
                                                     vec dots[GROUP][STRIP]) {
     ptrdiff_t features = kernel->features;
-    for (int at = 0; at < width; at += PANEL) {
+    if (kernel->term != SIMD_PRODUCT) group_terms(kernel, x, values, width, dots);
+    for (int at = 0; at < width && kernel->term == SIMD_PRODUCT; at += PANEL) {
         const real *panel = values + at * LANES * features;
         for (ptrdiff_t start = 0; start < features; start += SIMD_DEPTH) {
             ptrdiff_t stop = features - start < SIMD_DEPTH ? features : start + SIMD_DEPTH;
@@ -134,7 +143,9 @@ INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
             grid_dots(kernel->features, x, strip->values, width, dots);
         else
 #endif
-        if (live == 1 && kernel->form != SIMD_DISTANCE)
+        if (kernel->form == SIMD_BITS)
+            group_counts(kernel, x, strip->values, width, dots);
+        else if (live == 1 && kernel->form != SIMD_DISTANCE && kernel->term == SIMD_PRODUCT)
             lone_dots(x[0], strip->values, kernel->features, width, dots[0]);
         else
             group_dots(kernel, x, strip->values, width, dots);
@@ -162,7 +173,7 @@ INLINE void split_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
 
 INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                         ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing,
-                        int indexed) {
+                        int indexed, int is_product) {
     const real *values = rows->values, *halves = rows->halves, *panel = strip->values;
     for (ptrdiff_t done = 0, stop; done < count; done = stop) {
         stop = summing && done + SIMD_LAP < count ? done + SIMD_LAP : count;
@@ -170,7 +181,8 @@ INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdif
             vec dots[STRIP];
             UNROLL for (int v = 0; v < width; v++)
                 dots[v] = indexed ? load((real *)strip->partial + (r * STRIP + v) * LANES) : splat(0);
-            for (ptrdiff_t k = rows->starts[first + r]; k < rows->stops[first + r]; k++) {
+            if (!is_product) row_terms(kernel->term, rows, first + r, panel, width, dots);
+            for (ptrdiff_t k = rows->starts[first + r]; is_product && k < rows->stops[first + r]; k++) {
                 const real *z = panel + (ptrdiff_t)rows->columns[k] * STRIP * LANES;
                 UNROLL for (int v = 0; v < width; v++)
                     dots[v] = multiply_add(splat(values[k]), load(z + v * LANES), dots[v]);
@@ -189,10 +201,12 @@ INLINE void add_in_float64(double *sums, vec *laps, vec *partial, int width) {
 
 INLINE void any_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                      ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing) {
-    if (kernel->form == SIMD_SPARSE)
-        sparse_tile(kernel, rows, first, count, strip, width, to, summing, 0);
+    if (kernel->term != SIMD_PRODUCT && (kernel->form == SIMD_SPARSE || kernel->form == SIMD_INDEXED))
+        sparse_tile(kernel, rows, first, count, strip, width, to, summing, kernel->form == SIMD_INDEXED, 0);
+    else if (kernel->form == SIMD_SPARSE)
+        sparse_tile(kernel, rows, first, count, strip, width, to, summing, 0, 1);
     else if (kernel->form == SIMD_INDEXED)
-        sparse_tile(kernel, rows, first, count, strip, width, to, summing, 1);
+        sparse_tile(kernel, rows, first, count, strip, width, to, summing, 1, 1);
 #ifdef SPLITS
     else if (kernel->form == SIMD_SPLIT)
         split_tile(kernel, rows, first, count, strip, width, to, summing);

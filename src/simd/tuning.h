@@ -5,7 +5,7 @@
  *                a source value should fill the registers. GROUP divides SIMD_LAP, and PANEL SIMD_STRIP_VECTORS.
  * TOGETHER       the vectors that go through exp2 or tanh side by side
  * TARGET         what the compiler may use beyond the baseline; dispatch.c asks the CPU for the same
- * VECTOR_MAX, VECTOR_FMA   single instructions, where the portable forms in vector.h do not compile to them
+ * VECTOR_MAX, VECTOR_MIN, VECTOR_FMA   single instructions, where the portable forms in vector.h do not compile to them
  * ACROSS_MAX     a vector's largest lane, which compilers would find by taking the lanes out one by one
  * ACROSS_SUM     the same for the sum of float32 lanes
  * VECTOR_FRACTION, VECTOR_SCALE, VECTOR_SCALE_FROM   t less the nearest whole number; x 2^n; that, or 0 if t < least
@@ -13,6 +13,7 @@
  * SPLITS         the build has split.h
  * ADD_PAIR_PRODUCTS   each 32-bit sum gains the products of two 16-bit pairs. With it, a float32 build has grid.h.
  *                It is assembly because gcc would otherwise move the sums out of their registers.
+ * COUNT_BITS     in place, in each lane. Only some CPUs of the instruction set have it.
  * WIDE_FMA       the float64 one, whatever the build's precision
  */
 #if defined(AVX512) /* 32 registers */
@@ -20,6 +21,8 @@
 enum { VECTOR_BYTES = 64, GROUP = 6, PANEL = 4, TOGETHER = 4 };
 #define TARGET "avx512f,avx512dq,avx512vl,fma"
 #define VECTOR_MAX BY_PRECISION(_mm512_max_ps, _mm512_max_pd)
+#define VECTOR_MIN BY_PRECISION(_mm512_min_ps, _mm512_min_pd)
+#define COUNT_BITS(v) __asm__(BY_PRECISION("vpopcntd", "vpopcntq") " %0, %0" : "+v"(v))
 #define VECTOR_FMA BY_PRECISION(_mm512_fmadd_ps, _mm512_fmadd_pd)
 #define WIDE_FMA _mm512_fmadd_pd
 #define ACROSS_MAX BY_PRECISION(_mm512_reduce_max_ps, _mm512_reduce_max_pd)
@@ -40,6 +43,7 @@ enum { VECTOR_BYTES = 64, GROUP = 6, PANEL = 4, TOGETHER = 4 };
 enum { VECTOR_BYTES = 32, GROUP = 6, PANEL = 2, TOGETHER = 2 };
 #define TARGET "avx2,fma"
 #define VECTOR_MAX BY_PRECISION(_mm256_max_ps, _mm256_max_pd)
+#define VECTOR_MIN BY_PRECISION(_mm256_min_ps, _mm256_min_pd)
 #define VECTOR_FMA BY_PRECISION(_mm256_fmadd_ps, _mm256_fmadd_pd)
 #define WIDE_FMA _mm256_fmadd_pd
 #define ACROSS_MAX BY_PRECISION(across_floats, across_doubles)

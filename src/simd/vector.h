@@ -58,6 +58,15 @@ INLINE vec larger(vec a, vec b) {
 #endif
 }
 
+INLINE vec smaller(vec a, vec b) {
+#ifdef VECTOR_MIN
+    return VECTOR_MIN(a, b);
+#else
+    bits first = (bits)(a < b);
+    return (vec)((first & (bits)a) | (~first & (bits)b));
+#endif
+}
+
 /* a * b + c. Spelled out for sums that must agree bit for bit: a compiler fuses only where it
  * thinks that it pays. */
 INLINE vec multiply_add(vec a, vec b, vec c) {

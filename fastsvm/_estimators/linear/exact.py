@@ -21,10 +21,10 @@ from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import as_matrix, as_targets
-from fastsvm._validation.labels import encode_labels
+from fastsvm._validation.labels import as_indicators, encode_labels
 from fastsvm._validation.names import describe_features
 from fastsvm._validation.parameters import CONSTRAINTS, NOT_NEGATIVE_WHOLE, POSITIVE, draw_seeds, one_of, real
-from fastsvm._validation.weights import as_costs, as_signed_weights, as_weights, weigh_classes, weigh_rows
+from fastsvm._validation.weights import as_costs, as_signed_weights, as_weights, weigh_classes, weigh_label, weigh_rows
 
 LINEAR_CONSTRAINTS = CONSTRAINTS | {"C": POSITIVE, "max_iter": NOT_NEGATIVE_WHOLE}
 CLASSIFIER_CONSTRAINTS = LINEAR_CONSTRAINTS | {"loss": one_of("hinge", "squared_hinge")}
@@ -74,6 +74,9 @@ class ExactModel(Estimator):
 
 def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     settings, matrix, C = estimator._begin(), as_matrix(X), estimator.C
+    if estimator._takes_columns and (is_set := as_indicators(y, matrix.shape[0])) is not None:
+        _fit_labels(estimator, X, matrix, is_set, as_weights(sample_weight, len(is_set)), settings)
+        return
     names, labels = encode_labels(y, matrix.shape[0])
     signed = None if sample_weight is None else as_signed_weights(sample_weight, len(labels))
     own_costs = costs = as_costs(C, weights := as_weights(signed, len(labels)))
@@ -95,6 +98,28 @@ def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     keep(estimator, fitted | describe_features(X, matrix) | {"classes_": names}, solutions, not is_joint)
     folds_converged = all(stopping.status == "converged" for stopping in classes.fold_rules)
     warn_unless_converged(estimator.report_, settings.tol, folds_converged)
+
+
+def _fit_labels(estimator: Any, X: Any, matrix: Data, is_set: Array, weights: Floats, settings: Settings) -> None:
+    """One problem for each label, against its absence."""
+    if estimator.multi_class != "ovr":
+        raise ValueError("multi_class='crammer_singer' picks one class for a row, so it takes no multi-label y.")
+    C, count, costs, fold_rules = estimator.C, is_set.shape[1], as_costs(estimator.C, weights), list[StoppingRule]()
+    features: FeatureMap = estimator._map_features(matrix, np.arange(count), costs, settings)
+    seed = None if estimator._why_no_probabilities() else int(draw_seeds(estimator.random_state)[0])
+    starts, form = features.starts(count), (estimator.loss != "hinge", features.has_free_bias, C, seed)
+
+    def solve(label: int, stopping: StoppingRule, team: Team) -> LinearSolution:
+        own_costs = as_costs(C, weigh_label(estimator.class_weight, is_set[:, label], weights, weights))
+        sides = ClassSolver(features.solver, is_set[:, label].astype(np.intp), costs, own_costs, *form)
+        sides.fold_rules = fold_rules
+        return sides.solve_one(starts and [starts[label]], 0, stopping, team)
+
+    solutions = solve_each(count, solve, settings, routes.linear_cost(routes.shape_of(matrix), False))
+    fitted = features.attributes(np.hstack([solution.W for solution in solutions]))
+    fitted |= class_attributes(fitted["intercept_"], np.zeros(count, bool), solutions)
+    keep(estimator, fitted | describe_features(X, matrix) | {"classes_": np.arange(count), "multilabel_": True}, solutions)
+    warn_unless_converged(estimator.report_, settings.tol, all(rule.status == "converged" for rule in fold_rules))
 
 
 def _fit_regressor(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:

@@ -91,6 +91,8 @@ class LinearSVC(Classifier, LinearSVM):
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = CLASSIFIER_CONSTRAINTS | {"penalty": one_of("l1", "l2")}
+    _takes_columns = True
+    multilabel_: bool
     penalty: str
     loss: str
     multi_class: str
@@ -123,7 +125,9 @@ class LinearSVC(Classifier, LinearSVM):
         self._keep_parameters(locals())
 
     def _read_function(self, fields: Fields) -> Hyperplanes:
-        check_sigmoids(fields, one_vs_rest_problems(count_classes(fields)))
+        classes = count_classes(fields)
+        check_sigmoids(fields, classes if "multilabel_" in fields else one_vs_rest_problems(classes))
+        fields.require("multilabel_" not in fields or fields["coef_"].shape[0] == classes, "coef_ lacks a label")
         return super()._read_function(fields)
 
     def _is_l1(self) -> bool:

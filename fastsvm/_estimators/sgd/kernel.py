@@ -151,6 +151,7 @@ class KernelSGDClassifier(StochasticModel, Classifier):
             if goes_on
             else resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, chunk)
         )
+        kernel.check_rows(chunk)
         problem = problem._replace(targets=np.pad(problem.targets, (old, 0)), weights=np.pad(problem.weights, (old, 0)))
         stepper, epochs = KernelStepper(self._step_rule(0, 1), *problem, intercepts, t), self._epochs(1, settings)
         with Team(settings.threads) as team:

@@ -47,7 +47,7 @@ class Training(NamedTuple):
         return self.fitted["classes_"], self.labels
 
     def empty_solutions(self, problems: int) -> Solutions:
-        return dual.schedule.Solutions(problems, self.rows, self.labels, len(self.fitted.get("classes_", ())))
+        return dual.schedule.Solutions(problems, self.rows, self.labels, len(self.fitted["classes_"]) if len(self.labels) else 0)
 
 
 class KernelSVM(Estimator):
@@ -102,7 +102,8 @@ class KernelSVM(Estimator):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The training rows, or for a precomputed kernel their dense square matrix of kernel values.
         y : array-like of shape (n_samples,)
-            Labels for a classifier, or numbers for a regressor.
+            Labels for a classifier, or numbers for a regressor. SVC also takes a multi-label matrix of 0 and 1, and
+            SVR a column for each of several targets.
         sample_weight : array-like of shape (n_samples,), optional
             A factor on each row's cost. A negative one counts as 0, with a warning.
 
@@ -138,13 +139,14 @@ class KernelSVM(Estimator):
         kernel: Kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
         may_shift = len(training.labels) > 0 or plan.problems[0].sums_to_zero
         needs = Needs(
-            plan.sizes, training.labels, settings.cache_bytes, may_shift, plan.has_primal, bool(self.checkpoint)
+            plan.sizes, training.labels, settings.cache_bytes, may_shift, plan.has_primal, bool(self.checkpoint), plan.shares_rows
         )
         with Team(settings.threads) as team:
             return kernel.bind_for_training(X, team, needs)
 
     def _with_starts(self, plan: Plan, training: Training, bound: BoundKernel) -> Plan:
-        if self.warm_start and self._is_fitted and _listed(vars(self)) == _listed(training.fitted):
+        is_alike = self.warm_start and self._is_fitted and len(self.report_) == len(plan.sizes)
+        if is_alike and _listed(vars(self)) == _listed(training.fitted):
             earlier = zip(self._model_function().weights.by_column(len(plan.sizes)), self.report_, strict=True)
             guesses = [dual.seeding.Guess(self.support_[at], b, report.dual_objective) for (at, b), report in earlier]
             plan = plan._replace(guesses=guesses)
@@ -166,15 +168,15 @@ class KernelSVM(Estimator):
         self._adopt(training.fitted | self._describe(solutions.outcomes) | _model.schema.store_svm(expansion, reports))
 
     def _describe(self, outcomes: Array) -> dict[str, Any]:
-        return {"n_iter_": int(outcomes["iterations"][0])}
+        return {"n_iter_": int(outcomes["iterations"].max())}
 
     def _warn_of(self, outcomes: Array, tol: float) -> None:
         dual.assembly.warn_of(self.report_, outcomes, tol)
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
-        return _model.schema.read_svm(fields)
+        return _model.schema.read_svm(fields, outputs=fields.count("n_outputs_") if "n_outputs_" in fields else 1)
 
 
 def _listed(attributes: dict[str, Any]) -> Any:
     """Their classes, if any."""
-    return np.asarray(attributes.get("classes_")).tolist()
+    return np.asarray(attributes.get("classes_")).tolist(), "multilabel_" in attributes

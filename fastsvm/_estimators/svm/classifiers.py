@@ -9,7 +9,7 @@ import numpy as np
 
 from fastsvm import _model
 from fastsvm._estimators.roles import Classifier
-from fastsvm._estimators.svm.base import KernelSVM, Training
+from fastsvm._estimators.svm.base import NO_LABELS, KernelSVM, Training
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._runtime.arrays import Array, Floats, Indices, count_rows
 from fastsvm._runtime.errors import ConvergenceWarning, warn
@@ -17,9 +17,9 @@ from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
 from fastsvm._validation.fields import Fields
-from fastsvm._validation.labels import encode_labels, locate_labels
+from fastsvm._validation.labels import as_indicators, encode_labels, locate_labels
 from fastsvm._validation.parameters import draw_seeds
-from fastsvm._validation.weights import as_costs, as_weights, weigh_classes, weigh_rows
+from fastsvm._validation.weights import as_costs, as_weights, weigh_classes, weigh_label, weigh_rows
 
 if TYPE_CHECKING:
     from fastsvm._model.expansion import KernelExpansion
@@ -41,6 +41,7 @@ class PairwiseClassifier(Classifier, KernelSVM):
     margin_: Floats
     probA_: Floats
     probB_: Floats
+    multilabel_: bool
 
     def slack(self, X: Any, y: Any) -> Floats:
         """Each row's hinge loss, max(0, 1 - y f(x)): 0 outside the margin, and above 1 on the wrong side.
@@ -59,10 +60,15 @@ class PairwiseClassifier(Classifier, KernelSVM):
             not in.
         """
         X = (model := self._model_value()).rows(X)
-        signs = _model.pairs.signs_by_pair(locate_labels(y, count_rows(X), self.classes_), len(self.classes_))
+        if model.has_columns and (is_set := as_indicators(y, count_rows(X))) is not None:
+            signs = 2.0 * is_set - 1
+        elif model.has_columns:
+            raise ValueError("y must be a multi-label matrix, as it was in fit.")
+        else:
+            signs = _model.pairs.signs_by_pair(locate_labels(y, count_rows(X), self.classes_), len(self.classes_))
         values = model.function.evaluate(X, self._checked("n_jobs"), None, np.asarray)
         slack: Floats = np.maximum(np.abs(signs) - signs * values, 0)
-        return slack[:, 0] if len(self.classes_) == 2 else slack
+        return slack[:, 0] if slack.shape[1] == 1 else slack
 
     def _costs_and_nu(self, weights: Floats, sample_weight: Floats, labels: Indices) -> tuple[Floats, float]:
         """`weights` have the class weights in them. C-SVC's nu is 0."""
@@ -71,6 +77,8 @@ class PairwiseClassifier(Classifier, KernelSVM):
     def _pose(
         self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None
     ) -> tuple[Training, Plan]:
+        if self._takes_columns and (is_set := as_indicators(y, training.rows)) is not None:
+            return self._pose_labels(training, is_set, as_weights(sample_weight, training.rows))
         classes, labels = encode_labels(y, training.rows, MOST_CLASSES) if repeats is None else training.classes()
         class_weight = weigh_classes(self.class_weight, classes, labels, repeats)
         if repeats is not None and isinstance(self.class_weight, str):  # a class that the fold lacks does not count
@@ -85,6 +93,19 @@ class PairwiseClassifier(Classifier, KernelSVM):
         fitted = training.fitted | {"classes_": classes, "class_weight_": class_weight}
         return Training(training.X, training.rows, training.settings, fitted, labels), plan
 
+    def _pose_labels(self, training: Training, is_set: Array, weights: Floats) -> tuple[Training, Plan]:
+        """One problem for each label, against its absence."""
+        problems = []
+        for column in is_set.T:
+            costs = self._costs_and_nu(weigh_label(self.class_weight, column, weights), weights, NO_LABELS)[0]
+            sides = np.flatnonzero(column), np.flatnonzero(~column)
+            problems.append(dual.formulations.classification(*sides, costs, costs.max() == math.inf))
+        plan = dual.solution.Plan.of(problems)
+        if not self._why_no_probabilities():
+            plan = plan._replace(weights=weights, seeds=draw_seeds(self.random_state, len(problems)))
+        fitted = {"classes_": np.arange(len(problems)), "class_weight_": np.ones(len(problems)), "multilabel_": True}
+        return training._replace(fitted=training.fitted | fitted), plan
+
     def _describe(self, outcomes: Array) -> dict[str, Array]:
         """As in LIBSVM, probA_ and probB_ are for each pair's first class, which of two is the negative one."""
         calibrated = outcomes[:0] if self._why_no_probabilities() else outcomes
@@ -96,14 +117,17 @@ class PairwiseClassifier(Classifier, KernelSVM):
         }
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
-        expansion = _model.schema.read_svm(fields, classes := _model.schema.count_classes(fields))
+        classes, read = _model.schema.count_classes(fields), _model.schema.read_svm
+        expansion = read(fields, outputs=classes) if "multilabel_" in fields else read(fields, classes)
         fields.array("class_weight_", "f", classes)
         for name, kinds in (("n_iter_", "i"), ("margin_", "f")):
             fields.array(name, kinds, len(expansion.intercepts), finite=False)
         _model.schema.check_sigmoids(fields, len(expansion.intercepts))
         return expansion
 
-    def _model_rule(self) -> _model.rules.OneVsOne:
+    def _model_rule(self) -> _model.rules.Rule:
+        if "multilabel_" in vars(self):
+            return super()._model_rule()
         options = self._checked("decision_function_shape"), self._checked("break_ties")
         return _model.rules.OneVsOne(np.asarray(self.classes_), _model.schema.read_order(vars(self)), *options)
 
@@ -126,6 +150,7 @@ class SVC(PairwiseClassifier):
     True
     """
 
+    _takes_columns = True
     C: float
 
     def __init__(

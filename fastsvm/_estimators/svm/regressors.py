@@ -5,18 +5,19 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from fastsvm._estimators.roles import Regressor
-from fastsvm._estimators.svm.base import KernelSVM
+from fastsvm._estimators.svm.base import KernelSVM, Training
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._runtime.arrays import Floats
 from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
-from fastsvm._validation.arrays import as_targets
+from fastsvm._validation.arrays import as_target_columns, as_targets
 from fastsvm._validation.parameters import POSITIVE, Constraint
-from fastsvm._validation.weights import as_costs
+from fastsvm._validation.weights import as_costs, as_weights
 
 if TYPE_CHECKING:
     from fastsvm._solve.dual.formulations import Problem
+    from fastsvm._solve.dual.solution import Plan
 
 
 class SVR(Regressor, KernelSVM):
@@ -35,8 +36,10 @@ class SVR(Regressor, KernelSVM):
     [1.0, -1.0]
     """
 
+    _takes_columns = True
     C: float
     epsilon: float
+    n_outputs_: int
 
     def __init__(
         self,
@@ -59,6 +62,15 @@ class SVR(Regressor, KernelSVM):
         checkpoint: PathLike | None = None,
     ) -> None:
         self._keep_parameters(locals())
+
+    def _pose(
+        self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None
+    ) -> tuple[Training, Plan]:
+        if (targets := as_target_columns(y, training.rows)) is None:
+            return super()._pose(training, y, sample_weight, repeats)
+        costs = as_costs(self.C, as_weights(sample_weight, training.rows, repeats))
+        problems = [dual.formulations.regression(column, costs, float(self.epsilon)) for column in targets.T]
+        return training._replace(fitted=training.fitted | {"n_outputs_": len(problems)}), dual.solution.Plan.of(problems)
 
     def _formulate(self, y: Any, weights: Floats) -> Problem:
         return dual.formulations.regression(as_targets(y, len(weights)), as_costs(self.C, weights), float(self.epsilon))

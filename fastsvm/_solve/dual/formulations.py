@@ -92,6 +92,33 @@ def nu_regression(y: Floats, costs: Floats, nu: float) -> Problem:
     return problem._replace(variables=variables, groups=2, has_primal=False, relaxed=problem)
 
 
+def quantile_regression(y: Floats, costs: Floats, quantile: float) -> Problem:
+    """Takeuchi, Le, Sears and Smola 2006, "Nonparametric quantile estimation": as epsilon-SVR with no tube, but
+    alpha <= quantile cost and alpha* <= (1 - quantile) cost. The linear solvers have no such loss."""
+    problem = regression(y, costs, 0)
+
+    def variables() -> Array:
+        both = problem.variables()
+        both["upper"] *= quantile
+        both["lower"] *= 1 - quantile
+        return both
+
+    return problem._replace(variables=variables, has_primal=False)
+
+
+def sphere(weights: Floats, nu: float, diagonal: Floats) -> Problem:
+    """Tax and Duin 2004, "Support vector data description". The centre is the sum of b phi(x) / T, for T = sum(b).
+    It is the problem below with p = T K(x, x) / 2, so a constant diagonal makes the two the same."""
+    problem = one_class(weights, nu)
+
+    def variables() -> Array:
+        each = problem.variables()
+        each["linear"] = nu * weights.sum() / 2 * diagonal[each["row"]]
+        return each
+
+    return problem._replace(variables=variables)
+
+
 def one_class(weights: Floats, nu: float) -> Problem:
     """Schoelkopf et al. 2001, "Estimating the support of a high-dimensional distribution":
     b = alpha, p = 0, 0 <= alpha <= weight, and the alphas sum to nu of the total weight."""

@@ -28,7 +28,7 @@ def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Sol
 
     def make_work(team: Team) -> Callable[[int], None]:
         source = RowCache(bound.source(team), settings.cache_bytes / workers)
-        solver = make_solver(source, bound.needs_float64, settings, tiny=bound.tiny)
+        solver = make_solver(source, bound.needs_float64, settings, plan.shares_rows, bound.tiny)
         own = ProblemSolver(solver, team, plan, bound.is_definite)
         if pairs is not None:
             trainer = own.trainer()

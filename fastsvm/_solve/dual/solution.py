@@ -66,6 +66,11 @@ class Plan(NamedTuple):
         return (self.problems if isinstance(self.problems, PairProblems) else self.problems[0]).has_primal
 
     @property
+    def shares_rows(self) -> bool:
+        """Are there several problems, each on all the rows?"""
+        return not isinstance(self.problems, PairProblems) and len(self.problems) > 1
+
+    @property
     def plain_pairs(self) -> Pairs | None:
         """Those that native code can solve one after another."""
         is_plain = self.guesses is None and self.savers is None

@@ -4,20 +4,22 @@ import numpy as np
 
 cimport cython
 from cython cimport floating
-from libc.math cimport INFINITY, exp, fabs, tanh
+from libc.math cimport INFINITY, exp, fabs, sqrt, tanh
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from fastsvm._core.runtime cimport (
-    SIMD_BLOCK, SIMD_DENSE, SIMD_DEPTH, SIMD_DISTANCE, SIMD_EXP2, SIMD_GRID, SIMD_IDENTITY, SIMD_INDEXED,
-    SIMD_MOST_LANES, SIMD_POWER, SIMD_RUN, SIMD_SPARSE, SIMD_SPLIT, SIMD_TANH, Buffer, ItemFunction, MatrixView,
-    RowView, Team, add, dot, doubles_at, find_isa, get_real, indices_at, lowest_bit, pieces, prefetch, real_at,
-    round_up, set_real, simd_epilogue, simd_grid, simd_isa, simd_kernel, simd_ops, simd_rows, simd_strip,
+    SIMD_BITS, SIMD_BLOCK, SIMD_DENSE, SIMD_DEPTH, SIMD_DISTANCE, SIMD_EXP2, SIMD_GRID, SIMD_HARMONIC, SIMD_IDENTITY,
+    SIMD_INDEXED, SIMD_MOST_LANES, SIMD_NORMALISED, SIMD_OVERLAP, SIMD_POWER, SIMD_PRODUCT, SIMD_RATIO, SIMD_RUN,
+    SIMD_SPARSE, SIMD_SPLIT, SIMD_TANH, Buffer, ItemFunction, MatrixView, RowView, Team, add, atomic_swap, dot,
+    doubles_at, find_isa, get_real, indices_at, lowest_bit, pieces, prefetch, real_at, round_up, set_real,
+    simd_epilogue, simd_grid, simd_isa, simd_kernel, simd_ops, simd_rows, simd_strip, simd_term,
 )
 
 include "kernel/source.pxi"
 include "kernel/matrix.pxi"
+include "kernel/bits.pxi"
 include "kernel/formula.pxi"
 include "kernel/postings.pxi"
 include "kernel/packing.pxi"
@@ -34,3 +36,4 @@ include "kernel/votes.pxi"
 include "kernel/normals.pxi"
 include "kernel/tally.pxi"
 include "kernel/coupling.pxi"
+include "kernel/shapley.pxi"

@@ -5,6 +5,13 @@ cpdef enum Epilogue:  # what the tile applies to a dot product
     POWER = SIMD_POWER
     EXP2 = SIMD_EXP2
     TANH = SIMD_TANH
+    RATIO = SIMD_RATIO
+    NORMALISED = SIMD_NORMALISED
+
+cpdef enum Term:  # what it sums over the features
+    PRODUCT = SIMD_PRODUCT
+    OVERLAP = SIMD_OVERLAP
+    HARMONIC = SIMD_HARMONIC
 
 cdef dict FORMS = {"dense": SIMD_DENSE, "sparse": SIMD_SPARSE, "indexed": SIMD_INDEXED, "distance": SIMD_DISTANCE,
                    "split": SIMD_SPLIT}
@@ -14,7 +21,8 @@ cdef dict FORMS = {"dense": SIMD_DENSE, "sparse": SIMD_SPARSE, "indexed": SIMD_I
 cdef class Formula:
     """K(x, z) = epilogue(x.z + half(x) + half(z)) on one instruction set; see simd.h.
 
-    half(x) is half_per_norm |x|^2 or, where that factor is 0, `half_constant`. The distance form has the norms
+    half(x) is half_per_norm |x|^2 or, where that factor is 0, `half_constant`; normalised, it is 1 / |x|.
+    The distance form has the norms
     in gain |x - z|^2 already. `common` lists the columns that the indexed form keeps in its strips.
     """
 
@@ -27,9 +35,9 @@ cdef class Formula:
     cdef const float[:, ::1] factors
 
     def __init__(self, str isa, Epilogue epilogue, str form, Py_ssize_t features, int degree, double half_constant,
-                 double half_per_norm, double gain, common):
+                 double half_per_norm, double gain, common, Term term=PRODUCT):
         self.isa = find_isa(isa)
-        self.kernel = simd_kernel(<simd_epilogue>epilogue, FORMS[form], degree, gain, features)
+        self.kernel = simd_kernel(<simd_epilogue>epilogue, FORMS[form], degree, gain, features, <simd_term>term, False)
         self.half_constant, self.half_per_norm = half_constant, 0 if form == "distance" else half_per_norm
         self.strip_features = round_up(features, SIMD_BLOCK) if form == "split" else features
         if form == "indexed":
@@ -50,11 +58,21 @@ cdef class Formula:
         made.grid = simd_grid(&made.factors[0, 0], &made.factors[1, 0], &made.factors[2, 0], unit)
         return made
 
+    def in_bits(self, Py_ssize_t features, bint counts_bits):
+        """The same kernel in the bits form."""
+        cdef Formula made = Formula.__new__(Formula)
+        made.isa, made.kernel, made.strip_features = self.isa, self.kernel, features // 32
+        made.half_constant, made.half_per_norm = self.half_constant, self.half_per_norm
+        made.kernel.form, made.kernel.features, made.kernel.counts_bits = SIMD_BITS, features, counts_bits
+        return made
+
     cdef bint rounds(self, const simd_ops* ops) noexcept nogil:
         return self.kernel.form == SIMD_GRID and ops.round_source != NULL
 
     cdef Py_ssize_t strip_depth(self, const simd_ops* ops) noexcept nogil:
         """The numbers that a strip holds for each lane."""
+        if self.kernel.form == SIMD_BITS:
+            return self.kernel.features // (8 * ops.itemsize)
         if self.rounds(ops):
             return round_up(self.strip_features, SIMD_BLOCK) // 2 + pieces(self.strip_features, SIMD_DEPTH)
         cdef bint is_dense = self.kernel.form == SIMD_SPLIT and ops.split_strip == NULL

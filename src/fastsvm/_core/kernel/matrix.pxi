@@ -12,13 +12,14 @@ cdef class Matrix:
     """Knows each row's squared norm and count of non-zeros. A subclass says how to read a row."""
 
     cdef readonly Py_ssize_t rows, features
-    cdef readonly double[::1] norms  # (rows,), squared
+    cdef readonly double[::1] norms  # (rows,): sums of squares or, if it `is_absolute`, of sizes
     cdef readonly Py_ssize_t[::1] nonzeros  # (rows,)
     cdef readonly Py_ssize_t total_nonzeros, most_nonzeros
     cdef readonly double largest_norm
     cdef Py_ssize_t longest  # the most numbers that `read_sparse` or `read_any` writes
     cdef const double[::1] centre  # (features,)
     cdef double scale
+    cdef bint is_absolute
     cdef Buffer scratch
 
     cdef void read(self, Py_ssize_t row, double* out) noexcept nogil:
@@ -69,9 +70,10 @@ cdef void measure_row(void* context, Py_ssize_t row, Py_ssize_t member) noexcept
     cdef double[4] squares = [0, 0, 0, 0]
     cdef double[4] counts = [0, 0, 0, 0]
     x[length] = x[length + 1] = x[length + 2] = 0
+    cdef bint is_absolute = (<Matrix>job.matrix).is_absolute
     for k in range(0, length, 4):  # four independent sums, which the compiler can vectorise
         for lane in range(4):
-            squares[lane] += x[k + lane] * x[k + lane]
+            squares[lane] += fabs(x[k + lane]) if is_absolute else x[k + lane] * x[k + lane]
             counts[lane] += 1.0 if x[k + lane] != 0 else 0.0
     job.norms[row] = squares[0] + squares[1] + squares[2] + squares[3]
     job.nonzeros[row] = <Py_ssize_t>(counts[0] + counts[1] + counts[2] + counts[3])
@@ -85,8 +87,8 @@ cdef class DenseMatrix(Matrix):
     cdef const double[:, :] doubles
     cdef bint is_single
 
-    def __init__(self, X, const double[::1] centre, double scale, Team team):
-        self.rows, self.features = X.shape
+    def __init__(self, X, const double[::1] centre, double scale, Team team, bint is_absolute=False):
+        (self.rows, self.features), self.is_absolute = X.shape, is_absolute
         self.longest = self.features
         self.centre, self.scale = centre, scale
         self.is_single = X.itemsize == 4
@@ -124,8 +126,9 @@ cdef class CsrMatrix(Matrix):
     cdef const Py_ssize_t[::1] starts, shifted
     cdef bint is_single, is_narrow  # float32 data; int32 indices
 
-    def __init__(self, X, const double[::1] centre, const Py_ssize_t[::1] shifted, double scale, Team team not None):
-        self.rows, self.features = X.shape
+    def __init__(self, X, const double[::1] centre, const Py_ssize_t[::1] shifted, double scale, Team team not None,
+                 bint is_absolute=False):
+        (self.rows, self.features), self.is_absolute = X.shape, is_absolute
         self.centre, self.shifted, self.scale = centre, shifted, scale
         self.data, self.is_single = X.data.view(np.uint8), X.data.itemsize == 4
         self.indices, self.is_narrow = X.indices.view(np.uint8), X.indices.itemsize == 4

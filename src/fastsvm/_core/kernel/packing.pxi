@@ -58,6 +58,8 @@ cdef class Rows:
         self.is_sparse = formula.kernel.form == SIMD_SPARSE or formula.kernel.form == SIMD_INDEXED
         self.mean_length = <double>matrix.total_nonzeros / matrix.rows if self.is_sparse else matrix.features
         self.room = round_up(matrix.longest if self.is_sparse else matrix.features, 16)
+        if formula.kernel.form == SIMD_BITS:  # a word takes about three products' time, and needs no scratch
+            self.mean_length, self.room = 3 * formula.strip_features, 0
         if formula.kernel.form == SIMD_INDEXED:
             # A working set may hold one row many times over.
             self.most_rare = formula.isa.float32.strip_lanes * matrix.most_nonzeros
@@ -92,7 +94,8 @@ cdef class Rows:
     cdef int copy(self, const simd_ops* ops, Span rows, PackedRows into, Team team) except -1 nogil:
         cdef Packing job = Packing(<void*>self, ops, rows.at, into.rows, NULL, ROW_BYTES * self.room)
         cdef Py_ssize_t r, total = 0, scratch = team.size * job.scratch_bytes
-        cdef Py_ssize_t words = self.formula.strip_depth(ops) if self.formula.rounds(ops) else 0
+        cdef bint rounds = self.formula.rounds(ops)
+        cdef Py_ssize_t words = self.formula.strip_depth(ops) if rounds or self.formula.kernel.form == SIMD_BITS else 0
         for r in range(rows.count):
             total += words or self.length(rows.at[r])
         job.scratch = <char*>into.memory.reserve(
@@ -105,7 +108,7 @@ cdef class Rows:
         for r in range(rows.count):
             job.out.starts[r + 1] = job.out.starts[r] + (words or self.length(rows.at[r]))
         into.ops, into.rows, into.count = ops, job.out, rows.count
-        return team.run(pack_words if words else pack_row, &job, rows.count, 10 + self.mean_length)
+        return team.run(pack_words if rounds else pack_row, &job, rows.count, 10 + self.mean_length)
 
     cdef Py_ssize_t strip_bytes(self, const simd_ops* ops) noexcept nogil:
         return (1 + self.formula.strip_depth(ops)) * ops.strip_lanes * ops.itemsize
@@ -136,11 +139,15 @@ cdef class Rows:
 
     cdef double half(self, Py_ssize_t row) noexcept nogil:
         cdef double per_norm = self.formula.half_per_norm
+        if self.formula.kernel.epilogue == SIMD_NORMALISED:
+            return 1 / sqrt(self.matrix.norms[row]) if self.matrix.norms[row] > 0 else 0
         return per_norm * self.matrix.norms[row] if per_norm else self.formula.half_constant
 
     cdef RowView fetch(self, const simd_ops* ops, Py_ssize_t row, char* scratch) noexcept nogil:
         cdef Py_ssize_t k, found, length = self.length(row)
         cdef int32_t* columns = NULL
+        if self.formula.kernel.form == SIMD_BITS:
+            return RowView(<char*>&(<BitMatrix>self.matrix).words[row, 0], NULL, self.formula.strip_depth(ops))
         if self.kept is not None and self.kept.ops == ops:
             k = self.kept.rows.starts[row]
             if self.is_sparse:

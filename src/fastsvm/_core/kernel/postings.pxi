@@ -69,14 +69,14 @@ cdef class Postings:
     cdef Py_ssize_t bucket(self, Py_ssize_t slab, int32_t column) noexcept nogil:
         return slab << self.bits | hash_of(column, self.bits)
 
-    cdef void multiply(self, const simd_ops* ops, Py_ssize_t slab, const Posting* targets, Py_ssize_t count,
-                       void* dots) noexcept nogil:
+    cdef void multiply(self, const simd_ops* ops, simd_term term, Py_ssize_t slab, const Posting* targets,
+                       Py_ssize_t count, void* dots) noexcept nogil:
         """dots[row, lane] = the product of a slab's row with a strip's lane, over their rare features."""
         memset(dots, 0, min(<Py_ssize_t>SLAB, self.rows - slab * SLAB) * ops.strip_lanes * ops.itemsize)
         if ops.itemsize == 4:
-            accumulate(self, slab, targets, count, <float*>dots, ops.strip_lanes)
+            accumulate(self, term, slab, targets, count, <float*>dots, ops.strip_lanes)
         else:
-            accumulate(self, slab, targets, count, <double*>dots, ops.strip_lanes)
+            accumulate(self, term, slab, targets, count, <double*>dots, ops.strip_lanes)
 
 
 cdef inline Py_ssize_t hash_of(int32_t column, Py_ssize_t bits) noexcept nogil:
@@ -101,7 +101,7 @@ cdef inline void append(Posting* entries, Py_ssize_t* end, Posting entry) noexce
     end[0] += 1
 
 
-cdef inline void accumulate(Postings index, Py_ssize_t slab, const Posting* targets, Py_ssize_t count,
+cdef inline void accumulate(Postings index, simd_term term, Py_ssize_t slab, const Posting* targets, Py_ssize_t count,
                             floating* dots, Py_ssize_t lanes) noexcept nogil:
     cdef const Posting* entries = <Posting*>index.entries.data
     cdef const Py_ssize_t* starts = <Py_ssize_t*>index.starts.data
@@ -117,7 +117,21 @@ cdef inline void accumulate(Postings index, Py_ssize_t slab, const Posting* targ
             prefetch(entries + starts[bucket])
             found += starts[bucket] < starts[bucket + 1]
         for match in matches[:found]:
-            add_matches(entries, match, dots, lanes)
+            if term == SIMD_PRODUCT:
+                add_matches(entries, match, dots, lanes)
+            else:
+                add_terms(entries, match, term, dots, lanes)
+
+
+cdef inline void add_terms(const Posting* entries, Match match, simd_term term, floating* dots,
+                           Py_ssize_t lanes) noexcept nogil:
+    cdef const Posting* source
+    cdef double x, z = match.target.value
+    for source in entries[match.start:match.stop]:
+        x = source.value
+        if source.column == match.target.column and (x > 0) == (z > 0):
+            dots[source.at * lanes + match.target.at] += <floating>(
+                min(fabs(x), fabs(z)) if term == SIMD_OVERLAP else x * z / max(x + z, 1e-300))
 
 
 cdef inline void add_matches(const Posting* entries, Match match, floating* dots, Py_ssize_t lanes) noexcept nogil:

@@ -62,6 +62,7 @@ cdef class TileSource(Source):
         self.weights, self.workspace, self.kept_strips, self.kept_rows = Buffer(), Buffer(), Buffer(), Buffer()
         self.kept_rare, self.rare_places, self.mirror, self.aimed_strips = Buffer(), Buffer(), Buffer(), Buffer()
         cdef double per_term = 1.4 if sources.is_sparse else 0.5 if self.kernel.form == SIMD_GRID else 1
+        per_term *= 1 if self.kernel.term == SIMD_PRODUCT else 2 if self.kernel.term == SIMD_OVERLAP else 8
         self.nanoseconds = (20 + per_term * sources.mean_length) / 5 / self.isa.float32.vector_lanes
         self.has_quick_rows = self.kernel.form != SIMD_INDEXED and sources.formula.strip_features <= QUICK_FEATURES
 
@@ -72,6 +73,8 @@ cdef class TileSource(Source):
         cdef double argument = self.sources.matrix.norms[row] + 2 * self.sources.half(row)
         if self.kernel.epilogue == SIMD_EXP2:
             return 1
+        if self.kernel.epilogue in (SIMD_RATIO, SIMD_NORMALISED):
+            return self.sources.matrix.norms[row] > 0
         if self.kernel.epilogue == SIMD_TANH:
             return tanh(argument)
         return argument ** self.kernel.degree if self.kernel.epilogue == SIMD_POWER else argument
@@ -125,7 +128,8 @@ cdef class TileSource(Source):
     cdef bint is_narrow(self, bint precise, Span targets) noexcept nogil:
         if not precise or targets.count > FEW_TARGETS or self.sources is not self.targets or self.sources.kept is None:
             return False
-        return self.kernel.form in (SIMD_DENSE, SIMD_SPLIT) and self.sources.kept.ops == self.isa.float64
+        return (self.kernel.form in (SIMD_DENSE, SIMD_SPLIT) and self.kernel.term == SIMD_PRODUCT
+                and self.sources.kept.ops == self.isa.float64)
 
     cdef int narrow_block(self, Span rows, Span targets, double* out, Py_ssize_t stride) except -1 nogil:
         """By dot products of the rows where they lie."""
@@ -298,7 +302,7 @@ cdef inline void prime(const Sweep* sweep, Workspace* space, Py_ssize_t first) n
     """Make the strip ready for the source rows from `first` on. They must be visited in order."""
     if sweep.kernel.form == SIMD_INDEXED and first % SLAB == 0:
         (<PackedRows>sweep.packed).postings.multiply(
-            sweep.ops, first // SLAB, space.rare, space.rare_count, space.partials)
+            sweep.ops, sweep.kernel.term, first // SLAB, space.rare, space.rare_count, space.partials)
     if sweep.kernel.form == SIMD_INDEXED:
         space.strip.partial = real_at(sweep.ops, space.partials, first % SLAB * sweep.ops.strip_lanes)
 

@@ -81,7 +81,7 @@ cdef void update_strip(void* context, Py_ssize_t item, Py_ssize_t member) noexce
     cdef double* out = job.workspace + member * (UPDATE_ROWS + SIMD_RUN) * lanes
     cdef double* values = out + SIMD_RUN * lanes
     cdef simd_strip strip = simd_strip(values, job.columns.halves, NULL, min(lanes, job.size - left))
-    cdef simd_kernel kernel = simd_kernel(SIMD_IDENTITY, SIMD_DENSE, 1, 0, job.depth)
+    cdef simd_kernel kernel = simd_kernel(SIMD_IDENTITY, SIMD_DENSE, 1, 0, job.depth, SIMD_PRODUCT, False)
     cdef Py_ssize_t panel, k, run, top, count, lane, live = strip.live
     cdef double* into
     if strip.live < lanes:

@@ -15,6 +15,13 @@ cdef extern from "simd.h" nogil:
         SIMD_POWER
         SIMD_EXP2
         SIMD_TANH
+        SIMD_RATIO
+        SIMD_NORMALISED
+
+    ctypedef enum simd_term:
+        SIMD_PRODUCT
+        SIMD_OVERLAP
+        SIMD_HARMONIC
 
     ctypedef enum simd_form:
         SIMD_DENSE
@@ -23,6 +30,7 @@ cdef extern from "simd.h" nogil:
         SIMD_DISTANCE
         SIMD_SPLIT
         SIMD_GRID
+        SIMD_BITS
 
     ctypedef struct simd_kernel:
         simd_epilogue epilogue
@@ -30,6 +38,8 @@ cdef extern from "simd.h" nogil:
         int degree
         double gain
         ptrdiff_t features
+        simd_term term
+        bint counts_bits
 
     ctypedef struct simd_grid:
         const float* per_step

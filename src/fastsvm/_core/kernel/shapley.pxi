@@ -1,0 +1,78 @@
+"""Shapley values of a product kernel. fastsvm/explain.py has the maths."""
+
+cdef enum:
+    TOGETHER = 32  # support vectors, which the loops run over innermost
+cdef double NEGLIGIBLE = 1e-40  # a game whose value is always below it is left out, before its products turn denormal
+
+
+cdef struct Games:
+    const double* present  # (blocks, features, TOGETHER): each feature's factor for the row that is explained
+    const double* absent  # (blocks, references, features, TOGETHER): the same for the background's rows
+    const unsigned char* differs  # (references, features)
+    const double* nodes  # (2, count): Gauss-Legendre's on [0, 1], and their weights
+    double* out  # as `present`
+    double* scratch  # (threads, features + 1, TOGETHER + 1)
+    Py_ssize_t references, features, count
+
+
+def shapley_sums(const double[:, :, ::1] present, const double[:, :, :, ::1] absent,
+                 const unsigned char[:, ::1] differs, const double[:, ::1] nodes, Team team):
+    """For each support vector and feature: its Shapley value, summed over the background's rows."""
+    cdef Py_ssize_t blocks = present.shape[0], features = present.shape[1], references = differs.shape[0]
+    if (present.shape[2], absent.shape[0], absent.shape[1], absent.shape[2], absent.shape[3], differs.shape[1]) != (
+            TOGETHER, blocks, references, features, TOGETHER, features) or nodes.shape[0] != 2:
+        raise ValueError("The factors have the wrong shapes.")
+    cdef double[:, :, ::1] out = (sums := np.zeros((blocks, features, TOGETHER)))
+    cdef double[:, :, ::1] scratch = np.empty((team.size, features + 1, TOGETHER + 1))
+    cdef Games games = Games(&present[0, 0, 0], &absent[0, 0, 0, 0], &differs[0, 0], &nodes[0, 0], &out[0, 0, 0],
+                             &scratch[0, 0, 0], references, features, nodes.shape[1])
+    with nogil:
+        team.run(play_block, &games, blocks, <double>TOGETHER * references * features * nodes.shape[1])
+    return sums
+
+
+cdef void play_block(void* context, Py_ssize_t block, Py_ssize_t member) noexcept nogil:
+    cdef Games games = (<Games*>context)[0]
+    cdef Py_ssize_t r, k, s, node, count, size = games.features * TOGETHER
+    cdef double* before = games.scratch + member * (games.features + 1) * (TOGETHER + 1)
+    cdef Py_ssize_t* players = <Py_ssize_t*>(before + size)
+    cdef const double* a = games.present + block * size
+    cdef const double* b
+    cdef double[TOGETHER] common, most
+    for r in range(games.references):
+        b, count = games.absent + (block * games.references + r) * size, 0
+        for s in range(TOGETHER):
+            common[s] = most[s] = 1
+        for k in range(games.features):
+            players[count] = k * TOGETHER
+            count += games.differs[r * games.features + k] != 0
+            for s in range(TOGETHER):
+                most[s] *= max(a[k * TOGETHER + s], b[k * TOGETHER + s]) * (most[s] > NEGLIGIBLE)
+            for s in range(0 if games.differs[r * games.features + k] else TOGETHER):
+                common[s] *= a[k * TOGETHER + s] * (most[s] > NEGLIGIBLE)
+        for s in range(TOGETHER):
+            common[s] *= most[s] > NEGLIGIBLE
+        for node in range(games.count):
+            add_node(a, b, players, count, games.nodes[node], games.nodes[games.count + node], common, before,
+                     games.out + block * size)
+
+
+cdef inline void add_node(const double* a, const double* b, const Py_ssize_t* players, Py_ssize_t count, double t,
+                          double weight, const double* common, double* before, double* out) noexcept nogil:
+    """The product over the other players is that of those before, times that of those after."""
+    cdef double[TOGETHER] product
+    cdef Py_ssize_t k, s, at
+    for s in range(TOGETHER):
+        product[s] = weight * common[s]
+    for k in range(count):
+        at = players[k]
+        for s in range(TOGETHER):
+            before[k * TOGETHER + s] = product[s] * (a[at + s] - b[at + s])
+            product[s] *= b[at + s] + t * (a[at + s] - b[at + s])
+    for s in range(TOGETHER):
+        product[s] = 1
+    for k in range(count - 1, -1, -1):
+        at = players[k]
+        for s in range(TOGETHER):
+            out[at + s] += before[k * TOGETHER + s] * product[s]
+            product[s] *= b[at + s] + t * (a[at + s] - b[at + s])
