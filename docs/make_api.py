@@ -17,7 +17,10 @@ from fastsvm.kernels import MercerCheck
 
 PAGE = Path(__file__).with_name("api.md")
 MARKED = re.compile(r"(<!-- generated: ([\w.]+) -->\n).*?(<!-- end -->)", re.S)
-MODULES = ["fastsvm", *(f"fastsvm.{name}" for name in ("accel", "io", "kernels", "losses", "plot", "dask", "explain", "model_selection"))]
+MODULES = [
+    "fastsvm",
+    *(f"fastsvm.{name}" for name in ("accel", "io", "kernels", "losses", "plot", "dask", "explain", "model_selection")),
+]
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in map(importlib.import_module, MODULES)

@@ -124,7 +124,10 @@ def _of_products(function: KernelExpansion, X: Data, background: Data, team: Tea
     parts = list(product(range(0, vectors.shape[0], step), range(0, background.shape[0], references)))
     with closing(Bar(len(parts), "explain")) if verbose else nullcontext() as bar:
         for part, (first, at) in enumerate(parts):
-            blocks, others = _in_blocks(to_dense(vectors[first : first + step])), to_dense(background[at : at + references])
+            blocks, others = (
+                _in_blocks(to_dense(vectors[first : first + step])),
+                to_dense(background[at : at + references]),
+            )
             absent, own = _factors(function.kernel, others[:, :, None], blocks[:, None]), weights[first : first + step]
             for row in range(X.shape[0]):
                 sums = _play(function.kernel, to_dense(X[row : row + 1])[0], others, blocks, absent, team)

@@ -9,7 +9,7 @@ import fastsvm
 
 TYPES = ("c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr")
 FORMATS = ("fsvm", "onnx", "c", "libsvm", "liblinear")
-KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed", "laplacian", "chi2", "cosine", "tanimoto", "minmax")
 
 
 def _numbered(names: Sequence[str]) -> Callable[[str], int]:

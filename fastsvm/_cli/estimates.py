@@ -26,7 +26,7 @@ def cross_validate(
     model: Any, X: Data, y: Array, folds: int, seed: int, inspect: Callable[[Any, Data, Array], None] | None = None
 ) -> Array:
     """Each row's prediction from a model that did not see it. `inspect` gets each model, with those rows."""
-    is_classifier, is_square = model._estimator_type == "classifier", model._is_pairwise()
+    is_classifier, is_square = model._estimator_type == "classifier" and y.ndim == 1, model._is_pairwise()
     predicted, params = np.empty_like(y), {name: x for name, x in model.get_params().items() if name != "checkpoint"}
     for kept, held in shuffled_folds(y, folds, seed, is_classifier):
         train, test = (X[np.ix_(rows, kept)] if is_square else X[rows] for rows in (kept, held))
@@ -47,7 +47,7 @@ def predict_labels(model: Any, X: Data) -> Array:
     """As in LIBSVM, a model with probabilities predicts its likeliest class."""
     return np.asarray(
         model.classes_[model.predict_proba(X).argmax(axis=1)]
-        if getattr(model, "probability", False)
+        if getattr(model, "probability", False) and not hasattr(model, "multilabel_")
         else model.predict(X)
     )
 

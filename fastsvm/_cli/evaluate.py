@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._cli import advice
+from fastsvm._cli import advice, multilabel
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.models import require_few_classes
-from fastsvm._cli.paths import read_model, require_writable
+from fastsvm._cli.paths import read_predictor, require_writable
 from fastsvm._cli.results import advise, aligned, show, shown
 from fastsvm._estimators.base import model_of
 from fastsvm._model.metrics import Classified, Regressed
@@ -20,7 +20,14 @@ from fastsvm._validation.labels import warn_of_unknown_labels
 
 MOST_IN_MATRIX = 30  # classes; beyond it only the commonest mistakes are printed
 WIDEST_HEADS = 70  # characters; beyond it the columns are numbered
-TITLES = {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R2"}
+TITLES = {
+    "auc": "AUC",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R2",
+    "micro_f1": "micro F1",
+    "hamming_loss": "Hamming loss",
+}
 
 
 def evaluate(options: Namespace) -> None:
@@ -29,24 +36,28 @@ def evaluate(options: Namespace) -> None:
 
         require_writable(options.plot, options.data, options.model)
         figure = files.new_figure(options.plot, (11, 4.8))
-    estimator = read_model(options.model).set_params(n_jobs=options.jobs)
-    judged = _judge(
-        model_of(estimator, "fastsvm"), estimator._checked("n_jobs"), options, read_test_data(options, estimator)
-    )
-    ours, trivial = judged.figures(), judged.baseline()
-    figures, lines = _by_class(judged) if isinstance(judged, Classified) else ({}, [])
-    rows = [[TITLES.get(name, name.replace("_", " ")), f"{x:.4g}", f"{trivial[name]:.4g}"] for name, x in ours.items()]
-    lines += [*aligned([["", "model", "baseline"], *rows]), ""]
-    lines += [f"On {len(judged.truth):,} rows. The baseline always predicts {shown(trivial['prediction'])}."]
+    estimator = read_predictor(options)
+    model, jobs = model_of(estimator, "fastsvm"), estimator._checked("n_jobs")
+    if options.plot and model.has_columns:
+        raise ValueError("--plot is for a model with one label a row.")
+    truth, *answers = _gather(model, jobs, options, read_test_data(options, estimator))
+    if model.has_columns:
+        ours, trivial, figures, lines = multilabel.evaluation(truth, answers[0], model.labels)
+    else:
+        judged = _judge(model, truth, *answers)
+        ours, trivial = judged.figures(), judged.baseline()
+        figures, lines = _by_class(judged) if isinstance(judged, Classified) else ({}, [])
+        advise(options, advice.on_predictions(judged, advice.Flags.of(estimator)))
     if options.plot:
         evaluation.draw(figure, judged)
         files.save_figure(figure, options.plot)
-    figures = {"rows": len(judged.truth)} | ours | {"baseline": trivial} | figures
-    advise(options, advice.on_predictions(judged, advice.Flags.of(estimator)))
-    show(options, figures, [] if options.quiet else lines)
+    rows = [[TITLES.get(name, name.replace("_", " ")), f"{x:.4g}", f"{trivial[name]:.4g}"] for name, x in ours.items()]
+    lines += [*aligned([["", "model", "baseline"], *rows]), ""]
+    lines += [f"On {len(truth):,} rows. The baseline always predicts {shown(trivial['prediction'])}."]
+    show(options, {"rows": len(truth)} | ours | {"baseline": trivial} | figures, [] if options.quiet else lines)
 
 
-def _judge(model: Model, jobs: int | None, options: Namespace, chunks: Iterable[Any]) -> Classified | Regressed:
+def _gather(model: Model, jobs: int | None, options: Namespace, chunks: Iterable[Any]) -> list[Array]:
     if isinstance(model.rule, OneVsOne):
         model = model._replace(rule=model.rule._replace(shape="ovr"))
     parts = []
@@ -56,7 +67,10 @@ def _judge(model: Model, jobs: int | None, options: Namespace, chunks: Iterable[
                 f"{options.data} needs a target in every row to evaluate by. Name its column with --target."
             )
         parts.append((y, *_answers(model, X, jobs)))
-    truth, predicted, *more = map(np.concatenate, zip(*parts, strict=True))
+    return list(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _judge(model: Model, truth: Array, predicted: Array, *more: Array) -> Classified | Regressed:
     if isinstance(model.rule, Regression):
         return Regressed(truth.astype(np.float64), predicted.astype(np.float64))
     judged = Classified.of(model.labels, truth, predicted, *more)
@@ -67,6 +81,8 @@ def _judge(model: Model, jobs: int | None, options: Namespace, chunks: Iterable[
 
 def _answers(model: Model, X: Data, jobs: int | None) -> list[Array]:
     """The predictions, the scores that rank rows for each class, and any probabilities."""
+    if model.has_columns:
+        return [model.decision_function(X, jobs)]
     if isinstance(model.rule, Regression) or len(model.labels) < 2:
         return [model.predict(X, jobs)]
     chances = [model.predict_proba(X, jobs)] if model.calibration else []

@@ -10,11 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._cli.models import Serials
+from fastsvm._cli.multilabel import sets_of
 from fastsvm._estimators.base import model_of
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._runtime.arrays import Array, Data, to_csr
 from fastsvm._runtime.errors import warn
-from fastsvm.io._formats import ENTRIES, first_lines, is_binary, is_svmlight, read_single_labels, refuse_foreign
+from fastsvm.io._formats import (
+    ENTRIES,
+    first_lines,
+    is_binary,
+    is_svmlight,
+    read_any_labels,
+    read_single_labels,
+    read_training_lines,
+    refuse_foreign,
+)
 from fastsvm.io._streams import Stream, reading
 from fastsvm.io._svmlight import Lines
 from fastsvm.io._table import CHUNK_CELLS, read_chunks
@@ -50,15 +60,19 @@ def is_table(stream: Stream, is_expected: bool = False) -> bool:
     return 2 * (entries + words) < len(lines) or (not entries and not re.search(rb"\s\d+:", b"\n".join(lines)))
 
 
-def read_lines(stream: Stream, options: Namespace) -> Iterator[Lines]:
+def _refuse_table_flags(stream: Stream, options: Namespace) -> None:
     if given := [name for name in TABLE_FLAGS if getattr(options, name, None)]:
         raise ValueError(f"--{given[0]} is for tables, but {stream.name} is an svmlight file.")
-    return read_single_labels(stream)
 
 
-def read_chunks_of_lines(stream: Stream, options: Namespace) -> Iterator[Lines]:
+def read_lines(stream: Stream, options: Namespace, is_multilabel: bool = False) -> Iterator[Lines]:
+    _refuse_table_flags(stream, options)
+    return (read_any_labels if is_multilabel else read_single_labels)(stream)
+
+
+def read_chunks_of_lines(stream: Stream, options: Namespace, is_multilabel: bool = False) -> Iterator[Lines]:
     """Each is a few megabytes of the file, however long its rows are."""
-    blocks = (lines for lines in read_lines(stream, options) if len(lines.lengths))
+    blocks = (lines for lines in read_lines(stream, options, is_multilabel) if len(lines.lengths))
     while chunk := list(islice(blocks, CHUNK_BLOCKS)):
         yield Lines.join(chunk)
 
@@ -76,8 +90,11 @@ def read_training_data(options: Namespace, is_precomputed: bool, has_target: boo
             is_quantity = options.type > 2 and y.dtype.kind in "iu"  # only classes need long integers exact
             y = y.astype(float) if is_quantity else y
             return Dataset(table.X, y, Preprocessing(table=table.layout), left_out=table.left_out)
-        lines = Lines.join(read_lines(stream, options))
+        _refuse_table_flags(stream, options)
+        takes_sets = (options.command, options.type) == ("train", 0) and options.solver in ("kernel", "linear")
+        lines, has_sets = read_training_lines(stream) if takes_sets else (Lines.join(read_single_labels(stream)), False)
     require_rows(len(lines.lengths), stream.name)
+    lines = lines._replace(labels=sets_of(lines, stream.name)) if has_sets else lines
     if is_precomputed:
         return _kernel_rows(stream.name, lines)
     base = 0 if options.index_base == 0 else lines.apparent_base()
@@ -111,15 +128,16 @@ def read_test_data(options: Namespace, model: Any) -> Iterator[Chunk]:
     with reading(options.data) as stream:
         if is_table(stream, bool(preprocessing.table)):
             for table in read_chunks(stream, CHUNK_CELLS, like=model, **table_options(options)):
-                yield Chunk(table.X, table.y, table.kept)
+                yield Chunk(table.X, None if hasattr(model, "multilabel_") else table.y, table.kept)
             return
         if preprocessing.table and preprocessing.table.has_text:
             raise ValueError(
                 f"The model was trained on a table with text columns, but {stream.name} is an svmlight file."
             )
         rows, base = 0, preprocessing.index_base if options.index_base is None else options.index_base
-        for lines in read_chunks_of_lines(stream, options):
+        for lines in read_chunks_of_lines(stream, options, has_sets := hasattr(model, "multilabel_")):
             rows += len(lines.lengths)
+            lines = lines._replace(labels=sets_of(lines, stream.name)) if has_sets else lines
             if model._is_pairwise():
                 yield Chunk(_kernel_columns(stream.name, lines, preprocessing.features), lines.labels)
             else:

@@ -11,6 +11,7 @@ import numpy as np
 import fastsvm
 from fastsvm._cli.arguments import KERNELS
 from fastsvm._estimators.svm.classifiers import MOST_CLASSES
+from fastsvm._kernels import kernel_class
 from fastsvm._model.preprocessing import Preprocessing, Scaling
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.errors import warn
@@ -62,6 +63,7 @@ class Outline(NamedTuple):
     counts: Array  # of each one's rows
     preprocessing: Preprocessing
     serials: Serials | None = None
+    has_sets: bool = False  # of labels, a row
 
 
 def choose(options: Namespace) -> tuple[str, str]:
@@ -114,14 +116,20 @@ def require_no_stray_index(options: Namespace, data: Outline) -> None:
         )
 
 
-def scaling(low: Floats, high: Floats, mean_length: float) -> Scaling:
+def keeps_zeros(kernel: str) -> bool:
+    """Is a zero an absence to that kernel?"""
+    kind = kernel_class(kernel)
+    return getattr(kind, "is_scale_free", False) or not getattr(kind, "takes_negatives", True)
+
+
+def scaling(low: Floats, high: Floats, mean_length: float, is_only_divided: bool = False) -> Scaling:
     """To [-1, 1], as svm-scale does, and a constant feature to 0, whatever its later values.
 
     Wide sparse rows are only divided, so that they stay sparse.
     """
     low, high = low / 2, high / 2
     varies = high - low > 1e-300
-    if len(low) > max(1000, 10 * mean_length):
+    if is_only_divided or len(low) > max(1000, 10 * mean_length):
         high = np.maximum(high, -low)
         low = -high
     with np.errstate(all="ignore"):
@@ -178,11 +186,15 @@ def explain_flags(model: Any) -> None:
             raise ValueError(f"{FLAGS.get(name, '--' + name.replace('_', '-'))}: {error}") from None
 
 
-def _class_weight(options: Namespace, data: Outline) -> dict[Any, float] | None:
+def _class_weight(options: Namespace, data: Outline) -> dict[Any, float] | str | None:
     if options.weight and options.type > 1:
         warn("-w weighs classes, so it has no effect on this type.")
     if not options.weight or options.type > 1:
         return None
+    if data.has_sets:
+        if options.weight != ["balanced"]:
+            raise ValueError("With several labels a row, the only --weight is `balanced`, which acts on each label.")
+        return "balanced"
     labels = {str(label): label for label in data.labels.tolist()}
     factors = data.counts.mean() / data.counts if "balanced" in options.weight else np.ones(len(labels))
     weights = dict(zip(labels.values(), factors.tolist(), strict=True))

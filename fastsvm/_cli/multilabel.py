@@ -35,13 +35,18 @@ def labels_in(sets: Array) -> Array:
 
 def indicators_of(sets: Array, classes: Array) -> Array:
     """A column for each class. Other labels are left out."""
-    places, found = {str(label): k for k, label in enumerate(classes.tolist())}, np.zeros((len(sets), len(classes)), np.int8)
+    places, found = (
+        {str(label): k for k, label in enumerate(classes.tolist())},
+        np.zeros((len(sets), len(classes)), np.int8),
+    )
     for row, each in enumerate(sets.tolist()):
         found[row, [places[word] for word in each.split(",") if word in places]] = 1
     return found
 
 
-def evaluation(sets: Array, scores: Floats, classes: Array) -> tuple[dict[str, float], dict[str, Any], dict[str, Any], list[str]]:
+def evaluation(
+    sets: Array, scores: Floats, classes: Array
+) -> tuple[dict[str, float], dict[str, Any], dict[str, Any], list[str]]:
     """The model's figures, the baseline's, and those of each label, with their lines."""
     labels = np.union1d(classes, labels_in(sets))
     truth, ranks = indicators_of(sets, labels) > 0, np.full((len(sets), len(labels)), -1.0)
@@ -51,7 +56,9 @@ def evaluation(sets: Array, scores: Floats, classes: Array) -> tuple[dict[str, f
     columns["class_auc"] = aucs = np.array(list(map(auc, truth.T, ranks.T)))
     usual = 2 * sizes > len(sets)
     ours = _figures(truth, ranks > 0) | {"auc": float(np.nan if np.isnan(aucs).all() else np.nanmean(aucs))}
-    trivial = {"prediction": labels[usual].tolist()} | _figures(truth, np.broadcast_to(usual, truth.shape)) | {"auc": 0.5}
+    trivial = (
+        {"prediction": labels[usual].tolist()} | _figures(truth, np.broadcast_to(usual, truth.shape)) | {"auc": 0.5}
+    )
     each = zip(labels, sizes, *columns.values(), strict=True)
     rows = [[str(label), f"{size:,}", *(f"{x:.4f}".replace("nan", "-") for x in rates)] for label, size, *rates in each]
     lines = [*aligned([["label", "rows", "precision", "recall", "AUC"], *rows]), ""]
@@ -62,4 +69,8 @@ def _figures(truth: Array, predicted: Array) -> dict[str, float]:
     """A row is accurate if all its labels are."""
     micro_f1 = 2 * (truth & predicted).sum() / max(truth.sum() + predicted.sum(), 1)
     is_wrong = truth != predicted
-    return {"accuracy": float(1 - is_wrong.any(axis=1).mean()), "hamming_loss": float(is_wrong.mean()), "micro_f1": float(micro_f1)}
+    return {
+        "accuracy": float(1 - is_wrong.any(axis=1).mean()),
+        "hamming_loss": float(is_wrong.mean()),
+        "micro_f1": float(micro_f1),
+    }

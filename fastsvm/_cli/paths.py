@@ -1,6 +1,7 @@
 """The command's model files, told apart by their content, and the places that it writes to."""
 
 import os
+from argparse import Namespace
 from typing import Any
 
 from fastsvm._model_file import read_archive
@@ -20,6 +21,13 @@ def read_model(path: str) -> Any:
     if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
         raise ValueError(f"{stream.name} holds a search that was run with refit=False, so it has no model.")
     return model._underlying()
+
+
+def read_predictor(options: Namespace) -> Any:
+    model = read_model(options.model).set_params(n_jobs=options.jobs)
+    if model._estimator_type == "regressor" and model._model_value().has_columns:
+        raise ValueError(f"{options.model} predicts several targets a row, which the command cannot. Use fastsvm.load.")
+    return model
 
 
 def takes_liblinear(kind: str, path: str) -> bool:

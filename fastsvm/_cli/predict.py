@@ -11,7 +11,8 @@ import numpy as np
 
 from fastsvm._cli import advice
 from fastsvm._cli.files import read_test_data
-from fastsvm._cli.paths import read_model, require_writable
+from fastsvm._cli.multilabel import sets_from
+from fastsvm._cli.paths import read_predictor, require_writable
 from fastsvm._cli.results import Score, advise, laplace_lines, show
 from fastsvm._cli.spreadsheet import as_text, quoted
 from fastsvm._estimators.base import model_of
@@ -28,7 +29,7 @@ def predict(options: Namespace) -> None:
     is_piped = options.output == "-"
     if not is_piped:
         require_writable(options.output, options.data, options.model)
-    estimator = read_model(options.model).set_params(n_jobs=options.jobs)
+    estimator = read_predictor(options)
     model, jobs = model_of(estimator, "fastsvm"), estimator._checked("n_jobs")
     lines, score, rows = _announce(options, model), Score(isinstance(model.rule, Regression)), 0
     writer = _Writer(model, options)
@@ -45,7 +46,7 @@ def predict(options: Namespace) -> None:
             rows += len(predicted)
             if y is not None:
                 score.add(predicted, y)
-    if not isinstance(model.rule, Regression):
+    if not (isinstance(model.rule, Regression) or model.has_columns):
         warn_of_unknown_labels(model.labels, score.labels)
     if not is_piped:  # there, the predictions are the whole output
         figures, results = (score.figures(), score.lines(False)) if score.rows == rows else ({}, [])
@@ -69,12 +70,15 @@ def _announce(options: Namespace, model: Model) -> list[str]:
 
 
 def _without_chances(model: Model, X: Data, jobs: int | None) -> tuple[Array, Array]:
-    return model.predict(X, jobs), np.empty((X.shape[0], 0))
+    predicted = model.predict(X, jobs)
+    return sets_from(predicted, model.labels) if model.has_columns else predicted, np.empty((X.shape[0], 0))
 
 
 def _with_chances(model: Model, X: Data, jobs: int | None) -> tuple[Array, Array]:
     """LIBSVM's classifiers go by the chances, and all the others by the decision values."""
     chances = model.predict_proba(X, jobs)
+    if model.has_columns:
+        return _without_chances(model, X, jobs)[0], chances
     if model.classes is None:
         return model.predict(X, jobs), chances[:, ::-1]
     chances = chances[:, model.class_order]
@@ -94,9 +98,10 @@ class _Writer:
 
     def heading(self, kept: list[str]) -> str:
         model = self.model
-        classes = ["normal", "outlier"] if model.classes is None else model.classes[model.class_order].tolist()
+        is_novelty = isinstance(model.rule, Novelty)
+        classes = ["normal", "outlier"] if is_novelty else model.labels[model.class_order].tolist()
         if not self.has_columns:
-            return self._line(["label" if model.classes is None else "labels", *classes], []) * self.has_chances
+            return self._line(["label" if is_novelty else "labels", *classes], []) * self.has_chances
         own = ["prediction", *(f"probability_{_plain(label)}" for label in classes * self.has_chances)]
         own += self._value_names() * self.has_values
         while set(own) & set(kept):
@@ -105,7 +110,7 @@ class _Writer:
 
     def _value_names(self) -> list[str]:
         labels, rule = list(map(_plain, self.model.labels.tolist())), self.model.rule
-        if len(labels) == 2:
+        if len(self.model.function.intercepts) == 1:
             return ["decision_value"]
         if isinstance(rule, OneVsOne) and rule.shape == "ovo":
             return [f"decision_{labels[a]}_vs_{labels[b]}" for a, b in zip(*pair_sides(len(labels)), strict=True)]

@@ -39,7 +39,8 @@ def info(options: Namespace) -> None:
         "features": preprocessing.features,
         "columns": table and [column["name"] for column in table.columns],
         "target": (table and table.target) or None,
-        "classes": None if model.classes is None else model.classes.tolist(),
+        "classes": estimator.classes_.tolist() if hasattr(estimator, "classes_") else None,
+        "multilabel": getattr(estimator, "multilabel_", None),
         "support_vectors": len(estimator.support_) if hasattr(estimator, "support_") else None,
         "scaled": bool(preprocessing.scaling),
         "probability": bool(model.calibration),
@@ -60,7 +61,8 @@ def _largest_weights(model: Model) -> dict[str, dict[str, float]]:
     function, labels = model.function, list(map(shown, model.labels.tolist()))
     if not function.kernel.is_linear or not len(function.intercepts) > 0 or len(labels) == 1:
         return {}
-    titles = labels[1:] if len(labels) == 2 else labels or ["the target"]
+    outputs = [f"output {k + 1}" for k in range(len(function.intercepts))] if model.has_columns else ["the target"]
+    titles = labels[1:] if len(function.intercepts) == 1 and labels else labels or outputs
     if isinstance(model.rule, OneVsOne) and len(labels) > 2:
         titles = [f"{a} against {b}" for a, b in islice(combinations(labels, 2), MOST_PROBLEMS)]
     normals, found = function.collapsed if isinstance(function, KernelExpansion) else function.normals, {}

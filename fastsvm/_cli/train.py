@@ -15,14 +15,24 @@ from fastsvm._cli.models import (
     Outline,
     as_labels,
     choose,
+    keeps_zeros,
     make_model,
     require_few_classes,
     require_no_stray_index,
     scaling,
 )
+from fastsvm._cli.multilabel import LabelSets, indicators_of, labels_in, sets_from
 from fastsvm._cli.paths import require_apart, require_writable, takes_liblinear, write_text_model
 from fastsvm._cli.results import Score, advise, laplace_lines, show
-from fastsvm._cli.training_lines import MOST_PAIRS, column_lines, objective_lines, problem_lines, readings, summed_lines
+from fastsvm._cli.training_lines import (
+    MOST_PAIRS,
+    column_lines,
+    label_lines,
+    objective_lines,
+    problem_lines,
+    readings,
+    summed_lines,
+)
 from fastsvm._estimators.given import single_class
 from fastsvm._estimators.search.folds import make_scorer
 from fastsvm._kernels import kernel_class
@@ -58,14 +68,21 @@ def load(options: Namespace) -> tuple[Data, Array, Outline]:
     if options.model and (options.folds is None or options.command == "tune"):
         require_writable(options.model, options.data)
     X, y, preprocessing, serials, left_out = read_training_data(options, kernel == "precomputed", options.type != 2)
+    if isinstance(y, LabelSets):
+        require_few_classes(len(labels := labels_in(y)))
+        if len(labels) < 2:
+            raise ValueError(f"{options.data} has rows with several labels, but only one label in all.")
+        y = indicators_of(y, labels)
     is_unused = y is None or (options.type == 2 and y.dtype.kind == "O")
     y = np.ones(X.shape[0]) if is_unused else as_labels(options, y)
-    labels, counts = np.unique(y if options.type < 2 else y[:0], return_counts=True)
-    outline = Outline(X.shape[0], X.shape[1], X.size, labels, counts, preprocessing, serials)
+    labels, counts = (
+        (labels, y.sum(axis=0)) if y.ndim > 1 else np.unique(y if options.type < 2 else y[:0], return_counts=True)
+    )
+    outline = Outline(X.shape[0], X.shape[1], X.size, labels, counts, preprocessing, serials, y.ndim > 1)
     _accept(options, outline, left_out)
     advise(options, advice.on_columns(X, preprocessing.table) if kernel != "precomputed" else ())
     if options.scale:
-        scale = scaling(*column_ranges(X), X.size / X.shape[0])
+        scale = scaling(*column_ranges(X), X.size / X.shape[0], keeps_zeros(kernel))
         return scale.apply(X), y, outline._replace(preprocessing=preprocessing._replace(scaling=scale))
     return X, y, outline
 
@@ -77,6 +94,10 @@ def fit_and_write(
     if len(outline.labels) == 1:
         return _write_single_class(options, outline, path, is_ours)
     model = make_model(options, outline).fit(X, y)
+    if outline.has_sets:
+        model.classes_, lines = outline.labels, label_lines(model)
+        advise(options, advice.on_ranges(kernel_class(choose(options)[1]), X, outline.preprocessing, _flags(options)))
+        return _write(model, outline, path, is_ours), lines
     order = _vote_order(model, y) if options.solver == "kernel" and options.type < 2 else None
     calibration = _calibrate(options, model, X, y) if options.probability else None
     lines = laplace_lines(calibration.scale, " ") if isinstance(calibration, LaplaceNoise) else []
@@ -146,7 +167,7 @@ def _accept(options: Namespace, outline: Outline, left_out: Sequence[str]) -> No
         print(f"{source} give {outline.features} features.", *column_lines(table, left_out), sep="\n", flush=True)
     require_few_classes(len(outline.labels))
     require_no_stray_index(options, outline)
-    advise(options, advice.on_labels(outline.labels, outline.counts))
+    advise(options, () if outline.has_sets else advice.on_labels(outline.labels, outline.counts))
 
 
 def _cross_validate(options: Namespace, X: Data, y: Array, outline: Outline) -> None:
@@ -154,7 +175,8 @@ def _cross_validate(options: Namespace, X: Data, y: Array, outline: Outline) -> 
     score, scores = Score(options.type > 2), list[float]()
     scorer = make_scorer(options.scoring, options.type < 3, False)
     inspect = options.scoring and (lambda fitted, rows, truth: scores.append(scorer(fitted, rows, truth, None)))
-    score.add(cross_validate(make_model(options, outline), X, y, options.folds, options.seed, inspect), y)
+    predicted = cross_validate(make_model(options, outline), X, y, options.folds, options.seed, inspect)
+    score.add(*(sets_from(each, outline.labels) if outline.has_sets else each for each in (predicted, y)))
     figures, lines = {"rows": len(y), "folds": min(options.folds, len(y))} | score.figures(), score.lines(True)
     if scores:
         if np.isnan(mean := float(np.mean(scores))):
@@ -176,6 +198,9 @@ def destination(options: Namespace, outline: Outline) -> tuple[str, bool]:
         library, lost = "LIBLINEAR", why_not_liblinear(kind, classes, preprocessing)
         if options.probability and not (kind == "SGDClassifier" and options.loss in (None, "log_loss")):
             lost = lost or "probabilities other than logistic regression's"
+    if not kernel_class(kernel := choose(options)[1]).libsvm_name:
+        lost = lost or f"the {kernel!r} kernel"
+    lost = lost or ("several labels a row" if outline.has_sets else None)
     if path is None:
         stem = "stdin" if options.data == "-" else os.path.basename(options.data)
         path = stem + (".fsvm" if lost or table else ".model")

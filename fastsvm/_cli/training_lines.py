@@ -43,6 +43,12 @@ def _reading(column: Column) -> str:
     return {"number": "number", "date": date, "time": "time, as hours since midnight"}[kind_of(column)]
 
 
+def label_lines(model: Any) -> list[str]:
+    iterations, support = sum(report.iterations for report in model.report_), getattr(model, "support_", None)
+    lines = [f"optimization finished, #iter = {iterations}", f"Multi-label: {len(model.classes_):,} labels"]
+    return lines if support is None else [*lines, f"Total nSV = {len(support)}"]
+
+
 def summed_lines(model: Any) -> list[str]:
     reports = model.report_
     return [

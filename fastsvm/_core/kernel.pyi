@@ -40,11 +40,15 @@ class Matrix:
 
 @final
 class DenseMatrix(Matrix):
-    def __init__(self, X: _Array, centre: _Floats, scale: float, team: Team | None, is_absolute: bool = False) -> None: ...
+    def __init__(
+        self, X: _Array, centre: _Floats, scale: float, team: Team | None, is_absolute: bool = False
+    ) -> None: ...
 
 @final
 class CsrMatrix(Matrix):
-    def __init__(self, X: Any, centre: _Floats, shifted: _Indices, scale: float, team: Team, is_absolute: bool = False) -> None: ...
+    def __init__(
+        self, X: Any, centre: _Floats, shifted: _Indices, scale: float, team: Team, is_absolute: bool = False
+    ) -> None: ...
 
 @final
 class BitMatrix(Matrix):

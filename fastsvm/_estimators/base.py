@@ -26,7 +26,14 @@ if TYPE_CHECKING:
     from fastsvm._model.rules import Rule
 
 # A fit sets these only sometimes, so it drops the last fit's.
-OPTIONAL_NAMES: tuple[str, ...] = ("n_features_in_", "feature_names_in_", "_intake_", "_training_rows", "best_estimator_", "refit_time_")
+OPTIONAL_NAMES: tuple[str, ...] = (
+    "n_features_in_",
+    "feature_names_in_",
+    "_intake_",
+    "_training_rows",
+    "best_estimator_",
+    "refit_time_",
+)
 OPTIONAL_NAMES += ("multilabel_", "n_outputs_")
 # What a clone keeps besides the parameters. The last two belong to scikit-learn's mix-ins.
 CLONED_SETTINGS = ("_requests", "_metadata_request", "_sklearn_output_config")

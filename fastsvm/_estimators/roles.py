@@ -179,7 +179,11 @@ class Regressor(Estimator):
             warning.
         """
         predicted, y, sample_weight = self._to_score(X, y, sample_weight)
-        truth = as_targets(y, len(predicted)) if predicted.ndim == 1 else _like(as_target_columns(y, len(predicted)), predicted)
+        truth = (
+            as_targets(y, len(predicted))
+            if predicted.ndim == 1
+            else _like(as_target_columns(y, len(predicted)), predicted)
+        )
         weights = score_weights(sample_weight, len(predicted))
         residual = np.average((truth - predicted) ** 2, 0, weights)
         variance = np.average((truth - np.average(truth, 0, weights)) ** 2, 0, weights)

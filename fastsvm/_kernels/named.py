@@ -113,6 +113,10 @@ class TiledKernel(Kernel):
         """K(x, x), from |x|^2."""
         return self.express(cast(Expression, SimpleNamespace(apply=apply, dot=partial(apply, "Mul", square))))
 
+    def of_products(self, dots: Floats) -> Any:
+        """For a kernel that is a function of x.z."""
+        return self.express_own(apply_in_numpy, dots)
+
     def diagonal(self, X: Data) -> Floats:
         X = X.astype(np.float64, copy=False)
         with np.errstate(all="ignore"):

@@ -97,7 +97,9 @@ class BoundTiles:
 
     def for_training(self, team: Team, needs: Needs) -> BoundTiles:
         is_shared = needs.shares_rows and routes.repays_gram(self.shape, len(needs.sizes), needs.cache_bytes)
-        if not ((is_shared and not self.kernel.is_linear) or routes.shares_gram(self.shape, needs.sizes, needs.cache_bytes)):
+        if not (
+            (is_shared and not self.kernel.is_linear) or routes.shares_gram(self.shape, needs.sizes, needs.cache_bytes)
+        ):
             largest = max(needs.sizes.tolist())
             # A linear kernel's block is singular: SMO would crawl after float32's errors along its null space.
             # With a primal, the shortcut puts an end to that.
@@ -227,9 +229,13 @@ class CrossKernel:
 
 def _require_usable_norms(matrix: Matrix, is_scale_free: bool) -> None:
     norms = np.asarray(matrix.norms)
-    is_lost = ~(norms < (1e290 if is_scale_free else 1e150)) | (is_scale_free and (norms < 1e-290) & (np.asarray(matrix.nonzeros) > 0))
+    is_lost = ~(norms < (1e290 if is_scale_free else 1e150)) | (
+        is_scale_free and (norms < 1e-290) & (np.asarray(matrix.nonzeros) > 0)
+    )
     if is_lost.any():
-        raise ValueError(f"Row {is_lost.argmax()} has values too large or too small for this kernel in float64. Rescale it.")
+        raise ValueError(
+            f"Row {is_lost.argmax()} has values too large or too small for this kernel in float64. Rescale it."
+        )
 
 
 def _common_columns(X: Data, centre: Floats) -> Indices:

@@ -24,6 +24,7 @@ DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
 SIGNED_COLUMN, LOOSE_ERROR = 200, 0.02  # margins are 1
 HOPELESS_ERROR = 0.5  # a larger bound would send most rows to float64 anyway
 GRID_VALUES = 400  # in integers, they save what a row's passes cost
+READ_VALUE = 10  # what a stored kernel value costs over a fit, which picks it from memory several times
 BIT_VALUES = 30  # the same for bits, whose pass is short
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 
@@ -135,9 +136,17 @@ def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
 
 def repays_gram(shape: Shape, problems: int, cache_bytes: float) -> bool:
     """For problems that each need most of the kernel matrix: is it cheaper to read it than to compute it?"""
-    import os
-    if "G" in os.environ: return os.environ["G"] == "1"
-    return 8 * shape.rows**2 <= cache_bytes and problems * (shape.kernel_value - 2) > shape.kernel_value + 2 * FRESH_NUMBER
+    return 8 * shape.rows**2 <= cache_bytes and problems > 2 and shape.kernel_value > READ_VALUE
+
+
+def repays_fold_matrix(shape: Shape, fits: int, cache_bytes: float) -> bool:
+    """The same for folds, which each copy their part, and may take its powers."""
+    return 32 * shape.rows**2 <= cache_bytes and fits > 2 and shape.kernel_value > READ_VALUE + shape.rows / 50
+
+
+def count_caches(shape: Shape, workers: int, cache_bytes: float) -> int:
+    """Workers that share rows each fill a cache. Where values are costly, one that holds them all does better."""
+    return workers if shape.kernel_value < 3 else int(np.clip(cache_bytes // (4 * shape.rows**2), 1, workers))
 
 
 def has_shortcut(shape: Shape, largest: int) -> bool:

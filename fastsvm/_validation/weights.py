@@ -98,7 +98,9 @@ def weigh_label(class_weight: Any, is_set: Array, weights: Floats, counts: Float
     if class_weight is None:
         return weights
     if not isinstance(class_weight, str) and not class_weight.keys() <= {0, 1}:
-        raise ValueError(f"With a multi-label y, class_weight has the keys 0 and 1, for every label. Got {class_weight}.")
+        raise ValueError(
+            f"With a multi-label y, class_weight has the keys 0 and 1, for every label. Got {class_weight}."
+        )
     factors = weigh_classes(class_weight, np.arange(2), labels := is_set.astype(np.intp), counts)
     return require_some_weight(weights * factors[labels])
 

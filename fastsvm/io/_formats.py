@@ -91,21 +91,54 @@ def read_single_labels(stream: Stream) -> Iterator[Lines]:
     """An svmlight file that must have one label a row."""
     parser = Parser(1, LARGEST_INDEX, True)
     for block in stream.blocks():
+        yield from _parse_single(stream.name, block, parser)
+
+
+def read_any_labels(stream: Stream) -> Iterator[Lines]:
+    """One in which a row may have several, or none."""
+    return parse_blocks(stream.name, stream.blocks(), Parser(0, LARGEST_INDEX, True))
+
+
+def read_training_lines(stream: Stream) -> tuple[Lines, bool]:
+    """Also whether it is multi-label. That takes a row with several: one with none may be a mistake."""
+    parser, parts, complaint = Parser(1, LARGEST_INDEX, True), list[Lines](), None
+    for block in stream.blocks():
         first = parser.line
         try:
-            yield from parse_blocks(stream.name, [block], parser)
-        except ValueError:
-            for number, line in enumerate(block.splitlines(), first):
-                _require_one_label(f"{stream.name}, line {number}", line.strip())
-            raise
+            parts += list(
+                _parse_single(stream.name, block, parser)
+                if complaint is None
+                else parse_blocks(stream.name, [block], parser)
+            )
+        except _LabelCountError as error:
+            parser, complaint = Parser(0, LARGEST_INDEX, True, first), error
+            parts += parse_blocks(stream.name, [block], parser)
+    lines = Lines.join(parts)
+    if complaint and lines.label_counts.max() < 2:
+        raise complaint
+    return lines, complaint is not None
+
+
+def _parse_single(name: str, block: bytes, parser: Parser) -> Iterator[Lines]:
+    first = parser.line
+    try:
+        yield from parse_blocks(name, [block], parser)
+    except ValueError:
+        for number, line in enumerate(block.splitlines(), first):
+            _require_one_label(f"{name}, line {number}", line.strip())
+        raise
+
+
+class _LabelCountError(ValueError):
+    pass
 
 
 def _require_one_label(place: str, line: bytes) -> None:
     if SVMLIGHT_ROW.match(line) and (mark := re.match(rb"[^\s,:#]*([,:])", line)):
         fault = "several labels (or a decimal comma)" if mark[1] == b"," else "no label"
-        raise ValueError(
-            f"{place}: the row has {fault}, as in a multi-label svmlight file, and a model needs one label a row. "
-            "In Python, load_svmlight_file(multilabel=True) reads such files."
+        raise _LabelCountError(
+            f"{place}: the row has {fault}, as in a multi-label svmlight file, and this needs one label a row. "
+            "`fastsvm train` takes such files with -s 0, and so does load_svmlight_file(multilabel=True)."
         ) from None
 
 

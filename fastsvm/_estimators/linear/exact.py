@@ -118,7 +118,11 @@ def _fit_labels(estimator: Any, X: Any, matrix: Data, is_set: Array, weights: Fl
     solutions = solve_each(count, solve, settings, routes.linear_cost(routes.shape_of(matrix), False))
     fitted = features.attributes(np.hstack([solution.W for solution in solutions]))
     fitted |= class_attributes(fitted["intercept_"], np.zeros(count, bool), solutions)
-    keep(estimator, fitted | describe_features(X, matrix) | {"classes_": np.arange(count), "multilabel_": True}, solutions)
+    keep(
+        estimator,
+        fitted | describe_features(X, matrix) | {"classes_": np.arange(count), "multilabel_": True},
+        solutions,
+    )
     warn_unless_converged(estimator.report_, settings.tol, all(rule.status == "converged" for rule in fold_rules))
 
 

@@ -47,7 +47,9 @@ class Training(NamedTuple):
         return self.fitted["classes_"], self.labels
 
     def empty_solutions(self, problems: int) -> Solutions:
-        return dual.schedule.Solutions(problems, self.rows, self.labels, len(self.fitted["classes_"]) if len(self.labels) else 0)
+        return dual.schedule.Solutions(
+            problems, self.rows, self.labels, len(self.fitted["classes_"]) if len(self.labels) else 0
+        )
 
 
 class KernelSVM(Estimator):
@@ -139,7 +141,13 @@ class KernelSVM(Estimator):
         kernel: Kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
         may_shift = len(training.labels) > 0 or plan.problems[0].sums_to_zero
         needs = Needs(
-            plan.sizes, training.labels, settings.cache_bytes, may_shift, plan.has_primal, bool(self.checkpoint), plan.shares_rows
+            plan.sizes,
+            training.labels,
+            settings.cache_bytes,
+            may_shift,
+            plan.has_primal,
+            bool(self.checkpoint),
+            plan.shares_rows,
         )
         with Team(settings.threads) as team:
             return kernel.bind_for_training(X, team, needs)

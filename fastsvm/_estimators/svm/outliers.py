@@ -142,7 +142,9 @@ class SVDD(KernelDetector):
         diagonal = kernel.diagonal(training.X) if _has_own_term(kernel) else np.zeros(training.rows)
         if not all_finite(diagonal):
             raise overflow_error("The kernel's values are not finite: they overflow float64.")
-        if isinstance(kernel, Precomputed) and not np.allclose(own := require_square(training.X).diagonal(), own[0], 1e-6, 0):
+        if isinstance(kernel, Precomputed) and not np.allclose(
+            own := require_square(training.X).diagonal(), own[0], 1e-6, 0
+        ):
             raise ValueError(
                 "SVDD needs K(x, x) for each new row, which a precomputed kernel gives only if its diagonal is constant. "
                 "Normalise the matrix, or pass the kernel as a function."

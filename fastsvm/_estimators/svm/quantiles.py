@@ -27,7 +27,12 @@ if TYPE_CHECKING:
 SHARE = real("a number between 0 and 1", lambda value: 0 < value < 1)
 SHARES = Constraint(
     "a list of such numbers",
-    lambda values: isinstance(values, list | tuple | np.ndarray) and np.ndim(values) == 1 and len(values) > 0 and all(map(SHARE.accepts, values)),
+    lambda values: (
+        isinstance(values, list | tuple | np.ndarray)
+        and np.ndim(values) == 1
+        and len(values) > 0
+        and all(map(SHARE.accepts, values))
+    ),
 )
 
 

@@ -70,7 +70,9 @@ class SVR(Regressor, KernelSVM):
             return super()._pose(training, y, sample_weight, repeats)
         costs = as_costs(self.C, as_weights(sample_weight, training.rows, repeats))
         problems = [dual.formulations.regression(column, costs, float(self.epsilon)) for column in targets.T]
-        return training._replace(fitted=training.fitted | {"n_outputs_": len(problems)}), dual.solution.Plan.of(problems)
+        return training._replace(fitted=training.fitted | {"n_outputs_": len(problems)}), dual.solution.Plan.of(
+            problems
+        )
 
     def _formulate(self, y: Any, weights: Floats) -> Problem:
         return dual.formulations.regression(as_targets(y, len(weights)), as_costs(self.C, weights), float(self.epsilon))

@@ -10,6 +10,7 @@ from fastsvm._core.dual import Solver
 from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.base import BoundKernel
+from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Indices
 from fastsvm._runtime.workers import map_on_workers
@@ -22,13 +23,15 @@ BATCHES_PER_WORKER = 64  # enough that the workers end together
 
 def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Solutions) -> Solutions:
     count, workers = len(plan.sizes), count_workers(bound, plan.sizes, settings)
+    if is_reused := plan.shares_rows and isinstance(bound, BoundTiles) and bound.gram is None:
+        workers = routes.count_caches(bound.shape, workers, settings.cache_bytes)
     pairs = None if settings.callback is not None or settings.verbose else plan.plain_pairs
     order = np.argsort(-plan.sizes, kind="stable") if workers > 1 else np.arange(count)
     size = -(-count // (BATCHES_PER_WORKER * workers)) if workers > 1 else count
 
     def make_work(team: Team) -> Callable[[int], None]:
         source = RowCache(bound.source(team), settings.cache_bytes / workers)
-        solver = make_solver(source, bound.needs_float64, settings, plan.shares_rows, bound.tiny)
+        solver = make_solver(source, bound.needs_float64, settings, is_reused, bound.tiny)
         own = ProblemSolver(solver, team, plan, bound.is_definite)
         if pairs is not None:
             trainer = own.trainer()

@@ -205,6 +205,7 @@ cdef class Solver:
             if not max(target, self.noise_floor()) < kkt.violation < INFINITY or self.must_stop(kkt.violation):
                 return 0
             self.source.is_eager = self.is_reused or self.spent > REPEATS * kkt.variables * kkt.variables
+            self.source.is_pinned = self.is_reused and not self.precise
             before, size = self.steps, self.working_set_size(&kkt)
             if active_set.is_remote or (size < kkt.variables and self.should_shrink(&kkt)):
                 active_set.gather(0, part)

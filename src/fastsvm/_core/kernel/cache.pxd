@@ -11,6 +11,7 @@ cdef class RowCache(Source):
     cdef Buffer columns, missing, offsets, weights, sums, spare
     cdef Py_ssize_t terms  # in the sum that the team is working on
     cdef bint is_eager  # the solver expects to need the same values many times, so even cheap ones are kept
+    cdef bint is_pinned  # later problems will need these rows, so no subset of them takes their place
 
     cdef int hold(self, bint precise, Span targets) except -1 nogil
     cdef void* kernel_row(self, Py_ssize_t row) except NULL nogil

@@ -126,6 +126,8 @@ cdef class RowCache(Source):
         cdef bint is_costly = self.is_costly()
         if ops == self.held and (is_costly or 2 * targets.count > self.width) and self.covers(targets):
             return True
+        if self.is_pinned and self.held != NULL and self.covers(targets):
+            return False
         cdef bint fits = <double>targets.count * targets.count * ops.itemsize <= self.limit
         fits &= self.nanoseconds >= FAR_READ_NANOSECONDS
         return targets.repeated and (is_costly or (self.is_eager and fits)) and self.cover(ops, targets, self.limit)

@@ -1,0 +1,1 @@
+"""Cross-validation whose folds share their kernel values."""

@@ -1,0 +1,130 @@
+"""Each row's decision values from the model that is trained without it, starting from the model of all rows.
+
+A row that is no support vector changes nothing by leaving. Any other is pinned to zero, and SMO mends the rest.
+
+With gamma="scale" a fold's gamma is (1 + e) times the whole's, and a local kernel becomes
+
+    K' = K^(1 + e) = K + e K ln K + e^2 K ln^2 K / 2 + R,    |R| <= |e|^3 / 3 for |e| <= 1/10.
+
+A fold is solved with K, and with the rest of K' b, for the b that it starts from, moved into the linear term. The
+KKT violation under K' is then checked. A fold that misses `tol` is reported, for a plain fit.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsvm._core.dual import by_row, fill_groups
+from fastsvm._core.kernel import PrecomputedSource, RowCache, Source
+from fastsvm._core.runtime import RUN, Team
+from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.config import instruction_set
+from fastsvm._runtime.workers import map_on_workers
+from fastsvm._solve.dual.formulations import Problem
+from fastsvm._solve.dual.schedule import make_solver
+from fastsvm._solve.settings import Settings
+
+FIRST_SHARE, FOLD_SHARE = 0.02, 0.8  # of tol: the rest is left for the change of gamma
+MOST_CHANGE = 0.1
+FOLDS_AT_ONCE = 32
+
+
+class _Start(NamedTuple):
+    """One problem, solved on all rows."""
+
+    variables: Array
+    shift: float
+    slopes: Floats  # (2, rows): the factors of e and e^2 in K' b
+
+
+class LeaveOneOut:
+    def __init__(self, K: Floats, changes: Floats | None, settings: Settings) -> None:
+        """`changes` has each row's e."""
+        self.K, self.settings, self.isa = K, settings, instruction_set()
+        self.changes = np.zeros(len(K)) if changes is None else changes
+        self.coefficients = np.full(len(K), (RUN + 12) * max(K.max(), -K.min()))
+        self.first_order = None
+        if changes is not None:
+            self.first_order = np.log(K, np.zeros(K.shape), where=K > 0)
+            self.first_order *= K
+
+    def values(self, problem: Problem, progress: Callable[[float], None]) -> Floats:
+        """NaN for a row that needs a plain fit."""
+        with Team(self.settings.threads) as team:
+            solver = self._solver(team, FIRST_SHARE)
+            result = solver.solve(variables := problem.variables())
+            if result["status"] != "converged":
+                return np.full(len(self.K), math.nan)
+            rows, weights = by_row(variables)
+            start = _Start(variables, problem.shift, self._slopes(rows, weights, team))
+            sums = self._source(self.K, team).apply_array(rows, weights, np.arange(len(self.K)), True)
+        e, slopes = self.changes, start.slopes
+        values = sums + e * slopes[0] + e * e * slopes[1] + result["biases"][0] + problem.shift
+        spreads = np.ptp(slopes[:, variables["row"]], axis=1)
+        violations = (
+            result["violation"] + np.abs(e) * spreads[0] + e * e * spreads[1] + np.abs(e**3 * np.abs(weights).sum())
+        )
+        is_settled = violations <= self.settings.tol
+        is_settled[rows] = False
+        if not ((variables["lower"] < variables["value"]) & (variables["value"] < variables["upper"])).any():
+            is_settled[:] = False  # with no free variable, any row may bound the bias
+        values[~is_settled] = self._refit(start, np.flatnonzero(~is_settled), progress)
+        return np.asarray(values)
+
+    def _source(self, matrix: Floats, team: Team) -> Source:
+        return PrecomputedSource(matrix, self.coefficients, self.isa, team)
+
+    def _solver(self, team: Team, share: float) -> Any:
+        settings = self.settings._replace(tol=share * self.settings.tol)
+        return make_solver(RowCache(self._source(self.K, team), 0), True, settings)
+
+    def _slopes(self, rows: Indices, weights: Floats, team: Team) -> Floats:
+        slopes = np.zeros((2, len(self.K)))
+        if self.first_order is not None:
+            slopes[0] = self._source(self.first_order, team).apply_array(rows, weights, np.arange(len(self.K)), True)
+            for row, weight in zip(rows, weights, strict=True):
+                slopes[1] += weight / 2 * self.first_order[row] ** 2 / np.maximum(self.K[row], 1e-300)
+        return slopes
+
+    def _refit(self, start: _Start, rows: Indices, progress: Callable[[float], None]) -> Floats:
+        batches = np.array_split(rows, 1 + len(rows) // FOLDS_AT_ONCE)
+
+        def make_work(team: Team) -> Callable[[int], list[float]]:
+            solver = self._solver(team, FOLD_SHARE)
+            first_order = None if self.first_order is None else self._source(self.first_order, team)
+
+            def work(batch: int) -> list[float]:
+                progress(batch / len(batches))
+                return [self._without(row, start, solver, first_order) for row in batches[batch].tolist()]
+
+            return work
+
+        workers = min(self.settings.threads, len(batches))
+        return np.concatenate(map_on_workers(make_work, range(len(batches)), workers, workers))
+
+    def _without(self, row: int, start: _Start, solver: Any, first_order: Source | None) -> float:
+        variables, e, earlier = start.variables.copy(), float(self.changes[row]), start.variables["value"].copy()
+        if not abs(e) <= MOST_CHANGE:
+            return math.nan
+        rows, added = variables["row"].copy(), e * start.slopes[0] + e * e * start.slopes[1]
+        variables["linear"] -= added[rows]
+        variables["gradient"] -= added[rows]
+        for field in ("lower", "upper", "value"):
+            variables[field][rows == row] = 0
+        result = solver.solve(fill_groups(variables, [0.0]), earlier=earlier, is_trusting=True)
+        if result["status"] != "converged":
+            return math.nan
+        value = self.K[row, rows].dot(variables["value"]) + added[row] + result["biases"][0] + start.shift
+        if first_order is None:
+            return float(value)
+        moved = np.flatnonzero(steps := np.bincount(rows, variables["value"] - earlier, len(self.K)))
+        missed = e * first_order.apply_array(moved, steps[moved], np.append(rows, row), True)
+        gradient, bound = (
+            variables["gradient"] - missed[:-1],
+            e * e * np.abs(steps).sum() + np.abs(e**3 * earlier).sum(),
+        )
+        top = gradient.max(where=variables["value"] < variables["upper"], initial=-math.inf)
+        bottom = gradient.min(where=variables["value"] > variables["lower"], initial=math.inf)
+        return float(value + missed[-1]) if top - bottom + bound <= self.settings.tol else math.nan
