@@ -7,7 +7,7 @@ MACHINE := $(shell uname -m)
 ZIG := $(abspath $(BIN)/python) -m ziglang cc -target $(MACHINE)-linux-gnu.2.17
 
 .PHONY: demo test test-oldest lint sanitize sanitize-threads fuzz differential arm-check wheels cross-check install-check
-.PHONY: bench everydaybench accelbench advicebench sweepbench searchbench scalebench limitbench filebench microbench docs clean
+.PHONY: bench everydaybench accelbench advicebench sharingbench sweepbench searchbench scalebench limitbench filebench microbench docs clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -67,6 +67,9 @@ accelbench: $(VENV)/with-bench
 
 advicebench: $(VENV)/with-bench
 	$(BIN)/python -m bench.advice $(ARGS)
+
+sharingbench: $(VENV)/with-bench
+	$(BIN)/python -m bench.sharing $(ARGS)
 
 searchbench: $(VENV)/with-peers
 	$(BIN)/python -m bench.search $(ARGS)

@@ -13,6 +13,7 @@ from fastsvm.io import read_liblinear_model, read_libsvm_model
 from tests.make_fixtures import FIXTURES
 
 QUERIES = np.array([[1.0, 400], [-1, 0], [0, 0]])
+LABELS = [[1, 0], [0, 1], [0, 0]]
 LINEAR = b"solver_type L2R_LR\nnr_class 2\nlabel 2 5\nnr_feature 1\nbias -1\nw\n0.5\n"
 SINGLE = b"svm_type c_svc\nkernel_type rbf\ngamma 0.5\nnr_class 1\ntotal_sv 0\nrho\nlabel 3\nnr_sv 0\nSV\n"
 
@@ -36,6 +37,13 @@ def without_normals():
     return model
 
 
+def with_dates():
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "data.csv").write_text("day,size,y\n1970-01-02,400,1\n1969-12-31,0,2\n1970-01-01,0,2\n")
+        main(["train", "-q", f"{folder}/data.csv", f"{folder}/m.fsvm"])
+        return fastsvm.load(f"{folder}/m.fsvm")
+
+
 # The name of the file: how to make the model, and what it predicts for the queries.
 CASES = {
     "constant_feature": (with_a_constant_feature, [1, -1, -1]),
@@ -43,6 +51,13 @@ CASES = {
     "single_class": (lambda: read_libsvm_model(io.BytesIO(SINGLE)), [3, 3, 3]),
     "without_normals": (without_normals, [4, 5, 6]),
     "strings": (with_strings, ["elm", "épicéa", "épicéa"]),
+    "dates": (with_dates, [1, 2, 2]),
+    "tanimoto": (lambda: fastsvm.SVC(kernel="tanimoto", C=10).fit(QUERIES, [4, 5, 6]), [4, 5, 6]),
+    "multilabel": (lambda: fastsvm.SVC(gamma=1, C=10).fit(QUERIES, LABELS), LABELS),
+    "linear_multilabel": (lambda: fastsvm.LinearSVC(C=100).fit(QUERIES, LABELS), LABELS),
+    "targets": (lambda: fastsvm.SVR(epsilon=1).fit(QUERIES, LABELS), [[0.5, 0.5]] * 3),
+    "quantiles": (lambda: fastsvm.QuantileSVR(quantile=[0.2, 0.8]).fit(QUERIES, [3, 3, 3]), [[3, 3]] * 3),
+    "sphere": (lambda: fastsvm.SVDD(kernel="linear", nu=0.1).fit([[0, 2], [0, -2]]), [-1, 1, 1]),
 }
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ KERNELS = {
     "rbf": {"kernel": "rbf", "gamma": 0.3},
     "sigmoid": {"kernel": "sigmoid", "gamma": 0.02, "coef0": -0.5},
 }
+DOMAIN_KERNELS = {name: {"kernel": name} for name in ("cosine", "tanimoto", "minmax")}
+DOMAIN_KERNELS |= {name: {"kernel": name, "gamma": 0.2} for name in ("laplacian", "chi2")}
 CONVEX = ["linear", "poly", "rbf"]
 FAMILY = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
 OTHERS = [
@@ -62,6 +64,22 @@ def noise(rows, features=10, classes=2, seed=0):
     """Labels that have nothing to do with X: slow to fit at a large C."""
     rng = np.random.default_rng(seed)
     return rng.normal(size=(rows, features)), rng.integers(classes, size=rows)
+
+
+def counts(rows=150, features=12, classes=3, density=0.6, seed=0):
+    """Rows that are never negative, of which the first is all zeros."""
+    X, y = blobs(rows, features, classes, seed=seed)
+    X = np.abs(X + 1) * (np.random.default_rng(seed).random(X.shape) < density)
+    X[0] = 0
+    return X, y
+
+
+def several(kind, rows, features, columns):
+    """Targets for a regressor, or else labels."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, features))
+    Y = np.sin(X @ rng.normal(size=(features, columns)) / np.sqrt(features)) + 0.2 * rng.normal(size=(rows, columns))
+    return X, Y if kind.__name__.endswith("SVR") else (Y > 0.3).astype(int)
 
 
 def task(kind, rows=120, features=5, classes=3, seed=0):

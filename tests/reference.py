@@ -14,6 +14,14 @@ from threadpoolctl import threadpool_limits
 
 SIDE = 768  # of a block of kernel values
 
+BY_FEATURE = {  # a row x against the rows of Z
+    "laplacian": lambda x, Z, gamma: np.exp(-gamma * np.abs(x - Z).sum(axis=1)),
+    "chi2": lambda x, Z, gamma: np.exp(-gamma * np.nansum((x - Z) ** 2 / (x + Z), axis=1)),
+    "cosine": lambda x, Z, _: Z @ x / np.linalg.norm(x) / np.linalg.norm(Z, axis=1),
+    "tanimoto": lambda x, Z, _: Z @ x / (x @ x + np.square(Z).sum(axis=1) - Z @ x),
+    "minmax": lambda x, Z, _: np.minimum(x, Z).sum(axis=1) / np.maximum(x, Z).sum(axis=1),
+}
+
 
 class Verdict(NamedTuple):
     violation: float  # the largest over the binary problems
@@ -26,6 +34,10 @@ def dense(X):
 
 
 def kernel_matrix(A, B, kernel="rbf", gamma=1.0, degree=3, coef0=0.0):
+    if kernel in BY_FEATURE:
+        A, B = dense(A), dense(B)
+        with np.errstate(invalid="ignore"):
+            return np.nan_to_num([BY_FEATURE[kernel](a, B, gamma) for a in A]).reshape(len(A), len(B))
     if kernel == "rbf" and A.shape[0] * B.shape[0] * max(B.shape[1], 32) < 1e7:
         return np.exp(-gamma * np.square(dense(A)[:, None] - dense(B)[None]).sum(axis=2))
     A, B = (sparse.csr_array(M, dtype=np.float64) if sparse.issparse(M) else dense(M) for M in (A, B))

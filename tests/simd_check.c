@@ -39,10 +39,13 @@ static double kernel_value(const simd_kernel *kernel, ptrdiff_t r, ptrdiff_t lan
     double t = kernel->form == SIMD_INDEXED ? get(partial, r * width + lane) : 0;
     for (ptrdiff_t k = 0; k < FEATURES; k++) {
         double a = get(x, r * FEATURES + k), b = get(z, (lane / width * FEATURES + k) * width + lane % width);
-        t += kernel->form == SIMD_DISTANCE ? kernel->gain * (a - b) * (a - b) : a * b;
+        double terms[] = {a * b, fmin(a, b), a * b / (a + b)};
+        double distances[] = {(a - b) * (a - b), fabs(a - b), (a - b) * (a - b) / (a + b)};
+        t += kernel->form == SIMD_DISTANCE ? kernel->gain * distances[kernel->term] : terms[kernel->term];
     }
-    t += get(x_halves, r) + get(z_halves, lane);
-    double values[] = {t, pow(t, kernel->degree), exp2(t), tanh(t)};
+    double dot = t, own = get(x_halves, r), other = get(z_halves, lane);
+    t += own + other;
+    double values[] = {t, pow(t, kernel->degree), exp2(t), tanh(t), dot / (own + other - dot), dot * own * other};
     return values[kernel->epilogue];
 }
 
@@ -55,6 +58,8 @@ static void check_tiles(simd_kernel kernel, ptrdiff_t live) {
     for (ptrdiff_t r = 0; r < ROWS; r++) starts[r + 1] = (r + 1) * FEATURES, offsets[r] = r * LANES;
     fill(x, ROWS * FEATURES, -0.15, 0.15), fill(z, FEATURES * LANES, -0.15, 0.15), fill(weights, ROWS, -1, 1);
     fill(x_halves, ROWS, -0.7, 0), fill(z_halves, LANES, -0.7, 0), fill(partial, ROWS * LANES, -0.1, 0.1);
+    if (kernel.term != SIMD_PRODUCT) fill(x, ROWS * FEATURES, 1e-4, 0.01), fill(z, FEATURES * LANES, 1e-4, 0.01);
+    if (kernel.epilogue == SIMD_RATIO) fill(x_halves, ROWS, 2, 3), fill(z_halves, LANES, 2, 3);
     simd_rows rows = {x, x_halves, columns, starts, starts + 1};
     simd_strip strip = {z, z_halves, partial, live};
     ops->tile(&kernel, &rows, 0, ROWS, &strip, out, LANES);
@@ -117,9 +122,10 @@ int main(void) {
     const simd_isa *isas = simd_supported();
     for (int k = 0; isas[k / 2].name; k++) {
         ops = k % 2 ? isas[k / 2].float64 : isas[k / 2].float32;
-        for (int choice = 0; choice < 32; choice++) {
-            simd_kernel kernel = {choice % 4, choice / 4 % 4, 3, -0.2, FEATURES};
-            check_tiles(kernel, choice < 16 ? 1 : ops->strip_lanes);
+        for (int choice = 0; choice < 144; choice++) {
+            simd_kernel kernel = {choice % 6, choice / 6 % 4, 3, -0.2, FEATURES, choice / 24 % 3, 0};
+            if (kernel.term == SIMD_HARMONIC && kernel.form == SIMD_DENSE) continue;
+            check_tiles(kernel, choice < 72 ? 1 : ops->strip_lanes);
             check_rows();
             check_transpose();
             check_scans();

@@ -63,7 +63,8 @@ class KernelExpansion(_Terms):
         """A linear kernel's `normals`, even where they were too many to keep."""
         if self.normals is not None:
             return self.normals
-        centre = None if is_sparse(self.vectors) or not len(self.support) else median_row(self.vectors)
+        is_centred = self.counts is not None and len(self.support) and not is_sparse(self.vectors)  # a pair's add to 0
+        centre = median_row(self.vectors) if is_centred else None
         return sum_by_pair(self.vectors, centre, to_dense(self.coefficients), self.counts, Team(1))
 
     @cached_property

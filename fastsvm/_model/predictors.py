@@ -185,8 +185,9 @@ class TilePredictor(Predictor):
     def _counter(self, rows: int, team: Team) -> "TilePredictor | None":
         """In the bits form, if that suits, from the first batch that repays it."""
         if self._are_bits_untried and routes.repays_bit_passes(rows, self.bound.rows):
-            bound = self.bound.in_bits(rows, team)
-            self._in_bits, self._are_bits_untried = bound and TilePredictor(bound, self.weights, self.intercepts), False
+            if bound := self.bound.in_bits(rows, team):
+                self._in_bits = TilePredictor(bound, self.weights, self.intercepts)
+            self._are_bits_untried = False
         return self._in_bits
 
     def _values(self, targets: Matrix, team: Team, recheck: Recheck | None) -> Floats:

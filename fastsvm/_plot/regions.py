@@ -57,7 +57,7 @@ def _jittered(points: Floats) -> tuple[Floats, str]:
     """Many rows on a few values would hide each other."""
     levels = [np.unique(column) for column in points.T]
     gaps = [np.diff(each).min() if 1 < len(each) <= FEW_LEVELS < len(points) / 25 else 0 for each in levels]
-    shifts = np.random.default_rng(0).uniform(-0.3, 0.3, points.shape) * gaps
+    shifts = np.random.default_rng(0).uniform(-0.3, 0.3, points.shape) * np.array(gaps)
     return points + shifts, "rows are moved a little, to set them apart" * any(map(bool, gaps))
 
 

@@ -68,7 +68,7 @@ class Job:
         folds, workers = Folds(self.estimator, self.X, fits), min(self.workers, count)
 
         def make_work(team: Team) -> Callable[[int], Result]:
-            changes = {"n_jobs": team.size} if workers > 1 else {}
+            changes: dict[str, Any] = {"n_jobs": team.size} if workers > 1 else {}
 
             def work(index: int) -> Result:
                 with raising_warnings():
@@ -97,8 +97,11 @@ class Job:
         training, plan = model._pose(model._validate_rows(self.X), self.y, None)
         if np.bincount(training.labels).min(initial=2) < 2 or (shared := self._for_leaving_out()) is None:
             return None
+        wants_signs = method == "predict" and not getattr(model, "break_ties", True) and model.kernel != "precomputed"
         with self._showing(len(plan.sizes)) as progress:
-            each = [shared.values(problem, partial(progress, k)) for k, problem in enumerate(plan.problems)]
+            each = [
+                shared.values(problem, wants_signs, partial(progress, k)) for k, problem in enumerate(plan.problems)
+            ]
         values = np.column_stack(each)
         rule: Any = Regression()
         if len(training.labels):

@@ -8,6 +8,10 @@ With gamma="scale" a fold's gamma is (1 + e) times the whole's, and a local kern
 
 A fold is solved with K, and with the rest of K' b, for the b that it starts from, moved into the linear term. The
 KKT violation under K' is then checked. A fold that misses `tol` is reported, for a plain fit.
+
+Where only the sign is wanted, most support vectors need no fold. A row on the wrong side stays there, and one with
+2 alpha R^2 + slack < 1 stays on the right side, where R^2 bounds K(x, x) - K(x, z) (Joachims 2000, "Estimating the
+generalization performance of an SVM efficiently"). That holds at the optimum, so it is used only with room to spare.
 """
 
 import math
@@ -28,6 +32,7 @@ from fastsvm._solve.settings import Settings
 
 FIRST_SHARE, FOLD_SHARE = 0.02, 0.8  # of tol: the rest is left for the change of gamma
 MOST_CHANGE = 0.1
+ROOM = 50  # times the violation, or tol
 FOLDS_AT_ONCE = 32
 
 
@@ -44,14 +49,16 @@ class LeaveOneOut:
         """`changes` has each row's e."""
         self.K, self.settings, self.isa = K, settings, instruction_set()
         self.changes = np.zeros(len(K)) if changes is None else changes
-        self.coefficients = np.full(len(K), (RUN + 12) * max(K.max(), -K.min()))
+        least, most = K.min(), K.max()
+        self.coefficients, self.reach = np.full(len(K), (RUN + 12) * max(most, -least)), most - least
         self.first_order = None
         if changes is not None:
-            self.first_order = np.log(K, np.zeros(K.shape), where=K > 0)
-            self.first_order *= K
+            single = K.astype(np.float32)  # e is small, so these digits are enough
+            self.first_order = np.log(single, np.zeros_like(single), where=single > 0)
+            self.first_order *= single
 
-    def values(self, problem: Problem, progress: Callable[[float], None]) -> Floats:
-        """NaN for a row that needs a plain fit."""
+    def values(self, problem: Problem, wants_signs: bool, progress: Callable[[float], None]) -> Floats:
+        """NaN for a row that needs a plain fit. With `wants_signs`, only those are right."""
         with Team(self.settings.threads) as team:
             solver = self._solver(team, FIRST_SHARE)
             result = solver.solve(variables := problem.variables())
@@ -68,12 +75,21 @@ class LeaveOneOut:
         )
         is_settled = violations <= self.settings.tol
         is_settled[rows] = False
+        if wants_signs:
+            is_settled |= self._clearances(variables, values) > ROOM * np.maximum(violations, self.settings.tol)
         if not ((variables["lower"] < variables["value"]) & (variables["value"] < variables["upper"])).any():
             is_settled[:] = False  # with no free variable, any row may bound the bias
         values[~is_settled] = self._refit(start, np.flatnonzero(~is_settled), progress)
         return np.asarray(values)
 
-    def _source(self, matrix: Floats, team: Team) -> Source:
+    def _clearances(self, variables: Array, values: Floats) -> Floats:
+        """How far each row is from being able to change sides."""
+        rows, clearances = variables["row"], np.abs(values)
+        margins, alphas = variables["linear"] * values[rows], np.abs(variables["value"])
+        clearances[rows] = np.maximum(-margins, margins - 2 * alphas * self.reach)
+        return np.asarray(clearances)
+
+    def _source(self, matrix: Array, team: Team) -> Source:
         return PrecomputedSource(matrix, self.coefficients, self.isa, team)
 
     def _solver(self, team: Team, share: float) -> Any:
@@ -85,7 +101,9 @@ class LeaveOneOut:
         if self.first_order is not None:
             slopes[0] = self._source(self.first_order, team).apply_array(rows, weights, np.arange(len(self.K)), True)
             for row, weight in zip(rows, weights, strict=True):
-                slopes[1] += weight / 2 * self.first_order[row] ** 2 / np.maximum(self.K[row], 1e-300)
+                slopes[1] += (
+                    weight / 2 * np.square(self.first_order[row], dtype=np.float64) / np.maximum(self.K[row], 1e-300)
+                )
         return slopes
 
     def _refit(self, start: _Start, rows: Indices, progress: Callable[[float], None]) -> Floats:
@@ -119,7 +137,7 @@ class LeaveOneOut:
         value = self.K[row, rows].dot(variables["value"]) + added[row] + result["biases"][0] + start.shift
         if first_order is None:
             return float(value)
-        moved = np.flatnonzero(steps := np.bincount(rows, variables["value"] - earlier, len(self.K)))
+        moved = np.flatnonzero(steps := np.bincount(rows, variables["value"] - earlier, len(self.K)).astype(np.float64))
         missed = e * first_order.apply_array(moved, steps[moved], np.append(rows, row), True)
         gradient, bound = (
             variables["gradient"] - missed[:-1],

@@ -111,8 +111,8 @@ def require_not_negative(X: Data, name: str, kernel: str) -> None:
             value, at[0] = chunk[tuple(at)], at[0] + start
             row, column = (np.searchsorted(X.indptr, at[0], side="right") - 1, X.indices[at[0]]) if is_sparse(X) else at
             raise ValueError(
-                f"Negative values in data: {name} has {value:g} (row {row}, column {column}), but the {kernel!r} kernel "
-                "takes only values of 0 or more. Use counts or histograms, or scale to [0, 1]."
+                f"Negative values in data: {name} has {value:g} (row {row}, column {column}), but the {kernel!r} "
+                "kernel takes only values of 0 or more. Use counts or histograms, or scale to [0, 1]."
             )
 
 

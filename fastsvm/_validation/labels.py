@@ -37,8 +37,8 @@ def as_indicators(y: Any, rows: int) -> Array | None:
     if len(strays := np.argwhere(~(is_set := matrix == 1) & (matrix != 0))):
         row, column = strays[0]
         raise ValueError(
-            f"y should be a 1d array of labels, or a multi-label matrix of 0 and 1, but it has shape {matrix.shape} and "
-            f"holds {matrix[row].tolist()[column]!r} (row {row}, column {column}). Fit a model for each such column."
+            f"y should be a 1d array of labels, or a multi-label matrix of 0 and 1, but it has shape {matrix.shape} "
+            f"and holds {matrix[row].tolist()[column]!r} (row {row}, column {column}). Fit such columns apart."
         )
     return np.asarray(is_set)
 

@@ -11,7 +11,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from fastsvm import SVC, SVCCV, SVR, SVRCV, LinearSVC, NuSVC
+from fastsvm import SVC, SVCCV, SVDD, SVR, SVRCV, LinearSVC, NuSVC, QuantileSVR
 from tests.problems import FAMILY, OTHERS, blobs
 
 # scikit-learn's own classes fail these too: gamma="scale" ignores weights, and tol is loose.
@@ -47,6 +47,9 @@ def failures(model):
         *[(kind, {"probability": True}) for kind in (SVC, NuSVC)],
         (SVCCV, {"Cs": [1, 10], "gammas": 1, "cv": 2}),
         (SVRCV, {"Cs": [1, 10], "gammas": 1, "epsilons": 1, "cv": 2}),
+        *[(SVDD, {"kernel": kernel}) for kernel in ("rbf", "linear")],
+        (QuantileSVR, {"C": 10}),
+        (SVC, {"kernel": "laplacian"}),
         (LinearSVC, {"penalty": "l1"}),
         (LinearSVC, {"multi_class": "crammer_singer"}),
     ],

@@ -11,10 +11,24 @@ import pytest
 from scipy import sparse
 
 import fastsvm
-from fastsvm import SVC, SVCCV, SVR, LinearSVC, OneClassSVM
+from fastsvm import SVC, SVCCV, SVDD, SVR, LinearSVC, OneClassSVM, QuantileSVR
 from fastsvm._export import c
 from fastsvm.io import read_table, to_c
-from tests.problems import CALIBRATED, FAMILY, KERNELS, OTHERS, blobs, customers, imported, noise, outputs, task
+from tests.problems import (
+    CALIBRATED,
+    DOMAIN_KERNELS,
+    FAMILY,
+    KERNELS,
+    OTHERS,
+    blobs,
+    counts,
+    customers,
+    imported,
+    noise,
+    outputs,
+    several,
+    task,
+)
 
 STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wvla", "-Werror", "-O1", "-fPIC", "-shared"]
 LIBM = {"exp", "pow", "tanh", "fmax", "fabs"}
@@ -168,3 +182,34 @@ def test_refusals(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="can have 50"):
         to_c(SVC().fit(X, y))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("density", [0.2, 1])
+@pytest.mark.parametrize("kind", [SVC, SVDD])
+@pytest.mark.parametrize("kernel", (KERNELS | DOMAIN_KERNELS).values(), ids=KERNELS | DOMAIN_KERNELS)
+def test_every_kernel(kernel, kind, density, reproduce):
+    X, y = counts(60, density=density)
+    reproduce(kind(**kernel).fit(X, y), counts(30, seed=1)[0][kind is SVDD :])
+
+
+@pytest.mark.parametrize("model", [SVR(), QuantileSVR(quantile=[0.3]), SVC(probability=True), LinearSVC()], ids=str)
+def test_several_outputs(model, tmp_path):
+    X, Y = several(type(model), 60, 4, 2)
+    compiled = Compiled(to_c(model.fit(X, Y[:, 0] if isinstance(model, QuantileSVR) else Y)), tmp_path)
+    wanted = model.predict(X)
+    found = np.zeros(wanted.shape, np.intc if hasattr(model, "classes_") else float)
+    for row, into in zip(X, found, strict=True):
+        compiled("predict", row, into)
+    np.testing.assert_allclose(found, wanted, atol=1e-9)
+    if hasattr(model, "predict_proba"):
+        np.testing.assert_allclose(compiled.filled("probabilities", "SCORES", X), model.predict_proba(X), atol=1e-9)
+
+
+def test_models_that_only_the_command_makes(run, reproduce):
+    X, y = blobs(60)
+    fastsvm.io.dump_svmlight_file(X, 0 * y, "data", zero_based=False)
+    for flags in ("-s 0", "--solver linear", "-s 2 -b 1"):
+        run(f"train {flags} data m.fsvm")
+        compiled = reproduce(model := fastsvm.load("m.fsvm"), X + 0.1)
+    wanted = model._model_value().predict_proba(X + 0.1)
+    np.testing.assert_allclose(compiled.filled("probabilities", "CLASSES", X + 0.1), wanted)

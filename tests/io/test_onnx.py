@@ -11,15 +11,18 @@ from fastsvm import SVC, SVR, LinearSVC
 from fastsvm.io import read_table, to_onnx
 from tests.problems import (
     CALIBRATED,
+    DOMAIN_KERNELS,
     FAMILY,
     KERNELS,
     OTHERS,
     assert_alike,
     blobs,
+    counts,
     customers,
     imported,
     noise,
     outputs,
+    several,
     task,
 )
 
@@ -158,3 +161,30 @@ def test_a_missing_column_is_an_error(table):
 def test_columns_need_a_table():
     with pytest.raises(ValueError, match="trained on a table"):
         to_onnx(SVC().fit(*blobs(30)), columns=True)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kind", [SVC, fastsvm.SVDD])
+@pytest.mark.parametrize("kernel", (KERNELS | DOMAIN_KERNELS).values(), ids=KERNELS | DOMAIN_KERNELS)
+def test_every_kernel(kernel, kind, form):
+    X, y = counts(60)
+    X[:, 3] = 0  # a sparse model has no use for this column, but new rows have
+    assert_reproduced(kind(**kernel).fit(form(X), y), counts(30, seed=1)[0][kind is not SVC :])
+
+
+@pytest.mark.parametrize("model", [fastsvm.SVR(), SVC(probability=True), fastsvm.LinearSVC()], ids=str)
+def test_several_outputs(model):
+    X, Y = several(type(model), 60, 4, 2)
+    assert_reproduced(model.fit(X, Y), X)
+    results = results_of(pytest.importorskip("skl2onnx").to_onnx(model, X[:1]), X=X)
+    np.testing.assert_allclose(results[0], model.predict(X), atol=1e-9)
+
+
+def test_models_that_only_the_command_makes(run):
+    X, y = blobs(60)
+    fastsvm.io.dump_svmlight_file(X, 0 * y, "data", zero_based=False)
+    for flags in ("-s 0", "--solver linear", "-s 2 -b 1"):
+        run(f"train {flags} data m.fsvm")
+        results = results_of(to_onnx(model := fastsvm.load("m.fsvm"), dtype=np.float64), X=X + 0.1)
+        assert results[0].tolist() == model.predict(X + 0.1).tolist()
+    np.testing.assert_allclose(results[2], model._model_value().predict_proba(X + 0.1))

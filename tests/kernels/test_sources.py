@@ -9,7 +9,7 @@ from scipy import sparse
 from fastsvm._core import kernel as native
 from fastsvm._core.dual import Solver
 from fastsvm._core.runtime import Team
-from fastsvm._kernels import KERNELS, TILED_KERNEL, make_kernel
+from fastsvm._kernels import KERNELS, TILED_KERNEL, bits, make_kernel
 from fastsvm._kernels.base import Needs
 from fastsvm._kernels.tiles import CrossKernel
 from fastsvm._solve.dual.formulations import classification
@@ -29,11 +29,17 @@ def rows_for(form):
 
 
 def tiled(name, form, container, team, is_crossed=False):
-    X = rows_for(form)
+    X = rows_for(form) if KERNELS[name].takes_negatives else np.abs(rows_for(form))
     bound = make_kernel(name, **PARAMETERS).bind(container(X), team).kept(team)
-    assert bound.form == form
+    assert bound.form == ("distance" if form == "dense" and name in ("laplacian", "chi2") else form)
     source = CrossKernel(container(X), bound, team).source(team) if is_crossed else bound.source(team)
     return source, bound, kernel_matrix(X, X, name, **PARAMETERS)
+
+
+def in_bits(name, features, team):
+    X = 1.0 * (np.random.default_rng(0).random((ROWS, features)) < np.linspace(0, 1, ROWS)[:, None])
+    bound = bits.in_bits(make_kernel(name).bind(X, team), team, True)
+    return bound.source(team), bound, kernel_matrix(X, X, name)
 
 
 def needs(cache_bytes):
@@ -62,12 +68,16 @@ SOURCES = {
     for name in filter(TILED_KERNEL.accepts, KERNELS)
     for form in FORMS
     for container in (np.asarray, sparse.csr_matrix)
-    if form != "distance" or KERNELS[name].is_stationary
+    if form != "distance" or name == "rbf"
 }
 SOURCES |= {
     f"precomputed-{kind.__name__}": partial(precomputed, kind) for kind in (np.array, np.asfortranarray, np.float32)
 }
 SOURCES |= {"function-whole": partial(called, np.inf), "function-blocks": partial(called, 0)}
+SOURCES |= {
+    f"{name}-{features}-bits": partial(in_bits, name, features)
+    for name, features in (("tanimoto", 9), ("tanimoto", 2100), ("minmax", 64), ("cosine", 167))
+}
 SOURCES |= {"crossed": partial(tiled, "rbf", "dense", np.asarray, is_crossed=True)}
 SOURCES |= {f"cached-{name}": partial(cached, SOURCES[name]) for name in ("rbf-dense-asarray", "function-blocks")}
 

@@ -146,8 +146,8 @@ class SVDD(KernelDetector):
             own := require_square(training.X).diagonal(), own[0], 1e-6, 0
         ):
             raise ValueError(
-                "SVDD needs K(x, x) for each new row, which a precomputed kernel gives only if its diagonal is constant. "
-                "Normalise the matrix, or pass the kernel as a function."
+                "SVDD needs K(x, x) for each new row, which a precomputed kernel gives only if its diagonal is "
+                "constant. Normalise the matrix, or pass the kernel as a function."
             )
         return training, dual.solution.Plan.of([dual.formulations.sphere(weights, float(self.nu), diagonal)])
 

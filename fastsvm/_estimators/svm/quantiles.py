@@ -29,7 +29,7 @@ SHARES = Constraint(
     "a list of such numbers",
     lambda values: (
         isinstance(values, list | tuple | np.ndarray)
-        and np.ndim(values) == 1
+        and getattr(values, "ndim", 1) == 1
         and len(values) > 0
         and all(map(SHARE.accepts, values))
     ),
