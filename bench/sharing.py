@@ -122,7 +122,7 @@ def shapley() -> None:
     model, theirs = fastsvm.SVC().fit(X, y), shap.KernelExplainer(svm.SVC().fit(X, y).decision_function, X[-100:])
     ours, sampled = (
         timed(lambda: shapley_values(model, X[:10], X[-100:]), 2),
-        timed(lambda: theirs.shap_values(X[:10], silent=True)),
+        timed(lambda: theirs.shap_values(X[:10], l1_reg=False, silent=True)),
     )
     print_heading("job", "fastsvm s", "KernelExplainer s", "ratio", "largest difference")
     row("10 rows of 30 features, background of 100", ours[0], sampled[0], f"{np.abs(ours[1] - sampled[1]).max():.2g}")

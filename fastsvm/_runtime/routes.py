@@ -95,7 +95,7 @@ def repays_bit_passes(targets: int, sources: int) -> bool:
 
 def repays_bits(shape: Shape, has_instruction: bool) -> bool:
     """Is a count for every 32 features quicker than a product for each value that the rows store?"""
-    return shape.features / 32 * (1 if has_instruction else 5) < shape.length
+    return shape.features / 32 * (0.5 if has_instruction else 6) < shape.length
 
 
 def product_cost(columns: int, values: int) -> float:

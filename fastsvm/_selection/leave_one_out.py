@@ -32,6 +32,7 @@ from fastsvm._solve.settings import Settings
 
 FIRST_SHARE, FOLD_SHARE = 0.02, 0.8  # of tol: the rest is left for the change of gamma
 MOST_CHANGE = 0.1
+FEW_VARIABLES = 500  # their folds are mostly Python, at which threads must take turns
 ROOM = 50  # times the violation, or tol
 FOLDS_AT_ONCE = 32
 
@@ -100,10 +101,10 @@ class LeaveOneOut:
         slopes = np.zeros((2, len(self.K)))
         if self.first_order is not None:
             slopes[0] = self._source(self.first_order, team).apply_array(rows, weights, np.arange(len(self.K)), True)
-            for row, weight in zip(rows, weights, strict=True):
-                slopes[1] += (
-                    weight / 2 * np.square(self.first_order[row], dtype=np.float64) / np.maximum(self.K[row], 1e-300)
-                )
+            for at in range(0, len(rows), FOLDS_AT_ONCE):
+                part = rows[at : at + FOLDS_AT_ONCE]
+                terms = np.square(self.first_order[part], dtype=np.float64) / np.maximum(self.K[part], 1e-300)
+                slopes[1] += np.einsum("r,rt->t", weights[at : at + FOLDS_AT_ONCE] / 2, terms)
         return slopes
 
     def _refit(self, start: _Start, rows: Indices, progress: Callable[[float], None]) -> Floats:
@@ -119,7 +120,7 @@ class LeaveOneOut:
 
             return work
 
-        workers = min(self.settings.threads, len(batches))
+        workers = min(self.settings.threads, len(batches)) if len(start.variables) > FEW_VARIABLES else 1
         return np.concatenate(map_on_workers(make_work, range(len(batches)), workers, workers))
 
     def _without(self, row: int, start: _Start, solver: Any, first_order: Source | None) -> float:

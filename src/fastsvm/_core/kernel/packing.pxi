@@ -58,8 +58,8 @@ cdef class Rows:
         self.is_sparse = formula.kernel.form == SIMD_SPARSE or formula.kernel.form == SIMD_INDEXED
         self.mean_length = <double>matrix.total_nonzeros / matrix.rows if self.is_sparse else matrix.features
         self.room = round_up(matrix.longest if self.is_sparse else matrix.features, 16)
-        if formula.kernel.form == SIMD_BITS:  # a word takes about three products' time, and needs no scratch
-            self.mean_length, self.room = 3 * formula.strip_features, 0
+        if formula.kernel.form == SIMD_BITS:  # a word takes a few products' time, and needs no scratch
+            self.mean_length, self.room = formula.strip_features * (1 if formula.kernel.counts_bits else 6), 0
         if formula.kernel.form == SIMD_INDEXED:
             # A working set may hold one row many times over.
             self.most_rare = formula.isa.float32.strip_lanes * matrix.most_nonzeros
