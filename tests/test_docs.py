@@ -61,3 +61,19 @@ def test_the_walkthrough(tmp_path):
         else:
             assert [line for line in block.splitlines() if line not in ran.stdout + ran.stderr] == []
     assert (tmp_path / "species.csv").read_text().startswith("Individual ID,prediction,probability_Adelie")
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [
+        ("domain_kernels", r"laplacian +9\d"),
+        ("novelty", r"SVDD flags \d% of them, and [6-9]\d%"),
+        ("several_outputs", r"right for 9\d"),
+        ("significance", r"p = 0.005"),
+        ("explanation", r"\+\d.\d\d  Culmen Length"),
+    ],
+)
+def test_examples(name, pattern, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    assert re.search(pattern, capsys.readouterr().out)

@@ -135,7 +135,8 @@ def test_other_models_keep_format_1(saved, path):
 
 def test_every_estimator_has_a_fixture():
     estimators = {name for name in fastsvm.__all__ if name[0].isupper()}
-    assert {CASES[saved.stem][0] for saved in FIXTURES.glob("format1/*.fsvm")} == estimators
+    newer = {type(load(FIXTURES / f"format2/{name}.fsvm")).__name__ for name in ("quantiles", "sphere")}
+    assert {CASES[saved.stem][0] for saved in FIXTURES.glob("format1/*.fsvm")} | newer == estimators
 
 
 def test_a_pickle_names_no_private_module():

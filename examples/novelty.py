@@ -1,0 +1,15 @@
+"""Learn what an Adelie penguin is like, and flag the others."""
+
+import numpy as np
+from data import penguins, standardised
+
+from fastsvm import SVDD, OneClassSVM
+
+X, species = penguins()
+X, is_known = standardised(X), species == "Adelie"
+for kind in (SVDD, OneClassSVM):
+    model = kind(kernel="linear", nu=0.05).fit(X[is_known] - X[is_known].mean(axis=0))
+    is_flagged = model.predict(X - X[is_known].mean(axis=0)) < 0
+    print(
+        f"{kind.__name__} flags {np.mean(is_flagged[is_known]):.0%} of them, and {np.mean(is_flagged[~is_known]):.0%} of the others"
+    )
