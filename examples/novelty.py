@@ -7,6 +7,7 @@ from fastsvm import SVDD, OneClassSVM
 
 X, species = penguins()
 X, is_known = standardised(X), species == "Adelie"
+# The known birds surround the origin, so no hyperplane cuts them off from it, but a sphere holds them.
 for kind in (SVDD, OneClassSVM):
     model = kind(kernel="linear", nu=0.05).fit(X[is_known] - X[is_known].mean(axis=0))
     is_flagged = model.predict(X - X[is_known].mean(axis=0)) < 0

@@ -177,3 +177,12 @@ def test_a_job_that_is_handed_back_draws_the_same_folds(capsys):
     assert found[0] == found[1]
     ours.cross_val_score(SVC(), X, y, verbose=1)
     assert "cross-validation: 100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("model", [SVC(C=0.5, tol=1e-6), SVR(C=0.1, tol=1e-6)], ids=str)
+def test_folds_without_a_free_variable(model):
+    X, y = np.random.default_rng(24).normal(size=(20, 2)), np.arange(20) % 2
+    options = {"cv": theirs.LeaveOneOut(), "method": "decision_function" if isinstance(model, SVC) else "predict"}
+    for tol in (1e-3, 1e-8):
+        found, wanted = (home.cross_val_predict(model.set_params(tol=tol), X, y, **options) for home in (ours, theirs))
+        assert_alike(found, wanted, atol=1e-4 + 2 * tol)

@@ -30,7 +30,7 @@ NARROW = 0.25  # what the other rows add to a row's value, beside its own term
 MOST_PROBLEMS = 50_000  # whose values are kept for a sample
 SKEWED = 0.6  # the share of the commonest class
 SHRUNK = 1.5  # the slope of the targets on the predictions, which is about 1 in a good fit
-TUNE = "`fastsvm tune` searches for -c and -g."
+TUNE = "`fastsvm tune` searches for better values."
 
 
 class Summary(NamedTuple):
@@ -51,11 +51,14 @@ class Flags(NamedTuple):
     is_sgd: bool = False
     jobs: int | None = None
     is_optimal: bool = False  # it converged, and every row had weight
+    has_sets: bool = False  # of labels
 
     @classmethod
     def of(cls, estimator: Any) -> "Flags":
         """What matters on new rows."""
-        return cls(is_weighted=bool(getattr(estimator, "class_weight", None)))
+        return cls(
+            is_weighted=bool(getattr(estimator, "class_weight", None)), has_sets=hasattr(estimator, "multilabel_")
+        )
 
 
 def on_labels(labels: Array, counts: Array) -> Iterator[str]:
@@ -97,7 +100,7 @@ def on_ranges(kernel: type[Kernel], X: Data, preprocessing: Preprocessing, flags
     """The exact solvers get a linear model right whatever the ranges."""
     is_sensitive = "gamma" in kernel.parameters or (flags.is_sgd and kernel.is_linear)
     if is_sensitive and not preprocessing.scaling and X.shape[0] >= FEWEST_ROWS:
-        yield from filter(None, [_swamping(X[_sample(X.shape[0], SAMPLES[0])], preprocessing)])
+        yield from filter(None, [_swamping(X[sample_of(X.shape[0], SAMPLES[0])], preprocessing)])
 
 
 def on_fit(model: Model, data: Summary, flags: Flags) -> Iterator[str]:
@@ -144,6 +147,11 @@ def on_scores(scores: Scores, flags: Flags, where: str = "") -> Iterator[str]:
                 f"{trivial['prediction']:.4g} is {trivial['rmse']:.4g}. {TUNE}"
             )
         return
+    if flags.has_sets:
+        if trivial["accuracy"] < 1 and only:
+            labels = f"the labels {only[0]}" if only[0] else "no label"
+            yield f"{subject} gives every row {labels}. Try a larger -c, -g scale, or --weight balanced."
+        return
     name = "balanced_accuracy" if flags.is_weighted else "accuracy"
     if trivial["accuracy"] < 1 and ours[name] <= trivial[name]:
         constant = "".join(f"predicts one class, {label!r}, and " for label in only)
@@ -155,7 +163,7 @@ def on_scores(scores: Scores, flags: Flags, where: str = "") -> Iterator[str]:
         )
 
 
-def _sample(rows: int, most: int) -> Indices:
+def sample_of(rows: int, most: int = SAMPLES[1]) -> Indices:
     """Evenly spread, even if the data is sorted or periodic. A larger sample holds a smaller one."""
     return np.arange(rows) if rows <= most else np.unique((rows * scatter(most)).astype(np.intp))
 
@@ -200,7 +208,7 @@ def _is_narrow(model: Model, data: Summary, flags: Flags) -> bool:
     """Is the kernel's matrix nearly the identity? A row's value is then its own term and the intercept."""
     if not model.function.kernel.is_local or len(model.function.intercepts) > MOST_PROBLEMS:
         return False
-    others = _values(model, data, _sample(len(data.y), SAMPLES[0]), flags, True) - model.function.intercepts
+    others = _values(model, data, sample_of(len(data.y), SAMPLES[0]), flags, True) - model.function.intercepts
     coefficients = to_dense(model.function.coefficients)  # type: ignore[union-attr]
     return bool(np.median(np.abs(others).max(axis=1)) < NARROW * np.abs(coefficients).mean())
 
@@ -223,7 +231,7 @@ def _judge(model: Model, data: Summary, flags: Flags, is_narrow: bool) -> Classi
     rule: Any = model.rule
     enough = SAMPLES[0] if isinstance(rule, OneVsOne) and len(rule.classes) > MANY_CLASSES else SAMPLES[-1]
     for size in (*SAMPLES, len(data.y)):
-        y = data.y[rows := _sample(len(data.y), size)]
+        y = data.y[rows := sample_of(len(data.y), size)]
         if is_narrow:
             predicted = getattr(rule, "labels", rule.scores)(_values(model, data, rows, flags, True))
         else:

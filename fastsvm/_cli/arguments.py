@@ -149,7 +149,10 @@ PREDICT: Options = {
 }
 PLOT: Options = {
     "--kind": {"choices": ("boundary", "convergence", "losses"), "help": "(default: by the files given)"},
-    "--columns": {"metavar": "A,B", "help": "draw the plane of these two, with the others at their usual values"},
+    "--columns": {
+        "metavar": "A,B",
+        "help": "draw the plane of these two, with the others at their usual values. Quote a name that has a comma, as in CSV",
+    },
 }
 
 # What each command does, its files (a ? marks an optional one), and its flags.

@@ -10,7 +10,7 @@ from fastsvm._cli import advice, multilabel
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.models import require_few_classes
 from fastsvm._cli.paths import read_predictor, require_writable
-from fastsvm._cli.results import advise, aligned, show, shown
+from fastsvm._cli.results import Score, advise, aligned, show, shown
 from fastsvm._estimators.base import model_of
 from fastsvm._model.metrics import Classified, Regressed
 from fastsvm._model.model import Model
@@ -43,6 +43,8 @@ def evaluate(options: Namespace) -> None:
     truth, *answers = _gather(model, jobs, options, read_test_data(options, estimator))
     if model.has_columns:
         ours, trivial, figures, lines = multilabel.evaluation(truth, answers[0], model.labels)
+        (score := Score(False)).add(multilabel.sets_from(answers[0], model.labels), truth)
+        advise(options, advice.on_scores(score.beside_baseline(), advice.Flags.of(estimator)))
     else:
         judged = _judge(model, truth, *answers)
         ours, trivial = judged.figures(), judged.baseline()

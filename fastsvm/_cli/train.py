@@ -82,6 +82,7 @@ def load(options: Namespace) -> tuple[Data, Array, Outline]:
     _accept(options, outline, left_out)
     advise(options, advice.on_columns(X, preprocessing.table) if kernel != "precomputed" else ())
     if options.scale:
+        kernel_class(kernel).check_rows(X)  # so that an error has the file's value
         scale = scaling(*column_ranges(X), X.size / X.shape[0], keeps_zeros(kernel))
         return scale.apply(X), y, outline._replace(preprocessing=preprocessing._replace(scaling=scale))
     return X, y, outline
@@ -97,6 +98,11 @@ def fit_and_write(
     if outline.has_sets:
         model.classes_, lines = outline.labels, label_lines(model)
         advise(options, advice.on_ranges(kernel_class(choose(options)[1]), X, outline.preprocessing, _flags(options)))
+        judged = Score(False)
+        judged.add(
+            *(sets_from(each, outline.labels) for each in (model.predict(X[rows := advice.sample_of(len(y))]), y[rows]))
+        )
+        advise(options, advice.on_scores(judged.beside_baseline(), advice.Flags.of(model)))
         return _write(model, outline, path, is_ours), lines
     order = _vote_order(model, y) if options.solver == "kernel" and options.type < 2 else None
     calibration = _calibrate(options, model, X, y) if options.probability else None
@@ -185,7 +191,12 @@ def _cross_validate(options: Namespace, X: Data, y: Array, outline: Outline) -> 
         lines.append(f"Cross Validation {options.scoring} = {mean:g}")
     with np.errstate(all="ignore"):
         advise(options, advice.on_ranges(kernel_class(choose(options)[1]), X, outline.preprocessing, _flags(options)))
-    advise(options, () if options.type == 2 else advice.on_scores(score.beside_baseline(), _flags(options)))
+    advise(
+        options,
+        ()
+        if options.type == 2
+        else advice.on_scores(score.beside_baseline(), _flags(options)._replace(has_sets=outline.has_sets)),
+    )
     show(options, figures, lines)
 
 

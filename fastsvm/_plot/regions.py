@@ -39,6 +39,8 @@ class _Plane(NamedTuple):
 def draw(ax: Any, model: Model, shown: Shown, axes: list[int], names: Sequence[str], resolution: int) -> Any:
     points = to_dense(shown.X[:, axes]) @ np.eye(len(axes), 2)
     across, up = np.meshgrid(style.span(points[:, 0], resolution), style.span(points[:, 1], resolution))
+    if not model.function.kernel.takes_negatives:
+        across, up = np.meshgrid(*(np.linspace(max(each.min(), 0), each.max(), resolution) for each in (across, up)))
     points, jittered = _jittered(points)
     plane = _Plane(across, up, axes, _usual_row(shown.X, model.preprocessing, axes))
     entries = (_draw_surface if isinstance(model.rule, Regression) else _draw_classes)(ax, model, plane, points, shown)

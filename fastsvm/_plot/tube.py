@@ -16,6 +16,7 @@ def draw(ax: Any, model: Model, shown: Shown, name: str, resolution: int, epsilo
     predicted, is_flat = model.predict(X), X.shape[1] == 1
     positions = to_dense(X)[:, 0] if is_flat else predicted
     line = style.span(positions, resolution)
+    line = line if model.function.kernel.takes_negatives or not is_flat else line.clip(min=0)
     centre = model.predict(line[:, None]) if is_flat else line
     entries: style.Entries = [(ax.plot(line, centre, color="C1", zorder=4)[0], "prediction")]
     if epsilon is None and is_support.any():  # NuSVR chooses its own, and no support vector lies inside its tube

@@ -135,9 +135,9 @@ class LeaveOneOut:
         result = solver.solve(fill_groups(variables, [0.0]), earlier=earlier, is_trusting=True)
         if result["status"] != "converged":
             return math.nan
-        value = self.K[row, rows].dot(variables["value"]) + added[row] + result["biases"][0] + start.shift
+        value = self.K[row, rows].dot(variables["value"]) + added[row] + start.shift
         if first_order is None:
-            return float(value)
+            return float(value + result["biases"][0])
         moved = np.flatnonzero(steps := np.bincount(rows, variables["value"] - earlier, len(self.K)).astype(np.float64))
         missed = e * first_order.apply_array(moved, steps[moved], np.append(rows, row), True)
         gradient, bound = (
@@ -146,4 +146,5 @@ class LeaveOneOut:
         )
         top = gradient.max(where=variables["value"] < variables["upper"], initial=-math.inf)
         bottom = gradient.min(where=variables["value"] > variables["lower"], initial=math.inf)
-        return float(value + missed[-1]) if top - bottom + bound <= self.settings.tol else math.nan
+        value += missed[-1] + (top + bottom) / 2  # the bias, even if no variable is free
+        return float(value) if top - bottom + bound <= self.settings.tol else math.nan

@@ -102,3 +102,9 @@ def test_the_shape_follows_the_quantile():
     for wrong in (0, 1, [], [0.5, 1.2], [[0.5]], "median", [0.1, [0.2]]):
         with pytest.raises(ValueError, match="quantile"):
             QuantileSVR(quantile=wrong).fit(X, y)
+
+
+def test_the_sphere_of_small_rows():
+    X = counts(60, 4)[0]
+    small, plain = (SVDD(kernel="linear", nu=0.3).fit(X * unit) for unit in (1e-4, 1))
+    assert small.radius_ == pytest.approx(1e-4 * plain.radius_, rel=1e-3)

@@ -57,7 +57,8 @@ def test_labels_in_any_container_and_constant_ones(kind):
     model = kind(probability=True, random_state=0).fit(X, Y)
     assert (model.predict(X + 1)[:, 1:3] == [0, 1]).all()
     assert (model.predict_proba(X)[:, 1:3].round(1) == [0, 1]).all()
-    assert metrics.log_loss(Y[:, 0], model.predict_proba(X)[:, 0]) < 0.5
+    alone = kind(probability=True, random_state=0).fit(X, Y[:, 3])
+    np.testing.assert_allclose(model.predict_proba(X)[:, 3], alone.predict_proba(X)[:, 1], atol=1e-3)
     for given in (Y.tolist(), Y > 0, sparse.csr_array(Y), pd.DataFrame(Y)):
         np.testing.assert_array_equal(kind().fit(X, given).decision_function(X), model.decision_function(X))
     with pytest.raises(ValueError, match=r"holds 2 \(row 0, column 2\)"):
@@ -118,6 +119,10 @@ def test_the_command(run, flags):
     assert found["hamming_loss"] == pytest.approx(metrics.hamming_loss(Y, predicted))
     assert found["auc"] == pytest.approx(metrics.roc_auc_score(Y, model.decision_function(X)))
     assert json.loads(run(f"train --json -v 3 {flags} data").out)["accuracy"] > 0.4
+    assert json.loads(run(f"train --json -v 3 --scoring roc_auc {flags} data").out)["score"] > 0.9
+    assert "one label a row" in run("train -v 3 --scoring balanced_accuracy data", fails=True).err
+    for command in ("train -c 1e-6 data bad.fsvm", "evaluate data bad.fsvm", "predict data bad.fsvm out"):
+        assert "gives every row no label" in run(command).err
     assert "multilabel: True" in run("info data.fsvm").out
     assert "several labels a row" in run(f"train {flags.replace('--scale', '')} data m.model", fails=True).err
     assert "multi-label" in run("train -s 3 data", fails=True).err

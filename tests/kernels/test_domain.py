@@ -133,6 +133,7 @@ def test_files_and_the_command(kernel, run):
     np.testing.assert_allclose(model.decision_function(X), SVC(**kernel).fit(X, y).decision_function(X), atol=1e-2)
     run(f"tune -t {kernel['kernel']} -c 1 --scale data m.fsvm")
     run("predict data m.fsvm out")
+    run("plot m.fsvm data --columns 1,2 -o plane.png")
     assert f"cannot hold the {kernel['kernel']!r}" in run(f"train -t {kernel['kernel']} data m.model", fails=True).err
     for convert in (fastsvm.to_sklearn, lambda model: write_libsvm_model(model, "m")):
         with pytest.raises(ValueError, match=kernel["kernel"]):

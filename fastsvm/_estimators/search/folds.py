@@ -97,6 +97,8 @@ def make_scorer(scoring: Any, is_classifier: bool, is_weighted: bool) -> Scorer:
 
 
 def _roc_auc(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+    if y.ndim > 1:
+        return float(np.mean([auc(*each, weights) for each in zip(y.T > 0, model.decision_function(X).T, strict=True)]))
     if len(model.classes_) > 2:
         raise ValueError(
             "scoring='roc_auc' is for two classes. For more, use 'roc_auc_ovr' with probability=True (-b 1)."
@@ -105,6 +107,8 @@ def _roc_auc(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
 
 
 def _balanced_accuracy(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+    if y.ndim > 1:
+        raise ValueError("scoring='balanced_accuracy' needs one label a row. For several, use 'roc_auc' or 'f1_micro'.")
     labels, weights = codes_of(y, []), np.ones(len(y)) if weights is None else weights
     hits, sizes = np.bincount(labels, weights * (model.predict(X) == y)), np.bincount(labels, weights)
     return float(np.mean(hits[sizes > 0] / sizes[sizes > 0]))

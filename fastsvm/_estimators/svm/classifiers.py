@@ -102,7 +102,7 @@ class PairwiseClassifier(Classifier, KernelSVM):
             problems.append(dual.formulations.classification(*sides, costs, costs.max() == math.inf))
         plan = dual.solution.Plan.of(problems)
         if not self._why_no_probabilities():
-            plan = plan._replace(weights=weights, seeds=draw_seeds(self.random_state, len(problems)))
+            plan = plan._replace(weights=weights, seeds=draw_seeds(self.random_state).repeat(len(problems)))
         fitted = {"classes_": np.arange(len(problems)), "class_weight_": np.ones(len(problems)), "multilabel_": True}
         return training._replace(fitted=training.fitted | fitted), plan
 

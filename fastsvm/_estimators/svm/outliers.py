@@ -123,6 +123,7 @@ class SVDD(KernelDetector):
     It minimises R^2 + the weighted mean of max(0, |phi(x_i) - a|^2 - R^2) / nu, over the centre a and the radius R.
     `decision_function` is R^2 - |phi(x) - a|^2, times half the sum of `dual_coef_`. On that scale it equals
     OneClassSVM's wherever K(x, x) is constant, as for the RBF kernel. A precomputed kernel must be of that kind.
+    Where all K(x, x) are below 1, `tol` is multiplied by the largest.
 
     Examples
     --------
@@ -149,6 +150,9 @@ class SVDD(KernelDetector):
                 "SVDD needs K(x, x) for each new row, which a precomputed kernel gives only if its diagonal is "
                 "constant. Normalise the matrix, or pass the kernel as a function."
             )
+        # Gradients are of the kernel's size, so on small rows the start would be within tol.
+        tol = training.settings.tol * min(1.0, float(np.abs(diagonal).max()) or 1.0)
+        training = training._replace(settings=training.settings._replace(tol=tol))
         return training, dual.solution.Plan.of([dual.formulations.sphere(weights, float(self.nu), diagonal)])
 
     def _keep_model(self, training: Training, bound: BoundKernel, solutions: Solutions) -> None:
