@@ -67,7 +67,7 @@ def cross_val_score(
         Arguments for `fit`, such as `sample_weight`. With any, scikit-learn does the job.
     pre_dispatch : int or str, default="2*n_jobs"
         For a job that scikit-learn does. It has no effect on ours, whose threads share the data.
-    error_score : float or "raise", default=nan
+    error_score : float or "raise", default=numpy.nan
         The score of a fold whose fit fails.
 
     Returns

@@ -98,9 +98,9 @@ def fit_and_write(
     if outline.has_sets:
         model.classes_, lines = outline.labels, label_lines(model)
         advise(options, advice.on_ranges(kernel_class(choose(options)[1]), X, outline.preprocessing, _flags(options)))
-        judged = Score(False)
+        judged, rows = Score(False), advice.sample_of(len(y))
         judged.add(
-            *(sets_from(each, outline.labels) for each in (model.predict(X[rows := advice.sample_of(len(y))]), y[rows]))
+            *(sets_from(each, outline.labels) for each in (model.predict(X[rows]), y[rows]))
         )
         advise(options, advice.on_scores(judged.beside_baseline(), advice.Flags.of(model)))
         return _write(model, outline, path, is_ours), lines

@@ -63,7 +63,7 @@ class LeaveOneOut:
         with Team(self.settings.threads) as team:
             solver = self._solver(team, FIRST_SHARE)
             result = solver.solve(variables := problem.variables())
-            if result["status"] != "converged":
+            if result["status"] != "converged" or not _fixes_bias(variables):
                 return np.full(len(self.K), math.nan)
             rows, weights = by_row(variables)
             start = _Start(variables, problem.shift, self._slopes(rows, weights, team))
@@ -78,8 +78,6 @@ class LeaveOneOut:
         is_settled[rows] = False
         if wants_signs:
             is_settled |= self._clearances(variables, values) > ROOM * np.maximum(violations, self.settings.tol)
-        if not ((variables["lower"] < variables["value"]) & (variables["value"] < variables["upper"])).any():
-            is_settled[:] = False  # with no free variable, any row may bound the bias
         values[~is_settled] = self._refit(start, np.flatnonzero(~is_settled), progress)
         return np.asarray(values)
 
@@ -133,7 +131,7 @@ class LeaveOneOut:
         for field in ("lower", "upper", "value"):
             variables[field][rows == row] = 0
         result = solver.solve(fill_groups(variables, [0.0]), earlier=earlier, is_trusting=True)
-        if result["status"] != "converged":
+        if result["status"] != "converged" or not _fixes_bias(variables):
             return math.nan
         value = self.K[row, rows].dot(variables["value"]) + added[row] + start.shift
         if first_order is None:
@@ -146,5 +144,11 @@ class LeaveOneOut:
         )
         top = gradient.max(where=variables["value"] < variables["upper"], initial=-math.inf)
         bottom = gradient.min(where=variables["value"] > variables["lower"], initial=math.inf)
-        value += missed[-1] + (top + bottom) / 2  # the bias, even if no variable is free
+        value += missed[-1] + (top + bottom) / 2  # the bias under K'
         return float(value) if top - bottom + bound <= self.settings.tol else math.nan
+
+
+def _fixes_bias(variables: Array) -> bool:
+    """Without a variable that is clearly free, a range of biases is optimal, and a plain fit takes its middle."""
+    room = np.minimum(variables["value"] - variables["lower"], variables["upper"] - variables["value"])
+    return bool((room > 1e-6 * (variables["upper"] - variables["lower"])).any())

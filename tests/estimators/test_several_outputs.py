@@ -92,7 +92,7 @@ def test_refusals(tmp_path):
     for kind in (NuSVC, NuSVR, QuantileSVR):
         with pytest.raises(ValueError, match="1d array"):
             kind().fit(X, Y)
-    with pytest.raises(ValueError, match="crammer_singer"):
+    with pytest.raises(ValueError, match="1d array"):
         LinearSVC(multi_class="crammer_singer").fit(X, Y)
     for kind, write in ((SVC, write_libsvm_model), (SVR, write_libsvm_model), (LinearSVC, write_liblinear_model)):
         model = kind().fit(X, Y)

@@ -102,8 +102,6 @@ def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
 
 def _fit_labels(estimator: Any, X: Any, matrix: Data, is_set: Array, weights: Floats, settings: Settings) -> None:
     """One problem for each label, against its absence."""
-    if estimator.multi_class != "ovr":
-        raise ValueError("multi_class='crammer_singer' picks one class for a row, so it takes no multi-label y.")
     C, count, costs, fold_rules = estimator.C, is_set.shape[1], as_costs(estimator.C, weights), list[StoppingRule]()
     features: FeatureMap = estimator._map_features(matrix, np.arange(count), costs, settings)
     seed = None if estimator._why_no_probabilities() else int(draw_seeds(estimator.random_state)[0])

@@ -91,7 +91,6 @@ class LinearSVC(Classifier, LinearSVM):
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = CLASSIFIER_CONSTRAINTS | {"penalty": one_of("l1", "l2")}
-    _takes_columns = True
     multilabel_: bool
     penalty: str
     loss: str
@@ -129,6 +128,10 @@ class LinearSVC(Classifier, LinearSVM):
         check_sigmoids(fields, classes if "multilabel_" in fields else one_vs_rest_problems(classes))
         fields.require("multilabel_" not in fields or fields["coef_"].shape[0] == classes, "coef_ lacks a label")
         return super()._read_function(fields)
+
+    @property
+    def _takes_columns(self) -> bool:  # type: ignore[override]
+        return bool(self.multi_class == "ovr")
 
     def _is_l1(self) -> bool:
         return (self.penalty, self.multi_class) == ("l1", "ovr")
