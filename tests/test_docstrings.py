@@ -65,7 +65,8 @@ def test_parameters_and_defaults_are_the_signatures(name):
     for entry, parameter in zip(entries, parameters, strict=True):
         _, has_default, default = entry.type.partition(", default=")
         implied = None if re.search("^None$|, optional$", entry.type) else parameter.empty
-        assert (eval(default, {"numpy": np}) if has_default else implied) == parameter.default, entry.name
+        stated = eval(default, {"numpy": np}) if has_default else implied
+        assert stated is parameter.default or stated == parameter.default, entry.name
     assert bool(parsed(thing)["Returns"] or parsed(thing)["Yields"]) == (
         signature.return_annotation not in (None, "None")
     )
@@ -79,7 +80,9 @@ def test_attributes_are_a_fitted_estimators(kind, request):
         request.getfixturevalue("client")
     entries, takes = documented(kind, "Attributes"), kind().get_params()
     fullest = kind(**{"kernel": "linear"} if "kernel" in takes else {}).fit(pd.DataFrame(X, columns=["a", "b"]), Y)
-    assert attributes_of(fullest) == entries.keys()
+    with_columns = {"multilabel_", "n_outputs_"} & entries.keys()
+    assert attributes_of(fullest) == entries.keys() - with_columns
+    assert not with_columns or with_columns < attributes_of(kind().fit(X, X > 0))
     barest = kind(**{"refit": False} if "refit" in takes else {})
     if "callable" in getattr(documented(kind, "Parameters").get("kernel"), "type", ""):
         barest.set_params(kernel=lambda A, B: A @ B.T)

@@ -99,9 +99,7 @@ def fit_and_write(
         model.classes_, lines = outline.labels, label_lines(model)
         advise(options, advice.on_ranges(kernel_class(choose(options)[1]), X, outline.preprocessing, _flags(options)))
         judged, rows = Score(False), advice.sample_of(len(y))
-        judged.add(
-            *(sets_from(each, outline.labels) for each in (model.predict(X[rows]), y[rows]))
-        )
+        judged.add(*(sets_from(each, outline.labels) for each in (model.predict(X[rows]), y[rows])))
         advise(options, advice.on_scores(judged.beside_baseline(), advice.Flags.of(model)))
         return _write(model, outline, path, is_ours), lines
     order = _vote_order(model, y) if options.solver == "kernel" and options.type < 2 else None

@@ -112,7 +112,12 @@ def read_training_lines(stream: Stream) -> tuple[Lines, bool]:
             )
         except _LabelCountError as error:
             parser, complaint = Parser(0, LARGEST_INDEX, True, first), error
-            parts += parse_blocks(stream.name, [block], parser)
+            try:
+                parts += parse_blocks(stream.name, [block], parser)
+            except ValueError as fault:
+                raise ValueError(
+                    f"{fault} It was read as a multi-label file, whose labels are whole numbers."
+                ) from None
     lines = Lines.join(parts)
     if complaint and lines.label_counts.max() < 2:
         raise complaint

@@ -78,7 +78,7 @@ def test_test_columns_line_up_with_training(run, zero_based):
         ("train data data", "would be overwritten"),
         ("train data no/such/folder", "cannot be written"),
         ("train -c -1 data", "-c: .*above 0"),
-        ("train -t 9 data", "'9' is not one of"),
+        ("train -t 10 data", "'10' is not one of"),
         ("train -v 1 data", "at least 2"),
         ("train --scale data m.model", "cannot hold stored scaling.*.fsvm"),
         ("train --solver linear data m.libsvm", "cannot hold a LinearSVC.*.fsvm"),

@@ -51,12 +51,17 @@ def refusals(run):
         pytest.param("1 1:1 2:1\n2 1:2 2:1\n" * 200 + "1,2 1:1\n", "line 401: the row has several labels", id="late"),
     ],
 )
-def test_multi_label_files(refusals, monkeypatch, text, place):
+def test_multi_label_files(run, monkeypatch, text, place):
     monkeypatch.setattr(_streams, "BLOCK_BYTES", 1024)
     Path("data").write_bytes(text.encode())
-    for message in refusals():
+    Path("plain").write_text("1 1:1\n2 1:2\n")
+    run("train plain")
+    for command in ("train -s 3 data", "tune data", "train --solver sgd --stream data", "predict data plain.model out"):
+        message = run(command, fails=True).err
         assert f"data, {place}" in message
         assert "load_svmlight_file(multilabel=True)" in message
+    ran = run("train data", fails=None)
+    assert "multi-label" in (ran.err if ran.status else ran.out.lower())
 
 
 def test_read_table_refuses_svmlight_unless_it_is_given_a_delimiter():

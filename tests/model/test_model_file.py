@@ -99,7 +99,7 @@ def test_models_of_format_2(name, path):
         assert formats_of(model, path) == (2, 2)
         for copy in (model, load(path)):
             assert copy.predict(make_format2.QUERIES).tolist() == labels
-            assert copy.classes_.dtype == make().classes_.dtype
+            assert copy.predict(make_format2.QUERIES).dtype == make().predict(make_format2.QUERIES).dtype
 
 
 @pytest.mark.skipif(np.__version__ == "1.26.0", reason="it has no StringDType")
