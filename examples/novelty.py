@@ -11,6 +11,5 @@ X, is_known = standardised(X), species == "Adelie"
 for kind in (SVDD, OneClassSVM):
     model = kind(kernel="linear", nu=0.05).fit(X[is_known] - X[is_known].mean(axis=0))
     is_flagged = model.predict(X - X[is_known].mean(axis=0)) < 0
-    print(
-        f"{kind.__name__} flags {np.mean(is_flagged[is_known]):.0%} of them, and {np.mean(is_flagged[~is_known]):.0%} of the others"
-    )
+    own, others = np.mean(is_flagged[is_known]), np.mean(is_flagged[~is_known])
+    print(f"{kind.__name__} flags {own:.0%} of them, and {others:.0%} of the others")

@@ -151,7 +151,7 @@ PLOT: Options = {
     "--kind": {"choices": ("boundary", "convergence", "losses"), "help": "(default: by the files given)"},
     "--columns": {
         "metavar": "A,B",
-        "help": "draw the plane of these two, with the others at their usual values. Quote a name that has a comma, as in CSV",
+        "help": "draw the plane of these two, with the others at their usual values (quoted as in CSV)",
     },
 }
 
