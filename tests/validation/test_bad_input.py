@@ -57,7 +57,7 @@ def test_bad_x(kind, bad, message):
     [
         (None, "y is None"),
         (y[1:], "inconsistent numbers of samples: 20 and 19"),
-        (np.c_[y, y], "y should be a 1d array"),
+        (np.c_[y, y + 1], "y should be a 1d array of labels, or a multi-label matrix"),
         (0 * y, "got 1 class"),
         (y + 0.5, "Unknown label type: continuous.*SVR"),
         (spoil(y, 3, np.nan), "y contains NaN"),
