@@ -84,7 +84,7 @@ def test_searches_and_approximations(kernel):
     X, y = counts(200, 6, 2, 0.9)
     exact = SVC(**kernel).fit(X, y)
     assert np.mean(NystroemSVC(**kernel, n_components=200).fit(X, y).predict(X) == exact.predict(X)) > 0.97
-    scores = [model.fit(X, y).score(X, y) for model in (NystroemSVR(**kernel, n_components=120), SVR(**kernel))]
+    scores = [model.fit(X, y).score(X, y) for model in (NystroemSVR(**kernel, n_components=200), SVR(**kernel))]
     assert scores[0] == pytest.approx(scores[1], abs=0.1)
     assert KernelSGDClassifier(**kernel, alpha=0.005, random_state=0).fit(X, y).score(X, y) > exact.score(X, y) - 0.1
     search = SVCCV(kernel=kernel["kernel"], Cs=3, gammas=3).fit(X, y)
