@@ -190,7 +190,7 @@ class Regressor(Estimator):
         if len(truth) < 2:
             warn("R^2 score is not well-defined for one row, so it is NaN.", UndefinedMetricWarning)
             return math.nan
-        return float(np.where(variance != 0, 1 - residual / np.where(variance != 0, variance, 1), residual == 0).mean())
+        return share_saved(residual, variance)
 
     def _model_rule(self) -> Rule:
         return _model.rules.Regression("n_outputs_" in vars(self))
@@ -256,6 +256,11 @@ def _like(truth: Array | None, predicted: Array) -> Array:
 
 def one_vs_rest_problems(classes: int) -> int:
     return 1 if classes == 2 else classes
+
+
+def share_saved(loss: Floats, baseline: Floats) -> float:
+    """1 - loss / baseline, as a mean over the outputs. Where the baseline is perfect, only a perfect fit scores."""
+    return float(np.where(baseline != 0, 1 - loss / np.where(baseline != 0, baseline, 1), loss == 0).mean())
 
 
 def score_weights(sample_weight: Any, rows: int) -> Floats:

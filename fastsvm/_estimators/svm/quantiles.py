@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from fastsvm import _model
-from fastsvm._estimators.roles import Regressor, score_weights
+from fastsvm._estimators.roles import Regressor, score_weights, share_saved
 from fastsvm._estimators.svm.base import KernelSVM, Training
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._runtime.arrays import Floats
@@ -98,14 +98,13 @@ class QuantileSVR(Regressor, KernelSVM):
         float
             At most 1, and the mean over the quantiles.
         """
-        predicted = self.predict(X)
+        predicted, y, sample_weight = self._to_score(X, y, sample_weight)
         truth, weights = as_targets(y, len(predicted)), score_weights(sample_weight, len(predicted))
         shares, order = np.atleast_1d(self.quantile_), truth.argsort()
         ranks = np.searchsorted(np.cumsum(weights[order]), shares * weights.sum()).clip(max=len(truth) - 1)
         errors = (truth[:, None] - each for each in (predicted.reshape(len(truth), -1), truth[order[ranks]]))
         ours, trivial = (np.average(np.maximum(shares * e, (shares - 1) * e), 0, weights) for e in errors)
-        saved = np.where(trivial > 0, 1 - ours / np.where(trivial > 0, trivial, 1), ours == 0)
-        return float(saved.mean()) if len(truth) > 1 else math.nan
+        return share_saved(ours, np.fmax(trivial, 0)) if len(truth) > 1 else math.nan  # weights may be negative
 
     def _pose(
         self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None
