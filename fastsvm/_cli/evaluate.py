@@ -10,7 +10,7 @@ from fastsvm._cli import advice, multilabel
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.models import require_few_classes
 from fastsvm._cli.paths import read_predictor, require_writable
-from fastsvm._cli.results import Score, advise, aligned, show, shown
+from fastsvm._cli.results import Score, advise, aligned, rate_lines, show, shown
 from fastsvm._estimators.base import model_of
 from fastsvm._model.metrics import Classified, Regressed
 from fastsvm._model.model import Model
@@ -95,9 +95,7 @@ def _answers(model: Model, X: Data, jobs: int | None) -> list[Array]:
 def _by_class(judged: Classified) -> tuple[dict[str, Any], list[str]]:
     names, matrix = list(map(shown, judged.labels)), judged.confusion
     columns = {"precision": judged.precisions, "recall": judged.recalls, "class_auc": judged.aucs}
-    each = zip(names, judged.sizes, *columns.values(), strict=True)
-    rows = [[name, f"{size:,}", *(f"{x:.4f}".replace("nan", "-") for x in rates)] for name, size, *rates in each]
-    lines = [*_confusions(names, matrix), "", *aligned([["class", "rows", "precision", "recall", "AUC"], *rows]), ""]
+    lines = [*_confusions(names, matrix), "", *rate_lines("class", names, judged.sizes, *columns.values())]
     return {"classes": judged.labels, "support": judged.sizes, "confusion_matrix": matrix} | columns, lines
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._cli.results import aligned
+from fastsvm._cli.results import rate_lines
 from fastsvm._model.metrics import auc
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm.io._svmlight import Lines
@@ -59,9 +59,7 @@ def evaluation(
     trivial = (
         {"prediction": labels[usual].tolist()} | _figures(truth, np.broadcast_to(usual, truth.shape)) | {"auc": 0.5}
     )
-    each = zip(labels, sizes, *columns.values(), strict=True)
-    rows = [[str(label), f"{size:,}", *(f"{x:.4f}".replace("nan", "-") for x in rates)] for label, size, *rates in each]
-    lines = [*aligned([["label", "rows", "precision", "recall", "AUC"], *rows]), ""]
+    lines = rate_lines("label", map(str, labels), sizes, *columns.values())
     return ours, trivial, {"classes": labels, "support": sizes} | columns, lines
 
 

@@ -101,6 +101,15 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
     ]
 
 
+def rate_lines(
+    title: str, names: Iterable[str], sizes: Array, precisions: Array, recalls: Array, aucs: Array
+) -> list[str]:
+    """A table with a row for each class or label."""
+    each = zip(names, sizes, precisions, recalls, aucs, strict=True)
+    rows = [[name, f"{size:,}", *(f"{x:.4f}".replace("nan", "-") for x in rates)] for name, size, *rates in each]
+    return [*aligned([[title, "rows", "precision", "recall", "AUC"], *rows]), ""]
+
+
 def show(options: Namespace, figures: dict[str, Any], lines: list[str]) -> None:
     if options.json:
         print(json.dumps(_plain(figures | options.notes), allow_nan=False))
