@@ -13,6 +13,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import sklearn
 
 import fastsvm
@@ -42,8 +43,27 @@ def write_data():
         ("moved", np.c_[X[:30] + 0.125, X[30:60, 0]].round(3), CODES[:30]),
     ):
         fastsvm.io.dump_svmlight_file(matrix, y, f"{name}.svm", zero_based=False)
+    sets = (X > -0.3)[:60]
+    fastsvm.io.dump_svmlight_file(X[:60], sets, "sets.svm", zero_based=False, multilabel=True)
     command("train classes.svm libsvm.model")
     command("scale -s saved.range constant.svm")
+
+
+def write_sales():
+    """A table with dates, times, text and gaps: as a European spreadsheet saves it, and with types, as Parquet."""
+    rows = np.arange(len(X))
+    moments = pd.Timestamp("2021-03-15") + pd.to_timedelta((X[:, 0] * 9e5).round(), "min")
+    table = pd.DataFrame({"order": [f"A-{row}" for row in rows], "day": moments.normalize(), "hour": moments.time})
+    table["day"] = table["day"].mask(rows % 13 == 6)
+    table["region"] = pd.Series(np.array(["Nord", "Süd", "Ost West"])[rows % 3]).mask(rows % 10 == 4)
+    table["member"] = X[:, 1] > 0.2
+    table["weight"] = pd.Series(2.5 + X[:, 2]).round(2).mask(rows % 9 == 2)
+    table["price"] = (1500 + 700 * TARGETS).round(2)
+    table["paid"] = np.where(X[:, 0] + X[:, 2] > 0, "ja", "nein")
+    for name, part in (("sales", table[:90]), ("new_sales", table[90:].iloc[:, ::-1])):
+        part.to_csv(f"{name}.csv", sep=";", decimal=",", date_format="%d.%m.%Y", index=False)
+        typed = part.assign(seen=moments[part.index], wait=pd.to_timedelta(part.index % 4 * 9, "h"))
+        typed.to_parquet(f"{name}.parquet", index=False)
 
 
 def write_stored_models():
@@ -65,16 +85,23 @@ def write_pickles():
         np.savetxt(f"{name}.txt", answers(model, FRAME[:30]), "%.12g")
 
 
-def write_checkpoint(kind, params, y):
-    make, params = getattr(fastsvm, kind), params | cases.SETTLED
-    whole = make(**params).fit(X, y, WEIGHTS)
-    np.savetxt(f"checkpoint_{kind}.txt", answers(whole, X[:30] + 0.125), "%.12g")
+def write_fitted(name, kind, params, rows, y):
+    model = getattr(fastsvm, kind)(**params).fit(rows, y)
+    fastsvm.save(model, f"fitted_{name}.fsvm")
+    Path(f"fitted_{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
+    np.savetxt(f"fitted_{name}.txt", answers(model, rows[:30] + 0.125), "%.12g")
+
+
+def write_checkpoint(name, kind, params, rows, y):
+    make = getattr(fastsvm, kind)
+    whole = make(**params).fit(rows, y, WEIGHTS)
+    np.savetxt(f"checkpoint_{name}.txt", answers(whole, rows[:30] + 0.125), "%.12g")
 
     def halfway(news):
         return news.problem == news.n_problems - 1 and news.iterations > whole.report_[-1].iterations / 2
 
     with warnings.catch_warnings(action="ignore"):
-        make(**params, checkpoint=f"{kind}.checkpoint", callback=halfway).fit(X, y, WEIGHTS)
+        make(**params, checkpoint=f"{name}.checkpoint", callback=halfway).fit(rows, y, WEIGHTS)
 
 
 def results_of_commands():
@@ -84,7 +111,7 @@ def results_of_commands():
         command(f"predict {predicting} {data} m.fsvm out")
         results[flags] = Path("out").read_text()
     results |= {line: command(line) for line in cases.PRINTING}
-    for name in ("m.fsvm", "out", "ranges", "scores.png", "picture.png", "picture.svg"):
+    for name in ("m.fsvm", "out", "ranges", "scores.png", "picture.png", "picture.svg", "exported"):
         os.remove(name)
     return results
 
@@ -92,7 +119,7 @@ def results_of_commands():
 def describe_interface():
     fitted = {
         name: interface.attributes_of(getattr(fastsvm, kind)(**params).fit(rows, y))
-        for name, (kind, params, rows, y) in make_fixtures.CASES.items()
+        for name, (kind, params, rows, y) in (make_fixtures.CASES | cases.FITTED).items()
     }
     names = re.search(r"\{(.*?)\}", interface.help_of())[1].split(",")
     flags = {name: interface.flags_of(name) for name in names} | {"": interface.flags_of()}
@@ -110,8 +137,11 @@ if __name__ == "__main__":
     os.mkdir(sys.argv[1])
     os.chdir(sys.argv[1])
     write_data()
+    write_sales()
     write_stored_models()
     write_pickles()
-    for kind, case in cases.CHECKPOINTS.items():
-        write_checkpoint(kind, *case)
+    for name, case in cases.FITTED.items():
+        write_fitted(name, *case)
+    for name, case in cases.CHECKPOINTS.items():
+        write_checkpoint(name, *case)
     write_json("promises.json", describe_interface() | {"results": results_of_commands()})

@@ -6,7 +6,8 @@ import re
 import subprocess
 import sys
 
-MODULES = ["fastsvm", *(f"fastsvm.{name}" for name in ("dask", "io", "kernels", "losses", "plot"))]
+SUBMODULES = ("accel", "dask", "explain", "io", "kernels", "losses", "model_selection", "plot")
+MODULES = ["fastsvm", *(f"fastsvm.{name}" for name in SUBMODULES)]
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 
