@@ -32,6 +32,7 @@ fuzz: $(VENV)/with-fuzz $(VENV)/with-lint
 differential: $(VENV)/with-test
 	$(BIN)/python -m tests.differential 5000
 	$(BIN)/python -m tests.odd_calls 10000
+	$(BIN)/pytest -q -n auto --dist worksteal -m hypothesis --hypothesis-profile long --timeout 3600
 
 # Debian's gcc-aarch64-linux-gnu and qemu-user provide these.
 arm-check:

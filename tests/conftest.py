@@ -1,10 +1,47 @@
+import os
 import shlex
+import signal
+import threading
+import time
 from typing import NamedTuple
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from fastsvm._cli import main
 from fastsvm._core.runtime import supported
+
+# Property tests draw the same few examples in every run. `make differential` draws many, and new ones each time.
+UNTIMED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck), "print_blob": True}
+settings.register_profile("quick", max_examples=25, derandomize=True, **UNTIMED)
+settings.register_profile("long", max_examples=1000, derandomize=False, **UNTIMED)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def ctrl_c():
+    """Runs a job that is interrupted `after` so many seconds, and returns how long it took to stop."""
+
+    def interrupt(job, after=0.3):
+        sent = []
+
+        def send():  # it runs only if the GIL is free
+            sent.append(time.monotonic())
+            os.kill(os.getpid(), signal.SIGINT)
+
+        timer = threading.Timer(after, send)
+        timer.start()
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                job()
+        finally:
+            timer.cancel()
+            timer.join()
+        return time.monotonic() - sent[0]
+
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    yield interrupt
+    signal.signal(signal.SIGINT, earlier)
 
 
 @pytest.fixture(params=supported())

@@ -22,7 +22,8 @@ link_for win-64 x86_64-windows-gnu "-DMS_WIN64 -I$scratch/win-64/include" "$scra
 
 for module in fastsvm/_core/*.so; do mv "$module" "${module%%.*}.pyd"; done
 "$python" -m pip install -q --target "$scratch/win-64/Lib/site-packages" --upgrade --platform win_amd64 \
-    --python-version 3.11 --only-binary :all: numpy scipy scikit-learn pandas tzdata tqdm colorama beautifulsoup4 pytest
+    --python-version 3.11 --only-binary :all: numpy scipy scikit-learn pandas tzdata tqdm colorama beautifulsoup4 pytest \
+    pytest-timeout hypothesis
 export WINEDEBUG=-all WINEPREFIX="$scratch/wine"
 wineboot
 # Wine's own C runtime lacks functions that numpy calls, and Python there can write to a pipe but not to a file.

@@ -16,6 +16,7 @@ library() { gcc -print-file-name="$1"; }
 
 # Python itself is not instrumented, so the runtime is preloaded. Its own objects outlive it, so leaks are not listed.
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 PYTHONMALLOC=malloc
+export PYTEST_TIMEOUT=3000 # instrumented code is many times slower
 case $kind in
 address)
     CC=gcc build "-fsanitize=address,undefined -fno-sanitize-recover=all"

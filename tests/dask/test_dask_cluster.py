@@ -1,10 +1,7 @@
 """Which cluster a fit runs on, from where it may be started, and how it waits."""
 
 import asyncio
-import os
-import signal
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
@@ -79,13 +76,9 @@ def test_a_cluster_that_adapts_up_from_no_workers(empty_cluster):
     assert_optimal(SVC().fit(X, y).to_local(), X, y)
 
 
-def test_a_long_wait_speaks_and_answers_ctrl_c(empty_cluster, monkeypatch, caplog):
+def test_a_long_wait_speaks_and_answers_ctrl_c(empty_cluster, monkeypatch, caplog, ctrl_c):
     monkeypatch.setattr(_cluster, "LOG_AFTER", 0.1)
-    sent = []
-    threading.Timer(1, lambda: (sent.append(time.monotonic()), os.kill(os.getpid(), signal.SIGINT))).start()
-    with pytest.raises(KeyboardInterrupt):
-        SVC().fit(X, y)
-    assert time.monotonic() - sent[0] < 0.5
+    assert ctrl_c(lambda: SVC().fit(X, y), after=1) < 0.5
     assert "for a worker to join. The cluster has 0 worker(s)." in caplog.text
 
 

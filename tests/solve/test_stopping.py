@@ -1,7 +1,5 @@
 """Every fit ends, says why, and leaves a whole model."""
 
-import os
-import signal
 import threading
 
 import numpy as np
@@ -101,16 +99,12 @@ def test_a_failed_fit_leaves_the_earlier_model_whole():
 
 
 @pytest.mark.parametrize(("classes", "n_jobs"), [(2, 1), (2, 3), (4, 3)])
-def test_ctrl_c_stops_the_fit_and_its_threads(classes, n_jobs):
+def test_ctrl_c_stops_the_fit_and_its_threads(classes, n_jobs, ctrl_c):
     X, y = blobs()
     model, threads = SVC().fit(X, y), threading.enumerate()
     before = model.decision_function(X)
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))  # it runs only if the GIL is free
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        model.set_params(n_jobs=n_jobs, max_time=60, **ENDLESS).fit(*noise(20000, classes=classes))
-    timer.join()
+    model.set_params(n_jobs=n_jobs, max_time=60, **ENDLESS)
+    ctrl_c(lambda: model.fit(*noise(20000, classes=classes)))
     assert threading.enumerate() == threads
     np.testing.assert_array_equal(model.decision_function(X), before)
 
