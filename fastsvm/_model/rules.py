@@ -21,11 +21,14 @@ def is_near_zero(values: Floats, errors: Floats) -> Array:
 
 class Regression(NamedTuple):
     has_columns: bool = False  # even if there is only one
+    ranks: Indices | None = None  # for several quantiles: each column's place among a row's sorted values
 
     def is_close(self, values: Floats, errors: Floats) -> Array:
         return np.zeros(len(values), bool)
 
     def scores(self, values: Floats) -> Floats:
+        if self.ranks is not None:
+            return np.sort(values, axis=1)[:, self.ranks]
         return values if self.has_columns else values.ravel()
 
 

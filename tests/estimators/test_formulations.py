@@ -108,3 +108,14 @@ def test_the_sphere_of_small_rows():
     X = counts(60, 4)[0]
     small, plain = (SVDD(kernel="linear", nu=0.3).fit(X * unit) for unit in (1e-4, 1))
     assert small.radius_ == pytest.approx(1e-4 * plain.radius_, rel=1e-3)
+
+
+@pytest.mark.parametrize("shares", [[0.1, 0.5, 0.9], [0.5, 0.9, 0.1]])
+def test_quantiles_never_cross(shares):
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(2, 150, 3))
+    y = X[:, 0] + 0.1 * rng.normal(size=150)
+    apart = np.column_stack([QuantileSVR(quantile=q, C=10, tol=1e-9).fit(X, y).predict(new) for q in sorted(shares)])
+    assert (np.diff(apart) < 0).any()
+    together = QuantileSVR(quantile=shares, C=10, tol=1e-9).fit(X, y).predict(new)
+    np.testing.assert_allclose(together[:, np.argsort(shares)], np.sort(apart), atol=1e-6)

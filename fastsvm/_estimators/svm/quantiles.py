@@ -41,7 +41,7 @@ class QuantileSVR(Regressor, KernelSVM):
 
     For each quantile q it minimises |w|^2 / 2 + sum of C_i max(q e_i, (q - 1) e_i), where e_i = y_i - f(x_i). At most a
     share q of the training rows then lie below f, and at most 1 - q above it. Several quantiles share their kernel
-    values, but are fitted apart, so their curves may cross where rows are few.
+    values and are fitted apart. Each row's predictions are then sorted, so a higher quantile is never the lower.
 
     Examples
     --------
@@ -119,4 +119,9 @@ class QuantileSVR(Regressor, KernelSVM):
         return _model.schema.read_svm(fields, outputs=np.size(fields["quantile_"]))
 
     def _model_rule(self) -> _model.rules.Rule:
-        return _model.rules.Regression(bool(np.ndim(self.quantile_)))
+        """Sorting curves that cross never raises their summed loss (Chernozhukov, Fernandez-Val and Galichon 2010,
+        "Quantile and probability curves without crossing")."""
+        if np.size(self.quantile_) == 1:
+            return _model.rules.Regression(has_columns=np.ndim(self.quantile_) > 0)
+        ranks = np.argsort(self.quantile_, kind="stable").argsort()
+        return _model.rules.Regression(has_columns=True, ranks=ranks)
