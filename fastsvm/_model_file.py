@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 
 import fastsvm
 from fastsvm._estimators.base import Estimator
-from fastsvm._model.state import NewerFormatError, format_of, require_known_format
+from fastsvm._model.state import FORMAT, NewerFormatError, require_known_format
 from fastsvm._runtime.arrays import Array, is_sparse, to_csr
 from fastsvm._runtime.files import PathLike, replacing
 from fastsvm._validation.arrays import require_valid_indices
@@ -60,7 +60,7 @@ def save(model: Estimator, path: PathLike) -> None:
         raise TypeError(f"save takes one of fastsvm's own estimators, not {type(model)}. Use pickle for anything else.")
     model._require_fitted()
     arrays: dict[str, Array] = {}
-    document = {"format": format_of(vars(model)), "fastsvm": fastsvm.__version__} | _encode_model(model, arrays)
+    document = {"format": FORMAT, "fastsvm": fastsvm.__version__} | _encode_model(model, arrays)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(DOCUMENT), json.dumps(document, allow_nan=False, indent=1))
         for name, array in arrays.items():

@@ -24,8 +24,10 @@ from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import encoded, model_of
 from fastsvm._kernels.named import apply_in_numpy
 from fastsvm._model.expansion import KernelExpansion
-from fastsvm._model.sphere import Sphere
-from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, to_csr, to_dense
+from fastsvm._model.model import Model
+from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._model.sphere import Ball
+from fastsvm._runtime.arrays import Array, Data, Floats, to_csr, to_dense
 from fastsvm._runtime.columns import used_columns
 from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.errors import overflow_error
@@ -36,7 +38,8 @@ __all__ = ["shapley_values"]
 
 _TOGETHER = 32  # support vectors in a block, as shapley.pxi has them
 _MOST_FACTORS = 1 << 21  # that are held at once
-_MOST_STEPS = 1 << 27  # in a block's call, which Ctrl-C must wait for
+_MOST_STEPS = 1 << 27  # in a block's call, so that the progress bar moves
+_NEWTON_STEPS = 5
 _MOST_VALUES = 1 << 31
 
 
@@ -44,8 +47,8 @@ def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = 
     """Each feature's exact share in each row's decision value (a regressor's prediction), less the background's mean.
 
     The kernel must be linear, `"rbf"`, `"laplacian"` or `"chi2"`. For the last three, the time grows as rows x
-    background rows x support vectors x features^2. The outputs of a one-vs-one classifier are its pairs' values, as
-    with `decision_function_shape="ovo"`, because votes do not add up.
+    background rows x support vectors x features^2. Votes do not add up, so a one-vs-one classifier of more than two
+    classes must have `decision_function_shape="ovo"`, and the outputs are then its pairs' values.
 
     Parameters
     ----------
@@ -82,7 +85,9 @@ def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = 
             f"shapley_values is exact only for the linear, 'rbf', 'laplacian' and 'chi2' kernels, not for {name}. "
             "shap.KernelExplainer(model.decision_function, background) estimates the values of any model."
         )
-    X, background = (fitted.rows(encoded(fitted, rows)).astype(np.float64, copy=False) for rows in (X, background))
+    X, background = encoded(fitted, X), encoded(fitted, background)
+    _require_sums(fitted, X, background)
+    X, background = (fitted.rows(rows).astype(np.float64, copy=False) for rows in (X, background))
     if X.shape[1] != background.shape[1]:
         raise ValueError(f"X has {X.shape[1]} features and background has {background.shape[1]}. Give them the same.")
     if X.shape[0] * X.shape[1] * len(function.intercepts) > _MOST_VALUES:
@@ -98,17 +103,39 @@ def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = 
     return values if values.shape[2] > 1 or fitted.has_columns else values[:, :, 0]
 
 
+def _require_sums(model: Model, *matrices: Any) -> None:
+    """The values explain the function's sums, so those must be what the model gives out."""
+    rule = model.rule
+    if isinstance(rule, OneVsOne) and len(rule.classes) > 2 and rule.shape != "ovo":
+        raise ValueError(
+            "This model's decision_function counts votes for each class, which have no exact Shapley values. To "
+            'explain its pairs of classes, first call model.set_params(decision_function_shape="ovo"). For a column '
+            "for each class, fit on a matrix with a column of 0 and 1 for each, or use LinearSVC or NystroemSVC."
+        )
+    if isinstance(rule, Regression) and rule.ranks is not None:
+        unsorted = model._replace(rule=rule._replace(ranks=None))
+        if not all(np.array_equal(model.predict(rows), unsorted.predict(rows)) for rows in matrices):
+            raise ValueError(
+                "The quantiles' curves cross at some of these rows, so their sorted predictions have no exact Shapley "
+                "values. Explain a QuantileSVR of one quantile."
+            )
+
+
 def _of_sums(function: Any, X: Data, background: Data) -> Floats:
     """Where each feature has a term of its own, its value is that term less the background's mean of it."""
 
-    def from_mean(rows: Data, others: Data) -> Floats:
-        return np.asarray(to_dense(rows) - np.asarray(others.mean(axis=0)).ravel())[:, :, None]
-
+    if isinstance(function, Ball):
+        centre = to_dense(function.centre)
+        squares = np.square(to_dense(X) - centre) - _mean_squares(background, centre)
+        return np.asarray(function.own_weight * squares[:, :, None])
     normals = to_dense(function.collapsed if isinstance(function, KernelExpansion) else function.normals)
-    values = from_mean(X, background) * np.pad(normals, ((0, 0), (0, X.shape[1] - normals.shape[1]))).T
-    if isinstance(function, Sphere):
-        values += function.own_weight * from_mean(*(M.power(2) if is_sparse(M) else M**2 for M in (X, background)))
-    return np.asarray(values)
+    from_mean = to_dense(X) - np.asarray(background.mean(axis=0)).ravel()
+    return np.asarray(from_mean[:, :, None] * np.pad(normals, ((0, 0), (0, X.shape[1] - normals.shape[1]))).T)
+
+
+def _mean_squares(rows: Data, centre: Floats) -> Floats:
+    """Of each feature's distance from the centre's."""
+    return np.asarray(sum(np.square(to_dense(rows[[k]]) - centre) for k in range(rows.shape[0])) / rows.shape[0])
 
 
 def _of_products(function: KernelExpansion, X: Data, background: Data, team: Team, verbose: bool) -> Floats:
@@ -174,7 +201,20 @@ def _factors(kernel: Any, x: Any, z: Floats) -> Floats:
 
 @lru_cache(64)
 def _gauss_legendre(count: int) -> Floats:
-    """Nodes and weights on [0, 1]."""
-    from scipy.special import roots_sh_legendre
+    """Nodes and weights on [0, 1], by Newton's method from Tricomi's estimate of the roots.
 
-    return np.array(roots_sh_legendre(count))
+    The libraries' eigenvalue method cannot be interrupted, and takes seconds for thousands of nodes.
+    """
+    roots = np.cos(np.pi * (np.arange(count) + 0.75) / (count + 0.5))
+    for _ in range(_NEWTON_STEPS):
+        values, slopes = _legendre(count, roots)
+        roots -= values / slopes
+    return np.array([(1 - roots) / 2, 1 / ((1 - roots**2) * slopes**2)])
+
+
+def _legendre(degree: int, x: Floats) -> tuple[Floats, Floats]:
+    """The polynomial's values and slopes, by Bonnet's recursion."""
+    lower, values = np.ones_like(x), x
+    for k in range(1, degree):
+        lower, values = values, ((2 * k + 1) * x * values - k * lower) / (k + 1)
+    return values, degree * (lower - x * values) / (1 - x**2)

@@ -1,17 +1,11 @@
-"""Writes the missing models of the current format: `python -m tests.make_fixtures`.
+"""The models whose files and pickles of format 1 are in tests/fixtures/format1. They stand for users' own."""
 
-Files that exist are never rewritten. They stand for models that users have saved.
-"""
-
-import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-import fastsvm
-from fastsvm._model.state import FORMAT
 from tests.problems import outputs
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -43,13 +37,3 @@ CASES = {
 def answers(model, rows):
     methods = [lambda rows: outputs(model, rows), *([model.predict_proba] if hasattr(model, "predict_proba") else [])]
     return np.column_stack([method(rows) for method in methods])
-
-
-if __name__ == "__main__":
-    for name, (kind, params, rows, targets) in CASES.items():
-        path = FIXTURES / f"format{FORMAT}" / f"{name}.fsvm"
-        if not path.exists():
-            model = getattr(fastsvm, kind)(**params).fit(rows, targets)
-            fastsvm.save(model, path)
-            path.with_suffix(".pickle").write_bytes(pickle.dumps(model, protocol=4))
-            np.savetxt(path.with_suffix(".txt"), answers(model, rows), "%.12g")

@@ -57,7 +57,7 @@ def test_they_add_up(model, features, references):
 
 
 def test_progress_and_refusals(capsys):
-    X, y = counts()
+    X, y = counts(classes=2)
     shapley_values(SVC().fit(X, y), X[:2], X[:5], verbose=True)
     assert "explain: 100%" in capsys.readouterr().err
     for kernel in ("poly", "tanimoto", np.inner):

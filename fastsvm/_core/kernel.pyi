@@ -136,7 +136,13 @@ def collapse(
 @final
 class Tally:
     def __init__(
-        self, coefficients: _Floats, starts: _Indices, intercepts: _Floats, isa: str, vectors: Rows | None = None
+        self,
+        coefficients: _Floats,
+        starts: _Indices,
+        intercepts: _Floats,
+        isa: str,
+        counts_votes: bool,
+        vectors: Rows | None = None,
     ) -> None: ...
     def of_tiles(self, tiles: TileSource, targets: _Indices) -> _Floats: ...
     def of_values(self, values: _Array, places: _Indices, team: Team) -> _Floats: ...

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 from fastsvm._core.kernel import Source
 from fastsvm._core.runtime import Team
-from fastsvm._runtime.arrays import Indices
+from fastsvm._runtime.arrays import Floats, Indices
 from fastsvm._validation.arrays import as_matrix
 
 KERNELS: dict[str, type[Kernel]] = {}
@@ -22,7 +22,7 @@ class Needs(NamedTuple):
     cache_bytes: float
     may_shift: bool  # shifting the rows would change only the intercept
     has_primal: bool = False  # as in Problem
-    is_resumable: bool = False  # a checkpoint's state is relative to the centre, so that is found as it always was
+    centre: Floats | None = None  # in the used columns, if a checkpoint has settled it
     shares_rows: bool = False  # as in Plan
 
 

@@ -1,23 +1,51 @@
 """The kernels of chemistry, histograms and spectra. They are as in `sklearn.metrics.pairwise`, and RDKit."""
 
 import math
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fastsvm._core.kernel import Epilogue, Term
 from fastsvm._kernels.base import Expression, Operate
-from fastsvm._kernels.named import INPUT_ROUNDINGS, SAFE_HALF, SUM_ROUNDINGS, Exponential, TiledKernel
-from fastsvm._runtime.arrays import Array, Data, Floats, sample_rows
+from fastsvm._kernels.gamma import mean_row, require_usable, total_distance
+from fastsvm._kernels.named import INPUT_ROUNDINGS, SAFE_HALF, SUM_ROUNDINGS, Exponential, TiledKernel, apply_in_numpy
+from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, sample_rows
+from fastsvm._runtime.columns import UsedColumns
 
 TINY = 1e-300  # keeps 0 / 0 at 0
 DISTANCE_SAMPLE = 128
 
 
-class _OfSums(Exponential):
+class OfSums(Exponential):
     """exp(-gamma D), with D = |x| + |z| - `parts` times the sum of the term, in the 1-norm."""
 
     parts: ClassVar[int]
+
+    @staticmethod
+    def distance_term(apply: Operate, x: Any, z: Any) -> Any:
+        """One feature's part in D."""
+        raise NotImplementedError
+
+    @classmethod
+    def for_rows(cls, name: Any, gamma: float | str, degree: int, coef0: float, X: Any) -> Self:
+        if gamma == "scale":
+            used = UsedColumns(X).narrowed(X)
+            gamma = cls.gamma_for(cls.total_distance(used, mean_row(used)) / X.shape[0])
+        return super().for_rows(name, gamma, degree, coef0, X)
+
+    @classmethod
+    def total_distance(cls, X: Data, row: Floats) -> float:
+        return total_distance(X, row, partial(cls.distance_term, apply_in_numpy))
+
+    @staticmethod
+    def gamma_for(mean_distance: float) -> float:
+        """What "scale" means: one over the rows' mean D from their mean row, as it is for the RBF kernel on centred
+        columns. Two rows are then about 1 to 2 apart in the exponent, whatever the data's units."""
+        return require_usable(1 / mean_distance) if mean_distance else 1.0
+
+    def express(self, formula: Expression) -> Any:
+        return formula.apply("Exp", formula.apply("Mul", formula.summed(self.distance_term), -self.gamma))
 
     @property
     def scale(self) -> float:
@@ -41,26 +69,26 @@ class _OfSums(Exponential):
         return {"C": (0.1, 1000), "gamma": (unit * cls.parts / 32, 8 * cls.parts * unit)}
 
 
-class Laplacian(_OfSums, name="laplacian"):
+class Laplacian(OfSums, name="laplacian"):
     """exp(-gamma sum of |x - z|)"""
 
     term, parts, is_stationary = Term.OVERLAP, 2, True
 
-    def express(self, formula: Expression) -> Any:
-        distance = formula.summed(lambda apply, x, z: apply("Abs", apply("Sub", x, z)))
-        return formula.apply("Exp", formula.apply("Mul", distance, -self.gamma))
+    @staticmethod
+    def distance_term(apply: Operate, x: Any, z: Any) -> Any:
+        return apply("Abs", apply("Sub", x, z))
 
 
-class ChiSquared(_OfSums, name="chi2"):
+class ChiSquared(OfSums, name="chi2"):
     """exp(-gamma sum of (x - z)^2 / (x + z))"""
 
     term, parts, takes_negatives = Term.HARMONIC, 4, False
 
-    def express(self, formula: Expression) -> Any:
-        def term(apply: Operate, x: Any, z: Any) -> Any:
-            return _ratio(apply, apply("Mul", apart := apply("Sub", x, z), apart), apply("Add", x, z))
-
-        return formula.apply("Exp", formula.apply("Mul", formula.summed(term), -self.gamma))
+    @staticmethod
+    def distance_term(apply: Operate, x: Any, z: Any) -> Any:
+        """The quotient is at most 1, so taking it first keeps small and large values within range."""
+        apart = apply("Sub", x, z)
+        return apply("Mul", apart, _ratio(apply, apart, apply("Add", x, z)))
 
 
 class _Similarity(TiledKernel):
@@ -83,6 +111,13 @@ class _Similarity(TiledKernel):
     @classmethod
     def search_ranges(cls, X: Data) -> dict[str, tuple[float, float]]:
         return {"C": (0.1, 1000)}
+
+    def diagonal(self, X: Data) -> Floats:
+        """Not from the squares, which may underflow."""
+        if is_sparse(X):
+            nonzeros_before = np.append(0, np.cumsum(X.data != 0))
+            return np.asarray(np.diff(nonzeros_before[X.indptr]) > 0, np.float64)
+        return np.asarray(X.any(axis=1), np.float64)
 
     def express_own(self, apply: Operate, square: Any) -> Any:
         return _ratio(apply, square, square)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Data, Floats, is_sparse, sample_rows
+from fastsvm._runtime.arrays import Data, Floats, column_ranges, is_sparse, sample_rows
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.errors import overflow_error
 from fastsvm._validation.arrays import row_chunks
@@ -57,11 +58,36 @@ def resolve_gamma(gamma: float | str, X: Data | Moments, is_used: bool) -> float
         return 1 / (X.features if isinstance(X, Moments) else int(X.shape[1]))
     if gamma != "scale":
         return float(gamma)
-    if 0 < (scaled := (X if isinstance(X, Moments) else Moments.of(X)).inverse_spread()) < math.inf:
-        return scaled
-    if is_used:
+    scaled = (X if isinstance(X, Moments) else Moments.of(X)).inverse_spread()
+    return require_usable(scaled) if is_used or 0 < scaled < math.inf else 1.0
+
+
+def require_usable(gamma: float) -> float:
+    if not 0 < gamma < math.inf:
         raise overflow_error('The variance of X is too large or small for gamma="scale" to fit in a float64.')
-    return 1.0
+    return gamma
+
+
+def mean_row(X: Data) -> Floats:
+    """A constant column's mean is its value exactly, however large that is."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if is_sparse(X):
+            means = np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
+            return np.asarray(means.clip(*column_ranges(X)))
+        first = X[0].astype(np.float64)
+        sums = sum(np.subtract(chunk, first, order="C").sum(axis=0) for _, chunk in row_chunks(X))
+        return np.asarray(first + sums / len(X))
+
+
+def total_distance(X: Data, row: Floats, term: Callable[[Any, Floats], Floats]) -> float:
+    """The sum over the rows of X of their distance to one row. `term(x, z)` is one feature's part in a distance."""
+    with np.errstate(all="ignore"):
+        if not is_sparse(X):
+            return float(sum(term(np.ascontiguousarray(chunk), row).sum() for _, chunk in row_chunks(X)))
+        zeros = X.shape[0] - np.bincount(X.indices, minlength=X.shape[1])
+        parts = zip(row_chunks(X.data), row_chunks(X.indices), strict=True)
+        stored = sum(term(values, row[columns]).sum() for (_, values), (_, columns) in parts)
+        return float(stored + (zeros * term(0.0, row)).sum())
 
 
 def typical_square(X: Data, centred: bool = True) -> float:

@@ -73,11 +73,11 @@ class _Sampled:
         values = block(sample, sample).astype(np.float64)
         largest = np.abs(values).max()
         self.error_coefficients = np.full(rows, (RUN + 12) * largest)
-        self.is_definite = bool(largest == 0) or _is_definite(values / largest)
+        self.is_definite = bool(largest == 0) or is_definite(values / largest)
 
 
-def _is_definite(values: Array) -> bool:
-    """Is every eigenvalue above -1e-5?"""
+def is_definite(values: Array) -> bool:
+    """Is every eigenvalue above -1e-5? The matrix is overwritten."""
     values.flat[:: len(values) + 1] += 1e-5
     try:
         return all_finite(np.linalg.cholesky(values))

@@ -12,8 +12,9 @@ from fastsvm._core.runtime import LAP, RUN, Team
 from fastsvm._kernels.base import KERNELS, Expression, Kernel, Needs, Operate
 from fastsvm._kernels.gamma import resolve_gamma, typical_square
 from fastsvm._kernels.tiles import BoundTiles
-from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse
-from fastsvm._validation.arrays import as_matrix, require_not_negative
+from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, to_csr
+from fastsvm._runtime.columns import UsedColumns
+from fastsvm._validation.arrays import as_matrix, require_not_negative, row_chunks
 
 SUM_ROUNDINGS = LAP + RUN // LAP + 12  # of the epilogue, the weight and a run's sum, all relative to |K|
 INPUT_ROUNDINGS = 8  # of a dot product, beyond its depth
@@ -24,6 +25,14 @@ UFUNCS |= {"Max": np.maximum, "Abs": np.abs, "Tanh": np.tanh, "Exp": np.exp}
 
 def apply_in_numpy(operator: str, *operands: Any) -> Any:
     return UFUNCS[operator](*operands)
+
+
+def squared_lengths(X: Data) -> Floats:
+    """Each row's, in float64. Its bits depend neither on the other rows nor on the layout."""
+    if is_sparse(X):
+        squares = to_csr((np.square(X.data, dtype=np.float64), X.indices, X.indptr), shape=X.shape)
+        return np.asarray(squares.sum(axis=1)).ravel()
+    return np.concatenate([np.square(chunk, dtype=np.float64, order="C").sum(axis=1) for _, chunk in row_chunks(X)])
 
 
 class TiledKernel(Kernel):
@@ -77,11 +86,12 @@ class TiledKernel(Kernel):
 
     def bind(self, X: Data, team: Team, *, centred: bool = False, centre: Floats | None = None) -> BoundTiles:
         """Centring changes a linear kernel, so there it must be asked for. `centre` defaults to the median row."""
-        return BoundTiles(self, X, team, self.is_stationary or (self.is_linear and centred), centre)
+        is_centred = self.is_stationary or (self.is_linear and centred)
+        return BoundTiles(self, X, team, is_centred, UsedColumns(X if centre is None else None), centre)
 
     def bind_for_training(self, X: Data, team: Team, needs: Needs) -> BoundTiles:
         is_centred = self.is_stationary or (self.is_linear and needs.may_shift)
-        return BoundTiles(self, X, team, is_centred, None, needs.is_resumable).for_training(team, needs)
+        return BoundTiles(self, X, team, is_centred, UsedColumns(X), needs.centre).for_training(team, needs)
 
     def magnitudes(self, norms: Any) -> Any:
         """m for each row, or for all, such that |K(x, z)| <= (m(x) + m(z)) / 2. It rises with the norm. For a definite
@@ -118,10 +128,8 @@ class TiledKernel(Kernel):
         return self.express_own(apply_in_numpy, dots)
 
     def diagonal(self, X: Data) -> Floats:
-        X = X.astype(np.float64, copy=False)
         with np.errstate(all="ignore"):
-            squares = np.asarray(X.power(2).sum(axis=1)).ravel() if is_sparse(X) else np.square(X).sum(axis=1)
-            return np.asarray(self.express_own(apply_in_numpy, squares))
+            return np.asarray(self.express_own(apply_in_numpy, squared_lengths(X)))
 
 
 class PowerKernel(TiledKernel):

@@ -50,16 +50,17 @@ class BoundTiles:
     gram: Floats | None = None
 
     def __init__(
-        self, kernel: TiledKernel, X: Data, team: Team, is_centred: bool, centre: Floats | None, is_exact: bool = False
+        self, kernel: TiledKernel, X: Data, team: Team, is_centred: bool, columns: UsedColumns, centre: Floats | None
     ) -> None:
-        """`is_exact`: the centre's sample does not shrink as the rows widen."""
+        """The rows are narrowed to `columns`, and `centre` is a row of those. It defaults to their median."""
         self.kernel, self.is_definite, self.isa = kernel, kernel.is_definite, instruction_set()
-        self.columns, self.is_absolute = UsedColumns(X if centre is None else None), kernel.term != Term.PRODUCT
+        self.columns, self.is_absolute = columns, kernel.term != Term.PRODUCT
         self.X = X = self.columns.narrowed(X, self.is_absolute)
         self.rows, features = X.shape
-        if not is_centred or centre is None:
-            most_rows = self.rows if is_exact else routes.centre_rows(features)
-            centre = median_row(X, most_rows) if is_centred else np.zeros(features)
+        if not is_centred:
+            centre = np.zeros(features)
+        elif centre is None:
+            centre = median_row(X, routes.centre_rows(features))
         self._place(X, centre, kernel.scale, team)
         self.form = _choose_form(kernel, self.matrix, is_sparse(X))
         self.is_unscaled = self.form == "distance" and not self.is_absolute

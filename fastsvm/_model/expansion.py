@@ -79,7 +79,7 @@ class KernelExpansion(_Terms):
     @cached_property
     def is_tallied(self) -> bool:
         """Are there so many pairs that their values are better not stored?"""
-        if self.counts is None or self.normals is not None:
+        if self.counts is None or len(self.counts) < 3 or self.normals is not None:
             return False
         return routes.tallies_votes(self.support_shape, len(self.counts))
 
@@ -140,7 +140,7 @@ class KernelExpansion(_Terms):
         """A model from LIBSVM takes rows of any width. Narrow ones have been widened, and wide ones widen it."""
         width = X.shape[1] if isinstance(self.kernel, TiledKernel) else None
         if (built := self._predictors.get(tallies)) is None or built[0] != width:
-            predictor = self._tallying(width) if tallies else self._summing(width)
+            predictor = self._tallying(width, tallies) if self.is_tallied else self._summing(width)
             is_called = isinstance(self.kernel, Function) and not self.is_whole_batch and len(self.support)
             built = width, FunctionPredictor(self.kernel, self.vectors, predictor) if is_called else predictor
             self._predictors[tallies] = built
@@ -159,10 +159,11 @@ class KernelExpansion(_Terms):
         bound = self.kernel.bind(with_width(as_matrix(self.normals), width), Team(1))
         return TilePredictor(bound, Weights(each, each, np.ones(len(each))), self.intercepts)
 
-    def _tallying(self, width: int | None) -> Predictor:
+    def _tallying(self, width: int | None, counts_votes: bool) -> Predictor:
         source = self._places() if width is None else self._bound(width)
         coefficients = np.ascontiguousarray(to_dense(self.coefficients))
-        return TallyPredictor(source, coefficients, class_starts(np.asarray(self.counts)), self.intercepts)
+        starts = class_starts(np.asarray(self.counts))
+        return TallyPredictor(source, coefficients, starts, self.intercepts, counts_votes)
 
     def _places(self) -> Indices:
         """Of the support vectors, among the kernel values that a predictor is given."""

@@ -88,7 +88,7 @@ class Model(NamedTuple):
     def _tallied(self) -> tuple[KernelExpansion, OneVsOne] | None:
         """The function and the rule, if the votes are best counted as the values are computed."""
         if isinstance(self.rule, OneVsOne) and self.rule.order is None and isinstance(self.function, KernelExpansion):
-            return (self.function, self.rule) if len(self.rule.classes) > 2 and self.function.is_tallied else None
+            return (self.function, self.rule) if self.function.is_tallied else None
         return None
 
     def _at_own_precision(self, X: Any, n_jobs: int | None, finish: Any) -> Floats:

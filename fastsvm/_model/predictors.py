@@ -101,12 +101,27 @@ class FunctionPredictor(Predictor):
 
 
 class TallyPredictor(Predictor):
-    """Gives votes and summed values. `source` is the bound support vectors, or their places among given values."""
+    """Gives votes and summed values, or else the pairs' values.
 
-    def __init__(self, source: BoundTiles | Indices, coefficients: Floats, starts: Indices, intercepts: Floats) -> None:
-        self.source, self.batch_rows = source, max(1024, BATCH_VALUES // len(starts))
+    `source` is the bound support vectors, or their places among given values.
+    """
+
+    def __init__(
+        self,
+        source: BoundTiles | Indices,
+        coefficients: Floats,
+        starts: Indices,
+        intercepts: Floats,
+        counts_votes: bool,
+    ) -> None:
+        super().__init__(intercepts)
+        self.source = source
+        if counts_votes:
+            self.batch_rows = max(1024, BATCH_VALUES // len(starts))
         vectors, value_cost = (source.sources, source.value_cost) if isinstance(source, BoundTiles) else (None, 1.0)
-        self.tally = Tally(coefficients, starts, np.ascontiguousarray(intercepts), instruction_set(), vectors)
+        self.tally = Tally(
+            coefficients, starts, np.ascontiguousarray(intercepts), instruction_set(), counts_votes, vectors
+        )
         self.nanoseconds = routes.expansion_cost(starts[-1], value_cost, len(intercepts))
 
     def values(self, X: Any, team: Team, recheck: Recheck | None) -> Floats:

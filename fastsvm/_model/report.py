@@ -33,7 +33,8 @@ class Report:
     violation : float
         In a kernel SVM, the KKT violation: the maximal violating pair's gap, which is LIBSVM's stopping
         quantity, as float64 gives it from scratch. For NuSVC it is divided by the scale r, where r < 1, and the
-        objectives are those before scaling. In the linear and Nystroem estimators it equals `gap`.
+        objectives are those before scaling. For SVDD and QuantileSVR it is divided by the problem's scale, as `tol`
+        describes. In the linear and Nystroem estimators it equals `gap`.
     gap : float
         The relative difference of the two objectives. At a large C it can be wide though the KKT violation is
         small, because each slack is multiplied by C.

@@ -10,13 +10,10 @@ from typing import Any
 import numpy as np
 
 from fastsvm._model.report import COLUMNS, HISTORY_FIELDS, Report, Reports, tabulate
-from fastsvm._model.schema import EXTRAS
 from fastsvm._runtime.arrays import Array
 from fastsvm._validation.fields import Fields
 
-FORMAT, NEWEST_FORMAT = 1, 2  # a model gets the first unless it needs the second
-NEWER_KERNELS = ("laplacian", "chi2", "cosine", "tanimoto", "minmax")
-NEWER_KEYS = {"multilabel_", "n_outputs_", "quantile_", "radius_"}
+FORMAT = 2
 
 
 def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -25,19 +22,7 @@ def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
         kept["classes_"] = np.asarray(kept["classes_"])
     if "report_" in kept:
         kept["report_"] = store_reports(kept["report_"])
-    return {"format": format_of(kept), "attributes": kept}
-
-
-def format_of(attributes: dict[str, Any]) -> int:
-    """The oldest format whose readers get this model right."""
-    if "best_estimator_" in attributes:
-        return format_of(vars(attributes["best_estimator_"]))
-    extras, classes = attributes.get(EXTRAS, {}), np.asarray(attributes.get("classes_", [-1, 1]))
-    is_newer = "solver_type" in extras or "_training_rows" in attributes or not np.all(extras.get("factors", 1))
-    is_newer |= attributes.get("_kernel", {}).get("name") == "linear" and attributes.get("_basis", ()) is None
-    is_newer |= any("dates" in column for column in extras.get("columns", ()))
-    is_newer |= attributes.get("_kernel", {}).get("name") in NEWER_KERNELS or not NEWER_KEYS.isdisjoint(attributes)
-    return NEWEST_FORMAT if is_newer or classes.size < 2 or classes.dtype.kind == "T" else FORMAT
+    return {"format": FORMAT, "attributes": kept}
 
 
 def restore_state(state: dict[str, Any]) -> dict[str, Any]:
@@ -55,9 +40,9 @@ class NewerFormatError(ValueError):
 def require_known_format(version: Any) -> None:
     if not isinstance(version, int) or version < 1:
         raise ValueError(f"its format version is {version!r}")
-    if version > NEWEST_FORMAT:
+    if version > FORMAT:
         raise NewerFormatError(
-            f"The model has format {version}, and this fastsvm reads up to {NEWEST_FORMAT}. Upgrade fastsvm."
+            f"The model has format {version}, and this fastsvm reads up to {FORMAT}. Upgrade fastsvm."
         )
 
 

@@ -83,6 +83,13 @@ def median(values: Floats) -> float:
     return float(ordered[low]) if low == high else (float(ordered[low]) + float(ordered[high])) / 2
 
 
+def weighted_quantiles(values: Floats, weights: Floats, shares: Any) -> Any:
+    """For each share, the least of the values that has that share of the weight at or below it."""
+    order = values.argsort()
+    ranks = np.searchsorted(np.cumsum(weights[order]), shares * weights.sum())
+    return values[order[np.minimum(ranks, len(values) - 1)]]
+
+
 def median_row(X: Data, most_rows: int = CENTRE_SAMPLE) -> Floats:
     """Unlike a mean, it turns a column's majority value into zeros, which the tile can skip."""
     sample = sample_rows(X, CENTRE_SAMPLE if is_sparse(X) else min(most_rows, CENTRE_SAMPLE))

@@ -2,8 +2,11 @@
 
 import math
 import os
+import sys
 import time
-from functools import lru_cache
+import warnings
+from functools import cache, lru_cache
+from typing import Any
 
 import fastsvm
 from fastsvm._core import runtime
@@ -35,7 +38,19 @@ def usable_cores() -> int:
     asked = fastsvm._OMP_NUM_THREADS.split(",")[0].strip()
     if asked.isdecimal() and int(asked) > 0:
         cores = min(cores, int(asked))
+    if "threadpoolctl" in sys.modules:
+        cores = min([cores, *(pool.num_threads or cores for pool in _limited_pools())])
     return min([cores, *_cgroup_quotas(time.monotonic() // QUOTA_SECONDS)]) if cores > 1 else 1
+
+
+@cache
+def _limited_pools() -> list[Any]:
+    """threadpoolctl keeps no limit of its own: it sets each library's. We follow OpenMP's, as we do its variable.
+    Without OpenMP we follow the BLAS's, unless the environment holds that library back alone."""
+    with warnings.catch_warnings(action="ignore"):  # its advice about other libraries is not ours to give
+        pools = sys.modules["threadpoolctl"].ThreadpoolController()
+    openmp, blas = (pools.select(user_api=name).lib_controllers for name in ("openmp", "blas"))
+    return list(openmp or [pool for pool in blas if f"{pool.internal_api.upper()}_NUM_THREADS" not in os.environ])
 
 
 @lru_cache(1)

@@ -1,12 +1,12 @@
 """Independent items of work, side by side on workers. Each worker has a team of its own."""
 
-import threading
+import atexit
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
-from fastsvm._core.runtime import Cancelled, Team
+from fastsvm._core.runtime import Cancelled, Team, Thread, worker_team
 from fastsvm._runtime.arrays import Array
 
 Result = TypeVar("Result")
@@ -22,28 +22,37 @@ def map_on_workers(
             work = make_work(team)
             return list(map(work, sorted(order)))
     waiting, results = deque(order), dict[int, Result]()
+    count = len(waiting)
 
     def run_worker(team: Team) -> None:
         work = make_work(team)
         while (index := _take(waiting)) is not None:
+            team.check()
             results[index] = work(index)
 
     _run_side_by_side(run_worker, [Team((threads + worker) // workers) for worker in range(workers)])
-    return [results[index] for index in range(len(results))]
+    if len(results) < count:  # a worker could not even record its error
+        raise MemoryError("A worker ran out of memory.")
+    return [results[index] for index in range(count)]
 
 
 def interruptibly(function: Callable[[Array], Result], matrix: Array) -> Result:
     """For LAPACK, which cannot be stopped. After Ctrl-C a large call ends on its own thread, and nobody waits."""
     if len(matrix) < LONG_FACTORISATION:
         return function(matrix)
-    from concurrent.futures import ThreadPoolExecutor
+    results: list[Result] = []
 
-    pool = ThreadPoolExecutor(1, "fastsvm")
-    future = pool.submit(function, matrix)
+    def call(matrix: Array) -> None:
+        with suppress(Exception):  # it is raised below
+            results.append(function(matrix))
+
+    thread = Thread(call, matrix)
     try:
-        return future.result()
-    finally:
-        pool.shutdown(wait=future.done())
+        thread.join()
+    except BaseException:
+        atexit.register(thread.join)  # the library must not be unloaded under it
+        raise
+    return results[0] if results else function(matrix)
 
 
 def _take(waiting: deque[int]) -> int | None:
@@ -63,17 +72,19 @@ def _run_side_by_side(work: Callable[[Team], None], teams: list[Team]) -> None:
             team.cancel()
 
     def worker(team: Team) -> None:
+        earlier = worker_team.set(team)
         try:
             with suppress(Cancelled), team:
                 work(team)
         except BaseException as error:
             fail(error)
+        finally:
+            worker_team.reset(earlier)
 
-    threads = [threading.Thread(target=worker, args=(team,), name="fastsvm", daemon=True) for team in teams[1:]]
+    threads = []
     try:
-        with suppress(RuntimeError):  # the system has no more threads; fewer workers do the same work
-            for thread in threads:
-                thread.start()
+        for team in teams[1:]:  # if the system has no more threads, fewer workers do the same work
+            threads.append(Thread(worker, team))
         worker(teams[0])
         _join(threads)
     except BaseException as error:
@@ -81,9 +92,9 @@ def _run_side_by_side(work: Callable[[Team], None], teams: list[Team]) -> None:
         _join(threads)
     if errors:
         raise errors[0]
+    teams[0].check()  # these workers may themselves be a worker's
 
 
-def _join(threads: list[threading.Thread]) -> None:
+def _join(threads: list[Thread]) -> None:
     for thread in threads:
-        if thread.ident is not None:
-            thread.join()
+        thread.join()

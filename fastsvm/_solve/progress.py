@@ -63,8 +63,10 @@ class Progress:
 class Monitor:
     """Passes the solvers' news on. A context manager, which threads may share."""
 
-    def __init__(self, problems: int, tol: float, callback: Callback | None, verbose: bool) -> None:
+    def __init__(self, problems: int, tol: float, callback: Callback | None, verbose: bool, unit: float = 1.0) -> None:
+        """The solvers' violations are divided by `unit`, as in Settings."""
         self.problems, self.tol, self.callback = problems, tol, callback
+        self.unit = unit
         self.began = time.monotonic()
         self.bar = Bar(problems, "gap closed") if verbose else None
         self.was_stopped = False
@@ -82,6 +84,7 @@ class Monitor:
 
     def finish(self, problem: int, violation: float, support: int) -> None:
         if self.bar:
+            violation /= self.unit
             news = f"violation {violation:.1e}, {support:,} support vectors"
             self.bar.show(problem, self._share_closed(problem, violation), news)
 
@@ -90,7 +93,7 @@ class Monitor:
     ) -> bool:
         self.finish(problem, violation, support)
         seconds = time.monotonic() - self.began
-        progress = Progress(problem, self.problems, iterations, violation, dual, support, seconds, primal)
+        progress = Progress(problem, self.problems, iterations, violation / self.unit, dual, support, seconds, primal)
         if self.callback is not None and not self.was_stopped:
             self.was_stopped = bool(self.callback(progress))
         return self.was_stopped

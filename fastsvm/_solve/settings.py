@@ -16,3 +16,4 @@ class Settings(NamedTuple):
     verbose: bool = False
     shrinking: bool = True
     cache_bytes: float = 0.0
+    unit: float = 1.0  # of tol and of the violations that are reported: the problem's scale, in our own formulations

@@ -11,7 +11,7 @@ from fastsvm._runtime.errors import DataConversionWarning, warn
 CHUNK_VALUES = 1 << 18
 NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 NATIVE_INDICES = (np.dtype(np.int32), np.dtype(np.int64))
-MOST_FEATURES = 2**31 - 2
+MOST_FEATURES = 2**31 - 1
 
 
 def as_matrix(X: Any, name: str = "X") -> Data:
@@ -180,6 +180,13 @@ def _not_finite(name: str, value: float, at: list[Any]) -> ValueError:
     return ValueError(f"Input {name} contains {what} ({place}). Fill in such values, or drop their rows.")
 
 
+def refuse_mask(values: Any, name: str) -> None:
+    """What lies under the mask would be taken for labels, targets or weights."""
+    if hasattr(type(values), "recordmask") and np.ma.is_masked(values):
+        row = np.argwhere(np.atleast_1d(values.mask))[0, 0]
+        raise ValueError(f"{name} has masked values, the first in row {row}. Fill them in, or drop their rows.")
+
+
 def as_targets(y: Any, rows: int) -> Floats:
     targets = as_floats(as_vector(y, rows), "y").astype(np.float64)
     require_finite(targets, "y")
@@ -190,6 +197,7 @@ def as_target_columns(y: Any, rows: int) -> Floats | None:
     """None unless y has several."""
     if not has_columns(y):
         return None
+    refuse_mask(y, "y")
     targets = as_floats(to_dense(y) if is_sparse(y) else y, "y").astype(np.float64)
     as_vector(targets[:, 0], rows)
     require_finite(targets, "y")
@@ -207,6 +215,7 @@ def as_vector(y: Any, rows: int) -> Array:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(type(y), "to_delayed") and not isinstance(y.shape[0], int):  # it comes from a Dask frame
         warn("y is computed apart from X, so after a merge or shuffle their rows may not pair. Use fastsvm.dask.")
+    refuse_mask(y, "y")
     vector = np.asarray(y)
     if vector.ndim == 2 and vector.shape[1] == 1:
         warn("A column-vector y was passed when a 1d array was expected. Pass y.ravel().", DataConversionWarning)

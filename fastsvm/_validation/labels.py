@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastsvm._core.runtime import rank_labels
-from fastsvm._runtime.arrays import Array, Indices, to_dense
+from fastsvm._runtime.arrays import Array, Indices, is_sparse, to_dense
 from fastsvm._runtime.errors import warn
-from fastsvm._validation.arrays import as_vector, has_columns, require_finite
+from fastsvm._validation.arrays import as_vector, has_columns, refuse_mask, require_finite
 
 MOST_SCARCE_CLASSES = 4096  # with fewer than two rows each
 FEW_ROWS = 20
@@ -33,14 +33,17 @@ def as_indicators(y: Any, rows: int) -> Array | None:
     """A multi-label y as booleans, or None if y has only one column."""
     if not has_columns(y):
         return None
-    as_vector((matrix := to_dense(y))[:, 0], rows)
-    if len(strays := np.argwhere(~(is_set := matrix == 1) & (matrix != 0))):
+    refuse_mask(y, "y")
+    matrix = y.tocsr() if is_sparse(y) else np.asarray(y)
+    as_vector(np.empty(matrix.shape[0]), rows)
+    is_set = to_dense(matrix == 1)
+    if len(strays := np.argwhere(to_dense(matrix != 0) != is_set)):
         row, column = strays[0]
         raise ValueError(
             f"y should be a 1d array of labels, or a multi-label matrix of 0 and 1, but it has shape {matrix.shape} "
-            f"and holds {matrix[row].tolist()[column]!r} (row {row}, column {column}). Fit such columns apart."
+            f"and holds {to_dense(matrix[[row]]).item(column)!r} (row {row}, column {column}). Fit such columns apart."
         )
-    return np.asarray(is_set)
+    return is_set
 
 
 def distinct_labels(y: Array) -> tuple[Array, Indices]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastsvm._runtime.arrays import Array, Floats, Indices, ones
 from fastsvm._runtime.errors import warn
-from fastsvm._validation.arrays import as_floats, require_finite
+from fastsvm._validation.arrays import as_floats, refuse_mask, require_finite
 
 LEAST_COST, GREATEST_COST = 1e-305, 1e100
 
@@ -34,6 +34,7 @@ def require_some_weight(weights: Floats, where: str = "") -> Floats:
 def as_signed_weights(sample_weight: Any, rows: int) -> Floats:
     if sample_weight is None:
         return ones(rows)
+    refuse_mask(sample_weight, "sample_weight")
     weights = as_floats(sample_weight, "sample_weight").astype(np.float64)
     if weights.shape in ((), (0,)):  # to scikit-learn's kernel estimators, an empty list is no weights
         weights = np.full(rows, weights if weights.size else 1.0)

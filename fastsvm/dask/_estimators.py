@@ -14,7 +14,7 @@ from fastsvm._estimators.linear.exact import class_attributes, keep
 from fastsvm._estimators.roles import Classifier, Regressor
 from fastsvm._estimators.svm import classifiers, regressors
 from fastsvm._estimators.svm.base import Training
-from fastsvm._kernels import TILED_KERNEL, resolve_kernel
+from fastsvm._kernels import TILED_KERNEL
 from fastsvm._model.pairs import pair_sides
 from fastsvm._runtime.arrays import Array, Floats, to_csr
 from fastsvm._runtime.config import thread_count
@@ -37,7 +37,7 @@ from fastsvm.dask._data import compute_inputs, distribute, join_slices, require_
 from fastsvm.dask._graph import is_collection, is_frame, whole_rows
 from fastsvm.dask._kernel import Formulation, solve_remotely
 from fastsvm.dask._linear import minimise
-from fastsvm.dask._summary import DataSummary, summarise_data
+from fastsvm.dask._summary import DataSummary, kernel_for, summarise_data
 from fastsvm.dask._workers import Workers
 
 
@@ -196,7 +196,7 @@ class DaskKernelModel(DaskModel):
         training: Training,
     ) -> None:
         """The local estimator concludes as if the support vectors had been all of its rows."""
-        kernel = resolve_kernel(model.kernel, model.gamma, model.degree, model.coef0, summary.moments)
+        kernel = kernel_for(model, workers, summary)
         each, support, bound = solve_remotely(workers, summary, kernel, formulations, kind, training.settings)
         if "classes_" in training.fitted:
             training = training._replace(labels=locate_labels(support.y, len(support.y), summary.classes))

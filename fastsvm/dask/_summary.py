@@ -1,11 +1,13 @@
 """What the driver must know of the whole data, added up from each worker's rows."""
 
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._kernels.gamma import Moments
+from fastsvm._kernels import kernel_class, resolve_kernel
+from fastsvm._kernels.domain import OfSums
+from fastsvm._kernels.gamma import Moments, mean_row
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse, median_row, stack_rows, to_csr
 from fastsvm._runtime.columns import UsedColumns, used_columns
 from fastsvm._validation.arrays import as_targets
@@ -53,6 +55,26 @@ def _summarise_rows(data: WorkerData, is_classifier: bool) -> tuple[Moments, Ind
     centre = columns.widened(to_csr(median_row(columns.narrowed(X))[None]))
     sums = _class_sums(labels, None, data.weights, data.signed_weights)
     return Moments.of(X), used, centre, X[:1].copy(), classes, sums
+
+
+def kernel_for(model: Any, workers: Workers, summary: DataSummary) -> Any:
+    """The model's kernel, with the gamma that a local fit on all the rows would have."""
+    kind: Any = kernel_class(model.kernel)
+    gamma = model.gamma
+    if gamma == "scale" and issubclass(kind, OfSums):
+        counts, means = zip(*workers.call(_mean_row, summary.columns, needs_state=False), strict=True)
+        mean = means[0] + np.average(np.array(means) - means[0], axis=0, weights=counts)
+        distances = workers.call(_total_distance, kind, summary.columns, mean, needs_state=False)
+        gamma = kind.gamma_for(sum(distances) / sum(counts))
+    return resolve_kernel(model.kernel, gamma, model.degree, model.coef0, summary.moments)
+
+
+def _mean_row(data: WorkerData, columns: UsedColumns) -> tuple[int, Floats]:
+    return data.X.shape[0], mean_row(columns.narrowed(data.X))
+
+
+def _total_distance(data: WorkerData, kind: type[OfSums], columns: UsedColumns, row: Floats) -> float:
+    return kind.total_distance(columns.narrowed(kind.check_rows(data.X)), row)
 
 
 def _class_sums(labels: Indices, *weights: Floats | None) -> Floats:

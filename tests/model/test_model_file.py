@@ -129,8 +129,10 @@ def test_a_billion_columns_cost_nothing(path):
 
 
 @pytest.mark.parametrize("saved", sorted(FIXTURES.glob("format1/*.fsvm")), ids=lambda path: path.stem)
-def test_other_models_keep_format_1(saved, path):
-    assert formats_of(load(saved), path) == (1, 1)
+def test_an_old_model_is_saved_again_in_the_newest_format(saved, path):
+    assert formats_of(load(saved), path) == (2, 2)
+    rows = CASES[saved.stem][2]
+    np.testing.assert_array_equal(answers(load(path), rows), answers(load(saved), rows))
 
 
 def test_every_estimator_has_a_fixture():

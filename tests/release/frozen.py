@@ -27,4 +27,7 @@ def stored(names, pattern):
 
 
 def assert_frozen_answers(model, rows, path, tolerance=1e-9):
-    np.testing.assert_allclose(answers(model, rows), np.loadtxt(path, ndmin=2), atol=tolerance)
+    frozen = np.loadtxt(path, ndmin=2)
+    if np.size(getattr(model, "quantile_", 0)) > 1:  # the release let their curves cross
+        frozen = np.sort(frozen)[:, np.argsort(model.quantile_).argsort()]
+    np.testing.assert_allclose(answers(model, rows), frozen, atol=tolerance)

@@ -77,12 +77,12 @@ def test_concurrent_fits_and_predictions():
 
 
 def test_a_system_that_refuses_threads_gets_the_same_model(monkeypatch):
-    def refuse(_):
+    def refuse(*_):
         raise RuntimeError("can't start new thread")
 
     X, y = blobs(4000, classes=3)
     expected = SVC(n_jobs=1).fit(X, y)
-    monkeypatch.setattr(threading.Thread, "start", refuse)
+    monkeypatch.setattr("_thread.start_new_thread", refuse)
     assert_same_bits(SVC(n_jobs=6).fit(X, y), expected)
 
 
@@ -140,5 +140,6 @@ def test_threads_follow_the_cgroup_quota(tmp_path, monkeypatch, membership, file
     monkeypatch.setattr(config, "MEMBERSHIP", str(tmp_path / "membership"))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
     monkeypatch.setattr(fastsvm, "_OMP_NUM_THREADS", "")
+    monkeypatch.setattr(config, "_limited_pools", list)
     monkeypatch.setattr(config, "QUOTA_SECONDS", 1e-9)
     assert [config.thread_count(n_jobs) for n_jobs in (None, -1, -2, -99, 20)] == [cores, cores, cores - 1, 1, 20]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from fastsvm._core.dual import Solutions
     from fastsvm._model.expansion import KernelExpansion
     from fastsvm._model.report import Report
+    from fastsvm._solve.dual.checkpoint import Checkpoint
     from fastsvm._solve.dual.formulations import Problem
     from fastsvm._solve.dual.solution import Plan
 
@@ -54,6 +55,7 @@ class Training(NamedTuple):
 
 class KernelSVM(Estimator):
     _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS | {"kernel": ANY_KERNEL}
+    _may_shift: ClassVar[bool] = True  # with the linear kernel, shifting the rows leaves the dual variables as they are
     kernel: str | KernelFunction
     degree: int
     gamma: float | str
@@ -115,8 +117,12 @@ class KernelSVM(Estimator):
             This estimator.
         """
         training, plan = self._pose(self._validate_rows(X), y, sample_weight)
-        bound, solutions = self._bind_kernel(training, plan), training.empty_solutions(len(plan.sizes))
-        with self._checkpointed(self._with_starts(plan, training, bound), training, bound) as plan:
+        checkpoint = self._open_checkpoint(training, plan)
+        bound = self._bind_kernel(training, plan, checkpoint)
+        training, plan = self._complete(training, plan, bound)
+        plan = self._with_starts(plan, training, bound)
+        solutions = training.empty_solutions(len(plan.sizes))
+        with checkpoint.saving(plan, training.X, bound, training.settings) if checkpoint else nullcontext(plan) as plan:
             self._keep_model(training, bound, dual.schedule.solve_all(bound, plan, training.settings, solutions))
         self._warn_of(solutions.outcomes, training.settings.tol)
         return self
@@ -136,21 +142,34 @@ class KernelSVM(Estimator):
     def _formulate(self, y: Any, weights: Floats) -> Problem:
         raise NotImplementedError
 
-    def _bind_kernel(self, training: Training, plan: Plan) -> BoundKernel:
+    def _open_checkpoint(self, training: Training, plan: Plan) -> Checkpoint | None:
+        if self.checkpoint is None:
+            return None
+        if callable(self.kernel):
+            raise ValueError("checkpoint cannot tell whether a kernel function has changed. Use a precomputed kernel.")
+        checkpoint = dual.checkpoint.Checkpoint(self.checkpoint, training.rows, self.gamma)
+        if checkpoint.is_of_first_format:
+            dual.checkpoint_migration.migrate(checkpoint, self, training.X, plan)
+        return checkpoint
+
+    def _bind_kernel(self, training: Training, plan: Plan, checkpoint: Checkpoint | None = None) -> BoundKernel:
         X, settings = training.X, training.settings
-        kernel: Kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
-        may_shift = len(training.labels) > 0 or plan.problems[0].sums_to_zero
+        kernel: Kernel = resolve_kernel(self.kernel, (checkpoint or self).gamma, self.degree, self.coef0, X)
         needs = Needs(
             plan.sizes,
             training.labels,
             settings.cache_bytes,
-            may_shift,
+            self._may_shift,
             plan.has_primal,
-            bool(self.checkpoint),
+            checkpoint.centre_for(X) if checkpoint else None,
             plan.shares_rows,
         )
         with Team(settings.threads) as team:
             return kernel.bind_for_training(X, team, needs)
+
+    def _complete(self, training: Training, plan: Plan, bound: BoundKernel) -> tuple[Training, Plan]:
+        """Add what a formulation can pose only once it has the kernel."""
+        return training, plan
 
     def _with_starts(self, plan: Plan, training: Training, bound: BoundKernel) -> Plan:
         is_alike = self.warm_start and self._is_fitted and len(self.report_) == len(plan.sizes)
@@ -162,18 +181,13 @@ class KernelSVM(Estimator):
             return dual.shortcut.with_shortcut(plan, training.X, bound.shape, training.settings)
         return plan
 
-    def _checkpointed(self, plan: Plan, training: Training, bound: BoundKernel) -> AbstractContextManager[Plan]:
-        if self.checkpoint is None:
-            return nullcontext(plan)
-        if isinstance(bound.kernel, Function):
-            raise ValueError("checkpoint cannot tell whether a kernel function has changed. Use a precomputed kernel.")
-        parameters = bound.kernel._asdict(), training.settings.tol
-        return dual.checkpoint.checkpointed(self.checkpoint, plan, training.X, parameters)
-
     def _keep_model(self, training: Training, bound: BoundKernel, solutions: Solutions) -> None:
-        reports = dual.assembly.usable_reports(solutions, training.settings.max_iter)
-        expansion = dual.assembly.assemble(bound, training.X, solutions, training.settings.threads)
+        reports = dual.assembly.usable_reports(solutions, training.settings)
+        expansion = self._assemble(training, bound, solutions)
         self._adopt(training.fitted | self._describe(solutions.outcomes) | _model.schema.store_svm(expansion, reports))
+
+    def _assemble(self, training: Training, bound: BoundKernel, solutions: Solutions) -> KernelExpansion:
+        return dual.assembly.assemble(bound, training.X, solutions, training.settings.threads)
 
     def _describe(self, outcomes: Array) -> dict[str, Any]:
         return {"n_iter_": int(outcomes["iterations"].max())}

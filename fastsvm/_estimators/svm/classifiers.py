@@ -23,6 +23,7 @@ from fastsvm._validation.weights import as_costs, as_weights, weigh_classes, wei
 
 if TYPE_CHECKING:
     from fastsvm._model.expansion import KernelExpansion
+    from fastsvm._solve.dual.formulations import Problem
     from fastsvm._solve.dual.solution import Plan
 
 MOST_CLASSES = 4096  # over eight million pairs
@@ -95,11 +96,13 @@ class PairwiseClassifier(Classifier, KernelSVM):
 
     def _pose_labels(self, training: Training, is_set: Array, weights: Floats) -> tuple[Training, Plan]:
         """One problem for each label, against its absence."""
-        problems = []
-        for column in is_set.T:
-            costs = self._costs_and_nu(weigh_label(self.class_weight, column, weights), weights, NO_LABELS)[0]
-            sides = np.flatnonzero(column), np.flatnonzero(~column)
-            problems.append(dual.formulations.classification(*sides, costs, costs.max() == math.inf))
+
+        def pose(has_label: Array) -> Problem:
+            costs = self._costs_and_nu(weigh_label(self.class_weight, has_label, weights), weights, NO_LABELS)[0]
+            sides = np.flatnonzero(has_label), np.flatnonzero(~has_label)
+            return dual.formulations.classification(*sides, costs, costs.max() == math.inf)
+
+        problems = dual.formulations.ColumnProblems(is_set, pose)
         plan = dual.solution.Plan.of(problems)
         if not self._why_no_probabilities():
             plan = plan._replace(weights=weights, seeds=draw_seeds(self.random_state).repeat(len(problems)))

@@ -11,23 +11,26 @@ from fastsvm import _model
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.roles import Detector
 from fastsvm._estimators.svm.base import KernelSVM, Training
-from fastsvm._kernels import resolve_kernel
 from fastsvm._kernels.base import BoundKernel, Kernel
 from fastsvm._kernels.given import BoundFunction, KernelFunction, Precomputed
-from fastsvm._runtime.arrays import Floats, all_finite
+from fastsvm._kernels.tiles import BoundTiles
+from fastsvm._runtime.arrays import Floats, Indices, all_finite, median, scatter
 from fastsvm._runtime.errors import overflow_error
 from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
-from fastsvm._validation.arrays import require_square
 from fastsvm._validation.fields import Fields
-from fastsvm._validation.weights import as_costs, as_weights
+from fastsvm._validation.weights import as_costs
 
 if TYPE_CHECKING:
     from fastsvm._core.dual import Solutions
     from fastsvm._model.expansion import KernelExpansion
     from fastsvm._solve.dual.formulations import Problem
     from fastsvm._solve.dual.solution import Plan
+
+SPREAD_SAMPLE = 64  # rows
+ROUNDING = 1e-14  # of a kernel value
+LEAST_SQUARE = 1e-290  # below it, a kernel value may have lost its digits to underflow
 
 
 class KernelDetector(Detector, KernelSVM):
@@ -97,6 +100,9 @@ class KernelDetector(Detector, KernelSVM):
         """
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
+    def _formulate(self, y: Any, weights: Floats) -> Problem:
+        return dual.formulations.one_class(as_costs(1, weights), float(self.nu))
+
 
 class OneClassSVM(KernelDetector):
     """Finds a region that holds most of the data, with scikit-learn's parameters, attributes and optimum.
@@ -113,8 +119,7 @@ class OneClassSVM(KernelDetector):
     [1, -1]
     """
 
-    def _formulate(self, y: Any, weights: Floats) -> Problem:
-        return dual.formulations.one_class(as_costs(1, weights), float(self.nu))
+    _may_shift = False  # the plane is placed against the origin
 
 
 class SVDD(KernelDetector):
@@ -123,7 +128,6 @@ class SVDD(KernelDetector):
     It minimises R^2 + the weighted mean of max(0, |phi(x_i) - a|^2 - R^2) / nu, over the centre a and the radius R.
     `decision_function` is R^2 - |phi(x) - a|^2, times half the sum of `dual_coef_`. On that scale it equals
     OneClassSVM's wherever K(x, x) is constant, as for the RBF kernel. A precomputed kernel must be of that kind.
-    Where all K(x, x) are below 1, `tol` is multiplied by the largest.
 
     Examples
     --------
@@ -135,45 +139,78 @@ class SVDD(KernelDetector):
 
     radius_: float
 
-    def _pose(
-        self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None
-    ) -> tuple[Training, Plan]:
-        kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, training.X)
-        weights = as_costs(1, as_weights(sample_weight, training.rows, repeats))
-        diagonal = kernel.diagonal(training.X) if _has_own_term(kernel) else np.zeros(training.rows)
-        if not all_finite(diagonal):
-            raise overflow_error("The kernel's values are not finite: they overflow float64.")
-        if isinstance(kernel, Precomputed) and not np.allclose(
-            own := require_square(training.X).diagonal(), own[0], 1e-6, 0
-        ):
-            raise ValueError(
-                "SVDD needs K(x, x) for each new row, which a precomputed kernel gives only if its diagonal is "
-                "constant. Normalise the matrix, or pass the kernel as a function."
-            )
-        # Gradients are of the kernel's size, so on small rows the start would be within tol.
-        tol = training.settings.tol * min(1.0, float(np.abs(diagonal).max()) or 1.0)
-        training = training._replace(settings=training.settings._replace(tol=tol))
-        return training, dual.solution.Plan.of([dual.formulations.sphere(weights, float(self.nu), diagonal)])
+    def _complete(self, training: Training, plan: Plan, bound: BoundKernel) -> tuple[Training, Plan]:
+        problem = plan.problems[0]
+        diagonal = _own_terms(bound, training.X)
+        settings = training.settings._replace(unit=_scale_of(problem, bound, diagonal))
+        sphere = dual.formulations.sphere(problem, diagonal)
+        return training._replace(settings=settings), plan._replace(problems=[sphere])
 
-    def _keep_model(self, training: Training, bound: BoundKernel, solutions: Solutions) -> None:
+    def _assemble(self, training: Training, bound: BoundKernel, solutions: Solutions) -> KernelExpansion:
         """f(x) = T (R^2 - K(x, x) + 2 a.phi(x) - |a|^2) / 2 gives R, where T is the sum of the coefficients."""
-        dual.assembly.usable_reports(solutions, training.settings.max_iter)
         rows, (weights,), _ = solutions.support()
         if isinstance(bound, BoundFunction) and not bound.is_pairwise_on(rows):
             raise ValueError("SVDD needs a kernel function whose value for two rows does not depend on the others.")
+        shares = weights / weights.sum()
         with Team(training.settings.threads) as team:
-            centre = (bound.source(team).within_array(rows, weights) * weights).sum() / weights.sum() ** 2
+            centre_square = (bound.source(team).within_array(rows, shares) * shares).sum()
         own = 0 if _has_own_term(bound.kernel) else 1 if bound.kernel.is_local else training.X[0, 0]
-        square = own + 2 * solutions.outcomes["intercept"][0] / weights.sum() + centre
-        training.fitted["radius_"] = math.sqrt(max(square, 0))
-        super()._keep_model(training, bound, solutions)
+        radius = math.sqrt(max(own + 2 * solutions.outcomes["intercept"][0] / weights.sum() + centre_square, 0))
+        expansion = super()._assemble(training, bound, solutions)
+        if isinstance(bound, BoundTiles) and bound.kernel.is_linear:
+            expansion = _model.sphere.Ball.from_centred(expansion, radius, bound)
+            radius = expansion.radius
+        training.fitted["radius_"] = radius
+        return expansion
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
-        function = super()._read_function(fields)
-        fields.require(isinstance(fields["radius_"], float) and not function.is_whole_batch, "radius_ is malformed")
+        function, radius = super()._read_function(fields), fields["radius_"]
+        fields.require(isinstance(radius, float) and not function.is_whole_batch, "radius_ is malformed")
+        if function.kernel.is_linear:
+            return _model.sphere.Ball.of(function, radius)
         return _model.sphere.Sphere(*function) if _has_own_term(function.kernel) else function
 
 
 def _has_own_term(kernel: Kernel) -> bool:
     """Where K(x, x) is constant, the intercept takes it in."""
     return not (kernel.is_local or isinstance(kernel, Precomputed))
+
+
+def _own_terms(bound: Any, X: Any) -> Floats:
+    """K(x, x) for each row, as the solver's kernel has it, or zeros where it is constant."""
+    kernel = bound.kernel
+    if isinstance(kernel, Precomputed) and not np.allclose(X.diagonal(), X[0, 0], rtol=1e-6, atol=0):
+        raise ValueError(
+            "SVDD needs K(x, x) for each new row, which a precomputed kernel gives only if its diagonal is "
+            "constant. Normalise the matrix, or pass the kernel as a function."
+        )
+    if not _has_own_term(kernel):
+        return np.zeros(bound.rows)
+    diagonal: Floats = (
+        _model.sphere.squared_distances(bound.X, bound.centre) if kernel.is_linear else kernel.diagonal(X)
+    )
+    if not all_finite(diagonal):
+        raise overflow_error("The kernel's values are not finite: they overflow float64.")
+    if np.abs(diagonal).max() < LEAST_SQUARE and isinstance(bound, BoundTiles) and bound.matrix.total_nonzeros:
+        raise overflow_error("The kernel's values are so small that they underflow float64.")
+    return diagonal
+
+
+def _scale_of(problem: Problem, bound: BoundKernel, diagonal: Floats) -> float:
+    """What `tol` is measured against. A gradient is a sum of weights times squared distances in feature space."""
+    variables = problem.variables()
+    weight = min(float(variables["upper"].mean()), problem.total)
+    spread = _typical_squared_distance(bound, variables["row"]) or float(np.abs(diagonal).max()) or 1.0
+    if not _has_own_term(bound.kernel) and 0.1 < spread <= 2:
+        spread = 1.0  # the usual case keeps OneClassSVM's tolerance, and so its very values
+    return weight * spread
+
+
+def _typical_squared_distance(bound: BoundKernel, rows: Indices) -> float:
+    """In feature space: the median over a sample's pairs that differ, which outliers do not move. It may be 0."""
+    sample = rows[np.unique((scatter(SPREAD_SAMPLE) * len(rows)).astype(np.intp))]
+    K = bound.source(Team(1)).block_array(sample, sample, True)
+    sizes = K.diagonal()[:, None] + K.diagonal()
+    squares = np.abs(sizes - 2 * K)
+    differs = squares > ROUNDING * np.abs(sizes)
+    return median(squares[differs]) if differs.any() else 0.0

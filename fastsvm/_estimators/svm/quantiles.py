@@ -11,7 +11,7 @@ from fastsvm import _model
 from fastsvm._estimators.roles import Regressor, score_weights, share_saved
 from fastsvm._estimators.svm.base import KernelSVM, Training
 from fastsvm._kernels.given import KernelFunction
-from fastsvm._runtime.arrays import Floats
+from fastsvm._runtime.arrays import Floats, weighted_quantiles
 from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
@@ -100,9 +100,9 @@ class QuantileSVR(Regressor, KernelSVM):
         """
         predicted, y, sample_weight = self._to_score(X, y, sample_weight)
         truth, weights = as_targets(y, len(predicted)), score_weights(sample_weight, len(predicted))
-        shares, order = np.atleast_1d(self.quantile_), truth.argsort()
-        ranks = np.searchsorted(np.cumsum(weights[order]), shares * weights.sum()).clip(max=len(truth) - 1)
-        errors = (truth[:, None] - each for each in (predicted.reshape(len(truth), -1), truth[order[ranks]]))
+        shares = np.atleast_1d(self.quantile_)
+        constants = weighted_quantiles(truth, weights, shares)
+        errors = (truth[:, None] - each for each in (predicted.reshape(len(truth), -1), constants))
         ours, trivial = (np.average(np.maximum(shares * e, (shares - 1) * e), 0, weights) for e in errors)
         return share_saved(ours, np.fmax(trivial, 0)) if len(truth) > 1 else math.nan  # weights may be negative
 
@@ -113,7 +113,8 @@ class QuantileSVR(Regressor, KernelSVM):
         shares = np.array(self.quantile, np.float64)
         problems = [dual.formulations.quantile_regression(y, costs, share) for share in shares.ravel().tolist()]
         fitted = training.fitted | {"quantile_": shares if shares.ndim else float(shares)}
-        return training._replace(fitted=fitted), dual.solution.Plan.of(problems)
+        settings = training.settings._replace(unit=_spread_of(y, costs))
+        return training._replace(fitted=fitted, settings=settings), dual.solution.Plan.of(problems)
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
         return _model.schema.read_svm(fields, outputs=np.size(fields["quantile_"]))
@@ -125,3 +126,10 @@ class QuantileSVR(Regressor, KernelSVM):
             return _model.rules.Regression(has_columns=np.ndim(self.quantile_) > 0)
         ranks = np.argsort(self.quantile_, kind="stable").argsort()
         return _model.rules.Regression(has_columns=True, ranks=ranks)
+
+
+def _spread_of(y: Floats, weights: Floats) -> float:
+    """The median distance from the median, among the targets that differ from it. A few wild ones do not move it."""
+    distances = np.abs(y - weighted_quantiles(y, weights, 0.5))
+    differs = (distances > 0) & (weights > 0)
+    return float(weighted_quantiles(distances[differs], weights[differs], 0.5)) if differs.any() else 1.0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from fastsvm._estimators.roles import Regressor
@@ -69,10 +70,9 @@ class SVR(Regressor, KernelSVM):
         if (targets := as_target_columns(y, training.rows)) is None:
             return super()._pose(training, y, sample_weight, repeats)
         costs = as_costs(self.C, as_weights(sample_weight, training.rows, repeats))
-        problems = [dual.formulations.regression(column, costs, float(self.epsilon)) for column in targets.T]
-        return training._replace(fitted=training.fitted | {"n_outputs_": len(problems)}), dual.solution.Plan.of(
-            problems
-        )
+        pose = partial(dual.formulations.regression, costs=costs, epsilon=float(self.epsilon))
+        plan = dual.solution.Plan.of(dual.formulations.ColumnProblems(targets, pose))
+        return training._replace(fitted=training.fitted | {"n_outputs_": targets.shape[1]}), plan
 
     def _formulate(self, y: Any, weights: Floats) -> Problem:
         return dual.formulations.regression(as_targets(y, len(weights)), as_costs(self.C, weights), float(self.epsilon))

@@ -12,11 +12,12 @@ from fastsvm._kernels.given import BoundFunction
 from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.normals import sum_by_pair
-from fastsvm._model.report import COLUMNS, Report, Reports
+from fastsvm._model.report import COLUMNS, HISTORY_FIELDS, Report, Reports
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats, count_rows, is_sparse, shifted, take, to_csr
 from fastsvm._runtime.errors import overflow_error
 from fastsvm._solve.report import ADVICE, warn_unless_converged
+from fastsvm._solve.settings import Settings
 
 STATUSES = np.array(STATUS_NAMES, object)
 CONVERGED, UNBOUNDED, OVERFLOW = map(STATUS_NAMES.index, ("converged", "unbounded", "overflow"))
@@ -30,15 +31,20 @@ def reports_of(outcomes: Array, history: Floats) -> Reports:
     return Reports(table | {"history_lengths": outcomes["history_length"], "history": history})
 
 
-def usable_reports(solutions: Solutions, max_iter: int) -> Reports:
+def usable_reports(solutions: Solutions, settings: Settings) -> Reports:
     """Raises if there is no model to report on. With `max_iter`, a hard margin that does not exist is one more way
     to stop early, as it is in scikit-learn."""
     codes = set(solutions.outcomes["status"].tolist())
     if OVERFLOW in codes:
         raise overflow_error("The dual coefficients are not finite: the kernel's values, times C, overflow float64.")
-    if max_iter < 0 and UNBOUNDED in codes:
+    if settings.max_iter < 0 and UNBOUNDED in codes:
         raise ValueError("{}. {}".format(*ADVICE["unbounded"]))
-    return reports_of(solutions.outcomes, solutions.histories())
+    outcomes, history = solutions.outcomes, solutions.histories()
+    if settings.unit != 1:
+        outcomes, history = outcomes.copy(), history.copy()
+        outcomes["violation"] /= settings.unit
+        history[:, HISTORY_FIELDS.index("violation")] /= settings.unit
+    return reports_of(outcomes, history)
 
 
 def warn_of(reports: Sequence[Report], outcomes: Array, tol: float) -> None:

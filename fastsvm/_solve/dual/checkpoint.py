@@ -12,41 +12,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._core.dual import OUTCOME, STATUS_NAMES, Solver
+from fastsvm._kernels.base import BoundKernel, Kernel
+from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._model.report import COLUMNS
 from fastsvm._model.state import read_reports, store_reports
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse
+from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.errors import warn
 from fastsvm._runtime.files import PathLike, descriptor_of, replacing, require_permission
 from fastsvm._solve.dual.assembly import reports_of
 from fastsvm._solve.dual.solution import Plan, Solution
 from fastsvm._solve.progress import Observer
+from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import row_chunks
 from fastsvm._validation.fields import Fields
+from fastsvm._validation.parameters import NOT_NEGATIVE, check_parameter
 
-MARK = "fastsvm checkpoint 1"
+FIRST_MARK, MARK = "fastsvm checkpoint 1", "fastsvm checkpoint 2"
+ADVICE = "Remove it to start afresh, or choose another path."
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 1.0, 60.0  # seconds; between them it is a tenth of the time so far
 WRITING_SHARE = 0.05
 INTERRUPTED = ("max_iter", "max_time", "callback", "budget")  # after any other status, a rerun would do the same
 NUMBERS = ("intercept", "margin", "slope", "offset")  # of a solution; the last two only with calibration
 STOPPED_VALUES = 4  # for each row, over the states of problems that stopped early
-
-
-@contextmanager
-def checkpointed(path: PathLike, plan: Plan, X: Data, parameters: object) -> Iterator[Plan]:
-    """The plan, with savers. The file is removed once there is nothing left to resume."""
-    checkpoint = Checkpoint(path, _fingerprint(plan, X, parameters), X.shape[0])
-    if descriptor_of(path) is not None or (os.path.exists(path) and not os.path.isfile(path)):
-        raise ValueError(f"The checkpoint {os.fspath(path)} is not a regular file. Choose another path.")
-    if os.path.exists(path) and os.path.getsize(path):
-        require_permission(path)
-        checkpoint.read(plan.sizes.tolist())
-    else:
-        checkpoint.write()  # a path that cannot be written fails now, not in an hour
-    yield plan._replace(savers=lambda index: _Saver(checkpoint, index))
-    if len(checkpoint.solutions) < len(plan.sizes):
-        checkpoint.try_to_write()
-    else:
-        _discard(path)
 
 
 def _discard(path: PathLike) -> None:
@@ -58,8 +46,9 @@ def _discard(path: PathLike) -> None:
             os.truncate(path, 0)
 
 
-def _fingerprint(plan: Plan, X: Data, parameters: object) -> str:
+def fingerprint(plan: Plan, X: Data, kernel: Kernel, tol: float) -> str:
     """The variables hold the targets, the weights, C, nu and epsilon."""
+    parameters = kernel._asdict(), tol
     digest = hashlib.sha256(repr((parameters, X.shape, X.dtype.name, plan.weights is not None)).encode())
     for part in (X.data, X.indices, X.indptr) if is_sparse(X) else (X,):
         for _, chunk in row_chunks(part):
@@ -72,13 +61,55 @@ def _fingerprint(plan: Plan, X: Data, parameters: object) -> str:
 
 class Checkpoint:
     """The solutions of finished problems, and for some others a state: each variable's latest value, the
-    earlier one that its gradient is right for, the gradient, and the bound on its error. Workers share it."""
+    earlier one that its gradient is right for, the gradient, and the bound on its error. Workers share it.
 
-    def __init__(self, path: PathLike, fingerprint: str, rows: int) -> None:
-        self.path, self.fingerprint, self.rows = path, fingerprint, rows
+    Those belong to the kernel as the first fit bound it. So the file also has what that fit derived from the rows:
+    the centre, and what gamma="scale" came to.
+    """
+
+    def __init__(self, path: PathLike, rows: int, gamma: float | str) -> None:
+        self.path, self.rows = path, rows
         self.solutions, self.states = dict[int, Solution](), dict[int, Floats]()
         self.lock, self.began = threading.RLock(), time.monotonic()
         self.interval, self.written = SHORTEST_INTERVAL, self.began
+        self.derives_gamma = gamma == "scale"
+        self.saved = self._read()  # the file's arrays, until they are taken up
+        self.gamma = self._saved_gamma() if self.derives_gamma and "gamma" in self.saved else gamma
+        self.header: dict[str, Any] = {}
+
+    @property
+    def is_of_first_format(self) -> bool:
+        return bool(self.saved) and self.saved["mark"] == FIRST_MARK
+
+    def centre_for(self, X: Data) -> Floats | None:
+        if "centre" not in self.saved:
+            return None
+        with self._reading():
+            centre = Fields(self.saved).array("centre", "f", None)
+        self.require_same_fit(len(centre) == UsedColumns(X).narrowed(X[:1]).shape[1])
+        return centre
+
+    def require_same_fit(self, is_same: bool) -> None:
+        if not is_same:
+            raise ValueError(f"The checkpoint {os.fspath(self.path)} was made from other data or parameters. {ADVICE}")
+
+    @contextmanager
+    def saving(self, plan: Plan, X: Data, bound: BoundKernel, settings: Settings) -> Iterator[Plan]:
+        """The plan, with savers. The file is removed once there is nothing left to resume."""
+        self.header = {"mark": MARK, "fingerprint": fingerprint(plan, X, bound.kernel, settings.tol)}
+        if isinstance(bound, BoundTiles):
+            self.header["centre"] = bound.centre
+        if self.derives_gamma:
+            self.header["gamma"] = bound.kernel.gamma
+        if self.saved:
+            self._resume(plan.sizes.tolist(), settings)
+        else:
+            self.write()  # a path that cannot be written fails now, not in an hour
+        yield plan._replace(savers=lambda index: _Saver(self, index))
+        if len(self.solutions) < len(plan.sizes):
+            self.try_to_write()
+        else:
+            _discard(self.path)
 
     def is_due(self, since: float) -> bool:
         return time.monotonic() - since >= self.interval
@@ -86,9 +117,11 @@ class Checkpoint:
     def write(self) -> None:
         with self.lock:
             began = time.monotonic()
-            arrays = {f"state_{index}": state for index, state in self.states.items()} | _pack(self.solutions)
+            arrays: dict[str, Any] = {f"state_{index}": state for index, state in self.states.items()} | _pack(
+                self.solutions
+            )
             with replacing(self.path) as file:
-                np.savez(file, mark=MARK, fingerprint=self.fingerprint, **arrays)  # type: ignore[arg-type]
+                np.savez(file, **self.header, **arrays)
             self.written = time.monotonic()
             usual = min(max((began - self.began) / 10, SHORTEST_INTERVAL), LONGEST_INTERVAL)
             self.interval = max(usual, (self.written - began) / WRITING_SHARE)
@@ -101,20 +134,40 @@ class Checkpoint:
             self.written = time.monotonic()
             warn(f"The checkpoint could not be updated: {error}")
 
-    def read(self, sizes: list[int]) -> None:
-        name, advice = os.fspath(self.path), "Remove it to start afresh, or choose another path."
-        with open(self.path, "rb") as file:
-            try:
-                with np.load(file, allow_pickle=False) as saved:
-                    if saved["mark"].item() != MARK:
-                        raise ValueError("its version is unknown")
-                    is_ours = saved["fingerprint"].item() == self.fingerprint
-                    if is_ours:
-                        self._take(Fields(dict(saved)), sizes)
-            except Exception as error:  # numpy and zipfile have many kinds
-                raise ValueError(f"{name} is damaged, or is not a fastsvm checkpoint. {advice}") from error
-        if not is_ours:
-            raise ValueError(f"The checkpoint {name} was made from other data or parameters. {advice}")
+    def _read(self) -> dict[str, Any]:
+        path = self.path
+        if descriptor_of(path) is not None or (os.path.exists(path) and not os.path.isfile(path)):
+            raise ValueError(f"The checkpoint {os.fspath(path)} is not a regular file. Choose another path.")
+        if not (os.path.exists(path) and os.path.getsize(path)):
+            return {}
+        require_permission(path)
+        with open(path, "rb") as file, self._reading(), np.load(file, allow_pickle=False) as saved:
+            words = {name: saved[name].item() for name in ("mark", "fingerprint")}
+            if words["mark"] not in (FIRST_MARK, MARK):
+                raise ValueError("its version is unknown")
+            return dict(saved) | words
+
+    def _saved_gamma(self) -> float:
+        with self._reading():
+            gamma: float = check_parameter("the checkpoint", "gamma", self.saved["gamma"].item(), NOT_NEGATIVE)
+            return gamma
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # numpy and zipfile have many kinds
+            raise ValueError(f"{os.fspath(self.path)} is damaged, or is not a fastsvm checkpoint. {ADVICE}") from error
+
+    def _resume(self, sizes: list[int], settings: Settings) -> None:
+        if not self.is_of_first_format:  # the migration has compared that one's
+            self.require_same_fit(self.saved["fingerprint"] == self.header["fingerprint"])
+        with self._reading():
+            self._take(Fields(self.saved), sizes)
+        self.saved = {}
+        for index, (_, _, outcome, _) in list(self.solutions.items()):
+            if outcome["converged"] and outcome["violation"] > settings.tol * settings.unit:
+                del self.solutions[index]  # it was judged in another unit
 
     def _take(self, saved: Fields, sizes: list[int]) -> None:
         self.solutions = _unpack(saved, self.rows, len(sizes)) if "finished" in saved else {}

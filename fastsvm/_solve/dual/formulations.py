@@ -25,7 +25,7 @@ class Problem(NamedTuple):
     has_margin: bool = False
     is_cone: bool = False  # the box is open-ended
     is_rescaled: bool = False  # the solution is divided by r, half the distance between the groups' biases
-    sums_to_zero: bool = True  # so that shifting the features moves only the intercept
+    total: float = 0.0  # what sum(b) is fixed at, over all the groups
     keeps_boundary: bool = False  # rows on the boundary must come out positive, whatever the rounding
     has_primal: bool = False  # with a linear kernel, it is the dual of a loss that the linear solvers minimise
     relaxed: Problem | None = None  # has the same optimum, if each row's two variables nearly cancel there
@@ -49,6 +49,20 @@ class PairProblems(Sequence[Problem]):
     def __getitem__(self, index: Any) -> Any:
         form = self.pairs.form(pair := range(len(self))[index])
         return Problem(self.pairs.size(pair), partial(self.pairs.variables, pair), has_primal=self.has_primal, **form)
+
+
+class ColumnProblems(Sequence[Problem]):
+    """One for each column of y. It is posed when it is asked for, since thousands would not fit at once."""
+
+    def __init__(self, columns: Array, pose: Callable[[Array], Problem]) -> None:
+        self.columns = columns
+        self.pose = pose
+
+    def __len__(self) -> int:
+        return len(self.columns.T)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.pose(self.columns[:, index])
 
 
 def classification(positive: Indices, negative: Indices, costs: Floats, is_hard: bool) -> Problem:
@@ -106,14 +120,13 @@ def quantile_regression(y: Floats, costs: Floats, quantile: float) -> Problem:
     return problem._replace(variables=variables, has_primal=False)
 
 
-def sphere(weights: Floats, nu: float, diagonal: Floats) -> Problem:
+def sphere(problem: Problem, diagonal: Floats) -> Problem:
     """Tax and Duin 2004, "Support vector data description". The centre is the sum of b phi(x) / T, for T = sum(b).
-    It is the problem below with p = T K(x, x) / 2, so a constant diagonal makes the two the same."""
-    problem = one_class(weights, nu)
+    It is the one-class `problem` with p = T K(x, x) / 2, so a constant diagonal makes the two the same."""
 
     def variables() -> Array:
         each = problem.variables()
-        each["linear"] = nu * weights.sum() / 2 * diagonal[each["row"]]
+        each["linear"] = problem.total / 2 * diagonal[each["row"]]
         return each
 
     return problem._replace(variables=variables)
@@ -123,13 +136,14 @@ def one_class(weights: Floats, nu: float) -> Problem:
     """Schoelkopf et al. 2001, "Estimating the support of a high-dimensional distribution":
     b = alpha, p = 0, 0 <= alpha <= weight, and the alphas sum to nu of the total weight."""
     rows = np.flatnonzero(weights)
+    total = nu * weights.sum()
 
     def variables() -> Array:
         each = np.zeros(len(rows), VARIABLE)
         each["row"], each["upper"] = rows, weights[rows]
-        return fill_groups(each, [nu * weights.sum()])
+        return fill_groups(each, [total])
 
-    return Problem(len(rows), variables, sums_to_zero=False, keeps_boundary=True)
+    return Problem(len(rows), variables, total=total, keeps_boundary=True)
 
 
 def _two_sides(rows: Indices, y: Floats, costs: Floats, epsilon: float) -> Array:

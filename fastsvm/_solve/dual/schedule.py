@@ -44,7 +44,7 @@ def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Sol
 
         return work
 
-    with Monitor(count, settings.tol, settings.callback, settings.verbose) as monitor:
+    with Monitor(count, settings.tol, settings.callback, settings.verbose, settings.unit) as monitor:
         map_on_workers(make_work, range(-(-count // size)), workers, settings.threads)
     return solutions
 
@@ -61,7 +61,7 @@ def count_workers(bound: BoundKernel, sizes: Indices, settings: Settings) -> int
 def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: bool = False, tiny: int = 0) -> Solver:
     return Solver(
         source,
-        tol=settings.tol,
+        tol=settings.tol * settings.unit,
         precise=precise,
         shrinking=settings.shrinking,
         max_steps=settings.max_iter,

@@ -1,6 +1,7 @@
 """What every solver runs on: instruction sets, memory, threads, a Cholesky solve and an active-set method."""
 
-import threading
+import _thread
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -15,8 +16,12 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memmove, memset
 
+cdef extern from "pythread.h":
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int is_interruptible) nogil
+
 include "runtime/simd.pxi"
 include "runtime/memory.pxi"
+include "runtime/thread.pxi"
 include "runtime/team.pxi"
 include "runtime/cholesky.pxi"
 include "runtime/pivoting.pxi"

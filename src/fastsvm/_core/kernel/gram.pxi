@@ -66,7 +66,8 @@ cdef void add_upper_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index
     for run in range(pieces(rows, SIMD_RUN)):
         first = run * SIMD_RUN
         count = min(<Py_ssize_t>SIMD_RUN, rows - first)
-        prime(sweep, space, first)
+        if not prime(sweep, space, first):
+            return
         sweep.ops.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows, first, count, &space.strip, space.values, lanes)
         for r in range(count):
             sweep.ops.row_add(<double*>space.values + r * lanes, 1,

@@ -13,6 +13,7 @@ cdef struct Games:
     double* out  # as `present`
     double* scratch  # (threads, features + 1, TOGETHER + 1)
     Py_ssize_t references, features, count
+    void* team  # if a block takes long enough to look out for Ctrl-C, and else NULL
 
 
 def shapley_sums(const double[:, :, ::1] present, const double[:, :, :, ::1] absent,
@@ -25,9 +26,12 @@ def shapley_sums(const double[:, :, ::1] present, const double[:, :, :, ::1] abs
     cdef double[:, :, ::1] out = (sums := np.zeros((blocks, features, TOGETHER)))
     cdef double[:, :, ::1] scratch = np.empty((team.size, features + 1, TOGETHER + 1))
     cdef Games games = Games(&present[0, 0, 0], &absent[0, 0, 0, 0], &differs[0, 0], &nodes[0, 0], &out[0, 0, 0],
-                             &scratch[0, 0, 0], references, features, nodes.shape[1])
+                             &scratch[0, 0, 0], references, features, nodes.shape[1], NULL)
+    cdef double nanoseconds_each = <double>TOGETHER * references * features * nodes.shape[1]
+    if nanoseconds_each > LONG_ITEM_NANOSECONDS:
+        games.team = <void*>team
     with nogil:
-        team.run(play_block, &games, blocks, <double>TOGETHER * references * features * nodes.shape[1])
+        team.run(play_block, &games, blocks, nanoseconds_each)
     return sums
 
 
@@ -53,6 +57,8 @@ cdef void play_block(void* context, Py_ssize_t block, Py_ssize_t member) noexcep
         for s in range(TOGETHER):
             common[s] *= most[s] > NEGLIGIBLE
         for node in range(games.count):
+            if games.team != NULL and (<Team>games.team).must_abandon(member):
+                return
             add_node(a, b, players, count, games.nodes[node], games.nodes[games.count + node], common, before,
                      games.out + block * size)
 

@@ -1,4 +1,4 @@
-"""Votes among many classes, counted as the pairs' values are computed."""
+"""The pairs' values among many classes, or their votes, which are counted as the values are computed."""
 
 cdef enum:
     PICKED_LANES = 3  # so few rows are summed one by one
@@ -10,27 +10,32 @@ cdef struct Tallying:
     const double* intercepts  # (pairs,)
     const ptrdiff_t* offsets  # (support,): where each vector's values start among a strip's
     BlockView given  # kernel values, from the rows to the support vectors, unless a tile computes them
-    double* out  # (rows, 2, classes)
+    bint counts_votes
+    double* out  # (rows, 2, classes) for votes, and else (rows, pairs)
     double* scratch  # (threads, support + 2 classes, strip lanes)
     Py_ssize_t rows
 
 
 @cython.final
 cdef class Tally:
-    """Each row's votes for each class, and the sum of that class's values, in float64. The pairs' own values are
-    never stored, nor are the coefficients copied. Threads may share one."""
+    """Each row's votes for each class and the sum of that class's values, or else the pairs' own values.
+
+    Both come from the same float64 sums, so they agree even where a value is only rounding error. The coefficients are
+    not copied. Threads may share one.
+    """
 
     cdef Tallying plan
     cdef object owners
     cdef PackedRows packed
 
     def __init__(self, const double[:, ::1] coefficients, const Py_ssize_t[::1] starts, const double[::1] intercepts,
-                 str isa, Rows vectors=None):
+                 str isa, bint counts_votes, Rows vectors=None):
         cdef const simd_ops* ops = find_isa(isa).float64
         cdef const ptrdiff_t[::1] offsets = np.arange(coefficients.shape[1]) * ops.strip_lanes
         self.owners = coefficients, starts, intercepts, offsets
         self.plan.layout = Layout(&coefficients[0, 0], &starts[0], starts.shape[0] - 1, coefficients.shape[1])
         self.plan.ops, self.plan.intercepts, self.plan.offsets = ops, &intercepts[0], &offsets[0]
+        self.plan.counts_votes = counts_votes
         self.packed = None if vectors is None else vectors.pack_all(ops, Team(1), False)
 
     def of_tiles(self, TileSource tiles, const Py_ssize_t[::1] targets):
@@ -53,10 +58,15 @@ cdef class Tally:
         return sums
 
     cdef tuple prepare(self, Tallying* job, Py_ssize_t rows, Team team):
-        cdef double[:, :, ::1] out = (sums := np.empty((rows, 2, self.plan.layout.classes)))
+        cdef Py_ssize_t classes = self.plan.layout.classes
+        if self.plan.counts_votes:
+            sums = np.empty((rows, 2, classes))
+        else:
+            sums = np.empty((rows, classes * (classes - 1) // 2))
+        cdef double[::1] out = sums.reshape(-1)
         cdef Buffer scratch = Buffer()
         job[0] = self.plan
-        job.out, job.rows = &out[0, 0, 0], rows
+        job.out, job.rows = &out[0], rows
         job.scratch = <double*>scratch.reserve(team.size * scratch_per_member(job) * sizeof(double))
         return sums, scratch
 
@@ -90,6 +100,7 @@ cdef void tally_given(void* context, Py_ssize_t index, Py_ssize_t member) noexce
 cdef void tally_strip(const Tallying* job, double* K, Py_ssize_t index) noexcept nogil:
     cdef Py_ssize_t first, second, lane, pair = 0, classes = job.layout.classes, lanes = job.ops.strip_lanes
     cdef Py_ssize_t live = min(lanes, job.rows - index * lanes)
+    cdef Py_ssize_t pairs = classes * (classes - 1) // 2
     cdef double* votes = K + job.layout.support * lanes  # (classes, lanes), and then the totals
     cdef double[SIMD_MOST_LANES] values
     memset(values, 0, sizeof(values))
@@ -100,8 +111,14 @@ cdef void tally_strip(const Tallying* job, double* K, Py_ssize_t index) noexcept
                 values[lane] = job.intercepts[pair]
             add_class(job, K, first, second, live, values)
             add_class(job, K, second, first, live, values)
-            job.ops.vote(values, live, votes + first * lanes, votes + second * lanes, classes * lanes)
+            if job.counts_votes:
+                job.ops.vote(values, live, votes + first * lanes, votes + second * lanes, classes * lanes)
+            else:
+                for lane in range(live):
+                    job.out[(index * lanes + lane) * pairs + pair] = values[lane]
             pair += 1
+    if not job.counts_votes:
+        return
     for lane in range(live):
         for first in range(classes):
             job.out[2 * (index * lanes + lane) * classes + first] = votes[first * lanes + lane]

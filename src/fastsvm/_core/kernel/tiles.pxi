@@ -33,6 +33,7 @@ cdef struct Sweep:  # one pass of packed source rows over the strips of some tar
     char* kept  # where the strips stay between calls, or NULL
     Py_ssize_t* rare_places  # for each kept strip: where its rare entries start, and their count
     Posting* kept_rare
+    bint is_long  # one strip takes so long that it must look out for Ctrl-C
     bint is_packed  # the kept strips hold these targets already
     char* workspace
     Py_ssize_t workspace_bytes  # for each thread
@@ -223,8 +224,9 @@ cdef class TileSource(Source):
         sweep.workspace = <char*>self.workspace.reserve(self.team.size * sweep.workspace_bytes)
         if keeps:
             self.keep(sweep, strips)
-        self.team.run(do_strip, sweep, strips,
-                      sweep.nanoseconds + rows * self.nanoseconds * self.isa.float32.strip_lanes)
+        cdef double nanoseconds_each = sweep.nanoseconds + rows * self.nanoseconds * self.isa.float32.strip_lanes
+        sweep.is_long = nanoseconds_each > LONG_ITEM_NANOSECONDS
+        self.team.run(do_strip, sweep, strips, nanoseconds_each)
         if keeps:
             self.kept_ops = ops
         self.computed += rows * sweep.targets.count
@@ -298,13 +300,19 @@ cdef void do_strip(void* context, Py_ssize_t index, Py_ssize_t member) noexcept 
     sweep.per_strip(sweep, &space, index)
 
 
-cdef inline void prime(const Sweep* sweep, Workspace* space, Py_ssize_t first) noexcept nogil:
-    """Make the strip ready for the source rows from `first` on. They must be visited in order."""
+cdef inline bint prime(const Sweep* sweep, Workspace* space, Py_ssize_t first) noexcept nogil:
+    """Make the strip ready for the source rows from `first` on, which must be visited in order.
+
+    False if the job was interrupted, and the strip is to be left.
+    """
+    if sweep.is_long and (<TileSource>sweep.source).team.must_abandon(space.member):
+        return False
     if sweep.kernel.form == SIMD_INDEXED and first % SLAB == 0:
         (<PackedRows>sweep.packed).postings.multiply(
             sweep.ops, sweep.kernel.term, first // SLAB, space.rare, space.rare_count, space.partials)
     if sweep.kernel.form == SIMD_INDEXED:
         space.strip.partial = real_at(sweep.ops, space.partials, first % SLAB * sweep.ops.strip_lanes)
+    return True
 
 
 cdef void leave_strip(const Sweep* _sweep, Workspace* _space, Py_ssize_t _index) noexcept nogil:
@@ -316,11 +324,13 @@ cdef void store_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) no
 
 
 cdef void store_values(const Sweep* sweep, Workspace* space, void* out, Py_ssize_t stride) noexcept nogil:
-    cdef Py_ssize_t slab, first, rows = (<PackedRows>sweep.packed).count
-    for slab in range(pieces(rows, SLAB)):
-        first = slab * SLAB
-        prime(sweep, space, first)
-        sweep.ops.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows, first, min(<Py_ssize_t>SLAB, rows - first),
+    cdef Py_ssize_t part, first, rows = (<PackedRows>sweep.packed).count
+    cdef Py_ssize_t step = <Py_ssize_t>SIMD_RUN if sweep.is_long else <Py_ssize_t>SLAB
+    for part in range(pieces(rows, step)):
+        first = part * step
+        if not prime(sweep, space, first):
+            return
+        sweep.ops.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows, first, min(step, rows - first),
                        &space.strip, real_at(sweep.ops, out, first * stride), stride)
 
 
@@ -331,7 +341,8 @@ cdef void sum_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noex
     memcpy(space.sums, out, space.strip.live * sizeof(double))
     for run in range(pieces(rows, SIMD_RUN)):
         first = run * SIMD_RUN
-        prime(sweep, space, first)
+        if not prime(sweep, space, first):
+            return
         sweep.ops.tile_sum(sweep.kernel, &(<PackedRows>sweep.packed).rows,
                            first, min(<Py_ssize_t>SIMD_RUN, rows - first), &space.strip,
                            real_at(sweep.ops, sweep.weights, first), space.sums)
@@ -348,7 +359,8 @@ cdef void mirror_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) n
     for run in range(pieces(needed, SIMD_RUN)):
         first = run * SIMD_RUN
         count = min(<Py_ssize_t>SIMD_RUN, needed - first)
-        prime(sweep, space, first)
+        if not prime(sweep, space, first):
+            return
         ops.tile(sweep.kernel, &(<PackedRows>sweep.packed).rows, first, count, &space.strip, space.values, lanes)
         for r in range(first, first + count):
             values = <double*>space.values + (r - first) * lanes
@@ -363,7 +375,8 @@ cdef void expand_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) n
     for band in range(pieces(sweep.columns, BAND)):
         memset(space.sums, 0, band_width(sweep, band) * lanes * sizeof(double))
         for run in range(runs):
-            prime(sweep, space, run * SIMD_RUN)
+            if not prime(sweep, space, run * SIMD_RUN):
+                return
             weigh_run(<Expansion>sweep.expansion, sweep.kernel, run * SIMD_RUN, band * runs + run, space)
         for lane in range(space.strip.live):
             for column in range(band_width(sweep, band)):

@@ -1,6 +1,6 @@
 """A team of threads that lives for one call.
 
-The members are Python threads that stay in nogil code. A job is a range of numbered tickets,
+The members are the interpreter's threads that stay in nogil code. A job is a range of numbered tickets,
 which whoever is awake claims one by one, so a member that the system has descheduled holds
 nobody up unless it has a ticket. Member 0 is the calling thread.
 """
@@ -10,10 +10,14 @@ cdef double START_NANOSECONDS = 1e6  # of work that could have been shared, befo
 cdef double WORTH_WAKING = 100e3  # nanoseconds, in the job that starts them
 cdef double SPIN_SECONDS = 500e-6
 cdef double POLL_SECONDS = 0.05
+cdef long long NAP_MICROSECONDS = 500
+
+# A worker's own team. Cancelling it also cancels the teams that are made on that worker's thread.
+worker_team = ContextVar("worker_team", default=None)
 
 
-class Cancelled(Exception):
-    """Unwinds a thread whose result is no longer wanted."""
+class Cancelled(BaseException):
+    """Unwinds a thread whose result is no longer wanted. Like KeyboardInterrupt, it is no failure of the job."""
 
 
 @cython.final
@@ -22,6 +26,7 @@ cdef class Team:
 
     def __cinit__(self, Py_ssize_t size):
         self.threads = []
+        self.outer = worker_team.get()
         self.next_poll = monotonic_seconds() + POLL_SECONDS
         self.waits = <WaitState*>calloc(size, sizeof(WaitState))
         if self.waits == NULL:
@@ -54,12 +59,17 @@ cdef class Team:
         """From any thread: make the team's leader raise Cancelled soon."""
         atomic_swap(&self.cancelled, True)
 
+    def check(self):
+        """Raise Cancelled if the team was."""
+        if self.is_cancelled():
+            raise Cancelled
+
     cdef int poll(self) except -1 nogil:
         """Raise if there was a Ctrl-C or a cancellation. For the leader to call often."""
         return self.poll_at(monotonic_seconds())
 
     cdef int poll_at(self, double now) except -1 nogil:
-        if atomic_read(&self.cancelled):
+        if self.is_cancelled():
             with gil:
                 raise Cancelled
         if now > self.next_poll:
@@ -68,13 +78,38 @@ cdef class Team:
             self.next_poll = monotonic_seconds() + POLL_SECONDS
         return 0
 
+    cdef bint is_cancelled(self) noexcept nogil:
+        return atomic_read(&self.cancelled) or (self.outer is not None and self.outer.is_cancelled())
+
+    cdef bint must_abandon(self, Py_ssize_t member) noexcept nogil:
+        """For a long item to call often. If true, it may return unfinished, and `run` then raises."""
+        if member == 0 and not atomic_read(&self.abandoned):
+            if self.is_cancelled() or monotonic_seconds() > self.next_poll:
+                with gil:
+                    try:
+                        self.poll()
+                    except BaseException as error:
+                        self.interruption = error
+                        atomic_swap(&self.abandoned, True)
+        return atomic_read(&self.abandoned)
+
+    cdef int raise_interruption(self) except -1 nogil:
+        if atomic_swap(&self.abandoned, False):
+            with gil:
+                error, self.interruption = self.interruption, None
+                raise error
+        return 0
+
     cdef int run(self, ItemFunction function, void* context, Py_ssize_t items, double nanoseconds_each) except -1 nogil:
         """Call function(context, item, member) for every item. The items must be independent."""
         cdef Py_ssize_t item
         if items == 1 or items * nanoseconds_each < TICKET_NANOSECONDS:
             for item in range(items):
                 function(context, item, 0)
-            return self.poll() if items * nanoseconds_each >= TICKET_NANOSECONDS else 0
+            if items * nanoseconds_each < TICKET_NANOSECONDS:
+                return 0
+            self.raise_interruption()
+            return self.poll()
         self.unshared += items * nanoseconds_each
         cdef bint is_worth_it = self.unshared > START_NANOSECONDS and items * nanoseconds_each > WORTH_WAKING
         if is_worth_it and not self.started and self.size > 1:
@@ -87,28 +122,29 @@ cdef class Team:
         cdef Py_ssize_t end = atomic_add(&self.issued, tickets)
         for member in range(1, min(self.size, tickets)):
             self.wake(member)
-        try:
-            self.lead()
-        finally:  # after an error, void the unclaimed tickets
-            atomic_add(&self.finished, end - atomic_swap(&self.claimed, end))
-            while not self.is_needed(0):
-                self.rest(0)
-        return 0
+        self.lead()
+        atomic_add(&self.finished, end - atomic_swap(&self.claimed, end))  # an interruption leaves tickets unclaimed
+        self.await_members(nanoseconds_each > LONG_ITEM_NANOSECONDS)
+        return self.raise_interruption()
 
-    cdef int lead(self) except -1 nogil:
+    cdef void lead(self) noexcept nogil:
         while self.work(0):
-            self.poll()
-        return 0
+            if self.must_abandon(0):
+                return
+
+    cdef void await_members(self, bint are_items_long) noexcept nogil:
+        while not self.is_needed(0):
+            if are_items_long:
+                self.must_abandon(0)
+                PyThread_acquire_lock_timed(self.waits[0].lock, NAP_MICROSECONDS, 0)  # nobody releases it
+            else:
+                self.rest(0)
 
     cdef int start(self) except -1:
+        """If the system has no more threads, a smaller team does the same work."""
         self.started = True
         for member in range(1, self.size):
-            thread = threading.Thread(target=self._serve, args=(member,), name="fastsvm", daemon=True)
-            try:
-                thread.start()
-            except RuntimeError:  # the system has no more threads; a smaller team does the same work
-                break
-            self.threads.append(thread)
+            self.threads.append(Thread(self._serve, member))
         return 0
 
     def _serve(self, Py_ssize_t member):
