@@ -1,31 +1,26 @@
 """scikit-learn's three functions of cross-validation, with its results, but with folds that share their work.
 
-What they cannot speed up goes to scikit-learn's. So does any job in which a fit fails or warns, so that its errors
-and warnings are what is seen. docs/selection.md describes the routes.
+What they cannot speed up goes to scikit-learn's. So does any job in which a fit or a scorer fails, so that its errors
+and its `error_score` are what is seen. docs/selection.md describes the routes.
 """
 
 import inspect
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from numbers import Integral, Number
 from typing import Any
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Array, Floats
-from fastsvm._runtime.errors import raising_warnings
+from fastsvm._runtime.arrays import Array, Floats, Indices, to_dense
 from fastsvm._runtime.optional import optional
-from fastsvm._selection.job import Declined, InTurn, Job
+from fastsvm._selection.folds import Declined, declining
+from fastsvm._selection.job import Fit, Job
+from fastsvm._selection.scores import FoldScorer, pick, row_score
 
 __all__ = ["cross_val_predict", "cross_val_score", "permutation_test_score"]
 
-# Each one's score for a fold of one row, from its target and its prediction.
-_ROW_SCORES: dict[str, Callable[[Array, Array], Array]] = {
-    "accuracy": lambda y, predicted: 1.0 * (y == predicted),
-    "neg_mean_squared_error": lambda y, predicted: -np.square(y - predicted),
-    **dict.fromkeys(
-        ("neg_mean_absolute_error", "neg_root_mean_squared_error"), lambda y, predicted: -np.abs(y - predicted)
-    ),
-}
+_METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
+_USUAL_FOLDS = 5
 
 
 def cross_val_score(
@@ -68,7 +63,7 @@ def cross_val_score(
     pre_dispatch : int or str, default="2*n_jobs"
         For a job that scikit-learn does. It has no effect on ours, whose threads share the data.
     error_score : float or "raise", default=numpy.nan
-        The score of a fold whose fit fails.
+        The score of a fold whose fit or scorer fails.
 
     Returns
     -------
@@ -83,15 +78,13 @@ def cross_val_score(
     [1.0, 1.0, 1.0]
     """
 
-    def score(job: Job, splitter: Any) -> Floats:
-        name = "accuracy" if scoring is None and estimator._estimator_type == "classifier" else scoring
-        is_by_row = (
-            isinstance(name, str) and name in _ROW_SCORES and (name == "accuracy") == hasattr(estimator, "class_weight")
-        )
-        if is_by_row and _leaves_one_out(splitter) and (predicted := job.left_out("predict")) is not None:
-            return np.asarray(_ROW_SCORES[name](job.y, predicted), np.float64)
-        scorer, (splits, count) = _scorer(estimator, scoring), _splits(splitter, X, y, groups)
-        return np.array(job.map(lambda fit, k: _score(fit, scorer, job.y, *splits[k]), count, count))
+    def score(job: Job, splitter: Any, X: Any, y: Any) -> Floats:
+        by_row = row_score(job, scoring) if _leaves_one_out(splitter) else None
+        if by_row and (predicted := job.left_out(job.y, "predict")) is not None:
+            return np.asarray(by_row(job.y, predicted), np.float64)
+        scorer, count = FoldScorer(job, scoring), _count_splits(splitter, X, y, groups)
+        splits = splitter.split(X, y, groups=groups)
+        return np.array(job.map(lambda fit, split: scorer(fit, job.y, y, split), splits, count, count))
 
     return np.asarray(_run("cross_val_score", score, locals()))
 
@@ -148,23 +141,25 @@ def cross_val_predict(
     ['a', 'a', 'a', 'b', 'b', 'b']
     """
 
-    def predict(job: Job, splitter: Any) -> Array:
-        if method not in ("predict", "decision_function", "predict_proba", "predict_log_proba") or not hasattr(
-            estimator, method
-        ):
+    def predict(job: Job, splitter: Any, X: Any, y: Any) -> Array:
+        if method not in _METHODS or not hasattr(estimator, method):
             raise Declined
-        if _leaves_one_out(splitter) and (answers := job.left_out(method)) is not None:
+        targets, classes = (job.y, 0) if method == "predict" else _numbered(job.y)
+        if _leaves_one_out(splitter) and (answers := job.left_out(targets, method)) is not None:
             return answers
-        (splits, count), classes = _splits(splitter, X, y, groups), len(np.unique(job.y))
 
-        def answer(fit: Any, k: int) -> tuple[Array, Array]:
-            model, held = fit(job.y, *(fold := splits[k]))
-            if method != "predict" and (job.y.ndim > 1 or len(model.classes_) < classes):
-                raise Declined  # scikit-learn fills in the missing columns
-            return fold[1], getattr(model, method)(held)
+        def answer(fit: Fit, split: Any) -> tuple[Indices, Array]:
+            train, test = map(job.rows, split)
+            model, held = fit(targets, train, test)
+            if not np.array_equal(test, split[1]) or len(getattr(model, "classes_", ())) < classes:
+                raise Declined  # scikit-learn refuses masks, and fills in a missing class's column
+            with declining():
+                return test, getattr(model, method)(held)
 
-        tests, parts = map(np.concatenate, zip(*job.map(answer, count, count), strict=True))
-        if not np.array_equal(np.sort(tests), np.arange(len(job.y))):
+        count = _count_splits(splitter, X, y, groups)
+        found = job.map(answer, splitter.split(X, y, groups=groups), count, count)
+        tests, parts = map(np.concatenate, zip(*found, strict=True))
+        if not np.array_equal(np.sort(tests), np.arange(len(targets))):
             raise Declined
         return np.asarray(parts[tests.argsort()])
 
@@ -231,74 +226,94 @@ def permutation_test_score(
     0.01
     """
 
-    def test(job: Job, splitter: Any) -> tuple[float, Floats, float]:
-        if not (isinstance(n_permutations, int | np.integer) and n_permutations > 0):
+    def test(job: Job, splitter: Any, X: Any, y: Any) -> tuple[float, Floats, float]:
+        if not (isinstance(n_permutations, Integral) and n_permutations > 0):
             raise Declined
-        scorer, random = (
-            _scorer(estimator, scoring),
-            optional("sklearn.utils", "sklearn").check_random_state(random_state),
-        )
-        shuffles = (_shuffled(job.y, groups, random) if k else job.y for k in range(1 + n_permutations))
-        folds = InTurn((targets, list(splitter.split(X, targets, groups))) for targets in shuffles)
+        scorer = FoldScorer(job, scoring)
+        with declining():
+            random = optional("sklearn.utils", "sklearn").check_random_state(random_state)
 
-        def mean_score(fit: Any, k: int) -> float:
-            targets, splits = folds[k]
-            return float(np.mean([_score(fit, scorer, targets, *split) for split in splits]))
+        def shuffles() -> Iterator[tuple[Any, list[Any]]]:
+            for count in range(1 + n_permutations):
+                targets = pick(y, _shuffled(len(job.y), groups, random)) if count else y
+                yield targets, list(splitter.split(X, targets, groups=groups))
 
-        fits = (1 + n_permutations) * splitter.get_n_splits(X, y, groups)
-        score, *others = np.array(job.map(mean_score, 1 + n_permutations, fits))
-        return score, np.array(others), (np.sum(np.array(others) >= score) + 1.0) / (n_permutations + 1)
+        def mean_score(fit: Fit, shuffle: tuple[Any, list[Any]]) -> float:
+            targets, splits = shuffle
+            return float(np.mean([scorer(fit, to_dense(targets), targets, split) for split in splits]))
+
+        fits = (1 + n_permutations) * _count_splits(splitter, X, y, groups)
+        scores = np.array(job.map(mean_score, shuffles(), 1 + n_permutations, fits))
+        return scores[0], scores[1:], (np.sum(scores[1:] >= scores[0]) + 1.0) / (n_permutations + 1)
 
     result: tuple[float, Floats, float] = _run("permutation_test_score", test, locals())
     return result
 
 
-def _run(name: str, ours: Callable[[Job, Any], Any], given: dict[str, Any]) -> Any:
-    """`given` are the public function's locals. If we give up, random states are put back for scikit-learn."""
-    theirs = optional("sklearn.model_selection", "sklearn")
+def _run(name: str, ours: Callable[[Job, Any, Any, Any], Any], given: dict[str, Any]) -> Any:
+    """`given` are the public function's locals. If we decline, random states are put back for scikit-learn."""
     arguments = {key: given[key] for key in inspect.signature(globals()[name]).parameters}
-    estimator, X, y, params = (arguments[key] for key in ("estimator", "X", "y", "params"))
-    if not params:
+    if not arguments["params"]:
         del arguments["params"]  # an older permutation_test_score lacks it
-    randoms = [arguments.get("random_state"), getattr(arguments["cv"], "random_state", None)]
-    states = [(each, each.get_state()) for each in randoms if isinstance(each, np.random.RandomState)]
-    with suppress(ValueError, TypeError, IndexError, AttributeError, ArithmeticError, Warning), raising_warnings():
-        if params or optional("sklearn", "sklearn").get_config()["enable_metadata_routing"]:
-            raise Declined
-        job = Job(estimator, X, y, arguments["n_jobs"], arguments["verbose"])
-        arguments["cv"] = theirs.check_cv(arguments["cv"], y, classifier=estimator._estimator_type == "classifier")
-        return ours(job, arguments["cv"])
-    for random, state in states:
-        random.set_state(state)
-    return getattr(theirs, name)(**arguments)
+    sources = [arguments.get("random_state"), getattr(arguments["cv"], "random_state", None), np.random.mtrand._rand]
+    states = [(each, each.get_state()) for each in sources if isinstance(each, np.random.RandomState)]
+    try:
+        return ours(*_prepare(arguments, splits_once=name != "permutation_test_score"))
+    except Declined:
+        for random, state in states:
+            random.set_state(state)
+    return getattr(optional("sklearn.model_selection", "sklearn"), name)(**arguments)
+
+
+def _prepare(arguments: dict[str, Any], splits_once: bool) -> tuple[Job, Any, Any, Any]:
+    """The job, the splitter, X and y. `cv` becomes a splitter that scikit-learn can use again after us."""
+    if not _are_usual(arguments) or optional("sklearn", "sklearn").get_config()["enable_metadata_routing"]:
+        raise Declined
+    job = Job(arguments["estimator"], arguments["X"], arguments["y"], arguments["n_jobs"], arguments["verbose"])
+    check_cv = optional("sklearn.model_selection", "sklearn").check_cv
+    with declining():
+        X, y, groups = optional("sklearn.utils", "sklearn").indexable(*map(arguments.get, ("X", "y", "groups")))
+        splitter = check_cv(arguments["cv"], y, classifier=job.estimator._estimator_type == "classifier")
+    if splits_once and not type(splitter).__module__.startswith("sklearn."):  # it might not give the same folds twice
+        splitter = check_cv(splitter.split(X, y, groups=groups))
+    arguments["cv"] = splitter
+    return job, splitter, X, y
+
+
+def _are_usual(arguments: dict[str, Any]) -> bool:
+    """Anything else is for scikit-learn to act on, or to refuse."""
+    n_jobs, verbose, error_score = arguments["n_jobs"], arguments["verbose"], arguments.get("error_score", 0)
+    has_workers = n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)
+    has_error_score = isinstance(error_score, Number) or (isinstance(error_score, str) and error_score == "raise")
+    has_level = isinstance(verbose, int | np.integer) and verbose >= 0
+    return bool(has_workers and has_error_score and has_level and "params" not in arguments)
 
 
 def _leaves_one_out(splitter: Any) -> bool:
     return type(splitter) is optional("sklearn.model_selection", "sklearn").LeaveOneOut
 
 
-def _splits(splitter: Any, X: Any, y: Any, groups: Any) -> tuple[InTurn[Any], int]:
-    if not (count := splitter.get_n_splits(X, y, groups)):
+def _count_splits(splitter: Any, X: Any, y: Any, groups: Any) -> int:
+    """An estimate, for the cost model and the progress bar. Only scikit-learn's splitters are asked."""
+    if not type(splitter).__module__.startswith("sklearn."):
+        return _USUAL_FOLDS
+    with declining():
+        return max(1, int(splitter.get_n_splits(X, y, groups)))
+
+
+def _numbered(y: Array) -> tuple[Indices, int]:
+    """The labels as 0, 1, 2 and so on, and their count. scikit-learn fits those for any method but `predict`."""
+    if y.ndim > 1:
         raise Declined
-    return InTurn(iter(splitter.split(X, y, groups))), count
+    with declining():
+        encoder = optional("sklearn.preprocessing", "sklearn").LabelEncoder()
+        return encoder.fit_transform(y), len(encoder.classes_)
 
 
-def _scorer(estimator: Any, scoring: Any) -> Any:
-    """Only scikit-learn's own are known to ask a model for nothing but its answers."""
-    if not (scoring is None or isinstance(scoring, str) or hasattr(scoring, "_score_func")):
-        raise Declined
-    return optional("sklearn.metrics", "sklearn").check_scoring(estimator, scoring)
-
-
-def _score(fit: Any, scorer: Any, y: Array, train: Array, test: Array) -> float:
-    model, held = fit(y, train, test)
-    return float(scorer(model, held, y[test]))
-
-
-def _shuffled(y: Array, groups: Any, random: np.random.RandomState) -> Array:
+def _shuffled(rows: int, groups: Any, random: np.random.RandomState) -> Indices:
     """It draws what scikit-learn draws, so that one seed gives the same shuffles."""
-    groups = np.zeros(len(y)) if groups is None else np.asarray(groups)
-    order = np.arange(len(y))
+    groups = np.zeros(rows) if groups is None else np.asarray(groups)
+    order = np.arange(rows)
     for members in (np.flatnonzero(groups == group) for group in np.unique(groups)):
         order[members] = random.permutation(members)
-    return np.asarray(y[order])
+    return order

@@ -24,8 +24,14 @@ TIGHT = {"tol": 1e-8}
 def plain_fits(monkeypatch):
     """scikit-learn's functions are out of reach. The list has whether each fit was on the shared matrix."""
     found, fit = [], Folds.fit
+
+    def record(self, *arguments, **changes):
+        model, held = fit(self, *arguments, **changes)
+        found.append(held.shape[1] != self.X.shape[1])
+        return model, held
+
     monkeypatch.setattr(ours, "getattr", lambda x, *rest: None if x is theirs else getattr(x, *rest), raising=False)
-    monkeypatch.setattr(Folds, "fit", lambda self, *a, **k: found.append(bool(self.values)) or fit(self, *a, **k))
+    monkeypatch.setattr(Folds, "fit", record)
     return found
 
 
@@ -46,12 +52,13 @@ def test_signatures(name):
 @pytest.mark.parametrize(
     "model",
     [
-        *(SVC(kernel=kernel, coef0=0.5, **TIGHT) for kernel in ("linear", "poly", "rbf", "chi2", "tanimoto")),
+        *(SVC(kernel=kernel, coef0=0.5, **TIGHT) for kernel in ("linear", "rbf", "chi2", "tanimoto")),
+        SVC(kernel="poly", coef0=0.5, tol=1e-6),
         SVC(gamma="auto", class_weight="balanced", **TIGHT),
         NuSVC(nu=0.8, **TIGHT),
         SVR(**TIGHT),
         NuSVR(kernel="laplacian", **TIGHT),
-        LinearSVC(C=0.1, tol=1e-12),
+        LinearSVC(C=0.1, tol=1e-6, random_state=0),
     ],
     ids=str,
 )
@@ -60,7 +67,7 @@ def test_folds(model, features, form, plain_fits):
     X, method = form(X), "decision_function" if hasattr(model, "decision_function") else "predict"
     found = ours.cross_val_predict(model, X, y, method=method)
     assert_alike(found, theirs.cross_val_predict(model, X, y, method=method), atol=1e-5)
-    assert plain_fits == [features > 5 and not isinstance(model, LinearSVC)] * 5
+    assert plain_fits == [features > 5] * 5
     assert_alike(ours.cross_val_score(model, X, y, n_jobs=2), theirs.cross_val_score(model, X, y), atol=1e-5)
 
 

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsvm._core.runtime import DEPTH
-from fastsvm._runtime.arrays import Data, Indices
+from fastsvm._runtime.arrays import Data, Floats, Indices
 
 THREAD_START = 1.5e6  # to start a thread, wait for it, and warm its cache
 FRESH_NUMBER = 1.5  # to write a float64 into memory that has never been touched
 PROBLEM_SET_UP = 4e3
 GRAM_SET_UP = 60e3
 SHORTCUT_SET_UP = 150e3
+FIT_SET_UP, LEFT_OUT_SET_UP, WARM_FOLD_SET_UP = 400e3, 600e3, 100e3  # their Python
 TAKEOVER_SET_UP, TAKEOVER_ROWS = 500e3, 8  # packing the vectors costs what LIBSVM takes for that many rows
 DUEL_SET_UP, DUEL_ROWS = 1e6, 16  # for each class
 DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
@@ -142,6 +143,20 @@ def repays_gram(shape: Shape, problems: int, cache_bytes: float) -> bool:
 def repays_fold_matrix(shape: Shape, fits: int, cache_bytes: float) -> bool:
     """The same for folds, which each copy their part, and may take its powers."""
     return 32 * shape.rows**2 <= cache_bytes and fits > 2 and shape.kernel_value > READ_VALUE + shape.rows / 50
+
+
+def plain_fold_cost(shape: Shape, sizes: Indices) -> float:
+    return FIT_SET_UP + dual_cost(sizes, shape.kernel_value)
+
+
+def warm_fold_costs(sizes: Indices) -> Floats:
+    """Of solving each of these problems again without one row, from its solution."""
+    return WARM_FOLD_SET_UP + 200.0 * sizes
+
+
+def repays_leaving_out(rows: int, sizes: Indices, plain_cost: float) -> bool:
+    """Is solving each problem once, and bounding its folds, a small part of a plain fit for every row?"""
+    return LEFT_OUT_SET_UP * len(sizes) + 20 * rows * sum(sizes.tolist()) < rows * plain_cost / 4
 
 
 def count_caches(shape: Shape, workers: int, cache_bytes: float) -> int:

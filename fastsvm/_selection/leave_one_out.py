@@ -1,154 +1,148 @@
-"""Each row's decision values from the model that is trained without it, starting from the model of all rows.
+"""Leave-one-out for SVC and SVR. Each row gets its answer in the cheapest way that proves it."""
 
-A row that is no support vector changes nothing by leaving. Any other is pinned to zero, and SMO mends the rest.
-
-With gamma="scale" a fold's gamma is (1 + e) times the whole's, and a local kernel becomes
-
-    K' = K^(1 + e) = K + e K ln K + e^2 K ln^2 K / 2 + R,    |R| <= |e|^3 / 3 for |e| <= 1/10.
-
-A fold is solved with K, and with the rest of K' b, for the b that it starts from, moved into the linear term. The
-KKT violation under K' is then checked. A fold that misses `tol` is reported, for a plain fit.
-
-Where only the sign is wanted, most support vectors need no fold. A row on the wrong side stays there, and one with
-2 alpha R^2 + slack < 1 stays on the right side, where R^2 bounds K(x, x) - K(x, z) (Joachims 2000, "Estimating the
-generalization performance of an SVM efficiently"). That holds at the optimum, so it is used only with room to spare.
-"""
-
-import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from fastsvm._core.dual import by_row, fill_groups
-from fastsvm._core.kernel import PrecomputedSource, RowCache, Source
-from fastsvm._core.runtime import RUN, Team
-from fastsvm._runtime.arrays import Array, Floats, Indices
-from fastsvm._runtime.config import instruction_set
-from fastsvm._runtime.workers import map_on_workers
-from fastsvm._solve.dual.formulations import Problem
-from fastsvm._solve.dual.schedule import make_solver
+import fastsvm
+from fastsvm._core.runtime import Team
+from fastsvm._kernels.given import is_definite
+from fastsvm._model.rules import OneVsOne, Regression, is_near_zero
+from fastsvm._runtime import routes
+from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.errors import raising_warnings
+from fastsvm._runtime.workers import interruptibly, map_on_workers
+from fastsvm._selection.folds import declining
+from fastsvm._selection.gammas import fold_gammas
+from fastsvm._selection.left_out import FOLD_SHARE, FoldKernels, SolvedProblem
+from fastsvm._selection.sharing import follows_rows, kernel_of, whole_matrix
+from fastsvm._solve.dual.solution import Plan
 from fastsvm._solve.settings import Settings
 
-FIRST_SHARE, FOLD_SHARE = 0.02, 0.8  # of tol: the rest is left for the change of gamma
-MOST_CHANGE = 0.1
-FEW_VARIABLES = 500  # their folds are mostly Python, at which threads must take turns
-ROOM = 50  # times the violation, or tol
+CLEARANCE = 50  # times tol: two fits may put a value that is nearer to zero on different sides
 FOLDS_AT_ONCE = 32
-
-
-class _Start(NamedTuple):
-    """One problem, solved on all rows."""
-
-    variables: Array
-    shift: float
-    slopes: Floats  # (2, rows): the factors of e and e^2 in K' b
+FEW_VARIABLES = 500  # their folds are mostly Python, at which threads must take turns
 
 
 class LeaveOneOut:
-    def __init__(self, K: Floats, changes: Floats | None, settings: Settings) -> None:
-        """`changes` has each row's e."""
-        self.K, self.settings, self.isa = K, settings, instruction_set()
-        self.changes = np.zeros(len(K)) if changes is None else changes
-        least, most = K.min(), K.max()
-        self.coefficients, self.reach = np.full(len(K), (RUN + 12) * max(most, -least)), most - least
-        self.first_order = None
-        if changes is not None:
-            single = K.astype(np.float32)  # e is small, so these digits are enough
-            self.first_order = np.log(single, np.zeros_like(single), where=single > 0)
-            self.first_order *= single
+    """`answers` gives what `method` does for each row without it, and which rows still need a plain fit."""
 
-    def values(self, problem: Problem, wants_signs: bool, progress: Callable[[float], None]) -> Floats:
-        """NaN for a row that needs a plain fit. With `wants_signs`, only those are right."""
+    def __init__(
+        self, plan: Plan, rule: Any, method: str, kernels: FoldKernels, settings: Settings, fit_cost: float
+    ) -> None:
+        self.plan = plan
+        self.rule = rule
+        self.kernels = kernels
+        self.settings = settings
+        self.fit_cost = fit_cost
+        self.wants_labels = method == "predict" and isinstance(rule, OneVsOne)
+        self.clearances = np.full(len(kernels.K), CLEARANCE * settings.tol)
+
+    @classmethod
+    def of(cls, model: Any, X: Data, y: Array, method: str) -> "LeaveOneOut | None":
+        """None if plain fits are needed, or are as quick."""
+        if not _changes_no_box(model, y, method):
+            return None
+        with declining(), raising_warnings():
+            training, plan = model._pose(model._validate_rows(X), y, None)
+            rule: Any = Regression()
+            if len(training.labels):
+                rule = OneVsOne(training.fitted["classes_"], None, model.decision_function_shape, model.break_ties)
+                rule.breaks_ties()
+        settings, fit_cost = training.settings, routes.plain_fold_cost(routes.shape_of(X), plan.sizes)
+        memory = 16 * len(y) ** 2 + 48 * len(y) * len(plan.sizes)  # the matrices, and each problem's sums and values
+        if np.bincount(training.labels).min(initial=2) < 2 or memory > settings.cache_bytes:
+            return None
+        if not routes.repays_leaving_out(len(y), plan.sizes, fit_cost):
+            return None
+        kernels = _fold_kernels(model, X, settings.threads)
+        return None if kernels is None else cls(plan, rule, method, kernels, settings, fit_cost)
+
+    def answers(self, progress: Callable[[int, float], None]) -> tuple[Array, Array]:
         with Team(self.settings.threads) as team:
-            solver = self._solver(team, FIRST_SHARE)
-            result = solver.solve(variables := problem.variables())
-            if result["status"] != "converged" or not _fixes_bias(variables):
-                return np.full(len(self.K), math.nan)
-            rows, weights = by_row(variables)
-            start = _Start(variables, problem.shift, self._slopes(rows, weights, team))
-            sums = self._source(self.K, team).apply_array(rows, weights, np.arange(len(self.K)), True)
-        e, slopes = self.changes, start.slopes
-        values = sums + e * slopes[0] + e * e * slopes[1] + result["biases"][0] + problem.shift
-        spreads = np.ptp(slopes[:, variables["row"]], axis=1)
-        violations = (
-            result["violation"] + np.abs(e) * spreads[0] + e * e * spreads[1] + np.abs(e**3 * np.abs(weights).sum())
-        )
-        is_settled = violations <= self.settings.tol
-        is_settled[rows] = False
-        if wants_signs:
-            is_settled |= self._clearances(variables, values) > ROOM * np.maximum(violations, self.settings.tol)
-        values[~is_settled] = self._refit(start, np.flatnonzero(~is_settled), progress)
-        return np.asarray(values)
+            solved = [SolvedProblem(problem, self.kernels, self.settings, team) for problem in self.plan.problems]
+            values = np.column_stack([self._first_values(problem, team) for problem in solved])
+        is_wanted = np.isnan(values) & self._repays_solving(values, solved)[:, None]
+        for column, problem in enumerate(solved):
+            rows = np.flatnonzero(is_wanted[:, column] & problem.is_usable)
+            values[rows, column] = self._solve_without(problem, rows, partial(progress, column))
+        finish = self.rule.labels if self.wants_labels else self.rule.scores
+        return finish(np.nan_to_num(values)), self._in_doubt(values)
 
-    def _clearances(self, variables: Array, values: Floats) -> Floats:
-        """How far each row is from being able to change sides."""
-        rows, clearances = variables["row"], np.abs(values)
-        margins, alphas = variables["linear"] * values[rows], np.abs(variables["value"])
-        clearances[rows] = np.maximum(-margins, margins - 2 * alphas * self.reach)
-        return np.asarray(clearances)
+    def _first_values(self, problem: SolvedProblem, team: Team) -> Floats:
+        """Those that take no solving. The others are NaN."""
+        if not problem.is_usable:
+            return np.full(len(self.clearances), np.nan)
+        values = problem.unchanged_values()
+        if self.wants_labels and np.isnan(values).any():
+            return np.where(np.isnan(values), problem.sure_values(CLEARANCE * self.settings.tol, team), values)
+        return values
 
-    def _source(self, matrix: Array, team: Team) -> Source:
-        return PrecomputedSource(matrix, self.coefficients, self.isa, team)
+    def _in_doubt(self, values: Floats) -> Array:
+        """The rows whose answer depends on a value that is unknown, or on the sign of one that is nearly 0."""
+        if isinstance(self.rule, Regression) or not (self.wants_labels or self._counts_votes):
+            return np.asarray(np.isnan(values).any(axis=1))
+        values = np.nan_to_num(values)
+        has_open_vote = is_near_zero(values, self.clearances)
+        if not self.wants_labels:
+            return has_open_vote
+        return np.asarray(self.rule.is_close(values, self.clearances) & (has_open_vote | self.rule.break_ties))
 
-    def _solver(self, team: Team, share: float) -> Any:
-        settings = self.settings._replace(tol=share * self.settings.tol)
-        return make_solver(RowCache(self._source(self.K, team), 0), True, settings)
+    @property
+    def _counts_votes(self) -> bool:
+        return isinstance(self.rule, OneVsOne) and len(self.rule.classes) > 2 and self.rule.shape == "ovr"
 
-    def _slopes(self, rows: Indices, weights: Floats, team: Team) -> Floats:
-        slopes = np.zeros((2, len(self.K)))
-        if self.first_order is not None:
-            slopes[0] = self._source(self.first_order, team).apply_array(rows, weights, np.arange(len(self.K)), True)
-            for at in range(0, len(rows), FOLDS_AT_ONCE):
-                part = rows[at : at + FOLDS_AT_ONCE]
-                terms = np.square(self.first_order[part], dtype=np.float64) / np.maximum(self.K[part], 1e-300)
-                slopes[1] += np.einsum("r,rt->t", weights[at : at + FOLDS_AT_ONCE] / 2, terms)
-        return slopes
+    def _repays_solving(self, values: Floats, solved: list[SolvedProblem]) -> Array:
+        """The rows in doubt, unless a plain fit is quicker, or will be needed anyway."""
+        is_unknown = np.isnan(values)
+        costs = np.einsum("rp,p->r", is_unknown, routes.warm_fold_costs(self.plan.sizes))
+        is_lost = np.zeros(len(values), bool)
+        if not self.wants_labels:
+            is_unusable = np.array([not problem.is_usable for problem in solved])
+            is_lost = self._in_doubt(np.where(is_unknown & ~is_unusable, np.inf, values))
+        return np.asarray(self._in_doubt(values) & (costs < self.fit_cost) & ~is_lost)
 
-    def _refit(self, start: _Start, rows: Indices, progress: Callable[[float], None]) -> Floats:
-        batches = np.array_split(rows, 1 + len(rows) // FOLDS_AT_ONCE)
+    def _solve_without(self, problem: SolvedProblem, rows: Array, progress: Callable[[float], None]) -> Floats:
+        if not len(rows):
+            return np.zeros(0)
+        kernels, batches = self.kernels, np.array_split(rows, 1 + len(rows) // FOLDS_AT_ONCE)
 
         def make_work(team: Team) -> Callable[[int], list[float]]:
-            solver = self._solver(team, FOLD_SHARE)
-            first_order = None if self.first_order is None else self._source(self.first_order, team)
+            solver = kernels.solver(team, self.settings, FOLD_SHARE)
+            first_order = None if kernels.first_order is None else kernels.source(kernels.first_order, team)
 
             def work(batch: int) -> list[float]:
                 progress(batch / len(batches))
-                return [self._without(row, start, solver, first_order) for row in batches[batch].tolist()]
+                return [problem.value_without(row, solver, first_order) for row in batches[batch].tolist()]
 
             return work
 
-        workers = min(self.settings.threads, len(batches)) if len(start.variables) > FEW_VARIABLES else 1
+        workers = min(self.settings.threads, len(batches)) if len(problem.variables) > FEW_VARIABLES else 1
         return np.concatenate(map_on_workers(make_work, range(len(batches)), workers, workers))
 
-    def _without(self, row: int, start: _Start, solver: Any, first_order: Source | None) -> float:
-        variables, e, earlier = start.variables.copy(), float(self.changes[row]), start.variables["value"].copy()
-        if not abs(e) <= MOST_CHANGE:
-            return math.nan
-        rows, added = variables["row"].copy(), e * start.slopes[0] + e * e * start.slopes[1]
-        variables["linear"] -= added[rows]
-        variables["gradient"] -= added[rows]
-        for field in ("lower", "upper", "value"):
-            variables[field][rows == row] = 0
-        result = solver.solve(fill_groups(variables, [0.0]), earlier=earlier, is_trusting=True)
-        if result["status"] != "converged" or not _fixes_bias(variables):
-            return math.nan
-        value = self.K[row, rows].dot(variables["value"]) + added[row] + start.shift
-        if first_order is None:
-            return float(value + result["biases"][0])
-        moved = np.flatnonzero(steps := np.bincount(rows, variables["value"] - earlier, len(self.K)).astype(np.float64))
-        missed = e * first_order.apply_array(moved, steps[moved], np.append(rows, row), True)
-        gradient, bound = (
-            variables["gradient"] - missed[:-1],
-            e * e * np.abs(steps).sum() + np.abs(e**3 * earlier).sum(),
-        )
-        top = gradient.max(where=variables["value"] < variables["upper"], initial=-math.inf)
-        bottom = gradient.min(where=variables["value"] > variables["lower"], initial=math.inf)
-        value += missed[-1] + (top + bottom) / 2  # the bias under K'
-        return float(value) if top - bottom + bound <= self.settings.tol else math.nan
+
+def _changes_no_box(model: Any, y: Array, method: str) -> bool:
+    """Is a fold the whole problem with one row's variables at zero, solved to the end?"""
+    if type(model) not in (fastsvm.SVC, fastsvm.SVR) or y.ndim > 1 or len(y) < 3:
+        return False
+    if isinstance(getattr(model, "class_weight", None), str):
+        return False
+    return bool(np.isfinite(model.C) and model.max_iter < 0 and method in ("predict", "decision_function"))
 
 
-def _fixes_bias(variables: Array) -> bool:
-    """Without a variable that is clearly free, a range of biases is optimal, and a plain fit takes its middle."""
-    room = np.minimum(variables["value"] - variables["lower"], variables["upper"] - variables["value"])
-    return bool((room > 1e-6 * (variables["upper"] - variables["lower"])).any())
+def _fold_kernels(model: Any, X: Data, threads: int) -> FoldKernels | None:
+    """None unless the kernel is definite: otherwise a warm start could end in another optimum."""
+    if model.kernel == "precomputed":
+        K = np.ascontiguousarray(X, np.float64)
+        largest = max(K.max(), -K.min())
+        is_usable = largest > 0 and np.abs(K - K.T).max() <= 1e-12 * largest and interruptibly(is_definite, K / largest)
+        return FoldKernels(K, 1e-12 * largest, None) if is_usable else None
+    kernel = kernel_of(model, X)
+    if kernel is None or (follows_rows(model) and not kernel.is_local):
+        return None
+    if (found := whole_matrix(kernel, X, threads, True)) is None:
+        return None
+    changes = fold_gammas(kernel, X).without_each() / kernel.gamma - 1 if follows_rows(model) else None
+    return FoldKernels(*found, changes)
