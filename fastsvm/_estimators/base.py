@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import fastsvm
 from fastsvm import _model
+from fastsvm._estimators.registration import KnownToSkl2onnx
 from fastsvm._estimators.routing import get_metadata_routing, request_setter
 from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.config import thread_count
@@ -72,7 +73,7 @@ class _Docstring:
         return complete(self.kind, self.own)
 
 
-class Estimator:
+class Estimator(metaclass=KnownToSkl2onnx):
     _constraints: ClassVar[dict[str, Constraint]] = CONSTRAINTS
     _estimator_type: ClassVar[str]
     _takes_columns: ClassVar[bool] = False  # y may have several
@@ -135,7 +136,7 @@ class Estimator:
         return self
 
     def onnx_parser(self) -> Callable[..., list[Any]]:
-        """The hook by which `skl2onnx.to_onnx` converts this estimator, alone or in a Pipeline.
+        """The hook by which `skl2onnx.to_onnx` converts this estimator, alone or in a wrapper.
 
         Returns
         -------

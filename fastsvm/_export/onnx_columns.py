@@ -7,6 +7,9 @@ import numpy as np
 from fastsvm._export.graph import ML_DOMAIN, Graph
 from fastsvm._model.preprocessing import Column, TableLayout
 
+UNSEEN = -1  # the code of a text that is no category
+MISSING = -2  # the code of an empty text that is not filled
+
 
 def input_names(table: TableLayout, reserved: set[str]) -> list[str]:
     """The columns' own, with underscores added to one that the graph needs for itself."""
@@ -35,7 +38,8 @@ def _features(graph: Graph, column: Column, cells: str, imputes: bool) -> str:
         numbers = graph.cast(cells)
         return graph.add("Where", graph.add("Equal", numbers, numbers), numbers, column["fill"]) if imputes else numbers
     codes = {category: code for code, category in enumerate(categories)}
-    codes |= {"": codes.get(str(column["fill"]), -1)} if imputes else {}
-    listed = {"keys_strings": list(codes), "values_int64s": list(codes.values()), "default_int64": -1}
+    codes[""] = codes.get(str(column["fill"]), UNSEEN) if imputes else MISSING
+    listed = {"keys_strings": list(codes), "values_int64s": list(codes.values()), "default_int64": UNSEEN}
     found = graph.add("LabelEncoder", cells, domain=ML_DOMAIN, **listed)
-    return graph.cast(graph.add("Equal", found, np.arange(len(categories), dtype=np.int64)))
+    features = graph.cast(graph.add("Equal", found, np.arange(len(categories), dtype=np.int64)))
+    return graph.add("Where", graph.add("Equal", found, np.int64(MISSING)), np.nan, features)

@@ -1,93 +1,171 @@
-"""Our graph as a step in skl2onnx's, with the outputs that it gives for scikit-learn's own SVMs."""
+"""Our graph as a step in skl2onnx's, which parses a model into operators, infers their types, and converts each."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+from skl2onnx import update_registered_converter
+from skl2onnx.common import data_types as types
+from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
-from fastsvm._export.graph import LEAST_OPSET, ML_DOMAIN, OPSET, Graph
-from fastsvm._export.onnx import answers, label_array, require_exportable
+from fastsvm._export import skl2onnx_outputs as outputs
+from fastsvm._export.graph import LEAST_OPSET, OPSET, Graph
+from fastsvm._export.onnx import require_exportable
+from fastsvm._export.onnx_answers import Answers
+from fastsvm._export.precision import RUINOUS, float32_error
+from fastsvm._export.skl2onnx_wrappers import Content, Request, Threshold, nesting, request_of, threshold_of
 from fastsvm._model.model import Model
+from fastsvm._model.preprocessing import Scaling
 from fastsvm._model.rules import Regression
 
 ALIAS = "FastSVM"
-OPTIONS = {"zipmap": [True, False], "raw_scores": [True, False], "nocl": [False]}  # it always asks for "nocl"
+
+
+def register(kind: type) -> None:
+    update_registered_converter(kind, ALIAS, _infer_types, _convert, parser=_parse, options=outputs.OPTIONS)
 
 
 def parser_for(estimator: Any) -> Callable[..., list[Any]]:
-    """skl2onnx asks an estimator that it does not know for this, just after it has declared an operator for it."""
-    from skl2onnx import update_registered_converter
-
-    update_registered_converter(type(estimator), ALIAS, lambda operator: None, _convert, parser=_parse, options=OPTIONS)
+    """skl2onnx calls this where it has declared the operator itself, as for the parts of a multi-output wrapper."""
 
     def parse(scope: Any, inputs: list[Any]) -> list[Any]:
-        next(reversed(scope.operators.values())).type = ALIAS
-        return _declare_outputs(scope, estimator, inputs)
+        options = outputs.options_of(scope, estimator)
+        return outputs.declare_tensors(scope, _model_of(estimator), options, outputs.real_type(inputs[0].type))
 
     return parse
 
 
+def _model_of(estimator: Any) -> Model:
+    model: Model = estimator._underlying()._model_value()
+    require_exportable(model)
+    return model
+
+
 def _parse(scope: Any, estimator: Any, inputs: list[Any], custom_parsers: Any = None) -> list[Any]:
-    """What it calls once it knows the class."""
+    model = _model_of(estimator)
+    options = outputs.options_of(scope, estimator)
+    if isinstance(model.rule, Regression) and (options["output_class_labels"] or options["nocl"]):
+        raise ValueError(f"The options output_class_labels and nocl are for classifiers, and {model.kind} is none.")
+    zipmap = outputs.gives_probabilities(model, options) and not model.has_columns and options["zipmap"]
+    real = types.FloatTensorType if zipmap is True else outputs.real_type(inputs[0].type)  # a map has no float64
     operator = scope.declare_local_operator(ALIAS, estimator)
     operator.inputs = inputs
-    operator.outputs.extend(outputs := _declare_outputs(scope, estimator, inputs))
-    return outputs
+    results = outputs.declare_tensors(scope, model, options, real)
+    operator.outputs = results
+    labels = outputs.labels_of(model, options)
+    if zipmap:
+        results = outputs.declare_by_label(scope, results, labels, in_columns=zipmap == "columns")
+    return [*results, outputs.declare_class_labels(scope, labels)] if options["output_class_labels"] else results
 
 
-def _declare_outputs(scope: Any, estimator: Any, inputs: list[Any]) -> list[Any]:
-    require_exportable(model := estimator._underlying()._model_value())
-    options = scope.get_options(estimator, {"zipmap": True, "raw_scores": False})
-    return [scope.declare_local_variable(*output) for output in _outputs(model, options, inputs[0].type)]
-
-
-def _outputs(model: Model, options: dict[str, Any], given: Any) -> list[tuple[str, Any]]:
-    from skl2onnx.common import data_types as types
-
-    real = types.DoubleTensorType if isinstance(given, types.DoubleTensorType) else types.FloatTensorType
-    if isinstance(model.rule, Regression):
-        return [("variable", real([None, len(model.function.intercepts)]))]
-    if model.has_columns:
-        shape, gives_chances = [None, len(model.labels)], model.calibration and not options["raw_scores"]
-        return [("label", types.Int64TensorType(shape)), ("probabilities" if gives_chances else "scores", real(shape))]
-    if model.classes is None:
-        return [("label", types.Int64TensorType([None, 1])), ("scores", real([None, 1]))]
-    label = types.StringTensorType if label_array(model).dtype == object else types.Int64TensorType
-    if model.calibration is None or options["raw_scores"]:
-        return [("label", label([None])), ("scores", real([None, None]))]
-    if not options["zipmap"]:
-        return [("label", label([None])), ("probabilities", real([None, len(model.classes)]))]
-    by_label = types.SequenceType(types.DictionaryType(label([]), types.FloatTensorType([])))
-    return [("output_label", label([None])), ("output_probability", by_label)]
+def _infer_types(operator: Any) -> None:
+    """A wrapper declares its parts' outputs itself, with no shapes and whatever their labels are."""
+    model = _model_of(operator.raw_operator)
+    matrix = operator.outputs[-1]
+    columns = len(model.function.intercepts) if isinstance(model.rule, Regression) else None
+    matrix.set_type(outputs.real_type(matrix.type)(matrix.type.shape or [None, columns]))
+    if not isinstance(model.rule, Regression):
+        labels = outputs.labels_of(model, outputs.options_of(operator.scope_inst, operator.raw_operator))
+        operator.outputs[0].set_type(outputs.label_type(model, labels))
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     if container.target_opset < LEAST_OPSET:
         raise ValueError(f"fastsvm's estimators need target_opset={LEAST_OPSET} or more. {OPSET} is a good choice.")
-    model = operator.raw_operator._underlying()._model_value()
+    model = _model_of(operator.raw_operator)
+    _require_enough_digits(model, operator.inputs)
     graph = Graph(partial(scope.get_unique_variable_name, "fastsvm"))
     X = graph.add("Concat", *(graph.cast(each.full_name) for each in operator.inputs), axis=1)
-    results = answers(graph, model, X, wants_probabilities="probabilit" in operator.outputs[-1].raw_name)
-    values = [results["label"].node] if "label" in results else []
-    for value, output in zip([*values, [*results.values()][-1].node], operator.outputs, strict=True):
-        _write_as_declared(graph, model, value, [output.full_name], output.type)
+    answers = Answers(graph, model, X)
+    if isinstance(model.rule, Regression):
+        matrix = answers.scores.node
+    else:
+        label, matrix = _decide(answers, operator, container)
+        graph.add_into([operator.outputs[0].full_name], "Identity", label)
+    last = operator.outputs[-1]
+    graph.add_into([last.full_name], "Identity", graph.cast(answers.or_nan(matrix), types.guess_numpy_type(last.type)))
     _hand_over(graph, scope, container)
 
 
-def _write_as_declared(graph: Graph, model: Model, value: str, names: list[str], kind: Any) -> None:
-    from skl2onnx.common import data_types as types
+def _decide(answers: Answers, operator: Any, container: Any) -> tuple[str, str]:
+    """The label, and the matrix that goes with it."""
+    model = answers.model
+    graph = answers.graph
+    options = outputs.options_of(operator.scope_inst, operator.raw_operator)
+    wants_probabilities = outputs.gives_probabilities(model, options)
+    if model.has_columns:
+        return answers.flags(), (answers.probabilities if wants_probabilities else answers.scores).node
+    labels = outputs.labels_of(model, options)
+    if model.classes is None:
+        return graph.reshape(answers.labels(labels, answers.winners), -1, 1), answers.scores.node
+    chain = nesting(operator.scope_inst, operator.raw_operator)
+    has_probabilities = model.calibration is not None
+    threshold = threshold_of(chain, has_probabilities)
+    winners = answers.winners if threshold is None else _past(answers, threshold)
+    request = request_of(chain, container, has_probabilities)
+    if request is None:
+        content = Content.PROBABILITIES if wants_probabilities else Content.SCORES
+        request = Request(content, is_second_only=operator.outputs[1].type.shape[1] == 1)
+    matrix = _by_class(answers, request.content, winners)
+    if request.is_second_only and len(labels) == 2:
+        matrix = graph.gather(matrix, [-1], 1)
+    return answers.labels(labels, winners), matrix
 
-    if isinstance(kind, types.SequenceType):
-        labels = label_array(model)
-        is_text = labels.dtype == object
-        keys = {"classlabels_strings": labels.tolist()} if is_text else {"classlabels_int64s": list(map(int, labels))}
-        graph.add_into(names, "ZipMap", graph.cast(value, np.float32), domain=ML_DOMAIN, **keys)
-    elif isinstance(kind, types.StringTensorType):
-        graph.add_into(names, "Identity", value)
+
+def _by_class(answers: Answers, content: Content, winners: str) -> str:
+    graph = answers.graph
+    classes = len(answers.model.labels)
+    if content is Content.PROBABILITIES:
+        return answers.probabilities.node
+    if content is Content.PLACE:
+        return graph.cast(graph.reshape(winners, -1, 1))
+    if content is Content.WINNER:
+        return graph.cast(graph.add("Equal", graph.reshape(winners, -1, 1), np.arange(classes, dtype=np.int64)))
+    scores = answers.scores.node
+    if classes == 2 and answers.scores.columns == 1:
+        scores = graph.add("Mul", scores, np.array([-1.0, 1.0]))
+    if content is Content.SCORES:
+        return scores
+    # A logistic function would reach 1 in float32, and so make ties of large scores.
+    below_one = graph.add("Div", scores, graph.add("Add", graph.add("Abs", scores), 1.0))
+    return graph.add("Mul", graph.add("Add", below_one, 1.0), 0.5)
+
+
+def _past(answers: Answers, threshold: Threshold) -> str:
+    """The winners under a threshold."""
+    graph = answers.graph
+    column = graph.gather(_by_class(answers, threshold.content, answers.winners), threshold.place, 1)
+    is_reached = graph.add("GreaterOrEqual", column, float(threshold.value))
+    return graph.add("Where", is_reached, np.int64(threshold.place), np.int64(1 - threshold.place))
+
+
+def _require_enough_digits(model: Model, inputs: list[Any]) -> None:
+    if not any(isinstance(each.type, types.FloatTensorType) for each in inputs):
+        return
+    if model.preprocessing.scaling is None and len(inputs) == 1:
+        model = model._replace(preprocessing=model.preprocessing._replace(scaling=_scaling_before(inputs[0])))
+    error = float32_error(model)
+    if error > RUINOUS:
+        raise ValueError(
+            f"float32 has too few digits for this {model.kind}'s input: rounding moves its values by about "
+            f"{min(error, 1):.1%} of their range. Convert it with float64 rows, or DoubleTensorType."
+        )
+
+
+def _scaling_before(variable: Any) -> Scaling | None:
+    """That of a scaler which made the variable. It hides a column's offset, but the digits are lost before it."""
+    scaler = variable.operators_outputs_[0].raw_operator if variable.operators_outputs_ else None
+    if isinstance(scaler, MinMaxScaler):
+        return Scaling(scaler.scale_, scaler.min_)
+    if isinstance(scaler, StandardScaler) and scaler.with_mean:
+        centre = scaler.mean_
+    elif isinstance(scaler, RobustScaler) and scaler.with_centering:
+        centre = scaler.center_
     else:
-        operator = "Flatten" if len(kind.shape) == 2 else "Identity"
-        graph.add_into(names, operator, graph.cast(value, types.guess_numpy_type(kind)))
+        return None
+    factors = np.ones(len(centre)) if scaler.scale_ is None else 1 / scaler.scale_
+    return Scaling(factors, -centre * factors)
 
 
 def _hand_over(graph: Graph, scope: Any, container: Any) -> None:
@@ -97,5 +175,5 @@ def _hand_over(graph: Graph, scope: Any, container: Any) -> None:
         container.add_node("Constant", [], [tensor.name], op_version=opset, value=tensor)
     for node in graph.nodes:
         attributes = {each.name: graph.onnx.helper.get_attribute_value(each) for each in node.attribute}
-        version, name = None if node.domain else opset, scope.get_unique_operator_name(node.op_type)
-        container.add_node(node.op_type, [*node.input], [*node.output], node.domain, version, name, **attributes)
+        name = scope.get_unique_operator_name(node.op_type)
+        container.add_node(node.op_type, [*node.input], [*node.output], op_version=opset, name=name, **attributes)

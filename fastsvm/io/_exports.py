@@ -9,11 +9,12 @@ from fastsvm._runtime.files import PathLike, replacing
 from fastsvm._validation.parameters import FLAG, NONE, check_parameter
 
 
-def to_onnx(model: Any, path: PathLike | None = None, *, dtype: Any = np.float32, columns: bool | None = None) -> Any:
+def to_onnx(model: Any, path: PathLike | None = None, *, dtype: Any = None, columns: bool | None = None) -> Any:
     """Export a model, with any stored scaling and encoding, as an ONNX graph. It needs the `onnx` extra.
 
     The input is `X`, which is dense, or a table's columns. A classifier or one-class model gives `label`, `scores`
-    (its `decision_function`) and, if it has them, `probabilities`. A regressor gives `prediction`.
+    (its `decision_function`) and, if it has them, `probabilities`. A regressor gives `prediction`. A row that `predict`
+    would refuse gets NaN.
 
     Parameters
     ----------
@@ -21,8 +22,9 @@ def to_onnx(model: Any, path: PathLike | None = None, *, dtype: Any = np.float32
         One of fastsvm's, fitted, and without a kernel function.
     path : str or path-like, optional
         A file to write the graph to as well.
-    dtype : numpy.float32 or numpy.float64, default=numpy.float32
-        The type of the numbers that it takes. The graph computes in float64 either way.
+    dtype : numpy.float32 or numpy.float64, optional
+        The type of the numbers that it takes. By default float32, unless rounding to that would change the model's
+        answers, as it does with epoch seconds. The graph computes in float64 either way.
     columns : bool, optional
         For a model that the command trained on a table. True gives the graph an input for each column, and False
         only `X`. By default a model with text columns takes either, and any other takes `X`.
@@ -43,9 +45,9 @@ def to_onnx(model: Any, path: PathLike | None = None, *, dtype: Any = np.float32
     from fastsvm._export import onnx
 
     fitted = model_of(model, "to_onnx")
-    if np.dtype(dtype) not in (np.float32, np.float64):
+    if dtype is not None and np.dtype(dtype) not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64. Got {dtype!r}.")
-    proto = onnx.proto(fitted, np.dtype(dtype), check_parameter("to_onnx", "columns", columns, NONE | FLAG))
+    proto = onnx.proto(fitted, dtype, check_parameter("to_onnx", "columns", columns, NONE | FLAG))
     if path is not None:
         with replacing(path) as file:
             file.write(proto.SerializeToString())

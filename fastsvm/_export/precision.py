@@ -1,0 +1,98 @@
+"""How much a model loses when its rows are rounded to float32, which keeps epoch seconds only to the nearest 128."""
+
+import math
+
+import numpy as np
+
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.model import Model
+from fastsvm._model.preprocessing import Preprocessing, Scaling
+from fastsvm._model.rules import Regression
+from fastsvm._runtime.arrays import Data, Floats, all_finite, sample_rows, scatter, to_csr
+
+NOTICEABLE = 1e-4  # above this error float64 is chosen, where the choice is ours
+RUINOUS = 1e-3  # above this error float32 is refused, where the choice is not ours
+ROUNDOFF = 2.0**-24
+NOISE = 1e-12  # of float64 values, relative to their size
+SAMPLE_ROWS = 32
+
+
+def float32_error(model: Model) -> float:
+    """About how far the rounding moves the decision values, as a share of their range. It is 1e-7 on ordinary data."""
+    function = model.function
+    if isinstance(function, KernelExpansion) and function.vectors is not None and len(function.support) > 1:
+        return _measured(function, model.preprocessing.scaling)
+    return _estimated(model)
+
+
+def _measured(function: KernelExpansion, scaling: Scaling | None) -> float:
+    """The support vectors are training rows, so some are rounded and predicted again."""
+    rows = to_csr(sample_rows(function.vectors, SAMPLE_ROWS)).astype(np.float64)
+    rounded = _rounded(rows, scaling)
+    if not all_finite(rounded.data):
+        return math.inf
+    if np.array_equal(rounded.data, rows.data):
+        return 0.0
+
+    def values_of(X: Data) -> Floats:
+        return function.evaluate(X, None, None, np.array)
+
+    exact = values_of(rows)
+    change = np.abs(values_of(rounded) - exact).max()
+    if change <= NOISE * np.abs(exact).max():
+        return 0.0
+    widest = np.ptp(np.vstack([exact, values_of(_blends(rows))]), axis=0).max()
+    return float(change / max(widest, change))
+
+
+def _rounded(rows: Data, scaling: Scaling | None) -> Data:
+    """It is the rows before their scaling that are rounded."""
+    factors = scaling.factors[rows.indices] if scaling else 1.0
+    offsets = scaling.offsets[rows.indices] if scaling else 0.0
+    rounded = rows.copy()
+    with np.errstate(all="ignore"):
+        given = (rows.data - offsets) / factors
+        rounded.data = np.where(factors == 0, rows.data, rows.data + (given.astype(np.float32) - given) * factors)
+    return rounded
+
+
+def _blends(rows: Data) -> Data:
+    """Points between the rows, with another mixture in each column. The rows alone may all lie on the boundary."""
+    own = rows.copy()
+    other = rows[np.roll(np.arange(rows.shape[0]), 1)]
+    shares = scatter(SAMPLE_ROWS + 1)[1:]
+    own.data *= shares[own.indices % SAMPLE_ROWS]
+    other.data *= 1 - shares[other.indices % SAMPLE_ROWS]
+    return own + other
+
+
+def _estimated(model: Model) -> float:
+    """A linear model keeps no rows. Its terms are at least as large as the intercept that they have to cancel."""
+    function = model.function
+    if function.normals is not None:
+        weights = abs(to_csr(function.normals))
+    elif isinstance(function, KernelExpansion) and function.vectors is None:  # linear in the given kernel values
+        _, problems, coefficients = function.weights
+        weights = to_csr(np.bincount(problems, np.abs(coefficients), len(function.intercepts))[:, None])
+    else:
+        return 0.0
+    totals = np.asarray(weights.sum(axis=1)).ravel()
+    sizes = _typical_sizes(model.preprocessing) if function.normals is not None else None
+    terms = np.abs(function.intercepts) if sizes is None else weights @ sizes
+    # A decision's unit is the margin. A target has none, so there it is what a step of 1 in each feature does.
+    ranges = np.maximum(totals, 1) if isinstance(model.rule, Regression) else 1.0
+    if model.preprocessing.scaling:
+        ranges = np.maximum(totals, math.ulp(0))
+    return float(np.max(ROUNDOFF * terms / ranges, where=totals > 0, initial=0))
+
+
+def _typical_sizes(preprocessing: Preprocessing) -> Floats | None:
+    """How far each feature lies from the input's 0, in the units that the function reads, if the model knows."""
+    if preprocessing.scaling:
+        return np.abs(preprocessing.scaling.offsets)
+    if not preprocessing.table:
+        return None
+    sizes: list[float] = []
+    for column in preprocessing.table.columns:
+        sizes += [0.0] * len(column["categories"]) if column["categories"] else [abs(float(column["fill"]))]
+    return np.nan_to_num(sizes)
