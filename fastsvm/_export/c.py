@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 import fastsvm
-from fastsvm._export.c_source import Source, compact, number, part
+from fastsvm._export.c_source import Source, as_bytes, compact, literal, number, part
+from fastsvm._export.precision import RUINOUS, float32_error
 from fastsvm._kernels.base import Operate
+from fastsvm._kernels.domain import TINY
 from fastsvm._kernels.given import Function
 from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, Sigmoids
 from fastsvm._model.expansion import KernelExpansion
@@ -21,6 +23,7 @@ from fastsvm._runtime.arrays import Data, all_finite, is_sparse, median_row, shi
 
 MOST_NUMBERS = 20_000_000  # about 400 MB of source
 MOST_PROBLEMS = 125_000  # their values take 1 MB of stack
+MOST_LABEL_BYTES = 256  # of an AVR's RAM
 OPERATORS = {"Add": "({} + {})", "Pow": "pow({}, {})", "Exp": "exp({})", "Tanh": "tanh({})", "Sqrt": "sqrt({})"}
 OPERATORS |= {"Sub": "({} - {})", "Mul": "({} * {})", "Div": "({} / {})", "Abs": "fabs({})"}
 OPERATORS |= {"Min": "fmin({}, {})", "Max": "fmax({}, {})"}
@@ -30,6 +33,8 @@ def header(model: Model, name: str) -> str:
     source = Source(name)
     _require_exportable(model)
     source.define(FEATURES=model.preprocessing.features, PROBLEMS=len(model.function.intercepts))
+    if float32_error(model) > RUINOUS:
+        source.add("needs digits", what="features")
     _add_values(source, model)
     if model.has_columns:
         _add_columns(source, model)
@@ -41,7 +46,13 @@ def header(model: Model, name: str) -> str:
         if model.calibration is not None:
             _add_probabilities(source, model)
     _add_names(source, model.preprocessing)
-    return source.finish(kind=model.kind if model.kind in fastsvm.__all__ else "model", version=fastsvm.__version__)
+    kind = model.kind if model.kind in fastsvm.__all__ else "model"
+    domain = "finite" if _takes_negatives(model) else "finite and not negative"
+    return source.finish(kind=kind, version=fastsvm.__version__, domain=domain)
+
+
+def _takes_negatives(model: Model) -> bool:
+    return getattr(model.function.kernel, "takes_negatives", True)
 
 
 def _require_exportable(model: Model) -> None:
@@ -61,6 +72,12 @@ def _require_exportable(model: Model) -> None:
         raise ValueError("The model's coefficients are not all finite.")
 
 
+def _operand(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    return "DBL_MIN" if value == TINY else number(value)  # a double of 32 bits would round TINY to 0
+
+
 class _Formula:
     """The Expression of x with the vector in `row`. It adds the functions that it comes to need."""
 
@@ -69,7 +86,7 @@ class _Formula:
 
     @staticmethod
     def apply(operator: str, *operands: Any) -> str:
-        return OPERATORS[operator].format(*(each if isinstance(each, str) else number(each) for each in operands))
+        return OPERATORS[operator].format(*map(_operand, operands))
 
     def dot(self, factor: float) -> str:
         self.source.add("dot", **self.layout)
@@ -110,10 +127,10 @@ class _Formula:
         if self.scaling:
             self.source.reals("factors", self.scaling.factors)
             self.source.reals("offsets", self.scaling.offsets)
-            formula += " * @_factors[j] + @_offsets[j]"
+            formula += " * @_factors_at(j) + @_offsets_at(j)"
         if np.any(centre):
             self.source.reals("centre", centre)
-            formula += " - @_centre[j]"
+            formula += " - @_centre_at(j)"
         self.source.add("feature", formula=formula)
 
 
@@ -129,7 +146,8 @@ def _add_values(source: Source, model: Model) -> None:
         source.add("squared length")
         own = function.kernel.express_own(_Formula.apply, "@_squared_length(x)")
         sums.append(part("own term", weight=number(function.own_weight), kernel=own))
-    source.add("values", sums="\n".join(sums))
+    is_allowed = "isfinite(x[j])" if _takes_negatives(model) else "isfinite(x[j]) && x[j] >= 0"
+    source.add("values", sums="\n".join(sums), is_allowed=is_allowed)
 
 
 def _kernel_sums(source: Source, preprocessing: Preprocessing, function: KernelExpansion) -> list[str]:
@@ -138,7 +156,7 @@ def _kernel_sums(source: Source, preprocessing: Preprocessing, function: KernelE
     if function.vectors is None:  # x holds the kernel's values
         formula.add_feature()
         source.places("support", function.support)
-        kernel = "@_feature(x, @_support[row])"
+        kernel = "@_feature(x, @_support_at(row))"
     else:
         kernel = function.kernel.express(formula)
     weights = to_csr((values, (rows, columns)), (len(function.support), len(function.intercepts)))
@@ -147,13 +165,21 @@ def _kernel_sums(source: Source, preprocessing: Preprocessing, function: KernelE
 
 def _add_columns(source: Source, model: Model) -> None:
     if isinstance(model.rule, Regression):
-        source.add("several targets")
+        _add_targets(source, model.rule)
         return
     source.define(SCORES=len(model.labels))
     source.add("plain scores")
     source.add("several labels")
     if model.calibration is not None:
         _add_probabilities(source, model)
+
+
+def _add_targets(source: Source, rule: Regression) -> None:
+    if rule.ranks is None:
+        source.add("several targets")
+    else:
+        source.places("ranks", rule.ranks)
+        source.add("several quantiles")
 
 
 def _add_decision(source: Source, model: Model) -> None:
@@ -177,11 +203,27 @@ def _add_decision(source: Source, model: Model) -> None:
 def _add_label(source: Source, labels: list[Any]) -> None:
     """Numbers, if a double holds them all, and else text."""
     if all(isinstance(label, int | float) and abs(label) <= 2**53 for label in labels):
-        source.reals("labels", np.array(labels, np.float64))
-        source.add("label", type="double ", nothing="NAN")
+        _add_number_label(source, labels)
     else:
-        source.texts("labels", [label if isinstance(label, bytes) else str(label) for label in labels])
-        source.add("label", type="const char *", nothing="NULL")
+        _add_text_label(source, [label if isinstance(label, bytes) else str(label) for label in labels])
+
+
+def _add_number_label(source: Source, labels: list[float]) -> None:
+    if any(float(np.float32(label)) != label for label in labels):
+        source.add("needs digits", what="labels")
+    source.plain_table("labels", "double", map(number, labels))
+    source.add("label", type="double ", nothing="NAN", label="@_labels[place]")
+
+
+def _add_text_label(source: Source, labels: list[str | bytes]) -> None:
+    """Programs index the table and keep its texts, so it goes to flash only if it would crowd the RAM."""
+    if sum(len(as_bytes(label)) + 1 for label in labels) <= MOST_LABEL_BYTES:
+        source.plain_table("labels", "char *const", map(literal, labels))
+        label = "@_labels[place]"
+    else:
+        source.texts("labels", labels)
+        label = "@_labels_at((size_t)place)"
+    source.add("label", type="const char *", nothing="NULL", label=label)
 
 
 def _add_probabilities(source: Source, model: Model) -> None:
@@ -208,7 +250,7 @@ def _add_probabilities(source: Source, model: Model) -> None:
 def _add_names(source: Source, preprocessing: Preprocessing) -> None:
     table = preprocessing.table
     if (names := table.feature_names if table else preprocessing.names) is not None:
-        source.texts("feature_names", names)
+        source.texts("feature_names", list(names))
         source.add("names")
     if table and (table.has_text or table.imputes):
         source.define(COLUMNS=len(table.columns))

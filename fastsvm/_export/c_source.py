@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 from string import Template
@@ -22,13 +22,17 @@ def _parts() -> dict[str, str]:
     return {name: text.rstrip() for name, text in zip(pieces[::2], pieces[1::2], strict=True)}
 
 
-def part(name: str, **values: object) -> str:
+def part(name: str, /, **values: object) -> str:
     return Template(_parts()[name]).substitute(values)
+
+
+def as_bytes(text: str | bytes) -> bytes:
+    return text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
 
 
 def literal(text: str | bytes) -> str:
     """All but the plainest bytes are escaped, so no quote, comment mark, trigraph or new line gets through."""
-    encoded = text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
+    encoded = as_bytes(text)
     if 0 in encoded:
         raise ValueError(f"A C string cannot hold {text!r}, because it would end at the zero byte. Rename it.")
     return '"' + re.sub(rb"[^\w .,:=<>()+-]", lambda byte: b"\\%03o" % ord(byte[0]), encoded).decode("ascii") + '"'
@@ -45,7 +49,12 @@ class Source:
     def __init__(self, name: str) -> None:
         if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)):
             raise ValueError(f"name must begin with a letter, and hold only letters, digits and _. Got {name!r}.")
-        self.name, self.counts, self.tables, self.code = name, list[str](), list[str](), list[str]()
+        self.name = name
+        self.counts: list[str] = []
+        self.tables: list[str] = []
+        self.code: list[str] = []
+        self.reals_in_flash = 0  # counted apart, since the size of a double is the compiler's choice
+        self.other_bytes_in_flash = 0
 
     def define(self, **counts: int) -> None:
         self.counts += [f"#define ^_{name} {count}" for name, count in counts.items()]
@@ -54,15 +63,23 @@ class Source:
         self.code.append(part(name, **values))
 
     def reals(self, name: str, values: Any) -> None:
-        self._table("double", name, map(number, np.ravel(values).tolist()))
+        self.reals_in_flash += np.size(values)
+        self._table("table of numbers", name, map(number, np.ravel(values).tolist()), type="double")
 
     def places(self, name: str, values: Any) -> None:
         """In the narrowest type that holds them."""
-        bits = 8 * np.min_scalar_type(int(np.max(values, initial=0))).itemsize
-        self._table(f"uint_least{bits}_t", name, map(str, np.ravel(values).tolist()))
+        size = np.min_scalar_type(int(np.max(values, initial=0))).itemsize
+        self.other_bytes_in_flash += size * np.size(values)
+        self._table("table of numbers", name, map(str, np.ravel(values).tolist()), type=f"uint_least{8 * size}_t")
 
-    def texts(self, name: str, values: Iterable[str | bytes]) -> None:
-        self._table("char *const", name, map(literal, values))
+    def texts(self, name: str, values: Sequence[str | bytes]) -> None:
+        width = 1 + max((len(as_bytes(text)) for text in values), default=0)
+        self.other_bytes_in_flash += width * len(values)
+        self._table("table of texts", name, map(literal, values or [""]), width=width)
+
+    def plain_table(self, name: str, kind: str, items: Iterable[str]) -> None:
+        """One that a program can index anywhere, so that an AVR keeps it in RAM."""
+        self._table("plain table", name, items, type=kind)
 
     def matrix(self, name: str, M: Data) -> dict[str, str]:
         """Gives the loop over a `row`: its entries' places `at` run from `begin` to `end`, and each has a `column`."""
@@ -76,22 +93,28 @@ class Source:
         self.reals(name, M.data)
         self.places(f"{name}_starts", M.indptr)
         self.places(f"{name}_columns", M.indices)
-        return {"begin": f"@_{name}_starts[row]", "end": f"@_{name}_starts[row + 1]", "column": f"@_{name}_columns[at]"}
+        return {
+            "begin": f"@_{name}_starts_at(row)",
+            "end": f"@_{name}_starts_at(row + 1)",
+            "column": f"@_{name}_columns_at(at)",
+        }
 
-    def _table(self, kind: str, name: str, items: Iterable[str]) -> None:
+    def _table(self, form: str, name: str, items: Iterable[str], **values: object) -> None:
         lines = [""]
         for item in items:
             if lines[-1] and len(lines[-1]) + len(item) >= LINE:
                 lines.append("")
             lines[-1] += f" {item},"
         body = "\n   ".join(lines) or " 0"  # C has no empty arrays
-        self.tables.append(f"static const {kind} @_{name}[] = {{\n   {body}\n}};")
+        self.tables.append(part(form, name=name, items=body, **values))
 
     def finish(self, **values: object) -> str:
         code = "\n\n".join(self.code)
         summary = "\n".join(f" * {signature}\n *     {text}" for text, signature in SUMMARISED.findall(code))
         sections = (
-            part("opening", summary=summary, **values),
+            part(
+                "opening", summary=summary, reals=self.reals_in_flash, other_bytes=self.other_bytes_in_flash, **values
+            ),
             "\n".join(self.counts),
             *self.tables,
             code,
