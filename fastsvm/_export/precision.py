@@ -79,11 +79,14 @@ def _estimated(model: Model) -> float:
     totals = np.asarray(weights.sum(axis=1)).ravel()
     sizes = _typical_sizes(model.preprocessing) if function.normals is not None else None
     terms = np.abs(function.intercepts) if sizes is None else weights @ sizes
-    # A decision's unit is the margin. A target has none, so there it is what a step of 1 in each feature does.
-    ranges = np.maximum(totals, 1) if isinstance(model.rule, Regression) else 1.0
-    if model.preprocessing.scaling:
-        ranges = np.maximum(totals, math.ulp(0))
-    return float(np.max(ROUNDOFF * terms / ranges, where=totals > 0, initial=0))
+    is_used = totals > 0
+    if model.preprocessing.scaling:  # so each feature spans about 1
+        ranges = totals[is_used]
+    elif isinstance(model.rule, Regression):  # the target's unit is unknown, but large weights imply a large one
+        ranges = np.maximum(totals[is_used], 1)
+    else:  # the margin
+        ranges = 1.0
+    return float(np.max(ROUNDOFF * terms[is_used] / ranges, initial=0))
 
 
 def _typical_sizes(preprocessing: Preprocessing) -> Floats | None:

@@ -14,7 +14,15 @@ from fastsvm._export.graph import LEAST_OPSET, OPSET, Graph
 from fastsvm._export.onnx import require_exportable
 from fastsvm._export.onnx_answers import Answers
 from fastsvm._export.precision import RUINOUS, float32_error
-from fastsvm._export.skl2onnx_wrappers import Content, Request, Threshold, nesting, request_of, threshold_of
+from fastsvm._export.skl2onnx_wrappers import (
+    Content,
+    Request,
+    Threshold,
+    mend_bagged_votes,
+    nesting,
+    request_of,
+    threshold_of,
+)
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Scaling
 from fastsvm._model.rules import Regression
@@ -100,6 +108,7 @@ def _decide(answers: Answers, operator: Any, container: Any) -> tuple[str, str]:
     if model.classes is None:
         return graph.reshape(answers.labels(labels, answers.winners), -1, 1), answers.scores.node
     chain = nesting(operator.scope_inst, operator.raw_operator)
+    mend_bagged_votes(chain, container, operator.scope_inst, operator.outputs[0].full_name)
     has_probabilities = model.calibration is not None
     threshold = threshold_of(chain, has_probabilities)
     winners = answers.winners if threshold is None else _past(answers, threshold)
@@ -117,6 +126,8 @@ def _by_class(answers: Answers, content: Content, winners: str) -> str:
     graph = answers.graph
     classes = len(answers.model.labels)
     if content is Content.PROBABILITIES:
+        if answers.model.calibration is None:
+            raise ValueError(f"The wrapper needs probabilities, and its {answers.model.kind} was fitted without them.")
         return answers.probabilities.node
     if content is Content.PLACE:
         return graph.cast(graph.reshape(winners, -1, 1))

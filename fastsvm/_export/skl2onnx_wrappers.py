@@ -4,6 +4,7 @@ They all take a label and one matrix from a part, but they read that matrix in d
 option down a Pipeline or a search. So a part finds its wrapper, and gives what makes the graph agree with it.
 """
 
+from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -108,3 +109,25 @@ def threshold_of(chain: list[Any], has_probabilities: bool) -> Threshold | None:
     positive = tuned._curve_scorer._get_pos_label()
     place = 1 if positive is None else list(tuned.classes_).index(positive)
     return Threshold(Content.PROBABILITIES if uses_probabilities else Content.SCORES, place, tuned.best_threshold_)
+
+
+def mend_bagged_votes(chain: list[Any], container: Any, scope: Any, label: str) -> None:
+    """From opset 13 on, which we need, skl2onnx adds up a bag's votes over the rows instead of over the parts."""
+    if not isinstance(chain[-1], BaggingClassifier):
+        return
+    for node in _downstream(container.nodes, label):  # there are none if the bag averages a matrix instead
+        if node.op_type == "ReduceSum":
+            axis = node.input[1]
+            node.input[1] = scope.get_unique_variable_name("parts_axis")
+            # A new constant 0 would leave the old one unused, of which onnxruntime warns.
+            container.add_node("Sub", [axis, axis], [node.input[1]], op_version=container.target_opset)
+            return
+
+
+def _downstream(nodes: list[Any], name: str) -> Iterator[Any]:
+    """The first node that reads a value, the first that reads that one's result, and so on."""
+    for node in nodes:
+        if name in node.input:
+            yield node
+            yield from _downstream(nodes, node.output[0])
+            return

@@ -15,7 +15,9 @@ from fastsvm._export.c_source import literal
 from fastsvm.io import read_table, to_c
 from tests.problems import blobs, counts
 
-pytestmark = pytest.mark.skipif(not (shutil.which("avr-gcc") and shutil.which("simavr")), reason="needs avr-gcc, simavr")
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("avr-gcc") and shutil.which("simavr")), reason="needs avr-gcc, simavr"
+)
 
 RAM = 2048
 COMPILERS = {"C99": ["avr-gcc", "-std=c99", "-pedantic"], "C++": ["avr-g++", "-std=gnu++11", "-x", "c++"]}

@@ -14,6 +14,7 @@ import fastsvm
 from fastsvm import SVC, SVCCV, SVDD, SVR, LinearSVC, OneClassSVM, QuantileSVR
 from fastsvm._export import c
 from fastsvm.io import read_table, to_c
+from tests.io.runtimes import STRICT, Compiled, crossing_quantiles
 from tests.problems import (
     CALIBRATED,
     DOMAIN_KERNELS,
@@ -30,33 +31,7 @@ from tests.problems import (
     task,
 )
 
-STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wvla", "-Werror", "-O1", "-fPIC", "-shared"]
 LIBM = {"exp", "pow", "tanh", "fmax", "fabs"}
-TYPES = {"double ": ctypes.c_double, "const char *": ctypes.c_char_p, "int ": ctypes.c_int, "void ": None}
-
-
-class Compiled:
-    """The functions that the header's first comment lists."""
-
-    def __init__(self, header, folder):
-        (folder / "model.h").write_text(header, "ascii")
-        self.kinds = {name: kind for kind, name in re.findall(r"^ \* (\w.*?)model_(\w+)\(", header, re.M)}
-        pointers = [f"void (*const {name})(void) = (void (*)(void))model_{name};\n" for name in self.kinds]
-        (folder / "use.c").write_text('#include "model.h"\n#include "model.h"\n' + "".join(pointers))
-        self.path = folder / f"use{len(list(folder.iterdir()))}.so"
-        subprocess.run(["cc", "-std=c99", *STRICT, folder / "use.c", "-o", self.path, "-lm"], check=True)
-        self.library, self.counts = ctypes.CDLL(self.path), dict(re.findall(r"#define MODEL_(\w+) (\d+)", header))
-
-    def __call__(self, name, *arguments):
-        function = ctypes.cast(ctypes.c_void_p.in_dll(self.library, name), ctypes.CFUNCTYPE(TYPES[self.kinds[name]]))
-        result = function(*(ctypes.c_void_p(x.ctypes.data) if isinstance(x, np.ndarray) else x for x in arguments))
-        return result.decode() if isinstance(result, bytes) else result
-
-    def filled(self, name, count, rows):
-        results = np.zeros((len(rows), int(self.counts[count])))
-        for row, into in zip(rows, results, strict=True):
-            self(name, row, into)
-        return results
 
 
 @pytest.fixture
@@ -213,3 +188,18 @@ def test_models_that_only_the_command_makes(run, reproduce):
         compiled = reproduce(model := fastsvm.load("m.fsvm"), X + 0.1)
     wanted = model._model_value().predict_proba(X + 0.1)
     np.testing.assert_allclose(compiled.filled("probabilities", "CLASSES", X + 0.1), wanted)
+
+
+@pytest.mark.parametrize("kernel", ["chi2", "minmax"])
+def test_a_row_outside_the_kernels_domain_gets_no_answer(kernel, reproduce):
+    X, y = counts(60)
+    compiled = reproduce(SVC(kernel=kernel).fit(X, y), X[1:])
+    X[1, 3] = -1e-3
+    assert compiled("class", X[1]) == -1
+    assert np.isnan(compiled.filled("scores", "SCORES", X[1:2])).all()
+
+
+def test_quantiles_are_sorted(tmp_path):
+    model, rows = crossing_quantiles()
+    found = Compiled(to_c(model), tmp_path).filled("predict", "PROBLEMS", rows)
+    np.testing.assert_allclose(found, model.predict(rows), atol=1e-9)

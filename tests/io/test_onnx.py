@@ -9,6 +9,7 @@ from scipy import sparse
 import fastsvm
 from fastsvm import SVC, SVR, LinearSVC
 from fastsvm.io import read_table, to_onnx
+from tests.io.runtimes import crossing_quantiles, run_graph
 from tests.problems import (
     CALIBRATED,
     DOMAIN_KERNELS,
@@ -26,16 +27,12 @@ from tests.problems import (
     task,
 )
 
-onnxruntime = pytest.importorskip("onnxruntime")
+pytest.importorskip("onnxruntime")
 
 
 def assert_reproduced(model, rows):
     onnx.checker.check_model(proto := to_onnx(model, dtype=rows.dtype), full_check=True)
-    assert_answers(model, rows, results_of(proto, X=rows))
-
-
-def results_of(proto, **inputs):
-    return onnxruntime.InferenceSession(proto.SerializeToString()).run(None, inputs)
+    assert_answers(model, rows, run_graph(proto, X=rows))
 
 
 def assert_answers(model, rows, results):
@@ -139,7 +136,7 @@ def test_text_columns(table, columns):
     with pytest.warns(UserWarning, match="not seen"):
         rows = read_table("test.csv", like=(model := fastsvm.load("model.fsvm"))).X
     onnx.checker.check_model(proto := to_onnx(model, dtype=np.float64, columns=columns), full_check=True)
-    assert_answers(model, rows, results_of(proto, **as_inputs(table)))
+    assert_answers(model, rows, run_graph(proto, **as_inputs(table)))
 
 
 @pytest.mark.parametrize("flag", ["", "--inputs matrix"])
@@ -149,13 +146,13 @@ def test_a_model_with_text_columns_still_takes_the_encoded_matrix(table, run, fl
     proto = onnx.load("model.onnx")
     assert proto.graph.input[0].name == "X"
     assert len(proto.graph.input) == (1 if flag else 5)
-    assert_answers(model, rows, results_of(proto, X=rows))
+    assert_answers(model, rows, run_graph(proto, X=rows))
 
 
 def test_a_missing_column_is_an_error(table):
     inputs = as_inputs(table.drop(columns="node3"))
     with pytest.raises(Exception, match=r"node3|Optional"):
-        results_of(to_onnx(fastsvm.load("model.fsvm"), dtype=np.float64), **inputs)
+        run_graph(to_onnx(fastsvm.load("model.fsvm"), dtype=np.float64), **inputs)
 
 
 def test_columns_need_a_table():
@@ -176,7 +173,7 @@ def test_every_kernel(kernel, kind, form):
 def test_several_outputs(model):
     X, Y = several(type(model), 60, 4, 2)
     assert_reproduced(model.fit(X, Y), X)
-    results = results_of(pytest.importorskip("skl2onnx").to_onnx(model, X[:1]), X=X)
+    results = run_graph(pytest.importorskip("skl2onnx").to_onnx(model, X[:1]), X=X)
     np.testing.assert_allclose(results[0], model.predict(X), atol=1e-9)
 
 
@@ -185,6 +182,138 @@ def test_models_that_only_the_command_makes(run):
     fastsvm.io.dump_svmlight_file(X, 0 * y, "data", zero_based=False)
     for flags in ("-s 0", "--solver linear", "-s 2 -b 1"):
         run(f"train {flags} data m.fsvm")
-        results = results_of(to_onnx(model := fastsvm.load("m.fsvm"), dtype=np.float64), X=X + 0.1)
+        results = run_graph(to_onnx(model := fastsvm.load("m.fsvm"), dtype=np.float64), X=X + 0.1)
         assert results[0].tolist() == model.predict(X + 0.1).tolist()
     np.testing.assert_allclose(results[2], model._model_value().predict_proba(X + 0.1))
+
+
+def test_quantiles_are_sorted():
+    model, rows = crossing_quantiles()
+    assert_reproduced(model, rows)
+    found = run_graph(pytest.importorskip("skl2onnx").to_onnx(model, rows[:1]), X=rows)[0]
+    np.testing.assert_allclose(found, model.predict(rows), atol=1e-9)
+
+
+def input_type(proto):
+    return onnx.helper.tensor_dtype_to_np_dtype(proto.graph.input[0].type.tensor_type.elem_type)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kind", [*FAMILY, fastsvm.SVDD, fastsvm.NystroemSVC, fastsvm.KernelSGDClassifier])
+def test_epoch_seconds_get_float64(kind, form):
+    X, y = task(kind, 80, 2)
+    X = 100 * X + [1.7e9, 0]
+    model = kind(gamma=1e-4).fit(form(X), y)
+    assert input_type(to_onnx(model)) == np.float64
+    assert input_type(to_onnx(model, dtype=np.float32)) == np.float32
+    assert input_type(to_onnx(kind(gamma=1e-4).fit(form(np.float32(X)), y))) == np.float32  # nothing is left to lose
+
+
+@pytest.mark.parametrize("scale", [1e-60, 1e60])
+def test_numbers_beyond_float32s_range_get_float64(scale):
+    X, y = blobs(60)
+    assert input_type(to_onnx(SVC().fit(scale * X, y))) == np.float64
+
+
+def test_linear_models_of_epoch_seconds_get_float64():
+    X, y = blobs(80, 2)
+    origin = np.array([1.7e9, 0])
+    for model in (LinearSVC().fit(X, y), fastsvm.LinearSVR().fit(X, X[:, 0])):
+        model.intercept_ = model.intercept_ - model.coef_ @ origin
+        assert input_type(to_onnx(model)) == np.float64
+    durations = np.c_[1.7e9 + 1e4 * X[:, 0], 1.7e9 + 1e4 * X[:, 0] + 10 * y]  # the offsets cancel each other
+    assert input_type(to_onnx(SVC(kernel="linear").fit(durations, y))) == np.float64
+
+
+@pytest.mark.parametrize("flags", ["--scale", "--scale --solver linear", "--scale -s 3 --solver linear", "-g 1e4"])
+@pytest.mark.parametrize("as_dates", [False, True])
+def test_the_command_keeps_the_digits_of_moments(run, flags, as_dates):
+    X, y = blobs(120, 1)
+    seconds = np.round(1.7e9 + 100 * X[:, 0])
+    pd.DataFrame({"when": pd.to_datetime(seconds, unit="s") if as_dates else seconds, "y": y}).to_csv(
+        "d.csv", index=False
+    )
+    run(f"train -q {flags} d.csv m.fsvm")
+    model = fastsvm.load("m.fsvm")
+    rows = read_table("d.csv", like=model).X
+    run("export m.fsvm m.onnx")
+    np.testing.assert_allclose(run_graph(onnx.load("m.onnx"), X=rows)[0], model.predict(rows), atol=1e-6)
+    run("export --inputs columns m.fsvm m.onnx")
+    np.testing.assert_allclose(run_graph(onnx.load("m.onnx"), when=rows[:, 0])[0], model.predict(rows), atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*(converge|max_iter|scale)")
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (30, 1), (5e5, 1e5), (0, 1e-6)])
+@pytest.mark.parametrize("kind", [*FAMILY, *OTHERS, fastsvm.SVDD])
+def test_ordinary_models_keep_float32(kind, offset, scale):
+    X, y = task(kind, 60)
+    assert input_type(to_onnx(kind().fit(offset + scale * X, y))) == np.float32
+
+
+def test_flat_and_tight_models_keep_float32():
+    X, y = blobs(60)
+    for model in (
+        SVR(epsilon=9).fit(X, y),
+        SVR().fit(X, 1e6 + y),
+        SVC(kernel="precomputed").fit(X @ X.T, y),
+        LinearSVC(penalty="l1", C=1e-6).fit(X, y),
+        fastsvm.OneClassSVM(nu=0.01, tol=1e-9).fit(X[:, :1]),  # every support vector's value is 0
+        fastsvm.OneClassSVM(nu=0.01, tol=1e-9, kernel="linear").fit(X + 5),
+    ):
+        assert input_type(to_onnx(model)) == np.float32
+
+
+def assert_unanswered(model, rows, bad_rows, no_label=-(2**63)):
+    results = run_graph(to_onnx(model, dtype=np.float64), X=np.vstack([bad_rows, rows]))
+    count = len(bad_rows)
+    assert_answers(model, rows, [each[count:] for each in results])
+    if hasattr(model, "decision_function"):
+        np.testing.assert_array_equal(results.pop(0)[:count], no_label)
+    assert all(np.isnan(each[:count]).all() for each in results)
+
+
+def spoilt(row, *values):
+    """A copy of the row for each value, with that in its last place."""
+    return np.array([[*row[:-1], value] for value in values])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    ("kind", "params"),
+    [(SVC, params) for params in (KERNELS | DOMAIN_KERNELS).values()]
+    + [(kind, {}) for kind in (*FAMILY, *OTHERS, fastsvm.SVDD)]
+    + [*CALIBRATED, (fastsvm.QuantileSVR, {"quantile": [0.7, 0.3]})],
+)
+def test_a_row_that_is_not_finite_gets_no_answer(kind, params, classes):
+    X, y = counts(60, classes=classes)
+    X[:, -1] = 0  # so the model has no use for the spoilt column
+    model = kind(**params).fit(sparse.csr_array(X), y)
+    assert_unanswered(model, X[1:9] + 0.1, spoilt(X[1], np.nan, np.inf, -np.inf))
+
+
+def test_a_row_outside_the_domain_or_one_that_overflows_gets_no_answer():
+    X, y = counts(60)
+    for kernel, value in (("chi2", -1e-3), ("minmax", -1e-3), ("poly", 1e200)):
+        model = SVC(kernel=kernel).fit(X, y)
+        with pytest.raises(ValueError, match=r"Negative|overflow"):
+            model.predict(spoilt(X[1], value))
+        assert_unanswered(model, X[1:9], spoilt(X[1], value))
+
+
+@pytest.mark.parametrize(("labels", "no_label"), [(["a", "b"], ""), ([-1.0, 1.0], np.nan), ([False, True], False)])
+def test_the_label_of_no_answer(labels, no_label):
+    X, y = blobs(40)
+    assert_unanswered(SVC().fit(X, np.array(labels)[y]), X, spoilt(X[0], np.nan), no_label)
+
+
+def test_several_labels_of_no_answer():
+    X, Y = several(SVC, 60, 4, 2)
+    assert_unanswered(SVC(probability=True).fit(X, Y), X, spoilt(X[0], np.nan), -1)
+
+
+def test_a_gap_that_is_not_imputed_gets_no_answer(table, run):
+    run("train -q train.csv strict.fsvm")
+    table.iloc[0, 0] = np.nan
+    table.iloc[1, 1] = ""
+    labels, scores = run_graph(to_onnx(fastsvm.load("strict.fsvm"), dtype=np.float64), **as_inputs(table[:3]))
+    assert np.isnan(scores).all(axis=1).tolist() == (labels == "").tolist() == [True, True, False]

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 from sklearn import svm
 from sklearn.compose import make_column_transformer
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
 
 from fastsvm import SVC, SVCCV, SVR, OneClassSVM
 from tests.problems import CALIBRATED, FAMILY, OTHERS, blobs, outputs, task
@@ -92,3 +93,64 @@ def test_refusals():
         session_of(piped(SVC(kernel=np.inner)).fit(X, y), X)
     with pytest.raises(ValueError, match="target_opset=13"):
         session_of(piped(SVC()).fit(X, y), X, target_opset=12)
+    with pytest.raises(ValueError, match="for classifiers"):
+        session_of(SVR().fit(X, y), X, options={"output_class_labels": True})
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("labels", [[3, 5, 8], ["a", "b", "é"]])
+@pytest.mark.parametrize("wrap", [lambda model: model, piped, lambda model: GridSearchCV(model, [{}], cv=2)])
+@pytest.mark.parametrize(
+    "options", [{}, {"zipmap": False}, {"zipmap": "columns"}, {"zipmap": False, "output_class_labels": True}], ids=str
+)
+def test_options_give_the_namesakes_outputs(options, wrap, labels):
+    X, y = blobs(60, 4, 3)
+    rows = np.float32(X)
+    model, twin = (wrap(kind(probability=True)).fit(X, np.array(labels)[y]) for kind in (SVC, svm.SVC))
+    ours, theirs = (session_of(each, rows, options=dict(options)) for each in (model, twin))
+    assert [(each.name, each.type) for each in ours.get_outputs()] == [
+        (each.name, each.type) for each in theirs.get_outputs()
+    ]
+    label, *rest = ours.run(None, {"X": rows})
+    assert label.tolist() == model.predict(rows).tolist()
+    if "output_class_labels" in options:
+        assert rest.pop().tolist() == labels
+    chances = np.column_stack(rest) if options else pd.DataFrame(rest[0])[labels]
+    np.testing.assert_allclose(chances, model.predict_proba(rows), atol=1e-5)
+
+
+def test_nocl_gives_places_for_labels():
+    X, y = blobs(60, 4, 3)
+    model = SVC(probability=True).fit(X, np.array(["a", "b", "c"])[y])
+    places, by_place = session_of(model, X, options={"nocl": True}).run(None, {"X": X})
+    assert model.classes_[places].tolist() == model.predict(X).tolist()
+    assert list(by_place[0]) == [0, 1, 2]
+
+
+def test_class_labels_without_probabilities():
+    X, y = blobs(60)
+    model = SVC().fit(X, y + 4)
+    _, scores, classes = session_of(model, X, options={"output_class_labels": True}).run(None, {"X": X})
+    np.testing.assert_allclose(scores, model.decision_function(X)[:, None], atol=1e-9)
+    assert classes.tolist() == [4, 5]
+
+
+@pytest.mark.parametrize("scaler", [None, StandardScaler(), MinMaxScaler(), RobustScaler()], ids=str)
+def test_float32_is_refused_where_it_would_lose_the_model(scaler):
+    X, y = blobs(60, 2)
+    model = SVC() if scaler is None else make_pipeline(scaler, SVC())
+    session_of(model.fit(X + 300, y), np.float32(X))
+    X[:, 0] += 1e7
+    model.set_params(**{"gamma" if scaler is None else "svc__gamma": 1}).fit(X, y)
+    with pytest.raises(ValueError, match="float32 has too few digits"):
+        session_of(model, np.float32(X))
+    assert session_of(model, X).run(None, {"X": X})[0].tolist() == model.predict(X).tolist()
+
+
+@pytest.mark.parametrize("model", [SVC(), SVC(probability=True), SVR(), OneClassSVM()], ids=str)
+def test_a_row_with_nan_gets_nan(model):
+    X, y = blobs(60, 2, 3)
+    rows = np.float32([[0, np.nan], [0, 0]])
+    values = session_of(model.fit(X, y), rows, options={"zipmap": False}).run(None, {"X": rows})[-1]
+    assert np.isnan(values[0]).all()
+    assert np.isfinite(values[1]).all()
