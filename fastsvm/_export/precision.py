@@ -80,13 +80,17 @@ def _estimated(model: Model) -> float:
     sizes = _typical_sizes(model.preprocessing) if function.normals is not None else None
     terms = np.abs(function.intercepts) if sizes is None else weights @ sizes
     is_used = totals > 0
+    return float(np.max(ROUNDOFF * terms[is_used] / _ranges(model, totals[is_used]), initial=0))
+
+
+def _ranges(model: Model, totals: Floats) -> Floats:
+    """A guess at how far a linear model's values vary. `totals` are the sums of its weights' sizes."""
     if model.preprocessing.scaling:  # so each feature spans about 1
-        ranges = totals[is_used]
-    elif isinstance(model.rule, Regression):  # the target's unit is unknown, but large weights imply a large one
-        ranges = np.maximum(totals[is_used], 1)
-    else:  # the margin
-        ranges = 1.0
-    return float(np.max(ROUNDOFF * terms[is_used] / ranges, initial=0))
+        return totals
+    # A target's unit is unknown, and SGD's values may be far beyond the margin. There, large weights mean large values.
+    if isinstance(model.rule, Regression) or model.kind.startswith("SGD"):
+        return np.maximum(totals, 1)
+    return np.ones(len(totals))  # the margin
 
 
 def _typical_sizes(preprocessing: Preprocessing) -> Floats | None:

@@ -56,28 +56,38 @@ def duels(model, rows):
     return model._model_value().function.evaluate(rows, None, None, np.array)
 
 
-def clear_rows(model, rows, share):
-    """Those whose decisions would survive an error of that share of the largest value."""
+def rounding(model, rows):
+    """What two orders of computing in float64 may differ by. A value can be a sum of huge terms that cancel."""
+    terms = abs(getattr(model, "dual_coef_", np.zeros(1))).sum()
+    if getattr(model, "kernel", None) in ("linear", "poly"):
+        terms *= model._model_value().function.kernel.diagonal(rows).max()
+    return 1e-7 * max(np.abs(duels(model, rows)).max(), 1) + 1e-12 * terms
+
+
+def clear_rows(model, rows):
+    """Those whose decisions do not hang on the rounding."""
+    if not hasattr(model, "decision_function"):
+        return rows
     values = duels(model, rows)
-    is_clear = np.abs(values).min(axis=1) > share * max(np.abs(values).max(), 1)
+    margins = np.abs(values).min(axis=1)
     if values.shape[1] > 1:
-        is_clear &= np.diff(np.sort(values, axis=1)[:, -2:]).ravel() > share * np.abs(values).max()
-    return rows[is_clear] if hasattr(model, "decision_function") else rows
+        margins = np.minimum(margins, np.diff(np.sort(values, axis=1)[:, -2:]).ravel())
+    return rows[margins > 2 * rounding(model, rows)]
 
 
 def assert_agrees(model, rows, labels, values, chances):
     wanted = outputs(model, rows)
-    np.testing.assert_allclose(np.reshape(values, wanted.shape), wanted, atol=1e-6 * max(np.abs(wanted).max(), 1))
+    np.testing.assert_allclose(np.reshape(values, wanted.shape), wanted, atol=rounding(model, rows))
     if hasattr(model, "decision_function"):
         assert list(labels) == model.predict(rows).tolist()
     if hasattr(model, "predict_proba"):
-        np.testing.assert_allclose(chances, model.predict_proba(rows), atol=1e-5)
+        np.testing.assert_allclose(chances, model.predict_proba(rows), atol=100 * rounding(model, rows))
 
 
 @given(models())
 def test_onnx_agrees(drawn):
     model, rows = drawn
-    rows = clear_rows(model, rows, 1e-6)
+    rows = clear_rows(model, rows)
     assume(len(rows))
     proto = to_onnx(model, dtype=np.float64)
     found = dict(zip([each.name for each in proto.graph.output], run_graph(proto, X=rows), strict=True))
@@ -92,13 +102,14 @@ def test_a_default_of_float32_loses_little(drawn):
     if to_onnx(model).graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT:
         exact = duels(model, rows)
         rounded = duels(model, rows.astype(np.float32).astype(np.float64))
-        assert np.abs(rounded - exact).max() <= 2e-3 * np.ptp(exact, axis=0).max() + 1e-6 * np.abs(exact).max()
+        assert np.abs(rounded - exact).max() <= 2e-3 * np.ptp(exact, axis=0).max() + rounding(model, rows)
 
 
+@pytest.mark.timeout(1800)  # the long profile compiles a thousand headers
 @given(models())
 def test_c_agrees(tmp_path_factory, drawn):
     model, rows = drawn
-    rows = clear_rows(model, rows, 1e-6)
+    rows = clear_rows(model, rows)
     assume(len(rows))
     compiled = Compiled(to_c(model), tmp_path_factory.mktemp("header"))
     if compiled.kinds["predict"] == "void ":
