@@ -1,10 +1,9 @@
-"""All that fastsvm knows of the private parts of scikit-learn and joblib. `accel` checks it before it relies on it.
+"""All that fastsvm knows of the private parts of scikit-learn. `accel` checks it before it relies on it.
 
 scikit-learn's kernel estimators predict from private copies of their attributes. Those have LIBSVM's signs, where
 the first of two classes is the positive one. The public attributes have ours.
 """
 
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,19 +46,6 @@ def seams() -> list[Seam]:
     owners = dict.fromkeys(("fit", "predict", "decision_function"), _base.BaseLibSVM) | {"predict_proba": _base.BaseSVC}
     methods = [Seam(owner, f"_{form}_{job}", job) for job, owner in owners.items() for form in ("dense", "sparse")]
     return [*methods, Seam(_base.liblinear, "train_wrap", "linear_fit")]
-
-
-def bequeath(name: str, value: object | None) -> None:
-    """Have every worker that starts from now on unpickle `value`, or nothing if it is None.
-
-    multiprocessing and joblib send each new process its parent's settings. joblib keeps its workers between jobs,
-    but starts new ones if it finds that their arguments have changed.
-    """
-    from multiprocessing import current_process
-
-    current_process()._config[name] = value  # type: ignore[attr-defined]
-    if pools := sys.modules.get("joblib.executor"):
-        vars(pools)["_executor_args"] = {}
 
 
 def sign_of(svm: Any) -> float:

@@ -1,17 +1,18 @@
 """Run `sklearn.svm` on fastsvm's solver, with no changed line. docs/scikit-learn.md describes it."""
 
+# Nothing here may load numpy: a program under the command has yet to set its environment variables.
+import os
 import sys
+from functools import partial
 from typing import Any, NamedTuple
 
-from fastsvm._runtime.errors import warn
-from fastsvm._runtime.optional import optional
-from fastsvm._sklearn import private
-from fastsvm.accel._check import check
-from fastsvm.accel._seams import Patch
+import fastsvm
+from fastsvm.accel._imports import ImportWatcher
+from fastsvm.accel._workers import bequeath
 
 __all__ = ["install", "uninstall"]
 
-_patch = Patch()
+_watcher = ImportWatcher()
 
 
 def install(*, verbose: bool = False) -> bool:
@@ -39,19 +40,26 @@ def install(*, verbose: bool = False) -> bool:
     ['yes']
     >>> fastsvm.accel.uninstall()
     """
+    from fastsvm._runtime.errors import warn
+    from fastsvm._runtime.optional import optional
+    from fastsvm.accel._check import check
+    from fastsvm.accel._seams import PATCH
+
+    _watcher.cancel()
     version = optional("sklearn", "sklearn").__version__
-    if not _patch.is_applied:
+    if not PATCH.is_applied:
         try:
-            check(_patch)
+            check(PATCH)
         except Exception as error:  # a private part may have changed in any way
+            bequeath(None)
             warn(
                 f"fastsvm.accel does not work with scikit-learn {version}, which is left as it was. "
                 f"The check gave {error!r}. Import the estimators from fastsvm instead."
             )
             return False
-        _patch.apply()
-    _patch.log = _say if verbose else None
-    private.bequeath(__name__, _Installation(bool(verbose)))
+        PATCH.apply()
+    PATCH.log = _say if verbose else None
+    bequeath(_Installation(bool(verbose)))
     return True
 
 
@@ -63,9 +71,11 @@ def uninstall() -> None:
     >>> import fastsvm.accel
     >>> fastsvm.accel.uninstall()
     """
-    if _patch.is_applied:
-        _patch.revert()
-        private.bequeath(__name__, None)
+    from fastsvm.accel._seams import PATCH
+
+    _watcher.cancel()
+    PATCH.revert()
+    bequeath(None)
 
 
 def load_ipython_extension(shell: object) -> None:
@@ -90,6 +100,20 @@ class _Installation(NamedTuple):
         return _inherit, (self.verbose,)
 
 
-def _inherit(verbose: bool) -> _Installation | None:
+def _inherit(verbose: bool) -> _Installation:
     """The result is what the worker's own workers get."""
-    return _Installation(verbose) if install(verbose=verbose) else None
+    _install_on_import(verbose)
+    return _Installation(verbose)
+
+
+def _install_on_import(verbose: bool) -> None:
+    """Install once the program imports `sklearn.svm`. Workers that it starts before that will do the same."""
+    _watcher.after_import("numpy", _read_thread_limit)
+    _watcher.after_import("sklearn", _read_thread_limit)
+    _watcher.after_import("multiprocessing", partial(bequeath, _Installation(verbose)))
+    _watcher.after_import("sklearn.svm", partial(install, verbose=verbose))
+
+
+def _read_thread_limit() -> None:
+    """fastsvm read it before the program could set it, so we read it again whenever those libraries do."""
+    fastsvm._OMP_NUM_THREADS = os.environ.get("OMP_NUM_THREADS", "")

@@ -49,3 +49,6 @@ class Patch:
     def _note(self, job: str, arguments: tuple[Any, ...], place: str) -> None:
         if self.log:
             self.log(f"{_jobs.title(job, arguments)} ran in {place}")
+
+
+PATCH = Patch()  # scikit-learn's classes belong to the process, so there is one

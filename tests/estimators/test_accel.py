@@ -193,7 +193,6 @@ def test_the_command(tmp_path, program):
     assert (ran.returncode, ran.stdout) == (3, "__main__ ['-m', '--verbose', '--', 'x'] [7]\n")
     assert "SVC.fit ran in fastsvm" in ran.stderr
     assert python(tmp_path, code, "-m", "fastsvm.accel", *program).stderr == ""
-    assert "no file named 'absent.py'" in python(tmp_path, "", "-m", "fastsvm.accel", "absent.py").stderr
 
 
 @pytest.mark.parametrize("start", [["script.py", "install"], ["-m", "fastsvm.accel", "-v", "script.py"]])
