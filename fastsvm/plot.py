@@ -45,7 +45,8 @@ def decision_boundary(
     model : estimator
         One of fastsvm's, fitted, and without a precomputed kernel or a kernel function.
     X : array-like or sparse matrix of shape (n_samples, n_features)
-        The rows to show, which also set the limits. They need not be the training rows.
+        The rows to show, which also set the limits. They need not be the training rows, but only those are ever
+        marked as support vectors.
     y : array-like of shape (n_samples,), optional
         Their labels or targets. A regressor needs them. A classifier's rows are otherwise coloured by
         prediction, as a one-class model's always are.

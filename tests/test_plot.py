@@ -1,11 +1,15 @@
 """fastsvm.plot."""
 
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from scipy import sparse
 
 from fastsvm import SVC, SVR, LinearSVC, load, plot
+from fastsvm.io import dump_svmlight_file, read_libsvm_model
 from tests.cli.tables import churn
 from tests.problems import FAMILY, OTHERS, blobs, noise, task
 
@@ -96,6 +100,43 @@ def test_rings_never_hide_the_rows():
     ax = drawn(SVC().fit(X, y), X, y)
     assert "support vector" not in legend_of(ax)
     assert "are support vectors" in ax.get_title()
+
+
+def ringed(model, X, y):
+    ax = drawn(model, X, y, resolution=5)
+    return np.asarray(ax.collections[-1].get_offsets()) if "support vector" in legend_of(ax) else np.zeros((0, 2))
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("features", [2, 5])
+@pytest.mark.parametrize("change", [lambda X: X + 1.7e9 * np.eye(X.shape[1])[0], np.sign], ids=["offset", "repeats"])
+def test_held_out_rows_are_not_support_vectors(change, features, container):
+    X, y = blobs(400, features)
+    X = container(change(X))
+    ax = drawn(SVC(gamma=1).fit(X[:200], y[:200]), X[200:], y[200:], resolution=5)
+    assert "support vector" not in ax.get_title() + str(legend_of(ax))
+
+
+def test_training_rows_are_ringed_in_any_order_and_any_part():
+    X, y = blobs(100, 2)
+    model = SVC().fit(X, y)
+    for rows in (np.arange(100)[::-1], np.arange(0, 100, 3)):
+        np.testing.assert_array_equal(ringed(model, X[rows], y[rows]), X[rows[np.isin(rows, model.support_)]])
+
+
+def test_a_twin_of_a_support_vector_is_not_ringed():
+    X, y = blobs(100, 2)
+    model = SVC().fit(X.round(), y)
+    assert len(ringed(model, X.round(), y)) == len(model.support_)
+
+
+@pytest.mark.skipif(not shutil.which("svm-train"), reason="it needs LIBSVM's tools")
+def test_the_rounded_support_vectors_of_libsvm(tmp_path):
+    X, y = blobs(160, 2)
+    dump_svmlight_file(X[:80], y[:80], tmp_path / "data", zero_based=False)
+    subprocess.run(["svm-train", "-q", "data"], cwd=tmp_path, check=True)
+    model = read_libsvm_model(tmp_path / "data.model")
+    assert (len(ringed(model, X[:80], y[:80])), len(ringed(model, X[80:], y[80:]))) == (len(model.support_), 0)
 
 
 @pytest.mark.parametrize("columns", [None, [1, 2]])

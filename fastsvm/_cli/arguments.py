@@ -9,6 +9,7 @@ import fastsvm
 
 TYPES = ("c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr")
 FORMATS = ("fsvm", "onnx", "c", "libsvm", "liblinear")
+LIBSVM_FLAGS = tuple(f"-{letter}" for letter in "stdgrcnpmehbvluy")  # the last of each wins, as it does there
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed", "laplacian", "chi2", "cosine", "tanimoto", "minmax")
 
 
@@ -58,6 +59,23 @@ def limits(word: str) -> tuple[float, float]:
     return low, high
 
 
+class Once(argparse.Action):
+    """Keeps a flag's value, and refuses a different one, which would silently replace it."""
+
+    first: Any = None
+
+    def __call__(self, parser: Any, options: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        if self.first not in (None, value):
+            raise argparse.ArgumentError(self, f"takes one value, but was given {self.first!r} and {value!r}")
+        self.first = value
+        setattr(options, self.dest, value)
+
+
+class YesOrNo(Once, argparse.BooleanOptionalAction):
+    def __call__(self, parser: Any, options: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        super().__call__(parser, options, not str(flag).startswith("--no-"))
+
+
 SWITCH = {"type": _numbered(("no", "yes")), "metavar": "0|1"}
 FLAG = {"action": "store_true"}
 Options = dict[str, dict[str, Any]]
@@ -69,7 +87,10 @@ TRAIN: Options = {
         "help": f"{_listed(KERNELS)} (default 2; 0 with --solver linear or sgd)",
     },
     "-d --degree": {"type": int, "default": 3, "help": "of the polynomial kernel (default 3)"},
-    "-g --gamma": {"type": gamma, "help": "of the kernel, or `scale` for 1/(features x variance) (default 1/features)"},
+    "-g --gamma": {
+        "type": gamma,
+        "help": "of the kernel, or `scale` to suit the data (default 1/features; scale for laplacian and chi2)",
+    },
     "-r --coef0": {"type": number, "default": 0.0, "help": "of the polynomial and sigmoid kernels (default 0)"},
     "-c --cost": {"type": number, "default": 1.0, "help": "C, for types 0, 3 and 4 (default 1)"},
     "-n --nu": {"type": number, "default": 0.5, "help": "for types 1, 2 and 4 (default 0.5)"},
@@ -98,7 +119,12 @@ TRAIN: Options = {
     "--seed": {"type": int, "default": 0, "help": "for folds and shuffling (default 0)"},
     "--categorical": {"action": "append", "default": [], "metavar": "COLUMN", "help": "treat a table's column as text"},
 }
-GRID = {"type": numbers, "metavar": "A,B,...", "help": "the values to try (default: a range that suits the data)"}
+GRID = {
+    "type": numbers,
+    "action": "extend",
+    "metavar": "A,B,...",
+    "help": "the values to try (default: a range that suits the data)",
+}
 TUNE: Options = {
     "-s --type": TRAIN["-s --type"] | {"help": "0 c-svc or 3 epsilon-svr (default 0)"},
     "-t --kernel": TRAIN["-t --kernel"],
@@ -124,7 +150,7 @@ DATA: Options = {
         "help": "leave a table's column out, or several: a,b",
     },
     "--impute": FLAG | {"help": "fill a table's gaps with the training median or commonest category"},
-    "--header": {"action": argparse.BooleanOptionalAction, "help": "whether a table has one (default: detect)"},
+    "--header": {"action": YesOrNo, "help": "whether a table has one (default: detect)"},
     "--delimiter": {"help": "of a table (default: detect)"},
     "--decimal": {"choices": (".", ","), "metavar": "MARK", "help": "of a table: . or , (default: detect)"},
     "--dates": {"choices": ("dmy", "mdy", "ymd"), "help": "the order in a table's dates (default: detect)"},
@@ -202,7 +228,8 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         for file in files.split():
             command.add_argument(file.rstrip("?"), nargs="?" if file.endswith("?") else None)
         for flags, settings in options.items():
-            command.add_argument(*flags.split(), **settings)
+            repeating: dict[str, Any] = {} if flags.split()[0] in LIBSVM_FLAGS else {"action": Once}
+            command.add_argument(*flags.split(), **repeating | settings)
     if not words or words[0] not in COMMANDS:
         return parser.parse_args(words)
     return own[words[0]].parse_intermixed_args(
@@ -216,7 +243,7 @@ def _joined(words: Sequence[str], options: Options) -> Iterator[str]:
         flag: flags.split()[-1]
         for flags, how in options.items()
         for flag in flags.split()
-        if how.get("action") in (None, "append")
+        if how.get("action") in (None, "append", "extend")
     }
     rest = iter(words)
     for word in rest:

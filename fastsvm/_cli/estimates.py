@@ -1,10 +1,13 @@
 """Cross-validation, and LIBSVM's probability models for regression and for one class."""
 
+from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from fastsvm._cli.models import make_model
+from fastsvm._cli.training_set import TrainingSet
 from fastsvm._estimators.search.folds import Fold
 from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks
 from fastsvm._runtime.arrays import Array, Data, Floats
@@ -22,40 +25,35 @@ def shuffled_folds(y: Array, count: int, seed: int, is_stratified: bool) -> list
     return [Fold(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(count)]
 
 
-def cross_validate(
-    model: Any, X: Data, y: Array, folds: int, seed: int, inspect: Callable[[Any, Data, Array], None] | None = None
-) -> Array:
+def cross_validate(data: TrainingSet, folds: int, inspect: Callable[[Any, Data, Array], None] | None = None) -> Array:
     """Each row's prediction from a model that did not see it. `inspect` gets each model, with those rows."""
-    is_classifier, is_square = model._estimator_type == "classifier" and y.ndim == 1, model._is_pairwise()
-    predicted, params = np.empty_like(y), {name: x for name, x in model.get_params().items() if name != "checkpoint"}
-    for kept, held in shuffled_folds(y, folds, seed, is_classifier):
-        train, test = (X[np.ix_(rows, kept)] if is_square else X[rows] for rows in (kept, held))
-        if is_classifier and len(set(y[kept].tolist())) == 1:
+    options, y = data.options, data.rows.y
+    is_classifier = options.type < 2 and y.ndim == 1
+    predicted = np.empty_like(y)
+    for fold in shuffled_folds(y, folds, options.seed, is_classifier):
+        if is_classifier and len(set(y[fold.train].tolist())) == 1:
             if inspect:
                 raise ValueError(
                     "A fold would train on one class, which --scoring cannot score. Add rows of the others."
                 )
-            predicted[held] = y[kept[0]]
+            predicted[fold.test] = y[fold.train[0]]
             continue
-        predicted[held] = predict_labels(fitted := type(model)(**params).fit(train, y[kept]), test)
+        X, _, outline = data.for_fold(fold.train)
+        model = make_model(Namespace(**vars(options) | {"checkpoint": None}), outline)
+        if hasattr(model, "probability") and not inspect:
+            model.probability = False  # calibration takes five more fits, and changes no label
+        train, test = (X[np.ix_(rows, fold.train)] if model._is_pairwise() else X[rows] for rows in fold)
+        predicted[fold.test] = model.fit(train, y[fold.train]).predict(test)
         if inspect:
-            inspect(fitted, test, y[held])
+            inspect(model, test, y[fold.test])
     return predicted
 
 
-def predict_labels(model: Any, X: Data) -> Array:
-    """As in LIBSVM, a model with probabilities predicts its likeliest class."""
-    return np.asarray(
-        model.classes_[model.predict_proba(X).argmax(axis=1)]
-        if getattr(model, "probability", False) and not hasattr(model, "multilabel_")
-        else model.predict(X)
-    )
-
-
-def laplace_scale(model: Any, X: Data, y: Floats, seed: int) -> float:
+def laplace_scale(data: TrainingSet) -> float:
     """The mean size of five-fold residuals, without those beyond five standard deviations (Lin and
     Weng 2004, "Simple probabilistic predictions for support vector regression")."""
-    sizes = np.abs(y - cross_validate(model, X, y, min(5, len(y)), seed))
+    y = data.rows.y
+    sizes = np.abs(y - cross_validate(data, min(5, len(y))))
     return float(sizes[sizes <= 5 * 2**0.5 * sizes.mean()].mean())
 
 

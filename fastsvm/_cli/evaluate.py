@@ -9,7 +9,8 @@ import numpy as np
 from fastsvm._cli import advice, multilabel
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.models import require_few_classes
-from fastsvm._cli.paths import read_predictor, require_writable
+from fastsvm._cli.overwriting import PICTURE
+from fastsvm._cli.paths import read_predictor, require_replaceable
 from fastsvm._cli.results import Score, advise, aligned, rate_lines, show, shown
 from fastsvm._estimators.base import model_of
 from fastsvm._model.metrics import Classified, Regressed
@@ -34,13 +35,14 @@ def evaluate(options: Namespace) -> None:
     if options.plot:
         from fastsvm._plot import evaluation, files
 
-        require_writable(options.plot, options.data, options.model)
+        require_replaceable(options.plot, PICTURE, options.data, options.model)
         figure = files.new_figure(options.plot, (11, 4.8))
-    estimator = read_predictor(options)
+    file = read_predictor(options)
+    estimator = file.estimator
     model, jobs = model_of(estimator, "fastsvm"), estimator._checked("n_jobs")
     if options.plot and model.has_columns:
         raise ValueError("--plot is for a model with one label a row.")
-    truth, *answers = _gather(model, jobs, options, read_test_data(options, estimator))
+    truth, *answers = _gather(model, jobs, options, read_test_data(options, file))
     if model.has_columns:
         ours, trivial, figures, lines = multilabel.evaluation(truth, answers[0], model.labels)
         (score := Score(False)).add(multilabel.sets_from(answers[0], model.labels), truth)

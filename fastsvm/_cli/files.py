@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastsvm._cli.index_base import IndexBase
 from fastsvm._cli.models import Serials
 from fastsvm._cli.multilabel import sets_of
+from fastsvm._cli.paths import ModelFile
 from fastsvm._estimators.base import model_of
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._runtime.arrays import Array, Data, to_csr
@@ -39,6 +41,7 @@ class Dataset(NamedTuple):
     preprocessing: Preprocessing
     serials: Serials | None = None
     left_out: Sequence[str] = ()  # of a table's columns
+    gaps: Array | None = None  # a table's, as in Rows
 
 
 class Chunk(NamedTuple):
@@ -89,7 +92,7 @@ def read_training_data(options: Namespace, is_precomputed: bool, has_target: boo
             y: Any = table.y
             is_quantity = options.type > 2 and y.dtype.kind in "iu"  # only classes need long integers exact
             y = y.astype(float) if is_quantity else y
-            return Dataset(table.X, y, Preprocessing(table=table.layout), left_out=table.left_out)
+            return Dataset(table.X, y, Preprocessing(table=table.layout), left_out=table.left_out, gaps=table.gaps)
         _refuse_table_flags(stream, options)
         takes_sets = (options.command, options.type) == ("train", 0) and options.solver in ("kernel", "linear")
         lines, has_sets = read_training_lines(stream) if takes_sets else (Lines.join(read_single_labels(stream)), False)
@@ -97,8 +100,16 @@ def read_training_data(options: Namespace, is_precomputed: bool, has_target: boo
     lines = lines._replace(labels=sets_of(lines, stream.name)) if has_sets else lines
     if is_precomputed:
         return _kernel_rows(stream.name, lines)
-    base = 0 if options.index_base == 0 else lines.apparent_base()
+    base = training_base(stream.name, lines, options.index_base)
     return Dataset(lines.matrix(base, lines.width(base)), lines.labels, Preprocessing(index_base=base))
+
+
+def training_base(name: str, lines: Lines, given: int | None) -> int:
+    if given == 1 and lines.apparent_base() == 0:
+        raise ValueError(
+            f"{name}, line {lines.line_of(lines.indices.argmin())}: an index is 0, despite --index-base 1."
+        )
+    return lines.apparent_base() if given is None else given
 
 
 def require_rows(rows: int, name: str) -> None:
@@ -122,35 +133,36 @@ def _kernel_rows(name: str, lines: Lines) -> Dataset:
     )
 
 
-def read_test_data(options: Namespace, model: Any) -> Iterator[Chunk]:
+def read_test_data(options: Namespace, file: ModelFile) -> Iterator[Chunk]:
     """X and y in chunks, with the columns lined up as in training."""
-    preprocessing = model_of(model, "fastsvm").preprocessing
+    model = model_of(file.estimator, "fastsvm")
+    layout = model.preprocessing.table
     with reading(options.data) as stream:
-        if is_table(stream, bool(preprocessing.table)):
-            for table in read_chunks(stream, CHUNK_CELLS, like=model, **table_options(options)):
-                yield Chunk(table.X, None if hasattr(model, "multilabel_") else table.y, table.kept)
-            return
-        if preprocessing.table and preprocessing.table.has_text:
+        if is_table(stream, bool(layout)):
+            for table in read_chunks(stream, CHUNK_CELLS, like=file.estimator, **table_options(options)):
+                yield Chunk(table.X, None if hasattr(file.estimator, "multilabel_") else table.y, table.kept)
+        elif layout and layout.has_text:
             raise ValueError(
                 f"The model was trained on a table with text columns, but {stream.name} is an svmlight file."
             )
-        rows, base = 0, preprocessing.index_base if options.index_base is None else options.index_base
-        for lines in read_chunks_of_lines(stream, options, has_sets := hasattr(model, "multilabel_")):
-            rows += len(lines.lengths)
-            lines = lines._replace(labels=sets_of(lines, stream.name)) if has_sets else lines
-            if model._is_pairwise():
-                yield Chunk(_kernel_columns(stream.name, lines, preprocessing.features), lines.labels)
-            else:
-                base = _guess_base(lines, preprocessing.features) if base is None else base
-                yield Chunk(_lined_up(lines, base, preprocessing), lines.labels)
+        else:
+            yield from _read_test_lines(stream, options, file)
+
+
+def _read_test_lines(stream: Stream, options: Namespace, file: ModelFile) -> Iterator[Chunk]:
+    model = model_of(file.estimator, "fastsvm")
+    has_sets = hasattr(file.estimator, "multilabel_")
+    index_base = None if file.estimator._is_pairwise() else IndexBase(stream.name, model, file.is_libsvm)
+    rows = 0
+    for lines in read_chunks_of_lines(stream, options, has_sets):
+        rows += len(lines.lengths)
+        y = sets_of(lines, stream.name) if has_sets else lines.labels
+        if index_base is None:
+            yield Chunk(_kernel_columns(stream.name, lines, model.preprocessing.features), y)
+        else:
+            base = index_base.of(lines) if options.index_base is None else options.index_base
+            yield Chunk(_lined_up(lines, base, model.preprocessing), y)
     require_rows(rows, stream.name)
-
-
-def _guess_base(lines: Lines, features: int) -> int:
-    base = lines.apparent_base()
-    if base and lines.indices.max(initial=0) < features:
-        warn("The model does not say where indices start, so 1 is assumed. If they start at 0, add --index-base 0.")
-    return base
 
 
 def _lined_up(lines: Lines, base: int, preprocessing: Preprocessing) -> Data:

@@ -122,6 +122,11 @@ def keeps_zeros(kernel: str) -> bool:
     return getattr(kind, "is_scale_free", False) or not getattr(kind, "takes_negatives", True)
 
 
+def stays_sparse(features: int, mean_length: float) -> bool:
+    """Under --scale."""
+    return features > max(1000, 10 * mean_length)
+
+
 def scaling(low: Floats, high: Floats, mean_length: float, is_only_divided: bool = False) -> Scaling:
     """To [-1, 1], as svm-scale does, and a constant feature to 0, whatever its later values.
 
@@ -129,7 +134,7 @@ def scaling(low: Floats, high: Floats, mean_length: float, is_only_divided: bool
     """
     low, high = low / 2, high / 2
     varies = high - low > 1e-300
-    if is_only_divided or len(low) > max(1000, 10 * mean_length):
+    if is_only_divided or stays_sparse(len(low), mean_length):
         high = np.maximum(high, -low)
         low = -high
     with np.errstate(all="ignore"):
@@ -141,7 +146,7 @@ def make_model(options: Namespace, data: Outline) -> Any:
     kind, kernel = choose(options)
     if len(data.labels) == 1 and kind in ("NystroemSVC", "KernelSGDClassifier"):  # there is nothing to approximate
         kind = "SVC"
-    is_sgd, largest_index = options.solver == "sgd", data.features - (data.preprocessing.index_base == 0)
+    is_sgd = options.solver == "sgd"
     loss = options.loss or (
         "epsilon_insensitive" if options.type else "log_loss" if is_sgd and options.probability else "hinge"
     )
@@ -150,7 +155,7 @@ def make_model(options: Namespace, data: Outline) -> Any:
     offered = {
         "kernel": kernel,
         "degree": options.degree,
-        "gamma": options.gamma or 1 / max(largest_index, 1),
+        "gamma": options.gamma or _default_gamma(kernel, data),
         "coef0": options.coef0,
         "C": options.cost,
         "alpha": 1 / (options.cost * data.rows) if options.cost else -1,
@@ -177,6 +182,14 @@ def make_model(options: Namespace, data: Outline) -> Any:
     return model
 
 
+def _default_gamma(kernel: str, data: Outline) -> float | str:
+    """LIBSVM's, for its own kernels. The others measure distance in other units, which that takes no account of."""
+    if kernel in ("laplacian", "chi2"):
+        return "scale"
+    largest_index = data.features - 1 if data.preprocessing.index_base == 0 else data.features
+    return 1 / max(largest_index, 1)
+
+
 def explain_flags(model: Any) -> None:
     """Check the parameters, and blame the flag."""
     for name in model.get_params(deep=False):
@@ -196,7 +209,10 @@ def _class_weight(options: Namespace, data: Outline) -> dict[Any, float] | str |
             raise ValueError("With several labels a row, the only --weight is `balanced`, which acts on each label.")
         return "balanced"
     labels = {str(label): label for label in data.labels.tolist()}
-    factors = data.counts.mean() / data.counts if "balanced" in options.weight else np.ones(len(labels))
+    factors = np.ones(len(labels))
+    if "balanced" in options.weight:
+        is_present = data.counts > 0  # a fold may lack a class
+        factors[is_present] = data.counts[is_present].mean() / data.counts[is_present]
     weights = dict(zip(labels.values(), factors.tolist(), strict=True))
     for word, factor in (each for each in options.weight if each != "balanced"):
         if (label := labels.get(word, labels.get(re.sub(r"^\+|\.0*$", "", word)))) is None:

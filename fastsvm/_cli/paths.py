@@ -2,8 +2,9 @@
 
 import os
 from argparse import Namespace
-from typing import Any
+from typing import Any, NamedTuple
 
+from fastsvm._cli.overwriting import require_own_kind
 from fastsvm._model_file import read_archive
 from fastsvm._runtime.files import require_permission, takes_new_files
 from fastsvm.io._liblinear import LINEAR_KINDS, read_liblinear_model, write_liblinear_model
@@ -11,23 +12,30 @@ from fastsvm.io._libsvm import read_libsvm_model, write_libsvm_model
 from fastsvm.io._streams import reading
 
 
-def read_model(path: str) -> Any:
+class ModelFile(NamedTuple):
+    estimator: Any
+    is_libsvm: bool  # such a file is used just as svm-predict uses it
+
+
+def read_model(path: str) -> ModelFile:
     with reading(path) as stream:
-        if stream.head.startswith(b"PK"):
+        is_ours = stream.head.startswith(b"PK")
+        is_linear = b"solver_type" in stream.head[:4096].replace(b"\0", b"")  # in UTF-16 too
+        if is_ours:
             model = read_archive(stream.for_seeking(), stream.name)
         else:
-            is_linear = b"solver_type" in stream.head[:4096].replace(b"\0", b"")  # in UTF-16 too
             model = (read_liblinear_model if is_linear else read_libsvm_model)(stream)
     if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
         raise ValueError(f"{stream.name} holds a search that was run with refit=False, so it has no model.")
-    return model._underlying()
+    return ModelFile(model._underlying(), not (is_ours or is_linear))
 
 
-def read_predictor(options: Namespace) -> Any:
-    model = read_model(options.model).set_params(n_jobs=options.jobs)
+def read_predictor(options: Namespace) -> ModelFile:
+    file = read_model(options.model)
+    model = file.estimator.set_params(n_jobs=options.jobs)
     if model._estimator_type == "regressor" and model._model_value().has_columns:
         raise ValueError(f"{options.model} predicts several targets a row, which the command cannot. Use fastsvm.load.")
-    return model
+    return file
 
 
 def takes_liblinear(kind: str, path: str) -> bool:
@@ -42,6 +50,11 @@ def write_text_model(model: Any, path: str) -> None:
 def require_apart(flag: str, path: str | None, model: str) -> None:
     if path is not None and os.path.realpath(path) == os.path.realpath(model):
         raise ValueError(f"{flag} needs a file of its own, but {model} is where the model goes.")
+
+
+def require_replaceable(output: str, kind: str, *inputs: str | None) -> None:
+    require_writable(output, *inputs)
+    require_own_kind(output, kind)
 
 
 def require_writable(output: str, *inputs: str | None) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from fastsvm._cli import advice
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.multilabel import sets_from
+from fastsvm._cli.overwriting import require_predictions
 from fastsvm._cli.paths import read_predictor, require_writable
 from fastsvm._cli.results import Score, advise, laplace_lines, show
 from fastsvm._cli.spreadsheet import as_text, quoted
@@ -29,13 +30,20 @@ def predict(options: Namespace) -> None:
     is_piped = options.output == "-"
     if not is_piped:
         require_writable(options.output, options.data, options.model)
-    estimator = read_predictor(options)
+    model_file = read_predictor(options)
+    estimator = model_file.estimator
     model, jobs = model_of(estimator, "fastsvm"), estimator._checked("n_jobs")
+    if not is_piped:
+        require_predictions(options, model.labels.tolist())
     lines, score, rows = _announce(options, model), Score(isinstance(model.rule, Regression)), 0
     writer = _Writer(model, options)
     with nullcontext(sys.stdout.buffer) if is_piped else replacing(options.output) as file:
-        for X, y, kept in read_test_data(options, estimator):
-            predicted, chances = (_with_chances if writer.has_chances else _without_chances)(model, X, jobs)
+        for X, y, kept in read_test_data(options, model_file):
+            chances = _chances(model, X, jobs) if writer.has_chances else np.empty((X.shape[0], 0))
+            if writer.has_chances and model_file.is_libsvm and model.classes is not None:
+                predicted = model.classes[model.class_order][chances.argmax(axis=1)]  # as in svm-predict
+            else:
+                predicted = _predictions(model, X, jobs)
             values = (
                 model.decision_function(X, jobs).reshape(len(predicted), -1)
                 if options.decision_values
@@ -69,22 +77,15 @@ def _announce(options: Namespace, model: Model) -> list[str]:
     return ["Model supports probability estimates, but disabled in prediction."] * bool(calibration)
 
 
-def _without_chances(model: Model, X: Data, jobs: int | None) -> tuple[Array, Array]:
+def _predictions(model: Model, X: Data, jobs: int | None) -> Array:
     predicted = model.predict(X, jobs)
-    return sets_from(predicted, model.labels) if model.has_columns else predicted, np.empty((X.shape[0], 0))
+    return sets_from(predicted, model.labels) if model.has_columns else predicted
 
 
-def _with_chances(model: Model, X: Data, jobs: int | None) -> tuple[Array, Array]:
-    """LIBSVM's classifiers go by the chances, and all the others by the decision values."""
+def _chances(model: Model, X: Data, jobs: int | None) -> Array:
+    """In the order of the heading."""
     chances = model.predict_proba(X, jobs)
-    if model.has_columns:
-        return _without_chances(model, X, jobs)[0], chances
-    if model.classes is None:
-        return model.predict(X, jobs), chances[:, ::-1]
-    chances = chances[:, model.class_order]
-    if model.preprocessing.solver_type:
-        return model.predict(X, jobs), chances
-    return model.classes[model.class_order][chances.argmax(axis=1)], chances
+    return chances[:, ::-1] if isinstance(model.rule, Novelty) else chances[:, model.class_order]
 
 
 class _Writer:

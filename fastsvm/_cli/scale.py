@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsvm._cli.files import is_table, read_lines, require_rows
-from fastsvm._cli.paths import require_writable
+from fastsvm._cli.overwriting import RANGES
+from fastsvm._cli.paths import require_replaceable
 from fastsvm._core.text import format_number, format_rows
 from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges, to_csr
 from fastsvm._runtime.errors import warn
@@ -41,7 +42,7 @@ def scale(options: Namespace) -> None:
     if options.save and options.restore:
         raise ValueError("cannot use -r and -s simultaneously")
     if options.save:
-        require_writable(options.save, options.data)
+        require_replaceable(options.save, RANGES, options.data)
     with reading(options.data) as stream:
         if is_table(stream):
             raise ValueError(f"{stream.name} is a table, and scale reads svmlight files. Use train --scale.")

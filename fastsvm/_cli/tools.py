@@ -12,7 +12,8 @@ import numpy as np
 import fastsvm
 import fastsvm.plot as pictures
 from fastsvm._cli.files import read_test_data
-from fastsvm._cli.paths import read_model, require_writable, write_text_model
+from fastsvm._cli.overwriting import MODEL, PICTURE
+from fastsvm._cli.paths import read_model, require_replaceable, write_text_model
 from fastsvm._cli.results import aligned, show, shown
 from fastsvm._estimators.base import model_of
 from fastsvm._model.expansion import KernelExpansion
@@ -27,7 +28,8 @@ MOST_WEIGHTS, MOST_PROBLEMS = 10, 30
 
 
 def info(options: Namespace) -> None:
-    model = model_of(estimator := read_model(options.model), "fastsvm")
+    estimator = read_model(options.model).estimator
+    model = model_of(estimator, "fastsvm")
     preprocessing, kernel, table = model.preprocessing, model.function.kernel, model.preprocessing.table
     is_ours, reports = not preprocessing.is_imported, estimator.report_
     figures = {
@@ -75,7 +77,7 @@ def _largest_weights(model: Model) -> dict[str, dict[str, float]]:
 
 
 def export(options: Namespace) -> None:
-    require_writable(options.output, options.model)
+    require_replaceable(options.output, MODEL, options.model)
     form = options.to or SUFFIXES.get(os.path.splitext(options.output)[1].lower(), "text")
     for flag, needed in (("name", "c"), ("inputs", "onnx")):
         if getattr(options, flag) is not None and form != needed:
@@ -88,7 +90,7 @@ def export(options: Namespace) -> None:
         "liblinear": write_liblinear_model,
         "text": write_text_model,
     }
-    writers[form](read_model(options.model), options.output)
+    writers[form](read_model(options.model).estimator, options.output)
 
 
 def plot(options: Namespace) -> None:
@@ -96,18 +98,20 @@ def plot(options: Namespace) -> None:
     needed = {"boundary": (True, True), "convergence": (True, False), "losses": (False, False)}[kind]
     if (bool(options.model), bool(options.data)) != needed:
         raise ValueError("A boundary needs a model and data, convergence only a model, and the losses neither.")
-    require_writable(options.output, options.model, options.data)
+    require_replaceable(options.output, PICTURE, options.model, options.data)
     if options.columns is not None and kind != "boundary":
         raise ValueError("--columns is for a boundary, which needs a model and data.")
-    ax, model = new_figure(options.output).add_subplot(), options.model and read_model(options.model)
+    ax = new_figure(options.output).add_subplot()
     if kind == "boundary":
-        chunks, targets, _ = zip(*read_test_data(options, model), strict=True)
+        file = read_model(options.model)
+        model = file.estimator
+        chunks, targets, _ = zip(*read_test_data(options, file), strict=True)
         X = stack_rows(*(chunk[:, : model.n_features_in_] for chunk in chunks))
         y = None if any(each is None for each in targets) else np.concatenate(targets)
         columns = None if options.columns is None else next(csv.reader([options.columns], skipinitialspace=True), [])
         pictures.decision_boundary(model, X, y, ax=ax, columns=columns)
     elif kind == "convergence":
-        pictures.convergence(model, ax=ax)
+        pictures.convergence(read_model(options.model).estimator, ax=ax)
     else:
         pictures.loss_curves(ax=ax)
     save_figure(ax.figure, options.output)

@@ -11,19 +11,12 @@ import fastsvm
 from fastsvm._cli import advice
 from fastsvm._cli.estimates import cross_validate, density_marks, laplace_scale
 from fastsvm._cli.files import read_training_data
-from fastsvm._cli.models import (
-    Outline,
-    as_labels,
-    choose,
-    keeps_zeros,
-    make_model,
-    require_few_classes,
-    require_no_stray_index,
-    scaling,
-)
+from fastsvm._cli.models import Outline, as_labels, choose, make_model, require_few_classes, require_no_stray_index
 from fastsvm._cli.multilabel import LabelSets, indicators_of, labels_in, sets_from
-from fastsvm._cli.paths import require_apart, require_writable, takes_liblinear, write_text_model
+from fastsvm._cli.overwriting import MODEL
+from fastsvm._cli.paths import require_apart, require_replaceable, require_writable, takes_liblinear, write_text_model
 from fastsvm._cli.results import Score, advise, laplace_lines, show
+from fastsvm._cli.rows import Rows
 from fastsvm._cli.training_lines import (
     MOST_PAIRS,
     column_lines,
@@ -33,13 +26,14 @@ from fastsvm._cli.training_lines import (
     readings,
     summed_lines,
 )
+from fastsvm._cli.training_set import Prepared, TrainingSet
 from fastsvm._estimators.given import single_class
 from fastsvm._estimators.search.folds import make_scorer
 from fastsvm._kernels import kernel_class
 from fastsvm._model.calibration import DensityMarks, LaplaceNoise
 from fastsvm._model.report import all_converged
 from fastsvm._model.schema import store_extras
-from fastsvm._runtime.arrays import Array, Data, column_ranges
+from fastsvm._runtime.arrays import Array, Data
 from fastsvm._runtime.errors import warn
 from fastsvm.io._liblinear import why_not_liblinear
 from fastsvm.io._libsvm import why_not_libsvm
@@ -55,23 +49,27 @@ def train(options: Namespace) -> None:
     if options.stream:
         figures, lines = _train_streaming(options)
     elif options.folds is None:
-        X, y, outline = load(options)
-        figures, lines = fit_and_write(options, X, y, outline, *destination(options, outline))
+        data = load(options)
+        whole = data.whole()
+        figures, lines = fit_and_write(data, whole, *destination(options, whole.outline))
     else:
-        _cross_validate(options, *load(options))
+        _cross_validate(load(options))
         return
     show(options, figures, [] if options.quiet else lines)
 
 
-def load(options: Namespace) -> tuple[Data, Array, Outline]:
+def load(options: Namespace) -> TrainingSet:
     kernel = choose(options)[1]
     if options.model and (options.folds is None or options.command == "tune"):
-        require_writable(options.model, options.data)
-    X, y, preprocessing, serials, left_out = read_training_data(options, kernel == "precomputed", options.type != 2)
+        require_replaceable(options.model, MODEL, options.data)
+    dataset = read_training_data(options, kernel == "precomputed", options.type != 2)
+    X, y, preprocessing, serials, left_out, gaps = dataset
     if isinstance(y, LabelSets):
         require_few_classes(len(labels := labels_in(y)))
         if len(labels) < 2:
-            raise ValueError(f"{options.data} has rows with several labels, but only one label in all.")
+            raise ValueError(
+                f"{options.data} is a multi-label file, which needs two labels in all. It has {len(labels)}."
+            )
         y = indicators_of(y, labels)
     is_unused = y is None or (options.type == 2 and y.dtype.kind == "O")
     y = np.ones(X.shape[0]) if is_unused else as_labels(options, y)
@@ -83,15 +81,13 @@ def load(options: Namespace) -> tuple[Data, Array, Outline]:
     advise(options, advice.on_columns(X, preprocessing.table) if kernel != "precomputed" else ())
     if options.scale:
         kernel_class(kernel).check_rows(X)  # so that an error has the file's value
-        scale = scaling(*column_ranges(X), X.size / X.shape[0], keeps_zeros(kernel))
-        return scale.apply(X), y, outline._replace(preprocessing=preprocessing._replace(scaling=scale))
-    return X, y, outline
+    return TrainingSet(options, Rows.without_gaps(X, y) if gaps is None else Rows(X, y, gaps), outline)
 
 
-def fit_and_write(
-    options: Namespace, X: Data, y: Array, outline: Outline, path: str, is_ours: bool
-) -> tuple[dict[str, Any], list[str]]:
+def fit_and_write(data: TrainingSet, whole: Prepared, path: str, is_ours: bool) -> tuple[dict[str, Any], list[str]]:
     """Returns the results, as figures and as lines."""
+    options = data.options
+    X, y, outline = whole
     if len(outline.labels) == 1:
         return _write_single_class(options, outline, path, is_ours)
     model = make_model(options, outline).fit(X, y)
@@ -103,7 +99,7 @@ def fit_and_write(
         advise(options, advice.on_scores(judged.beside_baseline(), advice.Flags.of(model)))
         return _write(model, outline, path, is_ours), lines
     order = _vote_order(model, y) if options.solver == "kernel" and options.type < 2 else None
-    calibration = _calibrate(options, model, X, y) if options.probability else None
+    calibration = _calibrate(data, model, X) if options.probability else None
     lines = laplace_lines(calibration.scale, " ") if isinstance(calibration, LaplaceNoise) else []
     if options.solver != "kernel":
         lines += objective_lines(model)
@@ -148,19 +144,20 @@ def _train_streaming(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     if options.folds is not None or (options.probability and options.type):
         raise ValueError("--stream cannot cross-validate, which -v and a regressor's -b 1 do.")
     if options.model:
-        require_writable(options.model, options.data)
+        require_replaceable(options.model, MODEL, options.data)
     data = StreamedData(options)
     _accept(options, outline := data.outline(), data.left_out)
     if table := outline.preprocessing.table:
-        advise(options, advice.on_columns(data.first_chunk()[0], table))
+        advise(options, advice.on_columns(data.first_rows().X, table))
     model, place = make_model(options, outline), destination(options, outline)
     if len(outline.labels) == 1:
         return _write_single_class(options, outline, *place)
-    if options.scale:
-        data.add_scaling()
-    fit_streaming(model, data)
-    advise(options, _review(options, model, *data.first_chunk(), data.outline()))
-    return _write(model, data.outline(), *place), objective_lines(model)
+    with data.shuffled() as chunks:
+        fit_streaming(model, chunks, outline.labels)
+        sample = chunks.first()
+    outline = outline._replace(preprocessing=chunks.preprocessing)
+    advise(options, _review(options, model, *sample, outline))
+    return _write(model, outline, *place), objective_lines(model)
 
 
 def _accept(options: Namespace, outline: Outline, left_out: Sequence[str]) -> None:
@@ -174,12 +171,15 @@ def _accept(options: Namespace, outline: Outline, left_out: Sequence[str]) -> No
     advise(options, () if outline.has_sets else advice.on_labels(outline.labels, outline.counts))
 
 
-def _cross_validate(options: Namespace, X: Data, y: Array, outline: Outline) -> None:
+def _cross_validate(data: TrainingSet) -> None:
     """--scoring gives the mean of the folds' scores, as `tune` does."""
+    options = data.options
+    X, y, _ = data.rows
+    outline = data.outline
     score, scores = Score(options.type > 2), list[float]()
     scorer = make_scorer(options.scoring, options.type < 3, False)
     inspect = options.scoring and (lambda fitted, rows, truth: scores.append(scorer(fitted, rows, truth, None)))
-    predicted = cross_validate(make_model(options, outline), X, y, options.folds, options.seed, inspect)
+    predicted = cross_validate(data, options.folds, inspect)
     score.add(*(sets_from(each, outline.labels) if outline.has_sets else each for each in (predicted, y)))
     figures, lines = {"rows": len(y), "folds": min(options.folds, len(y))} | score.figures(), score.lines(True)
     if scores:
@@ -187,8 +187,10 @@ def _cross_validate(options: Namespace, X: Data, y: Array, outline: Outline) -> 
             warn(f"{options.scoring} has no value on a fold that is so small, or lacks a class. Use fewer folds.")
         figures |= {"scoring": options.scoring, "score": mean, "fold_scores": scores}
         lines.append(f"Cross Validation {options.scoring} = {mean:g}")
-    with np.errstate(all="ignore"):
-        advise(options, advice.on_ranges(kernel_class(choose(options)[1]), X, outline.preprocessing, _flags(options)))
+    if not options.scale:
+        kernel = kernel_class(choose(options)[1])
+        with np.errstate(all="ignore"):
+            advise(options, advice.on_ranges(kernel, X, outline.preprocessing, _flags(options)))
     advise(
         options,
         ()
@@ -213,7 +215,7 @@ def destination(options: Namespace, outline: Outline) -> tuple[str, bool]:
     if path is None:
         stem = "stdin" if options.data == "-" else os.path.basename(options.data)
         path = stem + (".fsvm" if lost or table else ".model")
-        require_writable(path, options.data)
+        require_replaceable(path, MODEL, options.data)
     is_ours = path.lower().endswith(".fsvm") or (bool(table) and not path.lower().endswith((".model", ".libsvm")))
     if path == "-" or path.lower().endswith(".onnx"):
         raise ValueError(f"train writes a .fsvm or text file, not {path}. For ONNX, follow it with export.")
@@ -244,11 +246,11 @@ def _write(model: Any, outline: Outline, path: str, is_ours: bool, *extras: Any)
     return {"model": path, "rows": outline.rows, "features": outline.features, "target": target} | _figures(model)
 
 
-def _calibrate(options: Namespace, model: Any, X: Data, y: Array) -> DensityMarks | LaplaceNoise | None:
+def _calibrate(data: TrainingSet, model: Any, X: Data) -> DensityMarks | LaplaceNoise | None:
     """A classifier has calibrated itself."""
-    if options.type > 2:
-        return LaplaceNoise(laplace_scale(model, X, y, options.seed))
-    return density_marks(model.decision_function(X)) if options.type == 2 else None
+    if data.options.type > 2:
+        return LaplaceNoise(laplace_scale(data))
+    return density_marks(model.decision_function(X)) if data.options.type == 2 else None
 
 
 def _figures(model: Any) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """fastsvm tune."""
 
-import time
-import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -10,19 +8,16 @@ import numpy as np
 import fastsvm
 from fastsvm._cli import advice
 from fastsvm._cli.estimates import shuffled_folds
-from fastsvm._cli.models import Outline, choose, explain_flags, make_model
-from fastsvm._cli.paths import require_writable
+from fastsvm._cli.fold_search import AXES, FoldSearch, gamma_for
+from fastsvm._cli.models import choose, explain_flags, make_model
+from fastsvm._cli.overwriting import PICTURE
+from fastsvm._cli.paths import require_replaceable
 from fastsvm._cli.results import advise, show
 from fastsvm._cli.train import destination, fit_and_write, load
+from fastsvm._cli.training_set import Prepared, TrainingSet
 from fastsvm._estimators.base import defaults_of
-from fastsvm._estimators.search.folds import Fold, make_scorer, require_two_classes
 from fastsvm._estimators.search.results import edges_of
-from fastsvm._estimators.search.trials import Candidate, Trial
-from fastsvm._kernels.gamma import resolve_gamma
-from fastsvm._runtime.arrays import Array, Data
-from fastsvm._solve.progress import Bar
 
-AXES = {"C": "cost", "gamma": "gamma", "epsilon": "epsilon"}  # each parameter's flag
 SHORT_FLAGS = {"C": "-c", "gamma": "-g", "epsilon": "-p"}
 WIDENINGS = 4
 
@@ -36,22 +31,17 @@ def tune(options: Namespace) -> None:
         from fastsvm._plot.files import new_figure, save_figure
         from fastsvm.plot import search_heatmap
 
-        require_writable(options.plot, options.data)
+        require_replaceable(options.plot, PICTURE, options.data)
         figure = new_figure(options.plot)
-    X, y, outline = load(options)
-    if "gammas" in grid:
-        grid["gammas"] = [resolve_gamma(gamma, X, True) for gamma in grid["gammas"]]
-    path, search = destination(options, outline), _make_search(options, make_model(options, outline), grid, y)
-    search._widenings = WIDENINGS
-    if options.solver == "kernel":
-        search.fit(X, y)
-    else:
-        _search_by_refits(search, options, X, y, outline)
+    data = load(options)
+    whole = data.whole()
+    path = destination(options, whole.outline)
+    search = _search(data, whole, grid)
     if not (options.quiet or options.json):
         print(*_table(search), sep="\n", flush=True)
     advise(options, advice.on_edges(edges_of(search.cv_results_), SHORT_FLAGS))
     vars(options).update({AXES[name]: value for name, value in search.best_params_.items()})
-    figures, _ = fit_and_write(options, X, y, outline, *path)
+    figures, _ = fit_and_write(data, whole, *path)
     if options.plot:
         search_heatmap(search, ax=figure.add_subplot())
         save_figure(figure, options.plot)
@@ -60,44 +50,31 @@ def tune(options: Namespace) -> None:
     show(options, figures | found, [f"Best: {flags}, with a score of {search.best_score_:g}"])
 
 
-def _make_search(options: Namespace, model: Any, grid: dict[str, list[float]], y: Any) -> Any:
-    kind = fastsvm.SVRCV if options.type else fastsvm.SVCCV
-    own = grid | {"scoring": options.scoring, "halving": options.halving, "refit": False, "kernel": choose(options)[1]}
-    own["cv"] = shuffled_folds(y, options.folds, options.seed, not options.type)
-    search = kind(**{name: value for name, value in (model.get_params() | own).items() if name in defaults_of(kind)})
-    explain_flags(search)
+def _search(data: TrainingSet, whole: Prepared, grid: dict[str, list[Any]]) -> Any:
+    options = data.options
+    gammas = grid.get("gammas", [])
+    named = {word: gamma_for(options, word, whole.X) for word in gammas if isinstance(word, str)}
+    if named:
+        grid = grid | {"gammas": [named.get(gamma, gamma) for gamma in gammas]}
+    search = _make_search(options, whole, grid)
+    has_mixed_weights = "balanced" in options.weight and len(options.weight) > 1
+    if options.solver == "kernel" and data.is_alike_in_every_fold and "scale" not in named and not has_mixed_weights:
+        return search.fit(whole.X, whole.y)  # the folds share their packed rows and kernel values
+    FoldSearch(search, data, named.get("scale")).fit(whole)
     return search
 
 
-def _search_by_refits(search: Any, options: Namespace, X: Data, y: Array, outline: Outline) -> None:
-    """The other solvers share nothing between candidates."""
-    scorer = make_scorer(options.scoring, not options.type, False)
-    labels = np.zeros(len(y), np.intp) if options.type else np.searchsorted(outline.labels, y)
-    if len(outline.labels) == 1:
-        raise ValueError("The data has one class, so there is nothing to tune.")
-    require_two_classes(search.cv, labels)
-
-    def trial(candidate: Candidate, fold: Fold) -> Trial:
-        flags = Namespace(**vars(options) | {AXES[name]: x for name, x in candidate.items()} | {"quiet": True})
-        began = time.perf_counter()
-        with warnings.catch_warnings(action="ignore"):  # the search sums them up
-            model = make_model(flags, outline._replace(rows=len(fold.train))).fit(X[fold.train], y[fold.train])
-        fitted, score = time.perf_counter(), scorer(model, X[fold.test], y[fold.test], None)
-        return Trial.of(model, score, fitted - began, time.perf_counter() - fitted)
-
-    def run(candidates: list[Candidate], folds: list[Fold]) -> list[list[Trial]]:
-        found, bar = [], Bar(len(candidates), "search") if search.verbose else None
-        try:
-            for place, candidate in enumerate(candidates):
-                found.append([trial(candidate, fold) for fold in folds])
-                if bar:
-                    bar.show(place, 1.0, f"{place + 1} of {len(candidates)} candidates", is_named=False)
-        finally:
-            if bar:
-                bar.close()
-        return found
-
-    search._adopt(search._explore(run, search._default_ranges(X, y), search.cv, labels))
+def _make_search(options: Namespace, whole: Prepared, grid: dict[str, list[float]]) -> Any:
+    kind = fastsvm.SVRCV if options.type else fastsvm.SVCCV
+    own = grid | {"scoring": options.scoring, "halving": options.halving, "refit": False, "kernel": choose(options)[1]}
+    own["cv"] = shuffled_folds(whole.y, options.folds, options.seed, not options.type)
+    if options.weight == ["balanced"]:
+        own["class_weight"] = "balanced"  # by each fold's own counts
+    offered = make_model(options, whole.outline).get_params() | own
+    search = kind(**{name: value for name, value in offered.items() if name in defaults_of(kind)})
+    explain_flags(search)
+    search._widenings = WIDENINGS
+    return search
 
 
 def _table(search: Any) -> list[str]:

@@ -1,6 +1,6 @@
 """The rows that a picture of a model shows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from fastsvm._model.metrics import codes_of
 from fastsvm._model.model import Model
 from fastsvm._model.rules import Regression
 from fastsvm._plot.style import name_of
+from fastsvm._plot.support import is_support
 from fastsvm._runtime.arrays import Array, Data, scatter
-from fastsvm._runtime.columns import only_columns, used_columns
 from fastsvm._validation.labels import warn_of_unknown_labels
 
 MOST_ROWS, MOST_VALUES = 3000, 1 << 26
@@ -37,23 +37,13 @@ def choose_rows(model: Model, vectors: Data | None, X: Data, y: Array | None) ->
         shares = np.where(y < len(model.labels), np.maximum(shares, least / sizes[y]), 0)
         if not shares.any():
             return choose_rows(model, vectors, X, None)
-    X = X[chosen := np.flatnonzero(scatter(rows) < shares)].astype(np.float64)
+    chosen = np.flatnonzero(scatter(rows) < shares)
+    is_ringed = is_support(model, vectors, X)[chosen]
+    X = X[chosen].astype(np.float64)
     y = codes_of(model.predict(X), model.labels.tolist()) if y is None else y[chosen]
     note = f"a sample of {len(chosen):,} of the {rows:,} rows" * (len(chosen) < rows)
-    return Shown(X, y, _is_support(model.rows(X), vectors), sizes, note)
+    return Shown(X, y, is_ringed, sizes, note)
 
 
 def class_names(model: Model) -> list[str]:
     return ["outlier", "inlier"] if model.classes is None else list(map(name_of, model.classes.tolist()))
-
-
-def _is_support(rows: Any, vectors: Data | None) -> Array:
-    """By value, since the rows need not be the training data, and to the digits that LIBSVM's files keep."""
-    if vectors is None:
-        return np.zeros(rows.shape[0], bool)
-    used = used_columns(rows, vectors)
-    rows, vectors = only_columns(rows, used), only_columns(vectors, used)
-    direction = np.random.default_rng(0).uniform(1, 2, len(used))
-    marks, known = rows @ direction, np.sort(np.append(vectors @ direction, np.inf))
-    slack = 1e-7 * (abs(rows) @ direction)
-    return np.asarray(known[np.searchsorted(known, marks - slack)] <= marks + slack)

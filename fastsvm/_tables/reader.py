@@ -30,6 +30,7 @@ class Encoded(NamedTuple):
     target: str | None
     left_out: list[str]  # the columns that were dropped
     kept: list[tuple[str, Sequence[str]]]  # the name and the cells of each that was asked for as it is
+    gaps: Array  # which cells were filled, by row and by the layout's column. Unless it imputes, it has no columns
 
 
 class Targets(NamedTuple):
@@ -45,6 +46,7 @@ class Reader:
         self.imputes = bool(options.get("impute") or (known and known.imputes))
         self.decimal: str | None = "."
         self.warned: set[int] = set()  # columns; each gets one warning, however many chunks there are
+        self.gaps: dict[int, Any] = {}  # which of each column's cells are missing, in this chunk
         self.faults: dict[str, str] = {}  # each with the flag that gets round it, if there is one
         self.used = [k for k in range(len(cells.columns)) if not is_padding(cells, k)]
         if repeated := [repr(name) for name, count in Counter(cells.names or []).items() if name and count > 1]:
@@ -213,6 +215,7 @@ class Reader:
         self.faults[f"{self.cells.place(row, k)}: {fault}"] = flag
 
     def check_gaps(self, k: int, is_gap: Any, can_fill: bool = False) -> None:
+        self.gaps[k] = is_gap
         if not (can_fill and self.imputes) and np.any(is_gap):
             self.complain(np.argmax(is_gap), k, "the value is missing", "--impute" * can_fill)
 
@@ -281,7 +284,8 @@ class Reader:
         else:
             X = to_csr(stack_rows(*parts).T)
         name, kept = self.cells.name, [(self.cells.name(k), self.cells.as_text(k)) for k in self.kept]
-        return Encoded(X, y, layout, None if at is None else name(at), [*map(name, sorted(self.dropped))], kept)
+        gaps = np.column_stack([self.gaps[k] for k, _ in features]) if self.imputes else np.zeros((X.shape[0], 0), bool)
+        return Encoded(X, y, layout, None if at is None else name(at), [*map(name, sorted(self.dropped))], kept, gaps)
 
     def _encode(self, k: int, column: Column) -> Data:
         """The column's features, as rows."""

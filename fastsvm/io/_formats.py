@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from fastsvm._core.text import Parser
 from fastsvm.io._libsvm import LARGEST_INDEX
 from fastsvm.io._streams import Stream
-from fastsvm.io._svmlight import Lines, parse_blocks
+from fastsvm.io._svmlight import SIZES, Lines, parse_blocks, without_sizes
 
 NPY, NPZ, PARQUET = b"\x93NUMPY", b"PK\x03\x04", b"PAR1"
 ARFF = rb"(?i)(?:\s|%[^\r\n]*+)*+@relation\s"
@@ -33,8 +33,8 @@ FOREIGN = {  # by how they start
 }
 
 _NUMBER, _WORD = rb"[-+]?\d++(?:\.\d*+)?(?:[eE][-+]?\d++)?", rb"[A-Za-z_]\w*+"
-_NUMBERS, _WORDS = rb"%s(?:, ?%s)*+" % (_NUMBER, _NUMBER), rb"%s(?:,%s)*+" % (_WORD, _WORD)
-ENTRIES = rb"(?:qid|\d+):[^\s,;:]*(?:\s+\d+:|\s*(?:#|$))"
+_NUMBERS, _WORDS = rb"%s(?:,[ \t]*%s)*+" % (_NUMBER, _NUMBER), rb"%s(?:,%s)*+" % (_WORD, _WORD)
+ENTRIES = rb"(?:qid|\d+):[ \t]*[^\s,;:]*(?:\s+\d+:|\s*(?:#|$))"
 SVMLIGHT_ROW = re.compile(rb"(?:(?:%s|%s)\s+)?%s|%s\s*(?:#|$)" % (_NUMBERS, _WORDS, ENTRIES, _NUMBERS))
 
 
@@ -76,10 +76,14 @@ def first_lines(stream: Stream) -> list[bytes]:
     return [line.strip() for line in re.sub(rb"#[^\r\n]*", b"", _start(stream)).splitlines() if line.strip()][:50]
 
 
+def _has_sizes(stream: Stream) -> bool:
+    return bool(SIZES.match(_start(stream)))
+
+
 def is_svmlight(stream: Stream) -> bool:
     """Beyond doubt: one colon a row and no list of labels could be a time of day."""
     lines = first_lines(stream)
-    if lines and re.fullmatch(rb"\d+ \d+ \d+", lines[0]):  # multi-label collections start with their sizes
+    if _has_sizes(stream):
         del lines[0]
     rows = [line for line in lines if SVMLIGHT_ROW.match(line)]
     has_no_header, text = rows[:1] == lines[:1], b"".join(rows)
@@ -90,17 +94,19 @@ def is_svmlight(stream: Stream) -> bool:
 def read_single_labels(stream: Stream) -> Iterator[Lines]:
     """An svmlight file that must have one label a row."""
     parser = Parser(1, LARGEST_INDEX, True)
-    for block in stream.blocks():
+    for block in without_sizes(stream.blocks()):
         yield from _parse_single(stream.name, block, parser)
 
 
 def read_any_labels(stream: Stream) -> Iterator[Lines]:
     """One in which a row may have several, or none."""
-    return parse_blocks(stream.name, stream.blocks(), Parser(0, LARGEST_INDEX, True))
+    return parse_blocks(stream.name, without_sizes(stream.blocks()), Parser(0, LARGEST_INDEX, True))
 
 
 def read_training_lines(stream: Stream) -> tuple[Lines, bool]:
-    """Also whether it is multi-label. That takes a row with several: one with none may be a mistake."""
+    """Also whether it is multi-label."""
+    if _has_sizes(stream):
+        return Lines.join(read_any_labels(stream)), True
     parser, parts, complaint = Parser(1, LARGEST_INDEX, True), list[Lines](), None
     for block in stream.blocks():
         first = parser.line
@@ -119,9 +125,20 @@ def read_training_lines(stream: Stream) -> tuple[Lines, bool]:
                     f"{fault} It was read as a multi-label file, whose labels are whole numbers."
                 ) from None
     lines = Lines.join(parts)
-    if complaint and lines.label_counts.max() < 2:
-        raise complaint
+    if complaint and _has_lost_labels(lines, complaint.line):
+        raise ValueError(f"{complaint.place}: the row has no label.")
     return lines, complaint is not None
+
+
+def _has_lost_labels(lines: Lines, first_odd_line: bytes) -> bool:
+    """Are rows without a label mistakes, in a file that is not multi-label?
+
+    Multi-label files number their labels from 0, and their writers leave a space where a row has none.
+    """
+    if lines.label_counts.max() > 1:
+        return False
+    is_lone_slip = (lines.label_counts == 0).sum() == 1 and not first_odd_line[:1].isspace()
+    return bool(is_lone_slip or (lines.labels < 0).any())
 
 
 def _parse_single(name: str, block: bytes, parser: Parser) -> Iterator[Lines]:
@@ -130,21 +147,25 @@ def _parse_single(name: str, block: bytes, parser: Parser) -> Iterator[Lines]:
         yield from parse_blocks(name, [block], parser)
     except ValueError:
         for number, line in enumerate(block.splitlines(), first):
-            _require_one_label(f"{name}, line {number}", line.strip())
+            _require_one_label(f"{name}, line {number}", line)
         raise
 
 
 class _LabelCountError(ValueError):
-    pass
+    def __init__(self, place: str, line: bytes, fault: str) -> None:
+        super().__init__(
+            f"{place}: the row has {fault}, as in a multi-label svmlight file, and this needs one label a row. "
+            "`fastsvm train` takes such files with -s 0, and so does load_svmlight_file(multilabel=True)."
+        )
+        self.place = place
+        self.line = line
 
 
 def _require_one_label(place: str, line: bytes) -> None:
-    if SVMLIGHT_ROW.match(line) and (mark := re.match(rb"[^\s,:#]*([,:])", line)):
+    mark = re.match(rb"\s*[^\s,:#]*([,:])", line)
+    if mark and SVMLIGHT_ROW.match(line.strip()):
         fault = "several labels (or a decimal comma)" if mark[1] == b"," else "no label"
-        raise _LabelCountError(
-            f"{place}: the row has {fault}, as in a multi-label svmlight file, and this needs one label a row. "
-            "`fastsvm train` takes such files with -s 0, and so does load_svmlight_file(multilabel=True)."
-        ) from None
+        raise _LabelCountError(place, line, fault) from None
 
 
 def _start(stream: Stream) -> bytes:

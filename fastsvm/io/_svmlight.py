@@ -23,6 +23,7 @@ from fastsvm.io._streams import BLOCK_BYTES, Stream, reading
 LARGEST_INDEX = MOST_FEATURES - 1
 NO_QUERY = np.iinfo(np.int64).min
 VALUES_AT_ONCE = 1 << 18
+SIZES = re.compile(rb"\A((?:\s|#[^\r\n]*+)*+)\d+[ \t]+\d+[ \t]+\d+[ \t]*(?=[\r\n])")  # after any comments
 SUFFIXES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 PATH = Constraint("a path", lambda f: isinstance(f, str | bytes | os.PathLike))
 SOURCE = PATH | Constraint(
@@ -83,6 +84,12 @@ def parse_blocks(name: str, blocks: Iterable[bytes], parser: Parser) -> Iterator
             yield _lines_of(*parser.parse(block))
     except LineError as error:
         raise ValueError("{}, line {}: {}.".format(name, *error.args)) from None
+
+
+def without_sizes(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Multi-label collections start with their numbers of rows, features and labels. That line is left blank."""
+    for place, block in enumerate(blocks):
+        yield SIZES.sub(rb"\1", block) if place == 0 else block
 
 
 def load_svmlight_file(
@@ -218,7 +225,9 @@ def _parse(name: str, blocks: Iterable[bytes], multilabel: bool, query_id: bool)
     """A query id may have a plus sign and, unless it is asked for, may be any word."""
     odd, plain = (rb"qid:\+(?=\d)", b"qid:") if query_id else (rb"qid:(?!\d{1,18}\s)[^\s#]*", b"qid:0")
     blocks = (re.sub(odd, plain, block) if b"q" in block else block for block in blocks)
-    return parse_blocks(name, blocks, Parser(not multilabel, LARGEST_INDEX, False))
+    if multilabel:
+        return parse_blocks(name, without_sizes(blocks), Parser(0, LARGEST_INDEX, False))
+    return parse_blocks(name, blocks, Parser(1, LARGEST_INDEX, False))
 
 
 def iter_svmlight_file(
@@ -248,7 +257,8 @@ def iter_svmlight_file(
     multilabel : bool, default=False
         Allow a comma-separated list of labels on each line. y is then a list of sorted tuples.
     zero_based : bool, default=False
-        Whether indices start at 0, rather than 1.
+        Whether indices start at 0, rather than 1. `dump_svmlight_file`'s do by default, so its files then get a
+        ValueError that asks for True.
     query_id : bool, default=False
         Also give the lines' `qid` numbers.
 
@@ -270,9 +280,12 @@ def iter_svmlight_file(
         ("zero_based", zero_based, FLAG),
     ):
         check_parameter("iter_svmlight_file", name, value, constraint)
+    base = int(not zero_based)
     with reading(f) as stream:
-        for lines in in_chunks(_parse(stream.name, stream.blocks(), multilabel, query_id), chunk_size):
-            yield _result(stream.name, lines, int(not zero_based), n_features, dtype, multilabel, query_id)
+        parts = _parse(stream.name, stream.blocks(), multilabel, query_id)
+        checked = (_require_base(stream.name, part, base) for part in parts)  # before its first chunk is handed out
+        for lines in in_chunks(checked, chunk_size):
+            yield _result(stream.name, lines, base, n_features, dtype, multilabel, query_id)
 
 
 def in_chunks(parts: Iterable[Lines], rows: int) -> Iterator[Lines]:
@@ -308,12 +321,17 @@ def _part(stream: Stream, offset: int, length: int) -> Iterator[bytes]:
         done += len(block)
 
 
-def _result(
-    name: str, lines: Lines, base: int, features: int, dtype: Any, multilabel: bool, query_id: bool
-) -> tuple[Any, ...]:
+def _require_base(name: str, lines: Lines, base: int) -> Lines:
     if base > lines.apparent_base():
         line = lines.line_of(lines.indices.argmin())
         raise ValueError(f"{name}, line {line}: Invalid index 0, where indices start at 1. Pass zero_based=True.")
+    return lines
+
+
+def _result(
+    name: str, lines: Lines, base: int, features: int, dtype: Any, multilabel: bool, query_id: bool
+) -> tuple[Any, ...]:
+    _require_base(name, lines, base)
     if features < (needed := lines.width(base)):
         line = lines.line_of(lines.indices.argmax())
         raise ValueError(
@@ -338,7 +356,8 @@ def dump_svmlight_file(
 ) -> None:
     """Write X and y in the svmlight format, with scikit-learn's signature.
 
-    Numbers read back exactly. Zeros are not written, even stored ones.
+    Numbers read back exactly. Zeros are not written, even stored ones, with one exception: if indices start at 0 and
+    column 0 is empty, the first row has `0:0`, so that no reader takes them to start at 1.
 
     Parameters
     ----------
@@ -378,6 +397,8 @@ def dump_svmlight_file(
         if len(queries) != len(heads) or not np.array_equal(as_floats(queries, "query_id") % 1, np.zeros(len(heads))):
             raise ValueError(f"Each row needs a whole number: expected query_id of shape ({len(heads)},).")
         heads = [f"{head} qid:{int(query)}" for head, query in zip(heads, queries.tolist(), strict=True)]
+    if zero_based and not to_dense(X[:, :1]).any():
+        heads[0] += " 0:0"
     with ExitStack() as stack:
         file = f if hasattr(f, "write") else stack.enter_context(replacing(f))
         if file is not f and (module := SUFFIXES.get(os.path.splitext(os.fsdecode(f))[1])):

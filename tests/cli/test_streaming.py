@@ -1,6 +1,7 @@
 """The command works on files that it never holds whole."""
 
 import json
+import tempfile
 import threading
 import tracemalloc
 from pathlib import Path
@@ -8,9 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fastsvm
-from fastsvm._cli import files, stream
+from fastsvm._cli import files, shuffling, stream
+from fastsvm._cli.rows import Rows
 from fastsvm.io import _streams, dump_svmlight_file
 from tests.problems import blobs
 
@@ -102,9 +106,77 @@ def test_a_late_mistake_names_its_line_and_keeps_the_old_output(run, small_chunk
     assert Path("out").read_text() == "old"
 
 
+@pytest.mark.parametrize(
+    ("name", "flags", "key"),
+    [("data.svm", "", "y"), ("data.csv", "--scale", "a"), ("data.svm", "-s 3", "y"), ("data.npy", "-s 3 --scale", "y")],
+)
+def test_a_sorted_file_gives_the_shuffled_files_model(run, small_chunks, monkeypatch, name, flags, key):
+    frame = FRAME.assign(y=FRAME.a - FRAME.b + np.sin(np.arange(6000.0) ** 2)) if "-s 3" in flags else FRAME
+    small_chunks()
+    monkeypatch.setattr(shuffling, "MOST_PILES", 3)  # so that piles are dealt again
+    scores = []
+    for rows in (frame, frame.sort_values(key)):
+        WRITERS[name](rows, name)
+        assert "warning" not in run(f"train --solver sgd --stream -c 0.1 {flags} {name} m.fsvm").err
+        figures = json.loads(run(f"evaluate --json {name} m.fsvm").out)
+        scores.append(figures.get("r2") or figures["accuracy"])
+    assert scores[1] == pytest.approx(scores[0], abs=0.01)
+
+
+def test_the_fills_of_a_sorted_table_are_the_whole_tables(run, small_chunks):
+    frame = FRAME.sort_values("a").assign(side=np.where(np.arange(6000) < 1500, "early", "late"))
+    frame.loc[frame.index[::7], ["a", "side"]] = None
+    frame.to_csv("data.csv", index=False)
+    run("train --solver sgd -s 3 --impute data.csv whole.fsvm")
+    small_chunks()
+    run("train --solver sgd -s 3 --impute --stream data.csv streamed.fsvm")
+    whole, streamed = fastsvm.load("whole.fsvm"), fastsvm.load("streamed.fsvm")
+    number, *_, text = (column["fill"] for column in streamed._intake_["columns"])
+    assert (number, text) == (pytest.approx(frame.a.median(), abs=0.1), "late")
+    np.testing.assert_allclose(streamed.coef_[:4], whole.coef_[:4], atol=0.05)
+
+
+@given(rows=st.integers(1, 300), part=st.integers(1, 300), chunks=st.integers(1, 100), seed=st.integers(0, 99))
+def test_a_shuffled_copy_has_each_row_once(rows, part, chunks, seed):
+    numbers = np.arange(rows)
+    whole = Rows(np.c_[numbers, -numbers], numbers, np.c_[numbers % 3 == 0])
+    parts = (whole.take(numbers[start : start + part]) for start in range(0, rows, part))
+    with shuffling.shuffled_copy(parts, whole.size, chunks, seed) as pile:
+        copy = Rows.join(pile)
+    for found, expected in zip(copy.take(copy.y.argsort()), whole, strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs /dev/full")
+def test_a_full_disk_is_named(run, monkeypatch):
+    WRITERS["data.svm"](FRAME, "data")
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: open("/dev/full", "r+b"))  # noqa: SIM115
+    message = run("train --solver sgd --stream data", fails=True).err
+    assert f"{tempfile.gettempdir()}: No space left on device" in message
+    assert "TMPDIR" in message
+
+
+@pytest.mark.parametrize(("module", "step"), [(shuffling, "_deal"), (stream, "refilled")])
+def test_ctrl_c_leaves_no_file_and_no_thread(run, small_chunks, monkeypatch, module, step):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def make_file(make=tempfile.TemporaryFile):
+        made.append(make(dir="."))
+        return made[-1]
+
+    FRAME.assign(a=FRAME.a.where(FRAME.b > 0)).to_csv("data.csv")
+    small_chunks()
+    made, threads = [], threading.active_count()
+    monkeypatch.setattr(tempfile, "TemporaryFile", make_file)
+    monkeypatch.setattr(module, step, interrupt)
+    assert run("train --solver sgd --stream --impute data.csv", fails=True).status == 130
+    assert {file.closed for file in made} == {True}
+    assert (list(Path().iterdir()), threading.active_count()) == ([Path("data.csv")], threads)
+
+
 def test_what_streaming_cannot_do(run):
-    WRITERS["data.svm"](FRAME.sort_values("y"), "data")
-    assert "sorted by label" in run("train --solver sgd --stream data").err
+    WRITERS["data.svm"](FRAME, "data")
     for flags, message in (
         ("data", "--solver sgd"),
         ("--solver sgd -", "not a pipe"),

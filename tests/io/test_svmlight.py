@@ -10,6 +10,9 @@ import lzma
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
 from sklearn import datasets
 
@@ -129,6 +132,7 @@ def test_every_offset_and_length():
         lambda text: text.replace(b"\n", b"\r\n"),
         lambda text: text.replace(b"\n", b"\r"),
         lambda text: b"\xef\xbb\xbf" + text.replace(b" ", b" \t").rstrip(),
+        lambda text: text.replace(b"1:", b"1: ").replace(b"3:", b"3:\t "),
         lambda text: text.decode().encode("utf-16"),
         gzip.compress,
         bz2.compress,
@@ -160,6 +164,7 @@ def test_numbers_are_correctly_rounded():
         ("1 :1", "is not index:value"),
         ("1 3", "is not index:value"),
         ("1 3:", "value '' is not a number"),
+        ("1 3: 4:1", "value '4:1' is not a number"),
         ("1 3:1,5", "decimal point"),
         ("1 3:1_0", "not a number"),
         ("cat 3:1", "label 'cat'"),
@@ -191,6 +196,28 @@ def test_dump_reads_back_exactly_and_in_chunks(name, tmp_path):
     chunks = list(iter_svmlight_file(tmp_path / name, n_features=9, chunk_size=10))
     assert [len(labels) for _, labels in chunks] == [10] * 5 + [3]
     assert_same((sparse.vstack([rows for rows, _ in chunks]), np.concatenate([c[1] for c in chunks])), (X, y))
+
+
+@given(arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=4), elements=st.sampled_from([0, 0, 0, 1.5])))
+def test_the_default_dump_is_never_read_shifted(X):
+    file = io.BytesIO()
+    dump_svmlight_file(X, np.ones(len(X)), file, query_id=np.arange(len(X)))
+    for read in (load_svmlight_file, datasets.load_svmlight_file):
+        np.testing.assert_array_equal(read(io.BytesIO(file.getvalue()), n_features=X.shape[1])[0].toarray(), X)
+    with pytest.raises(ValueError, match="zero_based=True"):
+        next(iter_svmlight_file(io.BytesIO(file.getvalue()), n_features=X.shape[1], chunk_size=1))
+    ((rows, _),) = iter_svmlight_file(io.BytesIO(file.getvalue()), n_features=X.shape[1], zero_based=True)
+    np.testing.assert_array_equal(rows.toarray(), X)
+
+
+@pytest.mark.parametrize("sizes", [b"", b"3 4 3\n", b"# a note\r\n\r\n3\t4 3 \r\n"])
+def test_multilabel_files_with_sizes_and_spaces(sizes):
+    content = sizes + b"0, 2 0:1\n 1: 2\n1,\t2 3:3\n"
+    expected = load(b"0,2 0:1\n 1:2\n1,2 3:3\n", multilabel=True)
+    assert_same(load(content, multilabel=True), expected)
+    assert_same(next(iter_svmlight_file(io.BytesIO(content), n_features=4, multilabel=True, zero_based=True)), expected)
+    with pytest.raises(ValueError, match=f"line {len(content.splitlines()) + 1}: Invalid index"):
+        load(content + b"3 4 3\n", multilabel=True)
 
 
 def test_scikit_learn_reads_our_multilabel_file():

@@ -56,13 +56,13 @@ def shell(script, *prefix):
     return subprocess.run([*prefix, "sh", "-c", script], capture_output=True, text=True, env=ENVIRONMENT)
 
 
-def unprivileged(commands, file_mode, folder_mode, files):
+def unprivileged(commands, file_mode, folder_mode, files, content="old"):
     Path("rehearsal").mkdir()
     for name in ("data", "data.model"):
         os.chmod(name, 0o644)
         shutil.copy(name, "rehearsal")
     for name in files:
-        Path(name).write_text("" if name == "saved" else "old")
+        Path(name).write_text("" if name == "saved" else content)
         os.chmod(name, file_mode)
     os.chmod(".", folder_mode)
     done = subprocess.run(
@@ -89,7 +89,7 @@ def test_read_only_files_are_refused():
 @pytest.mark.parametrize("folder_mode", [0o555, 0o1777])
 def test_writable_files_in_a_read_only_or_shared_folder(folder_mode):
     commands = [*WRITERS.values(), "train --checkpoint saved data m.fsvm"]
-    assert unprivileged(commands, 0o666, folder_mode, [*WRITERS, "saved"]) == (["0"] * len(commands), "")
+    assert unprivileged(commands, 0o666, folder_mode, [*WRITERS, "saved"], "\n") == (["0"] * len(commands), "")
     assert {Path(name).stat().st_uid for name in WRITERS} == {os.getuid()}
     assert (Path("out").read_text(), fastsvm.load("m.fsvm").predict([[2]])) == ("1\n-1\n", 1)
     assert not Path("saved").exists() or not Path("saved").read_bytes()
@@ -151,13 +151,13 @@ def test_a_mounted_file_and_a_full_disk():
     """`mounted` lives on a disk of one page, which has room for a LIBSVM model but not for ours."""
     Path("small").mkdir()
     Path("mounted.fsvm").touch()
-    mount = "mount -t tmpfs -o size=4k none small && echo old > small/m.fsvm && mount --bind small/m.fsvm mounted.fsvm"
+    mount = "mount -t tmpfs -o size=4k none small && echo > small/m.fsvm && mount --bind small/m.fsvm mounted.fsvm"
     if not shutil.which("unshare") or shell(mount, "unshare", "-rm").returncode:
         pytest.skip("this user cannot have private mounts")
     steps = [f"{FASTSVM} train -q data {name}; cat {name}" for name in ("small/m.fsvm", "mounted.fsvm")]
     steps += [f"{FASTSVM} predict -q data data.model mounted.fsvm; cat small/m.fsvm; ls -A small"]
     done = shell("; ".join([mount, *steps]), "unshare", "-rm")
-    assert done.stdout == "old\nold\n1\n-1\nm.fsvm\n"
+    assert done.stdout == "\n\n1\n-1\nm.fsvm\n"
     assert done.stderr.splitlines() == [
         f"fastsvm: error: {name}: No space left on device" for name in ("small/m.fsvm", "mounted.fsvm")
     ]

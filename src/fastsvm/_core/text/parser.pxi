@@ -92,6 +92,7 @@ cdef class Parser:
             self.add_label(True)
             while self.at[0] == c',':
                 self.at += 1
+                self.skip_blanks()
                 self.add_label(True)
         return 0
 
@@ -133,6 +134,7 @@ cdef class Parser:
             if index <= last:
                 self.fail(word, "the index of {} does not rise. Feature indices should be sorted and unique")
             self.at = at + 1
+            self.skip_blanks()  # as svm-train does
             value = self.read_number(False, "value")
             self.indices[self.entries], self.values[self.entries], last = index, value, index
             self.entries += 1

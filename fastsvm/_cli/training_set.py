@@ -1,0 +1,54 @@
+"""Data that is held in memory for training. Its fills, scaling and class counts come from the rows that train."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._cli.models import Outline, choose, keeps_zeros, scaling
+from fastsvm._cli.rows import Rows, refilled, with_fills_from
+from fastsvm._runtime.arrays import Array, Data, Indices, column_ranges
+
+
+class Prepared(NamedTuple):
+    """Every row, as a model sees it."""
+
+    X: Data
+    y: Array
+    outline: Outline  # of those that it trains on
+
+
+class TrainingSet(NamedTuple):
+    options: Namespace
+    rows: Rows
+    outline: Outline
+
+    @property
+    def is_alike_in_every_fold(self) -> bool:
+        return not (self.options.scale or self.rows.gaps.any())
+
+    def whole(self) -> Prepared:
+        return self._scaled(self.rows.X, self.outline, slice(None))
+
+    def for_fold(self, train: Indices) -> Prepared:
+        X, table = self.rows.X, self.outline.preprocessing.table
+        if table and self.rows.gaps.any():
+            X = refilled(self.rows, table, with_fills_from(self.rows.take(train), table))
+        outline = self.outline._replace(rows=len(train), counts=self._counts(self.rows.y[train]))
+        return self._scaled(X, outline, train)
+
+    def _counts(self, y: Array) -> Array:
+        labels = self.outline.labels
+        if self.outline.has_sets:
+            return np.asarray(y.sum(axis=0))
+        return np.bincount(np.searchsorted(labels, y), minlength=len(labels)) if len(labels) else self.outline.counts
+
+    def _scaled(self, X: Data, outline: Outline, train: Indices | slice) -> Prepared:
+        if not self.options.scale:
+            return Prepared(X, self.rows.y, outline)
+        mean_length = self.outline.values / self.outline.rows  # so that the folds stay sparse if the final fit does
+        scale = scaling(*column_ranges(X[train]), mean_length, keeps_zeros(choose(self.options)[1]))
+        preprocessing = outline.preprocessing._replace(scaling=scale)
+        return Prepared(scale.apply(X), self.rows.y, outline._replace(preprocessing=preprocessing))
