@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from fastsvm.dask._order import OrderCheck
 from fastsvm.dask._workers import WorkerData, Workers
 
 MOST_IMBALANCE = 1.25  # a worker with more than this times its share of the rows gives up partitions
+LENGTH_ADVICE = "Pass one value per row. If they are a random choice of a frame's rows, persist that frame first."
 PartitionSlice = tuple[Any, int, int, int]  # a partition, its length, and a start and a stop within it
 
 
@@ -39,16 +40,26 @@ class Partitioned(NamedTuple):
         return [(self.futures[k], int(sizes[k]), int(lows[k]), int(highs[k])) for k in np.flatnonzero(highs > lows)]
 
 
-@contextmanager
-def compute_inputs(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> Iterator[dict[str, Partitioned]]:
-    """The inputs on the workers, paired row by row. A weight that is one number for all rows is left out.
-
-    If a worker is lost, a recomputed X may no longer pair with y, so the block then ends in ChangedDataError.
-    """
+def compute_inputs(
+    cluster: Cluster, X: Any, y: Any, sample_weight: Any
+) -> AbstractContextManager[dict[str, Partitioned]]:
+    """The inputs on the workers, paired row by row. A weight that is one number for all rows is left out."""
     if y is None:
         as_vector(y, 0)
     is_uniform = sample_weight is None or np.isscalar(sample_weight) or getattr(sample_weight, "ndim", 1) == 0
     given = {"X": require_matrix(X), "y": y} | ({} if is_uniform else {"sample_weight": sample_weight})
+    return _computed(cluster, given)
+
+
+def require_paired(given: dict[str, Any], cluster: Cluster) -> None:
+    """Computes the inputs, only to check that each pairs with the one named "X"."""
+    with _computed(cluster, given):
+        pass
+
+
+@contextmanager
+def _computed(cluster: Cluster, given: dict[str, Any]) -> Iterator[dict[str, Partitioned]]:
+    """If a worker is lost, a recomputed X may no longer pair with y, so the block then ends in ChangedDataError."""
     client, n_workers, last_loss = cluster.client, len(cluster.require_workers()), cluster.last_loss()
     with cluster.as_current():
         inputs = {name: InputGraph.of(values, n_workers) for name, values in share_ancestors(given).items()}
@@ -66,7 +77,7 @@ def compute_inputs(cluster: Cluster, X: Any, y: Any, sample_weight: Any) -> Iter
         }
         _require_no_loss(cluster, last_loss)
         _require_same_lengths(computed)
-        check.require_paired(cluster, results, dict(zip(inputs, lengths, strict=True)))
+        check.require_paired(client, results)
         yield computed
         _require_no_loss(cluster, last_loss)
     finally:
@@ -85,7 +96,7 @@ def _require_same_lengths(inputs: dict[str, Partitioned]) -> None:
     for name, each in inputs.items():
         if each.bounds[-1] != rows:
             sizes = f"{rows} and {each.bounds[-1]}"
-            raise ValueError(f"X and {name} have inconsistent numbers of samples: {sizes}. Pass one value per row.")
+            raise ValueError(f"X and {name} have inconsistent numbers of samples: {sizes}. {LENGTH_ADVICE}")
 
 
 @contextmanager

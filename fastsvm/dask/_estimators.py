@@ -34,7 +34,7 @@ from fastsvm._validation.parameters import CONSTRAINTS, Constraint
 from fastsvm._validation.weights import as_costs, weigh_classes, weigh_rows
 from fastsvm.dask._cluster import Cluster, Result, allow_large_graphs, connect
 from fastsvm.dask._data import compute_inputs, distribute, join_slices, require_matrix
-from fastsvm.dask._graph import is_collection, is_frame, whole_rows
+from fastsvm.dask._graph import is_collection, is_frame
 from fastsvm.dask._kernel import Formulation, solve_remotely
 from fastsvm.dask._linear import minimise
 from fastsvm.dask._summary import DataSummary, kernel_for, summarise_data
@@ -58,8 +58,8 @@ class DaskModel(Estimator):
         X : Dask array or frame, or in memory, of shape (n_samples, n_features)
             The training rows. An array's chunks may be sparse.
         y : Dask array or series, or in memory, of shape (n_samples,)
-            Labels for a classifier, or numbers for a regressor. They pair with the rows by position, and need
-            not be partitioned as X is.
+            Labels for a classifier, or numbers for a regressor. They are in the order of X's rows, and need
+            not be partitioned as X is. If that order is in doubt, there is a ValueError.
         sample_weight : Dask array or series, or in memory, of shape (n_samples,), optional
             A factor on each row's cost.
 
@@ -113,17 +113,14 @@ class DaskModel(Estimator):
         """A lazy Dask array for a Dask array or frame, and otherwise a numpy array."""
         if not is_collection(X):
             return getattr(self.to_local(), method)(X)
+        from fastsvm.dask._predictions import predict_lazily
+
         model = self._for_partitions(require_matrix(X))
-        if is_frame(X):  # the chunks stay frames, as `values` would lose nullable and sparse columns
-            X = X.map_partitions(_same, meta=np.zeros((0, len(X.columns))), enforce_metadata=False)
-        width = model.n_features_in_ if math.isnan(X.shape[1]) else X.shape[1]
+        width = len(X.columns) if is_frame(X) else X.shape[1]
+        if math.isnan(width):
+            width = model.n_features_in_
         empty = _apply(np.zeros((0, width)), model, method)  # also checks the width
-        shared, axes = optional("dask", "dask").delayed(model, pure=False, traverse=False), "ij"[: empty.ndim]
-        return optional("dask.array", "dask").blockwise(
-            *(_apply_to_row_of_chunks, axes, whole_rows(X), "ik", shared, None, method, None),
-            new_axes=dict(zip(axes[1:], empty.shape[1:], strict=True)),
-            meta=empty,
-        )
+        return predict_lazily(partial(_apply, model=model, method=method), X, empty)
 
     def _for_partitions(self, X: Any) -> Any:
         """The model that a task predicts with. The columns' names are checked here, once."""
@@ -139,7 +136,6 @@ class DaskModel(Estimator):
 
         def collect(cluster: Cluster) -> tuple[Array, Any, Any]:
             with compute_inputs(cluster, X, y, sample_weight) as inputs:
-                cluster.warn()
                 with allow_large_graphs():
                     shared = cluster.client.compute(optional("dask", "dask").delayed(model, pure=False, traverse=False))
                 predicted = cluster.client.map(_apply, inputs["X"].futures, model=shared, method="predict", pure=False)
@@ -152,15 +148,6 @@ class DaskModel(Estimator):
 
     def _check_model(self) -> Any:
         return self.to_local()._check_model()
-
-
-def _same(partition: Any) -> Any:
-    return partition
-
-
-def _apply_to_row_of_chunks(chunks: list[Any], model: Any, method: str) -> Array:
-    (X,) = chunks
-    return _apply(X, model, method)
 
 
 def _apply(X: Any, model: Any, method: str) -> Array:

@@ -7,6 +7,7 @@ and their rows need not come out in the same order.
 from __future__ import annotations
 
 from collections import UserDict, defaultdict
+from enum import Enum, auto
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -32,12 +33,18 @@ def whole_rows(X: Any) -> Any:
     return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if max(X.numblocks[1:], default=1) > 1 else X
 
 
+class Origin(Enum):
+    MEMORY = auto()
+    FRAME = auto()
+    ARRAY = auto()
+
+
 class InputGraph(NamedTuple):
     """The tasks that compute X, y or the weights, and the keys of the partitions."""
 
     graph: Graph
     keys: list[Any]
-    is_array: bool = False  # a Dask array
+    origin: Origin
 
     @classmethod
     def of(cls, values: Any, npartitions: int) -> InputGraph:
@@ -45,23 +52,23 @@ class InputGraph(NamedTuple):
         if is_collection(values):
             values = values.optimize(fuse=False) if is_frame(values) else whole_rows(values)
             keys = list(optional("dask.core", "dask").flatten(values.__dask_keys__()))
-            graph, _ = optional("dask.optimization", "dask").cull(_unfused(dict(values.__dask_graph__())), keys)
-            return cls(graph, keys, not is_frame(values))
+            graph, _ = optional("dask.optimization", "dask").cull(unfused(dict(values.__dask_graph__())), keys)
+            return cls(graph, keys, Origin.FRAME if is_frame(values) else Origin.ARRAY)
         if hasattr(type(values), "key"):
             raise TypeError("A Future or a Delayed has no shape. Wrap it with dask.array.from_delayed.")
         values = values.tocsr() if is_sparse(values) else values if hasattr(values, "iloc") else np.asanyarray(values)
         name, splits = f"fastsvm-rows-{uuid4().hex}", np.array_split(np.arange(count_rows(values)), npartitions)
         graph = {(name, k): take(values, rows) for k, rows in enumerate(splits)}
-        return cls(graph, list(graph))
+        return cls(graph, list(graph), Origin.MEMORY)
 
 
-def _unfused(graph: Graph) -> Graph:
+def unfused(graph: Graph) -> Graph:
     """An array from a frame is already optimised. Its fused tasks hide those that it shares with other inputs."""
     plain: Graph = {}
     for key, task in graph.items():
         if getattr(getattr(task, "func", None), "__name__", "") == "_execute_subgraph":
             subgraph, output = task.args[:2]
-            plain |= {key: output} | _unfused(subgraph)
+            plain |= {key: output} | unfused(subgraph)
         else:
             plain[key] = task
     return plain

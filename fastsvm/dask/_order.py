@@ -1,128 +1,46 @@
-"""Checking that the rows of X, y and the weights are in one order, where their graphs do not ensure it.
+"""Refusing X, y and weights whose rows may not be in one order.
 
-An array made from a frame has a shuffle of its own, and so has a column that was persisted alone. Such
-shuffles mostly agree, so hashes of their results are compared.
+Two inputs pair if their indexes prove it, or if no step that could reorder rows ran for one without the other.
+An array made from a lazy frame has a shuffle of its own. Such shuffles mostly agree, so their results are compared.
 """
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
-from itertools import accumulate
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-import numpy as np
-
-from fastsvm._runtime.optional import optional
-from fastsvm.dask._cluster import Cluster
-from fastsvm.dask._graph import Graph, InputGraph
-
-# The names of Dask's tasks.
-SHUFFLE = re.compile(r"((p2p|task|simple|disk)shuffle|hashjoinp2p|broadcastjoin)-[0-9a-f]+")
-REORDERING = re.compile(SHUFFLE.pattern + "|blockwisemerge-[0-9a-f]+")
-TO_ARRAY = re.compile("values-[0-9a-f]+")
-INDEX = ()  # the key of the index's fingerprint, among the columns' names
+from fastsvm.dask._fingerprints import INDEX, Fingerprint, fingerprints, join
+from fastsvm.dask._graph import Graph, InputGraph, Origin
+from fastsvm.dask._steps import REORDERINGS, SHUFFLES, TO_ARRAY, Kind, Step, kind_of, steps_behind, task_groups
 
 ADVICE = (
-    "Pass X, y and sample_weight as lazy columns of one Dask frame, or persist that frame first "
-    "(frame = frame.persist()) and take them all from it."
+    "Take them as lazy columns of one Dask frame, or persist that frame first (frame = frame.persist()) and take "
+    "them all from it. To pair rows by position, pass an array."
 )
 
 
-class Fingerprint(NamedTuple):
-    """Hashes of a column. Those of its partitions add up to the same, however it is partitioned."""
-
-    rows: int
-    content: int  # the sum of the values' hashes
-    order: int  # the same, with each weighted by its position
-    is_unique: bool  # within each partition
-
-    @classmethod
-    def of(cls, column: Any) -> Fingerprint:
-        column = column.astype(str) if column.dtype == object else column
-        hashes = optional("pandas", "dask").util.hash_pandas_object(column, index=False).to_numpy()
-        order = hashes @ np.arange(len(hashes), dtype=np.uint64)
-        return cls(len(hashes), int(hashes.sum()), int(order), len(np.unique(hashes)) == len(hashes))
-
-    @classmethod
-    def join(cls, parts: list[Fingerprint]) -> Fingerprint:
-        rows, contents, orders, are_unique = zip(*parts, strict=True)
-        shifts = (start * content for start, content in zip(accumulate((0, *rows)), contents, strict=False))
-        return cls(sum(rows), sum(contents) % 2**64, (sum(orders) + sum(shifts)) % 2**64, all(are_unique))
-
-
-def _fingerprints(part: Any, of_columns: bool) -> dict[Any, Fingerprint] | None:
-    """None if there are no rows. An index that merely counts the rows says nothing of their order."""
-    if not hasattr(part, "iloc") or not len(part):
-        return None
-    columns = dict(part.items()) if of_columns and part.ndim == 2 else {}
-    if type(part.index).__name__ != "RangeIndex":
-        columns[INDEX] = part.index.to_flat_index()
-    return {name: Fingerprint.of(column) for name, column in columns.items()}
-
-
-def _join(partitions: list[Any]) -> dict[Any, Fingerprint]:
-    parts = [part for part in partitions if part is not None]
-    names = set.intersection(*map(set, parts)) if parts else ()
-    return {name: Fingerprint.join([part[name] for part in parts]) for name in names}
-
-
-def _task_groups(graph: Graph, pattern: re.Pattern[str]) -> dict[str, list[Any]]:
-    """The keys of each task group whose name matches, in the order of its partitions."""
-    groups = defaultdict[str, list[Any]](list)
-    for key in graph:
-        if isinstance(key, tuple) and len(key) == 2 and pattern.fullmatch(key[0]):
-            groups[key[0]].append(key)
-    return {name: sorted(keys) for name, keys in groups.items()}
-
-
-def _indexed_keys(partitions: InputGraph) -> list[Any]:
-    """An array has no index, but the frame that it was made from has."""
-    if not partitions.is_array:
-        return partitions.keys
-    conversions = list(_task_groups(partitions.graph, TO_ARRAY).values())
-    keys = conversions[0] if len(conversions) == 1 else []
-    return [source for key in keys for source in partitions.graph[key].dependencies]
-
-
-def _persisted_shuffles(client: Any, graph: Graph) -> dict[str, int]:
-    """The shuffles that led to the graph's futures, with their numbers of partitions. Only the scheduler knows."""
-
-    def ancestors(keys: list[Any], dask_scheduler: Any) -> dict[str, int]:  # nested, so that it is pickled by value
-        found, waiting = {}, [dask_scheduler.tasks[key].group for key in keys if key in dask_scheduler.tasks]
-        while waiting:
-            if (group := waiting.pop()).name not in found:
-                found[group.name] = sum(group.states.values()) - group.states["forgotten"]
-                waiting.extend(group.dependencies)
-        return found
-
-    keys = [future.key for future in optional("distributed", "dask").futures_of(graph)]
-    groups = client.run_on_scheduler(ancestors, keys) if keys else {}
-    return {name: size for name, size in groups.items() if SHUFFLE.fullmatch(name)}
-
-
 class RowOrder(NamedTuple):
-    """What decided the order of an input's rows."""
+    """What is known of the order of an input's rows."""
 
-    lengths: list[int]  # of its partitions
-    fingerprint: Fingerprint | None  # of its index
-    reorderings: dict[str, dict[Any, Fingerprint]]  # the shuffles and merges in its graph, and their results
-    shuffles: dict[str, int]  # each one's number of partitions, also of those that ran before it was persisted
+    origin: Origin
+    index: Fingerprint | None  # for an array, that of the frame that it is made from
+    steps: set[Step]
+    results: dict[str, dict[Any, Fingerprint]]  # of the reorderings that were still lazy, by their names
 
     def without(self, other: RowOrder) -> RowOrder:
-        shared = other.reorderings.keys() | other.shuffles.keys()
-        return self._replace(
-            reorderings={name: result for name, result in self.reorderings.items() if name not in shared},
-            shuffles={name: size for name, size in self.shuffles.items() if name not in shared},
-        )
+        return self._replace(steps=self.steps - other.steps)
 
-    def orders(self) -> dict[tuple[Any, ...], set[int]]:
+    def names(self, *kinds: Kind) -> set[str]:
+        return {step.name for step in self.steps if step.kind in kinds}
+
+    def column_orders(self) -> dict[tuple[Any, int], set[int]]:
         """The orders in which each column came out of the reorderings."""
-        orders = defaultdict[tuple[Any, ...], set[int]](set)
-        for result in self.reorderings.values():
-            for name, column in result.items():
-                orders[name, column.rows, column.content].add(column.order)
+        orders = defaultdict[tuple[Any, int], set[int]](set)
+        for reordering in self.names(*REORDERINGS):
+            for name, column in self.results[reordering].items():
+                if not column.is_counter:
+                    orders[name, column.content].add(column.order)
         return orders
 
 
@@ -130,10 +48,12 @@ class OrderCheck:
     """Adds fingerprint tasks to the graph. `require_paired` takes the results of those in `keys`, in that order."""
 
     def __init__(self, inputs: dict[str, InputGraph], graph: Graph) -> None:
-        self.inputs, self.graph, self.keys = inputs, graph, dict[Any, list[Any]]()
-        self.reorderings = {name: _task_groups(each.graph, REORDERING) for name, each in inputs.items()}
+        self.inputs = inputs
+        self.graph = graph
+        self.keys = dict[str, list[Any]]()
+        self.reorderings = {name: _reorderings(each.graph) for name, each in inputs.items()}
         users = Counter(group for reorderings in self.reorderings.values() for group in reorderings)
-        has_arrays = any(each.is_array for each in inputs.values())
+        has_arrays = any(each.origin is Origin.ARRAY for each in inputs.values())
         for name, each in inputs.items():
             self._add_tasks(name, _indexed_keys(each), False)
             for group, keys in self.reorderings[name].items():
@@ -142,52 +62,90 @@ class OrderCheck:
     def _add_tasks(self, label: str, keys: list[Any], of_columns: bool) -> None:
         name = f"fastsvm-fingerprint-{uuid4().hex}"
         self.keys[label] = [(name, k) for k in range(len(keys))]
-        self.graph.update({(name, k): (_fingerprints, key, of_columns) for k, key in enumerate(keys)})
+        self.graph.update({(name, k): (fingerprints, key, of_columns) for k, key in enumerate(keys)})
 
-    def require_paired(self, cluster: Cluster, results: list[list[Any]], lengths: dict[str, list[int]]) -> None:
-        fingerprints = dict(zip(self.keys, map(_join, results), strict=True))
+    def require_paired(self, client: Any, results: list[list[Any]]) -> None:
+        found = dict(zip(self.keys, map(join, results), strict=True))
         orders = {
             name: RowOrder(
-                lengths[name],
-                fingerprints[name].get(INDEX),
-                {group: fingerprints[group] for group in reorderings},
-                {group: len(keys) for group, keys in reorderings.items() if SHUFFLE.fullmatch(group)}
-                | _persisted_shuffles(cluster.client, self.inputs[name].graph),
+                origin=each.origin,
+                index=found[name].get(INDEX),
+                steps=client.run_on_scheduler(steps_behind, each.keys, each.origin is Origin.FRAME),
+                results={group: found[group] for group in self.reorderings[name]},
             )
-            for name, reorderings in self.reorderings.items()
+            for name, each in self.inputs.items()
         }
         X = orders.pop("X")
         for name, other in orders.items():
-            if _is_unverified(name, X.without(other), other.without(X)):
-                message = (
-                    f"X and {name} are paired by position, but a shuffle, merge or sort orders one of them without "
-                    f"the other, and Dask need not give the same order twice. {ADVICE}"
-                )
-                cluster.warnings.append((message, UserWarning))
+            fault = _fault(X.without(other), other.without(X))
+            if fault:
+                raise ValueError(f"X and {name} {fault}. {ADVICE}")
 
 
-def _is_unverified(name: str, a: RowOrder, b: RowOrder) -> bool:
-    """Does a shuffle reorder rows with nothing to compare it to? Raises if the orders differ, or may well."""
-    if a.fingerprint and b.fingerprint and a.fingerprint[:2] == b.fingerprint[:2]:
-        if a.fingerprint.order != b.fingerprint.order:
-            raise ValueError(
-                f"X and {name} have the same index in different orders, so their rows do not pair. {ADVICE}"
-            )
-        if a.fingerprint.is_unique:
-            return False
-    ours, theirs = a.orders(), b.orders()
-    common = ours.keys() & theirs.keys()
-    is_persisted = a.shuffles and b.shuffles and any(each.shuffles.keys() - each.reorderings for each in (a, b))
-    if not (common or is_persisted):
-        return any(each.shuffles.keys() & each.reorderings for each in (a, b))
-    # A shuffle on disk leaves rows in the order of their arrival. The others depend only on how the data is cut.
-    if (
-        any(group.startswith("disk") for group in (*a.shuffles, *b.shuffles))
-        or (is_persisted and (a.lengths, sorted(a.shuffles.values())) != (b.lengths, sorted(b.shuffles.values())))
-        or not all(ours[column] <= theirs[column] or ours[column] >= theirs[column] for column in common)
-    ):
-        raise ValueError(
-            f"X and {name} come from separate runs of a shuffle, merge or sort, which need not give the rows in the "
-            f"same order. Dask makes such a run for each array, and for each column that is persisted alone. {ADVICE}"
+def _reorderings(graph: Graph) -> dict[str, list[Any]]:
+    groups = task_groups(graph)
+    return {name: keys for name, keys in groups.items() if kind_of(keys[-1], graph[keys[-1]]) in REORDERINGS}
+
+
+def _indexed_keys(partitions: InputGraph) -> list[Any]:
+    """An array has no index, but the frame that it was made from has."""
+    if partitions.origin is not Origin.ARRAY:
+        return partitions.keys
+    conversions = [keys for name, keys in task_groups(partitions.graph).items() if TO_ARRAY.fullmatch(name)]
+    keys = conversions[0] if len(conversions) == 1 else []
+    return [source for key in keys for source in getattr(partitions.graph[key], "dependencies", ())]
+
+
+def _fault(a: RowOrder, b: RowOrder) -> str | None:
+    """Why two inputs may not pair. Each has only the steps that the other lacks."""
+    if a.index and b.index:
+        if a.index.is_permutation_of(b.index):
+            return "have the same index in different orders, so their rows do not pair"
+        if a.index.has_other_labels_than(b.index) and Origin.ARRAY not in (a.origin, b.origin):
+            return "have different indexes, so their rows do not pair"
+        may_be_renumbered = a.index.is_plain and (a.names(Kind.ONE_PARTITION) or b.names(Kind.ONE_PARTITION))
+        if a.index.equals(b.index) and not a.index.has_repeats and not may_be_renumbered:
+            return None
+    if a.names(Kind.FUNCTION) & b.names(Kind.FUNCTION):
+        return "come from separate runs of a function, such as that of map_partitions, which may be random"
+    if _may_hide_a_step_of(a, b) or _may_hide_a_step_of(b, a):
+        return "were persisted apart, and have no index that shows their rows to be in the same order"
+    if a.names(*REORDERINGS) and b.names(*REORDERINGS):
+        if _reorderings_agree(a, b):
+            return None
+        return (
+            "come from separate runs of a shuffle, merge or sort, which need not give the rows in the same order. "
+            "Dask makes such a run for each array, and for each column that is persisted alone"
         )
-    return False
+    if _is_reordered_alone(a, b) or _is_reordered_alone(b, a):
+        return "may not be in the same order, as a shuffle, merge or sort orders one of them without the other"
+    return None
+
+
+def _may_hide_a_step_of(persisted: RowOrder, other: RowOrder) -> bool:
+    return bool(persisted.names(Kind.FORGOTTEN) and other.names(Kind.FORGOTTEN, Kind.FUNCTION, *REORDERINGS))
+
+
+def _reorderings_agree(a: RowOrder, b: RowOrder) -> bool:
+    """They are alike and repeatable, and gave every column that they both have in the same order."""
+    for each in (a, b):
+        if each.names(Kind.DISK_SHUFFLE) or not each.names(*REORDERINGS) <= each.results.keys():
+            return False
+    if any(len(a.names(kind)) != len(b.names(kind)) for kind in REORDERINGS):
+        return False
+    ours = a.column_orders()
+    theirs = b.column_orders()
+    common = ours.keys() & theirs.keys()
+    return bool(common) and all(ours[column] == theirs[column] for column in common)
+
+
+def _is_reordered_alone(reordered: RowOrder, other: RowOrder) -> bool:
+    """Values may follow an order that their user can have seen: one that is the same in every computation."""
+    if not reordered.names(*REORDERINGS):
+        return False
+    if reordered.names(*SHUFFLES) & reordered.results.keys():
+        return True
+    if other.index is None or (reordered.index is None and other.origin is Origin.MEMORY):
+        return False
+    was_computed_from_it = other.origin is Origin.MEMORY and reordered.index and other.index.equals(reordered.index)
+    return not was_computed_from_it

@@ -120,8 +120,8 @@ def test_an_index_in_another_order_is_refused(sources):
         SVR().fit(frame.shuffle("key")[FEATURES], frame.sort_values("x")["y"])
 
 
-def test_a_shuffle_of_one_input_alone_gets_a_warning(sources):
-    with pytest.warns(UserWarning, match="paired by position"):
+def test_a_shuffle_of_one_input_alone_is_refused(sources):
+    with pytest.raises(ValueError, match=r"one of them without the other.* frame\.persist\(\)"):
         SVR().fit(sources["memory"].merge(lookup(), on="key")[FEATURES], np.arange(ROWS))
 
 
