@@ -47,8 +47,15 @@ class Stepper:
     def take_objectives(self) -> _Floats: ...
 
 @final
+class BlockMean:
+    of_mean: Final[float]
+    of_alphas: Final[float]
+    additions: Final[memoryview]
+    def __init__(self, intercepts: _Floats, rows: int) -> None: ...
+
+@final
 class KernelStepper(Stepper):
-    def run(self, rows: _Indices, values: _Floats, gram: _Array) -> tuple[float, _Floats]: ...
+    def run(self, rows: _Indices, values: _Floats, gram: _Array, mean: BlockMean) -> tuple[float, _Floats]: ...
 
 @final
 class Plateau:

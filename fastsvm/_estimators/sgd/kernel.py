@@ -1,6 +1,6 @@
 """A kernel classifier by stochastic gradient descent."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -21,10 +21,25 @@ from fastsvm._model.schema import count_classes, read_expansion
 from fastsvm._runtime.arrays import Array, Data, Floats, stack_rows
 from fastsvm._solve.settings import Callback, Settings
 from fastsvm._solve.sgd.epochs import Epochs, require_finite_model, warn_if_diverging
-from fastsvm._solve.sgd.kernel import KernelDescent
+from fastsvm._solve.sgd.kernel import KernelDescent, Weights
 from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.fields import Fields
-from fastsvm._validation.parameters import Constraint, one_of
+from fastsvm._validation.parameters import FLAG, Constraint, one_of
+
+
+class Past(NamedTuple):
+    """Where a stream's descent stands."""
+
+    weights: Weights
+    intercepts: Floats  # the last step's
+    support: Array  # the vectors' places in the stream
+    seen: int
+    t: float
+
+    @classmethod
+    def empty(cls, columns: int) -> "Past":
+        weights = Weights(np.zeros((columns, 0)), np.zeros((columns, 0)), np.zeros(columns))
+        return cls(weights, np.zeros(columns), np.zeros(0, np.intp), 0, 1.0)
 
 
 class KernelSGDClassifier(StochasticModel, Classifier):
@@ -32,7 +47,8 @@ class KernelSGDClassifier(StochasticModel, Classifier):
 
     It takes SGDClassifier's steps on f(x) = sum of a_n K(x_n, x) + b, with the penalty alpha |f|^2 / 2. A row
     becomes a support vector when its loss has a slope, so the hinge keeps few and the logistic loss keeps all.
-    `budget` caps their number. The classes are trained each against the rest, and stop together.
+    `budget` caps their number. The model is a running mean of the steps' own, which swing from row to row. The
+    classes are trained each against the rest, and stop together.
 
     Examples
     --------
@@ -49,12 +65,14 @@ class KernelSGDClassifier(StochasticModel, Classifier):
     _constraints: ClassVar[dict[str, Constraint]] = SGD_CONSTRAINTS | {
         "kernel": TILED_KERNEL,
         "learning_rate": one_of(*SCHEDULES),
+        "average": FLAG,
     }
     kernel: str
     degree: int
     gamma: float | str
     coef0: float
     budget: int | None
+    average: bool
     class_weight: Any
 
     dual_coef_: Floats  # (problems, support vectors)
@@ -73,6 +91,7 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         coef0: float = 0.0,
         alpha: float = 0.0001,
         budget: int | None = None,
+        average: bool = True,
         fit_intercept: bool = True,
         max_iter: int = 1000,
         tol: float | None = 1e-3,
@@ -137,46 +156,58 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         self, X: Any, chunk: Data, y: Any, sample_weight: Any, settings: Settings, classes: Array | None
     ) -> Self:
         """The old support vectors go in front of the chunk's rows, as rows that are never visited."""
-        goes_on, rows = classes is not None and self._is_fitted, chunk.shape[0]
+        goes_on = classes is not None and self._is_fitted
+        rows = chunk.shape[0]
         classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, rows, classes)
-        old, seen, t = (len(self.support_), self.n_samples_seen_, self.t_) if goes_on else (0, 0, 1.0)
+        past = self._past() if goes_on else Past.empty(len(is_absent))
+        old = len(past.support)
         matrix = stack_rows(self.support_vectors_, chunk) if old else chunk
-        alphas, intercepts = np.zeros((len(is_absent), old + rows)), np.zeros(len(is_absent))
-        names = seen + np.arange(-old, rows)
-        if goes_on:
-            alphas[:, :old], names[:old] = self.dual_coef_, self.support_
-            intercepts = self.intercept_ * (self.intercept_ > NEVER)
-        kernel = (
-            self._model_function().kernel
-            if goes_on
-            else resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, chunk)
-        )
+        kernel = self._model_function().kernel if goes_on else self._kernel_for(chunk)
         kernel.check_rows(chunk)
         problem = problem._replace(targets=np.pad(problem.targets, (old, 0)), weights=np.pad(problem.weights, (old, 0)))
-        stepper, epochs = KernelStepper(self._step_rule(0, 1), *problem, intercepts, t), self._epochs(1, settings)
+        stepper = KernelStepper(self._step_rule(0, 1), *problem, past.intercepts, past.t)
+        weights = past.weights.with_more_rows(rows)
+        epochs = self._epochs(1, settings)
         with Team(settings.threads) as team:
             bound = kernel.bind(matrix, team)
             precise = bound.needs_float64 or chunk.dtype == np.float64
-            self._descend(KernelDescent(bound.source(team), precise, alphas, self.budget), stepper, epochs, old)
-        support = np.flatnonzero(alphas.any(axis=0))
-        fitted = {
-            "classes_": classes,
-            "support_": names[support],
-            "support_vectors_": matrix[support].astype(np.float64),
-            "dual_coef_": alphas[:, support],
-            "intercept_": np.where(is_absent, NEVER, stepper.intercept),
-            "n_samples_seen_": seen + rows,
-            "_kernel": kernel._asdict(),
-        }
-        self._adopt(
-            fitted | self._features_after(X, chunk, goes_on) | self._progress_attributes(epochs, stepper.t, goes_on)
-        )
+            self._descend(KernelDescent(bound.source(team), precise, weights, self.budget), stepper, epochs, old)
+        names = np.concatenate([past.support, past.seen + np.arange(rows)])
+        fitted = {"classes_": classes, "n_samples_seen_": past.seen + rows, "_kernel": kernel._asdict()}
+        fitted |= self._expansion_attributes(matrix, names, weights, stepper.intercept, is_absent)
+        fitted |= self._features_after(X, chunk, goes_on)
+        self._adopt(fitted | self._progress_attributes(epochs, stepper.t, goes_on))
         warn_if_diverging(stepper.peak, 1.0)
         epochs.warn_if_cut_short()
         return self
 
+    def _kernel_for(self, chunk: Data) -> Any:
+        return resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, chunk)
+
+    def _past(self) -> Past:
+        """A model that has no last step of its own, as one that was not averaged, is that step."""
+        intercepts = self.intercept_ * (self.intercept_ > NEVER)
+        last = vars(self).get("_last_step") or {"dual_coef": self.dual_coef_, "intercept": intercepts}
+        weights = Weights(last["dual_coef"], self.dual_coef_, intercepts)
+        return Past(weights, np.array(last["intercept"], np.float64), self.support_, self.n_samples_seen_, self.t_)
+
+    def _expansion_attributes(
+        self, matrix: Data, names: Array, weights: Weights, last_intercepts: Floats, is_absent: Array
+    ) -> dict[str, Any]:
+        if not self.average:
+            weights = Weights(weights.alphas, weights.alphas, last_intercepts)
+        support = weights.support()
+        last_step = {"dual_coef": weights.alphas[:, support], "intercept": last_intercepts}
+        return {
+            "support_": names[support],
+            "support_vectors_": matrix[support].astype(np.float64),
+            "dual_coef_": weights.mean_alphas[:, support],
+            "intercept_": np.where(is_absent, NEVER, weights.mean_intercepts),
+            "_last_step": last_step if self.average else None,
+        }
+
     def _descend(self, model: KernelDescent, stepper: KernelStepper, epochs: Epochs, first: int) -> None:
-        rows = np.arange(first, model.alphas.shape[1])
+        rows = np.arange(first, model.weights.alphas.shape[1])
         for order in epochs.orders(rows, self._generator(stepper.t) if self.shuffle else None):
             stepper.peak = 0
             if rate := epochs.plateau.rate(0):
@@ -186,9 +217,14 @@ class KernelSGDClassifier(StochasticModel, Classifier):
                 objectives = stepper.take_objectives() / len(rows) + self.alpha * model.squared_norms() / 2
             require_finite_model(len(epochs.curve) + 1, objectives, stepper.intercept)
             epochs.finish(objectives.sum(keepdims=True))
+        model.prune()
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
         expansion = read_expansion(fields, "support_vectors_", "support_", one_vs_rest_problems(count_classes(fields)))
         support, seen = expansion.support, fields.count("n_samples_seen_")
         fields.require(((support >= 0) & (support < seen)).all(), "support_ is out of range")
+        if fields.attributes.get("_last_step") is not None:
+            last = Fields(fields["_last_step"])
+            last.array("dual_coef", "f", *expansion.coefficients.shape)
+            last.array("intercept", "f", len(expansion.intercepts))
         return expansion

@@ -4,46 +4,74 @@ A block needs f at its rows from the kernel source, and its own kernel matrix to
 steps within it. The steps are those of one row (or batch) after another.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastsvm._core.kernel import Source
-from fastsvm._core.sgd import KernelStepper
+from fastsvm._core.sgd import BlockMean, KernelStepper
 from fastsvm._runtime.arrays import Floats, Indices
 from fastsvm._solve.linear.design import inner
+from fastsvm._solve.sgd.budget import keep_to_budget
 
 BLOCK_ROWS = 256
 
 
-class KernelDescent:
-    """`alphas` is (columns, rows), and is changed in place."""
+class Weights(NamedTuple):
+    """Those of the last step's model, and of the steps' mean. The last intercepts are the stepper's."""
 
-    def __init__(self, source: Source, precise: bool, alphas: Floats, budget: int | None) -> None:
-        self.source, self.precise, self.alphas, self.budget = source, precise, alphas, budget
-        self.support = np.flatnonzero(alphas.any(axis=0))
+    alphas: Floats  # (columns, rows)
+    mean_alphas: Floats
+    mean_intercepts: Floats  # (columns,)
+
+    def with_more_rows(self, rows: int) -> "Weights":
+        """A copy, with zeros for them."""
+        padding = (0, 0), (0, rows)
+        return Weights(np.pad(self.alphas, padding), np.pad(self.mean_alphas, padding), self.mean_intercepts.copy())
+
+    def support(self) -> Indices:
+        return np.flatnonzero(self.alphas.any(axis=0) | self.mean_alphas.any(axis=0))
+
+
+class KernelDescent:
+    """`weights` are changed in place."""
+
+    def __init__(self, source: Source, precise: bool, weights: Weights, budget: int | None) -> None:
+        self.source = source
+        self.precise = precise
+        self.weights = weights
+        self.budget = budget
+        self.support = weights.support()
 
     def run_epoch(self, stepper: KernelStepper, order: Indices, batch_size: int) -> None:
         size = batch_size * max(1, BLOCK_ROWS // batch_size)
         for start in range(0, len(order), size):
-            rows = order[start : start + size]
-            gram = self.source.block_array(rows, rows, self.precise) if size > batch_size else np.zeros((1, 1))
-            shrink, additions = stepper.run(rows, np.array([self._values(a, rows) for a in self.alphas]), gram)
-            self.alphas[:, self.support] *= shrink
-            self.alphas[:, rows] += additions
-            self.support = np.union1d(self.support, rows[additions.any(axis=0)])
-            self._keep_to_budget()
+            self._run_block(stepper, order[start : start + size], needs_gram=size > batch_size)
+            if self.budget and len(self.support) > 2 * self.budget:  # pruning is dear, so it waits for many rows
+                self.prune()
+
+    def prune(self) -> None:
+        if self.budget and len(self.support) > self.budget:
+            both = self.weights.alphas, self.weights.mean_alphas
+            self.support = keep_to_budget(self.source, self.support, both, self.budget)
 
     def squared_norms(self) -> Floats:
-        return np.array([inner(a[self.support], self._values(a, self.support)) for a in self.alphas])
+        return np.array([inner(a[self.support], self._values(a, self.support)) for a in self.weights.alphas])
+
+    def _run_block(self, stepper: KernelStepper, rows: Indices, needs_gram: bool) -> None:
+        alphas, means, mean_intercepts = self.weights
+        gram = self.source.block_array(rows, rows, self.precise) if needs_gram else np.zeros((1, 1))
+        values = np.array([self._values(column, rows) for column in alphas])
+        mean = BlockMean(mean_intercepts, len(rows))
+        shrink, additions = stepper.run(rows, values, gram, mean)
+        means[:, self.support] = mean.of_mean * means[:, self.support] + mean.of_alphas * alphas[:, self.support]
+        means[:, rows] += mean.additions
+        alphas[:, self.support] *= shrink
+        alphas[:, rows] += additions
+        self.support = np.union1d(self.support, rows[additions.any(axis=0)])
 
     def _values(self, alphas: Floats, targets: Indices) -> Floats:
         rows = self.support[alphas[self.support] != 0]
-        return (
-            self.source.apply_array(rows, alphas[rows], targets, self.precise) if len(rows) else np.zeros(len(targets))
-        )
-
-    def _keep_to_budget(self) -> None:
-        """Drop the rows with the smallest alphas."""
-        if self.budget and len(self.support) > self.budget:
-            order = np.argsort(np.square(self.alphas[:, self.support]).sum(axis=0), kind="stable")
-            self.alphas[:, self.support[order[: -self.budget]]] = 0
-            self.support = np.sort(self.support[order[-self.budget :]])
+        if not len(rows):
+            return np.zeros(len(targets))
+        return self.source.apply_array(rows, alphas[rows], targets, self.precise)

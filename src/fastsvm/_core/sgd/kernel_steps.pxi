@@ -2,11 +2,40 @@
 
 
 @cython.final
+cdef class BlockMean:
+    """The running mean of the steps' models, through one block. Step t has a weight that grows as t^3, so the first
+    wild ones fade (Shamir and Zhang 2013, "Stochastic gradient descent for non-smooth optimization").
+
+    The new mean's alphas are `of_mean` times the old mean's, `of_alphas` times the old model's, and `additions`.
+    """
+
+    cdef readonly double of_mean, of_alphas
+    cdef readonly double[:, ::1] additions  # by column and row of the block
+    cdef double[::1] intercepts  # the mean's, changed in place
+
+    def __init__(self, double[::1] intercepts, Py_ssize_t rows):
+        self.of_mean = 1
+        self.additions = np.zeros((intercepts.shape[0], rows))
+        self.intercepts = intercepts
+
+    cdef void take_in(self, double t, double of_alphas, double scale, double[:, ::1] added, Py_ssize_t done,
+                      const double[::1] intercepts) noexcept nogil:
+        cdef double share = 4 / (t + 3)
+        cdef Py_ssize_t c, r
+        self.of_mean *= 1 - share
+        self.of_alphas += share * (of_alphas - self.of_alphas)
+        for c in range(added.shape[0]):
+            self.intercepts[c] += share * (intercepts[c] - self.intercepts[c])
+            for r in range(done):
+                self.additions[c, r] += share * (scale * added[c, r] - self.additions[c, r])
+
+
+@cython.final
 cdef class KernelStepper(Stepper):
     """On f = sum of alpha K(x_n, .), a step decays every alpha and adds to the batch's own
     (Kivinen, Smola and Williamson 2004, "Online learning with kernels")."""
 
-    def run(self, const Py_ssize_t[::1] rows, double[:, ::1] values, const floating[:, :] gram):
+    def run(self, const Py_ssize_t[::1] rows, double[:, ::1] values, const floating[:, :] gram, BlockMean mean):
         """Step through a block. `values` has f at its rows, by column, and `gram` their kernel matrix.
 
         Returns the factor on the old alphas, and the rows' additions. One batch needs no `gram`.
@@ -40,6 +69,7 @@ cdef class KernelStepper(Stepper):
                             added[c, r] /= scale
                             for k in range(stop, count):
                                 values[c, k] += added[c, r] * gram[r, k]
+                mean.take_in(self.t, folded * scale, scale, added, stop, self.intercepts)
                 first, self.t = stop, self.t + 1
         return folded * scale, additions * scale
 
