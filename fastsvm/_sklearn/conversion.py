@@ -57,6 +57,8 @@ def to_sklearn(model: Any) -> Any:
         raise ValueError(f"scikit-learn's SVMs have no {kernel!r} kernel, so the model cannot be converted.")
     twin = getattr(optional(HOMES[name], "sklearn"), name)()
     twin.set_params(**_parameters_for(twin, ours, value))
+    if len(getattr(ours, "probA_", ())) and "probability" not in twin.get_params():
+        warn(f"scikit-learn's {name} has no predict_proba, so the calibration is left behind.")
     fitted = private.kernel_attributes(ours) if name in private.LIBSVM_TYPES else _linear_attributes(ours)
     vars(twin).update(deepcopy(_attributes(ours, *SHARED, "offset_") | fitted))
     scaling = value.preprocessing.scaling
@@ -130,8 +132,6 @@ def _parameters_for(twin: Any, ours: Any, value: Model) -> Attributes:
 
 
 def _linear_attributes(ours: Any) -> Attributes:
-    if len(getattr(ours, "probA_", ())):
-        warn("scikit-learn's LinearSVC has no predict_proba, so the calibration is left behind.")
     fitted = {"coef_": private.in_sparse_interface(ours.coef_)}
     fitted |= {} if hasattr(ours, "offset_") else {"intercept_": ours.intercept_}
     return fitted | (private.averages(ours) if getattr(ours, "average", False) else {})

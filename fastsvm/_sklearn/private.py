@@ -40,10 +40,19 @@ class Seam(NamedTuple):
     job: str
 
 
+def has_probabilities() -> bool:
+    """Does its SVC take `probability`? scikit-learn has announced that parameter's removal."""
+    from sklearn.svm import SVC
+
+    return "probability" in SVC().get_params()
+
+
 def seams() -> list[Seam]:
     from sklearn.svm import _base
 
-    owners = dict.fromkeys(("fit", "predict", "decision_function"), _base.BaseLibSVM) | {"predict_proba": _base.BaseSVC}
+    owners = dict.fromkeys(("fit", "predict", "decision_function"), _base.BaseLibSVM)
+    if has_probabilities():
+        owners["predict_proba"] = _base.BaseSVC
     methods = [Seam(owner, f"_{form}_{job}", job) for job, owner in owners.items() for form in ("dense", "sparse")]
     return [*methods, Seam(_base.liblinear, "train_wrap", "linear_fit")]
 
@@ -55,7 +64,8 @@ def sign_of(svm: Any) -> float:
 
 def resolved(svm: Any) -> Attributes:
     """The parameters that `fit` settles before it reaches a seam."""
-    return {"gamma": svm._gamma, "probability": getattr(svm, "_effective_probability", svm.probability)}
+    as_given = getattr(svm, "probability", False)
+    return {"gamma": svm._gamma, "probability": getattr(svm, "_effective_probability", as_given)}
 
 
 def kernel_matrix(svm: Any, X: Any) -> Any:
@@ -91,7 +101,8 @@ def _with_normals(function: KernelExpansion) -> KernelExpansion:
 
 
 def read_sigmoids(svm: Any) -> Sigmoids:
-    return Sigmoids(svm._probA, svm._probB)
+    """They are empty if it has no probabilities."""
+    return Sigmoids(getattr(svm, "_probA", np.zeros(0)), getattr(svm, "_probB", np.zeros(0)))
 
 
 def solution(ours: Any) -> Attributes:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._runtime.arrays import Array, to_csr
+from fastsvm._sklearn import private
 from fastsvm.accel._seams import Patch
 
 ROWS, QUERIES = 48, 1000  # enough queries for us to serve them
@@ -36,9 +37,11 @@ def check(patch: Patch) -> None:
 def _fitted(X: Any) -> list[Any]:
     from sklearn import svm
 
-    X, labels = X[:ROWS], np.arange(ROWS) % 3
+    X = X[:ROWS]
+    labels = np.arange(ROWS) % 3
+    calibrated = {"probability": True} if private.has_probabilities() else {}
     return [
-        svm.SVC(tol=1e-5, probability=True, random_state=0).fit(X, labels > 0),
+        svm.SVC(tol=1e-5, random_state=0, **calibrated).fit(X, labels > 0),
         svm.NuSVC(tol=1e-5, decision_function_shape="ovo", random_state=0).fit(X, labels),
         svm.LinearSVC(tol=1e-8, dual=False, random_state=0).fit(X, labels),
     ]

@@ -1,5 +1,6 @@
 """scikit-learn's own classes on our solver: the same answers, errors and warnings, wherever they are called from."""
 
+import inspect
 import subprocess
 import sys
 import textwrap
@@ -12,6 +13,7 @@ from sklearn import svm
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
+import fastsvm
 from fastsvm import accel
 from fastsvm._sklearn import private
 from tests.problems import CONVEX, FAMILY, KERNELS, assert_alike, blobs, outputs, task, without_fastsvm
@@ -85,6 +87,68 @@ def test_probabilities(accelerated, classes):
     assert "SVC.predict_proba ran in fastsvm" in log
     assert_alike(served, model.predict_proba(X), atol=1e-9)
     assert np.abs(served - model.fit(X, y).predict_proba(X)).mean() < 0.01
+
+
+class Removed:
+    """An attribute that is gone, except for the code in `sklearn.svm` that would have gone with it."""
+
+    def __init__(self, value):
+        self.value = value
+
+    def __get__(self, model, kind):
+        if not sys._getframe(1).f_globals["__name__"].startswith("sklearn.svm"):
+            raise AttributeError("It has been removed.")
+        return self.value
+
+    def __set__(self, model, value):
+        pass
+
+
+def drop_probability(monkeypatch, kind):
+    original = kind.__init__
+    signature = inspect.signature(original)
+
+    def init(self, **params):
+        new_signature.bind(self, **params)
+        original(self, **params)
+
+    kept = [each for name, each in signature.parameters.items() if name != "probability"]
+    new_signature = signature.replace(parameters=kept)
+    init.__signature__ = new_signature
+    monkeypatch.setattr(kind, "__init__", init)
+
+
+@pytest.fixture
+def without_probability(monkeypatch):
+    """scikit-learn as it has announced that it will be."""
+    if not private.has_probabilities():
+        return
+    unset = {"probability": False, "_effective_probability": False, "_probA": np.zeros(0), "_probB": np.zeros(0)}
+    for name, value in unset.items():
+        monkeypatch.setattr(svm._base.BaseLibSVM, name, Removed(value), raising=False)
+    for name in ("predict_proba", "predict_log_proba", "_dense_predict_proba", "_sparse_predict_proba"):
+        monkeypatch.delattr(svm._base.BaseSVC, name)
+    drop_probability(monkeypatch, svm.SVC)
+    drop_probability(monkeypatch, svm.NuSVC)
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR"])
+def test_a_scikit_learn_without_probability(without_probability, accelerated, name):
+    X, y = blobs(1500, classes=3)
+    model = getattr(svm, name)(tol=1e-6)
+    assert not hasattr(model, "probability")
+    served, log = accelerated(lambda: outputs(model.fit(X, y), X))
+    assert log.count("ran in fastsvm") == 2
+    assert_alike(served, outputs(model.fit(X, y), X), atol=1e-2)
+
+
+def test_conversions_with_a_scikit_learn_without_probability(without_probability):
+    X, y = blobs(classes=3)
+    theirs = svm.SVC().fit(X, y)
+    assert_alike(outputs(fastsvm.from_sklearn(theirs), X), outputs(theirs, X), atol=1e-9)
+    ours = fastsvm.SVC(probability=True).fit(X, y)
+    with pytest.warns(UserWarning, match="calibration is left behind"):
+        assert_alike(outputs(fastsvm.to_sklearn(ours), X), outputs(ours, X), atol=1e-9)
 
 
 def test_a_precomputed_kernel(accelerated):
