@@ -18,7 +18,7 @@ from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Column, Preprocessing, TableLayout
 from fastsvm._model.rules import OneVsOne, Regression
-from fastsvm._model.sphere import Sphere
+from fastsvm._model.sphere import Ball, Sphere
 from fastsvm._runtime.arrays import Data, all_finite, is_sparse, median_row, shifted, to_csr
 
 MOST_NUMBERS = 20_000_000  # about 400 MB of source
@@ -136,24 +136,42 @@ class _Formula:
 
 def _add_values(source: Source, model: Model) -> None:
     function = model.function
-    source.reals("intercepts", function.intercepts)
-    if isinstance(function, KernelExpansion) and function.normals is None:
-        sums = _kernel_sums(source, model.preprocessing, function) if len(function.support) else []
+    if isinstance(function, Ball):
+        source.reals("intercepts", [function.value_at_centre])
+        sums = _distance_from_centre(source, model.preprocessing, function)
     else:
-        _Formula(source, model.preprocessing, function.normals).dot(1.0)
-        sums = [part("linear sums")]
-    if isinstance(function, Sphere):
-        source.add("squared length")
-        own = function.kernel.express_own(_Formula.apply, "@_squared_length(x)")
-        sums.append(part("own term", weight=number(function.own_weight), kernel=own))
+        source.reals("intercepts", function.intercepts)
+        sums = _sums(source, model)
     is_allowed = "isfinite(x[j])" if _takes_negatives(model) else "isfinite(x[j]) && x[j] >= 0"
     source.add("values", sums="\n".join(sums), is_allowed=is_allowed)
 
 
+def _distance_from_centre(source: Source, preprocessing: Preprocessing, ball: Ball) -> list[str]:
+    formula = _Formula(source, preprocessing, ball.centre)
+    distance = formula.squared_distance(ball.own_weight)
+    return [*formula.set_up, part("distance from centre", distance=distance)]
+
+
+def _sums(source: Source, model: Model) -> list[str]:
+    """The statements that give the values, less their intercepts."""
+    function = model.function
+    if not isinstance(function, KernelExpansion) or function.normals is not None:
+        _Formula(source, model.preprocessing, function.normals).dot(1.0)
+        return [part("linear sums")]
+    sums = _kernel_sums(source, model.preprocessing, function) if len(function.support) else []
+    if isinstance(function, Sphere):
+        source.add("own sum", term=function.kernel.own_term(_Formula.apply, "@_feature(x, j)"))
+        own = function.kernel.express_own(_Formula.apply, "@_own_sum(x)")
+        sums.append(part("own term", weight=number(function.own_weight), kernel=own))
+    return sums
+
+
 def _kernel_sums(source: Source, preprocessing: Preprocessing, function: KernelExpansion) -> list[str]:
-    formula, (rows, columns, values) = _Formula(source, preprocessing, function.vectors), function.weights
+    vectors = None if function.vectors is None else function.vectors_for_sums()
+    formula = _Formula(source, preprocessing, vectors)
+    rows, columns, values = function.weights
     source.define(VECTORS=len(function.support))
-    if function.vectors is None:  # x holds the kernel's values
+    if vectors is None:  # x holds the kernel's values
         formula.add_feature()
         source.places("support", function.support)
         kernel = "@_feature(x, @_support_at(row))"

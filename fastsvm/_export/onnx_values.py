@@ -1,4 +1,7 @@
-"""A model's function as ONNX nodes. They are plain operators in float64, because ONNX's own SVM ones are float32."""
+"""A model's function as ONNX nodes. They are plain operators in float64, because ONNX's own SVM ones are float32.
+
+Constants are added with Sum, because onnxruntime drops an Add or Sub of one number that is 0 in float32.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,31 +13,37 @@ from fastsvm._kernels.base import Operate
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.model import Model
-from fastsvm._model.sphere import Sphere
+from fastsvm._model.sphere import Ball, Sphere
 from fastsvm._runtime.arrays import Array, Data, median_row, to_dense
 from fastsvm._runtime.columns import only_columns, used_columns
 
 
 def decision_values(graph: Graph, model: Model, X: str) -> str:
     """A column for each problem, from a float64 matrix that is not yet scaled."""
-    if scaling := model.preprocessing.scaling:
-        X = graph.add("Add", graph.add("Mul", X, scaling.factors), scaling.offsets)
-    values = _values(graph, model.function, X)
-    if isinstance(sphere := model.function, Sphere):
-        own = sphere.kernel.express_own(graph.add, graph.sum(graph.add("Mul", X, X)))
-        values = graph.add("Add", values, graph.add("Mul", own, sphere.own_weight))
+    function = model.function
+    scaling = model.preprocessing.scaling
+    if scaling:
+        X = graph.add("Sum", graph.add("Mul", X, scaling.factors), scaling.offsets)
+    if isinstance(function, Ball):
+        distances = _Pairs(graph, X, function.centre).squared_distance(function.own_weight)
+        return graph.add("Sum", distances, function.value_at_centre)
+    values = _values(graph, function, X)
+    if isinstance(function, Sphere):
+        kernel = function.kernel
+        own = kernel.express_own(graph.add, graph.sum(kernel.own_term(graph.add, X)))
+        values = graph.add("Add", values, graph.add("Mul", own, function.own_weight))
     return values
 
 
 def _values(graph: Graph, function: KernelExpansion | Hyperplanes, X: str) -> str:
-    """A column for each intercept. Sum, because onnxruntime drops an Add of a number that is 0 in float32."""
+    """A column for each intercept."""
     if isinstance(function, Hyperplanes) or function.normals is not None:
         return graph.add("Sum", _Pairs(graph, X, function.normals).dot(1.0), function.intercepts)
     (rows, columns, values), count = function.weights, len(function.support)
     weights = np.zeros((max(count, 1), len(function.intercepts)))
     weights[rows, columns] = values
     if count and function.vectors is not None:
-        K = function.kernel.express(_Pairs(graph, X, function.vectors))
+        K = function.kernel.express(_Pairs(graph, X, function.vectors_for_sums()))
     else:  # X holds the kernel's values, or none are needed
         K = graph.add("Gather", X, np.array(function.support if count else [0], np.int64), axis=1)
     return graph.add("Sum", graph.add("MatMul", K, weights), function.intercepts)
@@ -72,9 +81,12 @@ class _Pairs:
 
     def squared_distance(self, factor: float) -> str:
         """Centred, or large offsets would cancel."""
-        add, centre = self.graph.add, median_row(self.vectors)
-        whole, vectors = (X := add("Sub", self.X, centre)), self.vectors - centre
+        add = self.graph.add
+        centre = median_row(self.vectors)
+        vectors = self.vectors - centre
+        X = add("Sum", self.X, -centre)
+        whole = X
         if self.is_narrowed:  # the other columns count too
             whole = add("ScatterElements", self.whole, add("Expand", self.used, add("Shape", X)), X, axis=1)
-        cross = add("Add", add("MatMul", X, -2 * factor * vectors.T), factor * np.square(vectors).sum(axis=1))
+        cross = add("Sum", add("MatMul", X, -2 * factor * vectors.T), factor * np.square(vectors).sum(axis=1))
         return add("Add", cross, add("Mul", self.graph.sum(add("Mul", whole, whole)), float(factor)))

@@ -119,8 +119,14 @@ class _Similarity(TiledKernel):
             return np.asarray(np.diff(nonzeros_before[X.indptr]) > 0, np.float64)
         return np.asarray(X.any(axis=1), np.float64)
 
-    def express_own(self, apply: Operate, square: Any) -> Any:
-        return _ratio(apply, square, square)
+    @staticmethod
+    def own_term(apply: Operate, x: Any) -> Any:
+        """A square could underflow or overflow where the kernel does not."""
+        return apply("Abs", x)
+
+    def express_own(self, apply: Operate, size: Any) -> Any:
+        """K(x, x), from any measure of x that is 0 only for a row of zeros."""
+        return _ratio(apply, size, size)
 
 
 class Cosine(_Similarity, name="cosine"):

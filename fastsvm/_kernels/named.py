@@ -119,6 +119,11 @@ class TiledKernel(Kernel):
         unit = 1 / typical_square(X, centred=cls.is_stationary)
         return super().search_ranges(X) | {"gamma": (unit / 16, 16 * unit if cls.is_stationary else unit)}
 
+    @staticmethod
+    def own_term(apply: Operate, x: Any) -> Any:
+        """One feature's part in the sum that `express_own` takes."""
+        return apply("Mul", x, x)
+
     def express_own(self, apply: Operate, square: Any) -> Any:
         """K(x, x), from |x|^2."""
         return self.express(cast(Expression, SimpleNamespace(apply=apply, dot=partial(apply, "Mul", square))))

@@ -170,10 +170,13 @@ class KernelExpansion(_Terms):
         has_all_columns = self.vectors is None or self.is_whole_batch
         return self.support.astype(np.intp) if has_all_columns else np.arange(len(self.support))
 
-    def _bound(self, width: int) -> BoundTiles:
+    def vectors_for_sums(self) -> Data:
         """A pair's weights sum to zero, so for the linear kernel a large offset can be taken off the vectors."""
         vectors = as_matrix(self.vectors)
         if self.kernel.is_linear and self.counts is not None and not is_sparse(vectors):
-            vectors = vectors - median_row(vectors, routes.centre_rows(width))
-        bound: BoundTiles = self.kernel.bind(with_width(vectors, width), Team(1))
+            return vectors - median_row(vectors, routes.centre_rows(vectors.shape[1]))
+        return vectors
+
+    def _bound(self, width: int) -> BoundTiles:
+        bound: BoundTiles = self.kernel.bind(with_width(self.vectors_for_sums(), width), Team(1))
         return bound

@@ -75,6 +75,10 @@ class Ball(Sphere):
         """The intercept has too few digits to give it, but one that was assigned to moves it."""
         return float(self.radius * self.radius - (self.intercepts[0] - self._implied_intercept) / self.own_weight)
 
+    @property
+    def value_at_centre(self) -> float:
+        return -self.own_weight * self.squared_radius
+
     @cached_property
     def _squared_length(self) -> float:
         return _total(self.centre.power(2) if is_sparse(self.centre) else np.square(self.centre))
