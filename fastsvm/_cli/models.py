@@ -11,9 +11,8 @@ import numpy as np
 import fastsvm
 from fastsvm._cli.arguments import KERNELS
 from fastsvm._estimators.svm.classifiers import MOST_CLASSES
-from fastsvm._kernels import kernel_class
-from fastsvm._model.preprocessing import Preprocessing, Scaling
-from fastsvm._runtime.arrays import Array, Floats
+from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.errors import warn
 from fastsvm.io._libsvm import TYPES
 
@@ -114,32 +113,6 @@ def require_no_stray_index(options: Namespace, data: Outline) -> None:
             f"The largest index is about {data.features:,}, though there are only {data.values:,} values. Linear "
             "models and --scale keep a number for every index, so renumber the features, or correct that index."
         )
-
-
-def keeps_zeros(kernel: str) -> bool:
-    """Is a zero an absence to that kernel?"""
-    kind = kernel_class(kernel)
-    return getattr(kind, "is_scale_free", False) or not getattr(kind, "takes_negatives", True)
-
-
-def stays_sparse(features: int, mean_length: float) -> bool:
-    """Under --scale."""
-    return features > max(1000, 10 * mean_length)
-
-
-def scaling(low: Floats, high: Floats, mean_length: float, is_only_divided: bool = False) -> Scaling:
-    """To [-1, 1], as svm-scale does, and a constant feature to 0, whatever its later values.
-
-    Wide sparse rows are only divided, so that they stay sparse.
-    """
-    low, high = low / 2, high / 2
-    varies = high - low > 1e-300
-    if is_only_divided or stays_sparse(len(low), mean_length):
-        high = np.maximum(high, -low)
-        low = -high
-    with np.errstate(all="ignore"):
-        factors = np.where(varies, 1 / (high - low), 0.0)
-    return Scaling(factors, 0.0 - (high + low) * factors)
 
 
 def make_model(options: Namespace, data: Outline) -> Any:

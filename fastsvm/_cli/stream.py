@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastsvm._cli.files import is_table, read_chunks_of_lines, require_rows, table_options, training_base
-from fastsvm._cli.models import Outline, as_labels, require_few_classes, scaling, stays_sparse
+from fastsvm._cli.models import Outline, as_labels, require_few_classes
 from fastsvm._cli.rows import Rows, refilled, with_fills_from
 from fastsvm._cli.shuffling import Pile, shuffled_copy
-from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.preprocessing import Preprocessing, scaling, stays_sparse
 from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges
 from fastsvm._solve.sgd.epochs import Epochs
 from fastsvm.io._streams import reading
@@ -161,7 +161,7 @@ def fit_streaming(model: Any, chunks: ShuffledChunks, classes: Array) -> None:
         objectives = _run_epoch(model, learn, chunks, settings.deadline)
         epochs.finish(objectives)
     model.set_params(max_time=max_time)
-    fitted = model._features_after(None, None, True) | model._progress_attributes(epochs, model.t_, False)
+    fitted = model._kept_features() | model._progress_attributes(epochs, model.t_, False)
     each = zip(fitted["report_"], objectives.tolist(), strict=True)  # a column that has levelled off still learns
     model._adopt(fitted | {"report_": [replace(report, primal_objective=objective) for report, objective in each]})
     epochs.warn_if_cut_short()

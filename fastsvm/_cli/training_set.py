@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._cli.models import Outline, choose, keeps_zeros, scaling
+from fastsvm._cli.models import Outline, choose
 from fastsvm._cli.rows import Rows, refilled, with_fills_from
+from fastsvm._model.preprocessing import keeps_zeros, scaling
 from fastsvm._runtime.arrays import Array, Data, Indices, column_ranges
 
 

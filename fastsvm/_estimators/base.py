@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import fastsvm
 from fastsvm import _model
+from fastsvm._estimators.intake import STEPS
 from fastsvm._estimators.registration import KnownToSkl2onnx
 from fastsvm._estimators.routing import get_metadata_routing, request_setter
 from fastsvm._runtime.arrays import Array
@@ -27,17 +28,18 @@ if TYPE_CHECKING:
     from fastsvm._model.rules import Rule
 
 # A fit sets these only sometimes, so it drops the last fit's.
-OPTIONAL_NAMES: tuple[str, ...] = (
+OPTIONAL_NAMES = (
     "n_features_in_",
     "feature_names_in_",
-    "_intake_",
+    STEPS,
     "_training_rows",
     "best_estimator_",
     "refit_time_",
+    "multilabel_",
+    "n_outputs_",
 )
-OPTIONAL_NAMES += ("multilabel_", "n_outputs_")
 # What a clone keeps besides the parameters. The last two belong to scikit-learn's mix-ins.
-CLONED_SETTINGS = ("_requests", "_metadata_request", "_sklearn_output_config")
+CLONED_SETTINGS = (STEPS, "_requests", "_metadata_request", "_sklearn_output_config")
 
 
 def defaults_of(kind: type[Estimator]) -> dict[str, Any]:

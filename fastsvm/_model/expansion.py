@@ -86,7 +86,7 @@ class KernelExpansion(_Terms):
     def rows(self, X: Any, preprocessing: Preprocessing, owner: str, is_fused: bool = False) -> Any:
         """`is_fused`: they are for `evaluate`, which may find non-finite values without a pass of its own."""
         if isinstance(self.kernel, Function):
-            X = self.kernel.check_rows(X)
+            X = preprocessing.apply(X, owner) if preprocessing.scaling else self.kernel.check_rows(X)
             return self.kernel.values(X, self.vectors) if self.is_whole_batch else X
         check = as_unchecked_matrix if is_fused and self._has_dense_normals else self.kernel.check_rows
         X, features = preprocessing.apply(X, owner, check), preprocessing.features

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, to_csr, to_dense
+from fastsvm._kernels import kernel_class
+from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges, is_sparse, to_csr, to_dense
 from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.names import feature_names, require_same_names
 
@@ -64,6 +65,33 @@ class Scaling(NamedTuple):
             return to_dense(X) * self.factors + self.offsets
 
 
+def keeps_zeros(kernel: Any) -> bool:
+    """Is a zero an absence to that kernel?"""
+    kind = kernel_class(kernel)
+    return getattr(kind, "is_scale_free", False) or not getattr(kind, "takes_negatives", True)
+
+
+def stays_sparse(features: int, mean_length: float) -> bool:
+    """Are the rows so wide and sparse that `scaling` must not shift them?"""
+    return features > max(1000, 10 * mean_length)
+
+
+def scaling(low: Floats, high: Floats, mean_length: float, is_only_divided: bool = False) -> Scaling:
+    """To [-1, 1], as svm-scale does, and a constant feature to 0, whatever its later values.
+
+    Wide sparse rows are only divided, so that they stay sparse.
+    """
+    low = low / 2  # so that the range cannot overflow
+    high = high / 2
+    varies = high - low > 1e-300
+    if is_only_divided or stays_sparse(len(low), mean_length):
+        high = np.maximum(high, -low)
+        low = -high
+    with np.errstate(all="ignore"):
+        factors = np.where(varies, 1 / (high - low), 0.0)
+    return Scaling(factors, 0.0 - (high + low) * factors)
+
+
 class Preprocessing(NamedTuple):
     features: int = 0
     names: Array | None = None
@@ -82,6 +110,17 @@ class Preprocessing(NamedTuple):
         """Without names, it is numbered as in an svmlight file."""
         names = self.table.feature_names if self.table else self.names
         return f"feature {feature + (self.index_base != 0)}" if names is None else str(names[feature])
+
+    def relearnt(self, X: Data, kernel: Any) -> "Preprocessing":
+        """The same steps for a new fit, on encoded rows. What only an imported model needs is dropped."""
+        features = X.shape[1]
+        fits_table = self.table is not None and len(self.table.feature_names) == features
+        steps = Preprocessing(features, table=self.table if fits_table else None, index_base=self.index_base)
+        if self.scaling is None or kernel == "precomputed":
+            return steps
+        low, high = column_ranges(X)
+        mean_length = X.size / X.shape[0]
+        return steps._replace(scaling=scaling(low.astype(float), high.astype(float), mean_length, keeps_zeros(kernel)))
 
     def apply(self, X: Any, owner: str, check: Callable[[Any], Data] = as_matrix) -> Data:
         """X as a matrix with the columns that `fit` saw, scaled as they were."""

@@ -70,9 +70,39 @@ def test_balanced_weights_in_a_fold_that_lacks_a_class():
     assert_as_grid_search(X[order][20:], y[order][20:], cv=selection.KFold(3), class_weight="balanced")
 
 
-def test_targets_as_small_as_tol_get_a_warning():
-    with pytest.warns(UserWarning, match="units of y"):
-        SVRCV(Cs=1, gammas=1, epsilons=1).fit(X, 1e-4 * y)
+def test_tiny_targets_give_the_scaled_search():
+    targets = np.sin(X[:, 0]) / np.sin(X[:, 0]).std()
+    plain, tiny = (SVRCV(Cs=2, gammas=2, epsilons=2).fit(X, unit * targets) for unit in (1, 1e-6))
+    np.testing.assert_allclose(tiny.cv_results_["mean_test_score"], plain.cv_results_["mean_test_score"], atol=2e-3)
+    np.testing.assert_allclose(1e6 * tiny.predict(X), plain.predict(X), atol=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "scoring"),
+    [
+        (SVCCV, None),
+        (SVCCV, "roc_auc"),
+        (SVCCV, "f1"),
+        (SVCCV, lambda model, X, y: len(model.support_)),
+        (SVRCV, None),
+        (SVRCV, "neg_mean_squared_error"),
+        (SVRCV, "neg_mean_absolute_error"),
+    ],
+)
+def test_score_is_what_the_search_maximised(kind, scoring):
+    noisy = (np.random.default_rng(0).random(len(y)) < 0.2) ^ (y == 1)
+    grids = {"Cs": [1], "gammas": [0.1]} | ({"epsilons": [0.1]} if kind is SVRCV else {})
+    ours = kind(scoring=scoring, **grids)
+    theirs = selection.GridSearchCV(kind._kind(), {name[:-1]: x for name, x in grids.items()}, scoring=scoring)
+    found, wanted = (selection.cross_val_score(each, X, noisy.astype(int), cv=3) for each in (ours, theirs))
+    np.testing.assert_allclose(found, wanted, atol=1e-3)
+
+
+def test_score_takes_weights():
+    weights = np.arange(len(y)) % 3
+    search = SVCCV(Cs=[1], gammas=[0.1], scoring="balanced_accuracy").fit(X, y)
+    rows = np.repeat(np.arange(len(y)), weights)
+    assert search.score(X + 1, y, weights) == pytest.approx(search.score(X[rows] + 1, y[rows]))
 
 
 def test_precomputed():

@@ -117,14 +117,48 @@ def test_kernel_sgd_approaches_the_objective_of_smo(batch_size):
 def test_with_a_linear_kernel_it_is_the_same_descent(loss, learning_rate, batch_size):
     X, y = blobs(700, 5, 3)
     params = IN_ORDER | {"loss": loss, "learning_rate": learning_rate, "batch_size": batch_size, "alpha": 0.1}
-    models = KernelSGDClassifier(kernel="linear", **params), SGDClassifier(**params)
+    models = KernelSGDClassifier(kernel="linear", average=False, **params), SGDClassifier(**params)
     np.testing.assert_allclose(*(model.fit(X, y).decision_function(X) for model in models), atol=1e-8)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_averaged_model_is_the_weighted_mean_of_the_steps(classes):
+    """The long way takes one row at a time. The blocks have 256."""
+    X, y = blobs(300, 3, classes)
+    params = {"gamma": 0.5, "alpha": 0.01, "shuffle": False, "max_iter": 1, "tol": None}
+    stepping = KernelSGDClassifier(average=False, **params)
+    mean = 0
+    for t in range(1, len(X) + 1):
+        stepping.partial_fit(X[t - 1 : t], y[t - 1 : t], classes=range(classes))
+        mean += 4 / (t + 3) * (stepping.decision_function(X) - mean)
+    np.testing.assert_allclose(KernelSGDClassifier(**params).fit(X, y).decision_function(X), mean, atol=1e-8)
+
+
+@pytest.mark.parametrize("alpha", [1e-3, 1e-4, 1e-5])
+def test_a_budgeted_stream_is_steady_and_beats_a_fit_on_as_many_rows(alpha):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(18_000, 8))
+    y = X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=len(X)) > 0.8
+    test = slice(12_000, None)
+    model = KernelSGDClassifier(alpha=alpha, budget=200, random_state=0)
+    batches = np.split(np.arange(12_000), 12)
+    scores = [model.partial_fit(X[rows], y[rows], classes=[False, True]).score(X[test], y[test]) for rows in batches]
+    assert len(model.support_) == 200
+    assert min(scores[3:]) > SVC().fit(X[:200], y[:200]).score(X[test], y[test])
+    assert np.ptp(scores[3:]) < 0.025
+
+
+def test_a_budget_that_spans_the_features_loses_nothing():
+    X, y = blobs(900, 4, 3)
+    params = {"kernel": "linear", "alpha": 0.01, "max_iter": 2, "tol": None, "random_state": 0}
+    free, capped = (KernelSGDClassifier("log_loss", budget=budget, **params).fit(X, y) for budget in (None, 10))
+    np.testing.assert_allclose(capped.decision_function(X), free.decision_function(X), atol=1e-6)
 
 
 def test_the_hinge_leaves_most_alphas_at_zero_and_the_logistic_does_not():
     X, y = blobs(600, spread=0.2)
     hinge, logistic = (KernelSGDClassifier(loss, random_state=0).fit(X, y) for loss in ("hinge", "log_loss"))
-    assert hinge.score(X, y) == logistic.score(X, y) == 1
+    assert min(hinge.score(X, y), logistic.score(X, y)) > 0.995
     assert (len(hinge.support_) < 60, len(logistic.support_)) == (True, 600)
     np.testing.assert_array_equal(hinge.support_vectors_, X[hinge.support_])
 

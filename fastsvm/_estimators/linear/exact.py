@@ -9,6 +9,7 @@ import numpy as np
 from fastsvm._core.linear import Design
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.intake import Intake, take_in
 from fastsvm._model.hyperplanes import NEVER
 from fastsvm._model.report import Report
 from fastsvm._runtime import routes
@@ -20,9 +21,8 @@ from fastsvm._solve.linear.solve import LinearSolver, Start
 from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._solve.settings import Settings
-from fastsvm._validation.arrays import as_matrix, as_targets
+from fastsvm._validation.arrays import as_targets
 from fastsvm._validation.labels import as_indicators, encode_labels
-from fastsvm._validation.names import describe_features
 from fastsvm._validation.parameters import CONSTRAINTS, NOT_NEGATIVE_WHOLE, POSITIVE, draw_seeds, one_of, real
 from fastsvm._validation.weights import as_costs, as_signed_weights, as_weights, weigh_classes, weigh_label, weigh_rows
 
@@ -73,9 +73,11 @@ class ExactModel(Estimator):
 
 
 def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
-    settings, matrix, C = estimator._begin(), as_matrix(X), estimator.C
+    settings = estimator._begin()
+    matrix, described = intake = take_in(estimator, X)
+    C = estimator.C
     if estimator._takes_columns and (is_set := as_indicators(y, matrix.shape[0])) is not None:
-        _fit_labels(estimator, X, matrix, is_set, as_weights(sample_weight, len(is_set)), settings)
+        _fit_labels(estimator, intake, is_set, as_weights(sample_weight, len(is_set)), settings)
         return
     names, labels = encode_labels(y, matrix.shape[0])
     signed = None if sample_weight is None else as_signed_weights(sample_weight, len(labels))
@@ -95,13 +97,14 @@ def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         solutions = solve_each(len(classes.positives), partial(classes.solve_one, starts), settings, cost)
     fitted = features.attributes(np.hstack([solution.W for solution in solutions]))
     fitted |= class_attributes(fitted["intercept_"], ~classes.has_weight[classes.positives], solutions)
-    keep(estimator, fitted | describe_features(X, matrix) | {"classes_": names}, solutions, not is_joint)
+    keep(estimator, fitted | described | {"classes_": names}, solutions, not is_joint)
     folds_converged = all(stopping.status == "converged" for stopping in classes.fold_rules)
     warn_unless_converged(estimator.report_, settings.tol, folds_converged)
 
 
-def _fit_labels(estimator: Any, X: Any, matrix: Data, is_set: Array, weights: Floats, settings: Settings) -> None:
+def _fit_labels(estimator: Any, intake: Intake, is_set: Array, weights: Floats, settings: Settings) -> None:
     """One problem for each label, against its absence."""
+    matrix, described = intake
     C, count, costs, fold_rules = estimator.C, is_set.shape[1], as_costs(estimator.C, weights), list[StoppingRule]()
     features: FeatureMap = estimator._map_features(matrix, np.arange(count), costs, settings)
     seed = None if estimator._why_no_probabilities() else int(draw_seeds(estimator.random_state)[0])
@@ -116,16 +119,13 @@ def _fit_labels(estimator: Any, X: Any, matrix: Data, is_set: Array, weights: Fl
     solutions = solve_each(count, solve, settings, routes.linear_cost(routes.shape_of(matrix), False))
     fitted = features.attributes(np.hstack([solution.W for solution in solutions]))
     fitted |= class_attributes(fitted["intercept_"], np.zeros(count, bool), solutions)
-    keep(
-        estimator,
-        fitted | describe_features(X, matrix) | {"classes_": np.arange(count), "multilabel_": True},
-        solutions,
-    )
+    keep(estimator, fitted | described | {"classes_": np.arange(count), "multilabel_": True}, solutions)
     warn_unless_converged(estimator.report_, settings.tol, all(rule.status == "converged" for rule in fold_rules))
 
 
 def _fit_regressor(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
-    settings, matrix = estimator._begin(), as_matrix(X)
+    settings = estimator._begin()
+    matrix, described = take_in(estimator, X)
     targets = as_targets(y, matrix.shape[0])
     rows = np.flatnonzero(costs := as_costs(estimator.C, as_weights(sample_weight, len(targets))))
     features: FeatureMap = estimator._map_features(matrix, targets, costs, settings)
@@ -140,7 +140,7 @@ def _fit_regressor(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         return LinearSolution((w + shift)[:, None], duals, stopping.report(), [])
 
     solutions = solve_each(1, solve, settings, 0)
-    keep(estimator, features.attributes(solutions[0].W) | describe_features(X, matrix), solutions)
+    keep(estimator, features.attributes(solutions[0].W) | described, solutions)
     warn_unless_converged(estimator.report_, settings.tol)
 
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from fastsvm._estimators.base import Estimator, defaults_of
-from fastsvm._estimators.roles import Classifier, Regressor
+from fastsvm._estimators.roles import Classifier, Regressor, score_weights
 from fastsvm._estimators.search.folds import Fold, make_folds, make_scorer, require_two_classes
 from fastsvm._estimators.search.results import choose, edges_of, tabulate, widened
 from fastsvm._estimators.search.trials import Candidate, Trial, Trials
@@ -20,8 +20,7 @@ from fastsvm._estimators.svm.regressors import SVR
 from fastsvm._kernels import kernel_class
 from fastsvm._kernels.gamma import typical_square
 from fastsvm._kernels.given import KernelFunction
-from fastsvm._runtime.arrays import Array, Data, Floats, Indices
-from fastsvm._runtime.errors import warn
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices, count_rows
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._validation.arrays import as_targets, as_vector
 from fastsvm._validation.fields import Fields
@@ -99,6 +98,8 @@ class KernelSearch(Estimator):
         training = template._validate_rows(X)
         y = as_vector(y, training.rows)
         training, plan = template._pose(training, y, sample_weight)
+        tol = self._tolerance(y)
+        training = training._replace(settings=training.settings._replace(tol=tol))
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
         labels = training.labels if len(training.labels) else np.zeros(len(y), np.intp)
         folds, ranges = make_folds(self.cv, X, y, labels, groups), self._default_ranges(training.X, y)
@@ -108,12 +109,37 @@ class KernelSearch(Estimator):
         trials = Trials(self._make_trial_model, training._replace(fitted=unnamed), plan, y, weights, scorer)
         fitted = self._explore(trials.run, ranges, folds, labels)
         if self.refit:
-            began, fitted["best_estimator_"] = time.perf_counter(), self._make_model(**fitted["best_params_"])
-            fitted["best_estimator_"].fit(X, y, sample_weight)
+            began = time.perf_counter()
+            fitted["best_estimator_"] = self._make_model(**fitted["best_params_"], tol=tol).fit(X, y, sample_weight)
             fitted["refit_time_"] = time.perf_counter() - began
         shown = ("n_features_in_", "feature_names_in_", "classes_")
         self._adopt(fitted | {name: training.fitted[name] for name in shown if name in training.fitted})
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The score that the search maximised: `scoring`, or by default accuracy or R squared.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the training columns, or for a precomputed kernel their values against the training rows.
+        y : array-like of shape (n_samples,)
+            The true labels or targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            Of `best_estimator_`. Higher is better.
+        """
+        model = self._underlying()
+        if self.scoring is None:
+            return float(model.score(X, y, sample_weight))
+        rows = count_rows(X)
+        weights = None if sample_weight is None else score_weights(sample_weight, rows)
+        scorer = make_scorer(self.scoring, isinstance(self, Classifier), weights is not None)
+        return scorer(model, X, as_vector(y, rows), weights)
 
     @property
     def n_iter_(self) -> Any:
@@ -139,6 +165,9 @@ class KernelSearch(Estimator):
             raise AttributeError("The search was run with refit=False, so it has no model. Fit one with best_params_.")
         return self.best_estimator_
 
+    def _tolerance(self, y: Array) -> float:
+        return self.tol
+
     def _default_ranges(self, X: Data, y: Array) -> dict[str, tuple[float, float]]:
         return kernel_class(self.kernel).search_ranges(X)
 
@@ -147,7 +176,7 @@ class KernelSearch(Estimator):
     ) -> dict[str, Any]:
         """The results, and the choice. A tie goes to the earlier candidate, so widening ends when it gains nothing."""
         given = {name: getattr(self, name + "s") for name in sorted(ranges)}
-        own = {name: _spread(*ranges[name], int(x)) for name, x in given.items() if isinstance(x, Integral)}
+        own = {name: _log_spaced(*ranges[name], int(x)) for name, x in given.items() if isinstance(x, Integral)}
         candidates, trials, sizes = list[Candidate](), list[list[Trial]](), np.zeros(0)
         for _ in range(1 + self._widenings):
             axes = {name: own.get(name) or list(map(float, values)) for name, values in given.items()}
@@ -187,13 +216,13 @@ class KernelSearch(Estimator):
             fields.require(isinstance(fields["best_estimator_"], self._kind), "best_estimator_ is of the wrong kind")
 
 
-def _spread(low: float, high: float, count: int) -> list[float]:
+def _log_spaced(low: float, high: float, count: int) -> list[float]:
     """Evenly on a logarithmic scale, and rounded so that a value can be typed."""
     values = np.geomspace(low, high, count) if count > 1 else [math.sqrt(low) * math.sqrt(high)]
     return [float(f"{value:.3g}") for value in values]
 
 
-class SVCCV(Classifier, KernelSearch):
+class SVCCV(KernelSearch, Classifier):
     """SVC, with C and gamma chosen by cross-validation.
 
     Its scores are those of `GridSearchCV` over SVC, up to `tol`. They come sooner, because folds run side by
@@ -240,11 +269,11 @@ class SVCCV(Classifier, KernelSearch):
         self._keep_parameters(locals())
 
 
-class SVRCV(Regressor, KernelSearch):
+class SVRCV(KernelSearch, Regressor):
     """SVR, with C, gamma and epsilon chosen by cross-validation.
 
-    Its scores are those of `GridSearchCV` over SVR, up to `tol`, which is in the units of y. The default ranges
-    of C and epsilon follow the targets' standard deviation.
+    Its scores are those of `GridSearchCV` over SVR, up to `tol`. The default ranges of C and epsilon follow the
+    targets' standard deviation, and where that is below 1, so does the tolerance.
 
     Examples
     --------
@@ -280,8 +309,14 @@ class SVRCV(Regressor, KernelSearch):
     ) -> None:
         self._keep_parameters(locals())
 
+    def _tolerance(self, y: Array) -> float:
+        return self.tol * min(1.0, _spread_of(y))
+
     def _default_ranges(self, X: Data, y: Array) -> dict[str, tuple[float, float]]:
-        ranges, unit = super()._default_ranges(X, y), math.sqrt(typical_square(as_targets(y, len(y))[:, None]))
-        if self.tol > unit / 10:
-            warn(f"tol is in the units of y, whose spread is only {unit:.2g}. Scale y, or lower tol.")
+        ranges = super()._default_ranges(X, y)
+        unit = _spread_of(y)
         return ranges | {"C": (ranges["C"][0] * unit, ranges["C"][1] * unit / 10), "epsilon": (0.03 * unit, 0.3 * unit)}
+
+
+def _spread_of(y: Array) -> float:
+    return math.sqrt(typical_square(as_targets(y, len(y))[:, None]))

@@ -10,19 +10,17 @@ import numpy as np
 
 from fastsvm._core.runtime import Seeds
 from fastsvm._core.sgd import Loss, Schedule
-from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.base import Estimator, encoded
+from fastsvm._estimators.intake import STEPS, Intake, take_in
 from fastsvm._estimators.routing import request_setter
 from fastsvm._model.calibration import LossLink
 from fastsvm._model.report import Report
-from fastsvm._model.schema import EXTRAS
-from fastsvm._runtime.arrays import Array, Data, Floats, ones
+from fastsvm._runtime.arrays import Array, Floats, ones
 from fastsvm._runtime.errors import InvalidParameterError, warn
 from fastsvm._solve.settings import Settings
 from fastsvm._solve.sgd.epochs import Epochs
 from fastsvm._solve.sgd.linear import SgdProblem
-from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.labels import distinct_labels, encode_labels, locate_labels, require_trainable
-from fastsvm._validation.names import describe_features
 from fastsvm._validation.parameters import CONSTRAINTS, COUNT, NONE, NOT_NEGATIVE, draw_seeds, one_of, whole
 from fastsvm._validation.weights import as_signed_weights, require_some_weight, signed_class_weights, weigh_rows
 
@@ -76,13 +74,15 @@ class StochasticModel(Estimator):
     def _begin_chunk(self) -> Settings:
         return self._begin()._replace(max_iter=1, tol=-math.inf)
 
-    def _as_chunk(self, X: Any) -> Data:
-        return self._model_value().rows(X) if self._is_fitted else as_matrix(X)
+    def _take_chunk(self, X: Any) -> Intake:
+        """A stream's first chunk settles how the later ones are read."""
+        if not self._is_fitted:
+            return take_in(self, X)
+        model = self._model_value()
+        return Intake(model.rows(encoded(model, X)), self._kept_features())
 
-    def _features_after(self, X: Any, matrix: Data, goes_on: bool) -> dict[str, Any]:
-        if not goes_on:
-            return describe_features(X, matrix)
-        kept = {name: vars(self)[name] for name in ("feature_names_in_", EXTRAS) if name in vars(self)}
+    def _kept_features(self) -> dict[str, Any]:
+        kept = {name: vars(self)[name] for name in ("feature_names_in_", STEPS) if name in vars(self)}
         return kept | {"n_features_in_": self.n_features_in_}
 
     def _step_rule(self, l1_share: float, l2_share: float, intercept_rate: float = 1.0) -> dict[str, Any]:

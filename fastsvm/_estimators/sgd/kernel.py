@@ -6,6 +6,7 @@ import numpy as np
 
 from fastsvm._core.runtime import Team
 from fastsvm._core.sgd import KernelStepper
+from fastsvm._estimators.intake import Intake, take_in
 from fastsvm._estimators.roles import Classifier, one_vs_rest_problems
 from fastsvm._estimators.sgd.base import (
     SCHEDULES,
@@ -22,7 +23,6 @@ from fastsvm._runtime.arrays import Array, Data, Floats, stack_rows
 from fastsvm._solve.settings import Callback, Settings
 from fastsvm._solve.sgd.epochs import Epochs, require_finite_model, warn_if_diverging
 from fastsvm._solve.sgd.kernel import KernelDescent, Weights
-from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.parameters import FLAG, Constraint, one_of
 
@@ -128,7 +128,8 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         self
             This estimator.
         """
-        return self._train(X, as_matrix(X), y, sample_weight, self._begin(), None)
+        settings = self._begin()
+        return self._train(take_in(self, X), y, sample_weight, settings, None)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch over one chunk of a stream, going on from the model so far. The first call fixes the kernel.
@@ -149,14 +150,13 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         self
             This estimator.
         """
-        chunk, settings = self._as_chunk(X), self._begin_chunk()
-        return self._train(X, chunk, y, sample_weight, settings, classes_of_stream(self, classes))
+        settings = self._begin_chunk()
+        return self._train(self._take_chunk(X), y, sample_weight, settings, classes_of_stream(self, classes))
 
-    def _train(
-        self, X: Any, chunk: Data, y: Any, sample_weight: Any, settings: Settings, classes: Array | None
-    ) -> Self:
+    def _train(self, intake: Intake, y: Any, sample_weight: Any, settings: Settings, classes: Array | None) -> Self:
         """The old support vectors go in front of the chunk's rows, as rows that are never visited."""
         goes_on = classes is not None and self._is_fitted
+        chunk = intake.rows
         rows = chunk.shape[0]
         classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, rows, classes)
         past = self._past() if goes_on else Past.empty(len(is_absent))
@@ -175,7 +175,7 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         names = np.concatenate([past.support, past.seen + np.arange(rows)])
         fitted = {"classes_": classes, "n_samples_seen_": past.seen + rows, "_kernel": kernel._asdict()}
         fitted |= self._expansion_attributes(matrix, names, weights, stepper.intercept, is_absent)
-        fitted |= self._features_after(X, chunk, goes_on)
+        fitted |= intake.attributes
         self._adopt(fitted | self._progress_attributes(epochs, stepper.t, goes_on))
         warn_if_diverging(stepper.peak, 1.0)
         epochs.warn_if_cut_short()

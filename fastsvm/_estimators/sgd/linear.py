@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastsvm._core.runtime import Seeds
+from fastsvm._estimators.intake import take_in
 from fastsvm._estimators.linear.base import LinearModel
 from fastsvm._estimators.roles import Classifier, Regressor
 from fastsvm._estimators.sgd.base import (
@@ -26,7 +27,7 @@ from fastsvm._runtime.errors import InvalidParameterError
 from fastsvm._solve.settings import Callback, Settings
 from fastsvm._solve.sgd.epochs import require_finite_model, warn_if_diverging
 from fastsvm._solve.sgd.linear import Iterate, SgdProblem, descend
-from fastsvm._validation.arrays import as_floats, as_matrix, as_targets, require_finite
+from fastsvm._validation.arrays import as_floats, as_targets, require_finite
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.parameters import NONE, Constraint, one_of
 
@@ -48,7 +49,6 @@ class LinearSGD(LinearModel, StochasticModel):
 
     def _train(
         self,
-        X: Any,
         matrix: Data,
         problem: SgdProblem,
         state: Iterate,
@@ -68,8 +68,7 @@ class LinearSGD(LinearModel, StochasticModel):
         coefficients, intercepts, memory = _model_of(state, np.float32 if is_single else np.float64)
         require_finite_model(len(epochs.curve), coefficients, intercepts)
         self._adopt(
-            self._features_after(X, matrix, goes_on)
-            | self._progress_attributes(epochs, t, goes_on)
+            self._progress_attributes(epochs, t, goes_on)
             | self._hyperplanes(coefficients, np.where(is_absent, NEVER, intercepts).astype(intercepts.dtype))
             | extra
             | {"_memory": memory}
@@ -242,10 +241,11 @@ class SGDClassifier(LinearSGD, Classifier):
         self
             This estimator.
         """
-        settings, matrix = self._begin(), as_matrix(X)
+        settings = self._begin()
+        matrix, described = take_in(self, X)
         classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, matrix.shape[0])
         state = self._first_iterate(len(is_absent), matrix.shape[1], coef_init, intercept_init)
-        return self._train(X, matrix, problem, state, settings, False, {"classes_": classes}, is_absent)
+        return self._train(matrix, problem, state, settings, False, described | {"classes_": classes}, is_absent)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch over one chunk of a stream, going on from the model so far.
@@ -266,11 +266,14 @@ class SGDClassifier(LinearSGD, Classifier):
         self
             This estimator.
         """
-        settings, matrix = self._begin_chunk(), self._as_chunk(X)
+        settings = self._begin_chunk()
+        matrix, described = self._take_chunk(X)
         known, rows = classes_of_stream(self, classes), matrix.shape[0]
         classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, rows, known)
         state = self._next_iterate(len(is_absent), matrix.shape[1])
-        return self._train(X, matrix, problem, state, settings, self._is_fitted, {"classes_": classes}, is_absent)
+        return self._train(
+            matrix, problem, state, settings, self._is_fitted, described | {"classes_": classes}, is_absent
+        )
 
 
 class SGDRegressor(LinearSGD, Regressor):
@@ -341,9 +344,10 @@ class SGDRegressor(LinearSGD, Regressor):
         self
             This estimator.
         """
-        settings, matrix = self._begin(), as_matrix(X)
+        settings = self._begin()
+        matrix, described = take_in(self, X)
         state = self._first_iterate(1, matrix.shape[1], coef_init, intercept_init)
-        return self._train(X, matrix, _regression(matrix, y, sample_weight), state, settings, False, {})
+        return self._train(matrix, _regression(matrix, y, sample_weight), state, settings, False, described)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """One epoch over one chunk of a stream, going on from the model so far.
@@ -362,9 +366,10 @@ class SGDRegressor(LinearSGD, Regressor):
         self
             This estimator.
         """
-        settings, matrix = self._begin_chunk(), self._as_chunk(X)
+        settings = self._begin_chunk()
+        matrix, described = self._take_chunk(X)
         state = self._next_iterate(1, matrix.shape[1])
-        return self._train(X, matrix, _regression(matrix, y, sample_weight), state, settings, self._is_fitted, {})
+        return self._train(matrix, _regression(matrix, y, sample_weight), state, settings, self._is_fitted, described)
 
 
 def _regression(matrix: Data, y: Any, sample_weight: Any) -> SgdProblem:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastsvm._core.sgd import Loss
+from fastsvm._estimators.intake import take_in
 from fastsvm._estimators.roles import Detector
 from fastsvm._estimators.sgd.base import SCHEDULES, SGD_CONSTRAINTS, step_weights
 from fastsvm._estimators.sgd.linear import LinearSGD
@@ -12,7 +13,7 @@ from fastsvm._model.rules import Novelty
 from fastsvm._runtime.arrays import Array, Data
 from fastsvm._solve.settings import Callback
 from fastsvm._solve.sgd.linear import SgdProblem
-from fastsvm._validation.arrays import as_floats, as_matrix
+from fastsvm._validation.arrays import as_floats
 from fastsvm._validation.parameters import Constraint, one_of
 
 
@@ -94,10 +95,11 @@ class SGDOneClassSVM(LinearSGD, Detector):
         self
             This estimator.
         """
-        settings, matrix = self._begin(), as_matrix(X)
+        settings = self._begin()
+        matrix, described = take_in(self, X)
         intercept = None if offset_init is None else -as_floats(offset_init, "offset_init")
         state = self._first_iterate(1, matrix.shape[1], coef_init, intercept)
-        return self._train(X, matrix, _all_inliers(matrix, sample_weight), state, settings, False, {})
+        return self._train(matrix, _all_inliers(matrix, sample_weight), state, settings, False, described)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """One epoch over one chunk of a stream, going on from the model so far.
@@ -116,9 +118,10 @@ class SGDOneClassSVM(LinearSGD, Detector):
         self
             This estimator.
         """
-        settings, matrix = self._begin_chunk(), self._as_chunk(X)
+        settings = self._begin_chunk()
+        matrix, described = self._take_chunk(X)
         state = self._next_iterate(1, matrix.shape[1])
-        return self._train(X, matrix, _all_inliers(matrix, sample_weight), state, settings, self._is_fitted, {})
+        return self._train(matrix, _all_inliers(matrix, sample_weight), state, settings, self._is_fitted, described)
 
     def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         """`fit`, then `predict` on the same rows.

@@ -11,6 +11,7 @@ import numpy as np
 from fastsvm import _model
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.intake import STEPS, Intake, take_in
 from fastsvm._kernels import ANY_KERNEL, kernel_class, resolve_kernel
 from fastsvm._kernels.base import BoundKernel, Kernel, Needs
 from fastsvm._kernels.given import Function, KernelFunction
@@ -20,7 +21,6 @@ from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback, Settings
 from fastsvm._validation.fields import Fields
-from fastsvm._validation.names import describe_features
 from fastsvm._validation.parameters import CONSTRAINTS, Constraint
 from fastsvm._validation.weights import as_weights
 
@@ -128,9 +128,13 @@ class KernelSVM(Estimator):
         return self
 
     def _validate_rows(self, X: Any) -> Training:
-        settings, kind = self._begin(), kernel_class(self.kernel)
-        rows = count_rows(data := kind.check_rows(X))
-        fitted = {} if kind is Function else describe_features(X, data)
+        settings = self._begin()
+        kind = kernel_class(self.kernel)
+        if kind is Function and STEPS not in vars(self):  # the rows may be anything, such as texts
+            data, fitted = Intake(kind.check_rows(X), {})
+        else:
+            data, fitted = take_in(self, X, kind.check_rows)
+        rows = count_rows(data)
         return Training(data, rows, settings, fitted | {"shape_fit_": tuple(getattr(data, "shape", [rows]))})
 
     def _pose(
