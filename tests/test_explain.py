@@ -78,3 +78,22 @@ def test_shap_agrees_and_draws_them():
     shap.plots.waterfall(shap.Explanation(values[0], explainer.expected_value, X[0]), show=False)
     assert pyplot.gcf().axes
     pyplot.close("all")
+
+
+def test_votes_are_not_explained_as_if_they_were_sums():
+    X, y = counts(classes=3)
+    with pytest.raises(ValueError, match='decision_function_shape="ovo"'):
+        shapley_values(SVC().fit(X, y), X[:2], X[:5])
+
+
+def test_quantiles_that_cross_are_not_explained():
+    X, y = counts(60, 2)
+    model = QuantileSVR(quantile=[0.45, 0.5, 0.55], C=100).fit(X, y + X[:, 0])
+    with pytest.raises(ValueError, match="cross"):
+        shapley_values(model, 3 * X, X[:5])
+
+
+def test_ctrl_c_reaches_into_many_features(ctrl_c):
+    X = np.random.default_rng(0).normal(size=(40, 10_000))
+    model = SVC().fit(X, np.arange(40) % 2)
+    assert ctrl_c(lambda: shapley_values(model, X, X), after=1.5) < 2

@@ -1,6 +1,7 @@
 """Inputs that are known to break SVM libraries."""
 
 import pickle
+import tracemalloc
 import warnings
 from functools import partial
 
@@ -13,7 +14,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import linear_kernel
 
 from fastsvm import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM, SGDClassifier
-from tests.problems import CONVEX, FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, outputs, task
+from tests.problems import (
+    CONVEX,
+    FAMILY,
+    KERNELS,
+    OTHERS,
+    assert_optimal,
+    assert_same_bits,
+    blobs,
+    noise,
+    outputs,
+    task,
+)
 from tests.reference import dense, judge, kernel_matrix
 
 
@@ -335,3 +347,48 @@ def test_nu_svr_keeps_its_digits_when_the_weights_are_tiny_beside_c(kernel):
     X, y = task(NuSVR, 8, 17)
     model = NuSVR(kernel=kernel, degree=1, gamma=1, C=1e5, nu=0.2).fit(1e5 * X, y)
     assert_optimal(model, 1e5 * X, y)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "tanimoto"])
+@pytest.mark.parametrize("seed", range(10))
+def test_labels_are_the_vote_of_the_models_own_pairs(seed, kernel):
+    """Repeated rows of bits leave many pairs at exactly 0, or within rounding of it."""
+    X = np.random.default_rng(seed).integers(2, size=(24, 2)).astype(float)
+    model = SVC(kernel=kernel, decision_function_shape="ovo").fit(X, np.arange(24) % 8)
+    rows = np.tile(X, (40, 1))
+    first, second = np.triu_indices(8, 1)
+    winners = np.where(model.decision_function(rows) > 0, first, second)
+    votes = (winners[:, :, None] == np.arange(8)).sum(axis=1)
+    np.testing.assert_array_equal(model.predict(rows), votes.argmax(axis=1))
+    np.testing.assert_array_equal(model.predict(X), votes.argmax(axis=1)[:24])
+
+
+@pytest.mark.parametrize("kind", [*FAMILY[:4], *OTHERS])
+def test_masked_targets_and_weights_are_refused(kind):
+    X, y = task(kind)
+    hidden = np.arange(len(y)) == 7
+    if kind._estimator_type != "outlier_detector":
+        with pytest.raises(ValueError, match="y has masked values, the first in row 7"):
+            kind().fit(X, np.ma.array(y, mask=hidden))
+    with pytest.raises(ValueError, match="sample_weight has masked values"):
+        kind().fit(X, y, sample_weight=np.ma.array(np.ones(len(y)), mask=hidden))
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "laplacian"])
+def test_as_many_columns_as_a_feature_hasher_can_have(kernel):
+    X, y = blobs(40, 3)
+    columns = np.tile([0, 5, 2**31 - 2], 40)
+    wide = sparse.csr_array((X.ravel(), columns, np.arange(0, 121, 3)), shape=(40, 2**31 - 1))
+    found, wanted = (SVC(kernel=kernel, gamma=0.5, tol=1e-8).fit(M, y).decision_function(M) for M in (wide, X))
+    np.testing.assert_allclose(found, wanted, atol=1e-6)
+
+
+def test_many_labels_are_posed_as_they_are_solved():
+    X = blobs(500, 4)[0]
+    y = sparse.random_array((500, 3000), density=0.002, rng=0) > 0
+    tracemalloc.start()
+    model = SVC(kernel="linear", max_iter=-1, n_jobs=1).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(model.classes_) == 3000
+    assert peak < 2.5 * 8 * 500 * 3000  # the coefficients alone may take 8 bytes for each row and label

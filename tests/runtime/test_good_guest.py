@@ -13,6 +13,7 @@ import pytest
 import fastsvm
 from fastsvm import SVC
 from fastsvm._runtime import config
+from fastsvm.kernels import kernel_matrix
 from tests.problems import assert_same_bits, blobs
 
 
@@ -84,6 +85,47 @@ def test_a_system_that_refuses_threads_gets_the_same_model(monkeypatch):
     expected = SVC(n_jobs=1).fit(X, y)
     monkeypatch.setattr("_thread.start_new_thread", refuse)
     assert_same_bits(SVC(n_jobs=6).fit(X, y), expected)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads its own size from /proc")
+def test_a_memory_cap_under_which_threads_cannot_start():
+    code = """if True:
+        import resource, numpy as np, fastsvm
+        X = np.random.default_rng(0).normal(size=(3000, 8))
+        fit = lambda n_jobs: fastsvm.SVC(n_jobs=n_jobs).fit(X, np.arange(3000) % 3 + (X[:, 0] > 1)).dual_coef_
+        expected = fit(1)
+        for spare in range(0, 40 << 20, 2 << 20):
+            size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (size + spare, -1))
+            try:
+                outcome = np.array_equal(fit(8), expected)
+            except MemoryError:
+                outcome = "MemoryError"
+            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+            print(outcome)"""
+    outcomes = run_python(code).split()
+    assert len(outcomes) == 20
+    assert set(outcomes) <= {"True", "MemoryError"}
+
+
+@pytest.mark.parametrize("imports", ["threadpoolctl", "threadpoolctl, sklearn.cluster"], ids=["BLAS", "OpenMP"])
+def test_threadpoolctls_limit_is_obeyed(imports, monkeypatch):
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    code = f"""if True:
+        import os, numpy, {imports}
+        from fastsvm._runtime import config
+        os.sched_getaffinity = lambda _: range(8)
+        config.MEMBERSHIP = os.devnull
+        for limit in (1, 3):
+            with threadpoolctl.threadpool_limits(limit):
+                print(config.thread_count(None), config.thread_count(5))"""
+    assert run_python(code).split() == ["1", "5", "3", "5"]
+
+
+def test_ctrl_c_reaches_into_a_wide_gram_matrix(ctrl_c):
+    X = np.random.default_rng(0).random((1500, 20_000), np.float32)
+    assert ctrl_c(lambda: [kernel_matrix(X, kernel="chi2", gamma=1e-4) for _ in range(100)], after=0.5) < 2
 
 
 def test_a_read_only_memmap_is_neither_changed_nor_copied(tmp_path):

@@ -167,3 +167,19 @@ def test_a_fit_that_can_get_no_further_leaves_no_file(path):
     with pytest.warns(ConvergenceWarning, match="margin vanishes"):
         NuSVC(nu=0.02, kernel="linear", checkpoint=path).fit(X, labels)
     assert not path.exists()
+
+
+def test_a_checkpoint_brings_its_own_centre(path):
+    """So a later release may centre rows in another way, and still resume."""
+    far = X + 1000
+    stop_early(path, far, gamma=0.5)
+    with np.load(path) as saved:
+        centre = saved["centre"]
+    np.testing.assert_allclose(centre, 1000, atol=5)
+    with np.load(path) as saved:
+        moved = dict(saved) | {"centre": centre + 0.25}
+    with open(path, "wb") as file:
+        np.savez(file, **moved)
+    stop_early(path, far, gamma=0.5)
+    with np.load(path) as saved:
+        np.testing.assert_array_equal(saved["centre"], centre + 0.25)

@@ -65,7 +65,7 @@ class KernelDescent:
         mean = BlockMean(mean_intercepts, len(rows))
         shrink, additions = stepper.run(rows, values, gram, mean)
         means[:, self.support] = mean.of_mean * means[:, self.support] + mean.of_alphas * alphas[:, self.support]
-        means[:, rows] += mean.additions
+        means[:, rows] += np.asarray(mean.additions)
         alphas[:, self.support] *= shrink
         alphas[:, rows] += additions
         self.support = np.union1d(self.support, rows[additions.any(axis=0)])
