@@ -1,105 +1,30 @@
-"""How rows reach a model's function. All but the width and the names come from the command, LIBSVM or LIBLINEAR."""
+"""How rows reach a model's function: their width and names, a table's schema, and any scaling."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._kernels import kernel_class
-from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges, is_sparse, to_csr, to_dense
+from fastsvm._runtime.arrays import Array, Data, is_sparse, to_csr
 from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.names import feature_names, require_same_names
 
-DATE_FORMS = ("iso", "dmy", "mdy", "ymd", "time")  # "iso": every date was plain without an order
-
-
-class Column(TypedDict):
-    name: str
-    categories: list[str] | None  # None for numbers
-    fill: float | str  # for a missing value
-    dates: NotRequired[str]  # one of DATE_FORMS, if the numbers are written as dates or times
-
-
-def kind_of(column: Column) -> str:
-    if "dates" in column:
-        return "time" if column["dates"] == "time" else "date"
-    return "text" if column["categories"] else "number"
-
-
-class TableLayout(NamedTuple):
-    """How the training table was read, so that later ones are read alike."""
-
-    columns: list[Column]
-    has_header: bool
-    target: str
-    positions: list[int]  # of the columns, in a file of `width` columns
-    width: int
-    target_position: int | None
-    imputes: bool = False
-    decimal: str | None = None
-
-    @property
-    def has_text(self) -> bool:
-        return any(column["categories"] for column in self.columns)
-
-    @property
-    def has_dates(self) -> bool:
-        return any("dates" in column for column in self.columns)
-
-    @property
-    def feature_names(self) -> list[str]:
-        encoded = ([f"{c['name']}={text}" for text in c["categories"] or []] or [c["name"]] for c in self.columns)
-        return [name for names in encoded for name in names]
-
-
-class Scaling(NamedTuple):
-    """x * factors + offsets. Both are 0 for a feature that was constant."""
-
-    factors: Floats
-    offsets: Floats
-
-    def apply(self, X: Data) -> Data:
-        with np.errstate(over="ignore", invalid="ignore"):
-            if is_sparse(X) and not self.offsets.any():
-                return to_csr((X.data * self.factors[X.indices], X.indices, X.indptr), shape=X.shape)
-            return to_dense(X) * self.factors + self.offsets
-
-
-def keeps_zeros(kernel: Any) -> bool:
-    """Is a zero an absence to that kernel?"""
-    kind = kernel_class(kernel)
-    return getattr(kind, "is_scale_free", False) or not getattr(kind, "takes_negatives", True)
-
-
-def stays_sparse(features: int, mean_length: float) -> bool:
-    """Are the rows so wide and sparse that `scaling` must not shift them?"""
-    return features > max(1000, 10 * mean_length)
-
-
-def scaling(low: Floats, high: Floats, mean_length: float, is_only_divided: bool = False) -> Scaling:
-    """To [-1, 1], as svm-scale does, and a constant feature to 0, whatever its later values.
-
-    Wide sparse rows are only divided, so that they stay sparse.
-    """
-    low = low / 2  # so that the range cannot overflow
-    high = high / 2
-    varies = high - low > 1e-300
-    if is_only_divided or stays_sparse(len(low), mean_length):
-        high = np.maximum(high, -low)
-        low = -high
-    with np.errstate(all="ignore"):
-        factors = np.where(varies, 1 / (high - low), 0.0)
-    return Scaling(factors, 0.0 - (high + low) * factors)
+if TYPE_CHECKING:
+    from fastsvm._model.scaling import Scaler, Scaling
+    from fastsvm._model.table import Schema
 
 
 class Preprocessing(NamedTuple):
     features: int = 0
     names: Array | None = None
     scaling: Scaling | None = None
-    table: TableLayout | None = None
+    table: Schema | None = None
     index_base: int | None = None  # of svmlight files
     is_open: bool = False  # a model of LIBSVM's, which has no feature count
     solver_type: str | None = None  # of a model of LIBLINEAR's, which leaves out features that it has no weight for
+    scalers: tuple[Scaler, ...] = ()  # the rules that gave the scaling
 
     @property
     def is_imported(self) -> bool:
@@ -111,16 +36,19 @@ class Preprocessing(NamedTuple):
         names = self.table.feature_names if self.table else self.names
         return f"feature {feature + (self.index_base != 0)}" if names is None else str(names[feature])
 
-    def relearnt(self, X: Data, kernel: Any) -> "Preprocessing":
-        """The same steps for a new fit, on encoded rows. What only an imported model needs is dropped."""
-        features = X.shape[1]
-        fits_table = self.table is not None and len(self.table.feature_names) == features
-        steps = Preprocessing(features, table=self.table if fits_table else None, index_base=self.index_base)
-        if self.scaling is None or kernel == "precomputed":
-            return steps
-        low, high = column_ranges(X)
-        mean_length = X.size / X.shape[0]
-        return steps._replace(scaling=scaling(low.astype(float), high.astype(float), mean_length, keeps_zeros(kernel)))
+    def expected_table(self) -> Schema:
+        """What a table's columns must be, even for a model that was fitted on a matrix."""
+        from fastsvm._model.table import Schema
+
+        return self.table or Schema.of_numbers(None if self.names is None else list(self.names), self.features)
+
+    def with_scaling_from(self, X: Data, kernel: Any) -> Preprocessing:
+        """With what its scalers learn from those features."""
+        if not self.scalers:
+            return self
+        from fastsvm._model.scaling import learn_in_turn
+
+        return self._replace(scaling=learn_in_turn(self.scalers, X, self.table and self.table.numeric_features, kernel))
 
     def apply(self, X: Any, owner: str, check: Callable[[Any], Data] = as_matrix) -> Data:
         """X as a matrix with the columns that `fit` saw, scaled as they were."""

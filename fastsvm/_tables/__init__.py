@@ -1,1 +1,6 @@
-"""From named columns of cells, in a file or a frame, to the matrix that a model reads."""
+"""Tables, in three steps.
+
+*Read* (`read_text`, `read_frames`) turns any container into the same typed columns. *Learn* (`learn`) runs once, on
+the training data, and gives a schema. *Apply* (`apply`) follows the schema, and what does not fit it is an error that
+names the cell. `records` is apply's shortcut for a few dicts.
+"""

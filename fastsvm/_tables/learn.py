@@ -1,0 +1,219 @@
+"""Learn: from the training table's cells to a schema. Each column's kind is decided first, and then its statistics."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from fastsvm._model.table import POSIX_CENTURY, Column, Schema
+from fastsvm._runtime.arrays import Array
+from fastsvm._tables import dates, numbers
+from fastsvm._tables.apply import Encoded, Encoder, find_columns
+from fastsvm._tables.cells import Cells, Nested, Text
+from fastsvm._tables.faults import Faults, for_column
+from fastsvm._tables.matching import plain
+from fastsvm._tables.options import Options, Selection
+from fastsvm._tables.values import FEW_CATEGORIES, Features, Parser, Values
+
+REAL_CODES = ("NA", "na", "Na")  # not missing, in a column that is declared categorical
+IDENTIFYING_SHARE = 0.7  # of its cells being distinct makes a column of many categories an identifier
+DATED_SHARE = 0.9  # of its cells make a column one of dates, and the rest are then errors
+MARKED_SHARE = 0.25  # of its cells being filled gets a column a feature that says which
+FEWEST_MARKED = 10
+MOST_YEARS = 80  # between training's dates, for a later year of two digits to have one likely century
+
+
+def learn(chunks: Iterator[Cells], options: Options) -> Iterator[Encoded]:
+    """Each chunk, with the schema so far. The first decides the kinds and the medians, and later ones add the rest."""
+    first = next(chunks)
+    selection = Selection(first, options)
+    declared = set(selection.places_of(options.categorical))
+    parser = Parser(options, None, is_training=True)
+    target, positions = _roles(selection, options.has_target)
+    described = ((k, _describe(parser, first, k, k in declared)) for k in positions)
+    features = [(k, column) for k, column in described if column]
+    target_column = None if target is None else _describe_target(parser, first, target, target in declared)
+    name = "" if target is None else first.name(target)
+    schema = Schema([], bool(first.names), name, positions, selection.used[-1] + 1, target, options.impute)
+    census = Census(parser, features)
+    encoder = Encoder(parser, selection, target)
+    targets = [] if target is None or target_column is None else [(target, target_column)]
+    for cells in chain([first], chunks):
+        parser.settle_mark(cells, [(k, column) for k, column in features + targets if column.kind == "number"])
+        values = parser.read(cells, features)
+        y = _read_target(parser, cells, *targets[0]) if targets else None
+        counted = census.add(cells, values)
+        mark = parser.mark if parser.has_commas or options.decimal else None
+        schema = schema._replace(columns=[column for _, column in counted], decimal=mark)
+        yield encoder.encode(cells, counted, values, schema, y)
+
+
+def relearn(cells: Cells, schema: Schema) -> Encoded:
+    """The same columns, read in the same way, with these rows' categories and fills."""
+    options = Options(impute=schema.imputes)
+    selection = Selection(cells, options)
+    parser = Parser(options, schema.decimal, is_training=False)
+    features, _ = find_columns(selection, schema, parser)
+    values = parser.read(cells, features)
+    counted = Census(parser, features).add(cells, values)
+    schema = schema._replace(columns=[column for _, column in counted])
+    return Encoder(parser, selection, None).encode(cells, counted, values, schema, None)
+
+
+def _roles(selection: Selection, has_target: bool) -> tuple[int | None, list[int]]:
+    """The target, which by default is the last column, and the features."""
+    cells = selection.cells
+    dropped = set(selection.dropped)
+    free = [k for k in selection.used if k not in dropped]
+    target = selection.target
+    if target is None and has_target and free:
+        target = selection.only([k for k in free if cells.origins[k] == cells.origins[free[-1]]])
+    positions = [k for k in free if k != target]
+    if not positions:
+        hint = " Is its delimiter unusual?" if cells.unit == "line" else ""
+        raise ValueError(f"{cells.source} has no column left for features.{hint}")
+    return target, positions
+
+
+def _describe(parser: Parser, cells: Cells, k: int, is_declared: bool) -> Column | None:
+    """The column's kind, or None if it cannot be used."""
+    name = cells.name(k)
+    column = cells.columns[k]
+    text = Column(name, "text", categories=REAL_CODES if is_declared else ())
+    if isinstance(column, np.ndarray) and not np.isnan(column).all():
+        return text if is_declared else Column(name)
+    filled = list(filter(None, parser.texts(cells, k, text.categories) if not _is_numeric(column) else ()))
+    if not is_declared and _is_numeric(column):
+        return Column(name, unit=numbers.commonest_unit(column))
+    if is_declared and (filled or _is_numeric(column)):
+        return text
+    if not filled:
+        fault = f"has no values in its first {len(column):,} rows"
+    elif isinstance(column, Nested):
+        fault = "is nested: it holds records, or lists that are not all numbers and of one length"
+    elif kind := _kind_of_time(filled):
+        return Column(name, kind, century=_century_of_training(parser.faults, cells, k, filled, kind))
+    elif (count := len(set(filled))) > max(FEW_CATEGORIES, IDENTIFYING_SHARE * len(filled)):
+        what = "numbers stored as text" if numbers.looks_numeric(filled[0]) else "an identifier"
+        option = "categorical=" if parser.options.voice == "parameters" else "--categorical"
+        fault = f"looks like {what}: {count:,} values in {len(column):,} rows ({option} keeps it)"
+    else:
+        return text
+    parser.faults.add(f"{cells.source}, column {name!r} {fault}", for_column("drop", cells, k))
+    return None
+
+
+def _is_numeric(column: Sequence[str]) -> bool:
+    """Mostly so: a stray word is then an error, not a category. A container's text is so only if it has a unit."""
+    if isinstance(column, np.ndarray | Nested):
+        return False
+    sample = [cell for cell in _sample(column, 2000) if not numbers.is_missing(cell)]
+    sample = sample or [cell for cell in set(column) if not numbers.is_missing(cell)]
+    if isinstance(column, Text):
+        return 2 * sum(numbers.looks_numeric(cell) for cell in sample if numbers.UNIT.search(cell)) > len(sample)
+    return 2 * sum(map(numbers.looks_numeric, sample)) >= len(sample) > 0
+
+
+def _sample(cells: Sequence[str], size: int) -> Sequence[str]:
+    return cells[:: 1 + len(cells) // size]
+
+
+def _kind_of_time(filled: list[str]) -> str | None:
+    sample = _sample(filled, 200)
+    kinds = Counter(map(dates.kind_of, sample))
+    if kinds["duration"]:  # Python writes one of under a day as it writes a time
+        kinds["duration"] += kinds.pop("time", 0)
+    kind, count = kinds.most_common(1)[0]
+    return kind if count >= DATED_SHARE * len(sample) else None
+
+
+def _century_of_training(faults: Faults, cells: Cells, k: int, filled: list[str], kind: str) -> int:
+    short = next((cell for cell in _sample(filled, 200) if kind == "date" and dates.has_short_year(cell)), None)
+    if short and dates.kind_of(short):
+        advice = f"a year of two digits, as in {short!r}, is taken as 1969 to 2068."
+        faults.warn_once(cells, cells.columns[k].index(short), k, advice)
+    return POSIX_CENTURY
+
+
+def _describe_target(parser: Parser, cells: Cells, k: int, is_declared: bool) -> Column:
+    column = cells.columns[k]
+    if isinstance(column, Nested) and not is_declared:
+        parser.faults.at(cells, 0, k, "a target cannot be a list or a record, so choose another with --target")
+    if is_declared:
+        return Column("", "text", categories=REAL_CODES)
+    if isinstance(column, np.ndarray):
+        return Column("")
+    return Column("", unit=numbers.commonest_unit(column)) if _is_numeric(column) else Column("", "text")
+
+
+def _read_target(parser: Parser, cells: Cells, k: int, column: Column) -> Array:
+    if column.kind == "number":
+        return parser.numeric_target(cells, k, column.unit)
+    texts = parser.texts(cells, k, column.categories)
+    _warn_of_respellings(parser.faults, cells, k, texts, Counter(texts))
+    labels = np.array(texts, object)
+    parser.refuse_gaps(cells, k, labels == "")
+    return labels
+
+
+def _warn_of_respellings(faults: Faults, cells: Cells, k: int, texts: list[str], counts: Counter[str]) -> None:
+    usual: dict[str, str] = {}
+    for text, _ in counts.most_common():
+        first = usual.setdefault(plain(text), text)
+        if first != text:
+            faults.warn_once(cells, texts.index(text), k, f"{text!r} counts as different from {first!r}.")
+
+
+class Census:
+    """The columns' statistics, over the chunks so far."""
+
+    def __init__(self, parser: Parser, features: Features) -> None:
+        self.parser = parser
+        self.features = features
+        self.rows = 0
+        self.gaps: Counter[int] = Counter()
+        self.texts: dict[int, Counter[str]] = {k: Counter() for k, _ in features}
+        self.medians: dict[int, float] = {}
+        self.years: dict[int, list[int]] = {k: [] for k, _ in features}
+
+    def add(self, cells: Cells, values: list[Values]) -> Features:
+        """The columns, with all that is now known of them."""
+        self.rows += len(cells.lines)
+        counted = []
+        for (k, column), each in zip(self.features, values, strict=True):
+            count = self._count_texts if column.kind == "text" else self._count_numbers
+            known = count(cells, k, column, each)
+            share = self.gaps[k] / self.rows
+            marks_gaps = self.gaps[k] >= FEWEST_MARKED and share >= MARKED_SHARE
+            counted.append((k, known._replace(filled=share, marks_gaps=marks_gaps)))
+        return counted
+
+    def _count_texts(self, cells: Cells, k: int, column: Column, texts: list[str]) -> Column:
+        counts = Counter(texts)
+        self.gaps[k] += counts.pop("", 0)
+        _warn_of_respellings(self.parser.faults, cells, k, texts, counts)
+        self.texts[k].update(counts)
+        if not self.texts[k]:  # a refit's rows may lack it
+            return column
+        return column._replace(categories=tuple(sorted(self.texts[k])), fill=self.texts[k].most_common(1)[0][0])
+
+    def _count_numbers(self, cells: Cells, k: int, column: Column, values: Array) -> Column:
+        present = values[~np.isnan(values)]
+        self.gaps[k] += len(values) - len(present)
+        if len(present) and k not in self.medians:
+            self.medians[k] = float(2 * np.median(present / 2))  # so that the mean of the middle two cannot overflow
+        column = column._replace(fill=self.medians.get(k, column.fill))
+        if column.kind != "date":
+            return column
+        self.years[k] += [dates.year_of(present.min()), dates.year_of(present.max())] if len(present) else []
+        order = self.parser.options.dates or column.order or self.parser.orders.get(k)
+        return column._replace(order=order, century=self._century(cells, k, column))
+
+    def _century(self, cells: Cells, k: int, column: Column) -> int | None:
+        """Training's own, if it had years of two digits. Otherwise it is the hundred years around training's."""
+        filled = _sample(list(filter(None, cells.as_written(k))), 200)
+        if not self.years[k] or any(dates.has_short_year(cell) and dates.kind_of(cell) for cell in filled):
+            return column.century
+        first, last = min(self.years[k]), max(self.years[k])
+        return (first + last) // 2 - 49 if last - first <= MOST_YEARS else None
