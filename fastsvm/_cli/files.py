@@ -4,12 +4,12 @@ import math
 import re
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._cli.index_base import IndexBase
+from fastsvm._cli.index_base import with_bases
 from fastsvm._cli.models import Serials
 from fastsvm._cli.multilabel import sets_of
 from fastsvm._cli.paths import ModelFile
@@ -152,15 +152,19 @@ def read_test_data(options: Namespace, file: ModelFile) -> Iterator[Chunk]:
 def _read_test_lines(stream: Stream, options: Namespace, file: ModelFile) -> Iterator[Chunk]:
     model = model_of(file.estimator, "fastsvm")
     has_sets = hasattr(file.estimator, "multilabel_")
-    index_base = None if file.estimator._is_pairwise() else IndexBase(stream.name, model, file.is_libsvm)
+    is_precomputed = file.estimator._is_pairwise()
+    chunks = read_chunks_of_lines(stream, options, has_sets)
+    if options.index_base is None and not is_precomputed:
+        based = with_bases(chunks, stream.name, model, file.is_libsvm)
+    else:
+        based = zip(chunks, repeat(options.index_base))
     rows = 0
-    for lines in read_chunks_of_lines(stream, options, has_sets):
+    for lines, base in based:
         rows += len(lines.lengths)
         y = sets_of(lines, stream.name) if has_sets else lines.labels
-        if index_base is None:
+        if is_precomputed:
             yield Chunk(_kernel_columns(stream.name, lines, model.preprocessing.features), y)
         else:
-            base = index_base.of(lines) if options.index_base is None else options.index_base
             yield Chunk(_lined_up(lines, base, model.preprocessing), y)
     require_rows(rows, stream.name)
 

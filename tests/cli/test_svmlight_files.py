@@ -66,6 +66,25 @@ def test_sparse_rows_with_unseen_features_are_not_refused(run, base):
         np.testing.assert_array_equal(np.loadtxt("out"), fastsvm.load("m.fsvm").predict(part))
 
 
+@pytest.mark.parametrize(("constant", "rare"), [(0, -1), (-1, 0)])
+def test_a_constant_that_scaling_ignores_is_no_sign_of_another_base(run, constant, rare):
+    rows = X.copy()
+    rows[:, constant] = 1
+    rows[5:, rare] = 0
+    dump("data", rows, 1)
+    run("train --scale data m.fsvm")
+    run("predict data m.fsvm out")
+    np.testing.assert_array_equal(np.loadtxt("out"), fastsvm.load("m.fsvm").predict(rows))
+
+
+def test_new_features_at_the_end_are_no_sign_of_another_base(run):
+    dump("data", X, 0)
+    dump("test", np.c_[FIRST_EMPTY, np.eye(80, 3)], 0)
+    run("train data m.fsvm")
+    assert "They are left out" in run("predict test m.fsvm out").err
+    np.testing.assert_array_equal(np.loadtxt("out"), fastsvm.load("m.fsvm").predict(FIRST_EMPTY))
+
+
 def test_a_late_index_0_is_refused(run, monkeypatch):
     rows = np.tile(X * [0, 1, 1, 1], (10, 1))
     rows[-1, 0] = 1
