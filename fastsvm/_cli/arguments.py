@@ -111,7 +111,7 @@ TRAIN: Options = {
     "--solver": {"choices": ("kernel", "linear", "sgd", "nystroem"), "default": "kernel", "help": "(default kernel)"},
     "--loss": {"help": "for the other solvers (default hinge, or epsilon_insensitive)"},
     "--components": {"type": int, "help": "the landmarks of --solver nystroem (default 256)"},
-    "--stream": FLAG | {"help": "with --solver sgd: read the file again for each epoch, in constant memory"},
+    "--stream": FLAG | {"help": "with --solver sgd: train from a shuffled copy on disk, in constant memory"},
     "--checkpoint": {"metavar": "FILE", "help": "save the kernel solver's progress here, and resume from it"},
     "--scale": FLAG | {"help": "scale each feature to [-1, 1], and keep that in the model"},
     "--max-iter": {"type": int, "help": "the most pair updates, Newton steps or epochs"},

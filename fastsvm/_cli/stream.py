@@ -5,16 +5,16 @@ import os
 import time
 from argparse import Namespace
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from fastsvm._cli.files import is_table, read_chunks_of_lines, require_rows, table_options, training_base
 from fastsvm._cli.models import Outline, as_labels, require_few_classes
+from fastsvm._cli.read_ahead import read_ahead
 from fastsvm._cli.rows import Rows, refilled, with_fills_from
 from fastsvm._cli.shuffling import Pile, shuffled_copy
 from fastsvm._model.preprocessing import Preprocessing, scaling, stays_sparse
@@ -22,8 +22,6 @@ from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges
 from fastsvm._solve.sgd.epochs import Epochs
 from fastsvm.io._streams import reading
 from fastsvm.io._table import CHUNK_CELLS, Table, read_chunks
-
-Item = TypeVar("Item")
 
 
 class ShuffledChunks:
@@ -139,15 +137,6 @@ class StreamedData:
             for label, count in zip(*(part.tolist() for part in np.unique(y, return_counts=True)), strict=True):
                 self.counts[label] = self.counts.get(label, 0) + count
             require_few_classes(len(self.counts))
-
-
-def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """Another thread makes the next item while the caller works on this one."""
-    with ThreadPoolExecutor(1, "fastsvm") as reader:
-        coming = reader.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = reader.submit(next, items, None)
-            yield item
 
 
 def fit_streaming(model: Any, chunks: ShuffledChunks, classes: Array) -> None:

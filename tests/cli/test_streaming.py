@@ -3,6 +3,7 @@
 import json
 import tempfile
 import threading
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 import fastsvm
 from fastsvm._cli import files, shuffling, stream
+from fastsvm._cli.read_ahead import read_ahead
 from fastsvm._cli.rows import Rows
 from fastsvm.io import _streams, dump_svmlight_file
 from tests.problems import blobs
@@ -85,8 +87,42 @@ def test_memory_does_not_grow_with_the_file(run, small_chunks, name):
 
 def test_the_next_chunk_is_read_while_this_one_is_in_use():
     is_read = [threading.Event() for _ in range(3)]
-    for number in stream.read_ahead(event.set() or k for k, event in enumerate(is_read)):
+    for number in read_ahead(event.set() or k for k, event in enumerate(is_read)):
         assert is_read[min(number + 1, 2)].wait(30)
+
+
+def test_closing_waits_for_the_chunk_that_is_being_read():
+    finished = []
+
+    def slow_chunks():
+        for number in range(5):
+            time.sleep(0.05)
+            finished.append(number)
+            yield number
+
+    chunks = read_ahead(slow_chunks())
+    next(chunks)
+    chunks.close()
+    assert finished == [0, 1]
+
+
+@pytest.mark.parametrize("fails_at_once", [True, False])
+def test_streaming_needs_no_second_thread(run, small_chunks, monkeypatch, fails_at_once):
+    """Under a memory cap a thread is refused, or else dies before it runs anything."""
+    attempts = []
+
+    def fail(*_):
+        attempts.append(True)
+        if fails_at_once:
+            raise RuntimeError("can't start new thread")
+
+    WRITERS["data.svm"](FRAME, "data")
+    small_chunks()
+    run("train --solver sgd --stream -j 1 data ahead.fsvm")
+    monkeypatch.setattr("_thread.start_new_thread", fail)
+    run("train --solver sgd --stream -j 1 data alone.fsvm")
+    assert attempts
+    np.testing.assert_array_equal(fastsvm.load("alone.fsvm").coef_, fastsvm.load("ahead.fsvm").coef_)
 
 
 def test_a_late_mistake_names_its_line_and_keeps_the_old_output(run, small_chunks):
@@ -157,7 +193,7 @@ def test_a_full_disk_is_named(run, monkeypatch):
 
 
 @pytest.mark.parametrize(("module", "step"), [(shuffling, "_deal"), (stream, "refilled")])
-def test_ctrl_c_leaves_no_file_and_no_thread(run, small_chunks, monkeypatch, module, step):
+def test_ctrl_c_leaves_no_file(run, small_chunks, monkeypatch, module, step):
     def interrupt(*_):
         raise KeyboardInterrupt
 
@@ -167,12 +203,12 @@ def test_ctrl_c_leaves_no_file_and_no_thread(run, small_chunks, monkeypatch, mod
 
     FRAME.assign(a=FRAME.a.where(FRAME.b > 0)).to_csv("data.csv")
     small_chunks()
-    made, threads = [], threading.active_count()
+    made = []
     monkeypatch.setattr(tempfile, "TemporaryFile", make_file)
     monkeypatch.setattr(module, step, interrupt)
     assert run("train --solver sgd --stream --impute data.csv", fails=True).status == 130
     assert {file.closed for file in made} == {True}
-    assert (list(Path().iterdir()), threading.active_count()) == ([Path("data.csv")], threads)
+    assert list(Path().iterdir()) == [Path("data.csv")]
 
 
 def test_what_streaming_cannot_do(run):
