@@ -4,15 +4,15 @@ import codecs
 import os
 import re
 from argparse import Namespace
-from collections.abc import Collection
 from itertools import pairwise
-from typing import Any
 
 from fastsvm._runtime.files import descriptor_of
 from fastsvm.io._formats import FOREIGN, MODELS
 from fastsvm.io._streams import reading
 
-MODEL, PICTURE, RANGES = "a model", "a picture", "a range file"
+MODEL = "a model"
+PICTURE = "a picture"
+RANGES = "a range file"
 STARTS = {
     MODEL: MODELS + rb"|\x08[\x01-\x1f]\x12|/\* A fitted \w+, exported by fastsvm ",  # with ONNX and our C headers
     PICTURE: (
@@ -21,7 +21,8 @@ STARTS = {
     ),
     RANGES: rb"(y\s+(\S+ \S+\s+){2})?x\s+[-+.\de]+ [-+.\de]+\s",
 }
-LOOK_BYTES, LOOK_LINES = 1 << 16, 50
+LOOK_BYTES = 1 << 16
+LOOK_LINES = 50
 
 HEADING = re.compile(r'"?(labels|label normal) [^\t]*|(.*,)?prediction_*(,"?(probability|decision)_.*)?')  # ours
 CELL_END = re.compile(r"\t|[,;|] ")
@@ -36,10 +37,10 @@ def require_own_kind(path: str, kind: str) -> None:
         raise _refusal(path, kind)
 
 
-def require_predictions(options: Namespace, labels: Collection[Any]) -> None:
-    """The output may hold those of any model and any flags. `labels` are this model's."""
+def require_predictions(options: Namespace, labels: set[str]) -> None:
+    """The output may hold any model's plain predictions, or this one's with any flags. `labels` are this model's."""
     start = _start_of(options.output)
-    if start and not _holds_predictions(start, set(map(str, labels)), options):
+    if start and not _holds_predictions(start, labels, options):
         raise _refusal(options.output, "predictions")
 
 
@@ -49,23 +50,37 @@ def _holds_predictions(start: bytes, labels: set[str], options: Namespace) -> bo
     lines = _lines_of(start)
     if HEADING.fullmatch(lines[0]):
         return True
-    if lines[0] not in labels and _is_laid_out_as_the_data(lines[0], options):
+    if lines[0] not in labels and (_is_column_of_numbers(lines) or _is_laid_out_as_the_data(lines[0], options)):
         return False
     strangers = sum(line not in labels and not _is_row(line, labels) for line in lines)
     return 2 * strangers < len(lines) if options.keep else not strangers  # a kept cell may hold anything
 
 
 def _is_row(line: str, labels: set[str]) -> bool:
-    """Could `predict` have written it? It ends with a label or a number, and only kept cells bring delimiters."""
+    """Could `predict` have written it? Only kept cells bring delimiters, and they come first."""
     bare = QUOTED.sub('""', line)
-    last_word = bare.rpartition(" ")[2]
-    if CELL_END.search(bare):
+    words = bare.split(" ")
+    last = words[-1]
+    ends_with_entry = LAST_ENTRY.search(bare) and not (":" in last and last in labels)
+    if ends_with_entry or CELL_END.search(bare):
         return False
-    if last_word in labels or last_word == '""':
-        return True
-    if LAST_ENTRY.search(bare):
-        return False
-    return bool(NUMBER.fullmatch(last_word)) or _is_label_set(last_word) or not re.search("[,;|]", bare)
+    if len(words) == 1:
+        return _is_label_set(last) or not re.search("[,;|]", last)
+    if not labels:  # a regressor's
+        return bool(NUMBER.fullmatch(last))
+    for word in reversed(words):  # decision values follow the label
+        if word in labels or word == '""' or set(word.split(",")) <= labels:
+            return True
+        if not NUMBER.fullmatch(word):
+            break
+    return False
+
+
+def _is_column_of_numbers(lines: list[str]) -> bool:
+    """Under a name, which `predict` does not write."""
+    name, *cells = lines
+    is_name = not (NUMBER.fullmatch(name) or _is_label_set(name))
+    return is_name and bool(cells) and all(map(NUMBER.fullmatch, cells))
 
 
 def _is_label_set(word: str) -> bool:

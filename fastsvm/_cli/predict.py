@@ -34,7 +34,7 @@ def predict(options: Namespace) -> None:
     estimator = model_file.estimator
     model, jobs = model_of(estimator, "fastsvm"), estimator._checked("n_jobs")
     if not is_piped:
-        require_predictions(options, model.labels.tolist())
+        require_predictions(options, set(map(_plain, model.labels.tolist())))
     lines, score, rows = _announce(options, model), Score(isinstance(model.rule, Regression)), 0
     writer = _Writer(model, options)
     with nullcontext(sys.stdout.buffer) if is_piped else replacing(options.output) as file:

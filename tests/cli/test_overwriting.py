@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 import threading
 from pathlib import Path
 
@@ -37,6 +38,10 @@ CONTENTS = {
     "json": lambda: FRAME.to_json().encode(),
     "svmlight": lambda: Path("data").read_bytes(),
     "svmlight with spaces": lambda: Path("data").read_bytes().replace(b":", b": "),
+    "svmlight of bits, with spaces": lambda: b"1 1: 1 3: 1\n0 2: 1\n",
+    "table with spaces": lambda: b"0.5 1.25 3.5\n-0.5 2.25 4.5\n",
+    "table of one column": lambda: b"height\n1.5\n1.7\n",
+    "notes without commas": lambda: b"scale the data\nthen train 2 models\n",
     "notes": lambda: b"First, scale the data.\n",
     "model": lambda: Path("data.model").read_bytes(),
     "ranges": lambda: b"x\n-1 1\n1 0 5\n",
@@ -60,6 +65,12 @@ def test_other_files_are_kept(run, kind, command):
         assert Path("precious").read_bytes() == content
 
 
+def test_a_glob_of_tables_loses_none(run):
+    shutil.copy("data.csv", "part2.csv")
+    assert "part2.csv holds something other than a model" in run("train data.csv part2.csv", fails=True).err
+    assert Path("part2.csv").read_bytes() == Path("data.csv").read_bytes()
+
+
 def test_a_default_name_swapped_files_and_a_table_with_spaces(run):
     Path("data.csv.fsvm").write_text("notes")
     Path("mine.h").write_text("int main(void);\n")
@@ -77,6 +88,8 @@ def test_a_default_name_swapped_files_and_a_table_with_spaces(run):
         "predict data data.model m.fsvm",
         "predict a.txt m.fsvm b.txt",
         "train data out",
+        "train --checkpoint data.csv data m.fsvm",
+        "train --checkpoint data.model data m.fsvm",
     ):
         run(command, fails=True)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
