@@ -47,6 +47,8 @@ def tune(options: Namespace) -> None:
         save_figure(figure, options.plot)
     found = {"best_params": search.best_params_, "best_score": search.best_score_, "cv_results": search.cv_results_}
     flags = " ".join(f"--{AXES[name]} {value:g}" for name, value in search.best_params_.items())
+    if options.solver == "kernel" and options.tolerance < search.tol / 10:  # `train` would stop too early without it
+        flags += f" --tolerance {options.tolerance:.3g}"
     show(options, figures | found, [f"Best: {flags}, with a score of {search.best_score_:g}"])
 
 
@@ -57,6 +59,8 @@ def _search(data: TrainingSet, whole: Prepared, grid: dict[str, list[Any]]) -> A
     if named:
         grid = grid | {"gammas": [named.get(gamma, gamma) for gamma in gammas]}
     search = _make_search(options, whole, grid)
+    if options.solver == "kernel":  # its tolerance is in the targets' units. The folds and the final fit read this
+        options.tolerance = search._tolerance(whole.y)
     has_mixed_weights = "balanced" in options.weight and len(options.weight) > 1
     if options.solver == "kernel" and data.is_alike_in_every_fold and "scale" not in named and not has_mixed_weights:
         return search.fit(whole.X, whole.y)  # the folds share their packed rows and kernel values

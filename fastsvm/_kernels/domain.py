@@ -10,11 +10,10 @@ from fastsvm._core.kernel import Epilogue, Term
 from fastsvm._kernels.base import Expression, Operate
 from fastsvm._kernels.gamma import mean_row, require_usable, total_distance
 from fastsvm._kernels.named import INPUT_ROUNDINGS, SAFE_HALF, SUM_ROUNDINGS, Exponential, TiledKernel, apply_in_numpy
-from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, sample_rows
+from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse
 from fastsvm._runtime.columns import UsedColumns
 
 TINY = 1e-300  # keeps 0 / 0 at 0
-DISTANCE_SAMPLE = 128
 
 
 class OfSums(Exponential):
@@ -62,11 +61,9 @@ class OfSums(Exponential):
 
     @classmethod
     def search_ranges(cls, X: Data) -> dict[str, tuple[float, float]]:
-        """|x - z| lies between D and 2 D for the chi-squared distance of unlike rows."""
-        sample = sample_rows(X, DISTANCE_SAMPLE).astype(np.float64)
-        apart = abs(sample - sample[np.roll(np.arange(sample.shape[0]), 1 + sample.shape[0] // 3)]).sum()
-        unit = sample.shape[0] / apart if 1e-290 < apart < 1e290 else 1.0
-        return {"C": (0.1, 1000), "gamma": (unit * cls.parts / 32, 8 * cls.parts * unit)}
+        """Gamma's is centred on "scale", and is as wide as the RBF kernel's."""
+        centre = cls.for_rows("", "scale", 0, 0.0, X).gamma
+        return {"C": (0.1, 1000), "gamma": (centre / 16, 16 * centre)}
 
 
 class Laplacian(OfSums, name="laplacian"):
