@@ -15,6 +15,7 @@ import numpy as np
 
 from fastsvm._core.text import LineError, Parser, format_number, format_rows
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, to_csr, to_dense
+from fastsvm._runtime.errors import warn
 from fastsvm._runtime.files import replacing
 from fastsvm._validation.arrays import MOST_FEATURES, as_floats, as_matrix, as_targets
 from fastsvm._validation.parameters import COUNT, FLAG, NONE, Constraint, check_parameter, one_of, whole
@@ -24,6 +25,7 @@ LARGEST_INDEX = MOST_FEATURES - 1
 NO_QUERY = np.iinfo(np.int64).min
 VALUES_AT_ONCE = 1 << 18
 SIZES = re.compile(rb"\A((?:\s|#[^\r\n]*+)*+)\d+[ \t]+\d+[ \t]+\d+[ \t]*(?=[\r\n])")  # after any comments
+SPREADSHEET_ERROR = re.compile(rb"#(?<![^\r\n]#)(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)(?=[ \t]+(qid|\d+):)")
 SUFFIXES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 PATH = Constraint("a path", lambda f: isinstance(f, str | bytes | os.PathLike))
 SOURCE = PATH | Constraint(
@@ -81,9 +83,18 @@ def _lines_of(labels: Floats, by_row: Array, indices: Array, values: Floats) -> 
 def parse_blocks(name: str, blocks: Iterable[bytes], parser: Parser) -> Iterator[Lines]:
     try:
         for block in blocks:
+            _warn_of_lost_row(name, block, parser.line)
             yield _lines_of(*parser.parse(block))
     except LineError as error:
         raise ValueError("{}, line {}: {}.".format(name, *error.args)) from None
+
+
+def _warn_of_lost_row(name: str, block: bytes, first_line: int) -> None:
+    """A spreadsheet's error in place of a label, such as #N/A, makes its row a comment."""
+    found = SPREADSHEET_ERROR.search(block) if b"#" in block else None
+    if found:
+        line = first_line + len(block[: found.start()].splitlines())
+        warn(f"{name}, line {line}: the label is {found[0].decode()}. Such rows are comments, and are left out.")
 
 
 def without_sizes(blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -220,6 +220,14 @@ def test_multilabel_files_with_sizes_and_spaces(sizes):
         load(content + b"3 4 3\n", multilabel=True)
 
 
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!"])
+def test_a_row_that_a_spreadsheet_error_hides_is_named(error):
+    content = f"1 1:1 {error} 2:2\r\n#1 1:3\r\n{error}\t1:4\r\n2 1:5\r\n"
+    with pytest.warns(UserWarning, match=f"line 3: the label is {error}"):
+        _, labels = load(content.encode())
+    assert labels.tolist() == [1, 2]
+
+
 def test_scikit_learn_reads_our_multilabel_file():
     dump_svmlight_file([[1, 0], [0, 2]], [[1, 0, 1], [0, 0, 0]], file := io.BytesIO(), multilabel=True)
     assert datasets.load_svmlight_file(io.BytesIO(file.getvalue()), multilabel=True)[1] == [(0, 2), ()]
