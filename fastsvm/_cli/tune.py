@@ -17,6 +17,7 @@ from fastsvm._cli.train import destination, fit_and_write, load
 from fastsvm._cli.training_set import Prepared, TrainingSet
 from fastsvm._estimators.base import defaults_of
 from fastsvm._estimators.search.results import edges_of
+from fastsvm._runtime.arrays import Array
 
 SHORT_FLAGS = {"C": "-c", "gamma": "-g", "epsilon": "-p"}
 WIDENINGS = 4
@@ -47,8 +48,8 @@ def tune(options: Namespace) -> None:
         save_figure(figure, options.plot)
     found = {"best_params": search.best_params_, "best_score": search.best_score_, "cv_results": search.cv_results_}
     flags = " ".join(f"--{AXES[name]} {value:g}" for name, value in search.best_params_.items())
-    if options.solver == "kernel" and options.tolerance < search.tol / 10:  # `train` would stop too early without it
-        flags += f" --tolerance {options.tolerance:.3g}"
+    if options.tolerance not in (None, search.tol):
+        flags += f" --tolerance {options.tolerance:g}"
     show(options, figures | found, [f"Best: {flags}, with a score of {search.best_score_:g}"])
 
 
@@ -59,13 +60,23 @@ def _search(data: TrainingSet, whole: Prepared, grid: dict[str, list[Any]]) -> A
     if named:
         grid = grid | {"gammas": [named.get(gamma, gamma) for gamma in gammas]}
     search = _make_search(options, whole, grid)
-    if options.solver == "kernel":  # its tolerance is in the targets' units. The folds and the final fit read this
-        options.tolerance = search._tolerance(whole.y)
+    if options.solver == "kernel":
+        _tighten_tolerance(options, search, whole.y)
     has_mixed_weights = "balanced" in options.weight and len(options.weight) > 1
     if options.solver == "kernel" and data.is_alike_in_every_fold and "scale" not in named and not has_mixed_weights:
         return search.fit(whole.X, whole.y)  # the folds share their packed rows and kernel values
     FoldSearch(search, data, named.get("scale")).fit(whole)
     return search
+
+
+def _tighten_tolerance(options: Namespace, search: Any, y: Array) -> None:
+    """It is in the targets' units, so with tiny ones the folds and the final fit would stop before their first step.
+
+    It changes only where that matters, and is rounded, because `train` then needs it among the best flags.
+    """
+    needed = search._tolerance(y)
+    if needed < search.tol / 10:
+        options.tolerance = float(f"{needed:.3g}")
 
 
 def _make_search(options: Namespace, whole: Prepared, grid: dict[str, list[float]]) -> Any:

@@ -51,4 +51,4 @@ def test_the_best_flags_train_the_same_model_of_tiny_targets(run):
     dump_svmlight_file(X, 1e-5 * X[:, 0], "data", zero_based=False)
     best = run("tune -q -s 3 -v 3 -g 0.5 data tuned.fsvm").out.removeprefix("Best: ").partition(",")[0]
     run(f"train -s 3 {best} data again.fsvm")
-    assert fastsvm.load("again.fsvm").score(X, fastsvm.load("tuned.fsvm").predict(X)) > 0.9999
+    np.testing.assert_array_equal(fastsvm.load("again.fsvm").predict(X), fastsvm.load("tuned.fsvm").predict(X))
