@@ -23,6 +23,7 @@ __all__ = [
     "SGDClassifier",
     "SGDOneClassSVM",
     "SGDRegressor",
+    "TableEncoder",
     "from_sklearn",
     "l1_min_c",
     "load",
@@ -47,6 +48,7 @@ _NAMES = {
     "_estimators.svm.regressors": ["SVR", "NuSVR"],
     "_estimators.nystroem": ["NystroemSVC", "NystroemSVR"],
     "_estimators.search.grid": ["SVCCV", "SVRCV"],
+    "_estimators.encoder": ["TableEncoder"],
     "_model_file": ["load", "save"],
     "_sklearn.conversion": ["from_sklearn", "to_sklearn"],
 }
@@ -54,6 +56,7 @@ _HOMES = {name: home for home, names in _NAMES.items() for name in names}
 _MODULES = ["accel", "dask", "explain", "io", "kernels", "losses", "model_selection", "plot"]
 
 if TYPE_CHECKING:
+    from fastsvm._estimators.encoder import TableEncoder
     from fastsvm._estimators.linear.svm import LinearSVC, LinearSVR, l1_min_c
     from fastsvm._estimators.nystroem import NystroemSVC, NystroemSVR
     from fastsvm._estimators.search.grid import SVCCV, SVRCV

@@ -13,10 +13,11 @@ import numpy as np
 from numpy.lib import format as npy
 
 import fastsvm
-from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.protocol import Component
 from fastsvm._model.state import FORMAT, NewerFormatError, require_known_format
 from fastsvm._runtime.arrays import Array, is_sparse, to_csr
 from fastsvm._runtime.files import PathLike, replacing
+from fastsvm._sklearn.pipelines import as_one_model
 from fastsvm._validation.arrays import require_valid_indices
 
 DOCUMENT = "model.json"
@@ -34,7 +35,7 @@ DAMAGE = (
 )
 
 
-def save(model: Estimator, path: PathLike) -> None:
+def save(model: Any, path: PathLike) -> None:
     """Write a fitted model to a .fsvm file, which holds no code and opens in every later release.
 
     What only steered the fit and is not plain data is left out: a callback, a checkpoint's path, a RandomState,
@@ -43,7 +44,8 @@ def save(model: Estimator, path: PathLike) -> None:
     Parameters
     ----------
     model : estimator
-        One of fastsvm's own. A Dask estimator is saved as its local one. A subclass, a kernel function, and
+        One of fastsvm's own, or a TableEncoder. A Pipeline or a search is saved as the one model that `from_sklearn`
+        makes of it, and a Dask estimator as its local one. A subclass, a kernel function, and
         labels that are not numbers, text or numpy dates get a TypeError: pickle those.
     path : str or path-like
         Where to write. A failure leaves any old file as it was.
@@ -55,8 +57,8 @@ def save(model: Estimator, path: PathLike) -> None:
     >>> fastsvm.load("model.fsvm")
     SVC(C=2)
     """
-    model = model.to_local() if hasattr(model, "to_local") else model
-    if not isinstance(model, Estimator) or _estimator_class(type(model).__name__) is not type(model):
+    model = model.to_local() if hasattr(model, "to_local") else as_one_model(model)
+    if not isinstance(model, Component) or _estimator_class(type(model).__name__) is not type(model):
         raise TypeError(f"save takes one of fastsvm's own estimators, not {type(model)}. Use pickle for anything else.")
     model._require_fitted()
     arrays: dict[str, Array] = {}
@@ -92,7 +94,7 @@ def load(path: PathLike) -> Any:
         return read_archive(file if file.seekable() else io.BytesIO(file.read()), os.fspath(path))
 
 
-def read_archive(file: BinaryIO, name: str) -> Estimator:
+def read_archive(file: BinaryIO, name: str) -> Component:
     try:
         size = file.seek(0, os.SEEK_END)
         with zipfile.ZipFile(file) as archive:
@@ -104,7 +106,7 @@ def read_archive(file: BinaryIO, name: str) -> Estimator:
         raise ValueError(f"{name} is damaged, or is not a .fsvm model: {cause}") from error
 
 
-def _read_model(archive: zipfile.ZipFile, size: int) -> Estimator:
+def _read_model(archive: zipfile.ZipFile, size: int) -> Component:
     members = archive.infolist()
     if any(member.compress_type != zipfile.ZIP_STORED for member in members):
         raise ValueError("its members are compressed, and a model's are stored")
@@ -115,9 +117,9 @@ def _read_model(archive: zipfile.ZipFile, size: int) -> Estimator:
     return _Reader(archive, document["format"]).model(document)
 
 
-def _estimator_class(name: str) -> type[Estimator] | None:
+def _estimator_class(name: str) -> type[Component] | None:
     found = getattr(fastsvm, name) if name in fastsvm.__all__ else None
-    return found if isinstance(found, type) and issubclass(found, Estimator) else None
+    return found if isinstance(found, type) and issubclass(found, Component) else None
 
 
 def _storable(name: str, value: Any) -> Any:
@@ -130,7 +132,7 @@ def _storable(name: str, value: Any) -> Any:
     return value
 
 
-def _encode_model(model: Estimator, arrays: dict[str, Array]) -> dict[str, Any]:
+def _encode_model(model: Component, arrays: dict[str, Array]) -> dict[str, Any]:
     state = model.__getstate__()["attributes"]
     attributes = {name: _encode(_storable(name, value), name, arrays) for name, value in state.items()}
     return {"class": type(model).__name__, "attributes": attributes}
@@ -147,7 +149,7 @@ def _encode(value: Any, owner: str, arrays: dict[str, Array]) -> Any:
     if isinstance(value, list | tuple | range):
         items = [_encode(item, owner, arrays) for item in value]
         return {"tuple": items} if isinstance(value, tuple) else items
-    if isinstance(value, Estimator):
+    if isinstance(value, Component):
         return {"model": _encode_model(value, arrays)}
     if isinstance(value, Mapping):
         return {"dict": _encode([list(item) for item in value.items()], owner, arrays)}
@@ -165,7 +167,7 @@ class _Reader:
     def __init__(self, archive: zipfile.ZipFile, version: int) -> None:
         self.archive, self.version, self.unread = archive, version, set(archive.namelist())
 
-    def model(self, document: dict[str, Any]) -> Estimator:
+    def model(self, document: dict[str, Any]) -> Component:
         kind = _estimator_class(document["class"])
         if kind is None:
             raise NewerFormatError(f"This fastsvm has no estimator called {document['class']!r}. Upgrade fastsvm.")

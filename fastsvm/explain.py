@@ -21,7 +21,8 @@ import numpy as np
 
 from fastsvm._core.kernel import shapley_sums
 from fastsvm._core.runtime import Team
-from fastsvm._estimators.base import encoded, model_of
+from fastsvm._estimators.base import model_of
+from fastsvm._estimators.intake import as_features
 from fastsvm._kernels.named import apply_in_numpy
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.model import Model
@@ -31,6 +32,7 @@ from fastsvm._runtime.arrays import Array, Data, Floats, to_csr, to_dense
 from fastsvm._runtime.columns import used_columns
 from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.errors import overflow_error
+from fastsvm._sklearn.pipelines import as_one_model
 from fastsvm._solve.progress import Bar
 from fastsvm._validation.parameters import check_parameter
 
@@ -77,7 +79,9 @@ def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = 
     >>> shapley_values(model, [[1, 1]], [[0, 0]]).round(2).tolist()
     [[2.0, 3.0]]
     """
-    fitted, n_jobs = model_of(model, "shapley_values"), check_parameter("shapley_values", "n_jobs", n_jobs)
+    model = as_one_model(model)
+    fitted = model_of(model, "shapley_values")
+    check_parameter("shapley_values", "n_jobs", n_jobs)
     function, kernel = fitted.function, fitted.function.kernel
     if not (kernel.is_linear or kernel.is_local):
         name = "a kernel function" if callable(kernel.name) else f"the {kernel.name!r} kernel"
@@ -85,9 +89,8 @@ def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = 
             f"shapley_values is exact only for the linear, 'rbf', 'laplacian' and 'chi2' kernels, not for {name}. "
             "shap.KernelExplainer(model.decision_function, background) estimates the values of any model."
         )
-    X, background = encoded(fitted, X), encoded(fitted, background)
-    _require_sums(fitted, X, background)
-    X, background = (fitted.rows(rows).astype(np.float64, copy=False) for rows in (X, background))
+    X = _rows_to_explain(fitted, X)
+    background = _rows_to_explain(fitted, background)
     if X.shape[1] != background.shape[1]:
         raise ValueError(f"X has {X.shape[1]} features and background has {background.shape[1]}. Give them the same.")
     if X.shape[0] * X.shape[1] * len(function.intercepts) > _MOST_VALUES:
@@ -103,7 +106,13 @@ def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = 
     return values if values.shape[2] > 1 or fitted.has_columns else values[:, :, 0]
 
 
-def _require_sums(model: Model, *matrices: Any) -> None:
+def _rows_to_explain(model: Model, X: Any) -> Data:
+    model, X = as_features(model, X)
+    _require_sums(model, X)
+    return model.rows(X).astype(np.float64, copy=False)
+
+
+def _require_sums(model: Model, X: Any) -> None:
     """The values explain the function's sums, so those must be what the model gives out."""
     rule = model.rule
     if isinstance(rule, OneVsOne) and len(rule.classes) > 2 and rule.shape != "ovo":
@@ -114,7 +123,7 @@ def _require_sums(model: Model, *matrices: Any) -> None:
         )
     if isinstance(rule, Regression) and rule.ranks is not None:
         unsorted = model._replace(rule=rule._replace(ranks=None))
-        if not all(np.array_equal(model.predict(rows), unsorted.predict(rows)) for rows in matrices):
+        if not np.array_equal(model.predict(X), unsorted.predict(X)):
             raise ValueError(
                 "The quantiles' curves cross at some of these rows, so their sorted predictions have no exact Shapley "
                 "values. Explain a QuantileSVR of one quantile."

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastsvm import losses as _losses
-from fastsvm._estimators.base import encoded, single_model_of
+from fastsvm._estimators.base import single_model_of
+from fastsvm._estimators.intake import as_features
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Regression
@@ -15,6 +16,7 @@ from fastsvm._plot.rows import choose_rows
 from fastsvm._plot.style import finish
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.optional import optional
+from fastsvm._sklearn.pipelines import as_one_model
 from fastsvm._tables.matching import listed, plain
 from fastsvm._validation.arrays import as_matrix, as_targets, as_vector
 from fastsvm._validation.names import feature_names
@@ -70,11 +72,14 @@ def decision_boundary(
     >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
     >>> decision_boundary(SVC(C=10).fit(X, y), X, y).figure.savefig("boundary.png")
     """
-    fitted, estimator = single_model_of(model, "decision_boundary"), model._underlying()
+    model = as_one_model(model)
+    fitted = single_model_of(model, "decision_boundary")
+    estimator = model._underlying()
     check_parameter("decision_boundary", "resolution", resolution, whole("from 2 to 2000", lambda n: 2 <= n <= 2000))
     if not isinstance(fitted.function.kernel, TiledKernel):
         raise ValueError("decision_boundary needs a model of features, not a precomputed kernel or a kernel function.")
-    X, is_regression = encoded(fitted, X), isinstance(fitted.rule, Regression)
+    X = as_features(fitted, X)[1]
+    is_regression = isinstance(fitted.rule, Regression)
     named = (
         fitted.preprocessing._replace(names=feature_names(X))
         if fitted.preprocessing.names is None
@@ -174,7 +179,7 @@ def convergence(model: Any, *, ax: Any = None) -> Any:
     >>> convergence(SVC().fit([[0], [1], [2], [3]], [0, 1, 0, 1])).get_xlabel()
     'pair updates'
     """
-    model = model._underlying()
+    model = as_one_model(model)._underlying()
     if getattr(model, "loss_curve_", None):
         (ax := _axes(ax)).plot(1 + np.arange(len(model.loss_curve_)), model.loss_curve_, marker=".")
         ax.set_yscale("log" if min(model.loss_curve_) > 0 else "linear")

@@ -8,7 +8,6 @@ import math
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +15,9 @@ import numpy as np
 from fastsvm._kernels.base import Kernel
 from fastsvm._model.metrics import Classified, Regressed, Scores
 from fastsvm._model.model import Model
-from fastsvm._model.preprocessing import Preprocessing, TableLayout, kind_of
+from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._model.table import Schema
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, column_ranges, is_sparse, scatter, to_dense
 from fastsvm._runtime.columns import only_columns, used_columns
 
@@ -72,18 +72,18 @@ def on_labels(labels: Array, counts: Array) -> Iterator[str]:
         )
 
 
-def on_columns(X: Data, table: TableLayout | None) -> Iterator[str]:
+def on_columns(X: Data, table: Schema | None) -> Iterator[str]:
     """X is not yet scaled."""
     if not table or len(table.columns) < 2 or X.shape[0] < FEWEST_ROWS:
         return
     first = np.sort(to_dense(X[: SAMPLES[0]]), axis=0)
     may_count = (first == np.rint(first)).all(axis=0) & (first[1:] > first[:-1]).all(axis=0)
-    starts = accumulate((len(column["categories"] or [0]) for column in table.columns), initial=0)
-    for column, at in zip(table.columns, starts, strict=False):
-        if may_count[at] and kind_of(column) == "number" and _identifies(column["name"], to_dense(X[:, [at]])[:, 0]):
-            word = shlex.quote(column["name"]) if column["name"].isprintable() else "with its position"
+    for column, block in table.blocks:
+        at = block.start
+        if may_count[at] and column.kind == "number" and _identifies(column.name, to_dense(X[:, [at]])[:, 0]):
+            word = shlex.quote(column.name) if column.name.isprintable() else "with its position"
             yield (
-                f"The column {column['name']!r} looks like a row identifier: it has another whole number in every "
+                f"The column {column.name!r} looks like a row identifier: it has another whole number in every "
                 f"row. If so, leave it out: --drop {word}"
             )
 

@@ -114,6 +114,7 @@ TRAIN: Options = {
     "--stream": FLAG | {"help": "with --solver sgd: train from a shuffled copy on disk, in constant memory"},
     "--checkpoint": {"metavar": "FILE", "help": "save the kernel solver's progress here, and resume from it"},
     "--scale": FLAG | {"help": "scale each feature to [-1, 1], and keep that in the model"},
+    "--standardize": FLAG | {"help": "scale each numeric column to mean 0 and variance 1, and keep that in the model"},
     "--max-iter": {"type": int, "help": "the most pair updates, Newton steps or epochs"},
     "--max-time": {"type": number, "metavar": "SECONDS", "help": "wind up after this long"},
     "--seed": {"type": int, "default": 0, "help": "for folds and shuffling (default 0)"},
@@ -139,7 +140,7 @@ TUNE: Options = {
     **{
         flags: TRAIN[flags] for flags in ("-d --degree", "-r --coef0", "-h --shrinking", "-b --probability", "--weight")
     },
-    **{flags: TRAIN[flags] for flags in ("--scale", "--max-iter", "--seed", "--categorical")},
+    **{flags: TRAIN[flags] for flags in ("--scale", "--standardize", "--max-iter", "--seed", "--categorical")},
 }
 DATA: Options = {
     "--target": {"metavar": "COLUMN", "help": "a table's target, by name or position from 1 (default: the last)"},

@@ -39,7 +39,8 @@ def evaluate(options: Namespace) -> None:
         figure = files.new_figure(options.plot, (11, 4.8))
     file = read_predictor(options)
     estimator = file.estimator
-    model, jobs = model_of(estimator, "fastsvm"), estimator._checked("n_jobs")
+    model = model_of(estimator, "fastsvm").without_names()
+    jobs = estimator._checked("n_jobs")
     if options.plot and model.has_columns:
         raise ValueError("--plot is for a model with one label a row.")
     truth, *answers = _gather(model, jobs, options, read_test_data(options, file))

@@ -17,6 +17,7 @@ from fastsvm._estimators.base import model_of
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._runtime.arrays import Array, Data, to_csr
 from fastsvm._runtime.errors import warn
+from fastsvm._tables.options import Options
 from fastsvm.io._formats import (
     ENTRIES,
     first_lines,
@@ -29,7 +30,7 @@ from fastsvm.io._formats import (
 )
 from fastsvm.io._streams import Stream, reading
 from fastsvm.io._svmlight import Lines
-from fastsvm.io._table import CHUNK_CELLS, read_chunks
+from fastsvm.io._table import CHUNK_CELLS, expectations_of, read_chunks
 
 CHUNK_BLOCKS = 8
 TABLE_FLAGS = ("target", "drop", "impute", "header", "delimiter", "decimal", "dates", "categorical", "keep")
@@ -80,19 +81,20 @@ def read_chunks_of_lines(stream: Stream, options: Namespace, is_multilabel: bool
         yield Lines.join(chunk)
 
 
-def table_options(options: Namespace) -> dict[str, Any]:
+def table_options(options: Namespace) -> Options:
     given = {name: getattr(options, name) for name in TABLE_FLAGS if hasattr(options, name)}
-    return given | {"delimiter": {"\\t": "\t", "tab": "\t"}.get(options.delimiter, options.delimiter)}
+    given["delimiter"] = {"\\t": "\t", "tab": "\t"}.get(options.delimiter, options.delimiter)
+    return Options(**given, keeps_empty_rows=options.command == "predict", voice="flags")
 
 
 def read_training_data(options: Namespace, is_precomputed: bool, has_target: bool) -> Dataset:
     with reading(options.data) as stream:
         if is_table(stream):
-            table = next(read_chunks(stream, math.inf, has_target=has_target, **table_options(options)))
+            table = next(read_chunks(stream, math.inf, table_options(options)._replace(has_target=has_target)))
             y: Any = table.y
             is_quantity = options.type > 2 and y.dtype.kind in "iu"  # only classes need long integers exact
             y = y.astype(float) if is_quantity else y
-            return Dataset(table.X, y, Preprocessing(table=table.layout), left_out=table.left_out, gaps=table.gaps)
+            return Dataset(table.X, y, Preprocessing(table=table.schema), left_out=table.left_out, gaps=table.gaps)
         _refuse_table_flags(stream, options)
         takes_sets = (options.command, options.type) == ("train", 0) and options.solver in ("kernel", "linear")
         lines, has_sets = read_training_lines(stream) if takes_sets else (Lines.join(read_single_labels(stream)), False)
@@ -136,14 +138,19 @@ def _kernel_rows(name: str, lines: Lines) -> Dataset:
 def read_test_data(options: Namespace, file: ModelFile) -> Iterator[Chunk]:
     """X and y in chunks, with the columns lined up as in training."""
     model = model_of(file.estimator, "fastsvm")
-    layout = model.preprocessing.table
+    schema = model.preprocessing.table
     with reading(options.data) as stream:
-        if is_table(stream, bool(layout)):
-            for table in read_chunks(stream, CHUNK_CELLS, like=file.estimator, **table_options(options)):
+        if is_table(stream, bool(schema)):
+            for table in read_chunks(stream, CHUNK_CELLS, table_options(options), *expectations_of(file.estimator)):
+                if table.has_header and model.preprocessing.is_imported and not options.header:
+                    raise ValueError(
+                        f"{stream.name} names its columns, but a model in LIBSVM's or LIBLINEAR's format has no names "
+                        "to check them by. Use a .fsvm model or, if the columns are in training's order, add --header."
+                    )
                 yield Chunk(table.X, None if hasattr(file.estimator, "multilabel_") else table.y, table.kept)
-        elif layout and layout.has_text:
+        elif schema and schema.adds_features:
             raise ValueError(
-                f"The model was trained on a table with text columns, but {stream.name} is an svmlight file."
+                f"The model was trained on a table with text columns or gaps, but {stream.name} is an svmlight file."
             )
         else:
             yield from _read_test_lines(stream, options, file)

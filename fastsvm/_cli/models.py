@@ -12,6 +12,7 @@ import fastsvm
 from fastsvm._cli.arguments import KERNELS
 from fastsvm._estimators.svm.classifiers import MOST_CLASSES
 from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.scaling import STANDARD, SVM_SCALE, Scaler
 from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.errors import warn
 from fastsvm.io._libsvm import TYPES
@@ -70,7 +71,9 @@ def choose(options: Namespace) -> tuple[str, str]:
     solver, has_kernel = options.solver, options.solver in ("kernel", "nystroem")
     kernel = KERNELS[2 * has_kernel if options.kernel is None else options.kernel]
     for is_wrong, problem in (
+        (options.scale and options.standardize, "--scale and --standardize are two ways to scale. Choose one."),
         (options.scale and kernel == "precomputed", "--scale is for features, not for a precomputed kernel."),
+        (options.standardize and kernel == "precomputed", "--standardize is for features, not for a kernel's values."),
         (options.loss and solver == "kernel", "--loss needs --solver linear, sgd or nystroem."),
         (options.components is not None and solver != "nystroem", "--components needs --solver nystroem."),
         (options.checkpoint is not None and solver != "kernel", "--checkpoint needs --solver kernel."),
@@ -85,6 +88,12 @@ def choose(options: Namespace) -> tuple[str, str]:
         types = " or ".join(f"-s {kind}" for name, kind in OTHER_SOLVERS if name == solver)
         raise ValueError(f"--solver {solver} needs {types}, and {'features' if has_kernel else 'the linear kernel'}.")
     return OTHER_SOLVERS[solver, options.type], kernel
+
+
+def scalers_of(options: Namespace) -> tuple[Scaler, ...]:
+    if options.standardize:
+        return (STANDARD,)
+    return (SVM_SCALE,) if options.scale else ()
 
 
 def as_labels(options: Namespace, y: Array) -> Array:
@@ -107,7 +116,7 @@ def require_few_classes(count: int) -> None:
 
 
 def require_no_stray_index(options: Namespace, data: Outline) -> None:
-    keeps_every_index = options.scale or (options.solver != "kernel" and choose(options)[1] == "linear")
+    keeps_every_index = scalers_of(options) or (options.solver != "kernel" and choose(options)[1] == "linear")
     if keeps_every_index and data.features > max(MOST_UNUSED_FEATURES, 100 * data.values):
         raise ValueError(
             f"The largest index is about {data.features:,}, though there are only {data.values:,} values. Linear "

@@ -5,6 +5,7 @@ from argparse import Namespace
 from typing import Any, NamedTuple
 
 from fastsvm._cli.overwriting import require_own_kind
+from fastsvm._estimators.base import Estimator
 from fastsvm._model_file import read_archive
 from fastsvm._runtime.files import require_permission, takes_new_files
 from fastsvm.io._liblinear import LINEAR_KINDS, read_liblinear_model, write_liblinear_model
@@ -21,10 +22,13 @@ def read_model(path: str) -> ModelFile:
     with reading(path) as stream:
         is_ours = stream.head.startswith(b"PK")
         is_linear = b"solver_type" in stream.head[:4096].replace(b"\0", b"")  # in UTF-16 too
+        model: Any
         if is_ours:
             model = read_archive(stream.for_seeking(), stream.name)
         else:
             model = (read_liblinear_model if is_linear else read_libsvm_model)(stream)
+    if not isinstance(model, Estimator):
+        raise ValueError(f"{stream.name} holds only a TableEncoder. Save the whole pipeline, with its SVM.")
     if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
         raise ValueError(f"{stream.name} holds a search that was run with refit=False, so it has no model.")
     return ModelFile(model._underlying(), not (is_ours or is_linear))

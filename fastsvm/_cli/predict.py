@@ -32,7 +32,8 @@ def predict(options: Namespace) -> None:
         require_writable(options.output, options.data, options.model)
     model_file = read_predictor(options)
     estimator = model_file.estimator
-    model, jobs = model_of(estimator, "fastsvm"), estimator._checked("n_jobs")
+    model = model_of(estimator, "fastsvm").without_names()
+    jobs = estimator._checked("n_jobs")
     if not is_piped:
         require_predictions(options, set(map(_plain, model.labels.tolist())))
     lines, score, rows = _announce(options, model), Score(isinstance(model.rule, Regression)), 0

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._model.preprocessing import Column, TableLayout
+from fastsvm._model.table import Schema
 from fastsvm._runtime.arrays import Array, Data, is_sparse, stack_rows, to_csr, to_dense
 
 
@@ -34,22 +34,19 @@ class Rows(NamedTuple):
         return Rows(self.X[places], self.y[places], self.gaps[places])
 
 
-def with_fills_from(rows: Rows, table: TableLayout) -> TableLayout:
-    """The layout with those rows' medians and commonest categories. A column that they lack keeps its fill."""
+def with_fills_from(rows: Rows, table: Schema) -> Schema:
+    """The schema with those rows' medians and commonest categories. A column that they lack keeps its fill."""
     columns = []
-    for place, (column, features) in enumerate(_features_by_column(table)):
-        values = rows.X[:, features]
+    for place, (column, block) in enumerate(table.blocks):
+        values = rows.X[:, block.start : block.stop - column.marks_gaps]
         if table.imputes:
             values = values[~rows.gaps[:, place]]
-        learnt = column.copy()
-        if values.shape[0]:
-            learnt["fill"] = _usual_value(values, column["categories"])
-        columns.append(learnt)
+        columns.append(column._replace(fill=_usual_value(values, column.categories)) if values.shape[0] else column)
     return table._replace(columns=columns)
 
 
-def refilled(rows: Rows, read_with: TableLayout, wanted: TableLayout) -> Data:
-    """X, with another layout's fills in its gaps."""
+def refilled(rows: Rows, read_with: Schema, wanted: Schema) -> Data:
+    """X, with another schema's fills in its gaps."""
     gaps = to_csr(rows.gaps, dtype=np.float64)
     old = gaps @ _encoded_fills(read_with)
     new = gaps @ _encoded_fills(wanted)
@@ -58,7 +55,7 @@ def refilled(rows: Rows, read_with: TableLayout, wanted: TableLayout) -> Data:
     return rows.X - to_dense(old) + to_dense(new)
 
 
-def _usual_value(values: Data, categories: list[str] | None) -> float | str:
+def _usual_value(values: Data, categories: tuple[str, ...]) -> float | str:
     """As the table's reader would choose: of equally common categories, the first that is met."""
     if not categories:
         halves = to_dense(values) / 2  # so that the mean of the middle two cannot overflow
@@ -68,19 +65,11 @@ def _usual_value(values: Data, categories: list[str] | None) -> float | str:
     return categories[int(codes[counts[codes].argmax()])]
 
 
-def _features_by_column(table: TableLayout) -> Iterator[tuple[Column, slice]]:
-    start = 0
-    for column in table.columns:
-        stop = start + len(column["categories"] or [column["name"]])
-        yield column, slice(start, stop)
-        start = stop
-
-
-def _encoded_fills(table: TableLayout) -> Data:
+def _encoded_fills(table: Schema) -> Data:
     """A row of features for each column, which is what a gap in that column becomes."""
-    places, values = [], []
-    for column, features in _features_by_column(table):
-        categories = column["categories"]
-        places.append(features.start + (categories.index(str(column["fill"])) if categories else 0))
-        values.append(1.0 if categories else column["fill"])
-    return to_csr((values, (range(len(places)), places)), shape=(len(places), len(table.feature_names)))
+    places = []
+    values = []
+    for column, block in table.blocks:
+        places.append(block.start + (column.categories.index(str(column.fill)) if column.categories else 0))
+        values.append(1.0 if column.categories else column.fill)
+    return to_csr((values, (range(len(places)), places)), shape=(len(places), table.features))

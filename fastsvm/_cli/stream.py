@@ -13,29 +13,32 @@ from typing import Any
 import numpy as np
 
 from fastsvm._cli.files import is_table, read_chunks_of_lines, require_rows, table_options, training_base
-from fastsvm._cli.models import Outline, as_labels, require_few_classes
+from fastsvm._cli.models import Outline, as_labels, require_few_classes, scalers_of
 from fastsvm._cli.read_ahead import read_ahead
 from fastsvm._cli.rows import Rows, refilled, with_fills_from
 from fastsvm._cli.shuffling import Pile, shuffled_copy
-from fastsvm._model.preprocessing import Preprocessing, scaling, stays_sparse
-from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges
+from fastsvm._cli.training_set import with_scaling
+from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.scaling import Summary, stays_sparse
+from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._solve.sgd.epochs import Epochs
+from fastsvm._tables.apply import Targets
 from fastsvm.io._streams import reading
-from fastsvm.io._table import CHUNK_CELLS, Table, read_chunks
+from fastsvm.io._table import CHUNK_CELLS, read_chunks
 
 
 class ShuffledChunks:
     """The rows as the model sees them. The first chunk is a random sample, and gives a table's fills."""
 
-    def __init__(self, pile: Pile, outline: Outline, is_scaled: bool) -> None:
+    def __init__(self, pile: Pile, outline: Outline, options: Namespace) -> None:
         self.pile = pile
         self.read_with = outline.preprocessing.table
         self.preprocessing = outline.preprocessing
         if self.read_with:
             self.preprocessing = self.preprocessing._replace(table=with_fills_from(next(iter(pile)), self.read_with))
-        if is_scaled:
-            scale = scaling(*self._ranges(outline.features), outline.values / outline.rows)
-            self.preprocessing = self.preprocessing._replace(scaling=scale)
+        if scalers_of(options):
+            summary = Summary.of_parts(X for X, _ in map(self._prepared, pile))
+            self.preprocessing = with_scaling(options, outline._replace(preprocessing=self.preprocessing), summary)
 
     def first(self) -> tuple[Data, Array]:
         return self._prepared(next(iter(self.pile)))
@@ -48,15 +51,6 @@ class ShuffledChunks:
         X = refilled(rows, self.read_with, table) if self.read_with and table and rows.gaps.any() else rows.X
         return scale.apply(X) if scale else X, rows.y
 
-    def _ranges(self, features: int) -> tuple[Floats, Floats]:
-        low = np.full(features, np.inf)
-        high = np.full(features, -np.inf)
-        for X, _ in map(self._prepared, self.pile):
-            least, most = column_ranges(X)
-            low = np.minimum(low, least)
-            high = np.maximum(high, most)
-        return low, high
-
 
 class StreamedData:
     """A first pass finds the file's size, columns and labels, and a second makes a shuffled copy."""
@@ -65,7 +59,7 @@ class StreamedData:
         if options.data == "-" or (os.path.exists(options.data) and not os.path.isfile(options.data)):
             raise ValueError("--stream reads the data twice, so it needs a file, not a pipe.")
         self.options, self.preprocessing, self.base = options, Preprocessing(), 1
-        self.like: Table | None = None
+        self.targets = Targets(None, "")
         self.left_out: list[str] = []
         self.rows = self.features = self.values = 0
         self.counts: dict[Any, int] = {}
@@ -88,11 +82,11 @@ class StreamedData:
     def shuffled(self) -> Iterator[ShuffledChunks]:
         size = self.values + self.rows
         chunks = size / (2 * CHUNK_CELLS)
-        if self.options.scale and not stays_sparse(self.features, self.values / self.rows):
+        if scalers_of(self.options) and not stays_sparse(self.features, self.values / self.rows):
             chunks = max(chunks, self.rows * self.features / (8 * CHUNK_CELLS))
         parts = read_ahead(self._read())
         with closing(parts), shuffled_copy(parts, size, math.ceil(chunks), self.options.seed) as pile:
-            yield ShuffledChunks(pile, self.outline(), self.options.scale)
+            yield ShuffledChunks(pile, self.outline(), self.options)
 
     def _read(self) -> Generator[Rows, None, None]:
         table = self.preprocessing.table
@@ -102,8 +96,8 @@ class StreamedData:
                     X = lines.matrix(self.base, self.features)
                     yield Rows.without_gaps(X, as_labels(self.options, lines.labels))
             else:
-                layout = table_options(self.options) | {"target": None, "drop": (), "header": table.has_header}
-                for part in read_chunks(stream, CHUNK_CELLS, like=self.like, **layout):
+                options = table_options(self.options)._replace(target=None, drop=(), header=table.has_header)
+                for part in read_chunks(stream, CHUNK_CELLS, options, table, self.targets):
                     if part.y is None:
                         raise ValueError(f"{stream.name} has changed during training.")
                     yield Rows(part.X, as_labels(self.options, part.y), part.gaps)
@@ -124,12 +118,13 @@ class StreamedData:
         self.preprocessing, self.base, self.features = Preprocessing(index_base=base), base, max(1, largest - base)
 
     def _scan_table(self, stream: Any) -> Iterator[Any]:
-        for table in read_chunks(stream, CHUNK_CELLS, **table_options(self.options)):
+        for table in read_chunks(stream, CHUNK_CELLS, table_options(self.options)):
             self.values += table.X.size
             yield table.y
-        self.preprocessing, self.features = Preprocessing(table=table.layout), len(table.layout.feature_names)
-        labels = self.outline().labels if self.counts else table.y
-        self.like, self.left_out = Table(None, labels, [], None, table.layout._asdict()), table.left_out
+        self.preprocessing = Preprocessing(table=table.schema)
+        self.features = table.schema.features
+        self.targets = Targets(self.outline().labels if self.counts else table.y, "")
+        self.left_out = table.left_out
 
     def _count(self, y: Array) -> None:
         self.rows += len(y)

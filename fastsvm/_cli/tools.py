@@ -22,6 +22,7 @@ from fastsvm._model.rules import OneVsOne
 from fastsvm._plot.files import new_figure, save_figure
 from fastsvm._runtime.arrays import is_sparse, stack_rows
 from fastsvm.io import to_c, to_onnx, write_liblinear_model, write_libsvm_model
+from fastsvm.io._model_text import why_not_text
 
 SUFFIXES = {".fsvm": "fsvm", ".onnx": "onnx", ".h": "c"}
 MOST_WEIGHTS, MOST_PROBLEMS = 10, 30
@@ -39,7 +40,7 @@ def info(options: Namespace) -> None:
         **{name: getattr(kernel, name) for name in kernel.parameters},
         **{name: getattr(estimator, name, None) for name in ("C", "nu", "epsilon", "loss") if is_ours},
         "features": preprocessing.features,
-        "columns": table and [column["name"] for column in table.columns],
+        "columns": table and [column.name for column in table.columns],
         "target": (table and table.target) or None,
         "classes": estimator.classes_.tolist() if hasattr(estimator, "classes_") else None,
         "multilabel": getattr(estimator, "multilabel_", None),
@@ -90,7 +91,19 @@ def export(options: Namespace) -> None:
         "liblinear": write_liblinear_model,
         "text": write_text_model,
     }
-    writers[form](read_model(options.model).estimator, options.output)
+    estimator = read_model(options.model).estimator
+    if form == "text":
+        _require_no_names(model_of(estimator, "fastsvm"))
+    writers[form](estimator, options.output)
+
+
+def _require_no_names(model: Model) -> None:
+    """Whoever names such a format outright knows that it goes by position."""
+    if why_not_text(model.classes, model.preprocessing) is None and model.preprocessing.expected_table().has_header:
+        raise ValueError(
+            "LIBSVM's and LIBLINEAR's formats cannot hold the columns' names, so they could not tell if a later table "
+            "had them in another order. Use a name that ends with .fsvm, or add --to libsvm or --to liblinear."
+        )
 
 
 def plot(options: Namespace) -> None:

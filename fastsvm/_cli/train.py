@@ -11,7 +11,15 @@ import fastsvm
 from fastsvm._cli import advice
 from fastsvm._cli.estimates import cross_validate, density_marks, laplace_scale
 from fastsvm._cli.files import read_training_data
-from fastsvm._cli.models import Outline, as_labels, choose, make_model, require_few_classes, require_no_stray_index
+from fastsvm._cli.models import (
+    Outline,
+    as_labels,
+    choose,
+    make_model,
+    require_few_classes,
+    require_no_stray_index,
+    scalers_of,
+)
 from fastsvm._cli.multilabel import LabelSets, indicators_of, labels_in, sets_from
 from fastsvm._cli.overwriting import MODEL
 from fastsvm._cli.paths import require_apart, require_replaceable, require_writable, takes_liblinear, write_text_model
@@ -20,6 +28,7 @@ from fastsvm._cli.rows import Rows
 from fastsvm._cli.training_lines import (
     MOST_PAIRS,
     column_lines,
+    decisions,
     label_lines,
     objective_lines,
     problem_lines,
@@ -79,7 +88,7 @@ def load(options: Namespace) -> TrainingSet:
     outline = Outline(X.shape[0], X.shape[1], X.size, labels, counts, preprocessing, serials, y.ndim > 1)
     _accept(options, outline, left_out)
     advise(options, advice.on_columns(X, preprocessing.table) if kernel != "precomputed" else ())
-    if options.scale:
+    if scalers_of(options):
         kernel_class(kernel).check_rows(X)  # so that an error has the file's value
     return TrainingSet(options, Rows.without_gaps(X, y) if gaps is None else Rows(X, y, gaps), outline)
 
@@ -163,6 +172,7 @@ def _train_streaming(options: Namespace) -> tuple[dict[str, Any], list[str]]:
 def _accept(options: Namespace, outline: Outline, left_out: Sequence[str]) -> None:
     if table := outline.preprocessing.table:
         options.notes["columns"] = readings(table, left_out)
+        options.notes["schema"] = decisions(table)
     if table and not (options.quiet or options.json):
         source = f"The target is {table.target!r}, and the other columns" if table.target else "The columns"
         print(f"{source} give {outline.features} features.", *column_lines(table, left_out), sep="\n", flush=True)
@@ -187,7 +197,7 @@ def _cross_validate(data: TrainingSet) -> None:
             warn(f"{options.scoring} has no value on a fold that is so small, or lacks a class. Use fewer folds.")
         figures |= {"scoring": options.scoring, "score": mean, "fold_scores": scores}
         lines.append(f"Cross Validation {options.scoring} = {mean:g}")
-    if not options.scale:
+    if not scalers_of(options):
         kernel = kernel_class(choose(options)[1])
         with np.errstate(all="ignore"):
             advise(options, advice.on_ranges(kernel, X, outline.preprocessing, _flags(options)))
@@ -221,6 +231,8 @@ def destination(options: Namespace, outline: Outline) -> tuple[str, bool]:
         raise ValueError(f"train writes a .fsvm or text file, not {path}. For ONNX, follow it with export.")
     if table and (table.positions != list(range(len(table.columns))) or options.kernel == 4):
         lost = lost or "the layout of this table"
+    if table and table.has_header:
+        lost = lost or "the columns' names, so it could not tell if a later table had them in another order"
     if lost and not is_ours:
         raise ValueError(f"{library}'s model format cannot hold {lost}. Use a name that ends with .fsvm.")
     require_apart("--checkpoint", options.checkpoint, path)

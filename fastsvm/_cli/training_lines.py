@@ -9,7 +9,7 @@ import numpy as np
 
 from fastsvm._cli.results import aligned, shown
 from fastsvm._model.pairs import columns_in_order
-from fastsvm._model.preprocessing import Column, TableLayout, kind_of
+from fastsvm._model.table import Column, Schema
 from fastsvm._runtime.arrays import Array
 
 MOST_COLUMNS = 40  # beyond it, those of numbers are only counted
@@ -18,29 +18,55 @@ MOST_PAIRS = 10  # of a table's model, beyond which they are summed up
 ORDERS = {"dmy": " (day first)", "mdy": " (month first)", "ymd": " (year first)"}
 
 
-def readings(table: TableLayout, left_out: Sequence[str]) -> dict[str, str]:
+def readings(table: Schema, left_out: Sequence[str]) -> dict[str, str]:
     """Each column's kind, by its name."""
-    return {column["name"]: kind_of(column) for column in table.columns} | dict.fromkeys(left_out, "dropped")
+    return {column.name: column.kind for column in table.columns} | dict.fromkeys(left_out, "dropped")
 
 
-def column_lines(table: TableLayout, left_out: Sequence[str]) -> list[str]:
-    rows = [(shown(column["name"]), _reading(column)) for column in table.columns]
+def decisions(table: Schema) -> dict[str, Any]:
+    """What the listing says besides the kinds."""
+    names = ("order", "unit", "filled", "fill", "marks_gaps")
+    columns = {column.name: {name: getattr(column, name) for name in names} for column in table.columns}
+    return {"decimal": table.decimal or ".", "columns": columns}
+
+
+def column_lines(table: Schema, left_out: Sequence[str]) -> list[str]:
+    rows = [(shown(column.name), _reading(column, table.decimal) + _filling(column)) for column in table.columns]
     rows += [(shown(name), "dropped") for name in left_out]
     if len(rows) > MOST_COLUMNS:
-        listed = [row for row in rows if row[1] != "number"][:MOST_COLUMNS]
-        others = Counter(how.split()[0].rstrip(",") for _, how in rows) - Counter(
-            how.split()[0].rstrip(",") for _, how in listed
-        )
+        ordinary = _reading(Column(""), table.decimal)
+        listed = [row for row in rows if row[1] != ordinary][:MOST_COLUMNS]
+        others = Counter(_gist(how, ordinary) for _, how in rows) - Counter(_gist(how, ordinary) for _, how in listed)
         rows = listed + [(f"{count:,} columns", how) for how, count in others.items()]
     return [f"  {line}" for line in aligned(rows, 2)]
 
 
-def _reading(column: Column) -> str:
-    if categories := column["categories"]:
+def _gist(reading: str, ordinary: str) -> str:
+    return reading if reading == ordinary else reading.split()[0].rstrip(",;")
+
+
+def _reading(column: Column, decimal: str | None) -> str:
+    categories = column.categories
+    if column.kind == "text":
         some = ", ".join(map(repr, categories[:MOST_CATEGORIES])) + ", ..." * (len(categories) > MOST_CATEGORIES)
         return f"text, one-hot in {len(categories):,}: {some}"
-    date = f"date{ORDERS.get(column.get('dates', ''), '')}, as days since 1970"
-    return {"number": "number", "date": date, "time": "time, as hours since midnight"}[kind_of(column)]
+    if column.kind == "number":
+        unit = f" in {column.unit}" if column.unit else ""
+        return f"number{unit}, decimal {'comma' if decimal == ',' else 'point'}"
+    if column.kind == "date":
+        return f"date{ORDERS.get(column.order or '', '')}, as days since 1970"
+    return "time, as hours since midnight" if column.kind == "time" else "duration, as hours"
+
+
+def _filling(column: Column) -> str:
+    if not column.filled:
+        return ""
+    share = f"{column.filled:.0%}" if 0.01 <= column.filled <= 0.99 else f"{column.filled:.2%}"
+    if column.kind == "date":
+        fill = str(np.datetime64(math.floor(float(column.fill)), "D"))
+    else:
+        fill = repr(column.fill) if column.kind == "text" else f"{column.fill:g}"
+    return f"; {share} missing, filled with {fill}" + ", and marked by a feature" * column.marks_gaps
 
 
 def label_lines(model: Any) -> list[str]:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._cli.models import Outline, choose
+from fastsvm._cli.models import Outline, choose, scalers_of
 from fastsvm._cli.rows import Rows, refilled, with_fills_from
-from fastsvm._model.preprocessing import keeps_zeros, scaling
-from fastsvm._runtime.arrays import Array, Data, Indices, column_ranges
+from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.scaling import Summary
+from fastsvm._runtime.arrays import Array, Data, Indices
 
 
 class Prepared(NamedTuple):
@@ -28,7 +29,7 @@ class TrainingSet(NamedTuple):
 
     @property
     def is_alike_in_every_fold(self) -> bool:
-        return not (self.options.scale or self.rows.gaps.any())
+        return not (scalers_of(self.options) or self.rows.gaps.any())
 
     def whole(self) -> Prepared:
         return self._scaled(self.rows.X, self.outline, slice(None))
@@ -47,9 +48,17 @@ class TrainingSet(NamedTuple):
         return np.bincount(np.searchsorted(labels, y), minlength=len(labels)) if len(labels) else self.outline.counts
 
     def _scaled(self, X: Data, outline: Outline, train: Indices | slice) -> Prepared:
-        if not self.options.scale:
+        if not scalers_of(self.options):
             return Prepared(X, self.rows.y, outline)
-        mean_length = self.outline.values / self.outline.rows  # so that the folds stay sparse if the final fit does
-        scale = scaling(*column_ranges(X[train]), mean_length, keeps_zeros(choose(self.options)[1]))
-        preprocessing = outline.preprocessing._replace(scaling=scale)
-        return Prepared(scale.apply(X), self.rows.y, outline._replace(preprocessing=preprocessing))
+        preprocessing = with_scaling(self.options, self.outline, Summary.of(X[train]))
+        assert preprocessing.scaling
+        return Prepared(preprocessing.scaling.apply(X), self.rows.y, outline._replace(preprocessing=preprocessing))
+
+
+def with_scaling(options: Namespace, outline: Outline, summary: Summary) -> Preprocessing:
+    """`outline` is of all the rows, so that the folds stay sparse if the final fit does."""
+    (scaler,) = scalers = scalers_of(options)
+    table = outline.preprocessing.table
+    summary = summary._replace(rows=outline.rows, values=outline.values)
+    scaling = scaler.from_summary(summary, table and table.numeric_features, choose(options)[1])
+    return outline.preprocessing._replace(scaling=scaling, scalers=scalers)

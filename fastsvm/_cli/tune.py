@@ -15,7 +15,7 @@ from fastsvm._cli.paths import require_replaceable
 from fastsvm._cli.results import advise, show
 from fastsvm._cli.train import destination, fit_and_write, load
 from fastsvm._cli.training_set import Prepared, TrainingSet
-from fastsvm._estimators.base import defaults_of
+from fastsvm._estimators.protocol import defaults_of
 from fastsvm._estimators.search.results import edges_of
 from fastsvm._runtime.arrays import Array
 

@@ -1,14 +1,18 @@
-"""Training rows on their way in: checked, and put through any steps that the estimator's last model had."""
+"""Rows on their way in: through the steps that a model has, for a prediction or for a new fit."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastsvm import _model
+from fastsvm import _model, _tables
 from fastsvm._runtime.arrays import Data
 from fastsvm._validation.arrays import as_matrix
-from fastsvm._validation.names import describe_features, is_frame
+from fastsvm._validation.names import describe_features, is_records
+
+if TYPE_CHECKING:
+    from fastsvm._model.model import Model
+    from fastsvm._model.preprocessing import Preprocessing
 
 STEPS = "_intake_"  # the attribute that holds them
 
@@ -19,16 +23,39 @@ class Intake(NamedTuple):
 
 
 def take_in(estimator: Any, X: Any, check: Callable[[Any], Data] = as_matrix) -> Intake:
-    """As a pipeline's fit would, this keeps the steps and learns their statistics again."""
+    """As a pipeline's fit would, this keeps the estimator's steps and learns their statistics again."""
     if STEPS not in vars(estimator):
         rows = check(X)
         return Intake(rows, describe_features(X, rows))
-    steps = _model.schema.read_preprocessing(vars(estimator), 0)
-    if steps.table and is_frame(X):
-        from fastsvm._tables.frames import encode
-
-        X = encode(X, steps.table)
+    old = _model.schema.read_steps(vars(estimator)[STEPS])
+    table = old.table
+    if table:
+        X, table = _tables.in_memory.relearn_features(X, table)
     rows = as_matrix(X)
-    steps = steps.relearnt(rows, getattr(estimator, "kernel", "linear"))
+    kernel = getattr(estimator, "kernel", "linear")
+    steps = _model.preprocessing.Preprocessing(
+        table=table if table and table.features == rows.shape[1] else None,
+        index_base=old.index_base,
+        scalers=() if kernel == "precomputed" else old.scalers,
+    ).with_scaling_from(rows, kernel)
     attributes = describe_features(X, rows) | _model.schema.store_extras(steps)
     return Intake(check(steps.scaling.apply(rows) if steps.scaling else rows), attributes)
+
+
+def as_features(model: Model, X: Any, cached: dict[str, Any] | None = None) -> tuple[Model, Any]:
+    """A raw table is encoded as the training table was. Its names have then been checked, so the model has none."""
+    steps = model.preprocessing
+    if is_records(X) and (steps.table or steps.names is not None):
+        return model.without_names(), _from_records(X, steps, {} if cached is None else cached)
+    if steps.table:
+        return model, _tables.in_memory.features_from(X, steps.table)
+    return model, X
+
+
+def _from_records(records: Any, steps: Preprocessing, cached: dict[str, Any]) -> Data:
+    reader = cached.get("records")
+    if reader is None or cached["names"] is not steps.names:
+        reader = _tables.records.RecordReader(steps.expected_table())
+        cached.update(names=steps.names, records=reader)
+    X = reader.read(records)
+    return _tables.in_memory.features_from(records, steps.expected_table()) if X is None else X

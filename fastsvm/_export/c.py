@@ -16,9 +16,10 @@ from fastsvm._kernels.given import Function
 from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, Sigmoids
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.model import Model
-from fastsvm._model.preprocessing import Column, Preprocessing, TableLayout
+from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import OneVsOne, Regression
 from fastsvm._model.sphere import Ball, Sphere
+from fastsvm._model.table import Column, Schema
 from fastsvm._runtime.arrays import Data, all_finite, is_sparse, median_row, shifted, to_csr
 
 MOST_NUMBERS = 20_000_000  # about 400 MB of source
@@ -270,17 +271,18 @@ def _add_names(source: Source, preprocessing: Preprocessing) -> None:
     if (names := table.feature_names if table else preprocessing.names) is not None:
         source.texts("feature_names", list(names))
         source.add("names")
-    if table and (table.has_text or table.imputes):
+    if table and (table.adds_features or table.imputes):
         source.define(COLUMNS=len(table.columns))
-        source.texts("column_names", [column["name"] for column in table.columns])
-        source.texts("categories", [text for column in table.columns for text in column["categories"] or ()])
-        source.places("category_counts", [len(column["categories"] or ()) for column in table.columns])
+        source.texts("column_names", [column.name for column in table.columns])
+        source.texts("categories", [text for column in table.columns for text in column.categories])
+        source.places("category_counts", [len(column.categories) for column in table.columns])
+        source.places("marks_gaps", [int(column.marks_gaps) for column in table.columns])
         source.reals("fills", [_fill(column, table) for column in table.columns])
         source.add("encode")
 
 
-def _fill(column: Column, table: TableLayout) -> float:
+def _fill(column: Column, table: Schema) -> float:
     """For a missing value: a number, or a category's place."""
     if not table.imputes:
         return math.nan
-    return column["categories"].index(str(column["fill"])) if column["categories"] else float(column["fill"])
+    return column.categories.index(str(column.fill)) if column.categories else float(column.fill)

@@ -34,9 +34,9 @@ def proto(model: Model, dtype: Any, columns: bool | None) -> Any:
     if dtype is None:
         dtype = np.float64 if float32_error(model) > NOTICEABLE else np.float32
     table = model.preprocessing.table
-    taken = {column["name"] for column in table.columns} if table else set()
+    taken = {column.name for column in table.columns} if table else set()
     graph = Graph((name for number in itertools.count() if (name := f"node{number}") not in taken).__next__)
-    takes_columns = bool(table and table.has_text) if columns is None else columns
+    takes_columns = bool(table and table.adds_features) if columns is None else columns
     inputs, X = _inputs(graph, model.preprocessing, dtype, takes_columns, not columns)
     outputs = []
     for name, output in _outputs(Answers(graph, model, X)).items():
@@ -59,9 +59,9 @@ def _inputs(
     """Their declarations, and the float64 matrix that they come to. If it takes both forms, each is optional."""
     matrix = graph.declare("X", dtype, ["rows", preprocessing.features], takes_columns)
     if not takes_columns:
-        return [matrix], graph.cast("X")
+        return [matrix], onnx_columns.fill_matrix(graph, preprocessing.table, graph.cast("X"))
     if not (table := preprocessing.table):
-        raise ValueError("Only a model that the command trained on a table knows its columns. This one takes X.")
+        raise ValueError("Only a model that was trained on a table knows its columns. This one takes X.")
     names = onnx_columns.input_names(table, OWN_NAMES)
     columns = onnx_columns.declare(graph, table, names, dtype, takes_matrix)
     if not takes_matrix:

@@ -6,8 +6,9 @@ import numpy as np
 
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.model import Model
-from fastsvm._model.preprocessing import Preprocessing, Scaling
+from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Regression
+from fastsvm._model.scaling import Scaling
 from fastsvm._runtime.arrays import Data, Floats, all_finite, sample_rows, scatter, to_csr
 
 NOTICEABLE = 1e-4  # above this error float64 is chosen, where the choice is ours
@@ -99,7 +100,8 @@ def _typical_sizes(preprocessing: Preprocessing) -> Floats | None:
         return np.abs(preprocessing.scaling.offsets)
     if not preprocessing.table:
         return None
-    sizes: list[float] = []
-    for column in preprocessing.table.columns:
-        sizes += [0.0] * len(column["categories"]) if column["categories"] else [abs(float(column["fill"]))]
-    return np.nan_to_num(sizes)
+    sizes = np.zeros(preprocessing.features)
+    for column, block in preprocessing.table.blocks:
+        if not column.categories:
+            sizes[block.start] = abs(float(column.fill))
+    return sizes

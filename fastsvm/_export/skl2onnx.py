@@ -24,8 +24,8 @@ from fastsvm._export.skl2onnx_wrappers import (
     threshold_of,
 )
 from fastsvm._model.model import Model
-from fastsvm._model.preprocessing import Scaling
 from fastsvm._model.rules import Regression
+from fastsvm._model.scaling import Scaling
 
 ALIAS = "FastSVM"
 

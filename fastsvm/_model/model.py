@@ -45,6 +45,12 @@ class Model(NamedTuple):
         order: Array | None = getattr(self.rule, "order", None)
         return np.arange(len(self.labels)) if order is None else order
 
+    def without_names(self) -> "Model":
+        """For features that come from a table, whose names have been checked."""
+        if self.preprocessing.names is None:
+            return self
+        return self._replace(preprocessing=self.preprocessing._replace(names=None))
+
     def rows(self, X: Any) -> Any:
         """X as the function reads it."""
         return self.function.rows(X, self.preprocessing, self.kind)

@@ -12,6 +12,7 @@ from fastsvm._kernels import kernel_class
 from fastsvm._kernels.gamma import mean_row
 from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges, is_sparse, to_csr, to_dense
 from fastsvm._validation.arrays import row_chunks
+from fastsvm._validation.fields import Fields
 
 LEAST_SPREAD = 1e-300  # below it, a feature counts as constant
 MOST_SHIFTED = 0.25  # the share of a sparse matrix's columns that may get an offset, and leave it sparse
@@ -88,11 +89,11 @@ def _deviations(X: Data, mean: Floats, size: Floats) -> Floats:
 class Scaler(NamedTuple):
     """A rule: each feature becomes (x - centre) / spread * gain + shift.
 
-    | kind | centre | spread |
-    | "range" | the middle of the range | half the range |
-    | "standard" | the mean | the standard deviation |
-    | "maxabs" | 0 | the largest size |
-    | "robust" | the median | the distance between two `quantiles` |
+    kind        centre                    spread
+    "range"     the middle of the range   half the range
+    "standard"  the mean                  the standard deviation
+    "maxabs"    0                         the largest size
+    "robust"    the median                the distance between two `quantiles`
     """
 
     kind: str
@@ -103,6 +104,12 @@ class Scaler(NamedTuple):
     quantiles: tuple[float, float] = (0.25, 0.75)
     only_numeric: bool = False  # it leaves a table's features of 0 and 1 as they are
     is_foreign: bool = False  # it is scikit-learn's, which gives a constant feature a spread of 1; we make it 0
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Scaler:
+        scaler = cls(**stored)
+        Fields(stored).require(scaler.kind in KINDS, "a scaler is malformed")
+        return scaler
 
     def learn(self, X: Data, numeric: Sequence[int] | None, kernel: Any = "linear") -> Scaling:
         """`numeric` has the places of a table's quantities."""

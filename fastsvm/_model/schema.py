@@ -14,7 +14,7 @@ from fastsvm._kernels.given import Function
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LaplaceNoise, Sigmoids
 from fastsvm._model.expansion import KernelExpansion
-from fastsvm._model.preprocessing import DATE_FORMS, Preprocessing, Scaling, TableLayout
+from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.report import UNKNOWN, Report, all_converged
 from fastsvm._runtime.arrays import Array, count_rows
 from fastsvm._validation.fields import Fields
@@ -114,25 +114,34 @@ def read_order(attributes: Attributes) -> Array | None:
     return order
 
 
-def read_preprocessing(attributes: Attributes, features: int) -> Preprocessing:
+def read_preprocessing(attributes: Attributes, features: int, steps: Preprocessing | None) -> Preprocessing:
     names = attributes.get("feature_names_in_")
-    if not (extras := attributes.get(EXTRAS)):
-        return Preprocessing(features, names)
-    scaling = Scaling(extras["factors"], extras["offsets"]) if "factors" in extras else None
-    table = read_layout(extras) if "columns" in extras else None
-    return Preprocessing(features, names, scaling, table, **{key: extras[key] for key in PLAIN_EXTRAS if key in extras})
+    return Preprocessing(features, names, *(steps or ())[2:])
 
 
-def read_layout(extras: Attributes) -> TableLayout:
-    return TableLayout(**{name: extras[name] for name in TableLayout._fields if name in extras})
+def read_steps(extras: Attributes) -> Preprocessing:
+    """Scaling that was stored without its rule is the command's --scale."""
+    from fastsvm._model.scaling import SVM_SCALE, Scaler, Scaling
+    from fastsvm._model.table import Schema
+
+    steps = Preprocessing(**{key: extras[key] for key in PLAIN_EXTRAS if key in extras})
+    if "columns" in extras:
+        steps = steps._replace(table=Schema.from_stored(extras))
+    if "factors" not in extras:
+        return steps
+    scalers = tuple(map(Scaler.from_stored, extras["scalers"])) if "scalers" in extras else (SVM_SCALE,)
+    return steps._replace(scaling=Scaling(extras["factors"], extras["offsets"]), scalers=scalers)
 
 
 def store_extras(
     preprocessing: Preprocessing, order: Array | None = None, calibration: DensityMarks | LaplaceNoise | None = None
 ) -> Attributes:
     extras = {key: x for key in PLAIN_EXTRAS if (x := getattr(preprocessing, key)) is not None and x is not False}
-    for part in (preprocessing.table, preprocessing.scaling):
-        extras |= part._asdict() if part else {}
+    if preprocessing.table:
+        extras |= preprocessing.table.stored()
+    if preprocessing.scaling:
+        extras |= preprocessing.scaling._asdict()
+        extras["scalers"] = [scaler._asdict() for scaler in preprocessing.scalers]
     if calibration:
         extras["laplace_scale" if isinstance(calibration, LaplaceNoise) else "density_marks"] = calibration[0]
     return {EXTRAS: extras if order is None else extras | {"vote_order": order}}
@@ -144,9 +153,7 @@ def check_preprocessing(model: Fields) -> None:
     if EXTRAS not in model:
         return
     fields, features = Fields(model[EXTRAS]), model.count("n_features_in_")
-    if "factors" in fields or "offsets" in fields:
-        fields.array("factors", "f", features)
-        fields.array("offsets", "f", features)
+    check_steps(fields, features)
     if "vote_order" in fields:
         order = np.sort(fields.array("vote_order", "i", None))
         fields.require(np.array_equal(order, np.arange(len(model["classes_"]))), "vote_order is not of the classes")
@@ -154,19 +161,11 @@ def check_preprocessing(model: Fields) -> None:
         fields.array("density_marks", "f", DENSITY_MARKS)
     fields.require(fields.attributes.get("index_base", 0) in (0, 1), "index_base is not 0 or 1")
     fields.require(isinstance(fields.attributes.get("laplace_scale", 0.0), float), "laplace_scale is not a number")
-    if "columns" in fields:
-        fields.require(sum(map(_width, fields["columns"])) == features, "the columns do not give the features")
-        fields.require(isinstance(fields["target"], str) and fields["has_header"] in (0, 1), "the target is malformed")
-        places = [*fields["positions"], fields["target_position"] or 0]
-        fits = all(isinstance(place, int) and 0 <= place < fields.count("width") for place in places)
-        fields.require(fits and len(places) == len(fields["columns"]) + 1, "the columns' positions are malformed")
-        fields.require(fields["decimal"] in (None, ".", ","), "the decimal mark is malformed")
 
 
-def _width(column: Any) -> int:
-    fields = Fields(column)
-    texts = [fields["name"], *(fields["categories"] or [])]
-    is_typed = isinstance(fields["fill"], str if fields["categories"] else float)
-    is_typed &= column.get("dates", "iso") in DATE_FORMS
-    fields.require(is_typed and all(isinstance(text, str) for text in texts), "a column is malformed")
-    return len(fields["categories"] or [0])
+def check_steps(extras: Fields, features: int) -> None:
+    if "factors" in extras or "offsets" in extras:
+        extras.array("factors", "f", features)
+        extras.array("offsets", "f", features)
+    table = read_steps(extras.attributes).table
+    extras.require(table is None or table.features == features, "the columns do not give the features")

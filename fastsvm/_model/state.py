@@ -13,7 +13,7 @@ from fastsvm._model.report import COLUMNS, HISTORY_FIELDS, Report, Reports, tabu
 from fastsvm._runtime.arrays import Array
 from fastsvm._validation.fields import Fields
 
-FORMAT = 2
+FORMAT = 3
 
 
 def take_state(attributes: dict[str, Any]) -> dict[str, Any]:

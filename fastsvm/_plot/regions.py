@@ -47,7 +47,7 @@ def draw(ax: Any, model: Model, shown: Shown, axes: list[int], names: Sequence[s
     rings, crowd = style.ring_support(ax, points, shown.is_support)
     columns = model.preprocessing.table.columns if model.preprocessing.table else []
     for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=False):
-        if any(column["name"] == name and column.get("dates", "time") != "time" for column in columns):
+        if any(column.name == name and column.kind == "date" for column in columns):
             axis.axis_date()  # matplotlib counts days from 1970 too
     ax.tick_params(axis="x", labelrotation=30 * ax.xaxis.have_units())
     others = "The model with the other features at their usual values" * (shown.X.shape[1] > 2)
@@ -66,9 +66,10 @@ def _jittered(points: Floats) -> tuple[Floats, str]:
 def _usual_row(X: Data, preprocessing: Preprocessing, axes: list[int]) -> Data:
     """Medians, and each text column's commonest category."""
     usual = median_row(X)
-    if table := preprocessing.table:
-        fills = ([float(text == c["fill"]) for text in c["categories"] or []] or [np.nan] for c in table.columns)
-        usual = np.where(np.isnan(known := np.concatenate(list(fills))), usual, known)
+    for column, block in preprocessing.table.blocks if preprocessing.table else ():
+        if column.categories:
+            usual[block] = 0
+            usual[block.start + column.categories.index(str(column.fill))] = 1
     usual[axes] = 0
     return to_csr(usual[None]) if is_sparse(X) else usual[None]
 

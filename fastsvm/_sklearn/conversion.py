@@ -9,14 +9,16 @@ import numpy as np
 
 import fastsvm
 from fastsvm._estimators import given
-from fastsvm._estimators.base import defaults_of, single_model_of
+from fastsvm._estimators.base import Estimator, single_model_of
+from fastsvm._estimators.protocol import defaults_of
 from fastsvm._model.model import Model
-from fastsvm._model.preprocessing import Preprocessing, Scaling
+from fastsvm._model.preprocessing import Preprocessing
+from fastsvm._model.scaling import Scaling
 from fastsvm._model.schema import Attributes, store_svm
 from fastsvm._runtime.arrays import is_sparse, to_csr, to_dense
 from fastsvm._runtime.errors import warn
 from fastsvm._runtime.optional import optional
-from fastsvm._sklearn import private
+from fastsvm._sklearn import pipelines, private
 
 HOMES = dict.fromkeys((*private.LIBSVM_TYPES, "LinearSVC", "LinearSVR"), "sklearn.svm") | dict.fromkeys(
     ("SGDClassifier", "SGDRegressor", "SGDOneClassSVM"), "sklearn.linear_model"
@@ -68,12 +70,15 @@ def to_sklearn(model: Any) -> Any:
 def from_sklearn(model: Any) -> Any:
     """The same fitted model as fastsvm's estimator of that name, to predict sooner, save or export.
 
-    It shares no array with the original. The status of its `report_` is `"unknown"`.
+    A Pipeline becomes one model, which encodes and scales its rows itself, and a search gives its best estimator. The
+    result shares no array with the original. If scikit-learn solved it, the status of its `report_` is `"unknown"`.
 
     Parameters
     ----------
-    model : scikit-learn estimator
-        Any from `sklearn.svm`, or SGDClassifier, SGDRegressor or SGDOneClassSVM, fitted.
+    model : estimator, Pipeline or search
+        Fitted. The estimator is any from `sklearn.svm`, or SGDClassifier, SGDRegressor or SGDOneClassSVM, or one of
+        fastsvm's. Before it may come a `TableEncoder`, and then StandardScaler, MinMaxScaler, MaxAbsScaler and
+        RobustScaler. Any other step gets a TypeError that names it.
 
     Returns
     -------
@@ -88,6 +93,14 @@ def from_sklearn(model: Any) -> Any:
     >>> type(ours).__module__, ours.predict([[0.9]]).tolist()
     ('fastsvm', ['yes'])
     """
+    *steps, (_, last) = [*pipelines.steps_of(model)] or [("", model)]
+    ours = pipelines.own_copy(last) if isinstance(last, Estimator) else _from_estimator(last)
+    if steps:
+        pipelines.fold(steps, ours)
+    return ours
+
+
+def _from_estimator(model: Any) -> Any:
     kinds = {name: getattr(optional(home, "sklearn"), name) for name, home in HOMES.items()}
     kind = getattr(fastsvm, name := _namesake(model, kinds, "from_sklearn"))
     import_module("sklearn.utils.validation").check_is_fitted(model)
@@ -105,11 +118,9 @@ def _namesake(model: Any, kinds: dict[str, type], owner: str) -> str:
     actual = type(model)
     name = next((name for name, kind in kinds.items() if isinstance(model, kind)), None)
     if name is None:
-        advice = " Convert its last step." if hasattr(model, "steps") else ""
-        advice = " Convert its best_estimator_." if hasattr(model, "best_estimator_") else advice
         raise TypeError(
             f"{owner} takes an estimator that both libraries have ({', '.join(kinds)}), "
-            f"not {actual.__module__}.{actual.__qualname__}.{advice}"
+            f"not {actual.__module__}.{actual.__qualname__}."
         )
     if any(getattr(actual, method, None) is not getattr(kinds[name], method, None) for method in ANSWERS):
         raise TypeError(f"{owner} cannot convert {actual.__qualname__}, which predicts otherwise than {name} does.")

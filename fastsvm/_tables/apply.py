@@ -29,6 +29,7 @@ class Encoded(NamedTuple):
     left_out: list[str]  # the columns that were dropped
     kept: list[tuple[str, Sequence[str]]]  # the name and the cells of each that was asked for as it is
     gaps: Array  # which cells were filled, by row and by the schema's column. Unless it imputes, it has no columns
+    has_header: bool
 
 
 class Targets(NamedTuple):
@@ -70,7 +71,7 @@ def find_columns(selection: Selection, schema: Schema, parser: Parser) -> tuple[
     absent = [repr(column.name) for column in schema.columns if column.name not in found]
     if absent:
         lacks = f"lacks the column{'s' * (len(absent) > 1)} {listed(absent)}, which the model was trained on"
-        parser.faults.add(f"{cells.source} {lacks} (it has {listed([*map(repr, cells.names)])})")
+        parser.faults.add(-1, f"{cells.source} {lacks} (it has {listed([*map(repr, cells.names)])})")
     features = [(found[column.name], column) for column in schema.columns if column.name in found]
     return features, found.get(schema.target) if selection.target is None else selection.target
 
@@ -128,6 +129,7 @@ class Encoder:
             [cells.name(k) for k in self.selection.dropped],
             [(cells.name(k), cells.as_written(k)) for k in self.selection.kept],
             np.column_stack(gaps) if imputes else np.zeros((rows, 0), bool),
+            bool(cells.names),
         )
 
     def _codes(self, cells: Cells, k: int, column: Column, texts: list[str]) -> Indices:

@@ -16,17 +16,23 @@ class Remedy(NamedTuple):
     value: str | None = None
 
 
+class Fault(NamedTuple):
+    column: int  # they are listed from left to right
+    message: str
+    remedy: Remedy | None
+
+
 class Faults:
     def __init__(self, voice: Voice) -> None:
         self.voice = voice
-        self.found: dict[str, Remedy | None] = {}
+        self.found: list[Fault] = []
         self.warned: set[int] = set()  # each column gets one warning, however many chunks there are
 
-    def add(self, fault: str, remedy: Remedy | None = None) -> None:
-        self.found[fault] = remedy
+    def add(self, k: int, message: str, remedy: Remedy | None = None) -> None:
+        self.found.append(Fault(k, message, remedy))
 
     def at(self, cells: Cells, row: int, k: int, fault: str, remedy: Remedy | None = None) -> None:
-        self.add(f"{cells.place(row, k)}: {fault}", remedy)
+        self.add(k, f"{cells.place(row, k)}: {fault}", remedy)
 
     def warn_once(self, cells: Cells, row: int, k: int, message: str) -> None:
         if k not in self.warned:
@@ -36,12 +42,13 @@ class Faults:
     def raise_any(self, source: str) -> None:
         if not self.found:
             return
-        first, *others = self.found
+        found = {fault.message: fault.remedy for fault in sorted(self.found, key=lambda fault: fault.column)}
+        first, *others = found
         message = listed([first, *(fault.removeprefix(f"{source}, ") for fault in others)], "; ") + "."
-        remedies = [remedy for remedy in dict.fromkeys(self.found.values()) if remedy]
+        remedies = [remedy for remedy in dict.fromkeys(found.values()) if remedy]
         if remedies and self.voice:
             noun = "file" if self.voice == "flags" else "table"
-            advice = f"Correct the {noun}, or add:" if all(self.found.values()) else "For some of this, you can add:"
+            advice = f"Correct the {noun}, or add:" if all(found.values()) else "For some of this, you can add:"
             message += f" {advice} {_as_flags(remedies) if self.voice == 'flags' else _as_parameters(remedies)}"
         raise ValueError(message)
 

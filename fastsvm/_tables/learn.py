@@ -6,12 +6,12 @@ from itertools import chain
 
 import numpy as np
 
-from fastsvm._model.table import POSIX_CENTURY, Column, Schema
+from fastsvm._model.table import Column, Schema
 from fastsvm._runtime.arrays import Array
 from fastsvm._tables import dates, numbers
 from fastsvm._tables.apply import Encoded, Encoder, find_columns
 from fastsvm._tables.cells import Cells, Nested, Text
-from fastsvm._tables.faults import Faults, for_column
+from fastsvm._tables.faults import Faults, Voice, for_column
 from fastsvm._tables.matching import plain
 from fastsvm._tables.options import Options, Selection
 from fastsvm._tables.values import FEW_CATEGORIES, Features, Parser, Values
@@ -81,33 +81,42 @@ def _describe(parser: Parser, cells: Cells, k: int, is_declared: bool) -> Column
     name = cells.name(k)
     column = cells.columns[k]
     text = Column(name, "text", categories=REAL_CODES if is_declared else ())
-    if isinstance(column, np.ndarray) and not np.isnan(column).all():
-        return text if is_declared else Column(name)
-    filled = list(filter(None, parser.texts(cells, k, text.categories) if not _is_numeric(column) else ()))
-    if not is_declared and _is_numeric(column):
-        return Column(name, unit=numbers.commonest_unit(column))
-    if is_declared and (filled or _is_numeric(column)):
+    if _is_numeric(column):
+        return text if is_declared else _numeric_column(name, column)
+    filled = list(filter(None, parser.texts(cells, k, text.categories)))
+    if filled and is_declared:
         return text
+    kind = _kind_of_time(filled) if filled else None
+    if kind:
+        _warn_of_short_years(parser.faults, cells, k, filled)
+        return Column(name, kind)
+    fault = _why_no_categories(column, filled, parser.options.voice)
+    if fault:
+        parser.faults.add(k, f"{cells.source}, column {name!r} {fault}", for_column("drop", cells, k))
+    return None if fault else text
+
+
+def _numeric_column(name: str, column: Sequence[str]) -> Column:
+    return Column(name, unit="" if isinstance(column, np.ndarray) else numbers.commonest_unit(column))
+
+
+def _why_no_categories(column: Sequence[str], filled: list[str], voice: Voice) -> str | None:
     if not filled:
-        fault = f"has no values in its first {len(column):,} rows"
-    elif isinstance(column, Nested):
-        fault = "is nested: it holds records, or lists that are not all numbers and of one length"
-    elif kind := _kind_of_time(filled):
-        return Column(name, kind, century=_century_of_training(parser.faults, cells, k, filled, kind))
-    elif (count := len(set(filled))) > max(FEW_CATEGORIES, IDENTIFYING_SHARE * len(filled)):
-        what = "numbers stored as text" if numbers.looks_numeric(filled[0]) else "an identifier"
-        option = "categorical=" if parser.options.voice == "parameters" else "--categorical"
-        fault = f"looks like {what}: {count:,} values in {len(column):,} rows ({option} keeps it)"
-    else:
-        return text
-    parser.faults.add(f"{cells.source}, column {name!r} {fault}", for_column("drop", cells, k))
-    return None
+        return f"has no values in its first {len(column):,} rows"
+    if isinstance(column, Nested):
+        return "is nested: it holds records, or lists that are not all numbers and of one length"
+    count = len(set(filled))
+    if count <= max(FEW_CATEGORIES, IDENTIFYING_SHARE * len(filled)):
+        return None
+    what = "numbers stored as text" if numbers.looks_numeric(filled[0]) else "an identifier"
+    option = "categorical=" if voice == "parameters" else "--categorical"
+    return f"looks like {what}: {count:,} values in {len(column):,} rows ({option} keeps it)"
 
 
 def _is_numeric(column: Sequence[str]) -> bool:
     """Mostly so: a stray word is then an error, not a category. A container's text is so only if it has a unit."""
-    if isinstance(column, np.ndarray | Nested):
-        return False
+    if isinstance(column, np.ndarray):
+        return not np.isnan(column).all()
     sample = [cell for cell in _sample(column, 2000) if not numbers.is_missing(cell)]
     sample = sample or [cell for cell in set(column) if not numbers.is_missing(cell)]
     if isinstance(column, Text):
@@ -128,12 +137,16 @@ def _kind_of_time(filled: list[str]) -> str | None:
     return kind if count >= DATED_SHARE * len(sample) else None
 
 
-def _century_of_training(faults: Faults, cells: Cells, k: int, filled: list[str], kind: str) -> int:
-    short = next((cell for cell in _sample(filled, 200) if kind == "date" and dates.has_short_year(cell)), None)
-    if short and dates.kind_of(short):
+def _warn_of_short_years(faults: Faults, cells: Cells, k: int, filled: list[str]) -> None:
+    short = _with_short_year(filled)
+    if short:
         advice = f"a year of two digits, as in {short!r}, is taken as 1969 to 2068."
         faults.warn_once(cells, cells.columns[k].index(short), k, advice)
-    return POSIX_CENTURY
+
+
+def _with_short_year(filled: list[str]) -> str | None:
+    short = filter(dates.has_short_year, _sample(filled, 200))
+    return next((cell for cell in short if dates.kind_of(cell) == "date"), None)
 
 
 def _describe_target(parser: Parser, cells: Cells, k: int, is_declared: bool) -> Column:
@@ -142,9 +155,7 @@ def _describe_target(parser: Parser, cells: Cells, k: int, is_declared: bool) ->
         parser.faults.at(cells, 0, k, "a target cannot be a list or a record, so choose another with --target")
     if is_declared:
         return Column("", "text", categories=REAL_CODES)
-    if isinstance(column, np.ndarray):
-        return Column("")
-    return Column("", unit=numbers.commonest_unit(column)) if _is_numeric(column) else Column("", "text")
+    return _numeric_column("", column) if _is_numeric(column) else Column("", "text")
 
 
 def _read_target(parser: Parser, cells: Cells, k: int, column: Column) -> Array:
@@ -212,8 +223,7 @@ class Census:
 
     def _century(self, cells: Cells, k: int, column: Column) -> int | None:
         """Training's own, if it had years of two digits. Otherwise it is the hundred years around training's."""
-        filled = _sample(list(filter(None, cells.as_written(k))), 200)
-        if not self.years[k] or any(dates.has_short_year(cell) and dates.kind_of(cell) for cell in filled):
+        if not self.years[k] or _with_short_year(cells.as_written(k)):
             return column.century
         first, last = min(self.years[k]), max(self.years[k])
         return (first + last) // 2 - 49 if last - first <= MOST_YEARS else None

@@ -6,21 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Array, is_sparse, to_dense
+from fastsvm._model.table import Schema
+from fastsvm._runtime.arrays import Array, is_sparse
 from fastsvm._tables.cells import Cells, Field, Nested, from_array, from_fields, from_values
+from fastsvm._tables.matching import plain
 from fastsvm._validation.names import is_frame, is_records
 
 ARROW_INDEX = re.compile(r"__index_level_\d+__")  # what Arrow calls an unnamed index of pandas
 
 
-def read_any(X: Any, unsplit: Collection[str] = ()) -> Cells:
-    """A frame, a list of dicts, or a matrix. The lists of a column that is named in `unsplit` stay whole."""
+def read_any(X: Any, schema: Schema | None = None, drop: Collection[Any] = ()) -> Cells:
+    """A frame, a list of dicts, or a matrix. At prediction there is a `schema`."""
+    known = {column.name for column in schema.columns} if schema else set()
     if is_frame(X):
         source = "the frame"
-        fields = frame_fields(X, unsplit)
+        fields = frame_fields(X, known)
     elif is_records(X):
         source = "the list of records"
-        fields = _record_fields(X, unsplit)
+        _require_keys(
+            X, known if schema else {key for record in X if isinstance(record, Mapping) for key in record} - set(drop)
+        )
+        fields = _record_fields(X, known)
     else:
         source = "X"
         fields = [("", _as_matrix(X))]
@@ -32,7 +38,7 @@ def read_any(X: Any, unsplit: Collection[str] = ()) -> Cells:
 
 
 def frame_fields(native: Any, unsplit: Collection[str] = ()) -> list[Field]:
-    """An index is no column, and columns that are only numbered have no names."""
+    """An index is no column, and numbered columns have no names. The lists of an `unsplit` column stay whole."""
     import narwhals.stable.v2 as nw
 
     if type(native).__name__ == "RecordBatch":
@@ -87,28 +93,31 @@ def _from_values(values: list[Any], is_unsplit: bool) -> Any:
 
 
 def _record_fields(records: Sequence[Any], unsplit: Collection[str]) -> list[Field]:
-    """A key that some record lacks is left out, with a note of where, so that it is an error only if it is needed."""
+    fields = []
+    for key in dict.fromkeys(key for record in records for key in record):
+        name = str(key).strip()
+        fields.append((name, _from_values([record.get(key) for record in records], name in unsplit)))
+    return fields
+
+
+def _require_keys(records: Sequence[Any], needed: Collection[Any]) -> None:
+    """A key that only some records have may be misspelled in the others, so its absence is no gap."""
     for number, record in enumerate(records, 1):
         if not isinstance(record, Mapping):
             raise TypeError(f"Record {number} is a {type(record).__name__}, where the first is a dict.")
-    keys = [key for key in records[0] if all(key in record for record in records)]
-    names = [str(key).strip() for key in keys]
-    columns = ([record[key] for record in records] for key in keys)
-    return [(name, _from_values(values, name in unsplit)) for name, values in zip(names, columns, strict=True)]
-
-
-def require_keys(records: Sequence[Any], keys: Collection[Any]) -> None:
-    """A key that only some records have may be a misspelling in the others."""
-    for key in keys:
-        lacking = [number for number, record in enumerate(records, 1) if key not in record]
-        if 0 < len(lacking) < len(records):
-            raise ValueError(f"Record {lacking[0]} lacks the key {key!r}. For a missing value, give it as None.")
+    wanted = {plain(str(key)) for key in needed}
+    for key in dict.fromkeys(key for record in records for key in record):
+        lacking = next((number for number, record in enumerate(records, 1) if key not in record), None)
+        if lacking and plain(str(key)) in wanted:
+            raise ValueError(f"Record {lacking} lacks the key {key!r}. For a missing value, give it as None.")
 
 
 def _as_matrix(X: Any) -> Array:
     if isinstance(X, Mapping):
         raise TypeError("X is a dict. Pass a list of dicts, one for each row, or a data frame.")
-    matrix = to_dense(X) if is_sparse(X) else np.asarray(X, object if isinstance(X, list | tuple) else None)
+    if is_sparse(X):
+        raise TypeError("X is sparse, and a table is not. A sparse matrix needs no encoding: scale it if need be.")
+    matrix = np.asarray(X, object if isinstance(X, list | tuple) else None)
     if matrix.ndim != 2:
         raise ValueError(
             f"Expected a 2D array, a data frame or a list of dicts, got a {matrix.ndim}D array instead. "

@@ -5,6 +5,7 @@ features, or the warning or error.
 """
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any, TypeAlias
@@ -12,12 +13,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastsvm._model.table import Column, Schema
-from fastsvm._runtime.arrays import Floats
+from fastsvm._runtime.arrays import Data, Floats, to_csr
 from fastsvm._tables import dates, numbers
 from fastsvm._tables.apply import MOST_DENSE_CATEGORIES
 from fastsvm._tables.categories import find_codes
 
 MOST_RECORDS = 64  # beyond it, reading by column is as quick
+WHOLE = re.compile(r"-?\d{1,14}", re.ASCII)
 PLAIN_NUMBERS = frozenset([float, int, bool, np.float64, np.float32, np.int64, np.int32])
 Reader: TypeAlias = Callable[[Any], float]  # it gives NaN to decline
 
@@ -39,7 +41,7 @@ class RecordReader:
             if column.kind == "text"
         ]
 
-    def read(self, records: Sequence[Any]) -> Floats | None:
+    def read(self, records: Sequence[Any]) -> Data | None:
         if not self.is_able or len(records) > MOST_RECORDS:
             return None
         X = np.zeros((len(records), self.features))
@@ -47,7 +49,9 @@ class RecordReader:
             is_read = all(map(self._read_record, records, X))
         except (KeyError, TypeError, OverflowError):  # a name is absent, or a value is of an odd type
             return None
-        return X if is_read else None
+        if not is_read:
+            return None
+        return to_csr(X) if self.is_sparse else X
 
     def _read_record(self, record: Any, x: Floats) -> bool:
         if type(record) is not dict:
@@ -83,8 +87,8 @@ class RecordReader:
 def _places(column: Column, start: int) -> dict[tuple[type, Any], int]:
     """Each value's feature. The type is part of the key, since 1, 1.0 and True are equal in Python."""
     places: dict[tuple[type, Any], int] = {(str, text): start + code for code, text in enumerate(column.categories)}
-    others: list[Any] = [False, True]
-    others += [kind(text) for text in column.categories if text.isascii() and text.isdecimal() and len(text) < 15 for kind in (int, float)]
+    wholes = [int(text) for text in column.categories if WHOLE.fullmatch(text)]
+    others: list[Any] = [False, True, *wholes, *map(float, wholes)]
     spellings = [f"{value:.15g}" if type(value) is float else str(value) for value in others]
     codes = find_codes(spellings, column.categories, is_typed_text=False)
     for value, text in zip(others, spellings, strict=True):

@@ -1,5 +1,6 @@
 """The column names of data frames."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,13 @@ def is_frame(X: Any) -> bool:
     return hasattr(type(X), "columns") and not hasattr(type(X), "to_dask_array")
 
 
+def is_records(X: Any) -> bool:
+    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
+
+
 def column_labels(X: Any) -> list[Any]:
+    if hasattr(type(X), "collect_schema"):  # polars warns if a lazy frame is asked for its columns
+        return list(X.collect_schema())
     return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
 
 

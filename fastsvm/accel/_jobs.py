@@ -6,7 +6,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._core.kernel import couple
-from fastsvm._estimators.base import defaults_of
+from fastsvm._estimators.protocol import defaults_of
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Novelty, OneVsOne, Regression, Rule

@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._estimators.base import Estimator, defaults_of
+from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.linear import svm as linear
 from fastsvm._estimators.linear.exact import class_attributes, keep
+from fastsvm._estimators.protocol import defaults_of
 from fastsvm._estimators.roles import Classifier, Regressor
 from fastsvm._estimators.svm import classifiers, regressors
 from fastsvm._estimators.svm.base import Training

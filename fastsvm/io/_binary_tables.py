@@ -2,26 +2,38 @@
 
 import io
 import math
-import re
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
 
+from fastsvm._model.table import Schema
 from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.optional import optional
-from fastsvm._tables.cells import NamedArrays
+from fastsvm._tables.cells import Cells, Field, from_array, from_fields
+from fastsvm._tables.read_frames import frame_fields
 from fastsvm.io._formats import NPY, PARQUET
 from fastsvm.io._streams import BLOCK_BYTES, Stream
 
 LONGEST_HEADER = 100_000
-NUMBER = "u?int|float|double|halffloat"  # how Arrow's types start
+FIRST_ROWS = 256
 
 
-def read_fields(stream: Stream, most_cells: float, unsplit: Collection[str]) -> Iterator[NamedArrays]:
-    """The lists of a column that is named in `unsplit` stay Python's."""
+def read_binary(stream: Stream, most_cells: float, schema: Schema | None) -> Iterator[Cells]:
+    """In chunks of about `most_cells`. At prediction there is a `schema`."""
+    rows = 0
+    for fields in _read_fields(stream, most_cells, {column.name for column in schema.columns} if schema else set()):
+        count = len(fields[0][1]) if fields else 0
+        if count:
+            yield from_fields(stream.name, fields, range(rows + 1, rows + count + 1))
+        rows += count
+    if not rows:
+        raise ValueError(f"{stream.name} has no rows.")
+
+
+def _read_fields(stream: Stream, most_cells: float, unsplit: set[str]) -> Iterator[list[Field]]:
     library = stream.head.startswith(PARQUET) and optional("pyarrow.parquet", "parquet")
     try:
         yield from _parquet(library, stream, most_cells, unsplit) if library else _numpy(stream, most_cells)
@@ -32,33 +44,33 @@ def read_fields(stream: Stream, most_cells: float, unsplit: Collection[str]) -> 
         raise ValueError(f"{stream.name} cannot be read as {kind}: {error}") from None
 
 
-def _parquet(library: Any, stream: Stream, most_cells: float, unsplit: Collection[str]) -> Iterator[NamedArrays]:
-    """A pandas index is not a column. The first rows say how long a column's lists are."""
+def _parquet(library: Any, stream: Stream, most_cells: float, unsplit: set[str]) -> Iterator[list[Field]]:
+    """The first rows say how long a column's lists are."""
     file = library.ParquetFile(stream.for_seeking())
-    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    first = file.read() if most_cells == math.inf else next(file.iter_batches(256), None) or file.read()
-    lengths = {name: 0 if name in unsplit else _length(first[name]) for name in first.schema.names if name not in index}
-    width = sum(length or 1 for length in lengths.values())
-    for batch in [first] if most_cells == math.inf else file.iter_batches(1 + int(most_cells / width)):
-        yield [(name, _parquet_column(batch[name], length)) for name, length in lengths.items()]
+    if most_cells == math.inf or not file.metadata.num_rows:
+        yield frame_fields(file.read(), unsplit)
+        return
+    first = frame_fields(next(file.iter_batches(FIRST_ROWS)), unsplit)
+    lengths = {name: field.shape[1] for name, field in first if getattr(field, "ndim", 1) > 1}
+    unsplit = {name for name, _ in first} - lengths.keys()
+    for batch in file.iter_batches(1 + int(most_cells / (len(unsplit) + sum(lengths.values())))):
+        fields = frame_fields(batch, unsplit)
+        yield [
+            (name, _with_length(field, batch[name], lengths[name]) if name in lengths else field)
+            for name, field in fields
+        ]
 
 
-def _length(column: Any) -> int:
-    """Of lists of numbers that all have the same. Otherwise 0."""
-    has_lists = re.match(rf"\w*list<[^:]*: ({NUMBER}|decimal|bool)", str(column.type))
-    lengths = {len(cell) for cell in np.asarray(column) if cell is not None} if has_lists else set()
-    return lengths.pop() if len(lengths) == 1 else 0
-
-
-def _parquet_column(column: Any, length: int) -> Array:
+def _with_length(field: Any, column: Any, length: int) -> Array:
     """A later list of another length is an error only if its column is used, so it becomes text that says so."""
-    if not length:
-        return np.asarray(column) if re.match(NUMBER, str(column.type)) else np.fromiter(column.to_pylist(), object)
-    rows = (np.full(length, np.nan) if cell is None else cell.astype(float) for cell in np.asarray(column))
-    return np.array([row if len(row) == length else [f"a list of {len(row)}, not {length}"] * length for row in rows])
+    if np.shape(field)[1:] == (length,):
+        return np.asarray(field)
+    lists = ([None] * length if cell is None else cell for cell in column.to_pylist())
+    rows = [each if len(each) == length else [f"a list of {len(each)}, not {length}"] * length for each in lists]
+    return np.array(rows, object)
 
 
-def _numpy(stream: Stream, most_cells: float) -> Iterator[NamedArrays]:
+def _numpy(stream: Stream, most_cells: float) -> Iterator[list[Field]]:
     X, *others = [_Array(file) for file in ([stream] if stream.head.startswith(NPY) else _members(stream))]
     names = X.dtype.names or ()
     if not (names or len(X.shape) == 2) or any(a.shape[0] != X.shape[0] or a.dtype.kind == "c" for a in (X, *others)):
@@ -69,7 +81,7 @@ def _numpy(stream: Stream, most_cells: float) -> Iterator[NamedArrays]:
         rows = X.take(count := min(step, X.shape[0] - start))
         fields = [(name, rows[name].reshape((count, -1) if rows[name].size > count else count)) for name in names]
         targets = [("y" * bool(names), other.take(count).reshape(count)) for other in others if "y" not in names]
-        yield (fields or [("", rows)]) + targets
+        yield [(name, from_array(array)) for name, array in (fields or [("", rows)]) + targets]
 
 
 def _members(stream: Stream) -> list[Any]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastsvm._estimators.base import model_of
 from fastsvm._runtime.files import PathLike, replacing
+from fastsvm._sklearn.pipelines import as_one_model
 from fastsvm._validation.parameters import FLAG, NONE, check_parameter
 
 
@@ -26,7 +27,7 @@ def to_onnx(model: Any, path: PathLike | None = None, *, dtype: Any = None, colu
         The type of the numbers that it takes. By default float32, unless rounding to that would change the model's
         answers, as it does with epoch seconds. The graph computes in float64 either way.
     columns : bool, optional
-        For a model that the command trained on a table. True gives the graph an input for each column, and False
+        For a model that was trained on a table. True gives the graph an input for each column, and False
         only `X`. By default a model with text columns takes either, and any other takes `X`.
 
     Returns
@@ -44,7 +45,7 @@ def to_onnx(model: Any, path: PathLike | None = None, *, dtype: Any = None, colu
     """
     from fastsvm._export import onnx
 
-    fitted = model_of(model, "to_onnx")
+    fitted = model_of(as_one_model(model), "to_onnx")
     if dtype is not None and np.dtype(dtype) not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64. Got {dtype!r}.")
     proto = onnx.proto(fitted, dtype, check_parameter("to_onnx", "columns", columns, NONE | FLAG))
@@ -83,7 +84,7 @@ def to_c(model: Any, path: PathLike | None = None, *, name: str = "model") -> st
     """
     from fastsvm._export import c
 
-    text = c.header(model_of(model, "to_c"), name)
+    text = c.header(model_of(as_one_model(model), "to_c"), name)
     if path is not None:
         with replacing(path) as file:
             file.write(text.encode("ascii"))

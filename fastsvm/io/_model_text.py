@@ -44,9 +44,12 @@ def why_not_text(classes: Array | None, preprocessing: Preprocessing) -> str | N
         return "labels other than whole numbers of 32 bits"
     if preprocessing.scaling:
         return "stored scaling"
-    if preprocessing.table and preprocessing.table.has_dates:
+    columns = preprocessing.table.columns if preprocessing.table else []
+    if any(column.kind not in ("number", "text") for column in columns):
         return "the encoding of dates"
-    return "the encoding of text columns" if preprocessing.table and preprocessing.table.has_text else None
+    if any(column.kind == "text" for column in columns):
+        return "the encoding of text columns"
+    return "the marks of filled cells" if any(column.marks_gaps for column in columns) else None
 
 
 class Header:

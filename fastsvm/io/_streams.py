@@ -85,4 +85,4 @@ def reading(source: Any) -> Iterator[Stream]:
             if re.match(magic, stream.head):
                 stream = Stream(name, stack.enter_context(import_module(module).open(stream)))
         is_utf16 = stream.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        yield Stream(name, codecs.getreader("utf-16")(stream, "replace")) if is_utf16 else stream  # type: ignore[arg-type]
+        yield Stream(name, codecs.getreader("utf-16")(stream)) if is_utf16 else stream  # type: ignore[arg-type]

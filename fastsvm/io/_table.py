@@ -3,21 +3,22 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
 
-import numpy as np
-
-from fastsvm._model.preprocessing import Column, TableLayout
-from fastsvm._model.schema import read_layout, read_preprocessing
+from fastsvm._estimators.base import model_of
+from fastsvm._estimators.encoder import TableEncoder
+from fastsvm._model.table import ORDERS, Schema
 from fastsvm._runtime.arrays import Array, Data
-from fastsvm._tables.cells import Cells, frame_cells
-from fastsvm._tables.dates import ORDERS
-from fastsvm._tables.reader import Encoded, Reader, Targets
-from fastsvm._validation.names import is_frame
+from fastsvm._sklearn.pipelines import as_one_model
+from fastsvm._tables.apply import Encoded, Targets, apply
+from fastsvm._tables.learn import learn
+from fastsvm._tables.options import Options
+from fastsvm._tables.read_frames import read_any
+from fastsvm._tables.read_text import read_text
+from fastsvm._validation.names import is_frame, is_records
 from fastsvm._validation.parameters import FLAG, NONE, Constraint, check_parameter, one_of
-from fastsvm.io._cells import read_cells
-from fastsvm.io._formats import naming_arff
+from fastsvm.io._binary_tables import read_binary
+from fastsvm.io._formats import is_binary, naming_arff, require_table
 from fastsvm.io._streams import Stream, reading
 
 CHUNK_CELLS = 1 << 18
@@ -55,7 +56,7 @@ class Table:
     y: Array | None
     feature_names: list[str]
     target_name: str | None
-    _intake: dict[str, Any] = field(repr=False)  # its layout, as it is stored
+    _intake: dict[str, Any] = field(repr=False)  # its schema, as it is stored
 
     def __iter__(self) -> Any:
         return iter((self.X, self.y))
@@ -77,18 +78,18 @@ def read_table(
 ) -> Table:
     """Read CSV, TSV, .npy, .npz, Parquet or a data frame as features and a target.
 
-    Text columns are one-hot encoded, dates become days since 1970, and times of day become hours.
+    Text columns are one-hot encoded, dates become days since 1970, and times and durations become hours.
     A column is given by its name, or by its position from 1 (or back from -1). An .npz file holds one array, or
     `X` and `y`. Parquet needs the `parquet` extra.
 
     Parameters
     ----------
-    f : path, file descriptor, open file or data frame
+    f : path, file descriptor, open file, data frame or list of dicts
         A frame may be of pandas, polars or Arrow. `"-"` is standard input.
         gzip, bzip2 and xz are recognised by content.
     target : str or int, optional
         The column to predict. The default is the last, or with `like` the one that it had.
-    like : Table or fitted estimator, optional
+    like : Table, or fitted estimator or TableEncoder, optional
         Read as its training table was read. Columns match by name (without a header, by position) and get the
         same encoding, and the target may be absent.
     has_target : bool, default=True
@@ -125,47 +126,59 @@ def read_table(
     >>> X.tolist(), y
     ([[3.0, 0.0, 1.0]], None)
     """
-    options = dict(locals())
-    if is_frame(options.pop("f")):
-        table = next(_encode(iter([frame_cells(f)]), **_checked(options)))
+    schema, targets = (None, None) if like is None else expectations_of(like)
+    options = Options(
+        target=target,
+        has_target=has_target,
+        impute=impute,
+        drop=_as_list(drop),
+        categorical=_as_list(categorical),
+        header=header,
+        delimiter=delimiter,
+        decimal=decimal,
+        dates=dates,
+        keeps_empty_rows=like is not None,
+        voice="flags",
+    )
+    if is_frame(f) or is_records(f):
+        _check(options)
+        chunks = iter([read_any(f, schema, options.drop)])
+        table = next(apply(chunks, schema, options, targets) if schema else learn(chunks, options))
     else:
         with reading(f) as stream:
-            table = next(read_chunks(stream, math.inf, **options))
-    return Table(table.X, table.y, table.layout.feature_names, table.target, table.layout._asdict())
+            table = next(read_chunks(stream, math.inf, options, schema, targets))
+    return Table(table.X, table.y, table.schema.feature_names, table.target, table.schema.stored())
 
 
-def read_chunks(stream: Stream, most_cells: float, like: Any = None, **options: Any) -> Iterator[Encoded]:
-    """`read_table`, with its options, in constant memory. Without `like`, the first chunk decides each column's
-    type and fill, and later ones add their categories."""
-    known, options = None if like is None else _expectations(like), _checked(options)
-    names = {column["name"] for column in known.columns if known.has_header} if known else None
+def read_chunks(
+    stream: Stream, most_cells: float, options: Options, schema: Schema | None = None, targets: Targets | None = None
+) -> Iterator[Encoded]:
+    """`read_table`, in constant memory. Without a `schema`, one is learnt."""
+    _check(options)
     with naming_arff(stream):
-        yield from _encode(
-            read_cells(stream, most_cells, options["header"], options["delimiter"], names), like, **options
-        )
+        require_table(stream, options.delimiter)
+        if is_binary(stream):
+            chunks = read_binary(stream, most_cells, schema)
+        else:
+            chunks = read_text(stream.name, stream.blocks(), most_cells, options, schema)
+        yield from apply(chunks, schema, options, targets) if schema else learn(chunks, options)
 
 
-def _checked(options: dict[str, Any]) -> dict[str, Any]:
+def expectations_of(like: Any) -> tuple[Schema, Targets]:
+    """Of a Table, an encoder or a model."""
+    if isinstance(like, Table):
+        return Schema.from_stored(like._intake), Targets(like.y, "")
+    if isinstance(like, TableEncoder):
+        return like._schema(), Targets(None, "classifier")
+    estimator = as_one_model(like)
+    schema = model_of(estimator, "read_table").preprocessing.expected_table()
+    return schema, Targets(getattr(estimator, "classes_", None), estimator._estimator_type)
+
+
+def _as_list(columns: Any) -> list[str | int]:
+    return [columns] if isinstance(columns, str | int) else list(columns)
+
+
+def _check(options: Options) -> None:
     for name, constraint in CONSTRAINTS.items():
-        check_parameter("read_table", name, options[name], NONE | constraint)
-    return options
-
-
-def _encode(chunks: Iterator[Cells], like: Any, **options: Any) -> Iterator[Encoded]:
-    reader = Reader(next(chunks), None if like is None else _expectations(like), options)
-    chunks = chain([reader.cells], chunks)
-    if like is None:
-        return reader.learn(chunks, options.get("has_target", True))
-    if isinstance(like, Table):
-        return reader.follow(chunks, Targets(like.y, ""))
-    return reader.follow(chunks, Targets(getattr(like, "classes_", None), like._estimator_type))
-
-
-def _expectations(like: Any) -> TableLayout:
-    if isinstance(like, Table):
-        return read_layout(like._intake)
-    like._require_fitted()
-    features, given, _, table, *_ = read_preprocessing(vars(like), like.n_features_in_)
-    names = [f"column {k + 1}" for k in range(0 if table else features)] if given is None else list(given)
-    columns = [Column(name=name, categories=None, fill=np.nan) for name in names]
-    return table or TableLayout(columns, given is not None, "", list(range(len(names))), len(names) + 1, len(names))
+        check_parameter("read_table", name, getattr(options, name), NONE | constraint)

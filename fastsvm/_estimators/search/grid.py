@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from fastsvm._estimators.base import Estimator, defaults_of
+from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.protocol import defaults_of
 from fastsvm._estimators.roles import Classifier, Regressor, score_weights
 from fastsvm._estimators.search.folds import Fold, make_folds, make_scorer, require_two_classes
 from fastsvm._estimators.search.results import choose, edges_of, tabulate, widened

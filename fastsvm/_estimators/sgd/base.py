@@ -10,8 +10,8 @@ import numpy as np
 
 from fastsvm._core.runtime import Seeds
 from fastsvm._core.sgd import Loss, Schedule
-from fastsvm._estimators.base import Estimator, encoded
-from fastsvm._estimators.intake import STEPS, Intake, take_in
+from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.intake import STEPS, Intake, as_features, take_in
 from fastsvm._estimators.routing import request_setter
 from fastsvm._model.calibration import LossLink
 from fastsvm._model.report import Report
@@ -78,8 +78,8 @@ class StochasticModel(Estimator):
         """A stream's first chunk settles how the later ones are read."""
         if not self._is_fitted:
             return take_in(self, X)
-        model = self._model_value()
-        return Intake(model.rows(encoded(model, X)), self._kept_features())
+        model, X = as_features(self._model_value(), X)
+        return Intake(model.rows(X), self._kept_features())
 
     def _kept_features(self) -> dict[str, Any]:
         kept = {name: vars(self)[name] for name in ("feature_names_in_", STEPS) if name in vars(self)}

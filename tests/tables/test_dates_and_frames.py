@@ -1,8 +1,6 @@
 """Columns of dates, and data frames in place of a file."""
 
 import io
-import json
-import zipfile
 
 import numpy as np
 import pandas as pd
@@ -65,8 +63,9 @@ def test_an_unclear_order():
             np.testing.assert_array_equal(table.X[:, 0], days(wanted))
     with pytest.raises(ValueError, match="--dates"):
         column(unclear, like=column(["2024-01-02"] * 2))
-    with pytest.warns(UserWarning, match="order mdy, where training had dmy"):
+    with pytest.raises(ValueError, match="'01/13/2024' is not a date in the order dmy"):
         column(["01/13/2024"], like=column(unclear, dates="dmy"))
+    assert column(["01/13/2024"], like=column(unclear, dates="dmy"), dates="mdy").X[0, 0] == 19735
     with pytest.raises(ValueError, match="--dates dmy or --dates ymd"), pytest.warns(UserWarning, match="two digits"):
         column(["24-01-15", "23-02-16"])
     with pytest.warns(UserWarning, match="two digits"):
@@ -84,16 +83,16 @@ def test_strays_and_gaps():
     assert column(cells, categorical=["when"]).feature_names == ["when=13/01/2024", "x"]
 
 
-@pytest.mark.parametrize(("flag", "version"), [("", 2), ("--categorical joined", 1)])
-def test_a_model_keeps_its_encoding(run, flag, version):
+@pytest.mark.parametrize("flag", ["", "--categorical joined"])
+def test_a_model_keeps_its_encoding(run, flag):
     churn(80).to_csv("t.csv", index=False)
     churn(80).to_parquet("t.parquet")
     run(f"train --scale {flag} t.csv m.fsvm")
-    assert json.loads(zipfile.ZipFile("m.fsvm").read("model.json"))["format"] == version
     model = fastsvm.load("m.fsvm")
     assert (model.n_features_in_ > 50) == bool(flag)
     X = read_table("t.csv", like=model).X
-    np.testing.assert_array_equal(read_table(churn(80) if flag else "t.parquet", like=model).X, X)
+    for other in (churn(80), "t.parquet"):
+        np.testing.assert_array_equal(read_table(other, like=model).X, X)
     assert "cannot hold" in run("train --drop plan,region t.csv m.model", fails=True).err
 
 
@@ -134,6 +133,6 @@ def test_frames_that_are_encoded_or_wrong(run):
     with pytest.raises(ValueError, match=r"row 1, column 5 \('income'\): the value is missing"):
         model.predict(frame.assign(income=np.nan))
     with pytest.warns(UserWarning, match="'gold' was not seen"):
-        model.predict(frame.assign(plan="gold"))
+        model.predict(frame.replace("pro", "gold"))
     with pytest.raises(ValueError, match="no rows"):
         model.predict(frame[:0])

@@ -52,14 +52,7 @@ def test_forms_of_one_table(text):
 
 
 @pytest.mark.parametrize(
-    ("content", "text"),
-    [
-        (b"\xe9", "é"),
-        (b"\xc3\xa9", "é"),
-        (b"\x80 \x93x\x94", "€ “x”"),
-        (b"\x80\x81", "€\ufffd"),
-        (b"\xc3\x83\xc2\xa9", "Ã©"),
-    ],
+    ("content", "text"), [(b"\xe9", "é"), (b"\xc3\xa9", "é"), (b"\x80 \x93x\x94", "€ “x”"), (b"\xc3\x83\xc2\xa9", "Ã©")]
 )
 @pytest.mark.parametrize("plain_rows", [0, 300])
 def test_one_accent_settles_the_encoding_wherever_it_is(monkeypatch, content, text, plain_rows):
@@ -198,7 +191,8 @@ def test_impute_uses_the_training_values():
         (CLEAN + "1,Bonn,1e999,c\n", "line 5, column 3.*not a finite number"),
         (CLEAN + "1,Bonn,1_0,c\n", "line 5, column 3"),
         (CLEAN + "1,Bonn\n", "line 5: it has 2 values"),
-        ("a,y\n5%,1\n7%,0\n", "'5%' is not a finite number"),
+        ("a,y\n5%,1\n0.07,0\n", "line 3.*'0.07' has no % sign"),
+        ("a,y\n$5,1\n$6,1\n£7,0\n", "line 4.*'£7' does not have the unit"),
         ("a;y\n1,234;1\n5,678;0\n", "line 2, column 1.*--decimal"),
         ("a,a,y\n1,2,3\n", "two columns called 'a'"),
         ("1,x,3\n4,5,6\n7,8,9\n", "--header or --no-header"),

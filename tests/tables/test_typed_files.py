@@ -174,6 +174,8 @@ def test_a_stored_models_columns_decide_over_the_files_types(run):
     run("train --impute --categorical 4 data m.fsvm")
     model = fastsvm.load("m.fsvm")
     model._intake_["columns"][3] |= {"name": "größe".encode().decode("latin-1"), "categories": ["1e+17", "2e+17"]}
+    model._intake_["columns"][3]["fill"] = "1e+17"
+    model._intake_ = dict(model._intake_)
     file = parquet(digits=["007"], emb=[[3, 4]], region=["NA"], größe=[10**17 + 1], y=["1"])
     X, labels = read_table(file, like=model)
     assert (X.tolist(), labels.tolist()) == ([[7, 0, 1, 1, 1, 0]], [1])

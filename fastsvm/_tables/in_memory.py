@@ -1,0 +1,61 @@
+"""What a model with a schema is given in Python: a raw table, or features that are encoded already."""
+
+from typing import Any
+
+import numpy as np
+
+from fastsvm._model.table import Schema
+from fastsvm._runtime.arrays import all_finite, is_sparse
+from fastsvm._validation.arrays import as_floats
+from fastsvm._validation.names import column_labels, is_frame, is_records
+
+
+def features_from(X: Any, schema: Schema) -> Any:
+    if not _is_raw(X, schema):
+        return _unnamed(X)
+    from fastsvm._tables.apply import features_of
+    from fastsvm._tables.read_frames import read_any
+
+    return features_of(read_any(X, schema), schema)
+
+
+def relearn_features(X: Any, schema: Schema) -> tuple[Any, Schema]:
+    if not _is_raw(X, schema):
+        return _unnamed(X), schema
+    from fastsvm._tables.learn import relearn
+    from fastsvm._tables.read_frames import read_any
+
+    table = relearn(read_any(X, schema), schema)
+    return table.X, table.schema
+
+
+def _unnamed(X: Any) -> Any:
+    return as_floats(X, "X") if is_frame(X) else X
+
+
+def _is_raw(X: Any, schema: Schema) -> bool:
+    """A frame with other names than the features' own is never taken for them."""
+    if is_records(X):
+        return True
+    if is_sparse(X):
+        return False
+    if is_frame(X):
+        labels = column_labels(X)
+        if labels != list(range(schema.features)):
+            return not (schema.adds_features and labels == schema.feature_names)
+    matrix = _as_numbers(X)
+    if matrix is None:
+        return True
+    if not schema.reads_arrays or matrix.shape[1:] != (schema.width,):
+        return False
+    is_own_features = schema.width == schema.features and not schema.adds_features
+    return not (is_own_features and all_finite(matrix))
+
+
+def _as_numbers(X: Any) -> np.ndarray | None:
+    if type(X) is np.ndarray and X.dtype.kind in "biufc":
+        return X
+    try:
+        return np.asarray(X, np.float64)
+    except (TypeError, ValueError):
+        return None
