@@ -7,7 +7,7 @@ MACHINE := $(shell uname -m)
 ZIG := $(abspath $(BIN)/python) -m ziglang cc -target $(MACHINE)-linux-gnu.2.17
 
 .PHONY: demo test test-oldest lint sanitize sanitize-threads fuzz differential arm-check wheels cross-check install-check
-.PHONY: bench everydaybench accelbench advicebench sharingbench sweepbench searchbench scalebench limitbench filebench microbench docs clean
+.PHONY: bench everydaybench accelbench advicebench sharingbench sweepbench searchbench scalebench limitbench filebench tablebench microbench docs clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -83,6 +83,9 @@ limitbench: $(VENV)/with-bench
 
 filebench: $(VENV)/with-bench
 	$(BIN)/python -m bench.files
+
+tablebench: $(VENV)/with-bench
+	$(BIN)/python -m bench.tables $(ARGS)
 
 microbench: $(VENV)/with-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q bench --benchmark-columns=min,median,rounds

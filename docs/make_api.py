@@ -9,6 +9,8 @@ from typing import Any
 
 from numpydoc.docscrape import NumpyDocString
 
+from fastsvm import TableEncoder
+from fastsvm._estimators.base import Estimator
 from fastsvm._model.report import Report
 from fastsvm._runtime.docstrings import entries_for, glossary, name_of
 from fastsvm._solve.progress import Progress
@@ -29,7 +31,8 @@ PUBLIC = {
 RESULTS = {kind.__name__: kind for kind in (Report, Progress, Table, MercerCheck)}
 GROUPS = {group.name: group.text.split() for group in glossary()["Groups"]}
 ORDER = [name for names in GROUPS.values() for name in names]
-ESTIMATORS = sorted((x for x in PUBLIC.values() if isinstance(x, type)), key=lambda x: ORDER.index(name_of(x)))
+CLASSES = [x for x in PUBLIC.values() if isinstance(x, type) and issubclass(x, Estimator)]
+ESTIMATORS = sorted(CLASSES, key=lambda kind: ORDER.index(name_of(kind)))
 
 
 def parsed(thing: Any) -> NumpyDocString:
@@ -119,7 +122,18 @@ def fields(kind: type) -> str:
     return f"{description(kind)}\n\n{table(['field', 'type', 'meaning'], rows)}"
 
 
+def encoder() -> str:
+    parameters = [[f"`{each.name}`", each.type, " ".join(each.desc)] for each in parsed(TableEncoder)["Parameters"]]
+    calls = [[f"`{call(name, method)}`", description(method)] for name, method in methods_of(TableEncoder).items()]
+    heading = f"`{call('TableEncoder', TableEncoder)}`\n\n{description(TableEncoder)}\n"
+    return "\n".join(
+        [heading, table(["parameter", "type", "meaning"], parameters), table(["method", "meaning"], calls)]
+    )
+
+
 def part(name: str) -> str:
+    if name == "TableEncoder":
+        return encoder()
     if name in RESULTS:
         return fields(RESULTS[name])
     if name == "fastsvm.losses":

@@ -113,10 +113,10 @@ def _require_keys(records: Sequence[Any], needed: Collection[Any]) -> None:
 
 
 def _as_matrix(X: Any) -> Array:
-    if isinstance(X, Mapping):
-        raise TypeError("X is a dict. Pass a list of dicts, one for each row, or a data frame.")
     if is_sparse(X):
         raise TypeError("X is sparse, and a table is not. A sparse matrix needs no encoding: scale it if need be.")
+    if isinstance(X, Mapping):
+        raise TypeError("X is a dict. Pass a list of dicts, one for each row, or a data frame.")
     matrix = np.asarray(X, object if isinstance(X, list | tuple) else None)
     if matrix.ndim != 2:
         raise ValueError(

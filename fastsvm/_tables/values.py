@@ -176,7 +176,8 @@ class Parser:
 
     def refuse_gaps(self, cells: Cells, k: int, is_gap: Array, remedy: Remedy | None = None) -> None:
         if is_gap.any():
-            self.faults.at(cells, int(is_gap.argmax()), k, "the value is missing", remedy)
+            fault = "the value is missing" if _is_written(cells.columns[k]) else "the value is missing (NaN)"
+            self.faults.at(cells, int(is_gap.argmax()), k, fault, remedy)
 
 
 def _is_written(column: Any) -> bool:

@@ -90,7 +90,7 @@ TYPED = [
     lambda table: table,
     pa.Table.to_pandas,
     lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
-    lambda table: table.to_pandas().convert_dtypes(convert_integer=False),
+    lambda table: table.to_pandas().convert_dtypes(),
     lambda table: pa.Table.from_pandas(filtered_pandas(table)),
     pl.from_arrow,
     lambda table: pl.from_arrow(table).lazy(),

@@ -25,7 +25,7 @@ def values(cells, **options):
 def test_trainings_decimal_mark_holds(cells, options):
     like = column(cells, **options)
     assert values(["2.500", "7"], like=like) == [2500, 7]
-    assert read_table([{"when": "2.500", "x": 1}, {"when": 2.125, "x": 1}], like=like, decimal=None).X[0, 0] == 2500
+    assert read_table([{"when": "2.500", "x": 2.125}], like=like).X.tolist() == [[2500, 2.125]]
 
 
 def test_a_stray_does_not_change_the_decimal_mark_but_a_whole_file_may():
