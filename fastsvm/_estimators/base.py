@@ -45,7 +45,7 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
         """Pickles name a class by its module, and only the public one is a promise."""
         super().__init_subclass__(**options)
         if cls.__module__.startswith("fastsvm.") and cls.__name__ in fastsvm.__all__ and cls.__doc__:
-            cls.__doc__ = _Docstring(cls, cls.__doc__)  # type: ignore[assignment]
+            cls.__doc__ = _Docstring(cls, cls.__doc__)
         if cls.__module__.startswith("fastsvm._") and cls.__name__ in fastsvm.__all__:
             cls.__module__ = "fastsvm"
 

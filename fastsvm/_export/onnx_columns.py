@@ -35,7 +35,7 @@ def encode(graph: Graph, table: Schema, cells: list[str]) -> str:
 
 def _features(graph: Graph, column: Column, cells: str, imputes: bool) -> str:
     values, is_gap = (_one_hot if column.categories else _numbers)(graph, column, cells)
-    fill = np.array([float(text == column.fill) for text in column.categories] or [column.fill])
+    fill = np.array([float(text == column.fill) for text in column.categories] or [float(column.fill)])
     filled = graph.add("Where", is_gap, fill if imputes else np.nan, values)
     return graph.add("Concat", filled, graph.cast(is_gap), axis=1) if column.marks_gaps else filled
 

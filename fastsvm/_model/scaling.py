@@ -79,8 +79,8 @@ def _deviations(X: Data, mean: Floats, size: Floats) -> Floats:
         if is_sparse(X):
             columns = X.indices
             zeros = X.shape[0] - np.bincount(columns, minlength=len(mean))
-            squares = np.bincount(columns, np.square((X.data - mean[columns]) / unit[columns]), len(mean))
-            squares = squares + np.where(zeros > 0, zeros * np.square(mean / unit), 0)
+            stored = np.bincount(columns, np.square((X.data - mean[columns]) / unit[columns]), len(mean))
+            squares: Any = stored + np.where(zeros > 0, zeros * np.square(mean / unit), 0)
         else:
             squares = sum(np.square((chunk - mean) / unit).sum(axis=0) for _, chunk in row_chunks(X))
     return np.asarray(unit * np.sqrt(squares / X.shape[0]))

@@ -116,4 +116,4 @@ class Schema(NamedTuple):
         are_inside = all(isinstance(place, int) and 0 <= place < fields.count("width") for place in places)
         fields.require(are_inside and len(places) == len(columns) + 1, "the columns' positions are malformed")
         fields.require(fields["decimal"] in (None, ".", ","), "the decimal mark is malformed")
-        return cls(**{name: stored[name] for name in cls._fields if name in stored} | {"columns": columns})
+        return cls(**{name: stored[name] for name in cls._fields if name in stored})._replace(columns=columns)

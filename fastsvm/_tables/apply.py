@@ -141,8 +141,8 @@ class Encoder:
         if not len(unseen):
             return codes
         row = int(unseen[0])
-        # A few rows may all be new, and more of them may if the categories are many.
-        if k not in self.matched and len(unseen) > 1 and len(unseen) ** 2 >= len(column.categories):
+        # A few rows may all be new, the more so among many categories. A column of one category told the model nothing.
+        if k not in self.matched and 1 < len(column.categories) <= len(unseen) ** 2:
             examples = listed([*map(repr, column.categories)], most=3)
             fault = f"neither {texts[row]!r} nor any other of its values was seen in training, which had {examples}"
             self.parser.faults.at(cells, row, k, fault)
@@ -161,8 +161,8 @@ def _matrix(schema: Schema, rows: int, columns: Iterable[tuple[Array, Array]]) -
         X.eliminate_zeros()
         return X
     X = np.zeros((rows, schema.features))
-    for at_rows, at_features, values in entries:
-        X[at_rows, at_features] = values
+    for places, features, entry in entries:
+        X[places, features] = entry
     return X
 
 

@@ -106,7 +106,7 @@ def from_values(values: list[Any]) -> Any:
         return Flags(map(_spelled, values))
     if types and all(issubclass(each, str | bytes) for each in types):
         return Text(each_distinct(_spelled, values))
-    if types and all(issubclass(each, Real | Decimal) and each is not np.timedelta64 for each in types):
+    if types and all(issubclass(each, Real | Decimal) for each in types) and np.timedelta64 not in types:
         return _from_numbers(values)
     return [_spelled_beside_text(value) for value in values]
 

@@ -69,6 +69,6 @@ def _as_parameters(remedies: list[Remedy]) -> str:
         values[option].append(value)
     words = []
     for option, given in values.items():
-        value = given if option in ("drop", "categorical") else given[0] or True
-        words.append(f"{option}={value!r}")
+        argument = given if option in ("drop", "categorical") else given[0] or True
+        words.append(f"{option}={argument!r}")
     return ", ".join(words)

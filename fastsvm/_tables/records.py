@@ -62,7 +62,7 @@ class RecordReader:
             if not math.isfinite(number):
                 if not self._may_fill(value):
                     return False
-                number = column.fill
+                number = float(column.fill)
                 if column.marks_gaps:
                     x[place + 1] = 1
             x[place] = number
