@@ -79,11 +79,12 @@ def cross_val_score(
     """
 
     def score(job: Job, splitter: Any, X: Any, y: Any) -> Floats:
+        splits = splitter.split(X, y, groups=groups)  # on any route, since it may warn
         by_row = row_score(job, scoring) if _leaves_one_out(splitter) else None
         if by_row and (predicted := job.left_out(job.y, "predict")) is not None:
             return np.asarray(by_row(job.y, predicted), np.float64)
-        scorer, count = FoldScorer(job, scoring), _count_splits(splitter, X, y, groups)
-        splits = splitter.split(X, y, groups=groups)
+        scorer = FoldScorer(job, scoring)
+        count = _count_splits(splitter, X, y, groups)
         return np.array(job.map(lambda fit, split: scorer(fit, job.y, y, split), splits, count, count))
 
     return np.asarray(_run("cross_val_score", score, locals()))
@@ -144,6 +145,7 @@ def cross_val_predict(
     def predict(job: Job, splitter: Any, X: Any, y: Any) -> Array:
         if method not in _METHODS or not hasattr(estimator, method):
             raise Declined
+        splits = splitter.split(X, y, groups=groups)  # on any route, since it may warn
         targets, classes = (job.y, 0) if method == "predict" else _numbered(job.y)
         if _leaves_one_out(splitter) and (answers := job.left_out(targets, method)) is not None:
             return answers
@@ -157,7 +159,7 @@ def cross_val_predict(
                 return test, getattr(model, method)(held)
 
         count = _count_splits(splitter, X, y, groups)
-        found = job.map(answer, splitter.split(X, y, groups=groups), count, count)
+        found = job.map(answer, splits, count, count)
         tests, parts = map(np.concatenate, zip(*found, strict=True))
         if not np.array_equal(np.sort(tests), np.arange(len(targets))):
             raise Declined

@@ -39,14 +39,20 @@ class Folds:
         return self._fit_shared(y, train, test, parameters) or self._fit_plainly(y, train, test, parameters)
 
     def _fit_shared(self, y: Array, train: Indices, test: Indices, parameters: dict[str, Any]) -> Any:
-        """None if the fit complains, or if the shared numbers' errors could have moved it beyond `tol`."""
-        if self.shared is None or not (len(train) and len(test)) or (part := self.shared.part(train, test)) is None:
+        """None if the fit warns, or if the shared numbers' errors could have moved it beyond `tol`."""
+        if self.shared is None or not (len(train) and len(test)):
+            return None
+        part = self.shared.part(train, test)
+        if part is None:
             return None
         try:
             with raising_warnings():
                 model = self.kind(**parameters | part.changes).fit(part.train, y[train])
-        except (ValueError, Warning):  # a plain fit will show whether the complaint is about the user's data
+        except Warning:  # a plain fit will show whether it is about the user's data
             return None
+        except ValueError:
+            self._fit_plainly(y, train, test, parameters)  # it declines the job, unless the fault is the shortcut's
+            raise
         return (model, part.test) if self.shared.is_proved(model, y[train], part.error) else None
 
     def _fit_plainly(self, y: Array, train: Indices, test: Indices, parameters: dict[str, Any]) -> tuple[Any, Data]:

@@ -24,6 +24,7 @@ from fastsvm._validation.weights import weigh_classes
 
 ROUNDOFF = 2.0**-53
 LEAST_VALUE = 1e-200  # of a local kernel, below which the tile may have flushed it to zero
+LARGEST_VALUE = 1e100  # above it, a fit on the shared numbers might overflow where a plain one does not
 HOPELESS_ERROR = 1e-6  # of a typical eigenvalue
 
 
@@ -48,13 +49,22 @@ def shared_by_folds(estimator: Any, X: Data, fits: int) -> Shared | None:
         return None
     threads = thread_count(estimator.n_jobs)
     if isinstance(estimator, fastsvm.LinearSVC | fastsvm.LinearSVR):
-        sees_only_products = getattr(estimator, "penalty", "l2") == "l2"
-        return ShortRows.of(X, threads) if sees_only_products and shape.length > 2 * shape.rows else None
+        return ShortRows.of(X, threads) if _takes_short_rows(estimator) and shape.length > 2 * shape.rows else None
     if estimator.kernel == "precomputed" or isinstance(estimator, fastsvm.QuantileSVR):  # its tol has another unit
         return None
     if estimator.kernel == "linear" and routes.has_shortcut(shape, shape.rows):
         return None
     return KernelValues.of(estimator, X, threads)
+
+
+def _takes_short_rows(estimator: Any) -> bool:
+    """Does this linear model see only dot products, have one optimum, and leave the duals that `is_proved` needs?
+
+    Where the intercept is not penalised a whole range of them can be optimal, and only a plain fit tells its choice.
+    """
+    if getattr(estimator, "penalty", "l2") != "l2" or getattr(estimator, "multi_class", "ovr") != "ovr":
+        return False
+    return bool(estimator.penalize_intercept or not estimator.fit_intercept)
 
 
 def kernel_of(estimator: Any, X: Data) -> TiledKernel | None:
@@ -67,7 +77,7 @@ def kernel_of(estimator: Any, X: Data) -> TiledKernel | None:
 
 
 def whole_matrix(kernel: TiledKernel, X: Data, threads: int, may_shift: bool) -> tuple[Floats, float] | None:
-    """With the bound e on its errors. None if the values are beyond float64."""
+    """With the bound e on its errors. None if the values are too large."""
     with Team(threads) as team:
         try:
             bound = kernel.bind(X, team, centred=may_shift)
@@ -76,7 +86,7 @@ def whole_matrix(kernel: TiledKernel, X: Data, threads: int, may_shift: bool) ->
         K = bound.whole_matrix(np.arange(X.shape[0]), team)
     longer_sums = 1 + bound.shape.length / DEPTH  # the coefficients are for a tile's, which go DEPTH at a time
     error = 2 * ROUNDOFF * longer_sums * float(bound.error_coefficients.max())
-    return (K, error) if np.isfinite([error, K.min(), K.max()]).all() else None
+    return (K, error) if (np.abs([error, K.min(), K.max()]) < LARGEST_VALUE).all() else None
 
 
 def follows_rows(estimator: Any) -> bool:
@@ -114,7 +124,7 @@ class KernelValues:
         if self.gamma_of:
             with np.errstate(all="ignore"):
                 values, error = self._with_gamma(self.gamma_of(train), values)
-        if not np.isfinite(error):
+        if not error < ROUNDOFF * LARGEST_VALUE:  # or is NaN
             return None
         return Part(values[: len(train)], values[len(train) :], {"kernel": "precomputed"}, error)
 
@@ -129,6 +139,8 @@ class KernelValues:
 
     def is_proved(self, model: Any, y: Array, error: float) -> bool:
         mass = np.abs(to_dense(model.dual_coef_)).sum()  # of all the problems, which is at least that of each
+        if isinstance(model, fastsvm.NuSVC):  # they were divided by r, but its violation is only if r < 1
+            mass = max(mass, model.nu * model.class_weight_[distinct_labels(y)[1]].sum())
         return bool(max(report.violation for report in model.report_) + 2 * error * mass <= model.tol)
 
 
@@ -153,7 +165,7 @@ class ShortRows(NamedTuple):
 
     def is_proved(self, model: Any, y: Array, error: float) -> bool:
         """The dual objective moves, and so does the optimum that it is compared with."""
-        duals = model._cached.get("duals", [None])  # as shares of their costs
+        duals = model._cached["duals"]  # as shares of their costs
         if any(each is None for each in duals):
             return False
         masses = [_largest_cost(model, y) * np.abs(each).sum() for each in duals]

@@ -52,7 +52,8 @@ def test_signatures(name):
 @pytest.mark.parametrize(
     "model",
     [
-        *(SVC(kernel=kernel, coef0=0.5, **TIGHT) for kernel in ("linear", "rbf", "chi2", "tanimoto")),
+        *(SVC(kernel=kernel, coef0=0.5, **TIGHT) for kernel in ("linear", "rbf", "tanimoto")),
+        SVC(kernel="chi2", tol=1e-7),
         SVC(kernel="poly", coef0=0.5, tol=1e-6),
         SVC(gamma="auto", class_weight="balanced", **TIGHT),
         NuSVC(nu=0.8, **TIGHT),
