@@ -26,13 +26,14 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, X: Data) -> Moments:
-        """Without a copy of X."""
+        """Without a copy of X. Each chunk is summed row by row, so that the layout of X changes no bit."""
         stored, cells = X.data if is_sparse(X) else X, X.shape[0] * X.shape[1]
         chunks = [chunk for _, chunk in row_chunks(stored)]
         with np.errstate(all="ignore"):
-            mean = np.float64(sum([np.add.reduce(chunk, None, np.float64) for chunk in chunks])) / cells
+            sums = [np.add.reduce(np.ascontiguousarray(chunk), None, np.float64) for chunk in chunks]
+            mean = np.float64(sum(sums)) / cells
             squares = (cells - stored.size) * mean**2 if cells > stored.size else np.float64(0)
-            squares += sum([_sum_squares(np.subtract(chunk, mean, dtype=np.float64)) for chunk in chunks])
+            squares += sum([_sum_squares(np.subtract(chunk, mean, dtype=np.float64, order="C")) for chunk in chunks])
             if squares <= 1e-24 * cells * mean**2 and X.min() == X.max():
                 return cls(X.shape[0], X.shape[1], float(X.min()), 0.0)
         return cls(X.shape[0], X.shape[1], float(mean), max(float(squares), math.ulp(0)))

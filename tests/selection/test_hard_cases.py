@@ -15,7 +15,7 @@ from fastsvm import model_selection as ours
 from fastsvm._selection import leave_one_out, left_out, sharing
 from fastsvm._selection.folds import Folds
 from tests.problems import assert_alike, blobs, noise
-from tests.selection.cases import counting_plain_fits, outcome
+from tests.selection.cases import counting_plain_fits, outcome, taking_shortcuts
 
 ONE_OUT = theirs.LeaveOneOut()
 NARROW_AND_WIDE = pytest.mark.parametrize("features", [4, 600])
@@ -61,9 +61,10 @@ def test_long_rows_where_a_range_of_intercepts_is_optimal():
 
 
 def test_rows_whose_products_nearly_overflow():
-    X, y = blobs(15, 400)
-    job = LinearSVR(), 4e151 * np.abs(X), y
-    found, wanted = (outcome(home.cross_val_predict, *job, cv=3) for home in (ours, theirs))
+    y = np.arange(15) % 2
+    job = LinearSVR(), 1e152 * np.abs(np.random.default_rng(0).normal(size=(15, 50)) + y[:, None]), y
+    with taking_shortcuts():
+        found, wanted = (outcome(home.cross_val_predict, *job, cv=3) for home in (ours, theirs))
     assert found.error is None
     assert_alike(found.result, wanted.result)
 
