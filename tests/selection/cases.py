@@ -95,10 +95,10 @@ def cases(draw, kinds, tol, kernels=DEFINITE_KERNELS, styles=STYLES, most_rows=3
 
 
 @contextmanager
-def taking_shortcuts():
-    """The cost model would leave most small jobs to plain fits."""
+def taking_shortcuts(shares_a_matrix=True):
+    """The cost model would leave most small jobs to plain fits. A single fit never gets a shared matrix."""
     with (
-        mock.patch.object(routes, "repays_fold_matrix", lambda *_: True),
+        mock.patch.object(routes, "repays_fold_matrix", lambda shape, fits, _: shares_a_matrix and fits > 1),
         mock.patch.object(routes, "repays_leaving_out", lambda *_: True),
         mock.patch.object(routes, "warm_fold_costs", lambda sizes: np.zeros(len(sizes))),
     ):

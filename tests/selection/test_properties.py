@@ -22,6 +22,7 @@ from tests.selection.cases import CLASSIFIERS, DEFINITE_KERNELS, REGRESSORS, cas
 
 TOL = 1e-8
 ROOM = 1e-3  # ten times the root of TOL: an objective that is off by t allows weights that are off by the root of 2 t
+ONE_OUT = {"cv": theirs.LeaveOneOut(), "shares_a_matrix": False}
 ALL_KERNELS = [*DEFINITE_KERNELS, "sigmoid"]
 
 any_case = cases([SVC, *CLASSIFIERS, *REGRESSORS], TOL, ALL_KERNELS)
@@ -101,11 +102,11 @@ def has_a_tie(model, X, y):
     return float(distances_from_a_tie(model, model.decision_function(X)).min() < ROOM)
 
 
-def both(name, *arguments, n_jobs=None, **options):
+def both(name, *arguments, n_jobs=None, shares_a_matrix=True, **options):
     """Our result and scikit-learn's, which are None if both raise the same error. Their warnings must agree too."""
     wanted = outcome(getattr(theirs, name), *arguments, **options)
     assume(ConvergenceWarning not in wanted.warnings)  # such a fit is no measure
-    with taking_shortcuts(), parallel_config("sequential"):  # the warnings of joblib's processes would be lost
+    with taking_shortcuts(shares_a_matrix), parallel_config("sequential"):  # other processes' warnings would be lost
         found = outcome(getattr(ours, name), *arguments, n_jobs=n_jobs, **options)
     assert found.error == wanted.error
     assert found.error or found.warnings == wanted.warnings
@@ -165,7 +166,7 @@ def test_permutation_test_score(case, splitter, seed, n_jobs, data):
 @given(cases([SVC], 1e-3, classes=(2, 2, 2, 3, 5)), st.booleans(), st.sampled_from([None, {1: 3.0}, {0: 0.0}]))
 def test_leaving_one_out_gives_the_very_labels_at_the_default_tol(case, break_ties, class_weight):
     model = case.model.set_params(decision_function_shape="ovr", break_ties=break_ties, class_weight=class_weight)
-    found, wanted = both("cross_val_predict", model, case.X, case.y, cv=theirs.LeaveOneOut())
+    found, wanted = both("cross_val_predict", model, case.X, case.y, **ONE_OUT)
     np.testing.assert_array_equal(found, wanted, strict=True)
 
 
@@ -176,7 +177,7 @@ def test_leaving_one_out_gives_the_values(case, shape):
     if is_classifier(model):
         model.set_params(decision_function_shape=shape)
         method = "decision_function"
-    found, wanted = both("cross_val_predict", model, case.X, case.y, cv=theirs.LeaveOneOut(), method=method)
+    found, wanted = both("cross_val_predict", model, case.X, case.y, method=method, **ONE_OUT)
     assert_alike(found, wanted, atol=1e-5**0.5, rtol=1e-5**0.5)
 
 
