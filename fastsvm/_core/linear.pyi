@@ -87,6 +87,13 @@ class Stopping:
     def finish_history(self) -> _Floats: ...
 
 def minimise(
-    term: LossTerm, w: _Floats, passes: float, pivoting: float, stiffness: float, factorises: bool, stopping: Stopping
+    term: LossTerm,
+    w: _Floats,
+    passes: float,
+    pivoting: float,
+    stiffness: float,
+    factorises: bool,
+    stopping: Stopping,
+    unit: float,
 ) -> None: ...
 def minimise_l1(term: Hinges, columns: Design | None, w: _Floats, stopping: Stopping) -> None: ...

@@ -18,7 +18,7 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVDD, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, QuantileSVR
-from tests.problems import assert_same_bits, outputs
+from tests.problems import assert_same_bits, blobs, outputs
 from tests.reference import dense
 
 TOL = 1e-9
@@ -126,19 +126,17 @@ def has_one_intercept(fitted):
     return bool((np.abs(np.abs(coefficients) / bounds - 0.5) < 0.49).any())
 
 
-def assert_same_values(found, wanted, with_intercept, rounding=0.0):
-    room = ROOM * np.ptp(wanted, axis=0).max() + 100 * TOL + rounding
-    differences = found - wanted
-    if not with_intercept:
-        differences = differences - differences.mean(axis=0)
-    assert np.abs(differences).max() <= room
-
-
 def assert_same_model(found, wanted, value_factor=1.0, objective_factor=1.0, rounding=0.0):
     values = found.values / value_factor
     if type(wanted.model) is NuSVC:  # its values are divided by a second intercept, which need not be unique either
         values = values * found.model.margin_ / wanted.model.margin_
-    assert_same_values(values, wanted.values, has_one_intercept(wanted), rounding)
+    room = ROOM * np.ptp(wanted.values, axis=0).max() + 100 * TOL + rounding
+    if type(wanted.model) in LINEAR:  # its tol is a relative duality gap, and the rows are about 2 long
+        room += 2 * np.sqrt(2 * TOL * wanted.objectives.max())
+    differences = values - wanted.values
+    if not has_one_intercept(wanted):
+        differences -= differences.mean(axis=0)
+    assert np.abs(differences).max() <= room
     np.testing.assert_allclose(found.objectives / objective_factor, wanted.objectives, OBJECTIVE_ROOM, 100 * TOL)
 
 
@@ -255,6 +253,16 @@ def test_a_dense_layout_changes_no_bit(kind, data, layout):
 def test_sparse_rows_are_the_dense_ones(kind, data, container):
     problem = data.draw(problems(kind))
     assert_same_model(problem.with_rows(container).fit(), problem.fit())
+
+
+@pytest.mark.parametrize("factor", [1e-12, 1e8])
+def test_a_free_intercept_moves_in_the_targets_unit(factor):
+    """With so small a C, no row is near the tube's edge for a while, and nothing says how far to step."""
+    for seed in range(20):
+        X, labels = blobs(30, 8, seed=seed)
+        y = labels + np.random.default_rng(seed).normal(size=30)
+        model = LinearSVR(C=0.01 * factor, epsilon=0.125 * factor, penalize_intercept=False, tol=TOL)
+        assert model.fit(X / 3, factor * y).report_[0].converged
 
 
 def test_a_small_sphere_far_from_the_origin():

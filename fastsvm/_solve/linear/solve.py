@@ -52,8 +52,9 @@ class LinearSolver(NamedTuple):
         if self.is_l1:
             minimise_l1(term, self.columns, w, stopping)
         else:
-            stiffness = (WARM if passes or duals is not None else COLD) / problem.unit
-            minimise_l2(term, w, passes, stiffness, stopping, pivoting)
+            unit = problem.unit
+            stiffness = (WARM if passes or duals is not None else COLD) / unit
+            minimise_l2(term, w, passes, stiffness, stopping, pivoting, unit)
         return Start(w, term.proof())
 
     def solve_multiclass(
@@ -107,10 +108,16 @@ class LinearSolver(NamedTuple):
 
 
 def minimise_l2(
-    term: LossTerm, w: Floats, passes: float, stiffness: float, stopping: StoppingRule, pivoting: float = 0.0
+    term: LossTerm,
+    w: Floats,
+    passes: float,
+    stiffness: float,
+    stopping: StoppingRule,
+    pivoting: float = 0.0,
+    unit: float = 1.0,
 ) -> None:
     """In place: by coordinate descent, if that seems to need no more than `passes`, and then by Newton's method."""
-    minimise(term, w, passes, pivoting, stiffness, term.size <= routes.LARGEST_CHOLESKY, stopping)
+    minimise(term, w, passes, pivoting, stiffness, term.size <= routes.LARGEST_CHOLESKY, stopping, unit)
 
 
 def columns_of(X: Data, bias: float) -> Design | None:

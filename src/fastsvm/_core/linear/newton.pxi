@@ -21,10 +21,11 @@ cdef Py_ssize_t MOST_IDLE_STEPS = 12
 
 
 def minimise(LossTerm term, double[::1] w, double passes, double pivoting, double stiffness, bint factorises,
-             Stopping stopping):
+             Stopping stopping, double unit):
     """Improve w in place: by `passes` of coordinate descent, `pivoting` nanoseconds of the active-set method, and
-    Newton's method, each if it is still needed. Without `factorises`, Newton's steps come from conjugate gradients."""
-    cdef Newton newton = Newton(term, factorises)
+    Newton's method, each if it is still needed. Without `factorises`, Newton's steps come from conjugate gradients.
+    `unit` is the size of a residual at w = 0."""
+    cdef Newton newton = Newton(term, factorises, unit)
     with nogil:
         if passes:
             descend_and_check(term, &w[0], passes, stopping)
@@ -90,10 +91,13 @@ cdef class Newton:
     cdef double* descent  # (size,): minus the gradient
     cdef double* direction  # (size,), and then scratch
     cdef double step, decrement  # the last one's length, and the fall that a whole one promised
+    cdef double unit  # of the residuals
+    cdef double stride  # a free intercept's step, where it has no curvature
     cdef bint is_rounded
     cdef Py_ssize_t short_steps
 
-    def __init__(self, LossTerm term, bint factorises):
+    def __init__(self, LossTerm term, bint factorises, double unit):
+        self.unit = unit
         self.term, self.factorises, self.vectors, self.hessian = term, factorises, Buffer(), Buffer()
         self.step, self.decrement, self.is_rounded = 1, INFINITY, term.has_kinks
 
@@ -162,6 +166,7 @@ cdef class Newton:
             self.descent[k] = self.term.pull[k] - w[k]
         if self.term.has_free_bias:
             self.descent[size - 1] = self.term.pull[size - 1]
+            self.stride = max(self.unit, fabs(w[size - 1]))  # coordinate descent may have left it far out
         if self.factorises:
             self.factorise()
         else:
@@ -175,10 +180,10 @@ cdef class Newton:
         return 0
 
     cdef double last_damping(self, double curvature) noexcept nogil:
-        """The others' is 1. With an empty band a free intercept has no curvature. It then takes a step of 1."""
+        """The others' is 1. With an empty band a free intercept has no curvature. It then takes one stride."""
         if not self.term.has_free_bias:
             return 1
-        return fabs(self.descent[self.term.size - 1]) + 1e-100 if curvature <= 0 else 0
+        return fabs(self.descent[self.term.size - 1]) / self.stride + 1e-100 if curvature <= 0 else 0
 
     cdef int factorise(self) except -1 nogil:
         cdef Py_ssize_t k, size = self.term.size
