@@ -40,6 +40,12 @@ def jumping_bias():
     return Case(SVC(C=0.1), np.random.default_rng(69).normal(size=(41, 2)) + 0.5 * y[:, None], y)
 
 
+def hard_margin():
+    """Every support vector is free, and nearly every row is one."""
+    y = np.arange(30) % 2
+    return Case(SVC(C=100, gamma=0.02), np.random.default_rng(0).normal(size=(30, 40)) + y[:, None], y)
+
+
 def quietly_fitted(model, X, y):
     fitted = outcome(model.fit, X, y)
     assume(fitted.error is None and not fitted.warnings)
@@ -84,8 +90,10 @@ def assert_solves_the_fold(case, row, variables, value, shift):
     assert min(top, bottom) - tol <= value - shift - sums[row] <= max(top, bottom) + tol
 
 
-@given(two_classes([SVC]), st.sampled_from([1e-3, 0.5, 10.0]))
+@given(two_classes([SVC]), st.sampled_from([1e-3, 10.0, 75.0]))
 @example(jumping_bias(), 1e-3)
+@example(hard_margin(), 1e-3)
+@example(hard_margin(), 75.0)
 def test_a_trusted_sign_is_the_refits_with_its_clearance(case, tol):
     case, _, problem = solved_on_all_rows(case, tol)
     refitted = np.array([outputs(refit_without(row, case), case.X[[row]])[0] for row in range(len(case.y))])

@@ -101,22 +101,33 @@ def test_a_splitter_that_misreports_its_count(reported, n_jobs, features):
 
 @NARROW_AND_WIDE
 def test_a_scorer_gets_the_series_with_its_index(features):
+    """A label is also a position in a bare array, so a lookup in one would not even fail."""
     X, y = blobs(60, features)
-    scoring = make_scorer(lambda truth, _: truth.index.min())
-    scores = ours.cross_val_score(SVC(), X, pd.Series(y, 100 + np.arange(60)), cv=theirs.KFold(3), scoring=scoring)
-    assert scores.tolist() == [100, 120, 140]
+    series = pd.Series(y, np.arange(60)[::-1] % 20)
+    scoring = make_scorer(lambda truth, _: sum(label * truth[label] for label in range(20)))
+    scores = ours.cross_val_score(SVC(), X, series, cv=theirs.KFold(3), scoring=scoring)
+    assert scores.tolist() == (y.reshape(3, 20) @ np.arange(20)[::-1]).tolist()
 
 
 @NARROW_AND_WIDE
 def test_a_scorer_that_raises_gets_the_error_score(features):
     X, y = blobs(60, features)
-    job = SVC(), X, pd.Series(y)
-    options = {"cv": theirs.KFold(3), "scoring": make_scorer(lambda truth, _: 40 // int(truth.index[0]))}
+    y[:20] = 0
+    y[20:] = np.arange(40) % 2
+    y[40:50] = 1
+
+    def rows_for_each_positive(truth, _):
+        if not truth.any():
+            raise RuntimeError("This fold has no positive.")
+        return len(truth) // truth.sum()
+
+    job = SVC(), X, y
+    options = {"cv": theirs.KFold(3), "scoring": make_scorer(rows_for_each_positive)}
     with pytest.warns(UserWarning, match="Scoring failed"):
         assert ours.cross_val_score(*job, error_score=-1, **options).tolist() == [-1, 2, 1]
     with pytest.warns(UserWarning, match="Scoring failed"):
         assert_alike(ours.cross_val_score(*job, **options), [np.nan, 2, 1])
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(RuntimeError, match="no positive"):
         ours.cross_val_score(*job, error_score="raise", **options)
 
 
