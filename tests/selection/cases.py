@@ -35,7 +35,7 @@ def rows_in_style(style, labels, features, rng):
     centres = rng.normal(size=(labels.max() + 1, features))
     X = np.abs(2 + 0.5 * centres[labels] + rng.normal(size=(len(labels), features))) / np.sqrt(features)
     if style == "bits":
-        return (X > np.median(X)) / np.sqrt(features)
+        return np.greater(X, np.median(X)) / np.sqrt(features)
     if style == "twins":  # equal rows, whose labels may differ
         X[1::3] = X[rng.integers(len(X), size=len(X[1::3]))]
     if style == "outlier":  # the fold that lacks it has quite another gamma
@@ -99,7 +99,7 @@ def taking_shortcuts(shares_a_matrix=True):
     """The cost model would leave most small jobs to plain fits. A single fit never gets a shared matrix."""
     with (
         mock.patch.object(routes, "repays_fold_matrix", lambda shape, fits, _: shares_a_matrix and fits > 1),
-        mock.patch.object(routes, "repays_leaving_out", lambda *_: True),
+        mock.patch.object(routes, "repays_leaving_out", return_value=True),
         mock.patch.object(routes, "warm_fold_costs", lambda sizes: np.zeros(len(sizes))),
     ):
         yield
