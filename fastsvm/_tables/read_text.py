@@ -21,14 +21,7 @@ def read_text(
 ) -> Iterator[Cells]:
     """In chunks of about `most_cells`. At prediction there is a `schema`."""
     rows, width = split(source, decode(source, blocks), options.delimiter)
-    head = _take_head(rows, max(2 * SAMPLE_ROWS, HEAD_CELLS // max(width, 1)))
-    filled = [(line, list(map(str.strip, row))) for line, row in head if is_filled(row)]
-    if not filled:
-        raise ValueError(f"{source} has no rows.")
-    heading = find_heading(source, filled, width, options.header, schema)
-    body = chain((row for row in head if row[0] > heading.last_line), rows)
-    header = next(row for line, row in head if line == heading.last_line) if heading.names else None
-    records = _records(body, header, width, options.keeps_empty_rows)
+    heading, records = _open(source, rows, width, min(most_cells, HEAD_CELLS), options, schema)
     size = None if most_cells == math.inf else max(2 * SAMPLE_ROWS, int(most_cells / width))
     first = next(records, None)
     if first is None:
@@ -39,6 +32,20 @@ def read_text(
         first = next(records, None)
         yield without_totals(cells, is_whole) if first is None else cells
         is_whole = False
+
+
+def _open(
+    source: str, rows: Iterator[Row], width: int, head_cells: float, options: Options, schema: Schema | None
+) -> tuple[Heading, Iterator[Row]]:
+    """The heading, and the records below it."""
+    head = _take_head(rows, max(2 * SAMPLE_ROWS, int(head_cells / max(width, 1))))
+    filled = [(line, list(map(str.strip, row))) for line, row in head if is_filled(row)]
+    if not filled:
+        raise ValueError(f"{source} has no rows.")
+    heading = find_heading(source, filled, width, options.header, schema)
+    header = dict(head)[heading.last_line] if heading.names else None
+    body = chain(iter([row for row in head if row[0] > heading.last_line]), rows)
+    return heading, _records(body, header, width, options.keeps_empty_rows)
 
 
 def _take_head(rows: Iterator[Row], count: int) -> list[Row]:

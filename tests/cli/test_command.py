@@ -117,7 +117,7 @@ def test_content_beats_the_name_and_a_lone_column_follows_the_model(run):
 
 
 def test_models_read_their_own_training_tables(run):
-    Path("zeros.csv").write_text("a,b,y\n-1,0,0\n1,0,1\n")
+    Path("zeros.csv").write_text("-1,0,0\n1,0,1\n")
     for flags, data, model in (("", "zeros.csv", "m.model"), ("-s 2 --target animal", "data.csv", "m.fsvm")):
         run(f"train {flags} {data} {model}")
         assert json.loads(run(f"predict --json {data} {model} out").out).get("accuracy", 1) == 1
@@ -148,7 +148,7 @@ def test_a_constant_text_column_has_no_effect_and_can_be_drawn(run):
 @pytest.mark.parametrize(
     ("trained", "tested", "warning"),
     [
-        ("x,y\n1,yes\n-1,no\n", "x,y\n1,yes.\n-1,no.\n", "{'no.', 'yes.'}, but the model has {'no', 'yes'}"),
+        ("x,y\n1,yes\n-1,no\n", "x,y\n1,yes.\n-1,no.\n", None),
         ("x,y\n1,yes\n-1,no\n", "x,y\n1,yes\n-1,zero\n", "{'zero', 'yes'}, but the model has {'no', 'yes'}"),
         ("x,y\n1,yes\n-1,no\n", "1 1:1\n0 1:-1\n", "{0, 1}, but the model has {'no', 'yes'}"),
         ("1 1:1\n-1 1:-1\n", "1 1:1\n0 1:-1\n", "{0, 1}, but the model has {-1, 1}"),

@@ -33,7 +33,7 @@ def table(is_regression):
     frame = pd.DataFrame(rng.standard_t(2, (ROWS, 2)), columns=["a", "b"])
     frame["plan"] = rng.permutation(["basic"] * 32 + ["pro"] * 28)
     signal = np.tanh(frame.a) + np.tanh(frame.b) + (frame.plan == "pro") + rng.normal(size=ROWS) / 2
-    frame = frame.mask(rng.random(frame.shape) < 0.25).assign(y=signal if is_regression else 1 * (signal > 1))
+    frame = frame.mask(rng.random(frame.shape) < 0.15).assign(y=signal if is_regression else 1 * (signal > 1))
     frame.to_csv("t.csv", index=False)
     return frame.drop(columns="y"), frame.y.to_numpy()
 

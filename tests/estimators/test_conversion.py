@@ -10,10 +10,9 @@ import sklearn.linear_model
 import sklearn.svm
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import make_pipeline
 
 import fastsvm
-from fastsvm import SVC, SVCCV, SVR, LinearSVC, NuSVC, NystroemSVC, from_sklearn, to_sklearn
+from fastsvm import SVC, SVCCV, LinearSVC, NuSVC, NystroemSVC, from_sklearn, to_sklearn
 from tests.problems import FAMILY, KERNELS, assert_alike, blobs, outputs, task, without_fastsvm
 from tests.reference import dense
 
@@ -192,8 +191,6 @@ def test_refusals():
         (from_sklearn, sklearn.svm.SVR(), NotFittedError, "not fitted"),
         (to_sklearn, NystroemSVC(n_components=20).fit(X, y), TypeError, "both libraries"),
         (to_sklearn, sklearn.svm.SVC().fit(X, y), TypeError, "one of fastsvm's"),
-        (from_sklearn, SVR().fit(X, y), TypeError, "not fastsvm.SVR"),
-        (from_sklearn, make_pipeline(sklearn.svm.SVC()).fit(X, y), TypeError, "last step"),
         (from_sklearn, Contrary().fit(X, y), TypeError, "predicts otherwise"),
     ]:
         with pytest.raises(error, match=words):

@@ -18,7 +18,7 @@ import fastsvm
 from fastsvm import SVC, load, save
 from fastsvm._cli import main
 from fastsvm.io import read_libsvm_model, to_onnx, write_libsvm_model
-from tests import make_format2
+from tests import make_format2, make_format3
 from tests.io.test_onnx import assert_reproduced
 from tests.make_fixtures import CASES, FIXTURES, answers
 from tests.problems import FAMILY, KERNELS, blobs, task
@@ -96,7 +96,7 @@ def formats_of(model, path):
 def test_models_of_format_2(name, path):
     saved, (make, labels) = FIXTURES / "format2" / f"{name}.fsvm", make_format2.CASES[name]
     for model in (load(saved), pickle.loads(saved.with_suffix(".pickle").read_bytes()), make()):
-        assert formats_of(model, path) == (2, 2)
+        assert formats_of(model, path) == (3, 3)
         for copy in (model, load(path)):
             assert copy.predict(make_format2.QUERIES).tolist() == labels
             assert copy.predict(make_format2.QUERIES).dtype == make().predict(make_format2.QUERIES).dtype
@@ -106,7 +106,7 @@ def test_models_of_format_2(name, path):
 @pytest.mark.parametrize("kind", ["NuSVC", "LinearSVC", "KernelSGDClassifier", "SVCCV"])
 def test_labels_of_numpys_string_type(kind, path):
     model = getattr(fastsvm, kind)().fit(X, np.array(["é", "b c", "0"], "T")[y])
-    assert formats_of(model, path) == (2, 2)
+    assert formats_of(model, path) == (3, 3)
     for copy in (load(path), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(copy.predict(X), model.predict(X), strict=True)
     assert_reproduced(model._underlying(), X)
@@ -130,14 +130,23 @@ def test_a_billion_columns_cost_nothing(path):
 
 @pytest.mark.parametrize("saved", sorted(FIXTURES.glob("format1/*.fsvm")), ids=lambda path: path.stem)
 def test_an_old_model_is_saved_again_in_the_newest_format(saved, path):
-    assert formats_of(load(saved), path) == (2, 2)
+    assert formats_of(load(saved), path) == (3, 3)
     rows = CASES[saved.stem][2]
     np.testing.assert_array_equal(answers(load(path), rows), answers(load(saved), rows))
+
+
+@pytest.mark.parametrize("name", make_format3.CASES)
+def test_models_of_format_3(name):
+    saved = FIXTURES / "format3" / f"{name}.fsvm"
+    _, use, wanted = make_format3.CASES[name]
+    for model in (load(saved), pickle.loads(saved.with_suffix(".pickle").read_bytes())):
+        np.testing.assert_allclose(use(model), wanted, atol=1e-3)
 
 
 def test_every_estimator_has_a_fixture():
     estimators = {name for name in fastsvm.__all__ if name[0].isupper()}
     newer = {type(load(FIXTURES / f"format2/{name}.fsvm")).__name__ for name in ("quantiles", "sphere")}
+    newer |= {type(load(saved)).__name__ for saved in FIXTURES.glob("format3/*.fsvm")}
     assert {CASES[saved.stem][0] for saved in FIXTURES.glob("format1/*.fsvm")} | newer == estimators
 
 
@@ -211,7 +220,7 @@ def tamper(path, name, value):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("format", lambda _: 3, "format 3.*Upgrade"),
+        ("format", lambda _: 4, "format 4.*Upgrade"),
         ("class", lambda _: "load", "no estimator called 'load'"),
         ("n_features_in_", lambda _: 4, "disagree"),
         ("predict", lambda _: 1, "predict is not an attribute"),
