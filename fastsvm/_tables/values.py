@@ -113,7 +113,7 @@ class Parser:
 
     def _as_categories(self, cells: Cells, k: int) -> Remedy | None:
         """That would ruin a column of many values."""
-        is_able = self.is_training and len(set(cells.columns[k])) <= FEW_CATEGORIES
+        is_able = self.is_training and len(set(cells.columns[k])) <= min(FEW_CATEGORIES, 2 + len(cells.lines) / 2)
         return for_column("categorical", cells, k) if is_able else None
 
     def _times(self, cells: Cells, k: int, column: Column) -> Floats:
