@@ -16,6 +16,7 @@ import pytest
 from distributed import Client, LocalCluster
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
@@ -112,6 +113,20 @@ def test_parameters_sparse_chunks_and_weights_that_empty_a_worker(kind, params):
     rows, targets = split(X, y, (300,) * 3)
     model = make(kind, **params).fit(rows.map_blocks(sparse.csr_array), targets.rechunk(170), weights)
     assert_local_optimum(model, sparse.csr_array(X), y, weights)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kernel", ["laplacian", "chi2"])
+def test_gamma_scale_follows_the_mean_distance_over_all_workers(kernel, form):
+    """The workers have different classes and numbers of rows, so none has the whole data's mean."""
+    X, y = load_digits(n_class=4, return_X_y=True)
+    X /= X.sum(axis=1, keepdims=True)
+    train = np.argsort(y[:500], kind="stable")
+    rows, labels = split(X[train], y[train], (130, 170, 200))
+    model = SVC(kernel=kernel).fit(rows.map_blocks(form), labels).to_local()
+    local = fastsvm.SVC(kernel=kernel).fit(X[train], y[train])
+    assert model._model_value().function.kernel.gamma == pytest.approx(local._model_value().function.kernel.gamma)
+    assert model.score(X[500:], y[500:]) == local.score(X[500:], y[500:]) > 0.85
 
 
 @pytest.mark.parametrize("kind", KINDS)
