@@ -56,8 +56,12 @@ class InputGraph(NamedTuple):
             return cls(graph, keys, Origin.FRAME if is_frame(values) else Origin.ARRAY)
         if hasattr(type(values), "key"):
             raise TypeError("A Future or a Delayed has no shape. Wrap it with dask.array.from_delayed.")
-        values = values.tocsr() if is_sparse(values) else values if hasattr(values, "iloc") else np.asanyarray(values)
-        name, splits = f"fastsvm-rows-{uuid4().hex}", np.array_split(np.arange(count_rows(values)), npartitions)
+        if is_sparse(values):
+            values = values.tocsr()
+        elif not hasattr(values, "iloc"):
+            values = np.asanyarray(values)
+        name = f"fastsvm-rows-{uuid4().hex}"
+        splits = np.array_split(np.arange(count_rows(values)), npartitions)
         graph = {(name, k): take(values, rows) for k, rows in enumerate(splits)}
         return cls(graph, list(graph), Origin.MEMORY)
 

@@ -52,6 +52,7 @@ STEPS = {
     "merge into one partition": lambda frame: lookup(1).merge(frame, on="key"),
     "shuffle": lambda frame: frame.shuffle("key", shuffle_method="tasks", ignore_index=True),
     "random": lambda frame: frame.map_partitions(scrambled),
+    "random method": lambda frame: frame.map_partitions(dask.utils.M.sample, frac=1, ignore_index=True),
     "random, with its index": lambda frame: frame.map_partitions(scrambled, False, enforce_metadata=False),
 }
 
@@ -136,6 +137,7 @@ def assert_beside_their_rows(frame):
 
 @given(st.sampled_from(SOURCES), chains, st.sampled_from(list(WAYS)))
 @example("csv", ["random"], "apart")
+@example("csv", ["random method"], "apart")
 @example("csv", ["random"], "one after another")
 @example("csv", ["random"], "only X")
 @example("csv", ["random"], "persisted arrays")
@@ -187,6 +189,14 @@ def test_other_predictions_are_beside_their_rows_or_refused(make, model, source,
         else:
             predicted = model.predict(X.values if way == "array" else X) + 0
             np.testing.assert_array_equal(predicted.compute().round(), frame.compute()["y"])
+
+
+@pytest.mark.parametrize(("source", "step"), [("csv", "random"), ("pandas", "merge on disk"), ("parquet", "sort")])
+def test_weights_persisted_apart_are_refused(make, source, step):
+    frame = make(source, [step])
+    together = frame[[*FEATURES, "y"]].persist()
+    with pytest.raises(ValueError, match=r"X and sample_weight .*persist"):
+        SVR().fit(together[FEATURES], together["y"], frame["w"].persist())
 
 
 @pytest.mark.parametrize("way", WAYS)
