@@ -14,6 +14,8 @@ from tests.release.frozen import assert_frozen_answers, each_release, promises, 
 
 reads_pickles = pytest.mark.skipif(np.__version__ == "1.26.0", reason="it cannot unpickle numpy 2's arrays")
 every_release = pytest.mark.parametrize("release", cases.RELEASES, ids=lambda release: release.name)
+# Each of these is in CHANGELOG.md, with its upgrade step.
+CHANGED_DEFAULTS = {"fastsvm.io.to_onnx": ["dtype"]}
 
 
 def both_copies(path):
@@ -25,7 +27,7 @@ def test_every_signature_takes_the_same_calls(release):
     now, then = interface.signatures(), promises(release)["signatures"]
     assert then.keys() <= now.keys()
     broken = {name: interface.broken_calls(old, now[name]) for name, old in then.items()}
-    assert {name: parameters for name, parameters in broken.items() if parameters} == {}
+    assert {name: parameters for name, parameters in broken.items() if parameters} == CHANGED_DEFAULTS
 
 
 @pytest.mark.parametrize(
