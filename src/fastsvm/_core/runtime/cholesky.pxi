@@ -1,4 +1,7 @@
-"""A blocked Cholesky solve, whose rank updates run on the float64 tile. Only upper triangles are used."""
+"""A blocked Cholesky solve, whose rank updates run on the float64 tile. Only upper triangles are used.
+
+It takes find_isa from simd.pxi, Buffer from memory.pxi, and Team from team.pxi.
+"""
 
 cdef enum:
     PIVOTS = 32  # are eliminated between updates
@@ -17,15 +20,20 @@ cdef struct Update:  # H += A' diag(weights) A
 
 
 cdef class Cholesky:
-    """For one thread to call."""
+    """Solves positive semi-definite systems, reusing its memory. Only one thread may call it."""
 
     def __init__(self, str isa, Team team):
-        self.isa, self.ops, self.team = isa, find_isa(isa).float64, team
-        self.columns, self.workspace, self.floors = Buffer(), Buffer(), Buffer()
+        self.isa = isa
+        self.ops = find_isa(isa).float64
+        self.team = team
+        self.columns = Buffer()
+        self.workspace = Buffer()
+        self.floors = Buffer()
 
     def solve(self, double[:, ::1] H, const double[::1] b):
         """x with Hx = b. H becomes U, where U'U = H; a pivot that rounding has swallowed is raised."""
-        cdef double[::1] x = (solution := np.array(b))
+        solution = np.array(b)
+        cdef double[::1] x = solution
         with nogil:
             self.solve_in_place(&H[0, 0], H.shape[0], &x[0])
         return solution
@@ -37,7 +45,8 @@ cdef class Cholesky:
             least[k] = max(LEAST_PIVOT * fabs(H[k * size + k]), 1e-300)
         self.factorise(H, size, size, least)
         for k in range(size):
-            H[k * size + k] = H[k * size + k] or sqrt(100 * least[k])  # a dependent row is damped
+            if H[k * size + k] == 0:  # a dependent row is damped
+                H[k * size + k] = sqrt(100 * least[k])
         substitute(self.ops, H, size, x)
         return 0
 
@@ -48,7 +57,8 @@ cdef class Cholesky:
         for first in range(PIVOTS):
             minus_ones[first] = -1
         for block in range(pieces(size, PIVOTS)):
-            first, stop = block * PIVOTS, min((block + 1) * PIVOTS, size)
+            first = block * PIVOTS
+            stop = min((block + 1) * PIVOTS, size)
             eliminate(self.ops, H, size, stride, first, stop, least)
             if stop < size:
                 self.update(H + stop * stride + stop, H + first * stride + stop, minus_ones, size - stop, stop - first,
@@ -57,8 +67,10 @@ cdef class Cholesky:
 
     cdef int update(self, double* H, const double* A, const double* weights, Py_ssize_t size, Py_ssize_t depth,
                     Py_ssize_t stride) except -1 nogil:
-        """The columns of A, weighted, are the tile's sources, and unweighted its targets."""
-        cdef Py_ssize_t j, k, lanes = self.ops.strip_lanes, padded = round_up(size, lanes)
+        """H += A' diag(weights) A. The columns of A, weighted, are the tile's sources, and unweighted its targets."""
+        cdef Py_ssize_t lanes = self.ops.strip_lanes
+        cdef Py_ssize_t padded = round_up(size, lanes)
+        cdef Py_ssize_t j, k
         cdef double* zeros = <double*>self.columns.reserve((padded + size * (1 + depth)) * sizeof(double))
         cdef ptrdiff_t* starts = <ptrdiff_t*>(zeros + padded)
         cdef double* values = <double*>(starts + size)
@@ -76,13 +88,15 @@ cdef class Cholesky:
 
 cdef void update_strip(void* context, Py_ssize_t item, Py_ssize_t member) noexcept nogil:
     cdef Update* job = <Update*>context
-    cdef Py_ssize_t lanes = job.ops.strip_lanes, width = job.ops.panel_lanes
+    cdef Py_ssize_t lanes = job.ops.strip_lanes
+    cdef Py_ssize_t width = job.ops.panel_lanes
     cdef Py_ssize_t left = (pieces(job.size, lanes) - 1 - item) * lanes  # the tallest strip goes first
     cdef double* out = job.workspace + member * (UPDATE_ROWS + SIMD_RUN) * lanes
     cdef double* values = out + SIMD_RUN * lanes
     cdef simd_strip strip = simd_strip(values, job.columns.halves, NULL, min(lanes, job.size - left))
     cdef simd_kernel kernel = simd_kernel(SIMD_IDENTITY, SIMD_DENSE, 1, 0, job.depth, SIMD_PRODUCT, False)
-    cdef Py_ssize_t panel, k, run, top, count, lane, live = strip.live
+    cdef Py_ssize_t live = strip.live
+    cdef Py_ssize_t panel, k, run, top, count, lane
     cdef double* into
     if strip.live < lanes:
         memset(values, 0, job.depth * lanes * sizeof(double))

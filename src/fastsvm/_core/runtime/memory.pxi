@@ -1,4 +1,4 @@
-"""Reusable native memory."""
+"""Reusable native memory. It needs no sibling."""
 
 cdef enum:
     CACHE_LINE = 64
@@ -19,9 +19,11 @@ cdef class Buffer:
             return self.data
         cdef Py_ssize_t roomy = size + SPARE_ROOM * min(size, <Py_ssize_t>MOST_SPARE)
         free_aligned(self.data)
-        self.data, self.capacity = allocate(roomy), roomy
+        self.data = allocate(roomy)
+        self.capacity = roomy
         if self.data == NULL:
-            self.data, self.capacity = allocate(size), size
+            self.data = allocate(size)
+            self.capacity = size
         if self.data == NULL:
             with gil:
                 raise MemoryError(f"Could not allocate {size:,} bytes.")

@@ -25,7 +25,8 @@ static inline uint64_t pcg_next(pcg *generator) {
 /* Each call uses the next power of `factor` as its key. */
 static inline uint32_t pcg_hash(uint32_t word, uint32_t *key, uint32_t factor) {
     word ^= *key;
-    word *= *key *= factor;
+    *key *= factor;
+    word *= *key;
     return word ^ word >> 16;
 }
 
@@ -33,7 +34,8 @@ static inline uint32_t pcg_hash(uint32_t word, uint32_t *key, uint32_t factor) {
 static inline pcg pcg_seeded(uint64_t first, uint64_t second) {
     uint32_t pool[4] = {(uint32_t)first, (uint32_t)(first >> 32), 0, 0}, key = 0x43b0d7e5;
     int after = first >> 32 ? 2 : 1;
-    pool[after] = (uint32_t)second, pool[after + 1] = (uint32_t)(second >> 32);
+    pool[after] = (uint32_t)second;
+    pool[after + 1] = (uint32_t)(second >> 32);
     for (int k = 0; k < 4; k++) pool[k] = pcg_hash(pool[k], &key, 0x931e8875);
     for (int from = 0; from < 4; from++) {
         for (int to = 0; to < 4; to++) {
@@ -65,7 +67,8 @@ static inline void pcg_permute(pcg *generator, ptrdiff_t *items, ptrdiff_t count
             other = word & UINT64_MAX >> __builtin_clzll((uint64_t)k);
         } while (other > (uint64_t)k);
         ptrdiff_t held = items[k];
-        items[k] = items[other], items[other] = held;
+        items[k] = items[other];
+        items[other] = held;
     }
 }
 

@@ -27,8 +27,10 @@ cdef class Pivoting(Cholesky):
     cdef Py_ssize_t steps
     cdef double gain  # in the objective
     cdef bint was_blunted  # rounding in K cut a step short
-    cdef double tie, rounding  # rho; a smaller pivot or curvature may be nothing else
-    cdef Py_ssize_t size, stride  # of the basis; of its factor
+    cdef double tie  # rho
+    cdef double rounding  # a smaller pivot or curvature may be nothing else
+    cdef Py_ssize_t size  # of the basis
+    cdef Py_ssize_t stride  # of its factor
     cdef Py_ssize_t* basis  # (size,)
     cdef Py_ssize_t members[2]  # in the basis, by group
     cdef double biases[2]  # the gradient that they share
@@ -46,6 +48,7 @@ cdef class Pivoting(Cholesky):
     cdef bint found_basis(self) except -1 nogil
     cdef void drop_dependents(self) noexcept nogil
     cdef int settle(self) except -1 nogil
+    cdef void find_biases(self) noexcept nogil
     cdef double price(self) noexcept nogil
     cdef int sweep(self, double threshold) except -1 nogil
     cdef int enlist_basis(self) except -1 nogil
@@ -65,7 +68,7 @@ cdef class Pivoting(Cholesky):
 
 
 cdef inline double pivot_cost(Py_ssize_t size) noexcept nogil:
-    """In nanoseconds, for a basis of this size."""
+    """The nanoseconds of one pivot, on a basis of this size."""
     return 100 + size * (30 + size / 5.0)
 
 

@@ -10,6 +10,8 @@ u = U^-T h and E = U^-T A', this is E'E m = a - E'u and d = -U^-1 (u + E m), and
 K_jj + rho - u'u + |E m|^2. The move ends when j reaches a bound, or has B's gradient and joins B. A member that
 reaches a bound first leaves. The conditioning of K does not matter, and B is never larger than its rank allows
 (Scheinberg 2006, "An efficient implementation of an active set method for SVMs").
+
+It takes Buffer from memory.pxi, and Cholesky from cholesky.pxi.
 """
 
 cdef double ENTERING_SHARE = 0.3  # of the worst violation. All such get a turn between updates of the gradient.
@@ -25,8 +27,12 @@ cdef class Pivoting(Cholesky):
     cdef int run(self, Quadratic q, double goal, Effort allowed) except -1 nogil:
         """Improve the values and their gradient in place, until no two violations add up to more than `goal`."""
         cdef double worst
-        self.q, self.left, self.tie = q, allowed, q.largest * q.keeps_sums
-        self.steps, self.gain, self.was_blunted = 0, 0, False
+        self.q = q
+        self.left = allowed
+        self.tie = q.largest if q.keeps_sums else 0
+        self.steps = 0
+        self.gain = 0
+        self.was_blunted = False
         self.rounding = LEAST_PIVOT_ROUNDINGS * unit_roundoff(q.ops) * q.largest
         self.allocate()
         if not self.found_basis():
@@ -40,24 +46,29 @@ cdef class Pivoting(Cholesky):
         return 0
 
     cdef int allocate(self) except -1 nogil:
-        cdef Py_ssize_t count = self.q.count, capacity = min(count, self.left.basis)
+        cdef Py_ssize_t count = self.q.count
+        cdef Py_ssize_t capacity = min(count, self.left.basis)
         self.stride = round_up(capacity + 2, 8) | 8  # no column keeps to one cache set
         self.factor = <double*>self.memory.reserve(8 * (capacity * self.stride + 7 * count))
         self.column = self.factor + capacity * self.stride
-        self.direction, self.excess = self.column + count, self.column + 2 * count
-        self.changes, self.basis = self.column + 3 * count, <Py_ssize_t*>(self.column + 4 * count)
-        self.moving, self.moving_rows = self.basis + count, <const void**>(self.basis + 2 * count)
+        self.direction = self.column + count
+        self.excess = self.column + 2 * count
+        self.changes = self.column + 3 * count
+        self.basis = <Py_ssize_t*>(self.column + 4 * count)
+        self.moving = self.basis + count
+        self.moving_rows = <const void**>(self.basis + 2 * count)
         self.size = self.members[0] = self.members[1] = 0
         memset(self.changes, 0, count * sizeof(double))
         return 0
 
     cdef bint found_basis(self) except -1 nogil:
-        """From the free variables, by one blocked factorisation. False if they nearly fill its room."""
+        """Make a basis of the free variables, by one blocked factorisation. False if they nearly fill its room."""
         cdef Py_ssize_t a, b, j
         cdef const void* row
         for j in range(self.q.count):
             if self.q.lowers[j] < self.q.values[j] < self.q.uppers[j] and self.size < self.left.basis:
-                self.basis[self.size], self.column[self.size] = j, SAFE_PIVOT * self.rounding
+                self.basis[self.size] = j
+                self.column[self.size] = SAFE_PIVOT * self.rounding
                 self.size += 1
         for a in range(self.size):
             row = self.q.row(self.q.owner, self.basis[a])
@@ -78,11 +89,14 @@ cdef class Pivoting(Cholesky):
         return True
 
     cdef void drop_dependents(self) noexcept nogil:
-        cdef Py_ssize_t a, b, kept = 0
+        cdef Py_ssize_t kept = 0
+        cdef Py_ssize_t a, b
         for a in range(self.size):
             self.moving[kept] = a
             kept += self.factor[a * self.stride + a] > 0
-        for a in range(kept if kept < self.size else 0):
+        if kept == self.size:
+            return
+        for a in range(kept):
             self.basis[a] = self.basis[self.moving[a]]
             for b in range(a, kept):
                 self.factor[a * self.stride + b] = self.factor[self.moving[a] * self.stride + self.moving[b]]
@@ -90,9 +104,11 @@ cdef class Pivoting(Cholesky):
 
     cdef int settle(self) except -1 nogil:
         """Bring the basis to its optimum by Newton steps: with -g_B for h, and 0 for a."""
-        cdef Py_ssize_t k, blocker = 0
+        cdef Py_ssize_t blocker = 0
+        cdef Py_ssize_t k
         cdef double[2] pulls
-        cdef double step, slope, remaining = 1  # of each member's distance from its group's bias
+        cdef double step, slope
+        cdef double remaining = 1  # of each member's distance from its group's bias
         self.price()
         self.enlist_basis()
         for k in self.basis[:self.size]:
@@ -102,7 +118,8 @@ cdef class Pivoting(Cholesky):
                 self.column[k] = -remaining * self.excess[self.basis[k]]
             self.solve_forward(self.column)
             self.aim(-1, pulls)
-            step, slope = 1, 0
+            step = 1
+            slope = 0
             blocker = self.find_blocker(1, &step)
             for k in range(self.size):
                 slope += remaining * self.excess[self.basis[k]] * self.direction[k]
@@ -117,17 +134,26 @@ cdef class Pivoting(Cholesky):
     cdef bint has_strength(self) noexcept nogil:
         return self.left.nanoseconds > 0 and self.steps < self.left.steps and self.size < self.left.basis
 
+    cdef void find_biases(self) noexcept nogil:
+        """Each group's is the mean gradient of its members, or without any, the middle of its extremes."""
+        cdef const Quadratic* q = &self.q
+        cdef Py_ssize_t k
+        self.biases[0] = self.biases[1] = 0
+        if not q.keeps_sums:
+            return
+        for k in self.basis[:self.size]:
+            self.biases[k >= q.split] += q.gradient[k] / self.members[k >= q.split]
+        if not self.members[0]:
+            self.biases[0] = middle_gradient(q, 0, q.split)
+        if not self.members[1]:
+            self.biases[1] = middle_gradient(q, q.split, q.count)
+
     cdef double price(self) noexcept nogil:
         """Find each variable's violation, and return the worst."""
         cdef Quadratic q = self.q
-        cdef Py_ssize_t k, group
+        cdef Py_ssize_t k
         cdef double worst = 0
-        self.biases[0] = self.biases[1] = 0
-        for k in self.basis[:self.size * q.keeps_sums]:
-            self.biases[k >= q.split] += q.gradient[k] / self.members[k >= q.split]
-        for group in range(2 * q.keeps_sums):
-            if not self.members[group]:
-                self.biases[group] = middle_gradient(&q, q.split * group, q.count if group else q.split)
+        self.find_biases()
         for k in range(q.count):
             self.excess[k] = violation_of(&q, k, q.gradient[k] - self.biases[k >= q.split])
         for k in self.basis[:self.size]:
@@ -159,7 +185,8 @@ cdef class Pivoting(Cholesky):
         for k in range(self.moving_count):
             j = self.moving[k]
             q.ops.row_add(self.moving_rows[k], -self.changes[j], q.gradient, q.count)
-            q.gradient[j] -= q.ridge[j] * self.changes[j] if q.ridge else 0
+            if q.ridge:
+                q.gradient[j] -= q.ridge[j] * self.changes[j]
             self.changes[j] = 0
         self.left.nanoseconds -= q.count * (3 + self.moving_count / 6.0)
 
@@ -172,15 +199,19 @@ cdef class Pivoting(Cholesky):
         return 0
 
     cdef int enlist(self, Py_ssize_t j) except -1 nogil:
-        self.moving[self.moving_count], self.moving_rows[self.moving_count] = j, self.q.row(self.q.owner, j)
+        self.moving[self.moving_count] = j
+        self.moving_rows[self.moving_count] = self.q.row(self.q.owner, j)
         self.moving_count += 1
         return 0
 
     cdef int enter(self, Py_ssize_t j, double gradient) except -1 nogil:
+        """Move violator j, with the basis following, until it reaches a bound or joins the basis."""
         self.enlist(j)
         cdef const void* row = self.moving_rows[self.moving_count - 1]
-        cdef Py_ssize_t blocker, group = j >= self.q.split
-        cdef double slope = fabs(gradient - self.biases[group]), sign = 1 if gradient > self.biases[group] else -1
+        cdef Py_ssize_t group = j >= self.q.split
+        cdef Py_ssize_t blocker
+        cdef double slope = fabs(gradient - self.biases[group])
+        cdef double sign = 1 if gradient > self.biases[group] else -1
         cdef double pivot, curvature, least, step, room
         cdef double[2] pulls
         while self.steps < self.left.steps:
@@ -209,7 +240,7 @@ cdef class Pivoting(Cholesky):
         return 0
 
     cdef double entry(self, Py_ssize_t j, const void* row, Py_ssize_t k) noexcept nogil:
-        """Of H. `row` is j's."""
+        """H[j, k], given row j of K."""
         cdef double ridge = self.q.ridge[j] if j == k and self.q.ridge else 0
         return get_real(self.q.ops, row, k) + ridge + self.tie * ((j >= self.q.split) == (k >= self.q.split))
 
@@ -234,15 +265,24 @@ cdef class Pivoting(Cholesky):
         """Find m and d for a violator in this group, or for none. Returns |E m|^2."""
         cdef double* d = self.direction
         cdef const double* U
-        cdef double first = self.members[0] == 0, both = 0, second = self.members[1] == 0, added = 0, image
+        # E'E is [[first, both], [both, second]]. A group without members gets a 1, so that it can be inverted.
+        cdef double first = self.members[0] == 0
+        cdef double both = 0
+        cdef double second = self.members[1] == 0
+        cdef double added = 0
+        cdef double image
         cdef double[2] wanted = [group == 0, group == 1]
-        cdef Py_ssize_t k, last = self.stride - 2
+        cdef Py_ssize_t last = self.stride - 2
+        cdef Py_ssize_t k
         pulls[0] = pulls[1] = 0
         if self.q.keeps_sums:
             for k in range(self.size):
                 U = self.factor + k * self.stride + last
-                first, both, second = first + U[0] * U[0], both + U[0] * U[1], second + U[1] * U[1]
-                wanted[0], wanted[1] = wanted[0] - U[0] * self.column[k], wanted[1] - U[1] * self.column[k]
+                first += U[0] * U[0]
+                both += U[0] * U[1]
+                second += U[1] * U[1]
+                wanted[0] -= U[0] * self.column[k]
+                wanted[1] -= U[1] * self.column[k]
             pulls[1] = (wanted[1] - both / first * wanted[0]) / (second - both / first * both)
             pulls[0] = (wanted[0] - both * pulls[1]) / first
         for k in range(self.size - 1, -1, -1):
@@ -250,19 +290,23 @@ cdef class Pivoting(Cholesky):
             image = U[last] * pulls[0] + U[last + 1] * pulls[1]
             added += image * image
             d[k] = -(self.column[k] + image + self.ops.row_dot(U + k + 1, d + k + 1, self.size - k - 1)) / U[k]
-        for k in range(2 * self.q.keeps_sums):
-            balance(d, self.basis, self.size, self.q.split, k, -(k == group))
+        if self.q.keeps_sums:
+            for k in range(2):
+                balance(d, self.basis, self.size, self.q.split, k, -1 if k == group else 0)
         return added
 
     cdef Py_ssize_t find_blocker(self, double sign, double* step) noexcept nogil:
         """Shorten the step to the first member's bound. Returns its place in the basis, or -1."""
-        cdef Py_ssize_t place, k, blocker = -1
+        cdef Py_ssize_t blocker = -1
+        cdef Py_ssize_t place, k
         cdef double d, room
         for place in range(self.size):
-            k, d = self.basis[place], sign * self.direction[place]
+            k = self.basis[place]
+            d = sign * self.direction[place]
             room = self.q.uppers[k] - self.q.values[k] if d > 0 else self.q.values[k] - self.q.lowers[k]
             if not step[0] * fabs(d) <= room:  # a NaN spoils the step
-                step[0], blocker = room / fabs(d), place
+                step[0] = room / fabs(d)
+                blocker = place
         return blocker
 
     cdef void follow(self, double step, Py_ssize_t blocker, const double* pulls) noexcept nogil:
@@ -278,45 +322,53 @@ cdef class Pivoting(Cholesky):
             self.remove(blocker)
 
     cdef void move(self, Py_ssize_t k, double change, bint is_blocked) noexcept nogil:
-        """A bound that is reached is set exactly, whatever the sum would round to."""
-        cdef double value = self.q.values[k] + (copysign(INFINITY, change) if is_blocked and change else change)
-        value = min(max(value, self.q.lowers[k]), self.q.uppers[k])
+        """Change variable k. A bound that is reached is set exactly, whatever the sum would round to."""
+        if is_blocked and change:
+            change = copysign(INFINITY, change)
+        cdef double value = min(max(self.q.values[k] + change, self.q.lowers[k]), self.q.uppers[k])
         self.changes[k] += value - self.q.values[k]
         self.q.values[k] = value
 
     cdef void append(self, Py_ssize_t j, double pivot) noexcept nogil:
         cdef double* row = self.factor + self.size * self.stride
         cdef double[2] marks = [j < self.q.split, j >= self.q.split]
-        cdef Py_ssize_t k, group, last = self.stride - 2
+        cdef Py_ssize_t last = self.stride - 2
+        cdef Py_ssize_t k, group
         for k in range(self.size):
             self.factor[k * self.stride + self.size] = self.column[k]
             for group in range(2):
                 marks[group] -= self.column[k] * self.factor[k * self.stride + last + group]
         row[self.size] = sqrt(pivot)
-        row[last], row[last + 1] = marks[0] / row[self.size], marks[1] / row[self.size]
+        row[last] = marks[0] / row[self.size]
+        row[last + 1] = marks[1] / row[self.size]
         self.basis[self.size] = j
         self.size += 1
         self.members[j >= self.q.split] += 1
 
     cdef void remove(self, Py_ssize_t place) noexcept nogil:
-        """Drop its column of U, and make U triangular again by Givens rotations."""
-        cdef Py_ssize_t k, start, group = self.basis[place] >= self.q.split, last = self.stride - 2
+        """Take a member out of the basis: drop its column of U, and make U triangular again by Givens rotations."""
+        cdef Py_ssize_t group = self.basis[place] >= self.q.split
+        cdef Py_ssize_t last = self.stride - 2
+        cdef Py_ssize_t k, start
         cdef double* row
         cdef double length, cosine, sine
         self.members[group] -= 1
         self.size -= 1
         memmove(self.basis + place, self.basis + place + 1, (self.size - place) * sizeof(Py_ssize_t))
         for k in range(self.size + 1):
-            row, start = self.factor + k * self.stride, max(place, k - 1)
+            row = self.factor + k * self.stride
+            start = max(place, k - 1)
             memmove(row + start, row + start + 1, (self.size - start) * sizeof(double))
         for k in range(place, self.size):
             row = self.factor + k * self.stride
             length = sqrt(row[k] ** 2 + row[self.stride + k] ** 2)
-            cosine, sine = row[k] / length, row[self.stride + k] / length
+            cosine = row[k] / length
+            sine = row[self.stride + k] / length
             rotate(row + k, row + self.stride + k, self.size - k, cosine, sine)
             rotate(row + last, row + self.stride + last, 2, cosine, sine)
-        for k in range(0 if self.members[group] else self.size):
-            self.factor[k * self.stride + last + group] = 0
+        if not self.members[group]:
+            for k in range(self.size):
+                self.factor[k * self.stride + last + group] = 0
 
 
 cdef inline double violation_of(const Quadratic* q, Py_ssize_t k, double slope) noexcept nogil:
@@ -324,25 +376,31 @@ cdef inline double violation_of(const Quadratic* q, Py_ssize_t k, double slope) 
 
 
 cdef double middle_gradient(const Quadratic* q, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    """Between the largest that may rise and the least that may fall. If one is missing, nothing violates the other."""
-    cdef double top = -INFINITY, bottom = INFINITY
+    """Midway between the largest gradient that may rise and the least that may fall. If one of them is missing it is
+    the other, which nothing then violates."""
+    cdef double top = -INFINITY
+    cdef double bottom = INFINITY
     cdef Py_ssize_t k
     for k in range(start, stop):
         top = max(top, q.gradient[k] if q.values[k] < q.uppers[k] else -INFINITY)
         bottom = min(bottom, q.gradient[k] if q.values[k] > q.lowers[k] else INFINITY)
     if top - bottom > -INFINITY:
         return (top + bottom) / 2
-    return top if top > -INFINITY else bottom if bottom < INFINITY else 0
+    if top > -INFINITY:
+        return top
+    return bottom if bottom < INFINITY else 0
 
 
 cdef void balance(double* d, const Py_ssize_t* basis, Py_ssize_t size, Py_ssize_t split, Py_ssize_t group,
                   double total) noexcept nogil:
     """Give a group's part of d its total, however ill-conditioned U is. Its largest entry makes up the rest."""
-    cdef Py_ssize_t k, largest = -1
+    cdef Py_ssize_t largest = -1
+    cdef Py_ssize_t k
     for k in range(size):
         if (basis[k] >= split) == group:
             total -= d[k]
-            largest = k if largest < 0 or fabs(d[k]) > fabs(d[largest]) else largest
+            if largest < 0 or fabs(d[k]) > fabs(d[largest]):
+                largest = k
     if largest >= 0:
         d[largest] += total
 

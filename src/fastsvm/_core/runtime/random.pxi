@@ -1,4 +1,4 @@
-"""pcg.h, for Python."""
+"""pcg.h, for Python. It needs no sibling."""
 
 
 @cython.final
@@ -12,13 +12,15 @@ cdef class Seeds:
 
     def draw(self, Py_ssize_t count):
         """integers(2**63, size=count), unsigned."""
-        cdef uint64_t[::1] seed = (seeds := np.empty(count, np.uint64))
+        seeds = np.empty(count, np.uint64)
+        cdef uint64_t[::1] seed = seeds
         cdef Py_ssize_t k
         for k in range(count):
             seed[k] = pcg_next(&self.generator) >> 1
         return seeds
 
     def permutation(self, Py_ssize_t count):
-        cdef Py_ssize_t[::1] item = (items := np.empty(count, np.intp))
+        items = np.empty(count, np.intp)
+        cdef Py_ssize_t[::1] item = items
         pcg_permute(&self.generator, <ptrdiff_t*>indices_at(item), count)
         return items

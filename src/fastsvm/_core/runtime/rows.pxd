@@ -38,8 +38,9 @@ cdef inline Py_ssize_t column_at(RowView view, Py_ssize_t k) noexcept nogil:
 
 
 cdef inline void prefetch_row(const MatrixView* X, RowView view) noexcept nogil:
-    """The hardware follows a long row by itself."""
-    cdef Py_ssize_t k, size = min(view.length * (4 if X.is_single else 8), 320)
+    """Fetch the start of a row into the cache. The hardware follows a long one by itself."""
+    cdef Py_ssize_t size = min(view.length * (4 if X.is_single else 8), 320)
+    cdef Py_ssize_t k
     for k in range(0, size, 64):
         prefetch(view.values + k)
     prefetch(view.values + size - 1)
@@ -54,25 +55,31 @@ cdef inline double sparse_dot(const floating* x, RowView view, const double* w) 
     for k in range(0, view.length - 1, 2):
         even += x[k] * w[view.columns[k]]
         odd += x[k + 1] * w[view.columns[k + 1]]
-    return even + odd + x[view.length - 1] * w[view.columns[view.length - 1]] if view.length % 2 else even + odd
+    if view.length % 2:
+        return even + odd + x[view.length - 1] * w[view.columns[view.length - 1]]
+    return even + odd
 
 
 cdef inline double short_dot(const floating* x, Py_ssize_t length, const double* w) noexcept nogil:
-    cdef double even = 0, odd = 0
+    cdef double even = 0
+    cdef double odd = 0
     cdef Py_ssize_t k
     for k in range(0, length - 1, 2):
         even += x[k] * w[k]
         odd += x[k + 1] * w[k + 1]
-    return even + odd + x[length - 1] * w[length - 1] if length % 2 else even + odd
+    if length % 2:
+        return even + odd + x[length - 1] * w[length - 1]
+    return even + odd
 
 
 cdef inline double bare_dot(const MatrixView* X, RowView view, const double* w) noexcept nogil:
-    """Without the constant."""
+    """row . w, without the constant."""
     if view.columns == NULL and view.length >= SHORTEST_VECTORISED:
         return X.ops.row_dot(view.values, w, view.length)
     if view.columns == NULL:
-        return (short_dot(<const float*>view.values, view.length, w) if X.is_single
-                else short_dot(<const double*>view.values, view.length, w))
+        if X.is_single:
+            return short_dot(<const float*>view.values, view.length, w)
+        return short_dot(<const double*>view.values, view.length, w)
     if X.is_single:
         return sparse_dot(<const float*>view.values, view, w)
     return sparse_dot(<const double*>view.values, view, w)
@@ -105,13 +112,15 @@ cdef inline void add(const MatrixView* X, RowView view, double factor, double* w
 
 cdef inline void add_some_dots(const MatrixView* X, RowView view, const double* W, Py_ssize_t stride, double* out,
                                Py_ssize_t count, Py_ssize_t skip) noexcept nogil:
-    """`count` is a constant, so that the sums stay in registers. The first `skip` are thrown away."""
+    """`add_dots` for `count` columns, of which the first `skip` are thrown away. `count` is a constant, so that the
+    sums stay in registers."""
     cdef double[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]
     cdef const double* w
     cdef double x
     cdef Py_ssize_t k, c
     for k in range(view.length):
-        x, w = value_at(X, view, k), W + column_at(view, k) * stride
+        x = value_at(X, view, k)
+        w = W + column_at(view, k) * stride
         for c in range(0, count, 2):
             add_scaled_pair(sums + c, x, w + c)
     for c in range(count):
@@ -122,7 +131,8 @@ cdef inline void add_some_dots(const MatrixView* X, RowView view, const double* 
 cdef inline void add_dots(const MatrixView* X, RowView view, const double* W, Py_ssize_t width, Py_ssize_t stride,
                           double* out) noexcept nogil:
     """out += row @ W, without the constant. W has `width` numbers for each feature, and features are `stride` apart."""
-    cdef Py_ssize_t k, first, done = 0
+    cdef Py_ssize_t done = 0
+    cdef Py_ssize_t k, first
     if stride == 1:
         out[0] += bare_dot(X, view, W)
     elif width == 1:

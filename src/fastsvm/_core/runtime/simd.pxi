@@ -1,4 +1,4 @@
-"""The instruction sets of the C primitives, which only this module links."""
+"""The instruction sets of the C primitives, which only this module links. It needs no sibling."""
 
 cdef extern from "simd.h":
     const simd_isa* simd_supported()

@@ -3,6 +3,8 @@
 The members are the interpreter's threads that stay in nogil code. A job is a range of numbered tickets,
 which whoever is awake claims one by one, so a member that the system has descheduled holds
 nobody up unless it has a ticket. Member 0 is the calling thread.
+
+From thread.pxi it takes Thread.
 """
 
 cdef double TICKET_NANOSECONDS = 10e3  # enough work to hide the cost of claiming it
@@ -45,7 +47,9 @@ cdef class Team:
         free(self.waits)
 
     def __enter__(self):
-        self.threads, self.started, self.closed = [], False, False
+        self.threads = []
+        self.started = False
+        self.closed = False
         return self
 
     def __exit__(self, *_):
@@ -82,7 +86,7 @@ cdef class Team:
         return atomic_read(&self.cancelled) or (self.outer is not None and self.outer.is_cancelled())
 
     cdef bint must_abandon(self, Py_ssize_t member) noexcept nogil:
-        """For a long item to call often. If true, it may return unfinished, and `run` then raises."""
+        """Has the job been interrupted? A long item asks often, and may then return unfinished: `run` will raise."""
         if member == 0 and not atomic_read(&self.abandoned):
             if self.is_cancelled() or monotonic_seconds() > self.next_poll:
                 with gil:
@@ -96,7 +100,8 @@ cdef class Team:
     cdef int raise_interruption(self) except -1 nogil:
         if atomic_swap(&self.abandoned, False):
             with gil:
-                error, self.interruption = self.interruption, None
+                error = self.interruption
+                self.interruption = None
                 raise error
         return 0
 
@@ -115,15 +120,19 @@ cdef class Team:
         if is_worth_it and not self.started and self.size > 1:
             with gil:
                 self.start()
-        self.function, self.context, self.items = function, context, items
+        self.function = function
+        self.context = context
+        self.items = items
         self.items_per_ticket = 1 + <Py_ssize_t>(TICKET_NANOSECONDS / max(nanoseconds_each, 1.0))
         self.first_ticket = self.issued
-        cdef Py_ssize_t member, tickets = (items + self.items_per_ticket - 1) // self.items_per_ticket
+        cdef Py_ssize_t tickets = (items + self.items_per_ticket - 1) // self.items_per_ticket
+        cdef Py_ssize_t member
         cdef Py_ssize_t end = atomic_add(&self.issued, tickets)
         for member in range(1, min(self.size, tickets)):
             self.wake(member)
         self.lead()
-        atomic_add(&self.finished, end - atomic_swap(&self.claimed, end))  # an interruption leaves tickets unclaimed
+        cdef Py_ssize_t unclaimed = end - atomic_swap(&self.claimed, end)  # an interruption leaves some
+        atomic_add(&self.finished, unclaimed)
         self.await_members(nanoseconds_each > LONG_ITEM_NANOSECONDS)
         return self.raise_interruption()
 
@@ -141,7 +150,7 @@ cdef class Team:
                 self.rest(0)
 
     cdef int start(self) except -1:
-        """If the system has no more threads, a smaller team does the same work."""
+        """Start the members' threads. If the system has no more, a smaller team does the same work."""
         self.started = True
         for member in range(1, self.size):
             self.threads.append(Thread(self._serve, member))
@@ -155,7 +164,8 @@ cdef class Team:
 
     cdef bint work(self, Py_ssize_t member) noexcept nogil:
         """Try to claim and do one ticket. False if none is left."""
-        cdef Py_ssize_t item, first, ticket = atomic_read(&self.claimed)
+        cdef Py_ssize_t ticket = atomic_read(&self.claimed)
+        cdef Py_ssize_t item, first
         if ticket >= atomic_read(&self.issued):
             return False
         if atomic_replace(&self.claimed, ticket, ticket + 1):

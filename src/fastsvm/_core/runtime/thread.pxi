@@ -1,4 +1,4 @@
-"""A thread that may fail to start. It needs `_thread`.
+"""A thread that may fail to start. It needs no sibling.
 
 threading.Thread.start waits for the new thread's first steps. If those run out of memory, it waits for ever.
 """
