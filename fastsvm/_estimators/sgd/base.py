@@ -36,6 +36,7 @@ SGD_CONSTRAINTS = CONSTRAINTS | {
 
 
 def step_weights(sample_weight: Any, rows: int) -> Floats:
+    """The factor on each row's step. As in scikit-learn, it may be negative."""
     if sample_weight is None:
         return ones(rows)
     return _with_negatives(require_some_weight(as_signed_weights(sample_weight, rows)), "sample_weight")
@@ -75,7 +76,7 @@ class StochasticModel(Estimator):
         return self._begin()._replace(max_iter=1, tol=-math.inf)
 
     def _take_chunk(self, X: Any) -> Intake:
-        """A stream's first chunk settles how the later ones are read."""
+        """Read a chunk of a stream. The first one settles how the later ones are read."""
         if not self._is_fitted:
             return take_in(self, X)
         model, X = as_features(self._model_value(), X)
@@ -87,7 +88,8 @@ class StochasticModel(Estimator):
 
     def _step_rule(self, l1_share: float, l2_share: float, intercept_rate: float = 1.0) -> dict[str, Any]:
         """The fields of StepRule in src/fastsvm/_core/sgd/steps.pxi."""
-        schedule, alpha = self.learning_rate, float(self.alpha)
+        schedule = self.learning_rate
+        alpha = float(self.alpha)
         if schedule in ("optimal", "pegasos") and alpha == 0:
             raise InvalidParameterError(f"alpha must be > 0, because learning_rate={schedule!r} divides by it.")
         if schedule not in ("optimal", "pegasos") and self.eta0 == 0:
@@ -101,7 +103,7 @@ class StochasticModel(Estimator):
             "l2": alpha * l2_share,
             "eta0": alpha**-0.25 if schedule == "optimal" else float(self.eta0),  # about the size of a weight
             "power_t": float(self.power_t),
-            "intercept_rate": intercept_rate * self.fit_intercept,
+            "intercept_rate": intercept_rate if self.fit_intercept else 0.0,
             "intercept_cost": 0.0,
             "batch_size": min(int(self.batch_size or 2**60), 2**60),
         }
@@ -111,12 +113,17 @@ class StochasticModel(Estimator):
         return Epochs(problems, settings, int(self.n_iter_no_change), rate)
 
     def _generator(self, t: float) -> Seeds:
-        """Seeded by t as well, so that each call of `partial_fit` shuffles differently."""
+        """The random generator. It is seeded by t as well, so that each call of `partial_fit` shuffles differently."""
         return Seeds(draw_seeds(self.random_state).item(), int(t))
 
-    def _progress_attributes(self, epochs: Epochs, t: float, goes_on: bool) -> dict[str, Any]:
-        curve = (vars(self).get("loss_curve_", []) if goes_on else []) + epochs.curve
-        return {"t_": t, "n_iter_": len(epochs.curve), "loss_curve_": curve, "report_": epochs.reports()}
+    def _progress_attributes(self, epochs: Epochs, t: float, goes_on: bool, form: str, route: str) -> dict[str, Any]:
+        earlier = vars(self).get("loss_curve_", []) if goes_on else []
+        return {
+            "t_": t,
+            "n_iter_": len(epochs.curve),
+            "loss_curve_": earlier + epochs.curve,
+            "report_": epochs.reports(form, route),
+        }
 
     def _why_no_probabilities(self) -> str | None:
         is_able = self.loss in ("log_loss", "modified_huber")
@@ -129,20 +136,32 @@ class StochasticModel(Estimator):
 def one_vs_rest_problem(
     y: Any, sample_weight: Any, class_weight: Any, rows: int, classes: Array | None = None
 ) -> tuple[Array, SgdProblem, Array]:
-    """Also the classes, and which columns' classes have no weight. Given `classes`, y is one chunk."""
-    is_chunk, weights = classes is not None, step_weights(sample_weight, rows)
-    classes, labels = encode_labels(y, rows) if classes is None else (classes, locate_labels(y, rows, classes))
+    """The classes, their problem, and which columns' classes have no weight. Given `classes`, y is one chunk."""
+    is_chunk = classes is not None
+    weights = step_weights(sample_weight, rows)
+    if classes is None:
+        classes, labels = encode_labels(y, rows)
+    else:
+        labels = locate_labels(y, rows, classes)
     factors = _with_negatives(signed_class_weights(class_weight, classes, labels), "class_weight")
     if is_chunk and isinstance(class_weight, str) and not factors.all():
         raise ValueError("class_weight 'balanced' needs every class in each chunk. Pass the weights as a dict.")
+    # A class that this chunk lacks may come in another.
     has_weight = factors != 0 if is_chunk else np.bincount(labels, weigh_rows(weights, factors, labels) != 0) > 0
-    columns = np.arange(1 if len(classes) == 2 else 0, len(classes))
-    sides = columns.astype(np.float64), factors[columns], float(factors[0]) if len(classes) == 2 else 1.0
-    return classes, SgdProblem(labels.astype(np.float64), weights, *sides), ~has_weight[columns]
+    is_binary = len(classes) == 2
+    columns = np.arange(1 if is_binary else 0, len(classes))
+    problem = SgdProblem(
+        targets=labels.astype(np.float64),
+        weights=weights,
+        positives=columns.astype(np.float64),
+        positive_weights=factors[columns],
+        negative_weight=float(factors[0]) if is_binary else 1.0,
+    )
+    return classes, problem, ~has_weight[columns]
 
 
 def classes_of_stream(classifier: Any, classes: Any) -> Array:
-    """From `partial_fit`'s argument, or from its earlier calls."""
+    """Every class of the stream: from `partial_fit`'s argument, or from its earlier calls."""
     if isinstance(classifier.class_weight, str) and not classifier._is_fitted:
         raise ValueError("class_weight 'balanced' is not supported for partial_fit. Pass the weights as a dict.")
     known = np.asarray(classifier.classes_) if hasattr(classifier, "classes_") else None

@@ -154,7 +154,8 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         return self._train(self._take_chunk(X), y, sample_weight, settings, classes_of_stream(self, classes))
 
     def _train(self, intake: Intake, y: Any, sample_weight: Any, settings: Settings, classes: Array | None) -> Self:
-        """The old support vectors go in front of the chunk's rows, as rows that are never visited."""
+        """Descend on these rows, which with `classes` are a chunk of a stream. The old support vectors then go in
+        front of them, as rows that are never visited."""
         goes_on = classes is not None and self._is_fitted
         chunk = intake.rows
         rows = chunk.shape[0]
@@ -176,7 +177,7 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         fitted = {"classes_": classes, "n_samples_seen_": past.seen + rows, "_kernel": kernel._asdict()}
         fitted |= self._expansion_attributes(matrix, names, weights, stepper.intercept, is_absent)
         fitted |= intake.attributes
-        self._adopt(fitted | self._progress_attributes(epochs, stepper.t, goes_on))
+        self._adopt(fitted | self._progress_attributes(epochs, stepper.t, goes_on, bound.form, "kernel SGD"))
         warn_if_diverging(stepper.peak, 1.0)
         epochs.warn_if_cut_short()
         return self
@@ -185,7 +186,7 @@ class KernelSGDClassifier(StochasticModel, Classifier):
         return resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, chunk)
 
     def _past(self) -> Past:
-        """A model that has no last step of its own, as one that was not averaged, is that step."""
+        """Where the fitted model left the descent. One that stores no last step, as without `average`, is that step."""
         intercepts = self.intercept_ * (self.intercept_ > NEVER)
         last = vars(self).get("_last_step") or {"dual_coef": self.dual_coef_, "intercept": intercepts}
         weights = Weights(last["dual_coef"], self.dual_coef_, intercepts)
@@ -208,12 +209,15 @@ class KernelSGDClassifier(StochasticModel, Classifier):
 
     def _descend(self, model: KernelDescent, stepper: KernelStepper, epochs: Epochs, first: int) -> None:
         rows = np.arange(first, model.weights.alphas.shape[1])
-        for order in epochs.orders(rows, self._generator(stepper.t) if self.shuffle else None):
+        batch_size = min(int(self.batch_size or len(rows)), len(rows))
+        rng = self._generator(stepper.t) if self.shuffle else None
+        for order in epochs.orders(rows, rng):
             stepper.peak = 0
-            if rate := epochs.plateau.rate(0):
+            rate = epochs.plateau.rate(0)
+            if rate:  # it adapts
                 stepper.set_rate(rate)
             with np.errstate(all="ignore"):
-                model.run_epoch(stepper, order, min(int(self.batch_size or len(rows)), len(rows)))
+                model.run_epoch(stepper, order, batch_size)
                 objectives = stepper.take_objectives() / len(rows) + self.alpha * model.squared_norms() / 2
             require_finite_model(len(epochs.curve) + 1, objectives, stepper.intercept)
             epochs.finish(objectives.sum(keepdims=True))
@@ -221,7 +225,8 @@ class KernelSGDClassifier(StochasticModel, Classifier):
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
         expansion = read_expansion(fields, "support_vectors_", "support_", one_vs_rest_problems(count_classes(fields)))
-        support, seen = expansion.support, fields.count("n_samples_seen_")
+        support = expansion.support
+        seen = fields.count("n_samples_seen_")
         fields.require(((support >= 0) & (support < seen)).all(), "support_ is out of range")
         if fields.attributes.get("_last_step") is not None:
             last = Fields(fields["_last_step"])

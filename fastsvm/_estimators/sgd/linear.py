@@ -57,23 +57,23 @@ class LinearSGD(LinearModel, StochasticModel):
         extra: dict[str, Any],
         is_absent: Array | bool = False,
     ) -> Self:
+        """Descend from `state`, and adopt the model with the `extra` attributes. `goes_on`: it continues a stream."""
         t = float(getattr(self, "t_", 1.0)) if goes_on else 1.0
-        rule, rng = self._linear_rule(matrix), self._generator(t)
-        epochs, split = self._epochs(len(state.intercepts), settings), self._split(problem, rng)
+        rule = self._linear_rule(matrix)
+        rng = self._generator(t)
+        epochs = self._epochs(len(state.intercepts), settings)
+        split = self._split(problem, rng)
+        design = as_design(matrix)
         average_from = float(self.average or math.inf)
-        t, peak = descend(
-            as_design(matrix), rule, problem, state, t, average_from, epochs, split, rng if self.shuffle else None
-        )
-        is_single = (self._coefficients()[0] if goes_on else matrix).dtype == np.float32
-        coefficients, intercepts, memory = _model_of(state, np.float32 if is_single else np.float64)
+        descent = descend(design, rule, problem, state, t, average_from, epochs, split, rng if self.shuffle else None)
+        given_type = self._coefficients()[0].dtype if goes_on else matrix.dtype
+        coefficients, intercepts, memory = _model_of(state, np.float32 if given_type == np.float32 else np.float64)
         require_finite_model(len(epochs.curve), coefficients, intercepts)
-        self._adopt(
-            self._progress_attributes(epochs, t, goes_on)
-            | self._hyperplanes(coefficients, np.where(is_absent, NEVER, intercepts).astype(intercepts.dtype))
-            | extra
-            | {"_memory": memory}
-        )
-        warn_if_diverging(peak, problem.scale)
+        intercepts = np.where(is_absent, NEVER, intercepts).astype(intercepts.dtype)
+        fitted = self._progress_attributes(epochs, descent.t, goes_on, design.form, descent.route)
+        fitted |= self._hyperplanes(coefficients, intercepts)
+        self._adopt(fitted | extra | {"_memory": memory})
+        warn_if_diverging(descent.peak, problem.scale)
         epochs.warn_if_cut_short()
         return self
 
@@ -82,6 +82,7 @@ class LinearSGD(LinearModel, StochasticModel):
         return {"coef_": coefficients if is_classifier else coefficients.ravel(), "intercept_": intercepts}
 
     def _penalty_shares(self) -> tuple[float, float]:
+        """The shares of alpha that go to the L1 penalty and to the L2."""
         if self.penalty != "elasticnet":
             return float(self.penalty == "l1"), float(self.penalty == "l2")
         if self.l1_ratio is None:
@@ -116,15 +117,14 @@ class LinearSGD(LinearModel, StochasticModel):
         return np.sort(order[~is_held]), np.sort(order[is_held])
 
     def _first_iterate(self, problems: int, features: int, coef_init: Any, intercept_init: Any) -> Iterate:
-        weights, intercepts = np.zeros((features, problems)), np.zeros(problems)
+        weights = np.zeros((features, problems))
+        intercepts = np.zeros(problems)
         if self.warm_start and self._has_shape(problems, features):
             weights.T[:], intercepts[:] = self._coefficients()
-        for name, given, into in (("coef_init", coef_init, weights.T), ("intercept_init", intercept_init, intercepts)):
-            if given is not None:
-                require_finite(values := np.atleast_1d(as_floats(given, name)), name)
-                if values.shape != into.shape and (problems > 1 or values.size != into.size):
-                    raise ValueError(f"Provided {name} does not match dataset: its shape must be {into.shape}.")
-                into[:] = values.reshape(into.shape)
+        if coef_init is not None:
+            weights.T[:] = _given_start(coef_init, "coef_init", weights.T.shape)
+        if intercept_init is not None:
+            intercepts[:] = _given_start(intercept_init, "intercept_init", intercepts.shape)
         return self._iterate(weights, intercepts, {})
 
     def _next_iterate(self, problems: int, features: int) -> Iterate:
@@ -150,7 +150,8 @@ class LinearSGD(LinearModel, StochasticModel):
         return fresh._replace(**kept)
 
     def _read_function(self, fields: Fields) -> Hyperplanes:
-        function, memory = super()._read_function(fields), Fields(fields["_memory"])
+        function = super()._read_function(fields)
+        memory = Fields(fields["_memory"])
         fields.require(memory.attributes.keys() <= set(Iterate._fields) and fields["t_"] >= 1, "_memory is malformed")
         for name in memory.attributes:
             by_feature = [self.n_features_in_] if name in ("weights", "weight_sums", "l1_taken") else []
@@ -158,17 +159,29 @@ class LinearSGD(LinearModel, StochasticModel):
         return function
 
 
+def _given_start(given: Any, name: str, shape: tuple[int, ...]) -> Array:
+    """A user's starting values in this shape, which counts the problems first. For one, any of that size will do."""
+    values = np.atleast_1d(as_floats(given, name))
+    require_finite(values, name)
+    if values.shape != shape and (shape[0] > 1 or values.size != math.prod(shape)):
+        raise ValueError(f"Provided {name} does not match dataset: its shape must be {shape}.")
+    return values.reshape(shape)
+
+
 def _model_of(state: Iterate, dtype: Any) -> tuple[Array, Array, dict[str, Any]]:
     """coef_, intercept_, and what else `partial_fit` will need."""
-    weights, intercepts = state.weights, state.intercepts
+    weights = state.weights
+    intercepts = state.intercepts
     names = [] if state.l1_taken is None else ["l1_taken", "l1_owed"]
     if state.weight_sums is not None:
         names += ["weights", "intercepts", "weight_sums", "intercept_sums", "averaged"]
-        has_mean, steps = state.averaged > 0, state.averaged.clip(min=1)
+        has_mean = state.averaged > 0
+        steps = state.averaged.clip(min=1)
         weights = np.divide(state.weight_sums, steps, out=weights.copy(), where=has_mean)
         intercepts = np.where(has_mean, state.intercept_sums / steps, intercepts)
+    memory = {name: getattr(state, name) for name in names}
     with np.errstate(over="ignore"):
-        return weights.T.astype(dtype, copy=False), intercepts.astype(dtype), {n: getattr(state, n) for n in names}
+        return weights.T.astype(dtype, copy=False), intercepts.astype(dtype), memory
 
 
 class SGDClassifier(LinearSGD, Classifier):
@@ -268,7 +281,8 @@ class SGDClassifier(LinearSGD, Classifier):
         """
         settings = self._begin_chunk()
         matrix, described = self._take_chunk(X)
-        known, rows = classes_of_stream(self, classes), matrix.shape[0]
+        known = classes_of_stream(self, classes)
+        rows = matrix.shape[0]
         classes, problem, is_absent = one_vs_rest_problem(y, sample_weight, self.class_weight, rows, known)
         state = self._next_iterate(len(is_absent), matrix.shape[1])
         return self._train(

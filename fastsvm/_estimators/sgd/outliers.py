@@ -35,8 +35,14 @@ class SGDOneClassSVM(LinearSGD, Detector):
     """
 
     _constraints: ClassVar[dict[str, Constraint]] = SGD_CONSTRAINTS | {"learning_rate": one_of(*SCHEDULES)}
-    loss, penalty, l1_ratio, epsilon = "hinge", "l2", 0, 0.1  # what the other SGD estimators take as parameters
-    early_stopping, validation_fraction, n_iter_no_change = False, 0.1, 5
+    # What the other SGD estimators take as parameters.
+    loss = "hinge"
+    penalty = "l2"
+    l1_ratio = 0
+    epsilon = 0.1
+    early_stopping = False
+    validation_fraction = 0.1
+    n_iter_no_change = 5
     nu: float
     offset_: Array
 

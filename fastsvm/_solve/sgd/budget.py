@@ -16,7 +16,7 @@ STEPS = 30
 
 
 def keep_to_budget(source: Source, support: Indices, expansions: tuple[Floats, ...], budget: int) -> Indices:
-    """Each of the `expansions` is (columns, rows), and is changed in place. Returns the rows that stay."""
+    """Cut the `expansions`, each of (columns, rows), down to `budget` vectors in place. Returns the rows that stay."""
     sizes = sum(np.square(alphas[:, support]).sum(axis=0) for alphas in expansions)
     ranked = support[np.argsort(sizes, kind="stable")]
     dropped = ranked[:-budget]

@@ -27,12 +27,13 @@ CAUSES = {
 
 
 class Epochs:
-    """Those of some problems, which stop on a plateau, at `max_iter`, or when the time or a callback says so."""
+    """The epochs of some problems. They stop on a plateau, at `max_iter`, or when the time or a callback says so."""
 
     def __init__(self, problems: int, settings: Settings, patience: int, adaptive_rate: float | None) -> None:
-        self.settings, self.began = settings, time.monotonic()
+        self.settings = settings
+        self.began = time.monotonic()
         self.plateau = Plateau(problems, settings.tol, min(patience, 2**62), adaptive_rate or 0.0)
-        self.status = "max_iter"
+        self.status = "max_iter"  # of the problems that are still running at the end
         self.curve: list[float] = []  # the sum of the problems' objectives
 
     @property
@@ -40,10 +41,12 @@ class Epochs:
         return any(is_running for *_, is_running in self.plateau.states())
 
     def seeds(self, rng: Seeds | None, most: int = UNWATCHED_EPOCHS) -> Iterator[Array]:
-        """Those of the next few epochs' orders. Extend the curve after each lot."""
+        """The seeds of the epochs' orders, in lots of at most `most`. The caller extends the curve after each lot."""
         settings = self.settings
         bar = Bar(1, "epochs") if settings.verbose else None
-        most = 1 if bar or settings.callback is not None or settings.deadline < math.inf else most
+        is_watched = settings.verbose or settings.callback is not None or settings.deadline < math.inf
+        if is_watched:
+            most = 1
         try:
             for done in range(0, settings.max_iter, most):
                 count = min(most, settings.max_iter - done)
@@ -67,17 +70,29 @@ class Epochs:
             self.plateau.note(problem, objective, objective)
         self.curve.append(sum(objective for _, objective, _ in self.plateau.states()))
 
-    def reports(self) -> list[Report]:
-        seconds, nan = time.monotonic() - self.began, math.nan
+    def reports(self, form: str, route: str) -> list[Report]:
+        seconds = time.monotonic() - self.began
         return [
             Report(
-                not runs, self.status if runs else "converged", nan, nan, objective, nan, count, seconds, 0, NO_HISTORY
+                converged=not is_running,
+                status=self.status if is_running else "converged",
+                violation=math.nan,
+                gap=math.nan,
+                primal_objective=objective,
+                dual_objective=math.nan,
+                iterations=count,
+                seconds=seconds,
+                kernel_evaluations=0,
+                history=NO_HISTORY,
+                form=form,
+                route=route,
             )
-            for count, objective, runs in self.plateau.states()
+            for count, objective, is_running in self.plateau.states()
         ]
 
     def warn_if_cut_short(self) -> None:
-        if (self.status != "max_iter" or self.settings.tol > -math.inf) and self.is_running:
+        ran_as_asked = self.status == "max_iter" and self.settings.tol == -math.inf
+        if not ran_as_asked and self.is_running:
             warn(
                 f"{CAUSES[self.status]}, so the descent stopped before its objective ({self.curve[-1]:.4g}) had "
                 "levelled off. Let it run longer to improve the fit.",
@@ -85,13 +100,25 @@ class Epochs:
             )
 
     def _should_stop(self, epoch: int) -> bool:
-        settings, now = self.settings, time.monotonic()
-        news = 0, 1, epoch, math.nan, math.nan, 0, now - self.began, self.curve[-1]
-        if settings.callback is not None and settings.callback(Progress(*news)):
+        settings = self.settings
+        now = time.monotonic()
+        if settings.callback is not None and settings.callback(self._progress(epoch, now)):
             self.status = "callback"
         elif now > settings.deadline and epoch < settings.max_iter:
             self.status = "max_time"
         return self.status != "max_iter" or not self.is_running
+
+    def _progress(self, epoch: int, now: float) -> Progress:
+        return Progress(
+            problem=0,
+            n_problems=1,
+            iterations=epoch,
+            violation=math.nan,
+            dual_objective=math.nan,
+            n_support=0,
+            seconds=now - self.began,
+            primal_objective=self.curve[-1],
+        )
 
 
 def require_finite_model(epoch: int, *parts: Array) -> None:

@@ -18,7 +18,7 @@ BLOCK_ROWS = 256
 
 
 class Weights(NamedTuple):
-    """Those of the last step's model, and of the steps' mean. The last intercepts are the stepper's."""
+    """The coefficients of the last step's model, and of the steps' mean. The stepper has the last intercepts."""
 
     alphas: Floats  # (columns, rows)
     mean_alphas: Floats
@@ -34,7 +34,7 @@ class Weights(NamedTuple):
 
 
 class KernelDescent:
-    """`weights` are changed in place."""
+    """Runs epochs on a kernel source, and changes `weights` in place."""
 
     def __init__(self, source: Source, precise: bool, weights: Weights, budget: int | None) -> None:
         self.source = source

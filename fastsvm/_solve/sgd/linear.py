@@ -38,7 +38,8 @@ class SgdProblem(NamedTuple):
 
     def scores(self, rows: Indices, values: Floats) -> Floats:
         """Each column's accuracy, or R squared."""
-        weights, y = self.weights[rows] / (self.weights[rows].sum() or 1), self.targets[rows, None]
+        weights = self.weights[rows] / (self.weights[rows].sum() or 1)
+        y = self.targets[rows, None]
         if self.positives is not None:
             return np.asarray(np.einsum("r,rc->c", weights, (values > 0) == (y == self.positives)))
         variance = np.einsum("r,rc->c", weights, (y - np.einsum("r,rc->c", weights, y)) ** 2)
@@ -57,9 +58,14 @@ class Iterate(NamedTuple):
     l1_owed: Floats
 
     def only(self, columns: slice, order: Literal["C", "F"] | None) -> Iterate:
-        """Copies in that order, or else views."""
-        parts: list[Any] = [part if part is None else part[..., columns] for part in self]
-        return Iterate(*(part.copy(order) if order and part is not None else part for part in parts))
+        """Some of the columns: as copies in that order, or without one as views."""
+
+        def cut(part: Any) -> Any:
+            if part is None:
+                return None
+            return part[..., columns].copy(order) if order else part[..., columns]
+
+        return Iterate._make(map(cut, self))
 
 
 class ColumnGroup:
@@ -76,29 +82,35 @@ class ColumnGroup:
         average_from: float,
         validation: Indices,
     ) -> None:
-        # In a copy, no two threads write to one cache line. In a large matrix they seldom do anyway.
-        is_all = columns == slice(0, len(whole.intercepts))
+        width = len(whole.intercepts)
+        is_all = columns == slice(0, width)
         is_small = whole.weights.size <= max(FEW_WEIGHTS, 4 * design.rows * design.mean_length)
-        is_by_column = len(whole.intercepts) > 1 and routes.steps_by_column(design.features, design.mean_length)
-        self.is_copy = is_small and (is_by_column or not is_all)
-        order: Literal["C", "F"] | None = None if not self.is_copy else "F" if is_by_column else "C"
-        self.columns, self.whole, self.first_averaged = columns, whole, max(t, average_from)
-        self.own = own = whole if is_all and not order else whole.only(columns, order)
-        self.problem, self.validation = problem if is_all else problem.for_columns(columns), validation
-        self.is_validating, self.stepper = len(validation) > 0, LinearStepper(rule, *self.problem, own.intercepts, t)
+        self.is_by_column = is_small and width > 1 and routes.steps_by_column(design.features, design.mean_length)
+        # In a copy, no two threads write to one cache line. In a large matrix they seldom do anyway.
+        self.is_copy = self.is_by_column or (is_small and not is_all)
+        if self.is_copy:
+            own = whole.only(columns, "F" if self.is_by_column else "C")
+        else:
+            own = whole if is_all else whole.only(columns, None)
+        self.own = own
+        self.whole = whole
+        self.columns = columns
+        self.first_averaged = max(t, average_from)
+        self.problem = problem if is_all else problem.for_columns(columns)
+        self.validation = validation
+        self.is_validating = len(validation) > 0
+        self.stepper = LinearStepper(rule, *self.problem, own.intercepts, t)
         self.stepper.begin(
             design, own.weights, own.weight_sums, own.intercept_sums, average_from, own.l1_taken, own.l1_owed[0]
         )
 
     def __call__(self, epoch: int) -> Floats | None:
-        """The stepper's judge."""
+        """Judge an epoch for the stepper: raise if it diverged, and give the losses on any validation rows."""
         require_finite_model(epoch, self.own.weights)
+        if not self.is_validating:
+            return None
         with np.errstate(all="ignore"):
-            return (
-                -self.problem.scores(self.validation, self.stepper.values(self.validation))
-                if self.is_validating
-                else None
-            )
+            return -self.problem.scores(self.validation, self.stepper.values(self.validation))
 
     def run(self, rows: Indices, seeds: Array, shuffles: bool, epochs: Epochs, curves: Floats, team: Team) -> int:
         return self.stepper.run(
@@ -106,13 +118,25 @@ class ColumnGroup:
         )
 
     def finish(self) -> None:
+        """Leave each column in the whole iterate as it was when it stopped."""
         self.stepper.finish()
-        self.own.intercepts[:], self.own.l1_owed[:], last_steps = np.asarray(self.stepper.ends)[:3]
+        intercepts, l1_owed, last_steps = np.asarray(self.stepper.ends)[:3]
+        self.own.intercepts[:] = intercepts
+        self.own.l1_owed[:] = l1_owed
         if self.own.weight_sums is not None:
             self.own.averaged[:] += np.maximum(last_steps - self.first_averaged, 0)
-        for whole, part in zip(self.whole, self.own, strict=True) if self.is_copy else ():
-            if whole is not None:
-                whole[..., self.columns] = part
+        if self.is_copy:
+            for whole, part in zip(self.whole, self.own, strict=True):
+                if whole is not None:
+                    whole[..., self.columns] = part
+
+
+class Descent(NamedTuple):
+    """How a descent ended."""
+
+    t: float  # the next step's number
+    peak: float  # the largest |f| in the last epoch
+    route: str
 
 
 def descend(
@@ -125,26 +149,30 @@ def descend(
     epochs: Epochs,
     split: tuple[Indices, Indices],
     rng: Seeds | None,
-) -> tuple[float, float]:
-    """Advance `state` in place on the first rows of `split`, validating on the second. Returns t and the peak |f|."""
-    (training, validation), width = split, len(state.intercepts)
-    cost = routes.sgd_cost(
-        routes.Shape(len(training), design.features, design.mean_length), width, epochs.settings.max_iter
-    )
+) -> Descent:
+    """Advance `state` in place on the first rows of `split`, validating on the second."""
+    training, validation = split
+    width = len(state.intercepts)
+    shape = routes.Shape(len(training), design.features, design.mean_length)
+    cost = routes.sgd_cost(shape, width, epochs.settings.max_iter)
     threads = epochs.settings.threads if routes.repays_threads(cost) else 1
-    count = width if epochs.plateau.rate(0) else max(1, min(threads, width // 2))
-    edges = [slice(width * part // count, width * (part + 1) // count) for part in range(count)]
-    groups = _for_each(
-        edges,
-        lambda columns, _: ColumnGroup(columns, design, rule, problem, state, t, average_from, validation),
-        threads,
-    )
+    is_adaptive = epochs.plateau.rate(0) > 0
+    count = width if is_adaptive else max(1, min(threads, width // 2))
+    slices = [slice(width * part // count, width * (part + 1) // count) for part in range(count)]
+
+    def make_group(columns: slice, _: Team) -> ColumnGroup:
+        return ColumnGroup(columns, design, rule, problem, state, t, average_from, validation)
+
+    groups = _for_each(slices, make_group, threads)
     for seeds in epochs.seeds(rng):
-        _run_epochs(
-            [group for group in groups if group.stepper.running], training, seeds, rng is not None, epochs, threads
-        )
+        running = [group for group in groups if group.stepper.running]
+        _run_epochs(running, training, seeds, rng is not None, epochs, threads)
     _for_each(groups, lambda group, _: group.finish(), threads)
-    return max([group.stepper.t for group in groups]), max([group.stepper.peak for group in groups])
+    return Descent(
+        t=max([group.stepper.t for group in groups]),
+        peak=max([group.stepper.peak for group in groups]),
+        route="SGD by column" if groups[0].is_by_column else "SGD",
+    )
 
 
 def _run_epochs(
@@ -157,6 +185,7 @@ def _run_epochs(
 
 
 def _for_each(items: Sequence[Any], work: Callable[[Any, Team], Any], threads: int) -> list[Any]:
-    if (workers := min(threads, len(items))) == 1:
+    workers = min(threads, len(items))
+    if workers == 1:
         return [work(item, Team(1)) for item in items]
     return map_on_workers(lambda team: lambda index: work(items[index], team), range(len(items)), workers, workers)

@@ -4,7 +4,7 @@ import numpy as np
 
 cimport cython
 from cython cimport floating
-from libc.math cimport INFINITY, copysign, exp, fabs, isfinite, log1p, pow, sqrt
+from libc.math cimport INFINITY, copysign, exp, fabs, isfinite, isnan, log1p, pow, sqrt
 from libc.stdint cimport uint64_t
 
 from fastsvm._core.linear cimport Design

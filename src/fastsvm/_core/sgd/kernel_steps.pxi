@@ -1,4 +1,7 @@
-"""Stochastic gradient descent on a kernel expansion. steps.pxi has the rule."""
+"""Stochastic gradient descent on a kernel expansion. steps.pxi has the rule.
+
+It takes Stepper and the functions of a step from steps.pxi, and LossValue from losses.pxi.
+"""
 
 
 @cython.final
@@ -42,27 +45,23 @@ cdef class KernelStepper(Stepper):
         """
         additions = np.zeros((self.width, rows.shape[0]))
         cdef double[:, ::1] added = additions
-        cdef Py_ssize_t count = rows.shape[0], first = 0, stop, c, r, k
-        cdef double rate, decay, total, scale = 1, folded = 1
-        cdef LossValue found
+        cdef Py_ssize_t count = rows.shape[0]
+        cdef Py_ssize_t first = 0
+        cdef Py_ssize_t stop, c, r, k
+        cdef double scale = 1  # f is this times `values`, and the additions are this times `added`
+        cdef double folded = 1  # the decay that has been moved out of `scale`
+        cdef double rate
         with nogil:
             while first < count:
-                stop, rate = min(first + self.rule.batch_size, count), rate_at(&self.rule, self.t)
-                decay = max(0.0, 1 - rate * self.rule.l2)
+                stop = min(first + self.rule.batch_size, count)
+                rate = rate_at(&self.rule, self.t)
                 for c in range(self.width):
-                    total = 0
-                    for r in range(first, stop):
-                        self.peak = max(self.peak, fabs(scale * values[c, r]))
-                        found = push(&self.rule, &self.targets, rows[r], c, scale * values[c, r] + self.intercepts[c],
-                                     rate, 0)
-                        self.objectives[c] += found.value
-                        added[c, r] = found.slope / (stop - first)
-                        total += added[c, r]
-                    self.intercepts[c] += intercept_step(&self.rule, rate, total)
-                scale *= decay
+                    self.judge(&rows[first], stop - first, c, rate, scale, &values[c, first], &added[c, first])
+                scale *= max(0.0, 1 - rate * self.rule.l2)
                 if scale < 1e-9:
                     fold(scale, values, added, first)
-                    scale, folded = 1, folded * scale
+                    folded *= scale
+                    scale = 1
                 for c in range(self.width):
                     for r in range(first, stop):
                         if added[c, r] != 0:
@@ -70,8 +69,25 @@ cdef class KernelStepper(Stepper):
                             for k in range(stop, count):
                                 values[c, k] += added[c, r] * gram[r, k]
                 mean.take_in(self.t, folded * scale, scale, added, stop, self.intercepts)
-                first, self.t = stop, self.t + 1
+                first = stop
+                self.t += 1
         return folded * scale, additions * scale
+
+    cdef inline void judge(self, const Py_ssize_t* rows, Py_ssize_t count, Py_ssize_t column, double rate, double scale,
+                           const double* values, double* added) noexcept nogil:
+        """For one batch and column: add up the losses, find the rows' additions, and move the intercept."""
+        cdef double total = 0
+        cdef double f
+        cdef LossValue found
+        cdef Py_ssize_t r
+        for r in range(count):
+            self.peak = max(self.peak, fabs(scale * values[r]))
+            f = scale * values[r] + self.intercepts[column]
+            found = push(&self.rule, &self.targets, rows[r], column, f, rate, 0)
+            self.objectives[column] += found.value
+            added[r] = found.slope / count
+            total += added[r]
+        self.intercepts[column] += intercept_step(&self.rule, rate, total)
 
 
 cdef void fold(double scale, double[:, ::1] values, double[:, ::1] added, Py_ssize_t done) noexcept nogil:
@@ -79,4 +95,5 @@ cdef void fold(double scale, double[:, ::1] values, double[:, ::1] added, Py_ssi
     for c in range(values.shape[0]):
         for k in range(values.shape[1]):
             values[c, k] *= scale
-            added[c, k] *= scale if k < done else 1
+        for k in range(done):
+            added[c, k] *= scale

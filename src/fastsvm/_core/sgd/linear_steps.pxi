@@ -5,6 +5,9 @@ non-zeros. All the columns step together. For sparse or short rows, V has a feat
 The sum of the iterates is scale_sum * V - lag (Xu 2011, "Towards optimal one pass large scale learning with
 averaged stochastic gradient descent"). The L1 penalty that a weight has missed is applied when
 its feature next occurs (Tsuruoka, Tsujii and Ananiadou 2009).
+
+It takes LossValue from losses.pxi, Stepper and the functions of a step from steps.pxi, Plateau from plateau.pxi, and
+shuffle_blocks from order.pxi.
 """
 
 cdef enum:
@@ -12,6 +15,9 @@ cdef enum:
     ROWS_PER_POLL = 512
     NEAR_NUMBERS = 1 << 12  # so few values of X need no prefetching,
     CACHED_NUMBERS = 1 << 16  # nor do so few weights
+
+cdef enum:  # the rows of LinearStepper.ends
+    END_INTERCEPT, END_OWED, END_T, END_SCALE, END_SCALE_SUM
 
 cdef double SMALLEST_SCALE = 1e-6
 
@@ -27,35 +33,51 @@ cdef class LinearStepper(Stepper):
     cdef double[::1] dots  # (width,): the last row's products with V
     cdef bint is_swept  # every step truncates whole columns, a vector at a time, and finds their norms afresh
     cdef bint prefetches, prefetches_weights
-    cdef double[::1] squares, sizes, intercept_sums  # (width,): V's squared norms, its L1 norms, and for averaging
+    cdef double[::1] squares  # (width,): V's squared norms
+    cdef double[::1] sizes  # (width,): its L1 norms
+    cdef double[::1] intercept_sums  # (width,): over the steps that are averaged
     cdef double[::1] losses  # (width,): what the last epoch is judged by
     cdef readonly double[:, ::1] ends  # (5, width): the intercept, `owed`, t, scale and scale_sum at each stop
     cdef unsigned char[::1] is_running, is_stopping  # by column
     cdef readonly Py_ssize_t running  # columns
     cdef Py_ssize_t epochs  # so far
-    cdef double scale, scale_sum, average_from  # the last is the first step that is averaged
+    cdef double scale, scale_sum
+    cdef double average_from  # the first step that is averaged
     cdef double owed  # the L1 penalty so far; `taken` is what each weight has had of it
     cdef Buffer scratch, order
 
     def begin(self, Design design, V, sums, intercept_sums, double average_from, taken, double owed):
-        """`sums` and `taken` may be None. A column of V and `sums` means nothing until `finish`."""
+        """Take over the caller's matrices, of which `sums` and `taken` may be None. A column of V and `sums` means
+        nothing until `finish`."""
         cdef Py_ssize_t k, c
-        self.design, self.X, self.V, self.taken, self.owed = design, design.X, V, taken, owed
-        self.scale, self.average_from, self.scratch, self.order = 1, average_from, Buffer(), Buffer()
+        self.design = design
+        self.X = design.X
+        self.V = V
+        self.taken = taken
+        self.owed = owed
+        self.scale = 1
+        self.average_from = average_from
+        self.scratch = Buffer()
+        self.order = Buffer()
         self.stride = self.width if len(V) == 1 else V.strides[0] // V.itemsize
         self.is_swept = taken is not None and sums is None and self.stride == 1 and self.X.columns == NULL
         self.prefetches_weights = V.size > CACHED_NUMBERS
         self.prefetches = self.prefetches_weights or design.rows * design.mean_length > NEAR_NUMBERS
         cdef double[:, ::1] numbers = np.zeros((9, self.width))
-        self.squares, self.sizes, self.losses, self.dots = numbers[0], numbers[1], numbers[2], numbers[3]
+        self.squares = numbers[0]
+        self.sizes = numbers[1]
+        self.losses = numbers[2]
+        self.dots = numbers[3]
         self.ends = numbers[4:]
         with nogil:
             for k in range(self.V.shape[0]):
                 for c in range(self.width):
                     self.squares[c] += self.V[k, c] * self.V[k, c]
                     self.sizes[c] += fabs(self.V[k, c])
-        self.lag, self.intercept_sums = None if sums is None else np.negative(sums, out=sums), intercept_sums
-        self.is_running, self.is_stopping = bytearray([True]) * self.width, bytearray(self.width)
+        self.lag = None if sums is None else np.negative(sums, out=sums)
+        self.intercept_sums = intercept_sums
+        self.is_running = bytearray([True]) * self.width
+        self.is_stopping = bytearray(self.width)
         self.running = self.width
 
     def values(self, const Py_ssize_t[::1] rows):
@@ -77,19 +99,24 @@ cdef class LinearStepper(Stepper):
         may raise, and gives the columns' losses or None.
         """
         cdef bint is_validating = judge.is_validating
-        cdef Py_ssize_t epoch = 0, c
+        cdef Py_ssize_t epoch = 0
+        cdef Py_ssize_t c
+        cdef const Py_ssize_t* order = &rows[0]
         with nogil:
             while epoch < seeds.shape[0] and self.running:
                 self.rule.eta0 = plateau.progress[first].rate or self.rule.eta0
-                self.run_epoch(shuffle_blocks(&rows[0], rows.shape[0], seeds[epoch], self.order) if shuffles
-                               else &rows[0], rows.shape[0], team)
+                if shuffles:
+                    order = shuffle_blocks(&rows[0], rows.shape[0], seeds[epoch], self.order)
+                self.run_epoch(order, rows.shape[0], team)
                 if not self.take_losses(rows.shape[0]) or is_validating:
                     with gil:
-                        if (losses := judge(self.epochs)) is not None:
+                        losses = judge(self.epochs)
+                        if losses is not None:
                             np.asarray(self.losses)[:] = losses
                 for c in range(self.width):
                     self.is_stopping[c] = plateau.note(first + c, self.objectives[c], self.losses[c])
-                    curves[epoch, c], self.objectives[c] = plateau.progress[first + c].objective, 0
+                    curves[epoch, c] = plateau.progress[first + c].objective
+                    self.objectives[c] = 0
                 self.stop_columns()
                 epoch += 1
             for c in range(self.width):
@@ -105,12 +132,12 @@ cdef class LinearStepper(Stepper):
             for k in range(self.V.shape[0]):
                 for c in range(self.width):
                     if self.lag is not None:
-                        self.lag[k, c] = self.ends[4, c] * self.V[k, c] - self.lag[k, c]
+                        self.lag[k, c] = self.ends[END_SCALE_SUM, c] * self.V[k, c] - self.lag[k, c]
                     if self.V[k, c]:  # an untouched page stays so
-                        self.V[k, c] *= self.ends[3, c]
+                        self.V[k, c] *= self.ends[END_SCALE, c]
 
     cdef bint take_losses(self, Py_ssize_t rows) noexcept nogil:
-        """They are the mean objectives. Returns whether all are finite."""
+        """Turn the objectives' sums into means, and judge the epoch by those. Returns whether all are finite."""
         cdef bint is_finite = True
         cdef Py_ssize_t c
         for c in range(self.width):
@@ -122,17 +149,25 @@ cdef class LinearStepper(Stepper):
         cdef Py_ssize_t c
         for c in range(self.width):
             if self.is_stopping[c]:
-                self.is_running[c], self.ends[0, c], self.ends[1, c] = False, self.intercepts[c], self.owed
-                self.ends[2, c], self.ends[3, c], self.ends[4, c] = self.t, self.scale, self.scale_sum
+                self.is_running[c] = False
+                self.ends[END_INTERCEPT, c] = self.intercepts[c]
+                self.ends[END_OWED, c] = self.owed
+                self.ends[END_T, c] = self.t
+                self.ends[END_SCALE, c] = self.scale
+                self.ends[END_SCALE_SUM, c] = self.scale_sum
                 self.running -= 1
 
     cdef int run_epoch(self, const Py_ssize_t* order, Py_ssize_t count, Team team) except -1 nogil:
-        cdef Py_ssize_t first = 0, size = min(self.rule.batch_size, count), r
+        cdef Py_ssize_t first = 0
+        cdef Py_ssize_t size = min(self.rule.batch_size, count)
+        cdef Py_ssize_t r
         cdef double* updates = <double*>self.scratch.reserve((size + 1) * self.width * sizeof(double))
         cdef double rate
-        self.peak, self.epochs = 0, self.epochs + 1
+        self.peak = 0
+        self.epochs += 1
         while first < count:
-            size, rate = min(size, count - first), rate_at(&self.rule, self.t)
+            size = min(size, count - first)
+            rate = rate_at(&self.rule, self.t)
             for r in range(first, first + size):
                 if r % ROWS_PER_POLL == 0:
                     team.poll()
@@ -144,7 +179,7 @@ cdef class LinearStepper(Stepper):
         return 0
 
     cdef inline void look_ahead(self, const Py_ssize_t* order) noexcept nogil:
-        """A row's place, then the row, then its features' weights: each is needed to find the next."""
+        """Prefetch a row's place, then the row, then its features' weights: each is needed to find the next."""
         cdef Py_ssize_t k, at
         cdef RowView view
         prefetch(self.targets.values + order[AHEAD])
@@ -152,8 +187,9 @@ cdef class LinearStepper(Stepper):
         prefetch_row(&self.X, view_row(&self.X, order[AHEAD]))
         if self.X.columns != NULL:
             prefetch(self.X.starts + order[2 * AHEAD])
+        if self.X.columns != NULL and self.prefetches_weights:
             view = view_row(&self.X, order[2])
-            for k in range(view.length if self.prefetches_weights else 0):
+            for k in range(view.length):
                 for at in range(0, self.width + 7, 8):
                     prefetch(&self.V[view.columns[k], min(at, self.width - 1)])
 
@@ -171,8 +207,11 @@ cdef class LinearStepper(Stepper):
             add_dots(&self.X, view, &self.V[0, 0], self.width, self.stride, out)
 
     cdef inline void judge(self, Py_ssize_t row, double rate, double* updates) noexcept nogil:
+        """Add a row's losses to the objectives, and find the multiple of it that each column is to gain."""
         cdef bint is_aggressive = self.rule.schedule == PA1 or self.rule.schedule == PA2
-        cdef double f, peak = self.peak, norm = self.squared_norm(row) if is_aggressive else 0
+        cdef double peak = self.peak
+        cdef double norm = self.squared_norm(row) if is_aggressive else 0
+        cdef double f
         cdef double per_square = 0 if is_aggressive else self.rule.l2 * self.scale * self.scale / 2
         cdef double per_size = 0 if is_aggressive else self.rule.l1 * self.scale
         cdef LossValue found
@@ -183,7 +222,8 @@ cdef class LinearStepper(Stepper):
                 updates[c] = 0
                 continue
             f = self.scale * self.dots[c] + self.intercepts[c]
-            found, peak = push(&self.rule, &self.targets, row, c, f, rate, norm), max(fabs(f), peak)
+            found = push(&self.rule, &self.targets, row, c, f, rate, norm)
+            peak = max(fabs(f), peak)
             self.objectives[c] += (found.value + per_square * self.squares[c] + per_size * self.sizes[c]
                                    + self.rule.intercept_cost * self.intercepts[c])
             updates[c] = found.slope
@@ -197,7 +237,9 @@ cdef class LinearStepper(Stepper):
         if self.scale < SMALLEST_SCALE:
             self.fold()
             dots_hold = False
-        cdef double total, share = 1.0 / count if count > 1 else 1, unscale = 1 / self.scale
+        cdef double share = 1.0 / count if count > 1 else 1
+        cdef double unscale = 1 / self.scale
+        cdef double total
         for c in range(self.width):
             total = 0
             for r in range(count):
@@ -207,22 +249,31 @@ cdef class LinearStepper(Stepper):
             if total != 0 or self.rule.intercept_cost != 0:
                 self.intercepts[c] += intercept_step(&self.rule, rate, total)
         if self.taken is not None:
-            self.owed += rate * self.rule.l1
-            for r in range(count if self.X.columns != NULL else 1):
-                for c in range(self.width):
-                    if self.is_running[c]:
-                        self.truncate(rows[r], c, unscale)
+            self.pay_l1(rows, count, rate, unscale)
         if self.lag is not None and self.t >= self.average_from:
             self.scale_sum += self.scale
             for c in range(self.width):
                 self.intercept_sums[c] += self.is_running[c] * self.intercepts[c]
         self.t += 1
 
+    cdef inline void pay_l1(self, const Py_ssize_t* rows, Py_ssize_t count, double rate, double unscale) noexcept nogil:
+        """Apply the L1 penalty to the weights of a batch's features."""
+        cdef Py_ssize_t r, c
+        self.owed += rate * self.rule.l1
+        if self.X.columns == NULL:  # one dense row has them all
+            count = 1
+        for r in range(count):
+            for c in range(self.width):
+                if self.is_running[c]:
+                    self.truncate(rows[r], c, unscale)
+
     cdef inline void add_row(self, Py_ssize_t row, Py_ssize_t c, double factor, bint dots_hold) noexcept nogil:
-        """`dots_hold`: V is as it was when `dots` was computed from this row."""
+        """Add a multiple of a row to column c. `dots_hold`: V is as it was when `dots` was computed from this row."""
         cdef RowView view = view_row(&self.X, row)
-        if self.is_swept or (dots_hold and self.taken is None):
-            self.squares[c] += 0 if self.is_swept else factor * (2 * self.dots[c] + factor * self.squared_norm(row))
+        if self.is_swept:
+            add_strided(&self.X, view, factor, &self.V[0, c], self.stride)
+        elif dots_hold and self.taken is None:
+            self.squares[c] += factor * (2 * self.dots[c] + factor * self.squared_norm(row))
             add_strided(&self.X, view, factor, &self.V[0, c], self.stride)
         elif self.X.is_single:
             add_measured(<const float*>view.values, view, factor, &self.V[0, c], self.stride, &self.squares[c],
@@ -239,22 +290,32 @@ cdef class LinearStepper(Stepper):
         cdef double* V = &self.V[0, c]
         cdef double* taken = &self.taken[0, c]
         cdef double* lag = NULL
-        cdef double old, new, squares = 0, sizes = 0, owed = self.owed, scale = self.scale
-        cdef Py_ssize_t k, at, stride = self.stride, first = 0
+        cdef double squares = 0
+        cdef double sizes = 0
+        cdef double owed = self.owed
+        cdef double scale = self.scale
+        cdef double old, new, due
+        cdef Py_ssize_t stride = self.stride
+        cdef Py_ssize_t first = 0
+        cdef Py_ssize_t k, at
         cdef double[2] norms
         if self.is_swept:
             first = view.length - view.length % self.X.wide.vector_lanes
             self.X.wide.truncate(V, taken, first, owed, scale, norms)
-            self.squares[c], self.sizes[c] = norms[0], norms[1]
+            self.squares[c] = norms[0]
+            self.sizes[c] = norms[1]
             for k in range(first, view.length):
-                squares, sizes = squares + V[k] * V[k], sizes + fabs(V[k])
+                squares += V[k] * V[k]
+                sizes += fabs(V[k])
         if self.lag is not None:
             lag = &self.lag[0, c]
         for k in range(first, view.length):
             at = column_at(view, k) * stride
             old = V[at]
-            new = copysign(positive_part(fabs(old) - (owed + copysign(1, old) * taken[at]) * unscale) * (old != 0), old)
-            V[at], taken[at] = new + 0.0, taken[at] + scale * (new - old)
+            due = (owed + copysign(1, old) * taken[at]) * unscale
+            new = copysign(positive_part(fabs(old) - due) * (old != 0), old)
+            V[at] = new + 0.0  # never a negative zero
+            taken[at] += scale * (new - old)
             squares += (new - old) * (new + old)
             sizes += fabs(new) - fabs(old)
             if lag:
@@ -274,7 +335,8 @@ cdef class LinearStepper(Stepper):
         for c in range(self.width):
             self.squares[c] *= self.scale * self.scale
             self.sizes[c] *= self.scale
-        self.scale, self.scale_sum = 1, 0
+        self.scale = 1
+        self.scale_sum = 0
 
 
 cdef inline double positive_part(double x) noexcept nogil:
@@ -293,12 +355,15 @@ cdef inline void add_strided(const MatrixView* X, RowView view, double factor, d
 
 cdef inline void add_measured(const floating* x, RowView view, double factor, double* w, Py_ssize_t stride,
                               double* squares, double* sizes) noexcept nogil:
-    """The same, keeping w's squared norm and L1 norm."""
-    cdef double old, new, square_change = 0, size_change = 0
+    """w += factor * row, keeping w's squared norm and L1 norm up to date."""
+    cdef double square_change = 0
+    cdef double size_change = 0
+    cdef double old, new
     cdef Py_ssize_t k
     for k in range(view.length):
         old = w[column_at(view, k) * stride]
-        w[column_at(view, k) * stride] = new = old + factor * x[k]
+        new = old + factor * x[k]
+        w[column_at(view, k) * stride] = new
         square_change += (new - old) * (new + old)
         size_change += fabs(new) - fabs(old)
     squares[0] += square_change

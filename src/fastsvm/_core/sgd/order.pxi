@@ -1,4 +1,4 @@
-"""The order of an epoch."""
+"""The order of an epoch. It needs no sibling."""
 
 cdef enum:
     BLOCK = 16
@@ -7,7 +7,8 @@ cdef enum:
 
 def shuffled(const Py_ssize_t[::1] rows, uint64_t seed):
     cdef Buffer memory = Buffer()
-    cdef Py_ssize_t[::1] order = (result := np.empty(rows.shape[0], np.intp))
+    result = np.empty(rows.shape[0], np.intp)
+    cdef Py_ssize_t[::1] order = result
     cdef const Py_ssize_t* found
     cdef Py_ssize_t k
     with nogil:
@@ -25,7 +26,9 @@ cdef const Py_ssize_t* shuffle_blocks(const Py_ssize_t* rows, Py_ssize_t count, 
     pages that reading a row does not begin with a walk of the page tables. The blocks' edges move
     from epoch to epoch. Up to one window, this is a plain shuffle.
     """
-    cdef Py_ssize_t shift = <Py_ssize_t>(next_uniform(&seed) * BLOCK), block_count = count // BLOCK + 2, block, k
+    cdef Py_ssize_t shift = <Py_ssize_t>(next_uniform(&seed) * BLOCK)
+    cdef Py_ssize_t block_count = count // BLOCK + 2
+    cdef Py_ssize_t block, k
     cdef Py_ssize_t* order = <Py_ssize_t*>memory.reserve((count + block_count) * sizeof(Py_ssize_t))
     cdef Py_ssize_t* blocks = order + count
     cdef Py_ssize_t done = 0

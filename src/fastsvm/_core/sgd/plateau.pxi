@@ -1,5 +1,8 @@
 """scikit-learn's rule for when to stop, for each of some problems: after `patience` epochs in a row that fail to beat
-the best score by tol. An adaptive rate is first cut fivefold, again and again."""
+the best score by tol. An adaptive rate is first cut fivefold, again and again.
+
+It needs no sibling.
+"""
 
 cdef double SLOWEST_RATE = 1e-6
 
@@ -12,7 +15,7 @@ cdef struct Progress:
 
 @cython.final
 cdef class Plateau:
-    """Threads may share it, for different problems."""
+    """Each problem's progress towards that stop. Threads may share it, for different problems."""
 
     cdef Buffer memory
     cdef Progress* progress  # (problems,)
@@ -21,9 +24,12 @@ cdef class Plateau:
     cdef double tol
 
     def __init__(self, Py_ssize_t problems, double tol, Py_ssize_t patience, double adaptive_rate):
-        """The rate is 0 if it does not adapt."""
+        """`adaptive_rate` is the first learning rate, or 0 if the rate does not adapt."""
         cdef Py_ssize_t k
-        self.problems, self.tol, self.patience, self.memory = problems, tol, patience, Buffer()
+        self.problems = problems
+        self.tol = tol
+        self.patience = patience
+        self.memory = Buffer()
         self.progress = <Progress*>self.memory.reserve(problems * sizeof(Progress))
         for k in range(problems):
             self.progress[k] = Progress(INFINITY, adaptive_rate, 0, 0, 0, True)
@@ -40,10 +46,13 @@ cdef class Plateau:
         cdef Progress* own = &self.progress[problem]
         if not own.is_running:
             return False
-        own.objective, own.epochs = objective, own.epochs + 1
+        own.objective = objective
+        own.epochs += 1
         own.misses = own.misses + 1 if loss > own.best - self.tol else 0
-        own.best = loss if loss < own.best else own.best
+        if loss < own.best:
+            own.best = loss
         if own.misses >= self.patience and own.rate > SLOWEST_RATE:
-            own.rate, own.misses = own.rate / 5, 0
+            own.rate = own.rate / 5
+            own.misses = 0
         own.is_running = own.misses < self.patience
         return not own.is_running

@@ -1,6 +1,8 @@
 """One step of stochastic gradient descent, the same for weights and for kernel expansions:
 
     f <- (1 - rate * l2) f - rate * (the batch's mean of weight * loss'(y, f(x)) * x)
+
+From losses.pxi it takes Loss, LossValue and measure.
 """
 
 cpdef enum Schedule:
@@ -25,7 +27,8 @@ cdef struct Targets:  # what each of some one-vs-rest columns is to learn
 
 
 cdef inline double rate_at(const StepRule* rule, double t) noexcept nogil:
-    """OPTIMAL is Bottou 2012, "Stochastic gradient descent tricks"; PEGASOS is Shalev-Shwartz et al. 2007."""
+    """The learning rate of step t. OPTIMAL is Bottou 2012, "Stochastic gradient descent tricks"; PEGASOS is
+    Shalev-Shwartz et al. 2007."""
     if rule.schedule == OPTIMAL:
         return rule.eta0 / (1 + rule.eta0 * rule.alpha * (t - 1))
     if rule.schedule == PEGASOS:
@@ -43,7 +46,8 @@ cdef inline LossValue push(const StepRule* rule, const Targets* targets, Py_ssiz
 
     PA1 and PA2 are Crammer et al. 2006, "Online passive-aggressive algorithms", and need |x|^2.
     """
-    cdef double y = targets.values[row], weight = targets.weights[row]
+    cdef double y = targets.values[row]
+    cdef double weight = targets.weights[row]
     if targets.positives != NULL:
         y = 1 if y == targets.positives[column] else -1
         weight *= targets.positive_weights[column] if y > 0 else targets.negative_weight
@@ -56,7 +60,8 @@ cdef inline LossValue push(const StepRule* rule, const Targets* targets, Py_ssiz
 
 
 cdef inline double intercept_step(const StepRule* rule, double rate, double update) noexcept nogil:
-    """The weights decay from Pegasos's huge first steps. An intercept cannot, so its rate stays below 1."""
+    """The intercept's change. The weights decay from Pegasos's huge first steps, but an intercept cannot, so there its
+    rate stays below 1."""
     update -= rate * rule.intercept_cost
     return rule.intercept_rate * (update / (1 + rate) if rule.schedule == PEGASOS else update)
 
@@ -69,16 +74,21 @@ cdef class Stepper:
     cdef object owners  # the arrays that `targets` points into
     cdef Py_ssize_t width  # columns
     cdef double[::1] intercepts, objectives  # (width,)
-    cdef public double t, peak  # steps, counted from 1; the largest |f| met
+    cdef public double t  # steps, counted from 1
+    cdef public double peak  # the largest |f| met
 
     def __init__(self, dict rule, const double[::1] targets, const double[::1] weights, const double[::1] positives,
                  const double[::1] positive_weights, double negative_weight, intercepts, double t):
-        self.rule, self.t, self.width = rule, t, len(intercepts)
+        self.rule = rule
+        self.t = t
+        self.width = len(intercepts)
         self.owners = targets, weights, positives, positive_weights
         self.targets = Targets(&targets[0], &weights[0], NULL, NULL, negative_weight)
         if positives is not None:
-            self.targets.positives, self.targets.positive_weights = &positives[0], &positive_weights[0]
-        self.intercepts, self.objectives = np.array(intercepts, np.float64), np.zeros(self.width)
+            self.targets.positives = &positives[0]
+            self.targets.positive_weights = &positive_weights[0]
+        self.intercepts = np.array(intercepts, np.float64)
+        self.objectives = np.zeros(self.width)
 
     @property
     def intercept(self):
