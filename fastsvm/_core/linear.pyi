@@ -5,12 +5,15 @@ from typing_extensions import disjoint_base
 
 from fastsvm._core.runtime import Cholesky, Team, _Array, _Floats, _Indices
 
+METHODS: dict[str, int]
+
 @final
 class Design:
     rows: Final[int]
     features: Final[int]
     mean_length: Final[float]
     constant: Final[float]
+    form: Final[str]
     def __init__(
         self, values: _Array, columns: _Array | None, starts: _Indices | None, features: int, constant: float, isa: str
     ) -> None: ...
@@ -83,6 +86,7 @@ class Stopping:
     iterations: float
     share: float
     ending: Final[int]
+    methods: int
     def __init__(self, tol: float, max_iter: float, seconds: float, observer: Callable[..., bool] | None) -> None: ...
     def finish_history(self) -> _Floats: ...
 

@@ -25,10 +25,12 @@ def minimise(
     w = np.zeros(features + 1)
 
     def attempt() -> None:
-        form = workers.call(_pose, formulation, constant, needs_state=False)[0]
+        kinds, forms = zip(*workers.call(_pose, formulation, constant, needs_state=False), strict=True)
+        stopping.form = ", ".join(sorted(set(forms)))
         with np.errstate(all="ignore"):
-            minimise_l2(RemoteLoss(workers, form, team), w, 0, COLD, stopping)
+            minimise_l2(RemoteLoss(workers, kinds[0], team), w, 0, COLD, stopping)
 
+    stopping.stages = ("Dask workers",)
     workers.retry(attempt)
     return w
 
@@ -82,11 +84,12 @@ class RemoteLoss(LossTerm):
         return self.workers.call(_call_in_order, calls)
 
 
-def _pose(data: WorkerData, formulation: Formulation, constant: float) -> tuple[int, bool, bool]:
+def _pose(data: WorkerData, formulation: Formulation, constant: float) -> tuple[tuple[int, bool, bool], str]:
+    """Set up a worker's term. Returns what RemoteLoss must know of it, and the form of its rows."""
     design = data.state.design if data.state else training_design(data.X, constant, False)[0]
     equations = NormalEquations(instruction_set(), data.team)
     data.state = term = WorkerHinges(design, *formulation(data.y, data.weights), equations)
-    return term.size, term.has_free_bias, term.has_kinks
+    return (term.size, term.has_free_bias, term.has_kinks), design.form
 
 
 def _call_in_order(data: WorkerData, calls: list[tuple[Any, ...]]) -> Any:

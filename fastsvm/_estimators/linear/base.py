@@ -58,9 +58,10 @@ class LinearModel(Estimator):
         return self
 
     def _model_function(self) -> Hyperplanes:
-        """Read afresh each time, because users change coef_ in place too."""
+        """The hyperplanes, read afresh each time, because users change coef_ in place too."""
         normals = to_csr(self.coef_) if is_sparse(self.coef_) else np.atleast_2d(self.coef_)
-        problems, classes = normals.shape[0], len(getattr(self, "classes_", ()))
+        problems = normals.shape[0]
+        classes = len(getattr(self, "classes_", ()))
         allowed = (one_vs_rest_problems(classes), classes or problems) if self._estimator_type == "classifier" else (1,)
         if normals.shape[1:] != (self.n_features_in_,) or problems not in allowed:
             raise ValueError(f"coef_ has shape {normals.shape}, which does not suit the features or the classes.")

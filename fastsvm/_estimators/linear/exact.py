@@ -1,7 +1,6 @@
 """Fitting by the exact linear solvers, on whatever features an estimator sets up."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,12 +8,13 @@ import numpy as np
 from fastsvm._core.linear import Design
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.intake import Intake, take_in
+from fastsvm._estimators.intake import take_in
+from fastsvm._estimators.linear.targets import read_targets
 from fastsvm._model.hyperplanes import NEVER
 from fastsvm._model.report import Report
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats, median
-from fastsvm._solve.linear.classes import ClassSolver, LinearSolution
+from fastsvm._solve.linear.classes import Calibration, ClassSolver, LinearSolution
 from fastsvm._solve.linear.problem import BinaryProblem
 from fastsvm._solve.linear.schedule import solve_each
 from fastsvm._solve.linear.solve import LinearSolver, Start
@@ -22,9 +22,8 @@ from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import as_targets
-from fastsvm._validation.labels import as_indicators, encode_labels
 from fastsvm._validation.parameters import CONSTRAINTS, NOT_NEGATIVE_WHOLE, POSITIVE, draw_seeds, one_of, real
-from fastsvm._validation.weights import as_costs, as_signed_weights, as_weights, weigh_classes, weigh_label, weigh_rows
+from fastsvm._validation.weights import as_costs, as_weights
 
 LINEAR_CONSTRAINTS = CONSTRAINTS | {"C": POSITIVE, "max_iter": NOT_NEGATIVE_WHOLE}
 CLASSIFIER_CONSTRAINTS = LINEAR_CONSTRAINTS | {"loss": one_of("hinge", "squared_hinge")}
@@ -35,10 +34,12 @@ REGRESSOR_CONSTRAINTS = LINEAR_CONSTRAINTS | {
 
 
 class FeatureMap(NamedTuple):
+    """The features that an estimator's model is linear in, and the way back from their weights to its attributes."""
+
     solver: LinearSolver  # over the features
     has_free_bias: bool
     attributes: Callable[[Floats], dict[str, Any]]  # those that predict, from W of shape (features + 1, problems)
-    starts: Callable[[int], list[Start] | None] = lambda problems: None
+    starts: Callable[[int], list[Start] | None] = lambda problems: None  # of so many problems, for a warm start
 
 
 class ExactModel(Estimator):
@@ -62,7 +63,10 @@ class ExactModel(Estimator):
         self
             This estimator.
         """
-        (_fit_classifier if self._estimator_type == "classifier" else _fit_regressor)(self, X, y, sample_weight)
+        if self._estimator_type == "classifier":
+            _fit_classifier(self, X, y, sample_weight)
+        else:
+            _fit_regressor(self, X, y, sample_weight)
         return self
 
     def _map_features(self, X: Data, y: Array, costs: Floats, settings: Settings) -> FeatureMap:
@@ -73,67 +77,59 @@ class ExactModel(Estimator):
 
 
 def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    """Fit a column of weights for each class or label: one problem each, or Crammer and Singer's one for all."""
     settings = estimator._begin()
-    matrix, described = intake = take_in(estimator, X)
-    C = estimator.C
-    if estimator._takes_columns and (is_set := as_indicators(y, matrix.shape[0])) is not None:
-        _fit_labels(estimator, intake, is_set, as_weights(sample_weight, len(is_set)), settings)
-        return
-    names, labels = encode_labels(y, matrix.shape[0])
-    signed = None if sample_weight is None else as_signed_weights(sample_weight, len(labels))
-    own_costs = costs = as_costs(C, weights := as_weights(signed, len(labels)))
-    if not (signed is estimator.class_weight is None):
-        class_weight = weigh_classes(estimator.class_weight, names, labels, signed)
-        own_costs = as_costs(C, weigh_rows(weights, class_weight, labels))
-    features: FeatureMap = estimator._map_features(matrix, labels, own_costs, settings)
-    seed = None if estimator._why_no_probabilities() else int(draw_seeds(estimator.random_state)[0])
-    is_squared, is_joint = estimator.loss != "hinge", getattr(estimator, "multi_class", "ovr") != "ovr"
-    classes = ClassSolver(features.solver, labels, costs, own_costs, is_squared, features.has_free_bias, C, seed)
-    starts = features.starts(len(classes.positives))
-    if is_joint:
-        solutions = solve_each(1, lambda _, stopping, team: classes.solve_jointly(starts, stopping, team), settings, 0)
-    else:
-        cost = routes.linear_cost(routes.shape_of(matrix), not isinstance(features.solver.design, Design))
-        solutions = solve_each(len(classes.positives), partial(classes.solve_one, starts), settings, cost)
+    matrix, described = take_in(estimator, X)
+    targets = read_targets(estimator, y, sample_weight, matrix.shape[0])
+    features: FeatureMap = estimator._map_features(matrix, targets.labels, targets.own_costs, settings)
+    calibration = _calibration(estimator, targets.costs)
+    solver = ClassSolver(features.solver, estimator.loss != "hinge", features.has_free_bias, calibration)
+    columns = len(targets.is_absent)
+    starts = features.starts(columns)
+    is_joint = getattr(estimator, "multi_class", "ovr") != "ovr"
+
+    def solve(column: int, stopping: StoppingRule, team: Team) -> LinearSolution:
+        if is_joint:
+            return solver.solve_jointly(targets.labels, targets.own_costs, starts, stopping, team)
+        return solver.solve_one(targets.sides(column), starts[column] if starts else None, stopping, team)
+
+    is_mapped = not isinstance(features.solver.design, Design)
+    cost = routes.linear_cost(routes.shape_of(matrix), is_mapped)
+    solutions = solve_each(1 if is_joint else columns, solve, settings, cost)
     fitted = features.attributes(np.hstack([solution.W for solution in solutions]))
-    fitted |= class_attributes(fitted["intercept_"], ~classes.has_weight[classes.positives], solutions)
-    keep(estimator, fitted | described | {"classes_": names}, solutions, not is_joint)
-    folds_converged = all(stopping.status == "converged" for stopping in classes.fold_rules)
-    warn_unless_converged(estimator.report_, settings.tol, folds_converged)
+    fitted |= class_attributes(fitted["intercept_"], targets.is_absent, solutions)
+    keep(estimator, fitted | described | targets.attributes, solutions, has_duals=not is_joint)
+    warn_unless_converged(estimator.report_, settings.tol, solver.folds_converged)
 
 
-def _fit_labels(estimator: Any, intake: Intake, is_set: Array, weights: Floats, settings: Settings) -> None:
-    """One problem for each label, against its absence."""
-    matrix, described = intake
-    C, count, costs, fold_rules = estimator.C, is_set.shape[1], as_costs(estimator.C, weights), list[StoppingRule]()
-    features: FeatureMap = estimator._map_features(matrix, np.arange(count), costs, settings)
-    seed = None if estimator._why_no_probabilities() else int(draw_seeds(estimator.random_state)[0])
-    starts, form = features.starts(count), (estimator.loss != "hinge", features.has_free_bias, C, seed)
-
-    def solve(label: int, stopping: StoppingRule, team: Team) -> LinearSolution:
-        own_costs = as_costs(C, weigh_label(estimator.class_weight, is_set[:, label], weights, weights))
-        sides = ClassSolver(features.solver, is_set[:, label].astype(np.intp), costs, own_costs, *form)
-        sides.fold_rules = fold_rules
-        return sides.solve_one(starts and [starts[label]], 0, stopping, team)
-
-    solutions = solve_each(count, solve, settings, routes.linear_cost(routes.shape_of(matrix), False))
-    fitted = features.attributes(np.hstack([solution.W for solution in solutions]))
-    fitted |= class_attributes(fitted["intercept_"], np.zeros(count, bool), solutions)
-    keep(estimator, fitted | described | {"classes_": np.arange(count), "multilabel_": True}, solutions)
-    warn_unless_converged(estimator.report_, settings.tol, all(rule.status == "converged" for rule in fold_rules))
+def _calibration(estimator: Any, costs: Floats) -> Calibration | None:
+    if estimator._why_no_probabilities():
+        return None
+    return Calibration(seed=int(draw_seeds(estimator.random_state)[0]), weights=costs / estimator.C)
 
 
 def _fit_regressor(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     settings = estimator._begin()
     matrix, described = take_in(estimator, X)
     targets = as_targets(y, matrix.shape[0])
-    rows = np.flatnonzero(costs := as_costs(estimator.C, as_weights(sample_weight, len(targets))))
+    costs = as_costs(estimator.C, as_weights(sample_weight, len(targets)))
+    rows = np.flatnonzero(costs)
     features: FeatureMap = estimator._map_features(matrix, targets, costs, settings)
-    shift = np.zeros(features.solver.design.features + 1)
-    shift[-1] = median(targets[rows]) if features.has_free_bias else 0  # a free intercept absorbs it
-    tube = min(float(estimator.epsilon), 1e300), True, "squared" in estimator.loss, features.has_free_bias
-    problem = BinaryProblem(rows, np.ones(len(rows)), targets[rows] - shift[-1], costs[rows], *tube)
-    start = starts[0]._replace(w=starts[0].w - shift) if (starts := features.starts(1)) else None
+    shift = np.zeros(features.solver.design.features + 1)  # of the weights
+    if features.has_free_bias:  # which absorbs the targets' median
+        shift[-1] = median(targets[rows])
+    problem = BinaryProblem(
+        rows=rows,
+        signs=np.ones(len(rows)),
+        targets=targets[rows] - shift[-1],
+        costs=costs[rows],
+        epsilon=min(float(estimator.epsilon), 1e300),
+        is_two_sided=True,
+        is_squared="squared" in estimator.loss,
+        has_free_bias=features.has_free_bias,
+    )
+    starts = features.starts(1)
+    start = starts[0]._replace(w=starts[0].w - shift) if starts else None
 
     def solve(_: int, stopping: StoppingRule, team: Team) -> LinearSolution:
         w, duals = features.solver.solve(problem, start, stopping, team)
@@ -145,15 +141,19 @@ def _fit_regressor(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
 
 
 def class_attributes(intercepts: Any, is_absent: Array, solutions: list[LinearSolution]) -> dict[str, Any]:
-    slopes, offsets = np.array([each for solution in solutions for each in solution.sigmoids]).reshape(-1, 2).T
+    """The attributes that only a classifier has, and its intercepts, by which an absent class never wins."""
+    sigmoids = [sigmoid for solution in solutions for sigmoid in solution.sigmoids]
+    slopes, offsets = np.array(sigmoids).reshape(-1, 2).T
     with np.errstate(all="ignore"):
         squared_norms = [np.einsum("fp,fp->p", solution.W[:-1], solution.W[:-1]) for solution in solutions]
         margins = 2 / np.sqrt(np.hstack(squared_norms))
-    intercepts = np.where(is_absent, NEVER, intercepts) if is_absent.any() else intercepts
+    if is_absent.any():
+        intercepts = np.where(is_absent, NEVER, intercepts)
     return {"intercept_": intercepts, "margin_": margins, "probA_": slopes.copy(), "probB_": offsets.copy()}
 
 
 def keep(estimator: Estimator, fitted: dict[str, Any], solutions: list[LinearSolution], has_duals: bool = True) -> None:
+    """Give the estimator its fitted attributes, with the solutions' reports."""
     reports = [solution.report for solution in solutions]
     estimator._adopt(fitted | {"n_iter_": max(report.iterations for report in reports), "report_": reports})
     if has_duals:  # for a warm start

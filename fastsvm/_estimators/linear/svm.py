@@ -33,15 +33,21 @@ class LinearSVM(LinearModel, ExactModel):
 
     def _constant(self) -> tuple[float, bool]:
         """The constant feature's value, and whether its weight is free of the penalty."""
-        has_free_bias = self.fit_intercept and not self.penalize_intercept
-        return 1.0 if has_free_bias else float(self.intercept_scaling) * self.fit_intercept, has_free_bias
+        if not self.fit_intercept:
+            return 0.0, False
+        if not self.penalize_intercept:
+            return 1.0, True
+        return float(self.intercept_scaling), False
 
     def _is_l1(self) -> bool:
         return False
 
     def _map_features(self, X: Data, y: Array, costs: Floats, settings: Settings) -> FeatureMap:
-        (constant, has_free_bias), is_l1, shape = self._constant(), self._is_l1(), X.shape
-        X = (columns := UsedColumns(X, share=0.5)).narrowed(X)
+        constant, has_free_bias = self._constant()
+        is_l1 = self._is_l1()
+        width = X.shape[1]
+        columns = UsedColumns(X, share=0.5)
+        X = columns.narrowed(X)
         design, centre = training_design(X, constant, has_free_bias and not is_l1)
         solver = LinearSolver(design, is_l1, columns_of(X, constant) if is_l1 else None, self._seed())
         problems = int(y.max()) + 1 if self._estimator_type == "classifier" else 1
@@ -57,7 +63,7 @@ class LinearSVM(LinearModel, ExactModel):
 
         def starts(problems: int) -> list[Start] | None:
             """The last solutions, if they still have the right shape."""
-            if not (self.warm_start and self._has_shape(problems, shape[1])):
+            if not (self.warm_start and self._has_shape(problems, width)):
                 return None
             normals, intercepts = self._coefficients()
             normals = columns.chosen(normals)
@@ -134,7 +140,7 @@ class LinearSVC(Classifier, LinearSVM):
         return bool(self.multi_class == "ovr")
 
     def _is_l1(self) -> bool:
-        return (self.penalty, self.multi_class) == ("l1", "ovr")
+        return self.penalty == "l1" and self.multi_class == "ovr"
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -225,9 +231,8 @@ def l1_min_c(
     check_parameter("l1_min_c", "loss", loss, one_of("squared_hinge", "log"))
     bias = check_parameter("l1_min_c", "intercept_scaling", intercept_scaling)
     X = as_matrix(X)
-    design = as_design(
-        UsedColumns(X).narrowed(X), float(bias) * check_parameter("l1_min_c", "fit_intercept", fit_intercept)
-    )
+    has_intercept = check_parameter("l1_min_c", "fit_intercept", fit_intercept)
+    design = as_design(UsedColumns(X).narrowed(X), float(bias) if has_intercept else 0.0)
     classes, labels = encode_labels(y, design.rows)
     members = [np.flatnonzero(labels == label) for label in range(len(classes))]
     sums = np.hstack([design.transposed_times(rows, np.ones((len(rows), 1)), Team(1)) for rows in members])

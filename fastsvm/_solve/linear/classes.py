@@ -1,4 +1,4 @@
-"""Several classes: each against the rest, or all at once, and their calibration."""
+"""Classification by the linear solvers: a column of weights for each class or label, and their calibration."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,7 +18,15 @@ class LinearSolution(NamedTuple):
     W: Floats  # (features + 1, columns)
     duals: Floats | None
     report: Report
-    sigmoids: list[tuple[float, float]]
+    sigmoids: list[tuple[float, float]]  # each column's slope and offset, if it is calibrated
+
+
+class Sides(NamedTuple):
+    """One column's problem. Each array has an entry for every row."""
+
+    is_positive: Array
+    positive_costs: Floats  # those that count where the row is positive
+    negative_costs: Floats
 
 
 def one_against_rest(
@@ -27,84 +35,110 @@ def one_against_rest(
     costs = np.where(is_positive, own_costs, negative_costs)
     rows = np.flatnonzero(costs)
     signs = 2.0 * is_positive[rows] - 1
-    return BinaryProblem(rows, signs, np.ones(len(rows)), costs[rows], 0.0, False, is_squared, has_free_bias)
+    return BinaryProblem(
+        rows, signs, np.ones(len(rows)), costs[rows], is_squared=is_squared, has_free_bias=has_free_bias
+    )
+
+
+class Calibration(NamedTuple):
+    """How a fit's probabilities are calibrated."""
+
+    seed: int  # of the folds
+    weights: Floats  # by row, without the class weights: those shape the boundary, but must not tilt the probabilities
 
 
 class ClassSolver:
-    """`own_costs` has the class weights in it. Among more than two classes they act only on the positive side."""
+    """Solves and calibrates a classifier's columns. Threads may share it."""
 
     def __init__(
-        self,
-        linear: LinearSolver,
-        labels: Indices,
-        costs: Floats,
-        own_costs: Floats,
-        is_squared: bool,
-        has_free_bias: bool,
-        C: float,
-        calibration_seed: int | None,
+        self, linear: LinearSolver, is_squared: bool, has_free_bias: bool, calibration: Calibration | None
     ) -> None:
-        self.linear, self.labels, self.own_costs, self.C, self.seed = linear, labels, own_costs, C, calibration_seed
-        self.costs, self.is_squared, self.has_free_bias = costs, is_squared, has_free_bias
+        self.linear = linear
+        self.is_squared = is_squared
+        self.has_free_bias = has_free_bias
+        self.calibration = calibration
         self.fold_rules: list[StoppingRule] = []
-        self.has_weight = np.bincount(labels, own_costs) > 0
-        self.positives = np.arange(len(self.has_weight)) if len(self.has_weight) > 2 else np.ones(1, np.intp)
-        self.negative_costs = costs if len(self.positives) > 1 else own_costs
 
-    def solve_one(self, starts: list[Start] | None, index: int, stopping: StoppingRule, team: Team) -> LinearSolution:
-        is_positive = self.labels == self.positives[index]
-        problem = one_against_rest(
-            is_positive, self.own_costs, self.negative_costs, self.is_squared, self.has_free_bias
-        )
-        w, duals = self.linear.solve(problem, starts[index] if starts else None, stopping, team)
+    @property
+    def folds_converged(self) -> bool:
+        return all(rule.status == "converged" for rule in self.fold_rules)
+
+    def solve_one(self, sides: Sides, start: Start | None, stopping: StoppingRule, team: Team) -> LinearSolution:
+        """Solve one column, whose positive rows stand against the rest."""
+        problem = one_against_rest(*sides, self.is_squared, self.has_free_bias)
+        w, duals = self.linear.solve(problem, start, stopping, team)
         report = stopping.report()
 
         def refit(kept: Array) -> Floats:
-            start = Start(w, None if duals is None else duals[kept])
-            return self.linear.solve(problem.only(kept), start, self._fold_rule(stopping), team).w[:, None]
+            from_whole = Start(w, None if duals is None else duals[kept])
+            return self.linear.solve(problem.only(kept), from_whole, self._fold_rule(stopping), team).w[:, None]
 
-        sigmoids = self._calibrate(problem.rows, is_positive[problem.rows], [1], refit, team)
+        sigmoids = self._calibrate(problem.rows, sides.is_positive[problem.rows], [1], refit, team)
         return LinearSolution(w[:, None], duals, report, sigmoids)
 
-    def solve_jointly(self, starts: list[Start] | None, stopping: StoppingRule, team: Team) -> LinearSolution:
-        """Classes without weight are left out, and get zeros."""
-        rows, live = np.flatnonzero(self.own_costs), np.flatnonzero(self.has_weight)
-        labels, costs = np.searchsorted(live, self.labels[rows]), self.own_costs[rows]
+    def solve_jointly(
+        self, labels: Indices, costs: Floats, starts: list[Start] | None, stopping: StoppingRule, team: Team
+    ) -> LinearSolution:
+        """Solve all the columns at once, with Crammer and Singer's loss. A class that has no cost gets zeros."""
+        has_cost = np.bincount(labels, costs) > 0
+        classes = len(has_cost)
+        live = np.flatnonzero(has_cost)
+        rows = np.flatnonzero(costs)
+        live_labels = np.searchsorted(live, labels[rows])
 
-        def solve(kept: Array | slice, start: Start | None, stopping: StoppingRule) -> tuple[Start, Floats]:
-            found = self.linear.solve_multiclass(rows[kept], labels[kept], costs[kept], start, stopping, team)
-            W = np.zeros((self.linear.design.features + 1, len(self.has_weight)))
-            W[:, live] = found.w.reshape(len(W), -1)
-            return found, np.diff(W) if W.shape[1] == 2 else W
+        def solve(kept: Array | slice, start: Start | None, rule: StoppingRule) -> Start:
+            return self.linear.solve_multiclass(rows[kept], live_labels[kept], costs[rows[kept]], start, rule, team)
 
-        earlier = np.stack([start.w for start in starts], axis=1) if starts else None
-        if earlier is not None and earlier.shape[1] == 1:
-            earlier = earlier * [-0.5, 0.5]
-        found, W = solve(slice(None), None if earlier is None else Start(earlier[:, live].ravel()), stopping)
+        def columns_of(solution: Start) -> Floats:
+            W = np.zeros((self.linear.design.features + 1, classes))
+            W[:, live] = solution.w.reshape(len(W), -1)
+            return np.diff(W) if classes == 2 else W
+
+        whole = solve(slice(None), _joint_start(starts, live), stopping)
         report = stopping.report()
 
         def refit(kept: Array) -> Floats:
-            return solve(kept, found, self._fold_rule(stopping))[1]
+            return columns_of(solve(kept, whole, self._fold_rule(stopping)))
 
-        sigmoids = self._calibrate(rows, self.labels[rows], self.positives.tolist(), refit, team)
-        return LinearSolution(W, None, report, sigmoids)
+        sigmoids = self._calibrate(rows, labels[rows], positive_classes(classes).tolist(), refit, team)
+        return LinearSolution(columns_of(whole), None, report, sigmoids)
 
     def _fold_rule(self, whole: StoppingRule) -> StoppingRule:
-        self.fold_rules.append(stopping := StoppingRule(whole.settings))
-        return stopping
+        rule = StoppingRule(whole.settings)
+        self.fold_rules.append(rule)
+        return rule
 
     def _calibrate(
         self, rows: Indices, labels: Array, positives: list[int], refit: Callable[[Array], Floats], team: Team
     ) -> list[tuple[float, float]]:
-        if self.seed is None:
+        """Fit each column's sigmoid to held-out values. `refit` gives W from a mask of the rows to keep."""
+        if self.calibration is None:
             return []
-        design, values = self.linear.design, np.empty((len(rows), len(positives)))
-        weights = self.costs[rows] / self.C  # class weights shape the boundary, but must not tilt the probabilities
-        folds = dual.calibration_folds(labels.astype(np.intp), int(labels.max()) + 1, self.seed)
+        design = self.linear.design
+        folds = dual.calibration_folds(labels.astype(np.intp), int(labels.max()) + 1, self.calibration.seed)
+        values = np.empty((len(rows), len(positives)))
         for fold in np.unique(folds):
-            W = np.ascontiguousarray(refit((folds != fold) | (fold < 0)))
-            values[folds == fold] = design.times(rows[folds == fold], W, design.constant * W[-1], team)
+            is_member = folds == fold
+            is_kept = ~is_member | (fold < 0)  # fold -1 is never held out
+            W = np.ascontiguousarray(refit(is_kept))
+            values[is_member] = design.times(rows[is_member], W, design.constant * W[-1], team)
+        weights = self.calibration.weights[rows]
         return [
             dual.fit_sigmoid(column.copy(), (labels == positive).astype(np.intp), weights)
             for column, positive in zip(values.T, positives, strict=True)
         ]
+
+
+def positive_classes(classes: int) -> Indices:
+    """Each column's positive class. Two classes need only the second's column."""
+    return np.arange(classes) if classes > 2 else np.ones(1, np.intp)
+
+
+def _joint_start(starts: list[Start] | None, live: Indices) -> Start | None:
+    """The live classes' weights as one start, from those of a model's columns."""
+    if not starts:
+        return None
+    W = np.stack([start.w for start in starts], axis=1)
+    if len(starts) == 1:  # that column is the difference of the two classes'
+        W = W * [-0.5, 0.5]
+    return Start(W[:, live].ravel())

@@ -25,6 +25,10 @@ class Mapped(Protocol):
     @property
     def constant(self) -> float: ...
 
+    @property
+    def form(self) -> str:
+        """What a report calls the way that the rows are held."""
+
     def times(self, rows: Indices, W: Floats, intercepts: Floats, team: Team) -> Floats:
         """X[rows] @ W + intercepts, without the constant."""
 
@@ -46,21 +50,31 @@ def training_design(X: Data, bias: float, has_free_bias: bool) -> tuple[Design, 
 
     A free intercept absorbs any shift, so large offsets, which would cost digits, are removed.
     """
-    sample, centre = sample_rows(X, SAMPLE_ROWS), np.zeros(X.shape[1])
-    if has_free_bias and len(moved := np.flatnonzero(median := median_row(sample))):
-        spread = np.ptp(to_dense(sample[:, moved]), axis=0)
-        far = moved[np.abs(median[moved]) / LARGE_OFFSET > spread]
-        centre[far] = median[far]
+    sample = sample_rows(X, SAMPLE_ROWS)
+    centre = _large_offsets(sample) if has_free_bias else np.zeros(X.shape[1])
     if centre.any():
-        X = shifted(X, centre.astype(X.dtype))
-    elif not is_sparse(X) and np.count_nonzero(sample) < SPARSE_BELOW * sample.size:  # noqa: SIM102
-        if parts := squeeze(X, int(1.5 * SPARSE_BELOW * X.size)):
+        return as_design(shifted(X, centre.astype(X.dtype)), bias), centre
+    if not is_sparse(X) and np.count_nonzero(sample) < SPARSE_BELOW * sample.size:
+        parts = squeeze(X, int(1.5 * SPARSE_BELOW * X.size))
+        if parts is not None:
             return Design(*parts, X.shape[1], bias, instruction_set()), centre
     return as_design(X, bias), centre
 
 
+def _large_offsets(sample: Data) -> Floats:
+    """Each column's median if that dwarfs its spread, and otherwise 0."""
+    offsets = np.zeros(sample.shape[1])
+    median = median_row(sample)
+    moved = np.flatnonzero(median)
+    if len(moved):
+        spread = np.ptp(to_dense(sample[:, moved]), axis=0)
+        far = moved[np.abs(median[moved]) / LARGE_OFFSET > spread]
+        offsets[far] = median[far]
+    return offsets
+
+
 def inner(a: Floats, b: Floats) -> float:
-    """Not by BLAS, whose threads would spin beside ours."""
+    """The dot product, but not by BLAS, whose threads would spin beside ours."""
     return float(np.einsum("i,i->", a, b))
 
 

@@ -22,7 +22,9 @@ class BinaryProblem(NamedTuple):
     @property
     def unit(self) -> float:
         """The size of a residual at the start."""
-        return float(np.abs(self.targets / len(self.targets)).sum()) or 1.0 if self.is_two_sided else 1.0
+        if not self.is_two_sided:
+            return 1.0
+        return float(np.abs(self.targets / len(self.targets)).sum()) or 1.0
 
     def only(self, kept: Array) -> BinaryProblem:
         return self._replace(

@@ -1,6 +1,7 @@
 """Solving a linear fit's problems, side by side."""
 
 from collections.abc import Callable
+from functools import partial
 
 from fastsvm._core.runtime import Team
 from fastsvm._runtime import routes
@@ -14,14 +15,15 @@ from fastsvm._solve.settings import Settings
 def solve_each(
     count: int, solve: Callable[[int, StoppingRule, Team], LinearSolution], settings: Settings, cost: float
 ) -> list[LinearSolution]:
-    """`cost` is about that of each."""
+    """Call `solve(index, stopping, team)` for each problem. `cost` is about the nanoseconds that one takes."""
 
-    def work(index: int, team: Team) -> LinearSolution:
-        solution = solve(index, stopping := StoppingRule(settings, monitor.observer(index)), team)
+    def work(team: Team, index: int) -> LinearSolution:
+        stopping = StoppingRule(settings, monitor.observer(index))
+        solution = solve(index, stopping, team)
         monitor.finish(index, stopping.gap, stopping.support)
         return solution
 
     is_shared = settings.callback is None and routes.repays_workers(count, cost)
     workers = min(count, settings.threads) if is_shared else 1
     with Monitor(count, settings.tol, settings.callback, settings.verbose) as monitor:
-        return map_on_workers(lambda team: lambda index: work(index, team), range(count), workers, settings.threads)
+        return map_on_workers(lambda team: partial(work, team), range(count), workers, settings.threads)

@@ -18,9 +18,11 @@ from fastsvm._solve.linear.problem import BinaryProblem
 from fastsvm._solve.linear.stopping import StoppingRule
 from fastsvm._solve.settings import Settings
 
-SAMPLE_SHARE, SAMPLE_TOL = 1 / 8, 0.03
+SAMPLE_SHARE = 1 / 8
+SAMPLE_TOL = 0.03
 REDUCED_TOL = 1e-2  # times tol
-COLD, WARM = 0.5, 8.0  # the first stiffness, for residuals of size 1
+COLD = 0.5  # the first stiffness, for residuals of size 1
+WARM = 8.0  # the same, where the dual variables have had a start
 
 
 class Start(NamedTuple):
@@ -38,31 +40,36 @@ class LinearSolver(NamedTuple):
     reduced: Design | None = None  # shorter rows with the same dot products
 
     def solve(self, problem: BinaryProblem, start: Start | None, stopping: StoppingRule, team: Team) -> Start:
+        """Solve a two-class or regression problem. The solution can be the start of another solve."""
         term = Hinges(self.design, *problem, NormalEquations(instruction_set(), team), self.seed)
-        shape = None if self.is_l1 else self._shape(len(problem.rows))
-        pivoting = routes.pivoting_effort(shape) if shape and not problem.epsilon else 0
-        passes = routes.descent_passes(shape, 1, pivoting > 0) if shape else 0
+        self._describe(stopping)
+        passes, pivoting = self._dual_efforts(problem)
         if start is None and self.reduced:
             start, passes = self._from_reduced(lambda inner, rule: inner.solve(problem, None, rule, team), stopping, 1)
         if start is None and not passes and not self.is_l1:
-            start = self._from_sample(problem, stopping.settings, team)
-        w, duals = (start.w.copy(), start.duals) if start else (np.zeros(term.size), None)
+            start = self._from_sample(problem, stopping, team)
+        w = start.w.copy() if start else np.zeros(term.size)
+        duals = start.duals if start else None
         if duals is not None and len(duals) <= len(problem.rows):
             term.start_at(duals)
         if self.is_l1:
             minimise_l1(term, self.columns, w, stopping)
         else:
             unit = problem.unit
-            stiffness = (WARM if passes or duals is not None else COLD) / unit
+            is_warm = passes > 0 or duals is not None
+            stiffness = (WARM if is_warm else COLD) / unit
             minimise_l2(term, w, passes, stiffness, stopping, pivoting, unit)
         return Start(w, term.proof())
 
     def solve_multiclass(
         self, rows: Indices, labels: Indices, costs: Floats, start: Start | None, stopping: StoppingRule, team: Team
     ) -> Start:
-        design, classes = cast(Design, self.design), int(labels.max()) + 1
+        """Solve Crammer and Singer's problem. The solution's w is the matrix of (features + 1, classes), flattened."""
+        design = cast(Design, self.design)
+        classes = int(labels.max()) + 1
         if classes == 2:
             return self._solve_two_classes(rows, labels, costs, start, stopping, team)
+        self._describe(stopping)
         term = Simplices(design, rows, labels, costs, NormalEquations(instruction_set(), team), self.seed)
         passes = routes.descent_passes(routes.Shape(len(rows), design.features, design.mean_length), classes)
         if start is None and self.reduced:
@@ -77,9 +84,13 @@ class LinearSolver(NamedTuple):
     def _solve_two_classes(
         self, rows: Indices, labels: Indices, costs: Floats, start: Start | None, stopping: StoppingRule, team: Team
     ) -> Start:
-        """Their weights are -w / 2 and w / 2, so the objective is half that of a plain hinge at twice the cost."""
-        problem, stopping.share = BinaryProblem(rows, 2.0 * labels - 1, np.ones(len(rows)), 2 * costs), 0.5
-        w = self.solve(problem, start and Start(start.w[1::2] - start.w[::2]), stopping, team).w
+        """Crammer and Singer's problem for two classes. Their weights are -w / 2 and w / 2, so the objective is half
+        that of a plain hinge at twice the cost."""
+        problem = BinaryProblem(rows, 2.0 * labels - 1, np.ones(len(rows)), 2 * costs)
+        stopping.share = 0.5
+        if start is not None:
+            start = Start(start.w[1::2] - start.w[::2])
+        w = self.solve(problem, start, stopping, team).w
         return Start(np.outer(w, [-0.5, 0.5]).ravel())
 
     def _from_reduced(
@@ -89,22 +100,39 @@ class LinearSolver(NamedTuple):
         rule = StoppingRule(stopping.settings._replace(tol=stopping.tol * REDUCED_TOL))
         found = solve(LinearSolver(cast(Design, self.reduced), seed=self.seed), rule)
         w = np.zeros((self.design.features + 1) * classes)
-        w[-classes:], stopping.iterations = found.w[-classes:], rule.iterations
+        w[-classes:] = found.w[-classes:]
+        stopping.iterations = rule.iterations
+        stopping.stages += ("shortened rows",)
+        stopping.methods = rule.methods
         return Start(w, found.duals), routes.FEWEST_PASSES
 
-    def _shape(self, rows: int) -> routes.Shape | None:
-        """Of the design, unless its rows are computed: the dual methods need them one by one."""
-        design = self.design
-        return routes.Shape(rows, design.features, design.mean_length) if isinstance(design, Design) else None
+    def _describe(self, stopping: StoppingRule) -> None:
+        """Tell the report what the rows are."""
+        stopping.form = self.design.form
+        if not isinstance(self.design, Design):
+            stopping.stages += ("landmarks",)
 
-    def _from_sample(self, problem: BinaryProblem, settings: Settings, team: Team) -> Start | None:
-        """Newton's first steps have every row in the band, so they are taken on a few rows."""
-        if len(problem.rows) * SAMPLE_SHARE < max(2000, 4 * self.design.features) or not settings.max_iter:
+    def _dual_efforts(self, problem: BinaryProblem) -> tuple[float, float]:
+        """The passes that coordinate descent may take, and the nanoseconds that the active-set method may. Both
+        need the L2 penalty, and rows that are stored."""
+        if self.is_l1 or not isinstance(self.design, Design):
+            return 0, 0
+        shape = routes.Shape(len(problem.rows), self.design.features, self.design.mean_length)
+        pivoting = 0 if problem.epsilon else routes.pivoting_effort(shape)
+        return routes.descent_passes(shape, 1, pivoting > 0), pivoting
+
+    def _from_sample(self, problem: BinaryProblem, stopping: StoppingRule, team: Team) -> Start | None:
+        """A start from a few of the rows, if there are many: Newton's first steps have every row in the band."""
+        has_many_rows = len(problem.rows) * SAMPLE_SHARE >= max(2000, 4 * self.design.features)
+        if not (has_many_rows and stopping.settings.max_iter):
             return None
         sample = problem.only(scatter(len(problem.rows)) < SAMPLE_SHARE)
-        rough = StoppingRule(settings._replace(tol=SAMPLE_TOL, max_iter=20))
+        rough = StoppingRule(stopping.settings._replace(tol=SAMPLE_TOL, max_iter=20))
         w = self.solve(sample._replace(costs=sample.costs / SAMPLE_SHARE), None, rough, team).w
-        return Start(w) if rough.iterations > 1 else None  # C is tiny, and this w would pass for the answer
+        if rough.iterations <= 1:  # C is tiny, and this w would pass for the answer
+            return None
+        stopping.stages += ("sampled start",)
+        return Start(w)
 
 
 def minimise_l2(
@@ -116,8 +144,10 @@ def minimise_l2(
     pivoting: float = 0.0,
     unit: float = 1.0,
 ) -> None:
-    """In place: by coordinate descent, if that seems to need no more than `passes`, and then by Newton's method."""
-    minimise(term, w, passes, pivoting, stiffness, term.size <= routes.LARGEST_CHOLESKY, stopping, unit)
+    """Improve w in place: by coordinate descent if that seems to need no more than `passes`, by the active-set method
+    for `pivoting` nanoseconds, and then by Newton's method."""
+    factorises = term.size <= routes.LARGEST_CHOLESKY
+    minimise(term, w, passes, pivoting, stiffness, factorises, stopping, unit)
 
 
 def columns_of(X: Data, bias: float) -> Design | None:

@@ -2,6 +2,8 @@
 
 Few rows in many dimensions are separable. With a large C, Newton's method then passes only a few kinks in each step,
 and coordinate descent crawls, while this needs about one pivot for each support vector.
+
+It takes Totals from term.pxi, HingeLoss from hinge_loss.pxi, and Hinges from hinges.pxi.
 """
 
 cdef double EXACT = 1e-10  # of the largest target: a violation that no sensible C makes visible in the gap
@@ -18,7 +20,9 @@ cdef class BoxDual:
     cdef Py_ssize_t filled
 
     def __init__(self, Hinges term):
-        self.term, self.vectors, self.gram = term, Buffer(), Buffer()
+        self.term = term
+        self.vectors = Buffer()
+        self.gram = Buffer()
         self.pivoting = Pivoting(term.equations.isa, term.equations.team)
         self.gram.reserve(term.count ** 2 * sizeof(double))
 
@@ -26,6 +30,7 @@ cdef class BoxDual:
         cdef Hinges term = self.term
         cdef Py_ssize_t k
         cdef double largest = 0
+        cdef double u
         cdef Quadratic q
         with nogil:
             self.pose(w, &q)
@@ -33,15 +38,18 @@ cdef class BoxDual:
                 largest = max(largest, fabs(term.targets[k]))
             self.pivoting.run(q, EXACT * largest, Effort(nanoseconds, PY_SSIZE_T_MAX, term.count + 1))
             for k in range(term.count):
-                term.duals[k] = min(max(q.values[k] / (term.signs[k] * term.costs[k]), term.shape.lowest),
-                                    term.shape.highest)
+                u = q.values[k] / (term.signs[k] * term.costs[k])
+                term.duals[k] = min(max(u, term.shape.lowest), term.shape.highest)
         if term.has_free_bias:
             w[term.size - 1] = self.pivoting.biases[0] / term.products.constant
         return 0
 
     cdef int pose(self, double* w, Quadratic* q) except -1 nogil:
-        """At the last proven point, which is feasible. w becomes its weights, without any free intercept."""
-        cdef Py_ssize_t k, count = self.term.count, size = self.term.size
+        """Pose the program at the last proven point, which is feasible. w becomes its weights, without any free
+        intercept."""
+        cdef Py_ssize_t count = self.term.count
+        cdef Py_ssize_t size = self.term.size
+        cdef Py_ssize_t k
         cdef double* lowers = <double*>self.vectors.reserve((6 * count + size) * sizeof(double))
         cdef double* uppers = lowers + count
         cdef double* ridge = lowers + 2 * count
@@ -51,7 +59,8 @@ cdef class BoxDual:
         cdef double force
         q[0] = Quadratic(self.term.equations.ops, gram_row, <void*>self, count, count, self.term.has_free_bias, 0,
                          lowers, uppers, ridge, lowers + 3 * count, lowers + 4 * count)
-        self.rows, self.spread = <double**>(lowers + 5 * count), lowers + 6 * count
+        self.rows = <double**>(lowers + 5 * count)
+        self.spread = lowers + 6 * count
         memset(self.rows, 0, (count + size) * sizeof(double))
         self.term.prove(&totals)
         memcpy(w, &self.term.pull[0], size * sizeof(double))
@@ -60,13 +69,14 @@ cdef class BoxDual:
             force = self.term.signs[k] * self.term.costs[k]
             lowers[k] = min(force * shape.lowest, force * shape.highest)
             uppers[k] = max(force * shape.lowest, force * shape.highest)
-            ridge[k], q.values[k] = shape.softness / self.term.costs[k], force * self.term.proven[k]
+            ridge[k] = shape.softness / self.term.costs[k]
+            q.values[k] = force * self.term.proven[k]
             q.gradient[k] = self.term.signs[k] * self.term.residuals[k] - ridge[k] * q.values[k]
             q.largest = max(q.largest, norms[self.term.rows[k]])
         return 0
 
     cdef const double* row(self, Py_ssize_t k) except NULL nogil:
-        """With a free intercept the b sum to zero, so the constant feature may as well stay in."""
+        """A row of X X'. With a free intercept the b sum to zero, so the constant feature may as well stay in."""
         cdef const MatrixView* X = &self.term.products.design.X
         cdef RowView view = view_row(X, self.term.rows[k])
         if self.rows[k] == NULL:

@@ -1,4 +1,7 @@
-"""Dual coordinate descent, for problems with many features."""
+"""Dual coordinate descent, for problems with many features.
+
+It takes all of hinge_loss.pxi, and Hinges from hinges.pxi.
+"""
 
 cdef enum:
     AHEAD = 6  # rows are prefetched this far ahead
@@ -12,7 +15,10 @@ cdef double CAUTION = 0.1  # a row that is set aside too soon comes back at the 
 cdef struct ActiveRow:  # all that a visit needs, in one cache line
     RowView view
     Py_ssize_t index  # among the Hinges' rows
-    double dual, force, target, reach  # force is sign * cost, and reach is 1 / curvature
+    double dual
+    double force  # sign * cost
+    double target
+    double reach  # 1 / curvature
 
 
 @cython.final
@@ -33,7 +39,9 @@ cdef class DualDescent:
     cdef uint64_t random_state
 
     def __init__(self, uint64_t seed):
-        self.memory, self.worst, self.random_state = Buffer(), INFINITY, seed
+        self.memory = Buffer()
+        self.worst = INFINITY
+        self.random_state = seed
 
     cdef double run(self, Hinges hinges, double* w, double goal, double most_passes) except -1 nogil:
         """Work until the gap seems to be `goal`. The residuals must be current. Returns the passes' worth of visits."""
@@ -53,16 +61,20 @@ cdef class DualDescent:
     cdef int enlist(self, Hinges hinges) except -1 nogil:
         cdef const double* norms = hinges.products.design.squared_norms()
         cdef Py_ssize_t k, row
-        cdef double dual, force
+        cdef double dual, force, curvature
+        cdef RowView view
         self.entries = <ActiveRow*>self.memory.reserve(hinges.count * sizeof(ActiveRow))
-        self.count, self.imbalance = 0, 0
+        self.count = 0
+        self.imbalance = 0
         for k in range(hinges.count):
-            row, dual, force = hinges.rows[k], hinges.duals[k], hinges.signs[k] * hinges.costs[k]
+            row = hinges.rows[k]
+            dual = hinges.duals[k]
+            force = hinges.signs[k] * hinges.costs[k]
             self.imbalance += force * dual
             if hold(&hinges.shape, dual, hinges.residuals[k]) <= self.worst:
-                self.entries[self.count] = ActiveRow(
-                    view_row(&hinges.products.design.X, row), k, dual, force, hinges.targets[k],
-                    1 / max(fabs(force) * norms[row] + hinges.shape.softness, 1e-200))
+                view = view_row(&hinges.products.design.X, row)
+                curvature = max(fabs(force) * norms[row] + hinges.shape.softness, 1e-200)
+                self.entries[self.count] = ActiveRow(view, k, dual, force, hinges.targets[k], 1 / curvature)
                 self.count += 1
         return 0
 
@@ -73,12 +85,15 @@ cdef class DualDescent:
             self.entries[k], self.entries[other] = self.entries[other], self.entries[k]
 
     cdef double sweep(self, Hinges hinges, double* w) except -1 nogil:
-        """Returns the sum of the rows' gaps, each as it was when visited."""
+        """Visit each active row once. Returns the sum of their gaps, each as it was at the visit."""
         cdef MatrixView X = hinges.products.design.X
         cdef HingeLoss shape = hinges.shape
         cdef ActiveRow entry
-        cdef double r, u, gap = 0, worst = 0
-        cdef Py_ssize_t k, kept = 0
+        cdef double gap = 0
+        cdef double worst = 0
+        cdef double r, u
+        cdef Py_ssize_t kept = 0
+        cdef Py_ssize_t k
         for k in range(self.count):
             if k % VISITS_PER_POLL == VISITS_PER_POLL - 1:
                 hinges.equations.team.poll()
@@ -96,10 +111,12 @@ cdef class DualDescent:
             if u != entry.dual:
                 add(&X, entry.view, entry.force * (u - entry.dual), w)
                 self.imbalance += entry.force * (u - entry.dual)
-                worst, entry.dual = max(worst, fabs(u - entry.dual) / entry.reach), u
+                worst = max(worst, fabs(u - entry.dual) / entry.reach)
+                entry.dual = u
             self.entries[kept] = entry
             kept += 1
-        self.count, self.worst = kept, worst * CAUTION
+        self.count = kept
+        self.worst = worst * CAUTION
         if hinges.has_free_bias:
             w[X.features] += X.constant * self.imbalance
             gap += fabs(self.imbalance)
@@ -108,8 +125,9 @@ cdef class DualDescent:
 
 cdef inline void prefetch_weights(RowView view, const double* w) noexcept nogil:
     cdef Py_ssize_t k
-    for k in range(view.length if view.columns else 0):
-        prefetch(w + view.columns[k])
+    if view.columns:
+        for k in range(view.length):
+            prefetch(w + view.columns[k])
 
 
 cdef inline double hold(const HingeLoss* shape, double u, double r) noexcept nogil:

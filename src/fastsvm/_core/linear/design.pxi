@@ -1,4 +1,4 @@
-"""The design matrix of a linear model: dense or CSR, float32 or float64, read in place."""
+"""The design matrix of a linear model: dense or CSR, float32 or float64, read in place. It needs no sibling."""
 
 cdef enum:
     ROWS_PER_POLL = 1024
@@ -26,7 +26,8 @@ cdef class Design:
     """`values` is a matrix whose rows are contiguous, or else CSR's data, with int32 columns and intp starts."""
 
     def __init__(self, values, columns, starts, Py_ssize_t features, double constant, str isa):
-        self.owners, self.features = (values, columns, starts), features
+        self.owners = (values, columns, starts)
+        self.features = features
         self.rows = len(values) if columns is None else len(starts) - 1
         self.mean_length = features if columns is None else starts[self.rows] / float(self.rows)
         cdef bint is_single = values.itemsize == 4
@@ -41,8 +42,12 @@ cdef class Design:
     def constant(self):
         return self.X.constant
 
+    @property
+    def form(self):
+        return "dense" if self.X.columns == NULL else "sparse"
+
     cdef const double* squared_norms(self) except NULL nogil:
-        """Of each row, with its constant. Of the threads that share a design, the first to finish keeps them."""
+        """Each row's squared norm, with its constant. If threads share a design, the first to finish keeps them."""
         if not atomic_read(&self.has_norms):
             with gil:
                 self.keep_norms(np.empty(self.rows))
@@ -64,7 +69,8 @@ cdef class Design:
         """X[rows] @ W + intercepts, without the constant. A row's result does not depend on the others.
         None stands for all the rows."""
         cdef Py_ssize_t count = self.rows if rows is None else rows.shape[0]
-        cdef double[:, ::1] out = (result := np.empty((count, W.shape[1])))
+        result = np.empty((count, W.shape[1]))
+        cdef double[:, ::1] out = result
         cdef DesignProduct job = DesignProduct(self.X, NULL, &W[0, 0], &intercepts[0], count, W.shape[1], NULL)
         if count:
             job.out = &out[0, 0]
@@ -138,7 +144,8 @@ cdef void multiply_run(void* context, Py_ssize_t run, Py_ssize_t _member) noexce
 
 cdef void multiply_dense_run(void* context, Py_ssize_t run, Py_ssize_t _member) noexcept nogil:
     cdef DesignProduct job = (<DesignProduct*>context)[0]
-    cdef Py_ssize_t r, count = min(<Py_ssize_t>SIMD_RUN, job.count - run * SIMD_RUN)
+    cdef Py_ssize_t count = min(<Py_ssize_t>SIMD_RUN, job.count - run * SIMD_RUN)
+    cdef Py_ssize_t r
     cdef const void* rows[SIMD_RUN]
     for r in range(count):
         rows[r] = start_row(&job, run * SIMD_RUN + r).values
@@ -147,8 +154,10 @@ cdef void multiply_dense_run(void* context, Py_ssize_t run, Py_ssize_t _member) 
 
 cdef void add_dense_products(const MatrixView* X, const void** rows, Py_ssize_t count, const double* W,
                              Py_ssize_t width, double* out) noexcept nogil:
-    """This uses `rows` up. The last few features are left to `add_dots`, which reads nothing past W."""
-    cdef Py_ssize_t r, part, size, depth = max(X.features - pieces(SIMD_OVERREAD, width), 0)
+    """out += rows @ W, on the tile, which uses `rows` up. The last few features are left to `add_dots`, which reads
+    nothing past W."""
+    cdef Py_ssize_t depth = max(X.features - pieces(SIMD_OVERREAD, width), 0)
+    cdef Py_ssize_t r, part, size
     for part in range(pieces(depth, PRODUCT_DEPTH)):
         size = min(<Py_ssize_t>PRODUCT_DEPTH, depth - part * PRODUCT_DEPTH)
         X.ops.rows_times(rows, count, size, W + part * PRODUCT_DEPTH * width, width, out)
@@ -179,17 +188,20 @@ cdef inline void add_products(const MatrixView* X, RowView view, const double* W
 def squeeze(const floating[:, :] X, Py_ssize_t room):
     """CSR's three arrays, or None if X has more than `room` non-zeros."""
     values = np.empty(room + X.shape[1], np.float32 if floating is float else np.float64)
-    columns, starts = np.empty(len(values), np.int32), np.zeros(X.shape[0] + 1, np.intp)
+    columns = np.empty(len(values), np.int32)
+    starts = np.zeros(X.shape[0] + 1, np.intp)
     cdef floating[::1] value = values
     cdef int32_t[::1] column = columns
     cdef Py_ssize_t[::1] start = starts
-    cdef Py_ssize_t row, k, kept = 0
+    cdef Py_ssize_t kept = 0
+    cdef Py_ssize_t row, k
     cdef floating x
     with nogil:
         for row in range(X.shape[0]):
             for k in range(X.shape[1]):  # without a branch on each value
                 x = X[row, k]
-                value[kept], column[kept] = x, <int32_t>k
+                value[kept] = x
+                column[kept] = <int32_t>k
                 kept += x != 0
             start[row + 1] = kept
             if kept > room:

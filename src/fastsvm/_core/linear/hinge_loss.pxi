@@ -5,7 +5,7 @@
     hinge                        u in [0, 1]        epsilon-insensitive    u in [-1, 1]
     squared hinge (softness 1/2) u in [0, inf)      its square             u in (-inf, inf)
 
-A row's dual variable is sign * cost * u.
+A row's dual variable is sign * cost * u. This file needs no sibling.
 """
 
 
@@ -19,7 +19,8 @@ cdef inline double settle(const HingeLoss* shape, double v, double dead) noexcep
 
 
 cdef inline double loss_at(const HingeLoss* shape, double r) noexcept nogil:
-    cdef double excess = max(max(r, -r if shape.lowest < 0 else r) - shape.epsilon, 0.0)
+    cdef double opposite = -r if shape.lowest < 0 else r  # only a two-sided loss counts it
+    cdef double excess = max(max(r, opposite) - shape.epsilon, 0.0)
     return excess * excess if shape.softness else excess
 
 

@@ -2,6 +2,9 @@
 
 hinge_loss.pxi has the losses. A kink is rounded off by the augmented Lagrangian: u = settle(stiffness * r + anchor).
 The *band* is the rows whose u is strictly between its kinks. Only they have curvature.
+
+It takes LossTerm and its structs from term.pxi, Products from products.pxi, all of hinge_loss.pxi, BoxDual from
+box.pxi, and DualDescent from coordinates.pxi.
 """
 
 
@@ -25,12 +28,13 @@ cdef class Hinges(LossTerm):
     cdef double* anchors  # u at the last outer step
     cdef double* proven  # u at the last proof
     cdef double* changes  # in sign * f, along the line search's direction
-    cdef double* factors  # scratch, for the rows in
-    cdef Py_ssize_t* listed
+    cdef Py_ssize_t* listed  # scratch: some rows of the design
+    cdef double* factors  # scratch: a number for each of those
     cdef Py_ssize_t* bent  # its first `bent_count` list the rows that pass a kink on the way
     cdef char* in_band
-    cdef char* in_gram
-    cdef Py_ssize_t bent_count, curved_count  # `listed` has the band's rows, unless `curved_count` is -1
+    cdef char* in_gram  # the band as it was when `gram` was last summed
+    cdef Py_ssize_t bent_count
+    cdef Py_ssize_t curved_count  # `listed` has the band's rows, unless `curved_count` is -1
     cdef Derivatives straight  # the other rows' share, at step 0
     cdef bint pull_is_proven  # so it belongs to `proven`, and not to `duals`
     cdef DualDescent descent
@@ -40,25 +44,39 @@ cdef class Hinges(LossTerm):
                  NormalEquations equations, uint64_t seed=0):
         cdef double highest = INFINITY if is_squared else 1
         LossTerm.__init__(self, design.features + 1, has_free_bias, not is_squared, equations)
-        self.products, self.owners = Products(design, equations), (rows, signs, targets, costs)
-        self.rows, self.signs, self.count = indices_at(rows), doubles_at(signs), rows.shape[0]
-        self.targets, self.costs, self.stiffness, self.curved_count = doubles_at(targets), doubles_at(costs), 2, -1
+        self.products = Products(design, equations)
+        self.owners = (rows, signs, targets, costs)
+        self.rows = indices_at(rows)
+        self.signs = doubles_at(signs)
+        self.count = rows.shape[0]
+        self.targets = doubles_at(targets)
+        self.costs = doubles_at(costs)
+        self.stiffness = 2
+        self.curved_count = -1
         self.shape = HingeLoss(-highest if is_two_sided else 0, highest, epsilon, 0.5 if is_squared else 0)
-        self.memory, self.gram, self.descent = Buffer(), Buffer(), DualDescent(seed)
+        self.memory = Buffer()
+        self.gram = Buffer()
+        self.descent = DualDescent(seed)
         self.allocate(self.count)
 
     cdef int allocate(self, Py_ssize_t count) except -1:
         cdef double* memory = <double*>self.memory.reserve(count * (8 * sizeof(double) + 2))
-        self.in_band, self.in_gram = <char*>(memory + 8 * count), <char*>(memory + 8 * count) + count
-        self.duals, self.anchors, self.proven = memory, memory + count, memory + 2 * count
-        self.residuals, self.changes, self.factors = memory + 3 * count, memory + 4 * count, memory + 5 * count
-        self.listed, self.bent = <Py_ssize_t*>(memory + 6 * count), <Py_ssize_t*>(memory + 7 * count)
+        self.in_band = <char*>(memory + 8 * count)
+        self.in_gram = <char*>(memory + 8 * count) + count
+        self.duals = memory
+        self.anchors = memory + count
+        self.proven = memory + 2 * count
+        self.residuals = memory + 3 * count
+        self.changes = memory + 4 * count
+        self.factors = memory + 5 * count
+        self.listed = <Py_ssize_t*>(memory + 6 * count)
+        self.bent = <Py_ssize_t*>(memory + 7 * count)
         memset(memory, 0, 4 * count * sizeof(double))
         memset(self.in_band, 0, 2 * count)
         return 0
 
     def start_at(self, const double[::1] duals):
-        """u for the first rows. It is clipped to its range."""
+        """Set u for the first rows, clipped to its range."""
         cdef Py_ssize_t k
         for k in range(duals.shape[0]):
             self.duals[k] = min(max(duals[k], self.shape.lowest), self.shape.highest)
@@ -86,18 +104,23 @@ cdef class Hinges(LossTerm):
 
     cdef int follow(self, Totals* totals) except -1 nogil:
         cdef HingeLoss shape = self.shape
-        cdef double u, v, stiffness = self.stiffness, dead = stiffness * shape.epsilon
-        cdef Py_ssize_t k, count = 0
+        cdef double stiffness = self.stiffness
+        cdef double dead = stiffness * shape.epsilon
+        cdef double u, v
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t k
         if self.pull_is_proven:
             self.gather(self.duals)
         for k in range(self.count):
             v = stiffness * self.residuals[k] + self.anchors[k]
             u = settle(&shape, v, dead)
-            self.listed[count], self.factors[count] = self.rows[k], self.signs[k] * self.costs[k] * (u - self.duals[k])
+            self.listed[count] = self.rows[k]
+            self.factors[count] = self.signs[k] * self.costs[k] * (u - self.duals[k])
             count += u != self.duals[k]
             self.duals[k] = u
-            self.in_band[k] = (shape.lowest < u) & (u < shape.highest) & (fabs(v) >= dead)
-        self.curved_count, totals[0] = -1, self.sum_up(self.duals)
+            self.in_band[k] = is_curved(&shape, u, v, dead)
+        self.curved_count = -1
+        totals[0] = self.sum_up(self.duals)
         return self.products.add_rows(self.listed, count, self.factors, &self.pull[0])
 
     cdef int prove(self, Totals* totals) except -1 nogil:
@@ -106,37 +129,49 @@ cdef class Hinges(LossTerm):
     cdef SideSums find_sides(self) noexcept nogil:
         cdef SideSums sides = SideSums(0, 0)
         cdef Py_ssize_t k
-        for k in range(self.count if self.has_free_bias else 0):
+        if not self.has_free_bias:
+            return sides
+        for k in range(self.count):
             sides.above += max(self.signs[k] * self.costs[k] * self.duals[k], 0.0)
             sides.below -= min(self.signs[k] * self.costs[k] * self.duals[k], 0.0)
         return sides
 
     cdef int prove_level(self, SideSums sides, Totals* totals) except -1 nogil:
-        """For a free intercept, the heavier side shrinks until the two are level. That keeps it in its box."""
+        """`prove`, given the sides' sums. For a free intercept, the heavier side shrinks until the two are level, which
+        keeps it in its box."""
         cdef double least = min(sides.above, sides.below)
         cdef double[2] shares = [least / (sides.below or 1), least / (sides.above or 1)]
         cdef Py_ssize_t k
         memcpy(self.proven, self.duals, self.count * sizeof(double))
-        for k in range(self.count if self.has_free_bias else 0):
-            self.proven[k] *= shares[self.signs[k] * self.duals[k] > 0]
+        if self.has_free_bias:
+            for k in range(self.count):
+                self.proven[k] *= shares[self.signs[k] * self.duals[k] > 0]
         self.gather(self.proven)
-        self.pull_is_proven, totals[0] = self.has_free_bias, self.sum_up(self.proven)
+        self.pull_is_proven = self.has_free_bias
+        totals[0] = self.sum_up(self.proven)
         return 0
 
     cdef int gather(self, const double* duals) except -1 nogil:
-        """The pull of these, from scratch."""
-        cdef Py_ssize_t k, count = 0
+        """Compute the pull of these dual variables from scratch."""
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t k
         for k in range(self.count):
-            self.listed[count], self.factors[count] = self.rows[k], self.signs[k] * self.costs[k] * duals[k]
+            self.listed[count] = self.rows[k]
+            self.factors[count] = self.signs[k] * self.costs[k] * duals[k]
             count += duals[k] != 0
-        self.curved_count, self.pull_is_proven = -1, False
+        self.curved_count = -1
+        self.pull_is_proven = False
         memset(&self.pull[0], 0, self.size * sizeof(double))
         return self.products.add_rows(self.listed, count, self.factors, &self.pull[0])
 
     cdef Totals sum_up(self, const double* duals) noexcept nogil:
         cdef HingeLoss shape = self.shape
-        cdef double u, loss = 0, gain = 0, squares = 0
-        cdef Py_ssize_t k, support = 0
+        cdef double loss = 0
+        cdef double gain = 0
+        cdef double squares = 0
+        cdef double u
+        cdef Py_ssize_t support = 0
+        cdef Py_ssize_t k
         for k in range(self.count):
             u = duals[k]
             loss += self.costs[k] * loss_at(&shape, self.residuals[k])
@@ -146,11 +181,15 @@ cdef class Hinges(LossTerm):
         return Totals(loss, gain, shape.softness * squares / 2, support)
 
     cdef int set_direction(self, const double* direction) except -1 nogil:
-        """Rows that pass no kink are summed once."""
+        """Prepare a line search. The rows that pass no kink on the way are summed once, here."""
         cdef HingeLoss shape = self.shape
-        cdef double start, stop, first, force, slope = 0, curvature = 0, stiffness = self.stiffness
+        cdef double slope = 0
+        cdef double curvature = 0
+        cdef double stiffness = self.stiffness
+        cdef double start, stop, first, force
         cdef double dead = stiffness * shape.epsilon
-        cdef Py_ssize_t k, bent = 0
+        cdef Py_ssize_t bent = 0
+        cdef Py_ssize_t k
         cdef bint is_bent
         self.products.times(self.rows, self.count, direction, self.changes)
         for k in range(self.count):
@@ -160,23 +199,26 @@ cdef class Hinges(LossTerm):
             is_bent = piece(&shape, start, dead) != piece(&shape, stop, dead)
             self.bent[bent] = k
             bent += is_bent
-            first, force = settle(&shape, start, dead), (1 - is_bent) * self.costs[k] * self.changes[k]
+            first = settle(&shape, start, dead)
+            force = (1 - is_bent) * self.costs[k] * self.changes[k]
             slope -= force * first
             curvature += force * (first - settle(&shape, stop, dead))
-        self.bent_count, self.straight = bent, Derivatives(slope, curvature)
+        self.bent_count = bent
+        self.straight = Derivatives(slope, curvature)
         return 0
 
     cdef int differentiate(self, double step, Derivatives* found) except -1 nogil:
-        cdef double slope = self.straight.slope + step * self.straight.curvature, curvature = self.straight.curvature
-        cdef double u, v, z, dead = self.stiffness * self.shape.epsilon
+        cdef double slope = self.straight.slope + step * self.straight.curvature
+        cdef double curvature = self.straight.curvature
+        cdef double dead = self.stiffness * self.shape.epsilon
+        cdef double u, v, z
         cdef Py_ssize_t k
         for k in self.bent[:self.bent_count]:
             z = self.changes[k]
             v = self.stiffness * (self.residuals[k] - step * z) + self.anchors[k]
             u = settle(&self.shape, v, dead)
             slope -= self.costs[k] * u * z
-            curvature += (((self.shape.lowest < u) & (u < self.shape.highest) & (fabs(v) >= dead))
-                          * self.stiffness * self.costs[k] * z * z)
+            curvature += is_curved(&self.shape, u, v, dead) * self.stiffness * self.costs[k] * z * z  # without a branch
         found[0] = Derivatives(slope, curvature)
         return 0
 
@@ -185,17 +227,22 @@ cdef class Hinges(LossTerm):
         return 0
 
     cdef int find_hessian(self, double* H) except -1 nogil:
-        """Its sum is kept from step to step, with the rows that have joined or left the band."""
-        cdef Py_ssize_t k, members = 0, changed = 0, cells = self.size * self.size
+        """The band's Gram matrix, times the stiffness. It is kept, and updated by the rows that join or leave."""
+        cdef Py_ssize_t members = 0
+        cdef Py_ssize_t changed = 0
+        cdef Py_ssize_t cells = self.size * self.size
+        cdef Py_ssize_t k
         for k in range(self.count):
             members += self.in_band[k]
             changed += self.in_band[k] != self.in_gram[k]
         if self.gram.data == NULL or 2 * changed > members:
             memset(self.gram.reserve(cells * sizeof(double)), 0, cells * sizeof(double))
             memset(self.in_gram, 0, self.count)
-        changed, self.curved_count = 0, -1
+        changed = 0
+        self.curved_count = -1
         for k in range(self.count):
-            self.listed[changed], self.factors[changed] = self.rows[k], (2 * self.in_band[k] - 1) * self.costs[k]
+            self.listed[changed] = self.rows[k]
+            self.factors[changed] = (2 * self.in_band[k] - 1) * self.costs[k]
             changed += self.in_band[k] != self.in_gram[k]
         memcpy(self.in_gram, self.in_band, self.count)
         self.products.add_gram(self.listed, changed, self.factors, <double*>self.gram.data)
@@ -205,10 +252,12 @@ cdef class Hinges(LossTerm):
 
     cdef Py_ssize_t list_curved(self) noexcept nogil:
         """The band's rows, with the loss's second derivative in each as its factor."""
-        cdef Py_ssize_t k, count = 0
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t k
         if self.curved_count < 0:
             for k in range(self.count):
-                self.listed[count], self.factors[count] = self.rows[k], self.stiffness * self.costs[k]
+                self.listed[count] = self.rows[k]
+                self.factors[count] = self.stiffness * self.costs[k]
                 count += self.in_band[k]
             self.curved_count = count
         return self.curved_count
@@ -217,7 +266,8 @@ cdef class Hinges(LossTerm):
         return self.products.column_squares(self.listed, self.list_curved(), self.factors, diagonal)
 
     cdef int find_image(self, const double* v, double* image) except -1 nogil:
-        cdef Py_ssize_t k, count = self.list_curved()
+        cdef Py_ssize_t count = self.list_curved()
+        cdef Py_ssize_t k
         self.products.times(self.listed, count, v, self.changes)
         for k in range(count):
             self.changes[k] *= self.factors[k]
@@ -225,14 +275,19 @@ cdef class Hinges(LossTerm):
         return self.products.add_rows(self.listed, count, self.changes, image)
 
     cdef double gentle_stiffness(self) noexcept nogil:
-        cdef Py_ssize_t k, at, count = min(self.count, 32) if self.products.design is not None else 0
+        """One over the mean of cost |x|^2, in a sample of the rows. It is 0 for rows that are not stored."""
+        cdef Py_ssize_t count = min(self.count, 32)
         cdef double total = 0
+        cdef double squares
+        cdef Py_ssize_t k, at
         cdef RowView view
+        if self.products.design is None:
+            return 0
         for k in range(count):
             at = k * self.count // count
             view = view_row(&self.products.design.X, self.rows[at])
-            total += self.costs[at] * (self.products.design.X.ops.row_squares(view.values, view.length)
-                                       + self.products.constant ** 2)
+            squares = self.products.design.X.ops.row_squares(view.values, view.length)
+            total += self.costs[at] * (squares + self.products.constant ** 2)
         return count / total if total else 0
 
     cdef void forget(self) noexcept nogil:
@@ -251,3 +306,8 @@ cdef inline int piece(const HingeLoss* shape, double v, double dead) noexcept no
     """How many of the kinks of `settle` lie below v."""
     cdef int inner = (v > dead) + (v > -dead) if dead else 0
     return inner + (v > shape.lowest - dead) + (v > shape.highest + dead)
+
+
+cdef inline bint is_curved(const HingeLoss* shape, double u, double v, double dead) noexcept nogil:
+    """Is a row in the band, where u = settle(v)?"""
+    return (shape.lowest < u) & (u < shape.highest) & (fabs(v) >= dead)

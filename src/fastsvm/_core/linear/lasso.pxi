@@ -6,12 +6,20 @@
 Shrinking the loss's gradient until it meets that constraint gives a dual point. Each step minimises the model
 |x|_1 - pull'd + d'Hd / 2, where d = x - w: by coordinate descent, or by the active-set method where the weights in
 play are few. A free intercept is in neither the norm nor the constraint.
+
+It takes Design from design.pxi, Totals from term.pxi, Hinges from hinges.pxi, EXACT from box.pxi, all of stopping.pxi,
+and owes_a_step and MOST_IDLE_STEPS from newton.pxi.
 """
 
-cdef Py_ssize_t SWEEPS = 100, STIFF_SWEEPS = 5, EASY_STEPS = 25
-cdef Py_ssize_t ORTHANTS = 3, PIVOTS_PER_WEIGHT = 10, MOST_PIVOTED = 400
+cdef Py_ssize_t SWEEPS = 100
+cdef Py_ssize_t STIFF_SWEEPS = 5
+cdef Py_ssize_t EASY_STEPS = 25
+cdef Py_ssize_t ORTHANTS = 3
+cdef Py_ssize_t PIVOTS_PER_WEIGHT = 10
+cdef Py_ssize_t MOST_PIVOTED = 400
 cdef double FLAT = 1e-10  # is added to the curvature, which an empty band lacks
-cdef double PATH_START = 300, PATH_FACTOR = 3  # the pull at zero that calls for a path; the penalty's fall in a step
+cdef double PATH_START = 300  # the pull at zero that calls for a path
+cdef double PATH_FACTOR = 3  # the penalty's fall in each step along it
 
 
 def minimise_l1(Hinges term, Design columns, double[::1] w, Stopping stopping):
@@ -26,7 +34,8 @@ def minimise_l1(Hinges term, Design columns, double[::1] w, Stopping stopping):
 cdef class ProximalNewton:
     cdef Hinges term
     cdef Design columns
-    cdef Py_ssize_t size, penalised  # the weights; those in the norm
+    cdef Py_ssize_t size  # the weights
+    cdef Py_ssize_t penalised  # those in the norm
     cdef Buffer vectors, matrices, hessian
     cdef Pivoting pivoting
     cdef double penalty  # what the norm is multiplied by, until the path has come down to 1
@@ -40,57 +49,80 @@ cdef class ProximalNewton:
     cdef uint64_t random_state
 
     def __init__(self, Hinges term, Design columns):
-        self.term, self.columns, self.size, self.penalised = term, columns, term.size, term.size - term.has_free_bias
-        self.vectors, self.matrices, self.hessian = Buffer(), Buffer(), Buffer()
-        self.pivoting, self.penalty = Pivoting(term.equations.isa, term.equations.team), 1
+        self.term = term
+        self.columns = columns
+        self.size = term.size
+        self.penalised = term.size - term.has_free_bias
+        self.vectors = Buffer()
+        self.matrices = Buffer()
+        self.hessian = Buffer()
+        self.pivoting = Pivoting(term.equations.isa, term.equations.team)
+        self.penalty = 1
         self.x = <double*>self.vectors.reserve(5 * self.size * sizeof(double))
-        self.direction, self.curvatures = self.x + self.size, self.x + 2 * self.size
-        self.force, self.live = self.x + 3 * self.size, <Py_ssize_t*>(self.x + 4 * self.size)
+        self.direction = self.x + self.size
+        self.curvatures = self.x + 2 * self.size
+        self.force = self.x + 3 * self.size
+        self.live = <Py_ssize_t*>(self.x + 4 * self.size)
 
     cdef int run(self, double* w, Stopping stopping) except -1 nogil:
         cdef Totals totals, proven
         cdef Objectives found
-        cdef Py_ssize_t idle = 0
-        cdef double best, before
-        cdef bint wants_stop
+        cdef Py_ssize_t idle = 0  # steps in a row that have gained nothing
+        cdef double best_gap
+        cdef bint wants_stop, has_fallen
         self.term.set_point(w)
         self.term.follow(&totals)
         self.begin_path(w)
         while True:
-            best, found = stopping.best_gap, self.objectives(w, &totals)
-            found.dual -= fabs(w[self.size - 1] * self.term.pull[self.size - 1]) if self.term.has_free_bias else 0
+            best_gap = stopping.best_gap
+            found = self.objectives(w, &totals)
+            if self.term.has_free_bias:
+                found.dual -= fabs(w[self.size - 1] * self.term.pull[self.size - 1])
             wants_stop = stopping.wants_stop(found) and not owes_a_step(self.term, w, 1 + 1e-9, stopping)
             if idle >= MOST_IDLE_STEPS and stopping.ending == RUNNING:
-                stopping.ending, wants_stop = STALLED, True
+                stopping.ending = STALLED
+                wants_stop = True
             if wants_stop:
                 self.term.prove(&proven)
                 if stopping.is_over(self.objectives(w, &proven)):
                     return 0
                 self.term.follow(&totals)
-            memcpy(self.x, w, self.size * sizeof(double))
-            if self.columns is None:
-                self.solve_on_hessian()
+            has_fallen = self.take_step(w, stopping.iterations > EASY_STEPS, &totals)
+            if has_fallen or stopping.gap < 0.9 * best_gap or self.penalty > 1:
+                idle = 0
             else:
-                self.descend(stopping.iterations > EASY_STEPS)
-            before = self.penalty * self.norm(w) + totals.loss
-            if (self.backtrack(w, before, &totals) < (1 - 1e-15) * before or stopping.gap < 0.9 * best
-                    or self.penalty > 1):
-                idle = -1
+                idle += 1
             self.penalty = max(self.penalty / PATH_FACTOR, 1.0)
-            idle, stopping.iterations = idle + 1, stopping.iterations + 1
+            stopping.iterations += 1
+            stopping.methods |= BY_PROXIMAL_NEWTON
+
+    cdef bint take_step(self, double* w, bint is_late, Totals* totals) except -1 nogil:
+        """Minimise the model at w, and move towards that minimum. Returns whether the objective fell."""
+        memcpy(self.x, w, self.size * sizeof(double))
+        if self.columns is None:
+            self.solve_on_hessian()
+        else:
+            self.descend(is_late)
+        cdef double before = self.penalty * self.norm(w) + totals.loss
+        return self.backtrack(w, before, totals) < (1 - 1e-15) * before
+
+    cdef inline double penalty_on(self, Py_ssize_t weight) noexcept nogil:
+        return self.penalty if weight < self.penalised else 0
 
     cdef Objectives objectives(self, const double* w, const Totals* totals) noexcept nogil:
-        cdef double largest = self.largest_pull(), dual = (totals.gain - totals.softening / largest) / largest
+        cdef double largest = self.largest_pull()
+        cdef double dual = (totals.gain - totals.softening / largest) / largest
         return Objectives(self.norm(w) + totals.loss, dual, totals.support)
 
     cdef double norm(self, const double* w) noexcept nogil:
-        cdef double weight, total = 0
+        cdef double total = 0
+        cdef double weight
         for weight in w[:self.penalised]:
             total += fabs(weight)
         return total
 
     cdef double largest_pull(self) noexcept nogil:
-        """Or 1."""
+        """The largest pull on a penalised weight, or 1 if that is more."""
         cdef double largest = 1
         cdef Py_ssize_t k
         for k in range(self.penalised):
@@ -98,14 +130,17 @@ cdef class ProximalNewton:
         return largest
 
     cdef void begin_path(self, const double* w) noexcept nogil:
-        """With a large C, the first model would let in every weight, and most would be slow to leave again."""
+        """Start from a higher penalty if C is large. Otherwise the first model would let in every weight, and most
+        would be slow to leave again."""
         if self.columns is not None and self.norm(w) == 0 and self.largest_pull() > PATH_START:
             self.is_stiff = self.term.count < MOST_PIVOTED
             self.penalty = min(self.largest_pull() / (PATH_FACTOR if self.is_stiff else PATH_START), 1e8)
 
     cdef double backtrack(self, double* w, double primal, Totals* totals) except? -1 nogil:
-        """Towards x. The whole step is tried first, because only it keeps the model's exact zeros."""
-        cdef double step = 1, reached
+        """Move w towards x, and return the objective there. The whole step is tried first, because only it keeps the
+        model's exact zeros."""
+        cdef double step = 1
+        cdef double reached
         cdef Py_ssize_t k
         for k in range(self.size):
             self.direction[k] = self.x[k] - w[k]
@@ -123,21 +158,26 @@ cdef class ProximalNewton:
                 self.x[k] = w[k] + step * self.direction[k]
 
     cdef int descend(self, bint is_late) except -1 nogil:
-        """By coordinates, until none violates by more than a share of the worst at the start (Yuan, Ho and Lin 2012,
-        "An improved GLMNET"). Weights that are zero, and far from joining, wait for the next Newton step."""
+        """Minimise the model by coordinates, until none violates by more than a share of the worst at the start (Yuan,
+        Ho and Lin 2012, "An improved GLMNET"). Weights that are zero, and far from joining, wait for the next step."""
         cdef const MatrixView* X = &self.columns.X
         cdef double* weights = <double*>self.matrices.reserve(2 * (X.features + 1) * sizeof(double))
-        cdef double pull, penalty, worst = 0
-        cdef Py_ssize_t j, k, count = 0
+        cdef double worst = 0
+        cdef double pull, penalty
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t j, k
         cdef RowView view
         memset(weights, 0, 2 * (X.features + 1) * sizeof(double))
         for k in range(self.term.list_curved()):
             weights[self.term.listed[k]] = self.term.factors[k]
         for j in range(self.size):
-            pull, penalty = self.term.pull[j], self.penalty * (j < self.penalised)
+            pull = self.term.pull[j]
+            penalty = self.penalty_on(j)
             if self.x[j] != 0 or fabs(pull) > 0.9 * penalty:
                 worst = max(worst, fabs(pull - copysign(penalty, self.x[j])) if self.x[j] else fabs(pull) - penalty)
-                view, self.curvatures[j], self.live[count] = view_row(X, j), 1e-12, j
+                view = view_row(X, j)
+                self.curvatures[j] = 1e-12
+                self.live[count] = j
                 for k in range(view.length):
                     self.curvatures[j] += weights[column_at(view, k)] * value_at(X, view, k) ** 2
                 count += 1
@@ -148,15 +188,18 @@ cdef class ProximalNewton:
         return self.solve_on_live_hessian(count, weights, image)
 
     cdef double sweep(self, Py_ssize_t count, const double* weights, double* image) except -1 nogil:
-        """Returns the worst violation. `image` is the weights times the change in the rows' values."""
+        """Move each live weight once, and return the worst violation. `image` is the weights times the change in the
+        rows' values."""
         cdef const MatrixView* X = &self.columns.X
-        cdef double target, dead, change, worst = 0
+        cdef double worst = 0
+        cdef double target, dead, change
         cdef Py_ssize_t j
         cdef RowView view
         self.term.equations.team.poll()
         shuffle(self.live, count, &self.random_state)
         for j in self.live[:count]:
-            view, dead = view_row(X, j), self.penalty * (j < self.penalised) / self.curvatures[j]
+            view = view_row(X, j)
+            dead = self.penalty_on(j) / self.curvatures[j]
             target = self.x[j] + (self.term.pull[j] - dot(X, view, image)) / self.curvatures[j]
             change = target - min(max(target, -dead), dead) - self.x[j]
             if change != 0:
@@ -169,48 +212,60 @@ cdef class ProximalNewton:
         cdef Py_ssize_t j
         self.term.find_hessian(self.reserve_hessian(self.size))
         for j in range(self.size):
-            self.live[j], self.force[j] = j, self.term.pull[j]
+            self.live[j] = j
+            self.force[j] = self.term.pull[j]
         return self.search_orthants(self.size)
 
     cdef int solve_on_live_hessian(self, Py_ssize_t count, const double* weights, double* image) except -1 nogil:
-        """From where coordinate descent has got to, if few weights are still in play."""
+        """Finish the model by the active-set method, if coordinate descent has left few weights in play."""
         cdef const MatrixView* X = &self.columns.X
-        cdef Py_ssize_t a, b, kept = 0
+        cdef Py_ssize_t kept = 0
+        cdef Py_ssize_t a, b
         for a in self.live[:count]:
-            self.live[kept], self.force[a] = a, self.term.pull[a] - dot(X, view_row(X, a), image)
-            kept += self.x[a] != 0 or fabs(self.force[a]) > 0.9 * self.penalty * (a < self.penalised)
+            self.live[kept] = a
+            self.force[a] = self.term.pull[a] - dot(X, view_row(X, a), image)
+            kept += self.x[a] != 0 or fabs(self.force[a]) > 0.9 * self.penalty_on(a)
         self.is_stiff = kept <= MOST_PIVOTED
-        cdef double* H = self.reserve_hessian(kept * self.is_stiff)
-        for a in range(kept * self.is_stiff):
+        if not self.is_stiff:
+            return 0
+        cdef double* H = self.reserve_hessian(kept)
+        for a in range(kept):
             memset(image, 0, (X.features + 1) * sizeof(double))
             add_weighted(X, view_row(X, self.live[a]), 1, weights, image)
             for b in range(a, kept):
                 H[a * kept + b] = dot(X, view_row(X, self.live[b]), image)
-        return self.search_orthants(kept * self.is_stiff)
+        return self.search_orthants(kept)
 
     cdef double* reserve_hessian(self, Py_ssize_t count) except NULL nogil:
         self.count = count
         return <double*>self.hessian.reserve((6 + count) * count * sizeof(double))
 
     cdef int search_orthants(self, Py_ssize_t count) except -1 nogil:
-        """Once the live weights' signs are fixed, the model is a quadratic in a box. No scaling slows its solution."""
+        """Minimise the model over the live weights. Once their signs are fixed it is a quadratic in a box, and no
+        scaling slows its solution."""
+        if count == 0:
+            return 0
         cdef double* lowers = <double*>self.hessian.data + count * count
         cdef double* uppers = lowers + count
         cdef double* tilts = lowers + 2 * count
         cdef double* scales = lowers + 3 * count
         cdef Quadratic q = Quadratic(self.pivoting.ops, hessian_row, <void*>self, count, count, False, 1, lowers,
                                      uppers, NULL, lowers + 4 * count, lowers + 5 * count)
-        cdef double sign, goal = INFINITY
+        cdef double goal = INFINITY
+        cdef double sign
         cdef Py_ssize_t a
         equilibrate(<double*>self.hessian.data, count, scales)
         for a in range(count):
-            q.values[a], q.gradient[a] = self.x[self.live[a]] / scales[a], self.force[self.live[a]] * scales[a]
-            tilts[a], goal = 0, min(goal, EXACT * scales[a])
-        for _ in range(ORTHANTS if count else 0):
+            q.values[a] = self.x[self.live[a]] / scales[a]
+            q.gradient[a] = self.force[self.live[a]] * scales[a]
+            tilts[a] = 0
+            goal = min(goal, EXACT * scales[a])
+        for _ in range(ORTHANTS):
             for a in range(count):
                 q.gradient[a] += tilts[a]
                 sign = copysign(self.live[a] < self.penalised, q.values[a] or q.gradient[a])
-                lowers[a], uppers[a] = 0 if sign > 0 else -INFINITY, 0 if sign < 0 else INFINITY
+                lowers[a] = 0 if sign > 0 else -INFINITY
+                uppers[a] = 0 if sign < 0 else INFINITY
                 tilts[a] = sign * self.penalty * scales[a]
                 q.gradient[a] -= tilts[a]
             self.pivoting.run(q, goal, Effort(INFINITY, PIVOTS_PER_WEIGHT * count, count + 1))
@@ -222,7 +277,7 @@ cdef class ProximalNewton:
 
 
 cdef void equilibrate(double* H, Py_ssize_t size, double* scales) noexcept nogil:
-    """Scale it to a diagonal of 1, and fill in its lower triangle."""
+    """Scale H to a diagonal of 1, and fill in its lower triangle."""
     cdef Py_ssize_t j, k
     for j in range(size):
         scales[j] = 1 / sqrt(max(H[j * size + j], 0.0) + FLAT)

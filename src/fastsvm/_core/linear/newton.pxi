@@ -7,16 +7,22 @@ augmented Lagrangian method for solving Lasso problems"). Squared losses need no
 
 But on separable rows with a large C, their exact steps pass only a few kinks each. They then start afresh with a
 gentle rounding, which stiffens like a path over C.
+
+It takes LossTerm and its structs from term.pxi, and all of stopping.pxi.
 """
 
 cdef double GROWTH = 3
 cdef double SOLVED = 0.05  # an outer step waits until Newton's decrement is this small beside the rounding's gap
 cdef double STIFFEST = 1e10  # times the first stiffness
-cdef double SHORT_STEP = 0.25, STEEP = 1e-3, EASE = 2  # the last two are measured against the gentle stiffness
+cdef double SHORT_STEP = 0.25  # of a whole one
+cdef double STEEP = 1e-3  # a squared loss is steep if its gentle stiffness is less
+cdef double EASE = 2  # times the gentle stiffness, for a fresh start
 cdef Py_ssize_t MOST_SHORT_STEPS = 3
 cdef double TRIAL_SHARE = 5  # coordinate descent gets at least one in so many of its passes
 cdef double CG_REDUCTION = 1e-3
-cdef Py_ssize_t CG_STEPS = 1000, LINE_STEPS = 100, PASSES_PER_CHECK = 10
+cdef Py_ssize_t CG_STEPS = 1000
+cdef Py_ssize_t LINE_STEPS = 100
+cdef Py_ssize_t PASSES_PER_CHECK = 10
 cdef Py_ssize_t MOST_IDLE_STEPS = 12
 
 
@@ -32,6 +38,7 @@ def minimise(LossTerm term, double[::1] w, double passes, double pivoting, doubl
         if stopping.ending == RUNNING and pivoting and stopping.max_iter > 2:
             term.pivot(&w[0], pivoting)
             stopping.iterations += 1
+            stopping.methods |= BY_PIVOTS
             descend_and_check(term, &w[0], 0, stopping)
         if stopping.ending == RUNNING:
             newton.run(&w[0], stiffness, stopping)
@@ -43,7 +50,8 @@ cdef Objectives objectives(LossTerm term, const double* w, const Totals* totals)
 
 
 cdef bint owes_a_step(LossTerm term, const double* w, double least_pull, Stopping stopping) noexcept nogil:
-    """With a small enough C, a start of all zeros is within tol. But unlike the optimum, it tells no rows apart."""
+    """Is w still the start of all zeros, though the rows pull on it? With a small enough C that is within tol. But
+    unlike the optimum, it tells no rows apart."""
     cdef bint is_pulled = False
     cdef Py_ssize_t k
     if stopping.iterations or stopping.ending != RUNNING:
@@ -62,24 +70,35 @@ cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping sto
     """
     cdef Totals totals
     cdef Objectives found
-    cdef double goal, spent, distance = INFINITY, first = INFINITY, began = stopping.iterations, first_at = 0
+    cdef double began = stopping.iterations
+    cdef double distance = INFINITY  # the logarithm of the least gap so far, over tol
+    cdef double first = INFINITY  # the first finite distance
+    cdef double first_at = 0  # the passes that had been spent by then
+    cdef double goal, spent, made
+    cdef bint is_on_pace
     term.prove(&totals)
     memcpy(w, &term.pull[0], (term.size - term.has_free_bias) * sizeof(double))
     while True:
         term.set_point(w)
         term.prove(&totals)
-        found, spent = objectives(term, w, &totals), stopping.iterations - began
-        if (stopping.wants_stop(found) and stopping.is_over(found)) or stopping.iterations >= stopping.max_iter / 2:
+        found = objectives(term, w, &totals)
+        spent = stopping.iterations - began
+        if stopping.wants_stop(found) and stopping.is_over(found):
+            return 0
+        if not passes or stopping.iterations >= stopping.max_iter / 2:
             return 0
         if stopping.dual > 0:
             distance = min(distance, log((stopping.primal / stopping.dual - 1) / stopping.tol))
         if first == INFINITY:
-            first, first_at = distance, spent
-        if not passes or (spent >= passes / TRIAL_SHARE
-                          and not distance * (spent - first_at) <= passes * (first - distance)):
+            first = distance
+            first_at = spent
+        is_on_pace = distance * (spent - first_at) <= passes * (first - distance)
+        if spent >= passes / TRIAL_SHARE and not is_on_pace:
             return 0
         goal = max(stopping.tol / 2, stopping.gap / 100) * (stopping.dual or stopping.primal / 100)
-        stopping.iterations += max(term.descend(w, goal, min(passes, PASSES_PER_CHECK, stopping.max_iter / 2)), 0.5)
+        made = term.descend(w, goal, min(passes, PASSES_PER_CHECK, stopping.max_iter / 2))
+        stopping.iterations += max(made, 0.5)
+        stopping.methods |= BY_COORDINATES
 
 
 @cython.final
@@ -90,7 +109,8 @@ cdef class Newton:
     cdef Buffer vectors, hessian
     cdef double* descent  # (size,): minus the gradient
     cdef double* direction  # (size,), and then scratch
-    cdef double step, decrement  # the last one's length, and the fall that a whole one promised
+    cdef double step  # the last one's length
+    cdef double decrement  # the fall that a whole one promised
     cdef double unit  # of the residuals
     cdef double stride  # a free intercept's step, where it has no curvature
     cdef bint is_rounded
@@ -98,14 +118,20 @@ cdef class Newton:
 
     def __init__(self, LossTerm term, bint factorises, double unit):
         self.unit = unit
-        self.term, self.factorises, self.vectors, self.hessian = term, factorises, Buffer(), Buffer()
-        self.step, self.decrement, self.is_rounded = 1, INFINITY, term.has_kinks
+        self.term = term
+        self.factorises = factorises
+        self.vectors = Buffer()
+        self.hessian = Buffer()
+        self.step = 1
+        self.decrement = INFINITY
+        self.is_rounded = term.has_kinks
 
     cdef int run(self, double* w, double stiffness, Stopping stopping) except -1 nogil:
-        cdef double stiffest = STIFFEST * stiffness, primal, best, rounding
-        cdef Py_ssize_t idle = 0
+        cdef double stiffest = STIFFEST * stiffness
+        cdef Py_ssize_t idle = 0  # steps in a row that have gained nothing
+        cdef double primal, best_gap, rounding
         cdef Totals totals
-        cdef bint wants_stop
+        cdef bint wants_stop, has_gained, is_crawling
         self.descent = <double*>self.vectors.reserve(7 * self.term.size * sizeof(double))
         self.direction = self.descent + self.term.size
         self.term.set_point(w)
@@ -114,27 +140,32 @@ cdef class Newton:
         while True:
             self.term.equations.team.poll()
             self.term.follow(&totals)
-            best, wants_stop = stopping.best_gap, stopping.wants_stop(self.estimates(w, &totals))
-            # A step that a kink cut short gains little, however far off the minimum is.
+            best_gap = stopping.best_gap
+            wants_stop = stopping.wants_stop(self.estimates(w, &totals))
             primal = stopping.primal
-            idle = idle + 1 if self.step * self.decrement <= 1e-15 * primal and not stopping.gap < 0.9 * best else 0
+            # A step that a kink cut short gains little, however far off the minimum is.
+            has_gained = stopping.gap < 0.9 * best_gap or not self.step * self.decrement <= 1e-15 * primal
+            idle = 0 if has_gained else idle + 1
             if idle >= MOST_IDLE_STEPS and stopping.ending == RUNNING:
-                stopping.ending, wants_stop = STALLED, True
+                stopping.ending = STALLED
+                wants_stop = True
             # The part of the gap that is due to the rounding, which no Newton step can remove.
             rounding = totals.loss - (totals.gain - totals.softening - self.term.inner(w, &self.term.pull[0]))
             if wants_stop and not owes_a_step(self.term, w, 0, stopping) and self.is_proven_over(w, stopping):
                 return 0
-            if self.short_steps == MOST_SHORT_STEPS and not self.is_rounded and stopping.iterations < MOST_IDLE_STEPS:
+            is_crawling = self.short_steps == MOST_SHORT_STEPS and stopping.iterations < MOST_IDLE_STEPS
+            if is_crawling and not self.is_rounded:
                 stiffness = self.ease(w)
                 self.term.follow(&totals)
             elif self.is_rounded and rounding > max(0 if idle else self.decrement / SOLVED, stopping.tol * primal / 2):
                 stiffness = min(GROWTH * stiffness, stiffest)
                 self.term.set_anchor(stiffness)
                 self.term.follow(&totals)
-            elif wants_stop:
+            elif wants_stop:  # the proof has moved the dual point
                 self.term.follow(&totals)
             self.take_step(w)
             stopping.iterations += 1
+            stopping.methods |= BY_NEWTON if self.factorises else BY_CONJUGATE_GRADIENTS
 
     cdef double ease(self, double* w) except -1 nogil:
         """Start afresh, if the loss is steep. Returns the new stiffness, or 0."""
@@ -144,9 +175,11 @@ cdef class Newton:
         memset(w, 0, self.term.size * sizeof(double))
         self.term.forget()
         self.term.set_point(w)
-        self.term.set_anchor(max(EASE * gentle, 1 / STIFFEST))
-        self.is_rounded, self.decrement = True, INFINITY
-        return max(EASE * gentle, 1 / STIFFEST)
+        cdef double stiffness = max(EASE * gentle, 1 / STIFFEST)
+        self.term.set_anchor(stiffness)
+        self.is_rounded = True
+        self.decrement = INFINITY
+        return stiffness
 
     cdef Objectives estimates(self, const double* w, const Totals* totals) noexcept nogil:
         cdef Objectives found = objectives(self.term, w, totals)
@@ -161,7 +194,8 @@ cdef class Newton:
         return stopping.is_over(objectives(self.term, w, &totals))
 
     cdef int take_step(self, double* w) except -1 nogil:
-        cdef Py_ssize_t k, size = self.term.size
+        cdef Py_ssize_t size = self.term.size
+        cdef Py_ssize_t k
         for k in range(size):
             self.descent[k] = self.term.pull[k] - w[k]
         if self.term.has_free_bias:
@@ -180,13 +214,15 @@ cdef class Newton:
         return 0
 
     cdef double last_damping(self, double curvature) noexcept nogil:
-        """The others' is 1. With an empty band a free intercept has no curvature. It then takes one stride."""
+        """What the last weight's curvature is raised by, where the norm raises the others' by 1. With an empty band
+        a free intercept has no curvature, and is damped so that it takes one stride."""
         if not self.term.has_free_bias:
             return 1
         return fabs(self.descent[self.term.size - 1]) / self.stride + 1e-100 if curvature <= 0 else 0
 
     cdef int factorise(self) except -1 nogil:
-        cdef Py_ssize_t k, size = self.term.size
+        cdef Py_ssize_t size = self.term.size
+        cdef Py_ssize_t k
         cdef double* H = <double*>self.hessian.reserve(size * size * sizeof(double))
         self.term.find_hessian(H)
         for k in range(size):
@@ -195,7 +231,8 @@ cdef class Newton:
         return self.term.equations.solve_in_place(H, size, self.direction)
 
     cdef int conjugate_gradients(self) except -1 nogil:
-        cdef Py_ssize_t k, size = self.term.size
+        cdef Py_ssize_t size = self.term.size
+        cdef Py_ssize_t k
         cdef double* x = self.direction
         cdef double* scaling = x + size
         cdef double* residual = x + 2 * size
@@ -203,11 +240,15 @@ cdef class Newton:
         cdef double* image = x + 4 * size
         cdef double* scaled = x + 5 * size
         self.term.find_diagonal(scaling)
-        cdef double last = self.last_damping(scaling[size - 1]), curvature, step, before
+        cdef double last = self.last_damping(scaling[size - 1])
+        cdef double curvature, step, before
         for k in range(size):  # the full diagonal would spread the eigenvalues that are 1
             scaling[k] = 1 / ((1 if k < size - 1 else last) + scaling[k] / 100)
-            x[k], residual[k], search[k] = 0, self.descent[k], scaling[k] * self.descent[k]
-        cdef double first = self.term.inner(residual, search), length = first
+            x[k] = 0
+            residual[k] = self.descent[k]
+            search[k] = scaling[k] * self.descent[k]
+        cdef double first = self.term.inner(residual, search)
+        cdef double length = first
         for _ in range(CG_STEPS):
             if not length > CG_REDUCTION * first:
                 break
@@ -223,24 +264,34 @@ cdef class Newton:
                 x[k] += step * search[k]
                 residual[k] -= step * image[k]
                 scaled[k] = scaling[k] * residual[k]
-            length, before = self.term.inner(residual, scaled), length
+            before = length
+            length = self.term.inner(residual, scaled)
             for k in range(size):
                 search[k] = scaled[k] + length / before * search[k]
         return 0
 
     cdef int search_line(self, double norm_slope, double norm_curvature) except -1 nogil:
         """The root in [0, 1] of the derivative, which rises piecewise linearly: Newton's method in a bracket."""
-        cdef double low = 0, high = 1, slope, curvature, guess
+        cdef double low = 0
+        cdef double high = 1
+        cdef double slope, curvature, guess
         cdef Derivatives loss
         self.step = 1
         for _ in range(LINE_STEPS):
             self.term.differentiate(self.step, &loss)
-            slope, curvature = loss.slope + norm_slope + self.step * norm_curvature, loss.curvature + norm_curvature
+            slope = loss.slope + norm_slope + self.step * norm_curvature
+            curvature = loss.curvature + norm_curvature
             if fabs(slope) <= 2e-3 * self.decrement or (self.step == 1 and slope < 0):
                 break
-            low, high = (self.step, high) if slope < 0 else (low, self.step)
+            if slope < 0:
+                low = self.step
+            else:
+                high = self.step
             guess = self.step - slope / curvature if curvature > 0 else low
-            self.step = guess if low < guess < high else (low + high) / 2 if low else high / 8
+            if low < guess < high:
+                self.step = guess
+            else:
+                self.step = (low + high) / 2 if low else high / 8
             if high - low < 1e-6 * high:
                 break
         return 0

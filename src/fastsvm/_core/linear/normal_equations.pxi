@@ -1,4 +1,7 @@
-"""The linear system of a Newton step, X'WX d = b. Only upper triangles are used."""
+"""The linear system of a Newton step, X'WX d = b. Only upper triangles are used.
+
+From design.pxi it takes Design.
+"""
 
 cdef enum:
     FEW_WEIGHTS = 8  # would fill too little of the tile
@@ -18,7 +21,8 @@ cdef class NormalEquations(Cholesky):
 
     cdef int add_squares(self, Design design, const Py_ssize_t* rows, Py_ssize_t total, const double* weights,
                          double* H) except -1 nogil:
-        cdef Py_ssize_t size = design.features + 1, part, first, count, k
+        cdef Py_ssize_t size = design.features + 1
+        cdef Py_ssize_t part, first, count, k
         cdef double* A = <double*>self.chunk.reserve(min(total, <Py_ssize_t>UPDATE_ROWS) * size * sizeof(double))
         cdef bint is_thin = design.X.columns != NULL and 20 * design.mean_length ** 2 < size * (size + 100)
         for part in range(pieces(total, UPDATE_ROWS)):
@@ -40,17 +44,21 @@ cdef class NormalEquations(Cholesky):
 
 
 cdef inline void add_sparse_square(const MatrixView* X, RowView view, double weight, double* H) noexcept nogil:
-    cdef Py_ssize_t k, size = X.features + 1, itemsize = 4 if X.is_single else 8
+    cdef Py_ssize_t size = X.features + 1
+    cdef Py_ssize_t itemsize = 4 if X.is_single else 8
+    cdef Py_ssize_t k
+    cdef RowView rest  # of the row, from its k-th value on
     for k in range(view.length):
-        add(X, RowView(view.values + k * itemsize, view.columns + k, view.length - k), weight * value_at(X, view, k),
-            H + view.columns[k] * size)
+        rest = RowView(view.values + k * itemsize, view.columns + k, view.length - k)
+        add(X, rest, weight * value_at(X, view, k), H + view.columns[k] * size)
     H[size * size - 1] += weight * X.constant * X.constant
 
 
 cdef void add_small_squares(const MatrixView* X, const Py_ssize_t* rows, Py_ssize_t count, const double* weights,
                             double* H) noexcept nogil:
     cdef double[FEW_WEIGHTS] x
-    cdef Py_ssize_t r, i, j, size = X.features + 1
+    cdef Py_ssize_t size = X.features + 1
+    cdef Py_ssize_t r, i, j
     x[X.features] = X.constant
     for r in range(count):
         for i in range(X.features):

@@ -1,4 +1,8 @@
-"""What a loss term needs of its rows: from a Design directly, or from any object with the same four methods."""
+"""What a loss term needs of its rows: from a Design directly, or from any object with the same four methods.
+
+It takes Design and its products from design.pxi, NormalEquations from normal_equations.pxi, and doubles and indices
+from term.pxi.
+"""
 
 
 @cython.final
@@ -11,8 +15,11 @@ cdef class Products:
     cdef double constant
 
     def __init__(self, features, NormalEquations equations):
-        self.features, self.design = features, features if isinstance(features, Design) else None
-        self.equations, self.size, self.constant = equations, features.features + 1, features.constant
+        self.features = features
+        self.design = features if isinstance(features, Design) else None
+        self.equations = equations
+        self.size = features.features + 1
+        self.constant = features.constant
 
     cdef int times(self, const Py_ssize_t* rows, Py_ssize_t count, const double* w, double* out) except -1 nogil:
         cdef double intercept = self.constant * w[self.size - 1]
@@ -21,8 +28,9 @@ cdef class Products:
             job = DesignProduct(self.design.X, rows, w, &intercept, count, 1, out)
             return multiply(&job, self.design.mean_length, self.equations.team)
         with gil:
-            arguments = indices(rows, count), doubles(w, self.size)[:, None], np.array([intercept])
-            doubles(out, count)[:] = self.features.times(*arguments, self.equations.team)[:, 0]
+            W = doubles(w, self.size)[:, None]
+            values = self.features.times(indices(rows, count), W, np.array([intercept]), self.equations.team)
+            doubles(out, count)[:] = values[:, 0]
         return 0
 
     cdef int add_rows(self, const Py_ssize_t* rows, Py_ssize_t count, const double* factors,
@@ -30,8 +38,9 @@ cdef class Products:
         if self.design is not None:
             return add_transposed(&self.design.X, rows, count, factors, 1, out, self.equations.team)
         with gil:
-            arguments = indices(rows, count), doubles(factors, count)[:, None], self.equations.team
-            doubles(out, self.size)[:] += self.features.transposed_times(*arguments)[:, 0]
+            column = doubles(factors, count)[:, None]
+            sums = self.features.transposed_times(indices(rows, count), column, self.equations.team)
+            doubles(out, self.size)[:] += sums[:, 0]
         return 0
 
     cdef int add_gram(self, const Py_ssize_t* rows, Py_ssize_t count, const double* weights, double* H) except -1 nogil:

@@ -4,26 +4,34 @@ kernel-based vector machines".
 With v_c = [c is not the label] + f_c - f_label, a row's loss is the largest p'v over the simplex,
 and W = sum of cost x (e_label - p)'. Rounded, p = project(anchor + stiffness v). The *band* is the rows that
 share p among several classes.
+
+It takes Design and its products from design.pxi, NormalEquations from normal_equations.pxi, and LossTerm and its
+structs from term.pxi.
 """
 
 
 cdef Py_ssize_t project_row(double* v, Py_ssize_t count) noexcept nogil:
-    """Onto the simplex: raise a threshold until the excesses over it sum to 1 (Michelot 1986). Returns how many
-    entries are left above zero."""
-    cdef double total, top = -INFINITY, threshold = -1
-    cdef Py_ssize_t c, above, before = count + 1
+    """Project v onto the simplex: raise a threshold until the excesses over it sum to 1 (Michelot 1986). Returns how
+    many entries are left above zero."""
+    cdef double top = -INFINITY
+    cdef double threshold = -1
+    cdef double total
+    cdef Py_ssize_t before = count + 1
+    cdef Py_ssize_t c, above
     for c in range(count):
         top = max(top, v[c])
     for c in range(count):
         v[c] -= top
     while True:
-        total, above = 0, 0
+        total = 0
+        above = 0
         for c in range(count):
             total += v[c] * (v[c] > threshold)
             above += v[c] > threshold
         if not 0 < above < before:
             break
-        threshold, before = (total - 1) / above, above
+        threshold = (total - 1) / above
+        before = above
         if above == 1:
             break
     for c in range(count):
@@ -33,7 +41,7 @@ cdef Py_ssize_t project_row(double* v, Py_ssize_t count) noexcept nogil:
 
 @cython.final
 cdef class Simplices(LossTerm):
-    """w is the matrix W of (features + 1, classes)."""
+    """Crammer and Singer's loss as a term. Its w is the matrix W of (features + 1, classes), flattened."""
 
     cdef Design design
     cdef const Py_ssize_t[::1] rows, labels
@@ -41,24 +49,35 @@ cdef class Simplices(LossTerm):
     cdef Py_ssize_t count, classes
     cdef double stiffness
     cdef double[:, ::1] P, V, Z, anchors  # (count, classes) each. Z is V's change along the direction.
-    cdef double[::1] row, numbers  # scratch: (2 classes,) and (count,)
-    cdef Py_ssize_t[::1] band, band_rows, listed  # (count,) each: the band, its rows of the design, and scratch
+    cdef double[::1] row  # (2 classes,): scratch
+    cdef double[::1] numbers  # (count,): scratch
+    cdef Py_ssize_t[::1] listed  # (count,): scratch
+    cdef Py_ssize_t[::1] band  # (count,): the first `band_count` are its members
+    cdef Py_ssize_t[::1] band_rows  # (count,): their rows of the design
     cdef Py_ssize_t band_count
     cdef Buffer gram, members
     cdef uint64_t random_state
 
     def __init__(self, Design design, rows, labels, costs, NormalEquations equations, uint64_t seed):
-        self.design, self.rows, self.labels, self.costs, self.random_state = design, rows, labels, costs, seed
-        self.count, self.classes, self.stiffness = len(rows), labels.max() + 1, 1
+        self.design = design
+        self.rows = rows
+        self.labels = labels
+        self.costs = costs
+        self.random_state = seed
+        self.count = len(rows)
+        self.classes = labels.max() + 1
+        self.stiffness = 1
         LossTerm.__init__(self, (design.features + 1) * self.classes, False, True, equations)
         self.P, self.V, self.Z, self.anchors = np.zeros((4, self.count, self.classes))
-        self.row, self.numbers = np.empty(2 * self.classes), np.empty(self.count)
+        self.row = np.empty(2 * self.classes)
+        self.numbers = np.empty(self.count)
         self.band, self.band_rows, self.listed = np.empty((3, self.count), np.intp)
-        self.gram, self.members = Buffer(), Buffer()
+        self.gram = Buffer()
+        self.members = Buffer()
         np.asarray(self.P)[np.arange(self.count), labels] = 1
 
     def start_at(self, duals):
-        """P, flattened."""
+        """Set P, which comes flattened."""
         np.asarray(self.P).ravel()[:] = duals
 
     def proof(self):
@@ -106,7 +125,8 @@ cdef class Simplices(LossTerm):
             self.poll(k)
             for c in range(self.classes):
                 self.P[k, c] = self.anchors[k, c] + self.stiffness * self.V[k, c]
-            self.band[self.band_count], self.band_rows[self.band_count] = k, self.rows[k]
+            self.band[self.band_count] = k
+            self.band_rows[self.band_count] = self.rows[k]
             self.band_count += project_row(&self.P[k, 0], self.classes) > 1
         return self.prove(totals)
 
@@ -121,7 +141,8 @@ cdef class Simplices(LossTerm):
             missed = worst = 0
             for c in range(self.classes):
                 duals[c] = -self.costs[k] * self.P[k, c] if c != self.labels[k] else 0
-                missed, worst = missed - duals[c], max(self.V[k, c], worst)  # 1 - p_label, without cancellation
+                missed -= duals[c]  # 1 - p_label, without cancellation
+                worst = max(self.V[k, c], worst)
             duals[self.labels[k]] = missed
             if missed:
                 add_outer(&self.design.X, view_row(&self.design.X, self.rows[k]), duals, self.classes, &self.pull[0])
@@ -151,7 +172,8 @@ cdef class Simplices(LossTerm):
 
     cdef int find_hessian(self, double* H) except -1 nogil:
         """A row that shares p among m classes adds (e_a - e_b)(e_a - e_b)' / m (x) x x' for each two of them."""
-        cdef Py_ssize_t a, b, k, own, both, width = self.design.features + 1
+        cdef Py_ssize_t width = self.design.features + 1
+        cdef Py_ssize_t a, b, k, own, both
         cdef double* gram = <double*>self.gram.reserve(width * width * sizeof(double))
         cdef Py_ssize_t* members = <Py_ssize_t*>self.members.reserve((self.band_count + 1) * sizeof(Py_ssize_t))
         memset(H, 0, self.size * self.size * sizeof(double))
@@ -164,7 +186,8 @@ cdef class Simplices(LossTerm):
                 both = 0
                 for k in members[:own]:
                     if self.P[k, b] > 0:
-                        self.listed[both], self.numbers[both] = self.rows[k], self.share(k)
+                        self.listed[both] = self.rows[k]
+                        self.numbers[both] = self.share(k)
                         both += 1
                 if both:
                     memset(gram, 0, width * width * sizeof(double))
@@ -174,7 +197,8 @@ cdef class Simplices(LossTerm):
 
     cdef double share(self, Py_ssize_t k) noexcept nogil:
         """A row's curvature, over the count of classes that share its p."""
-        cdef Py_ssize_t c, sharing = 0
+        cdef Py_ssize_t sharing = 0
+        cdef Py_ssize_t c
         for c in range(self.classes):
             sharing += self.P[k, c] > 0
         return self.stiffness * self.costs[k] / sharing
@@ -204,21 +228,30 @@ cdef class Simplices(LossTerm):
                               self.equations.team)
 
     cdef double descend(self, double* W, double goal, double most_passes) except -1 nogil:
-        """A row with no gap can wait while its best v leads the next by more than any row's gap."""
+        """Dual coordinate descent, a row at a time. One with no gap can wait while its best v leads the next by more
+        than any row's gap."""
         cdef const double* norms = self.design.squared_norms()
         cdef Py_ssize_t* active = &self.listed[0]
-        cdef Py_ssize_t at, k, kept, count = self.count
-        cdef double gap, total, worst, passes = 0
+        cdef Py_ssize_t count = self.count
+        cdef Py_ssize_t at, k, kept
+        cdef double passes = 0
+        cdef double gap, total, worst
         for k in range(count):
             active[k] = k
         while count and passes < most_passes:
-            passes, total, worst, kept = passes + <double>count / self.count + 1e-3, 0, 0, 0
+            passes = passes + <double>count / self.count + 1e-3
+            total = 0
+            worst = 0
+            kept = 0
             shuffle(active, count, &self.random_state)
             for at in range(count):
                 self.poll(at)
                 gap = self.visit(active[at], norms[self.rows[active[at]]], W, &self.numbers[at])
-                total, worst = total + self.costs[active[at]] * gap, max(worst, gap)
-            for at in range(count if total > goal else 0):
+                total += self.costs[active[at]] * gap
+                worst = max(worst, gap)
+            if not total > goal:
+                break
+            for at in range(count):
                 active[kept] = active[at]
                 kept += self.numbers[at] <= worst
             count = kept
@@ -229,19 +262,27 @@ cdef class Simplices(LossTerm):
         cdef const MatrixView* X = &self.design.X
         cdef RowView view = view_row(X, self.rows[k])
         cdef double* v = &self.row[0]
-        cdef double top = -INFINITY, second = -INFINITY, mean = 0, reach = 1 / max(self.costs[k] * norm, 1e-100)
+        cdef double p
+        cdef double top = -INFINITY
+        cdef double second = -INFINITY
+        cdef double mean = 0
+        cdef double reach = 1 / max(self.costs[k] * norm, 1e-100)
         cdef Py_ssize_t c
         for c in range(self.classes):
             v[c] = (c != self.labels[k]) + X.constant * W[X.features * self.classes + c]
         add_products(X, view, W, self.classes, v)
         for c in range(self.classes):
-            top, second, mean = max(top, v[c]), max(second, min(top, v[c])), mean + self.P[k, c] * v[c]
+            second = max(second, min(top, v[c]))
+            top = max(top, v[c])
+            mean += self.P[k, c] * v[c]
             v[c] = self.P[k, c] + v[c] * reach
         lead[0] = 0 if top > mean else top - second
         if top > mean:
             project_row(v, self.classes)
             for c in range(self.classes):
-                self.P[k, c], v[c] = v[c], self.costs[k] * (self.P[k, c] - v[c])
+                p = v[c]
+                v[c] = self.costs[k] * (self.P[k, c] - p)  # the change in the dual variable
+                self.P[k, c] = p
             add_outer(X, view, v, self.classes, W)
         return top - mean
 
@@ -250,7 +291,8 @@ cdef inline void centre_shared(const double* z, const double* p, Py_ssize_t clas
                                double* out) noexcept nogil:
     """The projection's derivative: the classes that share p, less their mean."""
     cdef double total = 0
-    cdef Py_ssize_t c, sharing = 0
+    cdef Py_ssize_t sharing = 0
+    cdef Py_ssize_t c
     for c in range(classes):
         total += z[c] if p[c] > 0 else 0
         sharing += p[c] > 0
@@ -261,7 +303,8 @@ cdef inline void centre_shared(const double* z, const double* p, Py_ssize_t clas
 cdef void spread_gram(const double* gram, Py_ssize_t width, Py_ssize_t a, Py_ssize_t b, Py_ssize_t classes,
                       double* H) noexcept nogil:
     """H += gram (x) (e_a - e_b)(e_a - e_b)', in the upper triangles."""
-    cdef Py_ssize_t i, j, size = width * classes
+    cdef Py_ssize_t size = width * classes
+    cdef Py_ssize_t i, j
     cdef double* block
     for i in range(width):
         for j in range(i, width):

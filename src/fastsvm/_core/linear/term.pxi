@@ -5,6 +5,8 @@
 
 w ends with the constant feature's weight. A free intercept leaves that out of the norm, and in
 return needs the last entry of pull to be zero.
+
+From normal_equations.pxi it takes NormalEquations.
 """
 
 
@@ -27,7 +29,7 @@ cdef inline object indices(const Py_ssize_t* values, Py_ssize_t count):
 
 
 cdef class LossTerm:
-    """Nothing that crosses this seam is as long as the data.
+    """The sum of the rows' losses, with its dual point. Nothing that crosses this seam is as long as the data.
 
     A subclass in Cython overrides the native methods. One in Python has methods of the names that they call here.
     """
@@ -38,14 +40,17 @@ cdef class LossTerm:
     cdef double[::1] pull
 
     def __init__(self, Py_ssize_t size, bint has_free_bias, bint has_kinks, NormalEquations equations):
-        self.size, self.has_free_bias, self.has_kinks, self.equations = size, has_free_bias, has_kinks, equations
+        self.size = size
+        self.has_free_bias = has_free_bias
+        self.has_kinks = has_kinks
+        self.equations = equations
         self.pull = np.zeros(size)
 
     cdef double inner(self, const double* a, const double* b) noexcept nogil:
         return self.equations.ops.row_dot(a, b, self.size)
 
     cdef double penalised(self, const double* a, const double* b) noexcept nogil:
-        """The same, over the weights that are in the norm."""
+        """The dot product over the weights that are in the norm."""
         return self.equations.ops.row_dot(a, b, self.size - self.has_free_bias)
 
     cdef int set_point(self, const double* w) except -1 nogil:
@@ -66,7 +71,7 @@ cdef class LossTerm:
             return self.take_totals(self.evaluate(), totals)
 
     cdef int prove(self, Totals* totals) except -1 nogil:
-        """From scratch, at an exactly feasible dual point."""
+        """Find the totals and the pull from scratch, at an exactly feasible dual point."""
         with gil:
             return self.take_totals(self.certify(), totals)
 
@@ -77,7 +82,7 @@ cdef class LossTerm:
         return 0
 
     cdef int differentiate(self, double step, Derivatives* found) except -1 nogil:
-        """The rounded loss, along the direction."""
+        """Find the rounded loss's derivatives along the direction, at that step."""
         with gil:
             found.slope, found.curvature = self.slope(step)
         return 0
@@ -88,7 +93,7 @@ cdef class LossTerm:
         return 0
 
     cdef int find_hessian(self, double* H) except -1 nogil:
-        """The rounded loss's. Only the upper triangle counts."""
+        """The rounded loss's Hessian. Only the upper triangle counts."""
         with gil:
             doubles(H, self.size * self.size)[:] = self.hessian().ravel()
         return 0
@@ -105,7 +110,7 @@ cdef class LossTerm:
         return 0
 
     cdef double gentle_stiffness(self) noexcept nogil:
-        """One at which a row's curvature is about the norm's, or 0 if the term cannot `forget`."""
+        """A stiffness at which a row's curvature is about the norm's, or 0 if the term cannot `forget`."""
         return 0
 
     cdef void forget(self) noexcept nogil:

@@ -1,4 +1,7 @@
-"""A Dask worker's share of a loss term, with the methods that LossTerm asks of a subclass in Python."""
+"""A Dask worker's share of a loss term, with the methods that LossTerm asks of a subclass in Python.
+
+It takes Totals and Derivatives from term.pxi, and Hinges and SideSums from hinges.pxi.
+"""
 
 
 @cython.final
@@ -25,7 +28,7 @@ cdef class WorkerHinges(Hinges):
         return np.array([sides.above, sides.below])
 
     def certify(self, sides=None):
-        """`sides` are those of all the workers."""
+        """This worker's share of the proof. `sides` are the sums over all the workers."""
         cdef SideSums sums = self.find_sides() if sides is None else SideSums(sides[0], sides[1])
         cdef Totals totals
         with nogil:
@@ -45,19 +48,22 @@ cdef class WorkerHinges(Hinges):
         self.advance(step)
 
     def hessian(self):
-        cdef double[:, ::1] H = (matrix := np.empty((self.size, self.size)))
+        matrix = np.empty((self.size, self.size))
+        cdef double[:, ::1] H = matrix
         with nogil:
             self.find_hessian(&H[0, 0])
         return matrix
 
     def hessian_diagonal(self):
-        cdef double[::1] out = (diagonal := np.empty(self.size))
+        diagonal = np.empty(self.size)
+        cdef double[::1] out = diagonal
         with nogil:
             self.find_diagonal(&out[0])
         return diagonal
 
     def hessian_times(self, const double[::1] v):
-        cdef double[::1] out = (image := np.empty(self.size))
+        image = np.empty(self.size)
+        cdef double[::1] out = image
         with nogil:
             self.find_image(&v[0], &out[0])
         return image
