@@ -19,6 +19,7 @@ from fastsvm._core.runtime import Team
 from fastsvm._kernels import make_kernel
 from fastsvm._runtime.config import usable_cores
 from fastsvm._solve.dual.formulations import classification
+from fastsvm._solve.dual.schedule import choose_routes
 
 
 def rbf_source(rows, features, team):
@@ -52,7 +53,15 @@ def test_tile(benchmark, record_property, features, threads):
 def test_smo_step(benchmark, record_property, rows):
     """So ill-conditioned that steps, not kernel values, take the time."""
     source, problem = rbf_source(rows, 4, Team(1))[1], noisy_problem(rows, 1e4)
-    solver = Solver(RowCache(source, 0), tol=1e-9, precise=False, shrinking=False, max_steps=100_000, seconds=math.inf)
+    solver = Solver(
+        RowCache(source, 0),
+        choose_routes,
+        tol=1e-9,
+        precise=False,
+        shrinking=False,
+        max_steps=100_000,
+        seconds=math.inf,
+    )
     result = benchmark(lambda: solver.solve(problem.variables()))
     record_property("ns a step", 1e9 * benchmark.stats["min"] / result["steps"])
 

@@ -10,6 +10,7 @@ from fastsvm._core.runtime import _Array, _Floats, _Indices
 VARIABLE: np.dtype[Any]
 OUTCOME: np.dtype[Any]
 STATUS_NAMES: tuple[str, ...]
+DETOURS: dict[str, int]
 
 @disjoint_base
 class Shard: ...
@@ -25,6 +26,7 @@ class Solver:
     def __init__(
         self,
         source: RowCache,
+        choose_routes: Callable[[bool, bool], dict[str, int]],
         *,
         tol: float,
         precise: bool,

@@ -53,6 +53,12 @@ class Report:
     history : ndarray
         Up to 129 rounds, as a structured array of `iterations`, `seconds`, `violation` and `dual_objective`.
         With more than 127 problems each keeps fewer, but always its last.
+    form : str
+        How the rows were laid out for the arithmetic, such as `"dense"` or `"sparse"`. It is `"unknown"` if the model
+        was solved elsewhere, or stored without it.
+    route : str
+        The ways that the solve took, joined by commas, such as `"coordinate descent, Newton"`, or `"unknown"`. Like
+        `form`, it is there to explain a fit's speed, and its words may change between releases.
 
     Examples
     --------
@@ -72,6 +78,8 @@ class Report:
     seconds: float
     kernel_evaluations: int
     history: Array = field(repr=False, compare=False)
+    form: str = "unknown"
+    route: str = "unknown"
 
 
 UNKNOWN = Report(False, "unknown", math.nan, math.nan, math.nan, math.nan, 0, 0.0, 0, np.zeros(0, HISTORY))
@@ -104,7 +112,7 @@ class Reports(UserList[Report]):
         if isinstance(at := range(len(self))[index], range):
             return [self[each] for each in at]
         history = self.table["history"][self._ends[at] - self.table["history_lengths"][at] : self._ends[at]]
-        return Report(*(self.table[name].item(at) for name in COLUMNS), history.view(HISTORY)[:, 0])  # type: ignore[call-arg]
+        return Report(**{name: self.table[name].item(at) for name in COLUMNS}, history=history.view(HISTORY)[:, 0])
 
     def __add__(self, other: Any) -> Any:
         return self.data + list(other)

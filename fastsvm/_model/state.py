@@ -48,12 +48,15 @@ def require_known_format(version: Any) -> None:
 
 def store_reports(reports: Sequence[Report]) -> dict[str, Array]:
     table = tabulate(reports)
-    return {name: np.ascontiguousarray(column, str if name == "status" else None) for name, column in table.items()}
+    texts = ("status", "form", "route")
+    return {name: np.ascontiguousarray(column, str if name in texts else None) for name, column in table.items()}
 
 
 def read_reports(table: Fields) -> Reports:
     lengths = table.array("history_lengths", "i", None)
     table.require(lengths.min(initial=0) >= 0, "history_lengths is negative")
     history = table.array("history", "f", lengths.sum(), len(HISTORY_FIELDS), finite=False)
+    unknown = np.broadcast_to("unknown", len(lengths))
+    table = Fields({"form": unknown, "route": unknown} | table.attributes)  # earlier releases stored neither
     columns = {name: table.array(name, "bUfi", len(lengths), finite=False) for name in COLUMNS}
     return Reports(columns | {"history_lengths": lengths, "history": np.array(history, np.float64, order="C")})

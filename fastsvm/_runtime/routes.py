@@ -119,6 +119,45 @@ def largest_tiny_problem(features: int) -> int:
     return min(max(TINY_PROBLEM, features // 4), LARGEST_BLOCK)
 
 
+def starts_lazily(has_quick_rows: bool) -> bool:
+    """Should a problem that fits one working set begin as plain SMO, which computes only the rows that it needs?
+    A source `has_quick_rows` if one row costs little more than its share of a block."""
+    return has_quick_rows
+
+
+def whole_block_ratio(is_costly: bool) -> int:
+    """An active set that fits one working set is solved on its whole kernel matrix, if it has at most this many
+    variables for each free one; 0 means never. Smaller working sets would each recompute much of that matrix, unless
+    its values are so costly that the cache holds them."""
+    return 2 if is_costly else 16
+
+
+def gathers_neighbourhoods() -> bool:
+    """May a working set be the neighbourhood of the worst violator? The solver sees for itself when it needs one."""
+    return True
+
+
+def gathers_afresh(has_quick_rows: bool, is_costly: bool) -> bool:
+    """With more free variables than a working set holds, should each set keep no member of the last? With text a
+    variable seldom moves in two rounds running, so its row, which is neither quick nor cached, would be wasted."""
+    return not (has_quick_rows or is_costly)
+
+
+def computes_own_rows(has_quick_rows: bool, is_costly: bool) -> bool:
+    """May SMO compute a working set's rows as it needs them, in place of the whole block? Most members never move."""
+    return has_quick_rows and not is_costly
+
+
+def caches_eagerly(is_costly: bool) -> bool:
+    """Should cheap kernel values be cached once they come up again and again? Costly ones are cached in any case."""
+    return not is_costly
+
+
+def pivots_slow_blocks() -> bool:
+    """May the active-set method take over a block from SMO? It does once SMO has spent about what it would cost."""
+    return True
+
+
 def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
     """Is half the whole kernel matrix, once, cheaper than the tiny problems' own blocks, and their packing?"""
     cells = shape.rows**2

@@ -23,19 +23,26 @@ ADVICE = {
 
 
 def warn_unless_converged(reports: Sequence[Report], tol: float, folds_converged: bool = True) -> None:
-    has_converged = all_converged(reports)
-    if failures := [] if has_converged else [report for report in reports if report.status in ADVICE]:
-        worst = max(failures, key=lambda report: report.violation)
-        cause, advice = ADVICE[worst.status]
-        where = f" in {len(failures)} of {len(reports)} problems" if len(reports) > 1 else ""
-        warn(
-            f"Solver terminated early{where}, and so failed to converge, because {cause}. The optimality gap that "
-            f"it reached is {worst.violation:.3g}, and tol is {tol:g}. {advice}",
-            ConvergenceWarning,
-        )
-    elif not folds_converged and has_converged:
+    if not all_converged(reports):
+        _warn_of_worst(reports, tol)
+    elif not folds_converged:
         warn(
             "The model converged, but a fold of its calibration stopped early, so its probabilities may be poor. "
             "Raise max_time or max_iter, or scale the features.",
             ConvergenceWarning,
         )
+
+
+def _warn_of_worst(reports: Sequence[Report], tol: float) -> None:
+    """Explain the problem that stopped furthest from tol. A status that has no ADVICE has a warning of its own."""
+    failures = [report for report in reports if report.status in ADVICE]
+    if not failures:
+        return
+    worst = max(failures, key=lambda report: report.violation)
+    cause, advice = ADVICE[worst.status]
+    where = f" in {len(failures)} of {len(reports)} problems" if len(reports) > 1 else ""
+    warn(
+        f"Solver terminated early{where}, and so failed to converge, because {cause}. The optimality gap that "
+        f"it reached is {worst.violation:.3g}, and tol is {tol:g}. {advice}",
+        ConvergenceWarning,
+    )

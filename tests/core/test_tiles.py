@@ -8,6 +8,7 @@ from fastsvm._core.kernel import Expansion, RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels import make_kernel
 from fastsvm._solve.dual.formulations import classification
+from fastsvm._solve.dual.schedule import choose_routes
 from tests.problems import KERNELS
 from tests.reference import kernel_matrix
 
@@ -161,6 +162,6 @@ def test_a_gradient_stays_within_its_error_bound(name, copies):
         true = variables["linear"][::7] - kernel_matrix(rows[::7], rows, **KERNELS[name]) @ variables["value"]
         bounded.append((np.abs(variables["gradient"][::7] - true) <= variables["error"][::7]).all())
 
-    Solver(RowCache(bound.source(Team(1)), 0), **options).solve(variables, check)
+    Solver(RowCache(bound.source(Team(1)), 0), choose_routes, **options).solve(variables, check)
     assert bounded
     assert all(bounded)

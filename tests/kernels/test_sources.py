@@ -13,6 +13,7 @@ from fastsvm._kernels import KERNELS, TILED_KERNEL, bits, make_kernel
 from fastsvm._kernels.base import Needs
 from fastsvm._kernels.tiles import CrossKernel
 from fastsvm._solve.dual.formulations import classification
+from fastsvm._solve.dual.schedule import choose_routes
 from tests.reference import kernel_matrix
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -157,7 +158,7 @@ def test_the_solver_meets_the_kkt_conditions_through_it(make):
     source, _, K = make(Team(1))
     variables = classification(np.arange(90), np.arange(90, ROWS), np.ones(ROWS), False).variables()
     options = {"tol": 1e-6, "precise": True, "shrinking": True, "max_steps": -1, "seconds": np.inf}
-    assert Solver(native.RowCache(source, 0), **options).solve(variables)["status"] == "converged"
+    assert Solver(native.RowCache(source, 0), choose_routes, **options).solve(variables)["status"] == "converged"
     rows, values = variables["row"], variables["value"]
     gradient = variables["linear"] - K[np.ix_(rows, rows)] @ values
     assert gradient[values < variables["upper"]].max() - gradient[values > variables["lower"]].min() <= 1.001e-6

@@ -212,7 +212,7 @@ def loss_term(layout, is_squared, has_free_bias=False):
             as_design(X, CONSTANT), *formulation(LABELS, WEIGHTS), NormalEquations(instruction_set(), Team(1))
         )
     workers = InProcessWorkers(layout, LABELS)
-    form = workers.call(_linear._pose, formulation, CONSTANT, needs_state=False)[0]
+    form = workers.call(_linear._pose, formulation, CONSTANT, needs_state=False)[0][0]
     return _linear.RemoteLoss(workers, form, Team(1))
 
 

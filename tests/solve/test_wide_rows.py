@@ -9,6 +9,7 @@ from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels import make_kernel
 from fastsvm._solve.dual.formulations import classification
+from fastsvm._solve.dual.schedule import choose_routes
 from tests.reference import judge, kernel_matrix
 
 ROWS, FEATURES = 2300, 140
@@ -39,7 +40,7 @@ def test_every_gradient_is_within_its_bound_after_the_proof(is_on_grid, isa):
     kernel = make_kernel("rbf", 1 / X.var(axis=0).sum())
     source = RowCache(kernel.bind(X, Team(1)).on_grid(10**6, Team(1), True).source(Team(1)), 1e8)
     variables, before = classification(*np.split(rows, 2), np.full(len(rows), 5.0), False).variables(), []
-    solver = Solver(source, tol=1e-3, precise=False, shrinking=False, max_steps=-1, seconds=np.inf)
+    solver = Solver(source, choose_routes, tol=1e-3, precise=False, shrinking=False, max_steps=-1, seconds=np.inf)
     solver.solve(variables, lambda *_: before.append(variables["error"].copy()))
     true = variables["linear"] - kernel_matrix(X, X, "rbf", kernel.gamma) @ variables["value"]
     assert (np.abs(variables["gradient"] - true) <= variables["error"] + 1e-10).all()

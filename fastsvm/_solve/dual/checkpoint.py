@@ -14,13 +14,13 @@ import numpy as np
 from fastsvm._core.dual import OUTCOME, STATUS_NAMES, Solver
 from fastsvm._kernels.base import BoundKernel, Kernel
 from fastsvm._kernels.tiles import BoundTiles
-from fastsvm._model.report import COLUMNS
+from fastsvm._model.report import HISTORY_FIELDS, Report
 from fastsvm._model.state import read_reports, store_reports
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.errors import warn
 from fastsvm._runtime.files import PathLike, descriptor_of, replacing, require_permission
-from fastsvm._solve.dual.assembly import reports_of
+from fastsvm._solve.dual.assembly import FIGURES, detours_in, reports_of
 from fastsvm._solve.dual.solution import Plan, Solution
 from fastsvm._solve.progress import Observer
 from fastsvm._solve.settings import Settings
@@ -28,17 +28,19 @@ from fastsvm._validation.arrays import row_chunks
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.parameters import NOT_NEGATIVE, check_parameter
 
-FIRST_MARK, MARK = "fastsvm checkpoint 1", "fastsvm checkpoint 2"
+FIRST_MARK = "fastsvm checkpoint 1"
+MARK = "fastsvm checkpoint 2"
 ADVICE = "Remove it to start afresh, or choose another path."
-SHORTEST_INTERVAL, LONGEST_INTERVAL = 1.0, 60.0  # seconds; between them it is a tenth of the time so far
-WRITING_SHARE = 0.05
+SHORTEST_INTERVAL = 1.0  # seconds between writes
+LONGEST_INTERVAL = 60.0  # between the two, it is a tenth of the time so far
+WRITING_SHARE = 0.05  # the most of a fit's time that writing may take
 INTERRUPTED = ("max_iter", "max_time", "callback", "budget")  # after any other status, a rerun would do the same
 NUMBERS = ("intercept", "margin", "slope", "offset")  # of a solution; the last two only with calibration
 STOPPED_VALUES = 4  # for each row, over the states of problems that stopped early
 
 
 def _discard(path: PathLike) -> None:
-    """A file that cannot be removed, such as a mounted one, is left empty, which also means a fresh start."""
+    """Remove the file. One that cannot be, such as a mounted one, is left empty, which also means a fresh start."""
     try:
         os.remove(os.path.realpath(path))
     except OSError:
@@ -47,7 +49,7 @@ def _discard(path: PathLike) -> None:
 
 
 def fingerprint(plan: Plan, X: Data, kernel: Kernel, tol: float) -> str:
-    """The variables hold the targets, the weights, C, nu and epsilon."""
+    """A digest of all that decides the optimum. The variables hold the targets, the weights, C, nu and epsilon."""
     parameters = kernel._asdict(), tol
     digest = hashlib.sha256(repr((parameters, X.shape, X.dtype.name, plan.weights is not None)).encode())
     for part in (X.data, X.indices, X.indptr) if is_sparse(X) else (X,):
@@ -68,10 +70,14 @@ class Checkpoint:
     """
 
     def __init__(self, path: PathLike, rows: int, gamma: float | str) -> None:
-        self.path, self.rows = path, rows
-        self.solutions, self.states = dict[int, Solution](), dict[int, Floats]()
-        self.lock, self.began = threading.RLock(), time.monotonic()
-        self.interval, self.written = SHORTEST_INTERVAL, self.began
+        self.path = path
+        self.rows = rows
+        self.solutions: dict[int, Solution] = {}
+        self.states: dict[int, Floats] = {}
+        self.lock = threading.RLock()
+        self.began = time.monotonic()
+        self.interval = SHORTEST_INTERVAL
+        self.written = self.began
         self.derives_gamma = gamma == "scale"
         self.saved = self._read()  # the file's arrays, until they are taken up
         self.gamma = self._saved_gamma() if self.derives_gamma and "gamma" in self.saved else gamma
@@ -117,9 +123,8 @@ class Checkpoint:
     def write(self) -> None:
         with self.lock:
             began = time.monotonic()
-            arrays: dict[str, Any] = {f"state_{index}": state for index, state in self.states.items()} | _pack(
-                self.solutions
-            )
+            arrays: dict[str, Any] = {f"state_{index}": state for index, state in self.states.items()}
+            arrays |= _pack(self.solutions)
             with replacing(self.path) as file:
                 np.savez(file, **self.header, **arrays)
             self.written = time.monotonic()
@@ -127,7 +132,7 @@ class Checkpoint:
             self.interval = max(usual, (self.written - began) / WRITING_SHARE)
 
     def try_to_write(self) -> None:
-        """A full disk is no reason to lose the fit."""
+        """Write, or only warn if that fails: a full disk is no reason to lose the fit."""
         try:
             self.write()
         except OSError as error:
@@ -177,6 +182,8 @@ class Checkpoint:
 
 
 class _Saver(NamedTuple):
+    """One problem's ProgressSaver."""
+
     checkpoint: Checkpoint
     problem: int
 
@@ -184,13 +191,15 @@ class _Saver(NamedTuple):
         return self.checkpoint.solutions.get(self.problem)
 
     def restore(self, variables: Array) -> Floats | None:
-        if (state := self.checkpoint.states.get(self.problem)) is None:
+        state = self.checkpoint.states.get(self.problem)
+        if state is None:
             return None
         variables["value"], earlier, variables["gradient"], variables["error"] = state
         return np.array(earlier)
 
     def watching(self, solver: Solver, variables: Array, observer: Observer | None) -> Observer:
-        checkpoint, noted = self.checkpoint, time.monotonic()
+        checkpoint = self.checkpoint
+        noted = time.monotonic()
 
         def observe(*news: Any) -> bool:
             nonlocal noted
@@ -208,7 +217,8 @@ class _Saver(NamedTuple):
         with checkpoint.lock:
             had_state = checkpoint.states.pop(self.problem, None) is not None
             kept = sum(state.shape[1] for state in checkpoint.states.values())
-            if STATUS_NAMES[solution.outcome["status"]] not in INTERRUPTED and solution.outcome["folds_converged"]:
+            was_interrupted = STATUS_NAMES[solution.outcome["status"]] in INTERRUPTED
+            if not was_interrupted and solution.outcome["folds_converged"]:
                 checkpoint.solutions[self.problem] = solution
             elif had_state or kept + len(variables) <= STOPPED_VALUES * checkpoint.rows:
                 checkpoint.states[self.problem] = _state(variables["value"], variables)
@@ -224,12 +234,16 @@ def _state(latest: Floats, variables: Array) -> Floats:
 
 
 def _pack(solutions: dict[int, Solution]) -> dict[str, Array]:
-    if not (each := list(solutions.values())):
+    """Finished solutions as the file's arrays."""
+    if not solutions:
         return {}
+    each = list(solutions.values())
     outcomes = np.array([tuple(solution.outcome[name] for name in OUTCOME.names or ()) for solution in each], OUTCOME)
     outcomes["history_length"] = [len(solution.history) for solution in each]
     names = NUMBERS[:2] if math.isnan(each[0].outcome["slope"]) else NUMBERS
-    return store_reports(reports_of(outcomes, np.concatenate([solution.history for solution in each]))) | {
+    history = np.concatenate([solution.history for solution in each])
+    # The fit that resumes binds the kernel again, and names its form and route. Only the detours are read back.
+    return store_reports(reports_of(outcomes, history, "unknown", "unknown")) | {
         "finished": np.array(list(solutions)),
         "counts": np.array([len(solution.rows) for solution in each]),
         "rows": np.concatenate([solution.rows for solution in each]),
@@ -239,16 +253,25 @@ def _pack(solutions: dict[int, Solution]) -> dict[str, Array]:
 
 
 def _unpack(saved: Fields, size: int, problems: int) -> dict[int, Solution]:
+    """Finished solutions from the file's arrays, for a fit of `size` rows."""
     counts = saved.array("counts", "i", None)
-    finished, rows = saved.array("finished", "i", len(counts)), saved.array("rows", "i", counts.sum()).astype(np.intp)
+    finished = saved.array("finished", "i", len(counts))
+    rows = saved.array("rows", "i", counts.sum()).astype(np.intp)
+    weights = saved.array("weights", "f", len(rows))
     saved.require(((rows >= 0) & (rows < size)).all() and set(finished) <= set(range(problems)), "out of range")
-    parts = (np.split(whole, np.cumsum(counts)[:-1]) for whole in (rows, saved.array("weights", "f", len(rows))))
-    each = zip(finished.tolist(), *parts, saved["numbers"].tolist(), read_reports(saved), strict=True)
-    return {index: _solution(*rest) for index, *rest in each}
+    cuts = np.cumsum(counts)[:-1]
+    parts = zip(
+        np.split(rows, cuts), np.split(weights, cuts), saved["numbers"].tolist(), read_reports(saved), strict=True
+    )
+    return {index: _solution(*part) for index, part in zip(finished.tolist(), parts, strict=True)}
 
 
-def _solution(rows: Array, weights: Floats, numbers: list[float], report: Any) -> Solution:
+def _solution(rows: Array, weights: Floats, numbers: list[float], report: Report) -> Solution:
     outcome = {"slope": math.nan, "offset": math.nan, "raised_nu": 0.0, "history_length": 0, "folds_converged": True}
-    outcome |= {name: getattr(report, name) for name in COLUMNS} | dict(zip(NUMBERS, numbers, strict=False))
-    history = report.history.view(np.float64).reshape(-1, 4)
-    return Solution(rows, weights, outcome | {"status": STATUS_NAMES.index(report.status)}, history)
+    outcome |= {name: getattr(report, name) for name in FIGURES}
+    outcome |= dict(zip(NUMBERS, numbers, strict=False))
+    outcome["converged"] = report.converged
+    outcome["status"] = STATUS_NAMES.index(report.status)
+    outcome["detours"] = detours_in(report.route)
+    history = report.history.view(np.float64).reshape(-1, len(HISTORY_FIELDS))
+    return Solution(rows, weights, outcome, history)

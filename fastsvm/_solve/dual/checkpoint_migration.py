@@ -34,7 +34,7 @@ def migrate(checkpoint: Checkpoint, estimator: Any, X: Data, plan: Plan) -> None
 
 
 def _diagonal(kernel: TiledKernel, X: Data) -> Floats:
-    """Summed in the order of X's layout, since the fingerprint has every bit of it."""
+    """K(x, x) for each row. It is summed in the order of X's layout, since the fingerprint has every bit of it."""
     X = X.astype(np.float64, copy=False)
     with np.errstate(all="ignore"):
         squares = np.asarray(X.power(2).sum(axis=1)).ravel() if is_sparse(X) else np.square(X).sum(axis=1)

@@ -18,6 +18,8 @@ from fastsvm._runtime.arrays import Array, Floats, Indices, median
 
 
 class Problem(NamedTuple):
+    """One instance of that problem, and what its solution needs to become a function."""
+
     size: int
     variables: Callable[[], Array]  # at a feasible point; made on demand, as all pairs' would not fit at once
     groups: int = 1
@@ -37,7 +39,7 @@ class Problem(NamedTuple):
 
 
 class PairProblems(Sequence[Problem]):
-    """C-SVC's or nu-SVC's, as src/fastsvm/_core/dual/pairs.pxi poses them."""
+    """C-SVC's or nu-SVC's problem for each pair of classes, as src/fastsvm/_core/dual/pairs.pxi poses them."""
 
     def __init__(self, labels: Indices, classes: int, costs: Floats, nu: float = 0.0) -> None:
         self.pairs = Pairs(labels, classes, costs, nu)
@@ -47,12 +49,13 @@ class PairProblems(Sequence[Problem]):
         return self.pairs.count
 
     def __getitem__(self, index: Any) -> Any:
-        form = self.pairs.form(pair := range(len(self))[index])
+        pair = range(len(self))[index]
+        form = self.pairs.form(pair)
         return Problem(self.pairs.size(pair), partial(self.pairs.variables, pair), has_primal=self.has_primal, **form)
 
 
 class ColumnProblems(Sequence[Problem]):
-    """One for each column of y. It is posed when it is asked for, since thousands would not fit at once."""
+    """A problem for each column of y. Each is posed when it is asked for, since thousands would not fit at once."""
 
     def __init__(self, columns: Array, pose: Callable[[Array], Problem]) -> None:
         self.columns = columns
@@ -68,7 +71,8 @@ class ColumnProblems(Sequence[Problem]):
 def classification(positive: Indices, negative: Indices, costs: Floats, is_hard: bool) -> Problem:
     """C-SVC between two sets of rows, either of which may be empty."""
     rows = np.concatenate([positive, negative])
-    problem: Problem = PairProblems((np.arange(len(rows)) < len(positive)).astype(np.intp), 2, costs[rows])[0]
+    labels = (np.arange(len(rows)) < len(positive)).astype(np.intp)
+    problem: Problem = PairProblems(labels, 2, costs[rows])[0]
 
     def variables() -> Array:
         both = problem.variables()
@@ -79,7 +83,7 @@ def classification(positive: Indices, negative: Indices, costs: Floats, is_hard:
 
 
 def largest_nu(class_totals: Array) -> float:
-    """The lightest class must be able to balance the heaviest."""
+    """The largest nu at which every pair is feasible: the lightest class must be able to balance the heaviest."""
     totals = class_totals[class_totals > 0]
     return float(2 * totals.min() / (totals.min() + totals.max()))
 
@@ -89,14 +93,19 @@ def regression(y: Floats, costs: Floats, epsilon: float, shift: float | None = N
     p = y + epsilon; 0 <= alpha, alpha* <= cost, sum(b) = 0."""
     rows = np.flatnonzero(costs)
     shift = median(y[rows]) if shift is None else shift
-    is_hard, variables = costs.max() == math.inf, lambda: _two_sides(rows, y - shift, costs, epsilon)
+    is_hard = costs.max() == math.inf
+
+    def variables() -> Array:
+        return _two_sides(rows, y - shift, costs, epsilon)
+
     return Problem(2 * len(rows), variables, shift=shift, is_cone=is_hard, has_primal=not is_hard)
 
 
 def nu_regression(y: Floats, costs: Floats, nu: float) -> Problem:
-    """nu-SVR (Schoelkopf et al. 2000): as above with p = y, and the alphas and the alpha*s each
+    """nu-SVR (Schoelkopf et al. 2000): epsilon-SVR's variables with p = y, of which the alphas and the alpha*s each
     sum to nu / 2 of the total cost."""
-    problem, half = regression(y, costs, 0), nu * costs.sum() / 2
+    problem = regression(y, costs, 0)
+    half = nu * costs.sum() / 2
 
     def variables() -> Array:
         both = problem.variables()
@@ -140,15 +149,22 @@ def one_class(weights: Floats, nu: float) -> Problem:
 
     def variables() -> Array:
         each = np.zeros(len(rows), VARIABLE)
-        each["row"], each["upper"] = rows, weights[rows]
+        each["row"] = rows
+        each["upper"] = weights[rows]
         return fill_groups(each, [total])
 
     return Problem(len(rows), variables, total=total, keeps_boundary=True)
 
 
 def _two_sides(rows: Indices, y: Floats, costs: Floats, epsilon: float) -> Array:
+    """Each row's two variables, side by side: for a target above the tube, and for one below it."""
     both = np.zeros(2 * len(rows), VARIABLE)
-    above, below = both[::2], both[1::2]
-    above["row"], above["linear"], above["upper"] = rows, y[rows] - epsilon, costs[rows]
-    below["row"], below["linear"], below["lower"] = rows, y[rows] + epsilon, -costs[rows]
+    above = both[::2]
+    above["row"] = rows
+    above["linear"] = y[rows] - epsilon
+    above["upper"] = costs[rows]
+    below = both[1::2]
+    below["row"] = rows
+    below["linear"] = y[rows] + epsilon
+    below["lower"] = -costs[rows]
     return both

@@ -18,36 +18,46 @@ EFFORT = 0.02  # of the work budget: a margin that needs more is too thin to be 
 
 
 def has_no_margin(result: dict[str, Any]) -> bool:
-    """Or none that the solver could find, in all the time that it wanted."""
+    """Did the margin vanish, or stay too thin for the solver to find in all the time that it wanted?"""
     is_stuck = result["status"] in ("stalled", "budget") and _margin(result) <= result["violation"]
     return bool(is_stuck or result["status"] == "vanished")
 
 
 def solve_at_least_nu(solver: Solver, variables: Array, failure: dict[str, Any]) -> dict[str, Any]:
     """Solve in place for about the least nu that has a margin. If none has, f is a constant: the heavier class wins."""
-    sides = np.bincount(variables["group"], variables["upper"] - variables["lower"])
-    asked, total, trial, best = np.abs(variables["value"]).sum(), 2 * sides.min(), variables.copy(), None
+    sides = np.bincount(variables["group"], variables["upper"] - variables["lower"])  # each class's weight
+    asked = np.abs(variables["value"]).sum()  # s, at the nu that failed
+    total = 2 * sides.min()  # s, in the next trial
+    trial = variables.copy()
+    best = None
     for _ in range(MOST_STEPS):
         trial["value"] *= total / max(total, np.abs(trial["value"]).sum())
         fill_groups(trial, [total / 2, -total / 2])
-        result = solver.solve(trial, is_rescaled=True, budget=int(EFFORT * work_budget(len(trial))) if best else -1)
-        if has_no_margin(result) or (best and result["status"] != "converged"):
+        budget = -1 if best is None else int(EFFORT * work_budget(len(trial)))
+        result = solver.solve(trial, is_rescaled=True, budget=budget)
+        has_converged = result["status"] == "converged"
+        if has_no_margin(result) or (best is not None and not has_converged):
             break
-        variables[:], best = trial, result | {"nu": total / sides.sum()}
-        if result["status"] != "converged":
+        variables[:] = trial
+        best = result | {"nu": total / sides.sum()}
+        if not has_converged:
             break
-        total, last = CLEARANCE * max(asked, total - result["quadratic"] / _margin(result)), total
+        last = total
+        total = CLEARANCE * max(asked, total - result["quadratic"] / _margin(result))
         if CLEARANCE * total > last:
             break
-    return (best or _constant(variables, failure, np.sign(sides[0] - sides[1]))) | {"status": "no_margin"}
+    if best is None:
+        best = _constant(variables, failure, np.sign(sides[0] - sides[1]))
+    return best | {"status": "no_margin"}
 
 
 def _margin(result: dict[str, Any]) -> float:
-    """r."""
+    """The margin's level r: half the distance between the two classes' biases."""
     return float(result["biases"][1] - result["biases"][0]) / 2
 
 
 def _constant(variables: Array, failure: dict[str, Any], value: float) -> dict[str, Any]:
+    """Zero the variables, and return the result that makes f that constant."""
     variables["value"] = variables["gradient"] = 0
     return failure | {
         "biases": (value - 1, value + 1),

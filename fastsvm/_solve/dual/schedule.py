@@ -1,5 +1,6 @@
 """Solving a kernel fit's problems, each worker with a solver of its own."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -22,12 +23,14 @@ BATCHES_PER_WORKER = 64  # enough that the workers end together
 
 
 def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Solutions) -> Solutions:
-    count, workers = len(plan.sizes), count_workers(bound, plan.sizes, settings)
-    if is_reused := plan.shares_rows and isinstance(bound, BoundTiles) and bound.gram is None:
+    """Solve the plan's problems into `solutions`, and return those."""
+    workers = count_workers(bound, plan.sizes, settings)
+    is_reused = plan.shares_rows and isinstance(bound, BoundTiles) and bound.gram is None
+    if is_reused:
         workers = routes.count_caches(bound.shape, workers, settings.cache_bytes)
-    pairs = None if settings.callback is not None or settings.verbose else plan.plain_pairs
-    order = np.argsort(-plan.sizes, kind="stable") if workers > 1 else np.arange(count)
-    size = -(-count // (BATCHES_PER_WORKER * workers)) if workers > 1 else count
+    is_watched = settings.callback is not None or settings.verbose
+    pairs = None if is_watched else plan.plain_pairs
+    batches = _batches(plan.sizes, workers)
 
     def make_work(team: Team) -> Callable[[int], None]:
         source = RowCache(bound.source(team), settings.cache_bytes / workers)
@@ -35,21 +38,32 @@ def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Sol
         own = ProblemSolver(solver, team, plan, bound.is_definite)
         if pairs is not None:
             trainer = own.trainer()
-            return lambda batch: trainer.solve_pairs(pairs, order[batch * size : (batch + 1) * size], solutions)
+            return lambda batch: trainer.solve_pairs(pairs, batches[batch], solutions)
 
         def work(batch: int) -> None:
-            for index in order[batch * size : (batch + 1) * size].tolist():
-                solutions.put(index, *(solution := own.solve(index, monitor.observer(index))))
+            for index in batches[batch].tolist():
+                solution = own.solve(index, monitor.observer(index))
+                solutions.put(index, *solution)
                 monitor.finish(index, solution.outcome["violation"], len(solution.rows))
 
         return work
 
-    with Monitor(count, settings.tol, settings.callback, settings.verbose, settings.unit) as monitor:
-        map_on_workers(make_work, range(-(-count // size)), workers, settings.threads)
+    with Monitor(len(plan.sizes), settings.tol, settings.callback, settings.verbose, settings.unit) as monitor:
+        map_on_workers(make_work, range(len(batches)), workers, settings.threads)
     return solutions
 
 
+def _batches(sizes: Indices, workers: int) -> list[Indices]:
+    """The problems, in the lots that workers claim. Several workers take the largest problems first."""
+    if workers == 1:
+        return [np.arange(len(sizes))]
+    order = np.argsort(-sizes, kind="stable")
+    length = math.ceil(len(sizes) / (BATCHES_PER_WORKER * workers))
+    return [order[start : start + length] for start in range(0, len(sizes), length)]
+
+
 def count_workers(bound: BoundKernel, sizes: Indices, settings: Settings) -> int:
+    """How many of these problems to solve side by side. The largest ones' packed rows must fit in memory together."""
     if settings.callback is not None:  # it sees the problems in order, on the caller's thread
         return 1
     if min(settings.threads, len(sizes)) == 1 or not routes.repays_threads(routes.dual_cost(sizes, bound.value_cost)):
@@ -61,6 +75,7 @@ def count_workers(bound: BoundKernel, sizes: Indices, settings: Settings) -> int
 def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: bool = False, tiny: int = 0) -> Solver:
     return Solver(
         source,
+        choose_routes,
         tol=settings.tol * settings.unit,
         precise=precise,
         shrinking=settings.shrinking,
@@ -69,3 +84,16 @@ def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: 
         is_reused=is_reused,
         tiny=tiny,
     )
+
+
+def choose_routes(has_quick_rows: bool, is_costly: bool) -> dict[str, int]:
+    """The routes that the cost model opens to the solver, on a source of this kind: OpenRoutes in solver.pxi."""
+    return {
+        "starts_lazily": routes.starts_lazily(has_quick_rows),
+        "whole_block_ratio": routes.whole_block_ratio(is_costly),
+        "gathers_neighbourhoods": routes.gathers_neighbourhoods(),
+        "gathers_afresh": routes.gathers_afresh(has_quick_rows, is_costly),
+        "computes_own_rows": routes.computes_own_rows(has_quick_rows, is_costly),
+        "caches_eagerly": routes.caches_eagerly(is_costly),
+        "pivots_slow_blocks": routes.pivots_slow_blocks(),
+    }

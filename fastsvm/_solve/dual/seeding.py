@@ -24,15 +24,21 @@ def group_totals(variables: Array, groups: int) -> Floats:
 
 def start_from(guess: Guess, variables: Array, groups: int) -> None:
     """Move a feasible point to one that is near the guess."""
-    totals, lower, upper = group_totals(variables, groups), variables["lower"], variables["upper"]
+    totals = group_totals(variables, groups)
+    lower = variables["lower"]
+    upper = variables["upper"]
     by_row = np.zeros(1 + max(guess.rows.max(initial=0), variables["row"].max()))
     by_row[guess.rows] = guess.weights
     wanted = by_row[variables["row"]]
-    wanted[np.where(wanted > 0, upper, lower) == 0] = 0
+    bounds = np.where(wanted > 0, upper, lower)
+    wanted[bounds == 0] = 0  # a row's weight goes only to a variable that can take its sign
     if not wanted.any():
         return
     with np.errstate(all="ignore"):
-        wanted *= _fitting_scale(wanted, variables, totals) if totals.any() else _growth(guess, wanted, variables)
+        if totals.any():
+            wanted *= _fitting_scale(wanted, variables, totals)
+        else:
+            wanted *= _growth(guess, wanted, variables)
     if np.isfinite(wanted).all():
         inside = np.where(wanted <= lower * (1 - ROUNDING), lower, wanted)
         variables["value"] = np.where(inside >= upper * (1 - ROUNDING), upper, inside)
@@ -50,11 +56,15 @@ def _fitting_scale(values: Floats, variables: Array, totals: Floats) -> float:
 
 def _room(values: Floats, variables: Array) -> Floats:
     """The factor that would take each non-zero value to its bound."""
-    return np.asarray(np.where(values > 0, variables["upper"], variables["lower"])[values != 0] / values[values != 0])
+    bounds = np.where(values > 0, variables["upper"], variables["lower"])
+    is_support = values != 0
+    return np.asarray(bounds[is_support] / values[is_support])
 
 
 def _growth(guess: Guess, values: Floats, variables: Array) -> float:
     """The multiple of the guess with the best objective, if the box has grown to make room for one."""
     linear = (values * variables["linear"]).sum()
     quadratic = 2 * (linear - guess.dual_objective)
-    return float(max(1, min(_room(values, variables).min(), linear / quadratic))) if quadratic > 0 else 1.0
+    if not quadratic > 0:
+        return 1.0
+    return float(max(1, min(_room(values, variables).min(), linear / quadratic)))

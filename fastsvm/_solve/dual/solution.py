@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from fastsvm._core.dual import Pairs, Solutions, Solver, Trainer, by_row
+from fastsvm._core.dual import DETOURS, Pairs, Solutions, Solver, Trainer, by_row
 from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._solve.dual.formulations import PairProblems, Problem
@@ -63,7 +63,9 @@ class Plan(NamedTuple):
 
     @property
     def has_primal(self) -> bool:
-        return (self.problems if isinstance(self.problems, PairProblems) else self.problems[0]).has_primal
+        if isinstance(self.problems, PairProblems):
+            return self.problems.has_primal
+        return self.problems[0].has_primal
 
     @property
     def shares_rows(self) -> bool:
@@ -72,7 +74,7 @@ class Plan(NamedTuple):
 
     @property
     def plain_pairs(self) -> Pairs | None:
-        """Those that native code can solve one after another."""
+        """The pairs of classes, if native code can solve them one after another with no help from Python."""
         is_plain = self.guesses is None and self.savers is None
         return self.problems.pairs if is_plain and isinstance(self.problems, PairProblems) else None
 
@@ -81,33 +83,40 @@ class ProblemSolver:
     """One worker's way through a plan's problems."""
 
     def __init__(self, solver: Solver, team: Team, plan: Plan, is_convex: bool) -> None:
-        self.solver, self.team, self.plan, self.is_convex = solver, team, plan, is_convex
+        self.solver = solver
+        self.team = team
+        self.plan = plan
+        self.is_convex = is_convex
 
     def trainer(self) -> Trainer:
-        """Not kept, since a cycle of references would hold the solver's memory until a collection."""
+        """A new native trainer. To keep one would make a cycle, which holds the solver's memory until a collection."""
         return Trainer(
             self.solver, self.is_convex, self._rescue, self.plan.patience, self.plan.weights, self.plan.seeds
         )
 
     def solve(self, index: int, observer: Observer | None) -> Solution:
-        """The same steps as Trainer.solve_pairs, with room for a guess, an observer and a checkpoint."""
-        problem, saver = self.plan.problems[index], self.plan.savers(index) if self.plan.savers else None
-        if saver and (solution := saver.finished()):
-            return solution
+        """Solve one problem by Trainer.solve_pairs's steps, with room for a guess, an observer and a checkpoint."""
+        problem = self.plan.problems[index]
+        saver = self.plan.savers(index) if self.plan.savers else None
+        saved = saver.finished() if saver else None
+        if saved is not None:
+            return saved
         variables, result = self._optimise(index, problem, observer, saver)
         if problem.relaxed and result["status"] in ("converged", "stalled") and _cancels(variables):
             problem = problem.relaxed
-            result = self.solver.solve(variables := problem.variables(), **problem.kind)
+            variables = problem.variables()
+            result = self.solver.solve(variables, **problem.kind)
         as_posed = variables
         if problem.is_rescaled and has_no_margin(result):
-            result = solve_at_least_nu(self.solver, variables := variables.copy(), result)
+            variables = variables.copy()
+            result = solve_at_least_nu(self.solver, variables, result)
         solution = self._conclude(index, problem, variables, result)
         if saver:
             saver.finish(solution, as_posed)
         return solution
 
     def solve_paths(self, Cs: Floats, by_C: list[Solutions]) -> None:
-        """A fold's problems at rising values of C, of which they have the first."""
+        """Solve a fold's problems at rising values of C. They are posed for the first."""
         trainer = self.trainer()
         for index, problem in enumerate(self.plan.problems):
             trainer.solve_path(index, problem._asdict(), problem.variables(), Cs, by_C)
@@ -119,15 +128,18 @@ class ProblemSolver:
         self, index: int, problem: Problem, observer: Observer | None, saver: ProgressSaver | None
     ) -> tuple[Array, Result]:
         variables = problem.variables()
-        earlier = saver.restore(variables) if saver else None
-        observer = saver.watching(self.solver, variables, observer) if saver else observer
-        if earlier is not None:
-            return variables, self.solver.solve(variables, observer, earlier=earlier, **problem.kind)
-        guess, patience = self.plan.guesses[index] if self.plan.guesses else None, self._patience(index)
+        if saver:
+            earlier = saver.restore(variables)
+            observer = saver.watching(self.solver, variables, observer)
+            if earlier is not None:
+                return variables, self.solver.solve(variables, observer, earlier=earlier, **problem.kind)
+        guess = self.plan.guesses[index] if self.plan.guesses else None
+        patience = self._patience(index)
         result = self._solve_from(guess, problem, variables, observer, patience) if patience else None
         return variables, self._take_shortcut(problem, variables, result, observer)
 
     def _patience(self, index: int) -> int:
+        """The SMO steps that the problem gets before the shortcut, or -1 for no limit."""
         return -1 if self.plan.patience is None else int(self.plan.patience[index])
 
     def _solve_from(
@@ -147,19 +159,26 @@ class ProblemSolver:
     def _take_shortcut(
         self, problem: Problem, variables: Array, result: Result | None, observer: Observer | None = None
     ) -> Result:
-        """If SMO alone has not got there. The shortcut ends nearer the optimum than any other start."""
+        """Solve again from the shortcut's guess, unless SMO's `result` is final. No other start is as near."""
         if result and (self.plan.shortcut is None or result["status"] in FINAL):
             return result
         variables["value"] = 0
         guess = self.plan.shortcut(problem, variables, self.team) if self.plan.shortcut else None
-        return self._solve_from(guess, problem, variables, observer)
+        result = self._solve_from(guess, problem, variables, observer)
+        if guess is not None:
+            result["detours"] |= DETOURS["linear shortcut"]
+        return result
 
     def _rescue(self, index: int, variables: Array, result: Result | None) -> Result:
-        result = self._take_shortcut(problem := self.plan.problems[index], variables, result)
-        is_lost = problem.is_rescaled and has_no_margin(result)
-        return solve_at_least_nu(self.solver, variables, result) if is_lost else result
+        """Take over a problem that the native trainer has not solved, or has not tried."""
+        problem = self.plan.problems[index]
+        result = self._take_shortcut(problem, variables, result)
+        if problem.is_rescaled and has_no_margin(result):
+            return solve_at_least_nu(self.solver, variables, result)
+        return result
 
 
 def _cancels(variables: Array) -> bool:
     """Are the rows' weights such small differences that they have lost digits?"""
-    return bool(np.abs(by_row(variables)[1]).sum() < CANCELLED * np.abs(variables["value"]).sum())
+    _, weights = by_row(variables)
+    return bool(np.abs(weights).sum() < CANCELLED * np.abs(variables["value"]).sum())

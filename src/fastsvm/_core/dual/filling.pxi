@@ -1,13 +1,15 @@
 """Making a point feasible: moving as few variables as will give each group its total.
 
 A checkpoint's fingerprint covers the starting point, so the order of these sums is part of its format.
+
+From problem.pxi it takes Variable, first_of and is_free.
 """
 
 cdef double SUM_ROUNDING = 4e-16
 
 
 def fill_groups(variables, totals):
-    """In place, and returns the variables. The free ones move first, then the rest."""
+    """Give each group its total, in place, and return the variables. The free ones move first, then the rest."""
     cdef Buffer scratch = Buffer()
     for group, total in enumerate(totals):
         fill_group(first_of(variables), len(variables), group, total, scratch)
@@ -18,9 +20,11 @@ cdef int fill_group(Variable* variables, Py_ssize_t count, Py_ssize_t group, dou
                     Buffer scratch) except -1 nogil:
     cdef double* numbers = <double*>scratch.reserve(count * (sizeof(double) + 2 * sizeof(Py_ssize_t)))
     cdef Py_ssize_t* members = <Py_ssize_t*>(numbers + count)
-    cdef Py_ssize_t k, size = 0
+    cdef Py_ssize_t size = 0
+    cdef Py_ssize_t k
     for k in range(count):
-        members[size], numbers[size] = k, variables[k].value
+        members[size] = k
+        numbers[size] = variables[k].value
         size += variables[k].group == group
     cdef double distance = total - pairwise_sum(numbers, size)
     if distance:
@@ -31,28 +35,41 @@ cdef int fill_group(Variable* variables, Py_ssize_t count, Py_ssize_t group, dou
 
 cdef void queue_evenly(const Variable* variables, const Py_ssize_t* members, Py_ssize_t count,
                        Py_ssize_t* queue) noexcept nogil:
-    """The free members, then the rest, each by the fractional part of their place times the golden ratio.
+    """Queue the free members, then the rest, each by the fractional part of their place times the golden ratio.
 
     That picks rows evenly, even from sorted or periodic data. By the three-distance theorem the next
     place in that order is `ahead` on, `back` back, or both, where those are Fibonacci numbers.
     """
-    cdef Py_ssize_t ahead = 1, back = 1, place, queued = 0, _
+    cdef Py_ssize_t ahead = 1
+    cdef Py_ssize_t back = 1
+    cdef Py_ssize_t queued = 0
+    cdef Py_ssize_t place, _
     cdef int wants_free
     while ahead + back < count:
-        ahead, back = (ahead + back, back) if ahead <= back else (ahead, ahead + back)
+        if ahead <= back:
+            ahead += back
+        else:
+            back += ahead
     for wants_free in range(1, -1, -1):
         place = 0
         for _ in range(count):
             if is_free(&variables[members[place]]) == wants_free:
                 queue[queued] = members[place]
                 queued += 1
-            place += ahead if place + ahead < count else -back if place >= back else ahead - back
+            if place + ahead < count:
+                place += ahead
+            elif place >= back:
+                place -= back
+            else:
+                place += ahead - back
 
 
 cdef void advance(Variable* variables, const Py_ssize_t* queue, Py_ssize_t count, double distance,
                   double* rooms) noexcept nogil:
     """Take values to their bound, one after another, until they have covered the distance."""
-    cdef double bound, covered = 0, wanted = fabs(distance)
+    cdef double covered = 0
+    cdef double wanted = fabs(distance)
+    cdef double bound
     cdef Variable* v
     cdef Py_ssize_t k
     for k in range(count):
@@ -69,8 +86,10 @@ cdef void advance(Variable* variables, const Py_ssize_t* queue, Py_ssize_t count
 
 
 cdef double pairwise_sum(const double* terms, Py_ssize_t count) noexcept nogil:
-    """By halves down to 128 terms, and those in eight lanes. The error grows only as log(count)."""
-    cdef Py_ssize_t k, half = count // 16 * 8, whole = count // 8 * 8
+    """Sum by halves down to 128 terms, and those in eight lanes. The error grows only as log(count)."""
+    cdef Py_ssize_t half = count // 16 * 8
+    cdef Py_ssize_t whole = count // 8 * 8
+    cdef Py_ssize_t k
     cdef double[8] lanes = [0, 0, 0, 0, 0, 0, 0, 0]
     if count > 128:
         return pairwise_sum(terms, half) + pairwise_sum(terms + half, count - half)

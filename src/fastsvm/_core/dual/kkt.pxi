@@ -2,6 +2,8 @@
 
 A team shares the pass by chunks. Their size is fixed, and their sums are joined in order, so the
 number of threads changes no bit.
+
+From problem.pxi it takes Variable, Extremes, GROUPS and the functions on them.
 """
 
 cdef enum:
@@ -81,7 +83,8 @@ cdef inline void find_chunk_extremes(void* context, Py_ssize_t chunk, Py_ssize_t
 cdef inline void count_chunk(void* context, Py_ssize_t chunk, Py_ssize_t _member) noexcept nogil:
     cdef KktPass* job = <KktPass*>context
     cdef const Variable* v
-    cdef Py_ssize_t active = 0, support = 0
+    cdef Py_ssize_t active = 0
+    cdef Py_ssize_t support = 0
     cdef double total = 0
     cdef Py_ssize_t[GROUPS] free = [0, 0]
     cdef double[GROUPS] free_total = [0, 0]
@@ -93,8 +96,11 @@ cdef inline void count_chunk(void* context, Py_ssize_t chunk, Py_ssize_t _member
             free[v.group] += 1
             free_total[v.group] += v.gradient
     cdef KktStatistics* part = &job.chunks[chunk]
-    part.active, part.support, part.total = active, support, total
-    part.free, part.free_total = free, free_total
+    part.active = active
+    part.support = support
+    part.total = total
+    part.free = free
+    part.free_total = free_total
 
 
 cdef inline double find_violation(const KktStatistics* statistics) noexcept nogil:
@@ -103,9 +109,12 @@ cdef inline double find_violation(const KktStatistics* statistics) noexcept nogi
 
 cdef inline double find_bias(const KktStatistics* statistics, Py_ssize_t group) noexcept nogil:
     """A group's multiplier: the mean gradient of its free variables, or else the middle of its extremes."""
-    cdef double top = statistics.extremes.top[group], bottom = statistics.extremes.bottom[group]
-    if not (isfinite(top) and isfinite(bottom)):
-        return top if isfinite(top) else bottom if isfinite(bottom) else 0
+    cdef double top = statistics.extremes.top[group]
+    cdef double bottom = statistics.extremes.bottom[group]
+    if not isfinite(top):
+        return bottom if isfinite(bottom) else 0
+    if not isfinite(bottom):
+        return top
     if statistics.free[group] == 0:
         return (top + bottom) / 2
     return min(max(statistics.free_total[group] / statistics.free[group], bottom), top)

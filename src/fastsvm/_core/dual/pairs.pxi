@@ -3,6 +3,8 @@
 C-SVC (Cortes and Vapnik 1995): p = y, 0 <= alpha <= cost, and sum(b) = 0.
 nu-SVC (Schoelkopf et al. 2000, "New support vector algorithms"): p = 0, 0 <= alpha <= cost, and each class's
 alphas sum to nu / 2 of the total cost.
+
+It takes Variable, Form and first_of from problem.pxi, and fill_group and pairwise_sum from filling.pxi.
 """
 
 
@@ -38,7 +40,9 @@ cdef void sort_by_class(const Py_ssize_t* labels, const Py_ssize_t* rows, Py_ssi
 cdef class Pairs:
     """C-SVC's problems or, with a `nu`, nu-SVC's. Threads may share it."""
 
-    cdef readonly Py_ssize_t classes, count, largest  # `count` problems, of at most `largest` variables
+    cdef readonly Py_ssize_t classes
+    cdef readonly Py_ssize_t count  # of problems
+    cdef readonly Py_ssize_t largest  # the most variables that one has
     cdef const double[::1] costs  # (rows,)
     cdef double nu
     cdef readonly bint is_hard  # some cost is infinite
@@ -49,7 +53,10 @@ cdef class Pairs:
 
     def __init__(self, const Py_ssize_t[::1] labels, Py_ssize_t classes, const double[::1] costs, double nu=0):
         cdef Py_ssize_t rows = labels.shape[0]
-        self.classes, self.count, self.costs, self.nu = classes, classes * (classes - 1) // 2, costs, nu
+        self.classes = classes
+        self.count = classes * (classes - 1) // 2
+        self.costs = costs
+        self.nu = nu
         self.memory = Buffer()
         self.totals = <double*>self.memory.reserve((classes + rows) * 16 + 2 * sizeof(Py_ssize_t))
         self.members = <Py_ssize_t*>(self.totals + classes + rows)
@@ -58,30 +65,39 @@ cdef class Pairs:
         self.keep_costly(self.totals + classes)
 
     cdef void keep_costly(self, double* kept_costs) noexcept:
-        cdef Py_ssize_t own, row, start, size, kept = 0, most = 0
+        """Drop the members that have no cost, and find each class's total. `kept_costs` is scratch."""
+        cdef Py_ssize_t kept = 0
+        cdef Py_ssize_t most = 0  # members in any class so far
+        cdef Py_ssize_t own, row, start, stop, first
         for own in range(self.classes):
-            start, self.starts[own] = self.starts[own], kept
-            for row in self.members[start:self.starts[own + 1]]:
-                if self.costs[row] > 0 or kept == self.starts[own]:
-                    self.members[kept], kept_costs[kept] = row, self.costs[row]
+            start = self.starts[own]
+            stop = self.starts[own + 1]
+            first = kept
+            for row in self.members[start:stop]:
+                if self.costs[row] > 0 or kept == first:
+                    self.members[kept] = row
+                    kept_costs[kept] = self.costs[row]
                 kept += self.costs[row] > 0
-            kept += kept == self.starts[own] and start < self.starts[own + 1]
-            size = kept - self.starts[own]
-            self.totals[own] = pairwise_sum(kept_costs + self.starts[own], size)
+            if kept == first and start < stop:  # no member has a cost, so the last one stays
+                kept += 1
+            self.starts[own] = first
+            self.totals[own] = pairwise_sum(kept_costs + first, kept - first)
             self.is_hard |= self.totals[own] == INFINITY
-            self.largest, most = max(self.largest, most + size), max(most, size)
+            self.largest = max(self.largest, most + kept - first)
+            most = max(most, kept - first)
         self.starts[self.classes] = kept
 
     def sizes(self):
         """Each problem's count of variables."""
-        cdef Py_ssize_t[::1] size = (sizes := np.empty(self.count, np.intp))
+        sizes = np.empty(self.count, np.intp)
+        cdef Py_ssize_t[::1] size = sizes
         cdef Py_ssize_t pair
         for pair in range(self.count):
             size[pair] = self.size(pair)
         return sizes
 
     def variables(self, Py_ssize_t pair):
-        """At a feasible point."""
+        """A pair's variables, at a feasible point."""
         variables = np.empty(self.size(pair), VARIABLE)
         self.pose(pair, first_of(variables), Buffer())
         return variables
@@ -92,7 +108,7 @@ cdef class Pairs:
                 + self.starts[sides.negative + 1] - self.starts[sides.negative])
 
     cpdef Form form(self, Py_ssize_t pair) noexcept nogil:
-        """In nu-SVC, a class without weight just loses."""
+        """The kind of a pair's problem. In nu-SVC a class without weight just loses, as it does in C-SVC."""
         cdef Sides sides = sides_of(pair, self.classes)
         cdef bint is_nu = self.nu > 0 and min(self.totals[sides.positive], self.totals[sides.negative]) > 0
         return Form(groups=1 + is_nu, shift=0, has_margin=True, is_cone=self.is_hard, is_rescaled=is_nu,
@@ -101,14 +117,18 @@ cdef class Pairs:
     cdef int pose(self, Py_ssize_t pair, Variable* variables, Buffer scratch) except -1 nogil:
         cdef Sides sides = sides_of(pair, self.classes)
         cdef bint is_nu = self.form(pair).is_rescaled
-        cdef Py_ssize_t row, count = 0
+        cdef Py_ssize_t negative_group = 1 if is_nu else 0
+        cdef Py_ssize_t margin = 0 if is_nu else 1  # the size of p
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t row
         for row in self.members[self.starts[sides.positive]:self.starts[sides.positive + 1]]:
-            variables[count] = Variable(row, 0, 1 - is_nu, 0, self.costs[row], 0, 0, 0)
+            variables[count] = Variable(row, 0, margin, 0, self.costs[row], 0, 0, 0)
             count += 1
         for row in self.members[self.starts[sides.negative]:self.starts[sides.negative + 1]]:
-            variables[count] = Variable(row, is_nu, is_nu - 1, -self.costs[row], 0, 0, 0, 0)
+            variables[count] = Variable(row, negative_group, -margin, -self.costs[row], 0, 0, 0, 0)
             count += 1
-        cdef double above = self.totals[sides.positive], below = self.totals[sides.negative]
+        cdef double above = self.totals[sides.positive]
+        cdef double below = self.totals[sides.negative]
         cdef double half = min(self.nu * (above + below) / 2, above, below)
         if is_nu:
             fill_group(variables, count, 0, half, scratch)

@@ -5,6 +5,8 @@
 Its gradient is g = p - Kb. A point is optimal when, within each group, no variable that may
 rise has a larger gradient than one that may fall. The largest such difference is the
 violation (Keerthi et al. 2001, "Improvements to Platt's SMO algorithm for SVM classifier design").
+
+It needs no sibling.
 """
 
 cdef enum:
@@ -34,7 +36,7 @@ cdef struct Form:  # what kind of problem it is. Python's Problem explains the f
 
 
 cdef Variable* first_of(variables) except? NULL:
-    """Of an array of VARIABLE. Its bytes are much quicker to view than its fields."""
+    """The address of an array of VARIABLE. Its bytes are much quicker to view than its fields."""
     cdef unsigned char[::1] view = variables.view(np.uint8)
     return <Variable*>&view[0] if view.shape[0] else NULL
 
@@ -63,20 +65,24 @@ cdef inline double unless(bint is_open) noexcept nogil:
 
 
 cdef inline Extremes find_extremes(const Variable* variables, Py_ssize_t count, bint within_errors) noexcept nogil:
-    """With `within_errors`, the least extreme that the true gradients can be."""
+    """Each group's extremes of the gradient. With `within_errors`, the least extreme that the true ones can be."""
     cdef Extremes found
     cdef const Variable* v
     cdef double top, bottom, slack
-    cdef Py_ssize_t k, group, groups = 0
+    cdef Py_ssize_t k, group
+    cdef Py_ssize_t last_group = 0  # that has a variable, which the first group's pass finds out
     for group in range(GROUPS):
-        top, bottom = -INFINITY, INFINITY
-        for k in range(count if group <= groups else 0):
-            v = &variables[k]
-            groups |= v.group
-            slack = v.error if within_errors else 0
-            top = max(top, v.gradient - slack - unless(may_rise(v) & (v.group == group)))
-            bottom = min(bottom, v.gradient + slack + unless(may_fall(v) & (v.group == group)))
-        found.top[group], found.bottom[group] = top, bottom
+        top = -INFINITY
+        bottom = INFINITY
+        if group <= last_group:
+            for k in range(count):
+                v = &variables[k]
+                last_group |= v.group
+                slack = v.error if within_errors else 0
+                top = max(top, v.gradient - slack - unless(may_rise(v) & (v.group == group)))
+                bottom = min(bottom, v.gradient + slack + unless(may_fall(v) & (v.group == group)))
+        found.top[group] = top
+        found.bottom[group] = bottom
     return found
 
 

@@ -1,4 +1,8 @@
-"""The shard seam across processes: the driver's end, and a worker's."""
+"""The shard seam across processes: the driver's end, and a worker's.
+
+It takes Extremes and the functions on variables from problem.pxi, the statistics from kkt.pxi, WorkingSet from
+selection.pxi, and the shards and Certificate from shard.pxi.
+"""
 
 
 @cython.final
@@ -8,7 +12,9 @@ cdef class RemoteShard(Shard):
     cdef object shards
 
     def __init__(self, shards, Py_ssize_t count):
-        self.shards, self.count, self.is_remote = shards, count, True
+        self.shards = shards
+        self.count = count
+        self.is_remote = True
 
     cdef int candidates(self, KktSummary* kkt) except -1 nogil:
         with gil:
@@ -46,7 +52,9 @@ cdef class WorkerShard:
     cdef Py_ssize_t largest  # variables in an offer
 
     def __init__(self, Source source, variables, Py_ssize_t largest):
-        self.shard, self.working_set, self.largest = LocalShard(source), WorkingSet(), largest
+        self.shard = LocalShard(source)
+        self.working_set = WorkingSet()
+        self.largest = largest
         self.shard.load(variables.view(np.uint8))
         self.working_set.clear(self.shard.count, largest)
 
@@ -63,7 +71,8 @@ cdef class WorkerShard:
         """Flags for the variables that are active if there are at most `size`, or else for a working set."""
         cdef unsigned char[::1] flags = np.empty(self.shard.count, np.uint8)
         cdef KktStatistics statistics = self.shard.statistics
-        cdef Py_ssize_t k, active = 0
+        cdef Py_ssize_t active = 0
+        cdef Py_ssize_t k, kept
         statistics.extremes = of_one_group(ends)
         with nogil:
             for k in range(self.shard.count):
@@ -71,8 +80,8 @@ cdef class WorkerShard:
                 active += flags[k]
             if active > size:
                 size = min(size, self.largest)
-                k = self.working_set.keep_free(self.shard.variables, size // 2)
-                self.working_set.choose(self.shard.variables, self.shard.count, &statistics, size, k, free_share,
+                kept = self.working_set.keep_free(self.shard.variables, size // 2)
+                self.working_set.choose(self.shard.variables, self.shard.count, &statistics, size, kept, free_share,
                                         self.shard.source.team)
                 memcpy(&flags[0], self.working_set.marks.data, self.shard.count)
         return np.asarray(flags)
@@ -83,7 +92,7 @@ cdef class WorkerShard:
             self.shard.subtract(source, precise, NULL, False)
 
     def refresh(self, Source source, const double[::1] weights, tuple sure_ends, double tol):
-        """Given all the support vectors. Returns the largest correction."""
+        """Recheck the doubtful gradients in float64, from all the support vectors. Returns the largest correction."""
         cdef Extremes sure = of_one_group(sure_ends)
         cdef double drift
         self.take(weights)
@@ -118,7 +127,8 @@ cdef class JoinedStatistics:
 
     def __init__(self, parts):
         cdef KktStatistics part = no_statistics()
-        cdef Extremes sure = part.extremes, own = part.extremes
+        cdef Extremes sure = part.extremes
+        cdef Extremes own = part.extremes
         self.whole = part
         for numbers in parts:
             (part.extremes.top[0], part.extremes.bottom[0], own.top[0], own.bottom[0],
@@ -126,8 +136,11 @@ cdef class JoinedStatistics:
             join_extremes(&self.whole.extremes, &part.extremes)
             join_extremes(&sure, &own)
             join_sums(&self.whole, &part)
-        self.top, self.bottom = self.whole.extremes.top[0], self.whole.extremes.bottom[0]
-        self.sure_top, self.sure_bottom, self.free = sure.top[0], sure.bottom[0], self.whole.free[0]
+        self.top = self.whole.extremes.top[0]
+        self.bottom = self.whole.extremes.bottom[0]
+        self.sure_top = sure.top[0]
+        self.sure_bottom = sure.bottom[0]
+        self.free = self.whole.free[0]
 
     def violation(self):
         return find_violation(&self.whole)
@@ -137,8 +150,9 @@ cdef class JoinedStatistics:
 
 
 cdef Extremes of_one_group(tuple ends) except *:
-    """From its top and bottom."""
+    """The extremes of a problem that has one group, from that group's top and bottom."""
     cdef Extremes extremes
     extremes.top[0], extremes.bottom[0] = ends
-    extremes.top[1], extremes.bottom[1] = -INFINITY, INFINITY
+    extremes.top[1] = -INFINITY
+    extremes.bottom[1] = INFINITY
     return extremes

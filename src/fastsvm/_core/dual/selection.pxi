@@ -12,6 +12,9 @@ violation must be to count as clear.
 With more free variables than a set holds, what converges slowest is the balance between rows that are nearly
 alike, and a random set seldom has them all. So there most of a set is the *neighbourhood* of the worst violator,
 as in the overlapping Schwarz method, and the random violators are its coarse grid.
+
+It takes Variable, Extremes and the functions on them from problem.pxi, KktStatistics and find_bias from kkt.pxi, and
+its numbers from thresholds.pxi.
 """
 
 
@@ -33,7 +36,8 @@ cdef struct Draw:
     const KktStatistics* statistics
     double clear  # the share of a group's violation from which all have the same chance
     Heap* heaps  # each group's rising side, then its falling one
-    uint64_t random_state, next_state  # before the draw, and after it
+    uint64_t random_state  # before the draw
+    uint64_t next_state  # after it
 
 
 cdef void push(Heap* heap, Candidate entry) noexcept nogil:
@@ -54,17 +58,21 @@ cdef inline void sink(Heap* heap, Py_ssize_t at, Candidate entry) noexcept nogil
     cdef Candidate* entries = heap.entries
     cdef Py_ssize_t child = 2 * at + 1
     while child < heap.size:
-        child += child + 1 < heap.size and entries[child + 1].score < entries[child].score
+        if child + 1 < heap.size:
+            child += entries[child + 1].score < entries[child].score  # the lower of the two, without a branch
         if entries[child].score >= entry.score:
             break
         entries[at] = entries[child]
-        at, child = child, 2 * child + 1
+        at = child
+        child = 2 * child + 1
     entries[at] = entry
 
 
 @cython.final
 @cython.internal
 cdef class WorkingSet:
+    """The variables chosen for a round. A `keep_` method says which stay, and then `choose` adds the rest."""
+
     cdef Buffer members  # (count,): the chosen variables, newest first
     cdef Buffer marks  # (variables,): flags for them
     cdef Buffer heaps
@@ -72,7 +80,9 @@ cdef class WorkingSet:
     cdef uint64_t random_state
 
     def __cinit__(self):
-        self.members, self.heaps, self.marks = Buffer(), Buffer(), Buffer()
+        self.members = Buffer()
+        self.heaps = Buffer()
+        self.marks = Buffer()
 
     cdef int clear(self, Py_ssize_t variables, Py_ssize_t largest) except -1 nogil:
         self.count = self.random_state = 0
@@ -82,16 +92,20 @@ cdef class WorkingSet:
         return 0
 
     cdef Py_ssize_t keep_free(self, const Variable* variables, Py_ssize_t most) noexcept nogil:
+        """Keep the newest members that are free, up to `most`. Returns how many those are."""
         cdef Py_ssize_t* members = <Py_ssize_t*>self.members.data
         cdef char* marks = <char*>self.marks.data
-        cdef Py_ssize_t k, index, kept = 0
+        cdef Py_ssize_t kept = 0
+        cdef Py_ssize_t k, index
         for k in range(self.count):
-            members[kept] = index = members[k]
+            index = members[k]
+            members[kept] = index
             marks[index] = (kept < most) & is_free(&variables[index])
             kept += marks[index]
         return kept
 
     cdef Py_ssize_t keep_nearest(self, const double* nearness, Py_ssize_t count, double most) noexcept nogil:
+        """Replace the members by the `most` nearest variables. Returns how many those are."""
         cdef Py_ssize_t* members = <Py_ssize_t*>self.members.data
         cdef char* marks = <char*>self.marks.data
         cdef Heap heap = Heap(<Candidate*>self.heaps.data, 0, <Py_ssize_t>most, -INFINITY)
@@ -102,7 +116,8 @@ cdef class WorkingSet:
             if nearness[k] > heap.threshold:
                 push(&heap, Candidate(nearness[k], k))
         for k in range(heap.count):
-            members[k], marks[heap.entries[k].index] = heap.entries[k].index, True
+            members[k] = heap.entries[k].index
+            marks[heap.entries[k].index] = True
         return heap.count
 
     cdef int choose(self, const Variable* variables, Py_ssize_t count, const KktStatistics* statistics, Py_ssize_t size,
@@ -110,7 +125,8 @@ cdef class WorkingSet:
         """Add violators to the members that were kept."""
         cdef Py_ssize_t* members = <Py_ssize_t*>self.members.data
         cdef char* marks = <char*>self.marks.data
-        cdef Py_ssize_t k, side, fresh = 0
+        cdef Py_ssize_t fresh = 0
+        cdef Py_ssize_t k, side
         cdef Heap[2 * GROUPS] heaps
         cdef Py_ssize_t sides = open_heaps(heaps, <Candidate*>self.heaps.data, size - kept, &statistics.extremes)
         cdef double clear = max(LEAST_CLEAR, CLEAR_PER_FREE_SHARE * free_share)
@@ -131,7 +147,8 @@ cdef class WorkingSet:
 
 cdef Py_ssize_t open_heaps(Heap* heaps, Candidate* room, Py_ssize_t size, const Extremes* extremes) noexcept nogil:
     """Share the room between the rising and falling side of each group that has a violation."""
-    cdef Py_ssize_t group, side, sides = 0
+    cdef Py_ssize_t sides = 0
+    cdef Py_ssize_t group, side
     for group in range(GROUPS):
         sides += 2 * (extremes.top[group] > extremes.bottom[group])
     sides = max(sides, 2)
@@ -155,11 +172,13 @@ cdef void fill_heaps(void* context, Py_ssize_t is_falling, Py_ssize_t _member) n
     cdef ViolationScale[GROUPS] scales
     cdef const ViolationScale* scale
     cdef const Variable* v
-    cdef double bias, top, bottom, worst, mildest, merit, sign = -1 if is_falling else 1
+    cdef double sign = -1 if is_falling else 1
+    cdef double bias, top, bottom, worst, mildest, merit
     cdef uint64_t state = draw.random_state
     cdef Py_ssize_t k
     for k in range(GROUPS):
-        top, bottom = draw.statistics.extremes.top[k], draw.statistics.extremes.bottom[k]
+        top = draw.statistics.extremes.top[k]
+        bottom = draw.statistics.extremes.bottom[k]
         bias = find_bias(draw.statistics, k)
         worst, mildest = (bottom, top) if is_falling else (top, bottom)
         scales[k] = ViolationScale(bias, draw.clear * (top - bottom), sign * (worst - bias))

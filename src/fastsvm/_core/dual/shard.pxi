@@ -1,4 +1,8 @@
-"""Shards: the owners of the variables and their gradient."""
+"""Shards: the owners of the variables and their gradient.
+
+It takes Variable, Extremes and the functions on them from problem.pxi, the statistics and chunks from kkt.pxi,
+KernelSum and Sums from kernel_sum.pxi, WorkingSet from selection.pxi, and its numbers from thresholds.pxi.
+"""
 
 
 cdef struct Certificate:
@@ -67,18 +71,27 @@ cdef class LocalShard(Shard):
     cdef KktStatistics statistics  # as of the last call of `candidates`
     cdef WorkingSet working_set
     cdef KernelSum terms
-    cdef bint is_neighbourhood, is_precise  # a part is to be gathered around one violator; by float64 values
+    cdef bint is_neighbourhood  # a part is to be gathered around one violator
+    cdef bint is_precise  # its nearness is to come from float64 values
     cdef bint is_fresh  # a part is to be gathered without the last one's free members
     cdef bint is_rough  # the gradient's last update was in float32
     cdef Buffer flags, slots, distances  # (count,) each
-    cdef Buffer chunk_statistics, target_rows  # (chunks,) and (target_count,)
+    cdef Buffer chunk_statistics  # (chunks,)
+    cdef Buffer target_rows  # (target_count,)
     cdef Py_ssize_t target_count
     cdef bint targets_are_all  # `target_rows` and `slots` skip no variable
 
     def __init__(self, Source source):
-        self.source, self.working_set, self.terms = source, WorkingSet(), KernelSum()
-        self.storage, self.origins, self.flags, self.distances = Buffer(), Buffer(), Buffer(), Buffer()
-        self.chunk_statistics, self.target_rows, self.slots = Buffer(), Buffer(), Buffer()
+        self.source = source
+        self.working_set = WorkingSet()
+        self.terms = KernelSum()
+        self.storage = Buffer()
+        self.origins = Buffer()
+        self.flags = Buffer()
+        self.distances = Buffer()
+        self.chunk_statistics = Buffer()
+        self.target_rows = Buffer()
+        self.slots = Buffer()
 
     def load(self, unsigned char[::1] variables):
         """Work in place on the bytes of an array of Variable."""
@@ -94,7 +107,9 @@ cdef class LocalShard(Shard):
         return np.array(<Py_ssize_t[:self.spare.count]>self.spare.origins.data)
 
     cdef int adopt(self, Variable* variables, Py_ssize_t count) except -1 nogil:
-        self.variables, self.count, self.targets_are_all = variables, count, False
+        self.variables = variables
+        self.count = count
+        self.targets_are_all = False
         self.flags.reserve(count)
         self.target_rows.reserve((count + 1) * sizeof(Py_ssize_t))
         self.slots.reserve(count * sizeof(Py_ssize_t))
@@ -110,7 +125,8 @@ cdef class LocalShard(Shard):
         """Compute the gradient at the starting point."""
         cdef Py_ssize_t k
         for k in range(self.count):
-            self.variables[k].gradient, self.variables[k].error = self.variables[k].linear, 0
+            self.variables[k].gradient = self.variables[k].linear
+            self.variables[k].error = 0
         self.take_support()
         return self.subtract(self.source, precise, NULL, False)
 
@@ -137,39 +153,52 @@ cdef class LocalShard(Shard):
         return 0
 
     cdef int gather(self, Py_ssize_t size, LocalShard part) except -1 nogil:
-        cdef char* chosen = <char*>self.flags.data
-        cdef Py_ssize_t k, count = 0
+        cdef char* is_chosen = <char*>self.flags.data
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t k
+        part.is_tracked = size == 0
+        if 0 < size < self.count:
+            self.choose_working_set(size, part)
+            return self.copy_to(part, <char*>self.working_set.marks.data, self.working_set.count)
+        for k in range(self.count):
+            is_chosen[k] = size > 0 or is_active(&self.variables[k], &self.statistics.extremes)
+            count += is_chosen[k]
+        return self.copy_to(part, is_chosen, count)
+
+    cdef int choose_working_set(self, Py_ssize_t size, LocalShard part) except -1 nogil:
         cdef Py_ssize_t free = self.statistics.free[0] + self.statistics.free[1]
         cdef double free_share = <double>free / max(self.statistics.support, 1)
-        if 0 < size < self.count:
-            if part.is_neighbourhood:
-                count = self.working_set.keep_nearest(self.nearness(part.is_precise), self.count, NEAR_SHARE * size)
-            else:
-                count = self.working_set.keep_free(self.variables, 0 if part.is_fresh else size // 2)
-            self.working_set.choose(self.variables, self.count, &self.statistics, size, count, free_share,
-                                    self.source.team)
-            chosen, count = <char*>self.working_set.marks.data, self.working_set.count
+        cdef Py_ssize_t kept
+        if part.is_neighbourhood:
+            kept = self.working_set.keep_nearest(self.nearness(part.is_precise), self.count, NEAR_SHARE * size)
         else:
-            for k in range(self.count):
-                chosen[k] = size > 0 or is_active(&self.variables[k], &self.statistics.extremes)
-                count += chosen[k]
+            kept = self.working_set.keep_free(self.variables, 0 if part.is_fresh else size // 2)
+        return self.working_set.choose(self.variables, self.count, &self.statistics, size, kept, free_share,
+                                       self.source.team)
+
+    cdef int copy_to(self, LocalShard part, const char* is_chosen, Py_ssize_t count) except -1 nogil:
+        """Make the `count` chosen variables the part's, and note where each came from."""
         cdef Py_ssize_t* origins = <Py_ssize_t*>part.origins.reserve((count + 1) * sizeof(Py_ssize_t))
+        cdef Py_ssize_t found = 0
+        cdef Py_ssize_t k
         part.adopt(<Variable*>part.storage.reserve(count * sizeof(Variable)), count)
-        part.is_tracked, count = size == 0, 0
-        for k in range(self.count):
-            origins[count] = k
-            count += chosen[k]
-        for k in range(count):
+        for k in range(self.count):  # without a branch, so it may write one past the last
+            origins[found] = k
+            found += is_chosen[k]
+        for k in range(found):
             part.variables[k] = self.variables[origins[k]]
         return 0
 
     cdef const double* nearness(self, bint precise) except NULL nogil:
-        """To the worst violator x, as 2 K(x, z) - K(z, z), which falls with the distance in feature space."""
+        """Each variable's nearness to the worst violator x: 2 K(x, z) - K(z, z), which falls with the distance in
+        feature space. One that is held firmly at a bound gets minus infinity."""
         cdef double* near = <double*>self.distances.reserve(2 * self.count * sizeof(double))
         cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
         cdef double[GROUPS] biases = [find_bias(&self.statistics, 0), find_bias(&self.statistics, 1)]
-        cdef double one = 1, slack
-        cdef Py_ssize_t k, worst = 0
+        cdef double one = 1
+        cdef double slack
+        cdef Py_ssize_t worst = 0
+        cdef Py_ssize_t k
         for k in range(self.count):
             near[k] = excess_over(&self.variables[k], biases[self.variables[k].group])
             worst = k if near[k] > near[worst] else worst
@@ -204,7 +233,8 @@ cdef class LocalShard(Shard):
         drift = max(drift, self.refresh(self.source, &sure, tol, trusted))
         self.candidates(&kkt)
         certificate[0] = self.summarise(find_bias(&self.statistics, 0), find_bias(&self.statistics, 1))
-        certificate.violation, certificate.drift = kkt.violation, drift
+        certificate.violation = kkt.violation
+        certificate.drift = drift
         return 0
 
     cdef int take_support(self) except -1 nogil:
@@ -214,15 +244,19 @@ cdef class LocalShard(Shard):
         """The distinct rows of the variables that are not skipped. `slots` has each variable's place there, or -1."""
         cdef Py_ssize_t* rows = <Py_ssize_t*>self.target_rows.data
         cdef Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
-        cdef Py_ssize_t k, count = 0, last = -1
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t last = -1
+        cdef Py_ssize_t k
         if skip != NULL or not self.targets_are_all:
             for k in range(self.count):
                 slots[k] = -1
                 if skip == NULL or not skip[k]:
                     count += self.variables[k].row != last
-                    rows[count - 1] = last = self.variables[k].row
+                    last = self.variables[k].row
+                    rows[count - 1] = last
                     slots[k] = count - 1
-            self.target_count, self.targets_are_all = count, skip == NULL
+            self.target_count = count
+            self.targets_are_all = skip == NULL
         return Span(rows, self.target_count, repeated)
 
     cdef int subtract(self, Source source, bint precise, const char* skip, bint repeated) except -1 nogil:
@@ -237,7 +271,7 @@ cdef class LocalShard(Shard):
         return source.team.run(subtract_chunk, &job, pieces(self.count, CHUNK), CHUNK_NANOSECONDS)
 
     cdef char* settle(self, const Extremes* sure, double tol, double trusted) noexcept nogil:
-        """The terms are the support vectors. Flag the variables whose gradient cannot be extreme."""
+        """Flag the variables whose gradient cannot be extreme. The terms must be the support vectors."""
         cdef double bearable = PESSIMISM * tol if self.terms.count > FEW_SUPPORT_VECTORS else 0
         cdef char* is_settled = <char*>self.flags.data
         cdef Py_ssize_t k
@@ -260,9 +294,10 @@ cdef class LocalShard(Shard):
         return self.correct(sums.values)
 
     cdef double correct(self, const double* sums) noexcept nogil:
-        """The targets' gradients, from their exact sums."""
+        """Set the targets' gradients from their exact sums, and return the largest correction."""
         cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
-        cdef double gradient, drift = 0
+        cdef double drift = 0
+        cdef double gradient
         cdef Py_ssize_t k
         cdef Variable* v
         for k in range(self.count):
@@ -270,7 +305,8 @@ cdef class LocalShard(Shard):
                 v = &self.variables[k]
                 gradient = v.linear - sums[slots[k]]
                 drift = max(drift, fabs(gradient - v.gradient)) if isfinite(v.gradient) else INFINITY
-                v.gradient, v.error = gradient, 0
+                v.gradient = gradient
+                v.error = 0
         return drift
 
     cdef double narrow_doubts(self, Extremes* sure, double tol, double trusted) except -1 nogil:
@@ -291,7 +327,7 @@ cdef class LocalShard(Shard):
         return drift
 
     cdef const double* symmetric_sums(self, Span targets) except NULL nogil:
-        """In float64, for targets that are support vectors. This uses up the terms."""
+        """Kb in float64 at targets that are support vectors, from half of their block. This uses up the terms."""
         cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
         cdef double* weights = <double*>self.distances.reserve(2 * targets.count * sizeof(double))
         cdef double* totals = weights + targets.count
@@ -311,7 +347,8 @@ cdef class LocalShard(Shard):
         return totals
 
     cdef int tighten(self, Span targets) except -1 nogil:
-        """One fresh float32 sum has a far smaller bound than all the rounds' together, and its values are cached."""
+        """Recompute the targets' gradients in float32. One fresh sum has a far smaller bound than all the rounds'
+        together, and its values are cached."""
         cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
         cdef double gradient, error
         cdef Py_ssize_t k
@@ -328,21 +365,23 @@ cdef class LocalShard(Shard):
                 gradient = v.linear - sum_at(&sums, slots[k])
                 error = error_at(&sums, slots[k], self.source.error_coefficients[v.row]) + 2.0 ** -53 * fabs(gradient)
                 if error < v.error:
-                    v.gradient, v.error = gradient, error
+                    v.gradient = gradient
+                    v.error = error
         return self.take_support()
 
     cdef Certificate summarise(self, double first_bias, double second_bias) noexcept nogil:
-        """All but the violation and the drift."""
+        """The certificate at these biases, but for its violation and drift."""
         cdef Certificate c
         cdef const Variable* v
-        cdef double excess, spread = 0, largest = 0
+        cdef double spread = 0
+        cdef double largest = 0
         memset(&c, 0, sizeof(Certificate))
-        c.biases[0], c.biases[1] = first_bias, second_bias
+        c.biases[0] = first_bias
+        c.biases[1] = second_bias
         for v in self.variables[:self.count]:
-            excess = v.gradient - c.biases[v.group]
             c.linear += v.value * v.linear
             c.quadratic += v.value * (v.linear - v.gradient)
-            c.penalty += v.value * c.biases[v.group] + (excess * (v.upper if excess > 0 else v.lower) if excess else 0)
+            c.penalty += v.value * c.biases[v.group] + slack_cost(v, c.biases[v.group])
             c.support += v.value != 0
             c.scale = max(c.scale, fabs(v.linear))
             if v.value != 0:
@@ -352,9 +391,19 @@ cdef class LocalShard(Shard):
         return c
 
 
+cdef inline double slack_cost(const Variable* v, double bias) noexcept nogil:
+    """The variable's loss in the primal: its gradient's excess over the bias, times the bound on that side."""
+    cdef double excess = v.gradient - bias
+    if excess == 0:  # the bound may be infinite
+        return 0
+    return excess * (v.upper if excess > 0 else v.lower)
+
+
 cdef inline double lengthened(double length, double side) noexcept nogil:
-    """hypot, which is slow, and is needed only where a square would leave the range."""
-    return sqrt(length * length + side * side) if 1e-150 < max(length, side) < 1e150 else hypot(length, side)
+    """The hypotenuse. `hypot` is slow, and is needed only where a square would leave the range."""
+    if 1e-150 < max(length, side) < 1e150:
+        return sqrt(length * length + side * side)
+    return hypot(length, side)
 
 
 cdef void subtract_chunk(void* context, Py_ssize_t chunk, Py_ssize_t _member) noexcept nogil:

@@ -9,6 +9,8 @@ Once those steps have cost as much as an active-set method seems likely to, that
 
 The values stay float64. The gradient here is a scratch copy in the block's precision, centred
 and divided by the starting violation, so that float32 spends its digits where they matter.
+
+It takes Variable, Extremes and the functions on them from problem.pxi, and its numbers from thresholds.pxi.
 """
 
 cdef Py_ssize_t STEPS_PER_POLL = 1024
@@ -30,7 +32,8 @@ cdef struct SmoLimits:  # stop at `target`, or at `enough` once `fewest_steps` a
 
 cdef struct SmoResult:
     Py_ssize_t steps
-    Py_ssize_t moved, new_support  # variables that changed; the change in those that are not zero
+    Py_ssize_t moved  # variables that changed
+    Py_ssize_t new_support  # the change in the count of those that are not zero
     double violation  # when the steps ended
     double gain  # in the dual objective
     double noise  # the sum of (change * error coefficient)^2
@@ -43,7 +46,10 @@ cdef SmoResult NO_STEPS = SmoResult(0, 0, 0, 0, 0, 0, 0)
 @cython.final
 @cython.internal
 cdef class Smo:
-    """Variables sit in slots, group after group, each group padded to whole vectors."""
+    """Solves one working set at a time: `load`, `solve`, `write_back`.
+
+    Variables sit in slots, group after group, each group padded to whole vectors.
+    """
 
     cdef const simd_ops* ops
     cdef RowCache source
@@ -54,8 +60,10 @@ cdef class Smo:
     cdef simd_variables scanned  # (slots,) each, in the block's precision
     cdef simd_best tops[GROUPS]  # each group's next i
     cdef double scale  # the starting violation, which is the scratch gradient's unit
-    cdef double largest, least_curvature  # on the diagonal; that a step may assume
+    cdef double largest  # on the diagonal
+    cdef double least_curvature  # that a step may assume
     cdef Pivoting pivoting
+    cdef bint may_pivot
     cdef Py_ssize_t next_review  # the steps after which it may take over
     cdef double credit  # the nanoseconds that SMO has spent on this problem, less a share of the pivots'
     cdef Py_ssize_t expected_basis
@@ -75,43 +83,60 @@ cdef class Smo:
     cdef bint has_rough_diagonal  # until a step needs a row, whether or not that has been computed: the bits must agree
 
     def __init__(self, RowCache source):
-        self.source, self.gram, self.vectors = source, Buffer(), Buffer()
+        self.source = source
+        self.gram = Buffer()
+        self.vectors = Buffer()
         self.pivoting = Pivoting(source.isa.name.decode(), source.team)
 
     cdef int load(self, bint precise, Variable* variables, Py_ssize_t count, RowSupply supply) except -1 nogil:
-        self.ops, self.variables, self.count, self.supply = self.source.ops(precise), variables, count, supply
+        self.ops = self.source.ops(precise)
+        self.variables = variables
+        self.count = count
+        self.supply = supply
+        self.has_rough_diagonal = supply != ALL_CACHED and self.source.has_quick_rows
+        self.next_review = PLAIN_STEPS + count // 2
+        self.was_blunted = False
+        self.allocate()
         self.arrange()
         self.share_rows()
-        cdef Span rows = Span(self.distinct, self.row_count, False), columns = Span(self.rows, self.slots, False)
+        self.supply_rows(precise)
+        self.prepare()
+        return 0
+
+    cdef int supply_rows(self, bint precise) except -1 nogil:
+        """Compute the kernel rows, or get ready to compute each when a step needs it."""
+        cdef Span rows = Span(self.distinct, self.row_count, False)
+        cdef Span columns = Span(self.rows, self.slots, False)
         cdef Py_ssize_t k
-        if supply in (OWN_BLOCK, OWN_ROWS):
+        if self.supply in (OWN_BLOCK, OWN_ROWS):
             self.next_row = <char*>self.gram.reserve(self.row_count * self.stride * self.ops.itemsize)
         else:
             self.source.hold(precise, columns)
-        if supply == OWN_BLOCK:
+        if self.supply == OWN_BLOCK:
             self.source.block(precise, rows, columns, self.gram.data, self.stride)
-        elif supply == ALL_CACHED:
+            for k in range(self.row_count):
+                self.kernel_rows[k] = real_at(self.ops, self.gram.data, k * self.stride)
+        elif self.supply == ALL_CACHED:
             self.source.fill(precise, rows)
+            for k in range(self.row_count):
+                self.kernel_rows[k] = self.source.kernel_row(rows.at[k])
         else:
             self.source.aim(precise, columns)
-        self.has_rough_diagonal = supply != ALL_CACHED and self.source.has_quick_rows
-        for k in range(self.row_count):
-            self.kernel_rows[k] = (real_at(self.ops, self.gram.data, k * self.stride) if supply == OWN_BLOCK
-                                   else self.source.kernel_row(rows.at[k]) if supply == ALL_CACHED else NULL)
-        self.prepare()
-        self.next_review, self.was_blunted = PLAIN_STEPS + count // 2, False
+            for k in range(self.row_count):
+                self.kernel_rows[k] = NULL
         return 0
 
     cdef bint solve(self, SmoLimits limits, SmoResult* result) except -1 nogil:
         """Improve the loaded variables' values, adding to `result`. Returns whether the steps ran out."""
-        cdef Py_ssize_t i = 0, j = 0
+        cdef Py_ssize_t i = 0
+        cdef Py_ssize_t j = 0
         cdef double goal
         while result.steps < limits.most_steps:
             goal = limits.target if result.steps < limits.fewest_steps else limits.enough
             result.violation = self.scale * self.select(&i, &j)
             if not goal < result.violation < DIVERGED * self.scale:
                 break
-            if result.steps >= self.next_review and self.review(limits, result):
+            if result.steps >= self.next_review and self.may_pivot and self.review(limits, result):
                 result.violation = self.scale * self.select(&i, &j)
                 if self.was_blunted and self.ops.itemsize == 4:
                     break
@@ -131,13 +156,15 @@ cdef class Smo:
         return OVER_RELAXATION if steps > PLAIN_STEPS + self.count // 2 else EARLY_RELAXATION
 
     cdef void forget_effort(self) noexcept nogil:
-        """For a new problem."""
-        self.credit, self.expected_basis = 0, FIRST_BASIS
+        """Start a new problem's account of what SMO has spent."""
+        self.credit = 0
+        self.expected_basis = FIRST_BASIS
 
     cdef bint review(self, SmoLimits limits, SmoResult* result) except -1 nogil:
         """Pivot, if that is due, and return whether it was. A basis that outgrows its room shows that the rank
         is higher than was hoped, so the next try must wait until it is worth more."""
-        cdef Py_ssize_t slot, free = 0
+        cdef Py_ssize_t free = 0
+        cdef Py_ssize_t slot
         for slot in range(self.slots):
             free += (self.lowers[slot] < self.values[slot]) & (self.values[slot] < self.uppers[slot])
         cdef Py_ssize_t basis = min(free, 2 * self.expected_basis)
@@ -171,23 +198,36 @@ cdef class Smo:
         self.was_blunted |= self.pivoting.was_blunted
         return 0
 
-    cdef int arrange(self) except -1 nogil:
-        cdef Py_ssize_t k, group, lanes = self.ops.vector_lanes, slot = 0
-        cdef Py_ssize_t room = round_up(self.count + GROUPS * lanes, 16)
+    cdef int allocate(self) except -1 nogil:
+        cdef Py_ssize_t room = round_up(self.count + GROUPS * self.ops.vector_lanes, 16)
         cdef double* memory = <double*>self.vectors.reserve(13 * room * sizeof(double))
         self.scanned = simd_variables(memory, memory + room, memory + 2 * room, memory + 3 * room)
-        self.values, self.lowers, self.uppers = memory + 4 * room, memory + 5 * room, memory + 6 * room
-        self.rows, self.members = <Py_ssize_t*>(memory + 7 * room), <Py_ssize_t*>(memory + 8 * room)
-        self.place_of, self.distinct = <Py_ssize_t*>(memory + 9 * room), <Py_ssize_t*>(memory + 10 * room)
-        self.kernel_rows, self.wide_gradient = <void**>(memory + 11 * room), memory + 12 * room
+        self.values = memory + 4 * room
+        self.lowers = memory + 5 * room
+        self.uppers = memory + 6 * room
+        self.rows = <Py_ssize_t*>(memory + 7 * room)
+        self.members = <Py_ssize_t*>(memory + 8 * room)
+        self.place_of = <Py_ssize_t*>(memory + 9 * room)
+        self.distinct = <Py_ssize_t*>(memory + 10 * room)
+        self.kernel_rows = <void**>(memory + 11 * room)
+        self.wide_gradient = memory + 12 * room
+        return 0
+
+    cdef int arrange(self) except -1 nogil:
+        """Give each variable a slot."""
+        cdef Py_ssize_t lanes = self.ops.vector_lanes
+        cdef Py_ssize_t slot = 0
+        cdef Py_ssize_t k, group
         for group in range(GROUPS):
             self.bounds[group] = slot
             for k in range(self.count):
                 if self.variables[k].group == group:
-                    self.members[slot], self.rows[slot] = k, self.variables[k].row
+                    self.members[slot] = k
+                    self.rows[slot] = self.variables[k].row
                     slot += 1
             while slot % lanes:
-                self.members[slot], self.rows[slot] = -1, self.rows[slot - 1]
+                self.members[slot] = -1
+                self.rows[slot] = self.rows[slot - 1]
                 slot += 1
         self.bounds[GROUPS] = self.slots = slot
         self.stride = round_up(slot, self.ops.strip_lanes)
@@ -204,14 +244,18 @@ cdef class Smo:
             self.place_of[k] = self.row_count - 1
 
     cdef void prepare(self) noexcept nogil:
+        """Fill the slots with the diagonal, the box, the values and the scratch gradient."""
         cdef Extremes extremes = find_extremes(self.variables, self.count, False)
         cdef const Variable* v
-        cdef double diagonal, largest = 0, gradient
+        cdef double largest = 0
+        cdef double diagonal, gradient
         cdef Py_ssize_t slot
         self.scale = violation(&extremes)
         for slot in range(self.slots):
-            diagonal = (self.source.diagonal(self.rows[slot]) if self.has_rough_diagonal
-                        else get_real(self.ops, self.row(slot), slot))
+            if self.has_rough_diagonal:
+                diagonal = self.source.diagonal(self.rows[slot])
+            else:
+                diagonal = get_real(self.ops, self.row(slot), slot)
             largest = max(largest, fabs(diagonal))
             set_real(self.ops, self.scanned.diagonal, slot, diagonal)
             self.lowers[slot] = self.uppers[slot] = gradient = 0
@@ -219,7 +263,8 @@ cdef class Smo:
                 self.set_value(slot, 0)
             else:
                 v = &self.variables[self.members[slot]]
-                self.lowers[slot], self.uppers[slot] = v.lower, v.upper
+                self.lowers[slot] = v.lower
+                self.uppers[slot] = v.upper
                 self.set_value(slot, v.value)
                 gradient = (v.gradient - middle(&extremes, v.group)) / self.scale
             set_real(self.ops, self.scanned.gradient, slot, min(max(gradient, -DIVERGED), DIVERGED))
@@ -231,14 +276,16 @@ cdef class Smo:
         return self.kernel_rows[self.place_of[max(self.members[slot], 0)]]
 
     cdef int fetch(self, Py_ssize_t slot) except -1 nogil:
-        """A step's diagonal comes from the block, so that duplicate rows have exactly no curvature."""
+        """Make sure of a slot's kernel row. Its diagonal is taken from there, so that duplicate rows have exactly no
+        curvature."""
         cdef Py_ssize_t place = self.place_of[max(self.members[slot], 0)]
         cdef void** row = &self.kernel_rows[place]
         if row[0] == NULL and self.supply == AS_NEEDED:
             row[0] = self.source.kernel_row(self.distinct[place])
         elif row[0] == NULL:
             self.source.row(self.distinct[place], self.next_row)
-            row[0], self.next_row = self.next_row, self.next_row + self.stride * self.ops.itemsize
+            row[0] = self.next_row
+            self.next_row = self.next_row + self.stride * self.ops.itemsize
         set_real(self.ops, self.scanned.diagonal, slot, get_real(self.ops, row[0], slot))
         return 0
 
@@ -249,20 +296,25 @@ cdef class Smo:
 
     cdef void shift(self, Py_ssize_t i, Py_ssize_t j, double step) noexcept nogil:
         """The first pass: follow a step with the gradient, and find each group's next i."""
+        cdef void* row_i = self.scanned.diagonal  # without a step, any finite numbers will do
+        cdef void* row_j = self.scanned.diagonal
         cdef Py_ssize_t group
+        if step:
+            row_i = self.row(i)
+            row_j = self.row(j)
         for group in range(GROUPS):
             self.tops[group].index = -1
             if self.bounds[group] < self.bounds[group + 1]:
-                self.tops[group] = self.ops.shift_and_max(
-                    &self.scanned, self.bounds[group], self.bounds[group + 1],
-                    self.row(i) if step else self.scanned.diagonal, self.row(j) if step else self.scanned.diagonal,
-                    step / self.scale)
+                self.tops[group] = self.ops.shift_and_max(&self.scanned, self.bounds[group], self.bounds[group + 1],
+                                                          row_i, row_j, step / self.scale)
 
     cdef double select(self, Py_ssize_t* i, Py_ssize_t* j) except -1 nogil:
         """The second pass: find the pair with the best gain. Returns the scaled violation."""
         cdef Py_ssize_t group, top
         cdef simd_best partner
-        cdef double gap = 0, widest = 0, best = 0
+        cdef double gap = 0
+        cdef double widest = 0
+        cdef double best = 0
         for group in range(GROUPS):
             top = self.tops[group].index
             if top >= 0:
@@ -271,7 +323,9 @@ cdef class Smo:
                                             top, self.row(top), self.least_curvature, &gap)
                 widest = max(widest, gap)
                 if partner.value > best:
-                    best, i[0], j[0] = partner.value, top, partner.index
+                    best = partner.value
+                    i[0] = top
+                    j[0] = partner.index
         return widest if best > 0 else 0
 
     cdef bint step(self, Py_ssize_t i, Py_ssize_t j, double relaxation, SmoResult* result) noexcept nogil:
@@ -281,12 +335,14 @@ cdef class Smo:
         cdef double slope = self.scale * (get_real(ops, gradient, i) - get_real(ops, gradient, j))
         cdef double curvature = (get_real(ops, self.scanned.diagonal, i) + get_real(ops, self.scanned.diagonal, j)
                                  - 2 * get_real(ops, self.row(i), j))
-        cdef double rise = self.uppers[i] - self.values[i], fall = self.values[j] - self.lowers[j]
+        cdef double rise = self.uppers[i] - self.values[i]
+        cdef double fall = self.values[j] - self.lowers[j]
         cdef double step = min(relaxation * slope / max(curvature, self.least_curvature), rise, fall)
         # A bound that is reached is set exactly, whatever the sum would round to.
         cdef double value_i = self.uppers[i] if step == rise else min(self.values[i] + step, self.uppers[i])
         cdef double value_j = self.lowers[j] if step == fall else max(self.values[j] - step, self.lowers[j])
-        if not step < INFINITY or (step < min(rise, fall) and (value_i == self.values[i] or value_j == self.values[j])):
+        cdef bint is_rounded_away = value_i == self.values[i] or value_j == self.values[j]
+        if not step < INFINITY or (step < min(rise, fall) and is_rounded_away):
             return False
         result.steps += 1
         self.credit += STEP_NANOSECONDS + self.slots * ops.itemsize / SCAN_BYTES
@@ -314,5 +370,6 @@ cdef const void* fetch_row(void* smo, Py_ssize_t slot) except NULL nogil:
 
 
 cdef inline double middle(const Extremes* extremes, Py_ssize_t group) noexcept nogil:
-    cdef double top = extremes.top[group], bottom = extremes.bottom[group]
+    cdef double top = extremes.top[group]
+    cdef double bottom = extremes.bottom[group]
     return (top + bottom) / 2 if top - bottom > -INFINITY else 0

@@ -1,11 +1,9 @@
-"""The numbers that steer the dual solver, each with its reason."""
+"""The numbers that steer the dual solver, each with its reason. It needs no sibling."""
 
 # Working sets, in variables.
 cdef Py_ssize_t SMALLEST_WORKING_SET = 64  # sizes are multiples of it, so that blocks fill whole vectors
 cdef Py_ssize_t LARGEST_WORKING_SET = 2048  # its block takes 16 MiB in float32
 cdef Py_ssize_t VARIABLES_PER_MEMBER = 25  # a smaller share of the active set does not repay a pass over it
-cdef Py_ssize_t VARIABLES_PER_FREE = 16  # with fewer, each round would recompute much of the whole block
-cdef Py_ssize_t VARIABLES_PER_COSTLY_FREE = 2  # or would pick it from the cache, which is quicker
 cdef double FREE_BEYOND_REACH = 1.5  # times the largest set: none holds so many free ones, so a cheaper one will do
 cdef Py_ssize_t FRESH_WORKING_SET = 768  # for those of text: it keeps no member, and is one slab
 cdef double LEAST_CLEAR = 0.01  # the share of the violation from which all violators have the same chance
@@ -23,29 +21,36 @@ cdef double SHRUNK_REDUCTION = 1e-4  # each return to those left out costs them 
 cdef double OFFERED_REDUCTION = 0.03  # Dask's workers offer only some of their violators, and wait meanwhile
 cdef double BLOCK_REDUCTION = 0.2  # by then a fresh working set gains more
 cdef double FIRST_STEPS_REDUCTION = BLOCK_REDUCTION / 10  # only this ends a round within its first steps
-cdef double NEAR_REDUCTION = 0.1, NEAR_MARGIN = 0.3  # a neighbourhood goes further: its next turn is far off
+cdef double NEAR_REDUCTION = 0.1  # a neighbourhood goes further: its next turn is far off
 cdef double WHOLE_REDUCTION = 1e-4  # as far as a block's float32 gradient can be trusted
-cdef double GOAL_MARGIN = 0.95, TARGET_MARGIN = 0.9  # a pass and a block aim low, lest rounding force another
+
+# How far below its target a part aims, lest rounding force another go.
+cdef double GOAL_MARGIN = 0.95  # a pass
+cdef double TARGET_MARGIN = 0.9  # a block
+cdef double NEAR_MARGIN = 0.3  # a neighbourhood
 
 # SMO's steps.
 cdef Py_ssize_t VARIABLES_PER_FIRST_STEP = 8  # sets those first steps, lest a few outliers end the round
 cdef Py_ssize_t STEPS_PER_VARIABLE = 10  # in one round: a block that needs more is making slow progress
 cdef Py_ssize_t WHOLE_EFFORT = 10  # times that: a whole active set has no better working set to move on to
 cdef Py_ssize_t MOST_SLOW_SOLVES = 20  # such rounds, and then float32 is given up
-cdef Py_ssize_t LAZY_STEPS_PER_VARIABLE = 3, LAZY_STEPS = 200  # a problem that needs more repays its whole block
+cdef Py_ssize_t LAZY_STEPS = 200
+cdef Py_ssize_t LAZY_STEPS_PER_VARIABLE = 3  # on top of those: a problem that needs more repays its whole block
 cdef Py_ssize_t PLAIN_STEPS = 32  # after these and one for every two variables, a block counts as ill-conditioned
 cdef double OVER_RELAXATION = 1.35  # on such a block, steps this much longer save a tenth to a fifth of them
 cdef double EARLY_RELAXATION = 1.15  # and these a twentieth, between the plain steps and then
 cdef double DIVERGED = 1e12  # times the starting violation: an indefinite kernel can do that
 
 # The active-set method.
-cdef double STEP_NANOSECONDS = 60, SCAN_BYTES = 25  # what an SMO step costs; of a row, in each further nanosecond
+cdef double STEP_NANOSECONDS = 60  # what an SMO step costs, apart from its scans
+cdef double SCAN_BYTES = 25  # of a row, that those cover in a nanosecond
 cdef Py_ssize_t FIRST_BASIS = 32  # the size that its basis is expected to reach, until it has been larger
 cdef double PIVOTS_PER_FREE = 0.5  # it is expected to need about so many for each free variable
 cdef double PIVOTING_EFFORT = 12  # times what SMO has spent on the block: then SMO has another turn
 
 # Rounding.
-cdef double FLOAT32_NOISE = 0.15, FLOAT64_NOISE = 0.1  # of its estimate: a smaller violation is mere rounding
+cdef double FLOAT32_NOISE = 0.15  # of the gradient's estimated rounding: a smaller violation is mere noise
+cdef double FLOAT64_NOISE = 0.1
 cdef Py_ssize_t FLOAT32_PASSES = 8  # if so many certificates fail, float32 is making no headway
 cdef double MOST_DRIFT = 0.25  # of the last violation, or of p: a gradient so far off rules float32 out
 cdef double TRUSTED = 100  # times tol: the real error within such a bound is a small part of tol
@@ -56,10 +61,12 @@ cdef Py_ssize_t FEWEST_TO_TIGHTEN = 64  # fewer rows cost less to recheck than t
 cdef Py_ssize_t FEWEST_TO_SPLIT = 128  # fewer terms do not repay the second sweep that tightens their bound
 
 # Every fit ends.
-cdef Py_ssize_t BUDGET_STEPS = 20_000_000, BUDGET_PER_VARIABLE = 2000  # far more than a well-scaled problem takes
+cdef Py_ssize_t BUDGET_STEPS = 20_000_000
+cdef Py_ssize_t BUDGET_PER_VARIABLE = 2000  # on top of those: far more than a well-scaled problem takes
 cdef Py_ssize_t FRUITLESS_PASSES = 3  # in float64 that fail to halve the violation: rounding hides any progress
 cdef Py_ssize_t CONE_STEPS = 2000  # and one for each variable, between a hard margin's chances to be stretched
-cdef double LEAST_STRETCH = 1.25, MOST_STRETCH = 1e3  # less does not repay a new gradient; more trusts a tiny b'Kb
+cdef double LEAST_STRETCH = 1.25  # less does not repay a new gradient
+cdef double MOST_STRETCH = 1e3  # more would trust a tiny b'Kb
 cdef double THINNEST_MARGIN = 1e-4  # with this much rounding, the classes' hulls touch as far as float64 can tell
 cdef double UNSIGNED_DIVISOR = 100  # of the violation, for the next goal while the sign of nu-SVC's r is unknown
 cdef double VANISHING = 100  # times the rounding: an r below this is no margin

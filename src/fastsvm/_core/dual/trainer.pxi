@@ -1,9 +1,16 @@
-"""From a posed problem to its solution, calibration included, without the interpreter."""
+"""From a posed problem to its solution, calibration included, without the interpreter.
+
+It takes Variable and Form from problem.pxi, KernelSum from kernel_sum.pxi, the statuses from result.pxi, Solver from
+solver.pxi, widen from variables.pxi, fill_group from filling.pxi, Pairs from pairs.pxi, Line, Outcome and Solutions
+from solutions.pxi, and the folds and the sigmoid from platt.pxi.
+"""
 
 
 @cython.final
 cdef class Trainer:
-    """One worker's. A solve that has not converged, or was not tried, goes to `rescue(problem, variables, result)`,
+    """Takes one worker's problems through solving and calibration.
+
+    A solve that has not converged, or was not tried, goes to `rescue(problem, variables, result)`,
     which may improve the variables in place, and returns their result.
 
     `patience` has the most SMO steps to try first, by problem. `weights` ask for calibration, with folds from
@@ -24,9 +31,17 @@ cdef class Trainer:
 
     def __init__(self, Solver solver, bint is_convex, rescue=None, const Py_ssize_t[::1] patience=None,
                  const double[::1] weights=None, const uint64_t[::1] seeds=None):
-        self.solver, self.is_convex, self.rescue, self.patience = solver, is_convex, rescue, patience
-        self.weights, self.seeds, self.terms = weights, seeds, KernelSum()
-        self.posed, self.fold, self.vectors, self.scratch = Buffer(), Buffer(), Buffer(), Buffer()
+        self.solver = solver
+        self.is_convex = is_convex
+        self.rescue = rescue
+        self.patience = patience
+        self.weights = weights
+        self.seeds = seeds
+        self.terms = KernelSum()
+        self.posed = Buffer()
+        self.fold = Buffer()
+        self.vectors = Buffer()
+        self.scratch = Buffer()
 
     def solve_pairs(self, Pairs pairs, const Py_ssize_t[::1] problems, Solutions solutions):
         """Solve those problems, and put their solutions."""
@@ -35,18 +50,23 @@ cdef class Trainer:
         self.solver.observer = None
         with nogil:
             for k in range(problems.shape[0]):
-                self.problem, self.form, count = problems[k], pairs.form(problems[k]), pairs.size(problems[k])
+                self.problem = problems[k]
+                self.form = pairs.form(problems[k])
+                count = pairs.size(problems[k])
                 pairs.pose(self.problem, variables, self.scratch)
                 self.optimise(variables, count, NULL, False)
                 self.put(variables, count, solutions)
 
     def solve_path(self, Py_ssize_t problem, Form form, variables, const double[::1] Cs, list by_C):
-        """A fold's problem at rising values of C, of which the variables have the first. Each starts from the last."""
+        """Solve a fold's problem at rising values of C, each from the last. The variables are posed for the first."""
         cdef Variable* first = first_of(variables)
-        cdef Py_ssize_t step, k, count = len(variables)
+        cdef Py_ssize_t count = len(variables)
+        cdef Py_ssize_t step, k
         cdef double[::1] earlier = np.empty(count)
         cdef Solutions solutions
-        self.problem, self.form, self.solver.observer = problem, form, None
+        self.problem = problem
+        self.form = form
+        self.solver.observer = None
         for step, solutions in enumerate(by_C):
             with nogil:
                 if step:
@@ -57,11 +77,13 @@ cdef class Trainer:
                 self.put(first, count, solutions)
 
     def conclude(self, Py_ssize_t problem, Form form, variables, dict result):
-        """The arguments of Solutions.put, from what Solver.solve returned. Without calibration, variables that
+        """Turn what Solver.solve returned into the arguments of Solutions.put. Without calibration, variables that
         are zero may be left out."""
         cdef Variable* first = first_of(variables)
         cdef Py_ssize_t count = len(variables)
-        self.problem, self.form, self.solver.observer = problem, form, None
+        self.problem = problem
+        self.form = form
+        self.solver.observer = None
         self.solver.take_result(result)
         self.terms.take(first, count)
         cdef Line line = find_line(&self.solver.result.proof, &form, first, count)
@@ -88,7 +110,7 @@ cdef class Trainer:
         self.terms.take(variables, count)
         solutions.keep_terms(self.problem, self.terms.rows, self.terms.weights, self.terms.count, line.scale)
         solutions.keep_report(self.problem, find_outcome(&self.solver.result, &self.form, line, self.is_convex),
-                              &self.solver.history[0, 0], self.solver.recorded)
+                              self.solver.history.entries, self.solver.history.count)
         return self.calibrate(variables, count, &solutions.outcome[self.problem])
 
     cdef int calibrate(self, const Variable* solved, Py_ssize_t count, Outcome* outcome) except -1 nogil:
@@ -98,17 +120,21 @@ cdef class Trainer:
         cdef double* weights = values + count
         cdef double* earlier = values + 2 * count
         cdef Py_ssize_t* labels = <Py_ssize_t*>(values + 3 * count)
+        cdef Py_ssize_t* folds = labels + count
         cdef Py_ssize_t k
         cdef bint is_one_sided = False
         for k in range(count):
-            values[k], weights[k], earlier[k] = 0, self.weights[solved[k].row], solved[k].value
+            values[k] = 0
+            weights[k] = self.weights[solved[k].row]
+            earlier[k] = solved[k].value
             labels[k] = solved[k].upper > 0
             is_one_sided |= solved[k].lower == solved[k].upper
         if self.terms.count and not is_one_sided:  # or else f is a constant
-            deal_folds(labels, count, 2, self.seeds[self.problem], labels + count, self.scratch)
-            outcome.folds_converged = self.hold_out(solved, count, labels + count, earlier, values)
+            deal_folds(labels, count, 2, self.seeds[self.problem], folds, self.scratch)
+            outcome.folds_converged = self.hold_out(solved, count, folds, earlier, values)
         cdef Sigmoid sigmoid = CERTAIN if is_one_sided else find_sigmoid(Sample(values, labels, weights, count))
-        outcome.slope, outcome.offset = sigmoid.slope, sigmoid.offset
+        outcome.slope = sigmoid.slope
+        outcome.offset = sigmoid.offset
         return 0
 
     cdef bint hold_out(self, const Variable* solved, Py_ssize_t count, const Py_ssize_t* folds, const double* earlier,
@@ -135,21 +161,30 @@ cdef class Trainer:
 
     cdef bint pose_fold(self, const Variable* solved, Py_ssize_t count, const Py_ssize_t* folds, Py_ssize_t fold,
                         Variable* variables) except -1 nogil:
-        """Returns whether the fold has any rows. Those of fold -1 stay in."""
-        cdef double[GROUPS] kept = [0, 0]
-        cdef double full = 0, half = 0
-        cdef Py_ssize_t k, members = 0
+        """Copy the solution, pin the fold's variables to zero, and make it feasible again. Those of fold -1 are not
+        pinned. Returns whether the fold has any rows."""
+        cdef double[GROUPS] kept = [0, 0]  # each group's costs, without the fold
+        cdef double full = 0  # all the costs
+        cdef double half = 0  # the positive side's alphas
+        cdef bint is_held_out = fold >= 0
+        cdef Py_ssize_t members = 0
+        cdef Py_ssize_t k
         cdef Variable* v
         memcpy(variables, solved, count * sizeof(Variable))
         for k in range(count):
             v = &variables[k]
             members += folds[k] == fold
-            full, half = full + v.upper - v.lower, half + max(v.value, 0.0)
-            if folds[k] == fold >= 0:
+            full = full + v.upper - v.lower
+            half += max(v.value, 0.0)
+            if is_held_out and folds[k] == fold:
                 v.lower = v.upper = v.value = 0
             kept[v.group] += v.upper - v.lower
-        # nu-SVC's totals are a share of the weight, as far as the smaller group can carry it.
-        half = min(half * (kept[0] + kept[1]) / full, kept[0], kept[1]) if self.form.groups == 2 else 0
-        for k in range(self.form.groups if members and fold >= 0 else 0):
-            fill_group(variables, count, k, -half if k else half, self.scratch)
-        return members > 0
+        if not (members and is_held_out):
+            return members > 0
+        if self.form.groups == 1:
+            fill_group(variables, count, 0, 0, self.scratch)
+        else:  # nu-SVC's totals are a share of the weight, as far as the smaller group can carry it
+            half = min(half * (kept[0] + kept[1]) / full, kept[0], kept[1])
+            fill_group(variables, count, 0, half, self.scratch)
+            fill_group(variables, count, 1, -half, self.scratch)
+        return True

@@ -1,5 +1,8 @@
 """Passes over an array of Variable that come once for each problem. With many small problems, numpy's
-calls would cost more than the solver does."""
+calls would cost more than the solver does.
+
+It takes Variable, first_of and is_free from problem.pxi, and KernelSum from kernel_sum.pxi.
+"""
 
 
 def by_row(variables):
@@ -15,14 +18,18 @@ cdef void widen(Variable* variables, Py_ssize_t count, double ratio) noexcept no
     Variables at a bound tend to stay there, and free ones to keep their values (DeCoste and Wagstaff
     2000, "Alpha seeding for support vector machines"). The majority decides whether the point grows too.
     """
-    cdef Py_ssize_t k, support = 0, free = 0
+    cdef Py_ssize_t support = 0
+    cdef Py_ssize_t free = 0
+    cdef Py_ssize_t k
     cdef Variable* v
     for k in range(count):
         support += variables[k].value != 0
         free += is_free(&variables[k])
     for k in range(count):
         v = &variables[k]
-        v.lower, v.upper = ratio * v.lower, ratio * v.upper
+        v.lower = ratio * v.lower
+        v.upper = ratio * v.upper
         if 2 * free < support:
-            v.value, v.gradient = ratio * v.value, v.linear - ratio * (v.linear - v.gradient)
+            v.value = ratio * v.value
+            v.gradient = v.linear - ratio * (v.linear - v.gradient)
             v.error = ratio * (v.error + 2.0 ** -51 * (fabs(v.linear) + fabs(v.gradient)))
