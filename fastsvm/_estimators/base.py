@@ -69,7 +69,8 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
         except AttributeError:  # no BaseEstimator is mixed in behind us
             tags = utils.Tags(None, utils.TargetTags(required=False))
             tags.transformer_tags = utils.TransformerTags() if hasattr(self, "transform") else None
-        tags.estimator_type = kind = self._estimator_type
+        kind = self._estimator_type
+        tags.estimator_type = kind
         tags.target_tags.required = kind != "outlier_detector"
         tags.target_tags.multi_output = self._takes_columns and kind == "regressor"
         tags.classifier_tags = utils.ClassifierTags(multi_label=self._takes_columns) if kind == "classifier" else None

@@ -24,6 +24,12 @@ STYLE = """<style>
 </style>"""
 
 
+class Row(NamedTuple):
+    name: str
+    text: str
+    is_marked: bool = False
+
+
 class Parts(NamedTuple):
     """What scikit-learn's diagram of a Pipeline or a search puts in our box."""
 
@@ -40,34 +46,45 @@ def box(estimator: Any, changed: Sequence[str]) -> str:
 
 
 def parts(estimator: Any, changed: Sequence[str]) -> Parts:
-    """The parameters that were `changed` come first, and are marked."""
+    """The tables of the parameters, and of any fit. Parameters that were `changed` come first, and are marked."""
     parameters = sorted(estimator.get_params(deep=False).items(), key=lambda item: item[0] not in changed)
-    html = _table("Parameters", ((name, _short(value), name in changed) for name, value in parameters), False)
+    html = _table("Parameters", [Row(name, _short(value), name in changed) for name, value in parameters])
     if estimator._is_fitted:
-        html += _table("Fit report", _report(estimator), True)
-        fitted = ((name, value) for name, value in sorted(vars(estimator).items()) if name[-1] == "_" != name[0])
+        html += _table("Fit report", _report(estimator), is_open=True)
+        attributes = sorted(vars(estimator).items())
         html += _table(
-            "Fitted attributes", ((name, _short(x), False) for name, x in fitted if name != "report_"), False
+            "Fitted attributes", [Row(name, _short(value)) for name, value in attributes if _is_listed(name)]
         )
     return Parts(html)
 
 
-def _table(title: str, rows: Iterable[tuple[str, str, bool]], is_open: bool) -> str:
-    marks = ("", ' class="marked"')
-    body = "".join(f"<tr{marks[mark]}><td>{escape(name)}</td><td>{escape(text)}</td></tr>" for name, text, mark in rows)
-    head = f'<details class="fastsvm-part"{" open" * is_open}><summary>{title}</summary>'
-    return f"{head}<table><tbody>{body}</tbody></table></details>" if body else ""
+def _is_listed(attribute: str) -> bool:
+    """Is it a public fitted attribute? The report has a table of its own."""
+    return attribute.endswith("_") and not attribute.startswith("_") and attribute != "report_"
+
+
+def _table(title: str, rows: Iterable[Row], is_open: bool = False) -> str:
+    body = ""
+    for row in rows:
+        mark = ' class="marked"' if row.is_marked else ""
+        body += f"<tr{mark}><td>{escape(row.name)}</td><td>{escape(row.text)}</td></tr>"
+    if not body:
+        return ""
+    state = " open" if is_open else ""
+    head = f'<details class="fastsvm-part"{state}><summary>{title}</summary>'
+    return f"{head}<table><tbody>{body}</tbody></table></details>"
 
 
 def _short(value: Any) -> str:
-    if len(shape := getattr(value, "shape", ())) > 1 or math.prod(shape) > 10:
+    shape = getattr(value, "shape", ())
+    if len(shape) > 1 or math.prod(shape) > 10:
         return f"{type(value).__name__} of shape {shape}"
     shortener = reprlib.Repr()
     shortener.maxstring = shortener.maxother = LONGEST_VALUE
     return shortener.repr(value.tolist() if hasattr(value, "tolist") else value)
 
 
-def _report(estimator: Any) -> list[tuple[str, str, bool]]:
+def _report(estimator: Any) -> list[Row]:
     model = getattr(estimator, "best_estimator_", estimator)
     best = getattr(estimator, "best_params_", {})
     figures = {f"best {name}": x for name, x in best.items()} | {"best score": getattr(estimator, "best_score_", None)}
@@ -82,15 +99,21 @@ def _report(estimator: Any) -> list[tuple[str, str, bool]]:
         table = tabulate(reports)
         statuses = table["status"].tolist()
         for status in sorted(set(statuses)):
-            share = f" in {statuses.count(status):,} of {len(statuses):,} problems" * (len(statuses) > 1)
-            rows.append(("status", f"{status}{share}", status not in ("converged", "unknown")))
+            text = status
+            if len(statuses) > 1:
+                text += f" in {statuses.count(status):,} of {len(statuses):,} problems"
+            rows.append(Row("status", text, is_marked=status not in ("converged", "unknown")))
         if statuses[0] != "unknown":
             figures |= {"largest violation": table["violation"].max(), "largest duality gap": table["gap"].max()}
             figures |= {"iterations": int(table["iterations"].sum()), "seconds": table["seconds"].sum()}
-    return rows + [(name, text, False) for name, value in figures.items() if (text := _figure(value))]
+    rows += [Row(name, _figure(value)) for name, value in figures.items()]
+    return [row for row in rows if row.text]
 
 
 def _figure(value: Any) -> str:
+    """A figure as text, which is empty for one that is missing."""
+    if value is None:
+        return ""
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.3g}"
-    return "" if value is None else f"{value:,}" if isinstance(value, int) else _short(value)
+    return f"{value:,}" if isinstance(value, int) else _short(value)

@@ -12,14 +12,22 @@ from fastsvm._model.report import HISTORY, UNKNOWN, Report
 from fastsvm._model.schema import store_svm
 from fastsvm._runtime.arrays import Array, Floats, to_csr
 
-NOTHING_TO_SOLVE = Report(True, "converged", 0.0, 0.0, 0.0, 0.0, 0, 0.0, 0, np.zeros(0, HISTORY))
+NOTHING_TO_SOLVE = Report(
+    True, "converged", 0.0, 0.0, 0.0, 0.0, 0, 0.0, 0, np.zeros(0, HISTORY), form="none", route="none"
+)
 
 
 def hyperplanes(model: Any, weights: Floats, intercepts: Floats, classes: Array | None) -> dict[str, Any]:
-    """For a linear estimator. `weights` has a row for each intercept."""
+    """A linear estimator's attributes. `weights` has a row for each intercept."""
     fitted = {"n_features_in_": weights.shape[1], "n_iter_": 0, "report_": [UNKNOWN] * len(weights)}
-    fitted |= {"coef_": weights[0]} if classes is None else {"coef_": weights, "classes_": classes}
-    fitted |= {"offset_": -intercepts} if model._estimator_type == "outlier_detector" else {"intercept_": intercepts}
+    if classes is None:
+        fitted["coef_"] = weights[0]
+    else:
+        fitted |= {"coef_": weights, "classes_": classes}
+    if model._estimator_type == "outlier_detector":
+        fitted["offset_"] = -intercepts
+    else:
+        fitted["intercept_"] = intercepts
     if hasattr(model, "partial_fit"):
         return fitted | {"t_": 1.0, "loss_curve_": [], "_memory": {}}
     if classes is None:
@@ -30,11 +38,13 @@ def hyperplanes(model: Any, weights: Floats, intercepts: Floats, classes: Array 
 
 
 def single_class(model: Any, classes: Array, features: int) -> dict[str, Any]:
-    """For a classifier that always says the same. It has one decision value, which is 0."""
+    """The attributes of a classifier that always says the same. It has one decision value, which is 0."""
     sigmoids = {name: np.zeros(int(vars(model).get("probability", 0))) for name in ("probA_", "probB_")}
     if not hasattr(model, "kernel"):
         fitted = hyperplanes(model, np.zeros((1, features)), np.zeros(1), classes)
-        return fitted | (sigmoids if "probA_" in fitted else {}) | {"report_": [NOTHING_TO_SOLVE]}
+        if "probA_" in fitted:
+            fitted |= sigmoids
+        return fitted | {"report_": [NOTHING_TO_SOLVE]}
     kernel = make_kernel(model.kernel, 1.0 if isinstance(model.gamma, str) else model.gamma, model.degree, model.coef0)
     vectors = to_csr((0, features)) if isinstance(kernel, TiledKernel) else None
     normals = to_csr((1, features)) if kernel.is_linear else None

@@ -35,7 +35,8 @@ class Nystroem(ExactModel):
 
     def _map_features(self, X: Data, y: Array, costs: Floats, settings: Settings) -> FeatureMap:
         kernel_class(self.kernel).check_rows(X)
-        kernel, pilots = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X), partial(self._pilots, y)
+        kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
+        pilots = partial(self._pilots, y)
         chosen = choose_landmarks(kernel, X, costs, int(self.n_components), pilots, self._seed(), settings)
         with Team(settings.threads) as team:
             landmarks = Landmarks(kernel, X, chosen, float(costs.sum()), settings.cache_bytes, team)
@@ -52,12 +53,14 @@ class Nystroem(ExactModel):
         return FeatureMap(LinearSolver(landmarks), True, attributes)
 
     def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[formulations.Problem]:
+        """The exact problems, on a sample of the rows, whose solutions guide the choice of landmarks."""
         raise NotImplementedError
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
         problems = 1
         if isinstance(self, Classifier):
-            check_sigmoids(fields, problems := one_vs_rest_problems(count_classes(fields)))
+            problems = one_vs_rest_problems(count_classes(fields))
+            check_sigmoids(fields, problems)
         return read_expansion(fields, "components_", "component_indices_", problems)
 
 
@@ -107,9 +110,10 @@ class NystroemSVC(Classifier, Nystroem):
 
     def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[formulations.Problem]:
         sides = [y[rows] == label for label in np.unique(y[rows])]
+        if len(sides) == 2:  # the first class's problem would mirror the second's
+            sides = sides[1:]
         return [
-            formulations.classification(np.flatnonzero(side), np.flatnonzero(~side), costs, False)
-            for side in sides[len(sides) == 2 :]
+            formulations.classification(np.flatnonzero(side), np.flatnonzero(~side), costs, False) for side in sides
         ]
 
 

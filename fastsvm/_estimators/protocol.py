@@ -43,11 +43,13 @@ def _defaults_in(constructor: Callable[..., None]) -> dict[str, Any]:
 @cache
 def _accepted_defaults(kind: Any) -> list[tuple[str, Any]]:
     """Each constrained parameter, with its default if that needs no check."""
-    defaults, unlike_any = defaults_of(kind), object()
-    accepted = {
-        name: x for name, x in defaults.items() if name in kind._constraints and kind._constraints[name].accepts(x)
-    }
-    return [(name, accepted.get(name, unlike_any)) for name in kind._constraints]
+    defaults = defaults_of(kind)
+    unlike_any = object()
+    accepted = []
+    for name, constraint in kind._constraints.items():
+        is_accepted = name in defaults and constraint.accepts(defaults[name])
+        accepted.append((name, defaults[name] if is_accepted else unlike_any))
+    return accepted
 
 
 class Component:
@@ -73,7 +75,9 @@ class Component:
             The values by name.
         """
         params = {name: getattr(self, name) for name in defaults_of(type(self))}
-        for name, value in list(params.items()) if deep else ():
+        if not deep:
+            return params
+        for name, value in list(params.items()):
             if hasattr(value, "get_params") and not isinstance(value, type):
                 params.update({f"{name}__{inner}": x for inner, x in value.get_params().items()})
         return params
@@ -104,14 +108,16 @@ class Component:
         return self
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._changed().items())})"
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self._changed().items())
+        return f"{type(self).__name__}({arguments})"
 
     def _changed(self) -> dict[str, Any]:
+        """The parameters that are not at their defaults."""
         defaults = defaults_of(type(self))
         return {name: x for name, x in self.get_params(deep=False).items() if repr(x) != repr(defaults[name])}
 
     def _repr_html_(self) -> str | None:
-        """None, which a notebook takes for no HTML, after scikit-learn's `set_config(display="text")`."""
+        """The box that a notebook shows. After scikit-learn's `set_config(display="text")` it is None, for no HTML."""
         from fastsvm._estimators.display import box
 
         is_plain = "sklearn" in sys.modules and sys.modules["sklearn"].get_config()["display"] == "text"

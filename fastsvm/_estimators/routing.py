@@ -66,8 +66,11 @@ def _request(estimator: object, method: str, requests: dict[str, bool | str | No
 
 
 def _requests_of(estimator: object, method: str) -> dict[str, bool | str | None]:
-    parameters = inspect.signature(getattr(estimator, method)).parameters.values() if hasattr(estimator, method) else ()
-    names = [p.name for p in parameters if p.name not in ("X", "y") and p.kind is not p.VAR_KEYWORD]
+    """Each kind of metadata that the method takes, with the request that was made for it, or None."""
+    names = []
+    if hasattr(estimator, method):
+        parameters = inspect.signature(getattr(estimator, method)).parameters.values()
+        names = [p.name for p in parameters if p.name not in ("X", "y") and p.kind is not p.VAR_KEYWORD]
     return dict.fromkeys(names) | _stored(estimator).get(method, {})
 
 

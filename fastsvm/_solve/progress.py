@@ -65,7 +65,9 @@ class Monitor:
 
     def __init__(self, problems: int, tol: float, callback: Callback | None, verbose: bool, unit: float = 1.0) -> None:
         """The solvers' violations are divided by `unit`, as in Settings."""
-        self.problems, self.tol, self.callback = problems, tol, callback
+        self.problems = problems
+        self.tol = tol
+        self.callback = callback
         self.unit = unit
         self.began = time.monotonic()
         self.bar = Bar(problems, "gap closed") if verbose else None
@@ -80,7 +82,10 @@ class Monitor:
             self.bar.close()
 
     def observer(self, problem: int) -> Observer | None:
-        return partial(self._observe, problem) if self.callback is not None or self.bar else None
+        """What that problem's solver is to call between rounds, if anyone is watching."""
+        if self.callback is None and self.bar is None:
+            return None
+        return partial(self._observe, problem)
 
     def finish(self, problem: int, violation: float, support: int) -> None:
         if self.bar:
@@ -101,16 +106,21 @@ class Monitor:
     def _share_closed(self, problem: int, violation: float) -> float:
         """How far the violation has come towards tol, on a logarithmic scale."""
         first = self.first_violations.setdefault(problem, violation)
-        if violation <= self.tol or violation >= first:
-            return float(violation <= self.tol)
+        if violation <= self.tol:
+            return 1.0
+        if violation >= first:
+            return 0.0
         return (math.log(first) - math.log(violation)) / (math.log(first) - math.log(self.tol))
 
 
 class Bar:
+    """One progress bar for several problems, each of which has an equal part of it. Threads may share it."""
+
     LAYOUT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
 
     def __init__(self, problems: int, title: str) -> None:
-        self.lock, self.shares = threading.Lock(), [0] * problems
+        self.lock = threading.Lock()
+        self.shares = [0] * problems
         self.bar = _quiet_tqdm()(desc=title, total=1000 * problems, bar_format=self.LAYOUT, miniters=0)
 
     def show(self, problem: int, share: float, news: str, is_named: bool = True) -> None:

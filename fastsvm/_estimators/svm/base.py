@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from fastsvm._model.report import Report
     from fastsvm._solve.dual.checkpoint import Checkpoint
     from fastsvm._solve.dual.formulations import Problem
+    from fastsvm._solve.dual.seeding import Guess
     from fastsvm._solve.dual.solution import Plan
 
 NO_LABELS = np.zeros(0, np.intp)
@@ -42,15 +43,14 @@ class Training(NamedTuple):
     rows: int
     settings: Settings
     fitted: dict[str, Any]
-    labels: Indices = NO_LABELS
+    labels: Indices = NO_LABELS  # of the rows, if the problems are pairs of classes
 
     def classes(self) -> tuple[Array, Indices]:
         return self.fitted["classes_"], self.labels
 
     def empty_solutions(self, problems: int) -> Solutions:
-        return dual.schedule.Solutions(
-            problems, self.rows, self.labels, len(self.fitted["classes_"]) if len(self.labels) else 0
-        )
+        classes = len(self.fitted["classes_"]) if len(self.labels) else 0
+        return dual.schedule.Solutions(problems, self.rows, self.labels, classes)
 
 
 class KernelSVM(Estimator):
@@ -86,11 +86,13 @@ class KernelSVM(Estimator):
     def coef_(self) -> Data:
         """The weight of each feature, for the linear kernel."""
         self._require_fitted()
-        if not (function := self._model_function()).kernel.is_linear:
+        function = self._model_function()
+        if not function.kernel.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         normals = function.collapsed
         view = normals.copy() if is_sparse(normals) else normals.view()
-        (view.data if is_sparse(view) else view).flags.writeable = False
+        values = view.data if is_sparse(view) else view
+        values.flags.writeable = False
         return view
 
     @property
@@ -122,8 +124,10 @@ class KernelSVM(Estimator):
         training, plan = self._complete(training, plan, bound)
         plan = self._with_starts(plan, training, bound)
         solutions = training.empty_solutions(len(plan.sizes))
-        with checkpoint.saving(plan, training.X, bound, training.settings) if checkpoint else nullcontext(plan) as plan:
-            self._keep_model(training, bound, dual.schedule.solve_all(bound, plan, training.settings, solutions))
+        saving = checkpoint.saving(plan, training.X, bound, training.settings) if checkpoint else nullcontext(plan)
+        with saving as plan:
+            dual.schedule.solve_all(bound, plan, training.settings, solutions)
+            self._keep_model(training, bound, solutions)
         self._warn_of(solutions.outcomes, training.settings.tol)
         return self
 
@@ -140,8 +144,10 @@ class KernelSVM(Estimator):
     def _pose(
         self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None
     ) -> tuple[Training, Plan]:
-        """For a fold, `repeats` says how many times each row is in it."""
-        return training, dual.solution.Plan.of([self._formulate(y, as_weights(sample_weight, training.rows, repeats))])
+        """Check y and the weights, and pose the problems. For a fold, `repeats` says how many times each row is in it,
+        and `training` is what posing all the rows returned."""
+        weights = as_weights(sample_weight, training.rows, repeats)
+        return training, dual.solution.Plan.of([self._formulate(y, weights)])
 
     def _formulate(self, y: Any, weights: Floats) -> Problem:
         raise NotImplementedError
@@ -157,7 +163,8 @@ class KernelSVM(Estimator):
         return checkpoint
 
     def _bind_kernel(self, training: Training, plan: Plan, checkpoint: Checkpoint | None = None) -> BoundKernel:
-        X, settings = training.X, training.settings
+        X = training.X
+        settings = training.settings
         kernel: Kernel = resolve_kernel(self.kernel, (checkpoint or self).gamma, self.degree, self.coef0, X)
         needs = Needs(
             plan.sizes,
@@ -176,17 +183,29 @@ class KernelSVM(Estimator):
         return training, plan
 
     def _with_starts(self, plan: Plan, training: Training, bound: BoundKernel) -> Plan:
-        is_alike = self.warm_start and self._is_fitted and len(self.report_) == len(plan.sizes)
-        if is_alike and _listed(vars(self)) == _listed(training.fitted):
-            earlier = zip(self._model_function().weights.by_column(len(plan.sizes)), self.report_, strict=True)
-            guesses = [dual.seeding.Guess(self.support_[at], b, report.dual_objective) for (at, b), report in earlier]
-            plan = plan._replace(guesses=guesses)
+        """Add the ways to a better start than the formulation's own: the last fit, and the linear solvers."""
+        if self.warm_start and self._has_like_problems(training, plan):
+            plan = plan._replace(guesses=self._guesses())
         if isinstance(bound, BoundTiles) and bound.kernel.is_linear:
             return dual.shortcut.with_shortcut(plan, training.X, bound.shape, training.settings)
         return plan
 
+    def _has_like_problems(self, training: Training, plan: Plan) -> bool:
+        """Does each of the last fit's problems have its counterpart in this one?"""
+        if not self._is_fitted or len(self.report_) != len(plan.sizes):
+            return False
+        return _classes_in(vars(self)) == _classes_in(training.fitted)
+
+    def _guesses(self) -> list[Guess]:
+        """The last fit's solutions."""
+        columns = self._model_function().weights.by_column(len(self.report_))
+        return [
+            dual.seeding.Guess(self.support_[vectors], weights, report.dual_objective)
+            for (vectors, weights), report in zip(columns, self.report_, strict=True)
+        ]
+
     def _keep_model(self, training: Training, bound: BoundKernel, solutions: Solutions) -> None:
-        reports = dual.assembly.usable_reports(solutions, training.settings)
+        reports = dual.assembly.usable_reports(solutions, bound, training.settings)
         expansion = self._assemble(training, bound, solutions)
         self._adopt(training.fitted | self._describe(solutions.outcomes) | _model.schema.store_svm(expansion, reports))
 
@@ -194,6 +213,7 @@ class KernelSVM(Estimator):
         return dual.assembly.assemble(bound, training.X, solutions, training.settings.threads)
 
     def _describe(self, outcomes: Array) -> dict[str, Any]:
+        """The fitted attributes that come from the solver's outcomes."""
         return {"n_iter_": int(outcomes["iterations"].max())}
 
     def _warn_of(self, outcomes: Array, tol: float) -> None:
@@ -203,6 +223,6 @@ class KernelSVM(Estimator):
         return _model.schema.read_svm(fields, outputs=fields.count("n_outputs_") if "n_outputs_" in fields else 1)
 
 
-def _listed(attributes: dict[str, Any]) -> Any:
-    """Their classes, if any."""
+def _classes_in(attributes: dict[str, Any]) -> tuple[Any, bool]:
+    """The classes that fitted attributes name, or None, and whether those are a multi-label fit's."""
     return np.asarray(attributes.get("classes_")).tolist(), "multilabel_" in attributes

@@ -72,21 +72,29 @@ class PairwiseClassifier(Classifier, KernelSVM):
         return slack[:, 0] if slack.shape[1] == 1 else slack
 
     def _costs_and_nu(self, weights: Floats, sample_weight: Floats, labels: Indices) -> tuple[Floats, float]:
-        """`weights` have the class weights in them. C-SVC's nu is 0."""
+        """The rows' costs, and nu, which is 0 in C-SVC. `weights` are `sample_weight` times the class weights."""
         raise NotImplementedError
 
     def _pose(
         self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None
     ) -> tuple[Training, Plan]:
-        if self._takes_columns and (is_set := as_indicators(y, training.rows)) is not None:
-            return self._pose_labels(training, is_set, as_weights(sample_weight, training.rows))
-        classes, labels = encode_labels(y, training.rows, MOST_CLASSES) if repeats is None else training.classes()
+        is_set = as_indicators(y, training.rows) if self._takes_columns else None
+        if is_set is None:
+            return self._pose_pairs(training, y, sample_weight, repeats)
+        return self._pose_labels(training, is_set, sample_weight, repeats)
+
+    def _pose_pairs(
+        self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None
+    ) -> tuple[Training, Plan]:
+        """Pose one problem for each pair of classes."""
+        is_fold = repeats is not None
+        classes, labels = training.classes() if is_fold else encode_labels(y, training.rows, MOST_CLASSES)
         class_weight = weigh_classes(self.class_weight, classes, labels, repeats)
-        if repeats is not None and isinstance(self.class_weight, str):  # a class that the fold lacks does not count
+        if is_fold and isinstance(self.class_weight, str):  # a class that the fold lacks does not count
             class_weight *= len(classes) / np.count_nonzero(class_weight)
-        weights = own = as_weights(sample_weight, training.rows, repeats)
-        if not (sample_weight is self.class_weight is repeats is None):
-            weights = weigh_rows(own, class_weight, labels)
+        own = as_weights(sample_weight, training.rows, repeats)
+        is_weighted = is_fold or sample_weight is not None or self.class_weight is not None
+        weights = weigh_rows(own, class_weight, labels) if is_weighted else own
         costs, nu = self._costs_and_nu(weights, own, labels)
         plan = dual.solution.Plan.of(dual.formulations.PairProblems(labels, len(classes), costs, nu))
         if not self._why_no_probabilities():
@@ -94,18 +102,24 @@ class PairwiseClassifier(Classifier, KernelSVM):
         fitted = training.fitted | {"classes_": classes, "class_weight_": class_weight}
         return Training(training.X, training.rows, training.settings, fitted, labels), plan
 
-    def _pose_labels(self, training: Training, is_set: Array, weights: Floats) -> tuple[Training, Plan]:
-        """One problem for each label, against its absence."""
+    def _pose_labels(
+        self, training: Training, is_set: Array, sample_weight: Any, repeats: Floats | None
+    ) -> tuple[Training, Plan]:
+        """Pose one problem for each label, against its absence."""
+        own = as_weights(sample_weight, training.rows, repeats)
 
         def pose(has_label: Array) -> Problem:
-            costs = self._costs_and_nu(weigh_label(self.class_weight, has_label, weights), weights, NO_LABELS)[0]
-            sides = np.flatnonzero(has_label), np.flatnonzero(~has_label)
-            return dual.formulations.classification(*sides, costs, costs.max() == math.inf)
+            weights = weigh_label(self.class_weight, has_label, own, repeats)
+            costs, _ = self._costs_and_nu(weights, own, NO_LABELS)
+            is_hard = costs.max() == math.inf
+            return dual.formulations.classification(
+                np.flatnonzero(has_label), np.flatnonzero(~has_label), costs, is_hard
+            )
 
         problems = dual.formulations.ColumnProblems(is_set, pose)
         plan = dual.solution.Plan.of(problems)
         if not self._why_no_probabilities():
-            plan = plan._replace(weights=weights, seeds=draw_seeds(self.random_state).repeat(len(problems)))
+            plan = plan._replace(weights=own, seeds=draw_seeds(self.random_state).repeat(len(problems)))
         fitted = {"classes_": np.arange(len(problems)), "class_weight_": np.ones(len(problems)), "multilabel_": True}
         return training._replace(fitted=training.fitted | fitted), plan
 
@@ -120,8 +134,11 @@ class PairwiseClassifier(Classifier, KernelSVM):
         }
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
-        classes, read = _model.schema.count_classes(fields), _model.schema.read_svm
-        expansion = read(fields, outputs=classes) if "multilabel_" in fields else read(fields, classes)
+        classes = _model.schema.count_classes(fields)
+        if "multilabel_" in fields:
+            expansion = _model.schema.read_svm(fields, outputs=classes)
+        else:
+            expansion = _model.schema.read_svm(fields, classes)
         fields.array("class_weight_", "f", classes)
         for name, kinds in (("n_iter_", "i"), ("margin_", "f")):
             fields.array(name, kinds, len(expansion.intercepts), finite=False)
@@ -131,8 +148,11 @@ class PairwiseClassifier(Classifier, KernelSVM):
     def _model_rule(self) -> _model.rules.Rule:
         if "multilabel_" in vars(self):
             return super()._model_rule()
-        options = self._checked("decision_function_shape"), self._checked("break_ties")
-        return _model.rules.OneVsOne(np.asarray(self.classes_), _model.schema.read_order(vars(self)), *options)
+        shape = self._checked("decision_function_shape")
+        breaks_ties = self._checked("break_ties")
+        return _model.rules.OneVsOne(
+            np.asarray(self.classes_), _model.schema.read_order(vars(self)), shape, breaks_ties
+        )
 
 
 class SVC(PairwiseClassifier):
@@ -232,28 +252,37 @@ class NuSVC(PairwiseClassifier):
         self._keep_parameters(locals())
 
     def _costs_and_nu(self, weights: Floats, sample_weight: Floats, labels: Indices) -> tuple[Floats, float]:
-        largest, unweighted = (
-            dual.formulations.largest_nu(np.bincount(labels, each)) for each in (weights, sample_weight)
-        )
-        if self.nu > largest * (1 + 1e-12):
-            shown = math.floor(largest * 10 ** (digits := 5 - math.floor(math.log10(largest)))) / 10**digits
+        largest = dual.formulations.largest_nu(np.bincount(labels, weights))
+        if self._exceeds(largest):
             problem = (
-                f"The specified nu is infeasible: with classes this unequal, the largest feasible nu is {shown:g}."
+                "The specified nu is infeasible: with classes this unequal, the largest feasible nu is "
+                f"{_rounded_down(largest):g}."
             )
-            if self.nu > unweighted * (1 + 1e-12):
+            if self._exceeds(dual.formulations.largest_nu(np.bincount(labels, sample_weight))):
                 raise ValueError(f'{problem} Lower nu, or use class_weight="balanced".')
             warn(f"{problem} The cause is class_weight, so each pair of classes gets the largest nu that it can.")
         return weights, float(self.nu)
 
+    def _exceeds(self, largest: float) -> bool:
+        """Is nu above this, by more than rounding?"""
+        return self.nu > largest * (1 + 1e-12)
+
     def _warn_of(self, outcomes: Array, tol: float) -> None:
         super()._warn_of(outcomes, tol)
-        if raised := outcomes["raised_nu"][outcomes["raised_nu"] > 0].tolist():
-            where = f" in {len(raised)} of {len(outcomes)} pairs" if len(outcomes) > 1 else ""
-            nu = max((nu for nu in raised if nu < math.inf), default=0)
-            outcome = f" About the least nu that has one was used instead: up to {nu:.3g}." if nu else ""
-            outcome += " Where no nu has one, the heavier class always wins." if math.inf in raised else ""
-            warn(
-                f"nu is too small for this data{where}: the classes overlap so much that the margin vanishes.{outcome} "
-                "Raise nu, use a more flexible kernel, or scale the features.",
-                ConvergenceWarning,
-            )
+        raised = outcomes["raised_nu"][outcomes["raised_nu"] > 0].tolist()
+        if not raised:
+            return
+        where = f" in {len(raised)} of {len(outcomes)} pairs" if len(outcomes) > 1 else ""
+        message = f"nu is too small for this data{where}: the classes overlap so much that the margin vanishes."
+        used = [nu for nu in raised if nu < math.inf]
+        if used:
+            message += f" About the least nu that has one was used instead: up to {max(used):.3g}."
+        if math.inf in raised:
+            message += " Where no nu has one, the heavier class always wins."
+        warn(f"{message} Raise nu, use a more flexible kernel, or scale the features.", ConvergenceWarning)
+
+
+def _rounded_down(nu: float) -> float:
+    """To six digits, so that a user who copies a feasible nu from a message gets one that is still feasible."""
+    factor: int = 10 ** (5 - math.floor(math.log10(nu)))
+    return math.floor(nu * factor) / factor

@@ -147,14 +147,15 @@ class SVDD(KernelDetector):
         return training._replace(settings=settings), plan._replace(problems=[sphere])
 
     def _assemble(self, training: Training, bound: BoundKernel, solutions: Solutions) -> KernelExpansion:
-        """f(x) = T (R^2 - K(x, x) + 2 a.phi(x) - |a|^2) / 2 gives R, where T is the sum of the coefficients."""
+        """The expansion, and with it `radius_`. For T, the sum of the coefficients, R follows from
+        f(x) = T (R^2 - K(x, x) + 2 a.phi(x) - |a|^2) / 2."""
         rows, (weights,), _ = solutions.support()
         if isinstance(bound, BoundFunction) and not bound.is_pairwise_on(rows):
             raise ValueError("SVDD needs a kernel function whose value for two rows does not depend on the others.")
         shares = weights / weights.sum()
         with Team(training.settings.threads) as team:
             centre_square = (bound.source(team).within_array(rows, shares) * shares).sum()
-        own = 0 if _has_own_term(bound.kernel) else 1 if bound.kernel.is_local else training.X[0, 0]
+        own = _constant_own_term(bound.kernel, training.X)
         radius = math.sqrt(max(own + 2 * solutions.outcomes["intercept"][0] / weights.sum() + centre_square, 0))
         expansion = super()._assemble(training, bound, solutions)
         if isinstance(bound, BoundTiles) and bound.kernel.is_linear:
@@ -164,7 +165,8 @@ class SVDD(KernelDetector):
         return expansion
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
-        function, radius = super()._read_function(fields), fields["radius_"]
+        function = super()._read_function(fields)
+        radius = fields["radius_"]
         fields.require(isinstance(radius, float) and not function.is_whole_batch, "radius_ is malformed")
         if function.kernel.is_linear:
             return _model.sphere.Ball.of(function, radius)
@@ -172,8 +174,15 @@ class SVDD(KernelDetector):
 
 
 def _has_own_term(kernel: Kernel) -> bool:
-    """Where K(x, x) is constant, the intercept takes it in."""
+    """Does f need K(x, x) as a term of its own? Where that is constant, the intercept takes it in."""
     return not (kernel.is_local or isinstance(kernel, Precomputed))
+
+
+def _constant_own_term(kernel: Kernel, X: Any) -> Any:
+    """The K(x, x) that the intercept has taken in, or 0 if it has taken none."""
+    if _has_own_term(kernel):
+        return 0
+    return 1 if kernel.is_local else X[0, 0]
 
 
 def _own_terms(bound: Any, X: Any) -> Floats:
@@ -207,7 +216,8 @@ def _scale_of(problem: Problem, bound: BoundKernel, diagonal: Floats) -> float:
 
 
 def _typical_squared_distance(bound: BoundKernel, rows: Indices) -> float:
-    """In feature space: the median over a sample's pairs that differ, which outliers do not move. It may be 0."""
+    """The median squared distance in feature space, which outliers do not move, over a sample's pairs that differ.
+    It is 0 if none do."""
     sample = rows[np.unique((scatter(SPREAD_SAMPLE) * len(rows)).astype(np.intp))]
     K = bound.source(Team(1)).block_array(sample, sample, True)
     sizes = K.diagonal()[:, None] + K.diagonal()

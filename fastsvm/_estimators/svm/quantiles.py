@@ -25,15 +25,14 @@ if TYPE_CHECKING:
     from fastsvm._solve.dual.solution import Plan
 
 SHARE = real("a number between 0 and 1", lambda value: 0 < value < 1)
-SHARES = Constraint(
-    "a list of such numbers",
-    lambda values: (
-        isinstance(values, list | tuple | np.ndarray)
-        and getattr(values, "ndim", 1) == 1
-        and len(values) > 0
-        and all(map(SHARE.accepts, values))
-    ),
-)
+
+
+def _are_shares(values: Any) -> bool:
+    is_flat = isinstance(values, list | tuple | np.ndarray) and getattr(values, "ndim", 1) == 1
+    return is_flat and len(values) > 0 and all(map(SHARE.accepts, values))
+
+
+SHARES = Constraint("a list of such numbers", _are_shares)
 
 
 class QuantileSVR(Regressor, KernelSVM):
@@ -99,7 +98,8 @@ class QuantileSVR(Regressor, KernelSVM):
             At most 1, and the mean over the quantiles.
         """
         predicted, y, sample_weight = self._to_score(X, y, sample_weight)
-        truth, weights = as_targets(y, len(predicted)), score_weights(sample_weight, len(predicted))
+        truth = as_targets(y, len(predicted))
+        weights = score_weights(sample_weight, len(predicted))
         shares = np.atleast_1d(self.quantile_)
         constants = weighted_quantiles(truth, weights, shares)
         errors = (truth[:, None] - each for each in (predicted.reshape(len(truth), -1), constants))
@@ -109,7 +109,8 @@ class QuantileSVR(Regressor, KernelSVM):
     def _pose(
         self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None
     ) -> tuple[Training, Plan]:
-        y, costs = as_targets(y, training.rows), as_costs(self.C, as_weights(sample_weight, training.rows, repeats))
+        y = as_targets(y, training.rows)
+        costs = as_costs(self.C, as_weights(sample_weight, training.rows, repeats))
         shares = np.array(self.quantile, np.float64)
         problems = [dual.formulations.quantile_regression(y, costs, share) for share in shares.ravel().tolist()]
         fitted = training.fitted | {"quantile_": shares if shares.ndim else float(shares)}
@@ -120,8 +121,8 @@ class QuantileSVR(Regressor, KernelSVM):
         return _model.schema.read_svm(fields, outputs=np.size(fields["quantile_"]))
 
     def _model_rule(self) -> _model.rules.Rule:
-        """Sorting curves that cross never raises their summed loss (Chernozhukov, Fernandez-Val and Galichon 2010,
-        "Quantile and probability curves without crossing")."""
+        """Several quantiles are sorted in each row. That never raises the summed loss of curves that cross
+        (Chernozhukov, Fernandez-Val and Galichon 2010, "Quantile and probability curves without crossing")."""
         if np.size(self.quantile_) == 1:
             return _model.rules.Regression(has_columns=np.ndim(self.quantile_) > 0)
         ranks = np.argsort(self.quantile_, kind="stable").argsort()

@@ -67,7 +67,8 @@ class SVR(Regressor, KernelSVM):
     def _pose(
         self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None
     ) -> tuple[Training, Plan]:
-        if (targets := as_target_columns(y, training.rows)) is None:
+        targets = as_target_columns(y, training.rows)
+        if targets is None:
             return super()._pose(training, y, sample_weight, repeats)
         costs = as_costs(self.C, as_weights(sample_weight, training.rows, repeats))
         pose = partial(dual.formulations.regression, costs=costs, epsilon=float(self.epsilon))

@@ -25,35 +25,47 @@ NEGLIGIBLE = 1e-3  # a feature's sum of squares, weighted by cost, beside the pe
 
 
 class Landmarks:
-    """Kernel values are stored for as many rows as `limit` bytes hold. The rest are computed chunk by
-    chunk whenever they are needed, to the same bits. Threads may share it."""
+    """The rows' Nystroem features, as a design for the linear solvers. Threads may share it.
+
+    Kernel values are stored for as many rows as `limit` bytes hold. The rest are computed chunk by
+    chunk whenever they are needed, to the same bits.
+    """
 
     constant = 1.0
 
     def __init__(
         self, kernel: TiledKernel, X: Data, chosen: Indices, total_cost: float, limit: float, team: Team
     ) -> None:
-        self.kernel, self.chosen, self.columns = kernel, chosen, np.arange(len(chosen))
+        self.kernel = kernel
+        self.chosen = chosen
+        self.columns = np.arange(len(chosen))
         bound = kernel.bind(X[chosen], team)
-        self.cross, self.chunk_rows = CrossKernel(X, bound, team), max(256, CHUNK_VALUES // len(chosen))
+        self.cross = CrossKernel(X, bound, team)
+        self.chunk_rows = max(256, CHUNK_VALUES // len(chosen))
         K = _finite(bound.tiles(team).block_array(self.columns, self.columns, True))
-        self.precise, self.strengths, self.basis = _whiten(
-            K, NEGLIGIBLE * len(K) / total_cost, self.cross.loses_digits()
-        )
+        negligible = NEGLIGIBLE * len(K) / total_cost
+        self.precise, self.strengths, self.basis = _whiten(K, negligible, self.cross.loses_digits())
+        self.form = bound.form
         self.features = len(self.strengths)
         self.mapping = np.zeros((self.features + 1, len(chosen) + 1))  # B', and the constant feature as it is
-        self.mapping[:-1, :-1], self.mapping[-1, -1] = self.basis.T, 1
-        rows_that_fit = limit / (8 if self.precise else 4) / len(chosen)
-        chunks = min(rows_that_fit, X.shape[0] + self.chunk_rows - 1) // self.chunk_rows
-        starts = range(0, int(chunks) * self.chunk_rows, self.chunk_rows)
-        self.stored = [self._compute(np.arange(at, min(at + self.chunk_rows, X.shape[0])), team) for at in starts]
+        self.mapping[:-1, :-1] = self.basis.T
+        self.mapping[-1, -1] = 1
+        self.stored = self._first_chunks(X.shape[0], limit, team)
+
+    def _first_chunks(self, rows: int, limit: float, team: Team) -> list[Design]:
+        """The kernel values of as many whole chunks as fit in `limit` bytes."""
+        rows_that_fit = limit / (8 if self.precise else 4) / len(self.chosen)
+        chunks = int(min(rows_that_fit, rows + self.chunk_rows - 1) // self.chunk_rows)
+        starts = range(0, chunks * self.chunk_rows, self.chunk_rows)
+        return [self._compute(np.arange(start, min(start + self.chunk_rows, rows)), team) for start in starts]
 
     def expansions(self, W: Floats) -> Floats:
         """From weights of the features to weights of the landmarks."""
         return np.asarray(np.einsum("lf,fp->lp", self.basis, W[: self.features]))
 
     def times(self, rows: Indices, W: Floats, intercepts: Floats, team: Team) -> Floats:
-        weights, result = self.expansions(W), np.empty((len(rows), W.shape[1]))
+        weights = self.expansions(W)
+        result = np.empty((len(rows), W.shape[1]))
         for part, values, own in self._chunks(rows, team):
             result[part] = values.times(own, weights, intercepts, team)
         return result
@@ -65,12 +77,16 @@ class Landmarks:
         return np.asarray(np.einsum("fl,lp->fp", self.mapping, sums))
 
     def add_gram(self, equations: NormalEquations, rows: Indices, weights: Floats, H: Floats) -> None:
-        """Mapping the sum squares the kernel's condition number, so where that is large the rows are mapped."""
+        """Add the features' weighted Gram matrix to H. Mapping the kernel values' sum is quicker, but it squares the
+        kernel's condition number, so where that is large the rows are mapped."""
         is_ill_conditioned = self.strengths[0] < WEAKEST[False] * self.strengths[-1]
-        (self._sum_mapped_rows if is_ill_conditioned else self._map_sum)(equations, rows, weights, H)
+        if is_ill_conditioned:
+            self._sum_mapped_rows(equations, rows, weights, H)
+        else:
+            self._map_sum(equations, rows, weights, H)
 
     def column_squares(self, rows: Indices, weights: Floats) -> Floats:
-        """As they are on the landmarks. They serve only to precondition."""
+        """The Gram matrix's diagonal, as the landmarks estimate it. It serves only to precondition."""
         return np.asarray(weights.sum() * np.append(self.strengths / len(self.chosen), 1))
 
     def _sum_mapped_rows(self, equations: NormalEquations, rows: Indices, weights: Floats, H: Floats) -> None:
@@ -112,7 +128,9 @@ def _whiten(K: Floats, negligible: float, is_rough: bool) -> tuple[bool, Floats,
     largest = np.abs(strengths).max()
     weakest = strengths[strengths > max(negligible, WEAKEST[True] * largest)].min(initial=np.inf)
     noise = FLOAT32_ROUNDOFF * np.abs(K).max() / np.sqrt(weakest)  # in the weakest feature that matters
-    precise = bool(is_rough or weakest < WEAKEST[False] * largest or noise > np.sqrt(negligible / len(K)) / 3)
+    is_ill_conditioned = weakest < WEAKEST[False] * largest
+    is_noisy = noise > np.sqrt(negligible / len(K)) / 3
+    precise = bool(is_rough or is_ill_conditioned or is_noisy)
     is_kept = strengths > max(WEAKEST[precise] * largest, 1e-290)
     if WEAKEST[True] * largest > negligible / NEGLIGIBLE:
         warn("The kernel's values are so large that rounding may hide features. Scale the features, or lower C.")

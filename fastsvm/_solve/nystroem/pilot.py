@@ -21,10 +21,13 @@ from fastsvm._solve.dual.schedule import solve_all
 from fastsvm._solve.dual.solution import Plan
 from fastsvm._solve.settings import Settings
 
-PILOT_ROWS, CANDIDATES = 16384, 4096
-PILOT_TOL, PILOT_STEPS = 0.03, 5  # for targets of size 1; for each variable
+PILOT_ROWS = 16384
+CANDIDATES = 4096
+PILOT_TOL = 0.03  # for targets of size 1
+PILOT_STEPS = 5  # for each variable
 MOST_BOOST = 4.0  # a sample's costs stand in for more rows, but a full boost would overfit it
-DAMPING, EXHAUSTED = 1e-4, 1e-12  # shares of a candidate's first diagonal
+DAMPING = 1e-4  # of a candidate's first diagonal: it is added to what is left, so that no gain is mere rounding
+EXHAUSTED = 1e-12  # of a candidate's first diagonal: with less left, the pivots already span it
 
 Pilots = Callable[[Indices, Floats], list[Problem]]  # for these rows, renumbered, with these costs
 
@@ -32,7 +35,7 @@ Pilots = Callable[[Indices, Floats], list[Problem]]  # for these rows, renumbere
 def choose_landmarks(
     kernel: TiledKernel, X: Data, costs: Floats, count: int, pilots: Pilots, seed: int, settings: Settings
 ) -> Indices:
-    """At most `count` rows. There are fewer if they already span the rest."""
+    """The landmarks: at most `count` rows, and fewer if they already span the rest."""
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(costs))
     if count >= len(rows) or not kernel.is_definite:
         return np.sort(rows[:count])
@@ -44,21 +47,30 @@ def choose_landmarks(
     )
     with Team(settings.threads) as team:
         bound = kernel.bind(X[sample], team).kept(team)
-    support, weights, _ = solve_all(bound, Plan.of(problems), rough, Solutions(len(problems), len(sample))).support()
+    solutions = solve_all(bound, Plan.of(problems), rough, Solutions(len(problems), len(sample)))
+    support, weights, _ = solutions.support()
     with team:
-        source, candidates = bound.tiles(team), np.arange(min(len(sample), max(CANDIDATES, 2 * count)))
+        source = bound.tiles(team)
+        candidates = np.arange(min(len(sample), max(CANDIDATES, 2 * count)))
         f = np.array([source.apply_array(support[b != 0], b[b != 0], candidates, True, True) for b in weights])
         return np.sort(sample[_pivots(bound, f / (np.abs(f).max() or 1), count, team)])
 
 
 def _pivots(bound: BoundTiles, f: Floats, count: int, team: Team) -> list[int]:
-    source, candidates = bound.tiles(team), np.arange(f.shape[1])
+    """The greedy factorisation's first pivots. `f` has a row for each pilot, and a column for each candidate."""
+    source = bound.tiles(team)
+    candidates = np.arange(f.shape[1])
     first = bound.magnitudes_of(bound.matrix)[candidates]
-    diagonal, factor, pivots = first.copy(), np.zeros((count, len(candidates))), list[int]()
+    diagonal = first.copy()
+    factor = np.zeros((count, len(candidates)))
+    pivots: list[int] = []
     earlier = as_design(factor)
-    while len(pivots) < count and (is_open := np.flatnonzero(diagonal > EXHAUSTED * first)).size:
-        gains = (np.square(f).sum(axis=0) + 1e-30)[is_open] / (diagonal + DAMPING * first)[is_open]
-        pivot, done = int(is_open[gains.argmax()]), len(pivots)
+    for done in range(count):
+        remaining = np.flatnonzero(diagonal > EXHAUSTED * first)
+        if not len(remaining):
+            break
+        gains = (np.square(f).sum(axis=0) + 1e-30)[remaining] / (diagonal + DAMPING * first)[remaining]
+        pivot = int(remaining[gains.argmax()])
         column = source.block_array(np.array([pivot]), candidates, True, True)[0]
         column = column - earlier.transposed_times(np.arange(done), factor[:done, [pivot]], team)[:-1, 0]
         factor[done] = column / np.sqrt(diagonal[pivot])
