@@ -174,10 +174,11 @@ def grounds_for_refusal(model, X, y, weights):
     return [words for words, is_earned in grounds.items() if is_earned]
 
 
-def run(seed, max_time=None):
+def run(seed, most_steps=None):
     """Returns what happened, or raises. One seed in three takes the routes of a far larger job."""
     model, X, y, weights = draw(seed)
-    model.set_params(**{"max_time": max_time} if "max_time" in model.get_params() else {})
+    if most_steps and model.max_iter == -1:
+        model.max_iter = most_steps
     with patch.multiple(routes, **SHRUNK) if seed % 3 == 2 else nullcontext():
         return check(model, X, y, weights)
 
@@ -195,12 +196,16 @@ def check(model, X, y, weights):
             return f"refused: {reasons[0]}"
         assert np.isfinite(outputs(model, X)).all()
     assert not [each.message for each in caught if not issubclass(each.category, UserWarning)]
-    has_warned = any(each.category.__name__ == "ConvergenceWarning" for each in caught)
-    assert has_warned or all(report.converged for report in model.report_)
+    complaints = [str(each.message) for each in caught if each.category.__name__ == "ConvergenceWarning"]
+    assert complaints or all(report.converged for report in model.report_)
     if not (type(model) is NuSVC and model.fit_status_) and "SGD" not in type(model).__name__:
         check_other_fit = check_linear_fit if hasattr(model, "coef_") else check_nystroem_fit
         (check_kernel_fit if type(model) in FAMILY else check_other_fit)(model, X, y, weights)
-    return "warned" if has_warned else "converged"
+    if not complaints:
+        return "converged"
+    if "SGD" in type(model).__name__:
+        return "no plateau"
+    return " and ".join(sorted({report.status for report in model.report_} - {"converged"})) or "a fold warned"
 
 
 def main(count, first=0):

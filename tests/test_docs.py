@@ -8,7 +8,9 @@ import sys
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import pytest
+from matplotlib.image import imread
 
 from fastsvm._kernels import KERNELS
 
@@ -29,12 +31,20 @@ def test_code_block(code, tmp_path, monkeypatch):
         exec(code, {})
 
 
+def ink(path):
+    """How dark each colour is, in blocks of 16 pixels."""
+    darkness = 1 - imread(path)[..., :3]
+    rows, columns = (size // 16 for size in darkness.shape[:2])
+    return darkness[: 16 * rows, : 16 * columns].reshape(rows, 16, columns, 16, 3).mean(axis=(1, 3))
+
+
 @pytest.mark.parametrize("figure", sorted(ROOT.glob("docs/figures/*.png")), ids=lambda path: path.stem)
-def test_figure(figure, tmp_path, monkeypatch):
+def test_the_manuals_figure_is_what_its_script_draws(figure, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setattr(sys, "argv", ["", str(tmp_path)])
     runpy.run_path(str(ROOT / "examples" / f"{figure.stem}.py"))
-    assert (tmp_path / figure.name).read_bytes().startswith(b"\x89PNG")
+    drawn, shown = ink(tmp_path / figure.name), ink(figure)
+    assert np.abs(drawn - shown).sum() < 0.2 * shown.sum()  # another matplotlib may move things by a pixel or two
 
 
 def test_the_demo(capsys):

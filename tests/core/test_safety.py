@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +13,28 @@ from fastsvm import SVC, SVCCV, KernelSGDClassifier, LinearSVC, NystroemSVC, SGD
 from tests import differential
 from tests.problems import blobs, outputs
 
+# The seeds whose problems may stop short, and how. Every other exact fit must converge.
+ILL_CONDITIONED = {
+    144: "stalled",  # a sigmoid kernel that is saturated on every pair of rows
+    147: "max_iter",  # a polynomial of values up to 4e5
+    172: "stalled",  # polynomials whose values leave float64 too few digits for tol
+    189: "stalled",
+    177: "max_iter",  # C = 1e-6, with 30 classes of one row
+}
+
 
 @pytest.mark.parametrize("first", range(0, 200, 50))
 def test_a_slice_of_the_differential_run(first):
     """`run` raises unless the judge accepts the model, or finds the reason for a refusal in the input."""
-    outcomes = Counter(differential.run(seed, max_time=5) for seed in range(first, first + 50))
-    assert outcomes["converged"] >= 33, outcomes
+    for seed in range(first, first + 50):
+        outcome = differential.run(seed, most_steps=None if seed not in ILL_CONDITIONED else 10_000)
+        kind = type(differential.draw(seed)[0]).__name__
+        allowed = ["converged", ILL_CONDITIONED.get(seed)]
+        if kind == "NuSVC":
+            allowed.append("no_margin")  # the drawn nu is too small for the classes' overlap
+        if "SGD" in kind:
+            allowed.append("no plateau")  # SGD promises no optimum
+        assert outcome in allowed or outcome.startswith("refused"), (seed, outcome)
 
 
 @pytest.mark.parametrize("message", ["nu is infeasible", "leave 1 class(es) with a weight", "Scale the features"])

@@ -220,14 +220,30 @@ def test_stopping_early_warns_with_the_gap(params, shape, limit):
 
 
 @VARIANTS
-@pytest.mark.parametrize("scale", [1e100, 1e200, 1e-208])
-def test_extreme_values_give_a_model_or_advice(kind, params, scale):
+def test_huge_values_give_the_model_of_an_unpenalised_fit_and_advice(kind, params):
+    """Rows of 1e100 make the penalty vanish, and leave the intercept too dear to be used."""
     X, y = task(kind, 30)
-    try:
-        outcome = str(np.isfinite(outputs(kind(**params).fit(X * scale, y), X * scale)).all())
-    except (ValueError, ConvergenceWarning) as error:
-        outcome = str(error)
-    assert outcome == "True" or "Scale the features" in outcome or "Raise max_iter" in outcome
+    with pytest.warns(ConvergenceWarning, match="Scale the features"):
+        model = kind(**params).fit(X * 1e100, y)
+    unpenalised = kind(**params, C=1e7, fit_intercept=False, tol=1e-6).fit(X, y)
+    losses = primal_objectives(unpenalised, X, y) / 1e7
+    model.coef_ *= 1e100
+    found = primal_objectives(model.set_params(C=1e7), X, y) / 1e7
+    assert (found < 1.001 * losses).all()
+
+
+@VARIANTS
+def test_values_whose_squares_overflow_are_refused(kind, params):
+    X, y = task(kind, 30)
+    with pytest.raises(ValueError, match=r"overflow float64\. Scale the features"):
+        kind(**params).fit(X * 1e200, y)
+
+
+@VARIANTS
+def test_tiny_values_give_the_model_of_no_features(kind, params):
+    X, y = task(kind, 30)
+    tiny, none = (kind(**params, tol=1e-10).fit(X * scale, y) for scale in (1e-208, 0))
+    np.testing.assert_allclose(outputs(tiny, X * 1e-208), outputs(none, X), atol=1e-4)
 
 
 def test_targets_inside_epsilon_give_zero_weights():

@@ -41,7 +41,7 @@ def test_the_differential_run_takes_both_ways_at_every_choice(monkeypatch):
     for name in CHOICES:
         monkeypatch.setattr(routes, name, spy(name, getattr(routes, name)))
     for seed in range(1000):
-        differential.run(seed, max_time=1)
+        differential.run(seed, most_steps=100_000)
         if not (missing := [name for name in CHOICES if len(taken[name]) < 2]):
             break
     assert not missing
