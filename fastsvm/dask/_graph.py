@@ -17,6 +17,10 @@ from fastsvm._runtime.arrays import count_rows, is_sparse, take
 from fastsvm._runtime.optional import optional
 
 Graph = dict[Any, Any]
+LOST_PARTITIONS = (
+    "Dask cannot compute this collection, as some of its partitions are missing. That can happen if it persists only "
+    "some columns of a Parquet file. Persist the whole frame (frame = frame.persist()), and take the columns from it."
+)
 
 
 def is_collection(X: Any) -> bool:
@@ -52,7 +56,10 @@ class InputGraph(NamedTuple):
         if is_collection(values):
             values = values.optimize(fuse=False) if is_frame(values) else whole_rows(values)
             keys = list(optional("dask.core", "dask").flatten(values.__dask_keys__()))
-            graph, _ = optional("dask.optimization", "dask").cull(unfused(dict(values.__dask_graph__())), keys)
+            graph = unfused(dict(values.__dask_graph__()))
+            if any(key not in graph for key in keys):
+                raise ValueError(LOST_PARTITIONS)
+            graph, _ = optional("dask.optimization", "dask").cull(graph, keys)
             return cls(graph, keys, Origin.FRAME if is_frame(values) else Origin.ARRAY)
         if hasattr(type(values), "key"):
             raise TypeError("A Future or a Delayed has no shape. Wrap it with dask.array.from_delayed.")

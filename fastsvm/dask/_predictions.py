@@ -100,14 +100,20 @@ class FramePredictions(da.Array):
 
 def _require_aligned(X: Any, series: Any) -> None:
     """Frames of different descent are checked as for a fit, unless they are merely read."""
-    if X.npartitions != series.npartitions:
-        sizes = f"{X.npartitions} and {series.npartitions}"
-        raise ValueError(f"X and the frame have different numbers of partitions: {sizes}. {ADVICE}")
     if optional("dask.dataframe.dask_expr._expr", "dask").are_co_aligned(X.expr, series.expr):
         return
+    ours = _count_partitions(X)
+    theirs = _count_partitions(series)
+    if ours != theirs:
+        raise ValueError(f"X and the frame have different numbers of partitions: {ours} and {theirs}. {ADVICE}")
     if _has_history(X) or _has_history(series):
         with connect(None, [X, series]) as cluster:
             cluster.run(partial(require_paired, {"X": X, "the frame": series}))
+
+
+def _count_partitions(frame: Any) -> int:
+    """After a sort, `npartitions` computes. On Python 3.11 it holds a lock meanwhile, which a local scheduler needs."""
+    return len(frame.__dask_keys__())
 
 
 def _has_history(frame: Any) -> bool:

@@ -64,9 +64,9 @@ def _keeps_left_order(key: Any, merge: Any) -> bool:
 
 
 def _is_users(function: Any) -> bool:
-    function = getattr(function, "func", function)  # of a partial
     if getattr(function, "method", None) in ("sample", "pipe"):  # as in map_partitions(dask.utils.M.sample)
         return True
+    function = getattr(function, "func", function)  # of a partial
     module = getattr(function, "__module__", None) or type(function).__module__
     return module.partition(".")[0] not in KNOWN_PACKAGES
 

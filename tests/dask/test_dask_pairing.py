@@ -155,6 +155,7 @@ def test_inputs_are_paired_or_refused(make, source, chain, way):
 
 @given(st.sampled_from(SOURCES), chains, st.sampled_from(["apart", "together", "only X"]))
 @example("csv", ["random"], "together")
+@example("parquet", [], "only X")
 @example("parquet", ["merge into one partition"], "apart")
 def test_inputs_persisted_without_a_client_are_paired_or_refused(make, source, chain, way):
     with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
@@ -167,6 +168,7 @@ def test_inputs_persisted_without_a_client_are_paired_or_refused(make, source, c
 @example("csv", ["random"])
 @example("parquet", [])
 @example("parquet", ["merge on disk"])
+@example("pandas", ["three partitions", "set_index"])
 def test_predictions_are_assigned_to_their_rows(make, model, source, chain):
     frame = make(source, chain)
     assigned = frame.assign(p=model.predict(frame[FEATURES]))
