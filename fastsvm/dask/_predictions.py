@@ -76,6 +76,7 @@ class FramePredictions(da.Array):
             return self.compute()  # type: ignore[no-untyped-call]
         if self.name != self.recipe.name:
             return optional("dask.dataframe", "dask").from_dask_array(self, index=frame.index)
+        frame.optimize()  # finds a sort's divisions now, since `compute` would do so under a lock that can deadlock
         return self._beside(frame.index.to_series(), _first)
 
     def __eq__(self, other: Any) -> Any:

@@ -40,6 +40,11 @@ def group_of(key: Any) -> str:
     return str(key[0] if isinstance(key, tuple) else key)
 
 
+def _is_partition(key: Any) -> bool:
+    """A shuffle's barrier is not, nor are the pieces that it moves."""
+    return isinstance(key, tuple) and len(key) == 2 and isinstance(key[1], int)
+
+
 def kind_of(key: Any, task: Any) -> Kind | None:
     """None for a task that leaves the order alone."""
     name = group_of(key)
@@ -75,7 +80,7 @@ def task_groups(graph: Graph) -> dict[str, list[Any]]:
     """The keys of each group that has one task for each partition, in their order."""
     groups = defaultdict[str, list[Any]](list)
     for key in graph:
-        if isinstance(key, tuple) and len(key) == 2 and isinstance(key[1], int):
+        if _is_partition(key):
             groups[key[0]].append(key)
     return {name: sorted(keys) for name, keys in groups.items()}
 
@@ -90,7 +95,7 @@ def steps_behind(keys: list[Any], is_frame: bool, dask_scheduler: Any) -> set[St
             kind = kind_of(key, task)
             if kind:
                 steps.add(Step(group_of(key), kind, run))
-            if isinstance(key, tuple):
+            if _is_partition(key):
                 members[group_of(key), run].add(key)
     if not (is_frame or any(TO_ARRAY.fullmatch(name) for name, _ in members)):
         steps = {step for step in steps if step.kind in REORDERINGS}  # an array's own functions are its user's affair

@@ -201,6 +201,14 @@ def test_weights_persisted_apart_are_refused(make, source, step):
         SVR().fit(together[FEATURES], together["y"], frame["w"].persist())
 
 
+@pytest.fixture
+def files_kept_apart():
+    """Dask loses partitions if it joins Parquet files for columns that it persists."""
+    with dask.config.set({"optimization.tune.active": False}):
+        yield
+
+
+@pytest.mark.usefixtures("files_kept_apart")
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("source", SOURCES)
 def test_frames_that_are_only_read_and_filtered_always_pair(make, source, way):
@@ -220,6 +228,7 @@ def test_persisted_inputs_that_surely_pair_are_accepted(make, source, chain, way
     assert_paired(*WAYS[way](make(source, chain)))
 
 
+@pytest.mark.usefixtures("files_kept_apart")
 @pytest.mark.parametrize("source", SOURCES)
 def test_columns_persisted_as_they_were_read_need_no_client(make, source):
     with dask.config.set(scheduler="threads"):
