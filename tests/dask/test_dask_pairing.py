@@ -1,6 +1,6 @@
 """However a frame is made and persisted, rows keep their targets and predictions, or an error names `persist`."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import dask
 import dask.array as da
@@ -113,6 +113,12 @@ def model():
     return SVR(kernel="linear", C=100).fit(TABLE[FEATURES], TABLE["y"])
 
 
+@pytest.fixture
+def unlocked(monkeypatch):
+    """On Python 3.11 a cached property has one lock. After some sorts, Dask alone then waits for it for ever."""
+    monkeypatch.setattr(dd.dask_expr._expr.Expr.divisions, "lock", nullcontext(), raising=False)
+
+
 @contextmanager
 def or_refused():
     try:
@@ -135,6 +141,7 @@ def assert_beside_their_rows(frame):
     np.testing.assert_array_equal(table["p"].round(), table["y"])
 
 
+@pytest.mark.usefixtures("unlocked")
 @given(st.sampled_from(SOURCES), chains, st.sampled_from(list(WAYS)))
 @example("csv", ["random"], "apart")
 @example("csv", ["random method"], "apart")
@@ -153,6 +160,7 @@ def test_inputs_are_paired_or_refused(make, source, chain, way):
             assert_paired(*inputs)
 
 
+@pytest.mark.usefixtures("unlocked")
 @given(st.sampled_from(SOURCES), chains, st.sampled_from(["apart", "together", "only X"]))
 @example("csv", ["random"], "together")
 @example("parquet", [], "only X")
@@ -164,11 +172,11 @@ def test_inputs_persisted_without_a_client_are_paired_or_refused(make, source, c
         assert_paired(*inputs)
 
 
+@pytest.mark.usefixtures("unlocked")
 @given(st.sampled_from(SOURCES), chains)
 @example("csv", ["random"])
 @example("parquet", [])
 @example("parquet", ["merge on disk"])
-@example("pandas", ["three partitions", "set_index"])
 def test_predictions_are_assigned_to_their_rows(make, model, source, chain):
     frame = make(source, chain)
     assigned = frame.assign(p=model.predict(frame[FEATURES]))
@@ -176,6 +184,8 @@ def test_predictions_are_assigned_to_their_rows(make, model, source, chain):
     assert_beside_their_rows(assigned[["p", "y"]])
 
 
+@pytest.mark.usefixtures("unlocked")
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @given(st.sampled_from(SOURCES), chains, st.sampled_from(["derived", "array", "persisted X", "both persisted"]))
 @example("csv", ["random"], "derived")
 @example("csv", ["random"], "both persisted")
@@ -191,6 +201,13 @@ def test_other_predictions_are_beside_their_rows_or_refused(make, model, source,
         else:
             predicted = model.predict(X.values if way == "array" else X) + 0
             np.testing.assert_array_equal(predicted.compute().round(), frame.compute()["y"])
+
+
+def test_assigning_after_a_sort_does_not_deadlock(model):
+    """The frame is new, so that Dask has not yet found its divisions."""
+    frame = dd.from_pandas(TABLE.assign(group=TABLE["key"] + 100), npartitions=6)
+    frame = frame.clear_divisions().repartition(npartitions=3).set_index("group")
+    assert_beside_their_rows(frame.assign(p=model.predict(frame[FEATURES])))
 
 
 @pytest.mark.parametrize(("source", "step"), [("csv", "random"), ("pandas", "merge on disk"), ("parquet", "sort")])
