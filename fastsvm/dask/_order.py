@@ -24,7 +24,7 @@ class RowOrder(NamedTuple):
     """What is known of the order of an input's rows."""
 
     origin: Origin
-    index: Fingerprint | None  # for an array, that of the frame that it is made from
+    labels: Fingerprint | None  # of its index, or for an array that of the frame that it is made from
     steps: set[Step]
     results: dict[str, dict[Any, Fingerprint]]  # of the reorderings that were still lazy, by their names
 
@@ -69,7 +69,7 @@ class OrderCheck:
         orders = {
             name: RowOrder(
                 origin=each.origin,
-                index=found[name].get(INDEX),
+                labels=found[name].get(INDEX),
                 steps=client.run_on_scheduler(steps_behind, each.keys, each.origin is Origin.FRAME),
                 results={group: found[group] for group in self.reorderings[name]},
             )
@@ -98,13 +98,13 @@ def _indexed_keys(partitions: InputGraph) -> list[Any]:
 
 def _fault(a: RowOrder, b: RowOrder) -> str | None:
     """Why two inputs may not pair. Each has only the steps that the other lacks."""
-    if a.index and b.index:
-        if a.index.is_permutation_of(b.index):
+    if a.labels and b.labels:
+        if a.labels.is_permutation_of(b.labels):
             return "have the same index in different orders, so their rows do not pair"
-        if a.index.has_other_labels_than(b.index) and Origin.ARRAY not in (a.origin, b.origin):
+        if a.labels.has_other_labels_than(b.labels) and Origin.ARRAY not in (a.origin, b.origin):
             return "have different indexes, so their rows do not pair"
-        may_be_renumbered = a.index.is_plain and (a.names(Kind.ONE_PARTITION) or b.names(Kind.ONE_PARTITION))
-        if a.index.equals(b.index) and not a.index.has_repeats and not may_be_renumbered:
+        may_be_renumbered = a.labels.is_plain and (a.names(Kind.ONE_PARTITION) or b.names(Kind.ONE_PARTITION))
+        if a.labels.equals(b.labels) and not a.labels.has_repeats and not may_be_renumbered:
             return None
     if a.names(Kind.FUNCTION) & b.names(Kind.FUNCTION):
         return "come from separate runs of a function, such as that of map_partitions, which may be random"
@@ -145,7 +145,7 @@ def _is_reordered_alone(reordered: RowOrder, other: RowOrder) -> bool:
         return False
     if reordered.names(*SHUFFLES) & reordered.results.keys():
         return True
-    if other.index is None or (reordered.index is None and other.origin is Origin.MEMORY):
+    if other.labels is None or (reordered.labels is None and other.origin is Origin.MEMORY):
         return False
-    was_computed_from_it = other.origin is Origin.MEMORY and reordered.index and other.index.equals(reordered.index)
+    was_computed_from_it = other.origin is Origin.MEMORY and reordered.labels and other.labels.equals(reordered.labels)
     return not was_computed_from_it
