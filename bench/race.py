@@ -22,6 +22,7 @@ from bench.workloads import CACHE, GROUPS, WORKLOADS
 
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # they can hold a peer's BLAS to a slower kernel
 PEERS = [name for name in ENTRANTS if name != "fastsvm"]
+SMALL = ("digits", "letter", "shuttle")  # the workloads on which scikit-learn can be the fastest peer
 STEPS = ("fit", "predict")
 COLUMNS = ["workload", "library", "fit s", "ratio", "predict s", "ratio", "peak MB", "score", "violation", "objective"]
 
@@ -66,7 +67,8 @@ def race(workload: str, options: argparse.Namespace) -> dict[str, Cell]:
             earlier = run_cell(workload, "fastsvm", isa=isa, folder=installs.commit(options.against))
             ours[name.replace("fastsvm", options.against)] = earlier
             cell |= {f"{step} gain": earlier[step] / cell[step] for step in STEPS}
-    names = [peer for peer in options.peers if WORKLOADS[workload].family in ENTRANTS[peer].homes]
+    entered = options.peers + (options.small_peers if workload in SMALL else [])
+    names = [peer for peer in entered if WORKLOADS[workload].family in ENTRANTS[peer].homes]
     peers = {name: peer_cell(workload, name, options) for name in names}
     for name in [name for name, cell in peers.items() if "skipped" in cell]:
         print(f"Skipped {name} on {workload}: {peers.pop(name)['skipped']}", file=sys.stderr)
@@ -108,6 +110,7 @@ def main() -> int:
     parser.add_argument("workloads", nargs="*", default=["kernel"], help=f"any of: {' '.join([*GROUPS, *WORKLOADS])}")
     parser.add_argument("--limit", type=float, help="give up on a peer's cell after this many seconds")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--small-peers", nargs="*", choices=PEERS, default=[], help=f"more, for {', '.join(SMALL)}")
     parser.add_argument("--isas", nargs="*", default=[], help="also run fastsvm on these instruction sets")
     parser.add_argument("--against", metavar="COMMIT", help="also build and run this commit of fastsvm")
     parser.add_argument("--reuse", action="store_true", help="reuse today's peer cells: for tuning, not publishing")

@@ -188,6 +188,7 @@ def main() -> int:
     parser.add_argument("--draws", type=int, default=300)
     parser.add_argument("--jobs", type=int, help="fastsvm's n_jobs")
     parser.add_argument("--limit", type=float, default=30, help="seconds, for a fit of fastsvm's")
+    parser.add_argument("--losses", action="store_true", help="list only the jobs that fastsvm loses or fails")
     options, ratios, failures = parser.parse_args(), {"fit": list[float](), "predict": list[float]()}, 0
     warnings.simplefilter("ignore")
     warm_up()
@@ -199,7 +200,9 @@ def main() -> int:
         for step, (own, theirs) in zip(ratios, () if cells else times or (), strict=False):
             ratios[step].append(theirs / own)
             cells += [f"{1e3 * own:.4g}", f"{'>' * (len(times) == 1)}{theirs / own:.2f}x" + " SLOWER" * (theirs < own)]
-        print_row([str(seed), job, verdict, *(cells or ["refused by scikit-learn"])])
+        is_lost = isinstance(times, str) or "MISSED" in verdict or "SLOWER" in "".join(cells)
+        if is_lost or not options.losses:
+            print_row([str(seed), job, verdict, *(cells or ["refused by scikit-learn"])])
     for step, each in ratios.items():
         failures += (slower := sum(ratio < 1 for ratio in each))
         if each:

@@ -221,6 +221,8 @@ def search_heatmap(search: Any, *, ax: Any = None) -> Any:
     >>> search = SVCCV(Cs=3, gammas=3).fit([[x] for x in range(20)], [0] * 10 + [1] * 10)
     >>> search_heatmap(search).figure.savefig("search.png")
     """
+    if hasattr(search, "steps"):  # a Pipeline that ends with it
+        search = search[-1]
     search._require_fitted()
     if (results := getattr(search, "cv_results_", None)) is None:
         raise TypeError(f"search_heatmap takes an SVCCV or SVRCV, not {type(search).__name__}.")

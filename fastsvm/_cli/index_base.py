@@ -7,13 +7,15 @@ import numpy as np
 
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.model import Model
-from fastsvm._runtime.arrays import Array, column_ranges, is_sparse
+from fastsvm._runtime.arrays import Array, Data, column_ranges, is_sparse, sample_rows, to_csr, to_dense
 from fastsvm._runtime.errors import warn
 from fastsvm.io._svmlight import Lines
 
 # One base fits clearly better if the other has so many times its strays, and so many more.
 CLEAR_FACTOR = 3
 CLEAR_LEAD = 10
+CLEAR_MISFIT = 25  # five standard deviations, squared
+MOST_VECTORS = 2000  # that a file is compared with
 
 
 class Sign(NamedTuple):
@@ -33,6 +35,8 @@ def with_bases(chunks: Iterable[Lines], file: str, model: Model, is_libsvm: bool
         sign = _index_zero(lines)
         if is_first and sign is None:
             sign = _fewest_strays(lines, model) or _last_index(lines, model)
+        if is_first and sign is None and base == 1:  # this sign is enough to ask, but not to choose
+            sign = _shifted_pattern(lines, model)
         is_first = False
         if base is None:
             if sign is None:
@@ -73,6 +77,44 @@ def _fewest_strays(lines: Lines, model: Model) -> Sign | None:
     if strays[other] <= CLEAR_FACTOR * strays[best] + CLEAR_LEAD:
         return None
     return Sign(best, f"from {other}, {strays[other]:,} values fall on features that the model does not use")
+
+
+def _shifted_pattern(lines: Lines, model: Model) -> Sign | None:
+    """Each feature should have a value about as often as it has among the support vectors."""
+    vectors = _raw_vectors(model)
+    if vectors is None:
+        return None
+    indices = np.union1d(lines.indices, np.concatenate([vectors.indices, vectors.indices + 1]))
+    from_zero, from_one = (_misfits(lines, vectors, base, indices) for base in (0, 1))
+    if from_one.sum() > CLEAR_FACTOR * from_zero.sum() + CLEAR_MISFIT:
+        return Sign(0, "from 1, its features have values much more or less often than in training")
+    lacks_last = lines.indices.max() < indices[-1] and from_one[-1] > CLEAR_MISFIT
+    if lacks_last and from_zero[indices > 0].max() < CLEAR_MISFIT:  # from 0, it would lack the first feature instead
+        return Sign(0, f"it has no index {indices[-1]}, which was common in training")
+    return None
+
+
+def _raw_vectors(model: Model) -> Data | None:
+    """Some support vectors as the training file had them, if the model has any."""
+    function = model.function
+    if not isinstance(function, KernelExpansion) or function.vectors is None or not len(function.support):
+        return None
+    vectors = sample_rows(function.vectors, MOST_VECTORS)
+    scaling = model.preprocessing.scaling
+    if scaling and scaling.offsets.any():
+        vectors = np.abs(to_dense(vectors) - scaling.offsets) > 1e-12  # a zero was scaled to the offset
+    present = to_csr(vectors != 0)
+    return present if present.nnz else None
+
+
+def _misfits(lines: Lines, vectors: Data, base: int, indices: Array) -> Array:
+    """For each of the indices: the squared z score of the difference between its two shares of rows."""
+    rows = len(lines.lengths)
+    known_rows = vectors.shape[0]
+    found = np.bincount(indices.searchsorted(lines.indices[lines.values != 0]), minlength=len(indices))
+    known = np.bincount(indices.searchsorted(vectors.indices + base), minlength=len(indices))
+    pooled = (found + known + 0.5) / (rows + known_rows + 1)
+    return np.asarray((found / rows - known / known_rows) ** 2 / (pooled * (1 - pooled) * (1 / rows + 1 / known_rows)))
 
 
 def _used_features(model: Model) -> Array:

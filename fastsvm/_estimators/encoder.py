@@ -156,7 +156,7 @@ class TableEncoder(Component):
             It is sparse if the columns have over 200 categories in all. `set_output` can make it a frame.
         """
         schema = self._schema()
-        cells = read_any(X, schema)
+        cells = read_any(X, schema, skips_others=True)
         if not cells.names and len(cells.columns) != schema.width:
             raise ValueError(
                 f"X has {len(cells.columns)} features, but TableEncoder is expecting {schema.width} features as input."

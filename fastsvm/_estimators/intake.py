@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fastsvm import _model, _tables
 from fastsvm._runtime.arrays import Data
 from fastsvm._validation.arrays import as_matrix
-from fastsvm._validation.names import describe_features, is_records
+from fastsvm._validation.names import describe_features, feature_names, is_records
 
 if TYPE_CHECKING:
     from fastsvm._model.model import Model
@@ -40,6 +40,19 @@ def take_in(estimator: Any, X: Any, check: Callable[[Any], Data] = as_matrix) ->
     ).with_scaling_from(rows, kernel)
     attributes = describe_features(X, rows) | _model.schema.store_extras(steps)
     return Intake(check(steps.scaling.apply(rows) if steps.scaling else rows), attributes)
+
+
+def take_in_first_chunk(estimator: Any, X: Any) -> Intake:
+    """A chunk may be one row, which is too few to learn from. So a clone's stream keeps the original's statistics."""
+    extras = vars(estimator).get(STEPS)
+    steps = _model.schema.read_steps(extras) if extras else None
+    if not (steps and (steps.table or steps.scaling)):
+        return take_in(estimator, X)
+    if steps.table:
+        X = _tables.in_memory.features_from(X, steps.table)
+    features = len(steps.scaling.factors) if steps.scaling else steps.expected_table().features
+    rows = steps._replace(features=features, names=feature_names(X)).apply(X, type(estimator).__name__)
+    return Intake(rows, describe_features(X, rows) | {STEPS: extras})
 
 
 def as_features(model: Model, X: Any, cached: dict[str, Any] | None = None) -> tuple[Model, Any]:

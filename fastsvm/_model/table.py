@@ -71,7 +71,7 @@ class Schema(NamedTuple):
     width: int
     target_position: int | None
     imputes: bool = False
-    decimal: str | None = None  # None if no number had a comma, and no mark was given
+    decimal: str | None = None  # None if no number had a comma or a currency, and no mark was given
     reads_arrays: bool = False  # a matrix of numbers with `width` columns is a table, not its features
 
     @property

@@ -1,7 +1,8 @@
 """Apply: from a table's cells to features, as its schema says. What does not fit is an error that names the cell."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from fastsvm._tables.options import Options, Selection
 from fastsvm._tables.values import Features, Parser, Values
 
 MOST_DENSE_CATEGORIES = 200
+FEWEST_ALIKE = 5
 UNSEEN = -1  # the code of a text that is no category
 GAP = -2
 
@@ -49,10 +51,13 @@ def apply(
     parser = Parser(options, schema.decimal, is_training=False)
     features, target = find_columns(selection, schema, parser)
     encoder = Encoder(parser, selection, target)
-    for cells in chain([first], chunks):
+    cells: Cells | None = first
+    while cells is not None:
         values = parser.read(cells, features)
         y = None if target is None or targets is None else _known_target(parser, cells, target, targets)
-        yield encoder.encode(cells, features, values, schema, y)
+        following = next(chunks, None)
+        yield encoder.encode(cells, features, values, schema, y, is_last=following is None)
+        cells = following
 
 
 def features_of(cells: Cells, schema: Schema, options: Options | None = None) -> Data:
@@ -102,16 +107,23 @@ class Encoder:
         self.selection = selection
         self.target = target
         self.matched: set[int] = set()  # the text columns in which a category has been met
+        self.unseen: Counter[int] = Counter()  # the cells of each that are no category
 
     def encode(
-        self, cells: Cells, features: Features, values: list[Values], schema: Schema, y: Array | None
+        self,
+        cells: Cells,
+        features: Features,
+        values: list[Values],
+        schema: Schema,
+        y: Array | None,
+        is_last: bool = True,
     ) -> Encoded:
         """Or one error with every fault that has been found."""
         imputes = self.parser.options.impute
         filled = []
         gaps = []
         for (k, column), each in zip(features, values, strict=True):
-            coded = self._codes(cells, k, column, each) if column.kind == "text" else each
+            coded = self._codes(cells, k, column, each, is_last) if column.kind == "text" else each
             is_gap = coded == GAP if column.kind == "text" else np.isnan(coded)
             can_fill = column.fill == column.fill
             if not (imputes and can_fill):
@@ -132,7 +144,7 @@ class Encoder:
             bool(cells.names),
         )
 
-    def _codes(self, cells: Cells, k: int, column: Column, texts: list[str]) -> Indices:
+    def _codes(self, cells: Cells, k: int, column: Column, texts: list[str], is_last: bool) -> Indices:
         known = find_codes(set(texts), column.categories, isinstance(cells.columns[k], Text)) | {"": GAP}
         codes = np.fromiter(map(known.get, texts, repeat(UNSEEN)), np.intp, len(texts))
         unseen = np.flatnonzero(codes == UNSEEN)
@@ -141,8 +153,8 @@ class Encoder:
         if not len(unseen):
             return codes
         row = int(unseen[0])
-        # A few rows may all be new, the more so among many categories. A column of one category told the model nothing.
-        if k not in self.matched and 1 < len(column.categories) <= len(unseen) ** 2:
+        self.unseen[k] += len(unseen)
+        if is_last and k not in self.matched and _is_beyond_chance(self.unseen[k], len(set(texts) - {""}), column):
             examples = listed([*map(repr, column.categories)], most=3)
             fault = f"neither {texts[row]!r} nor any other of its values was seen in training, which had {examples}"
             self.parser.faults.at(cells, row, k, fault)
@@ -150,6 +162,12 @@ class Encoder:
             advice = f"{texts[row]!r} was not seen in training. Such values count as no category."
             self.parser.faults.warn_once(cells, row, k, advice)
         return codes
+
+
+def _is_beyond_chance(cells: int, distinct: int, column: Column) -> bool:
+    """Are so many unseen texts, with no known one, a mistake? A few rows may all be new, the more so among many
+    categories. A column of one category told the model nothing."""
+    return (distinct > 1 or cells >= FEWEST_ALIKE) and 1 < len(column.categories) <= cells**2
 
 
 def _matrix(schema: Schema, rows: int, columns: Iterable[tuple[Array, Array]]) -> Data:

@@ -33,9 +33,10 @@ def find_codes(texts: Iterable[str], categories: Sequence[str], is_typed_text: b
 
 
 def _meaning(text: str) -> Hashable:
-    """Equal for 2 and 2.0, for two spellings of one moment or duration, and for texts that differ in case."""
+    """Equal for 2 and 2.0, for 0.10 and its float32, for two spellings of one moment, and in any letter case."""
     if DECIMAL.fullmatch(text):
-        return re.sub(r"\.0+$", "", text.replace(",", "."))
+        whole, _, fraction = text.replace(",", ".").partition(".")
+        return (whole, f"{float('0.' + fraction):.6g}") if fraction.strip("0") else whole
     hours = dates.hours(text)
     if not math.isnan(hours):
         return "hours", hours

@@ -96,7 +96,7 @@ def from_values(values: list[Any]) -> Any:
     """A column, or for lists of numbers a matrix, from Python's objects."""
     types = set(map(type, values)) - {type(None)}
     if types != {str}:
-        values = [None if _is_null(value) else value for value in values]
+        values = [None if _is_null(value) else value for value in map(_scalar, values)]
         types = set(map(type, values)) - {type(None)}
     if any(issubclass(each, list | tuple | dict | np.ndarray) for each in types):
         return _from_lists(values)
@@ -109,6 +109,11 @@ def from_values(values: list[Any]) -> Any:
     if types and all(issubclass(each, Real | Decimal) for each in types) and np.timedelta64 not in types:
         return _from_numbers(values)
     return [_spelled_beside_text(value) for value in values]
+
+
+def _scalar(value: Any) -> Any:
+    """An array of no dimensions is its number, or None if that is masked."""
+    return value.tolist() if isinstance(value, np.ndarray) and not value.ndim else value
 
 
 def _is_null(value: Any) -> bool:
@@ -149,6 +154,8 @@ def _holds_numbers(items: Any) -> bool:
 def _spelled(value: Any) -> str:
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, str):
+        return str.strip(value)  # an enum's own str() gives its name
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace").strip()
     if isinstance(value, timedelta):

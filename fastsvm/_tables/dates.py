@@ -26,6 +26,8 @@ CLOCK = re.compile(
     r"\s*(?:(?:z|utc|gmt)\b)?(?:(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>[0-5]\d)?)?",
     re.ASCII | re.IGNORECASE,
 )
+PERIOD = re.compile(r"\d\d?:\d\d-\d\d:\d\d")  # such as 09:00-11:00, which is seldom a time in a zone
+LONG_CLOCK = re.compile(r"(-?)(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)", re.ASCII)  # a spreadsheet's durations
 ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T\d", re.ASCII)
 ISO_DURATION = re.compile(r"(-?)P(?=.*[DHMS])(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?", re.ASCII)
 DAYS_AND_CLOCK = re.compile(r"(-?\d+) days?(?:,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?))?", re.ASCII)  # Python's, pandas'
@@ -35,7 +37,7 @@ NUMBER = re.compile(r"\d+")
 
 def kind_of(cell: str) -> str | None:
     if _time_of_day(cell) is not None:
-        return "time"
+        return None if PERIOD.fullmatch(cell) else "time"
     if _duration(cell) is not None:
         return "duration"
     return "date" if any(moment(cell, order) for order in ORDERS) else None
@@ -185,11 +187,8 @@ def _by_dateutil(spelled: str, is_day_first: bool) -> datetime | None:
 
 
 def _time_of_day(cell: str) -> timedelta | None:
-    """Alone, 09:00-11:00 is a period, not a time in a zone."""
     clock = CLOCK.fullmatch(cell.removeprefix("T"))
-    if clock is None or (clock["sign"] == "-" and not clock["second"]):
-        return None
-    return _since_midnight(*clock.groups(""))
+    return None if clock is None else _since_midnight(*clock.groups(""))
 
 
 def _since_midnight(
@@ -208,6 +207,8 @@ def _since_midnight(
 def _duration(cell: str) -> timedelta | None:
     if found := ISO_DURATION.fullmatch(cell):
         sign, *parts = found.groups("")
+    elif found := LONG_CLOCK.fullmatch(cell):
+        sign, parts = found[1], ["", *found.groups()[1:]]
     elif found := DAYS_AND_CLOCK.fullmatch(cell):
         sign, parts = "", list(found.groups(""))
     else:

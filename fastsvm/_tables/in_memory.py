@@ -16,7 +16,7 @@ def features_from(X: Any, schema: Schema) -> Any:
     from fastsvm._tables.apply import features_of
     from fastsvm._tables.read_frames import read_any
 
-    return features_of(read_any(X, schema), schema)
+    return features_of(read_any(X, schema, skips_others=True), schema)
 
 
 def relearn_features(X: Any, schema: Schema) -> tuple[Any, Schema]:
@@ -25,7 +25,7 @@ def relearn_features(X: Any, schema: Schema) -> tuple[Any, Schema]:
     from fastsvm._tables.learn import relearn
     from fastsvm._tables.read_frames import read_any
 
-    table = relearn(read_any(X, schema), schema)
+    table = relearn(read_any(X, schema, skips_others=True), schema)
     return table.X, table.schema
 
 
@@ -41,15 +41,24 @@ def _is_raw(X: Any, schema: Schema) -> bool:
         return False
     if is_frame(X):
         labels = column_labels(X)
-        if labels != list(range(schema.features)):
+        if labels != list(range(schema.features)) or (schema.has_header and schema.columns[0].name.isdecimal()):
             return not (schema.adds_features and labels == schema.feature_names)
     matrix = _as_numbers(X)
     if matrix is None:
         return True
-    if not schema.reads_arrays or matrix.shape[1:] != (schema.width,):
+    if matrix.shape[1:] != (schema.width,):
         return False
-    is_own_features = schema.width == schema.features and not schema.adds_features
-    return not (is_own_features and all_finite(matrix))
+    if schema.target_position is None and _has_words(X):
+        return True
+    is_own_features = schema.width == schema.features and all(each.kind == "number" for each in schema.columns)
+    return schema.reads_arrays and not (is_own_features and all_finite(matrix))
+
+
+def _has_words(X: Any) -> bool:
+    """Booleans and texts of digits pass for numbers."""
+    if type(X) is np.ndarray and X.dtype.kind in "biufc":
+        return False
+    return any(isinstance(cell, str | bytes | bool | np.bool_) for cell in np.asarray(X, object).flat)
 
 
 def _as_numbers(X: Any) -> np.ndarray | None:

@@ -1,7 +1,7 @@
 """Learn: from the training table's cells to a schema. Each column's kind is decided first, and then its statistics."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -19,6 +19,7 @@ from fastsvm._tables.values import FEW_CATEGORIES, Features, Parser, Values
 REAL_CODES = ("NA", "na", "Na")  # not missing, in a column that is declared categorical
 IDENTIFYING_SHARE = 0.7  # of its cells being distinct makes a column of many categories an identifier
 DATED_SHARE = 0.9  # of its cells make a column one of dates, and the rest are then errors
+MOST_PLACEHOLDERS = 2
 MARKED_SHARE = 0.25  # of its cells being filled gets a column a feature that says which
 FEWEST_MARKED = 10
 MOST_YEARS = 80  # between training's dates, for a later year of two digits to have one likely century
@@ -44,7 +45,7 @@ def learn(chunks: Iterator[Cells], options: Options) -> Iterator[Encoded]:
         values = parser.read(cells, features)
         y = _read_target(parser, cells, *targets[0]) if targets else None
         counted = census.add(cells, values)
-        mark = parser.mark if parser.has_commas or options.decimal else None
+        mark = parser.mark if parser.needs_mark or options.decimal else None
         schema = schema._replace(columns=[column for _, column in counted], decimal=mark)
         yield encoder.encode(cells, counted, values, schema, y)
 
@@ -121,7 +122,15 @@ def _is_numeric(column: Sequence[str]) -> bool:
     sample = sample or [cell for cell in set(column) if not numbers.is_missing(cell)]
     if isinstance(column, Text):
         return 2 * sum(numbers.looks_numeric(cell) for cell in sample if numbers.UNIT.search(cell)) > len(sample)
-    return 2 * sum(map(numbers.looks_numeric, sample)) >= len(sample) > 0
+    return 2 * sum(map(numbers.looks_numeric, sample)) >= len(sample) > 0 or _has_placeholder(
+        sample, numbers.looks_numeric
+    )
+
+
+def _has_placeholder(sample: Sequence[str], is_value: Callable[[str], object]) -> bool:
+    """Are the cells many different values, and a word or two, such as "-", that stands for a gap however often?"""
+    distinct = set(sample)
+    return len(distinct) > FEW_CATEGORIES and sum(not is_value(cell) for cell in distinct) <= MOST_PLACEHOLDERS
 
 
 def _sample(cells: Sequence[str], size: int) -> Sequence[str]:
@@ -133,8 +142,10 @@ def _kind_of_time(filled: list[str]) -> str | None:
     kinds = Counter(map(dates.kind_of, sample))
     if kinds["duration"]:  # Python writes one of under a day as it writes a time
         kinds["duration"] += kinds.pop("time", 0)
-    kind, count = kinds.most_common(1)[0]
-    return kind if count >= DATED_SHARE * len(sample) else None
+    del kinds[None]
+    kind = max(kinds, key=kinds.__getitem__, default=None)
+    is_dated = kinds[kind] >= DATED_SHARE * len(sample) or (kind and _has_placeholder(sample, dates.kind_of))
+    return kind if is_dated else None
 
 
 def _warn_of_short_years(faults: Faults, cells: Cells, k: int, filled: list[str]) -> None:

@@ -1,8 +1,9 @@
 """Read: from what is in memory to cells. narwhals gives pandas, polars and Arrow one face."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,21 +13,24 @@ from fastsvm._tables.cells import Cells, Field, Nested, from_array, from_fields,
 from fastsvm._tables.matching import plain
 from fastsvm._validation.names import is_frame, is_records
 
+NameTest: TypeAlias = Callable[[str], bool]
 ARROW_INDEX = re.compile(r"__index_level_\d+__")  # what Arrow calls an unnamed index of pandas
 
 
-def read_any(X: Any, schema: Schema | None = None, drop: Collection[Any] = ()) -> Cells:
-    """A frame, a list of dicts, or a matrix. At prediction there is a `schema`."""
+def read_any(X: Any, schema: Schema | None = None, drop: Collection[Any] = (), skips_others: bool = False) -> Cells:
+    """A frame, a list of dicts, or a matrix. At prediction there is a `schema`.
+
+    With `skips_others`, the columns that it does not name are left empty, since they may be large or unreadable.
+    """
     known = {column.name for column in schema.columns} if schema else set()
+    is_read = _name_test(known) if skips_others and schema and schema.has_header else lambda _: True
     if is_frame(X):
         source = "the frame"
-        fields = frame_fields(X, known)
+        fields = frame_fields(X, known, is_read, sorts_numbers=bool(schema and not schema.has_header))
     elif is_records(X):
         source = "the list of records"
-        _require_keys(
-            X, known if schema else {key for record in X if isinstance(record, Mapping) for key in record} - set(drop)
-        )
-        fields = _record_fields(X, known)
+        is_needed = _name_test(known) if schema else lambda name: name not in drop
+        fields = _record_fields(X, known, is_read, is_needed)
     else:
         source = "X"
         fields = [("", _as_matrix(X))]
@@ -37,26 +41,40 @@ def read_any(X: Any, schema: Schema | None = None, drop: Collection[Any] = ()) -
     return from_fields(source, fields, range(1, len(fields[0][1]) + 1))
 
 
-def frame_fields(native: Any, unsplit: Collection[str] = ()) -> list[Field]:
-    """An index is no column, and numbered columns have no names. The lists of an `unsplit` column stay whole."""
+def _name_test(names: Collection[str]) -> NameTest:
+    """Could a name stand for one of these?"""
+    spellings = set(map(plain, names))
+    return lambda name: plain(name) in spellings or not name.isascii()
+
+
+def frame_fields(
+    native: Any, known: Collection[str] = (), is_read: NameTest = lambda _: True, sorts_numbers: bool = False
+) -> list[Field]:
+    """The lists of a `known` column stay whole. Columns that are only numbered have no names, unless they are known."""
+    frame = _as_frame(native)
+    index = _index_columns(native)
+    labels = [label for label in frame.columns if label not in index and not ARROW_INDEX.fullmatch(str(label))]
+    numbers = list(range(len(labels)))
+    if sorts_numbers and set(labels) == set(numbers):
+        labels = numbers
+    are_numbered = labels == numbers and not any(str(label) in known for label in labels)
+    fields = []
+    for label in labels:
+        name = "" if are_numbered else str(label).strip()
+        column = _column(frame.get_column(label), name in known) if are_numbered or is_read(name) else [""] * len(frame)
+        fields.append((name, column))
+    return fields
+
+
+def _as_frame(native: Any) -> Any:
     import narwhals.stable.v2 as nw
 
     if type(native).__name__ == "RecordBatch":
         import pyarrow
 
         native = pyarrow.Table.from_batches([native])
-    index = _index_columns(native)
     frame = nw.from_native(native)
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    labels = [label for label in frame.columns if label not in index]
-    labels = [label for label in labels if not ARROW_INDEX.fullmatch(str(label))]
-    are_numbered = labels == list(range(len(labels)))
-    fields = []
-    for label in labels:
-        name = "" if are_numbered else str(label).strip()
-        fields.append((name, _column(frame.get_column(label), name in unsplit)))
-    return fields
+    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
 
 
 def _index_columns(native: Any) -> list[Any]:
@@ -92,24 +110,24 @@ def _from_values(values: list[Any], is_unsplit: bool) -> Any:
     return column
 
 
-def _record_fields(records: Sequence[Any], unsplit: Collection[str]) -> list[Field]:
-    fields = []
-    for key in dict.fromkeys(key for record in records for key in record):
-        name = str(key).strip()
-        fields.append((name, _from_values([record.get(key) for record in records], name in unsplit)))
-    return fields
-
-
-def _require_keys(records: Sequence[Any], needed: Collection[Any]) -> None:
-    """A key that only some records have may be misspelled in the others, so its absence is no gap."""
+def _record_fields(
+    records: Sequence[Any], known: Collection[str], is_read: NameTest, is_needed: NameTest
+) -> list[Field]:
+    """A needed key that only some records have may be misspelled in the others, so its absence is no gap."""
     for number, record in enumerate(records, 1):
         if not isinstance(record, Mapping):
             raise TypeError(f"Record {number} is a {type(record).__name__}, where the first is a dict.")
-    wanted = {plain(str(key)) for key in needed}
-    for key in dict.fromkeys(key for record in records for key in record):
-        lacking = next((number for number, record in enumerate(records, 1) if key not in record), None)
-        if lacking and plain(str(key)) in wanted:
-            raise ValueError(f"Record {lacking} lacks the key {key!r}. For a missing value, give it as None.")
+    fields: list[Field] = []
+    for key, count in Counter(key for record in records for key in record).items():
+        name = str(key).strip()
+        if count < len(records) and is_needed(name):
+            number = next(number for number, record in enumerate(records, 1) if key not in record)
+            raise ValueError(f"Record {number} lacks the key {key!r}. For a missing value, give it as None.")
+        if is_read(name):
+            fields.append((name, _from_values([record.get(key) for record in records], name in known)))
+        elif key in records[0]:
+            fields.append((name, [""] * len(records)))
+    return fields
 
 
 def _as_matrix(X: Any) -> Array:

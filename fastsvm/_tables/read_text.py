@@ -30,7 +30,7 @@ def read_text(
     while first is not None:
         cells = _as_cells(source, islice(chain([first], records), size), heading, width)
         first = next(records, None)
-        yield without_totals(cells, is_whole) if first is None else cells
+        yield without_totals(cells, is_whole, schema) if first is None else cells
         is_whole = False
 
 

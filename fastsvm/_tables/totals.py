@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from fastsvm._model.table import Schema
 from fastsvm._runtime.errors import warn
 from fastsvm._tables import numbers
 from fastsvm._tables.cells import Cells, each_distinct
@@ -12,12 +13,14 @@ LABEL = re.compile(r"(grand |sub)?totals?:?|sums?:?|summe:?|gesamt:?", re.IGNORE
 FEWEST_ROWS = 5  # above a row that has no such label
 
 
-def without_totals(cells: Cells, is_whole: bool) -> Cells:
+def without_totals(cells: Cells, is_whole: bool, schema: Schema | None) -> Cells:
     """`cells` end the table. Only if they are the whole of it can a sum be checked."""
     last = [column[-1] for column in cells.columns]
     figures = [k for k, cell in enumerate(last) if numbers.looks_numeric(cell)]
     strangers = [cell for k, cell in enumerate(last) if k not in figures and _is_only_last(cells.columns[k])]
-    is_labelled = any(map(LABEL.fullmatch, strangers))
+    categories = {text for column in schema.columns for text in column.categories} if schema else set()
+    strangers = [cell for cell in strangers if cell not in categories]
+    is_labelled = len(cells.lines) > 2 and any(map(LABEL.fullmatch, strangers))
     place = f"{cells.source}, line {cells.lines[-1]}"
     if is_labelled and figures and not is_whole:
         raise ValueError(f"{place} seems to be a row of totals. Delete it.")
@@ -27,7 +30,7 @@ def without_totals(cells: Cells, is_whole: bool) -> Cells:
         if 2 * sum(_stands_out(cells.columns[k]) for k in figures) < len(figures):  # which spares the sums
             return cells
     sums = sum(_ends_with_its_sum(cells.columns[k]) for k in figures)
-    if not sums or not (is_labelled or 2 * sums >= len(figures)):
+    if sums < (1 if is_labelled else max(2, len(figures) / 2)):
         return cells
     warn(f"{place} is a row of totals, so it is left out.")
     return cells._replace(columns=[column[:-1] for column in cells.columns], lines=cells.lines[:-1])

@@ -30,7 +30,7 @@ class Parser:
         self.is_training = is_training
         self.faults = Faults(options.voice)
         self.mark = options.decimal  # None until a number has needed one
-        self.has_commas = False
+        self.needs_mark = False  # so the schema must store it
         self.orders: dict[int, str] = {}
 
     def read(self, cells: Cells, features: Features) -> list[Values]:
@@ -47,10 +47,12 @@ class Parser:
     def settle_mark(self, cells: Cells, features: Features) -> None:
         written = {k: _bare(cells.columns[k], column.unit) for k, column in features if _is_written(cells.columns[k])}
         has_commas = any("," in "".join(column) for column in written.values())
-        self.has_commas |= has_commas
+        has_money = any(column.unit not in ("", "%") for k, column in features if k in written)
+        may_group = has_commas or has_money or self.trained_mark == ","  # money seldom has three decimals
+        self.needs_mark |= has_commas or has_money
         if self.mark or not (has_commas or any("." in "".join(column) for column in written.values())):
             return
-        if not has_commas and self.trained_mark != ",":
+        if not may_group:
             self.mark = "."
             return
         counts = numbers.count_witnesses(written.values())
@@ -60,21 +62,26 @@ class Parser:
             self._ask_for_mark(cells, written)
 
     def _likeliest_mark(self, counts: dict[str, int]) -> str:
-        """Training's holds, unless this table clearly has the other. A stray or two must not change what 2.500 is."""
+        """A later table may have another mark than training's only if no number, such as 2.500, hangs on that.
+
+        If training needed none, the table must show its own clearly, so that a stray or two change nothing.
+        """
         usual = self.trained_mark or "."
         other = numbers.OTHER_MARK[usual]
         if self.is_training:
             return other if counts[other] > counts[usual] else usual
-        is_clear = not counts[".,"] or counts[other] >= max(FEWEST_WITNESSES, counts[".,"] / 4)
-        return other if counts[other] and is_clear and not counts[usual] else usual
+        is_clear = not self.trained_mark and counts[other] >= max(FEWEST_WITNESSES, counts[".,"] / 4)
+        return other if counts[other] and not counts[usual] and (is_clear or not counts[".,"]) else usual
 
     def _ask_for_mark(self, cells: Cells, written: dict[int, Sequence[str]]) -> None:
+        doubtful = []
         for k, column in written.items():
-            for row, cell in enumerate(column):
-                if "," in cell and numbers.is_doubtful(cell):
-                    doubt = f"the comma in {cell!r} may be a decimal mark or may group thousands"
-                    self.faults.at(cells, row, k, f"{doubt}, so say which with --decimal (decimal= in Python)")
-                    return
+            cell = next(filter(numbers.is_doubtful, column), None)
+            if cell:
+                doubtful.append((k, column.index(cell), cell))
+        k, row, cell = max(doubtful, key=lambda found: "," in found[2])
+        doubt = f"the {'comma' if ',' in cell else 'point'} in {cell!r} may be a decimal mark or may group thousands"
+        self.faults.at(cells, row, k, f"{doubt}, so say which with --decimal (decimal= in Python)")
 
     def numbers(self, cells: Cells, k: int, unit: str = "") -> Floats:
         column = cells.columns[k]

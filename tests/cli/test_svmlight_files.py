@@ -90,7 +90,7 @@ def test_a_late_index_0_is_refused(run, monkeypatch):
     rows[-1, 0] = 1
     dump("data", X, 1)
     dump("test", rows, 0)
-    run("train data m.fsvm")
+    run("train --solver linear data m.fsvm")
     fastsvm.save(fastsvm.SVC().fit(X, y), "python.fsvm")
     monkeypatch.setattr(_streams, "BLOCK_BYTES", 256)
     assert "line 800 has an index 0" in run("predict test m.fsvm out", fails=True).err
@@ -163,3 +163,27 @@ def test_forms_of_a_multi_label_file(run, sets, change, features):
 def test_labels_missing_among_plus_and_minus_one_are_mistakes(run):
     Path("data").write_text("1 1:1 2:1\n 1:2 2:3\n-1 1:3 2:1\n 1:2 2:3\n")
     assert "line 2: the row has no label" in run("train data", fails=True).err
+
+
+def digits_and_ten_more():
+    X, y = datasets.load_digits(return_X_y=True)
+    return X[:610], y[:610], 600
+
+
+def evenly_sparse():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 60)) * (rng.random((900, 60)) < 0.15)
+    X[600:, 0] = 0
+    return X, X.sum(axis=1) > 0, 600
+
+
+@pytest.mark.parametrize("flags", ["", "--scale"])
+@pytest.mark.parametrize("make", [digits_and_ten_more, evenly_sparse])
+def test_a_file_from_0_shows_in_how_often_its_features_have_values(run, make, flags):
+    X, y, rows = make()
+    datasets.dump_svmlight_file(X[:rows], y[:rows], "train", zero_based=False)
+    run(f"train -g scale {flags} train m.fsvm")
+    datasets.dump_svmlight_file(X[rows:], y[rows:], "one", zero_based=False)
+    datasets.dump_svmlight_file(X[rows:], y[rows:], "zero", zero_based=True)
+    assert "seem to start at 0" in run("predict zero m.fsvm -", fails=True).err
+    assert run("predict --index-base 0 zero m.fsvm -").out == run("predict one m.fsvm -").out

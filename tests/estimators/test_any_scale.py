@@ -77,3 +77,12 @@ def test_the_default_gamma_undoes_a_change_of_units(kernel, container):
     X = container(X.clip(min=0))
     plain, large = (SVR(kernel=kernel, tol=1e-8).fit(unit * X, y).predict(unit * X) for unit in (1, 1000))
     np.testing.assert_allclose(large, plain, atol=1e-6)
+
+
+@pytest.mark.parametrize("slope", [1e4, 1e6])
+def test_a_narrow_band_around_a_steep_trend(slope):
+    rng = np.random.default_rng(1)
+    X = rng.uniform(0, 6, (400, 1))
+    y = slope * X[:, 0] + rng.normal(size=400)
+    band = QuantileSVR(kernel="linear", quantile=[0.05, 0.95], C=y.std()).fit(X, y).predict(X)
+    assert np.mean((band[:, 0] <= y) & (y <= band[:, 1])) == pytest.approx(0.9, abs=0.02)

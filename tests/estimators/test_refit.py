@@ -77,10 +77,10 @@ def test_each_fold_learns_its_own_scaling(trained, validate):
     np.testing.assert_array_equal(validate(model, X, y), wanted)
 
 
-def test_a_clones_stream_is_scaled_by_its_first_chunk(trained):
+def test_a_clones_stream_keeps_the_originals_scaling(trained):
     model = clone(trained("--solver sgd"))
     X, y = lopsided(600)
-    for rows in np.split(np.arange(600), 6):
+    for rows in np.split(np.arange(600), 600):
         model.partial_fit(X[rows], y[rows], classes=[0, 1])
     assert model.score(X, y) > 0.85
 

@@ -1,6 +1,7 @@
 """A pipeline is one model: it predicts, refits, saves, exports and is explained as the pipeline is."""
 
 import ctypes
+import enum
 import pickle
 
 import numpy as np
@@ -202,3 +203,37 @@ def test_a_refit_learns_new_categories():
     pipeline = fitted_table()
     model = from_sklearn(pipeline).fit(other, FRAME.left)
     np.testing.assert_allclose(model.predict_proba(other), pipeline.fit(other, FRAME.left).predict_proba(other))
+
+
+@pytest.mark.parametrize("drop", [[], [1]])
+def test_a_matrix_of_objects_is_a_table_even_if_its_cells_pass_for_numbers(drop):
+    x = np.random.default_rng(0).normal(size=60)
+    matrix = pd.DataFrame({"id": range(60), "x": x, "large": x > 1}).to_numpy()
+    pipeline = make_pipeline(TableEncoder(drop=drop), SVC()).fit(matrix, x > 0)
+    np.testing.assert_allclose(from_sklearn(pipeline).decision_function(matrix), pipeline.decision_function(matrix))
+
+
+@pytest.mark.parametrize("trained", [[0, 1, 2, 3], [2, 0, 3, 1]])
+def test_numbered_columns_match_by_their_numbers(trained):
+    X, y = rows(0)
+    frame = pd.DataFrame(X)
+    pipeline = make_pipeline(TableEncoder(), SVC()).fit(frame[trained], y)
+    wanted = pipeline.decision_function(frame[trained])
+    for model in (pipeline, from_sklearn(pipeline)):
+        for order in ([0, 1, 2, 3], [3, 2, 1, 0]):
+            np.testing.assert_allclose(model.decision_function(frame[order]), wanted)
+
+
+def test_odd_values_in_records():
+    class Plan(str, enum.Enum):  # noqa: UP042
+        PRO = "pro"
+
+    model = from_sklearn(fitted_table())
+    plain = TABLE.iloc[2].to_dict() | {"plan": "pro", "calls": 1.5, "income": None}
+    odd = plain | {"plan": Plan.PRO, "calls": np.array(1.5), "income": np.ma.masked, "unused": 1j}
+    np.testing.assert_array_equal(model.decision_function([odd]), model.decision_function([plain]))
+
+
+def test_the_heatmap_of_a_pipelines_search():
+    pipeline = make_pipeline(StandardScaler(), SVCCV(Cs=2, gammas=3)).fit(*rows(0))
+    assert plot.search_heatmap(pipeline, ax=Figure().add_subplot()).images[0].get_array().shape == (3, 2)

@@ -32,7 +32,10 @@ def test_a_stray_does_not_change_the_decimal_mark_but_a_whole_file_may():
     like = column(["1.200,50", "3"])
     with pytest.raises(ValueError, match=r"line 4.*'2.5' is not a finite number with ',' as the decimal mark"):
         column(["2.500", "3.000", "2.5"], like=like)
-    assert values(["2.5", "0.125", "17.25", "1.125"], like=like) == [2.5, 0.125, 17.25, 1.125]
+    assert values(["2.5", "0.125", "17.25"], like=like) == [2.5, 0.125, 17.25]
+    with pytest.raises(ValueError, match=r"add: --decimal \.$"):
+        column(["2.5", "0.125", "17.25", "1.125"], like=like)
+    assert values(["2,5", "0,125", "17,25", "1.125"], like=column(["1.5", "2"])) == [2.5, 0.125, 17.25, 1125]
     with pytest.raises(ValueError, match="'1,5' is not a finite number"):
         column(["2.500", "3.125", "1,5"], like=column(["1.5", "2"]))
 
@@ -238,3 +241,43 @@ def test_bytes_that_are_not_text_stay_apart():
     assert len(set(read_table(pa.table({"a": [1, 2], "y": [b"\xfe", b"\xff"]})).y)) == 2
     with pytest.raises(ValueError, match="damaged"):
         read_table(io.BytesIO("a,y\n1,".encode("utf-16") + b"\x00\xd8a\x00\n\x00"))
+
+
+def test_money_with_only_grouping_points_asks_for_the_mark():
+    with pytest.raises(ValueError, match=r"the point in '1\.200' may be a decimal mark"):
+        column(["1.200 €", "35.000 €", "950 €"])
+    assert values(["$1.299"], like=column(["$1.5", "$2"])) == [1.299]
+
+
+@pytest.mark.parametrize("spell", [str, lambda k: f"{1800 + k}-01-02"])
+def test_a_common_placeholder_is_named(spell):
+    with pytest.raises(ValueError, match=r"line 2.*'-' is not a"):
+        column([spell(k) if k % 3 == 1 else "-" for k in range(200)])
+
+
+def test_a_spreadsheets_durations_and_a_stored_column_of_times():
+    assert values(["0:30:00", "39:00:00"]) == [0.5, 39]
+    assert values(["09:30-05:00"], like=column(["10:00", "11:00"])) == [14.5]
+
+
+def test_no_record_is_taken_for_totals():
+    like = read("brand,n,y\nShell,1,0\nTotal,2,1\nShell,1,0\n")
+    assert len(read("brand,n\nShell,2\nShell,3\nTotal,5\n", like=like).X) == 3
+    rows = "id,a,b\nr0,1,7\nr1,2,3\nr2,1,9\nr3,0,4\nr4,1,2\nr5,5,6\n"
+    assert len(read(rows, like=read("a,b,y\n1,2,0\n")).X) == 6
+
+
+def test_whether_nothing_matches_is_judged_on_the_whole_file(run, monkeypatch):
+    monkeypatch.setattr("fastsvm._cli.files.CHUNK_CELLS", 10)
+    Path("d.csv").write_text("a,t,y\n1,u,0\n5,v,1\n")
+    run("train d.csv m.fsvm")
+    Path("new.csv").write_text("a,t\n" + "1,w\n" * 500 + "1,u\n" * 500)
+    assert "'w' was not seen" in run("predict new.csv m.fsvm out").err
+    Path("new.csv").write_text("a,t\n" + "1,w\n" * 1000)
+    assert "nor any other of its values" in run("predict new.csv m.fsvm out", fails=True).err
+
+
+def test_categories_that_are_numbers_match_in_any_type():
+    like = read("v,y\n0.10,0\n2.50,1\n", categorical=["v"])
+    for dtype in (np.float64, np.float32):
+        assert read_table(pd.DataFrame({"v": np.array([0.1, 2.5], dtype)}), like=like).X.tolist() == [[1, 0], [0, 1]]

@@ -11,7 +11,7 @@ import numpy as np
 from fastsvm._core.runtime import Seeds
 from fastsvm._core.sgd import Loss, Schedule
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.intake import STEPS, Intake, as_features, take_in
+from fastsvm._estimators.intake import STEPS, Intake, as_features, take_in_first_chunk
 from fastsvm._estimators.routing import request_setter
 from fastsvm._model.calibration import LossLink
 from fastsvm._model.report import Report
@@ -75,9 +75,9 @@ class StochasticModel(Estimator):
         return self._begin()._replace(max_iter=1, tol=-math.inf)
 
     def _take_chunk(self, X: Any) -> Intake:
-        """A stream's first chunk settles how the later ones are read."""
+        """The chunk's rows, read as the stream's earlier ones were."""
         if not self._is_fitted:
-            return take_in(self, X)
+            return take_in_first_chunk(self, X)
         model, X = as_features(self._model_value(), X)
         return Intake(model.rows(X), self._kept_features())
 

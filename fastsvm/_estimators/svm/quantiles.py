@@ -113,7 +113,7 @@ class QuantileSVR(Regressor, KernelSVM):
         shares = np.array(self.quantile, np.float64)
         problems = [dual.formulations.quantile_regression(y, costs, share) for share in shares.ravel().tolist()]
         fitted = training.fitted | {"quantile_": shares if shares.ndim else float(shares)}
-        settings = training.settings._replace(unit=_spread_of(y, costs))
+        settings = training.settings._replace(unit=_unit_of_tol(_spread_of(y, costs)))
         return training._replace(fitted=fitted, settings=settings), dual.solution.Plan.of(problems)
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
@@ -133,3 +133,9 @@ def _spread_of(y: Floats, weights: Floats) -> float:
     distances = np.abs(y - weighted_quantiles(y, weights, 0.5))
     differs = (distances > 0) & (weights > 0)
     return float(weighted_quantiles(distances[differs], weights[differs], 0.5)) if differs.any() else 1.0
+
+
+def _unit_of_tol(spread: float) -> float:
+    """A band's width is the noise's, which may be far below the targets' spread. So a large spread loosens `tol` only
+    as far as float64's digits need."""
+    return min(spread, max(1.0, 1e-7 * spread))
