@@ -71,20 +71,41 @@ def _with_length(field: Any, column: Any, length: int) -> Array:
 
 
 def _numpy(stream: Stream, most_cells: float) -> Iterator[list[Field]]:
-    X, *others = [_Array(file) for file in ([stream] if stream.head.startswith(NPY) else _members(stream))]
+    """The fields of a .npy file, or of a .npz file's X and any y."""
+    files = [stream] if stream.head.startswith(NPY) else _members(stream)
+    arrays = [_Array(file) for file in files]
+    _require_table(arrays)
+    X, *targets = arrays
+    rows = X.shape[0]
     names = X.dtype.names or ()
-    if not (names or len(X.shape) == 2) or any(a.shape[0] != X.shape[0] or a.dtype.kind == "c" for a in (X, *others)):
-        raise ValueError("it must be a matrix of real numbers, with as many rows as any y")
     width = sum(math.prod(X.dtype[name].shape) for name in names) if names else X.shape[1]
-    step = int(min(X.shape[0], most_cells / max(1, width))) + 1
-    for start in range(0, X.shape[0], step):
-        rows = X.take(count := min(step, X.shape[0] - start))
-        fields = [(name, rows[name].reshape((count, -1) if rows[name].size > count else count)) for name in names]
-        targets = [("y" * bool(names), other.take(count).reshape(count)) for other in others if "y" not in names]
-        yield [(name, from_array(array)) for name, array in (fields or [("", rows)]) + targets]
+    step = int(min(rows, most_cells / max(1, width))) + 1
+    for start in range(0, rows, step):
+        count = min(step, rows - start)
+        chunk = X.take(count)
+        fields = [(name, _by_row(chunk[name])) for name in names] if names else [("", chunk)]
+        if "y" not in names:
+            fields += [("y" if names else "", y.take(count).reshape(count)) for y in targets]
+        yield [(name, from_array(array)) for name, array in fields]
+
+
+def _require_table(arrays: list["_Array"]) -> None:
+    X = arrays[0]
+    has_columns = bool(X.dtype.names) or len(X.shape) == 2
+    has_same_rows = all(array.shape[0] == X.shape[0] for array in arrays)
+    is_complex = any(array.dtype.kind == "c" for array in arrays)
+    if is_complex or not has_columns or not has_same_rows:
+        raise ValueError("it must be a matrix of real numbers, with as many rows as any y")
+
+
+def _by_row(field: Array) -> Array:
+    """A structured array's field as a vector or, if its cells are arrays themselves, as a matrix."""
+    rows = len(field)
+    return field.reshape(rows, -1) if field.size > rows else field.reshape(rows)
 
 
 def _members(stream: Stream) -> list[Any]:
+    """The open files in a .npz archive: X, and then any y."""
     archive = zipfile.ZipFile(stream.for_seeking())
     names = {name.removesuffix(".npy"): name for name in archive.namelist()}
     if set(names) not in ({"X", "y"}, {"x", "y"}, {"arr_0", "arr_1"}) and len(names) != 1:
@@ -92,18 +113,28 @@ def _members(stream: Stream) -> list[Any]:
     return [archive.open(names[name]) for name in sorted(names)]
 
 
+def _read_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """A .npy file's shape, whether it is in Fortran order, and its type."""
+    version = npy.read_magic(file)
+    if version == (1, 0):
+        return npy.read_array_header_1_0(file, max_header_size=LONGEST_HEADER)
+    if version == (2, 0):
+        return npy.read_array_header_2_0(file, max_header_size=LONGEST_HEADER)
+    if version != (3, 0):
+        raise ValueError(f"numpy has no format version {version}")
+    # Version 3 is version 2 in UTF-8, which numpy's public readers take once it is escaped.
+    size = min(int.from_bytes(file.read(4), "little"), LONGEST_HEADER + 1)
+    text = file.read(size).decode().encode("ascii", "backslashreplace")
+    escaped = io.BytesIO(len(text).to_bytes(4, "little") + text)
+    return npy.read_array_header_2_0(escaped, max_header_size=LONGEST_HEADER)
+
+
 class _Array:
     """A .npy file's rows, in order. One in Fortran order has to be read whole."""
 
     def __init__(self, file: Any) -> None:
-        if (version := npy.read_magic(file)) not in ((1, 0), (2, 0), (3, 0)):
-            raise ValueError(f"numpy has no format version {version}")
-        header, read_header = file, npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
-        if version == (3, 0):  # version 2 in UTF-8, which numpy's public readers take once it is escaped
-            size = min(int.from_bytes(file.read(4), "little"), LONGEST_HEADER + 1)
-            text = file.read(size).decode().encode("ascii", "backslashreplace")
-            header = io.BytesIO(len(text).to_bytes(4, "little") + text)
-        self.file, (self.shape, is_fortran, self.dtype) = file, read_header(header, max_header_size=LONGEST_HEADER)
+        self.file = file
+        self.shape, is_fortran, self.dtype = _read_header(file)
         if self.dtype.hasobject or not self.shape or min(self.shape) < 0:
             raise ValueError("it must be an array of numbers or text, not of Python objects")
         self.rest = self._read(self.shape[::-1]).T if is_fortran else None
@@ -111,13 +142,17 @@ class _Array:
     def take(self, rows: int) -> Array:
         if self.rest is None:
             return self._read((rows, *self.shape[1:]))
-        taken, self.rest = self.rest[:rows], self.rest[rows:]
+        taken = self.rest[:rows]
+        self.rest = self.rest[rows:]
         return taken
 
     def _read(self, shape: tuple[int, ...]) -> Array:
-        """Piece by piece, because the header may promise more than there is."""
-        content, size = io.BytesIO(), math.prod(shape) * self.dtype.itemsize
+        """Read an array piece by piece, because the header may promise more than there is."""
+        size = math.prod(shape) * self.dtype.itemsize
+        content = io.BytesIO()
         while content.tell() < size:
-            if not content.write(self.file.read(min(size - content.tell(), BLOCK_BYTES))):
+            piece = self.file.read(min(size - content.tell(), BLOCK_BYTES))
+            if not piece:
                 raise ValueError("it is cut short")
+            content.write(piece)
         return np.frombuffer(content.getbuffer(), self.dtype).reshape(shape)

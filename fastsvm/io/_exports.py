@@ -48,7 +48,8 @@ def to_onnx(model: Any, path: PathLike | None = None, *, dtype: Any = None, colu
     fitted = model_of(as_one_model(model), "to_onnx")
     if dtype is not None and np.dtype(dtype) not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64. Got {dtype!r}.")
-    proto = onnx.proto(fitted, dtype, check_parameter("to_onnx", "columns", columns, NONE | FLAG))
+    check_parameter("to_onnx", "columns", columns, NONE | FLAG)
+    proto = onnx.proto(fitted, dtype, columns)
     if path is not None:
         with replacing(path) as file:
             file.write(proto.SerializeToString())

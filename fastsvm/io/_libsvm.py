@@ -32,7 +32,7 @@ from fastsvm.io._svmlight import Lines, text_of
 # In the order of svm-train's -s and -t.
 TYPES = {"c_svc": "SVC", "nu_svc": "NuSVC", "one_class": "OneClassSVM", "epsilon_svr": "SVR", "nu_svr": "NuSVR"}
 KEYS = "svm_type kernel_type degree gamma coef0 nr_class total_sv rho label probA probB prob_density_marks nr_sv"
-LIBSVM = Dialect(KEYS.split(), "SV", "support vectors", False)
+LIBSVM = Dialect(keys=KEYS.split(), last_word="SV", body="support vectors", has_fixed_lines=False)
 
 
 def why_not_libsvm(kind: str, classes: Array | None, preprocessing: Preprocessing) -> str | None:
@@ -60,11 +60,7 @@ def write_libsvm_model(model: Any, path: PathLike) -> None:
     ['svm_type c_svc', 'kernel_type rbf']
     """
     fitted = single_model_of(model, "write_libsvm_model")
-    lost, kernel = why_not_libsvm(fitted.kind, fitted.classes, fitted.preprocessing), fitted.function.kernel
-    if not kernel.libsvm_name:
-        lost = "a kernel function" if isinstance(kernel, Function) else f"the {kernel.name!r} kernel"
-    if lost or not isinstance(function := fitted.function, KernelExpansion):
-        raise ValueError(f"LIBSVM's model format cannot hold {lost}. Use a .fsvm file.")
+    function = _writable_function(fitted)
     header, coefficients, order = _describe(fitted, function)
     heads = [" ".join(map(format_number, row)) for row in coefficients.T.tolist()]
     with replacing(path) as file:
@@ -73,40 +69,61 @@ def write_libsvm_model(model: Any, path: PathLike) -> None:
             serials = (function.support[order] + 1).tolist()
             file.writelines(f"{head} 0:{serial}\n".encode() for head, serial in zip(heads, serials, strict=True))
         else:
-            file.writelines(_vector_lines(heads, function.vectors[order], int(fitted.preprocessing.index_base != 0)))
+            base = 0 if fitted.preprocessing.index_base == 0 else 1
+            file.writelines(_vector_lines(heads, function.vectors[order], base))
+
+
+def _writable_function(model: Model) -> KernelExpansion:
+    """The model's function. Raises ValueError if the format cannot hold the model."""
+    function = model.function
+    kernel = function.kernel
+    if kernel.libsvm_name:
+        lost = why_not_libsvm(model.kind, model.classes, model.preprocessing)
+    else:
+        lost = "a kernel function" if isinstance(kernel, Function) else f"the {kernel.name!r} kernel"
+    if lost or not isinstance(function, KernelExpansion):
+        raise ValueError(f"LIBSVM's model format cannot hold {lost}. Use a .fsvm file.")
+    return function
 
 
 def _vector_lines(heads: list[str], vectors: Data, base: int) -> Iterator[bytes]:
-    """If the last feature is zero throughout, the first line says so, and the width reads back."""
+    """The support vectors as text. If the last feature is always 0, the first line says so, to keep the width."""
     blocks = text_of(heads, vectors, base)
     if heads and not to_dense(vectors[:, -1:]).any():
-        yield next(blocks).replace(b"\n", b" %d:0\n" % (vectors.shape[1] - 1 + base), 1)
+        last_index = vectors.shape[1] - 1 + base
+        yield next(blocks).replace(b"\n", b" %d:0\n" % last_index, 1)
     yield from blocks
 
 
 def _describe(model: Model, function: KernelExpansion) -> tuple[dict[str, Any], Floats, Array]:
-    """The header, the coefficients, and the support vectors' order."""
-    kernel, rule, coefficients = function.kernel, model.rule, to_dense(function.coefficients)
-    header = {name: getattr(kernel, name) for name in kernel.parameters} | {
-        "svm_type": next(name for name, kind in TYPES.items() if kind == model.kind),
-        "kernel_type": kernel.libsvm_name,
-        "total_sv": len(function.support),
-    }
+    """The file's header, its coefficients, and the order of its support vectors."""
+    kernel = function.kernel
+    rule = model.rule
+    coefficients = to_dense(function.coefficients)
+    header = {name: getattr(kernel, name) for name in kernel.parameters}
+    header["svm_type"] = next(name for name, kind in TYPES.items() if kind == model.kind)
+    header["kernel_type"] = kernel.libsvm_name
+    header["total_sv"] = len(function.support)
     if not isinstance(rule, OneVsOne) or function.counts is None:
+        header |= {"nr_class": 2, "rho": -function.intercepts}
         if model.calibration:
-            header["probA" if isinstance(rule, Regression) else "prob_density_marks"] = model.calibration[0]
-        return header | {"nr_class": 2, "rho": -function.intercepts}, coefficients, np.arange(len(function.support))
-    order, sign, sigmoids = (
-        model.class_order,
-        -1 if len(rule.classes) == 2 else 1,
-        model.calibration or np.zeros((2, 0)),
-    )
-    ours = LibsvmArrays(sign * coefficients, function.counts, sign * function.intercepts, *sigmoids)
+            key = "probA" if isinstance(rule, Regression) else "prob_density_marks"
+            header[key] = model.calibration[0]
+        return header, coefficients, np.arange(len(function.support))
+    order = model.class_order
+    sign = _sign(len(order))
+    slopes, offsets = model.calibration or np.zeros((2, 0))
+    ours = LibsvmArrays(sign * coefficients, function.counts, sign * function.intercepts, slopes, offsets)
     layout, rows = ours.rearranged(order)
     header |= {"nr_class": len(order), "rho": -layout.intercepts, "label": rule.classes[order], "nr_sv": layout.counts}
     if model.calibration:
         header |= {"probA": layout.slopes, "probB": layout.offsets}
     return header, layout.coefficients, rows
+
+
+def _sign(classes: int) -> int:
+    """What turns our decision values into LIBSVM's, and back. Of two classes, its positive one is the first."""
+    return -1 if classes == 2 else 1
 
 
 def read_libsvm_model(f: Any) -> Any:
@@ -136,81 +153,125 @@ def read_libsvm_model(f: Any) -> Any:
     with reading(f) as stream:
         header = Header(stream, LIBSVM)
         classes = header.count("nr_class", 1)
-        header.numbers("rho", classes * (classes - 1) // 2)
+        header.numbers("rho", _pair_count(classes))  # so that a wrong nr_class is caught before it sizes anything
         lines = header.body(max(classes - 1, 1))
-    if len(lines.lengths) != (declared := header.count("total_sv")):
+    declared = header.count("total_sv")
+    if len(lines.lengths) != declared:
         raise header.error(f"declares {declared} support vectors but has {len(lines.lengths)}")
     try:
         model = _estimator(header)
-        model._adopt(_single_class(model, header) if classes == 1 else _expansion(model, header, lines, classes))
+        fitted = _single_class(model, header) if classes == 1 else _attributes(model, header, lines, classes)
+        model._adopt(fitted)
         model._check_model()
     except ValueError as error:
-        raise error if stream.name in str(error) else header.error(f"is inconsistent: {error}") from None
+        if stream.name in str(error):
+            raise error from None
+        raise header.error(f"is inconsistent: {error}") from None
     return model
 
 
+def _pair_count(classes: int) -> int:
+    return classes * (classes - 1) // 2
+
+
 def _estimator(header: Header) -> Any:
-    names = {kernel.libsvm_name: name for name, kernel in KERNELS.items() if kernel.libsvm_name}
-    kind, name = TYPES[header.choice("svm_type", TYPES)], names[header.choice("kernel_type", names)]
-    keys = KERNELS[name].parameters
-    params = {key: header.count(key) if key == "degree" else float(header.numbers(key, 1)[0]) for key in keys}
-    return getattr(fastsvm, kind)(kernel=name, **params, **{"probability": "probA" in header} if "SVC" in kind else {})
+    """An unfitted estimator of the file's type, with its kernel."""
+    kind = TYPES[header.choice("svm_type", TYPES)]
+    our_names = {kernel.libsvm_name: name for name, kernel in KERNELS.items() if kernel.libsvm_name}
+    name = our_names[header.choice("kernel_type", our_names)]
+    params = {key: header.count(key) if key == "degree" else header.number(key) for key in KERNELS[name].parameters}
+    if kind in ("SVC", "NuSVC"):
+        params["probability"] = "probA" in header
+    return getattr(fastsvm, kind)(kernel=name, **params)
 
 
 def _single_class(model: Any, header: Header) -> dict[str, Any]:
+    """The fitted attributes of a classifier that saw only one class."""
     if model._estimator_type != "classifier" or header.count("total_sv"):
         raise header.error("has nr_class 1, which is for a classifier with no support vectors")
-    fitted = single_class(model, header.classes()[0], 1)
+    classes, _ = header.classes()
+    fitted = single_class(model, classes, 1)
     return fitted | {"report_": [UNKNOWN]} | store_extras(Preprocessing(index_base=1, is_open=True))
 
 
-def _expansion(model: Any, header: Header, lines: Lines, classes: int) -> dict[str, Any]:
+def _attributes(model: Any, header: Header, lines: Lines, classes: int) -> dict[str, Any]:
+    """The fitted attributes of a model that has support vectors."""
     kernel = make_kernel(model.kernel, **{key: getattr(model, key) for key in KERNELS[model.kernel].parameters})
-    coefficients, rows = lines.labels.reshape(-1, classes - 1).T, np.arange(len(lines.lengths))
-    intercepts, counts, order = -header.numbers("rho", classes * (classes - 1) // 2), None, None
-    fitted: dict[str, Any] = {"n_iter_": 0}
+    coefficients = lines.labels.reshape(-1, classes - 1).T
+    intercepts = -header.numbers("rho", _pair_count(classes))
     if model._estimator_type == "classifier":
         labels, order = header.classes()
-        (coefficients, counts, intercepts, *sigmoids), rows = _sorted_by_class(header, coefficients, intercepts, order)
-        fitted = {"classes_": labels, "class_weight_": np.ones(classes), "probA_": sigmoids[0], "probB_": sigmoids[1]}
-        fitted |= {"n_iter_": np.zeros(len(intercepts), np.int32), "margin_": np.full(len(intercepts), math.nan)}
-    if isinstance(kernel, TiledKernel):
-        shape = len(rows), lines.width(base := lines.apparent_base())
-        terms = lines.matrix(base, shape[1])[rows], to_csr(coefficients), intercepts, rows.astype(np.int32)
+        layout, rows = _sorted_by_class(header, coefficients, intercepts, order)
+        coefficients = layout.coefficients
+        intercepts = layout.intercepts
+        counts = layout.counts
+        fitted = _classifier_attributes(labels, layout)
     else:
-        support, base = _serials(header, lines)[rows] - 1, None
-        shape, terms = (int(support.max(initial=0)) + 1,) * 2, (None, coefficients.copy(), intercepts, support)
-    function = KernelExpansion(kernel, *terms, counts)
-    function = function._replace(normals=function.collapsed) if kernel.is_linear else function
+        order = None
+        rows = np.arange(len(lines.lengths))
+        counts = None
+        fitted = {"n_iter_": 0}
+    if isinstance(kernel, TiledKernel):
+        base = lines.apparent_base()
+        features = lines.width(base)
+        shape = (len(rows), features)
+        vectors = lines.matrix(base, features)[rows]
+        function = KernelExpansion(kernel, vectors, to_csr(coefficients), intercepts, rows.astype(np.int32), counts)
+    else:
+        base = None
+        support = _serials(header, lines)[rows] - 1
+        features = int(support.max(initial=0)) + 1
+        shape = (features, features)
+        function = KernelExpansion(kernel, None, coefficients.copy(), intercepts, support, counts)
+    if kernel.is_linear:
+        function = function._replace(normals=function.collapsed)
     fitted |= store_extras(Preprocessing(index_base=base, is_open=True), order, _calibration(model, header))
-    return fitted | store_svm(function) | {"shape_fit_": shape, "n_features_in_": shape[1]}
+    return fitted | store_svm(function) | {"shape_fit_": shape, "n_features_in_": features}
+
+
+def _classifier_attributes(labels: Array, layout: LibsvmArrays) -> dict[str, Any]:
+    pairs = len(layout.intercepts)
+    return {
+        "classes_": labels,
+        "class_weight_": np.ones(len(labels)),
+        "probA_": layout.slopes,
+        "probB_": layout.offsets,
+        "n_iter_": np.zeros(pairs, np.int32),
+        "margin_": np.full(pairs, math.nan),
+    }
 
 
 def _calibration(model: Any, header: Header) -> DensityMarks | LaplaceNoise | None:
     if model._estimator_type == "outlier_detector" and "prob_density_marks" in header:
         return DensityMarks(header.numbers("prob_density_marks", DENSITY_MARKS))
-    is_known = model._estimator_type == "regressor" and "probA" in header
-    return LaplaceNoise(float(header.numbers("probA", 1)[0])) if is_known else None
+    if model._estimator_type == "regressor" and "probA" in header:
+        return LaplaceNoise(header.number("probA"))
+    return None
 
 
 def _sorted_by_class(
     header: Header, coefficients: Floats, intercepts: Floats, order: Array
 ) -> tuple[LibsvmArrays, Array]:
-    """LIBSVM lists classes as it met them, and ours are sorted. Of two, our second is the positive one."""
-    counts, sign = header.numbers("nr_sv", len(order), whole=True).astype(np.int64), -1 if len(order) == 2 else 1
+    """A classifier's arrays with its classes sorted and our signs, and the order of its support vectors.
+
+    LIBSVM lists classes as it met them.
+    """
+    counts = header.numbers("nr_sv", len(order), whole=True).astype(np.int64)
     if counts.min() < 0 or counts.sum() != coefficients.shape[1]:
         raise header.error("has an nr_sv that does not add up to total_sv")
-    sigmoids = [header.numbers(key, len(intercepts) * ("probA" in header)) for key in ("probA", "probB")]
-    layout, rows = LibsvmArrays(coefficients, counts, intercepts, *sigmoids).rearranged(np.argsort(order))
+    sigmoids = len(intercepts) if "probA" in header else 0
+    slopes = header.numbers("probA", sigmoids)
+    offsets = header.numbers("probB", sigmoids)
+    layout, rows = LibsvmArrays(coefficients, counts, intercepts, slopes, offsets).rearranged(np.argsort(order))
+    sign = _sign(len(order))
     return layout._replace(coefficients=sign * layout.coefficients, intercepts=sign * layout.intercepts), rows
 
 
 def _serials(header: Header, lines: Lines) -> Array:
+    """With a precomputed kernel, each support vector's number among the training rows, from 1."""
     serials = lines.values
-    if (
-        (lines.lengths != 1).any()
-        or lines.indices.any()
-        or ((serials % 1 != 0) | (serials < 1) | (serials > LARGEST_INDEX)).any()
-    ):
+    has_only_index_0 = (lines.lengths == 1).all() and not lines.indices.any()
+    is_serial = (serials % 1 == 0) & (serials >= 1) & (serials <= LARGEST_INDEX)
+    if not (has_only_index_0 and is_serial.all()):
         raise header.error("has a precomputed kernel, so each support vector must be 0:serial_number")
     return serials.astype(np.int32)
