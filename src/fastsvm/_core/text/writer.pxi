@@ -1,8 +1,11 @@
-"""Numbers and svmlight rows as text, in any locale."""
+"""Numbers and svmlight rows as text, in any locale.
+
+It takes no names from its siblings.
+"""
 
 
 def format_number(double value, int digits=0):
-    """As C's %g would with that many digits; with 0, the shortest text that reads back exactly."""
+    """A number as C's %g gives it with that many digits or, for 0, as the shortest text that reads back exactly."""
     cdef char* text = PyOS_double_to_string(value, c'g' if digits else c'r', digits, 0, NULL)
     try:
         return text.decode()
@@ -12,7 +15,7 @@ def format_number(double value, int digits=0):
 
 def format_rows(list heads, const int64_t[::1] starts, const int64_t[::1] indices, const double[::1] values,
                 int digits=0, str ending="\n"):
-    """Each row's head, then its non-zero entries."""
+    """The lines of a CSR matrix's rows: each row's head, and then its non-zero entries."""
     cdef Py_ssize_t row, k
     cdef list words = []
     for row in range(len(heads)):
