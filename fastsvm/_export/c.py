@@ -25,12 +25,23 @@ from fastsvm._runtime.arrays import Data, all_finite, is_sparse, median_row, shi
 MOST_NUMBERS = 20_000_000  # about 400 MB of source
 MOST_PROBLEMS = 125_000  # their values take 1 MB of stack
 MOST_LABEL_BYTES = 256  # of an AVR's RAM
-OPERATORS = {"Add": "({} + {})", "Pow": "pow({}, {})", "Exp": "exp({})", "Tanh": "tanh({})", "Sqrt": "sqrt({})"}
-OPERATORS |= {"Sub": "({} - {})", "Mul": "({} * {})", "Div": "({} / {})", "Abs": "fabs({})"}
-OPERATORS |= {"Min": "fmin({}, {})", "Max": "fmax({}, {})"}
+OPERATORS = {  # in C, by their names in ONNX
+    "Add": "({} + {})",
+    "Sub": "({} - {})",
+    "Mul": "({} * {})",
+    "Div": "({} / {})",
+    "Pow": "pow({}, {})",
+    "Exp": "exp({})",
+    "Tanh": "tanh({})",
+    "Sqrt": "sqrt({})",
+    "Abs": "fabs({})",
+    "Min": "fmin({}, {})",
+    "Max": "fmax({}, {})",
+}
 
 
 def header(model: Model, name: str) -> str:
+    """The whole header, in which every name begins with `name`."""
     source = Source(name)
     _require_exportable(model)
     source.define(FEATURES=model.preprocessing.features, PROBLEMS=len(model.function.intercepts))
@@ -60,17 +71,25 @@ def _require_exportable(model: Model) -> None:
     function = model.function
     if isinstance(function.kernel, Function):
         raise ValueError("A C header cannot hold a kernel function. Use a named kernel, or kernel='precomputed'.")
-    if (problems := len(function.intercepts)) > MOST_PROBLEMS:
+    problems = len(function.intercepts)
+    if problems > MOST_PROBLEMS:
         raise ValueError(f"The model has {problems:,} decision values, and a C header can have {MOST_PROBLEMS:,}.")
-    is_expanded = isinstance(function, KernelExpansion) and function.normals is None
-    parts = [function.vectors, function.coefficients] if is_expanded else [function.normals]  # type: ignore[union-attr]
-    stored: list[Any] = [
-        each.data if is_sparse(each) else each for each in (*parts, function.intercepts) if each is not None
-    ]
-    if (numbers := sum(map(np.count_nonzero, stored))) > MOST_NUMBERS:
+    stored = _stored_numbers(model)
+    numbers = sum(map(np.count_nonzero, stored))
+    if numbers > MOST_NUMBERS:
         raise ValueError(f"The model has {numbers:,} numbers, and a C header can have {MOST_NUMBERS:,}. Use ONNX.")
     if not all(map(all_finite, stored)):
         raise ValueError("The model's coefficients are not all finite.")
+
+
+def _stored_numbers(model: Model) -> list[Any]:
+    """The arrays that a header has to hold. Of a sparse matrix, only the values count."""
+    function = model.function
+    if isinstance(function, KernelExpansion) and function.normals is None:
+        parts = [function.vectors, function.coefficients, function.intercepts]
+    else:
+        parts = [function.normals, function.intercepts]
+    return [each.data if is_sparse(each) else each for each in parts if each is not None]
 
 
 def _operand(value: str | float) -> str:
@@ -83,7 +102,10 @@ class _Formula:
     """The Expression of x with the vector in `row`. It adds the functions that it comes to need."""
 
     def __init__(self, source: Source, preprocessing: Preprocessing, vectors: Data) -> None:
-        self.source, self.scaling, self.vectors, self.set_up = source, preprocessing.scaling, vectors, list[str]()
+        self.source = source
+        self.scaling = preprocessing.scaling
+        self.vectors = vectors
+        self.set_up: list[str] = []  # statements that must run once, before the loop over the vectors
 
     @staticmethod
     def apply(operator: str, *operands: Any) -> str:
@@ -95,16 +117,22 @@ class _Formula:
 
     @cached_property
     def layout(self) -> dict[str, str]:
+        """How to loop over a vector's entries. The first use adds the vectors to the source."""
         self.add_feature()
         return self.source.matrix("vectors", compact(self.vectors))
 
     def squared_lengths(self) -> tuple[str, str]:
-        return self.summed(lambda apply, x, z: apply("Mul", x, x)), self.summed(lambda apply, x, z: apply("Mul", z, z))
+        of_x = self.summed(lambda apply, x, z: apply("Mul", x, x))
+        of_z = self.summed(lambda apply, x, z: apply("Mul", z, z))
+        return of_x, of_z
 
     def summed(self, term: Callable[[Operate, Any, Any], Any]) -> str:
-        """A sparse vector starts from the sum against zeros, and corrects it where it has values."""
-        layout, name, formula = self.layout, f"sum{len(self.source.code)}", term(self.apply, "x", "z")
-        if "_columns" not in layout["column"]:
+        """Sum a term over the features. A sparse vector corrects the sum against zeros where it has values."""
+        layout = self.layout
+        name = f"sum{len(self.source.code)}"
+        formula = term(self.apply, "x", "z")
+        is_dense = "_columns" not in layout["column"]
+        if is_dense:
             self.source.add("dense sum", sum=name, term=formula, **layout)
             return f"@_{name}(x, row)"
         self.source.add("sparse sum", sum=name, term=formula, **layout)
@@ -112,18 +140,21 @@ class _Formula:
         return f"@_{name}(x, row, {name})"
 
     def squared_distance(self, factor: float) -> str:
-        """The sparse form takes a difference of sums, in which a large offset would cancel, so it is centred."""
-        if not is_sparse(vectors := compact(self.vectors)):
+        """factor |x - z|^2. The sparse form subtracts sums, in which a large offset would cancel, so it is centred."""
+        vectors = compact(self.vectors)
+        if not is_sparse(vectors):
             self.add_feature()
             self.source.add("dense distance", **self.source.matrix("vectors", vectors))
             return f"{number(factor)} * @_squared_distance(x, row)"
-        self.add_feature(centre := median_row(vectors))
+        centre = median_row(vectors)
+        self.add_feature(centre)
         self.source.add("squared length")
         self.source.add("sparse distance", **self.source.matrix("vectors", shifted(vectors, centre)))
         self.set_up.append(part("length"))
         return f"{number(factor)} * @_squared_distance(x, row, squared_length)"
 
     def add_feature(self, centre: Any = 0) -> None:
+        """Add the C function that reads feature j of x, scaled and less the centre."""
         formula = "x[j]"
         if self.scaling:
             self.source.reals("factors", self.scaling.factors)
@@ -136,6 +167,7 @@ class _Formula:
 
 
 def _add_values(source: Source, model: Model) -> None:
+    """Add the C function that computes a decision value for each problem."""
     function = model.function
     if isinstance(function, Ball):
         source.reals("intercepts", [function.value_at_centre])
@@ -183,6 +215,7 @@ def _kernel_sums(source: Source, preprocessing: Preprocessing, function: KernelE
 
 
 def _add_columns(source: Source, model: Model) -> None:
+    """Add the answers of a model with several targets, or several labels a row."""
     if isinstance(model.rule, Regression):
         _add_targets(source, model.rule)
         return
@@ -202,7 +235,10 @@ def _add_targets(source: Source, rule: Regression) -> None:
 
 
 def _add_decision(source: Source, model: Model) -> None:
-    rule, classes, problems = model.rule, len(model.labels), len(model.function.intercepts)
+    """Add the scores, and the choice of a class from them."""
+    rule = model.rule
+    classes = len(model.labels)
+    problems = len(model.function.intercepts)
     has_votes = isinstance(rule, OneVsOne) and classes > 2
     scores_votes = has_votes and getattr(rule, "shape", "") == "ovr"
     source.define(CLASSES=classes, SCORES=classes if scores_votes else problems)
@@ -216,11 +252,12 @@ def _add_decision(source: Source, model: Model) -> None:
     source.add("best")
     if has_votes:
         source.add("of pair")
-    source.add("class by vote" if has_votes and not breaks_ties else "class by score")
+    is_decided_by_vote = has_votes and not breaks_ties
+    source.add("class by vote" if is_decided_by_vote else "class by score")
 
 
 def _add_label(source: Source, labels: list[Any]) -> None:
-    """Numbers, if a double holds them all, and else text."""
+    """Add the table of labels: numbers, if a double holds them all, and else text."""
     if all(isinstance(label, int | float) and abs(label) <= 2**53 for label in labels):
         _add_number_label(source, labels)
     else:
@@ -235,7 +272,7 @@ def _add_number_label(source: Source, labels: list[float]) -> None:
 
 
 def _add_text_label(source: Source, labels: list[str | bytes]) -> None:
-    """Programs index the table and keep its texts, so it goes to flash only if it would crowd the RAM."""
+    """Programs index the table of labels and keep its texts, so it goes to flash only if it would crowd the RAM."""
     if sum(len(as_bytes(label)) + 1 for label in labels) <= MOST_LABEL_BYTES:
         source.plain_table("labels", "char *const", map(literal, labels))
         label = "@_labels[place]"
@@ -246,29 +283,41 @@ def _add_text_label(source: Source, labels: list[str | bytes]) -> None:
 
 
 def _add_probabilities(source: Source, model: Model) -> None:
-    calibration, classes, is_pairwise = model.calibration, len(model.labels), isinstance(model.rule, OneVsOne)
+    _add_chance(source, model)
+    classes = len(model.labels)
+    if model.has_columns:
+        source.add("probabilities of labels")
+    elif isinstance(model.rule, OneVsOne) and classes > 2:
+        source.add("coupled probabilities", sweeps=max(100, classes))
+    elif classes == len(model.function.intercepts):
+        source.add("normalised probabilities")
+    else:
+        source.add("two probabilities")
+
+
+def _add_chance(source: Source, model: Model) -> None:
+    """Add the C function that turns one problem's decision value into a probability."""
+    calibration = model.calibration
+    is_pairwise = isinstance(model.rule, OneVsOne)
     source.add("clip")
     if isinstance(calibration, Sigmoids):
         # A single pair's sigmoid is for the first class, and takes the value's negative.
+        is_single_pair = is_pairwise and len(model.labels) == 2
         source.reals("slopes", calibration.slopes)
-        source.reals("shifts", -calibration.offsets if is_pairwise and classes == 2 else calibration.offsets)
+        source.reals("shifts", -calibration.offsets if is_single_pair else calibration.offsets)
         source.add("sigmoid chance", least=1e-7 if is_pairwise else 1e-15)
     elif isinstance(calibration, DensityMarks):
         source.reals("marks", calibration.marks)
         source.add("density chance", marks=DENSITY_MARKS)
     else:
         source.add(f"{calibration.loss} chance")
-    if model.has_columns:
-        source.add("probabilities of labels")
-    elif is_pairwise and classes > 2:
-        source.add("coupled probabilities", sweeps=max(100, classes))
-    else:
-        source.add("normalised probabilities" if classes == len(model.function.intercepts) else "two probabilities")
 
 
 def _add_names(source: Source, preprocessing: Preprocessing) -> None:
+    """Add the features' names and, for a table with text or gaps, the function that encodes a row."""
     table = preprocessing.table
-    if (names := table.feature_names if table else preprocessing.names) is not None:
+    names = table.feature_names if table else preprocessing.names
+    if names is not None:
         source.texts("feature_names", list(names))
         source.add("names")
     if table and (table.adds_features or table.imputes):
@@ -282,7 +331,7 @@ def _add_names(source: Source, preprocessing: Preprocessing) -> None:
 
 
 def _fill(column: Column, table: Schema) -> float:
-    """For a missing value: a number, or a category's place."""
+    """What stands in for a missing value: a number, or a category's place."""
     if not table.imputes:
         return math.nan
     return column.categories.index(str(column.fill)) if column.categories else float(column.fill)

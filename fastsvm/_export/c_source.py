@@ -13,16 +13,19 @@ import numpy as np
 from fastsvm._runtime.arrays import Data, is_sparse, to_csr, to_dense
 
 LINE = 116
-SUMMARISED = re.compile(r"^/\* (.*\.) \*/\nstatic inline (.*) \{$", re.M)
+SUMMARISED = re.compile(r"^/\* (.*\.) \*/\nstatic inline (.*) \{$", re.M)  # a public function, under its comment
 
 
 @cache
 def _parts() -> dict[str, str]:
-    _, *pieces = re.split(r"^\[(.+)\]\n", (files("fastsvm._export") / "c_parts.txt").read_text("ascii"), flags=re.M)
+    """The pieces of C in c_parts.txt, by the [name] above each."""
+    content = (files("fastsvm._export") / "c_parts.txt").read_text("ascii")
+    _, *pieces = re.split(r"^\[(.+)\]\n", content, flags=re.M)
     return {name: text.rstrip() for name, text in zip(pieces[::2], pieces[1::2], strict=True)}
 
 
 def part(name: str, /, **values: object) -> str:
+    """A piece of C, with the values in place of its $names."""
     return Template(_parts()[name]).substitute(values)
 
 
@@ -31,11 +34,12 @@ def as_bytes(text: str | bytes) -> bytes:
 
 
 def literal(text: str | bytes) -> str:
-    """All but the plainest bytes are escaped, so no quote, comment mark, trigraph or new line gets through."""
+    """A C string. All but the plainest bytes are escaped, so no quote, comment mark or trigraph gets through."""
     encoded = as_bytes(text)
     if 0 in encoded:
         raise ValueError(f"A C string cannot hold {text!r}, because it would end at the zero byte. Rename it.")
-    return '"' + re.sub(rb"[^\w .,:=<>()+-]", lambda byte: b"\\%03o" % ord(byte[0]), encoded).decode("ascii") + '"'
+    escaped = re.sub(rb"[^\w .,:=<>()+-]", lambda byte: b"\\%03o" % ord(byte[0]), encoded)
+    return '"' + escaped.decode("ascii") + '"'
 
 
 def number(value: float) -> str:
@@ -44,7 +48,7 @@ def number(value: float) -> str:
 
 
 class Source:
-    """Code is written with @ for the model's name, and ^ for that in capitals."""
+    """A header as it is being built. Code is written with @ for the model's name, and ^ for that in capitals."""
 
     def __init__(self, name: str) -> None:
         if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)):
@@ -67,7 +71,7 @@ class Source:
         self._table("table of numbers", name, map(number, np.ravel(values).tolist()), type="double")
 
     def places(self, name: str, values: Any) -> None:
-        """In the narrowest type that holds them."""
+        """Add a table of whole numbers that are 0 or more, in the narrowest type that holds them."""
         size = np.min_scalar_type(int(np.max(values, initial=0))).itemsize
         self.other_bytes_in_flash += size * np.size(values)
         self._table("table of numbers", name, map(str, np.ravel(values).tolist()), type=f"uint_least{8 * size}_t")
@@ -78,11 +82,14 @@ class Source:
         self._table("table of texts", name, map(literal, values or [""]), width=width)
 
     def plain_table(self, name: str, kind: str, items: Iterable[str]) -> None:
-        """One that a program can index anywhere, so that an AVR keeps it in RAM."""
+        """Add a table that a program can index anywhere, so that an AVR keeps it in RAM."""
         self._table("plain table", name, items, type=kind)
 
     def matrix(self, name: str, M: Data) -> dict[str, str]:
-        """Gives the loop over a `row`: its entries' places `at` run from `begin` to `end`, and each has a `column`."""
+        """Add a matrix's tables, and return the C expressions for a loop over one `row` of it.
+
+        The places `at` of the row's entries run from `begin` to `end`, and each has a `column`.
+        """
         if not is_sparse(M):
             self.reals(name, M)
             return {
@@ -109,21 +116,17 @@ class Source:
         self.tables.append(part(form, name=name, items=body, **values))
 
     def finish(self, **values: object) -> str:
+        """The header's text. `values` fill in its opening comment."""
         code = "\n\n".join(self.code)
         summary = "\n".join(f" * {signature}\n *     {text}" for text, signature in SUMMARISED.findall(code))
-        sections = (
-            part(
-                "opening", summary=summary, reals=self.reals_in_flash, other_bytes=self.other_bytes_in_flash, **values
-            ),
-            "\n".join(self.counts),
-            *self.tables,
-            code,
-            part("closing"),
+        opening = part(
+            "opening", summary=summary, reals=self.reals_in_flash, other_bytes=self.other_bytes_in_flash, **values
         )
-        return "\n\n".join(sections).replace("@", self.name).replace("^", self.name.upper()) + "\n"
+        text = "\n\n".join([opening, "\n".join(self.counts), *self.tables, code, part("closing")])
+        return text.replace("@", self.name).replace("^", self.name.upper()) + "\n"
 
 
 def compact(M: Data) -> Data:
-    """In whichever form takes less room."""
+    """The matrix, sparse or dense, whichever takes less room."""
     stored = M.nnz if is_sparse(M) else np.count_nonzero(M)
     return to_csr(M) if 2 * stored < M.shape[0] * M.shape[1] else to_dense(M)

@@ -23,7 +23,7 @@ class Matrix(NamedTuple):
 
 
 def label_array(model: Model) -> Array:
-    """Numbers, or else text."""
+    """The model's labels as ONNX can hold them: numbers, or else text."""
     classes = model.labels.tolist()
     labels = np.array(classes)
     if labels.dtype.kind in "bif":
@@ -49,7 +49,7 @@ class Answers:
         return self.graph.add("Where", self.has_answer, matrix, np.nan)
 
     def labels(self, labels: Array, winners: str) -> str:
-        """`winners` are places in `labels`."""
+        """Each row's label. `winners` are places in `labels`."""
         graph = self.graph
         with_none = np.array([*labels, NO_LABEL[labels.dtype.kind]], labels.dtype)
         places = graph.add("Where", graph.reshape(self.has_answer, -1), winners, np.int64(len(labels)))
@@ -85,15 +85,18 @@ class Answers:
         if classes == 1:
             return self._best(self.values)
         if isinstance(rule, OneVsOne):
-            return self._best(self.scores.node) if classes > 2 and rule.breaks_ties() else self._elected()
+            is_decided_by_score = classes > 2 and rule.breaks_ties()
+            return self._best(self.scores.node) if is_decided_by_score else self._elected()
         if classes == 2 and self.scores.columns == 1:
             comparison = "GreaterOrEqual" if model.is_zero_positive else "Greater"
             return graph.cast(graph.add(comparison, graph.reshape(self.values, -1), 0.0), np.int64)
-        return graph.gather(model.class_order, self._best(graph.gather(self.values, model.class_order, 1)))
+        in_order = graph.gather(self.values, model.class_order, 1)  # the first of equal values wins
+        return graph.gather(model.class_order, self._best(in_order))
 
     def _is_finite(self, matrix: str) -> str:
-        """For each row. x - x is 0, unless x is NaN or infinite."""
-        return self.graph.add("Equal", self.graph.sum(self.graph.add("Sub", matrix, matrix)), 0.0)
+        """Whether each row is finite. x - x is 0, unless x is NaN or infinite."""
+        differences = self.graph.add("Sub", matrix, matrix)
+        return self.graph.add("Equal", self.graph.sum(differences), 0.0)
 
     def _is_in_domain(self, X: str) -> str:
         graph = self.graph
@@ -117,14 +120,14 @@ class Answers:
         return self.graph.constant(units[first] - units[second])
 
     def _votes(self, values: str) -> str:
-        """Class c is the second of c pairs. It starts with those votes, and gives up each that the first wins."""
+        """Each class's votes. Class c starts with the c pairs that it is second in, and loses those the first wins."""
         graph = self.graph
         wins = graph.cast(graph.add("Greater", values, 0.0))
         start = np.arange(len(self.model.labels), dtype=np.float64)
         return graph.add("Add", graph.add("MatMul", wins, self._sides), start)
 
     def _elected(self) -> str:
-        """The vote is held in the model's order of classes, which settles ties."""
+        """Each row's winner by vote. That is held in the model's order of classes, which settles ties."""
         order = self.model.class_order
         columns, signs = columns_in_order(order)
         if len(order) == 2:  # a single pair's value is positive for its second class
@@ -133,7 +136,9 @@ class Answers:
         return self.graph.gather(order, self._best(self._votes(in_order)))
 
     def _votes_and_confidence(self) -> str:
+        """The "ovr" scores: votes + s / (3 (|s| + 1)), where s is the sum of the values in a class's favour."""
         add = self.graph.add
         sums = add("MatMul", self.values, self._sides)
-        squashed = add("Div", sums, add("Mul", add("Add", add("Abs", sums), 1.0), 3.0))
+        divisors = add("Mul", add("Add", add("Abs", sums), 1.0), 3.0)
+        squashed = add("Div", sums, divisors)
         return add("Add", self._votes(self.values), squashed)

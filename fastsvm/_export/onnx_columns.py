@@ -12,8 +12,9 @@ MISSING = -2  # the code of an empty text
 
 
 def input_names(table: Schema, reserved: set[str]) -> list[str]:
-    """The columns' own, with underscores added to one that the graph needs for itself."""
-    names, taken = [], reserved | {column.name for column in table.columns}
+    """The inputs' names: the columns' own, with underscores added to one that the graph needs for itself."""
+    taken = reserved | {column.name for column in table.columns}
+    names = []
     for column in table.columns:
         name = column.name
         while column.name in reserved and name in taken:
@@ -28,24 +29,32 @@ def declare(graph: Graph, table: Schema, names: list[str], dtype: Any, is_option
 
 
 def encode(graph: Graph, table: Schema, cells: list[str]) -> str:
-    columns = zip(table.columns, cells, strict=True)
-    parts = [_features(graph, column, graph.reshape(each, -1, 1), table.imputes) for column, each in columns]
+    """The float64 matrix of features, from a vector of cells for each column."""
+    parts = []
+    for column, vector in zip(table.columns, cells, strict=True):
+        parts.append(_features(graph, column, graph.reshape(vector, -1, 1), table.imputes))
     return graph.add("Concat", *parts, axis=1)
 
 
 def _features(graph: Graph, column: Column, cells: str, imputes: bool) -> str:
-    values, is_gap = (_one_hot if column.categories else _numbers)(graph, column, cells)
-    fill = np.array([float(text == column.fill) for text in column.categories] or [float(column.fill)])
+    if column.categories:
+        values, is_gap = _one_hot(graph, column, cells)
+        fill = np.array([text == column.fill for text in column.categories], np.float64)
+    else:
+        values, is_gap = _numbers(graph, cells)
+        fill = np.array([float(column.fill)])
     filled = graph.add("Where", is_gap, fill if imputes else np.nan, values)
     return graph.add("Concat", filled, graph.cast(is_gap), axis=1) if column.marks_gaps else filled
 
 
-def _numbers(graph: Graph, column: Column, cells: str) -> tuple[str, str]:
+def _numbers(graph: Graph, cells: str) -> tuple[str, str]:
+    """A column of numbers as a feature, and where its gaps are."""
     numbers = graph.cast(cells)
     return numbers, _is_nan(graph, numbers)
 
 
 def _one_hot(graph: Graph, column: Column, cells: str) -> tuple[str, str]:
+    """A column of text as a feature for each category, and where its gaps are."""
     codes = {category: code for code, category in enumerate(column.categories)} | {"": MISSING}
     listed = {"keys_strings": list(codes), "values_int64s": list(codes.values()), "default_int64": UNSEEN}
     found = graph.add("LabelEncoder", cells, domain=ML_DOMAIN, **listed)
@@ -54,7 +63,7 @@ def _one_hot(graph: Graph, column: Column, cells: str) -> tuple[str, str]:
 
 
 def fill_matrix(graph: Graph, table: Schema | None, X: str) -> str:
-    """Where the features are the table's own columns, a NaN among them is a gap."""
+    """X with its gaps filled. Where the features are the table's own columns, a NaN among them is a gap."""
     if table is None or table.adds_features or not table.imputes:
         return X
     return graph.add("Where", _is_nan(graph, X), np.array([column.fill for column in table.columns]), X)

@@ -10,15 +10,15 @@ from fastsvm._model.rules import OneVsOne
 
 
 def probabilities(graph: Graph, model: Model, values: str) -> str:
-    rule, calibration, problems = model.rule, model.calibration, len(model.function.intercepts)
+    """A column for each label, from the decision values."""
     if model.classes is not None and len(model.classes) == 1:
         return graph.add("Add", graph.add("Mul", values, 0.0), 1.0)
-    if isinstance(rule, OneVsOne):
+    if isinstance(model.rule, OneVsOne):
         return _of_pairs(graph, model, values)
-    chances = _chances(graph, calibration, values)
+    chances = _chances(graph, model.calibration, values)
     if model.has_columns:
         return chances
-    if problems == 1:
+    if len(model.function.intercepts) == 1:
         return graph.add("Concat", graph.add("Sub", 1.0, chances), chances, axis=1)
     has_any = graph.add("Greater", graph.sum(chances), 0.0)
     chances = graph.add("Where", has_any, chances, 1.0)
@@ -26,6 +26,7 @@ def probabilities(graph: Graph, model: Model, values: str) -> str:
 
 
 def _chances(graph: Graph, calibration: Sigmoids | LossLink | DensityMarks, values: str) -> str:
+    """Each problem's own probability."""
     if isinstance(calibration, Sigmoids):
         return _clipped(graph, _logistic(graph, _log_odds(graph, calibration, values)), 1e-15)
     if isinstance(calibration, DensityMarks):
@@ -33,7 +34,8 @@ def _chances(graph: Graph, calibration: Sigmoids | LossLink | DensityMarks, valu
         return _clipped(graph, graph.add("Div", passed, float(DENSITY_MARKS)), 1e-3)
     if calibration.loss == "log_loss":
         return _logistic(graph, values)
-    return _clipped(graph, graph.add("Div", graph.add("Add", values, 1.0), 2.0), 0.0)
+    modified_huber = graph.add("Div", graph.add("Add", values, 1.0), 2.0)
+    return _clipped(graph, modified_huber, 0.0)
 
 
 def _log_odds(graph: Graph, sigmoids: Sigmoids, values: str) -> str:
@@ -41,7 +43,8 @@ def _log_odds(graph: Graph, sigmoids: Sigmoids, values: str) -> str:
 
 
 def _logistic(graph: Graph, values: str) -> str:
-    return graph.add("Div", 1.0, graph.add("Add", graph.add("Exp", graph.add("Neg", values)), 1.0))
+    odds_against = graph.add("Exp", graph.add("Neg", values))
+    return graph.add("Div", 1.0, graph.add("Add", odds_against, 1.0))
 
 
 def _clipped(graph: Graph, chances: str, least: float) -> str:
@@ -49,45 +52,73 @@ def _clipped(graph: Graph, chances: str, least: float) -> str:
 
 
 def _of_pairs(graph: Graph, model: Model, values: str) -> str:
+    """The classes' probabilities, coupled from those of their pairs."""
     order = model.class_order
-    if (classes := len(order)) == 2:
+    classes = len(order)
+    if classes == 2:
         log_odds = _log_odds(graph, model.calibration, graph.add("Neg", values))
-        return _clipped(graph, _logistic(graph, graph.add("Mul", log_odds, np.array([1.0, -1.0]))), 1e-7)
+        of_both = graph.add("Mul", log_odds, np.array([1.0, -1.0]))
+        return _clipped(graph, _logistic(graph, of_both), 1e-7)
     columns, signs = columns_in_order(order)
-    log_odds = graph.add("Mul", graph.gather(_log_odds(graph, model.calibration, values), columns, 1), signs)
-    Q = _disagreement(graph, _clipped(graph, _logistic(graph, log_odds), 1e-7), classes)
+    log_odds = _log_odds(graph, model.calibration, values)
+    in_order = graph.add("Mul", graph.gather(log_odds, columns, 1), signs)
+    chances = _clipped(graph, _logistic(graph, in_order), 1e-7)
+    Q = _disagreement(graph, chances, classes)
     return graph.gather(_minimise_on_simplex(graph, Q, classes), np.argsort(order), 1)
 
 
 def _disagreement(graph: Graph, chances: str, classes: int) -> str:
-    """Each row's Q. `couple`, in kernel/coupling.pxi, states the method."""
-    places, sides, eye = np.zeros((classes, classes), np.int64), np.triu_indices(classes, 1), np.eye(classes)
-    places[sides] = np.arange(pairs := len(sides[0]))
-    places.T[sides] = pairs + np.arange(pairs)
+    """Each row's matrix Q, for which the classes' probabilities minimise p'Qp. The native `couple` states the method.
+
+    With R[i, j] the chance that class i beats class j, Q[i, j] = -R[i, j] R[j, i] and Q[j, j] = sum_i R[i, j]^2.
+    """
+    upper = np.triu_indices(classes, 1)
+    pairs = len(upper[0])
+    places = np.zeros((classes, classes), np.int64)  # of R's entries, in `both`
+    places[upper] = np.arange(pairs)
+    places.T[upper] = pairs + np.arange(pairs)
+    eye = np.eye(classes)
     both = graph.add("Concat", chances, graph.add("Sub", 1.0, chances), axis=1)
     R = graph.add("Mul", graph.gather(both, places, 1), 1 - eye)
     diagonal = graph.add("Mul", graph.sum(graph.add("Mul", R, R)), eye)
-    return graph.add("Sub", diagonal, graph.add("Mul", R, graph.add("Transpose", R, perm=[0, 2, 1])))
+    products = graph.add("Mul", R, graph.add("Transpose", R, perm=[0, 2, 1]))
+    return graph.add("Sub", diagonal, products)
 
 
 def _minimise_on_simplex(graph: Graph, Q: str, classes: int) -> str:
-    """All the rows sweep together, and one that has converged takes steps of 0."""
+    """Each row's p, by sweeps of coordinate descent. All rows sweep together, and a converged one takes steps of 0."""
 
     def sweep(outer: Graph, _: str, p: str) -> tuple[str, list[str]]:
         Qp = outer.sum(outer.add("Mul", Q, outer.reshape(p, -1, 1, classes)), 2, False)
-        errors = outer.add("Abs", outer.add("Sub", Qp, outer.sum(outer.add("Mul", p, Qp))))
+        pQp = outer.sum(outer.add("Mul", p, Qp))
+        errors = outer.add("Abs", outer.add("Sub", Qp, pQp))
         misses = outer.sum(outer.cast(outer.add("GreaterOrEqual", errors, 0.005 / classes)))
         is_moving = outer.add("Min", misses, 1.0)
 
         def step(inner: Graph, t: str, p: str, Qp: str) -> tuple[None, list[str]]:
-            unit, Q_t = inner.cast(inner.add("Equal", np.arange(classes, dtype=np.int64), t)), inner.gather(Q, t, 1)
-            shortfall = inner.sum(inner.add("Mul", inner.add("Sub", p, unit), Qp))
-            size = inner.add("Div", inner.add("Mul", shortfall, is_moving), inner.sum(inner.add("Mul", Q_t, unit)))
-            moved = (inner.add("Add", old, inner.add("Mul", size, by)) for old, by in ((p, unit), (Qp, Q_t)))
-            return None, [inner.add("Div", each, inner.add("Add", size, 1.0)) for each in moved]
+            return None, _coordinate_step(inner, Q, classes, t, p, Qp, is_moving)
 
         goes_on = outer.add("Greater", outer.add("ReduceSum", is_moving, keepdims=0), 0.0)
-        return goes_on, outer.loop(classes, step, p, Qp)[:1]
+        swept, _ = outer.loop(classes, step, p, Qp)
+        return goes_on, [swept]
 
-    uniform = graph.add("Add", graph.add("Mul", graph.gather(Q, 0, 1), 0.0), 1 / classes)
+    zeros = graph.add("Mul", graph.gather(Q, 0, 1), 0.0)
+    uniform = graph.add("Add", zeros, 1 / classes)
     return graph.loop(max(100, classes), sweep, uniform)[0]
+
+
+def _coordinate_step(graph: Graph, Q: str, classes: int, t: str, p: str, Qp: str, is_moving: str) -> list[str]:
+    """p and Qp after p[t] has grown by (p'Qp - Qp[t]) / Q[t, t], and p has been divided by its new sum."""
+    add = graph.add
+    unit = graph.cast(add("Equal", np.arange(classes, dtype=np.int64), t))
+    Q_t = graph.gather(Q, t, 1)
+    shortfall = graph.sum(add("Mul", add("Sub", p, unit), Qp))
+    shortfall = add("Mul", shortfall, is_moving)
+    Q_tt = graph.sum(add("Mul", Q_t, unit))
+    size = add("Div", shortfall, Q_tt)
+
+    def moved(old: str, direction: str) -> str:
+        stepped = add("Add", old, add("Mul", size, direction))
+        return add("Div", stepped, add("Add", size, 1.0))
+
+    return [moved(p, unit), moved(Qp, Q_t)]

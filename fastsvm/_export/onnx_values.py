@@ -19,7 +19,7 @@ from fastsvm._runtime.columns import only_columns, used_columns
 
 
 def decision_values(graph: Graph, model: Model, X: str) -> str:
-    """A column for each problem, from a float64 matrix that is not yet scaled."""
+    """The decision values, with a column for each problem, from a float64 matrix that is not yet scaled."""
     function = model.function
     scaling = model.preprocessing.scaling
     if scaling:
@@ -36,10 +36,11 @@ def decision_values(graph: Graph, model: Model, X: str) -> str:
 
 
 def _values(graph: Graph, function: KernelExpansion | Hyperplanes, X: str) -> str:
-    """A column for each intercept."""
+    """The weighted sums of the features or of the kernel's values, plus the intercepts."""
     if isinstance(function, Hyperplanes) or function.normals is not None:
         return graph.add("Sum", _Pairs(graph, X, function.normals).dot(1.0), function.intercepts)
-    (rows, columns, values), count = function.weights, len(function.support)
+    rows, columns, values = function.weights
+    count = len(function.support)
     weights = np.zeros((max(count, 1), len(function.intercepts)))
     weights[rows, columns] = values
     if count and function.vectors is not None:
@@ -53,8 +54,11 @@ class _Pairs:
     """The Expression of each row of X with each vector. Only the columns that the vectors use are stored."""
 
     def __init__(self, graph: Graph, X: str, vectors: Data) -> None:
-        self.graph, self.whole, self.used = graph, X, used_columns(vectors).astype(np.int64)
-        self.features, self.is_narrowed = vectors.shape[1], len(self.used) < vectors.shape[1]
+        self.graph = graph
+        self.whole = X  # with all its columns
+        self.features = vectors.shape[1]
+        self.used = used_columns(vectors).astype(np.int64)
+        self.is_narrowed = len(self.used) < self.features
         self.X = graph.add("Gather", X, self.used, axis=1) if self.is_narrowed else X
         self.vectors = to_dense(only_columns(vectors, self.used)).astype(np.float64, copy=False)
 
@@ -65,28 +69,36 @@ class _Pairs:
         return self.apply("MatMul", self.X, factor * self.vectors.T)
 
     def squared_lengths(self) -> tuple[str, Array]:
-        return self.graph.sum(self.apply("Mul", self.whole, self.whole)), np.square(self.vectors).sum(axis=1)
+        of_rows = self.graph.sum(self.apply("Mul", self.whole, self.whole))
+        return of_rows, np.square(self.vectors).sum(axis=1)
 
     def summed(self, term: Callable[[Operate, Any, Any], Any]) -> str:
-        """A feature at a time, since all at once would take rows x vectors x features numbers."""
-        graph, by_feature = self.graph, self.graph.constant(self.vectors.T)
-        others = graph.add("Mul", self.whole, np.isin(np.arange(self.features), self.used, invert=True) * 1.0)
-        start = graph.add("Sum", graph.sum(term(graph.add, others, 0.0)), np.zeros(len(self.vectors)))
+        """Sum a term over the features, one at a time: all at once would take rows x vectors x features numbers."""
+        graph = self.graph
+        by_feature = graph.constant(self.vectors.T)
+        is_unused = np.isin(np.arange(self.features), self.used, invert=True)
+        unused = graph.add("Mul", self.whole, is_unused.astype(np.float64))
+        against_zeros = graph.sum(term(graph.add, unused, 0.0))
+        start = graph.add("Sum", against_zeros, np.zeros(len(self.vectors)))
 
         def step(inner: Graph, feature: str, total: str) -> tuple[None, list[str]]:
-            x, z = inner.reshape(inner.gather(self.X, feature, 1), -1, 1), inner.gather(by_feature, feature)
+            x = inner.reshape(inner.gather(self.X, feature, 1), -1, 1)
+            z = inner.gather(by_feature, feature)
             return None, [inner.add("Add", total, term(inner.add, x, z))]
 
         return graph.loop(len(self.used), step, start)[0]
 
     def squared_distance(self, factor: float) -> str:
-        """Centred, or large offsets would cancel."""
+        """factor |x - z|^2, as |x|^2 - 2 x.z + |z|^2. Both sides are centred, or large offsets would cancel."""
         add = self.graph.add
         centre = median_row(self.vectors)
         vectors = self.vectors - centre
         X = add("Sum", self.X, -centre)
         whole = X
         if self.is_narrowed:  # the other columns count too
-            whole = add("ScatterElements", self.whole, add("Expand", self.used, add("Shape", X)), X, axis=1)
-        cross = add("Sum", add("MatMul", X, -2 * factor * vectors.T), factor * np.square(vectors).sum(axis=1))
-        return add("Add", cross, add("Mul", self.graph.sum(add("Mul", whole, whole)), float(factor)))
+            places = add("Expand", self.used, add("Shape", X))
+            whole = add("ScatterElements", self.whole, places, X, axis=1)
+        products = add("MatMul", X, -2 * factor * vectors.T)
+        with_vectors = add("Sum", products, factor * np.square(vectors).sum(axis=1))
+        row_lengths = self.graph.sum(add("Mul", whole, whole))
+        return add("Add", with_vectors, add("Mul", row_lengths, float(factor)))

@@ -27,7 +27,7 @@ def float32_error(model: Model) -> float:
 
 
 def _measured(function: KernelExpansion, scaling: Scaling | None) -> float:
-    """The support vectors are training rows, so some are rounded and predicted again."""
+    """The error as found by rounding some support vectors, which are training rows, and predicting them again."""
     rows = to_csr(sample_rows(function.vectors, SAMPLE_ROWS)).astype(np.float64)
     rounded = _rounded(rows, scaling)
     if not all_finite(rounded.data):
@@ -47,13 +47,14 @@ def _measured(function: KernelExpansion, scaling: Scaling | None) -> float:
 
 
 def _rounded(rows: Data, scaling: Scaling | None) -> Data:
-    """It is the rows before their scaling that are rounded."""
+    """Scaled rows as they would be, had they been rounded to float32 before their scaling."""
     factors = scaling.factors[rows.indices] if scaling else 1.0
     offsets = scaling.offsets[rows.indices] if scaling else 0.0
     rounded = rows.copy()
     with np.errstate(all="ignore"):
         given = (rows.data - offsets) / factors
-        rounded.data = np.where(factors == 0, rows.data, rows.data + (given.astype(np.float32) - given) * factors)
+        moved = rows.data + (given.astype(np.float32) - given) * factors
+        rounded.data = np.where(factors == 0, rows.data, moved)
     return rounded
 
 
@@ -68,13 +69,14 @@ def _blends(rows: Data) -> Data:
 
 
 def _estimated(model: Model) -> float:
-    """A linear model keeps no rows. Its terms are at least as large as the intercept that they have to cancel."""
+    """A guess at the error of a model that keeps no rows. Its terms are at least as large as the intercept."""
     function = model.function
     if function.normals is not None:
         weights = abs(to_csr(function.normals))
     elif isinstance(function, KernelExpansion) and function.vectors is None:  # linear in the given kernel values
         _, problems, coefficients = function.weights
-        weights = to_csr(np.bincount(problems, np.abs(coefficients), len(function.intercepts))[:, None])
+        by_problem = np.bincount(problems, np.abs(coefficients), len(function.intercepts))
+        weights = to_csr(by_problem[:, None])
     else:
         return 0.0
     totals = np.asarray(weights.sum(axis=1)).ravel()

@@ -35,7 +35,7 @@ def register(kind: type) -> None:
 
 
 def parser_for(estimator: Any) -> Callable[..., list[Any]]:
-    """skl2onnx calls this where it has declared the operator itself, as for the parts of a multi-output wrapper."""
+    """The parser for an operator that skl2onnx has declared itself, as for the parts of a multi-output wrapper."""
 
     def parse(scope: Any, inputs: list[Any]) -> list[Any]:
         options = outputs.options_of(scope, estimator)
@@ -51,11 +51,13 @@ def _model_of(estimator: Any) -> Model:
 
 
 def _parse(scope: Any, estimator: Any, inputs: list[Any], custom_parsers: Any = None) -> list[Any]:
+    """Declare the estimator's operator, and return the outputs that the options ask for."""
     model = _model_of(estimator)
     options = outputs.options_of(scope, estimator)
     if isinstance(model.rule, Regression) and (options["output_class_labels"] or options["nocl"]):
         raise ValueError(f"The options output_class_labels and nocl are for classifiers, and {model.kind} is none.")
-    zipmap = outputs.gives_probabilities(model, options) and not model.has_columns and options["zipmap"]
+    can_map_labels = outputs.gives_probabilities(model, options) and not model.has_columns
+    zipmap = options["zipmap"] if can_map_labels else False
     real = types.FloatTensorType if zipmap is True else outputs.real_type(inputs[0].type)  # a map has no float64
     operator = scope.declare_local_operator(ALIAS, estimator)
     operator.inputs = inputs
@@ -64,21 +66,25 @@ def _parse(scope: Any, estimator: Any, inputs: list[Any], custom_parsers: Any = 
     labels = outputs.labels_of(model, options)
     if zipmap:
         results = outputs.declare_by_label(scope, results, labels, in_columns=zipmap == "columns")
-    return [*results, outputs.declare_class_labels(scope, labels)] if options["output_class_labels"] else results
+    if options["output_class_labels"]:
+        return [*results, outputs.declare_class_labels(scope, labels)]
+    return results
 
 
 def _infer_types(operator: Any) -> None:
-    """A wrapper declares its parts' outputs itself, with no shapes and whatever their labels are."""
+    """Set the outputs' types. A wrapper declares its parts' outputs with no shapes, and whatever their labels are."""
     model = _model_of(operator.raw_operator)
     matrix = operator.outputs[-1]
     columns = len(model.function.intercepts) if isinstance(model.rule, Regression) else None
-    matrix.set_type(outputs.real_type(matrix.type)(matrix.type.shape or [None, columns]))
+    real = outputs.real_type(matrix.type)
+    matrix.set_type(real(matrix.type.shape or [None, columns]))
     if not isinstance(model.rule, Regression):
         labels = outputs.labels_of(model, outputs.options_of(operator.scope_inst, operator.raw_operator))
         operator.outputs[0].set_type(outputs.label_type(model, labels))
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
+    """Add the estimator's nodes to skl2onnx's graph."""
     if container.target_opset < LEAST_OPSET:
         raise ValueError(f"fastsvm's estimators need target_opset={LEAST_OPSET} or more. {OPSET} is a good choice.")
     model = _model_of(operator.raw_operator)
@@ -92,7 +98,8 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         label, matrix = _decide(answers, operator, container)
         graph.add_into([operator.outputs[0].full_name], "Identity", label)
     last = operator.outputs[-1]
-    graph.add_into([last.full_name], "Identity", graph.cast(answers.or_nan(matrix), types.guess_numpy_type(last.type)))
+    result = graph.cast(answers.or_nan(matrix), types.guess_numpy_type(last.type))
+    graph.add_into([last.full_name], "Identity", result)
     _hand_over(graph, scope, container)
 
 
@@ -103,7 +110,9 @@ def _decide(answers: Answers, operator: Any, container: Any) -> tuple[str, str]:
     options = outputs.options_of(operator.scope_inst, operator.raw_operator)
     wants_probabilities = outputs.gives_probabilities(model, options)
     if model.has_columns:
-        return answers.flags(), (answers.probabilities if wants_probabilities else answers.scores).node
+        flags = answers.flags()
+        beside = answers.probabilities if wants_probabilities else answers.scores
+        return flags, beside.node
     labels = outputs.labels_of(model, options)
     if model.classes is None:
         return graph.reshape(answers.labels(labels, answers.winners), -1, 1), answers.scores.node
@@ -123,6 +132,7 @@ def _decide(answers: Answers, operator: Any, container: Any) -> tuple[str, str]:
 
 
 def _by_class(answers: Answers, content: Content, winners: str) -> str:
+    """The matrix that a wrapper asks of a classifier."""
     graph = answers.graph
     classes = len(answers.model.labels)
     if content is Content.PROBABILITIES:
@@ -152,10 +162,12 @@ def _past(answers: Answers, threshold: Threshold) -> str:
 
 
 def _require_enough_digits(model: Model, inputs: list[Any]) -> None:
+    """Refuse float32 inputs if rounding to them would ruin the model's answers."""
     if not any(isinstance(each.type, types.FloatTensorType) for each in inputs):
         return
     if model.preprocessing.scaling is None and len(inputs) == 1:
-        model = model._replace(preprocessing=model.preprocessing._replace(scaling=_scaling_before(inputs[0])))
+        preprocessing = model.preprocessing._replace(scaling=_scaling_before(inputs[0]))
+        model = model._replace(preprocessing=preprocessing)
     error = float32_error(model)
     if error > RUINOUS:
         raise ValueError(
@@ -165,7 +177,7 @@ def _require_enough_digits(model: Model, inputs: list[Any]) -> None:
 
 
 def _scaling_before(variable: Any) -> Scaling | None:
-    """That of a scaler which made the variable. It hides a column's offset, but the digits are lost before it."""
+    """The scaling by any scaler that made the variable. It hides a column's offset, but digits are lost before it."""
     scaler = variable.operators_outputs_[0].raw_operator if variable.operators_outputs_ else None
     if isinstance(scaler, MinMaxScaler):
         return Scaling(scaler.scale_, scaler.min_)
@@ -180,7 +192,7 @@ def _scaling_before(variable: Any) -> Scaling | None:
 
 
 def _hand_over(graph: Graph, scope: Any, container: Any) -> None:
-    """Constants go as nodes, since its initializers cannot take a tensor of text."""
+    """Copy our graph into skl2onnx's. Constants go as nodes, since its initializers cannot take a tensor of text."""
     opset = container.target_opset
     for tensor in graph.constants:
         container.add_node("Constant", [], [tensor.name], op_version=opset, value=tensor)

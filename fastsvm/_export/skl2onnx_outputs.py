@@ -19,7 +19,7 @@ OPTIONS: dict[str, list[Any]] = {  # each one's values, with the default first
 
 
 def options_of(holder: Any, estimator: Any) -> dict[str, Any]:
-    """`holder` is skl2onnx's scope or container."""
+    """The options given for the estimator, with the defaults. `holder` is skl2onnx's scope or container."""
     options: dict[str, Any] = holder.get_options(estimator, {name: values[0] for name, values in OPTIONS.items()})
     return options
 
@@ -30,7 +30,7 @@ def gives_probabilities(model: Model, options: dict[str, Any]) -> bool:
 
 
 def labels_of(model: Model, options: dict[str, Any]) -> Array:
-    """Text or int64, which are all that skl2onnx has."""
+    """The model's labels as text or int64, which are all that skl2onnx has."""
     labels = np.arange(len(model.labels)) if options["nocl"] else label_array(model)
     if labels.dtype == object:
         return labels
@@ -42,7 +42,8 @@ def labels_of(model: Model, options: dict[str, Any]) -> Array:
 def label_type(model: Model, labels: Array) -> Any:
     if model.has_columns:
         return types.Int64TensorType([None, len(labels)])
-    return _tensor_type(labels)([None] if model.classes is not None else [None, 1])
+    shape = [None] if model.classes is not None else [None, 1]
+    return _tensor_type(labels)(shape)
 
 
 def real_type(like: Any) -> Any:
@@ -60,7 +61,8 @@ def declare_tensors(scope: Any, model: Model, options: dict[str, Any], real: Any
         return [label, declare("probabilities", real([None, len(model.labels)]))]
     # Alone, two classes have one score. A part is parsed once the conversion has begun, and its wrapper wants two.
     is_part = any(variable.is_fed for variable in scope.input_variables)
-    return [label, declare("scores", real([None, 1 if problems == 1 and not is_part else None]))]
+    columns = 1 if problems == 1 and not is_part else None
+    return [label, declare("scores", real([None, columns]))]
 
 
 def declare_by_label(scope: Any, tensors: list[Any], labels: Array, in_columns: bool) -> list[Any]:
@@ -73,7 +75,8 @@ def declare_by_label(scope: Any, tensors: list[Any], labels: Array, in_columns: 
     operator.outputs.append(declare("output_label", _tensor_type(labels)([None])))
     if in_columns:
         real = type(tensors[1].type)
-        operator.outputs.extend([declare(f"s{label}" if is_text else f"i{label}", real([None])) for label in labels])
+        prefix = "s" if is_text else "i"
+        operator.outputs.extend([declare(f"{prefix}{label}", real([None])) for label in labels])
     else:
         by_label = types.DictionaryType(_tensor_type(labels)([]), types.FloatTensorType([]))
         operator.outputs.append(declare("output_probability", types.SequenceType(by_label)))

@@ -19,6 +19,8 @@ PASS_ON = (Pipeline, model_selection.GridSearchCV, TUNED)  # these give their la
 
 
 class Content(Enum):
+    """What is in the matrix that a classifier gives beside its label."""
+
     PROBABILITIES = auto()
     SCORES = auto()  # for two classes, -f and f
     SQUASHED = auto()  # the scores, mapped into (0, 1) so that 0 becomes a half
@@ -54,7 +56,7 @@ def nesting(scope: Any, estimator: Any) -> list[Any]:
 
 
 def _parts(wrapper: Any) -> list[Any]:
-    """The fitted estimators in it, with those that they pass on."""
+    """The fitted estimators in a wrapper, with those that they pass on."""
     if isinstance(wrapper, Pipeline):
         parts = [wrapper.steps[-1][1]]
     elif isinstance(wrapper, CalibratedClassifierCV):
@@ -66,7 +68,7 @@ def _parts(wrapper: Any) -> list[Any]:
 
 
 def _passed_on(part: Any) -> list[Any]:
-    """A Pipeline or a search may have no operator of its own, so it stands for its last part too."""
+    """A part, and any that it stands for: a Pipeline or a search may have no operator of its own."""
     return [part, *_parts(part)] if isinstance(part, PASS_ON) else [part]
 
 
@@ -95,13 +97,16 @@ def request_of(chain: list[Any], container: Any, has_probabilities: bool) -> Req
 
 
 def _stacked(stack: Any, method: str) -> Request:
-    """Of two classes a stack keeps one column. Its converter drops the other only if all parts give probabilities."""
+    """What a stack needs of a part.
+
+    Of two classes it keeps one column. Its converter drops the other only if all the parts give probabilities.
+    """
     is_dropped_later = set(stack.stack_method_) == {"predict_proba"}
     return Request(STACKED[method], is_second_only=not is_dropped_later)
 
 
 def threshold_of(chain: list[Any], has_probabilities: bool) -> Threshold | None:
-    """The converter of a tuned threshold passes its part's label on as it is, so the part applies the threshold."""
+    """Any tuned threshold around a part. Its converter passes the part's label on as it is, so the part applies it."""
     tuned = next((each for each in reversed(chain) if isinstance(each, TUNED)), None)
     if tuned is None:
         return None
@@ -112,7 +117,7 @@ def threshold_of(chain: list[Any], has_probabilities: bool) -> Threshold | None:
 
 
 def mend_bagged_votes(chain: list[Any], container: Any, scope: Any, label: str) -> None:
-    """From opset 13 on, which we need, skl2onnx adds up a bag's votes over the rows instead of over the parts."""
+    """Make a bag add up its votes over its parts. From opset 13 on, which we need, skl2onnx sums over the rows."""
     if not isinstance(chain[-1], BaggingClassifier):
         return
     for node in _downstream(container.nodes, label):  # there are none if the bag averages a matrix instead
