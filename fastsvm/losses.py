@@ -80,8 +80,10 @@ class _Loss:
         return self._measure(m, 1)
 
     def _measure(self, m: Any, order: int) -> Any:
+        """The loss's derivative of that order at m, where 0 is the loss itself."""
         margins = as_floats(m, "m").astype(np.float64)
-        both = _native.measure_margins(_native.Loss[(self.sgd_name or self.name).upper()], margins.ravel())
+        loss = _native.Loss[(self.sgd_name or self.name).upper()]
+        both = _native.measure_margins(loss, margins.ravel())
         with np.errstate(over="ignore"):
             return self._factor * both[order].reshape(margins.shape)
 

@@ -9,11 +9,12 @@ from fastsvm import losses as _losses
 from fastsvm._estimators.base import single_model_of
 from fastsvm._estimators.intake import as_features
 from fastsvm._kernels.named import TiledKernel
+from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Regression
 from fastsvm._plot import margins, regions, tube
 from fastsvm._plot.rows import choose_rows
-from fastsvm._plot.style import finish
+from fastsvm._plot.style import INK, finish
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.optional import optional
 from fastsvm._sklearn.pipelines import as_one_model
@@ -78,33 +79,37 @@ def decision_boundary(
     check_parameter("decision_boundary", "resolution", resolution, whole("from 2 to 2000", lambda n: 2 <= n <= 2000))
     if not isinstance(fitted.function.kernel, TiledKernel):
         raise ValueError("decision_boundary needs a model of features, not a precomputed kernel or a kernel function.")
-    X = as_features(fitted, X)[1]
-    is_regression = isinstance(fitted.rule, Regression)
-    named = (
-        fitted.preprocessing._replace(names=feature_names(X))
-        if fitted.preprocessing.names is None
-        else fitted.preprocessing
-    )
-    fitted, X = fitted._replace(preprocessing=named._replace(names=None)), as_matrix(X)
-    y = (
-        as_targets(y, X.shape[0])
-        if is_regression
-        else None
-        if y is None or fitted.classes is None
-        else as_vector(y, X.shape[0])
-    )
+    _, X = as_features(fitted, X)
+    named = fitted.preprocessing
+    if named.names is None:
+        named = named._replace(names=feature_names(X))
+    fitted = fitted._replace(preprocessing=named._replace(names=None))  # from here on it is given bare matrices
+    X = as_matrix(X)
+    y = _checked_y(fitted, y, X.shape[0])
     shown = choose_rows(fitted, getattr(estimator, "support_vectors_", None), X, y)
-    if columns is None and is_regression:
+    if columns is None and isinstance(fitted.rule, Regression):
         epsilon = None if named.is_imported else getattr(estimator, "epsilon", None)
         return tube.draw(_axes(ax), fitted, shown, named.name_of(0), resolution, epsilon)
     if columns is None and X.shape[1] > 2:
         return margins.draw(_axes(ax), fitted, shown)
     plane = list(range(X.shape[1])) if columns is None else _two_features(columns, named)
-    return regions.draw(_axes(ax), fitted, shown, plane, list(map(named.name_of, plane)), resolution)
+    names = [named.name_of(feature) for feature in plane]
+    return regions.draw(_axes(ax), fitted, shown, plane, names, resolution)
+
+
+def _checked_y(model: Model, y: Any, rows: int) -> Array | None:
+    """The targets or labels, or None if rows are to be coloured by prediction."""
+    if isinstance(model.rule, Regression):
+        return as_targets(y, rows)
+    if y is None or model.classes is None:
+        return None
+    return as_vector(y, rows)
 
 
 def _axes(ax: Any) -> Any:
-    return optional("matplotlib.pyplot", "plot").subplots(layout="constrained")[1] if ax is None else ax
+    if ax is None:
+        _, ax = optional("matplotlib.pyplot", "plot").subplots(layout="constrained")
+    return ax
 
 
 def _two_features(columns: Sequence[str | int], preprocessing: Preprocessing) -> list[int]:
@@ -115,13 +120,17 @@ def _two_features(columns: Sequence[str | int], preprocessing: Preprocessing) ->
 
 
 def _feature(word: str, preprocessing: Preprocessing) -> int:
+    """The place of the feature that a word names: exactly, or loosely, or by its number."""
     given = preprocessing.table.feature_names if preprocessing.table else preprocessing.names
-    names, first = [] if given is None else list(given), int(preprocessing.index_base != 0)
+    names = [] if given is None else list(given)
     if word in names:
         return names.index(word)
-    if len(alike := [k for k, name in enumerate(names) if plain(name) == plain(word)]) == 1:
+    alike = [place for place, name in enumerate(names) if plain(name) == plain(word)]
+    if len(alike) == 1:
         return alike[0]
-    if (number := word.removeprefix("feature ")).isdecimal() and 0 <= int(number) - first < preprocessing.features:
+    first = 0 if preprocessing.index_base == 0 else 1
+    number = word.removeprefix("feature ")
+    if number.isdecimal() and 0 <= int(number) - first < preprocessing.features:
         return int(number) - first
     known = listed(list(map(repr, names))) or f"numbered from {first} to {preprocessing.features - 1 + first}"
     raise ValueError(f"The model has no feature {word!r}. Its features are {known}.")
@@ -147,12 +156,19 @@ def loss_curves(names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
     >>> from fastsvm.plot import loss_curves
     >>> loss_curves(["hinge", "logistic"]).figure.savefig("losses.png")
     """
-    if unknown := [name for name in names or [] if name not in _losses.__all__]:
+    names = names or _losses.__all__
+    unknown = [name for name in names if name not in _losses.__all__]
+    if unknown:
         raise ValueError(f"There is no loss called {unknown[0]!r}. Choose from {_losses.__all__}.")
-    ax, values, entries = _axes(ax), np.linspace(-2.5, 2.5, 1001), []
-    for k, name in enumerate(names or _losses.__all__):
-        style = {"color": "0.15", "linestyle": ":"} if name == "zero_one" else {"linestyle": "--" if k % 2 else "-"}
-        entries.append((ax.plot(values, getattr(_losses, name)(values), **style)[0], name.replace("_", " ")))
+    ax = _axes(ax)
+    values = np.linspace(-2.5, 2.5, 1001)
+    entries = []
+    for place, name in enumerate(names):
+        style = {"linestyle": "--" if place % 2 else "-"}
+        if name == "zero_one":
+            style = {"color": INK, "linestyle": ":"}
+        (curve,) = ax.plot(values, getattr(_losses, name)(values), **style)
+        entries.append((curve, name.replace("_", " ")))
     ax.set_ylim(-0.1, 3.5)
     return finish(ax, "margin, y f(x)", "loss", entries)
 
@@ -181,19 +197,23 @@ def convergence(model: Any, *, ax: Any = None) -> Any:
     """
     model = as_one_model(model)._underlying()
     if getattr(model, "loss_curve_", None):
-        (ax := _axes(ax)).plot(1 + np.arange(len(model.loss_curve_)), model.loss_curve_, marker=".")
-        ax.set_yscale("log" if min(model.loss_curve_) > 0 else "linear")
-        return finish(ax, "epoch", "objective", [])
+        return _draw_objective(_axes(ax), model.loss_curve_)
     if not all(len(report.history) for report in model.report_):
         raise ValueError("This model has no record of its training: it is LIBSVM's or LIBLINEAR's, or has one class.")
-    ax, is_kernel = _axes(ax), hasattr(model, "support_")
+    ax = _axes(ax)
     for report in model.report_:
         values = np.maximum(report.history["violation"], model.tol / 100)
         ax.semilogy(report.history["iterations"], values, marker=".", alpha=0.5 if len(model.report_) > 3 else 1)
-    entries = [(ax.axhline(model.tol, color="0.15", linestyle="dashed", linewidth=1), "tol")]
-    return finish(
-        ax, "pair updates" if is_kernel else "iterations", "violation" if is_kernel else "duality gap", entries
-    )
+    entries = [(ax.axhline(model.tol, color=INK, linestyle="dashed", linewidth=1), "tol")]
+    if hasattr(model, "support_"):
+        return finish(ax, "pair updates", "violation", entries)
+    return finish(ax, "iterations", "duality gap", entries)
+
+
+def _draw_objective(ax: Any, by_epoch: list[float]) -> Any:
+    ax.plot(1 + np.arange(len(by_epoch)), by_epoch, marker=".")
+    ax.set_yscale("log" if min(by_epoch) > 0 else "linear")
+    return finish(ax, "epoch", "objective", [])
 
 
 def search_heatmap(search: Any, *, ax: Any = None) -> Any:
@@ -222,28 +242,34 @@ def search_heatmap(search: Any, *, ax: Any = None) -> Any:
     >>> search_heatmap(search).figure.savefig("search.png")
     """
     search._require_fitted()
-    if (results := getattr(search, "cv_results_", None)) is None:
+    results = getattr(search, "cv_results_", None)
+    if results is None:
         raise TypeError(f"search_heatmap takes an SVCCV or SVRCV, not {type(search).__name__}.")
-    down = next((name for name in ("gamma", "epsilon") if f"param_{name}" in results), "")
+    second = next((name for name in ("gamma", "epsilon") if f"param_{name}" in results), "")
     Cs, columns = np.unique(results["param_C"], return_inverse=True)
-    values, rows = np.unique(results.get(f"param_{down}", 0 * columns), return_inverse=True)
-    shown = np.empty((len(values), len(Cs)), np.intp)
-    for candidate in np.argsort(results["rank_test_score"], kind="stable")[::-1]:
+    all_alike = np.zeros_like(columns)
+    values, rows = np.unique(results.get(f"param_{second}", all_alike), return_inverse=True)
+    shown = np.empty((len(values), len(Cs)), np.intp)  # each cell's best candidate
+    worst_first = np.argsort(results["rank_test_score"], kind="stable")[::-1]
+    for candidate in worst_first:
         shown[rows[candidate], columns[candidate]] = candidate
-    ax, scores = _axes(ax), results["mean_test_score"][shown]
-    finite = scores[np.isfinite(scores)] if np.isfinite(scores).any() else np.zeros(1)
-    image = ax.imshow(scores, origin="lower", aspect="auto", vmin=np.quantile(finite, 0.25))  # failures hide the rest
-    ax.figure.colorbar(image, ax=ax, extend="min", label="mean test score")
-    _annotate_cells(ax, image, scores, results.get("n_resources", 0 * columns)[shown])
+    ax = _axes(ax)
+    _draw_scores(ax, results["mean_test_score"][shown], results.get("n_resources", all_alike)[shown])
     corner = columns[search.best_index_] - 0.5, rows[search.best_index_] - 0.5
     ax.add_patch(optional("matplotlib.patches", "plot").Rectangle(corner, 1, 1, fill=False, color="C3", linewidth=2))
     ax.set_xticks(range(len(Cs)), [f"{C:.3g}" for C in Cs])
-    ax.set_yticks(range(len(values)), [f"{value:.3g}" if down else "" for value in values])
-    return finish(ax, "C", down, [])
+    ax.set_yticks(range(len(values)), [f"{value:.3g}" if second else "" for value in values])
+    return finish(ax, "C", second, [])
 
 
-def _annotate_cells(ax: Any, image: Any, scores: Floats, sizes: Array) -> None:
-    for (row, column), score in np.ndenumerate(scores) if scores.shape[1] <= _MOST_LABELLED_COLUMNS else ():
+def _draw_scores(ax: Any, scores: Floats, sizes: Array) -> None:
+    """Shade the cells and, if they are few, write in their scores. `sizes` are the rows that each was fitted on."""
+    finite = scores[np.isfinite(scores)] if np.isfinite(scores).any() else np.zeros(1)
+    image = ax.imshow(scores, origin="lower", aspect="auto", vmin=np.quantile(finite, 0.25))  # failures hide the rest
+    ax.figure.colorbar(image, ax=ax, extend="min", label="mean test score")
+    if scores.shape[1] > _MOST_LABELLED_COLUMNS:
+        return
+    for (row, column), score in np.ndenumerate(scores):
         text = f"{score:.4g}" if sizes[row, column] == sizes.max() else f"({score:.4g})"
         colour = "white" if image.norm(score) < 0.6 else "black"
         ax.text(column, row, text, ha="center", va="center", fontsize="small", color=colour)

@@ -17,52 +17,85 @@ BATCH_VALUES = 1 << 22
 
 
 def draw(ax: Any, model: Model, shown: Shown) -> Any:
-    """A band for each class, which is thick where its rows are dense."""
-    names, values = class_names(model), _values(model, shown)
+    """Draw a band of dots for each class, which is thick where its rows are dense."""
+    names = class_names(model)
+    colours = style.colours(len(names))
+    values = _values(model, shown)
     is_wrong = model.predict(shown.X) != model.labels[shown.y]
     counts = np.bincount(shown.y, minlength=len(names))
-    bands = np.sort(np.argsort(-counts, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(counts))])
-    limits, ticks = style.span(np.r_[values, -1, 1], BINS + 1), []
-    for height, (label, colour) in enumerate(zip(bands, style.colours(len(names))[bands], strict=True)):
-        own = values[is_own := shown.y == label]
-        density = np.convolve(np.histogram(own, limits)[0], [1, 2, 1], "same")
-        spread = 0.8 * np.interp(own, (limits[1:] + limits[:-1]) / 2, density / density.max())
-        ax.scatter(own, height + spread * (scatter(len(own)) - 0.5), color=colour, **style.dots(len(values)))
-        right = f"{shown.sizes[label]:,} rows, {1 - is_wrong[is_own].mean():.0%} right" if len(shown.sizes) else ""
-        ticks.append(("\n" if len(bands) <= 8 else ": ").join(filter(None, [names[label], right])))
+    present = int(np.count_nonzero(counts))
+    largest_first = np.argsort(-counts, kind="stable")
+    bands = np.sort(largest_first[: min(MOST_CLASSES, present)])
+    edges = style.span(np.r_[values, -1, 1], BINS + 1)
+    separator = "\n" if len(bands) <= 8 else ": "
+    ticks = []
+    for height, label in enumerate(bands):
+        is_own = shown.y == label
+        own = values[is_own]
+        ax.scatter(own, height + _offsets(own, edges), color=colours[label], **style.dots(len(values)))
+        words = [names[label]]
+        if len(shown.sizes):
+            words.append(f"{shown.sizes[label]:,} rows, {1 - is_wrong[is_own].mean():.0%} right")
+        ticks.append(separator.join(filter(None, words)))
     ax.set_yticks(range(len(bands)), ticks, parse_math=False, fontsize="small" if len(bands) <= 15 else "x-small")
-    ax.set(xlim=limits[[0, -1]], ylim=(len(bands) - 0.4, -0.6))
-    notes = [f"the {MOST_CLASSES} largest classes" * bool(np.count_nonzero(counts) > MOST_CLASSES), shown.note]
-    notes.append(f"{shown.is_support.mean():.0%} of the rows shown are support vectors" * bool(shown.is_support.any()))
+    ax.set(xlim=edges[[0, -1]], ylim=(len(bands) - 0.4, -0.6))
     across = "decision value" if len(names) == 2 else "decision value for the row's class, against its closest rival"
-    return style.finish(ax, across, "", _draw_sides(ax, model, limits), ["Decision values by class", *notes])
+    return style.finish(ax, across, "", _draw_sides(ax, model, edges), _title_lines(shown, present))
+
+
+def _offsets(values: Floats, edges: Floats) -> Floats:
+    """How far each dot lies from the middle of its band: further, where the values are dense."""
+    counts, _ = np.histogram(values, edges)
+    density = np.convolve(counts, [1, 2, 1], "same")
+    middles = (edges[1:] + edges[:-1]) / 2
+    thickness = 0.8 * np.interp(values, middles, density / density.max())
+    return np.asarray(thickness * (scatter(len(values)) - 0.5))
+
+
+def _title_lines(shown: Shown, classes: int) -> list[str]:
+    lines = ["Decision values by class"]
+    if classes > MOST_CLASSES:
+        lines.append(f"the {MOST_CLASSES} largest classes")
+    lines.append(shown.note)
+    if shown.is_support.any():
+        lines.append(style.support_note(shown.is_support))
+    return lines
 
 
 def _values(model: Model, shown: Shown) -> Floats:
-    if len(model.labels) <= 2:
-        return model.decision_function(shown.X) if len(model.labels) == 2 else np.ones(len(shown.y))
+    """Each row's place along its band."""
+    if len(model.labels) < 2:
+        return np.ones(len(shown.y))
+    if len(model.labels) == 2:
+        return model.decision_function(shown.X)
     step = max(1, BATCH_VALUES // len(model.function.intercepts))
-    return np.concatenate(
-        [_leads(model, shown.X[at : at + step], shown.y[at : at + step]) for at in range(0, len(shown.y), step)]
-    )
+    batches = [slice(start, start + step) for start in range(0, len(shown.y), step)]
+    return np.concatenate([_leads(model, shown.X[batch], shown.y[batch]) for batch in batches])
 
 
 def _leads(model: Model, X: Any, labels: Any) -> Floats:
-    """Above 0, a row's own class beats every other."""
+    """How far each row's own class is ahead of its closest rival. Above 0, it beats every other."""
     if isinstance(model.rule, OneVsOne):
-        values = model._replace(rule=model.rule._replace(shape="ovo")).decision_function(X)
+        by_pair = model._replace(rule=model.rule._replace(shape="ovo"))
+        values = by_pair.decision_function(X)
         signs = signs_by_pair(labels, len(model.labels))
         return np.asarray(np.where(signs != 0, signs * values, np.inf).min(axis=1))
-    values, is_own = model.decision_function(X), labels[:, None] == np.arange(len(model.labels))
-    return np.asarray((values[is_own] - np.where(is_own, -np.inf, values).max(axis=1)).clip(-1e3, 1e3))
+    values = model.decision_function(X)
+    is_own = labels[:, None] == np.arange(len(model.labels))
+    best_rivals = np.where(is_own, -np.inf, values).max(axis=1)
+    return np.asarray((values[is_own] - best_rivals).clip(-1e3, 1e3))
 
 
-def _draw_sides(ax: Any, model: Model, limits: Floats) -> style.Entries:
+def _draw_sides(ax: Any, model: Model, edges: Floats) -> style.Entries:
+    """Draw the boundary and the margins, and shade what is predicted on each side."""
     entries: style.Entries = [(ax.axvline(0, color=style.INK, linewidth=1), "boundary")]
     if model.classes is not None:
         margins = [ax.axvline(x, color=style.INK, linewidth=0.7, linestyle="dashed") for x in (-1, 1)]
         entries.append((margins[0], "margin"))
-    if len(model.labels) == 2:
-        sides = zip(limits[[0, -1]], style.colours(2), class_names(model), strict=True)
-        return entries + [(ax.axvspan(0, end, color=c, alpha=0.1, lw=0), f"predicted {name}") for end, c, name in sides]
-    return [*entries, (ax.axvspan(limits[0], 0, color="0.5", alpha=0.12, lw=0), "loses to a rival")]
+    if len(model.labels) != 2:
+        losing_side = ax.axvspan(edges[0], 0, color="0.5", alpha=0.12, lw=0)
+        return [*entries, (losing_side, "loses to a rival")]
+    for end, colour, name in zip(edges[[0, -1]], style.colours(2), class_names(model), strict=True):
+        side = ax.axvspan(0, end, color=colour, alpha=0.1, lw=0)
+        entries.append((side, f"predicted {name}"))
+    return entries

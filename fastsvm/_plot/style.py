@@ -9,7 +9,8 @@ from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.optional import optional
 
 INK = "0.15"
-MOST_LEGEND_ENTRIES, LONGEST_NAME = 20, 32
+MOST_LEGEND_ENTRIES = 20
+LONGEST_NAME = 32
 MOST_RINGS = 200  # more would hide the rows
 Entries: TypeAlias = list[tuple[Any, str]]  # of a legend
 
@@ -21,14 +22,14 @@ def colours(count: int) -> Floats:
 
 
 def name_of(label: Any) -> str:
-    """Short, and without the control characters that SVG cannot hold."""
+    """A label as short text, without the control characters that SVG cannot hold."""
     text = f"{label:.15g}" if isinstance(label, float) else str(label)
     text = text if text.isprintable() else repr(text)
     return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 1]}\u2026"
 
 
 def dots(rows: int) -> dict[str, Any]:
-    """Smaller and fainter as they crowd."""
+    """The options for a scatter plot of that many rows. Dots get smaller and fainter as they crowd."""
     return {
         "s": float(np.clip(9000 / max(rows, 1), 5, 18)),
         "alpha": 0.9 if rows < 500 else 0.6,
@@ -37,36 +38,50 @@ def dots(rows: int) -> dict[str, Any]:
     }
 
 
+def sample_note(shown: int, rows: int) -> str:
+    """A line for the title, which is empty if all the rows are shown."""
+    return f"a sample of {shown:,} of the {rows:,} rows" if shown < rows else ""
+
+
+def support_note(is_support: Array) -> str:
+    return f"{is_support.mean():.0%} of the rows shown are support vectors"
+
+
 def ring_support(ax: Any, points: Floats, is_support: Array) -> tuple[Entries, str]:
-    """Behind the rows. If they are too many, there is a note for the title in their place."""
+    """Draw rings behind the support vectors. If they are too many, give a note for the title in their place."""
+    if not is_support.any():
+        return [], ""
     if np.count_nonzero(is_support) > MOST_RINGS:
-        return [], f"{is_support.mean():.0%} of the rows shown are support vectors"
-    style = {
-        "s": 4 * dots(len(points))["s"],
-        "facecolors": "none",
-        "edgecolors": "0.35",
-        "linewidths": 0.5,
-        "zorder": 2,
-    }
-    return [(ax.scatter(*points[is_support].T, **style), "support vector")] if is_support.any() else [], ""
+        return [], support_note(is_support)
+    size = 4 * dots(len(points))["s"]
+    rings = ax.scatter(*points[is_support].T, s=size, facecolors="none", edgecolors="0.35", linewidths=0.5, zorder=2)
+    return [(rings, "support vector")], ""
 
 
 def span(values: Floats, resolution: int) -> Floats:
+    """Evenly spaced points over the values' range, and a little beyond it."""
     margin = 0.08 * np.ptp(values) or 1.0
     return np.linspace(values.min() - margin, values.max() + margin, resolution)
 
 
 def finish(ax: Any, across: str, up: str, entries: Entries, notes: Sequence[str] = (), is_inside: bool = False) -> Any:
+    """Add the axes' labels, a title of the notes that are not empty, and the legend. Returns `ax`."""
     ax.set_xlabel(across, parse_math=False)
     ax.set_ylabel(up, parse_math=False)
     ax.set_title("\n".join(filter(None, notes)), fontsize="medium", parse_math=False)
     if 0 < len(entries) <= MOST_LEGEND_ENTRIES:
-        place = {"loc": "lower right"} if is_inside else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-        handles = [handle for handle, _ in entries]
-        legend = ax.legend(handles, ["."] * len(entries), fontsize="small", frameon=False, **place)
-        for handle in legend.legend_handles:
-            if hasattr(handle, "set_sizes") and handle.get_facecolor().size:
-                handle.set(sizes=[20], alpha=1)
-        for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-            text.set(text=label, parse_math=False)
+        _add_legend(ax, entries, is_inside)
     return ax
+
+
+def _add_legend(ax: Any, entries: Entries, is_inside: bool) -> None:
+    place = {"loc": "lower right"} if is_inside else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    handles = [handle for handle, _ in entries]
+    # The labels are set afterwards, since matplotlib would drop one that starts with an underscore.
+    legend = ax.legend(handles, ["."] * len(entries), fontsize="small", frameon=False, **place)
+    for handle in legend.legend_handles:
+        is_filled_dot = hasattr(handle, "set_sizes") and handle.get_facecolor().size > 0
+        if is_filled_dot:
+            handle.set(sizes=[20], alpha=1)
+    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+        text.set(text=label, parse_math=False)

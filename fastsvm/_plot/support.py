@@ -12,7 +12,7 @@ BATCH_VALUES = 1 << 20
 
 
 def is_support(model: Model, vectors: Data | None, X: Data) -> Array:
-    """A new row may equal a support vector by chance, so X has to show that it comes from the training rows."""
+    """Mark the support vectors in X. A new row may equal one by chance, so X must show that it is training data."""
     found = np.zeros(X.shape[0], bool)
     if vectors is None or not vectors.shape[0]:
         return found
@@ -39,7 +39,7 @@ def _keys_of_input(model: Model, X: Data) -> Iterator[int]:
 
 
 def _keys(model: Model, rows: Data) -> list[int]:
-    """Equal for equal rows, whether they are dense or sparse."""
+    """A hash of each row. Equal rows get equal ones, whether they are dense or sparse."""
     rows = to_csr(rows, dtype=np.float64, copy=True)
     rows.eliminate_zeros()
     columns = rows.indices.astype(np.int64)
