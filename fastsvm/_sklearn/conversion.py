@@ -20,9 +20,10 @@ from fastsvm._runtime.errors import warn
 from fastsvm._runtime.optional import optional
 from fastsvm._sklearn import pipelines, private
 
-HOMES = dict.fromkeys((*private.LIBSVM_TYPES, "LinearSVC", "LinearSVR"), "sklearn.svm") | dict.fromkeys(
-    ("SGDClassifier", "SGDRegressor", "SGDOneClassSVM"), "sklearn.linear_model"
-)
+HOMES = {  # the module of each estimator that both libraries have
+    **dict.fromkeys((*private.LIBSVM_TYPES, "LinearSVC", "LinearSVR"), "sklearn.svm"),
+    **dict.fromkeys(("SGDClassifier", "SGDRegressor", "SGDOneClassSVM"), "sklearn.linear_model"),
+}
 # The attributes that mean the same in both libraries, where an estimator has them.
 SHARED = ("classes_", "class_weight_", "n_features_in_", "feature_names_in_", "shape_fit_", "n_iter_", "t_")
 ANSWERS = ("predict", "decision_function")
@@ -51,15 +52,18 @@ def to_sklearn(model: Any) -> Any:
     >>> type(twin).__module__, twin.predict([[0.9]]).tolist()
     ('sklearn.svm._classes', ['yes'])
     """
-    value, ours = single_model_of(model, "to_sklearn"), model._underlying()
+    value = single_model_of(model, "to_sklearn")
+    ours = model._underlying()
     name = _namesake(ours, {name: getattr(fastsvm, name) for name in HOMES}, "to_sklearn")
     if value.classes is not None and len(value.classes) < 2:
         raise ValueError("The model has one class, and scikit-learn's classifiers need two or more.")
-    if isinstance(kernel := value.function.kernel.name, str) and not value.function.kernel.libsvm_name:
-        raise ValueError(f"scikit-learn's SVMs have no {kernel!r} kernel, so the model cannot be converted.")
+    kernel = value.function.kernel
+    if isinstance(kernel.name, str) and not kernel.libsvm_name:
+        raise ValueError(f"scikit-learn's SVMs have no {kernel.name!r} kernel, so the model cannot be converted.")
     twin = getattr(optional(HOMES[name], "sklearn"), name)()
     twin.set_params(**_parameters_for(twin, ours, value))
-    if len(getattr(ours, "probA_", ())) and "probability" not in twin.get_params():
+    is_calibrated = len(getattr(ours, "probA_", ())) > 0
+    if is_calibrated and "probability" not in twin.get_params():
         warn(f"scikit-learn's {name} has no predict_proba, so the calibration is left behind.")
     fitted = private.kernel_attributes(ours) if name in private.LIBSVM_TYPES else _linear_attributes(ours)
     vars(twin).update(deepcopy(_attributes(ours, *SHARED, "offset_") | fitted))
@@ -93,7 +97,8 @@ def from_sklearn(model: Any) -> Any:
     >>> type(ours).__module__, ours.predict([[0.9]]).tolist()
     ('fastsvm', ['yes'])
     """
-    *steps, (_, last) = [*pipelines.steps_of(model)] or [("", model)]
+    steps = list(pipelines.steps_of(model))
+    _, last = steps.pop() if steps else ("", model)
     ours = pipelines.own_copy(last) if isinstance(last, Estimator) else _from_estimator(last)
     if steps:
         pipelines.fold(steps, ours)
@@ -102,12 +107,15 @@ def from_sklearn(model: Any) -> Any:
 
 def _from_estimator(model: Any) -> Any:
     kinds = {name: getattr(optional(home, "sklearn"), name) for name, home in HOMES.items()}
-    kind = getattr(fastsvm, name := _namesake(model, kinds, "from_sklearn"))
+    name = _namesake(model, kinds, "from_sklearn")
     import_module("sklearn.utils.validation").check_is_fitted(model)
-    ours = kind(**_attributes(model, *(defaults_of(kind).keys() & kinds[name]().get_params().keys())))
+    our_kind = getattr(fastsvm, name)
+    common_parameters = defaults_of(our_kind).keys() & kinds[name]().get_params().keys()
+    ours = our_kind(**_attributes(model, *common_parameters))
     fitted = _read_kernel_svm(model) if name in private.LIBSVM_TYPES else _read_linear(model, ours)
     fitted |= _attributes(model, *SHARED)
-    ours._adopt(deepcopy(fitted, {id(kernel := getattr(model, "kernel", None)): kernel}))
+    kernel = getattr(model, "kernel", None)
+    ours._adopt(deepcopy(fitted, memo={id(kernel): kernel}))  # a kernel function is shared, and not copied
     if getattr(ours, "probability", None) == "deprecated":
         ours.probability = False
     ours._check_model()
@@ -115,6 +123,7 @@ def _from_estimator(model: Any) -> Any:
 
 
 def _namesake(model: Any, kinds: dict[str, type], owner: str) -> str:
+    """The name under which the model's class is among `kinds`. A subclass must predict as its base does."""
     actual = type(model)
     name = next((name for name, kind in kinds.items() if isinstance(model, kind)), None)
     if name is None:
@@ -128,15 +137,17 @@ def _namesake(model: Any, kinds: dict[str, type], owner: str) -> str:
 
 
 def _attributes(model: Any, *names: str) -> Attributes:
-    return {name: value for name in names if (value := getattr(model, name, model)) is not model}
+    """Those of the named attributes that the model has."""
+    return {name: getattr(model, name) for name in names if hasattr(model, name)}
 
 
 def _parameters_for(twin: Any, ours: Any, value: Model) -> Attributes:
-    """scikit-learn predicts with the kernel's parameters as they are now, and we with those that were fitted."""
+    """The twin's parameters. It predicts with the kernel's as they stand, so it gets those that were fitted."""
     parameters = _attributes(ours, *twin.get_params())
     if "kernel" in parameters:
         kernel = value.function.kernel
-        parameters |= {"kernel": kernel.name} | _attributes(kernel, *(set(kernel.parameters) - {"gamma"}))
+        parameters["kernel"] = kernel.name
+        parameters |= _attributes(kernel, *(name for name in kernel.parameters if name != "gamma"))
     if not parameters.get("probability", True):
         del parameters["probability"]  # any value but its default gets a warning
     return parameters
@@ -144,21 +155,30 @@ def _parameters_for(twin: Any, ours: Any, value: Model) -> Attributes:
 
 def _linear_attributes(ours: Any) -> Attributes:
     fitted = {"coef_": private.in_sparse_interface(ours.coef_)}
-    fitted |= {} if hasattr(ours, "offset_") else {"intercept_": ours.intercept_}
-    return fitted | (private.averages(ours) if getattr(ours, "average", False) else {})
+    if not hasattr(ours, "offset_"):
+        fitted["intercept_"] = ours.intercept_
+    if getattr(ours, "average", False):
+        fitted |= private.averages(ours)
+    return fitted
 
 
 def _after_scaling(twin: Any, scaling: Scaling, preprocessing: Preprocessing) -> Any:
-    """MinMaxScaler multiplies and adds, but refuses sparse rows. MaxAbsScaler takes them, and only divides."""
+    """A Pipeline of the scaling and the twin.
+
+    MinMaxScaler multiplies and adds, but refuses sparse rows. MaxAbsScaler takes them, and only divides.
+    """
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler
 
     if scaling.offsets.any():
-        scaler, fitted = MinMaxScaler(), {"scale_": scaling.factors.copy(), "min_": scaling.offsets.copy()}
+        scaler = MinMaxScaler()
+        scaler.scale_ = scaling.factors.copy()
+        scaler.min_ = scaling.offsets.copy()
     else:
+        scaler = MaxAbsScaler()
         with np.errstate(divide="ignore"):
-            scaler, fitted = MaxAbsScaler(), {"scale_": 1 / scaling.factors}
-    vars(scaler).update(fitted, n_features_in_=preprocessing.features)
+            scaler.scale_ = 1 / scaling.factors
+    scaler.n_features_in_ = preprocessing.features
     if preprocessing.names is not None:
         scaler.feature_names_in_ = vars(twin).pop("feature_names_in_")
     return make_pipeline(scaler, twin)
@@ -176,6 +196,9 @@ def _read_kernel_svm(svm: Any) -> Attributes:
 def _read_linear(linear: Any, ours: Any) -> Attributes:
     weights = np.atleast_2d(to_dense(linear.coef_))
     fitted = given.hyperplanes(ours, weights, np.zeros(len(weights)), getattr(linear, "classes_", None))
-    fitted |= {"coef_": to_csr(linear.coef_)} if is_sparse(linear.coef_) else {}
+    if is_sparse(linear.coef_):
+        fitted["coef_"] = to_csr(linear.coef_)
     fitted |= _attributes(linear, "offset_" if "offset_" in fitted else "intercept_")
-    return fitted | ({"_memory": private.read_averages(linear)} if "_memory" in fitted else {})
+    if "_memory" in fitted:
+        fitted["_memory"] = private.read_averages(linear)
+    return fitted

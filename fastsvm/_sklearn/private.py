@@ -15,12 +15,12 @@ from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.normals import sum_by_pair
 from fastsvm._model.schema import Attributes, read_svm, store_svm
 from fastsvm._runtime import routes
-from fastsvm._runtime.arrays import Data, is_sparse, take, to_csr, to_dense
+from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, take, to_csr, to_dense
 from fastsvm._validation.fields import Fields
 
 TRAINING_ROWS = "_BaseLibSVM__Xfit"  # kept for a kernel function, whose values `support_` then picks from
 LIBSVM_TYPES = ("SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR")
-LIBLINEAR_TYPES: dict[int, tuple[str, dict[str, str]]] = {
+LIBLINEAR_TYPES: dict[int, tuple[str, dict[str, str]]] = {  # the estimator for each of LIBLINEAR's solver numbers
     1: ("LinearSVC", {}),
     2: ("LinearSVC", {}),
     3: ("LinearSVC", {"loss": "hinge"}),
@@ -53,7 +53,9 @@ def seams() -> list[Seam]:
     owners = dict.fromkeys(("fit", "predict", "decision_function"), _base.BaseLibSVM)
     if has_probabilities():
         owners["predict_proba"] = _base.BaseSVC
-    methods = [Seam(owner, f"_{form}_{job}", job) for job, owner in owners.items() for form in ("dense", "sparse")]
+    methods = []
+    for job, owner in owners.items():
+        methods += [Seam(owner, f"_dense_{job}", job), Seam(owner, f"_sparse_{job}", job)]
     return [*methods, Seam(_base.liblinear, "train_wrap", "linear_fit")]
 
 
@@ -69,45 +71,53 @@ def resolved(svm: Any) -> Attributes:
 
 
 def kernel_matrix(svm: Any, X: Any) -> Any:
-    """For a fit with a kernel function."""
+    """The training rows' matrix under a kernel function. The rows are kept, for prediction."""
     setattr(svm, TRAINING_ROWS, X)
     return svm._compute_kernel(X)
 
 
 def read_expansion(svm: Any) -> KernelExpansion:
-    """The function that it predicts with, checked."""
-    gamma, sign, classes = float(svm._gamma), sign_of(svm), len(getattr(svm, "classes_", ()))
-    kernel = make_kernel(svm.kernel, gamma, int(svm.degree), float(svm.coef0))
+    """The function that one of scikit-learn's kernel estimators predicts with, checked."""
+    kernel = make_kernel(svm.kernel, float(svm._gamma), int(svm.degree), float(svm.coef0))
+    classes = len(getattr(svm, "classes_", ()))
     if classes and len(svm._n_support) != classes:
         raise ValueError("The model has lost a class, whose weights were all zero. Fit it without that class.")
-    vectors, coefficients = svm.support_vectors_, sign * to_dense(svm._dual_coef_)
+    sign = sign_of(svm)
+    vectors = svm.support_vectors_
+    coefficients = sign * to_dense(svm._dual_coef_)
     if svm._sparse:
-        vectors, coefficients = to_csr(vectors), to_csr(coefficients)
-    terms = coefficients, sign * svm._intercept_, svm.support_, svm._n_support if classes else None
-    unchecked = KernelExpansion(kernel, vectors, *terms)
+        vectors = to_csr(vectors)
+        coefficients = to_csr(coefficients)
+    counts = svm._n_support if classes else None
+    unchecked = KernelExpansion(kernel, vectors, coefficients, sign * svm._intercept_, svm.support_, counts)
     if callable(svm.kernel):
         unchecked = unchecked._replace(vectors=kernel.check_rows(getattr(svm, TRAINING_ROWS)), is_whole_batch=True)
     shape = {"shape_fit_": tuple(svm.shape_fit_), "n_features_in_": svm.shape_fit_[-1]}
-    return _with_normals(read_svm(Fields(store_svm(unchecked) | shape), classes or None))
+    fields = Fields(store_svm(unchecked) | shape)
+    return _with_normals(read_svm(fields, classes or None))
 
 
 def _with_normals(function: KernelExpansion) -> KernelExpansion:
+    """The function, with a linear kernel's weights if they are worth keeping."""
     if not function.kernel.is_linear:
         return function
-    if (counts := function.counts) is not None and not routes.keeps_normals(function.support_shape, len(counts)):
+    counts = function.counts
+    if counts is not None and not routes.keeps_normals(function.support_shape, len(counts)):
         return function
     normals = sum_by_pair(function.vectors, None, to_dense(function.coefficients), counts, Team(1))
     return function._replace(normals=normals)
 
 
 def read_sigmoids(svm: Any) -> Sigmoids:
-    """They are empty if it has no probabilities."""
+    """Platt's sigmoids, which are empty if the estimator has no probabilities."""
     return Sigmoids(getattr(svm, "_probA", np.zeros(0)), getattr(svm, "_probB", np.zeros(0)))
 
 
 def solution(ours: Any) -> Attributes:
     """What the seam of a fit leaves, from one of our kernel estimators."""
-    sign, vectors, is_classifier = sign_of(ours), ours.support_vectors_, hasattr(ours, "classes_")
+    sign = sign_of(ours)
+    vectors = ours.support_vectors_
+    is_classifier = hasattr(ours, "classes_")
     coefficients = np.ascontiguousarray(sign * to_dense(ours.dual_coef_))
     return {
         "support_": ours.support_.astype(np.int32, copy=False),
@@ -124,7 +134,7 @@ def solution(ours: Any) -> Attributes:
 
 def kernel_attributes(ours: Any) -> Attributes:
     """What a whole fit leaves, less the attributes that are simply ours."""
-    solved, function = solution(ours), ours._model_function()
+    solved = solution(ours)
     fitted = solved | {
         "_dual_coef_": solved["dual_coef_"],
         "_intercept_": solved["intercept_"],
@@ -134,11 +144,17 @@ def kernel_attributes(ours: Any) -> Attributes:
         "_gamma": ours._gamma,
         "_effective_probability": len(solved["_probA"]) > 0,
     }
-    return fitted | (_training_rows(function, ours.shape_fit_) if callable(function.kernel.name) else {})
+    function = ours._model_function()
+    if callable(function.kernel.name):
+        fitted |= _training_rows(function, ours.shape_fit_)
+    return fitted
 
 
 def _training_rows(function: KernelExpansion, shape: tuple[int, ...]) -> Attributes:
-    """Where we kept only the support vectors, the first stands in for the other rows, whose values are never read."""
+    """The training rows, which scikit-learn keeps for a kernel function.
+
+    Where we kept only the support vectors, the first stands in for the other rows, whose values are never read.
+    """
     if function.is_whole_batch:
         return {TRAINING_ROWS: function.vectors}
     places = np.zeros(shape[0] if len(function.support) else 0, np.intp)
@@ -147,9 +163,11 @@ def _training_rows(function: KernelExpansion, shape: tuple[int, ...]) -> Attribu
 
 
 def _with_stored_zeros(dense: Data) -> Data:
-    """The sparse predictor reads `data` as if it were the dense matrix."""
+    """A CSR matrix that stores every value, because the sparse predictor reads `data` as the dense matrix."""
     rows, columns = dense.shape
-    return to_csr((dense.ravel(), np.tile(np.arange(columns), rows), np.arange(rows + 1) * columns), dense.shape)
+    indices = np.tile(np.arange(columns), rows)
+    starts = np.arange(rows + 1) * columns
+    return to_csr((dense.ravel(), indices, starts), dense.shape)
 
 
 def in_sparse_interface(X: Data) -> Data:
@@ -164,30 +182,43 @@ def in_sparse_interface(X: Data) -> Data:
 
 
 def _intercept_shift(sgd: Any) -> float:
-    """Its one-class SGD steps on 1 - offset, and ours on -offset."""
-    return float(hasattr(sgd, "offset_"))
+    """What scikit-learn's SGD adds to our intercept. For one class it steps on 1 - offset, and ours on -offset."""
+    return 1.0 if hasattr(sgd, "offset_") else 0.0
 
 
 def averages(ours: Any) -> Attributes:
     """What averaged SGD needs to go on: the last iterate, beside the mean."""
     means, mean_intercepts = ours._coefficients()
-    memory, shift = getattr(ours, "_memory", {}), _intercept_shift(ours)
-    weights, intercepts = memory.get("weights", means.T).T, memory.get("intercepts", mean_intercepts)
-    last, mean = (np.array(rows[0] if len(rows) == 1 else rows, means.dtype, order="C") for rows in (weights, means))
+    memory = getattr(ours, "_memory", {})
+    weights = memory.get("weights", means.T).T
+    intercepts = memory.get("intercepts", mean_intercepts)
+    shift = _intercept_shift(ours)
     return {
-        "_standard_coef": last,
+        "_standard_coef": _as_their_coef(weights, means.dtype),
         "_standard_intercept": (intercepts + shift).astype(means.dtype),
-        "_average_coef": mean,
+        "_average_coef": _as_their_coef(means, means.dtype),
         "_average_intercept": (mean_intercepts + shift).astype(means.dtype),
     }
 
 
+def _as_their_coef(rows: Array, dtype: Any) -> Array:
+    """A copy of the weights, with a row for each problem, or as a vector if there is only one."""
+    return np.array(rows[0] if len(rows) == 1 else rows, dtype, order="C")
+
+
+def _as_our_weights(coef: Array) -> Floats:
+    """A copy of the weights, with a column for each problem."""
+    return np.array(np.atleast_2d(coef).T, np.float64, order="C")
+
+
 def read_averages(sgd: Any) -> Attributes:
-    """The same, as our estimators' `_memory`."""
+    """The state of scikit-learn's averaged SGD, as our estimators' `_memory`."""
     if not sgd.average or not hasattr(sgd, "_standard_coef"):
         return {}
-    steps, shift = max(sgd.t_ - sgd.average, 0.0), _intercept_shift(sgd)
-    last, mean = (np.array(np.atleast_2d(x).T, np.float64, order="C") for x in (sgd._standard_coef, sgd._average_coef))
+    steps = max(sgd.t_ - sgd.average, 0.0)
+    shift = _intercept_shift(sgd)
+    last = _as_our_weights(sgd._standard_coef)
+    mean = _as_our_weights(sgd._average_coef)
     return {
         "weights": last,
         "intercepts": sgd._standard_intercept.astype(np.float64) - shift,

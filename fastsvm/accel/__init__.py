@@ -101,7 +101,7 @@ class _Installation(NamedTuple):
 
 
 def _inherit(verbose: bool) -> _Installation:
-    """The result is what the worker's own workers get."""
+    """Install in a worker, and return what its own workers are to get."""
     _install_on_import(verbose)
     return _Installation(verbose)
 
@@ -115,5 +115,5 @@ def _install_on_import(verbose: bool) -> None:
 
 
 def _read_thread_limit() -> None:
-    """fastsvm read it before the program could set it, so we read it again whenever those libraries do."""
+    """Read OMP_NUM_THREADS again when other libraries do, since fastsvm read it before the program could set it."""
     fastsvm._OMP_NUM_THREADS = os.environ.get("OMP_NUM_THREADS", "")

@@ -9,29 +9,36 @@ from fastsvm._runtime.arrays import Array, to_csr
 from fastsvm._sklearn import private
 from fastsvm.accel._seams import Patch
 
-ROWS, QUERIES = 48, 1000  # enough queries for us to serve them
+ROWS = 48
+QUERIES = 1000  # enough for us to serve them
 
 
 def check(patch: Patch) -> None:
-    """Raises unless every seam is served, and our models and predictions are scikit-learn's. It leaves no trace."""
+    """Raise unless every seam is served, and our models and predictions are scikit-learn's. It leaves no trace."""
     queries = np.sin(np.arange(3 * QUERIES) ** 2).reshape(-1, 3)
-    forms, lines = (queries, to_csr(queries)), list[str]()
+    forms = (queries, to_csr(queries))
+    lines: list[str] = []
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        expected = [_answers(model, X, False) for X in forms for model in _fitted(X)]
+        expected = [_answers(model, X, is_same_model=False) for X in forms for model in _fitted(X)]
         patch.apply()
         try:
             patch.log = lines.append
             models = [(model, X) for X in forms for model in _fitted(X)]
-            served = [_answers(model, X, True) for model, X in models]
+            served = [_answers(model, X, is_same_model=True) for model, X in models]
         finally:
             patch.revert()
-        if declined := [line for line in lines if not line.endswith("fastsvm")]:
-            raise ValueError(declined[0])
-        if sum(".fit " in line for line in lines) != len(models):
-            raise ValueError("a fit went past its seam")
+        _require_all_served(lines, len(models))
         for (model, X), wanted, got in zip(models, expected, served, strict=True):
-            _require_close(model, _answers(model, X, False), wanted, 0.02)
-            _require_close(model, _answers(model, X, True), got, 1e-8)
+            _require_close(model, _answers(model, X, is_same_model=False), wanted, 0.02)  # our fit against theirs
+            _require_close(model, _answers(model, X, is_same_model=True), got, 1e-8)  # their prediction against ours
+
+
+def _require_all_served(log: list[str], fits: int) -> None:
+    declined = [line for line in log if not line.endswith("fastsvm")]
+    if declined:
+        raise ValueError(declined[0])
+    if sum(".fit " in line for line in log) != fits:
+        raise ValueError("a fit went past its seam")
 
 
 def _fitted(X: Any) -> list[Any]:
@@ -48,7 +55,7 @@ def _fitted(X: Any) -> list[Any]:
 
 
 def _answers(model: Any, X: Any, is_same_model: bool) -> list[Array]:
-    """Another fit has other folds for its probabilities, and another label for a row on the boundary."""
+    """The results that can be compared. Another fit has other folds for its probabilities, and other close calls."""
     methods = ["decision_function", "predict", "predict_proba"] if is_same_model else ["decision_function"]
     return [getattr(model, method)(X).astype(np.float64) for method in methods if hasattr(model, method)]
 

@@ -47,7 +47,7 @@ def _run(arguments: list[str]) -> None:
 
 
 def _value_and_rest(option: str, rest: list[str]) -> tuple[str, list[str]]:
-    """Python takes both `-m name` and `-mname`."""
+    """An option's value, and the arguments after it. Python takes both `-m name` and `-mname`."""
     if len(option) > 2:
         return option[2:], rest
     if not rest:

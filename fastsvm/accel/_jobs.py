@@ -18,13 +18,18 @@ PASSED_ON = ("C", "nu", "epsilon", "degree", "coef0", "tol", "shrinking", "cache
 
 
 def title(job: str, arguments: tuple[Any, ...]) -> str:
-    if job == "linear_fit":
-        return f"{private.LIBLINEAR_TYPES.get(arguments[3], ['LogisticRegression'])[0]}.fit"
-    return f"{type(arguments[0]).__name__}.{job}"
+    """A call's name in the log, such as SVC.fit."""
+    if job != "linear_fit":
+        return f"{type(arguments[0]).__name__}.{job}"
+    solver_type = arguments[3]
+    name, _ = private.LIBLINEAR_TYPES.get(solver_type, ("LogisticRegression", {}))
+    return f"{name}.fit"
 
 
 def fit(svm: Any, X: Any, y: Floats, sample_weight: Floats, solver_type: int, kernel: str, random_seed: int) -> None:
-    kind = getattr(fastsvm, name := private.LIBSVM_TYPES[solver_type])
+    """Fit our namesake of a kernel estimator, and leave the solution in `svm` as LIBSVM would."""
+    name = private.LIBSVM_TYPES[solver_type]
+    kind = getattr(fastsvm, name)
     given = {key: getattr(svm, key) for key in PASSED_ON} | private.resolved(svm)
     given |= {"kernel": kernel, "random_state": random_seed}
     ours = kind(**{key: given[key] for key in defaults_of(kind) if key in given})
@@ -33,10 +38,13 @@ def fit(svm: Any, X: Any, y: Floats, sample_weight: Floats, solver_type: int, ke
         raise ValueError("at nu=1 the intercept is not unique.")
     if given["gamma"] == 0 and kernel not in ("linear", "precomputed"):
         raise ValueError("gamma is 0, or the variance of X has overflowed.")
-    labels = y.astype(np.intp) if name.endswith("SVC") else y
-    if name.endswith("SVC"):  # its NuSVC ignores class weights
-        ours.class_weight = _class_weight(svm.class_weight_ if name == "SVC" else np.ones(1), labels, weights)
-    ours.fit(private.kernel_matrix(svm, X) if callable(svm.kernel) else X, labels, weights)
+    if name in ("SVC", "NuSVC"):
+        y = y.astype(np.intp)
+        factors = svm.class_weight_ if name == "SVC" else np.ones(1)  # its NuSVC ignores class weights
+        ours.class_weight = _class_weight(factors, y, weights)
+    if callable(svm.kernel):
+        X = private.kernel_matrix(svm, X)
+    ours.fit(X, y, weights)
     vars(svm).update(private.solution(ours))
 
 
@@ -60,22 +68,26 @@ def linear_fit(
     name, formulation = private.LIBLINEAR_TYPES[solver_type]
     # scikit-learn warns of a count that reaches max_iter, so ours must end before that.
     ours = getattr(fastsvm, name)(**formulation, C=C, tol=tol, max_iter=max_iter - 1, fit_intercept=bias > 0)
-    ours.intercept_scaling, weights = abs(bias), sample_weight if np.count_nonzero(sample_weight != 1) else None
+    ours.intercept_scaling = abs(bias)
+    weights = sample_weight if np.count_nonzero(sample_weight != 1) else None
     if name == "LinearSVC":
-        ours.class_weight = _class_weight(class_weight, labels := y.astype(np.intp), weights)
-        ours.fit(X, labels, weights)
+        y = y.astype(np.intp)
+        ours.class_weight = _class_weight(class_weight, y, weights)
     else:
         ours.epsilon = epsilon
-        ours.fit(X, y, weights)
+    ours.fit(X, y, weights)
     rows = np.atleast_2d(ours.coef_)
-    rows = np.column_stack([rows, ours.intercept_ / bias]) if bias > 0 else rows
+    if bias > 0:
+        rows = np.column_stack([rows, ours.intercept_ / bias])
     if "multi_class" in formulation and len(rows) == 1:  # it takes the difference of two classes' rows
         rows = np.vstack([-rows, rows]) / 2
     return np.asfortranarray(rows), np.array([ours.n_iter_], np.int32)
 
 
 def _class_weight(factors: Floats, labels: Array, sample_weight: Floats | None) -> dict[int, float] | None:
-    if not factors.all() or (sample_weight is not None and not np.bincount(labels, sample_weight).all()):
+    """Our `class_weight`, from a factor for each class."""
+    lacks_rows = sample_weight is not None and not np.bincount(labels, sample_weight).all()
+    if lacks_rows or not factors.all():
         raise ValueError("a class has no weight.")
     return dict(enumerate(factors.tolist())) if np.count_nonzero(factors != 1) else None
 
@@ -90,18 +102,23 @@ def decision_function(svm: Any, X: Data) -> Floats:
 
 
 def predict_proba(svm: Any, X: Data) -> Floats:
-    """scikit-learn's iteration runs on two classes too, and stops a little short of their closed form."""
-    return couple(private.read_sigmoids(svm).log_odds(decision_function(svm, X)), len(svm.classes_), True)
+    """The probabilities by scikit-learn's iteration. It runs on two classes too, and stops short of the closed form."""
+    log_odds = private.read_sigmoids(svm).log_odds(decision_function(svm, X))
+    return couple(log_odds, len(svm.classes_), True)
 
 
 def _model_of(svm: Any, X: Data) -> Model:
-    """Made anew for each call: one that was kept would miss a change to the arrays, which are the user's."""
+    """The estimator as a Model, made anew for each call: one that was kept would miss a user's change to the arrays."""
     if callable(svm.kernel) or svm.kernel == "precomputed":
         raise ValueError("with the kernel's values given, there is little left to compute.")
     if not routes.repays_takeover(X.shape[0], routes.shape_of(svm.support_vectors_), len(svm.n_support_)):
         raise ValueError("so few rows take it less time.")
     function = private.read_expansion(svm)
-    rule: Rule = Novelty(np.array([-1, 1]), False) if hasattr(svm, "offset_") else Regression()
+    rule: Rule
     if function.counts is not None:
         rule = OneVsOne(np.arange(len(function.counts)), shape="ovo")
+    elif hasattr(svm, "offset_"):
+        rule = Novelty(np.array([-1, 1]), False)
+    else:
+        rule = Regression()
     return Model(type(svm).__name__, Preprocessing(svm.shape_fit_[1]), function, rule)

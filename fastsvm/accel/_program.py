@@ -42,7 +42,7 @@ def run_standard_input(argv: list[str]) -> None:
 
 
 def run_path(given: str, arguments: list[str]) -> None:
-    """A script, or a folder or zip file that has a `__main__.py`."""
+    """Run a script, or a folder or zip file that has a `__main__.py`."""
     path = os.getcwd() if given == "." else os.path.join(os.getcwd(), given)  # Python does not normalise it
     if pkgutil.get_importer(path) is None:
         _run_script(path, [given, *arguments])
@@ -85,7 +85,7 @@ def _compile(source: str | bytes, filename: str) -> CodeType:
 
 
 def _search_first(folder: str) -> None:
-    """It replaces the working folder, which `-m fastsvm.accel` has put there."""
+    """Put the folder first on `sys.path`, in place of the working folder that `-m fastsvm.accel` has put there."""
     if not sys.flags.safe_path:
         sys.path[0] = folder
 
@@ -114,7 +114,7 @@ def _as_main(argv: list[str]) -> Iterator[dict[str, Any]]:
 
 @contextmanager
 def _as_file(path: str, namespace: dict[str, Any]) -> Iterator[None]:
-    """A file has these two names until it has run to its end."""
+    """Set the two names that a script has until it has run to its end."""
     namespace.update(__file__=path, __cached__=None)
     yield
     namespace.pop("__file__", None)
@@ -128,7 +128,7 @@ def _from_program_on(traceback: TracebackType | None) -> TracebackType | None:
 
 
 def _report_with(traceback: TracebackType | None) -> None:
-    """The exception still goes up to the interpreter, which picks the exit status. Its report omits our frames."""
+    """Have the interpreter report this traceback, which omits our frames. It still picks the exit status."""
     programs_hook = sys.excepthook
 
     def report(kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:

@@ -10,6 +10,8 @@ from fastsvm.accel import _jobs
 
 
 class Patch:
+    """Our functions in scikit-learn's seams, and the originals that they replace."""
+
     def __init__(self) -> None:
         self.originals: dict[private.Seam, Callable[..., Any]] = {}
         self.log: Callable[[str], None] | None = None
@@ -26,10 +28,11 @@ class Patch:
     def revert(self) -> None:
         for seam, original in self.originals.items():
             setattr(seam.owner, seam.name, original)
-        self.originals, self.log = {}, None
+        self.originals = {}
+        self.log = None
 
     def _in_front_of(self, original: Callable[..., Any], job: str) -> Callable[..., Any]:
-        """Where we would raise or warn, scikit-learn does the job, so that its errors and warnings are what is seen."""
+        """A seam's replacement. Where we would raise or warn, the original does the job, so that its words are seen."""
         serve = getattr(_jobs, job)
 
         @wraps(original)
