@@ -38,10 +38,13 @@ def with_fills_from(rows: Rows, table: Schema) -> Schema:
     """The schema with those rows' medians and commonest categories. A column that they lack keeps its fill."""
     columns = []
     for place, (column, block) in enumerate(table.blocks):
-        values = rows.X[:, block.start : block.stop - column.marks_gaps]
+        end = block.stop - 1 if column.marks_gaps else block.stop
+        values = rows.X[:, block.start : end]
         if table.imputes:
             values = values[~rows.gaps[:, place]]
-        columns.append(column._replace(fill=_usual_value(values, column.categories)) if values.shape[0] else column)
+        if values.shape[0]:
+            column = column._replace(fill=_usual_value(values, column.categories))
+        columns.append(column)
     return table._replace(columns=columns)
 
 
@@ -56,7 +59,7 @@ def refilled(rows: Rows, read_with: Schema, wanted: Schema) -> Data:
 
 
 def _usual_value(values: Data, categories: tuple[str, ...]) -> float | str:
-    """As the table's reader would choose: of equally common categories, the first that is met."""
+    """A column's median or commonest category. Of equally common ones it is the first met, as in the table's reader."""
     if not categories:
         halves = to_dense(values) / 2  # so that the mean of the middle two cannot overflow
         return float(2 * np.median(halves))
@@ -70,6 +73,10 @@ def _encoded_fills(table: Schema) -> Data:
     places = []
     values = []
     for column, block in table.blocks:
-        places.append(block.start + (column.categories.index(str(column.fill)) if column.categories else 0))
-        values.append(1.0 if column.categories else column.fill)
+        if column.categories:
+            places.append(block.start + column.categories.index(str(column.fill)))
+            values.append(1.0)
+        else:
+            places.append(block.start)
+            values.append(float(column.fill))
     return to_csr((values, (range(len(places)), places)), shape=(len(places), table.features))

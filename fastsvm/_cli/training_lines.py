@@ -31,14 +31,20 @@ def decisions(table: Schema) -> dict[str, Any]:
 
 
 def column_lines(table: Schema, left_out: Sequence[str]) -> list[str]:
+    """A line for each column of a table, on how it was read."""
     rows = [(shown(column.name), _reading(column, table.decimal) + _filling(column)) for column in table.columns]
     rows += [(shown(name), "dropped") for name in left_out]
     if len(rows) > MOST_COLUMNS:
-        ordinary = _reading(Column(""), table.decimal)
-        listed = [row for row in rows if row[1] != ordinary][:MOST_COLUMNS]
-        others = Counter(_gist(how, ordinary) for _, how in rows) - Counter(_gist(how, ordinary) for _, how in listed)
-        rows = listed + [(f"{count:,} columns", how) for how, count in others.items()]
+        rows = _abridged(rows, ordinary=_reading(Column(""), table.decimal))
     return [f"  {line}" for line in aligned(rows, 2)]
+
+
+def _abridged(rows: list[tuple[str, str]], ordinary: str) -> list[tuple[str, str]]:
+    """The first columns whose reading is not the ordinary one, and then counts of the others by kind."""
+    listed = [(name, reading) for name, reading in rows if reading != ordinary][:MOST_COLUMNS]
+    others = Counter(_gist(reading, ordinary) for _, reading in rows)
+    others -= Counter(_gist(reading, ordinary) for _, reading in listed)
+    return listed + [(f"{count:,} columns", gist) for gist, count in others.items()]
 
 
 def _gist(reading: str, ordinary: str) -> str:
@@ -48,7 +54,9 @@ def _gist(reading: str, ordinary: str) -> str:
 def _reading(column: Column, decimal: str | None) -> str:
     categories = column.categories
     if column.kind == "text":
-        some = ", ".join(map(repr, categories[:MOST_CATEGORIES])) + ", ..." * (len(categories) > MOST_CATEGORIES)
+        some = ", ".join(map(repr, categories[:MOST_CATEGORIES]))
+        if len(categories) > MOST_CATEGORIES:
+            some += ", ..."
         return f"text, one-hot in {len(categories):,}: {some}"
     if column.kind == "number":
         unit = f" in {column.unit}" if column.unit else ""
@@ -66,16 +74,22 @@ def _filling(column: Column) -> str:
         fill = str(np.datetime64(math.floor(float(column.fill)), "D"))
     else:
         fill = repr(column.fill) if column.kind == "text" else f"{column.fill:g}"
-    return f"; {share} missing, filled with {fill}" + ", and marked by a feature" * column.marks_gaps
+    marking = ", and marked by a feature" if column.marks_gaps else ""
+    return f"; {share} missing, filled with {fill}{marking}"
 
 
 def label_lines(model: Any) -> list[str]:
-    iterations, support = sum(report.iterations for report in model.report_), getattr(model, "support_", None)
+    """The summary of a multi-label fit."""
+    iterations = sum(report.iterations for report in model.report_)
     lines = [f"optimization finished, #iter = {iterations}", f"Multi-label: {len(model.classes_):,} labels"]
-    return lines if support is None else [*lines, f"Total nSV = {len(support)}"]
+    support = getattr(model, "support_", None)
+    if support is not None:
+        lines.append(f"Total nSV = {len(support)}")
+    return lines
 
 
 def summed_lines(model: Any) -> list[str]:
+    """The summary of a fit with too many pairs of classes to list."""
     reports = model.report_
     return [
         f"optimization finished, #iter = {sum(report.iterations for report in reports)}",
@@ -85,34 +99,53 @@ def summed_lines(model: Any) -> list[str]:
 
 
 def objective_lines(model: Any) -> list[str]:
+    """liblinear-train's lines."""
     objective = sum(report.primal_objective for report in model.report_)
     return [f"optimization finished, #iter = {model.n_iter_}", f"Objective value = {objective:f}"]
 
 
 def problem_lines(model: Any, y: Array, order: Array | None) -> list[str]:
+    """svm-train's lines for each problem. `order` is that of a classifier's classes, as LIBSVM would list them."""
     by_column = model._model_function().weights.by_column(len(model.report_))
-    columns, signs = ([0], np.ones(1)) if order is None else columns_in_order(order)
-    signs = -signs if order is not None and len(order) == 2 else signs
-    weights = np.ones(len(y)) if order is None else model.class_weight_[np.searchsorted(model.classes_, y)]
+    if order is None:
+        rows, values = by_column[0]
+        return _lines_of_problem(model, 0, 1.0, rows, values, weights=np.ones(len(y)), r=1.0)
+    columns, signs = columns_in_order(order)
+    if len(order) == 2:  # a single pair's value is positive for its second class
+        signs = -signs
+    weights = model.class_weight_[np.searchsorted(model.classes_, y)]
     lines = []
     for column, sign in zip(columns, signs, strict=True):
-        (rows, values), report = by_column[column], model.report_[column]
-        sizes = np.abs(values) / weights[model.support_[rows]]
-        r = _nu_scale(model, column, weights, y, values) if order is not None and hasattr(model, "nu") else 1.0
-        bound = getattr(model, "C", 1 / r)
-        lines += [
-            f"optimization finished, #iter = {report.iterations}",
-            f"obj = {0.0 - report.dual_objective / r**2:f}, rho = {-sign * model.intercept_[column]:f}",
-            f"nSV = {len(rows)}, nBSV = {np.count_nonzero(sizes >= bound * (1 - 1e-12))}",
-        ]
-    return lines + [f"Total nSV = {len(model.support_)}"] * (order is not None)
+        rows, values = by_column[column]
+        r = _nu_scale(model, column, weights, y, values) if hasattr(model, "nu") else 1.0
+        lines += _lines_of_problem(model, column, sign, rows, values, weights, r)
+    return [*lines, f"Total nSV = {len(model.support_)}"]
+
+
+def _lines_of_problem(
+    model: Any, column: int, sign: float, rows: Array, values: Array, weights: Array, r: float
+) -> list[str]:
+    """The lines of one problem, whose coefficients are `values` at `rows` of the support vectors, divided by r."""
+    report = model.report_[column]
+    objective = 0.0 - report.dual_objective / r**2  # never -0
+    rho = -sign * model.intercept_[column]
+    sizes = np.abs(values) / weights[model.support_[rows]]
+    bound = getattr(model, "C", 1 / r)
+    at_bound = np.count_nonzero(sizes >= bound * (1 - 1e-12))
+    return [
+        f"optimization finished, #iter = {report.iterations}",
+        f"obj = {objective:f}, rho = {rho:f}",
+        f"nSV = {len(rows)}, nBSV = {at_bound}",
+    ]
 
 
 def _nu_scale(model: Any, column: int, weights: Array, y: Array, values: Array) -> float:
     """The r that nu-SVC's solution was divided by: its margin is 2 r / |w|, and its alphas add up to nu."""
     if not len(values):
         return 1.0
-    if math.isfinite(margin := model.margin_[column]):
+    margin = model.margin_[column]
+    if math.isfinite(margin):
         return float(margin * math.sqrt(abs(model.report_[column].dual_objective) / 2))
-    pair = model.classes_[[side[column] for side in np.triu_indices(len(model.classes_), 1)]]
+    first, second = np.triu_indices(len(model.classes_), 1)
+    pair = model.classes_[[first[column], second[column]]]
     return float(model.nu * weights[np.isin(y, pair)].sum() / np.abs(values).sum())

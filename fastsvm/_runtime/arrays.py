@@ -24,14 +24,19 @@ def all_finite(array: Array) -> bool:
 
 
 def ones(count: int) -> Floats:
-    """numpy's, without its wrapper's overhead."""
-    (array := np.empty(count)).fill(1)
+    """`np.ones`, without its wrapper's overhead."""
+    array = np.empty(count)
+    array.fill(1)
     return array
 
 
 def sample_rows(X: Data, most: int) -> Data:
-    """Evenly spaced. Of an array, it is a view."""
-    return X if X.shape[0] <= most else X[:: -(-X.shape[0] // most)]
+    """At most that many rows, evenly spaced. Of an array, they are a view."""
+    rows = X.shape[0]
+    if rows <= most:
+        return X
+    step = (rows + most - 1) // most
+    return X[::step]
 
 
 def to_dense(X: Data) -> Array:
@@ -43,14 +48,14 @@ def column_ranges(X: Data) -> tuple[Array, Array]:
 
 
 def to_csr(*arguments: Any, **options: Any) -> Data:
-    """The container that scikit-learn's estimators give."""
+    """scipy's `csr_matrix`, which is the container that scikit-learn's estimators give. scipy loads on first use."""
     import scipy.sparse
 
     return scipy.sparse.csr_matrix(*arguments, **options)
 
 
 def stack_rows(*parts: Data) -> Data:
-    """Sparse if any part is."""
+    """The parts' rows in one matrix, which is sparse if any part is."""
     if not any(map(is_sparse, parts)):
         return np.concatenate(parts)
     import scipy.sparse
@@ -73,12 +78,16 @@ def shifted(X: Data, centre: Array) -> Data:
     """X less a row. A sparse matrix stays sparse."""
     if not centre.any():
         return X
-    return X - (to_csr(centre[None])[np.zeros(X.shape[0], np.intp)] if is_sparse(X) else centre)
+    if not is_sparse(X):
+        return X - centre
+    repeated = to_csr(centre[None])[np.zeros(X.shape[0], np.intp)]
+    return X - repeated
 
 
 def median(values: Floats) -> float:
-    """numpy's, for finite values, at a fraction of its overhead."""
-    low, high = (len(values) - 1) // 2, len(values) // 2
+    """`np.median` for finite values, at a fraction of its overhead."""
+    low = (len(values) - 1) // 2
+    high = len(values) // 2
     ordered = np.partition(values, (low, high))
     return float(ordered[low]) if low == high else (float(ordered[low]) + float(ordered[high])) / 2
 
@@ -91,22 +100,28 @@ def weighted_quantiles(values: Floats, weights: Floats, shares: Any) -> Any:
 
 
 def median_row(X: Data, most_rows: int = CENTRE_SAMPLE) -> Floats:
-    """Unlike a mean, it turns a column's majority value into zeros, which the tile can skip."""
-    sample = sample_rows(X, CENTRE_SAMPLE if is_sparse(X) else min(most_rows, CENTRE_SAMPLE))
-    middle, centre, columns = sample.shape[0] // 2, np.zeros(X.shape[1]), slice(None)
-    if is_sparse(X):
-        present, counts = np.unique(sample.indices, return_counts=True)
-        if not len(columns := present[counts >= middle]):
-            return centre
-        sample = sample[:, columns].toarray()
-    if len(sample) == 3:  # sorting has an overhead for each column
-        centre[columns] = np.maximum(
-            np.minimum(sample[0], sample[1]), np.minimum(np.maximum(sample[0], sample[1]), sample[2])
-        )
+    """Each column's median in a sample. Unlike a mean, it turns a majority value into zeros, which tiles can skip."""
+    centre = np.zeros(X.shape[1])
+    if not is_sparse(X):
+        centre[:] = _middle_values(sample_rows(X, min(most_rows, CENTRE_SAMPLE)))
         return centre
-    (by_column := sample.T.copy()).sort()
-    centre[columns] = by_column[:, middle]
+    sample = sample_rows(X, CENTRE_SAMPLE)
+    present, counts = np.unique(sample.indices, return_counts=True)
+    common = present[counts >= sample.shape[0] // 2]  # the other columns' medians are 0
+    if len(common):
+        centre[common] = _middle_values(sample[:, common].toarray())
     return centre
+
+
+def _middle_values(rows: Array) -> Any:
+    """Each column's middle value, or the higher of its middle two."""
+    if len(rows) == 3:  # sorting has an overhead for each column
+        lower = np.minimum(rows[0], rows[1])
+        higher = np.maximum(rows[0], rows[1])
+        return np.maximum(lower, np.minimum(higher, rows[2]))
+    by_column = rows.T.copy()
+    by_column.sort()
+    return by_column[:, len(rows) // 2]
 
 
 def scatter(count: int) -> Floats:

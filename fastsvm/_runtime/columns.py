@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 import numpy as np
 
 from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, to_csr
 
-FEW_COLUMNS, FEW_EAGER_COLUMNS = 1 << 16, 1 << 12
+FEW_COLUMNS = 1 << 16  # no more than this are never worth narrowing for their own sake
+FEW_EAGER_COLUMNS = 1 << 12  # nor these, even for many passes over the weights
 EMPTIEST = 8  # columns for each value
 
 
 def used_columns(*matrices: Data) -> Indices:
-    """Sorted, and never none. A dense matrix uses all of its own."""
-    return np.unique(np.concatenate([[0], *(X.indices if is_sparse(X) else np.arange(X.shape[1]) for X in matrices)]))
+    """The columns that any of the matrices uses, sorted, and always with column 0. A dense one uses all its own."""
+    columns = [X.indices if is_sparse(X) else np.arange(X.shape[1]) for X in matrices]
+    return np.unique(np.concatenate([[0], *columns]))
 
 
 def only_columns(X: Data, used: Indices) -> Data:
     """X[:, used], where those include all that X uses. Any beyond its width are zero."""
     if not is_sparse(X):
-        return X if X.shape[1] == len(used) else np.pad(X, ((0, 0), (0, len(used) - X.shape[1])))
+        missing = len(used) - X.shape[1]
+        return np.pad(X, ((0, 0), (0, missing))) if missing else X
     return to_csr((X.data, np.searchsorted(used, X.indices), X.indptr), shape=(X.shape[0], len(used)))
 
 
@@ -28,46 +29,52 @@ class UsedColumns:
     """The columns that a matrix uses, if it is wide and nearly empty. Otherwise, nothing is changed."""
 
     def __init__(self, X: Data | None = None, share: float = 0.0) -> None:
-        """Where many passes will be made over weights, it pays to drop columns if at most some `share` are used."""
-        self.used, self.width = None, 0
-        if is_sparse(X) and X is not None and X.shape[1] > max(FEW_COLUMNS, EMPTIEST * X.nnz):
-            self.used, self.width = np.unique(X.indices), X.shape[1]
-        elif share and is_sparse(X) and X is not None and X.shape[1] > FEW_EAGER_COLUMNS:
-            (is_used := np.zeros(X.shape[1], bool))[X.indices] = True
-            if 0 < np.count_nonzero(is_used) < share * X.shape[1]:
-                self.used, self.width = is_used.nonzero()[0], X.shape[1]
+        """Choose X's columns. A `share` also narrows a matrix that uses less than that share of them.
+
+        That pays where many passes will be made over the weights.
+        """
+        self.used: Indices | None = None
+        self.width = 0  # before narrowing
+        if X is not None and is_sparse(X):
+            self.used = _columns_to_keep(X, share)
+            if self.used is not None:
+                self.width = X.shape[1]
 
     @classmethod
     def given(cls, used: Indices, width: int) -> UsedColumns:
-        """For sparse rows that are not all in one place."""
+        """The columns of sparse rows that are not all in one place."""
         columns = cls()
         if len(used) < width:
-            columns.used, columns.width = used, width
+            columns.used = used
+            columns.width = width
         return columns
 
     def narrowed(self, X: Data, is_absolute: bool = False) -> Data:
-        """One last column stands for all the others. It holds each row's length in those, so distances are kept.
-        `is_absolute`: a length is a sum of sizes."""
+        """X in the used columns, and a last one that stands for all the others.
+
+        The last holds each row's length in those, so that distances are kept. With `is_absolute`, that length is the
+        sum of the values' sizes, and not Euclid's.
+        """
         if self.used is None:
             return X
-        X, last = X if is_sparse(X) else to_csr(X), len(self.used)
-        places = self._places(X.indices)
+        if not is_sparse(X):
+            X = to_csr(X)
+        last = len(self.used)
+        shape = (X.shape[0], last + 1)
+        places = _places(X.indices, self.used, self.width)
         is_other = np.append(self.used, -1)[places] != X.indices
         if not is_other.any():
-            return to_csr((X.data, places, X.indptr), shape=(X.shape[0], last + 1))
-        rows, rest = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), np.zeros(X.shape[0])
-        (np.add if is_absolute else np.hypot).at(rest, rows[is_other], np.abs(X.data[is_other]))
-        others, kept = np.flatnonzero(rest), ~is_other
-        cells = np.r_[rows[kept], others], np.r_[places[kept], np.full(len(others), last)]
-        return to_csr((np.r_[X.data[kept], rest[others]], cells), shape=(X.shape[0], last + 1))
-
-    def _places(self, columns: Indices) -> Indices:
-        """Of those that are used. The others' are arbitrary."""
-        used = cast(Indices, self.used)
-        if self.width > EMPTIEST * len(columns) or columns.max(initial=0) >= self.width:
-            return np.searchsorted(used, columns)
-        (place_of := np.zeros(self.width, columns.dtype))[used] = np.arange(len(used))
-        return place_of.take(columns)
+            return to_csr((X.data, places, X.indptr), shape=shape)
+        row_of_entry = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+        lengths = np.zeros(X.shape[0])
+        combine = np.add if is_absolute else np.hypot
+        combine.at(lengths, row_of_entry[is_other], np.abs(X.data[is_other]))
+        rows_with_others = np.flatnonzero(lengths)
+        is_kept = ~is_other
+        values = np.r_[X.data[is_kept], lengths[rows_with_others]]
+        rows = np.r_[row_of_entry[is_kept], rows_with_others]
+        columns = np.r_[places[is_kept], np.full(len(rows_with_others), last)]
+        return to_csr((values, (rows, columns)), shape=shape)
 
     def widened(self, W: Data) -> Data:
         """Rows of weights for the narrowed columns, as weights for all. Sparse ones stay sparse."""
@@ -82,3 +89,26 @@ class UsedColumns:
     def chosen(self, W: Floats) -> Floats:
         """The reverse of `widened`."""
         return W if self.used is None else np.c_[W[:, self.used], np.zeros(len(W))]
+
+
+def _columns_to_keep(X: Data, share: float) -> Indices | None:
+    """The columns that a sparse matrix uses, or None if narrowing it would not pay."""
+    width = X.shape[1]
+    if width > max(FEW_COLUMNS, EMPTIEST * X.nnz):
+        return np.asarray(np.unique(X.indices))
+    if not share or width <= FEW_EAGER_COLUMNS:
+        return None
+    is_used = np.zeros(width, bool)
+    is_used[X.indices] = True
+    count = np.count_nonzero(is_used)
+    return is_used.nonzero()[0] if 0 < count < share * width else None
+
+
+def _places(columns: Indices, used: Indices, width: int) -> Indices:
+    """Each column's place among the used ones. That of one which is not used is arbitrary."""
+    is_table_too_long = width > EMPTIEST * len(columns)
+    if is_table_too_long or columns.max(initial=0) >= width:
+        return np.searchsorted(used, columns)
+    place_of = np.zeros(width, columns.dtype)
+    place_of[used] = np.arange(len(used))
+    return place_of.take(columns)

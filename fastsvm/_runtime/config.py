@@ -27,45 +27,63 @@ def instruction_set() -> str:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """As in joblib, -1 is all the cores, -2 all but one, and so on."""
+    """The threads that `n_jobs` asks for. As in joblib, -1 is all the cores, -2 all but one, and so on."""
     if n_jobs is not None and 0 < n_jobs <= MOST_THREADS:
         return int(n_jobs)
-    return max(1, usable_cores() + 1 + min(int(n_jobs or -1), -1))
+    spared = -1 - int(n_jobs) if n_jobs is not None and n_jobs < 0 else 0
+    return max(1, usable_cores() - spared)
 
 
 def usable_cores() -> int:
+    """The cores that the process may run on, within OMP_NUM_THREADS, threadpoolctl's limit and any CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     asked = fastsvm._OMP_NUM_THREADS.split(",")[0].strip()
     if asked.isdecimal() and int(asked) > 0:
         cores = min(cores, int(asked))
     if "threadpoolctl" in sys.modules:
         cores = min([cores, *(pool.num_threads or cores for pool in _limited_pools())])
-    return min([cores, *_cgroup_quotas(time.monotonic() // QUOTA_SECONDS)]) if cores > 1 else 1
+    if cores <= 1:
+        return 1
+    return min([cores, *_cgroup_quotas(time.monotonic() // QUOTA_SECONDS)])
 
 
 @cache
 def _limited_pools() -> list[Any]:
-    """threadpoolctl keeps no limit of its own: it sets each library's. We follow OpenMP's, as we do its variable.
-    Without OpenMP we follow the BLAS's, unless the environment holds that library back alone."""
+    """The libraries whose thread counts show threadpoolctl's limit, since it keeps none of its own.
+
+    We follow OpenMP's, as we do its variable. Without OpenMP we follow the BLAS's, unless the environment holds that
+    library back alone.
+    """
     with warnings.catch_warnings(action="ignore"):  # its advice about other libraries is not ours to give
         pools = sys.modules["threadpoolctl"].ThreadpoolController()
-    openmp, blas = (pools.select(user_api=name).lib_controllers for name in ("openmp", "blas"))
-    return list(openmp or [pool for pool in blas if f"{pool.internal_api.upper()}_NUM_THREADS" not in os.environ])
+    openmp = pools.select(user_api="openmp").lib_controllers
+    if openmp:
+        return list(openmp)
+    blas = pools.select(user_api="blas").lib_controllers
+    return [pool for pool in blas if f"{pool.internal_api.upper()}_NUM_THREADS" not in os.environ]
 
 
 @lru_cache(1)
 def _cgroup_quotas(_period: float) -> list[int]:
-    """The CPU quota, in whole cores, of each control group that holds this process."""
-    limits = []
+    """The CPU quota, in whole cores, of each control group that holds this process. A new `_period` reads anew."""
+    quotas = []
     for line in _read(MEMBERSHIP).splitlines():
         _, controllers, path = line.split(":", 2)
         parts = path.rstrip("/").split("/")
-        for folder in ("/".join(parts[:depth]) for depth in range(1, len(parts) + 1)):
-            if not controllers:
-                limits.append(_read(f"{CGROUPS}{folder}/cpu.max").split())
-            elif "cpu" in controllers.split(","):
-                limits.append([_read(f"{CGROUPS}/cpu{folder}/cpu.cfs_{name}_us") for name in ("quota", "period")])
-    return [math.ceil(int(limit[0]) / int(limit[1])) for limit in limits if limit and all(map(str.isdecimal, limit))]
+        for depth in range(1, len(parts) + 1):
+            limit = _cpu_limit(controllers, "/".join(parts[:depth]))
+            if limit and all(map(str.isdecimal, limit)):  # "max" and -1 are no limit
+                quotas.append(math.ceil(int(limit[0]) / int(limit[1])))
+    return quotas
+
+
+def _cpu_limit(controllers: str, folder: str) -> list[str]:
+    """One control group's quota and period, as it writes them. Version 2 of cgroups names no controllers."""
+    if not controllers:
+        return _read(f"{CGROUPS}{folder}/cpu.max").split()
+    if "cpu" in controllers.split(","):
+        return [_read(f"{CGROUPS}/cpu{folder}/cpu.cfs_{name}_us") for name in ("quota", "period")]
+    return []
 
 
 def _read(path: str) -> str:

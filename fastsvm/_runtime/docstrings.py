@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-ENTRY = re.compile(r"^(\w[\w, ]*?)(?: : (.*?))?(?: @ (.*))?\n((?:    .*\n)+)", re.M)
+ENTRY = re.compile(r"^(\w[\w, ]*?)(?: : (.*?))?(?: @ (.*))?\n((?:    .*\n)+)", re.M)  # name : type @ scope, then text
 HEADING = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.M)
 
 
@@ -20,7 +20,8 @@ class Entry(NamedTuple):
 @cache
 def glossary() -> dict[str, list[Entry]]:
     """The entries of "Groups", "Parameters" and "Attributes"."""
-    _, *parts = HEADING.split(files(__package__).joinpath("glossary.txt").read_text("utf-8"))
+    text = files(__package__).joinpath("glossary.txt").read_text("utf-8")
+    _, *parts = HEADING.split(text)
     return {
         title: [Entry(*found) for found in ENTRY.findall(body)]
         for title, body in zip(parts[::2], parts[1::2], strict=True)
@@ -28,23 +29,27 @@ def glossary() -> dict[str, list[Entry]]:
 
 
 def name_of(kind: type) -> str:
-    """As in "SVC" and "dask.SVC"."""
+    """An estimator's name in the glossary, such as "SVC" or "dask.SVC"."""
     return f"{kind.__module__}.{kind.__name__}".removeprefix("fastsvm.")
 
 
 def entries_for(kind: type, section: str) -> list[Entry]:
-    """Those whose scope takes in the estimator, and which for parameters its constructor has."""
-    name, taken = name_of(kind), inspect.signature(kind).parameters
-    names = {name, *(group.name for group in glossary()["Groups"] if name in group.text.split())}
-    found = [entry for entry in glossary()[section] if not entry.scope or names & set(entry.scope.split())]
-    return [entry for entry in found if section != "Parameters" or entry.name in taken]
+    """A section's entries whose scope takes in the estimator. Of parameters, only those that its constructor has."""
+    name = name_of(kind)
+    scopes = {name, *(group.name for group in glossary()["Groups"] if name in group.text.split())}
+    found = [entry for entry in glossary()[section] if not entry.scope or scopes & set(entry.scope.split())]
+    if section != "Parameters":
+        return found
+    taken = inspect.signature(kind).parameters
+    return [entry for entry in found if entry.name in taken]
 
 
 @cache
 def complete(kind: type, own: str) -> str:
-    """`own`, with Parameters and Attributes before its first section."""
+    """The estimator's `own` docstring, with Parameters and Attributes before its first section."""
     try:
-        parameters, attributes = entries_for(kind, "Parameters"), entries_for(kind, "Attributes")
+        parameters = entries_for(kind, "Parameters")
+        attributes = entries_for(kind, "Attributes")
     except OSError:  # an application was frozen without its data files
         return own
     added = "Parameters\n----------\n"
@@ -53,7 +58,8 @@ def complete(kind: type, own: str) -> str:
     added += "\nAttributes\n----------\n"
     added += "".join(_describe(name, attributes) for name in dict.fromkeys(entry.name for entry in attributes))
     own = inspect.cleandoc(own) + "\n\n"
-    at = heading.start() if (heading := HEADING.search(own)) else len(own)
+    heading = HEADING.search(own)
+    at = heading.start() if heading else len(own)
     return f"{own[:at]}{added}\n{own[at:]}".rstrip() + "\n"
 
 

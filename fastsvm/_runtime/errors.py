@@ -32,6 +32,7 @@ class UndefinedMetricWarning(UserWarning):
 
 
 def as_in_sklearn(kind: type[Raised]) -> type[Raised]:
+    """scikit-learn's class of the same name if it is loaded, and else this one."""
     home = "sklearn.utils._param_validation" if kind is InvalidParameterError else "sklearn.exceptions"
     return getattr(sys.modules.get(home), kind.__name__, kind)
 
@@ -47,12 +48,14 @@ def raising_warnings() -> Iterator[None]:
 
 
 def warn(message: str, kind: type[Warning] = UserWarning) -> None:
-    """Point the warning at the line that called into fastsvm."""
+    """Give a warning that points at the line which called into fastsvm."""
     if _are_warnings_raised.get():
         raise kind(message)
-    frame, level = sys._getframe(), 1
+    frame = sys._getframe()
+    level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastsvm."):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, as_in_sklearn(kind), stacklevel=level)
 
 

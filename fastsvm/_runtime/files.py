@@ -10,19 +10,22 @@ from typing import Any, BinaryIO, TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
 MOST_LINKS = 40
+COPIED_AT_ONCE = 1 << 20  # bytes
 
 
 def replacing(path: PathLike) -> AbstractContextManager[BinaryIO]:
     """`open(path, "wb")`, except that an old file stays as it was unless the block ends well."""
     name = os.fsdecode(path)
     require_permission(name)
-    if (descriptor := descriptor_of(name)) is not None:  # opening it again would empty what the shell appends to
+    descriptor = descriptor_of(name)
+    if descriptor is not None:  # opening it again would empty what the shell appends to
         for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.flush()
         return io.BufferedWriter(_Stream(os.dup(descriptor), name))
-    if os.path.isfile(name) or (os.path.basename(name) and not os.path.exists(name)):
+    is_new_file = bool(os.path.basename(name)) and not os.path.exists(name)
+    if is_new_file or os.path.isfile(name):
         return _drafting(name)
-    return io.BufferedWriter(_Stream(name, name))
+    return io.BufferedWriter(_Stream(name, name))  # a pipe or a device
 
 
 def descriptor_of(path: PathLike) -> int | None:
@@ -41,7 +44,8 @@ def descriptor_of(path: PathLike) -> int | None:
 def require_permission(path: PathLike) -> None:
     """Raise what writing to an existing file would, and leave it untouched. A rename alone would not ask."""
     with _naming(path), suppress(FileNotFoundError):
-        if (descriptor := descriptor_of(path)) is not None:
+        descriptor = descriptor_of(path)
+        if descriptor is not None:
             os.write(descriptor, b"")
         elif stat.S_ISREG(os.stat(path).st_mode):
             os.close(os.open(path, os.O_WRONLY))
@@ -53,6 +57,7 @@ def takes_new_files(folder: str) -> bool:
 
 @contextmanager
 def _naming(path: PathLike) -> Iterator[None]:
+    """Make an OSError within the block name this path."""
     try:
         yield
     except OSError as error:
@@ -60,7 +65,7 @@ def _naming(path: PathLike) -> Iterator[None]:
 
 
 class _File(io.FileIO):
-    """Its errors give the name that the user knows it by."""
+    """A file whose errors give the name that the user knows it by."""
 
     def __init__(self, place: str | int, name: str, mode: str = "w") -> None:
         super().__init__(place, mode)
@@ -72,7 +77,7 @@ class _File(io.FileIO):
 
 
 class _Stream(_File):
-    """Written in order. A zip's writer would otherwise seek back, which a file that is appended to ignores."""
+    """A file that is written in order. A zip's writer would otherwise seek back, which appending ignores."""
 
     def seekable(self) -> bool:
         return False
@@ -83,14 +88,15 @@ class _Stream(_File):
 
 @contextmanager
 def _drafting(name: str) -> Iterator[BinaryIO]:
-    """A draft is renamed over the file if nobody could tell the difference, and is otherwise copied into it."""
+    """Write to a draft. It is renamed over the file if nobody could tell the difference, or else copied into it."""
     target = os.path.realpath(name)
     partial = os.path.join(os.path.dirname(target), f".fastsvm-{os.urandom(6).hex()}.partial")
     try:
         with _naming(name):
             draft, can_rename = _open_draft(partial, target, name)
         with draft:
-            yield (file := io.BufferedWriter(draft))
+            file = io.BufferedWriter(draft)
+            yield file
             with _naming(name):
                 file.flush()
                 os.fsync(draft.fileno())
@@ -105,7 +111,7 @@ def _drafting(name: str) -> Iterator[BinaryIO]:
 
 
 def _open_draft(partial: str, target: str, name: str) -> tuple[_File, bool]:
-    """Also whether it can stand in for the old file, which takes its folder, its owner, and no other links."""
+    """The draft, and whether it can replace the old file, which takes the same folder and owner, and no other links."""
     if not os.path.exists(target):
         return _File(partial, name, "x+"), True
     if not takes_new_files(os.path.dirname(target)):
@@ -113,7 +119,9 @@ def _open_draft(partial: str, target: str, name: str) -> tuple[_File, bool]:
 
         with tempfile.TemporaryFile() as elsewhere:
             return _File(os.dup(elsewhere.fileno()), name, "r+"), False
-    old, draft = os.stat(target), _File(os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), name, "r+")
+    old = os.stat(target)
+    descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+    draft = _File(descriptor, name, "r+")
     try:
         if sys.platform != "win32":
             os.chown(draft.fileno(), old.st_uid, old.st_gid)
@@ -137,8 +145,9 @@ def _rename(partial: str, target: str) -> None:
 
 
 def _overwrite(target: str, draft: BinaryIO) -> None:
-    """The part that needs new space goes first, so that a full disk is met while the old content is whole."""
-    size, old_size = draft.seek(0, os.SEEK_END), os.path.getsize(target)
+    """Copy the draft in. What needs new space goes first, so a full disk is met while the old content is whole."""
+    size = draft.seek(0, os.SEEK_END)
+    old_size = os.path.getsize(target)
     try:
         _copy(draft, target, old_size, size)
     except BaseException:
@@ -150,8 +159,9 @@ def _overwrite(target: str, draft: BinaryIO) -> None:
 
 def _copy(draft: BinaryIO, target: str, start: int, end: int) -> None:
     with open(os.open(target, os.O_WRONLY), "wb") as file:
-        file.seek(draft.seek(start))
-        while block := draft.read(max(0, min(1 << 20, end - file.tell()))):
-            file.write(block)
+        draft.seek(start)
+        file.seek(start)
+        for place in range(start, end, COPIED_AT_ONCE):
+            file.write(draft.read(min(COPIED_AT_ONCE, end - place)))
         file.flush()
         os.fsync(file.fileno())

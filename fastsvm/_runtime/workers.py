@@ -16,12 +16,16 @@ LONG_FACTORISATION = 600  # rows
 def map_on_workers(
     make_work: Callable[[Team], Callable[[int], Result]], order: Iterable[int], workers: int, threads: int
 ) -> list[Result]:
-    """The results for 0, 1, 2, ..., which are begun in the given order."""
+    """The results for items 0, 1, 2, ..., which are begun in the given order. The workers share the threads.
+
+    Each worker calls `make_work` once with its team, and then calls what that gives with each of its items.
+    """
     if workers == 1:
         with Team(threads) as team:
             work = make_work(team)
             return list(map(work, sorted(order)))
-    waiting, results = deque(order), dict[int, Result]()
+    waiting = deque(order)
+    results: dict[int, Result] = {}
     count = len(waiting)
 
     def run_worker(team: Team) -> None:
@@ -30,20 +34,21 @@ def map_on_workers(
             team.check()
             results[index] = work(index)
 
-    _run_side_by_side(run_worker, [Team((threads + worker) // workers) for worker in range(workers)])
+    teams = [Team((threads + worker) // workers) for worker in range(workers)]
+    _run_side_by_side(run_worker, teams)
     if len(results) < count:  # a worker could not even record its error
         raise MemoryError("A worker ran out of memory.")
     return [results[index] for index in range(count)]
 
 
 def interruptibly(function: Callable[[Array], Result], matrix: Array) -> Result:
-    """For LAPACK, which cannot be stopped. After Ctrl-C a large call ends on its own thread, and nobody waits."""
+    """Call LAPACK, which cannot be stopped. After Ctrl-C a large call ends on its own thread, and nobody waits."""
     if len(matrix) < LONG_FACTORISATION:
         return function(matrix)
     results: list[Result] = []
 
     def call(matrix: Array) -> None:
-        with suppress(Exception):  # it is raised below
+        with suppress(Exception):  # the call is repeated below, and raises there
             results.append(function(matrix))
 
     thread = Thread(call, matrix)
@@ -63,7 +68,7 @@ def _take(waiting: deque[int]) -> int | None:
 
 
 def _run_side_by_side(work: Callable[[Team], None], teams: list[Team]) -> None:
-    """The first team works on this thread. An error in any worker, or Ctrl-C, stops them all."""
+    """Run `work` once for each team, the first on this thread. An error in any worker, or Ctrl-C, stops them all."""
     errors: list[BaseException] = []
 
     def fail(error: BaseException) -> None:

@@ -17,64 +17,72 @@ MOST_FEATURES = 2**31 - 1
 def as_matrix(X: Any, name: str = "X") -> Data:
     """A finite float32 or float64 matrix: aligned if dense, else canonical CSR. One that already is is not copied."""
     matrix = as_unchecked_matrix(X, name)
-    (_require_finite_sparse if is_sparse(matrix) else require_finite)(matrix, name)
+    if is_sparse(matrix):
+        _require_finite_sparse(matrix, name)
+    else:
+        require_finite(matrix, name)
     return matrix
 
 
 def as_unchecked_matrix(X: Any, name: str = "X", is_canonical: bool = True) -> Data:
-    """The same, but its values may not be finite. Unless `is_canonical`, a sparse row may be unsorted, with repeats."""
+    """A float32 or float64 matrix, aligned or CSR, whose values may not be finite.
+
+    Unless `is_canonical`, a sparse row may be unsorted, with repeats.
+    """
     is_ready = type(X) is np.ndarray and X.dtype in NATIVE_FLOATS and X.flags.aligned
-    matrix = X if is_ready or is_sparse(X) else X.sparse.to_coo() if _is_sparse_frame(X) else as_floats(X, name)
-    if matrix.ndim > 2:
-        raise ValueError(
-            f"Found array with dim {matrix.ndim}: {name} has shape {matrix.shape}, and must be a 2D array."
-        )
-    if matrix.ndim < 2:
-        raise ValueError(
-            f"Expected 2D array, got {'1D' if matrix.ndim else 'scalar'} array of shape {matrix.shape}. Reshape your "
-            f"data with {name}.reshape(-1, 1) if it has one feature, or {name}.reshape(1, -1) if it is one sample."
-        )
-    if 0 in matrix.shape:
-        what = "feature" if matrix.shape[0] else "sample"
-        raise ValueError(
-            f"Found array with 0 {what}(s) (shape={matrix.shape}) while a minimum of 1 is required in {name}."
-        )
-    if matrix.shape[1] > MOST_FEATURES:
-        raise ValueError(
-            f"{name} has {matrix.shape[1]:,} features, and {MOST_FEATURES:,} is the most. Drop unused ones."
-        )
+    if is_ready or is_sparse(X):
+        matrix = X
+    elif _is_sparse_frame(X):
+        matrix = X.sparse.to_coo()
+    else:
+        matrix = as_floats(X, name)
+    shape = matrix.shape
+    if len(shape) != 2 or 0 in shape or shape[1] > MOST_FEATURES:
+        raise ValueError(_fault_of_shape(shape, name))
     return _as_csr(matrix, name, is_canonical) if is_sparse(matrix) else matrix
 
 
+def _fault_of_shape(shape: tuple[int, ...], name: str) -> str:
+    """Why no matrix of features can have this shape, in the words that programs match scikit-learn's errors on."""
+    if len(shape) > 2:
+        return f"Found array with dim {len(shape)}: {name} has shape {shape}, and must be a 2D array."
+    if len(shape) < 2:
+        return (
+            f"Expected 2D array, got {'1D' if shape else 'scalar'} array of shape {shape}. Reshape your "
+            f"data with {name}.reshape(-1, 1) if it has one feature, or {name}.reshape(1, -1) if it is one sample."
+        )
+    if 0 in shape:
+        what = "feature" if shape[0] else "sample"
+        return f"Found array with 0 {what}(s) (shape={shape}) while a minimum of 1 is required in {name}."
+    return f"{name} has {shape[1]:,} features, and {MOST_FEATURES:,} is the most. Drop unused ones."
+
+
 def _is_sparse_frame(X: Any) -> bool:
-    """Of pandas, with zero as what each column leaves out."""
-    kinds = list(X.dtypes) if hasattr(X, "iloc") and X.ndim == 2 and hasattr(X, "sparse") else []
+    """Is it a pandas frame of sparse numeric columns, each of which leaves out its zeros?"""
+    if not (hasattr(X, "iloc") and X.ndim == 2 and hasattr(X, "sparse")):
+        return False
+    kinds = list(X.dtypes)
     return bool(kinds) and all(kind.kind in "biuf" and kind.fill_value == 0 for kind in kinds)
 
 
 def _is_ready_csr(X: Any) -> bool:
-    """scipy's own checks, and its constructor, take longer than a prediction."""
-    if (
-        X.format != "csr"
-        or X.data.dtype not in NATIVE_FLOATS
-        or not X.indptr.dtype == X.indices.dtype in NATIVE_INDICES
-    ):
+    """Can native code read it as it is? scipy's own checks, and its constructor, take longer than a prediction."""
+    if X.format != "csr" or type(X).__name__ != "csr_matrix":
+        return False
+    has_native_indices = X.indices.dtype in NATIVE_INDICES and X.indptr.dtype == X.indices.dtype
+    if not has_native_indices or X.data.dtype not in NATIVE_FLOATS:
         return False
     is_laid_out = all(part.flags.c_contiguous and part.flags.aligned for part in (X.data, X.indices, X.indptr))
     is_sized = X.indptr.shape == (X.shape[0] + 1,) and X.data.shape == X.indices.shape == (X.indices.size,)
-    return (
-        is_laid_out
-        and is_sized
-        and type(X).__name__ == "csr_matrix"
-        and is_canonical_csr(X.indptr, X.indices, X.shape[1])
-    )
+    return is_laid_out and is_sized and is_canonical_csr(X.indptr, X.indices, X.shape[1])
 
 
 def _as_csr(X: Any, name: str, is_canonical: bool) -> Data:
     if _is_ready_csr(X):
         return X
     if X.format in ("csr", "csc"):  # scipy trusts these arrays, and so does native code
-        require_valid_indices(X.indptr, X.indices, len(X.data), X.shape if X.format == "csr" else X.shape[::-1], name)
+        shape = X.shape if X.format == "csr" else X.shape[::-1]
+        require_valid_indices(X.indptr, X.indices, len(X.data), shape, name)
     X = X.tocsr()
     parts = (as_floats(X.data, name), X.indices, X.indptr)
     X = to_csr(tuple(map(np.ascontiguousarray, parts)), shape=X.shape)  # shares them, but not scipy's cached flags
@@ -87,29 +95,38 @@ def _as_csr(X: Any, name: str, is_canonical: bool) -> Data:
 def _require_finite_sparse(X: Data, name: str) -> None:
     for start, chunk in row_chunks(X.data):
         if not all_finite(chunk):
-            at = start + np.isfinite(chunk).argmin()
-            raise _not_finite(name, X.data[at], [np.searchsorted(X.indptr, at, side="right") - 1, X.indices[at]])
+            entry = start + np.isfinite(chunk).argmin()
+            raise _not_finite(name, X.data[entry], _cell_of(X, entry))
+
+
+def _cell_of(X: Data, entry: Any) -> list[Any]:
+    """The row and column of a CSR matrix's stored value."""
+    row = np.searchsorted(X.indptr, entry, side="right") - 1
+    return [row, X.indices[entry]]
 
 
 def require_valid_indices(starts: Array, indices: Array, values: int, shape: tuple[int, int], name: str) -> None:
-    if not (
-        starts.dtype.kind == indices.dtype.kind == "i"
-        and (starts.shape, indices.shape) == ((shape[0] + 1,), (values,))
-        and starts[0] == 0
-        and starts[-1] <= values
-        and (starts[:-1] <= starts[1:]).all()
-        and indices.min(initial=0) >= 0
-        and indices.max(initial=-1) < shape[1]
-    ):
+    """Check the index arrays of a CSR matrix that stores that many `values`."""
+    if not _are_valid_indices(starts, indices, values, shape):
         raise ValueError(f"{name} is a damaged sparse matrix: its indices do not fit its shape. Build it again.")
+
+
+def _are_valid_indices(starts: Array, indices: Array, values: int, shape: tuple[int, int]) -> bool:
+    rows, columns = shape
+    are_integers = starts.dtype.kind == "i" and indices.dtype.kind == "i"
+    are_sized = starts.shape == (rows + 1,) and indices.shape == (values,)
+    if not (are_integers and are_sized):
+        return False
+    starts_rise = starts[0] == 0 and starts[-1] <= values and (starts[:-1] <= starts[1:]).all()
+    return bool(starts_rise and indices.min(initial=0) >= 0 and indices.max(initial=-1) < columns)
 
 
 def require_not_negative(X: Data, name: str, kernel: str) -> None:
     for start, chunk in row_chunks(X.data if is_sparse(X) else X):
         if chunk.min(initial=0) < 0:
             at = np.argwhere(chunk < 0)[0]
-            value, at[0] = chunk[tuple(at)], at[0] + start
-            row, column = (np.searchsorted(X.indptr, at[0], side="right") - 1, X.indices[at[0]]) if is_sparse(X) else at
+            value = chunk[tuple(at)]
+            row, column = _cell_of(X, start + at[0]) if is_sparse(X) else (start + at[0], at[1])
             raise ValueError(
                 f"Negative values in data: {name} has {value:g} (row {row}, column {column}), but the {kernel!r} "
                 "kernel takes only values of 0 or more. Use counts or histograms, or scale to [0, 1]."
@@ -123,7 +140,7 @@ def require_square(K: Data) -> Data:
 
 
 def as_rows(X: Any) -> Any:
-    """For a kernel function: any sequence of rows, as it came, except that a sparse one becomes CSR."""
+    """Rows for a kernel function: any sequence, as it came, except that a sparse one becomes CSR."""
     if not (hasattr(X, "__len__") or getattr(X, "shape", None)):
         raise TypeError(f"Expected sequence or array-like rows for X, got {type(X).__name__}.")
     if count_rows(X) == 0:
@@ -132,6 +149,7 @@ def as_rows(X: Any) -> Any:
 
 
 def as_floats(values: Any, name: str) -> Array:
+    """An aligned float32 or float64 array, of any shape. One that already is is not copied."""
     if hasattr(type(values), "to_dask_array") and values.ndim == 2:  # X and y, computed apart, might not stay paired
         raise TypeError(
             f"{name} is a Dask frame. Use the estimators of fastsvm.dask, or compute the whole frame first."
@@ -152,9 +170,10 @@ def as_floats(values: Any, name: str) -> Array:
 
 
 def _from_pandas(frame: Any) -> Array:
-    """numpy alone would make objects of mixed columns, and trip over pandas.NA."""
+    """A frame or series as an array. numpy alone would make objects of mixed columns, and trip over pandas.NA."""
     kinds = [frame.dtype] if frame.ndim == 1 else list(frame.dtypes)
-    if all(kind == np.float32 for kind in kinds) or any(kind.kind not in "biuf" for kind in kinds):
+    is_float32 = all(kind == np.float32 for kind in kinds)
+    if is_float32 or not all(kind.kind in "biuf" for kind in kinds):
         return np.asarray(frame)
     return np.asarray(frame.to_numpy(np.float64, na_value=np.nan))
 
@@ -168,7 +187,9 @@ def row_chunks(array: Array) -> list[tuple[int, Array]]:
 
 
 def require_finite(array: Array, name: str) -> None:
-    for start, chunk in [] if is_plainly_finite(array) else row_chunks(array):
+    if is_plainly_finite(array):
+        return
+    for start, chunk in row_chunks(array):
         if not all_finite(chunk):
             at = np.argwhere(~np.isfinite(chunk))[0]
             raise _not_finite(name, chunk[tuple(at)], [start + at[0], *at[1:]])
@@ -176,12 +197,12 @@ def require_finite(array: Array, name: str) -> None:
 
 def _not_finite(name: str, value: float, at: list[Any]) -> ValueError:
     what = "NaN" if np.isnan(value) else "infinity or a value too large for float64"
-    place = f"row {at[0]}" + (f", column {at[1]}" if len(at) > 1 else "")
+    place = f"row {at[0]}, column {at[1]}" if len(at) > 1 else f"row {at[0]}"
     return ValueError(f"Input {name} contains {what} ({place}). Fill in such values, or drop their rows.")
 
 
 def refuse_mask(values: Any, name: str) -> None:
-    """What lies under the mask would be taken for labels, targets or weights."""
+    """Raise if any value is masked, since what lies under the mask would be taken for labels, targets or weights."""
     if hasattr(type(values), "recordmask") and np.ma.is_masked(values):
         row = np.argwhere(np.atleast_1d(values.mask))[0, 0]
         raise ValueError(f"{name} has masked values, the first in row {row}. Fill them in, or drop their rows.")
@@ -194,18 +215,24 @@ def as_targets(y: Any, rows: int) -> Floats:
 
 
 def as_target_columns(y: Any, rows: int) -> Floats | None:
-    """None unless y has several."""
+    """A matrix of finite targets, or None unless y has several columns."""
     if not has_columns(y):
         return None
     refuse_mask(y, "y")
     targets = as_floats(to_dense(y) if is_sparse(y) else y, "y").astype(np.float64)
-    as_vector(targets[:, 0], rows)
+    as_vector(targets[:, 0], rows)  # for its check of the length
     require_finite(targets, "y")
     return targets
 
 
 def has_columns(y: Any) -> bool:
-    shape = y.shape if hasattr(y, "shape") else np.asarray(y[:1] if isinstance(y, list | tuple) else y).shape
+    """Is y a matrix with more than one column?"""
+    if hasattr(y, "shape"):
+        shape = y.shape
+    elif isinstance(y, list | tuple):
+        shape = np.asarray(y[:1]).shape  # its first row tells, at less cost
+    else:
+        shape = np.asarray(y).shape
     return len(shape) == 2 and shape[1] > 1
 
 
@@ -213,7 +240,8 @@ def as_vector(y: Any, rows: int) -> Array:
     """One target for each row, of any type."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if hasattr(type(y), "to_delayed") and not isinstance(y.shape[0], int):  # it comes from a Dask frame
+    is_from_dask_frame = hasattr(type(y), "to_delayed") and not isinstance(y.shape[0], int)
+    if is_from_dask_frame:
         warn("y is computed apart from X, so after a merge or shuffle their rows may not pair. Use fastsvm.dask.")
     refuse_mask(y, "y")
     vector = np.asarray(y)

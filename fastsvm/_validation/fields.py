@@ -30,21 +30,21 @@ class Fields:
         return int(self[name])
 
     def array(self, name: str, kinds: str, *shape: int | None, finite: bool = True) -> Array:
-        """`kinds` are numpy's letters, and None in the shape is any length."""
+        """A dense array. `kinds` are numpy's letters for types, and None in the shape is any length."""
         self.require(isinstance(self[name], np.ndarray), f"{name} is not an array")
         return np.asarray(self.matrix(name, kinds, *shape, finite=finite))
 
     def matrix(self, name: str, kinds: str, *shape: int | None, finite: bool = True) -> Data:
-        """The same, but it may be sparse."""
+        """A dense or sparse array, with the arguments of `array`. If `kinds` is only "f", it must be float64."""
         value = self[name]
         self.require(isinstance(value, np.ndarray) or is_sparse(value), f"{name} is not an array")
-        is_float = value.dtype.kind == "f"
-        if value.dtype.kind not in kinds or (kinds == "f" and value.dtype != np.float64):
+        has_right_type = value.dtype == np.float64 if kinds == "f" else value.dtype.kind in kinds
+        if not has_right_type:
             self.require(False, f"{name} has type {value.dtype}")  # naming a type is slow
         fits = value.ndim == len(shape) and all(
             want in (None, got) for want, got in zip(shape, value.shape, strict=True)
         )
         self.require(fits, f"{name} has shape {value.shape}, not {shape}")
-        if finite and is_float:
+        if finite and value.dtype.kind == "f":
             self.require(np.isfinite(value.data if is_sparse(value) else value).all(), f"{name} is not finite")
         return value

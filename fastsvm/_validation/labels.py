@@ -35,9 +35,10 @@ def as_indicators(y: Any, rows: int) -> Array | None:
         return None
     refuse_mask(y, "y")
     matrix = y.tocsr() if is_sparse(y) else np.asarray(y)
-    as_vector(np.empty(matrix.shape[0]), rows)
+    as_vector(np.empty(matrix.shape[0]), rows)  # for its check of the length
     is_set = to_dense(matrix == 1)
-    if len(strays := np.argwhere(to_dense(matrix != 0) != is_set)):
+    strays = np.argwhere(to_dense(matrix != 0) != is_set)
+    if len(strays):
         row, column = strays[0]
         raise ValueError(
             f"y should be a 1d array of labels, or a multi-label matrix of 0 and 1, but it has shape {matrix.shape} "
@@ -47,6 +48,7 @@ def as_indicators(y: Any, rows: int) -> Array | None:
 
 
 def distinct_labels(y: Array) -> tuple[Array, Indices]:
+    """The sorted distinct labels, and each row's position among them. There may be any number of them."""
     _require_discrete(y)
     try:
         return _distinct(y)
@@ -69,8 +71,11 @@ def require_trainable(classes: Array, rows: int, most: float = math.inf) -> None
 
 
 def _distinct(y: Array) -> tuple[Array, Indices]:
-    if y.dtype.kind in "iub" and (ranked := rank_labels(y.astype(np.int64, copy=False))):  # much quicker than sorting
-        return ranked[0].astype(y.dtype, copy=False), ranked[1]
+    if y.dtype.kind in "iub":
+        ranked = rank_labels(y.astype(np.int64, copy=False))  # much quicker than sorting
+        if ranked:
+            classes, labels = ranked
+            return classes.astype(y.dtype, copy=False), labels
     return np.unique(y, return_inverse=True)
 
 
@@ -101,16 +106,18 @@ def locate_labels(y: Any, rows: int, classes: Array) -> Indices:
 
 
 def warn_of_unknown_labels(classes: Array, labels: Collection[Any]) -> None:
-    """`labels` are the distinct ones of some data."""
+    """Warn if the distinct `labels` of some data include any that are not among a model's `classes`."""
     known = dict.fromkeys(classes.tolist())
     if not all(label in known for label in labels):
-        theirs = _listed(sorted(labels, key=lambda label: (label in known, isinstance(label, str), label)))
+        unknown_first = sorted(labels, key=lambda label: (label in known, isinstance(label, str), label))
         warn(
-            f"The data has the labels {theirs}, but the model has {_listed(list(known))}. "
+            f"The data has the labels {_listed(unknown_first)}, but the model has {_listed(list(known))}. "
             "A row whose label the model lacks is never predicted right."
         )
 
 
 def _listed(labels: list[Any]) -> str:
     words = [repr(label).removesuffix(".0") for label in labels[:MOST_LABELS_SHOWN]]
-    return "{" + ", ".join(words + ["..."] * (len(labels) > MOST_LABELS_SHOWN)) + "}"
+    if len(labels) > MOST_LABELS_SHOWN:
+        words.append("...")
+    return "{" + ", ".join(words) + "}"

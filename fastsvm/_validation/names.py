@@ -22,16 +22,20 @@ def is_records(X: Any) -> bool:
 def column_labels(X: Any) -> list[Any]:
     if hasattr(type(X), "collect_schema"):  # polars warns if a lazy frame is asked for its columns
         return list(X.collect_schema())
-    return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
+    if hasattr(type(X), "column_names"):  # Arrow's `columns` are the data
+        return list(X.column_names)
+    return list(getattr(X, "columns", ()))
 
 
 def feature_names(X: Any) -> Array | None:
     """A frame's column names, if they are text."""
     columns = column_labels(X)
     is_text = [isinstance(name, str) for name in columns]
-    if any(is_text) and not all(is_text):
+    if not any(is_text):
+        return None
+    if not all(is_text):
         raise TypeError("Feature names need all columns to have string names. Use X.columns = X.columns.astype(str).")
-    return np.array(columns, object) if any(is_text) else None
+    return np.array(columns, object)
 
 
 def describe_features(X: Any, matrix: Any) -> dict[str, Any]:
@@ -39,7 +43,8 @@ def describe_features(X: Any, matrix: Any) -> dict[str, Any]:
 
 
 def describe_names(X: Any) -> dict[str, Any]:
-    return {} if (names := feature_names(X)) is None else {"feature_names_in_": names}
+    names = feature_names(X)
+    return {} if names is None else {"feature_names_in_": names}
 
 
 def require_same_names(owner: str, fitted: Array | None, given: Array | None) -> None:
@@ -57,5 +62,9 @@ def require_same_names(owner: str, fitted: Array | None, given: Array | None) ->
 
 
 def _listing(title: str, names: set[str]) -> str:
-    shown = sorted(names)[:NAMES_SHOWN] + ["..."] * (len(names) > NAMES_SHOWN)
-    return "".join([f"{title}:\n", *(f"- {name}\n" for name in shown)]) if names else ""
+    if not names:
+        return ""
+    shown = sorted(names)[:NAMES_SHOWN]
+    if len(names) > NAMES_SHOWN:
+        shown.append("...")
+    return f"{title}:\n" + "".join(f"- {name}\n" for name in shown)

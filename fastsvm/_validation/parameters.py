@@ -18,6 +18,8 @@ from fastsvm._runtime.errors import InvalidParameterError, as_in_sklearn
 
 
 class Constraint(NamedTuple):
+    """What a parameter may be, in words and as a test. `a | b` accepts what either does."""
+
     description: str
     accepts: Callable[[Any], object]
 
@@ -26,9 +28,12 @@ class Constraint(NamedTuple):
 
 
 def _is_float(value: Any) -> bool:
-    return type(value) is float or (
-        isinstance(value, (int, Real)) and not (isinstance(value, int) and abs(value) > sys.float_info.max)
-    )
+    """Is it a real number that a float can hold? Built-in types are tried first, since `Real` is slow to test."""
+    if type(value) is float:
+        return True
+    if isinstance(value, int):
+        return abs(value) <= sys.float_info.max
+    return isinstance(value, Real)
 
 
 def real(description: str, within: Callable[[Any], object]) -> Constraint:
@@ -51,6 +56,9 @@ POSITIVE = real("a finite number above 0", lambda value: 0 < value < math.inf)
 NOT_NEGATIVE = real("a finite number that is 0 or more", lambda value: 0 <= value < math.inf)
 COUNT = whole("a whole number above 0", lambda value: value > 0)
 NOT_NEGATIVE_WHOLE = whole("a whole number that is 0 or more", lambda value: value >= 0)
+SEED = whole("a whole number from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32)
+RANDOM_STATE = Constraint("a numpy RandomState", lambda value: isinstance(value, np.random.RandomState))
+JOBS = whole(f"a whole number other than 0, up to {MOST_THREADS}", lambda value: value != 0 and value <= MOST_THREADS)
 
 CONSTRAINTS: dict[str, Constraint] = {
     "C": real("a number above 0 (inf for a hard margin)", lambda value: value > 0),
@@ -68,11 +76,8 @@ CONSTRAINTS: dict[str, Constraint] = {
     "max_iter": whole("a whole number that is 0 or more, or -1 for no limit", lambda value: value >= -1),
     "decision_function_shape": one_of("ovr", "ovo"),
     "break_ties": FLAG,
-    "random_state": NONE
-    | whole("a whole number from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32)
-    | Constraint("a numpy RandomState", lambda value: isinstance(value, np.random.RandomState)),
-    "n_jobs": NONE
-    | whole(f"a whole number other than 0, up to {MOST_THREADS}", lambda value: value != 0 and value <= MOST_THREADS),
+    "random_state": NONE | SEED | RANDOM_STATE,
+    "n_jobs": NONE | JOBS,
     "max_time": NONE | real("a number of seconds above 0", lambda value: value > 0),
     "fit_intercept": FLAG,
     "penalize_intercept": FLAG,
@@ -98,6 +103,7 @@ CONSTRAINTS: dict[str, Constraint] = {
 
 
 def check_parameter(owner: str, name: str, value: Any, constraint: Constraint | None = None) -> Any:
+    """Return the value if it meets the constraint, which by default is the usual one for its name."""
     constraint = constraint or CONSTRAINTS[name]
     if not constraint.accepts(value):
         raise as_in_sklearn(InvalidParameterError)(
@@ -107,9 +113,11 @@ def check_parameter(owner: str, name: str, value: Any, constraint: Constraint | 
 
 
 def as_seed(random_state: Any) -> int:
-    """As in scikit-learn, None draws on numpy's global state, and a RandomState is advanced."""
-    is_fixed = isinstance(random_state, (int, Integral))
-    return int(random_state if is_fixed else (random_state or np.random).randint(2**31 - 1))
+    """A seed from a `random_state`. As in scikit-learn, None draws on numpy's global state, and a state advances."""
+    if isinstance(random_state, (int, Integral)):
+        return int(random_state)
+    generator = random_state or np.random
+    return int(generator.randint(2**31 - 1))
 
 
 def draw_seeds(random_state: Any, count: int = 1) -> Array:
