@@ -11,7 +11,7 @@ import numpy as np
 from fastsvm._core.runtime import Seeds
 from fastsvm._core.sgd import Loss, Schedule
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.intake import STEPS, Intake, as_features, take_in
+from fastsvm._estimators.intake import STEPS, Intake, as_features, take_in_first_chunk
 from fastsvm._estimators.routing import request_setter
 from fastsvm._model.calibration import LossLink
 from fastsvm._model.report import Report
@@ -78,7 +78,7 @@ class StochasticModel(Estimator):
     def _take_chunk(self, X: Any) -> Intake:
         """Read a chunk of a stream. The first one settles how the later ones are read."""
         if not self._is_fitted:
-            return take_in(self, X)
+            return take_in_first_chunk(self, X)
         model, X = as_features(self._model_value(), X)
         return Intake(model.rows(X), self._kept_features())
 
