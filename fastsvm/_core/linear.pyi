@@ -93,11 +93,15 @@ class Stopping:
 def minimise(
     term: LossTerm,
     w: _Floats,
+    stopping: Stopping,
+    *,
     passes: float,
     pivoting: float,
     stiffness: float,
-    factorises: bool,
-    stopping: Stopping,
     unit: float,
+    factorises: bool,
+    may_ease: bool,
 ) -> None: ...
-def minimise_l1(term: Hinges, columns: Design | None, w: _Floats, stopping: Stopping) -> None: ...
+def minimise_l1(
+    term: Hinges, columns: Design | None, w: _Floats, stopping: Stopping, *, may_follow_path: bool, may_pivot: bool
+) -> None: ...

@@ -28,7 +28,8 @@ class _Docstring:
     """A public class's `__doc__`. Its Parameters and Attributes are added when it is read, which spares the import."""
 
     def __init__(self, kind: type, own: str) -> None:
-        self.kind, self.own = kind, own
+        self.kind = kind
+        self.own = own
 
     def __get__(self, instance: object, owner: type | None = None) -> str:
         from fastsvm._runtime.docstrings import complete
@@ -39,7 +40,8 @@ class _Docstring:
 class Estimator(Component, metaclass=KnownToSkl2onnx):
     _estimator_type: ClassVar[str]
     _takes_columns: ClassVar[bool] = False  # y may have several
-    set_fit_request, get_metadata_routing = request_setter("fit"), get_metadata_routing
+    set_fit_request = request_setter("fit")
+    get_metadata_routing = get_metadata_routing
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Pickles name a class by its module, and only the public one is a promise."""
@@ -75,7 +77,8 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
         tags.target_tags.multi_output = self._takes_columns and kind == "regressor"
         tags.classifier_tags = utils.ClassifierTags(multi_label=self._takes_columns) if kind == "classifier" else None
         tags.regressor_tags = utils.RegressorTags() if kind == "regressor" else None
-        tags.input_tags.pairwise, tags.input_tags.sparse = self._is_pairwise(), not self._is_pairwise()
+        tags.input_tags.pairwise = self._is_pairwise()
+        tags.input_tags.sparse = not self._is_pairwise()
         return tags
 
     def _more_tags(self) -> dict[str, Any]:
@@ -97,7 +100,8 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
 
     def _begin(self) -> Settings:
         """Check the parameters and start the clock."""
-        began, own = time.monotonic(), vars(self)
+        began = time.monotonic()
+        own = vars(self)
         self._check_parameters()
         return Settings(
             tol=-math.inf if own["tol"] is None else float(own["tol"]),
@@ -119,7 +123,8 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
         )
 
     def _steps(self) -> Preprocessing | None:
-        """The stored ones. They are read once, because a single row takes less time than that."""
+        """The stored steps that turn a user's rows into features. They are kept once read, because reading them takes
+        longer than predicting a single row."""
         extras = vars(self).get(STEPS)
         if not extras:
             return None
@@ -161,13 +166,15 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
 
 
 def single_model_of(estimator: Any, owner: str) -> Model:
-    if (model := model_of(estimator, owner)).has_columns:
+    """`model_of`, for a caller that cannot handle several targets or labels a row."""
+    model = model_of(estimator, owner)
+    if model.has_columns:
         raise ValueError(f"{owner} takes a model with one target or label a row, and this has several. Fit each apart.")
     return model
 
 
 def model_of(estimator: Any, owner: str) -> Model:
-    """What exporters and plots read."""
+    """The estimator's model value, which exporters and plots read. `owner` names the caller in an error."""
     if not isinstance(estimator, Estimator):
         raise TypeError(f"{owner} takes one of fastsvm's estimators, not {type(estimator)}.")
     model = estimator._underlying()._model_value()

@@ -25,10 +25,12 @@ class _if_probabilistic:
     """Decorates a method that exists only while the estimator's parameters allow it, as scikit-learn expects."""
 
     def __init__(self, method: Callable[[Any, Any], Array]) -> None:
-        self.method, self.__doc__ = method, method.__doc__
+        self.method = method
+        self.__doc__ = method.__doc__
 
     def __get__(self, estimator: Any, owner: type) -> Callable[..., Array]:
-        if estimator is not None and (cause := estimator._why_no_probabilities()):
+        cause = None if estimator is None else estimator._why_no_probabilities()
+        if cause:
             raise AttributeError(f"This {owner.__name__!r} has no attribute {self.method.__name__!r}: {cause}")
         bound: Callable[..., Array] = self.method.__get__(estimator, owner)
         return bound

@@ -109,7 +109,8 @@ class Reports(UserList[Report]):
     def __getitem__(self, index: Any) -> Any:
         if "data" in vars(self):
             return self.data[index]
-        if isinstance(at := range(len(self))[index], range):
+        at = range(len(self))[index]
+        if isinstance(at, range):
             return [self[each] for each in at]
         history = self.table["history"][self._ends[at] - self.table["history_lengths"][at] : self._ends[at]]
         return Report(**{name: self.table[name].item(at) for name in COLUMNS}, history=history.view(HISTORY)[:, 0])

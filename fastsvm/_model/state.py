@@ -14,6 +14,7 @@ from fastsvm._runtime.arrays import Array
 from fastsvm._validation.fields import Fields
 
 FORMAT = 3
+NAMED_FIELDS = ("form", "route")  # of a report
 
 
 def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -47,16 +48,35 @@ def require_known_format(version: Any) -> None:
 
 
 def store_reports(reports: Sequence[Report]) -> dict[str, Array]:
-    table = tabulate(reports)
-    texts = ("status", "form", "route")
-    return {name: np.ascontiguousarray(column, str if name in texts else None) for name, column in table.items()}
+    """The reports as one array for each field. A form or a route is a position in a list of names, since thousands
+    of problems share a few long ones."""
+    table = dict(tabulate(reports))
+    table["status"] = np.asarray(table["status"], str)
+    for field in NAMED_FIELDS:
+        names = table[field].tolist()
+        positions = {name: position for position, name in enumerate(dict.fromkeys(names))}
+        table[f"{field}_names"] = np.array(list(positions), str)
+        table[field] = np.array([positions[name] for name in names], np.int16)
+    return {name: np.ascontiguousarray(column) for name, column in table.items()}
 
 
 def read_reports(table: Fields) -> Reports:
     lengths = table.array("history_lengths", "i", None)
     table.require(lengths.min(initial=0) >= 0, "history_lengths is negative")
     history = table.array("history", "f", lengths.sum(), len(HISTORY_FIELDS), finite=False)
-    unknown = np.broadcast_to("unknown", len(lengths))
-    table = Fields({"form": unknown, "route": unknown} | table.attributes)  # earlier releases stored neither
-    columns = {name: table.array(name, "bUfi", len(lengths), finite=False) for name in COLUMNS}
-    return Reports(columns | {"history_lengths": lengths, "history": np.array(history, np.float64, order="C")})
+    columns = {"history_lengths": lengths, "history": np.array(history, np.float64, order="C")}
+    for field in COLUMNS:
+        if field in NAMED_FIELDS:
+            columns[field] = _read_names(table, field, len(lengths))
+        else:
+            columns[field] = table.array(field, "bUfi", len(lengths), finite=False)
+    return Reports(columns)
+
+
+def _read_names(table: Fields, field: str, count: int) -> Array:
+    if field not in table:  # earlier releases did not store it
+        return np.full(count, "unknown", object)
+    names = table.array(f"{field}_names", "U", None, finite=False)
+    positions = table.array(field, "i", count)
+    table.require(((positions >= 0) & (positions < len(names))).all(), f"{field} is out of range")
+    return names.astype(object).take(positions)

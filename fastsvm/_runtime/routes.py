@@ -36,6 +36,7 @@ CENTRE_VALUES = 1 << 16
 LARGEST_CHOLESKY = 2048  # weights
 FEWEST_PASSES, MOST_PASSES = 30, 600  # of coordinate descent, if it is worth trying at all
 TRIAL_PASSES = 8  # may be all that few rows need, if C is small
+SPARSE_BELOW = 0.25  # with a smaller share of non-zeros, a linear solver's passes are quicker over CSR
 
 
 class Shape(NamedTuple):
@@ -158,6 +159,17 @@ def pivots_slow_blocks() -> bool:
     return True
 
 
+def mirrors_proof() -> bool:
+    """May a proof take the free variables' gradients from half of their symmetric block? It does if they are many."""
+    return True
+
+
+def tightens_doubts(is_costly: bool) -> bool:
+    """Should a proof sum the doubtful gradients afresh in float32, before it rechecks them in float64? That sum has a
+    tighter bound than the rounds' together, and costly values are in the cache."""
+    return is_costly
+
+
 def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
     """Is half the whole kernel matrix, once, cheaper than the tiny problems' own blocks, and their packing?"""
     cells = shape.rows**2
@@ -256,6 +268,27 @@ def pivoting_effort(shape: Shape) -> float:
     return NEWTON_STEPS * (5e4 + min(shape.features**3 / 60, 100 * shape.rows * shape.length))
 
 
+def factorises_hessian(weights: int) -> bool:
+    """Should Newton's steps come from a Cholesky factor? Otherwise they come from conjugate gradients."""
+    return weights <= LARGEST_CHOLESKY
+
+
+def eases_steep_losses() -> bool:
+    """May Newton's method start afresh with a gently rounded loss? It does if its first steps crawl."""
+    return True
+
+
+def starts_from_sample(sampled_rows: float, features: int) -> bool:
+    """Should Newton's method first solve a sample of this size? Its first steps are the dearest, since every row is
+    then in the band, and they need few rows to go the right way."""
+    return sampled_rows >= max(2000, 4 * features)
+
+
+def squeezes_rows(nonzeros: int, values: int) -> bool:
+    """Should the linear solvers copy dense rows to CSR, if a sample of so many values has so many non-zeros?"""
+    return nonzeros < SPARSE_BELOW * values
+
+
 def reduces_rows(rows: int, length: float, problems: int) -> bool:
     """Do a linear fit's passes over long rows cost more than their Gram matrix, its factor, and passes over that?"""
     factor = GRAM_SET_UP * 3 + rows * length * (2 + (rows + 64) / 50) + rows**3 / 40
@@ -263,8 +296,18 @@ def reduces_rows(rows: int, length: float, problems: int) -> bool:
 
 
 def forms_l1_hessian(shape: Shape) -> bool:
-    """Or else each of its quadratic models is minimised by coordinate descent."""
+    """Should the L1 solver form its Hessian? Without one, it minimises each quadratic model by coordinate descent."""
     return shape.features < LARGEST_CHOLESKY // 2
+
+
+def follows_l1_path() -> bool:
+    """May the L1 solver, without its Hessian, approach a large C along a path? It sees for itself whether C is large."""
+    return True
+
+
+def pivots_l1_models() -> bool:
+    """May the active-set method finish an L1 model that coordinate descent is slow on, if few weights are in play?"""
+    return True
 
 
 def centre_rows(features: int) -> int:

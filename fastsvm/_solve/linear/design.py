@@ -8,11 +8,11 @@ from fastsvm._core.linear import Design, NormalEquations, squeeze
 from fastsvm._core.runtime import Cholesky, Team
 from fastsvm._kernels.named import Linear
 from fastsvm._model.products import as_design
+from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, median_row, sample_rows, shifted, to_dense
 from fastsvm._runtime.config import instruction_set
 
 SAMPLE_ROWS = 64
-SPARSE_BELOW = 0.25
 LARGE_OFFSET = 1e3  # times a column's spread
 
 
@@ -54,8 +54,8 @@ def training_design(X: Data, bias: float, has_free_bias: bool) -> tuple[Design, 
     centre = _large_offsets(sample) if has_free_bias else np.zeros(X.shape[1])
     if centre.any():
         return as_design(shifted(X, centre.astype(X.dtype)), bias), centre
-    if not is_sparse(X) and np.count_nonzero(sample) < SPARSE_BELOW * sample.size:
-        parts = squeeze(X, int(1.5 * SPARSE_BELOW * X.size))
+    if not is_sparse(X) and routes.squeezes_rows(int(np.count_nonzero(sample)), sample.size):
+        parts = squeeze(X, int(1.5 * routes.SPARSE_BELOW * X.size))  # None if the sample misled
         if parts is not None:
             return Design(*parts, X.shape[1], bias, instruction_set()), centre
     return as_design(X, bias), centre

@@ -16,7 +16,6 @@ from fastsvm._runtime.config import instruction_set
 from fastsvm._solve.linear.design import Features
 from fastsvm._solve.linear.problem import BinaryProblem
 from fastsvm._solve.linear.stopping import StoppingRule
-from fastsvm._solve.settings import Settings
 
 SAMPLE_SHARE = 1 / 8
 SAMPLE_TOL = 0.03
@@ -35,7 +34,7 @@ class LinearSolver(NamedTuple):
 
     design: Features
     is_l1: bool = False
-    columns: Design | None = None
+    columns: Design | None = None  # the transpose, for an L1 penalty on many features
     seed: int = 0
     reduced: Design | None = None  # shorter rows with the same dot products
 
@@ -53,7 +52,14 @@ class LinearSolver(NamedTuple):
         if duals is not None and len(duals) <= len(problem.rows):
             term.start_at(duals)
         if self.is_l1:
-            minimise_l1(term, self.columns, w, stopping)
+            minimise_l1(
+                term,
+                self.columns,
+                w,
+                stopping,
+                may_follow_path=routes.follows_l1_path(),
+                may_pivot=routes.pivots_l1_models(),
+            )
         else:
             unit = problem.unit
             is_warm = passes > 0 or duals is not None
@@ -96,7 +102,8 @@ class LinearSolver(NamedTuple):
     def _from_reduced(
         self, solve: Callable[[LinearSolver, StoppingRule], Start], stopping: StoppingRule, classes: int
     ) -> tuple[Start, float]:
-        """The dual variables carry over, and coordinate descent begins by making w from them, and checking it."""
+        """Solve on the shorter rows. Returns a start on the rows themselves, and the passes of coordinate descent that
+        it gets. The dual variables carry over, and that descent begins by making w from them, and checking it."""
         rule = StoppingRule(stopping.settings._replace(tol=stopping.tol * REDUCED_TOL))
         found = solve(LinearSolver(cast(Design, self.reduced), seed=self.seed), rule)
         w = np.zeros((self.design.features + 1) * classes)
@@ -122,9 +129,9 @@ class LinearSolver(NamedTuple):
         return routes.descent_passes(shape, 1, pivoting > 0), pivoting
 
     def _from_sample(self, problem: BinaryProblem, stopping: StoppingRule, team: Team) -> Start | None:
-        """A start from a few of the rows, if there are many: Newton's first steps have every row in the band."""
-        has_many_rows = len(problem.rows) * SAMPLE_SHARE >= max(2000, 4 * self.design.features)
-        if not (has_many_rows and stopping.settings.max_iter):
+        """A start from a rough solution on a few of the rows, if the cost model wants one."""
+        is_wanted = routes.starts_from_sample(len(problem.rows) * SAMPLE_SHARE, self.design.features)
+        if not is_wanted or stopping.settings.max_iter == 0:
             return None
         sample = problem.only(scatter(len(problem.rows)) < SAMPLE_SHARE)
         rough = StoppingRule(stopping.settings._replace(tol=SAMPLE_TOL, max_iter=20))
@@ -146,8 +153,17 @@ def minimise_l2(
 ) -> None:
     """Improve w in place: by coordinate descent if that seems to need no more than `passes`, by the active-set method
     for `pivoting` nanoseconds, and then by Newton's method."""
-    factorises = term.size <= routes.LARGEST_CHOLESKY
-    minimise(term, w, passes, pivoting, stiffness, factorises, stopping, unit)
+    minimise(
+        term,
+        w,
+        stopping,
+        passes=passes,
+        pivoting=pivoting,
+        stiffness=stiffness,
+        unit=unit,
+        factorises=routes.factorises_hessian(term.size),
+        may_ease=routes.eases_steep_losses(),
+    )
 
 
 def columns_of(X: Data, bias: float) -> Design | None:

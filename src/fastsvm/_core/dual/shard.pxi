@@ -75,6 +75,8 @@ cdef class LocalShard(Shard):
     cdef bint is_precise  # its nearness is to come from float64 values
     cdef bint is_fresh  # a part is to be gathered without the last one's free members
     cdef bint is_rough  # the gradient's last update was in float32
+    cdef bint may_mirror  # a proof may use the symmetry of the free variables' block
+    cdef bint may_tighten  # a proof may first sum the doubtful gradients afresh in float32
     cdef Buffer flags, slots, distances  # (count,) each
     cdef Buffer chunk_statistics  # (chunks,)
     cdef Buffer target_rows  # (target_count,)
@@ -318,11 +320,11 @@ cdef class LocalShard(Shard):
         for k in range(self.count):
             skip[k] |= not is_free(&self.variables[k])
         cdef Span targets = self.targets(skip, False)
-        if targets.count >= FEWEST_MIRRORED:
+        if self.may_mirror and targets.count >= FEWEST_MIRRORED:
             drift = self.correct(self.symmetric_sums(targets))
             sure[0] = find_extremes(self.variables, self.count, True)
             self.take_support()
-        if self.is_rough and self.source.is_local and self.source.is_costly():
+        if self.may_tighten and self.is_rough and self.source.is_local:
             self.tighten(self.targets(self.settle(sure, tol, trusted), False))
         return drift
 

@@ -11,22 +11,26 @@ It takes Design from design.pxi, Totals from term.pxi, Hinges from hinges.pxi, E
 and owes_a_step and MOST_IDLE_STEPS from newton.pxi.
 """
 
-cdef Py_ssize_t SWEEPS = 100
-cdef Py_ssize_t STIFF_SWEEPS = 5
-cdef Py_ssize_t EASY_STEPS = 25
-cdef Py_ssize_t ORTHANTS = 3
-cdef Py_ssize_t PIVOTS_PER_WEIGHT = 10
-cdef Py_ssize_t MOST_PIVOTED = 400
+cdef Py_ssize_t SWEEPS = 100  # of coordinate descent, at most, on one model
+cdef Py_ssize_t STIFF_SWEEPS = 5  # the same, where the active-set method is going to finish it
+cdef Py_ssize_t EASY_STEPS = 25  # a problem that needs more has every model finished by the active-set method
+cdef Py_ssize_t ORTHANTS = 3  # the most choices of signs that it tries on one model
+cdef Py_ssize_t PIVOTS_PER_WEIGHT = 10  # in one orthant
+cdef Py_ssize_t MOST_PIVOTED = 400  # weights in play
 cdef double FLAT = 1e-10  # is added to the curvature, which an empty band lacks
 cdef double PATH_START = 300  # the pull at zero that calls for a path
 cdef double PATH_FACTOR = 3  # the penalty's fall in each step along it
 
 
-def minimise_l1(Hinges term, Design columns, double[::1] w, Stopping stopping):
-    """Improve w in place. `columns` is the transposed design, with the constant. Without it, the Hessian is formed."""
-    cdef ProximalNewton newton = ProximalNewton(term, columns)
+def minimise_l1(Hinges term, Design columns, double[::1] w, Stopping stopping, *, bint may_follow_path, bint may_pivot):
+    """Improve w in place. `columns` is the transposed design, with the constant. Without it, the Hessian is formed.
+
+    `may_follow_path`: with `columns` and a large C, the penalty starts high and falls step by step.
+    `may_pivot`: with `columns`, the active-set method finishes a model that has few weights in play.
+    """
+    cdef ProximalNewton newton = ProximalNewton(term, columns, may_pivot)
     with nogil:
-        newton.run(&w[0], stopping)
+        newton.run(&w[0], may_follow_path, stopping)
 
 
 @cython.final
@@ -34,6 +38,7 @@ def minimise_l1(Hinges term, Design columns, double[::1] w, Stopping stopping):
 cdef class ProximalNewton:
     cdef Hinges term
     cdef Design columns
+    cdef bint may_pivot
     cdef Py_ssize_t size  # the weights
     cdef Py_ssize_t penalised  # those in the norm
     cdef Buffer vectors, matrices, hessian
@@ -48,9 +53,10 @@ cdef class ProximalNewton:
     cdef bint is_stiff  # coordinate descent is too slow, and the live weights are few
     cdef uint64_t random_state
 
-    def __init__(self, Hinges term, Design columns):
+    def __init__(self, Hinges term, Design columns, bint may_pivot):
         self.term = term
         self.columns = columns
+        self.may_pivot = may_pivot
         self.size = term.size
         self.penalised = term.size - term.has_free_bias
         self.vectors = Buffer()
@@ -64,7 +70,7 @@ cdef class ProximalNewton:
         self.force = self.x + 3 * self.size
         self.live = <Py_ssize_t*>(self.x + 4 * self.size)
 
-    cdef int run(self, double* w, Stopping stopping) except -1 nogil:
+    cdef int run(self, double* w, bint may_follow_path, Stopping stopping) except -1 nogil:
         cdef Totals totals, proven
         cdef Objectives found
         cdef Py_ssize_t idle = 0  # steps in a row that have gained nothing
@@ -72,7 +78,8 @@ cdef class ProximalNewton:
         cdef bint wants_stop, has_fallen
         self.term.set_point(w)
         self.term.follow(&totals)
-        self.begin_path(w)
+        if may_follow_path:
+            self.begin_path(w)
         while True:
             best_gap = stopping.best_gap
             found = self.objectives(w, &totals)
@@ -133,7 +140,7 @@ cdef class ProximalNewton:
         """Start from a higher penalty if C is large. Otherwise the first model would let in every weight, and most
         would be slow to leave again."""
         if self.columns is not None and self.norm(w) == 0 and self.largest_pull() > PATH_START:
-            self.is_stiff = self.term.count < MOST_PIVOTED
+            self.is_stiff = self.may_pivot and self.term.count < MOST_PIVOTED
             self.penalty = min(self.largest_pull() / (PATH_FACTOR if self.is_stiff else PATH_START), 1e8)
 
     cdef double backtrack(self, double* w, double primal, Totals* totals) except? -1 nogil:
@@ -225,7 +232,7 @@ cdef class ProximalNewton:
             self.live[kept] = a
             self.force[a] = self.term.pull[a] - dot(X, view_row(X, a), image)
             kept += self.x[a] != 0 or fabs(self.force[a]) > 0.9 * self.penalty_on(a)
-        self.is_stiff = kept <= MOST_PIVOTED
+        self.is_stiff = self.may_pivot and kept <= MOST_PIVOTED
         if not self.is_stiff:
             return 0
         cdef double* H = self.reserve_hessian(kept)

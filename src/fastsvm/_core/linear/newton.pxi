@@ -26,12 +26,16 @@ cdef Py_ssize_t PASSES_PER_CHECK = 10
 cdef Py_ssize_t MOST_IDLE_STEPS = 12
 
 
-def minimise(LossTerm term, double[::1] w, double passes, double pivoting, double stiffness, bint factorises,
-             Stopping stopping, double unit):
+def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, double pivoting, double stiffness,
+             double unit, bint factorises, bint may_ease):
     """Improve w in place: by `passes` of coordinate descent, `pivoting` nanoseconds of the active-set method, and
-    Newton's method, each if it is still needed. Without `factorises`, Newton's steps come from conjugate gradients.
-    `unit` is the size of a residual at w = 0."""
-    cdef Newton newton = Newton(term, factorises, unit)
+    Newton's method, each if it is still needed.
+
+    `stiffness` is that of the first rounding, and `unit` the size of a residual at w = 0.
+    `factorises`: Newton's steps come from a Cholesky factor, and not from conjugate gradients.
+    `may_ease`: if those steps crawl on a steep loss, they start afresh with a gentle rounding.
+    """
+    cdef Newton newton = Newton(term, unit, factorises, may_ease)
     with nogil:
         if passes:
             descend_and_check(term, &w[0], passes, stopping)
@@ -105,7 +109,7 @@ cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping sto
 @cython.internal
 cdef class Newton:
     cdef LossTerm term
-    cdef bint factorises
+    cdef bint factorises, may_ease
     cdef Buffer vectors, hessian
     cdef double* descent  # (size,): minus the gradient
     cdef double* direction  # (size,), and then scratch
@@ -116,10 +120,11 @@ cdef class Newton:
     cdef bint is_rounded
     cdef Py_ssize_t short_steps
 
-    def __init__(self, LossTerm term, bint factorises, double unit):
+    def __init__(self, LossTerm term, double unit, bint factorises, bint may_ease):
         self.unit = unit
         self.term = term
         self.factorises = factorises
+        self.may_ease = may_ease
         self.vectors = Buffer()
         self.hessian = Buffer()
         self.step = 1
@@ -154,7 +159,7 @@ cdef class Newton:
             if wants_stop and not owes_a_step(self.term, w, 0, stopping) and self.is_proven_over(w, stopping):
                 return 0
             is_crawling = self.short_steps == MOST_SHORT_STEPS and stopping.iterations < MOST_IDLE_STEPS
-            if is_crawling and not self.is_rounded:
+            if self.may_ease and is_crawling and not self.is_rounded:
                 stiffness = self.ease(w)
                 self.term.follow(&totals)
             elif self.is_rounded and rounding > max(0 if idle else self.decrement / SOLVED, stopping.tol * primal / 2):
