@@ -281,4 +281,5 @@ class TableEncoder(Component):
 def _listed(columns: Any) -> list[str | int]:
     if columns is None:
         return []
-    return [each if isinstance(each, str) else int(each) for each in ([columns] if _is_column(columns) else columns)]
+    listed = [columns] if _is_column(columns) else columns
+    return [each if isinstance(each, str) else int(each) for each in listed]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fastsvm._model.model import Model
     from fastsvm._model.preprocessing import Preprocessing
 
-STEPS = "_intake_"  # the attribute that holds them
+STEPS = "_intake_"  # the attribute that holds a model's steps
 
 
 class Intake(NamedTuple):
@@ -23,7 +23,8 @@ class Intake(NamedTuple):
 
 
 def take_in(estimator: Any, X: Any, check: Callable[[Any], Data] = as_matrix) -> Intake:
-    """As a pipeline's fit would, this keeps the estimator's steps and learns their statistics again."""
+    """Check the rows of a fit. An estimator that has steps keeps them, and learns their statistics again, as a
+    pipeline's fit would."""
     if STEPS not in vars(estimator):
         rows = check(X)
         return Intake(rows, describe_features(X, rows))
@@ -43,7 +44,8 @@ def take_in(estimator: Any, X: Any, check: Callable[[Any], Data] = as_matrix) ->
 
 
 def take_in_first_chunk(estimator: Any, X: Any) -> Intake:
-    """A chunk may be one row, which is too few to learn from. So a clone's stream keeps the original's statistics."""
+    """Check the first rows of a stream. They may be too few to learn from, so a clone keeps the original's
+    statistics."""
     extras = vars(estimator).get(STEPS)
     steps = _model.schema.read_steps(extras) if extras else None
     if not (steps and (steps.table or steps.scaling)):
@@ -56,7 +58,8 @@ def take_in_first_chunk(estimator: Any, X: Any) -> Intake:
 
 
 def as_features(model: Model, X: Any, cached: dict[str, Any] | None = None) -> tuple[Model, Any]:
-    """A raw table is encoded as the training table was. Its names have then been checked, so the model has none."""
+    """The model, and X as it takes it: a raw table is encoded as the training table was. Records' names have then
+    been checked, so for them the model comes back without any."""
     steps = model.preprocessing
     if is_records(X) and (steps.table or steps.names is not None):
         return model.without_names(), _from_records(X, steps, {} if cached is None else cached)

@@ -131,3 +131,23 @@ def test_the_command(run, flags):
 def test_one_row_without_a_label_is_still_a_mistake(run):
     Path("data").write_text("1 1:1 2:1\n1:2 2:3\n2 1:3 2:1\n")
     assert "line 2: the row has no label" in run("train data", fails=True).err
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced", {1: 3}])
+def test_a_fold_of_labels_is_posed_as_its_own_rows_would_be(class_weight):
+    X, Y = several(SVC, 60, 4, 3)
+    weights = 1.0 + np.arange(60) % 4
+    repeats = np.arange(60) % 3
+    members = np.repeat(np.arange(60), repeats)
+    model = SVC(class_weight=class_weight)
+    training, _ = model._pose(model._validate_rows(X), Y, weights)
+    _, fold = model._pose(training, Y, weights, repeats.astype(np.float64))
+    _, plain = model._pose(model._validate_rows(X[members]), Y[members], weights[members])
+
+    def signed_costs(problem, rows):
+        variables = problem.variables()
+        return np.bincount(rows[variables["row"]], variables["upper"] + variables["lower"], minlength=60)
+
+    for label in range(3):
+        expected = signed_costs(plain.problems[label], members)
+        np.testing.assert_allclose(signed_costs(fold.problems[label], np.arange(60)), expected)

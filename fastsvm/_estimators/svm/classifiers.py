@@ -60,16 +60,21 @@ class PairwiseClassifier(Classifier, KernelSVM):
             One value a row for two classes. For more, one for each pair, with 0 for the pairs that the row is
             not in.
         """
-        X = (model := self._model_value()).rows(X)
-        if model.has_columns and (is_set := as_indicators(y, count_rows(X))) is not None:
-            signs = 2.0 * is_set - 1
-        elif model.has_columns:
-            raise ValueError("y must be a multi-label matrix, as it was in fit.")
-        else:
-            signs = _model.pairs.signs_by_pair(locate_labels(y, count_rows(X), self.classes_), len(self.classes_))
+        model = self._model_value()
+        X = model.rows(X)
+        signs = self._true_signs(y, count_rows(X), model.has_columns)
         values = model.function.evaluate(X, self._checked("n_jobs"), None, np.asarray)
         slack: Floats = np.maximum(np.abs(signs) - signs * values, 0)
         return slack[:, 0] if slack.shape[1] == 1 else slack
+
+    def _true_signs(self, y: Any, rows: int, is_multilabel: bool) -> Array:
+        """Each row's side in each problem: 1 or -1, or 0 in a pair that it is not in."""
+        if not is_multilabel:
+            return _model.pairs.signs_by_pair(locate_labels(y, rows, self.classes_), len(self.classes_))
+        is_set = as_indicators(y, rows)
+        if is_set is None:
+            raise ValueError("y must be a multi-label matrix, as it was in fit.")
+        return 2.0 * is_set - 1
 
     def _costs_and_nu(self, weights: Floats, sample_weight: Floats, labels: Indices) -> tuple[Floats, float]:
         """The rows' costs, and nu, which is 0 in C-SVC. `weights` are `sample_weight` times the class weights."""
