@@ -301,7 +301,7 @@ def forms_l1_hessian(shape: Shape) -> bool:
 
 
 def follows_l1_path() -> bool:
-    """May the L1 solver, without its Hessian, approach a large C along a path? It sees for itself whether C is large."""
+    """May the L1 solver, where it has no Hessian, approach C along a path? It does if C turns out to be large."""
     return True
 
 

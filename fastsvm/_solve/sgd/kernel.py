@@ -25,7 +25,7 @@ class Weights(NamedTuple):
     mean_intercepts: Floats  # (columns,)
 
     def with_more_rows(self, rows: int) -> "Weights":
-        """A copy, with zeros for them."""
+        """A copy, with zeros for so many more rows."""
         padding = (0, 0), (0, rows)
         return Weights(np.pad(self.alphas, padding), np.pad(self.mean_alphas, padding), self.mean_intercepts.copy())
 
