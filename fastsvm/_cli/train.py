@@ -42,6 +42,7 @@ from fastsvm._kernels import kernel_class
 from fastsvm._model.calibration import DensityMarks, LaplaceNoise
 from fastsvm._model.report import all_converged
 from fastsvm._model.schema import store_extras
+from fastsvm._model.table import Schema
 from fastsvm._runtime.arrays import Array, Data
 from fastsvm._runtime.errors import warn
 from fastsvm.io._liblinear import why_not_liblinear
@@ -86,7 +87,8 @@ def load(options: Namespace) -> TrainingSet:
         (labels, y.sum(axis=0)) if y.ndim > 1 else np.unique(y if options.type < 2 else y[:0], return_counts=True)
     )
     outline = Outline(X.shape[0], X.shape[1], X.size, labels, counts, preprocessing, serials, y.ndim > 1)
-    _accept(options, outline, left_out)
+    _list_columns(options, preprocessing.table, left_out)
+    _accept(options, outline)
     advise(options, advice.on_columns(X, preprocessing.table) if kernel != "precomputed" else ())
     if scalers_of(options):
         kernel_class(kernel).check_rows(X)  # so that an error has the file's value
@@ -155,13 +157,16 @@ def _train_streaming(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     if options.model:
         require_replaceable(options.model, MODEL, options.data)
     data = StreamedData(options)
-    _accept(options, outline := data.outline(), data.left_out)
+    outline = data.outline()
+    _accept(options, outline)
     if table := outline.preprocessing.table:
         advise(options, advice.on_columns(data.first_rows().X, table))
     model, place = make_model(options, outline), destination(options, outline)
     if len(outline.labels) == 1:
+        _list_columns(options, outline.preprocessing.table, data.left_out)
         return _write_single_class(options, outline, *place)
     with data.shuffled() as chunks:
+        _list_columns(options, chunks.preprocessing.table, data.left_out)  # only now are its fills known
         fit_streaming(model, chunks, outline.labels)
         sample = chunks.first()
     outline = outline._replace(preprocessing=chunks.preprocessing)
@@ -169,13 +174,18 @@ def _train_streaming(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     return _write(model, outline, *place), objective_lines(model)
 
 
-def _accept(options: Namespace, outline: Outline, left_out: Sequence[str]) -> None:
-    if table := outline.preprocessing.table:
-        options.notes["columns"] = readings(table, left_out)
-        options.notes["schema"] = decisions(table)
-    if table and not (options.quiet or options.json):
+def _list_columns(options: Namespace, table: Schema | None, left_out: Sequence[str]) -> None:
+    """Show how a table was read, before the fit takes any time."""
+    if table is None:
+        return
+    options.notes["columns"] = readings(table, left_out)
+    options.notes["schema"] = decisions(table)
+    if not (options.quiet or options.json):
         source = f"The target is {table.target!r}, and the other columns" if table.target else "The columns"
-        print(f"{source} give {outline.features} features.", *column_lines(table, left_out), sep="\n", flush=True)
+        print(f"{source} give {table.features} features.", *column_lines(table, left_out), sep="\n", flush=True)
+
+
+def _accept(options: Namespace, outline: Outline) -> None:
     require_few_classes(len(outline.labels))
     require_no_stray_index(options, outline)
     advise(options, () if outline.has_sets else advice.on_labels(outline.labels, outline.counts))

@@ -165,10 +165,11 @@ def test_the_fills_of_a_sorted_table_are_the_whole_tables(run, small_chunks):
     frame.to_csv("data.csv", index=False)
     run("train --solver sgd -s 3 --impute data.csv whole.fsvm")
     small_chunks()
-    run("train --solver sgd -s 3 --impute --stream data.csv streamed.fsvm")
+    listed = json.loads(run("train --json --solver sgd -s 3 --impute --stream data.csv streamed.fsvm").out)
     whole, streamed = fastsvm.load("whole.fsvm"), fastsvm.load("streamed.fsvm")
     number, *_, text = (column["fill"] for column in streamed._intake_["columns"])
     assert (number, text) == (pytest.approx(frame.a.median(), abs=0.1), "late")
+    assert [listed["schema"]["columns"][name]["fill"] for name in ("a", "side")] == [number, text]
     np.testing.assert_allclose(streamed.coef_[:4], whole.coef_[:4], atol=0.05)
 
 
