@@ -1,0 +1,68 @@
+"""Each route that is passed to a native solver can be closed: the work changes, and the optimum does not."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from fastsvm import SVC, LinearSVC
+from fastsvm._runtime import routes
+from tests.problems import assert_optimal, blobs, noise
+
+
+def text(rows, features, length):
+    """Sparse rows, with labels that have nothing to do with them."""
+    rng = np.random.default_rng(0)
+    cells = np.repeat(np.arange(rows), length), rng.integers(features, size=rows * length)
+    return sparse.csr_matrix((rng.random(rows * length), cells), (rows, features)), rng.integers(2, size=rows)
+
+
+def close(monkeypatch, route):
+    monkeypatch.setattr(routes, route, lambda *_: False)
+
+
+def work(model):
+    (report,) = model.report_
+    return report.iterations, report.kernel_evaluations, report.dual_objective
+
+
+@pytest.mark.parametrize(
+    ("route", "options", "make"),
+    [
+        ("starts_lazily", {}, lambda: blobs(400)),
+        ("whole_block_ratio", {"C": 30}, lambda: noise(800, 5)),
+        ("gathers_neighbourhoods", {"C": 100, "gamma": 0.6}, lambda: noise(3500, 7)),
+        ("gathers_afresh", {"C": 10}, lambda: text(4000, 20_000, 8)),
+        ("computes_own_rows", {"n_jobs": 1}, lambda: blobs(2500)),
+        ("caches_eagerly", {"C": 30}, lambda: noise(2500, 40)),
+        ("pivots_slow_blocks", {"C": 1e4}, lambda: noise(200, 2)),
+        ("mirrors_proof", {"C": 10}, lambda: noise(1500, 20)),
+        ("tightens_doubts", {"C": 0.5, "tol": 1e-4}, lambda: blobs(2500, 500, spread=0.8)),
+    ],
+)
+def test_a_route_of_the_dual_solver(route, options, make, monkeypatch):
+    X, y = make()
+    opened = SVC(**options).fit(X, y)
+    close(monkeypatch, route)
+    closed = SVC(**options).fit(X, y)
+    assert work(closed) != work(opened)
+    assert_optimal(closed, X, y)
+
+
+@pytest.mark.parametrize(
+    ("route", "options", "make"),
+    [
+        ("factorises_hessian", {}, lambda: blobs(400, 20)),
+        ("eases_steep_losses", {"C": 1e5}, lambda: blobs(300, 30, spread=0.4)),
+        ("starts_from_sample", {}, lambda: blobs(20_000)),
+        ("follows_l1_path", {"penalty": "l1", "C": 100}, lambda: noise(60, 1100)),
+        ("pivots_l1_models", {"penalty": "l1", "C": 10}, lambda: noise(60, 1100)),
+    ],
+)
+def test_a_route_of_the_linear_solvers(route, options, make, monkeypatch):
+    X, y = make()
+    opened = LinearSVC(**options).fit(X, y)
+    close(monkeypatch, route)
+    closed = LinearSVC(**options).fit(X, y)
+    assert work(closed) != work(opened)
+    assert closed.report_[0].converged
+    assert closed.report_[0].primal_objective == pytest.approx(opened.report_[0].primal_objective, rel=2 * closed.tol)
