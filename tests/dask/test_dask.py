@@ -59,6 +59,7 @@ def assert_local_optimum(model, X, y, weights=None):
     assert ours == pytest.approx(theirs, rel=1e-5)
     assert sum(report.dual_objective for report in model.report_) == pytest.approx(theirs, rel=1e-5)
     assert np.quantile(np.abs(outputs(model, X) - outputs(local, X)), 0.99) < 0.02  # a near tie changes a vote
+    assert all("Dask workers" in report.route and report.form != "unknown" for report in model.report_)
     assert vars(model.to_local()).keys() == vars(local).keys()
     assert hasattr(model, "coef_") == hasattr(local, "coef_")
 
