@@ -28,6 +28,7 @@ def force(monkeypatch, name, answer):
     monkeypatch.setattr(routes, name, lambda *_: answer)
 
 
+@pytest.mark.long
 def test_the_differential_run_takes_both_ways_at_every_choice(monkeypatch):
     taken = defaultdict(set)
 
