@@ -25,8 +25,9 @@ BATCHES_PER_WORKER = 64  # enough that the workers end together
 def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Solutions) -> Solutions:
     """Solve the plan's problems into `solutions`, and return those."""
     workers = count_workers(bound, plan.sizes, settings)
-    is_reused = plan.shares_rows and isinstance(bound, BoundTiles) and bound.gram is None
-    if is_reused:
+    is_reused = False  # a worker's cache serves one problem after another
+    if plan.shares_rows and isinstance(bound, BoundTiles) and bound.gram is None:
+        is_reused = True
         workers = routes.count_caches(bound.shape, workers, settings.cache_bytes)
     is_watched = settings.callback is not None or settings.verbose
     pairs = None if is_watched else plan.plain_pairs
