@@ -12,7 +12,11 @@ extern const simd_ops simd_baseline_float32, simd_baseline_float64;
 extern const simd_ops simd_avx2_float32, simd_avx2_float64;
 extern const simd_ops simd_avx512_float32, simd_avx512_float64;
 
-/* Each needs all that the next one needs. */
+#ifdef __x86_64__
+enum { AMX, VNNI, AVX512, AVX2, BASELINE }; /* places in ISAS */
+#endif
+
+/* The instruction sets, fastest first. Each needs all that the next one needs. */
 static const simd_isa ISAS[] = {
 #ifdef __x86_64__
     {"amx", &simd_avx512_float32, &simd_avx512_float64},
@@ -25,7 +29,7 @@ static const simd_isa ISAS[] = {
 };
 
 #ifdef SIMD_MATRIX_UNIT
-/* Linux's Documentation/arch/x86/xstate.rst. It refuses if a signal stack has no room for the unit's registers. */
+/* Ask as in Linux's Documentation/arch/x86/xstate.rst. It refuses if a signal stack is too small for the registers. */
 int simd_claim_matrix_unit(void) {
     enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
     return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
@@ -40,17 +44,19 @@ static int has_all(unsigned flags, unsigned wanted) { return (flags & wanted) ==
 /* An instruction set needs the CPU's flags, and a system that saves its registers. __builtin_cpu_supports would ask
  * the same, but needs a library that only some compilers link. */
 static int fastest_supported(void) {
-    enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6, AMX_BF16_AND_TILE = 1 << 22 | 1 << 24 };
+    enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6, AMX_BF16_AND_TILE = (1 << 22) | (1 << 24) };
     unsigned a, b, c, d, saved;
-    if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return 4;
+    if (!__get_cpuid(1, &a, &b, &c, &d)) return BASELINE;
+    if (!has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return BASELINE;
     __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
-    if (!has_all(saved, SAVES_YMM) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !has_all(b, bit_AVX2)) return 4;
-    if (!has_all(saved, SAVES_ZMM) || !has_all(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512VL)) return 3;
-    if (!has_all(c, bit_AVX512VNNI)) return 2;
+    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return BASELINE;
+    if (!has_all(saved, SAVES_YMM) || !has_all(b, bit_AVX2)) return BASELINE;
+    if (!has_all(saved, SAVES_ZMM) || !has_all(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512VL)) return AVX2;
+    if (!has_all(c, bit_AVX512VNNI)) return AVX512;
 #ifdef SIMD_MATRIX_UNIT
-    if (has_all(d, AMX_BF16_AND_TILE)) return 0;
+    if (has_all(d, AMX_BF16_AND_TILE)) return AMX;
 #endif
-    return 1;
+    return VNNI;
 }
 
 int simd_has_vector_popcount(void) {

@@ -18,32 +18,41 @@ INLINE void read_piece(const real *row, const real *factors, ptrdiff_t start, pt
     real padded[SIMD_DEPTH];
     const real *x = row + start;
     for (int line = 0; line < SIMD_DEPTH; line += 16) __builtin_prefetch(x + 2 * SIMD_DEPTH + line);
-    if (features - start < SIMD_DEPTH) x = memcpy(memset(padded, 0, sizeof padded), x, (features - start) * sizeof(real));
+    if (features - start < SIMD_DEPTH) {
+        memset(padded, 0, sizeof padded);
+        memcpy(padded, x, (features - start) * sizeof(real));
+        x = padded;
+    }
     UNROLL for (int v = 0; v < PIECE_VECTORS; v++) piece[v] = load(x + v * LANES) * load(factors + start + v * LANES);
 }
 
-/* The piece is left with what rounding took off it. */
+/* Round a piece, and write the words of its `left` remaining features. It is left with what rounding took off it. */
 INLINE void write_words(vec *piece, ptrdiff_t left, real *words) {
     const real rounder = 3 << 22; /* leaves a whole number in the low bits */
     vec whole[PIECE_VECTORS];
-    UNROLL for (int v = 0; v < PIECE_VECTORS; v++) whole[v] = piece[v] + rounder, piece[v] -= whole[v] - rounder;
+    UNROLL for (int v = 0; v < PIECE_VECTORS; v++) {
+        whole[v] = piece[v] + rounder;
+        piece[v] -= whole[v] - rounder;
+    }
     UNROLL for (int v = 0; v < PIECE_VECTORS / 2; v++) {
         const vec *first = whole + v / HALF_VECTORS * HALF_VECTORS + v;
         if (v * LANES < count_words(left))
-            store(words + v * LANES, (vec)(((bits)first[0] & 0xffff) | (bits)first[HALF_VECTORS] << 16));
+            store(words + v * LANES, (vec)(((bits)first[0] & 0xffff) | ((bits)first[HALF_VECTORS] << 16)));
     }
 }
 
 PRIMITIVE void widen_sizes(const void *row, ptrdiff_t features, float *restrict least, float *restrict most) {
     for (ptrdiff_t k = 0; k < features; k++) {
-        float size = __builtin_fabsf(((const float *)row)[k]), above_zero = size > 0 ? size : __builtin_inff();
+        float size = __builtin_fabsf(((const float *)row)[k]);
+        float above_zero = size > 0 ? size : __builtin_inff();
         least[k] = above_zero < least[k] ? above_zero : least[k];
         most[k] = size > most[k] ? size : most[k];
     }
 }
 
 PRIMITIVE double round_source(const simd_grid *grid, const void *row, ptrdiff_t features, void *out) {
-    vec piece[PIECE_VECTORS], squares = splat(0);
+    vec piece[PIECE_VECTORS];
+    vec squares = splat(0);
     for (ptrdiff_t start = 0; start < features; start += SIMD_DEPTH) {
         read_piece(row, grid->per_step, start, features, piece);
         write_words(piece, features - start, (real *)out + start / 2);
@@ -55,20 +64,27 @@ PRIMITIVE double round_source(const simd_grid *grid, const void *row, ptrdiff_t 
     return ACROSS_SUM(squares);
 }
 
+/* The largest factor for a target's piece at which each value fits 16 bits, and its sum with any source 32. */
 INLINE real find_gain(const vec *piece, const real *most_steps) {
-    vec top = splat(0x1p-8f), reach = splat(1);
-    UNROLL for (int v = 0; v < PIECE_VECTORS; v++)
-        top = larger(magnitude(piece[v]), top), reach += magnitude(piece[v]) * load(most_steps + v * LANES);
-    real by_word = 32766 / largest(top), by_sum = 2.14e9f / ACROSS_SUM(reach); /* rounding adds under 2^21 to a sum */
+    vec top = splat(0x1p-8f);
+    vec reach = splat(1);
+    UNROLL for (int v = 0; v < PIECE_VECTORS; v++) {
+        top = larger(magnitude(piece[v]), top);
+        reach += magnitude(piece[v]) * load(most_steps + v * LANES);
+    }
+    real by_word = 32766 / largest(top);
+    real by_sum = 2.14e9f / ACROSS_SUM(reach); /* rounding adds under 2^21 to a sum */
     real gain = by_word < by_sum ? by_word : by_sum;
     return gain > 1 ? __builtin_floorf(gain) : gain;
 }
 
 PRIMITIVE double round_target(const simd_grid *grid, const void *row, ptrdiff_t features, void *out) {
-    vec piece[PIECE_VECTORS], squares = splat(0);
+    vec piece[PIECE_VECTORS];
+    vec squares = splat(0);
     for (ptrdiff_t start = 0; start < features; start += SIMD_DEPTH) {
         read_piece(row, grid->step_per_unit, start, features, piece);
-        real gain = find_gain(piece, grid->most_steps + start), per_gain = 1 / gain;
+        real gain = find_gain(piece, grid->most_steps + start);
+        real per_gain = 1 / gain;
         UNROLL for (int v = 0; v < PIECE_VECTORS; v++) piece[v] *= gain;
         write_words(piece, features - start, (real *)out + start / 2);
         ((real *)out)[count_words(features) + start / SIMD_DEPTH] = grid->unit * per_gain;
@@ -77,6 +93,7 @@ PRIMITIVE double round_target(const simd_grid *grid, const void *row, ptrdiff_t 
     return (double)grid->unit * ACROSS_SUM(squares);
 }
 
+/* The exact sums of a group's products with a panel, over the words [start, stop). */
 INLINE void piece_sums(const real *const *x, const real *panel, ptrdiff_t start, ptrdiff_t stop, sum32 sum[GROUP][PANEL]) {
     UNROLL for (int r = 0; r < GROUP; r++) {
         UNROLL for (int v = 0; v < PANEL; v++) sum[r][v] = (sum32){0};
@@ -94,7 +111,8 @@ INLINE void piece_sums(const real *const *x, const real *panel, ptrdiff_t start,
 
 PRIMITIVE __attribute__((noinline)) void grid_dots(ptrdiff_t features, const real *const *x, const real *values,
                                                    int width, vec dots[GROUP][STRIP]) {
-    ptrdiff_t words = count_words(features), pieces = (features + SIMD_DEPTH - 1) / SIMD_DEPTH;
+    ptrdiff_t words = count_words(features);
+    ptrdiff_t pieces = (features + SIMD_DEPTH - 1) / SIMD_DEPTH;
     for (int at = 0; at < width; at += PANEL) {
         const real *panel = values + at * LANES * (words + pieces);
         for (ptrdiff_t piece = 0, start = 0; piece < pieces; piece++, start += SIMD_DEPTH / 2) {

@@ -7,7 +7,7 @@ typedef real narrow __attribute__((vector_size(WIDE_LANES * sizeof(real)), align
 
 INLINE wide widen(const real *x) { return __builtin_convertvector(*(const narrow *)x, wide); }
 
-/* Spelled out, so that the compiler cannot fuse it in one place and not in another. */
+/* sum + x * w. It is spelled out, so that the compiler cannot fuse it in one place and not in another. */
 INLINE wide wide_multiply_add(double x, wide w, wide sum) {
 #if defined(WIDE_FMA)
     return (wide)WIDE_FMA(x - (wide){0}, w, sum);
@@ -16,7 +16,7 @@ INLINE wide wide_multiply_add(double x, wide w, wide sum) {
 #endif
 }
 
-/* By halves, since a chain of additions would take longer than a short row's products. */
+/* The sum of the lanes. It goes by halves, since a chain of additions would take longer than a short row's products. */
 INLINE double sum_across(wide v) {
     double part[WIDE_LANES];
     *(wide *)part = v;
@@ -65,23 +65,29 @@ PRIMITIVE double row_squares(const void *row, ptrdiff_t length) {
 PRIMITIVE void truncate_weights(double *w, double *taken, ptrdiff_t length, double owed, double scale, double norms[2]) {
     const mask sign_bit = (mask){0} + INT64_MIN;
     const double unscale = 1 / scale;
-    wide squares = {0}, sizes = {0};
+    wide squares = {0};
+    wide sizes = {0};
     for (ptrdiff_t k = 0; k < length; k += WIDE_LANES) {
-        wide old = *(wide *)(w + k), had = *(wide *)(taken + k);
+        wide old = *(wide *)(w + k);
+        wide had = *(wide *)(taken + k);
         mask sign = (mask)old & sign_bit;
         wide size = (wide)((mask)old ^ sign) - (owed + (wide)((mask)had ^ sign)) * unscale;
         mask is_kept = ~(mask)(size <= 0) & (mask)(old != 0);
         wide moved = (wide)(((mask)size ^ sign) & is_kept);
-        *(wide *)(w + k) = moved, *(wide *)(taken + k) = had + scale * (moved - old);
-        squares += moved * moved, sizes += (wide)((mask)size & is_kept);
+        *(wide *)(w + k) = moved;
+        *(wide *)(taken + k) = had + scale * (moved - old);
+        squares += moved * moved;
+        sizes += (wide)((mask)size & is_kept);
     }
-    norms[0] = sum_across(squares), norms[1] = sum_across(sizes);
+    norms[0] = sum_across(squares);
+    norms[1] = sum_across(sizes);
 }
 
 PRIMITIVE void vote(const double *values, ptrdiff_t count, double *first, double *second, ptrdiff_t apart) {
     const wide ones = (wide){0} + 1;
     for (ptrdiff_t k = 0; k < count; k += WIDE_LANES) {
-        wide value = *(const wide *)(values + k), won = (wide)((mask)(value > 0) & (mask)ones);
+        wide value = *(const wide *)(values + k);
+        wide won = (wide)((mask)(value > 0) & (mask)ones);
         *(wide *)(first + k) += won;
         *(wide *)(second + k) += ones - won;
         *(wide *)(first + apart + k) += value;
@@ -120,7 +126,8 @@ INLINE void panel_times(const void *const *rows, ptrdiff_t count, ptrdiff_t dept
 PRIMITIVE void rows_times(const void *const *rows, ptrdiff_t count, ptrdiff_t depth, const double *W, ptrdiff_t width,
                           double *out) {
     for (ptrdiff_t c = 0, live; c < width; c += live) {
-        int left = (int)((width - c + WIDE_LANES - 1) / WIDE_LANES), across = left >= PANEL ? PANEL : left > 1 ? 2 : 1;
+        int left = (int)((width - c + WIDE_LANES - 1) / WIDE_LANES); /* vectors */
+        int across = left >= PANEL ? PANEL : left > 1 ? 2 : 1;
         live = width - c < across * WIDE_LANES ? width - c : across * WIDE_LANES;
         if (across == PANEL)
             panel_times(rows, count, depth, W + c, width, PANEL, live, out + c);

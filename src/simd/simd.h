@@ -40,10 +40,11 @@ typedef enum {
     SIMD_HARMONIC, /* x z / (x + z); (x - z)^2 / (x + z). It has no dense form. */
 } simd_term;
 
+/* How the tile takes x.z. src/fastsvm/_core/kernel/forms.pxi has how each form packs its rows. */
 typedef enum {
     SIMD_DENSE,    /* x.z over every feature */
     SIMD_SPARSE,   /* x.z over the source row's non-zeros */
-    SIMD_INDEXED,  /* the same over the common features, added to the strip's `partial` */
+    SIMD_INDEXED,  /* x.z over the source row's common non-zeros, added to the strip's `partial` */
     SIMD_DISTANCE, /* gain * |x - z|^2 in place of x.z: slower, but nothing cancels */
     SIMD_SPLIT,    /* dense, but on the matrix unit where the ops have `split_strip` */
     SIMD_GRID,     /* dense, but in 16-bit integers where the ops have `round_source` */
@@ -60,7 +61,7 @@ typedef struct {
     int counts_bits; /* the CPU has the instruction, as simd_has_vector_popcount says */
 } simd_kernel;
 
-/* By feature, padded with zeros to a multiple of SIMD_DEPTH. grid.h has the maths. */
+/* The grid form's factors by feature, padded with zeros to a multiple of SIMD_DEPTH. grid.h has the maths. */
 typedef struct {
     const float *per_step, *step_per_unit;
     const float *most_steps; /* of any source's value */

@@ -17,27 +17,33 @@ typedef struct {
 
 INLINE bits nearest_bfloat16(vec v) { return ((bits)v + 0x8000) & 0xffff0000; }
 
+/* Write the high parts of two vectors as one vector of words, and their low parts as another. */
 INLINE void split(vec first, vec second, void *high, void *low) {
-    bits first_high = nearest_bfloat16(first), second_high = nearest_bfloat16(second);
-    store(high, (vec)(first_high >> 16 | second_high));
-    store(low, (vec)(((bits)(first - (vec)first_high) + 0x8000) >> 16 | nearest_bfloat16(second - (vec)second_high)));
+    bits first_high = nearest_bfloat16(first);
+    bits second_high = nearest_bfloat16(second);
+    store(high, (vec)((first_high >> 16) | second_high));
+    vec first_low = first - (vec)first_high;
+    vec second_low = second - (vec)second_high;
+    store(low, (vec)((((bits)first_low + 0x8000) >> 16) | nearest_bfloat16(second_low)));
 }
 
 PRIMITIVE void split_strip(const simd_strip *strip, ptrdiff_t features) {
-    ptrdiff_t blocks = count_blocks(features), padded = blocks * SIMD_BLOCK;
+    ptrdiff_t blocks = count_blocks(features);
+    ptrdiff_t padded = blocks * SIMD_BLOCK;
     for (int v = 0; v < (is_narrow(strip->live) ? PANEL : STRIP); v++) {
         real *panel = (real *)strip->values + v * padded * LANES;
         memset(panel + features * LANES, 0, (padded - features) * sizeof(vec));
         for (ptrdiff_t block = 0; block < blocks; block++) {
             for (int k = 0; k < HALF_BLOCK; k++) {
-                real *first = panel + (block * SIMD_BLOCK + k) * LANES, *second = first + HALF_BLOCK * LANES;
+                real *first = panel + (block * SIMD_BLOCK + k) * LANES;
+                real *second = first + HALF_BLOCK * LANES;
                 split(load(first), load(second), first, second);
             }
         }
     }
 }
 
-/* Row r of a piece, from its `left` remaining features. */
+/* Split a source's `left` remaining features into row r of a piece. */
 INLINE void split_row(const real *x, ptrdiff_t left, source_block *piece, ptrdiff_t r) {
     for (int block = 0; block < PIECE_BLOCKS && left > 0; block++, left -= SIMD_BLOCK, x += SIMD_BLOCK) {
         uint32_t live = left < SIMD_BLOCK ? (1u << left) - 1 : ~0u;
@@ -90,7 +96,8 @@ MATRIX_PRIMITIVE __attribute__((noinline)) void split_dots(const simd_rows *rows
     vec sums[SIMD_RUN];
     _tile_loadconfig(&shapes);
     for (ptrdiff_t start = 0; start < features; start += SIMD_DEPTH) {
-        ptrdiff_t left = features - start, blocks = left < SIMD_DEPTH ? count_blocks(left) : PIECE_BLOCKS;
+        ptrdiff_t left = features - start;
+        ptrdiff_t blocks = left < SIMD_DEPTH ? count_blocks(left) : PIECE_BLOCKS;
         for (ptrdiff_t r = 0; r < count; r++)
             split_row((const real *)rows->values + rows->starts[first + r] + start, left, piece, r);
         for (int v = 0; v < width; v++) {

@@ -1,18 +1,20 @@
 /* The sums of the kernels that are no function of x.z, and of rows of bits. simd.h has their terms. */
 #define LEAST_DENOMINATOR BY_PRECISION(1e-30f, 1e-300)
 
-INLINE vec magnitude(vec v) { return (vec)((bits)v & ~(word)0 >> 1); }
+INLINE vec magnitude(vec v) { return (vec)((bits)v & (~(word)0 >> 1)); }
 
 INLINE vec over(vec numerator, vec denominator) { return numerator / larger(denominator, splat(LEAST_DENOMINATOR)); }
 
-/* Each gives the same bits with x and z swapped. A dense overlap is of values that are not negative. */
+/* sum + the term of x and z, with the same bits if they swap. A dense overlap is of values that are not negative. */
 INLINE vec add_term(vec sum, vec x, vec z, simd_term term, simd_form form) {
     if (form == SIMD_DISTANCE) return sum + (term == SIMD_OVERLAP ? magnitude(x - z) : over((x - z) * (x - z), x + z));
     if (term == SIMD_HARMONIC) return sum + over(x * z, x + z);
     if (form == SIMD_DENSE) return sum + smaller(x, z);
+    /* The overlap of any signs is the size of z, clamped between 0 and x. */
     return sum + magnitude(smaller(larger(z, smaller(x, splat(0))), larger(x, splat(0))));
 }
 
+/* dots[r][at + v] gains the terms of features [start, stop); start == 0 overwrites it. */
 INLINE void panel_terms(const real *const *x, const real *panel, ptrdiff_t start, ptrdiff_t stop, simd_term term,
                         simd_form form, vec dots[GROUP][STRIP], int at) {
     for (int first = 0; first < GROUP; first += GROUP / 2) { /* half a group leaves registers for the terms */
@@ -74,19 +76,24 @@ PRIMITIVE __attribute__((noinline)) void row_terms(simd_term term, const simd_ro
 /* Without an instruction for it, bits are counted in pairs, in fours and in bytes (Warren, "Hacker's Delight", 5-1). */
 INLINE bits count_in_bytes(bits v) {
     const word all = ~(word)0;
-    v -= v >> 1 & all / 3;
-    v = (v & all / 5) + (v >> 2 & all / 5);
-    return (v + (v >> 4)) & all / 17;
+    const word low_of_two = all / 3;    /* 0x5555... */
+    const word low_of_four = all / 5;   /* 0x3333... */
+    const word low_of_eight = all / 17; /* 0x0f0f... */
+    v -= (v >> 1) & low_of_two;
+    v = (v & low_of_four) + ((v >> 2) & low_of_four);
+    return (v + (v >> 4)) & low_of_eight;
 }
 
 INLINE bits add_up_bytes(bits v) {
-    v = (v & ~(word)0 / 257) + (v >> 8 & ~(word)0 / 257);
+    const word low_bytes = ~(word)0 / 257; /* 0x00ff00ff... */
+    v = (v & low_bytes) + ((v >> 8) & low_bytes);
     UNROLL for (int shift = 16; shift < REAL_BITS; shift *= 2) v += v >> shift;
     return v & 0xffff;
 }
 
-enum { WORDS_PER_BYTE = 31 }; /* so many words' counts fit in one */
+enum { WORDS_PER_BYTE = 31 }; /* so many words' counts fit in one byte */
 
+/* dots[r][at + v] gains the count of common bits in the words [start, stop); start == 0 overwrites it. */
 INLINE void panel_counts(const real *const *x, const real *panel, ptrdiff_t start, ptrdiff_t stop, int is_native,
                          vec dots[GROUP][STRIP], int at) {
     bits sum[GROUP][PANEL] = {{{0}}};

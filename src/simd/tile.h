@@ -3,6 +3,8 @@
  * Each target has a lane to itself, and its arithmetic does not depend on which lane that is
  * or on what the others hold. `width` (in vectors) and `summing` are compile-time constants.
  */
+
+/* Where kernel values go: to `out` or, if the tile is `summing`, into weighted sums. */
 typedef struct {
     real *out;
     ptrdiff_t stride;
@@ -13,10 +15,15 @@ typedef struct {
 
 INLINE int ends_lap(ptrdiff_t term) { return (size_t)term % SIMD_LAP == SIMD_LAP - 1; }
 
+/* End a lap: move its sums to those of the laps before it. */
 INLINE void carry(vec *laps, vec *sums, int width) {
-    UNROLL for (int v = 0; v < width; v++) laps[v] += sums[v], sums[v] = splat(0);
+    UNROLL for (int v = 0; v < width; v++) {
+        laps[v] += sums[v];
+        sums[v] = splat(0);
+    }
 }
 
+/* t^degree in place, by squaring, from the degree's second highest bit down. */
 INLINE void raise_to(vec *t, int width, int degree) {
     vec base[STRIP];
     UNROLL for (int v = 0; v < width; v++) base[v] = t[v];
@@ -26,7 +33,7 @@ INLINE void raise_to(vec *t, int width, int degree) {
     }
     for (int bit = 30 - __builtin_clz((unsigned)degree); bit >= 0; bit--) {
         UNROLL for (int v = 0; v < width; v++) t[v] *= t[v];
-        if (degree >> bit & 1) {
+        if ((degree >> bit) & 1) {
             UNROLL for (int v = 0; v < width; v++) t[v] *= base[v];
         }
     }
@@ -92,7 +99,7 @@ INLINE void panel_dots(const real *const *x, const real *panel, ptrdiff_t start,
     }
 }
 
-/* One row alone, with the same bits. Padding it to a group would take six times the products. */
+/* One row's dot products, with the bits that a group gives. Padding it to a group would take six times as many. */
 INLINE void lone_dots(const real *x, const real *values, ptrdiff_t features, int width, vec *dots) {
     for (ptrdiff_t start = 0; start < features; start += SIMD_DEPTH) {
         ptrdiff_t stop = features - start < SIMD_DEPTH ? features : start + SIMD_DEPTH;
@@ -108,7 +115,7 @@ INLINE void lone_dots(const real *x, const real *values, ptrdiff_t features, int
     }
 }
 
-/* Not inlined, so that the accumulators have the registers to themselves. */
+/* A group's sums in the dense or distance form. Not inlined, so that its accumulators have all the registers. */
 PRIMITIVE __attribute__((noinline)) void group_dots(const simd_kernel *kernel, const real *const *x,
                                                     const real *values, int width,
                                                     vec dots[GROUP][STRIP]) {
@@ -129,6 +136,7 @@ PRIMITIVE __attribute__((noinline)) void group_dots(const simd_kernel *kernel, c
             for (int v = 0; v < width; v++) dots[r][v] *= (real)kernel->gain;
 }
 
+/* The tile of the forms that take GROUP source rows at a time: dense, distance, grid and bits. */
 INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                        ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing) {
     const real *values = rows->values, *halves = rows->halves;
@@ -156,6 +164,7 @@ INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
 }
 
 #ifdef SPLITS
+/* The split form's tile, which takes a run of source rows at a time. */
 INLINE void split_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                        ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing) {
     const real *halves = rows->halves;
@@ -171,6 +180,7 @@ INLINE void split_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
 }
 #endif
 
+/* The tile of the sparse and indexed forms, which takes one source row at a time. Its flags are constants. */
 INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                         ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing,
                         int indexed, int is_product) {
@@ -193,12 +203,14 @@ INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdif
     }
 }
 
+/* End a run: add its last lap, and move the total into the float64 sums. */
 INLINE void add_in_float64(double *sums, vec *laps, vec *partial, int width) {
     carry(laps, partial, width);
     for (int v = 0; v < width; v++)
         for (int lane = 0; lane < LANES; lane++) sums[v * LANES + lane] += laps[v][lane];
 }
 
+/* Each form's tile. It branches, where a table of pointers would keep the constants from being compiled in. */
 INLINE void any_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                      ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing) {
     if (kernel->term != SIMD_PRODUCT && (kernel->form == SIMD_SPARSE || kernel->form == SIMD_INDEXED))
@@ -218,7 +230,8 @@ INLINE void any_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t
 PRIMITIVE void tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                     ptrdiff_t count, const simd_strip *strip, void *out, ptrdiff_t stride) {
     sink to; /* clearing its sums would slow a single row */
-    to.out = out, to.stride = stride;
+    to.out = out;
+    to.stride = stride;
     if (is_narrow(strip->live))
         any_tile(kernel, rows, first, count, strip, PANEL, &to, 0);
     else
@@ -238,6 +251,7 @@ PRIMITIVE void tile_sum(const simd_kernel *kernel, const simd_rows *rows, ptrdif
     }
 }
 
+/* stored_sum, for a constant width. */
 INLINE void sum_of_width(const real *values, const ptrdiff_t *offsets, ptrdiff_t count, int width,
                          const real *weights, double *sums) {
     vec partial[STRIP], laps[STRIP];

@@ -7,14 +7,14 @@
  * TARGET         what the compiler may use beyond the baseline; dispatch.c asks the CPU for the same
  * VECTOR_MAX, VECTOR_MIN, VECTOR_FMA   single instructions, where the portable forms in vector.h do not compile to them
  * ACROSS_MAX     a vector's largest lane, which compilers would find by taking the lanes out one by one
- * ACROSS_SUM     the same for the sum of float32 lanes
+ * ACROSS_SUM     the sum of a vector's float32 lanes
  * VECTOR_FRACTION, VECTOR_SCALE, VECTOR_SCALE_FROM   t less the nearest whole number; x 2^n; that, or 0 if t < least
  * VECTOR_RECIPROCAL   an estimate, where a division would be the slowest step
  * SPLITS         the build has split.h
  * ADD_PAIR_PRODUCTS   each 32-bit sum gains the products of two 16-bit pairs. With it, a float32 build has grid.h.
  *                It is assembly because gcc would otherwise move the sums out of their registers.
- * COUNT_BITS     in place, in each lane. Only some CPUs of the instruction set have it.
- * WIDE_FMA       the float64 one, whatever the build's precision
+ * COUNT_BITS     counts each lane's bits, in place. Only some CPUs of the instruction set have it.
+ * WIDE_FMA       a * b + c in float64, whatever the build's precision
  */
 #if defined(AVX512) /* 32 registers */
 #include <immintrin.h>
