@@ -62,22 +62,25 @@ class Formula:
         self,
         isa: str,
         epilogue: Epilogue,
+        term: Term,
         form: str,
         features: int,
         degree: int,
         half_constant: float,
         half_per_norm: float,
         gain: float,
-        common: _Indices,
-        term: Term = ...,
+        *,
+        common: _Indices | None = None,
+        grid: tuple[_Array, float] | None = None,
+        counts_bits: bool = False,
     ) -> None: ...
-    def in_bits(self, features: int, counts_bits: bool) -> Formula: ...
-    def on_grid(self, steps: _Floats, sizes: _Floats) -> Formula: ...
+
+def form_names() -> list[str]: ...
 
 @final
 class Rows:
     def __init__(self, formula: Formula, matrix: Matrix) -> None: ...
-    def keep(self, team: Team, precise: bool = False) -> None: ...
+    def with_copy(self, team: Team, precise: bool = False) -> Rows: ...
     def packed(self, precise: bool, team: Team) -> PackedRows: ...
 
 def column_sizes(rows: Rows, team: Team) -> tuple[_Array, _Array]: ...

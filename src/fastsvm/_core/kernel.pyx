@@ -14,17 +14,20 @@ from fastsvm._core.runtime cimport (
     SIMD_HARMONIC, SIMD_IDENTITY, SIMD_INDEXED, SIMD_MOST_LANES, SIMD_NORMALISED, SIMD_OVERLAP, SIMD_POWER,
     SIMD_PRODUCT, SIMD_RATIO, SIMD_RUN, SIMD_SPARSE, SIMD_SPLIT, SIMD_TANH, Buffer, ItemFunction, MatrixView, RowView,
     Team, add, atomic_swap, dot, doubles_at, find_isa, get_real, indices_at, lowest_bit, pieces, prefetch, real_at,
-    round_up, set_real, simd_epilogue, simd_grid, simd_isa, simd_kernel, simd_ops, simd_rows, simd_strip, simd_term,
+    round_up, set_real, simd_epilogue, simd_form, simd_grid, simd_isa, simd_kernel, simd_ops, simd_rows, simd_strip,
+    simd_term,
 )
 
 include "kernel/source.pxi"
 include "kernel/matrix.pxi"
 include "kernel/bits.pxi"
-include "kernel/formula.pxi"
 include "kernel/postings.pxi"
+include "kernel/forms.pxi"
+include "kernel/formula.pxi"
 include "kernel/packing.pxi"
 include "kernel/grid.pxi"
 include "kernel/expansion.pxi"
+include "kernel/sweeps.pxi"
 include "kernel/tiles.pxi"
 include "kernel/gram.pxi"
 include "kernel/cache.pxi"

@@ -1,4 +1,7 @@
-"""Kernel rows kept for reuse, where computing a value costs much more than reading it."""
+"""Kernel rows kept for reuse, where computing a value costs much more than reading it.
+
+Takes Source and Span from source.pxi. cache.pxd has the fields.
+"""
 
 cdef double READ_NANOSECONDS = 0.25  # for one cached value
 cdef double FAR_READ_NANOSECONDS = 1  # from main memory, which the cores share: a cheaper value is computed afresh
@@ -18,7 +21,7 @@ cdef struct Picking:
 
 @cython.final
 cdef class RowCache(Source):
-    """Gives the very bits of its inner source, so the cache's size never changes a model.
+    """A cache of kernel rows. It gives the very bits of its inner source, so its size never changes a model.
 
     The cache covers one set of rows: the first repeated targets of which enough kernel rows fit
     the limit. The subsets that the solver nests inside that set are served too. A kernel row is
@@ -27,21 +30,33 @@ cdef class RowCache(Source):
 
     def __init__(self, Source inner, double limit):
         self.limit = limit
-        self.values, self.columns, self.missing, self.offsets = Buffer(), Buffer(), Buffer(), Buffer()
-        self.weights, self.sums, self.spare = Buffer(), Buffer(), Buffer()
+        self.values = Buffer()
+        self.columns = Buffer()
+        self.missing = Buffer()
+        self.offsets = Buffer()
+        self.weights = Buffer()
+        self.sums = Buffer()
+        self.spare = Buffer()
         self.point_at(inner)
 
     def point_at(self, Source inner):
         """Serve another source, in the same memory."""
         self.column_of, self.slot_of = np.full((2, inner.error_coefficients.shape[0]), -1, np.intp)
-        self.inner, self.isa, self.team, self.held, self.width = inner, inner.isa, inner.team, NULL, 0
-        self.error_coefficients, self.nanoseconds = inner.error_coefficients, inner.nanoseconds
-        self.is_local, self.has_quick_rows = inner.is_local, inner.has_quick_rows
+        self.inner = inner
+        self.isa = inner.isa
+        self.team = inner.team
+        self.held = NULL
+        self.width = 0
+        self.error_coefficients = inner.error_coefficients
+        self.nanoseconds = inner.nanoseconds
+        self.is_local = inner.is_local
+        self.has_quick_rows = inner.has_quick_rows
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         return self.inner.evaluations()
 
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
+        """Pick the values of the rows that are held, and compute the others'."""
         cdef const simd_ops* ops = self.ops(precise)
         if ops != self.held or not self.is_costly() or not self.covers(targets):
             return self.inner.block(precise, rows, targets, out, stride)
@@ -59,8 +74,10 @@ cdef class RowCache(Source):
             columns[t] = self.column_of[targets.at[t]]
         for r in range(rows.count):
             slot = self.slot_of[rows.at[r]]
-            lines[r] = NULL if slot < 0 else real_at(ops, self.values.data, slot * self.stride)
-            if slot < 0:
+            if slot >= 0:
+                lines[r] = real_at(ops, self.values.data, slot * self.stride)
+            else:
+                lines[r] = NULL
                 memcpy(real_at(ops, out, r * stride), fresh, stride * ops.itemsize)
                 fresh += stride * ops.itemsize
         return self.team.run(pick_row, &job, rows.count, 2 * FAR_READ_NANOSECONDS * targets.count)
@@ -68,16 +85,18 @@ cdef class RowCache(Source):
     cdef int hold(self, bint precise, Span targets) except -1 nogil:
         """Cover a few targets whatever the limit is, so that `kernel_row` can serve each of their rows."""
         cdef const simd_ops* ops = self.ops(precise)
-        if not (ops == self.held and self.width == self.capacity == targets.count and not self.has_wrapped
-                and memcmp(self.covered, targets.at, targets.count * sizeof(Py_ssize_t)) == 0):
+        cdef bint has_every_slot = self.capacity == targets.count and not self.has_wrapped
+        cdef bint is_alike = ops == self.held and self.width == targets.count and has_every_slot
+        if not is_alike or memcmp(self.covered, targets.at, targets.count * sizeof(Py_ssize_t)) != 0:
             self.cover(ops, targets, INFINITY)
         return 0
 
     cdef void* kernel_row(self, Py_ssize_t row) except NULL nogil:
-        """Unless it has been filled, the source must be aimed at the targets that are held."""
+        """A row's values for the targets that are held. If it is new, the source must be aimed at them."""
         if self.slot_of[row] < 0:
             self.inner.row(row, real_at(self.held, self.values.data, self.filled * self.stride))
-            self.slot_of[row], self.filled = self.filled, self.filled + 1
+            self.slot_of[row] = self.filled
+            self.filled += 1
         return real_at(self.held, self.values.data, self.slot_of[row] * self.stride)
 
     cdef int aim(self, bint precise, Span targets) except -1 nogil:
@@ -90,8 +109,10 @@ cdef class RowCache(Source):
         return self.inner.diagonal(row)
 
     cdef int expect(self, bint precise, Span rows, Span targets) except -1 nogil:
-        """Each fill reads all the targets, which for long rows takes longer than the products. Returns whether the
-        rows are now held."""
+        """Compute these kernel rows in one go, if that pays. Returns whether they are now held.
+
+        Each fill reads all the targets, which for long rows takes longer than the products.
+        """
         if not (self.serves(self.ops(precise), targets) and rows.count <= self.capacity and self.covers(rows)):
             return False
         self.missing.reserve(rows.count * sizeof(Py_ssize_t))
@@ -107,7 +128,8 @@ cdef class RowCache(Source):
         cdef ptrdiff_t* offsets = <ptrdiff_t*>self.offsets.reserve(rows.count * sizeof(ptrdiff_t))
         cdef void* converted = self.weights.reserve(rows.count * ops.itemsize)
         cdef double* sums = <double*>self.sums.reserve(self.stride * sizeof(double))
-        cdef Py_ssize_t k, per_item = STRIPS_PER_ITEM * ops.strip_lanes
+        cdef Py_ssize_t per_item = STRIPS_PER_ITEM * ops.strip_lanes
+        cdef Py_ssize_t k
         for k in range(rows.count):
             offsets[k] = self.slot_of[rows.at[k]] * self.stride
             set_real(ops, converted, k, weights[k])
@@ -122,15 +144,19 @@ cdef class RowCache(Source):
         return self.inner.apply_within(rows, weights, out)
 
     cdef bint serves(self, const simd_ops* ops, Span targets) except -1 nogil:
-        """A kernel row is read whole, so it is no use for a few cheap targets."""
+        """Should the cache serve these targets? It starts to cover them, if that is needed and pays."""
         cdef bint is_costly = self.is_costly()
-        if ops == self.held and (is_costly or 2 * targets.count > self.width) and self.covers(targets):
+        cdef bint repays_reading = is_costly or 2 * targets.count > self.width  # a kernel row is read whole
+        if ops == self.held and repays_reading and self.covers(targets):
             return True
         if self.is_pinned and self.held != NULL and self.covers(targets):
             return False
         cdef bint fits = <double>targets.count * targets.count * ops.itemsize <= self.limit
-        fits &= self.nanoseconds >= FAR_READ_NANOSECONDS
-        return targets.repeated and (is_costly or (self.is_eager and fits)) and self.cover(ops, targets, self.limit)
+        cdef bint is_slower_than_reading = self.nanoseconds >= FAR_READ_NANOSECONDS
+        cdef bint repays_keeping = is_costly or (self.is_eager and fits and is_slower_than_reading)
+        if not (targets.repeated and repays_keeping):
+            return False
+        return self.cover(ops, targets, self.limit)
 
     cdef bint covers(self, Span rows) noexcept nogil:
         cdef Py_ssize_t k
@@ -141,24 +167,33 @@ cdef class RowCache(Source):
 
     cdef int cover(self, const simd_ops* ops, Span rows, double limit) except -1 nogil:
         """Forget everything and cover these rows, if they fit."""
-        cdef Py_ssize_t k, stride = round_up(rows.count, ops.strip_lanes)
+        cdef Py_ssize_t stride = round_up(rows.count, ops.strip_lanes)
+        cdef Py_ssize_t k
         cdef Py_ssize_t capacity = <Py_ssize_t>min(<double>rows.count, limit / (stride * ops.itemsize))
         if capacity < min(rows.count, <Py_ssize_t>FEWEST_SLOTS):
             return False
         for k in range(self.width):
             self.column_of[self.covered[k]] = self.slot_of[self.covered[k]] = -1
-        self.held, self.width = NULL, 0  # in case there is no memory
+        self.held = NULL  # until there is known to be memory
+        self.width = 0
         self.covered = <Py_ssize_t*>self.columns.reserve(rows.count * sizeof(Py_ssize_t))
         self.values.reserve(capacity * stride * ops.itemsize)
-        self.held, self.width, self.stride, self.filled, self.capacity = ops, rows.count, stride, 0, capacity
+        self.held = ops
+        self.width = rows.count
+        self.stride = stride
+        self.filled = 0
+        self.capacity = capacity
         self.has_wrapped = False
         for k in range(rows.count):
-            self.covered[k], self.column_of[rows.at[k]] = rows.at[k], k
+            self.covered[k] = rows.at[k]
+            self.column_of[rows.at[k]] = k
         return True
 
     cdef Span find_missing(self, Span rows) noexcept nogil:
+        """Those of the rows that have no slot. They go to `missing`, which must have room for all."""
         cdef Py_ssize_t* missing = <Py_ssize_t*>self.missing.data
-        cdef Py_ssize_t k, count = 0
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t k
         for k in range(rows.count):
             missing[count] = rows.at[k]
             count += self.slot_of[rows.at[k]] < 0
@@ -180,10 +215,11 @@ cdef class RowCache(Source):
         return 0
 
     cdef void make_room(self, Py_ssize_t count) noexcept nogil:
-        """The slots are a ring. Empty the next few."""
+        """Empty the next few slots, which form a ring."""
         cdef Py_ssize_t row
         if self.filled + count > self.capacity:
-            self.filled, self.has_wrapped = 0, True
+            self.filled = 0
+            self.has_wrapped = True
         for row in self.covered[:self.width]:
             if self.filled <= self.slot_of[row] < self.filled + count:
                 self.slot_of[row] = -1
@@ -208,14 +244,20 @@ cdef inline void pick(const floating* values, const Py_ssize_t* columns, Py_ssiz
 
 
 cdef void sum_strips(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
+    """Add up a few strips of the weighted kernel rows, run by run as the tile does."""
     cdef const simd_ops* ops = (<RowCache>context).held
-    cdef Py_ssize_t lanes = ops.strip_lanes, width = (<RowCache>context).width, terms = (<RowCache>context).terms
-    cdef Py_ssize_t run, first, strip
+    cdef Py_ssize_t lanes = ops.strip_lanes
+    cdef Py_ssize_t width = (<RowCache>context).width
+    cdef Py_ssize_t terms = (<RowCache>context).terms
+    cdef const void* values = (<RowCache>context).values.data
+    cdef const void* weights = (<RowCache>context).weights.data
+    cdef const ptrdiff_t* offsets = <ptrdiff_t*>(<RowCache>context).offsets.data
+    cdef double* sums = <double*>(<RowCache>context).sums.data
+    cdef Py_ssize_t run, first, count, strip, column
     for run in range(pieces(terms, SIMD_RUN)):
         first = run * SIMD_RUN
+        count = min(<Py_ssize_t>SIMD_RUN, terms - first)
         for strip in range(item * STRIPS_PER_ITEM, min((item + 1) * STRIPS_PER_ITEM, pieces(width, lanes))):
-            ops.stored_sum(real_at(ops, (<RowCache>context).values.data, strip * lanes),
-                           <ptrdiff_t*>(<RowCache>context).offsets.data + first,
-                           min(<Py_ssize_t>SIMD_RUN, terms - first), min(lanes, width - strip * lanes),
-                           real_at(ops, (<RowCache>context).weights.data, first),
-                           <double*>(<RowCache>context).sums.data + strip * lanes)
+            column = strip * lanes
+            ops.stored_sum(real_at(ops, values, column), offsets + first, count, min(lanes, width - column),
+                           real_at(ops, weights, first), sums + column)

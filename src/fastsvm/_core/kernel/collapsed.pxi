@@ -1,4 +1,7 @@
-"""The linear kernel's shortcut: a weighted sum of kernel rows is one product with w."""
+"""The linear kernel's shortcut: a weighted sum of kernel rows is one product with w.
+
+Takes Source and Span from source.pxi, and Rows from packing.pxi.
+"""
 
 
 cdef struct CollapsedProduct:
@@ -14,7 +17,7 @@ cdef struct CollapsedProduct:
 
 @cython.final
 cdef class CollapsedSource(Source):
-    """`apply` costs (rows + targets) x features. Blocks come from the tiles."""
+    """A linear kernel's source, whose `apply` costs (rows + targets) x features. Blocks come from the tiles."""
 
     cdef Source tiles
     cdef Rows rows
@@ -22,8 +25,13 @@ cdef class CollapsedSource(Source):
     cdef Buffer scratch
 
     def __init__(self, Source tiles, Rows rows):
-        self.tiles, self.rows, self.w, self.scratch = tiles, rows, np.zeros(rows.matrix.features + 1), Buffer()
-        self.isa, self.team, self.error_coefficients = tiles.isa, tiles.team, tiles.error_coefficients
+        self.tiles = tiles
+        self.rows = rows
+        self.w = np.zeros(rows.matrix.features + 1)
+        self.scratch = Buffer()
+        self.isa = tiles.isa
+        self.team = tiles.team
+        self.error_coefficients = tiles.error_coefficients
         self.nanoseconds = min(tiles.nanoseconds, 1.0)
         self.has_quick_rows = tiles.has_quick_rows
 
@@ -43,6 +51,7 @@ cdef class CollapsedSource(Source):
         return self.tiles.block(precise, rows, targets, out, stride)
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
+        """Add the weighted rows up into w, and multiply each target by it."""
         cdef MatrixView X = MatrixView(NULL, NULL, NULL, self.w.shape[0] - 1, 0, not precise, 0, self.ops(precise),
                                        self.isa.float64)
         cdef CollapsedProduct job = CollapsedProduct(<void*>self.rows, X.ops, X, targets, &self.w[0], out, NULL,
@@ -52,7 +61,7 @@ cdef class CollapsedSource(Source):
         self.w[:] = 0
         for k in range(rows.count):
             add(&X, fetch(&job, rows.at[k], 0), weights[k], &self.w[0])
-        return self.team.run(multiply_row, &job, targets.count, 10 + self.rows.mean_length)
+        return self.team.run(multiply_row, &job, targets.count, 10 + self.rows.sizes.mean_length)
 
 
 cdef inline RowView fetch(const CollapsedProduct* job, Py_ssize_t index, Py_ssize_t member) noexcept nogil:

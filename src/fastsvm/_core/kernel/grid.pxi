@@ -1,4 +1,10 @@
-"""The passes that find whether rows lie on a grid, and what the grid form's rounding takes off them."""
+"""The passes that find whether rows lie on a grid, and what the grid form's rounding takes off them.
+
+Takes Rows and ROW_BYTES from packing.pxi.
+"""
+
+cdef enum:
+    SIZES_APART = 32  # numbers, so that threads stay off each other's cache lines
 
 
 cdef struct GridPass:
@@ -9,38 +15,44 @@ cdef struct GridPass:
 
 cdef int pass_over(Rows rows, ItemFunction per_row, void* out, Team team) except -1:
     cdef Buffer scratch = Buffer()
-    cdef GridPass job = GridPass(<void*>rows, <char*>scratch.reserve(team.size * ROW_BYTES * rows.room), out)
+    scratch.reserve(team.size * ROW_BYTES * rows.sizes.room)
+    cdef GridPass job = GridPass(<void*>rows, <char*>scratch.data, out)
     with nogil:
-        team.run(per_row, &job, rows.matrix.rows, 10 + rows.mean_length)
+        team.run(per_row, &job, rows.matrix.rows, 10 + rows.sizes.mean_length)
     return 0
 
 
 cdef inline char* scratch_for(const GridPass* job, Py_ssize_t member) noexcept nogil:
-    return job.scratch + member * ROW_BYTES * (<Rows>job.rows).room
+    return job.scratch + member * ROW_BYTES * (<Rows>job.rows).sizes.room
 
 
 def column_sizes(Rows rows, Team team):
     """For each column of rows in the dense form: its least size above zero, or infinity, and its largest."""
-    sizes = np.zeros((team.size, 2, rows.room + 32), np.float32)  # threads stay off each other's cache lines
+    sizes = np.zeros((team.size, 2, rows.sizes.room + SIZES_APART), np.float32)
     sizes[:, 0] = np.inf
     cdef float[:, :, ::1] out = sizes
     pass_over(rows, widen_sizes, &out[0, 0, 0], team)
-    return sizes[:, 0, :rows.matrix.features].min(axis=0), sizes[:, 1, :rows.matrix.features].max(axis=0)
+    least = sizes[:, 0, :rows.matrix.features].min(axis=0)
+    largest = sizes[:, 1, :rows.matrix.features].max(axis=0)
+    return least, largest
 
 
 cdef void widen_sizes(void* context, Py_ssize_t row, Py_ssize_t member) noexcept nogil:
     cdef GridPass* job = <GridPass*>context
     cdef const simd_ops* ops = (<Rows>job.rows).formula.isa.float32
     cdef RowView x = (<Rows>job.rows).fetch(ops, row, scratch_for(job, member))
-    cdef Py_ssize_t room = (<Rows>job.rows).room + 32
+    cdef Py_ssize_t room = (<Rows>job.rows).sizes.room + SIZES_APART
     cdef float* least = <float*>job.out + 2 * member * room
     ops.widen_sizes(x.values, x.length, least, least + room)
 
 
 def grid_losses(Rows rows, Team team, bint keeps):
     """For each row in the grid form, the squared length of what it loses: as a source, and as a target.
-    `keeps`: they will serve many times, so their words are worth keeping."""
-    cdef double[:, ::1] out = (losses := np.empty((rows.matrix.rows, 2)))
+
+    `keeps`: the rows will serve many times, so they are left holding their words.
+    """
+    losses = np.empty((rows.matrix.rows, 2))
+    cdef double[:, ::1] out = losses
     if keeps:
         rows.words = np.zeros((2, len(losses), rows.formula.strip_depth(rows.formula.isa.float32)), np.float32)
         rows.has_words = True

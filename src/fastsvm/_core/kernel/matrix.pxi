@@ -1,4 +1,7 @@
-"""The caller's rows as a kernel sees them: (x - centre) * scale, read in place."""
+"""The caller's rows as a kernel sees them: (x - centre) * scale, read in place.
+
+Takes nothing from its siblings.
+"""
 
 
 cdef struct Measuring:
@@ -27,10 +30,12 @@ cdef class Matrix:
 
     cdef Py_ssize_t read_sparse(self, Py_ssize_t row, double* out, int32_t* columns) noexcept nogil:
         """Write the row's non-zeros in order, and return their count."""
-        cdef Py_ssize_t k, kept = 0
+        cdef Py_ssize_t kept = 0
+        cdef Py_ssize_t k
         self.read(row, out)
         for k in range(self.features):  # without a branch on each value
-            out[kept], columns[kept] = out[k], <int32_t>k
+            out[kept] = out[k]
+            columns[kept] = <int32_t>k
             kept += out[k] != 0
         return kept
 
@@ -40,7 +45,10 @@ cdef class Matrix:
         return self.features
 
     cdef int prepare(self, Team team) except -1:
-        self.norms, self.nonzeros, self.scratch = np.empty(self.rows), np.empty(self.rows, np.intp), Buffer()
+        """Make room for the norms and counts, and measure the rows."""
+        self.norms = np.empty(self.rows)
+        self.nonzeros = np.empty(self.rows, np.intp)
+        self.scratch = Buffer()
         with nogil:
             self.measure(team)
         return 0
@@ -60,16 +68,18 @@ cdef class Matrix:
 
 
 cdef inline Py_ssize_t scratch_length(Matrix matrix) noexcept nogil:
-    return 2 * matrix.longest + 32  # threads stay off each other's cache lines
+    """Float64s for one thread: a row, its columns, and a gap that keeps threads off each other's cache lines."""
+    return 2 * matrix.longest + 32
 
 
 cdef void measure_row(void* context, Py_ssize_t row, Py_ssize_t member) noexcept nogil:
     cdef Measuring* job = <Measuring*>context
     cdef double* x = job.scratch + member * scratch_length(<Matrix>job.matrix)
-    cdef Py_ssize_t k, lane, length = (<Matrix>job.matrix).read_any(row, x)
+    cdef Py_ssize_t length = (<Matrix>job.matrix).read_any(row, x)
+    cdef Py_ssize_t k, lane
     cdef double[4] squares = [0, 0, 0, 0]
     cdef double[4] counts = [0, 0, 0, 0]
-    x[length] = x[length + 1] = x[length + 2] = 0
+    x[length] = x[length + 1] = x[length + 2] = 0  # pads the row to whole fours
     cdef bint is_absolute = (<Matrix>job.matrix).is_absolute
     for k in range(0, length, 4):  # four independent sums, which the compiler can vectorise
         for lane in range(4):
@@ -88,9 +98,11 @@ cdef class DenseMatrix(Matrix):
     cdef bint is_single
 
     def __init__(self, X, const double[::1] centre, double scale, Team team, bint is_absolute=False):
-        (self.rows, self.features), self.is_absolute = X.shape, is_absolute
+        self.rows, self.features = X.shape
+        self.is_absolute = is_absolute
         self.longest = self.features
-        self.centre, self.scale = centre, scale
+        self.centre = centre
+        self.scale = scale
         self.is_single = X.itemsize == 4
         if self.is_single:
             self.singles = X
@@ -109,7 +121,8 @@ cdef class DenseMatrix(Matrix):
 cdef inline void shift_and_scale(DenseMatrix matrix, const floating* x, Py_ssize_t stride, double* out) noexcept nogil:
     cdef const double* centre = &matrix.centre[0]
     cdef double scale = matrix.scale
-    cdef Py_ssize_t k, step = stride // <Py_ssize_t>sizeof(floating)
+    cdef Py_ssize_t step = stride // <Py_ssize_t>sizeof(floating)
+    cdef Py_ssize_t k
     if step == 1:  # spelled out so that it is vectorised
         for k in range(matrix.features):
             out[k] = (x[k] - centre[k]) * scale
@@ -124,14 +137,20 @@ cdef class CsrMatrix(Matrix):
 
     cdef const unsigned char[::1] data, indices  # as bytes
     cdef const Py_ssize_t[::1] starts, shifted
-    cdef bint is_single, is_narrow  # float32 data; int32 indices
+    cdef bint is_single  # the data are float32
+    cdef bint is_narrow  # the indices are int32
 
     def __init__(self, X, const double[::1] centre, const Py_ssize_t[::1] shifted, double scale, Team team not None,
                  bint is_absolute=False):
-        (self.rows, self.features), self.is_absolute = X.shape, is_absolute
-        self.centre, self.shifted, self.scale = centre, shifted, scale
-        self.data, self.is_single = X.data.view(np.uint8), X.data.itemsize == 4
-        self.indices, self.is_narrow = X.indices.view(np.uint8), X.indices.itemsize == 4
+        self.rows, self.features = X.shape
+        self.is_absolute = is_absolute
+        self.centre = centre
+        self.shifted = shifted
+        self.scale = scale
+        self.data = X.data.view(np.uint8)
+        self.is_single = X.data.itemsize == 4
+        self.indices = X.indices.view(np.uint8)
+        self.is_narrow = X.indices.itemsize == 4
         self.starts = X.indptr.astype(np.intp)
         self.longest = np.diff(X.indptr).max() + len(shifted) + 1
         self.prepare(team)
@@ -151,15 +170,21 @@ cdef class CsrMatrix(Matrix):
             out[self.column(k)] = (self.value(k) - self.centre[self.column(k)]) * self.scale
 
     cdef Py_ssize_t read_sparse(self, Py_ssize_t row, double* out, int32_t* columns) noexcept nogil:
-        """Merges the row's columns with the centre's."""
-        cdef Py_ssize_t at = self.starts[row], stop = self.starts[row + 1], shift = 0, kept = 0, own, other
+        """Write the shifted row's non-zeros, by merging its own columns with the centre's."""
+        cdef Py_ssize_t at = self.starts[row]
+        cdef Py_ssize_t stop = self.starts[row + 1]
+        cdef Py_ssize_t shift = 0
+        cdef Py_ssize_t kept = 0
+        cdef Py_ssize_t own, other
         cdef double value
         while at < stop or shift < self.shifted.shape[0]:
             own = self.column(at) if at < stop else self.features
             other = self.shifted[shift] if shift < self.shifted.shape[0] else self.features
             value = (self.value(at) if own <= other else 0) - (self.centre[other] if other <= own else 0)
-            at, shift = at + (own <= other), shift + (other <= own)
-            out[kept], columns[kept] = value * self.scale, <int32_t>min(own, other)
+            at += own <= other
+            shift += other <= own
+            out[kept] = value * self.scale
+            columns[kept] = <int32_t>min(own, other)
             kept += out[kept] != 0
         return kept
 

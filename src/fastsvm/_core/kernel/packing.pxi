@@ -1,4 +1,8 @@
-"""Rows laid out for the tile: sources one after another, targets transposed into strips."""
+"""Rows laid out for the tile: sources one after another, targets transposed into strips.
+
+Takes Formula from formula.pxi, FormTraits and RowSizes from forms.pxi, Matrix from matrix.pxi, Span from source.pxd,
+and Posting, Postings and sort_by_hash from postings.pxi.
+"""
 
 cdef enum:
     ROW_BYTES = 16  # of scratch for each value of a row: a float64, a float32 and a column
@@ -16,23 +20,30 @@ cdef class PackedRows:
     cdef PackedRows base  # holds the values of a view
 
     def __cinit__(self):
-        self.memory, self.postings = Buffer(), Postings()
+        self.memory = Buffer()
+        self.postings = Postings()
 
     def some(self, const Py_ssize_t[::1] places):
         """A view of these rows, which must not be in the indexed form."""
         cdef PackedRows view = PackedRows()
-        cdef Py_ssize_t k, count = places.shape[0]
-        view.ops, view.rows, view.count, view.base = self.ops, self.rows, count, self
+        cdef Py_ssize_t count = places.shape[0]
+        cdef Py_ssize_t k
+        view.ops = self.ops
+        view.rows = self.rows
+        view.count = count
+        view.base = self
         view.rows.starts = <ptrdiff_t*>view.memory.reserve(count * (2 * sizeof(ptrdiff_t) + self.ops.itemsize))
-        view.rows.stops, view.rows.halves = view.rows.starts + count, view.rows.starts + 2 * count
+        view.rows.stops = view.rows.starts + count
+        view.rows.halves = view.rows.stops + count
         for k in range(count):
-            view.rows.starts[k], view.rows.stops[k] = self.rows.starts[places[k]], self.rows.stops[places[k]]
+            view.rows.starts[k] = self.rows.starts[places[k]]
+            view.rows.stops[k] = self.rows.stops[places[k]]
             set_real(self.ops, view.rows.halves, k, get_real(self.ops, self.rows.halves, places[k]))
         return view
 
 
 cdef struct Packing:
-    void* owner
+    void* owner  # Rows
     const simd_ops* ops
     const Py_ssize_t* rows
     simd_rows out
@@ -45,35 +56,34 @@ cdef class Rows:
     """A matrix in the form that a formula wants. Threads may share it."""
 
     cdef Formula formula
+    cdef const FormTraits* form  # the formula's
     cdef Matrix matrix
+    cdef RowSizes sizes
     cdef PackedRows kept  # a copy, or None
     cdef float[:, :, ::1] words  # (2, rows, a strip's depth): the grid form's copy, as sources and as targets
-    cdef bint is_sparse, has_words
-    cdef double mean_length  # values in a packed row
-    cdef Py_ssize_t room  # values that the longest row needs
-    cdef Py_ssize_t most_rare  # postings that one strip can have
+    cdef bint has_words
 
-    def __init__(self, Formula formula, Matrix matrix):
-        self.formula, self.matrix = formula, matrix
-        self.is_sparse = formula.kernel.form == SIMD_SPARSE or formula.kernel.form == SIMD_INDEXED
-        self.mean_length = <double>matrix.total_nonzeros / matrix.rows if self.is_sparse else matrix.features
-        self.room = round_up(matrix.longest if self.is_sparse else matrix.features, 16)
-        if formula.kernel.form == SIMD_BITS:  # a word takes a few products' time, and needs no scratch
-            self.mean_length, self.room = formula.strip_features * (1 if formula.kernel.counts_bits else 6), 0
-        if formula.kernel.form == SIMD_INDEXED:
-            # A working set may hold one row many times over.
-            self.most_rare = formula.isa.float32.strip_lanes * matrix.most_nonzeros
+    def __init__(self, Formula formula not None, Matrix matrix not None):
+        self.formula = formula
+        self.form = formula.form
+        self.matrix = matrix
+        self.sizes = self.form.measure(formula, matrix)
 
-    def keep(self, Team team, bint precise=False):
-        """Hold a copy, which is much quicker to pack from than the caller's array."""
-        if precise or not self.has_words:
-            self.kept = self.pack_all(self.formula.isa.float64 if precise else self.formula.isa.float32, team, True)
+    def with_copy(self, Team team, bint precise=False):
+        """The same rows, holding a copy that is much quicker to pack from than the caller's array."""
+        cdef Rows rows = Rows(self.formula, self.matrix)
+        rows.kept = self.pack_all(self.ops(precise), team, True)
+        return rows
 
     def packed(self, bint precise, Team team):
-        """All of them, as the tile's sources."""
-        return self.pack_all(self.formula.isa.float64 if precise else self.formula.isa.float32, team, False)
+        """All the rows, as the tile's sources."""
+        return self.pack_all(self.ops(precise), team, False)
+
+    cdef const simd_ops* ops(self, bint precise) noexcept nogil:
+        return self.formula.isa.float64 if precise else self.formula.isa.float32
 
     cdef PackedRows pack_all(self, const simd_ops* ops, Team team, bint is_whole):
+        """`is_whole`: the rare features stay in their rows, and no index is made."""
         cdef const Py_ssize_t[::1] everything = np.arange(self.matrix.rows)
         cdef Span rows = Span(&everything[0], self.matrix.rows, False)
         cdef PackedRows packed = PackedRows()
@@ -87,55 +97,56 @@ cdef class Rows:
     cdef int pack(self, const simd_ops* ops, Span rows, PackedRows into, Team team) except -1 nogil:
         """Make some rows ready to be the tile's sources."""
         self.copy(ops, rows, into, team)
-        if self.formula.kernel.form == SIMD_INDEXED:
+        if self.form.has_index:
             into.postings.take(ops, &into.rows, into.count, &self.formula.place_of[0])
         return 0
 
     cdef int copy(self, const simd_ops* ops, Span rows, PackedRows into, Team team) except -1 nogil:
-        cdef Packing job = Packing(<void*>self, ops, rows.at, into.rows, NULL, ROW_BYTES * self.room)
-        cdef Py_ssize_t r, total = 0, scratch = team.size * job.scratch_bytes
-        cdef bint rounds = self.formula.rounds(ops)
-        cdef Py_ssize_t words = self.formula.strip_depth(ops) if rounds or self.formula.kernel.form == SIMD_BITS else 0
+        """One buffer holds the threads' scratch, and then the rows' starts, halves, values and any columns."""
+        cdef Packing job = Packing(<void*>self, ops, rows.at, into.rows, NULL, ROW_BYTES * self.sizes.room)
+        cdef Py_ssize_t words = self.formula.strip_depth(ops) if self.form.packs_words else 0
+        cdef Py_ssize_t values = 0
+        cdef Py_ssize_t r
         for r in range(rows.count):
-            total += words or self.length(rows.at[r])
-        job.scratch = <char*>into.memory.reserve(
-            scratch + 8 * (rows.count + 1) + ops.itemsize * (rows.count + total) + 4 * self.is_sparse * total)
-        job.out.starts = <ptrdiff_t*>(job.scratch + scratch)
-        job.out.halves = job.out.starts + rows.count + 1
+            values += words or self.length(rows.at[r])
+        cdef Py_ssize_t scratch_bytes = team.size * job.scratch_bytes
+        cdef Py_ssize_t start_bytes = (rows.count + 1) * sizeof(ptrdiff_t)
+        cdef Py_ssize_t number_bytes = (rows.count + values) * ops.itemsize
+        cdef Py_ssize_t column_bytes = values * sizeof(int32_t) if self.form.skips_zeros else 0
+        job.scratch = <char*>into.memory.reserve(scratch_bytes + start_bytes + number_bytes + column_bytes)
+        job.out.starts = <ptrdiff_t*>(job.scratch + scratch_bytes)
+        job.out.stops = job.out.starts + 1
+        job.out.halves = job.out.stops + rows.count
         job.out.values = real_at(ops, job.out.halves, rows.count)
-        job.out.columns = <int32_t*>real_at(ops, job.out.values, total)
-        job.out.starts[0], job.out.stops = 0, job.out.starts + 1
+        job.out.columns = <int32_t*>real_at(ops, job.out.values, values)
+        job.out.starts[0] = 0
         for r in range(rows.count):
             job.out.starts[r + 1] = job.out.starts[r] + (words or self.length(rows.at[r]))
-        into.ops, into.rows, into.count = ops, job.out, rows.count
-        return team.run(pack_words if rounds else pack_row, &job, rows.count, 10 + self.mean_length)
+        into.ops = ops
+        into.rows = job.out
+        into.count = rows.count
+        return team.run(pack_row, &job, rows.count, 10 + self.sizes.mean_length)
 
     cdef Py_ssize_t strip_bytes(self, const simd_ops* ops) noexcept nogil:
+        """Of one strip: each lane's half, and then its values."""
         return (1 + self.formula.strip_depth(ops)) * ops.strip_lanes * ops.itemsize
 
-    cdef bint has_small_strips(self) noexcept nogil:
-        """Would all the rows' strips take no more than a few times the rows' own memory?"""
-        if self.formula.kernel.form == SIMD_DISTANCE:  # which may be of sparse rows
-            return self.formula.strip_features <= 8 * self.matrix.longest + 1024
-        return self.formula.kernel.form != SIMD_INDEXED or self.formula.strip_features <= 4 * self.mean_length + 64
-
     cdef Py_ssize_t scratch_bytes(self) noexcept nogil:
-        cdef Py_ssize_t rows_at_once = 1 if self.is_sparse else self.formula.isa.float32.vector_lanes
-        return rows_at_once * ROW_BYTES * self.room + 2 * self.most_rare * sizeof(Posting)
+        """What `pack_strip` needs."""
+        cdef Py_ssize_t rows_at_once = 1 if self.form.skips_zeros else self.formula.isa.float32.vector_lanes
+        return rows_at_once * ROW_BYTES * self.sizes.room + 2 * self.sizes.most_rare * sizeof(Posting)
 
     cdef Py_ssize_t pack_strip(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
                                char* scratch, Posting* rare) noexcept nogil:
-        """An indexed strip's rare entries go to `rare`. Returns their count."""
+        """Make some rows ready to be the tile's targets. Any rare entries go to `rare`. Returns their count."""
         cdef Py_ssize_t lane
         for lane in range(ops.strip_lanes):
             set_real(ops, strip.halves, lane, self.half(rows[lane]) if lane < strip.live else 0)
-        if self.is_sparse:
-            return self.scatter_rows(ops, rows, strip, scratch, rare)
-        self.transpose_rows(ops, rows, strip, scratch)
-        return 0
+        return self.form.fill_strip(self, ops, rows, strip, scratch, rare)
 
     cdef Py_ssize_t length(self, Py_ssize_t row) noexcept nogil:
-        return self.matrix.nonzeros[row] if self.is_sparse else self.matrix.features
+        """How many values `fetch` gives."""
+        return self.matrix.nonzeros[row] if self.form.skips_zeros else self.matrix.features
 
     cdef double half(self, Py_ssize_t row) noexcept nogil:
         cdef double per_norm = self.formula.half_per_norm
@@ -144,22 +155,23 @@ cdef class Rows:
         return per_norm * self.matrix.norms[row] if per_norm else self.formula.half_constant
 
     cdef RowView fetch(self, const simd_ops* ops, Py_ssize_t row, char* scratch) noexcept nogil:
-        cdef Py_ssize_t k, found, length = self.length(row)
+        """A row's plain values in this precision: from the copy, or else read into the scratch."""
+        cdef Py_ssize_t length = self.length(row)
+        cdef Py_ssize_t k, start, found
         cdef int32_t* columns = NULL
-        if self.formula.kernel.form == SIMD_BITS:
-            return RowView(<char*>&(<BitMatrix>self.matrix).words[row, 0], NULL, self.formula.strip_depth(ops))
         if self.kept is not None and self.kept.ops == ops:
-            k = self.kept.rows.starts[row]
-            if self.is_sparse:
-                columns = self.kept.rows.columns + k
-            return RowView(real_at(ops, self.kept.rows.values, k), columns, length)
+            start = self.kept.rows.starts[row]
+            if self.form.skips_zeros:
+                columns = self.kept.rows.columns + start
+            return RowView(real_at(ops, self.kept.rows.values, start), columns, length)
         cdef double* doubles = <double*>scratch
-        cdef float* singles = <float*>(doubles + self.room)
-        if self.is_sparse:
-            columns = <int32_t*>(singles + self.room)
+        cdef float* singles = <float*>(doubles + self.sizes.room)
+        if self.form.skips_zeros:
+            columns = <int32_t*>(singles + self.sizes.room)
             found = self.matrix.read_sparse(row, doubles, columns)
             for k in range(found, length):  # only if another thread has written to the caller's array
-                doubles[k], columns[k] = 0, 0
+                doubles[k] = 0
+                columns[k] = 0
         else:
             self.matrix.read(row, doubles)
         if ops.itemsize == 8:
@@ -168,41 +180,33 @@ cdef class Rows:
             singles[k] = <float>doubles[k]
         return RowView(<char*>singles, columns, length)
 
-    cdef const void* fetch_words(self, Py_ssize_t row, bint is_target, char* scratch) noexcept nogil:
-        if self.has_words:
-            return &self.words[is_target, row, 0]
-        # `fetch` leaves its result past the start of the scratch.
-        self.formula.round(self.fetch(self.formula.isa.float32, row, scratch), is_target, scratch)
-        return scratch
-
     cdef void transpose_rows(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
-                             char* scratch) noexcept nogil:
-        """Spare lanes repeat other rows."""
-        cdef bint splits = self.formula.kernel.form == SIMD_SPLIT and ops.split_strip != NULL
-        cdef bint rounds = self.formula.rounds(ops)
-        cdef Py_ssize_t depth = self.formula.strip_depth(ops), group, lane, k
-        cdef Py_ssize_t features = self.matrix.features if splits else depth
-        cdef Py_ssize_t width = ops.vector_lanes if splits else ops.panel_lanes
+                             char* scratch, Py_ssize_t length, Py_ssize_t width) noexcept nogil:
+        """Put each row's `length` numbers in its lane, in panels of `width` lanes. Spare lanes repeat other rows."""
+        cdef Py_ssize_t depth = self.formula.strip_depth(ops)
+        cdef Py_ssize_t lanes = ops.panel_lanes if strip.live <= ops.panel_lanes else ops.strip_lanes
+        cdef Py_ssize_t row_bytes = ROW_BYTES * self.sizes.room
+        cdef Py_ssize_t vector, lane, k, panel_start
         cdef const void* x[SIMD_MOST_LANES]
         x[0] = NULL
-        for group in range((ops.panel_lanes if strip.live <= ops.panel_lanes else ops.strip_lanes) // ops.vector_lanes):
-            lane = group * ops.vector_lanes
+        for vector in range(lanes // ops.vector_lanes):
+            lane = vector * ops.vector_lanes
             for k in range(ops.vector_lanes):
-                if lane + k < strip.live and rounds:
-                    x[k] = self.fetch_words(rows[lane + k], True, scratch + k * ROW_BYTES * self.room)
-                elif lane + k < strip.live:
-                    x[k] = self.fetch(ops, rows[lane + k], scratch + k * ROW_BYTES * self.room).values
+                if lane + k < strip.live:
+                    x[k] = self.form.read_row(self, ops, rows[lane + k], True, scratch + k * row_bytes).values
                 elif k > 0:
                     x[k] = x[k - 1]
-            ops.transpose(x, features, real_at(ops, strip.values, lane // width * width * depth + lane % width), width)
-        if splits:
-            ops.split_strip(strip, features)
+            panel_start = lane // width * width * depth
+            ops.transpose(x, length, real_at(ops, strip.values, panel_start + lane % width), width)
 
     cdef Py_ssize_t scatter_rows(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
                                  char* scratch, Posting* rare) noexcept nogil:
-        cdef const int32_t* place_of = &self.formula.place_of[0] if self.formula.kernel.form == SIMD_INDEXED else NULL
-        cdef Py_ssize_t lane, k, place, count = 0, lanes = ops.strip_lanes
-        cdef Posting* found = self.rare_entries(scratch) + self.most_rare
+        """Put each row's non-zeros in its lane, or in `rare` if the strip has no place for them. Returns that count."""
+        cdef const int32_t* place_of = &self.formula.place_of[0] if self.form.has_index else NULL
+        cdef Posting* unsorted = self.rare_entries(scratch) + self.sizes.most_rare
+        cdef Py_ssize_t lanes = ops.strip_lanes
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t lane, k, place
         cdef RowView row
         memset(strip.values, 0, self.formula.strip_features * lanes * ops.itemsize)
         for lane in range(strip.live):
@@ -212,27 +216,23 @@ cdef class Rows:
                 if place >= 0:
                     set_real(ops, strip.values, place * lanes + lane, get_real(ops, row.values, k))
                 else:
-                    found[count] = Posting(row.columns[k], lane, get_real(ops, row.values, k))
+                    unsorted[count] = Posting(row.columns[k], lane, get_real(ops, row.values, k))
                     count += 1
         if count:
-            sort_by_hash(found, count, rare)
+            sort_by_hash(unsorted, count, rare)
         return count
 
     cdef Posting* rare_entries(self, char* scratch) noexcept nogil:
-        return <Posting*>(scratch + ROW_BYTES * self.room)
+        """Where the scratch has room for one strip's."""
+        return <Posting*>(scratch + ROW_BYTES * self.sizes.room)
 
 
 cdef void pack_row(void* context, Py_ssize_t r, Py_ssize_t member) noexcept nogil:
     cdef Packing* job = <Packing*>context
-    cdef RowView row = (<Rows>job.owner).fetch(job.ops, job.rows[r], job.scratch + member * job.scratch_bytes)
+    cdef const FormTraits* form = (<Rows>job.owner).form
+    cdef char* scratch = job.scratch + member * job.scratch_bytes
+    cdef RowView row = form.read_row(<Rows>job.owner, job.ops, job.rows[r], False, scratch)
     set_real(job.ops, job.out.halves, r, (<Rows>job.owner).half(job.rows[r]))
     memcpy(real_at(job.ops, job.out.values, job.out.starts[r]), row.values, row.length * job.ops.itemsize)
-    if (<Rows>job.owner).is_sparse:
+    if form.skips_zeros:
         memcpy(job.out.columns + job.out.starts[r], row.columns, row.length * sizeof(int32_t))
-
-
-cdef void pack_words(void* context, Py_ssize_t r, Py_ssize_t member) noexcept nogil:
-    cdef Packing* job = <Packing*>context
-    cdef const void* words = (<Rows>job.owner).fetch_words(job.rows[r], False, job.scratch + member * job.scratch_bytes)
-    set_real(job.ops, job.out.halves, r, (<Rows>job.owner).half(job.rows[r]))
-    memcpy(<float*>job.out.values + job.out.starts[r], words, (job.out.stops[r] - job.out.starts[r]) * sizeof(float))

@@ -1,4 +1,7 @@
-"""Kernel values that somebody else computes: a precomputed matrix, or blocks from a function."""
+"""Kernel values that somebody else computes: a precomputed matrix, or blocks from a function.
+
+Takes Source, Span and span from source.pxi.
+"""
 
 cdef enum:
     BLOCK_ROWS = 10 * SIMD_RUN  # a function is asked for no more than this many rows,
@@ -25,7 +28,7 @@ cdef struct BlockJob:
 
 
 cdef BlockView view_block(values, Span rows, Span columns) except *:
-    """Valid for as long as `values`, an aligned float32 or float64 matrix, is alive."""
+    """A view of `values`, an aligned float32 or float64 matrix, which must outlive it."""
     cdef Py_ssize_t address = values.__array_interface__["data"][0]
     return BlockView(<const char*>address, values.strides[0], values.strides[1], values.itemsize == 4, rows, columns)
 
@@ -49,9 +52,15 @@ cdef class PrecomputedSource(Source):
 
     def __init__(self, values, const double[::1] error_coefficients, str isa, Team team,
                  const Py_ssize_t[::1] places=None):
-        self.places, self.placed, self.sums = places, Buffer(), Buffer()
-        self.values, self.whole = values, view_block(values, Span(NULL, 0, False), Span(NULL, 0, False))
-        self.error_coefficients, self.isa, self.team, self.nanoseconds = error_coefficients, find_isa(isa), team, 1
+        self.places = places
+        self.placed = Buffer()
+        self.sums = Buffer()
+        self.values = values
+        self.whole = view_block(values, Span(NULL, 0, False), Span(NULL, 0, False))
+        self.error_coefficients = error_coefficients
+        self.isa = find_isa(isa)
+        self.team = team
+        self.nanoseconds = 1
         self.has_quick_rows = True
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
@@ -59,20 +68,28 @@ cdef class PrecomputedSource(Source):
 
     cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
         cdef BlockView view = self.whole
-        row = row if self.places is None else self.places[row]
+        if not self.has_quick_rows:
+            return 0
+        if self.places is not None:
+            row = self.places[row]
         view.rows = view.columns = Span(&row, 1, False)
-        return entry(&view, 0, 0) if self.has_quick_rows else 0
+        return entry(&view, 0, 0)
 
     cdef int open(self, Span rows, Span targets, BlockView* view) except -1 nogil:
+        """Point the view at one block."""
         view[0] = self.whole
-        view.rows, view.columns = rows, targets
+        view.rows = rows
+        view.columns = targets
         if self.places is None:
             return 0
         cdef Py_ssize_t* at = <Py_ssize_t*>self.placed.reserve((rows.count + targets.count) * sizeof(Py_ssize_t))
         cdef Py_ssize_t k
-        for k in range(rows.count + targets.count):
-            at[k] = self.places[rows.at[k] if k < rows.count else targets.at[k - rows.count]]
-        view.rows.at, view.columns.at = at, at + rows.count
+        for k in range(rows.count):
+            at[k] = self.places[rows.at[k]]
+        for k in range(targets.count):
+            at[rows.count + k] = self.places[targets.at[k]]
+        view.rows.at = at
+        view.columns.at = at + rows.count
         return 0
 
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
@@ -98,7 +115,9 @@ cdef class PrecomputedSource(Source):
         cdef BlockJob job
         cdef Py_ssize_t t
         self.open(rows, targets, &job.view)
-        job.weights, job.out, job.stride = weights, <double*>self.sums.reserve(width * sizeof(double)), width
+        job.weights = weights
+        job.out = <double*>self.sums.reserve(width * sizeof(double))
+        job.stride = width
         job.ops = self.ops(not job.view.is_single)
         self.team.run(add_rows, &job, pieces(width, STREAM), rows.count * min(width, <Py_ssize_t>STREAM) / 2.0)
         for t in range(targets.count):
@@ -108,15 +127,21 @@ cdef class PrecomputedSource(Source):
 
     cdef int visit(self, ItemFunction per_item, Span rows, const double* weights, Span targets, double* out,
                    Py_ssize_t stride) except -1 nogil:
+        """Run `per_item` over each block in turn: by targets for a weighted sum, and by rows for a copy."""
         cdef BlockJob job
         cdef Py_ssize_t down, across, r, t, items
         for down in range(pieces(rows.count, BLOCK_ROWS)):
             for across in range(pieces(targets.count, BLOCK_TARGETS)):
-                r, t = down * BLOCK_ROWS, across * BLOCK_TARGETS
+                r = down * BLOCK_ROWS
+                t = across * BLOCK_TARGETS
                 self.open(part_of(rows, r, BLOCK_ROWS), part_of(targets, t, BLOCK_TARGETS), &job.view)
-                job.weights, job.out, job.stride = weights + r if weights else NULL, out + r * stride + t, stride
-                items = (pieces(job.view.columns.count, ITEM_TARGETS) if weights
-                         else pieces(job.view.rows.count, ITEM_ROWS))
+                job.weights = weights + r if weights else NULL
+                job.out = out + r * stride + t
+                job.stride = stride
+                if weights:
+                    items = pieces(job.view.columns.count, ITEM_TARGETS)
+                else:
+                    items = pieces(job.view.rows.count, ITEM_ROWS)
                 self.team.run(per_item, &job, items, 2.0 * job.view.rows.count * job.view.columns.count / items)
         self.visited += rows.count * targets.count
         return 0
@@ -128,15 +153,17 @@ cdef inline Span part_of(Span rows, Py_ssize_t first, Py_ssize_t most) noexcept 
 
 cdef inline void read_row(const BlockView* view, Py_ssize_t r, const Py_ssize_t* columns, Py_ssize_t count,
                           double* out) noexcept nogil:
-    """The hardware cannot foresee the jump to a later row, so its values are asked for now."""
+    """Copy some of a row's values. The hardware cannot foresee the jump to the next row, so that is asked for now."""
     cdef const char* row = view.data + view.rows.at[r] * view.row_stride
     cdef const char* later = view.data + view.rows.at[min(r + 1, view.rows.count - 1)] * view.row_stride
-    cdef Py_ssize_t t, stride = view.column_stride
+    cdef Py_ssize_t stride = view.column_stride
+    cdef Py_ssize_t t
     cdef bint is_single = view.is_single
+    cdef const char* at
     for t in range(count):
         prefetch(later + columns[t] * stride)
-        out[t] = (<const float*>(row + columns[t] * stride))[0] if is_single else (
-            <const double*>(row + columns[t] * stride))[0]
+        at = row + columns[t] * stride
+        out[t] = (<const float*>at)[0] if is_single else (<const double*>at)[0]
 
 
 cdef void copy_values(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
@@ -147,8 +174,11 @@ cdef void copy_values(void* context, Py_ssize_t item, Py_ssize_t _member) noexce
 
 
 cdef void add_rows(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
+    """Sum the weighted rows over one stretch of neighbouring columns, run by run."""
     cdef BlockJob job = (<BlockJob*>context)[0]
-    cdef Py_ssize_t run, r, first = item * STREAM, count = min(<Py_ssize_t>STREAM, job.stride - first)
+    cdef Py_ssize_t first = item * STREAM
+    cdef Py_ssize_t count = min(<Py_ssize_t>STREAM, job.stride - first)
+    cdef Py_ssize_t run, r
     cdef const char* corner = real_at(job.ops, job.view.data, first)
     cdef double[STREAM] sums
     memset(job.out + first, 0, count * sizeof(double))
@@ -161,9 +191,10 @@ cdef void add_rows(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept 
 
 
 cdef void add_values(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:
-    """Summed run by run, as the tiles do, so that a cache in front gives the same precision."""
+    """Sum the weighted rows for a few targets. It goes run by run, so that a cache in front has the same precision."""
     cdef BlockJob job = (<BlockJob*>context)[0]
-    cdef Py_ssize_t run, r, t, first = item * ITEM_TARGETS
+    cdef Py_ssize_t first = item * ITEM_TARGETS
+    cdef Py_ssize_t run, r, t
     cdef Py_ssize_t count = min(<Py_ssize_t>ITEM_TARGETS, job.view.columns.count - first)
     cdef double[ITEM_TARGETS] sums, values
     for run in range(pieces(job.view.rows.count, SIMD_RUN)):
@@ -185,7 +216,9 @@ cdef class FunctionSource(PrecomputedSource):
 
     def __init__(self, function, const double[::1] error_coefficients, str isa, Team team):
         PrecomputedSource.__init__(self, np.empty((1, 1)), error_coefficients, isa, team)
-        self.function, self.in_order, self.nanoseconds = function, np.arange(BLOCK_TARGETS), 50
+        self.function = function
+        self.in_order = np.arange(BLOCK_TARGETS)
+        self.nanoseconds = 50
         self.has_quick_rows = False
 
     cdef int open(self, Span rows, Span targets, BlockView* view) except -1 nogil:
@@ -226,5 +259,6 @@ cdef void weigh_row(void* context, Py_ssize_t row, Py_ssize_t _member) noexcept 
         for k in range(job.view.columns.count):
             total += job.weights[k] * entry(&job.view, row, k)
         job.out[row] += total
-    for k in range(job.view.columns.count if job.width > 1 else 0):
-        job.out[row * job.width + job.columns[k]] += job.weights[k] * entry(&job.view, row, k)
+    else:
+        for k in range(job.view.columns.count):
+            job.out[row * job.width + job.columns[k]] += job.weights[k] * entry(&job.view, row, k)

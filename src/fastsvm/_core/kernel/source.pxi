@@ -1,4 +1,7 @@
-"""The one interface through which the solver sees a kernel."""
+"""The one interface through which the solver sees a kernel.
+
+Takes nothing from its siblings. source.pxd has the fields, and Span.
+"""
 
 cdef double COSTLY_NANOSECONDS = 2.5  # about what it takes to keep a value in fresh memory
 
@@ -28,7 +31,8 @@ cdef class Source:
 
     cdef int aim(self, bint precise, Span targets) except -1 nogil:
         """Get ready for many calls of `row`, which may come between other calls. The span must outlast them."""
-        self.aimed, self.is_aimed_precisely = targets, precise
+        self.aimed = targets
+        self.is_aimed_precisely = precise
         return 0
 
     cdef int row(self, Py_ssize_t row, void* out) except -1 nogil:
@@ -55,7 +59,8 @@ cdef class Source:
 
     def within_array(self, const Py_ssize_t[::1] rows, const double[::1] weights):
         """`apply_within`, for Python."""
-        cdef double[::1] out = (sums := np.empty(rows.shape[0]))
+        sums = np.empty(rows.shape[0])
+        cdef double[::1] out = sums
         with nogil:
             self.apply_within(span(rows, False), doubles_at(weights), doubles_at(out))
         return sums
@@ -72,7 +77,8 @@ cdef class Source:
 
     def rows_array(self, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] targets, bint precise):
         """`aim` and `row`, for Python."""
-        cdef Py_ssize_t r, stride = round_up(targets.shape[0], self.ops(precise).strip_lanes)
+        cdef Py_ssize_t stride = round_up(targets.shape[0], self.ops(precise).strip_lanes)
+        cdef Py_ssize_t r
         values = np.empty((rows.shape[0], stride), np.float64 if precise else np.float32)
         cdef unsigned char[:, ::1] out = values.view(np.uint8)
         with nogil:
