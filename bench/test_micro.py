@@ -24,8 +24,7 @@ from fastsvm._solve.dual.formulations import classification
 def rbf_source(rows, features, team):
     X = np.random.default_rng(0).normal(size=(rows, features)).astype(np.float32)
     bound = make_kernel("rbf", 1 / features).bind(X, team)
-    bound.sources.keep(team)
-    return X, bound.source(team)
+    return X, bound.kept(team).source(team)
 
 
 def noisy_problem(rows, cost):

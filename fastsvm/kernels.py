@@ -81,15 +81,20 @@ def kernel_matrix(
 
 
 def _tiled_matrix(kernel: TiledKernel, X: Data, Y: Data, team: Team) -> Array:
-    cross, dtype = CrossKernel(X, kernel.bind(Y, team), team), np.result_type(X.dtype, Y.dtype)
-    source, strained, targets = cross.source(team), cross.loses_digits(), np.arange(Y.shape[0])
-    K, step = np.empty((X.shape[0], len(targets)), dtype), max(96, _BLOCK_VALUES // len(targets))
-    precise = bool(dtype == np.float64 or strained)
+    """The kernel's matrix in the inputs' type, computed in float64 wherever float32 would lose digits."""
+    cross = CrossKernel(X, kernel.bind(Y, team), team)
+    source = cross.source(team)
+    dtype = np.result_type(X.dtype, Y.dtype)
+    is_strained = cross.loses_digits()
+    precise = bool(dtype == np.float64 or is_strained)
+    targets = np.arange(Y.shape[0])
+    K = np.empty((X.shape[0], len(targets)), dtype)
+    step = max(96, _BLOCK_VALUES // len(targets))
     for start in range(0, len(K), step):
         part = K[start : start + step]
         with np.errstate(over="ignore"):
-            part[:] = source.block_array(start + np.arange(len(part)), targets, precise, True)
-        if strained and not np.isfinite(part).all():
+            part[:] = source.block_array(start + np.arange(len(part)), targets, precise, repeated=True)
+        if is_strained and not np.isfinite(part).all():
             raise overflow_error(f"The kernel's values overflow {dtype}.")
     return K
 
@@ -189,8 +194,10 @@ def check_mercer(
 
 def _judge_mercer(K: Array) -> MercerCheck:
     with np.errstate(over="ignore"):
-        rounding = 1e-6 if np.array_equal(K, K.astype(np.float32)) else 1e-11
-    eigenvalues, asymmetry = interruptibly(np.linalg.eigvalsh, K / 2 + K.T / 2), float(np.abs(K - K.T).max())
+        is_single = np.array_equal(K, K.astype(np.float32))
+    rounding = 1e-6 if is_single else 1e-11
+    eigenvalues = interruptibly(np.linalg.eigvalsh, K / 2 + K.T / 2)
+    asymmetry = float(np.abs(K - K.T).max())
     is_symmetric = bool(asymmetry <= rounding * np.abs(K).max())
     is_definite = bool(eigenvalues[0] >= -rounding * np.abs(eigenvalues).max())
     return MercerCheck(is_symmetric and is_definite, is_symmetric, asymmetry, float(eigenvalues[0]), len(K))
@@ -228,26 +235,34 @@ def polynomial_features(X: Any, degree: int = 3, *, gamma: float = 1.0, coef0: f
     for name, value in (("gamma", gamma), ("coef0", coef0)):
         check_parameter("polynomial_features", name, value, NOT_NEGATIVE)
     X = as_matrix(X)
-    width = X.shape[1] + (coef0 > 0)
+    width = X.shape[1] + 1 if coef0 > 0 else X.shape[1]
     log_columns = math.lgamma(width + degree) - math.lgamma(degree + 1) - math.lgamma(width)
     if log_columns + math.log(X.shape[0]) > math.log(_MOST_FEATURE_VALUES) or degree > 1024:
         raise ValueError("The explicit map would be too large. Lower degree, or use the polynomial kernel instead.")
     u = math.sqrt(gamma) * to_dense(X)
     with np.errstate(over="ignore", invalid="ignore"):
-        features = _monomials(np.insert(u, 0, math.sqrt(coef0), axis=1) if coef0 else u, int(degree))
+        if coef0:
+            u = np.insert(u, 0, math.sqrt(coef0), axis=1)
+        features = _monomials(u, int(degree))
     if not np.isfinite(features).all():
         raise overflow_error(f"The polynomial's features overflow {features.dtype}.")
     return features
 
 
 def _monomials(u: Array, degree: int) -> Array:
-    """Each monomial is extended by every factor from its last one on. `repeats` counts that last one."""
-    features, last, repeats = np.ones((len(u), 1), u.dtype), np.zeros(1, np.intp), np.zeros(1)
+    """Each monomial of u of this degree, times the square root of its multinomial coefficient.
+
+    They grow a degree at a time: each is extended by every factor from its last one on.
+    """
+    features = np.ones((len(u), 1), u.dtype)
+    last = np.zeros(1, np.intp)  # each monomial's last factor
+    repeats = np.zeros(1)  # how often it has that factor
     for power in range(1, degree + 1):
         children = u.shape[1] - last
         parent = np.repeat(np.arange(len(last)), children)
         onward = np.arange(len(parent)) - (np.cumsum(children) - children)[parent]
-        last, repeats = last[parent] + onward, np.where(onward == 0, repeats[parent] + 1, 1)
+        last = last[parent] + onward
+        repeats = np.where(onward == 0, repeats[parent] + 1, 1)
         features = features[:, parent] * (u[:, last] * np.sqrt(power / repeats).astype(u.dtype))
     return features
 

@@ -20,10 +20,10 @@ def kernel_class(name: Any) -> type[Kernel]:
 
 
 def make_kernel(name: Any, *parameters: Any, **named: Any) -> Any:
-    """From a name or a function, and any of gamma (a number), degree and coef0."""
+    """A kernel from a name or a function, and any of gamma (a number), degree and coef0."""
     return kernel_class(name)(name, *parameters, **named)
 
 
 def resolve_kernel(name: Any, gamma: float | str, degree: int, coef0: float, X: Any) -> Any:
-    """From an estimator's parameters, and its training rows or their Moments."""
+    """A kernel from an estimator's parameters, and its training rows or their Moments."""
     return kernel_class(name).for_rows(name, gamma, degree, coef0, X)

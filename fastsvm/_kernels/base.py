@@ -29,15 +29,39 @@ class Needs(NamedTuple):
 class BoundKernel(Protocol):
     """A kernel on the training rows: the matrix K that the dual solver reads. Threads may share it."""
 
-    rows: int
-    is_definite: bool  # K is positive semi-definite, so the dual problem is convex
-    needs_float64: bool
-    value_cost: float  # about the nanoseconds for one value
-    tiny: int  # a problem of up to so many variables is solved on one float64 block
-    worker_rows: int  # how many rows all workers together may work on; 0 keeps the fit on the caller's thread
-
     @property
     def kernel(self) -> Kernel: ...
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def form(self) -> str:
+        """What computes the values, for a report: a tile form's name, "precomputed" or "function"."""
+
+    @property
+    def route(self) -> str:
+        """How the solver gets the values, for a report. docs/architecture.md lists the names."""
+
+    @property
+    def is_definite(self) -> bool:
+        """Is K positive semi-definite, so that the dual problem is convex?"""
+
+    @property
+    def needs_float64(self) -> bool:
+        """Must the solver use float64 values from its start?"""
+
+    @property
+    def value_cost(self) -> float:
+        """About the nanoseconds for one value."""
+
+    @property
+    def tiny(self) -> int:
+        """A problem of up to so many variables is solved on one float64 block."""
+
+    @property
+    def worker_rows(self) -> int:
+        """How many rows all workers together may work on. 0 keeps the fit on the caller's thread."""
 
     def source(self, team: Team) -> Source: ...
 
@@ -68,7 +92,7 @@ class _Parameters(NamedTuple):
 
 
 class Kernel(_Parameters):
-    """Immutable. A subclass with a `name` is what `kernel=name` means, in every estimator and file."""
+    """A kernel and its parameters. A subclass with a `name` is what `kernel=name` means, in every estimator and file."""
 
     parameters: ClassVar[tuple[str, ...]] = ()  # those of gamma, degree and coef0 that the formula has
     libsvm_name: ClassVar[str | None] = None
@@ -82,14 +106,16 @@ class Kernel(_Parameters):
 
     @classmethod
     def for_rows(cls, name: Any, gamma: float | str, degree: int, coef0: float, X: Any) -> Self:
+        """The kernel for these training rows, with a gamma such as "scale" turned into a number."""
         return cls(name, 0.0)
 
     @classmethod
     def check_rows(cls, X: Any) -> Any:
-        """X in the form that this kernel reads."""
+        """X, checked and converted to what this kernel reads."""
         return as_matrix(X)
 
     def bind_for_training(self, X: Any, team: Team, needs: Needs) -> BoundKernel:
+        """The kernel on these training rows, by the route that suits the fit."""
         raise NotImplementedError
 
     @classmethod
@@ -98,4 +124,5 @@ class Kernel(_Parameters):
         return {"C": (0.1, 1000)}
 
     def express(self, formula: Expression) -> Any:
+        """K(x, z), written in an exporter's operations."""
         raise ValueError(f"The {self.name!r} kernel cannot be exported as a formula. Use a .fsvm file.")

@@ -9,7 +9,8 @@ import numpy as np
 from fastsvm._core.kernel import Epilogue, Term
 from fastsvm._kernels.base import Expression, Operate
 from fastsvm._kernels.gamma import mean_row, require_usable, total_distance
-from fastsvm._kernels.named import INPUT_ROUNDINGS, SAFE_HALF, SUM_ROUNDINGS, Exponential, TiledKernel, apply_in_numpy
+from fastsvm._kernels.named import Exponential, TiledKernel, apply_in_numpy
+from fastsvm._kernels.recipe import INPUT_ROUNDINGS, SAFE_HALF, SUM_ROUNDINGS
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse
 from fastsvm._runtime.columns import UsedColumns
 
@@ -30,11 +31,13 @@ class OfSums(Exponential):
     def for_rows(cls, name: Any, gamma: float | str, degree: int, coef0: float, X: Any) -> Self:
         if gamma == "scale":
             used = UsedColumns(X).narrowed(X)
-            gamma = cls.gamma_for(cls.total_distance(used, mean_row(used)) / X.shape[0])
+            mean_distance = cls.total_distance(used, mean_row(used)) / X.shape[0]
+            gamma = cls.gamma_for(mean_distance)
         return super().for_rows(name, gamma, degree, coef0, X)
 
     @classmethod
     def total_distance(cls, X: Data, row: Floats) -> float:
+        """The sum over the rows of X of their D from one row."""
         return total_distance(X, row, partial(cls.distance_term, apply_in_numpy))
 
     @staticmethod
@@ -52,7 +55,7 @@ class OfSums(Exponential):
 
     @property
     def gain(self) -> float:
-        """The distance form has scaled rows too."""
+        """The factor on D between scaled rows. Unlike a squared distance, D is never taken of unscaled ones."""
         return -1 / self.parts
 
     @property
@@ -61,7 +64,7 @@ class OfSums(Exponential):
 
     @classmethod
     def search_ranges(cls, X: Data) -> dict[str, tuple[float, float]]:
-        """Gamma's is centred on "scale", and is as wide as the RBF kernel's."""
+        """Gamma's range is centred on "scale", and is as wide as the RBF kernel's."""
         centre = cls.for_rows("", "scale", 0, 0.0, X).gamma
         return {"C": (0.1, 1000), "gamma": (centre / 16, 16 * centre)}
 
@@ -69,7 +72,9 @@ class OfSums(Exponential):
 class Laplacian(OfSums, name="laplacian"):
     """exp(-gamma sum of |x - z|)"""
 
-    term, parts, is_stationary = Term.OVERLAP, 2, True
+    term = Term.OVERLAP
+    parts = 2
+    is_stationary = True
 
     @staticmethod
     def distance_term(apply: Operate, x: Any, z: Any) -> Any:
@@ -79,7 +84,9 @@ class Laplacian(OfSums, name="laplacian"):
 class ChiSquared(OfSums, name="chi2"):
     """exp(-gamma sum of (x - z)^2 / (x + z))"""
 
-    term, parts, takes_negatives = Term.HARMONIC, 4, False
+    term = Term.HARMONIC
+    parts = 4
+    takes_negatives = False
 
     @staticmethod
     def distance_term(apply: Operate, x: Any, z: Any) -> Any:
@@ -89,7 +96,7 @@ class ChiSquared(OfSums, name="chi2"):
 
 
 class _Similarity(TiledKernel):
-    """1 for a row with itself, whatever its size, and 0 wherever a row is all zeros."""
+    """A kernel that is 1 for a row with itself, whatever its size, and 0 wherever a row is all zeros."""
 
     is_scale_free = True
 
@@ -103,14 +110,15 @@ class _Similarity(TiledKernel):
 
     def error_coefficients(self, norms: Floats, depth: int | Array) -> Floats:
         """The denominator is at least |x| |z|, or the sum of the overlap, and it has the numerator's error too."""
-        return np.broadcast_to(SAFE_HALF * (2.0 * (depth + INPUT_ROUNDINGS) + SUM_ROUNDINGS), norms.shape).copy()
+        roundings = 2.0 * (depth + INPUT_ROUNDINGS) + SUM_ROUNDINGS
+        return np.broadcast_to(SAFE_HALF * roundings, norms.shape).copy()
 
     @classmethod
     def search_ranges(cls, X: Data) -> dict[str, tuple[float, float]]:
         return {"C": (0.1, 1000)}
 
     def diagonal(self, X: Data) -> Floats:
-        """Not from the squares, which may underflow."""
+        """1 for each row that has a non-zero, else 0. It does not go by the squares, which may underflow."""
         if is_sparse(X):
             nonzeros_before = np.append(0, np.cumsum(X.data != 0))
             return np.asarray(np.diff(nonzeros_before[X.indptr]) > 0, np.float64)
@@ -118,7 +126,7 @@ class _Similarity(TiledKernel):
 
     @staticmethod
     def own_term(apply: Operate, x: Any) -> Any:
-        """A square could underflow or overflow where the kernel does not."""
+        """The size of x, since its square could underflow or overflow where the kernel does not."""
         return apply("Abs", x)
 
     def express_own(self, apply: Operate, size: Any) -> Any:
@@ -142,18 +150,22 @@ class Tanimoto(_Similarity, name="tanimoto"):
     epilogue = Epilogue.RATIO
 
     def express(self, formula: Expression) -> Any:
-        apply, dot = formula.apply, formula.dot(1.0)
+        apply = formula.apply
+        dot = formula.dot(1.0)
         return _ratio(apply, dot, apply("Sub", apply("Add", *formula.squared_lengths()), dot))
 
 
 class MinMax(_Similarity, name="minmax"):
     """sum of min(x, z) / sum of max(x, z)"""
 
-    epilogue, term, takes_negatives = Epilogue.RATIO, Term.OVERLAP, False
+    epilogue = Epilogue.RATIO
+    term = Term.OVERLAP
+    takes_negatives = False
 
     def express(self, formula: Expression) -> Any:
         least = formula.summed(lambda apply, x, z: apply("Min", x, z))
-        return _ratio(formula.apply, least, formula.summed(lambda apply, x, z: apply("Max", x, z)))
+        most = formula.summed(lambda apply, x, z: apply("Max", x, z))
+        return _ratio(formula.apply, least, most)
 
 
 def _ratio(apply: Operate, numerator: Any, denominator: Any) -> Any:

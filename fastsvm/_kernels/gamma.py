@@ -17,7 +17,7 @@ TYPICAL_SAMPLE = 4096
 
 
 class Moments(NamedTuple):
-    """Of all the cells of X. They add up over its parts (Chan, Golub and LeVeque 1983)."""
+    """The mean and spread of all the cells of X. They add up over its parts (Chan, Golub and LeVeque 1983)."""
 
     rows: int
     features: int
@@ -26,24 +26,29 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, X: Data) -> Moments:
-        """Without a copy of X. Each chunk is summed row by row, so that the layout of X changes no bit."""
-        stored, cells = X.data if is_sparse(X) else X, X.shape[0] * X.shape[1]
+        """Measure X without a copy. Each chunk is summed row by row, so that the layout of X changes no bit."""
+        rows, features = X.shape
+        cells = rows * features
+        stored = X.data if is_sparse(X) else X
+        zeros = cells - stored.size  # that a sparse matrix leaves out
         chunks = [chunk for _, chunk in row_chunks(stored)]
         with np.errstate(all="ignore"):
             sums = [np.add.reduce(np.ascontiguousarray(chunk), None, np.float64) for chunk in chunks]
             mean = np.float64(sum(sums)) / cells
-            squares = (cells - stored.size) * mean**2 if cells > stored.size else np.float64(0)
+            squares = zeros * mean**2 if zeros > 0 else np.float64(0)
             squares += sum([_sum_squares(np.subtract(chunk, mean, dtype=np.float64, order="C")) for chunk in chunks])
-            if squares <= 1e-24 * cells * mean**2 and X.min() == X.max():
-                return cls(X.shape[0], X.shape[1], float(X.min()), 0.0)
-        return cls(X.shape[0], X.shape[1], float(mean), max(float(squares), math.ulp(0)))
+            may_be_constant = squares <= 1e-24 * cells * mean**2
+            if may_be_constant and X.min() == X.max():
+                return cls(rows, features, float(X.min()), 0.0)
+        return cls(rows, features, float(mean), max(float(squares), math.ulp(0)))
 
     def joined(self, other: Moments) -> Moments:
-        rows, apart = self.rows + other.rows, other.mean - self.mean
+        """The moments of both parts' rows together."""
+        rows = self.rows + other.rows
+        apart = other.mean - self.mean
         between = apart * apart * self.features * self.rows * other.rows / rows
-        return Moments(
-            rows, self.features, self.mean + apart * other.rows / rows, self.squares + other.squares + between
-        )
+        mean = self.mean + apart * other.rows / rows
+        return Moments(rows, self.features, mean, self.squares + other.squares + between)
 
     def inverse_spread(self) -> float:
         """1 / (features * X.var())."""
@@ -55,12 +60,16 @@ def _sum_squares(scratch: Floats) -> Any:
 
 
 def resolve_gamma(gamma: float | str, X: Data | Moments, is_used: bool) -> float:
+    """Gamma as a number. One that the kernel does not use is no reason to refuse X."""
     if gamma == "auto":
         return 1 / (X.features if isinstance(X, Moments) else int(X.shape[1]))
     if gamma != "scale":
         return float(gamma)
-    scaled = (X if isinstance(X, Moments) else Moments.of(X)).inverse_spread()
-    return require_usable(scaled) if is_used or 0 < scaled < math.inf else 1.0
+    moments = X if isinstance(X, Moments) else Moments.of(X)
+    scaled = moments.inverse_spread()
+    if is_used:
+        return require_usable(scaled)
+    return scaled if 0 < scaled < math.inf else 1.0
 
 
 def require_usable(gamma: float) -> float:
@@ -70,7 +79,7 @@ def require_usable(gamma: float) -> float:
 
 
 def mean_row(X: Data) -> Floats:
-    """A constant column's mean is its value exactly, however large that is."""
+    """The columns' means. A constant column's is its value exactly, however large that is."""
     with np.errstate(over="ignore", invalid="ignore"):
         if is_sparse(X):
             means = np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
@@ -96,12 +105,22 @@ def typical_square(X: Data, centred: bool = True) -> float:
     sample = sample_rows(X, TYPICAL_SAMPLE).astype(np.float64)
     sample = UsedColumns(sample).narrowed(sample)
     with np.errstate(all="ignore"):
-        if is_sparse(sample):
-            square = np.square(sample.data).sum() / sample.shape[0]
-            spread = square - np.square(sample.mean(axis=0)).sum()
-            square = spread * (spread > 1e-12 * square) if centred else square
-        else:
-            square = ((sample - sample[0]).var(axis=0) if centred else np.square(sample).mean(axis=0)).sum()
+        square = _sparse_square(sample, centred) if is_sparse(sample) else _dense_square(sample, centred)
     if not square < 1e290 or 0 < square < 1e-290:
         raise overflow_error("The values are too large or small for a grid to be derived from them.")
     return float(square) or 1.0
+
+
+def _dense_square(sample: Floats, centred: bool) -> Any:
+    if centred:
+        return (sample - sample[0]).var(axis=0).sum()  # without the offset, a constant column's is exactly 0
+    return np.square(sample).mean(axis=0).sum()
+
+
+def _sparse_square(sample: Data, centred: bool) -> Any:
+    square = np.square(sample.data).sum() / sample.shape[0]
+    if not centred:
+        return square
+    spread = square - np.square(sample.mean(axis=0)).sum()
+    is_only_rounding = np.isfinite(spread) and spread <= 1e-12 * square
+    return 0.0 if is_only_rounding else spread

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -34,7 +35,7 @@ class Precomputed(Kernel, name="precomputed", libsvm_name="precomputed"):
 
 
 class Function(Kernel):
-    """Its `name` is the function, which takes two batches of rows of any type."""
+    """A kernel that the caller's function computes. Its `name` is that function, which takes rows of any type."""
 
     @classmethod
     def check_rows(cls, X: Any) -> Any:
@@ -44,12 +45,18 @@ class Function(Kernel):
         return BoundFunction(self, X, needs.cache_bytes)
 
     def diagonal(self, X: Any) -> Array:
-        parts = np.array_split(np.arange(rows := count_rows(X)), -(-rows // SAMPLE_ROWS))
-        return np.concatenate([self.values(batch := take(X, part), batch).diagonal() for part in parts])
+        """K(x, x) for each row, from small blocks along the diagonal."""
+        rows = count_rows(X)
+        parts = np.array_split(np.arange(rows), math.ceil(rows / SAMPLE_ROWS))
+        batches = (take(X, part) for part in parts)
+        return np.concatenate([self.values(batch, batch).diagonal() for batch in batches])
 
     def values(self, A: Any, B: Any) -> Array:
-        values, shape = to_dense(self.name(A, B)), (count_rows(A), count_rows(B))
-        values = values.astype(np.float64) if values.dtype.kind == "O" and values.shape == shape else values
+        """Call the function on two batches of rows, and check what it returns."""
+        values = to_dense(self.name(A, B))
+        shape = (count_rows(A), count_rows(B))
+        if values.dtype.kind == "O" and values.shape == shape:
+            values = values.astype(np.float64)
         if values.shape != shape or values.dtype.kind not in "biuf":
             raise ValueError(
                 f"The kernel function returned {values.dtype} values of shape {values.shape}. It must take two batches "
@@ -63,12 +70,15 @@ class Function(Kernel):
 
 
 class _Sampled:
-    """All that is known of such a kernel comes from a sample of it."""
+    """A bound kernel with no formula. All that is known of it comes from a sample of its values."""
 
-    needs_float64, value_cost, tiny = True, 1.0, routes.TINY_PROBLEM
+    needs_float64 = True
+    value_cost = 1.0
+    tiny = routes.TINY_PROBLEM
 
     def __init__(self, rows: int, block: Callable[[Indices, Indices], Array]) -> None:
-        self.rows, self.isa = rows, instruction_set()
+        self.rows = rows
+        self.isa = instruction_set()
         sample = sample_rows(np.arange(rows), SAMPLE_ROWS).copy()
         values = block(sample, sample).astype(np.float64)
         largest = np.abs(values).max()
@@ -86,26 +96,38 @@ def is_definite(values: Array) -> bool:
 
 
 class BoundMatrix(_Sampled):
+    """A precomputed kernel matrix, which the solver reads where it lies."""
+
+    form = "precomputed"
+    route = "whole matrix"
+
     def __init__(self, kernel: Precomputed, K: Array) -> None:
         super().__init__(len(K), lambda rows, targets: K[rows[:, None], targets])
-        self.kernel, self.K, self.worker_rows = kernel, K, len(K) ** 2
+        self.kernel = kernel
+        self.K = K
+        self.worker_rows = len(K) ** 2
 
     def source(self, team: Team) -> Source:
         return PrecomputedSource(self.K, self.error_coefficients, self.isa, team)
 
 
 class BoundFunction(_Sampled):
-    """As in scikit-learn the function is called once, for the whole matrix, if that fits in `limit` bytes.
+    """A kernel function on the training rows.
 
-    Otherwise it is asked for blocks, unless its value for two rows depends on the rest of the batch.
+    As in scikit-learn it is called once, for the whole matrix, if that fits in `limit` bytes. Otherwise it is asked
+    for blocks, unless its value for two rows depends on the rest of the batch.
     """
 
+    form = "function"
+
     def __init__(self, kernel: Function, X: Any, limit: float) -> None:
-        self.kernel, self.X, rows = kernel, X, count_rows(X)
-        self.K = kernel.values(X, X) if 8 * rows**2 <= limit else None
+        rows = count_rows(X)
+        self.kernel = kernel
+        self.X = X
         self.sample = sample_rows(np.arange(rows), SAMPLE_ROWS)
-        if self.K is None and not self._agrees_on_blocks():
-            self.K = kernel.values(X, X)
+        is_whole = 8 * rows**2 <= limit or not self._agrees_on_blocks()
+        self.K = kernel.values(X, X) if is_whole else None
+        self.route = "whole matrix" if is_whole else "function blocks"
         self.worker_rows = 0 if self.K is None else rows**2  # the function need not be thread-safe
         super().__init__(rows, self._block)
 
@@ -122,25 +144,32 @@ class BoundFunction(_Sampled):
 
     def is_pairwise_on(self, support: Indices) -> bool:
         """Can prediction do with the support vectors alone?"""
+        if self.K is None or not len(support):
+            return True
         few = self.sample[:: SAMPLE_ROWS // 3]
-        return self.K is None or not len(support) or self._agrees(few, support, self._block(few, support))
+        return self._agrees(few, support, self._block(few, support))
 
     def _agrees_on_blocks(self) -> bool:
-        """They share no rows, so a statistic of the batch, such as its maximum, is seldom the same in all.
-        Counts often share theirs, so some blocks are tiny."""
+        """Do small blocks of the sample have the values that the whole sample has?
+
+        The blocks share no rows, so a statistic of the batch, such as its maximum, is seldom the same in all.
+        Counts often share theirs, so some blocks are tiny.
+        """
         places = np.arange(len(self.sample))
         parts = [*np.array_split(places, 4), *np.array_split(places, SAMPLE_ROWS // 3)]
         blocks = [(part, part[:0:-1]) for part in parts if len(part) > 1]
         try:
-            whole = self._block(self.sample, self.sample)
+            whole = self._call(self.sample, self.sample)
         except Exception:  # as in _agrees
             return False
         return all(self._agrees(self.sample[i], self.sample[j], whole[np.ix_(i, j)]) for i, j in blocks)
 
     def _agrees(self, rows: Indices, targets: Indices, expected: Array) -> bool:
+        """Does the function give these values for this block, to within its own precision?"""
         try:
             error = np.abs(self._call(rows, targets) - expected).max()
         except Exception:  # the function may object to a block in any way. A real fault shows in the whole call
             return False
         is_single = np.array_equal(expected, expected.clip(-1e38, 1e38).astype(np.float32))
-        return bool(error <= (1e-4 if is_single else 1e-7) * np.abs(expected).max())
+        tolerance = 1e-4 if is_single else 1e-7
+        return bool(error <= tolerance * np.abs(expected).max())

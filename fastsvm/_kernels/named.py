@@ -1,123 +1,78 @@
-"""The kernels that the tile computes, as epilogue(x.z + half(x) + half(z)) on scaled rows."""
+"""The named kernels that the tile computes, and LIBSVM's four among them. domain.py has the others."""
+
+from __future__ import annotations
 
 import math
 from functools import partial
 from types import SimpleNamespace
-from typing import Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
-from fastsvm._core.kernel import Epilogue, Term
-from fastsvm._core.runtime import LAP, RUN, Team
-from fastsvm._kernels.base import KERNELS, Expression, Kernel, Needs, Operate
+from fastsvm._core.kernel import Epilogue
+from fastsvm._core.runtime import Team
+from fastsvm._kernels.base import KERNELS, Expression, Needs, Operate
 from fastsvm._kernels.gamma import resolve_gamma, typical_square
-from fastsvm._kernels.tiles import BoundTiles
+from fastsvm._kernels.recipe import INPUT_ROUNDINGS, SAFE_HALF, SUM_ROUNDINGS, TileRecipe
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, to_csr
-from fastsvm._runtime.columns import UsedColumns
 from fastsvm._validation.arrays import as_matrix, require_not_negative, row_chunks
 
-SUM_ROUNDINGS = LAP + RUN // LAP + 12  # of the epilogue, the weight and a run's sum, all relative to |K|
-INPUT_ROUNDINGS = 8  # of a dot product, beyond its depth
-SAFE_HALF = 0.55
+if TYPE_CHECKING:
+    from fastsvm._kernels.tiles import BoundTiles
+
 UFUNCS: dict[str, Any] = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide, "Pow": np.power}
 UFUNCS |= {"Max": np.maximum, "Abs": np.abs, "Tanh": np.tanh, "Exp": np.exp}
 
 
 def apply_in_numpy(operator: str, *operands: Any) -> Any:
+    """An Expression's `apply`, on arrays."""
     return UFUNCS[operator](*operands)
 
 
 def squared_lengths(X: Data) -> Floats:
-    """Each row's, in float64. Its bits depend neither on the other rows nor on the layout."""
+    """Each row's squared length, in float64. Its bits depend neither on the other rows nor on the layout."""
     if is_sparse(X):
         squares = to_csr((np.square(X.data, dtype=np.float64), X.indices, X.indptr), shape=X.shape)
         return np.asarray(squares.sum(axis=1)).ravel()
     return np.concatenate([np.square(chunk, dtype=np.float64, order="C").sum(axis=1) for _, chunk in row_chunks(X)])
 
 
-class TiledKernel(Kernel):
-    """The defaults suit a kernel with |K| <= 1. `norms` are the scaled rows' squared lengths."""
-
-    epilogue: ClassVar[Epilogue]
-    slope: ClassVar[float] = 1.0  # bounds the epilogue's
-    is_stationary: ClassVar[bool] = False  # a function of x - z, so rows are centred for free
-    term: ClassVar[Term] = Term.PRODUCT  # with any other, `norms` are sums of sizes
-    takes_negatives: ClassVar[bool] = True
-    is_scale_free: ClassVar[bool] = False  # small rows are as far apart as large ones
+class TiledKernel(TileRecipe):
+    """A kernel that the tile computes. To its recipe it adds checking rows, binding to them, searches and exports."""
 
     @classmethod
     def check_rows(cls, X: Any, name: str = "X") -> Data:
         matrix = as_matrix(X, name)
         if not cls.takes_negatives:
-            require_not_negative(matrix, name, next(name for name, kind in KERNELS.items() if kind is cls))
+            kernel_name = next(key for key, kind in KERNELS.items() if kind is cls)
+            require_not_negative(matrix, name, kernel_name)
         return matrix
 
     @classmethod
     def for_rows(cls, name: Any, gamma: float | str, degree: int, coef0: float, X: Any) -> Self:
-        return cls(str(name), resolve_gamma(gamma, X, "gamma" in cls.parameters), int(degree), float(coef0))
-
-    @property
-    def is_definite(self) -> bool:
-        """Is every matrix of it positive semi-definite?"""
-        return True
-
-    @property
-    def scale(self) -> float:
-        return math.sqrt(self.gamma) if "gamma" in self.parameters else 1.0
-
-    @property
-    def constant(self) -> float:
-        """What is added to x.z."""
-        return self.coef0 if "coef0" in self.parameters else 0.0
-
-    @property
-    def power(self) -> int:
-        return self.degree if "degree" in self.parameters else 1
-
-    @property
-    def halves(self) -> tuple[float, float]:
-        """half(x) as a constant, or else as a factor on the norm."""
-        return self.constant / 2, -0.5 if self.is_stationary else 0.0
-
-    @property
-    def gain(self) -> float:
-        """A local kernel is epilogue(gain times the distance). A squared distance is of rows that are not scaled."""
-        return 0.0
+        gamma = resolve_gamma(gamma, X, is_used="gamma" in cls.parameters)
+        return cls(str(name), gamma, int(degree), float(coef0))
 
     def bind(self, X: Data, team: Team, *, centred: bool = False, centre: Floats | None = None) -> BoundTiles:
-        """Centring changes a linear kernel, so there it must be asked for. `centre` defaults to the median row."""
-        is_centred = self.is_stationary or (self.is_linear and centred)
-        return BoundTiles(self, X, team, is_centred, UsedColumns(X if centre is None else None), centre)
+        """The kernel on these rows.
+
+        Centring changes a linear kernel, so there it must be asked for. `centre` defaults to the median row.
+        """
+        from fastsvm._kernels.bind import bind  # importing an estimator does not load the forms
+
+        return bind(self, X, team, centred, centre)
 
     def bind_for_training(self, X: Data, team: Team, needs: Needs) -> BoundTiles:
-        is_centred = self.is_stationary or (self.is_linear and needs.may_shift)
-        return BoundTiles(self, X, team, is_centred, UsedColumns(X), needs.centre).for_training(team, needs)
+        from fastsvm._kernels.bind import bind_for_training
 
-    def magnitudes(self, norms: Any) -> Any:
-        """m for each row, or for all, such that |K(x, z)| <= (m(x) + m(z)) / 2. It rises with the norm. For a definite
-        kernel it is the diagonal."""
-        return 1.0
-
-    def error_coefficients(self, norms: Floats, depth: int | Array) -> Floats:
-        """r for each row, such that a term w K(x, z) of a sum is off by at most |w| (r(x) + r(z)) u.
-
-        u is the unit roundoff. A dot product summed to depth n is off by (n + 2) u |x| |z| with
-        the rounding of its inputs (Higham 2002, "Accuracy and stability of numerical algorithms",
-        section 3.1), and |x| |z| <= (|x|^2 + |z|^2) / 2. Each row may have its own depth, if n is
-        at most the smaller of the two.
-        """
-        fixed = SUM_ROUNDINGS * self.magnitudes(norms) + self.slope * 4 * abs(self.constant)
-        return np.asarray(SAFE_HALF * self.slope * (depth + INPUT_ROUNDINGS) * norms + SAFE_HALF * fixed)
-
-    def amplification(self, norms: Floats, depth: int | Array) -> Floats | float:
-        """The bound above is of first order, so it holds only while u times this is small."""
-        return self.power * (depth + INPUT_ROUNDINGS)
+        return bind_for_training(self, X, team, needs)
 
     @classmethod
     def search_ranges(cls, X: Data) -> dict[str, tuple[float, float]]:
-        """Gamma makes the epilogue's argument about 1."""
+        """Gamma's range is around the value that makes the epilogue's argument about 1."""
         unit = 1 / typical_square(X, centred=cls.is_stationary)
-        return super().search_ranges(X) | {"gamma": (unit / 16, 16 * unit if cls.is_stationary else unit)}
+        largest = 16 * unit if cls.is_stationary else unit
+        return super().search_ranges(X) | {"gamma": (unit / 16, largest)}
 
     @staticmethod
     def own_term(apply: Operate, x: Any) -> Any:
@@ -126,13 +81,15 @@ class TiledKernel(Kernel):
 
     def express_own(self, apply: Operate, square: Any) -> Any:
         """K(x, x), from |x|^2."""
-        return self.express(cast(Expression, SimpleNamespace(apply=apply, dot=partial(apply, "Mul", square))))
+        with_itself = SimpleNamespace(apply=apply, dot=partial(apply, "Mul", square))
+        return self.express(cast(Expression, with_itself))
 
     def of_products(self, dots: Floats) -> Any:
-        """For a kernel that is a function of x.z."""
+        """The kernel's values from dot products, if it is a function of x.z alone."""
         return self.express_own(apply_in_numpy, dots)
 
     def diagonal(self, X: Data) -> Floats:
+        """K(x, x) for each row, if the kernel is not local."""
         with np.errstate(all="ignore"):
             return np.asarray(self.express_own(apply_in_numpy, squared_lengths(X)))
 
@@ -161,7 +118,8 @@ class PowerKernel(TiledKernel):
 class Linear(PowerKernel, name="linear", libsvm_name="linear"):
     """x.z"""
 
-    epilogue, is_linear = Epilogue.IDENTITY, True
+    epilogue = Epilogue.IDENTITY
+    is_linear = True
 
     @classmethod
     def search_ranges(cls, X: Data) -> dict[str, tuple[float, float]]:
@@ -183,7 +141,9 @@ class Exponential(TiledKernel):
     """exp(-gamma times a distance)"""
 
     parameters = ("gamma",)
-    epilogue, slope, is_local = Epilogue.EXP2, math.log(2), True
+    epilogue = Epilogue.EXP2
+    slope = math.log(2)
+    is_local = True
 
     def amplification(self, norms: Floats, depth: int | Array) -> Floats:
         return (depth + INPUT_ROUNDINGS) * norms
@@ -210,7 +170,8 @@ class Sigmoid(TiledKernel, name="sigmoid", libsvm_name="sigmoid"):
     """tanh(gamma x.z + coef0)"""
 
     parameters = ("gamma", "coef0")
-    epilogue, is_definite = Epilogue.TANH, False
+    epilogue = Epilogue.TANH
+    is_definite = False
 
     def express(self, formula: Expression) -> Any:
         return formula.apply("Tanh", formula.apply("Add", formula.dot(self.gamma), float(self.constant)))

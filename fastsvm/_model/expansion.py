@@ -117,7 +117,7 @@ class KernelExpansion(_Terms):
         if not routes.repays_duels(rows, shape, len(self.counts), lambda: len(self.weights.rows)):
             return None
         predictor = self._for_labels(X, n_jobs)
-        if not (isinstance(predictor, TilePredictor) and predictor.uses_float32) or predictor.bound.form == "indexed":
+        if not (isinstance(predictor, TilePredictor) and predictor.uses_float32) or not predictor.bound.has_whole_rows:
             return None
         if (duels := self._duels) is None or duels.predictor is not predictor:
             self._duels = duels = _model.duels.Duels(predictor, self.vectors, np.asarray(self.counts))

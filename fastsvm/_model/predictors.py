@@ -8,9 +8,10 @@ import numpy as np
 
 from fastsvm._core.kernel import Expansion, Matrix, PackedRows, SingleRowPredictor, Tally, weigh
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.bits import as_bits
+from fastsvm._kernels.forms.base import Purpose
 from fastsvm._kernels.given import Function
-from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, BoundTiles
+from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF
+from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._model.products import products, require_finite_products
 from fastsvm._model.signed import SignedSums
 from fastsvm._runtime import routes
@@ -143,17 +144,17 @@ class TilePredictor(Predictor):
 
     def for_labels(self, rows: int, n_jobs: int | None) -> "TilePredictor":
         """In the grid form, if that suits, from the first batch that repays it. Its float32 values are rougher."""
-        if self._is_grid_untried and routes.repays_grid(rows, self.bound.rows) and self.uses_float32:
+        if self._is_grid_untried and self.bound.may_narrow(Purpose.LABELS, rows) and self.uses_float32:
             with Team(thread_count(n_jobs)) as team:
-                bound, self._is_grid_untried = self.bound.on_grid(rows, team), False
-            if bound is not self.bound:
+                bound, self._is_grid_untried = self.bound.narrowed(Purpose.LABELS, rows, team), False
+            if bound is not None:
                 other = TilePredictor(bound, self.weights, self.intercepts)
-                other._packed = self._packed if self.bound.form == "dense" else {}  # their float64 rows are alike
+                other._packed = self._packed
                 self._on_grid = other
         return self._on_grid or self
 
     def packed(self, precise: bool, team: Team) -> PackedRows:
-        if (form := "float64" if precise else self.bound.form) not in self._packed:
+        if (form := self.bound.packing(precise)) not in self._packed:
             self._packed[form] = self.bound.sources.packed(precise, team)
         return self._packed[form]
 
@@ -187,20 +188,20 @@ class TilePredictor(Predictor):
     @cached_property
     def single_row(self) -> SingleRowPredictor | None:
         bound, row = self.bound, np.zeros((1, len(self.bound.centre)))
-        if bound.form == "indexed" or bound.columns.width or bound.rows * row.size > SINGLE_ROW_LIMIT:
+        if not bound.has_whole_rows or bound.columns.width or bound.rows * row.size > SINGLE_ROW_LIMIT:
             return None
         return SingleRowPredictor(bound.sources, bound.view(row, Team(1)), row, *self.weights, self.intercepts)
 
     def values(self, X: Data, team: Team, recheck: Recheck | None) -> Floats:
         targets = self.bound.view(X, team)
-        if (counter := self._counter(targets.rows, team)) and (bits := as_bits(targets, team)):
+        if (counter := self._counter(targets.rows, team)) and (bits := counter.bound.recast(targets, team)):
             return counter._values(bits, team, recheck)
         return self._values(targets, team, recheck)
 
     def _counter(self, rows: int, team: Team) -> "TilePredictor | None":
         """In the bits form, if that suits, from the first batch that repays it."""
-        if self._are_bits_untried and routes.repays_bit_passes(rows, self.bound.rows):
-            if bound := self.bound.in_bits(rows, team):
+        if self._are_bits_untried and self.bound.may_narrow(Purpose.VALUES, rows):
+            if bound := self.bound.narrowed(Purpose.VALUES, rows, team):
                 self._in_bits = TilePredictor(bound, self.weights, self.intercepts)
             self._are_bits_untried = False
         return self._in_bits
@@ -209,7 +210,7 @@ class TilePredictor(Predictor):
         rows = np.arange(targets.rows)
         if recheck is None or not self.uses_float32:
             return self._in_float64(targets, rows, team)
-        coefficients, is_narrowed = self.bound.target_coefficients(targets, team), self.bound.form in ("split", "grid")
+        coefficients, is_narrowed = self.bound.target_coefficients(targets, team), self.bound.is_rough
         is_settled = self._errors(coefficients) < routes.most_tried_error(self.signed is not None, is_narrowed)
         if not len(tried := is_settled.nonzero()[0]):
             return self._in_float64(targets, rows, team)

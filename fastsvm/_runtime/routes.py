@@ -25,12 +25,14 @@ DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
 SIGNED_COLUMN, LOOSE_ERROR = 200, 0.02  # margins are 1
 HOPELESS_ERROR = 0.5  # a larger bound would send most rows to float64 anyway
 GRID_VALUES = 400  # in integers, they save what a row's passes cost
+LOOSEST_GRID = 1000  # units of roundoff: with more, the rechecks would cost what the integers save
 READ_VALUE = 10  # what a stored kernel value costs over a fit, which picks it from memory several times
 BIT_VALUES = 30  # the same for bits, whose pass is short
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 
 TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
 LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
+GRAM_SLICE = 512  # features: a float64 strip of so many stays in the second-level cache
 FEW_NORMALS = 1 << 20  # numbers
 CENTRE_VALUES = 1 << 16
 LARGEST_CHOLESKY = 2048  # weights
@@ -90,6 +92,11 @@ def repays_grid(targets: int, sources: int) -> bool:
     return targets * sources > GRID_VALUES * (targets + sources)
 
 
+def repays_rounding(loss: float) -> bool:
+    """Do integers still pay, if rounding to them takes so many units of float32's roundoff off a product?"""
+    return loss < LOOSEST_GRID
+
+
 def repays_bit_passes(targets: int, sources: int) -> bool:
     return targets * sources > BIT_VALUES * (targets + sources)
 
@@ -117,6 +124,18 @@ def largest_tiny_problem(features: int) -> int:
     """With few rows for its features, most rows are support vectors. Then one float64 block costs less than
     float32 rows for the steps and float64 ones for the proof."""
     return min(max(TINY_PROBLEM, features // 4), LARGEST_BLOCK)
+
+
+def solves_in_blocks(sizes: Indices, features: int, is_singular: bool) -> bool:
+    """Is every problem small enough for one float64 block? A singular kernel needs float64 up to a larger size."""
+    limit = LARGEST_BLOCK if is_singular else largest_tiny_problem(features)
+    largest: int = max(sizes.tolist())
+    return largest <= limit
+
+
+def repays_slices(features: int) -> bool:
+    """Are the rows so long that a whole kernel matrix is best computed from a slice of their features at a time?"""
+    return features > 2 * GRAM_SLICE
 
 
 def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:

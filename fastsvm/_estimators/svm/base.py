@@ -15,7 +15,6 @@ from fastsvm._estimators.intake import STEPS, Intake, take_in
 from fastsvm._kernels import ANY_KERNEL, kernel_class, resolve_kernel
 from fastsvm._kernels.base import BoundKernel, Kernel, Needs
 from fastsvm._kernels.given import Function, KernelFunction
-from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, count_rows, is_sparse
 from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
@@ -25,6 +24,7 @@ from fastsvm._validation.parameters import CONSTRAINTS, Constraint
 from fastsvm._validation.weights import as_weights
 
 if TYPE_CHECKING:
+    from fastsvm._kernels.tiles import BoundTiles
     from fastsvm._core.dual import Solutions
     from fastsvm._model.expansion import KernelExpansion
     from fastsvm._model.report import Report
@@ -181,8 +181,9 @@ class KernelSVM(Estimator):
             earlier = zip(self._model_function().weights.by_column(len(plan.sizes)), self.report_, strict=True)
             guesses = [dual.seeding.Guess(self.support_[at], b, report.dual_objective) for (at, b), report in earlier]
             plan = plan._replace(guesses=guesses)
-        if isinstance(bound, BoundTiles) and bound.kernel.is_linear:
-            return dual.shortcut.with_shortcut(plan, training.X, bound.shape, training.settings)
+        if bound.kernel.is_linear:
+            shape = cast("BoundTiles", bound).shape
+            return dual.shortcut.with_shortcut(plan, training.X, shape, training.settings)
         return plan
 
     def _keep_model(self, training: Training, bound: BoundKernel, solutions: Solutions) -> None:

@@ -12,7 +12,8 @@ import numpy as np
 from fastsvm._core.linear import Design, NormalEquations
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.named import Linear, TiledKernel
-from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, CrossKernel
+from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF
+from fastsvm._kernels.tiles import CrossKernel
 from fastsvm._model.products import as_design
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, all_finite
 from fastsvm._runtime.errors import overflow_error, warn

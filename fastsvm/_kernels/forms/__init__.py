@@ -1,0 +1,24 @@
+"""The forms in which the tile can compute a kernel, and the choice among them. Each is one class, in its own file."""
+
+from fastsvm._kernels.forms.base import NarrowForm, PlainForm
+from fastsvm._kernels.forms.bits import Bits
+from fastsvm._kernels.forms.dense import Dense
+from fastsvm._kernels.forms.distance import Distance
+from fastsvm._kernels.forms.grid import Grid
+from fastsvm._kernels.forms.indexed import Indexed
+from fastsvm._kernels.forms.sparse import Sparse
+from fastsvm._kernels.forms.split import Split
+from fastsvm._kernels.placing import PlacedRows
+
+# Each list is in order of preference.
+PLAIN_FORMS: list[type[PlainForm]] = [Distance, Indexed, Sparse, Split, Dense]
+NARROW_FORMS: list[type[NarrowForm]] = [Bits, Grid]
+
+
+def choose_form(rows: PlacedRows) -> type[PlainForm]:
+    """Of the forms that can compute the kernel here, the first that suits the rows, or else the first of all."""
+    able = [form for form in PLAIN_FORMS if form.runs_on(rows.isa) and form.takes(rows.kernel)]
+    for form in able:
+        if form.suits(rows):
+            return form
+    return able[0]
