@@ -1,7 +1,4 @@
-"""One-vs-one's coefficients where they lie, in LIBSVM's layout, which fastsvm/_model/pairs.py describes.
-
-Takes nothing from its siblings.
-"""
+"""One-vs-one's coefficients where they lie, in LIBSVM's layout, which fastsvm/_model/pairs.py describes."""
 
 
 cdef struct Layout:
@@ -11,11 +8,9 @@ cdef struct Layout:
 
 
 cdef inline Py_ssize_t pair_of(Py_ssize_t first, Py_ssize_t second, Py_ssize_t classes) noexcept nogil:
-    """A pair's place in the order (0, 1), (0, 2), ..., (1, 2), ..., where first < second."""
     return first * (2 * classes - first - 3) // 2 + second - 1
 
 
 cdef inline const double* coefficients_against(const Layout* layout, Py_ssize_t own, Py_ssize_t other) noexcept nogil:
-    """The row that holds the coefficients of the class `own` in its pair with `other`, by support vector."""
-    cdef Py_ssize_t row = other - 1 if other > own else other
-    return layout.coefficients + row * layout.support
+    """By support vector, for those of the class `own`."""
+    return layout.coefficients + (other - (other > own)) * layout.support
