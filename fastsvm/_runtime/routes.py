@@ -33,6 +33,8 @@ NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
 LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
 GRAM_SLICE = 512  # features: a float64 strip of so many stays in the second-level cache
+FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
+LEAST_GRID_DENSITY = 0.17  # below it, skipping zeros is quicker than integers
 FEW_NORMALS = 1 << 20  # numbers
 CENTRE_VALUES = 1 << 16
 LARGEST_CHOLESKY = 2048  # weights
@@ -87,9 +89,33 @@ def most_tried_error(has_signed_sums: bool, is_narrowed: bool) -> float:
     return HOPELESS_ERROR * (1 if not has_signed_sums else 10 if is_narrowed else 4)
 
 
+def repays_skipping_zeros(features: int, nonzeros: float) -> bool:
+    """Is the sparse tile quicker than the dense one, for rows with this mean count of non-zeros?
+
+    It loads a vector for each product, where the dense one uses a vector six times.
+    """
+    break_even = 0.6 if features <= FIRST_LEVEL_FEATURES else 0.35
+    return nonzeros < break_even * features
+
+
+def repays_index(features: int, nonzeros: float) -> bool:
+    """Should rare features go to an inverted index? A strip of them all would be large, and nearly empty."""
+    return features > max(FIRST_LEVEL_FEATURES, 8 * nonzeros)
+
+
+def repays_matrix_unit(features: int) -> bool:
+    """Are dense rows long enough for the matrix unit to save more than splitting their values costs?"""
+    return features > DEPTH
+
+
 def repays_grid(targets: int, sources: int) -> bool:
     """Do integers save more than the passes that look for a grid? Both grow with the features."""
     return targets * sources > GRID_VALUES * (targets + sources)
+
+
+def repays_integers(features: int, nonzeros: float) -> bool:
+    """Is a product of integers for every feature quicker than one of floats for each non-zero?"""
+    return nonzeros >= LEAST_GRID_DENSITY * features
 
 
 def repays_rounding(loss: float) -> bool:
@@ -98,6 +124,7 @@ def repays_rounding(loss: float) -> bool:
 
 
 def repays_bit_passes(targets: int, sources: int) -> bool:
+    """Does counting bits save more than the pass that packs them?"""
     return targets * sources > BIT_VALUES * (targets + sources)
 
 

@@ -49,7 +49,7 @@ INLINE vec scaled(vec x, vec n) {
 #endif
 }
 
-/* For t below about 1. Tiny results are zero, so that no later product is a slow denormal. */
+/* 2^t, for t below about 1. Tiny results are zero, so that no later product is a slow denormal. */
 INLINE void vectors_exp2(vec *t, int count) {
     reduced r;
     reduce(t, count, &r);

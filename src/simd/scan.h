@@ -36,7 +36,7 @@ INLINE simd_best winner(leader best, real floor) {
     return (simd_best){top, top > floor ? (ptrdiff_t)at : -1};
 }
 
-/* To 14 bits at least, which is plenty for ranking gains. */
+/* a / b, to 14 bits at least, which is plenty for ranking gains. */
 INLINE vec rough_quotient(vec a, vec b) {
 #ifdef VECTOR_RECIPROCAL
     return a * VECTOR_RECIPROCAL(b);
@@ -48,7 +48,8 @@ INLINE vec rough_quotient(vec a, vec b) {
 PRIMITIVE simd_best shift_and_max(const simd_variables *variables, ptrdiff_t start, ptrdiff_t stop,
                                   const void *row_i, const void *row_j, double step) {
     real *gradient = variables->gradient;
-    const real *mask = variables->rise_mask, *k_i = row_i, *k_j = row_j;
+    const real *mask = variables->rise_mask;
+    const real *k_i = row_i, *k_j = row_j;
     const real none = -__builtin_inff();
     leader best = start_at(start, none);
     for (ptrdiff_t k = start; k < stop; k += LANES) {
@@ -61,8 +62,10 @@ PRIMITIVE simd_best shift_and_max(const simd_variables *variables, ptrdiff_t sta
 
 PRIMITIVE simd_best max_gain(const simd_variables *variables, ptrdiff_t start, ptrdiff_t stop,
                              ptrdiff_t i, const void *row_i, double least, double *gap) {
-    const real *gradient = variables->gradient, *diagonal = variables->diagonal;
-    const real *mask = variables->fall_mask, *k_i = row_i;
+    const real *gradient = variables->gradient;
+    const real *diagonal = variables->diagonal;
+    const real *mask = variables->fall_mask;
+    const real *k_i = row_i;
     leader best = start_at(start, 0);
     vec widest = splat(0);
     for (ptrdiff_t k = start; k < stop; k += LANES) {

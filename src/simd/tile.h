@@ -184,7 +184,8 @@ INLINE void split_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
 INLINE void sparse_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                         ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing,
                         int indexed, int is_product) {
-    const real *values = rows->values, *halves = rows->halves, *panel = strip->values;
+    const real *values = rows->values, *halves = rows->halves;
+    const real *panel = strip->values;
     for (ptrdiff_t done = 0, stop; done < count; done = stop) {
         stop = summing && done + SIMD_LAP < count ? done + SIMD_LAP : count;
         for (ptrdiff_t r = done; r < stop; r++) {

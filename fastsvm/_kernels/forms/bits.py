@@ -23,7 +23,7 @@ class Bits(NarrowForm):
 
     @classmethod
     def takes(cls, kernel: TileRecipe) -> bool:
-        """Any other kernel scales its rows, which are then bits no longer."""
+        """Only a kernel that does not scale its rows leaves them as bits."""
         return kernel.is_scale_free
 
     @classmethod

@@ -53,7 +53,7 @@ class Distance(PlainForm):
 
     @classmethod
     def make_formula(cls, rows: PlacedRows) -> Formula:
-        """A distance has the norms in it already."""
+        """The halves leave the norms out, since a distance has them in it already."""
         constant, _ = rows.kernel.halves
         return rows.formula(cls.name, halves=(constant, 0.0))
 

@@ -26,8 +26,8 @@ MOST_STEPS = 32766
 SLACK = 0.01  # of a step: what float32 input can be off by
 MOST_DENOMINATOR = 255
 FINEST_STEP = 1e-12  # its square must suit float32
-SAMPLE_ROWS, SAMPLE_COLUMNS = 256, 16
-LEAST_DENSITY = 0.17  # below it, skipping zeros is quicker
+SAMPLE_ROWS = 256
+SAMPLE_COLUMNS = 16
 GRID_ROUNDINGS = 10  # of float32, before the integers and after them
 MOST_ERROR = 0.05  # of a row's share in an exponent, while the bound's first order holds
 
@@ -40,7 +40,7 @@ class Grid(NarrowForm):
 
     @classmethod
     def runs_on(cls, isa: str) -> bool:
-        """In the other instruction sets, integers are no quicker."""
+        """Only these have the tile, since in the other instruction sets integers are no quicker."""
         return isa in ("amx", "vnni", "avx2")
 
     @classmethod
@@ -57,7 +57,7 @@ class Grid(NarrowForm):
         matrix = plain.rows.matrix
         if type(plain) not in (Dense, Sparse) or matrix.features <= DEPTH:
             return False
-        if matrix.total_nonzeros < LEAST_DENSITY * matrix.rows * matrix.features:
+        if not routes.repays_integers(matrix.features, plain.rows.mean_nonzeros):
             return False
         sample = sample_rows(plain.rows.X, SAMPLE_ROWS)[:, :: matrix.features // SAMPLE_COLUMNS]
         ordered = np.sort(to_dense(sample), axis=0)
@@ -83,7 +83,7 @@ class Grid(NarrowForm):
         self.formula = plain.rows.formula(self.name, grid=factors)
         self.sources = Rows(self.formula, matrix)
         as_sources, as_targets = grid_losses(self.sources, team, keeps=trains)
-        self.source_loss = _usual_loss(as_sources, matrix)  # a, above
+        self.source_loss = _usual_loss(as_sources, matrix)  # a, in the module's docstring
         self.target_loss = _usual_loss(as_targets, matrix)  # b
         coefficients = self._coefficients(matrix, as_sources, self.source_loss, self.target_loss)
         if trains:
@@ -96,7 +96,7 @@ class Grid(NarrowForm):
         return self._coefficients(targets, as_targets, self.target_loss, self.source_loss)
 
     def _coefficients(self, matrix: Matrix, squared_losses: Floats, own_loss: float, other_loss: float) -> Floats:
-        """For the rows on one side of a product. A row's share of the error above counts as so much more depth."""
+        """The error coefficients of the rows on one side of a product. What a row loses counts as so much more depth."""
         norms = np.asarray(matrix.norms)
         pieces = matrix.features // DEPTH
         with np.errstate(all="ignore"):

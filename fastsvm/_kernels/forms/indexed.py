@@ -6,8 +6,9 @@ src/fastsvm/_core/kernel/postings.pxi has the index.
 import numpy as np
 
 from fastsvm._core.kernel import Formula
-from fastsvm._kernels.forms.sparse import FIRST_LEVEL_FEATURES, Sparse
+from fastsvm._kernels.forms.sparse import Sparse
 from fastsvm._kernels.placing import PlacedRows
+from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Indices, is_sparse, sample_rows
 
 SAMPLE_ROWS = 1024
@@ -21,8 +22,7 @@ class Indexed(Sparse):
 
     @classmethod
     def suits(cls, rows: PlacedRows) -> bool:
-        """A strip of all the features would be large, and nearly empty."""
-        return rows.matrix.features > max(FIRST_LEVEL_FEATURES, 8 * rows.mean_nonzeros)
+        return routes.repays_index(rows.matrix.features, rows.mean_nonzeros)
 
     @classmethod
     def make_formula(cls, rows: PlacedRows) -> Formula:
@@ -35,7 +35,7 @@ class Indexed(Sparse):
 
 
 def _common_columns(rows: PlacedRows) -> Indices:
-    """Those for which a line of vector operations is cheaper than finding their products one by one."""
+    """The columns for which a line of vector operations is cheaper than finding their products one by one."""
     sample = sample_rows(rows.X, SAMPLE_ROWS)
     present = sample.indices if is_sparse(sample) else (sample != rows.centre).nonzero()[1]
     columns, counts = np.unique(present, return_counts=True)

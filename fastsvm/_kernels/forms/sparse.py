@@ -5,9 +5,8 @@ import numpy as np
 from fastsvm._core.kernel import Matrix
 from fastsvm._kernels.forms.base import PlainForm
 from fastsvm._kernels.placing import PlacedRows
+from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Floats
-
-FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
 
 
 class Sparse(PlainForm):
@@ -15,10 +14,7 @@ class Sparse(PlainForm):
 
     @classmethod
     def suits(cls, rows: PlacedRows) -> bool:
-        """The sparse tile loads a vector for each product, where the dense one reuses it six times."""
-        features = rows.matrix.features
-        break_even = 0.6 if features <= FIRST_LEVEL_FEATURES else 0.35
-        return rows.mean_nonzeros < break_even * features
+        return routes.repays_skipping_zeros(rows.matrix.features, rows.mean_nonzeros)
 
     @property
     def length(self) -> float:

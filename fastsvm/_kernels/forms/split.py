@@ -8,6 +8,7 @@ from fastsvm._core.runtime import DEPTH, claim_matrix_unit
 from fastsvm._kernels.forms.base import PlainForm
 from fastsvm._kernels.placing import PlacedRows
 from fastsvm._kernels.recipe import TileRecipe
+from fastsvm._runtime import routes
 
 SPLIT_ROUNDINGS = 256 + 33  # of both sides' 17 bits, and of the matrix unit's sum over one piece
 
@@ -28,7 +29,7 @@ class Split(PlainForm):
     @classmethod
     def suits(cls, rows: PlacedRows) -> bool:
         """The system is asked for the unit last, because its grant changes the whole process."""
-        return rows.matrix.features > DEPTH and claim_matrix_unit()
+        return routes.repays_matrix_unit(rows.matrix.features) and claim_matrix_unit()
 
     @property
     def depth(self) -> int:
