@@ -92,7 +92,7 @@ class _Parameters(NamedTuple):
 
 
 class Kernel(_Parameters):
-    """A kernel and its parameters. A subclass with a `name` is what `kernel=name` means, in every estimator and file."""
+    """A kernel and its parameters. A subclass with a `name` is what `kernel=name` means in estimators and files."""
 
     parameters: ClassVar[tuple[str, ...]] = ()  # those of gamma, degree and coef0 that the formula has
     libsvm_name: ClassVar[str | None] = None

@@ -4,10 +4,10 @@ import numpy as np
 
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.base import Needs
-from fastsvm._kernels.forms import choose_form
-from fastsvm._kernels.forms.base import PlainForm, Purpose
+from fastsvm._kernels.forms import in_plain_form
+from fastsvm._kernels.forms.base import Purpose
 from fastsvm._kernels.gram import WholeMatrix
-from fastsvm._kernels.placing import place
+from fastsvm._kernels.placing import PlacedRows, place
 from fastsvm._kernels.recipe import TileRecipe
 from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._runtime import routes
@@ -19,16 +19,18 @@ from fastsvm._runtime.config import instruction_set
 def bind(kernel: TileRecipe, X: Data, team: Team, may_shift: bool, centre: Floats | None) -> BoundTiles:
     """Bind for any purpose, in a plain form. A given centre is a row of all the columns, so none is then dropped."""
     columns = UsedColumns(X if centre is None else None)
-    return BoundTiles(_in_plain_form(kernel, X, columns, may_shift, centre, team))
+    rows = centre_and_place(kernel, X, columns, may_shift, centre, team)
+    return BoundTiles(in_plain_form(rows, team))
 
 
 def bind_for_training(kernel: TileRecipe, X: Data, team: Team, needs: Needs) -> BoundTiles:
     """Bind for the dual solver, by the route that suits its problems."""
-    plain = _in_plain_form(kernel, X, UsedColumns(X), needs.may_shift, needs.centre, team)
+    rows = centre_and_place(kernel, X, UsedColumns(X), needs.may_shift, needs.centre, team)
+    plain = in_plain_form(rows, team)
     # A linear kernel's block is singular: SMO would crawl after float32's errors along its null space.
     # With a primal, the shortcut puts an end to that.
     is_singular = kernel.is_linear and not needs.has_primal
-    in_blocks = routes.solves_in_blocks(needs.sizes, plain.rows.matrix.features, is_singular)
+    in_blocks = routes.solves_in_blocks(needs.sizes, rows.matrix.features, is_singular)
     bound = BoundTiles(plain, in_blocks=in_blocks)
     if _repays_whole_matrix(bound, needs):
         return BoundTiles(plain, gram=_by_class(bound, needs, team))
@@ -37,10 +39,10 @@ def bind_for_training(kernel: TileRecipe, X: Data, team: Team, needs: Needs) -> 
     return (narrow or bound).kept(team, is_precise=in_blocks)
 
 
-def _in_plain_form(
+def centre_and_place(
     kernel: TileRecipe, X: Data, columns: UsedColumns, may_shift: bool, centre: Floats | None, team: Team
-) -> PlainForm:
-    """Rows are centred where that is free or allowed. `centre` is in the used columns, and defaults to the median."""
+) -> PlacedRows:
+    """Place the rows, centred if that is free or allowed. `centre` is in the used columns; None is the median."""
     X = columns.narrowed(X, kernel.is_absolute)
     features = X.shape[1]
     is_centred = kernel.is_stationary or (kernel.is_linear and may_shift)
@@ -48,14 +50,12 @@ def _in_plain_form(
         centre = np.zeros(features)
     elif centre is None:
         centre = median_row(X, routes.centre_rows(features))
-    rows = place(kernel, instruction_set(), X, columns, centre, kernel.scale, team)
-    form = choose_form(rows)
-    return form(rows, team)
+    return place(kernel, instruction_set(), X, columns, centre, kernel.scale, team)
 
 
 def _repays_whole_matrix(bound: BoundTiles, needs: Needs) -> bool:
-    """It may serve several problems on the same rows, or many tiny ones. A linear kernel's sums never need it."""
-    is_reread = needs.shares_rows and not bound.kernel.is_linear
+    """Is the whole matrix worth computing, for several problems on the same rows or for many tiny ones?"""
+    is_reread = needs.shares_rows and not bound.kernel.is_linear  # whose sums never need the matrix
     if is_reread and routes.repays_gram(bound.shape, len(needs.sizes), needs.cache_bytes):
         return True
     return routes.shares_gram(bound.shape, needs.sizes, needs.cache_bytes)

@@ -38,7 +38,16 @@ class PlacedRows(NamedTuple):
         features = features or self.matrix.features
         constant, per_norm = halves or kernel.halves
         return Formula(
-            self.isa, kernel.epilogue, kernel.term, form, features, kernel.power, constant, per_norm, kernel.gain, **extras
+            self.isa,
+            kernel.epilogue,
+            kernel.term,
+            form,
+            features,
+            kernel.power,
+            constant,
+            per_norm,
+            kernel.gain,
+            **extras,
         )
 
 

@@ -113,9 +113,9 @@ def repays_grid(targets: int, sources: int) -> bool:
     return targets * sources > GRID_VALUES * (targets + sources)
 
 
-def repays_integers(features: int, nonzeros: float) -> bool:
+def repays_integers(rows: int, features: int, total_nonzeros: int) -> bool:
     """Is a product of integers for every feature quicker than one of floats for each non-zero?"""
-    return nonzeros >= LEAST_GRID_DENSITY * features
+    return total_nonzeros >= LEAST_GRID_DENSITY * rows * features
 
 
 def repays_rounding(loss: float) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from fastsvm._validation.parameters import CONSTRAINTS, Constraint
 from fastsvm._validation.weights import as_weights
 
 if TYPE_CHECKING:
-    from fastsvm._kernels.tiles import BoundTiles
     from fastsvm._core.dual import Solutions
     from fastsvm._model.expansion import KernelExpansion
     from fastsvm._model.report import Report

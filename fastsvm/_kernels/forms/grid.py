@@ -57,7 +57,7 @@ class Grid(NarrowForm):
         matrix = plain.rows.matrix
         if type(plain) not in (Dense, Sparse) or matrix.features <= DEPTH:
             return False
-        if not routes.repays_integers(matrix.features, plain.rows.mean_nonzeros):
+        if not routes.repays_integers(matrix.rows, matrix.features, matrix.total_nonzeros):
             return False
         sample = sample_rows(plain.rows.X, SAMPLE_ROWS)[:, :: matrix.features // SAMPLE_COLUMNS]
         ordered = np.sort(to_dense(sample), axis=0)
@@ -96,7 +96,7 @@ class Grid(NarrowForm):
         return self._coefficients(targets, as_targets, self.target_loss, self.source_loss)
 
     def _coefficients(self, matrix: Matrix, squared_losses: Floats, own_loss: float, other_loss: float) -> Floats:
-        """The error coefficients of the rows on one side of a product. What a row loses counts as so much more depth."""
+        """The error coefficients of the rows on one side of a product. What a row loses counts as more depth."""
         norms = np.asarray(matrix.norms)
         pieces = matrix.features // DEPTH
         with np.errstate(all="ignore"):
