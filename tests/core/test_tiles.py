@@ -71,7 +71,7 @@ def test_long_dense_rows_go_to_the_matrix_unit_where_there_is_one(isa):
 
 
 def test_a_refusal_of_the_matrix_unit_leaves_the_dense_form(monkeypatch):
-    monkeypatch.setattr("fastsvm._kernels.tiles.claim_matrix_unit", lambda: False)
+    monkeypatch.setattr("fastsvm._kernels.forms.split.claim_matrix_unit", lambda: False)
     assert bind("rbf", sample(20, 200, 1)[0]).form == "dense"
 
 
@@ -126,8 +126,9 @@ def test_expansions_with_several_columns(columns):
 @pytest.mark.parametrize("shape", SHAPES[3:])
 def test_the_kept_copy_changes_no_bit(shape):
     X, rng = sample(*shape)
-    plain, kept, rows = bind("rbf", X), bind("rbf", X), rng.permutation(len(X))
-    kept.sources.keep(Team(1))
+    plain = bind("rbf", X)
+    kept = plain.kept(Team(1))
+    rows = rng.permutation(len(X))
     np.testing.assert_array_equal(*(e.source(Team(1)).block_array(rows, rows, False) for e in (plain, kept)))
 
 

@@ -7,7 +7,8 @@ from sklearn.metrics import pairwise
 
 import fastsvm
 from fastsvm import SVC, SVCCV, SVR, KernelSGDClassifier, NystroemSVC, NystroemSVR
-from fastsvm._kernels import bits
+from fastsvm._kernels.forms.base import Purpose
+from fastsvm._kernels.forms.bits import Bits
 from fastsvm.io import dump_svmlight_file, write_libsvm_model
 from fastsvm.kernels import check_mercer, kernel_matrix
 from tests import reference
@@ -54,11 +55,13 @@ def test_larger_fits(kernel, classes, isa):
 @pytest.mark.parametrize("name", ["tanimoto", "minmax", "cosine"])
 def test_counting_bits_changes_no_prediction(name, form, isa, monkeypatch):
     X, y = counts(700, 300, 2)
-    X, made, original = X > 1, [], bits.BitTiles.__init__
-    monkeypatch.setattr(bits.BitTiles, "__init__", lambda *given: made.append(given[-1]) or original(*given))
+    X = X > 1
+    made = []
+    original = Bits.__init__
+    monkeypatch.setattr(Bits, "__init__", lambda *given: made.append(given[-1]) or original(*given))
     model = SVC(kernel=name).fit(form(X), y)
     counted = model.decision_function(form(X))
-    assert made == [True, False]
+    assert made == [Purpose.TRAINING, Purpose.VALUES]
     assert_optimal(model, X, y)
     lookalike = np.r_[[0.5] * 4, 2.0, [0.0] * 295]  # its squares add up to its count of values
     mixed = model.decision_function(form(np.vstack([X, lookalike])))

@@ -7,7 +7,9 @@ from scipy import sparse
 from fastsvm import SVC, SVR, OneClassSVM
 from fastsvm._core.kernel import Expansion
 from fastsvm._core.runtime import Team
-from fastsvm._kernels import grid, make_kernel
+from fastsvm._kernels import make_kernel
+from fastsvm._kernels.forms.base import Purpose
+from fastsvm._kernels.forms.grid import Grid
 from fastsvm._runtime import routes
 from tests.reference import judge, kernel_matrix
 
@@ -17,9 +19,9 @@ ROUNDOFF = 2.0**-24
 @pytest.fixture(autouse=True)
 def integers(isa, monkeypatch):
     """Where there is a matrix unit, it would take these rows."""
-    if isa not in grid.INTEGER_SETS:
+    if not Grid.runs_on(isa):
         pytest.skip("This instruction set has no grid form.")
-    monkeypatch.setattr("fastsvm._kernels.tiles.claim_matrix_unit", lambda: False)
+    monkeypatch.setattr("fastsvm._kernels.forms.split.claim_matrix_unit", lambda: False)
     monkeypatch.setattr(routes, "GRID_VALUES", 10)
 
 
@@ -37,10 +39,11 @@ def standardised(X):
     return (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-9)
 
 
-def bind(X, trains=True, threads=1):
+def bind(X, purpose=Purpose.TRAINING, threads=1):
     kernel = make_kernel("rbf", 1 / (sparse.csr_matrix(X).toarray().var(axis=0).sum()))
     with Team(threads) as team:
-        return kernel.bind(X, team).on_grid(10**6, team, trains)
+        plain = kernel.bind(X, team)
+        return plain.narrowed(purpose, 10**6, team) or plain
 
 
 def errors_and_limits(bound, X):
@@ -75,7 +78,7 @@ def test_values_stay_within_their_bound(scaling, features):
 
 @pytest.mark.parametrize("levels", [255, 4000, 30000])
 def test_sums_of_the_largest_products_do_not_overflow(levels, monkeypatch):
-    monkeypatch.setattr(grid, "LOOSEST", np.inf)
+    monkeypatch.setattr(routes, "LOOSEST_GRID", np.inf)
     X = np.zeros((40, 300))
     X[:8], X[8:16], X[16] = levels, -levels, 1
     X[0, ::2] *= -1
@@ -85,7 +88,7 @@ def test_sums_of_the_largest_products_do_not_overflow(levels, monkeypatch):
 
 
 def test_a_few_values_off_the_grid_are_allowed_for(monkeypatch):
-    monkeypatch.setattr(grid, "LOOSEST", np.inf)
+    monkeypatch.setattr(routes, "LOOSEST_GRID", np.inf)
     X = pixels()[0]
     X[::50, 20:30] += 0.37 * (np.abs(X[::50, 20:30] - 115) > 30) * (X[::50, 20:30] % 255 > 0)
     bound = bind(X)
@@ -107,7 +110,7 @@ def test_other_rows_keep_their_form(spoil):
 
 
 def test_targets_need_not_lie_on_the_grid():
-    bound, rng = bind(X := standardised(pixels()[0]), trains=False), np.random.default_rng(1)
+    bound, rng = bind(X := standardised(pixels()[0]), Purpose.LABELS), np.random.default_rng(1)
     Z = rng.normal(size=(150, X.shape[1]))
     Z[100:] *= np.geomspace(1e-30, 1e30, 50)[:, None]
     targets, weights = bound.view(Z, Team(1)), rng.normal(size=len(X))
@@ -135,14 +138,16 @@ def test_no_bit_depends_on_neighbours_or_threads():
 
 @pytest.fixture
 def forms(monkeypatch):
-    """Those that were in use each time a grid was sought."""
-    seen, on_grid = [], grid.on_grid
+    """The form that came of each search for a grid."""
+    seen = []
+    pack = Grid.pack
 
     def spy(*arguments):
-        seen.append((bound := on_grid(*arguments)).form)
-        return bound
+        grid = pack(*arguments)
+        seen.append(grid and grid.name)
+        return grid
 
-    monkeypatch.setattr(grid, "on_grid", spy)
+    monkeypatch.setattr(Grid, "pack", spy)
     return seen
 
 

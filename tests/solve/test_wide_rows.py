@@ -8,6 +8,7 @@ from fastsvm._core.dual import Solver
 from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels import make_kernel
+from fastsvm._kernels.forms.base import Purpose
 from fastsvm._solve.dual.formulations import classification
 from tests.reference import judge, kernel_matrix
 
@@ -37,7 +38,9 @@ def test_every_gradient_is_within_its_bound_after_the_proof(is_on_grid, isa):
     X = rng.normal(size=(len(rows), 8)) @ rng.normal(size=(8, 400)) + (rows[:, None] < 1500) * 0.3
     X = np.rint(20 * X) * rng.uniform(1, 2, 400) if is_on_grid else X
     kernel = make_kernel("rbf", 1 / X.var(axis=0).sum())
-    source = RowCache(kernel.bind(X, Team(1)).on_grid(10**6, Team(1), True).source(Team(1)), 1e8)
+    plain = kernel.bind(X, Team(1))
+    bound = plain.narrowed(Purpose.TRAINING, 10**6, Team(1)) or plain
+    source = RowCache(bound.source(Team(1)), 1e8)
     variables, before = classification(*np.split(rows, 2), np.full(len(rows), 5.0), False).variables(), []
     solver = Solver(source, tol=1e-3, precise=False, shrinking=False, max_steps=-1, seconds=np.inf)
     solver.solve(variables, lambda *_: before.append(variables["error"].copy()))
