@@ -25,6 +25,7 @@ from fastsvm._validation.weights import as_weights
 
 if TYPE_CHECKING:
     from fastsvm._core.dual import Solutions
+    from fastsvm._kernels.tiles import BoundTiles
     from fastsvm._model.expansion import KernelExpansion
     from fastsvm._model.report import Report
     from fastsvm._solve.dual.checkpoint import Checkpoint
