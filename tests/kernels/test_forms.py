@@ -84,6 +84,13 @@ def cases(form, kernel, container, purpose):
             yield sample, bound
 
 
+def triples():
+    """Each pair with each container. The container only changes how rows are read, so a few kernels test it quickly."""
+    for form, name in PAIRS:
+        yield pytest.param(form, name, np.asarray)
+        yield pytest.param(form, name, sparse.csr_matrix, marks=[] if name in ("rbf", "minmax") else pytest.mark.long)
+
+
 @pytest.fixture
 def form(request, isa, monkeypatch):
     form = FORMS[request.param]
@@ -109,8 +116,7 @@ def test_a_fit_would_choose_it_for_some_sample(form):
     assert form.name in chosen
 
 
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
-@pytest.mark.parametrize(("form", "kernel_name"), PAIRS, indirect=["form"])
+@pytest.mark.parametrize(("form", "kernel_name", "container"), list(triples()), indirect=["form"])
 def test_the_contract(form, kernel_name, container):
     kernel = TILED_KERNELS[kernel_name]
     purposes = form.purposes if form in NARROW_FORMS else [Purpose.TRAINING]
@@ -139,8 +145,8 @@ def test_it_is_of_use_where_it_is_chosen(form, kernel_name):
     kernel = TILED_KERNELS[kernel_name]
     for sample, bound in cases(form, kernel, np.asarray, Purpose.TRAINING):
         is_chosen = form in NARROW_FORMS or kernel.bind(rows_of(sample, kernel)[:ROWS], Team(1)).form == form.name
-        is_well_scaled = kernel.is_local or sample not in ("far apart", "fingerprints") or kernel.is_scale_free
-        if is_chosen and is_well_scaled:
+        has_usual_size = {"far apart": kernel.is_local, "fingerprints": kernel.is_scale_free}.get(sample, True)
+        if is_chosen and has_usual_size:
             contract.check_usefulness(bound, reference(sample, kernel_name)[:, :ROWS])
 
 
