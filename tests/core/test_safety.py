@@ -23,7 +23,7 @@ ILL_CONDITIONED = {
 }
 
 
-@pytest.mark.parametrize("first", range(0, 200, 50))
+@pytest.mark.parametrize("first", [0, *(pytest.param(first, marks=pytest.mark.long) for first in (50, 100, 150))])
 def test_a_slice_of_the_differential_run(first):
     """`run` raises unless the judge accepts the model, or finds the reason for a refusal in the input."""
     for seed in range(first, first + 50):

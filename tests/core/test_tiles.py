@@ -151,15 +151,16 @@ def test_the_cache_changes_no_bit(lines, precise):
 @pytest.mark.parametrize("name", KERNELS)
 def test_a_gradient_stays_within_its_error_bound(name, copies):
     """Copies of a row round alike, so their errors add up instead of cancelling."""
-    X, rng = sample(3000 // copies, 12, 1)
-    X, bound = (X := np.tile(X, (copies, 1))), bind(name, X)
+    distinct, rng = sample(3000 // copies, 12, 1)
+    bound = bind(name, np.tile(distinct, (copies, 1)))
     variables = classification(*np.split(rng.permutation(3000), 2), np.full(3000, 0.7), False).variables()
+    originals = variables["row"] % len(distinct)
+    K = kernel_matrix(distinct[originals[::7]], distinct, **KERNELS[name])[:, originals]
     options = {"tol": 1e-3, "precise": False, "shrinking": True, "max_steps": 1000, "seconds": np.inf}
     bounded = []
 
     def check(*_):
-        rows = X[variables["row"]]
-        true = variables["linear"][::7] - kernel_matrix(rows[::7], rows, **KERNELS[name]) @ variables["value"]
+        true = variables["linear"][::7] - K @ variables["value"]
         bounded.append((np.abs(variables["gradient"][::7] - true) <= variables["error"][::7]).all())
 
     Solver(RowCache(bound.source(Team(1)), 0), **options).solve(variables, check)

@@ -28,7 +28,9 @@ def test_scikit_learns_values(name):
 
 @FORMS
 @every_kernel
-@pytest.mark.parametrize("kind", FAMILY)
+@pytest.mark.parametrize(
+    "kind", [kind if kind in (SVC, SVR) else pytest.param(kind, marks=pytest.mark.long) for kind in FAMILY]
+)
 @pytest.mark.parametrize(("features", "density"), [(12, 0.9), (60, 0.15), (900, 0.01), (300, 1)])
 def test_the_optimum_and_the_predictions(kind, kernel, form, features, density):
     (X, y), new = counts(220, features, density=density), counts(70, features, density=density, seed=1)[0]
@@ -42,9 +44,12 @@ def test_the_optimum_and_the_predictions(kind, kernel, form, features, density):
 
 
 @every_kernel
-@pytest.mark.parametrize("classes", [2, 9])
-def test_larger_fits(kernel, classes, isa):
-    X, y = counts(2500, 20, classes)
+@pytest.mark.parametrize(
+    ("rows", "classes"),
+    [(700, 3), pytest.param(2500, 2, marks=pytest.mark.long), pytest.param(2500, 9, marks=pytest.mark.long)],
+)
+def test_larger_fits(kernel, rows, classes, isa):
+    X, y = counts(rows, 20, classes)
     model = SVC(**kernel, C=5).fit(X, y)
     assert_optimal(model, X, y)
     assert_same_bits(model, SVC(**kernel, C=5, n_jobs=1).fit(X, y))

@@ -66,7 +66,9 @@ SCALINGS = {
 }
 
 
-@pytest.mark.parametrize("features", [129, 160, 161, 256, 300])
+@pytest.mark.parametrize(
+    "features", [129, 161, *(pytest.param(count, marks=pytest.mark.long) for count in (160, 256, 300))]
+)
 @pytest.mark.parametrize("scaling", SCALINGS)
 def test_values_stay_within_their_bound(scaling, features):
     bound = bind(X := SCALINGS[scaling](pixels(1000, features)[0]))
@@ -151,7 +153,10 @@ def forms(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize(("kind", "classes"), [(SVC, 2), (SVC, 12), (SVR, 5), (OneClassSVM, 2)])
+@pytest.mark.parametrize(
+    ("kind", "classes"),
+    [(SVC, 2), *(pytest.param(*case, marks=pytest.mark.long) for case in [(SVC, 12), (SVR, 5), (OneClassSVM, 2)])],
+)
 def test_fits_are_optimal_and_labels_are_those_of_float64(kind, classes, forms):
     X, y = pixels(7000, 400, classes)
     X, X_test, y = standardised(X)[:2400], standardised(X)[2400:], y[:2400]
