@@ -72,7 +72,7 @@ def test_long_dense_rows_go_to_the_matrix_unit_where_there_is_one(isa):
 
 
 def test_a_refusal_of_the_matrix_unit_leaves_the_dense_form(monkeypatch):
-    monkeypatch.setattr("fastsvm._kernels.tiles.claim_matrix_unit", lambda: False)
+    monkeypatch.setattr("fastsvm._kernels.forms.split.claim_matrix_unit", lambda: False)
     assert bind("rbf", sample(20, 200, 1)[0]).form == "dense"
 
 
@@ -127,8 +127,9 @@ def test_expansions_with_several_columns(columns):
 @pytest.mark.parametrize("shape", SHAPES[3:])
 def test_the_kept_copy_changes_no_bit(shape):
     X, rng = sample(*shape)
-    plain, kept, rows = bind("rbf", X), bind("rbf", X), rng.permutation(len(X))
-    kept.sources.keep(Team(1))
+    plain = bind("rbf", X)
+    kept = plain.kept(Team(1))
+    rows = rng.permutation(len(X))
     np.testing.assert_array_equal(*(e.source(Team(1)).block_array(rows, rows, False) for e in (plain, kept)))
 
 
@@ -151,15 +152,16 @@ def test_the_cache_changes_no_bit(lines, precise):
 @pytest.mark.parametrize("name", KERNELS)
 def test_a_gradient_stays_within_its_error_bound(name, copies):
     """Copies of a row round alike, so their errors add up instead of cancelling."""
-    X, rng = sample(3000 // copies, 12, 1)
-    X, bound = (X := np.tile(X, (copies, 1))), bind(name, X)
+    distinct, rng = sample(3000 // copies, 12, 1)
+    bound = bind(name, np.tile(distinct, (copies, 1)))
     variables = classification(*np.split(rng.permutation(3000), 2), np.full(3000, 0.7), False).variables()
+    originals = variables["row"] % len(distinct)
+    K = kernel_matrix(distinct[originals[::7]], distinct, **KERNELS[name])[:, originals]
     options = {"tol": 1e-3, "precise": False, "shrinking": True, "max_steps": 1000, "seconds": np.inf}
     bounded = []
 
     def check(*_):
-        rows = X[variables["row"]]
-        true = variables["linear"][::7] - kernel_matrix(rows[::7], rows, **KERNELS[name]) @ variables["value"]
+        true = variables["linear"][::7] - K @ variables["value"]
         bounded.append((np.abs(variables["gradient"][::7] - true) <= variables["error"][::7]).all())
 
     Solver(RowCache(bound.source(Team(1)), 0), choose_routes, **options).solve(variables, check)

@@ -7,7 +7,8 @@ from sklearn.metrics import pairwise
 
 import fastsvm
 from fastsvm import SVC, SVCCV, SVR, KernelSGDClassifier, NystroemSVC, NystroemSVR
-from fastsvm._kernels import bits
+from fastsvm._kernels.forms.base import Purpose
+from fastsvm._kernels.forms.bits import Bits
 from fastsvm.io import dump_svmlight_file, write_libsvm_model
 from fastsvm.kernels import check_mercer, kernel_matrix
 from tests import reference
@@ -27,7 +28,9 @@ def test_scikit_learns_values(name):
 
 @FORMS
 @every_kernel
-@pytest.mark.parametrize("kind", FAMILY)
+@pytest.mark.parametrize(
+    "kind", [kind if kind in (SVC, SVR) else pytest.param(kind, marks=pytest.mark.long) for kind in FAMILY]
+)
 @pytest.mark.parametrize(("features", "density"), [(12, 0.9), (60, 0.15), (900, 0.01), (300, 1)])
 def test_the_optimum_and_the_predictions(kind, kernel, form, features, density):
     (X, y), new = counts(220, features, density=density), counts(70, features, density=density, seed=1)[0]
@@ -41,9 +44,12 @@ def test_the_optimum_and_the_predictions(kind, kernel, form, features, density):
 
 
 @every_kernel
-@pytest.mark.parametrize("classes", [2, 9])
-def test_larger_fits(kernel, classes, isa):
-    X, y = counts(2500, 20, classes)
+@pytest.mark.parametrize(
+    ("rows", "classes"),
+    [(700, 3), pytest.param(2500, 2, marks=pytest.mark.long), pytest.param(2500, 9, marks=pytest.mark.long)],
+)
+def test_larger_fits(kernel, rows, classes, isa):
+    X, y = counts(rows, 20, classes)
     model = SVC(**kernel, C=5).fit(X, y)
     assert_optimal(model, X, y)
     assert_same_bits(model, SVC(**kernel, C=5, n_jobs=1).fit(X, y))
@@ -54,11 +60,13 @@ def test_larger_fits(kernel, classes, isa):
 @pytest.mark.parametrize("name", ["tanimoto", "minmax", "cosine"])
 def test_counting_bits_changes_no_prediction(name, form, isa, monkeypatch):
     X, y = counts(700, 300, 2)
-    X, made, original = X > 1, [], bits.BitTiles.__init__
-    monkeypatch.setattr(bits.BitTiles, "__init__", lambda *given: made.append(given[-1]) or original(*given))
+    X = X > 1
+    made = []
+    original = Bits.__init__
+    monkeypatch.setattr(Bits, "__init__", lambda *given: made.append(given[-1]) or original(*given))
     model = SVC(kernel=name).fit(form(X), y)
     counted = model.decision_function(form(X))
-    assert made == [True, False]
+    assert made == [Purpose.TRAINING, Purpose.VALUES]
     assert_optimal(model, X, y)
     lookalike = np.r_[[0.5] * 4, 2.0, [0.0] * 295]  # its squares add up to its count of values
     mixed = model.decision_function(form(np.vstack([X, lookalike])))

@@ -71,7 +71,7 @@ def usable_reports(solutions: Solutions, bound: BoundKernel, settings: Settings)
         history = history.copy()
         outcomes["violation"] /= settings.unit
         history[:, HISTORY_FIELDS.index("violation")] /= settings.unit
-    return reports_of(outcomes, history, "unknown", "unknown")  # PLACEHOLDER
+    return reports_of(outcomes, history, bound.form, bound.route)
 
 
 def warn_of(reports: Sequence[Report], outcomes: Array, tol: float) -> None:
