@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -178,6 +177,8 @@ class Regressor(Estimator):
             At most 1, and negative for a model that does worse than the mean. For one row it is NaN, with a
             warning.
         """
+        from fastsvm._metrics.regression import r_squared  # importing an estimator does not load it
+
         predicted, y, sample_weight = self._to_score(X, y, sample_weight)
         truth = (
             as_targets(y, len(predicted))
@@ -185,12 +186,9 @@ class Regressor(Estimator):
             else _like(as_target_columns(y, len(predicted)), predicted)
         )
         weights = score_weights(sample_weight, len(predicted))
-        residual = np.average((truth - predicted) ** 2, 0, weights)
-        variance = np.average((truth - np.average(truth, 0, weights)) ** 2, 0, weights)
         if len(truth) < 2:
             warn("R^2 score is not well-defined for one row, so it is NaN.", UndefinedMetricWarning)
-            return math.nan
-        return share_saved(residual, variance)
+        return r_squared(truth, predicted, weights)
 
     def _model_rule(self) -> Rule:
         return _model.rules.Regression("n_outputs_" in vars(self))
@@ -256,11 +254,6 @@ def _like(truth: Array | None, predicted: Array) -> Array:
 
 def one_vs_rest_problems(classes: int) -> int:
     return 1 if classes == 2 else classes
-
-
-def share_saved(loss: Floats, baseline: Floats) -> float:
-    """1 - loss / baseline, as a mean over the outputs. Where the baseline is perfect, only a perfect fit scores."""
-    return float(np.where(baseline != 0, 1 - loss / np.where(baseline != 0, baseline, 1), loss == 0).mean())
 
 
 def score_weights(sample_weight: Any, rows: int) -> Floats:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._model.metrics import Classified, Regressed, roc_curve
+from fastsvm._metrics.classes import Classified, roc_curve
+from fastsvm._metrics.regression import Regressed
 from fastsvm._plot import style
 from fastsvm._runtime.arrays import scatter
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._model.metrics import codes_of
+from fastsvm._metrics.classes import codes_of
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Regression

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._model.metrics import codes_of
+from fastsvm._metrics.classes import codes_of
 from fastsvm._model.model import Model
 from fastsvm._model.rules import Regression
 from fastsvm._plot.style import name_of

@@ -1,0 +1,1 @@
+"""How good predictions are. These take arrays, and know nothing of models."""
