@@ -64,9 +64,18 @@ def inner(a: Floats, b: Floats) -> float:
     return float(np.einsum("i,i->", a, b))
 
 
+def short_rows(gram: Floats, team: Team) -> Floats:
+    """Rows with these dot products, and only as many features as there are rows. `gram` is overwritten.
+
+    They are its Cholesky factor L, where L L' = X X'. A linear model's dual sees X only through those products.
+    """
+    Cholesky(instruction_set(), team).solve(gram, np.zeros(len(gram)))
+    return np.tril(gram.T).copy()
+
+
 def reduced_design(X: Data, design: Design, threads: int) -> Design:
-    """L, where L L' = X X'. A linear model's dual sees the rows only through those products."""
+    """The design of X's short rows."""
     with Team(threads) as team:
         gram = np.array(Linear("linear").bind(X, team).whole_matrix(np.arange(X.shape[0]), team))
-        Cholesky(instruction_set(), team).solve(gram, np.zeros(len(gram)))
-    return as_design(np.tril(gram.T).copy(), design.constant)
+        rows = short_rows(gram, team)
+    return as_design(rows, design.constant)
