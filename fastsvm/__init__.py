@@ -47,7 +47,7 @@ _NAMES = {
     "_estimators.svm.quantiles": ["QuantileSVR"],
     "_estimators.svm.regressors": ["SVR", "NuSVR"],
     "_estimators.nystroem": ["NystroemSVC", "NystroemSVR"],
-    "_estimators.search.grid": ["SVCCV", "SVRCV"],
+    "_search.estimators": ["SVCCV", "SVRCV"],
     "_estimators.encoder": ["TableEncoder"],
     "_model_file": ["load", "save"],
     "_sklearn.conversion": ["from_sklearn", "to_sklearn"],
@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     from fastsvm._estimators.encoder import TableEncoder
     from fastsvm._estimators.linear.svm import LinearSVC, LinearSVR, l1_min_c
     from fastsvm._estimators.nystroem import NystroemSVC, NystroemSVR
-    from fastsvm._estimators.search.grid import SVCCV, SVRCV
+    from fastsvm._search.estimators import SVCCV, SVRCV
     from fastsvm._estimators.sgd.kernel import KernelSGDClassifier
     from fastsvm._estimators.sgd.linear import SGDClassifier, SGDRegressor
     from fastsvm._estimators.sgd.outliers import SGDOneClassSVM

@@ -11,16 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Array, Floats, Indices, to_dense
+from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._runtime.optional import optional
-from fastsvm._selection.folds import Declined, declining
-from fastsvm._selection.job import Fit, Job
-from fastsvm._selection.scores import FoldScorer, pick, row_score
+from fastsvm._selection.declining import Declined, declining
+from fastsvm._selection.engine import Fitted
+from fastsvm._selection.folds import USUAL_FOLDS, Fold
+from fastsvm._selection.job import Job
+from fastsvm._selection.scorers import SklearnScorer, pick, row_score
 
 __all__ = ["cross_val_predict", "cross_val_score", "permutation_test_score"]
 
 _METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
-_USUAL_FOLDS = 5
 
 
 def cross_val_score(
@@ -80,12 +81,14 @@ def cross_val_score(
 
     def score(job: Job, splitter: Any, X: Any, y: Any) -> Floats:
         splits = splitter.split(X, y, groups=groups)  # on any route, since it may warn
-        by_row = row_score(job, scoring) if _leaves_one_out(splitter) else None
-        if by_row and (predicted := job.left_out(job.y, "predict")) is not None:
-            return np.asarray(by_row(job.y, predicted), np.float64)
-        scorer = FoldScorer(job, scoring)
-        count = _count_splits(splitter, X, y, groups)
-        return np.array(job.map(lambda fit, split: scorer(fit, job.y, y, split), splits, count, count))
+        by_row = row_score(scoring, job.y, job.is_classifier) if _leaves_one_out(splitter) else None
+        if by_row:
+            predicted = job.left_out(job.y, "predict")
+            if predicted is not None:
+                return np.asarray(by_row(job.y, predicted), np.float64)
+        scorer = SklearnScorer(estimator, scoring)
+        folds = ((job.fold(split), y) for split in splits)
+        return np.array(job.run(folds, scorer, _count_splits(splitter, X, y, groups)))
 
     return np.asarray(_run("cross_val_score", score, locals()))
 
@@ -147,23 +150,26 @@ def cross_val_predict(
             raise Declined
         splits = splitter.split(X, y, groups=groups)  # on any route, since it may warn
         targets, classes = (job.y, 0) if method == "predict" else _numbered(job.y)
-        if _leaves_one_out(splitter) and (answers := job.left_out(targets, method)) is not None:
-            return answers
+        if _leaves_one_out(splitter):
+            answers = job.left_out(targets, method)
+            if answers is not None:
+                return answers
 
-        def answer(fit: Fit, split: Any) -> tuple[Indices, Array]:
-            train, test = map(job.rows, split)
-            model, held = fit(targets, train, test)
-            if not np.array_equal(test, split[1]) or len(getattr(model, "classes_", ())) < classes:
-                raise Declined  # scikit-learn refuses masks, and fills in a missing class's column
+        def folds() -> Iterator[tuple[Fold, Array]]:
+            for split in splits:
+                fold = job.fold(split)
+                if not np.array_equal(fold.test, split[1]):  # scikit-learn refuses masks
+                    raise Declined
+                yield fold, targets
+
+        def answer(fitted: Fitted) -> tuple[Indices, Array]:
+            if len(getattr(fitted.model, "classes_", ())) < classes:  # scikit-learn fills in the missing columns
+                raise Declined
             with declining():
-                return test, getattr(model, method)(held)
+                return fitted.fold.test, getattr(fitted.model, method)(fitted.held_out)
 
-        count = _count_splits(splitter, X, y, groups)
-        found = job.map(answer, splits, count, count)
-        tests, parts = map(np.concatenate, zip(*found, strict=True))
-        if not np.array_equal(np.sort(tests), np.arange(len(targets))):
-            raise Declined
-        return np.asarray(parts[tests.argsort()])
+        found = job.run(folds(), answer, _count_splits(splitter, X, y, groups))
+        return _in_order_of_rows(found, len(targets))
 
     return _run("cross_val_predict", predict, locals())
 
@@ -231,29 +237,36 @@ def permutation_test_score(
     def test(job: Job, splitter: Any, X: Any, y: Any) -> tuple[float, Floats, float]:
         if not (isinstance(n_permutations, Integral) and n_permutations > 0):
             raise Declined
-        scorer = FoldScorer(job, scoring)
+        scorer = SklearnScorer(estimator, scoring)
         with declining():
             random = optional("sklearn.utils", "sklearn").check_random_state(random_state)
 
-        def shuffles() -> Iterator[tuple[Any, list[Any]]]:
-            for count in range(1 + n_permutations):
-                targets = pick(y, _shuffled(len(job.y), groups, random)) if count else y
-                yield targets, list(splitter.split(X, targets, groups=groups))
+        folds_by_round = []  # the true targets have the first round, and each shuffle another
 
-        def mean_score(fit: Fit, shuffle: tuple[Any, list[Any]]) -> float:
-            targets, splits = shuffle
-            return float(np.mean([scorer(fit, to_dense(targets), targets, split) for split in splits]))
+        def folds() -> Iterator[tuple[Fold, Any]]:
+            for number in range(1 + n_permutations):
+                targets = pick(y, _shuffled(len(job.y), groups, random)) if number else y
+                splits = list(splitter.split(X, targets, groups=groups))
+                folds_by_round.append(len(splits))
+                for split in splits:
+                    yield job.fold(split), targets
 
         fits = (1 + n_permutations) * _count_splits(splitter, X, y, groups)
-        scores = np.array(job.map(mean_score, shuffles(), 1 + n_permutations, fits))
-        return scores[0], scores[1:], (np.sum(scores[1:] >= scores[0]) + 1.0) / (n_permutations + 1)
+        fold_scores = job.run(folds(), scorer, fits)
+        rounds = np.split(np.array(fold_scores), np.cumsum(folds_by_round)[:-1])
+        scores = np.array([each.mean() for each in rounds])
+        as_good = np.sum(scores[1:] >= scores[0])
+        return scores[0], scores[1:], (as_good + 1.0) / (n_permutations + 1)
 
     result: tuple[float, Floats, float] = _run("permutation_test_score", test, locals())
     return result
 
 
 def _run(name: str, ours: Callable[[Job, Any, Any, Any], Any], given: dict[str, Any]) -> Any:
-    """`given` are the public function's locals. If we decline, random states are put back for scikit-learn."""
+    """Run our version of a public function, or if that declines, scikit-learn's, with the random states put back.
+
+    `given` are the public function's locals.
+    """
     arguments = {key: given[key] for key in inspect.signature(globals()[name]).parameters}
     if not arguments["params"]:
         del arguments["params"]  # an older permutation_test_score lacks it
@@ -273,9 +286,10 @@ def _prepare(arguments: dict[str, Any], splits_once: bool) -> tuple[Job, Any, An
         raise Declined
     job = Job(arguments["estimator"], arguments["X"], arguments["y"], arguments["n_jobs"], arguments["verbose"])
     check_cv = optional("sklearn.model_selection", "sklearn").check_cv
+    indexable = optional("sklearn.utils", "sklearn").indexable
     with declining():
-        X, y, groups = optional("sklearn.utils", "sklearn").indexable(*map(arguments.get, ("X", "y", "groups")))
-        splitter = check_cv(arguments["cv"], y, classifier=job.estimator._estimator_type == "classifier")
+        X, y, groups = indexable(arguments["X"], arguments["y"], arguments["groups"])
+        splitter = check_cv(arguments["cv"], y, classifier=job.is_classifier)
     if splits_once and not type(splitter).__module__.startswith("sklearn."):  # it might not give the same folds twice
         splitter = check_cv(splitter.split(X, y, groups=groups))
     arguments["cv"] = splitter
@@ -283,8 +297,10 @@ def _prepare(arguments: dict[str, Any], splits_once: bool) -> tuple[Job, Any, An
 
 
 def _are_usual(arguments: dict[str, Any]) -> bool:
-    """Anything else is for scikit-learn to act on, or to refuse."""
-    n_jobs, verbose, error_score = arguments["n_jobs"], arguments["verbose"], arguments.get("error_score", 0)
+    """Are the minor arguments of the usual kinds? Any others are for scikit-learn to act on, or to refuse."""
+    n_jobs = arguments["n_jobs"]
+    verbose = arguments["verbose"]
+    error_score = arguments.get("error_score", 0)
     has_workers = n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)
     has_error_score = isinstance(error_score, Number) or (isinstance(error_score, str) and error_score == "raise")
     has_level = isinstance(verbose, int | np.integer) and verbose >= 0
@@ -296,9 +312,9 @@ def _leaves_one_out(splitter: Any) -> bool:
 
 
 def _count_splits(splitter: Any, X: Any, y: Any, groups: Any) -> int:
-    """An estimate, for the cost model and the progress bar. Only scikit-learn's splitters are asked."""
+    """About how many folds there are, for the cost model and the bar. Only scikit-learn's splitters are asked."""
     if not type(splitter).__module__.startswith("sklearn."):
-        return _USUAL_FOLDS
+        return USUAL_FOLDS
     with declining():
         return max(1, int(splitter.get_n_splits(X, y, groups)))
 
@@ -312,10 +328,20 @@ def _numbered(y: Array) -> tuple[Indices, int]:
         return encoder.fit_transform(y), len(encoder.classes_)
 
 
+def _in_order_of_rows(found: list[tuple[Indices, Array]], rows: int) -> Array:
+    """Join the folds' test rows and answers. scikit-learn refuses folds that do not test each row once."""
+    tested = np.concatenate([test for test, _ in found])
+    answers = np.concatenate([answers for _, answers in found])
+    if not np.array_equal(np.sort(tested), np.arange(rows)):
+        raise Declined
+    return np.asarray(answers[tested.argsort()])
+
+
 def _shuffled(rows: int, groups: Any, random: np.random.RandomState) -> Indices:
-    """It draws what scikit-learn draws, so that one seed gives the same shuffles."""
+    """A shuffle within each group. It draws what scikit-learn draws, so that one seed gives the same shuffles."""
     groups = np.zeros(rows) if groups is None else np.asarray(groups)
     order = np.arange(rows)
-    for members in (np.flatnonzero(groups == group) for group in np.unique(groups)):
+    for group in np.unique(groups):
+        members = np.flatnonzero(groups == group)
         order[members] = random.permutation(members)
     return order

@@ -1,1 +1,1 @@
-"""Cross-validation whose folds share their kernel values."""
+"""Cross-validation, for the searches, `model_selection` and the command. Start reading at engine.py."""

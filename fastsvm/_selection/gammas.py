@@ -12,10 +12,11 @@ from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse
 from fastsvm._validation.arrays import row_chunks
 
 LOST_VARIANCE = 1e-12  # of the mean's square: below it, the rows' means have too few digits
+LEAST_LEFT = 1e-6  # of the variance, once a row is taken out: any less would be rounding error
 
 
 class FromDistances(NamedTuple):
-    """A pass over the fold's rows."""
+    """Finds a fold's gamma by a pass over its rows."""
 
     kernel: OfSums
     X: Data
@@ -27,18 +28,20 @@ class FromDistances(NamedTuple):
             return math.nan
 
     def without_each(self) -> Floats:
+        """For each row, the gamma of all the others."""
         rows = np.arange(self.X.shape[0])
         return np.array([self.of(np.delete(rows, row)) for row in rows])
 
 
 class FromVariance:
-    """From each row's moments, without a pass over the fold's cells."""
+    """Finds a fold's gamma from each row's mean and squared deviations, without a pass over its cells."""
 
     def __init__(self, X: Data) -> None:
         self.features = X.shape[1]
         if is_sparse(X):
             X = X.astype(np.float64, copy=False)
-            self.means, lengths = np.asarray(X.sum(axis=1)).ravel() / self.features, np.diff(X.indptr)
+            self.means = np.asarray(X.sum(axis=1)).ravel() / self.features
+            lengths = np.diff(X.indptr)
             owners = np.repeat(np.arange(len(lengths)), lengths)
             stored = np.bincount(owners, np.square(X.data - self.means[owners]), len(lengths))
             self.squares = stored + (self.features - lengths) * np.square(self.means)
@@ -51,11 +54,12 @@ class FromVariance:
         return moments.inverse_spread() if moments.squares > self._lost_squares(moments) else math.nan
 
     def without_each(self) -> Floats:
-        """NaN too where that row has nearly all the variance, so that what is left would be rounding error."""
+        """For each row, the gamma of all the others. It is NaN too where that row has nearly all the variance."""
         rows = len(self.means)
         whole = self._moments(np.arange(rows))
-        left = whole.squares - self.squares - self.features * rows / (rows - 1) * np.square(self.means - whole.mean)
-        least = max(1e-6 * whole.squares, self._lost_squares(whole))
+        from_its_mean = self.features * rows / (rows - 1) * np.square(self.means - whole.mean)
+        left = whole.squares - self.squares - from_its_mean
+        least = max(LEAST_LEFT * whole.squares, self._lost_squares(whole))
         return np.asarray((rows - 1) / np.where(left > least, left, np.nan))
 
     def _moments(self, rows: Indices) -> Moments:

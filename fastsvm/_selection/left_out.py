@@ -26,8 +26,9 @@ from fastsvm._solve.dual.formulations import Problem
 from fastsvm._solve.dual.schedule import make_solver
 from fastsvm._solve.settings import Settings
 
-WHOLE_SHARE, FOLD_SHARE = 0.02, 0.8  # of tol: the rest is left for the change of gamma
-MOST_CHANGE = 0.1
+WHOLE_SHARE = 0.02  # of tol, to which the problem on all the rows is solved
+FOLD_SHARE = 0.8  # of tol, to which a fold is solved: the rest is left for the change of gamma
+MOST_CHANGE = 0.1  # the largest |e|
 FIRST_ORDER_ERROR = 3e-7  # of K ln K in float32
 BLOCK_VALUES = 1 << 16
 
@@ -52,7 +53,8 @@ class FoldKernels:
 
     def sums(self, rows: Indices, weights: Floats, team: Team) -> Floats:
         """K b, and its factors of e and e^2 in K' b, as three rows."""
-        everyone, sums = np.arange(len(self.K)), np.zeros((3, len(self.K)))
+        everyone = np.arange(len(self.K))
+        sums = np.zeros((3, len(self.K)))
         sums[0] = self.source(self.K, team).apply_array(rows, weights, everyone, True)
         if self.first_order is not None:
             sums[1] = self.source(self.first_order, team).apply_array(rows, weights, everyone, True)
@@ -66,26 +68,30 @@ class SolvedProblem:
     """A problem on all the rows, from which its folds start."""
 
     def __init__(self, problem: Problem, kernels: FoldKernels, settings: Settings, team: Team) -> None:
-        self.kernels, self.tol, self.shift = kernels, settings.tol, problem.shift
+        self.kernels = kernels
+        self.tol = settings.tol
+        self.shift = problem.shift
         self.variables = problem.variables()
         result = kernels.solver(team, settings, WHOLE_SHARE).solve(self.variables)
         self.is_usable = result["status"] == "converged" and _are_free(self.variables).any()
-        self.violation, self.bias = result["violation"], result["biases"][0]
+        self.violation = result["violation"]
+        self.bias = result["biases"][0]
         self.support, weights = by_row(self.variables)
         self.mass = np.abs(weights).sum()
         self.sums = kernels.sums(self.support, weights, team)
 
     def unchanged_values(self) -> Floats:
-        """For the rows whose folds this solution already solves."""
-        e, rows = self.kernels.changes, self.variables["row"]
-        spreads = np.ptp(self.sums[1:, rows], axis=1)
+        """The values of the rows whose folds this solution already solves. The others are NaN."""
+        e = self.kernels.changes
+        spreads = np.ptp(self.sums[1:, self.variables["row"]], axis=1)
         violations = self.violation + np.abs(e) * spreads[0] + e * e * spreads[1] + 2 * self.kernels.errors * self.mass
         violations[self.support] = math.inf
         return np.where(violations <= self.tol, self._values(), np.nan)
 
     def sure_values(self, clearance: float, team: Team) -> Floats:
         """For a classifier: values that have the fold's sign, with `clearance` to spare, but not its size."""
-        variables, kernels = self.variables, self.kernels
+        variables = self.variables
+        kernels = self.kernels
         own: Array = np.bincount(variables["row"], variables["value"], len(kernels.K))
         slack = kernels.errors * self.mass  # of any f(x)
         gaps = self._gaps() + slack * (variables["upper"] - variables["lower"]).sum()
@@ -100,17 +106,20 @@ class SolvedProblem:
         return np.asarray(self.sums[0] + e * self.sums[1] + e * e * self.sums[2] + self._biases(e) + self.shift)
 
     def _biases(self, e: Floats) -> Floats:
-        """They follow the free variables' gradients."""
+        """The bias under each fold's kernel, which follows the free variables' gradients."""
         slopes = self.sums[1:, self.variables["row"][_are_free(self.variables)]].mean(axis=1)
         return np.asarray(self.bias - e * slopes[0] - e * e * slopes[1])
 
     def _gaps(self) -> Floats:
         """This solution's duality gap, under each fold's kernel."""
-        variables, changes = self.variables, self.kernels.changes
+        variables = self.variables
+        changes = self.kernels.changes
         sums = self.sums[:, variables["row"]]
         gradients = variables["linear"] - sums[0]
-        rise, fall = variables["upper"] - variables["value"], variables["lower"] - variables["value"]
-        gaps, biases = np.empty(len(changes)), self._biases(changes)
+        rise = variables["upper"] - variables["value"]
+        fall = variables["lower"] - variables["value"]
+        biases = self._biases(changes)
+        gaps = np.empty(len(changes))
         for part in _blocks(len(changes), len(variables)):
             e = changes[part, None]
             residuals = gradients - e * (sums[1] + e * sums[2]) - biases[part, None]
@@ -119,9 +128,13 @@ class SolvedProblem:
 
     def _donors(self, rooms: Floats, slack: Floats, team: Team) -> Donors:
         """The free variables, in shares that use up their `rooms` together."""
-        kernels, e, is_free = self.kernels, self.kernels.changes, _are_free(self.variables)
-        free, room = self.variables[is_free], rooms[is_free].sum()
-        rows, shares = free["row"].copy(), rooms[is_free] / room
+        kernels = self.kernels
+        e = kernels.changes
+        is_free = _are_free(self.variables)
+        free = self.variables[is_free]
+        rows = free["row"].copy()
+        room = rooms[is_free].sum()
+        shares = rooms[is_free] / room
         products = kernels.source(kernels.K, team).apply_array(rows, shares, np.arange(len(e)), True)
         squares = kernels.K.diagonal() - 2 * products + shares.dot(products[rows])
         means = self.sums[:, rows].dot(shares)
@@ -131,11 +144,15 @@ class SolvedProblem:
         return Donors(rooms, residuals + slack, squares + 2 * np.abs(e) + 4 * kernels.errors)
 
     def value_without(self, row: int, solver: Any, first_order: Source | None) -> float:
-        kernels, e = self.kernels, float(self.kernels.changes[row])
+        """The row's value once it is pinned to zero and the rest is solved again, or NaN if that is not proved."""
+        kernels = self.kernels
         if math.isnan(kernels.errors[row]):
             return math.nan
-        variables, earlier = self.variables.copy(), self.variables["value"].copy()
-        rows, added = variables["row"].copy(), e * (self.sums[1] + e * self.sums[2])
+        e = float(kernels.changes[row])
+        added = e * (self.sums[1] + e * self.sums[2])  # by the change of gamma, to each row's K b
+        earlier = self.variables["value"].copy()
+        variables = self.variables.copy()
+        rows = variables["row"].copy()
         variables["linear"] -= added[rows]
         variables["gradient"] -= added[rows]
         for field in ("lower", "upper", "value"):
@@ -143,28 +160,31 @@ class SolvedProblem:
         result = solver.solve(fill_groups(variables, [0.0]), earlier=earlier, is_trusting=True)
         if result["status"] != "converged" or not _are_free(variables).any():
             return math.nan
+
         steps: Array = np.bincount(rows, variables["value"] - earlier, len(kernels.K))
-        moved, length = np.flatnonzero(steps), np.abs(steps).sum()
+        length = np.abs(steps).sum()
         missed = np.zeros(len(rows) + 1)  # of K' times the steps: for the variables, and last for the row
         if first_order is not None:
+            moved = np.flatnonzero(steps)
             missed = e * first_order.apply_array(moved, steps[moved], np.append(rows, row), True)
         gradient = variables["gradient"] - missed[:-1]
         top = gradient.max(where=variables["value"] < variables["upper"], initial=-math.inf)
         bottom = gradient.min(where=variables["value"] > variables["lower"], initial=math.inf)
-        if top - bottom + e * e * length + 2 * kernels.errors[row] * (self.mass + length) > self.tol:
+        worst_violation = top - bottom + e * e * length + 2 * kernels.errors[row] * (self.mass + length)
+        if worst_violation > self.tol:
             return math.nan
         total = np.einsum("v,v->", kernels.K[row, rows], variables["value"]) + added[row] + missed[-1]
         return float(total + (top + bottom) / 2 + self.shift)
 
 
 def _are_free(variables: Array) -> Array:
-    """Without a variable that is clearly free, a range of biases is optimal, and only a plain fit tells its choice."""
+    """Which are clearly free. Without any, a range of biases is optimal, and only a plain fit tells its choice."""
     room = np.minimum(variables["value"] - variables["lower"], variables["upper"] - variables["value"])
     return np.asarray(room > 1e-6 * (variables["upper"] - variables["lower"]))
 
 
 def _times_logarithm(K: Floats) -> Array:
-    """In float32, whose digits are enough since e is small."""
+    """K ln K in float32, whose digits are enough since e is small."""
     single = K.astype(np.float32)
     products = np.log(single, np.zeros_like(single), where=single > 0)
     products *= single
@@ -172,5 +192,6 @@ def _times_logarithm(K: Floats) -> Array:
 
 
 def _blocks(rows: int, width: int) -> list[slice]:
+    """Runs of rows that have about BLOCK_VALUES values each."""
     step = 1 + BLOCK_VALUES // width
     return [slice(start, start + step) for start in range(0, rows, step)]

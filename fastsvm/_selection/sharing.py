@@ -6,12 +6,14 @@ in the 1-norm. A fold's model counts only if it is within `tol` with that added.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-import fastsvm
 from fastsvm._core.runtime import DEPTH, Team
+from fastsvm._estimators.linear.svm import LinearSVC, LinearSVR
+from fastsvm._estimators.svm.classifiers import NuSVC
+from fastsvm._estimators.svm.quantiles import QuantileSVR
 from fastsvm._kernels import kernel_class, make_kernel, resolve_kernel
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._runtime import routes
@@ -19,38 +21,30 @@ from fastsvm._runtime.arrays import Array, Data, Floats, Indices, to_dense
 from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.workers import interruptibly
 from fastsvm._selection.gammas import fold_gammas
+from fastsvm._selection.refits import Part, Shared
+from fastsvm._solve.linear.design import short_rows
 from fastsvm._validation.labels import distinct_labels
 from fastsvm._validation.weights import weigh_classes
 
 ROUNDOFF = 2.0**-53
 LEAST_VALUE = 1e-200  # of a local kernel, below which the tile may have flushed it to zero
 LARGEST_VALUE = 1e100  # above it, a fit on the shared numbers might overflow where a plain one does not
-HOPELESS_ERROR = 1e-6  # of a typical eigenvalue
-
-
-class Part(NamedTuple):
-    """One fold's share."""
-
-    train: Floats
-    test: Floats
-    changes: dict[str, Any]  # to the estimator's parameters
-    error: float  # e
-
-
-class Shared(Protocol):
-    def part(self, train: Indices, test: Indices) -> Part | None: ...
-
-    def is_proved(self, model: Any, y: Array, error: float) -> bool: ...
+HOPELESS_ERROR = 1e-6  # of a typical row's squared distance from the span of those before it
 
 
 def shared_by_folds(estimator: Any, X: Data, fits: int) -> Shared | None:
+    """The matrix that repays its making over so many fits of this estimator, if there is one."""
     shape = routes.shape_of(X)
-    if not routes.repays_fold_matrix(shape, fits, 2**20 * getattr(estimator, "cache_size", 1024)):
+    cache_bytes = 2**20 * getattr(estimator, "cache_size", 1024)
+    if not routes.repays_fold_matrix(shape, fits, cache_bytes):
         return None
     threads = thread_count(estimator.n_jobs)
-    if isinstance(estimator, fastsvm.LinearSVC | fastsvm.LinearSVR):
-        return ShortRows.of(X, threads) if _takes_short_rows(estimator) and shape.length > 2 * shape.rows else None
-    if estimator.kernel == "precomputed" or isinstance(estimator, fastsvm.QuantileSVR):  # its tol has another unit
+    if isinstance(estimator, LinearSVC | LinearSVR):
+        are_rows_long = shape.length > 2 * shape.rows
+        return ShortRows.of(X, threads) if are_rows_long and _takes_short_rows(estimator) else None
+    if isinstance(estimator, QuantileSVR):  # its tol has another unit
+        return None
+    if estimator.kernel == "precomputed":
         return None
     if estimator.kernel == "linear" and routes.has_shortcut(shape, shape.rows):
         return None
@@ -68,7 +62,10 @@ def _takes_short_rows(estimator: Any) -> bool:
 
 
 def kernel_of(estimator: Any, X: Data) -> TiledKernel | None:
-    """None if gamma is out of range on all the rows, or if a fit could end in another optimum by another path."""
+    """The estimator's kernel on all the rows.
+
+    It is None if gamma is out of range there, or if a fit could end in another optimum by another path.
+    """
     try:
         kernel: TiledKernel = resolve_kernel(estimator.kernel, estimator.gamma, estimator.degree, estimator.coef0, X)
     except ValueError:
@@ -77,7 +74,7 @@ def kernel_of(estimator: Any, X: Data) -> TiledKernel | None:
 
 
 def whole_matrix(kernel: TiledKernel, X: Data, threads: int, may_shift: bool) -> tuple[Floats, float] | None:
-    """With the bound e on its errors. None if the values are too large."""
+    """The kernel matrix, and the bound e on its errors. None if the values are too large."""
     with Team(threads) as team:
         try:
             bound = kernel.bind(X, team, centred=may_shift)
@@ -86,7 +83,8 @@ def whole_matrix(kernel: TiledKernel, X: Data, threads: int, may_shift: bool) ->
         K = bound.whole_matrix(np.arange(X.shape[0]), team)
     longer_sums = 1 + bound.shape.length / DEPTH  # the coefficients are for a tile's, which go DEPTH at a time
     error = 2 * ROUNDOFF * longer_sums * float(bound.error_coefficients.max())
-    return (K, error) if (np.abs([error, K.min(), K.max()]) < LARGEST_VALUE).all() else None
+    is_in_range = (np.abs([error, K.min(), K.max()]) < LARGEST_VALUE).all()
+    return (K, error) if is_in_range else None
 
 
 def follows_rows(estimator: Any) -> bool:
@@ -107,20 +105,24 @@ class KernelValues:
 
     @classmethod
     def of(cls, estimator: Any, X: Data, threads: int) -> "KernelValues | None":
-        if (kernel := kernel_of(estimator, X)) is None:
+        kernel = kernel_of(estimator, X)
+        if kernel is None:
             return None
         gamma_of = fold_gammas(kernel, X).of if follows_rows(estimator) else None
-        keeps_products = gamma_of is not None and not kernel.is_local
-        found = whole_matrix(make_kernel("linear") if keeps_products else kernel, X, threads, not keeps_products)
+        if gamma_of and not kernel.is_local:  # each fold's kernel is a function of the dot products
+            found = whole_matrix(make_kernel("linear"), X, threads, may_shift=False)
+        else:
+            found = whole_matrix(kernel, X, threads, may_shift=True)
         if found is None:
             return None
         matrix, error = found
-        if gamma_of and kernel.is_local:
+        if gamma_of and kernel.is_local:  # each fold's kernel is a power of this one
             matrix = np.log(matrix.clip(min=LEAST_VALUE))
         return cls(kernel, matrix, error, gamma_of)
 
     def part(self, train: Indices, test: Indices) -> Part | None:
-        values, error = self.matrix[np.concatenate([train, test])][:, train], self.error
+        values = self.matrix[np.concatenate([train, test])][:, train]
+        error = self.error
         if self.gamma_of:
             with np.errstate(all="ignore"):
                 values, error = self._with_gamma(self.gamma_of(train), values)
@@ -129,6 +131,7 @@ class KernelValues:
         return Part(values[: len(train)], values[len(train) :], {"kernel": "precomputed"}, error)
 
     def _with_gamma(self, gamma: float, values: Floats) -> tuple[Floats, float]:
+        """The kernel values that these entries of the matrix give at that gamma, and the bound on their errors."""
         if self.kernel.is_local:
             ratio = np.float64(gamma) / self.kernel.gamma
             return np.exp(ratio * values), float((1 + ratio) * self.error + LEAST_VALUE**ratio)
@@ -139,9 +142,11 @@ class KernelValues:
 
     def is_proved(self, model: Any, y: Array, error: float) -> bool:
         mass = np.abs(to_dense(model.dual_coef_)).sum()  # of all the problems, which is at least that of each
-        if isinstance(model, fastsvm.NuSVC):  # they were divided by r, but its violation is only if r < 1
-            mass = max(mass, model.nu * model.class_weight_[distinct_labels(y)[1]].sum())
-        return bool(max(report.violation for report in model.report_) + 2 * error * mass <= model.tol)
+        if isinstance(model, NuSVC):  # they were divided by r, but its violation is only if r < 1
+            _, labels = distinct_labels(y)
+            mass = max(mass, model.nu * model.class_weight_[labels].sum())
+        violation = max(report.violation for report in model.report_)
+        return bool(violation + 2 * error * mass <= model.tol)
 
 
 class ShortRows(NamedTuple):
@@ -152,19 +157,22 @@ class ShortRows(NamedTuple):
 
     @classmethod
     def of(cls, X: Data, threads: int) -> "ShortRows | None":
-        if (found := whole_matrix(make_kernel("linear"), X, threads, False)) is None:
+        found = whole_matrix(make_kernel("linear"), X, threads, may_shift=False)
+        if found is None:
             return None
         gram, error = found
-        values, vectors = interruptibly(np.linalg.eigh, gram)
-        rows = np.ascontiguousarray(vectors * np.sqrt(values.clip(min=0)))
-        error += float(np.abs(interruptibly(lambda rows: rows @ rows.T, rows) - gram).max())
-        return cls(rows, error) if error < HOPELESS_ERROR * np.median(values) else None
+        with Team(threads) as team:
+            rows = short_rows(gram.copy(), team)
+        products = interruptibly(lambda rows: rows @ rows.T, rows)
+        error += float(np.abs(products - gram).max())
+        is_hopeful = error < HOPELESS_ERROR * np.median(np.square(rows.diagonal()))
+        return cls(rows, error) if is_hopeful else None
 
     def part(self, train: Indices, test: Indices) -> Part:
         return Part(self.rows[train], self.rows[test], {}, self.error)
 
     def is_proved(self, model: Any, y: Array, error: float) -> bool:
-        """The dual objective moves, and so does the optimum that it is compared with."""
+        """Does the gap have room for twice the error? The dual objective moves, and so does the optimum."""
         duals = model._cached["duals"]  # as shares of their costs
         if any(each is None for each in duals):
             return False
@@ -180,4 +188,5 @@ def _largest_cost(model: Any, y: Array) -> float:
         return float(model.C)
     if y.ndim > 1:
         return np.inf
-    return float(model.C * max(1, weigh_classes(model.class_weight, *distinct_labels(y)).max()))
+    class_weights = weigh_classes(model.class_weight, *distinct_labels(y))
+    return float(model.C * max(1, class_weights.max()))

@@ -1,20 +1,15 @@
-"""Cross-validated searches over C, gamma and epsilon."""
+"""SVCCV and SVRCV: cross-validated searches over C, gamma and epsilon."""
 
 import math
 import time
-from collections.abc import Callable, Iterable
-from itertools import product
-from numbers import Integral
-from typing import Any, ClassVar, Self, TypeAlias
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.protocol import defaults_of
 from fastsvm._estimators.roles import Classifier, Regressor, score_weights
-from fastsvm._estimators.search.folds import Fold, make_folds, make_scorer, require_two_classes
-from fastsvm._estimators.search.results import choose, edges_of, tabulate, widened
-from fastsvm._estimators.search.trials import Candidate, Trial, Trials
 from fastsvm._estimators.svm.base import KernelSVM
 from fastsvm._estimators.svm.classifiers import SVC
 from fastsvm._estimators.svm.regressors import SVR
@@ -22,18 +17,24 @@ from fastsvm._kernels import kernel_class
 from fastsvm._kernels.gamma import typical_square
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, count_rows
+from fastsvm._search.grid import Grid
+from fastsvm._search.race import Race
+from fastsvm._search.results import choose, edges_of
+from fastsvm._selection.engine import Candidate, Route, variants_of
+from fastsvm._selection.folds import Fold, make_folds, require_two_classes
+from fastsvm._selection.paths import Paths, Posed
+from fastsvm._selection.scorers import Scorer, make_scorer, may_need_probabilities
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._validation.arrays import as_targets, as_vector
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.parameters import COUNT, FLAG, FUNCTION, NONE, NOT_NEGATIVE, POSITIVE, Constraint, whole
-from fastsvm._validation.weights import as_weights
 
-HALVING_FACTOR = 3
-FEWEST_ROWS, FEWEST_ROWS_A_CLASS = 300, 20  # in a round of halving
-Run: TypeAlias = Callable[[list[Candidate], list[Fold]], list[list[Trial]]]
+SHOWN_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "classes_")  # a search has them even without a refit
 
 
 def _axis(each: Constraint) -> Constraint:
+    """The constraint on a parameter that is a count of values, or a list of them."""
+
     def is_list(values: Any) -> bool:
         is_flat = isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.ndim == 1)
         return is_flat and len(values) > 0 and all(map(each.accepts, values))
@@ -96,25 +97,21 @@ class KernelSearch(Estimator):
         """
         self._check_parameters()
         template = self._make_model()
-        training = template._validate_rows(X)
-        y = as_vector(y, training.rows)
-        training, plan = template._pose(training, y, sample_weight)
+        posed = Posed.of(template, X, y, sample_weight)
+        y = posed.y
         tol = self._tolerance(y)
-        training = training._replace(settings=training.settings._replace(tol=tol))
-        weights = None if sample_weight is None else as_weights(sample_weight, len(y))
-        labels = training.labels if len(training.labels) else np.zeros(len(y), np.intp)
-        folds, ranges = make_folds(self.cv, X, y, labels, groups), self._default_ranges(training.X, y)
-        require_two_classes(folds, labels)
-        scorer = make_scorer(self.scoring, isinstance(self, Classifier), weights is not None)
-        unnamed = {name: value for name, value in training.fitted.items() if name != "feature_names_in_"}
-        trials = Trials(self._make_trial_model, training._replace(fitted=unnamed), plan, y, weights, scorer)
-        fitted = self._explore(trials.run, ranges, folds, labels)
+        folds = make_folds(self.cv, X, y, posed.labels, groups)
+        trial_changes = {"tol": tol}
+        if hasattr(template, "probability") and not may_need_probabilities(self.scoring):
+            trial_changes["probability"] = False
+        route = Paths(variants_of(template, **trial_changes), posed)
+        fitted = self._search(route, folds, posed.training.X, y, posed.labels, posed.weights)
         if self.refit:
             began = time.perf_counter()
             fitted["best_estimator_"] = self._make_model(**fitted["best_params_"], tol=tol).fit(X, y, sample_weight)
             fitted["refit_time_"] = time.perf_counter() - began
-        shown = ("n_features_in_", "feature_names_in_", "classes_")
-        self._adopt(fitted | {name: training.fitted[name] for name in shown if name in training.fitted})
+        fitted |= {name: value for name, value in posed.training.fitted.items() if name in SHOWN_ATTRIBUTES}
+        self._adopt(fitted)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -139,26 +136,22 @@ class KernelSearch(Estimator):
             return float(model.score(X, y, sample_weight))
         rows = count_rows(X)
         weights = None if sample_weight is None else score_weights(sample_weight, rows)
-        scorer = make_scorer(self.scoring, isinstance(self, Classifier), weights is not None)
-        return scorer(model, X, as_vector(y, rows), weights)
+        return self._scorer(weights)(model, X, as_vector(y, rows), weights)
 
     @property
     def n_iter_(self) -> Any:
-        """`best_estimator_`'s."""
+        """The iterations that `best_estimator_` took."""
         return self._underlying().n_iter_
 
     def _call_model(self, method: str, X: Any) -> Any:
         return getattr(self._underlying(), method)(X)
 
     def _make_model(self, **changes: Any) -> KernelSVM:
-        return self._kind(**{name: x for name, x in vars(self).items() if name in defaults_of(self._kind)} | changes)
+        inherited = {name: value for name, value in vars(self).items() if name in defaults_of(self._kind)}
+        return self._kind(**inherited | changes)
 
-    def _make_trial_model(self, **changes: Any) -> KernelSVM:
-        """Calibration costs five more fits, so the folds get it only if the scorer may ask for it."""
-        model = self._make_model(**changes)
-        if hasattr(model, "probability") and self.scoring in (None, "accuracy"):
-            model.probability = False
-        return model
+    def _scorer(self, weights: Floats | None) -> Scorer:
+        return make_scorer(self.scoring, isinstance(self, Classifier), weights is not None)
 
     def _underlying(self) -> Any:
         self._require_fitted()
@@ -172,55 +165,31 @@ class KernelSearch(Estimator):
     def _default_ranges(self, X: Data, y: Array) -> dict[str, tuple[float, float]]:
         return kernel_class(self.kernel).search_ranges(X)
 
-    def _explore(
-        self, run: Run, ranges: dict[str, tuple[float, float]], folds: list[Fold], labels: Indices
+    def _search(
+        self, route: Route, folds: list[Fold], X: Data, y: Array, labels: Indices, weights: Floats | None = None
     ) -> dict[str, Any]:
-        """The results, and the choice. A tie goes to the earlier candidate, so widening ends when it gains nothing."""
-        given = {name: getattr(self, name + "s") for name in sorted(ranges)}
-        own = {name: _log_spaced(*ranges[name], int(x)) for name, x in given.items() if isinstance(x, Integral)}
-        candidates, trials, sizes = list[Candidate](), list[list[Trial]](), np.zeros(0)
-        for _ in range(1 + self._widenings):
-            axes = {name: own.get(name) or list(map(float, values)) for name, values in given.items()}
-            grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]  # as ParameterGrid's
-            if not (new := [candidate for candidate in grid if candidate not in candidates]):
-                break
-            new_trials, new_sizes = self._race(run, new, folds, labels)
-            candidates, trials, sizes = candidates + new, trials + new_trials, np.append(sizes, new_sizes)
-            results = tabulate(candidates, trials, sizes if self.halving else None)
-            own |= {name: widened(own[name], edge) for name, edge in edges_of(results).items() if name in own}
-        warn_unless_converged([trial.worst for each in trials for trial in each], self.tol)
-        return choose(results)
+        """Try the grid by this route, and return the attributes that hold the results and the choice.
 
-    def _race(
-        self, run: Run, candidates: list[Candidate], folds: list[Fold], labels: Indices
-    ) -> tuple[list[list[Trial]], Floats]:
-        """Each candidate's last trials, and the mean number of rows that they trained on.
-
-        Successive halving (Jamieson and Talwalkar 2016, "Non-stochastic best arm identification and
-        hyperparameter optimization") triples the rows in each round, and keeps the best third.
+        A tie goes to the earlier candidate, so widening ends when it gains nothing.
         """
-        rows = min(len(fold.train) for fold in folds)
-        fewest = max(FEWEST_ROWS, FEWEST_ROWS_A_CLASS * (labels.max() + 1))
-        rounds = int(math.log(max(1, min(len(candidates) / 2, rows / fewest)), HALVING_FACTOR)) if self.halving else 0
-        alive, last, sizes = list(range(len(candidates))), dict[int, list[Trial]](), np.zeros(len(candidates))
-        for left in range(rounds, -1, -1):
-            thinned = [fold.thinned(HALVING_FACTOR**-left, labels) for fold in folds] if left else folds
-            last.update(zip(alive, run([candidates[k] for k in alive], thinned), strict=True))
-            sizes[alive] = np.mean([len(fold.train) for fold in thinned])
-            means = {k: np.nan_to_num(np.mean([trial.score for trial in last[k]]), nan=-np.inf) for k in alive}
-            alive = sorted(sorted(alive, key=lambda k: -means[k])[: -(-len(alive) // HALVING_FACTOR)])
-        return list(last.values()), sizes
+        ranges = self._default_ranges(X, y)
+        grid = Grid({name: getattr(self, name + "s") for name in ranges}, ranges)
+        require_two_classes(folds, labels)
+        race = Race(route, folds, labels, self._scorer(weights), weights, bool(self.halving), bool(self.verbose))
+        for _ in range(1 + self._widenings):
+            untried = [candidate for candidate in grid.candidates() if candidate not in race.candidates]
+            if not untried:
+                break
+            race.run(untried)
+            results = race.results()
+            grid.widen(edges_of(results))
+        warn_unless_converged([trial.worst for trials in race.trials for trial in trials], self.tol)
+        return choose(results)
 
     def _read_function(self, fields: Fields) -> None:
         fields.require(fields.count("best_index_") < len(fields["cv_results_"]["params"]), "best_index_ is too large")
         if "best_estimator_" in fields:
             fields.require(isinstance(fields["best_estimator_"], self._kind), "best_estimator_ is of the wrong kind")
-
-
-def _log_spaced(low: float, high: float, count: int) -> list[float]:
-    """Evenly on a logarithmic scale, and rounded so that a value can be typed."""
-    values = np.geomspace(low, high, count) if count > 1 else [math.sqrt(low) * math.sqrt(high)]
-    return [float(f"{value:.3g}") for value in values]
 
 
 class SVCCV(KernelSearch, Classifier):
@@ -316,8 +285,10 @@ class SVRCV(KernelSearch, Regressor):
     def _default_ranges(self, X: Data, y: Array) -> dict[str, tuple[float, float]]:
         ranges = super()._default_ranges(X, y)
         unit = _spread_of(y)
-        return ranges | {"C": (ranges["C"][0] * unit, ranges["C"][1] * unit / 10), "epsilon": (0.03 * unit, 0.3 * unit)}
+        low, high = ranges["C"]
+        return ranges | {"C": (low * unit, high * unit / 10), "epsilon": (0.03 * unit, 0.3 * unit)}
 
 
 def _spread_of(y: Array) -> float:
+    """The targets' standard deviation."""
     return math.sqrt(typical_square(as_targets(y, len(y))[:, None]))

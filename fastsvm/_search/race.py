@@ -1,0 +1,87 @@
+"""Scoring a search's candidates on its folds, with or without halving."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastsvm._runtime.arrays import Floats, Indices
+from fastsvm._search.results import Trial, tabulate
+from fastsvm._selection.engine import Candidate, Fitted, Progress, Route, cross_validate
+from fastsvm._selection.folds import Fold
+from fastsvm._selection.scorers import Scorer, score_fold
+
+HALVING_FACTOR = 3
+FEWEST_ROWS = 300  # that a round of halving trains on
+FEWEST_ROWS_A_CLASS = 20
+
+
+@dataclass
+class Race:
+    """Runs candidates, and keeps their trials.
+
+    Successive halving (Jamieson and Talwalkar 2016, "Non-stochastic best arm identification and hyperparameter
+    optimization") triples the rows in each round, and keeps the best third of the candidates.
+    """
+
+    route: Route
+    folds: list[Fold]
+    labels: Indices  # all zero for a regressor
+    scorer: Scorer
+    weights: Floats | None
+    is_halving: bool
+    is_verbose: bool
+    candidates: list[Candidate] = field(default_factory=list)  # all that have been run
+    trials: list[list[Trial]] = field(default_factory=list)  # of each candidate's last round, by fold
+    sizes: list[float] = field(default_factory=list)  # the mean number of rows that those trained on
+
+    def run(self, candidates: list[Candidate]) -> None:
+        alive = list(range(len(self.candidates), len(self.candidates) + len(candidates)))
+        self.candidates += candidates
+        self.trials += [[] for _ in candidates]
+        self.sizes += [0.0 for _ in candidates]
+        for rounds_left in range(self._count_early_rounds(len(candidates)), 0, -1):
+            share = HALVING_FACTOR**-rounds_left
+            self._run_round(alive, [fold.thinned(share, self.labels) for fold in self.folds])
+            alive = self._best_of(alive)
+        self._run_round(alive, self.folds)
+
+    def results(self) -> dict[str, Any]:
+        return tabulate(self.candidates, self.trials, np.array(self.sizes) if self.is_halving else None)
+
+    def _count_early_rounds(self, candidates: int) -> int:
+        """How many rounds come before the one on all the rows. Two candidates are left for that, at least."""
+        if not self.is_halving:
+            return 0
+        rows = min(len(fold.train) for fold in self.folds)
+        fewest_rows = max(FEWEST_ROWS, FEWEST_ROWS_A_CLASS * (self.labels.max() + 1))
+        largest_factor = min(candidates / 2, rows / fewest_rows)
+        return int(math.log(max(1, largest_factor), HALVING_FACTOR))
+
+    def _run_round(self, places: list[int], folds: list[Fold]) -> None:
+        candidates = [self.candidates[place] for place in places]
+        progress = Progress("search", len(candidates) * len(folds)) if self.is_verbose else None
+        found = cross_validate(self.route, candidates, folds, self._judge, progress)
+        size = float(np.mean([len(fold.train) for fold in folds]))
+        for place, trials in zip(places, found, strict=True):
+            self.trials[place] = trials
+            self.sizes[place] = size
+
+    def _judge(self, fitted: Fitted) -> Trial:
+        began = time.perf_counter()
+        score = score_fold(self.scorer, fitted, self.weights)
+        score_seconds = time.perf_counter() - began
+        worst = max(fitted.model.report_, key=lambda report: (not report.converged, report.violation))
+        return Trial(score, fitted.seconds, score_seconds, worst)
+
+    def _best_of(self, places: list[int]) -> list[int]:
+        """The best third, in their order."""
+
+        def merit(place: int) -> float:
+            mean = np.mean([trial.score for trial in self.trials[place]])
+            return float(np.nan_to_num(mean, nan=-np.inf))
+
+        kept = math.ceil(len(places) / HALVING_FACTOR)
+        return sorted(sorted(places, key=merit, reverse=True)[:kept])

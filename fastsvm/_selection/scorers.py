@@ -1,0 +1,160 @@
+"""Scorers. The searches and the command need scikit-learn only for a name that is not built in here."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fastsvm._metrics.classes import auc, balanced_accuracy, codes_of
+from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.errors import warn
+from fastsvm._runtime.optional import optional
+from fastsvm._selection.declining import Declined, declining
+from fastsvm._selection.engine import Fitted
+from fastsvm._validation.arrays import as_targets
+
+Scorer: TypeAlias = Callable[[Any, Any, Array, Floats | None], float]  # of a model, X, y and any weights
+RowScore: TypeAlias = Callable[[Array, Array], Array]  # of folds of one row, from their targets and predictions
+
+
+def make_scorer(scoring: Any, is_classifier: bool, is_weighted: bool) -> Scorer:
+    """The scorer that a search's `scoring`, or the command's --scoring, stands for."""
+    if scoring is None or scoring == ("accuracy" if is_classifier else "r2"):
+        return _own_score
+    if scoring == "neg_mean_squared_error":
+        return _neg_mean_squared_error
+    if is_classifier and scoring == "roc_auc":
+        return _roc_auc
+    if is_classifier and scoring == "balanced_accuracy":
+        return _balanced_accuracy
+    return _GivenScorer(scoring, is_classifier, is_weighted)
+
+
+def score_fold(scorer: Scorer, fitted: Fitted, weights: Floats | None = None) -> float:
+    """The model's score on its held-out rows. `weights` are those of all the rows."""
+    test = fitted.fold.test
+    return scorer(fitted.model, fitted.held_out, fitted.y[test], None if weights is None else weights[test])
+
+
+def may_need_probabilities(scoring: Any) -> bool:
+    """Could this scorer ask for them? Calibration costs five more fits and changes no label, so folds go without."""
+    return scoring not in (None, "accuracy")
+
+
+def _own_score(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+    return float(model.score(X, y, weights))
+
+
+def _neg_mean_squared_error(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+    errors = model.predict(X) - as_targets(y, len(y))
+    return -float(np.average(errors**2, weights=weights))
+
+
+def _roc_auc(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+    if y.ndim > 1:
+        by_label = zip(y.T > 0, model.decision_function(X).T, strict=True)
+        return float(np.mean([auc(has_label, values, weights) for has_label, values in by_label]))
+    if len(model.classes_) > 2:
+        raise ValueError(
+            "scoring='roc_auc' is for two classes. For more, use 'roc_auc_ovr' with probability=True (-b 1)."
+        )
+    return auc(y == model.classes_[1], model.decision_function(X), weights)
+
+
+def _balanced_accuracy(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+    if y.ndim > 1:
+        raise ValueError("scoring='balanced_accuracy' needs one label a row. For several, use 'roc_auc' or 'f1_micro'.")
+    return balanced_accuracy(codes_of(y, []), model.predict(X) == y, weights)
+
+
+class _GivenScorer:
+    """The caller's function, or one of scikit-learn's scorers by name."""
+
+    def __init__(self, scoring: Any, is_classifier: bool, is_weighted: bool) -> None:
+        self.scoring = scoring
+        self.is_classifier = is_classifier
+        self.function = _named_scorer(scoring) if isinstance(scoring, str) else scoring
+        self.lock = threading.Lock()  # the function need not be thread-safe
+        self.gets_weights = is_weighted and _takes_weights(self.function)
+        if is_weighted and not self.gets_weights:
+            warn("The scorer takes no sample_weight, so the weights act on the fits and not on their scores.")
+
+    def __call__(self, model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+        options = {"sample_weight": weights} if self.gets_weights else {}
+        try:
+            with self.lock:
+                value = self.function(model, X, y, **options)
+        except AttributeError as error:
+            if not isinstance(self.scoring, str):
+                raise
+            advice = "probability=True (-b 1)" if self.is_classifier else "a classifier"
+            raise ValueError(f"scoring={self.scoring!r} needs {advice}: {error}") from None
+        if np.ndim(value) or isinstance(value, dict):
+            raise ValueError(f"scoring must return one number, but it returned {value!r}.")
+        return float(value)
+
+
+def _named_scorer(name: str) -> Any:
+    try:
+        return import_module("sklearn.metrics").get_scorer(name)
+    except ImportError as error:
+        raise ImportError(f"scoring={name!r} needs scikit-learn. Run: pip install scikit-learn") from error
+
+
+def _takes_weights(scorer: Any) -> bool:
+    """Does it take `sample_weight`? Each of scikit-learn's scorers does, but the metric inside may not."""
+    metric = getattr(scorer, "_score_func", scorer)
+    return "sample_weight" in inspect.signature(metric).parameters
+
+
+class SklearnScorer:
+    """Scores a fold for `model_selection`, just as scikit-learn does, or else declines the job.
+
+    It takes only scikit-learn's own scorers, which are known to ask a model for nothing but its answers.
+    """
+
+    def __init__(self, estimator: Any, scoring: Any) -> None:
+        is_from_make_scorer = hasattr(scoring, "_score_func") and type(scoring).__module__.startswith("sklearn.")
+        if not (scoring is None or isinstance(scoring, str) or is_from_make_scorer):
+            raise Declined
+        # The caller's metric need not be thread-safe.
+        self.lock: AbstractContextManager[Any] = threading.Lock() if is_from_make_scorer else nullcontext()
+        with declining():
+            self.scorer = optional("sklearn.metrics", "sklearn").check_scoring(estimator, scoring)
+
+    def __call__(self, fitted: Fitted) -> float:
+        with declining(Exception), self.lock:
+            score = self.scorer(fitted.model, fitted.held_out, pick(fitted.y, fitted.fold.test))
+        if not isinstance(score, Real):
+            raise Declined
+        return float(score)
+
+
+def pick(y: Any, rows: Indices) -> Any:
+    """Those rows' targets, in the kind of container that they were given in."""
+    if type(y) is np.ndarray:
+        return y[rows]
+    return optional("sklearn.utils", "sklearn")._safe_indexing(y, rows)
+
+
+def row_score(scoring: Any, y: Array, is_classifier: bool) -> RowScore | None:
+    """scikit-learn's score of a fold of one row, if that is a plain formula on targets of this type."""
+    if not (scoring is None or isinstance(scoring, str)):
+        return None
+    if is_classifier:
+        is_comparable = y.dtype.kind in "biufU" or all(isinstance(label, str) for label in y.flat)
+        if scoring is None or (scoring == "accuracy" and is_comparable):
+            return lambda truth, predicted: np.asarray(truth == predicted, np.float64)
+    elif y.dtype.kind in "iuf":
+        if scoring == "neg_mean_squared_error":
+            return lambda truth, predicted: -np.square(truth - predicted)
+        if scoring in ("neg_mean_absolute_error", "neg_root_mean_squared_error"):
+            return lambda truth, predicted: -np.abs(truth - predicted)
+    return None
