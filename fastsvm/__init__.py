@@ -59,7 +59,6 @@ if TYPE_CHECKING:
     from fastsvm._estimators.encoder import TableEncoder
     from fastsvm._estimators.linear.svm import LinearSVC, LinearSVR, l1_min_c
     from fastsvm._estimators.nystroem import NystroemSVC, NystroemSVR
-    from fastsvm._search.estimators import SVCCV, SVRCV
     from fastsvm._estimators.sgd.kernel import KernelSGDClassifier
     from fastsvm._estimators.sgd.linear import SGDClassifier, SGDRegressor
     from fastsvm._estimators.sgd.outliers import SGDOneClassSVM
@@ -69,6 +68,7 @@ if TYPE_CHECKING:
     from fastsvm._estimators.svm.regressors import SVR, NuSVR
     from fastsvm._model_file import load, save
     from fastsvm._runtime.config import show_config
+    from fastsvm._search.estimators import SVCCV, SVRCV
     from fastsvm._sklearn.conversion import from_sklearn, to_sklearn
 else:
 

@@ -4,16 +4,19 @@ The checks read a model value and a sample of its rows. A good fit must get no a
 on few rows, because each costs a kernel value for every support vector.
 """
 
-import math
 import re
 import shlex
+from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastsvm._cli.arguments import C_SVC, EPSILON_SVR, NU_SVR
 from fastsvm._kernels.base import Kernel
-from fastsvm._model.metrics import Classified, Regressed, Scores
+from fastsvm._metrics.baseline import Comparison
+from fastsvm._metrics.classes import Classified
+from fastsvm._metrics.regression import Regressed
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import OneVsOne, Regression
@@ -23,8 +26,11 @@ from fastsvm._runtime.columns import only_columns, used_columns
 
 FEWEST_ROWS = 20  # to judge by
 SAMPLES = (128, 512, 2048, 8192)  # rows; a sample grows while the model may be bad
-MANY_CLASSES, RARE_SHARE = 20, 0.1  # the second is of the classes, that have one or two rows
-SWAMPING_RANGE, SWAMPING_VARIANCE = 20, 0.25  # times the median column's; of the whole
+MANY_CLASSES = 20
+RARE_SHARE = 0.1  # of the classes, that have one or two rows
+SWAMPING_RANGE = 20  # times the median column's
+SWAMPING_VARIANCE = 0.25  # of all the columns' together
+MOST_DENSE_COLUMNS = 512  # of a sparse sample that is made dense
 NEARLY_ALL = 0.9
 NARROW = 0.25  # what the other rows add to a row's value, beside its own term
 MOST_PROBLEMS = 50_000  # whose values are kept for a sample
@@ -43,7 +49,7 @@ class Summary(NamedTuple):
 
 
 class Flags(NamedTuple):
-    """Those that the model was trained with, or None for one that its type lacks."""
+    """The flags that the model was trained with. One that its type lacks is None."""
 
     cost: float | None = None
     epsilon: float | None = None
@@ -54,18 +60,30 @@ class Flags(NamedTuple):
     has_sets: bool = False  # of labels
 
     @classmethod
-    def of(cls, estimator: Any) -> "Flags":
-        """What matters on new rows."""
+    def given(cls, options: Namespace) -> "Flags":
+        """Those of this run of `train` or `tune`."""
         return cls(
-            is_weighted=bool(getattr(estimator, "class_weight", None)), has_sets=hasattr(estimator, "multilabel_")
+            cost=options.cost if options.type in (C_SVC, EPSILON_SVR, NU_SVR) else None,
+            epsilon=options.epsilon if options.type == EPSILON_SVR else None,
+            is_weighted=bool(options.weight),
+            is_sgd=options.solver == "sgd",
+            jobs=options.jobs,
         )
+
+    @classmethod
+    def of(cls, estimator: Any) -> "Flags":
+        """Those of a fitted estimator that matter on new rows."""
+        is_weighted = bool(getattr(estimator, "class_weight", None))
+        return cls(is_weighted=is_weighted, has_sets=hasattr(estimator, "multilabel_"))
 
 
 def on_labels(labels: Array, counts: Array) -> Iterator[str]:
-    """Classes have several rows each, and are numbered from 0 or 1."""
+    """Advice on labels that look like a quantity. Classes have several rows each, and are numbered from 0 or 1."""
     if labels.dtype.kind not in "iu" or len(labels) < MANY_CLASSES:
         return
-    if np.mean(counts <= 2) >= RARE_SHARE or (len(labels) >= 1.5 * MANY_CLASSES and labels[0] not in (0, 1)):
+    has_rare_classes = np.mean(counts <= 2) >= RARE_SHARE
+    is_oddly_numbered = len(labels) >= 1.5 * MANY_CLASSES and labels[0] not in (0, 1)
+    if has_rare_classes or is_oddly_numbered:
         yield (
             f"The target has {len(labels):,} distinct numbers, from {labels[0]} to {labels[-1]}, and each becomes a "
             "class. If it is a quantity, use -s 3 for regression."
@@ -73,7 +91,7 @@ def on_labels(labels: Array, counts: Array) -> Iterator[str]:
 
 
 def on_columns(X: Data, table: Schema | None) -> Iterator[str]:
-    """X is not yet scaled."""
+    """Advice on a table's columns that look like row identifiers. X is not yet scaled."""
     if not table or len(table.columns) < 2 or X.shape[0] < FEWEST_ROWS:
         return
     first = np.sort(to_dense(X[: SAMPLES[0]]), axis=0)
@@ -89,101 +107,115 @@ def on_columns(X: Data, table: Schema | None) -> Iterator[str]:
 
 
 def _identifies(name: str, values: Floats) -> bool:
-    """Among n whole numbers that are drawn from a range r, about n^2 / 2r pairs would be equal."""
+    """Is it a column of distinct whole numbers, and is that no accident?"""
     if (values != np.rint(values)).any() or len(np.unique(values)) < len(values):
         return False
     is_named = re.search(r"(?i:(^|[\W_])(id|key|index))$|[a-z]I[dD]$", name)
-    return bool(is_named or (values[1:] > values[:-1]).all() or np.ptp(values) < len(values) ** 2 / 16)
+    is_rising = (values[1:] > values[:-1]).all()
+    is_crowded = np.ptp(values) < len(values) ** 2 / 16  # of n draws from a range r, about n^2 / 2r pairs are equal
+    return bool(is_named or is_rising or is_crowded)
 
 
 def on_ranges(kernel: type[Kernel], X: Data, preprocessing: Preprocessing, flags: Flags) -> Iterator[str]:
-    """The exact solvers get a linear model right whatever the ranges."""
+    """Advice on a column whose range swamps the others. The exact solvers get a linear model right in spite of it."""
     is_sensitive = "gamma" in kernel.parameters or (flags.is_sgd and kernel.is_linear)
     if is_sensitive and not preprocessing.scaling and X.shape[0] >= FEWEST_ROWS:
-        yield from filter(None, [_swamping(X[sample_of(X.shape[0], SAMPLES[0])], preprocessing)])
+        yield from _on_swamping(X[sample_of(X.shape[0], SAMPLES[0])], preprocessing)
 
 
 def on_fit(model: Model, data: Summary, flags: Flags) -> Iterator[str]:
+    """All the advice on a model that has just been fitted."""
     if len(data.y) < FEWEST_ROWS:
         return
-    yield from (swamping := list(on_ranges(type(model.function.kernel), data.X, data.preprocessing, flags)))
+    swamping = list(on_ranges(type(model.function.kernel), data.X, data.preprocessing, flags))
+    yield from swamping
     share = _support_share(model, data)
     is_narrow = share >= NEARLY_ALL and _is_narrow(model, data, flags)
     crowd = f"Nearly every row is a support vector ({share:.0%})"
     if is_narrow:
-        cure = (
-            "Add --scale"
-            if swamping
-            else f"{'Lower -g' if data.preprocessing.scaling else 'Add --scale'}, or use -g scale"
-        )
+        cure = _cure_for_narrow(data, is_swamped=bool(swamping))
         yield f"{crowd}. The rows are too far apart for the kernel, so the model only remembers them. {cure}."
     elif share >= NEARLY_ALL and model.classes is not None and flags.cost and _is_tall(data):
         yield f"{crowd}, so the classes are hardly told apart. Try a larger -c. {TUNE}"
-    if (suspects := _suspects(model, flags)) is not None and len(suspects) < len(data.y) - data.counts.max():
+    suspects = _suspects(model, flags)
+    surely_beats_majority = suspects is not None and len(suspects) < len(data.y) - data.counts.max()
+    has_targets = model.classes is not None or isinstance(model.rule, Regression)
+    if surely_beats_majority or not has_targets:
         return
-    if model.classes is not None or isinstance(model.rule, Regression):
-        judged = _judge(model, data, flags, is_narrow)
-        yield from on_predictions(judged, flags, "On rows like these that it has not seen" if is_narrow else "")
-        if isinstance(judged, Regressed):
-            yield from _on_shrinkage(judged, data.y, flags)
+    judged = _judge(model, data, flags, is_narrow)
+    subject = "On rows like these that it has not seen, the model" if is_narrow else "The model"
+    yield from on_scores(judged.beside_baseline(), flags, subject)
+    if isinstance(judged, Regressed):
+        yield from _on_shrinkage(judged, data.y, flags)
 
 
-def on_predictions(judged: Classified | Regressed, flags: Flags, where: str = "") -> Iterator[str]:
-    only = (
-        [judged.labels[judged.predicted[0]]] if isinstance(judged, Classified) and not np.ptp(judged.predicted) else []
-    )
-    return on_scores(Scores(len(judged.truth), judged.figures(), judged.baseline(), only), flags, where)
+def _cure_for_narrow(data: Summary, is_swamped: bool) -> str:
+    if is_swamped:
+        return "Add --scale"
+    return "Lower -g, or use -g scale" if data.preprocessing.scaling else "Add --scale, or use -g scale"
 
 
-def on_scores(scores: Scores, flags: Flags, where: str = "") -> Iterator[str]:
-    """These may be of held-out rows."""
-    (rows, ours, trivial, only), subject = scores, f"{where}, the model" if where else "The model"
+def on_scores(scores: Comparison, flags: Flags, subject: str = "The model") -> Iterator[str]:
+    """Advice on a model that is no better than the baseline, on its training rows or on others."""
+    rows, ours, trivial, only = scores
     if rows < FEWEST_ROWS:
         return
     if "rmse" in ours:
-        if ours["rmse"] > 0.99 * trivial["rmse"] > 0:
+        if trivial["rmse"] > 0 and ours["rmse"] > 0.99 * trivial["rmse"]:
             yield (
                 f"{subject} is no better than the mean: its RMSE is {ours['rmse']:.4g}, and that of always predicting "
                 f"{trivial['prediction']:.4g} is {trivial['rmse']:.4g}. {TUNE}"
             )
         return
+    if trivial["accuracy"] == 1:  # the rows are all of one class
+        return
     if flags.has_sets:
-        if trivial["accuracy"] < 1 and only:
+        if only:
             labels = f"the labels {only[0]}" if only[0] else "no label"
             yield f"{subject} gives every row {labels}. Try a larger -c, -g scale, or --weight balanced."
         return
     name = "balanced_accuracy" if flags.is_weighted else "accuracy"
-    if trivial["accuracy"] < 1 and ours[name] <= trivial[name]:
-        constant = "".join(f"predicts one class, {label!r}, and " for label in only)
+    if ours[name] <= trivial[name]:
+        constant = f"predicts one class, {only[0]!r}, and " if only else ""
         is_skewed = trivial["accuracy"] > SKEWED and not flags.is_weighted
+        cure = "--weight balanced gives the rare classes their due. " if is_skewed else ""
         yield (
             f"{subject} {constant}is no better than the majority: its {name.replace('_', ' ')} is {ours[name]:.1%}, "
-            f"and that of always predicting {trivial['prediction']!r} is {trivial[name]:.1%}. "
-            f"{'--weight balanced gives the rare classes their due. ' * is_skewed}{TUNE}"
+            f"and that of always predicting {trivial['prediction']!r} is {trivial[name]:.1%}. {cure}{TUNE}"
         )
 
 
 def sample_of(rows: int, most: int = SAMPLES[1]) -> Indices:
-    """Evenly spread, even if the data is sorted or periodic. A larger sample holds a smaller one."""
+    """Row numbers that are evenly spread, even over sorted or periodic data. A larger sample holds a smaller one."""
     return np.arange(rows) if rows <= most else np.unique((rows * scatter(most)).astype(np.intp))
 
 
-def _swamping(sample: Data, preprocessing: Preprocessing) -> str | None:
+def _on_swamping(sample: Data, preprocessing: Preprocessing) -> Iterator[str]:
     used = used_columns(sample)
-    if is_sparse(sample := only_columns(sample, used)) and len(used) > SAMPLES[-1] // 16:
-        low, high = column_ranges(sample)
-        variances = to_dense(sample.power(2).mean(axis=0)).ravel() - np.square(to_dense(sample.mean(axis=0)).ravel())
-    else:
-        (low, high), variances = column_ranges(sample := to_dense(sample)), sample.var(axis=0)
-    ranges, widest = np.sort((high - low)[high > low]), int(variances.argmax())
-    if len(ranges) < 2 or variances[widest] < SWAMPING_VARIANCE * variances.sum():
-        return None
-    usual = ranges[(len(ranges) - 1) // 2]
-    if np.ptp(np.sort(to_dense(sample[:, [widest]]), axis=0)[2:-2]) < SWAMPING_RANGE * usual:  # a stray value is not it
-        return None
-    wide = [k for k in np.argsort(-variances)[:3] if high[k] - low[k] >= SWAMPING_RANGE * usual]
-    names = " and ".join(f"{preprocessing.name_of(used[k])!r} (about {_rounded(high[k] - low[k], 2)})" for k in wide)
-    return f"The range of {names} swamps the other columns, where it is typically {_rounded(usual, 2)}. Add --scale."
+    sample = only_columns(sample, used)
+    if len(used) <= MOST_DENSE_COLUMNS:
+        sample = to_dense(sample)
+    low, high = column_ranges(sample)
+    ranges = high - low
+    variances = _variances(sample)
+    widest = int(variances.argmax())
+    varying = np.sort(ranges[high > low])
+    if len(varying) < 2 or variances[widest] < SWAMPING_VARIANCE * variances.sum():
+        return
+    usual = varying[(len(varying) - 1) // 2]
+    without_strays = np.sort(to_dense(sample[:, [widest]]), axis=0)[2:-2]
+    if np.ptp(without_strays) < SWAMPING_RANGE * usual:
+        return
+    wide = [column for column in np.argsort(-variances)[:3] if ranges[column] >= SWAMPING_RANGE * usual]
+    names = " and ".join(f"{preprocessing.name_of(used[k])!r} (about {_rounded(ranges[k], 2)})" for k in wide)
+    yield f"The range of {names} swamps the other columns, where it is typically {_rounded(usual, 2)}. Add --scale."
+
+
+def _variances(X: Data) -> Floats:
+    if not is_sparse(X):
+        return np.asarray(X.var(axis=0))
+    means = to_dense(X.mean(axis=0)).ravel()
+    return np.asarray(to_dense(X.power(2).mean(axis=0)).ravel() - np.square(means))
 
 
 def _rounded(value: float, digits: int) -> str:
@@ -191,7 +223,7 @@ def _rounded(value: float, digits: int) -> str:
 
 
 def _support_share(model: Model, data: Summary) -> float:
-    """Of the rows in its problems. With many classes, most rows are a support vector of some pair."""
+    """The share of support vectors within a problem. With many classes, most rows are one in some pair or other."""
     if getattr(model.function, "is_precise", True):
         return 0.0
     coefficients = model.function.coefficients  # type: ignore[union-attr]
@@ -200,88 +232,104 @@ def _support_share(model: Model, data: Summary) -> float:
 
 
 def _is_tall(data: Summary) -> bool:
-    """With few rows for each feature or class, a good fit has that many support vectors too."""
-    return bool(np.median(data.counts) >= max(FEWEST_ROWS, min(10 * data.X.shape[1], data.X.shape[1] + 1000)))
+    """Has a class many rows for the features? If not, nearly all are support vectors in a good fit too."""
+    features = data.X.shape[1]
+    enough = max(FEWEST_ROWS, min(10 * features, features + 1000))
+    return bool(np.median(data.counts) >= enough)
 
 
 def _is_narrow(model: Model, data: Summary, flags: Flags) -> bool:
     """Is the kernel's matrix nearly the identity? A row's value is then its own term and the intercept."""
     if not model.function.kernel.is_local or len(model.function.intercepts) > MOST_PROBLEMS:
         return False
-    others = _values(model, data, sample_of(len(data.y), SAMPLES[0]), flags, True) - model.function.intercepts
+    rows = sample_of(len(data.y), SAMPLES[0])
+    others = _values_as_if_new(model, data, rows, flags) - model.function.intercepts
     coefficients = to_dense(model.function.coefficients)  # type: ignore[union-attr]
     return bool(np.median(np.abs(others).max(axis=1)) < NARROW * np.abs(coefficients).mean())
 
 
-def _values(model: Model, data: Summary, rows: Indices, flags: Flags, without_own: bool) -> Floats:
-    """Without its own term, where K(x, x) = 1, a training row is valued as a new one would be (Jaakkola and Haussler
-    1999, "Probabilistic kernel regression models")."""
+def _values_as_if_new(model: Model, data: Summary, rows: Indices, flags: Flags) -> Floats:
+    """These training rows' decision values without their own terms, in which K(x, x) = 1.
+
+    A new row would be valued so (Jaakkola and Haussler 1999, "Probabilistic kernel regression models").
+    """
     function: Any = model.function
     values = np.array(function.evaluate(model.rows(data.X[rows]), flags.jobs, None, lambda found: found), np.float64)
-    if without_own:
-        (place := np.full(len(data.y), -1))[rows] = np.arange(len(rows))
-        vectors, columns, weights = function.weights
-        is_own = (at := place[function.support[vectors]]) >= 0
-        values[at[is_own], columns[is_own]] -= weights[is_own]
+    place_in_sample = np.full(len(data.y), -1)
+    place_in_sample[rows] = np.arange(len(rows))
+    vectors, columns, weights = function.weights
+    places = place_in_sample[function.support[vectors]]
+    is_own = places >= 0
+    values[places[is_own], columns[is_own]] -= weights[is_own]
     return values
 
 
 def _judge(model: Model, data: Summary, flags: Flags, is_narrow: bool) -> Classified | Regressed:
-    """On ever more rows, until the model is plainly good, or they are many and the rare classes are among them."""
+    """Predict ever more rows, until the model is plainly good, or they are many and the rare classes are among them."""
     rule: Any = model.rule
-    enough = SAMPLES[0] if isinstance(rule, OneVsOne) and len(rule.classes) > MANY_CLASSES else SAMPLES[-1]
+    has_many_pairs = isinstance(rule, OneVsOne) and len(rule.classes) > MANY_CLASSES
+    enough = SAMPLES[0] if has_many_pairs else SAMPLES[-1]
     for size in (*SAMPLES, len(data.y)):
-        y = data.y[rows := sample_of(len(data.y), size)]
+        rows = sample_of(len(data.y), size)
+        y = data.y[rows]
         if is_narrow:
-            predicted = getattr(rule, "labels", rule.scores)(_values(model, data, rows, flags, True))
+            finish = getattr(rule, "labels", rule.scores)
+            predicted = finish(_values_as_if_new(model, data, rows, flags))
         else:
             predicted = _predictions(model, data, rows, flags)
         judged = Regressed(y, predicted) if model.classes is None else Classified.of(model.classes, y, predicted)
         is_fair = isinstance(judged, Regressed) or len(y) - judged.sizes.max() >= FEWEST_ROWS
-        if size >= len(data.y) or (size >= enough and is_fair) or _is_plainly_good(judged):
+        if size >= len(data.y) or (size >= enough and is_fair) or judged.clearly_beats_baseline():
             break
     return judged
 
 
 def _suspects(model: Model, flags: Flags) -> Array | None:
-    """At an optimum, only a support vector can be classed wrong."""
-    return getattr(model.function, "support", None) if isinstance(model.rule, OneVsOne) and flags.is_optimal else None
+    """The training rows that may be classed wrong, or None for all. At an optimum, only a support vector can be."""
+    if isinstance(model.rule, OneVsOne) and flags.is_optimal:
+        return getattr(model.function, "support", None)
+    return None
 
 
 def _predictions(model: Model, data: Summary, rows: Indices, flags: Flags) -> Array:
-    if (suspects := _suspects(model, flags)) is None:
+    """The predictions for these training rows. Only those that may be wrong are computed."""
+    suspects = _suspects(model, flags)
+    if suspects is None:
         return model.predict(data.X[rows], flags.jobs)
-    predicted, may_be_wrong = data.y[rows], np.isin(rows, suspects, kind="table")
+    predicted = data.y[rows]
+    may_be_wrong = np.isin(rows, suspects, kind="table")
     if may_be_wrong.any():
         predicted[may_be_wrong] = model.predict(data.X[rows[may_be_wrong]], flags.jobs)
     return predicted
 
 
-def _is_plainly_good(judged: Classified | Regressed) -> bool:
-    """Better than the baseline by two standard errors."""
-    if isinstance(judged, Regressed):
-        gains = np.square(judged.truth - judged.truth.mean()) - np.square(judged.truth - judged.predicted)
-    else:
-        gains = 1.0 * (judged.predicted == judged.truth) - (judged.truth == judged.sizes.argmax())
-    return bool(gains.mean() > 2 * gains.std() / math.sqrt(len(gains)))
-
-
 def _on_shrinkage(judged: Regressed, y: Floats, flags: Flags) -> Iterator[str]:
-    """Each support vector moves a prediction by at most C, and none is needed for a target within epsilon."""
+    """Advice on predictions that span far less than the targets.
+
+    Each support vector moves a prediction by at most C, and none is needed for a target within epsilon.
+    """
     truth, predicted = judged
-    spread, moved = truth.std(), predicted - predicted.mean()
-    is_shrunk = moved.std() <= spread / 2 and moved @ (truth - truth.mean()) >= SHRUNK * (moved @ moved)
-    if not (flags.cost and spread and (is_shrunk or (flags.epsilon or 0) > spread)):
+    spread = truth.std()
+    if not (flags.cost and spread):
         return
-    given, wanted = (f"{values.min():.4g} to {values.max():.4g}" for values in (predicted, y))
-    spans, cost = f"predictions span {given}, for targets of {wanted}", _rounded(max(spread, 10 * flags.cost), 1)
-    if flags.epsilon and flags.epsilon > spread / 2:
+    epsilon = flags.epsilon or 0
+    moved = predicted - predicted.mean()
+    is_steep = moved @ (truth - truth.mean()) >= SHRUNK * (moved @ moved)
+    is_shrunk = moved.std() <= spread / 2 and is_steep
+    if not (is_shrunk or epsilon > spread):
+        return
+    spans = f"predictions span {_span(predicted)}, for targets of {_span(y)}"
+    if epsilon > spread / 2:
         yield f"The tube is too wide for the target's range: {spans}. Try -p {_rounded(spread / 10, 1)}."
     else:
-        yield f"C is too small for the target's range: {spans}. Try -c {cost}."
+        yield f"C is too small for the target's range: {spans}. Try -c {_rounded(max(spread, 10 * flags.cost), 1)}."
+
+
+def _span(values: Floats) -> str:
+    return f"{values.min():.4g} to {values.max():.4g}"
 
 
 def on_edges(edges: dict[str, float], flags: dict[str, str]) -> Iterator[str]:
-    """`edges` are a search's best values that are the least or the greatest that it tried."""
+    """Advice on a search's best values that are the least or the greatest that it tried."""
     for name, value in edges.items():
         yield f"The best {name}, {value:g}, is on the edge of the grid. Give {flags[name]} more values beyond it."

@@ -8,6 +8,9 @@ from typing import Any
 import fastsvm
 
 TYPES = ("c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr")
+C_SVC, NU_SVC, ONE_CLASS, EPSILON_SVR, NU_SVR = range(len(TYPES))  # the values of -s
+CLASSIFICATIONS = (C_SVC, NU_SVC)
+REGRESSIONS = (EPSILON_SVR, NU_SVR)
 FORMATS = ("fsvm", "onnx", "c", "libsvm", "liblinear")
 LIBSVM_FLAGS = tuple(f"-{letter}" for letter in "stdgrcnpmehbvluy")  # the last of each wins, as it does there
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed", "laplacian", "chi2", "cosine", "tanimoto", "minmax")

@@ -11,9 +11,13 @@ from fastsvm._cli.files import read_test_data
 from fastsvm._cli.models import require_few_classes
 from fastsvm._cli.overwriting import PICTURE
 from fastsvm._cli.paths import read_predictor, require_replaceable
-from fastsvm._cli.results import Score, advise, aligned, rate_lines, show, shown
+from fastsvm._cli.results import advise, aligned, show, shown
 from fastsvm._estimators.base import model_of
-from fastsvm._model.metrics import Classified, Regressed
+from fastsvm._metrics.baseline import Comparison
+from fastsvm._metrics.classes import Classified
+from fastsvm._metrics.label_sets import Labelled
+from fastsvm._metrics.regression import Regressed
+from fastsvm._metrics.running import RunningAccuracy
 from fastsvm._model.model import Model
 from fastsvm._model.rules import OneVsOne, Regression
 from fastsvm._runtime.arrays import Array, Data
@@ -44,25 +48,51 @@ def evaluate(options: Namespace) -> None:
     if options.plot and model.has_columns:
         raise ValueError("--plot is for a model with one label a row.")
     truth, *answers = _gather(model, jobs, options, read_test_data(options, file))
+    judged: Classified | Regressed | Labelled
     if model.has_columns:
-        ours, trivial, figures, lines = multilabel.evaluation(truth, answers[0], model.labels)
-        (score := Score(False)).add(multilabel.sets_from(answers[0], model.labels), truth)
-        advise(options, advice.on_scores(score.beside_baseline(), advice.Flags.of(estimator)))
+        (scores,) = answers
+        judged = multilabel.labelled(truth, scores, model.labels)
+        comparison = _compare_sets(multilabel.sets_from(scores, model.labels), truth)
     else:
         judged = _judge(model, truth, *answers)
-        ours, trivial = judged.figures(), judged.baseline()
-        figures, lines = _by_class(judged) if isinstance(judged, Classified) else ({}, [])
-        advise(options, advice.on_predictions(judged, advice.Flags.of(estimator)))
-    if options.plot:
+        comparison = judged.beside_baseline()
+    advise(options, advice.on_scores(comparison, advice.Flags.of(estimator)))
+    if options.plot and not isinstance(judged, Labelled):
         evaluation.draw(figure, judged)
         files.save_figure(figure, options.plot)
-    rows = [[TITLES.get(name, name.replace("_", " ")), f"{x:.4g}", f"{trivial[name]:.4g}"] for name, x in ours.items()]
-    lines += [*aligned([["", "model", "baseline"], *rows]), ""]
-    lines += [f"On {len(truth):,} rows. The baseline always predicts {shown(trivial['prediction'])}."]
-    show(options, {"rows": len(truth)} | ours | {"baseline": trivial} | figures, [] if options.quiet else lines)
+    _report(options, judged)
+
+
+def _report(options: Namespace, judged: Classified | Regressed | Labelled) -> None:
+    rows = len(judged.truth)
+    ours = judged.figures()
+    trivial = judged.baseline()
+    figures: dict[str, Any] = {"rows": rows} | ours | {"baseline": trivial}
+    lines = []
+    if isinstance(judged, Classified):
+        names = list(map(shown, judged.labels))
+        matrix = judged.confusion
+        figures |= {"classes": judged.labels, "support": judged.sizes, "confusion_matrix": matrix} | _rates(judged)
+        lines = [*_confusions(names, matrix), "", *_rate_lines("class", names, judged)]
+    elif isinstance(judged, Labelled):
+        figures |= {"classes": judged.labels, "support": judged.sizes} | _rates(judged)
+        lines = _rate_lines("label", list(map(str, judged.labels)), judged)
+    table = [["", "model", "baseline"]]
+    for name, value in ours.items():
+        table.append([TITLES.get(name, name.replace("_", " ")), f"{value:.4g}", f"{trivial[name]:.4g}"])
+    lines += [*aligned(table), "", f"On {rows:,} rows. The baseline always predicts {shown(trivial['prediction'])}."]
+    show(options, figures, [] if options.quiet else lines)
+
+
+def _compare_sets(predicted: Array, truth: Array) -> Comparison:
+    """The comparison with the baseline, with each set of labels taken as one class."""
+    score = RunningAccuracy()
+    score.add(predicted, truth)
+    return score.beside_baseline()
 
 
 def _gather(model: Model, jobs: int | None, options: Namespace, chunks: Iterable[Any]) -> list[Array]:
+    """The whole file's targets, and then each of `_answers`."""
     if isinstance(model.rule, OneVsOne):
         model = model._replace(rule=model.rule._replace(shape="ovr"))
     parts = []
@@ -91,27 +121,42 @@ def _answers(model: Model, X: Data, jobs: int | None) -> list[Array]:
     if isinstance(model.rule, Regression) or len(model.labels) < 2:
         return [model.predict(X, jobs)]
     chances = [model.predict_proba(X, jobs)] if model.calibration else []
-    scores = chances[0] if chances and len(model.labels) > 2 else model.decision_function(X, jobs)
-    return [model.predict(X, jobs), np.c_[-scores, scores] if scores.ndim == 1 else scores, *chances]
+    ranks_by_chances = chances and len(model.labels) > 2  # votes would tie
+    scores = chances[0] if ranks_by_chances else model.decision_function(X, jobs)
+    if scores.ndim == 1:
+        scores = np.c_[-scores, scores]
+    return [model.predict(X, jobs), scores, *chances]
 
 
-def _by_class(judged: Classified) -> tuple[dict[str, Any], list[str]]:
-    names, matrix = list(map(shown, judged.labels)), judged.confusion
-    columns = {"precision": judged.precisions, "recall": judged.recalls, "class_auc": judged.aucs}
-    lines = [*_confusions(names, matrix), "", *rate_lines("class", names, judged.sizes, *columns.values())]
-    return {"classes": judged.labels, "support": judged.sizes, "confusion_matrix": matrix} | columns, lines
+def _rates(judged: Classified | Labelled) -> dict[str, Array]:
+    return {"precision": judged.precisions, "recall": judged.recalls, "class_auc": judged.aucs}
+
+
+def _rate_lines(title: str, names: Sequence[str], judged: Classified | Labelled) -> list[str]:
+    """A table with a row for each class or label."""
+    table = [[title, "rows", "precision", "recall", "AUC"]]
+    for name, size, *rates in zip(names, judged.sizes, *_rates(judged).values(), strict=True):
+        table.append([name, f"{size:,}", *(f"{rate:.4f}".replace("nan", "-") for rate in rates)])
+    return [*aligned(table), ""]
 
 
 def _confusions(names: Sequence[str], matrix: Array) -> list[str]:
-    if len(names) <= MOST_IN_MATRIX:
-        heads = names if sum(map(len, names)) <= WIDEST_HEADS else [f"({k + 1})" for k in range(len(names))]
-        sides = names if heads is names else map("{} {}".format, heads, names)
-        rows = [[side, *map(str, counts)] for side, counts in zip(sides, matrix, strict=True)]
-        return ["Confusion matrix", *aligned([["true \\ predicted", *heads], *rows])]
-    pairs = np.argwhere(matrix * ~np.eye(len(names), dtype=bool))
-    pairs = pairs[np.argsort(-matrix[tuple(pairs.T)], kind="stable")[:MOST_IN_MATRIX]]
-    rows = [[names[true], names[given], str(matrix[true, given])] for true, given in pairs]
-    return [
-        "The commonest mistakes (--json has the confusion matrix)",
-        *aligned([["true", "predicted", "rows"], *rows]),
-    ]
+    """The confusion matrix's lines, or with many classes those of the commonest mistakes."""
+    if len(names) > MOST_IN_MATRIX:
+        return _commonest_mistakes(names, matrix)
+    heads = names
+    sides = names
+    if sum(map(len, names)) > WIDEST_HEADS:
+        heads = [f"({number})" for number in range(1, len(names) + 1)]
+        sides = [f"{head} {name}" for head, name in zip(heads, names, strict=True)]
+    rows = [[side, *map(str, counts)] for side, counts in zip(sides, matrix, strict=True)]
+    return ["Confusion matrix", *aligned([["true \\ predicted", *heads], *rows])]
+
+
+def _commonest_mistakes(names: Sequence[str], matrix: Array) -> list[str]:
+    true, given = np.nonzero(matrix * ~np.eye(len(names), dtype=bool))
+    counts = matrix[true, given]
+    table = [["true", "predicted", "rows"]]
+    for mistake in np.argsort(-counts, kind="stable")[:MOST_IN_MATRIX]:
+        table.append([names[true[mistake]], names[given[mistake]], str(counts[mistake])])
+    return ["The commonest mistakes (--json has the confusion matrix)", *aligned(table)]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastsvm._cli.arguments import C_SVC, REGRESSIONS
 from fastsvm._cli.index_base import with_bases
 from fastsvm._cli.models import Serials
 from fastsvm._cli.multilabel import sets_of
@@ -25,8 +26,6 @@ from fastsvm.io._svmlight_labels import read_any_labels, read_single_labels, rea
 from fastsvm.io._table import CHUNK_CELLS, expectations_of, read_chunks
 
 CHUNK_BLOCKS = 8
-C_SVC = 0  # values of -s
-REGRESSIONS = (3, 4)
 TABLE_FLAGS = ("target", "drop", "impute", "header", "delimiter", "decimal", "dates", "categorical", "keep")
 
 

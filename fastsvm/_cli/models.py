@@ -4,30 +4,33 @@ import inspect
 import re
 import sys
 from argparse import Namespace
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import fastsvm
-from fastsvm._cli.arguments import KERNELS
+from fastsvm._cli.arguments import C_SVC, CLASSIFICATIONS, EPSILON_SVR, KERNELS, ONE_CLASS, REGRESSIONS
 from fastsvm._estimators.svm.classifiers import MOST_CLASSES
+from fastsvm._kernels import resolve_kernel
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.scaling import STANDARD, SVM_SCALE, Scaler
-from fastsvm._runtime.arrays import Array
+from fastsvm._runtime.arrays import Array, Data
 from fastsvm._runtime.errors import warn
 from fastsvm.io._libsvm import TYPES
 
 MOST_UNUSED_FEATURES = 1 << 22
 OTHER_SOLVERS = {
-    ("linear", 0): "LinearSVC",
-    ("linear", 3): "LinearSVR",
-    ("sgd", 0): "SGDClassifier",
-    ("sgd", 2): "SGDOneClassSVM",
-    ("sgd", 3): "SGDRegressor",
-    ("nystroem", 0): "NystroemSVC",
-    ("nystroem", 3): "NystroemSVR",
+    ("linear", C_SVC): "LinearSVC",
+    ("linear", EPSILON_SVR): "LinearSVR",
+    ("sgd", C_SVC): "SGDClassifier",
+    ("sgd", ONE_CLASS): "SGDOneClassSVM",
+    ("sgd", EPSILON_SVR): "SGDRegressor",
+    ("nystroem", C_SVC): "NystroemSVC",
+    ("nystroem", EPSILON_SVR): "NystroemSVR",
 }
-FLAGS = {
+AXES = {"C": "cost", "gamma": "gamma", "epsilon": "epsilon"}  # the option for each parameter that `tune` searches
+FLAGS = {  # for the parameters that have no flag of their own name, or have a short one
     "C": "-c",
     "nu": "-n",
     "gamma": "-g",
@@ -66,28 +69,55 @@ class Outline(NamedTuple):
     has_sets: bool = False  # of labels, a row
 
 
-def choose(options: Namespace) -> tuple[str, str]:
-    """The estimator and the kernel."""
-    solver, has_kernel = options.solver, options.solver in ("kernel", "nystroem")
-    kernel = KERNELS[2 * has_kernel if options.kernel is None else options.kernel]
-    for is_wrong, problem in (
-        (options.scale and options.standardize, "--scale and --standardize are two ways to scale. Choose one."),
-        (options.scale and kernel == "precomputed", "--scale is for features, not for a precomputed kernel."),
-        (options.standardize and kernel == "precomputed", "--standardize is for features, not for a kernel's values."),
-        (options.loss and solver == "kernel", "--loss needs --solver linear, sgd or nystroem."),
-        (options.components is not None and solver != "nystroem", "--components needs --solver nystroem."),
-        (options.checkpoint is not None and solver != "kernel", "--checkpoint needs --solver kernel."),
-    ):
-        if is_wrong:
-            raise ValueError(problem)
+class Choice(NamedTuple):
+    estimator: str  # its class's name
+    kernel: str
+
+
+def choose(options: Namespace) -> Choice:
+    """The estimator and the kernel that the flags ask for. Flags that do not go together are refused."""
+    solver = options.solver
+    has_kernel = solver in ("kernel", "nystroem")
+    default_kernel = "rbf" if has_kernel else "linear"
+    kernel = default_kernel if options.kernel is None else KERNELS[options.kernel]
+    _require_consistent(options, kernel)
     if solver == "kernel":
-        return list(TYPES.values())[options.type], kernel
-    if (solver, options.type) == ("sgd", 0) and kernel not in ("linear", "precomputed"):
-        return "KernelSGDClassifier", kernel
-    if (solver, options.type) not in OTHER_SOLVERS or (kernel == "precomputed" if has_kernel else kernel != "linear"):
+        return Choice(list(TYPES.values())[options.type], kernel)
+    if solver == "sgd" and options.type == C_SVC and kernel not in ("linear", "precomputed"):
+        return Choice("KernelSGDClassifier", kernel)
+    takes_kernel = kernel != "precomputed" if has_kernel else kernel == "linear"
+    if (solver, options.type) not in OTHER_SOLVERS or not takes_kernel:
         types = " or ".join(f"-s {kind}" for name, kind in OTHER_SOLVERS if name == solver)
         raise ValueError(f"--solver {solver} needs {types}, and {'features' if has_kernel else 'the linear kernel'}.")
-    return OTHER_SOLVERS[solver, options.type], kernel
+    return Choice(OTHER_SOLVERS[solver, options.type], kernel)
+
+
+def _require_consistent(options: Namespace, kernel: str) -> None:
+    if options.scale and options.standardize:
+        raise ValueError("--scale and --standardize are two ways to scale. Choose one.")
+    if options.scale and kernel == "precomputed":
+        raise ValueError("--scale is for features, not for a precomputed kernel.")
+    if options.standardize and kernel == "precomputed":
+        raise ValueError("--standardize is for features, not for a kernel's values.")
+    if options.loss and options.solver == "kernel":
+        raise ValueError("--loss needs --solver linear, sgd or nystroem.")
+    if options.components is not None and options.solver != "nystroem":
+        raise ValueError("--components needs --solver nystroem.")
+    if options.checkpoint is not None and options.solver != "kernel":
+        raise ValueError("--checkpoint needs --solver kernel.")
+
+
+def with_flags(options: Namespace, **changes: Any) -> Namespace:
+    """A copy of the options, with these changed."""
+    changed = copy(options)
+    for name, value in changes.items():
+        setattr(changed, name, value)
+    return changed
+
+
+def gamma_for(options: Namespace, word: str, X: Data) -> float:
+    """The number that `scale` or `auto` stands for."""
+    return float(resolve_kernel(choose(options).kernel, word, options.degree, options.coef0, X).gamma)
 
 
 def scalers_of(options: Namespace) -> tuple[Scaler, ...]:
@@ -97,12 +127,14 @@ def scalers_of(options: Namespace) -> tuple[Scaler, ...]:
 
 
 def as_labels(options: Namespace, y: Array) -> Array:
-    if options.type > 2 and y.dtype.kind == "O":
+    """The file's targets as the type of model takes them. Classes that are numbers become integers."""
+    if options.type in REGRESSIONS and y.dtype.kind == "O":
         raise ValueError(
             f"Regression needs numbers, but the target has text such as {y[0]!r}. Use -s 0, or another --target."
         )
-    if options.type < 2 and y.dtype.kind == "f":
-        if (is_odd := (y % 1 != 0) | (np.abs(y) > 2**53)).any():
+    if options.type in CLASSIFICATIONS and y.dtype.kind == "f":
+        is_odd = (y % 1 != 0) | (np.abs(y) > 2**53)
+        if is_odd.any():
             raise ValueError(f"The label {y[is_odd.argmax()]:g} is not a whole number. For regression (SVR), use -s 3.")
         y = y.astype(np.int64)
     return y
@@ -116,7 +148,9 @@ def require_few_classes(count: int) -> None:
 
 
 def require_no_stray_index(options: Namespace, data: Outline) -> None:
-    keeps_every_index = scalers_of(options) or (options.solver != "kernel" and choose(options)[1] == "linear")
+    """Refuse a huge index in a small file, where the model would keep a number for every index below it."""
+    has_weights = options.solver != "kernel" and choose(options).kernel == "linear"
+    keeps_every_index = has_weights or scalers_of(options)
     if keeps_every_index and data.features > max(MOST_UNUSED_FEATURES, 100 * data.values):
         raise ValueError(
             f"The largest index is about {data.features:,}, though there are only {data.values:,} values. Linear "
@@ -125,15 +159,11 @@ def require_no_stray_index(options: Namespace, data: Outline) -> None:
 
 
 def make_model(options: Namespace, data: Outline) -> Any:
+    """The unfitted estimator that the flags describe."""
     kind, kernel = choose(options)
     if len(data.labels) == 1 and kind in ("NystroemSVC", "KernelSGDClassifier"):  # there is nothing to approximate
         kind = "SVC"
-    is_sgd = options.solver == "sgd"
-    loss = options.loss or (
-        "epsilon_insensitive" if options.type else "log_loss" if is_sgd and options.probability else "hinge"
-    )
-    if is_sgd and options.probability and options.type == 0 and loss not in ("log_loss", "modified_huber"):
-        raise ValueError("With --solver sgd, -b 1 needs --loss log_loss or modified_huber.")
+    loss = _loss(options)
     offered = {
         "kernel": kernel,
         "degree": options.degree,
@@ -164,8 +194,20 @@ def make_model(options: Namespace, data: Outline) -> Any:
     return model
 
 
+def _loss(options: Namespace) -> str:
+    """The loss for a solver that takes one. SGD's probabilities come from its loss."""
+    is_classifier = options.type == C_SVC
+    gives_probabilities = is_classifier and options.solver == "sgd" and options.probability
+    if not gives_probabilities:
+        return str(options.loss or ("hinge" if is_classifier else "epsilon_insensitive"))
+    loss = str(options.loss or "log_loss")
+    if loss not in ("log_loss", "modified_huber"):
+        raise ValueError("With --solver sgd, -b 1 needs --loss log_loss or modified_huber.")
+    return loss
+
+
 def _default_gamma(kernel: str, data: Outline) -> float | str:
-    """LIBSVM's, for its own kernels. The others measure distance in other units, which that takes no account of."""
+    """LIBSVM's default, for its own kernels. The others measure distance in other units, which that would ignore."""
     if kernel in ("laplacian", "chi2"):
         return "scale"
     largest_index = data.features - 1 if data.preprocessing.index_base == 0 else data.features
@@ -182,9 +224,11 @@ def explain_flags(model: Any) -> None:
 
 
 def _class_weight(options: Namespace, data: Outline) -> dict[Any, float] | str | None:
-    if options.weight and options.type > 1:
+    """The `class_weight` that -w and --weight come to."""
+    if not options.weight:
+        return None
+    if options.type not in CLASSIFICATIONS:
         warn("-w weighs classes, so it has no effect on this type.")
-    if not options.weight or options.type > 1:
         return None
     if data.has_sets:
         if options.weight != ["balanced"]:
@@ -197,7 +241,9 @@ def _class_weight(options: Namespace, data: Outline) -> dict[Any, float] | str |
         factors[is_present] = data.counts[is_present].mean() / data.counts[is_present]
     weights = dict(zip(labels.values(), factors.tolist(), strict=True))
     for word, factor in (each for each in options.weight if each != "balanced"):
-        if (label := labels.get(word, labels.get(re.sub(r"^\+|\.0*$", "", word)))) is None:
+        as_integer = re.sub(r"^\+|\.0*$", "", word)  # +1 and 1.0 name the class 1
+        label = labels.get(word, labels.get(as_integer))
+        if label is None:
             warn(f"class label {word} specified in weight is not found")
         else:
             weights[label] *= factor

@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from fastsvm._cli.files import read_test_data
 from fastsvm._cli.multilabel import sets_from
 from fastsvm._cli.overwriting import require_predictions
 from fastsvm._cli.paths import read_predictor, require_writable
-from fastsvm._cli.results import Score, advise, laplace_lines, show
+from fastsvm._cli.results import advise, laplace_lines, score_lines, show
 from fastsvm._cli.spreadsheet import as_text, quoted
 from fastsvm._estimators.base import model_of
+from fastsvm._metrics.running import RunningAccuracy, running_score
 from fastsvm._model.calibration import LaplaceNoise
 from fastsvm._model.model import Model
 from fastsvm._model.pairs import pair_sides
@@ -24,6 +25,12 @@ from fastsvm._model.rules import Novelty, OneVsOne, Regression
 from fastsvm._runtime.arrays import Array, Data
 from fastsvm._runtime.files import replacing
 from fastsvm._validation.labels import warn_of_unknown_labels
+
+
+class _Answers(NamedTuple):
+    predicted: Array
+    chances: Array  # (rows, classes), or with no columns if they are not asked for
+    values: Array  # the decision values, likewise
 
 
 def predict(options: Namespace) -> None:
@@ -36,36 +43,37 @@ def predict(options: Namespace) -> None:
     jobs = estimator._checked("n_jobs")
     if not is_piped:
         require_predictions(options, set(map(_plain, model.labels.tolist())))
-    lines, score, rows = _announce(options, model), Score(isinstance(model.rule, Regression)), 0
+    lines = _announce(options, model)
+    score = running_score(isinstance(model.rule, Regression))
     writer = _Writer(model, options)
+    rows = 0
     with nullcontext(sys.stdout.buffer) if is_piped else replacing(options.output) as file:
         for X, y, kept in read_test_data(options, model_file):
-            chances = _chances(model, X, jobs) if writer.has_chances else np.empty((X.shape[0], 0))
-            if writer.has_chances and model_file.is_libsvm and model.classes is not None:
-                predicted = model.classes[model.class_order][chances.argmax(axis=1)]  # as in svm-predict
-            else:
-                predicted = _predictions(model, X, jobs)
-            values = (
-                model.decision_function(X, jobs).reshape(len(predicted), -1)
-                if options.decision_values
-                else chances[:, :0]
-            )
-            file.write(b"" if rows else writer.heading([name for name, _ in kept]).encode())
-            file.write("".join(writer.lines([cells for _, cells in kept], predicted, chances, values)).encode())
-            rows += len(predicted)
+            answers = _answers(model, X, jobs, writer, model_file.is_libsvm)
+            if not rows:
+                file.write(writer.heading([name for name, _ in kept]).encode())
+            file.write("".join(writer.lines([cells for _, cells in kept], answers)).encode())
+            rows += len(answers.predicted)
             if y is not None:
-                score.add(predicted, y)
-    if not (isinstance(model.rule, Regression) or model.has_columns):
+                score.add(answers.predicted, y)
+    if isinstance(score, RunningAccuracy) and not model.has_columns:
         warn_of_unknown_labels(model.labels, score.labels)
-    if not is_piped:  # there, the predictions are the whole output
-        figures, results = (score.figures(), score.lines(False)) if score.rows == rows else ({}, [])
-        is_judged = figures and not isinstance(model.rule, Novelty)
-        if is_judged and (found := list(advice.on_scores(score.beside_baseline(), advice.Flags.of(estimator)))):
+    if is_piped:  # the predictions are then the whole output
+        return
+    figures = {"output": options.output, "rows": rows}
+    has_every_target = score.rows == rows
+    if has_every_target:
+        figures |= score.figures()
+        lines += score_lines(score, is_cross_validation=False)
+    if has_every_target and not isinstance(model.rule, Novelty):
+        found = list(advice.on_scores(score.beside_baseline(), advice.Flags.of(estimator)))
+        if found:
             advise(options, found)
-        show(options, {"output": options.output, "rows": rows} | figures, [] if options.quiet else lines + results)
+    show(options, figures, [] if options.quiet else lines)
 
 
 def _announce(options: Namespace, model: Model) -> list[str]:
+    """svm-predict's lines on probabilities. Flags that ask for what the model lacks are refused."""
     calibration = model.calibration
     if options.decision_values and isinstance(model.rule, Regression):
         raise ValueError(
@@ -75,54 +83,70 @@ def _announce(options: Namespace, model: Model) -> list[str]:
         raise ValueError("Model does not support probability estimates. Train it with -b 1.")
     if options.probability:
         return laplace_lines(calibration.scale) if isinstance(calibration, LaplaceNoise) else []
-    return ["Model supports probability estimates, but disabled in prediction."] * bool(calibration)
+    return ["Model supports probability estimates, but disabled in prediction."] if calibration else []
 
 
-def _predictions(model: Model, X: Data, jobs: int | None) -> Array:
-    predicted = model.predict(X, jobs)
-    return sets_from(predicted, model.labels) if model.has_columns else predicted
+def _answers(model: Model, X: Data, jobs: int | None, writer: "_Writer", is_libsvm: bool) -> _Answers:
+    """What the writer needs for these rows."""
+    no_columns = np.empty((X.shape[0], 0))
+    chances = _chances(model, X, jobs) if writer.has_chances else no_columns
+    if writer.has_chances and is_libsvm and model.classes is not None:
+        predicted = model.classes[model.class_order][chances.argmax(axis=1)]  # as in svm-predict
+    elif model.has_columns:
+        predicted = sets_from(model.predict(X, jobs), model.labels)
+    else:
+        predicted = model.predict(X, jobs)
+    values = model.decision_function(X, jobs).reshape(len(predicted), -1) if writer.has_values else no_columns
+    return _Answers(predicted, chances, values)
 
 
 def _chances(model: Model, X: Data, jobs: int | None) -> Array:
-    """In the order of the heading."""
+    """The probabilities, in the order of the heading."""
     chances = model.predict_proba(X, jobs)
     return chances[:, ::-1] if isinstance(model.rule, Novelty) else chances[:, model.class_order]
 
 
 class _Writer:
-    """A row's kept cells, prediction, probabilities and decision values: as svm-predict's words, or as CSV."""
+    """Writes a row's kept cells, prediction, probabilities and decision values: as svm-predict's words, or as CSV."""
 
     def __init__(self, model: Model, options: Namespace) -> None:
-        self.model, self.has_values = model, options.decision_values
+        self.model = model
+        self.has_values = options.decision_values
         self.has_chances = bool(options.probability) and not isinstance(model.rule, Regression)
         self.is_csv = options.output.lower().endswith(".csv")
         self.has_columns = self.is_csv and bool(options.keep or options.decision_values)
 
     def heading(self, kept: list[str]) -> str:
+        """The output's first line, or "" if it has no heading."""
         model = self.model
         is_novelty = isinstance(model.rule, Novelty)
         classes = ["normal", "outlier"] if is_novelty else model.labels[model.class_order].tolist()
         if not self.has_columns:
-            return self._line(["label" if is_novelty else "labels", *classes], []) * self.has_chances
-        own = ["prediction", *(f"probability_{_plain(label)}" for label in classes * self.has_chances)]
-        own += self._value_names() * self.has_values
+            first_word = "label" if is_novelty else "labels"
+            return self._line([first_word, *classes], []) if self.has_chances else ""
+        own = ["prediction"]
+        if self.has_chances:
+            own += [f"probability_{_plain(label)}" for label in classes]
+        if self.has_values:
+            own += self._value_names()
         while set(own) & set(kept):
-            own = [name + "_" * (name in kept) for name in own]
+            own = [name + "_" if name in kept else name for name in own]
         return self._line(kept + own, [])
 
     def _value_names(self) -> list[str]:
-        labels, rule = list(map(_plain, self.model.labels.tolist())), self.model.rule
+        labels = list(map(_plain, self.model.labels.tolist()))
+        rule = self.model.rule
         if len(self.model.function.intercepts) == 1:
             return ["decision_value"]
         if isinstance(rule, OneVsOne) and rule.shape == "ovo":
             return [f"decision_{labels[a]}_vs_{labels[b]}" for a, b in zip(*pair_sides(len(labels)), strict=True)]
         return [f"decision_{label}" for label in labels]
 
-    def lines(self, kept: list[Any], predicted: Array, chances: Array, values: Array) -> Iterator[str]:
-        for *words, each_chance, each_value in zip(
-            *kept, *(x.tolist() for x in (predicted, chances, values)), strict=True
-        ):
-            yield self._line(words, [*(f"{chance:g}" for chance in each_chance), *map(repr, each_value)])
+    def lines(self, kept: list[Any], answers: _Answers) -> Iterator[str]:
+        """A line for each row. `kept` has the cells of each kept column."""
+        columns = [*kept, answers.predicted.tolist(), answers.chances.tolist(), answers.values.tolist()]
+        for *words, chances, values in zip(*columns, strict=True):
+            yield self._line(words, [*(f"{chance:g}" for chance in chances), *map(repr, values)])
 
     def _line(self, words: list[Any], numbers: list[str]) -> str:
         is_alone = len(words) == 1 and not numbers
@@ -130,7 +154,8 @@ class _Writer:
             return ",".join([*(quoted(as_text(_plain(word))) for word in words), *numbers]) + "\n"
         line = " ".join([*_words(words, is_alone), *numbers])
         if self.is_csv:  # svm-predict's line is one cell
-            line = quoted(as_text(line) if isinstance(words[0], str) and as_text(words[0]) != words[0] else line)
+            starts_as_formula = isinstance(words[0], str) and as_text(words[0]) != words[0]
+            line = quoted(as_text(line) if starts_as_formula else line)
         return line + "\n"
 
 

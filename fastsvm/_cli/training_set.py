@@ -23,6 +23,8 @@ class Prepared(NamedTuple):
 
 
 class TrainingSet(NamedTuple):
+    """The rows as they were read, and the flags that say how to prepare them."""
+
     options: Namespace
     rows: Rows
     outline: Outline
@@ -35,7 +37,9 @@ class TrainingSet(NamedTuple):
         return self._scaled(self.rows.X, self.outline, slice(None))
 
     def for_fold(self, train: Indices) -> Prepared:
-        X, table = self.rows.X, self.outline.preprocessing.table
+        """Every row, filled and scaled by what these rows alone show."""
+        X = self.rows.X
+        table = self.outline.preprocessing.table
         if table and self.rows.gaps.any():
             X = refilled(self.rows, table, with_fills_from(self.rows.take(train), table))
         outline = self.outline._replace(rows=len(train), counts=self._counts(self.rows.y[train]))
@@ -45,7 +49,9 @@ class TrainingSet(NamedTuple):
         labels = self.outline.labels
         if self.outline.has_sets:
             return np.asarray(y.sum(axis=0))
-        return np.bincount(np.searchsorted(labels, y), minlength=len(labels)) if len(labels) else self.outline.counts
+        if not len(labels):
+            return self.outline.counts
+        return np.bincount(np.searchsorted(labels, y), minlength=len(labels))
 
     def _scaled(self, X: Data, outline: Outline, train: Indices | slice) -> Prepared:
         if not scalers_of(self.options):
@@ -56,9 +62,12 @@ class TrainingSet(NamedTuple):
 
 
 def with_scaling(options: Namespace, outline: Outline, summary: Summary) -> Preprocessing:
-    """`outline` is of all the rows, so that the folds stay sparse if the final fit does."""
-    (scaler,) = scalers = scalers_of(options)
+    """The preprocessing, with the scaling that the summary gives.
+
+    `outline` is of all the rows, so that the folds stay sparse if the final fit does.
+    """
+    (scaler,) = scalers_of(options)
     table = outline.preprocessing.table
     summary = summary._replace(rows=outline.rows, values=outline.values)
-    scaling = scaler.from_summary(summary, table and table.numeric_features, choose(options)[1])
-    return outline.preprocessing._replace(scaling=scaling, scalers=scalers)
+    scaling = scaler.from_summary(summary, table and table.numeric_features, choose(options).kernel)
+    return outline.preprocessing._replace(scaling=scaling, scalers=(scaler,))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._metrics.baseline import Comparison, is_clear_gain
 from fastsvm._runtime.arrays import Array, Floats, Indices
 
 LEAST_CHANCE = float(np.finfo(np.float64).eps)  # so that a certain mistake has a finite log loss
@@ -125,6 +126,16 @@ class Classified:
         if self.chances is not None:
             figures["log_loss"] = float(0.0 - shares @ np.log(shares))  # never -0
         return figures
+
+    def beside_baseline(self) -> Comparison:
+        is_constant = np.ptp(self.predicted) == 0
+        only = [self.labels[self.predicted[0]]] if is_constant else []
+        return Comparison(len(self.truth), self.figures(), self.baseline(), only)
+
+    def clearly_beats_baseline(self) -> bool:
+        is_right = self.predicted == self.truth
+        is_commonest = self.truth == self.sizes.argmax()
+        return is_clear_gain(is_right.astype(np.float64) - is_commonest)
 
 
 def _log_loss(truth: Indices, chances: Floats) -> float:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastsvm._metrics.baseline import Comparison, is_clear_gain
 from fastsvm._runtime.arrays import Floats
 
 
@@ -44,3 +45,9 @@ class Regressed(NamedTuple):
         mean = float(self.truth.mean())
         constant = Regressed(self.truth, np.full(len(self.truth), mean))
         return {"prediction": mean} | constant.figures()
+
+    def beside_baseline(self) -> Comparison:
+        return Comparison(len(self.truth), self.figures(), self.baseline(), [])
+
+    def clearly_beats_baseline(self) -> bool:
+        return is_clear_gain(np.square(self.truth - self.truth.mean()) - np.square(self.truth - self.predicted))

@@ -2,22 +2,14 @@
 
 import math
 from collections import Counter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastsvm._metrics.baseline import Comparison
 from fastsvm._runtime.arrays import Array
 
 MOST_LABELS = 10_000  # that are counted: more than a model of the command has
-
-
-class Comparison(NamedTuple):
-    """A model's figures, beside those of a model that ignores the features."""
-
-    rows: int
-    ours: dict[str, float]
-    trivial: dict[str, Any]
-    only: list[Any]  # the one label that is ever predicted, if there is one
 
 
 class RunningAccuracy:

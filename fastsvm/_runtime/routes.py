@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsvm._core.runtime import DEPTH
-from fastsvm._runtime.arrays import Data, Floats, Indices
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices
 
 THREAD_START = 1.5e6  # to start a thread, wait for it, and warm its cache
 FRESH_NUMBER = 1.5  # to write a float64 into memory that has never been touched
@@ -145,6 +145,11 @@ def repays_fold_matrix(shape: Shape, fits: int, cache_bytes: float) -> bool:
     return 32 * shape.rows**2 <= cache_bytes and fits > 2 and shape.kernel_value > READ_VALUE + shape.rows / 50
 
 
+def shortens_fold_rows(shape: Shape) -> bool:
+    """Should a linear model's folds share rows that have only as many features as there are rows?"""
+    return shape.length > 2 * shape.rows
+
+
 def plain_fold_cost(shape: Shape, sizes: Indices) -> float:
     return FIT_SET_UP + dual_cost(sizes, shape.kernel_value)
 
@@ -157,6 +162,21 @@ def warm_fold_costs(sizes: Indices) -> Floats:
 def repays_leaving_out(rows: int, sizes: Indices, plain_cost: float) -> bool:
     """Is solving each problem once, and bounding its folds, a small part of a plain fit for every row?"""
     return LEFT_OUT_SET_UP * len(sizes) + 20 * rows * sum(sizes.tolist()) < rows * plain_cost / 4
+
+
+def bounds_left_out_signs() -> bool:
+    """May leave-one-out prove a row's label by a bound, and so spare solving its fold?"""
+    return True
+
+
+def repays_warm_folds(warm_costs: Floats, plain_cost: float) -> Array:
+    """For each left-out row: is solving its open problems again, from their solutions, quicker than a plain fit?"""
+    return warm_costs < plain_cost
+
+
+def repays_warm_fold_workers(variables: int) -> bool:
+    """Should leave-one-out solve folds side by side? Small ones are mostly Python, at which threads take turns."""
+    return variables > 500
 
 
 def count_caches(shape: Shape, workers: int, cache_bytes: float) -> int:

@@ -17,13 +17,13 @@ from fastsvm._kernels import kernel_class
 from fastsvm._kernels.gamma import typical_square
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, count_rows
-from fastsvm._search.grid import Grid
+from fastsvm._search.grid import Grid, Ranges
 from fastsvm._search.race import Race
 from fastsvm._search.results import choose, edges_of
 from fastsvm._selection.engine import Candidate, Route, variants_of
 from fastsvm._selection.folds import Fold, make_folds, require_two_classes
 from fastsvm._selection.paths import Paths, Posed
-from fastsvm._selection.scorers import Scorer, make_scorer, may_need_probabilities
+from fastsvm._selection.scorers import FoldScorer, Scorer, make_scorer, trial_changes
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._validation.arrays import as_targets, as_vector
 from fastsvm._validation.fields import Fields
@@ -43,6 +43,8 @@ def _axis(each: Constraint) -> Constraint:
 
 
 class KernelSearch(Estimator):
+    """What SVCCV and SVRCV share."""
+
     _constraints: ClassVar[dict[str, Constraint]] = KernelSVM._constraints | {
         "Cs": _axis(POSITIVE),
         "gammas": _axis(NOT_NEGATIVE),
@@ -98,17 +100,16 @@ class KernelSearch(Estimator):
         self._check_parameters()
         template = self._make_model()
         posed = Posed.of(template, X, y, sample_weight)
-        y = posed.y
-        tol = self._tolerance(y)
-        folds = make_folds(self.cv, X, y, posed.labels, groups)
-        trial_changes = {"tol": tol}
-        if hasattr(template, "probability") and not may_need_probabilities(self.scoring):
-            trial_changes["probability"] = False
-        route = Paths(variants_of(template, **trial_changes), posed)
-        fitted = self._search(route, folds, posed.training.X, y, posed.labels, posed.weights)
+        tol = self._tolerance(posed.y)
+        folds = make_folds(self.cv, X, posed.y, posed.labels, groups)
+        route = Paths(variants_of(template, tol=tol, **trial_changes(template, self.scoring)), posed)
+        score = FoldScorer(self._scorer(posed.weights), posed.y, posed.weights)
+        ranges = self._default_ranges(posed.training.X, posed.y)
+        fitted = self._search(route, ranges, folds, posed.labels, score)
         if self.refit:
             began = time.perf_counter()
-            fitted["best_estimator_"] = self._make_model(**fitted["best_params_"], tol=tol).fit(X, y, sample_weight)
+            best = self._make_model(**fitted["best_params_"], tol=tol)
+            fitted["best_estimator_"] = best.fit(X, posed.y, sample_weight)
             fitted["refit_time_"] = time.perf_counter() - began
         fitted |= {name: value for name, value in posed.training.fitted.items() if name in SHOWN_ATTRIBUTES}
         self._adopt(fitted)
@@ -147,6 +148,7 @@ class KernelSearch(Estimator):
         return getattr(self._underlying(), method)(X)
 
     def _make_model(self, **changes: Any) -> KernelSVM:
+        """An SVC or SVR with the parameters that it shares with this search, and these."""
         inherited = {name: value for name, value in vars(self).items() if name in defaults_of(self._kind)}
         return self._kind(**inherited | changes)
 
@@ -162,20 +164,19 @@ class KernelSearch(Estimator):
     def _tolerance(self, y: Array) -> float:
         return self.tol
 
-    def _default_ranges(self, X: Data, y: Array) -> dict[str, tuple[float, float]]:
+    def _default_ranges(self, X: Data, y: Array) -> Ranges:
         return kernel_class(self.kernel).search_ranges(X)
 
     def _search(
-        self, route: Route, folds: list[Fold], X: Data, y: Array, labels: Indices, weights: Floats | None = None
+        self, route: Route, ranges: Ranges, folds: list[Fold], labels: Indices, score: FoldScorer
     ) -> dict[str, Any]:
         """Try the grid by this route, and return the attributes that hold the results and the choice.
 
         A tie goes to the earlier candidate, so widening ends when it gains nothing.
         """
-        ranges = self._default_ranges(X, y)
         grid = Grid({name: getattr(self, name + "s") for name in ranges}, ranges)
         require_two_classes(folds, labels)
-        race = Race(route, folds, labels, self._scorer(weights), weights, bool(self.halving), bool(self.verbose))
+        race = Race(route, folds, labels, score, is_halving=bool(self.halving), is_verbose=bool(self.verbose))
         for _ in range(1 + self._widenings):
             untried = [candidate for candidate in grid.candidates() if candidate not in race.candidates]
             if not untried:
@@ -282,7 +283,7 @@ class SVRCV(KernelSearch, Regressor):
     def _tolerance(self, y: Array) -> float:
         return self.tol * min(1.0, _spread_of(y))
 
-    def _default_ranges(self, X: Data, y: Array) -> dict[str, tuple[float, float]]:
+    def _default_ranges(self, X: Data, y: Array) -> Ranges:
         ranges = super()._default_ranges(X, y)
         unit = _spread_of(y)
         low, high = ranges["C"]

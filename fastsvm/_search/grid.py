@@ -3,17 +3,19 @@
 import math
 from itertools import product
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastsvm._selection.engine import Candidate
 
+Ranges: TypeAlias = dict[str, tuple[float, float]]  # the least and greatest value to try, by parameter
+
 
 class Grid:
     """Every combination of some parameters' values."""
 
-    def __init__(self, given: dict[str, Any], ranges: dict[str, tuple[float, float]]) -> None:
+    def __init__(self, given: dict[str, Any], ranges: Ranges) -> None:
         """Each parameter is given its values, or else a count of them, which are then spread over its range."""
         self.counted = {name for name, values in given.items() if isinstance(values, Integral)}
         self.axes: dict[str, list[float]] = {}

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Floats, Indices
+from fastsvm._runtime.arrays import Indices
 from fastsvm._search.results import Trial, tabulate
 from fastsvm._selection.engine import Candidate, Fitted, Progress, Route, cross_validate
 from fastsvm._selection.folds import Fold
-from fastsvm._selection.scorers import Scorer, score_fold
+from fastsvm._selection.scorers import FoldScorer
 
 HALVING_FACTOR = 3
 FEWEST_ROWS = 300  # that a round of halving trains on
@@ -29,8 +29,7 @@ class Race:
     route: Route
     folds: list[Fold]
     labels: Indices  # all zero for a regressor
-    scorer: Scorer
-    weights: Floats | None
+    score: FoldScorer
     is_halving: bool
     is_verbose: bool
     candidates: list[Candidate] = field(default_factory=list)  # all that have been run
@@ -71,7 +70,7 @@ class Race:
 
     def _judge(self, fitted: Fitted) -> Trial:
         began = time.perf_counter()
-        score = score_fold(self.scorer, fitted, self.weights)
+        score = self.score(fitted)
         score_seconds = time.perf_counter() - began
         worst = max(fitted.model.report_, key=lambda report: (not report.converged, report.violation))
         return Trial(score, fitted.seconds, score_seconds, worst)

@@ -25,7 +25,6 @@ from fastsvm._solve.settings import Settings
 CLEARANCE = 50  # times tol: two fits may put a value that is nearer to zero on different sides
 SYMMETRY_ERROR = 1e-12  # of a precomputed matrix's largest value
 FOLDS_AT_ONCE = 32
-FEW_VARIABLES = 500  # their folds are mostly Python, at which threads must take turns
 
 
 class LeaveOneOut:
@@ -52,7 +51,7 @@ class LeaveOneOut:
             rule: Any = Regression()
             if len(training.labels):
                 rule = OneVsOne(training.fitted["classes_"], None, model.decision_function_shape, model.break_ties)
-                rule.breaks_ties()
+                rule.breaks_ties()  # raises if the two parameters conflict
         settings = training.settings
         has_class_of_one = np.bincount(training.labels).min(initial=2) < 2
         memory = 16 * len(y) ** 2 + 48 * len(y) * len(plan.sizes)  # the matrices, and each problem's sums and values
@@ -81,8 +80,9 @@ class LeaveOneOut:
         if not problem.is_usable:
             return np.full(len(self.clearances), np.nan)
         values = problem.unchanged_values()
-        if self.wants_labels and np.isnan(values).any():
-            return np.where(np.isnan(values), problem.sure_values(CLEARANCE * self.settings.tol, team), values)
+        is_unknown = np.isnan(values)
+        if self.wants_labels and is_unknown.any() and routes.bounds_left_out_signs():
+            return np.where(is_unknown, problem.sure_values(CLEARANCE * self.settings.tol, team), values)
         return values
 
     def _in_doubt(self, values: Floats) -> Array:
@@ -108,7 +108,7 @@ class LeaveOneOut:
         if not self.wants_labels:
             is_unusable = np.array([not problem.is_usable for problem in solved])
             is_lost = self._in_doubt(np.where(is_unknown & ~is_unusable, np.inf, values))
-        return np.asarray(self._in_doubt(values) & (costs < self.fit_cost) & ~is_lost)
+        return np.asarray(self._in_doubt(values) & routes.repays_warm_folds(costs, self.fit_cost) & ~is_lost)
 
     def _solve_without(self, problem: SolvedProblem, rows: Array, progress: Callable[[float], None]) -> Floats:
         """For each of these rows, its value once the problem is solved again without it."""
@@ -127,7 +127,9 @@ class LeaveOneOut:
 
             return work
 
-        workers = min(self.settings.threads, len(batches)) if len(problem.variables) > FEW_VARIABLES else 1
+        workers = 1
+        if routes.repays_warm_fold_workers(len(problem.variables)):
+            workers = min(self.settings.threads, len(batches))
         return np.concatenate(map_on_workers(make_work, range(len(batches)), workers, workers))
 
 

@@ -54,7 +54,10 @@ class Posed(NamedTuple):
 
 
 class Paths:
-    """Follows each path on each fold. A gamma must be a number: "scale" would learn from the held-out rows."""
+    """Follows each path on each fold.
+
+    Every candidate sets C. A gamma must be a number, since "scale" would learn from the held-out rows.
+    """
 
     def __init__(self, make_model: MakeModel, posed: Posed) -> None:
         self.make_model = make_model
@@ -75,7 +78,7 @@ class Paths:
     def _tasks(
         self, candidates: list[Candidate], paths: list[list[int]], folds: list[Fold], bound: BoundKernel
     ) -> Iterator[Task]:
-        """A task for each path and fold. `bound` is the first path's kernel, and a later one is bound when it is due."""
+        """A task for each path and fold. `bound` is the first path's kernel, and each later one is bound when due."""
         kernel = _kernel_of(candidates[paths[0][0]])
         for places in paths:
             path = [candidates[place] for place in places]
@@ -142,10 +145,12 @@ def _paths(candidates: list[Candidate]) -> list[list[int]]:
 
     def order(place: int) -> tuple[float, float]:
         gamma = candidates[place].get("gamma")
-        return -float(gamma) if isinstance(gamma, Real) else 0.0, candidates[place].get("C", 0.0)
+        falling_gamma = -float(gamma) if isinstance(gamma, Real) else 0.0
+        return falling_gamma, candidates[place]["C"]
 
+    in_order = sorted(range(len(candidates)), key=order)
     paths = []
-    for places in _grouped(sorted(range(len(candidates)), key=order), lambda place: _kernel_of(candidates[place])):
+    for places in _grouped(in_order, lambda place: _kernel_of(candidates[place])):
         paths += _grouped(places, lambda place: _all_but_c(candidates[place]))
     return paths
 
@@ -155,12 +160,11 @@ def _kernel_of(candidate: Candidate) -> Candidate:
 
 
 def _all_but_c(candidate: Candidate) -> Candidate:
-    """The parameters that a path keeps. They show whether it sets C, since only then is its place on a path known."""
-    return candidate | {"C": "C" in candidate}
+    return {name: value for name, value in candidate.items() if name != "C"}
 
 
 def _grouped(places: list[int], key_of: Callable[[int], Candidate]) -> list[list[int]]:
-    """The places with equal keys, in order of first appearance. A key need not be hashable, as class weights are not."""
+    """The places with equal keys, in order of first appearance. A key may hold a dict, so it is not hashed."""
     keys: list[Candidate] = []
     groups: list[list[int]] = []
     for place in places:

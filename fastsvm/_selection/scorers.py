@@ -8,19 +8,19 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fastsvm._metrics.classes import auc, balanced_accuracy, codes_of
-from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Floats, Indices, take
 from fastsvm._runtime.errors import warn
 from fastsvm._runtime.optional import optional
 from fastsvm._selection.declining import Declined, declining
-from fastsvm._selection.engine import Fitted
+from fastsvm._selection.engine import Candidate, Fitted
 from fastsvm._validation.arrays import as_targets
 
-Scorer: TypeAlias = Callable[[Any, Any, Array, Floats | None], float]  # of a model, X, y and any weights
+Scorer: TypeAlias = Callable[[Any, Any, Any, Floats | None], float]  # of a model, X, y and any weights
 RowScore: TypeAlias = Callable[[Array, Array], Array]  # of folds of one row, from their targets and predictions
 
 
@@ -37,15 +37,27 @@ def make_scorer(scoring: Any, is_classifier: bool, is_weighted: bool) -> Scorer:
     return _GivenScorer(scoring, is_classifier, is_weighted)
 
 
-def score_fold(scorer: Scorer, fitted: Fitted, weights: Floats | None = None) -> float:
-    """The model's score on its held-out rows. `weights` are those of all the rows."""
-    test = fitted.fold.test
-    return scorer(fitted.model, fitted.held_out, fitted.y[test], None if weights is None else weights[test])
+class FoldScorer(NamedTuple):
+    """Scores a fold's model on its held-out rows."""
+
+    scorer: Scorer
+    y: Any  # of all the rows, in the container that the scorer is to get
+    weights: Floats | None = None  # of all the rows
+
+    def __call__(self, fitted: Fitted) -> float:
+        test = fitted.fold.test
+        weights = None if self.weights is None else self.weights[test]
+        return self.scorer(fitted.model, fitted.held_out, pick(self.y, test), weights)
 
 
-def may_need_probabilities(scoring: Any) -> bool:
-    """Could this scorer ask for them? Calibration costs five more fits and changes no label, so folds go without."""
-    return scoring not in (None, "accuracy")
+def trial_changes(estimator: Any, scoring: Any) -> Candidate:
+    """Switches off the calibration of a fold's model, unless the scorer may ask for probabilities.
+
+    Calibration costs five more fits, and changes no label.
+    """
+    if hasattr(estimator, "probability") and scoring in (None, "accuracy"):
+        return {"probability": False}
+    return {}
 
 
 def _own_score(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
@@ -86,7 +98,7 @@ class _GivenScorer:
         if is_weighted and not self.gets_weights:
             warn("The scorer takes no sample_weight, so the weights act on the fits and not on their scores.")
 
-    def __call__(self, model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+    def __call__(self, model: Any, X: Any, y: Any, weights: Floats | None) -> float:
         options = {"sample_weight": weights} if self.gets_weights else {}
         try:
             with self.lock:
@@ -139,9 +151,8 @@ class SklearnScorer:
 
 def pick(y: Any, rows: Indices) -> Any:
     """Those rows' targets, in the kind of container that they were given in."""
-    if type(y) is np.ndarray:
-        return y[rows]
-    return optional("sklearn.utils", "sklearn")._safe_indexing(y, rows)
+    is_arrow = type(y).__module__.startswith("pyarrow")
+    return y.take(rows) if is_arrow else take(y, rows)
 
 
 def row_score(scoring: Any, y: Array, is_classifier: bool) -> RowScore | None:

@@ -40,8 +40,9 @@ def shared_by_folds(estimator: Any, X: Data, fits: int) -> Shared | None:
         return None
     threads = thread_count(estimator.n_jobs)
     if isinstance(estimator, LinearSVC | LinearSVR):
-        are_rows_long = shape.length > 2 * shape.rows
-        return ShortRows.of(X, threads) if are_rows_long and _takes_short_rows(estimator) else None
+        if routes.shortens_fold_rows(shape) and _takes_short_rows(estimator):
+            return ShortRows.of(X, threads)
+        return None
     if isinstance(estimator, QuantileSVR):  # its tol has another unit
         return None
     if estimator.kernel == "precomputed":

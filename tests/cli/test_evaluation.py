@@ -10,7 +10,7 @@ import pytest
 from sklearn import metrics
 
 import fastsvm
-from fastsvm._cli.estimates import shuffled_folds
+from fastsvm._selection.folds import shuffled_folds
 from tests.cli.tables import churn
 from tests.problems import blobs
 

@@ -18,9 +18,9 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
 import fastsvm
 from fastsvm._cli.arguments import parse_arguments
-from fastsvm._cli.estimates import shuffled_folds
-from fastsvm._cli.train import load
+from fastsvm._cli.loading import load
 from fastsvm._runtime.arrays import to_dense
+from fastsvm._selection.folds import shuffled_folds
 from fastsvm._solve.dual.solution import ProblemSolver
 from fastsvm.io import read_table
 

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
 from fastsvm import SVC, SVCCV, SVR, SVRCV
-from fastsvm._estimators.search.folds import make_folds
+from fastsvm._selection.folds import make_folds
 from fastsvm.io import dump_svmlight_file, read_libsvm_model, to_onnx, write_libsvm_model
 from tests.problems import assert_same_bits, blobs, noise, task
 

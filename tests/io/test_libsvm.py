@@ -10,7 +10,7 @@ import pytest
 from libsvm import svmutil
 
 from fastsvm import SVC, NuSVR
-from fastsvm._cli.estimates import density_marks
+from fastsvm._solve.calibration import density_marks
 from fastsvm.io import dump_svmlight_file, load_svmlight_file, read_libsvm_model, write_libsvm_model
 from tests.problems import blobs, noise, outputs
 

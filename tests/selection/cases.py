@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, QuantileSVR
 from fastsvm._runtime import routes
-from fastsvm._selection.folds import Folds
+from fastsvm._selection.refits import Refits
 
 DEFINITE_KERNELS = ["rbf", "linear", "poly", "laplacian", "chi2", "cosine", "tanimoto", "minmax"]
 CLASSIFIERS = [SVC, NuSVC, LinearSVC]
@@ -109,13 +109,13 @@ def taking_shortcuts(shares_a_matrix=True):
 def counting_plain_fits():
     """Gives a list that gains the held-out rows of each."""
     held_out = []
-    fit = Folds._fit_plainly
+    fit = Refits._fit_plainly
 
-    def record(self, y, train, test, parameters):
-        held_out.append(test)
-        return fit(self, y, train, test, parameters)
+    def record(self, make_model, fold, targets):
+        held_out.append(fold.test)
+        return fit(self, make_model, fold, targets)
 
-    with mock.patch.object(Folds, "_fit_plainly", record):
+    with mock.patch.object(Refits, "_fit_plainly", record):
         yield held_out
 
 

@@ -13,7 +13,7 @@ from sklearn.metrics import make_scorer
 from fastsvm import SVC, LinearSVC, LinearSVR
 from fastsvm import model_selection as ours
 from fastsvm._selection import leave_one_out, left_out, sharing
-from fastsvm._selection.folds import Folds
+from fastsvm._selection.refits import Refits
 from tests.problems import assert_alike, blobs, noise
 from tests.selection.cases import counting_plain_fits, outcome, taking_shortcuts
 
@@ -208,7 +208,7 @@ def test_leaving_one_out_of_many_small_classes_is_one_plain_fit_a_row():
     with (
         mock.patch.object(leave_one_out, "SolvedProblem") as solve_pair,
         mock.patch.object(leave_one_out, "whole_matrix") as make_matrix,
-        mock.patch.object(Folds, "_fit_plainly", side_effect=lambda y, train, test, _: (model, X[test])) as fit,
+        mock.patch.object(Refits, "_fit_plainly", side_effect=lambda _, fold, targets: (model, X[fold.test])) as fit,
     ):
         ours.cross_val_score(SVC(), X, y, cv=ONE_OUT)
     assert not solve_pair.called

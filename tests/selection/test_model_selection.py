@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fastsvm import SVC, SVR, LinearSVC, NuSVC, NuSVR
 from fastsvm import model_selection as ours
-from fastsvm._selection.folds import Folds
+from fastsvm._selection.refits import Refits
 from tests.problems import assert_alike, blobs, counts
 
 TIGHT = {"tol": 1e-8}
@@ -23,15 +23,16 @@ TIGHT = {"tol": 1e-8}
 @pytest.fixture
 def plain_fits(monkeypatch):
     """scikit-learn's functions are out of reach. The list has whether each fit was on the shared matrix."""
-    found, fit = [], Folds.fit
+    found = []
+    fit = Refits._run
 
-    def record(self, *arguments, **changes):
-        model, held = fit(self, *arguments, **changes)
-        found.append(held.shape[1] != self.X.shape[1])
-        return model, held
+    def record(self, *arguments):
+        for fitted in fit(self, *arguments):
+            found.append(fitted.held_out.shape[1] != self.X.shape[1])
+            yield fitted
 
     monkeypatch.setattr(ours, "getattr", lambda x, *rest: None if x is theirs else getattr(x, *rest), raising=False)
-    monkeypatch.setattr(Folds, "fit", record)
+    monkeypatch.setattr(Refits, "_run", record)
     return found
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from fastsvm import _model
 from fastsvm._estimators.roles import Regressor, score_weights
-from fastsvm._metrics.regression import share_saved
 from fastsvm._estimators.svm.base import KernelSVM, Training
 from fastsvm._kernels.given import KernelFunction
+from fastsvm._metrics.regression import share_saved
 from fastsvm._runtime.arrays import Floats, weighted_quantiles
 from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual

@@ -1,0 +1,80 @@
+"""From a training file to a training set, with the checks and the advice that come before any fit."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastsvm._cli import advice
+from fastsvm._cli.arguments import CLASSIFICATIONS, ONE_CLASS
+from fastsvm._cli.files import Dataset, read_training_data
+from fastsvm._cli.models import Outline, as_labels, choose, require_few_classes, require_no_stray_index, scalers_of
+from fastsvm._cli.multilabel import LabelSets, indicators_of, labels_in
+from fastsvm._cli.overwriting import MODEL
+from fastsvm._cli.paths import require_replaceable
+from fastsvm._cli.results import advise
+from fastsvm._cli.rows import Rows
+from fastsvm._cli.training_lines import column_lines, decisions, readings
+from fastsvm._cli.training_set import TrainingSet
+from fastsvm._kernels import kernel_class
+from fastsvm._model.table import Schema
+from fastsvm._runtime.arrays import Array
+
+
+def load(options: Namespace) -> TrainingSet:
+    """Read the whole training file into memory."""
+    kernel = choose(options).kernel
+    writes_model = options.folds is None or options.command == "tune"
+    if options.model and writes_model:
+        require_replaceable(options.model, MODEL, options.data)
+    dataset = read_training_data(options, kernel == "precomputed", options.type != ONE_CLASS)
+    X = dataset.X
+    table = dataset.preprocessing.table
+    y, labels, counts = _targets(options, dataset)
+    outline = Outline(
+        X.shape[0], X.shape[1], X.size, labels, counts, dataset.preprocessing, dataset.serials, y.ndim > 1
+    )
+    list_columns(options, table, dataset.left_out)
+    accept(options, outline)
+    advise(options, advice.on_columns(X, table) if kernel != "precomputed" else ())
+    if scalers_of(options):
+        kernel_class(kernel).check_rows(X)  # so that an error has the file's value
+    rows = Rows.without_gaps(X, y) if dataset.gaps is None else Rows(X, y, dataset.gaps)
+    return TrainingSet(options, rows, outline)
+
+
+def _targets(options: Namespace, dataset: Dataset) -> tuple[Array, Array, Array]:
+    """y as a model takes it, its distinct labels if it has classes, and how many rows have each."""
+    y = dataset.y
+    if isinstance(y, LabelSets):
+        labels = labels_in(y)
+        require_few_classes(len(labels))
+        if len(labels) < 2:
+            raise ValueError(
+                f"{options.data} is a multi-label file, which needs two labels in all. It has {len(labels)}."
+            )
+        indicators = indicators_of(y, labels)
+        return indicators, labels, indicators.sum(axis=0)
+    is_unused = y is None or (options.type == ONE_CLASS and y.dtype.kind == "O")
+    y = np.ones(dataset.X.shape[0]) if is_unused else as_labels(options, y)
+    classes = y if options.type in CLASSIFICATIONS else y[:0]
+    labels, counts = np.unique(classes, return_counts=True)
+    return y, labels, counts
+
+
+def list_columns(options: Namespace, table: Schema | None, left_out: Sequence[str]) -> None:
+    """Show how a table was read, before the fit takes any time."""
+    if table is None:
+        return
+    options.notes["columns"] = readings(table, left_out)
+    options.notes["schema"] = decisions(table)
+    if not (options.quiet or options.json):
+        source = f"The target is {table.target!r}, and the other columns" if table.target else "The columns"
+        print(f"{source} give {table.features} features.", *column_lines(table, left_out), sep="\n", flush=True)
+
+
+def accept(options: Namespace, outline: Outline) -> None:
+    """Refuse data whose model would be far too large, and advise on labels that look like quantities."""
+    require_few_classes(len(outline.labels))
+    require_no_stray_index(options, outline)
+    advise(options, () if outline.has_sets else advice.on_labels(outline.labels, outline.counts))
