@@ -14,14 +14,15 @@ TOOLS = ("info", "export", "plot")  # they share a module, and each other comman
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """A user's mistake gets one line on stderr, and exit status 1 (2 for a wrong flag)."""
+    """Run the command, and return its exit status. A user's mistake gets one line on stderr, and 1 (2 for a flag)."""
     options = parse_arguments(sys.argv[1:] if arguments is None else arguments)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = _show_warning
-            home = "tools" if options.command in TOOLS else options.command
-            getattr(import_module(f"fastsvm._cli.{home}"), options.command)(options)
+            module = import_module("fastsvm._cli." + ("tools" if options.command in TOOLS else options.command))
+            command = getattr(module, options.command)
+            command(options)
             sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough
         _discard_output()
@@ -29,7 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:  # our files name themselves
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        if is_full and not error.filename:  # our files name themselves
             _discard_output()
             error.filename = "standard output"
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
@@ -41,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _discard_output() -> None:
-    """Python would try to flush it again on the way out."""
+    """Send standard output nowhere, or Python would try to flush it again on the way out."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

@@ -17,6 +17,8 @@ KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed", "laplacian", "chi2
 
 
 def _numbered(names: Sequence[str]) -> Callable[[str], int]:
+    """The type of a flag that takes one of these names, or its number."""
+
     def convert(word: str) -> int:
         for number, name in enumerate(names):
             if word.replace("_", "-").replace("polynomial", "poly") in (name, str(number)):
@@ -30,8 +32,10 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(f"{number} {name}" for number, name in enumerate(names))
 
 
+# argparse names these functions in its errors: "invalid number value".
 def number(word: str) -> float:
-    if math.isnan(value := float(word)):
+    value = float(word)
+    if math.isnan(value):
         raise ValueError
     return value
 
@@ -123,6 +127,12 @@ TRAIN: Options = {
     "--seed": {"type": int, "default": 0, "help": "for folds and shuffling (default 0)"},
     "--categorical": {"action": "append", "default": [], "metavar": "COLUMN", "help": "treat a table's column as text"},
 }
+
+
+def _as_in_train(*names: str) -> Options:
+    return {flags: TRAIN[flags] for flags in names}
+
+
 GRID = {
     "type": numbers,
     "action": "extend",
@@ -132,18 +142,17 @@ GRID = {
 TUNE: Options = {
     "-s --type": TRAIN["-s --type"] | {"help": "0 c-svc or 3 epsilon-svr (default 0)"},
     "-t --kernel": TRAIN["-t --kernel"],
-    **dict.fromkeys(("-c --cost", "-g --gamma", "-p --epsilon"), GRID),
+    "-c --cost": GRID,
     "-g --gamma": GRID | {"type": gammas},
+    "-p --epsilon": GRID,
     "-v --folds": {"type": int, "default": 5, "help": "(default 5)"},
     "--scoring": {"help": "one of scikit-learn's scorers, by name (default accuracy, or r2)"},
     "--halving": FLAG | {"help": "drop poor candidates on subsamples"},
     "--plot": {"metavar": "PICTURE", "help": "draw the scores"},
     "-m --cache-size": TRAIN["-m --cache-size"] | {"default": 1024.0, "help": "for kernel values (default 1024)"},
-    **{flags: TRAIN[flags] for flags in ("-e --tolerance", "--solver", "--loss", "--components")},
-    **{
-        flags: TRAIN[flags] for flags in ("-d --degree", "-r --coef0", "-h --shrinking", "-b --probability", "--weight")
-    },
-    **{flags: TRAIN[flags] for flags in ("--scale", "--standardize", "--max-iter", "--seed", "--categorical")},
+    **_as_in_train("-e --tolerance", "--solver", "--loss", "--components"),
+    **_as_in_train("-d --degree", "-r --coef0", "-h --shrinking", "-b --probability", "--weight"),
+    **_as_in_train("--scale", "--standardize", "--max-iter", "--seed", "--categorical"),
 }
 DATA: Options = {
     "--target": {"metavar": "COLUMN", "help": "a table's target, by name or position from 1 (default: the last)"},
@@ -221,42 +230,58 @@ COMMANDS: dict[str, tuple[str, str, Options]] = {
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="fastsvm", description="Support vector machines.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"fastsvm {fastsvm.__version__}")
-    commands, own = parser.add_subparsers(dest="command", required=True), {}
-    for name, (summary, files, options) in COMMANDS.items():
-        own[name] = command = commands.add_parser(
-            name, help=summary, description=summary, add_help=False, allow_abbrev=False
-        )
-        command.add_argument(
-            "--help", *["-h"] * ("-h --shrinking" not in options), action="help", help="show this text"
-        )
-        for file in files.split():
-            command.add_argument(file.rstrip("?"), nargs="?" if file.endswith("?") else None)
-        for flags, settings in options.items():
-            repeating: dict[str, Any] = {} if flags.split()[0] in LIBSVM_FLAGS else {"action": Once}
-            command.add_argument(*flags.split(), **repeating | settings)
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    commands = {name: _add_command(subparsers, name) for name in COMMANDS}
     if not words or words[0] not in COMMANDS:
         return parser.parse_args(words)
-    return own[words[0]].parse_intermixed_args(
-        list(_joined(words[1:], COMMANDS[words[0]][2])), argparse.Namespace(command=words[0], notes={})
+    name, *rest = words
+    _, _, options = COMMANDS[name]
+    start = argparse.Namespace(command=name, notes={})  # `notes` gathers what --json prints beside the results
+    return commands[name].parse_intermixed_args(list(_joined(rest, options)), start)
+
+
+def _add_command(subparsers: Any, name: str) -> argparse.ArgumentParser:
+    summary, files, options = COMMANDS[name]
+    command: argparse.ArgumentParser = subparsers.add_parser(
+        name, help=summary, description=summary, add_help=False, allow_abbrev=False
     )
+    help_flags = ["--help"] if "-h --shrinking" in options else ["--help", "-h"]
+    command.add_argument(*help_flags, action="help", help="show this text")
+    for file in files.split():
+        command.add_argument(file.rstrip("?"), nargs="?" if file.endswith("?") else None)
+    for spellings, settings in options.items():
+        flags = spellings.split()
+        repeating: dict[str, Any] = {} if flags[0] in LIBSVM_FLAGS else {"action": Once}
+        command.add_argument(*flags, **repeating | settings)
+    return command
 
 
 def _joined(words: Sequence[str], options: Options) -> Iterator[str]:
     """Tie each flag to its value, which argparse would take for a flag if it is like -1e-3."""
-    valued = {
-        flag: flags.split()[-1]
-        for flags, how in options.items()
-        for flag in flags.split()
-        if how.get("action") in (None, "append", "extend")
-    }
+    long_forms = _flags_with_values(options)
     rest = iter(words)
     for word in rest:
         if word == "--":
-            yield from (word, *rest)
-        elif word.startswith("-w") and "--weight" in valued:
+            yield word
+            yield from rest
+        elif word.startswith("-w") and "--weight" in long_forms:
             factor = next(rest, "")
-            yield "--weight=" + (factor if (word, factor) == ("-w", "balanced") else f"{word[2:]}={factor}")
-        elif word in valued and (value := next(rest, None)) is not None:
-            yield f"{valued[word]}={value}" + (f" {next(rest, '')}" if valued[word] == "--target-range" else "")
+            is_balanced = word == "-w" and factor == "balanced"
+            yield "--weight=balanced" if is_balanced else f"--weight={word[2:]}={factor}"
+        elif word in long_forms:
+            value = next(rest, None)
+            if value is not None and long_forms[word] == "--target-range":  # it takes two
+                value += " " + next(rest, "")
+            yield word if value is None else f"{long_forms[word]}={value}"
         else:
             yield word
+
+
+def _flags_with_values(options: Options) -> dict[str, str]:
+    """The long form of each flag that takes a value."""
+    long_forms = {}
+    for spellings, settings in options.items():
+        flags = spellings.split()
+        if settings.get("action") in (None, "append", "extend"):
+            long_forms |= dict.fromkeys(flags, flags[-1])
+    return long_forms

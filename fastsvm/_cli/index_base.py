@@ -57,7 +57,10 @@ def _index_zero(lines: Lines) -> Sign | None:
 
 
 def _last_index(lines: Lines, model: Model) -> Sign | None:
-    """A still larger index is no sign: by either base, the file then has features that the model lacks."""
+    """The sign of a largest index that fits only a base of 1.
+
+    A still larger one is no sign: by either base, the file then has features that the model lacks.
+    """
     features = model.preprocessing.features
     if lines.indices.max() != features:
         return None
@@ -65,7 +68,7 @@ def _last_index(lines: Lines, model: Model) -> Sign | None:
 
 
 def _fewest_strays(lines: Lines, model: Model) -> Sign | None:
-    """A stray is a value that falls on a feature that the model does not use."""
+    """The base with clearly the fewest strays: values that fall on a feature that the model does not use."""
     bases = [0, 1]
     if model.preprocessing.index_base == 1 and not model.preprocessing.is_imported:
         bases.append(2)  # a training file from 0 passes for one from 1, if its first feature is empty
@@ -80,7 +83,7 @@ def _fewest_strays(lines: Lines, model: Model) -> Sign | None:
 
 
 def _shifted_pattern(lines: Lines, model: Model) -> Sign | None:
-    """Each feature should have a value about as often as it has among the support vectors."""
+    """The sign of a base of 0, if only by that do features have values about as often as among the support vectors."""
     vectors = _raw_vectors(model)
     if vectors is None:
         return None
@@ -128,7 +131,7 @@ def _used_features(model: Model) -> Array:
 
 
 def _varying_features(lines: Lines) -> tuple[Array, Array]:
-    """Their indices, and how many values each has. A constant proves nothing, since a model may well ignore it."""
+    """The indices that vary, and how many values each has. A constant proves nothing, as a model may ignore it."""
     indices, places, counts = np.unique(lines.indices, return_inverse=True, return_counts=True)
     low, high = column_ranges(lines._replace(indices=places).matrix(0, len(indices)))
     return indices[low < high], counts[low < high]

@@ -38,7 +38,10 @@ def require_own_kind(path: str, kind: str) -> None:
 
 
 def require_predictions(options: Namespace, labels: set[str]) -> None:
-    """The output may hold any model's plain predictions, or this one's with any flags. `labels` are this model's."""
+    """Refuse an output that holds anything but some model's plain predictions, or this one's with any flags.
+
+    `labels` are this model's.
+    """
     start = _start_of(options.output)
     if start and not _holds_predictions(start, labels, options):
         raise _refusal(options.output, "predictions")
@@ -77,7 +80,7 @@ def _is_row(line: str, labels: set[str]) -> bool:
 
 
 def _is_column_of_numbers(lines: list[str]) -> bool:
-    """Under a name, which `predict` does not write."""
+    """Are they numbers under a name, which `predict` does not write?"""
     name, *cells = lines
     is_name = not (NUMBER.fullmatch(name) or _is_label_set(name))
     return is_name and bool(cells) and all(map(NUMBER.fullmatch, cells))
@@ -89,7 +92,7 @@ def _is_label_set(word: str) -> bool:
 
 
 def _is_laid_out_as_the_data(line: str, options: Namespace) -> bool:
-    """A table with spaces between its columns looks like the lines of --keep and --decision-values."""
+    """Has the line as many words as a row of spaced data? Such a table looks like the lines of --keep."""
     data = _start_of(options.data)
     if not data or options.keep or options.decision_values:
         return False
@@ -99,7 +102,7 @@ def _is_laid_out_as_the_data(line: str, options: Namespace) -> bool:
 
 
 def _start_of(path: str) -> bytes:
-    """Nothing, where nothing could be lost: for a new or blank file, a pipe, a device or an open descriptor."""
+    """A file's first bytes, or none if nothing could be lost: for a new or blank file, a pipe or a descriptor."""
     if not os.path.isfile(path) or descriptor_of(path) is not None:
         return b""
     with reading(os.path.abspath(path)) as stream:

@@ -25,8 +25,10 @@ def read_model(path: str) -> ModelFile:
         model: Any
         if is_ours:
             model = read_archive(stream.for_seeking(), stream.name)
+        elif is_linear:
+            model = read_liblinear_model(stream)
         else:
-            model = (read_liblinear_model if is_linear else read_libsvm_model)(stream)
+            model = read_libsvm_model(stream)
     if not isinstance(model, Estimator):
         raise ValueError(f"{stream.name} holds only a TableEncoder. Save the whole pipeline, with its SVM.")
     if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
@@ -48,7 +50,8 @@ def takes_liblinear(kind: str, path: str) -> bool:
 
 
 def write_text_model(model: Any, path: str) -> None:
-    (write_liblinear_model if takes_liblinear(type(model).__name__, path) else write_libsvm_model)(model, path)
+    write = write_liblinear_model if takes_liblinear(type(model).__name__, path) else write_libsvm_model
+    write(model, path)
 
 
 def require_apart(flag: str, path: str | None, model: str) -> None:
@@ -62,7 +65,7 @@ def require_replaceable(output: str, kind: str, *inputs: str | None) -> None:
 
 
 def require_writable(output: str, *inputs: str | None) -> None:
-    """Before the work, not after it."""
+    """Refuse an output that is an input too, or that cannot be written. It is checked before the work is done."""
     for path in inputs:
         source = "/dev/stdin" if path == "-" else path
         if source and os.path.isfile(output) and os.path.exists(source) and os.path.samefile(source, output):

@@ -23,7 +23,7 @@ def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
 
 
 class _NextItem(Generic[Item]):
-    """Made on a new thread or, if the system cannot start one, when it is asked for."""
+    """An iterator's next item. It is made on a new thread or, if none can be started, when it is asked for."""
 
     def __init__(self, items: Iterator[Item]) -> None:
         self.items = items

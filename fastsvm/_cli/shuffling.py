@@ -62,7 +62,7 @@ def _deal(rows: Rows, piles: list[Pile], rng: np.random.Generator) -> None:
 
 
 def _gathered(parts: Iterable[Rows], least_size: float) -> Iterator[Rows]:
-    """Small parts are joined, or each dealing would cut them smaller still."""
+    """The parts, joined until each has that size. Each dealing would otherwise cut them smaller still."""
     waiting: list[Rows] = []
     size = 0
     for rows in parts:

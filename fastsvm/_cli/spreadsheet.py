@@ -7,14 +7,15 @@ NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 def as_text(text: str) -> str:
-    """A leading apostrophe keeps what would be a formula from running."""
-    is_formula = unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@")) or text[:1] in (
-        "\t",
-        "\r",
-    )
+    """The text, with a leading apostrophe if it would otherwise run as a formula."""
+    bare = unicodedata.normalize("NFKC", text).lstrip()
+    is_formula = bare.startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
     return f"'{text}" if is_formula and not NUMBER.fullmatch(text) else text
 
 
 def quoted(cell: str) -> str:
-    """Also for a semicolon or a tab, at which some spreadsheets split. The csv module knows only its one delimiter."""
+    """The cell, in quotes if it needs them.
+
+    A semicolon or a tab does too, since some spreadsheets split there. The csv module knows only its one delimiter.
+    """
     return '"' + cell.replace('"', '""') + '"' if re.search(r'[,;"\t\r\n]', cell) else cell

@@ -4,6 +4,7 @@ import math
 import os
 import time
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._cli.arguments import C_SVC
 from fastsvm._cli.files import is_table, read_chunks_of_lines, require_rows, table_options, training_base
 from fastsvm._cli.models import Outline, as_labels, require_few_classes, scalers_of
 from fastsvm._cli.read_ahead import read_ahead
@@ -47,32 +49,40 @@ class ShuffledChunks:
         return read_ahead(map(self._prepared, self.pile))
 
     def _prepared(self, rows: Rows) -> tuple[Data, Array]:
-        table, scale = self.preprocessing.table, self.preprocessing.scaling
-        X = refilled(rows, self.read_with, table) if self.read_with and table and rows.gaps.any() else rows.X
-        return scale.apply(X) if scale else X, rows.y
+        X = rows.X
+        table = self.preprocessing.table
+        if self.read_with and table and rows.gaps.any():
+            X = refilled(rows, self.read_with, table)
+        if self.preprocessing.scaling:
+            X = self.preprocessing.scaling.apply(X)
+        return X, rows.y
 
 
 class StreamedData:
-    """A first pass finds the file's size, columns and labels, and a second makes a shuffled copy."""
+    """A file that is read twice. A first pass finds its size, columns and labels, and a second shuffles it."""
 
     def __init__(self, options: Namespace) -> None:
         if options.data == "-" or (os.path.exists(options.data) and not os.path.isfile(options.data)):
             raise ValueError("--stream reads the data twice, so it needs a file, not a pipe.")
-        self.options, self.preprocessing, self.base = options, Preprocessing(), 1
+        self.options = options
+        self.preprocessing = Preprocessing()
+        self.base = 1  # the first index of an svmlight file
         self.targets = Targets(None, "")
         self.left_out: list[str] = []
-        self.rows = self.features = self.values = 0
-        self.counts: dict[Any, int] = {}
+        self.rows = 0
+        self.features = 0
+        self.values = 0
+        self.counts: Counter[Any] = Counter()  # of each class's rows
         with reading(options.data) as stream:
-            for y in self._scan_table(stream) if is_table(stream) else self._scan_lines(stream):
+            scan = self._scan_table if is_table(stream) else self._scan_lines
+            for y in scan(stream):
                 self._count(as_labels(options, y))
         require_rows(self.rows, options.data)
 
     def outline(self) -> Outline:
-        largest = max(self.counts, default=0)
-        kind = object if isinstance(largest, str) else np.uint64 if largest >= 2**63 else None
-        labels, counts = np.array(sorted(self.counts), kind), np.array([n for _, n in sorted(self.counts.items())])
-        return Outline(self.rows, self.features, self.values, labels, counts, self.preprocessing)
+        labels = sorted(self.counts)
+        counts = np.array([self.counts[label] for label in labels])
+        return Outline(self.rows, self.features, self.values, _label_array(labels), counts, self.preprocessing)
 
     def first_rows(self) -> Rows:
         with closing(self._read()) as parts:
@@ -109,15 +119,18 @@ class StreamedData:
             yield lines
 
     def _scan_lines(self, stream: Any) -> Iterator[Array]:
-        base, largest = 1, 0
+        """Each chunk's labels. The file's index base and width are noted on the way."""
+        largest = 0
         for lines in read_ahead(read_chunks_of_lines(stream, self.options)):
-            base = min(base, training_base(stream.name, lines, self.options.index_base))
+            self.base = min(self.base, training_base(stream.name, lines, self.options.index_base))
             largest = max(largest, lines.width(0))
             self.values += len(lines.values)
             yield lines.labels
-        self.preprocessing, self.base, self.features = Preprocessing(index_base=base), base, max(1, largest - base)
+        self.preprocessing = Preprocessing(index_base=self.base)
+        self.features = max(1, largest - self.base)
 
     def _scan_table(self, stream: Any) -> Iterator[Any]:
+        """Each chunk's targets. The table's schema is kept at the end."""
         for table in read_chunks(stream, CHUNK_CELLS, table_options(self.options)):
             self.values += table.X.size
             yield table.y
@@ -128,14 +141,22 @@ class StreamedData:
 
     def _count(self, y: Array) -> None:
         self.rows += len(y)
-        if self.options.type == 0:
-            for label, count in zip(*(part.tolist() for part in np.unique(y, return_counts=True)), strict=True):
-                self.counts[label] = self.counts.get(label, 0) + count
+        if self.options.type == C_SVC:
+            labels, counts = np.unique(y, return_counts=True)
+            self.counts.update(dict(zip(labels.tolist(), counts.tolist(), strict=True)))
             require_few_classes(len(self.counts))
 
 
+def _label_array(labels: list[Any]) -> Array:
+    """Sorted labels, in the type that they would have in a file that is read whole."""
+    largest = labels[-1] if labels else 0
+    if isinstance(largest, str):
+        return np.array(labels, object)
+    return np.array(labels, np.uint64 if largest >= 2**63 else None)
+
+
 def fit_streaming(model: Any, chunks: ShuffledChunks, classes: Array) -> None:
-    """`fit`'s stopping rule and report, over epochs of `partial_fit`."""
+    """Run epochs of `partial_fit`, with the stopping rule and the report of `fit`."""
     settings = model._begin()
     max_time = model.max_time
     model.set_params(verbose=False, max_time=None)
@@ -152,8 +173,9 @@ def fit_streaming(model: Any, chunks: ShuffledChunks, classes: Array) -> None:
 
 
 def _run_epoch(model: Any, learn: Callable[..., object], chunks: ShuffledChunks, deadline: float) -> Floats:
-    """Each problem's mean objective."""
-    total, rows = np.zeros(1), 0
+    """Learn from every chunk once, and return each problem's mean objective."""
+    total = np.zeros(1)
+    rows = 0
     with closing(iter(chunks)) as each:  # its thread must let go of the file
         for X, y in each:
             learn(X, y)

@@ -1,8 +1,10 @@
 """fastsvm info, export and plot."""
 
 import csv
+import math
 import os
 from argparse import Namespace
+from collections.abc import Iterable
 from functools import partial
 from itertools import combinations, islice
 from typing import Any
@@ -25,14 +27,32 @@ from fastsvm.io import to_c, to_onnx, write_liblinear_model, write_libsvm_model
 from fastsvm.io._model_text import why_not_text
 
 SUFFIXES = {".fsvm": "fsvm", ".onnx": "onnx", ".h": "c"}
-MOST_WEIGHTS, MOST_PROBLEMS = 10, 30
+MOST_WEIGHTS = 10  # that `info` lists for a problem
+MOST_PROBLEMS = 30
 
 
 def info(options: Namespace) -> None:
     estimator = read_model(options.model).estimator
     model = model_of(estimator, "fastsvm")
-    preprocessing, kernel, table = model.preprocessing, model.function.kernel, model.preprocessing.table
-    is_ours, reports = not preprocessing.is_imported, estimator.report_
+    figures = _description(estimator, model)
+    lines = [f"{name.replace('_', ' ')}: {shown(value)}" for name, value in figures.items()]
+    largest = _largest_weights(model)
+    if largest:
+        figures["largest_weights"] = largest
+    units = ", on the scaled features" if model.preprocessing.scaling else ""
+    for title, weights in largest.items():
+        lines.append(f"largest weights for {title}{units}:")
+        lines += aligned([[f"  {shown(name)}", f"{weight:+.4g}"] for name, weight in weights.items()] or [["  none"]])
+    show(options, figures, lines)
+
+
+def _description(estimator: Any, model: Model) -> dict[str, Any]:
+    """What is known of the model. A text file does not say how it was trained."""
+    preprocessing = model.preprocessing
+    table = preprocessing.table
+    kernel = model.function.kernel
+    is_ours = not preprocessing.is_imported
+    reports = estimator.report_
     figures = {
         "estimator": model.kind,
         "solver_type": preprocessing.solver_type,
@@ -40,8 +60,8 @@ def info(options: Namespace) -> None:
         **{name: getattr(kernel, name) for name in kernel.parameters},
         **{name: getattr(estimator, name, None) for name in ("C", "nu", "epsilon", "loss") if is_ours},
         "features": preprocessing.features,
-        "columns": table and [column.name for column in table.columns],
-        "target": (table and table.target) or None,
+        "columns": [column.name for column in table.columns] if table else None,
+        "target": table.target if table and table.target else None,
         "classes": estimator.classes_.tolist() if hasattr(estimator, "classes_") else None,
         "multilabel": getattr(estimator, "multilabel_", None),
         "support_vectors": len(estimator.support_) if hasattr(estimator, "support_") else None,
@@ -51,41 +71,49 @@ def info(options: Namespace) -> None:
         "converged": all(report.converged for report in reports) if is_ours else None,
         "violation": max(report.violation for report in reports) if is_ours else None,
     }
-    figures = {name: value for name, value in figures.items() if value is not None and value == value}
-    lines = [f"{name.replace('_', ' ')}: {shown(value)}" for name, value in figures.items()]
-    for title, weights in (largest := _largest_weights(model)).items():
-        lines.append(f"largest weights for {title}{', on the scaled features' * bool(preprocessing.scaling)}:")
-        lines += aligned([[f"  {shown(name)}", f"{weight:+.4g}"] for name, weight in weights.items()] or [["  none"]])
-    show(options, figures | ({"largest_weights": largest} if largest else {}), lines)
+    return {name: value for name, value in figures.items() if value is not None and not _is_nan(value)}
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and math.isnan(value)
 
 
 def _largest_weights(model: Model) -> dict[str, dict[str, float]]:
-    """Of a linear model, for each of its first problems."""
-    function, labels = model.function, list(map(shown, model.labels.tolist()))
-    if not function.kernel.is_linear or not len(function.intercepts) > 0 or len(labels) == 1:
+    """A linear model's largest weights by feature, for each of its first problems."""
+    function = model.function
+    if not function.kernel.is_linear or not len(function.intercepts) or len(model.labels) == 1:
         return {}
-    outputs = [f"output {k + 1}" for k in range(len(function.intercepts))] if model.has_columns else ["the target"]
-    titles = labels[1:] if len(function.intercepts) == 1 and labels else labels or outputs
-    if isinstance(model.rule, OneVsOne) and len(labels) > 2:
-        titles = [f"{a} against {b}" for a, b in islice(combinations(labels, 2), MOST_PROBLEMS)]
-    normals, found = function.collapsed if isinstance(function, KernelExpansion) else function.normals, {}
-    for problem, title in enumerate(titles[:MOST_PROBLEMS]):
+    normals = function.collapsed if isinstance(function, KernelExpansion) else function.normals
+    found = {}
+    for problem, title in enumerate(islice(_problem_titles(model), MOST_PROBLEMS)):
         row = normals[problem]
-        columns, weights = (row.indices, row.data) if is_sparse(row) else (np.arange(len(row)), row)
+        columns = row.indices if is_sparse(row) else np.arange(len(row))
+        weights = row.data if is_sparse(row) else row
         largest = np.argsort(-np.abs(weights), kind="stable")[:MOST_WEIGHTS]
         found[title] = {model.preprocessing.name_of(columns[k]): float(weights[k]) for k in largest if weights[k]}
     return found
 
 
+def _problem_titles(model: Model) -> Iterable[str]:
+    labels = list(map(shown, model.labels.tolist()))
+    problems = len(model.function.intercepts)
+    if not labels:
+        return [f"output {k + 1}" for k in range(problems)] if model.has_columns else ["the target"]
+    if isinstance(model.rule, OneVsOne) and len(labels) > 2:
+        return (f"{first} against {second}" for first, second in combinations(labels, 2))
+    return labels[1:] if problems == 1 else labels
+
+
 def export(options: Namespace) -> None:
     require_replaceable(options.output, MODEL, options.model)
-    form = options.to or SUFFIXES.get(os.path.splitext(options.output)[1].lower(), "text")
+    _, suffix = os.path.splitext(options.output)
+    form = options.to or SUFFIXES.get(suffix.lower(), "text")
     for flag, needed in (("name", "c"), ("inputs", "onnx")):
         if getattr(options, flag) is not None and form != needed:
             raise ValueError(f"--{flag} goes only with --to {needed}.")
     writers: dict[str, Any] = {
         "fsvm": fastsvm.save,
-        "onnx": partial(to_onnx, columns=options.inputs and options.inputs == "columns"),
+        "onnx": partial(to_onnx, columns=None if options.inputs is None else options.inputs == "columns"),
         "c": to_c if options.name is None else partial(to_c, name=options.name),
         "libsvm": write_libsvm_model,
         "liblinear": write_liblinear_model,
@@ -98,7 +126,7 @@ def export(options: Namespace) -> None:
 
 
 def _require_no_names(model: Model) -> None:
-    """Whoever names such a format outright knows that it goes by position."""
+    """Refuse to lose a table's names unasked. Whoever names a text format with --to knows that it goes by position."""
     if why_not_text(model.classes, model.preprocessing) is None and model.preprocessing.expected_table().has_header:
         raise ValueError(
             "LIBSVM's and LIBLINEAR's formats cannot hold the columns' names, so they could not tell if a later table "
@@ -107,24 +135,33 @@ def _require_no_names(model: Model) -> None:
 
 
 def plot(options: Namespace) -> None:
-    kind = options.kind or ("boundary" if options.data else "convergence" if options.model else "losses")
-    needed = {"boundary": (True, True), "convergence": (True, False), "losses": (False, False)}[kind]
-    if (bool(options.model), bool(options.data)) != needed:
+    kind = "convergence" if options.model else "losses"
+    if options.data:
+        kind = "boundary"
+    kind = options.kind or kind
+    needs_model = kind != "losses"
+    needs_data = kind == "boundary"
+    if bool(options.model) != needs_model or bool(options.data) != needs_data:
         raise ValueError("A boundary needs a model and data, convergence only a model, and the losses neither.")
     require_replaceable(options.output, PICTURE, options.model, options.data)
     if options.columns is not None and kind != "boundary":
         raise ValueError("--columns is for a boundary, which needs a model and data.")
     ax = new_figure(options.output).add_subplot()
     if kind == "boundary":
-        file = read_model(options.model)
-        model = file.estimator
-        chunks, targets, _ = zip(*read_test_data(options, file), strict=True)
-        X = stack_rows(*(chunk[:, : model.n_features_in_] for chunk in chunks))
-        y = None if any(each is None for each in targets) else np.concatenate(targets)
-        columns = None if options.columns is None else next(csv.reader([options.columns], skipinitialspace=True), [])
-        pictures.decision_boundary(model, X, y, ax=ax, columns=columns)
+        _draw_boundary(options, ax)
     elif kind == "convergence":
         pictures.convergence(read_model(options.model).estimator, ax=ax)
     else:
         pictures.loss_curves(ax=ax)
     save_figure(ax.figure, options.output)
+
+
+def _draw_boundary(options: Namespace, ax: Any) -> None:
+    file = read_model(options.model)
+    model = file.estimator
+    chunks = list(read_test_data(options, file))
+    X = stack_rows(*(chunk.X[:, : model.n_features_in_] for chunk in chunks))
+    has_targets = all(chunk.y is not None for chunk in chunks)
+    y = np.concatenate([chunk.y for chunk in chunks]) if has_targets else None
+    columns = None if options.columns is None else next(csv.reader([options.columns], skipinitialspace=True), [])
+    pictures.decision_boundary(model, X, y, ax=ax, columns=columns)
