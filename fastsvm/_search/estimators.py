@@ -103,7 +103,7 @@ class KernelSearch(Estimator):
         tol = self._tolerance(posed.y)
         folds = make_folds(self.cv, X, posed.y, posed.labels, groups)
         route = Paths(variants_of(template, tol=tol, **trial_changes(template, self.scoring)), posed)
-        score = FoldScorer(self._scorer(posed.weights), posed.y, posed.weights)
+        score = FoldScorer(self._scorer(posed.weights), self._scored_targets(y, posed.y), posed.weights)
         ranges = self._default_ranges(posed.training.X, posed.y)
         fitted = self._search(route, ranges, folds, posed.labels, score)
         if self.refit:
@@ -137,7 +137,8 @@ class KernelSearch(Estimator):
             return float(model.score(X, y, sample_weight))
         rows = count_rows(X)
         weights = None if sample_weight is None else score_weights(sample_weight, rows)
-        return self._scorer(weights)(model, X, as_vector(y, rows), weights)
+        scorer = self._scorer(weights)
+        return scorer(model, X, self._scored_targets(y, as_vector(y, rows)), weights)
 
     @property
     def n_iter_(self) -> Any:
@@ -154,6 +155,12 @@ class KernelSearch(Estimator):
 
     def _scorer(self, weights: Floats | None) -> Scorer:
         return make_scorer(self.scoring, isinstance(self, Classifier), weights is not None)
+
+    def _scored_targets(self, given: Any, vector: Array) -> Any:
+        """The y for the scorer. The caller's own function gets it as it was given, as in GridSearchCV."""
+        is_lazy = hasattr(type(given), "to_delayed")  # Dask would compute it again for each score
+        can_pick_rows = hasattr(given, "__getitem__") and not is_lazy
+        return given if callable(self.scoring) and can_pick_rows else vector
 
     def _underlying(self) -> Any:
         self._require_fitted()

@@ -105,6 +105,39 @@ def test_score_takes_weights():
     assert search.score(X + 1, y, weights) == pytest.approx(search.score(X[rows] + 1, y[rows]))
 
 
+@pytest.mark.parametrize(
+    "container", [np.asarray, list, pd.Categorical, lambda y: pd.Series(y, index=np.arange(len(y))[::-1], name="label")]
+)
+def test_a_scoring_function_gets_y_as_it_was_given(container):
+    given = container(y.tolist())
+
+    def targets_seen_by(search):
+        seen = []
+
+        def scoring(model, X, y):
+            seen.append((type(y), list(y), list(y.index) if isinstance(y, pd.Series) else None))
+            return 0.5
+
+        search.set_params(scoring=scoring, cv=3, n_jobs=1).fit(X, given).score(X, given)
+        return seen
+
+    ours = targets_seen_by(SVCCV(Cs=[1], gammas=[0.1]))
+    assert ours == targets_seen_by(selection.GridSearchCV(SVC(), {"C": [1]}))
+    assert [kind for kind, _, _ in ours] == [type(given)] * 4
+
+
+@pytest.mark.parametrize(("library", "container"), [("polars", "Series"), ("pyarrow", "array")])
+def test_a_scoring_function_gets_other_libraries_columns(library, container):
+    given = getattr(pytest.importorskip(library), container)(y)
+
+    def scoring(model, X, y):
+        assert type(y) is type(given)
+        return model.score(X, y)
+
+    found, wanted = (SVCCV(Cs=[1], gammas=[0.1], scoring=each).fit(X, given) for each in (scoring, None))
+    assert found.best_score_ == wanted.best_score_
+
+
 def test_precomputed():
     assert_as_grid_search(np.square(X @ X.T), y, {"C": [0.001, 0.1]}, kernel="precomputed")
 
