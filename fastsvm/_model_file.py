@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 import fastsvm
-from fastsvm._estimators.protocol import Component
+from fastsvm._estimators.protocol import LOST_SCORER, Component
 from fastsvm._model.state import FORMAT, NewerFormatError, require_known_format
 from fastsvm._runtime.arrays import Array, is_sparse, to_csr
 from fastsvm._runtime.files import PathLike, replacing
@@ -134,6 +134,8 @@ def _storable(name: str, value: Any) -> Any:
 
 def _encode_model(model: Component, arrays: dict[str, Array]) -> dict[str, Any]:
     state = model.__getstate__()["attributes"]
+    if callable(state.get("scoring")):
+        state[LOST_SCORER] = True
     attributes = {name: _encode(_storable(name, value), name, arrays) for name, value in state.items()}
     return {"class": type(model).__name__, "attributes": attributes}
 

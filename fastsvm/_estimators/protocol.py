@@ -14,6 +14,7 @@ from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.errors import NotFittedError, as_in_sklearn
 from fastsvm._validation.parameters import CONSTRAINTS, Constraint, check_parameter
 
+LOST_SCORER = "_lost_scorer"  # marks a search whose scoring function a .fsvm file left out
 # A fit sets these only sometimes, so it drops the last fit's.
 OPTIONAL_NAMES = (
     "n_features_in_",
@@ -22,6 +23,7 @@ OPTIONAL_NAMES = (
     "_training_rows",
     "best_estimator_",
     "refit_time_",
+    LOST_SCORER,
     "multilabel_",
     "n_outputs_",
 )

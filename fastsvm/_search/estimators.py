@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.protocol import defaults_of
+from fastsvm._estimators.protocol import LOST_SCORER, defaults_of
 from fastsvm._estimators.roles import Classifier, Regressor, score_weights
 from fastsvm._estimators.svm.base import KernelSVM
 from fastsvm._estimators.svm.classifiers import SVC
@@ -78,6 +78,12 @@ class KernelSearch(Estimator):
     n_splits_: int
     refit_time_: float
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Setting `scoring`, even to None, replaces a function that a .fsvm file left out."""
+        if name == "scoring":
+            vars(self).pop(LOST_SCORER, None)
+        super().__setattr__(name, value)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score each candidate on each fold and, with `refit`, train the best on all rows.
 
@@ -133,6 +139,11 @@ class KernelSearch(Estimator):
             Of `best_estimator_`. Higher is better.
         """
         model = self._underlying()
+        if LOST_SCORER in vars(self):
+            raise ValueError(
+                "This search was scored by a function, which a .fsvm file cannot hold. Pass it again with "
+                "set_params(scoring=...), or pass scoring=None there for accuracy or R squared."
+            )
         if self.scoring is None:
             return float(model.score(X, y, sample_weight))
         rows = count_rows(X)

@@ -1,6 +1,7 @@
 """SVCCV and SVRCV give GridSearchCV's results."""
 
 import json
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -214,6 +215,36 @@ def test_a_search_is_saved_and_exported_as_its_model(tmp_path):
         np.testing.assert_array_equal(copy.predict(X), search.predict(X))
     assert (loaded.cv, loaded.scoring, loaded.cv_results_["params"]) == (None, None, search.cv_results_["params"])
     assert to_onnx(search) == to_onnx(search.best_estimator_)
+
+
+def support_vectors(model, X, y):
+    return len(model.support_)
+
+
+def saved_and_loaded(search, folder):
+    fastsvm.save(search, folder / "model.fsvm")
+    return fastsvm.load(folder / "model.fsvm")
+
+
+@pytest.mark.parametrize("kind", [SVCCV, SVRCV])
+def test_a_loaded_search_does_not_score_without_its_function(kind, tmp_path):
+    search = kind(Cs=1, gammas=1, cv=2, scoring=support_vectors).fit(X, y)
+    loaded = saved_and_loaded(search, tmp_path)
+    for copy in (loaded, pickle.loads(pickle.dumps(loaded)), saved_and_loaded(loaded, tmp_path)):
+        with pytest.raises(ValueError, match=r"scored by a function.*set_params\(scoring="):
+            copy.set_params(n_jobs=1).score(X, y)
+    assert search.score(X, y) == len(search.best_estimator_.support_)
+    assert loaded.set_params(scoring=support_vectors).score(X, y) == search.score(X, y)
+
+
+@pytest.mark.parametrize(
+    "mend", [lambda s: s.set_params(scoring=None), lambda s: setattr(s, "scoring", "accuracy"), lambda s: s.fit(X, y)]
+)
+def test_a_loaded_search_scores_by_accuracy_once_that_is_chosen(mend, tmp_path):
+    loaded = saved_and_loaded(SVCCV(Cs=1, gammas=1, cv=2, scoring=support_vectors).fit(X, y), tmp_path)
+    mend(loaded)
+    for copy in (loaded, saved_and_loaded(loaded, tmp_path)):
+        assert copy.score(X, y) == copy.best_estimator_.score(X, y)
 
 
 def test_without_a_refit_there_is_no_model():
