@@ -67,7 +67,11 @@ def test_test_columns_line_up_with_training(run, zero_based):
     run("train -s 3 -q data m.fsvm")
     for mask, extra in (([0, 1, 1], 0), ([1, 1, 0], 0), ([1, 1, 1], 5)):
         dump_svmlight_file(np.c_[X * mask, np.full(60, extra)], y, "test", zero_based=zero_based)
-        assert ("left out" in run("predict test m.fsvm out").err) == bool(extra)
+        flags = ""
+        if mask == [1, 1, 0] and not zero_based:  # it could as well be a file from 0 that lacks its first feature
+            assert "Add --index-base" in run("predict test m.fsvm out", fails=True).err
+            flags = "--index-base 1"
+        assert ("left out" in run(f"predict {flags} test m.fsvm out").err) == bool(extra)
         np.testing.assert_allclose(np.loadtxt("out"), fastsvm.load("m.fsvm").predict(X * mask))
 
 
@@ -224,12 +228,15 @@ def mutate(content, rng):
         ("ranges", "scale -r mutant data"),
     ],
 )
-def test_no_mutation_gives_anything_but_a_result_or_a_clear_error(run, source, command):
+@pytest.mark.parametrize(
+    "mutants", [25, pytest.param(int(os.environ.get("FASTSVM_MUTANTS", 150)), marks=pytest.mark.long)]
+)
+def test_no_mutation_gives_anything_but_a_result_or_a_clear_error(run, source, command, mutants):
     for setup in ("train -b 1 -t 1 data", "train --scale data.csv", "scale -s ranges data"):
         run(setup)
     run("train --solver sgd -b 1 data linear.model")
     rng, content, statuses = np.random.default_rng(0), Path(source).read_bytes(), set()
-    for _ in range(int(os.environ.get("FASTSVM_MUTANTS", 150))):
+    for _ in range(mutants):
         Path("mutant").write_bytes(mutate(content[: rng.choice([300, 10**6, 10**6])], rng))
         ran = run(command, fails=None)
         assert ran.status == 0 or (ran.status, ran.err.splitlines()[-1][:15]) == (1, "fastsvm: error:")

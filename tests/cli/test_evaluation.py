@@ -141,7 +141,9 @@ def test_scoring(run, scoring):
     assert "Add -v" in run(f"train --scoring {scoring} t.csv", fails=True).err
 
 
-@pytest.mark.parametrize("flags", ["--solver linear", "--solver linear -s 3 -p 0.2", "--solver nystroem -g 0.3"])
+@pytest.mark.parametrize(
+    "flags", ["--solver linear", "--solver linear -s 3 -p 0.2", "--solver nystroem --components 20 -g 0.3"]
+)
 def test_tune_with_another_solver(run, flags):
     write([0, 1])
     scoring = "--scoring r2" if "-s 3" in flags else "--scoring roc_auc"

@@ -26,7 +26,7 @@ def labels_of(text):
     return [line.split()[0] for line in text.splitlines() if not line.startswith("labels")]
 
 
-@pytest.mark.parametrize("flags", ["", "--solver linear", "--solver nystroem"])
+@pytest.mark.parametrize("flags", ["", "--solver linear", "--solver nystroem --components 20"])
 def test_probabilities_change_no_label(run, flags):
     run(f"train --weight balanced -b 1 {flags} data m.fsvm")
     labels = labels_of(run("predict -b 1 data m.fsvm -").out)

@@ -74,7 +74,7 @@ def test_chunks_give_what_the_whole_file_gives(run, small_chunks, name, flags):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["data.svm", "data.csv", "data.npy", "data.npz"])
+@pytest.mark.parametrize("name", ["data.svm", pytest.param("data.csv", marks=pytest.mark.long), "data.npy", "data.npz"])
 def test_memory_does_not_grow_with_the_file(run, small_chunks, name):
     small_chunks()
     peaks = []

@@ -40,7 +40,7 @@ def test_leaving_one_out_at_a_small_c(C):
         assert_alike(found, wanted)
 
 
-@pytest.mark.parametrize("has_seconds", [False, True])
+@pytest.mark.parametrize("has_seconds", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_long_rows_with_a_column_of_epoch_seconds(has_seconds):
     rng = np.random.default_rng(0)
     y = np.arange(60) % 2
@@ -53,6 +53,13 @@ def test_long_rows_with_a_column_of_epoch_seconds(has_seconds):
     assert len(plain_fits) == 5 * has_seconds
 
 
+def test_a_column_of_epoch_seconds_leaves_short_rows_too_few_digits():
+    X, _ = noise(60, 2000)
+    assert sharing.ShortRows.of(X, 1) is not None
+    X[:, 0] += 1.7e9
+    assert sharing.ShortRows.of(X, 1) is None
+
+
 def test_long_rows_where_a_range_of_intercepts_is_optimal():
     X, _ = noise(20, 600)
     y = np.random.default_rng(1).normal(size=20)
@@ -62,10 +69,11 @@ def test_long_rows_where_a_range_of_intercepts_is_optimal():
 
 def test_rows_whose_products_nearly_overflow():
     y = np.arange(15) % 2
-    job = LinearSVR(), 1e152 * np.abs(np.random.default_rng(0).normal(size=(15, 50)) + y[:, None]), y
-    with taking_shortcuts():
+    job = LinearSVR(), 1e145 * np.abs(np.random.default_rng(0).normal(size=(15, 50)) + y[:, None]), y
+    with taking_shortcuts(), counting_plain_fits() as plain_fits:
         found, wanted = (outcome(home.cross_val_predict, *job, cv=3) for home in (ours, theirs))
     assert found.error is None
+    assert len(plain_fits) == 3
     assert_alike(found.result, wanted.result)
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from scipy import sparse
 from sklearn import model_selection as theirs
 from sklearn import svm
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -105,14 +107,25 @@ def test_permutations(groups, n_jobs, plain_fits):
     assert set(plain_fits) == {True}
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("tol", [1e-3, 1e-7])
+LEFT_OUT_MODELS = {
+    "rbf": SVC(),
+    "weighted": SVC(C=30, gamma=0.1, class_weight={0: 2}),
+    "linear": SVC(kernel="linear"),
+    "laplacian": SVC(kernel="laplacian"),
+    "regression": SVR(),
+}
+QUICK = [("rbf", 1e-7, 2), ("weighted", 1e-3, 3), ("linear", 1e-7, 3), ("laplacian", 1e-3, 2), ("regression", 1e-3, 2)]
+
+
 @pytest.mark.parametrize(
-    "model",
-    [SVC(), SVC(C=30, gamma=0.1, class_weight={0: 2}), SVC(kernel="linear"), SVC(kernel="laplacian"), SVR()],
-    ids=str,
+    ("name", "tol", "classes"),
+    [
+        pytest.param(*case, marks=() if case in QUICK else pytest.mark.long)
+        for case in product(LEFT_OUT_MODELS, [1e-3, 1e-7], [2, 3])
+    ],
 )
-def test_leaving_one_out(model, tol, classes, plain_fits):
+def test_leaving_one_out(name, tol, classes, plain_fits):
+    model = clone(LEFT_OUT_MODELS[name])
     (X, y), cv = uneven(160, 6, classes), theirs.LeaveOneOut()
     method, extra = (
         ("predict", {}) if isinstance(model, SVR) else ("decision_function", {"decision_function_shape": "ovo"})
