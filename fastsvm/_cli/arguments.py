@@ -279,7 +279,7 @@ def _joined(words: Sequence[str], options: Options) -> Iterator[str]:
 
 def _flags_with_values(options: Options) -> dict[str, str]:
     """The long form of each flag that takes a value."""
-    long_forms = {}
+    long_forms: dict[str, str] = {}
     for spellings, settings in options.items():
         flags = spellings.split()
         if settings.get("action") in (None, "append", "extend"):

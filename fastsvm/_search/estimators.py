@@ -68,6 +68,7 @@ class KernelSearch(Estimator):
     scoring: Any
     refit: bool
     halving: bool
+    verbose: bool | int
     kernel: str | KernelFunction
 
     cv_results_: dict[str, Any]

@@ -88,7 +88,8 @@ class Progress(NamedTuple):
 
 def variants_of(estimator: Any, **changes: Any) -> MakeModel:
     """A maker of models like this estimator, but for these changes and then a candidate's."""
-    return partial(type(estimator), **estimator.get_params(deep=False) | changes)
+    kind: MakeModel = type(estimator)
+    return partial(kind, **estimator.get_params(deep=False) | changes)
 
 
 def cross_validate(
