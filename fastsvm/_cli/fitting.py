@@ -8,7 +8,6 @@ import numpy as np
 import fastsvm
 from fastsvm._cli import advice
 from fastsvm._cli.arguments import CLASSIFICATIONS, ONE_CLASS, REGRESSIONS
-from fastsvm._cli.cross_validation import held_out_results
 from fastsvm._cli.destination import Destination
 from fastsvm._cli.models import Outline, choose, make_model
 from fastsvm._cli.multilabel import sets_from
@@ -135,6 +134,8 @@ def _vote_order(model: Any, y: Array) -> Array:
 def _calibrate(data: TrainingSet, model: Any, X: Data) -> DensityMarks | LaplaceNoise | None:
     """LIBSVM's probability model for regression or for one class. A classifier has calibrated itself."""
     if data.options.type in REGRESSIONS:
+        from fastsvm._cli.cross_validation import held_out_results  # other fits do not load the engine
+
         y = data.rows.y
         predicted = held_out_results(data, min(NOISE_FOLDS, len(y))).predicted
         return laplace_noise(y - predicted)

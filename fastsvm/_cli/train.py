@@ -6,7 +6,6 @@ import numpy as np
 
 from fastsvm._cli import advice
 from fastsvm._cli.arguments import C_SVC, ONE_CLASS, REGRESSIONS
-from fastsvm._cli.cross_validation import held_out_results
 from fastsvm._cli.destination import destination
 from fastsvm._cli.fitting import Trained, fit_and_write, review, write, write_single_class
 from fastsvm._cli.loading import accept, list_columns, load
@@ -81,6 +80,8 @@ def _require_streamable(options: Namespace) -> None:
 
 def _cross_validate(options: Namespace) -> None:
     """Print LIBSVM's figures, which pool the folds. --scoring adds the mean of the folds' scores, as in `tune`."""
+    from fastsvm._cli.cross_validation import held_out_results  # a single fit does not load the engine
+
     data = load(options)
     y = data.rows.y
     labels = data.outline.labels
