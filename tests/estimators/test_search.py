@@ -1,6 +1,7 @@
 """SVCCV and SVRCV give GridSearchCV's results."""
 
 import json
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
 from fastsvm import SVC, SVCCV, SVR, SVRCV
-from fastsvm._estimators.search.folds import make_folds
+from fastsvm._selection.folds import make_folds
 from fastsvm.io import dump_svmlight_file, read_libsvm_model, to_onnx, write_libsvm_model
 from tests.problems import assert_same_bits, blobs, noise, task
 
@@ -105,6 +106,39 @@ def test_score_takes_weights():
     assert search.score(X + 1, y, weights) == pytest.approx(search.score(X[rows] + 1, y[rows]))
 
 
+@pytest.mark.parametrize(
+    "container", [np.asarray, list, pd.Categorical, lambda y: pd.Series(y, index=np.arange(len(y))[::-1], name="label")]
+)
+def test_a_scoring_function_gets_y_as_it_was_given(container):
+    given = container(y.tolist())
+
+    def targets_seen_by(search):
+        seen = []
+
+        def scoring(model, X, y):
+            seen.append((type(y), list(y), list(y.index) if isinstance(y, pd.Series) else None))
+            return 0.5
+
+        search.set_params(scoring=scoring, cv=3, n_jobs=1).fit(X, given).score(X, given)
+        return seen
+
+    ours = targets_seen_by(SVCCV(Cs=[1], gammas=[0.1]))
+    assert ours == targets_seen_by(selection.GridSearchCV(SVC(), {"C": [1]}))
+    assert [kind for kind, _, _ in ours] == [type(given)] * 4
+
+
+@pytest.mark.parametrize(("library", "container"), [("polars", "Series"), ("pyarrow", "array")])
+def test_a_scoring_function_gets_other_libraries_columns(library, container):
+    given = getattr(pytest.importorskip(library), container)(y)
+
+    def scoring(model, X, y):
+        assert type(y) is type(given)
+        return model.score(X, y)
+
+    found, wanted = (SVCCV(Cs=[1], gammas=[0.1], scoring=each).fit(X, given) for each in (scoring, None))
+    assert found.best_score_ == wanted.best_score_
+
+
 def test_precomputed():
     assert_as_grid_search(np.square(X @ X.T), y, {"C": [0.001, 0.1]}, kernel="precomputed")
 
@@ -181,6 +215,36 @@ def test_a_search_is_saved_and_exported_as_its_model(tmp_path):
         np.testing.assert_array_equal(copy.predict(X), search.predict(X))
     assert (loaded.cv, loaded.scoring, loaded.cv_results_["params"]) == (None, None, search.cv_results_["params"])
     assert to_onnx(search) == to_onnx(search.best_estimator_)
+
+
+def support_vectors(model, X, y):
+    return len(model.support_)
+
+
+def saved_and_loaded(search, folder):
+    fastsvm.save(search, folder / "model.fsvm")
+    return fastsvm.load(folder / "model.fsvm")
+
+
+@pytest.mark.parametrize("kind", [SVCCV, SVRCV])
+def test_a_loaded_search_does_not_score_without_its_function(kind, tmp_path):
+    search = kind(Cs=1, gammas=1, cv=2, scoring=support_vectors).fit(X, y)
+    loaded = saved_and_loaded(search, tmp_path)
+    for copy in (loaded, pickle.loads(pickle.dumps(loaded)), saved_and_loaded(loaded, tmp_path)):
+        with pytest.raises(ValueError, match=r"scored by a function.*set_params\(scoring="):
+            copy.set_params(n_jobs=1).score(X, y)
+    assert search.score(X, y) == len(search.best_estimator_.support_)
+    assert loaded.set_params(scoring=support_vectors).score(X, y) == search.score(X, y)
+
+
+@pytest.mark.parametrize(
+    "mend", [lambda s: s.set_params(scoring=None), lambda s: setattr(s, "scoring", "accuracy"), lambda s: s.fit(X, y)]
+)
+def test_a_loaded_search_scores_by_accuracy_once_that_is_chosen(mend, tmp_path):
+    loaded = saved_and_loaded(SVCCV(Cs=1, gammas=1, cv=2, scoring=support_vectors).fit(X, y), tmp_path)
+    mend(loaded)
+    for copy in (loaded, saved_and_loaded(loaded, tmp_path)):
+        assert copy.score(X, y) == copy.best_estimator_.score(X, y)
 
 
 def test_without_a_refit_there_is_no_model():
