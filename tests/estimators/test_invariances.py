@@ -204,6 +204,8 @@ def test_a_rescaling_of_the_targets_with_c(kind, data, factor):
         changes["epsilon"] = factor * model.epsilon
     if kind in (SVR, NuSVR):  # LIBSVM's tol is in the targets' unit
         changes["tol"] = factor * TOL
+    if kind is QuantileSVR:  # its tol follows a small spread, but a large one only from ten million up
+        changes["tol"] = np.clip(factor, 1, 1e7) * TOL
     found = problem._replace(y=factor * problem.y).with_parameters(**changes).fit()
     assert_same_model(found, problem.fit(), factor, factor**2)
 

@@ -81,7 +81,7 @@ def test_storing(model, tmp_path):
     X, Y = several(type(model), 90, 4, 3)
     model.fit(X, Y[:, 0] if isinstance(model, QuantileSVR) else Y)
     fastsvm.save(model, tmp_path / "m.fsvm")
-    assert model.__getstate__()["format"] == 2
+    assert model.__getstate__()["format"] == 3
     for twin in (fastsvm.load(tmp_path / "m.fsvm"), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(twin.predict(X), model.predict(X), strict=True)
         np.testing.assert_array_equal(outputs(twin, X), outputs(model, X))

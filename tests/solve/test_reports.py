@@ -9,7 +9,7 @@ from scipy import sparse
 import fastsvm
 from fastsvm import SVC, SVR, KernelSGDClassifier, LinearSVC, LinearSVR, NystroemSVC, SGDClassifier
 from fastsvm._runtime import routes
-from fastsvm._runtime.errors import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning
 from tests.problems import blobs, noise
 
 

@@ -113,7 +113,8 @@ def test_a_linear_model_with_too_many_normals_to_keep(kind, layout, monkeypatch)
     expected = kind(kernel="linear", decision_function_shape="ovo").fit(X, y)
     force(monkeypatch, "keeps_normals", False)
     model = kind(**expected.get_params()).fit(X, y)
-    assert (expected.__getstate__()["format"], model.__getstate__()["format"]) == (1, 2)
+    assert expected._model_function().normals is not None
+    assert model._model_function().normals is None
     model = pickle.loads(pickle.dumps(model))
     np.testing.assert_allclose(dense(model.coef_), dense(expected.coef_), atol=1e-12)
     np.testing.assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-6)
