@@ -9,6 +9,7 @@ from sklearn.datasets import load_digits
 
 from fastsvm import SVC, SVDD, SVR, KernelSGDClassifier, NystroemSVC, QuantileSVR
 from tests.problems import blobs
+from tests.sweeps import in_turn
 
 PARIS = np.array([48.85, 2.35])
 
@@ -62,8 +63,7 @@ def test_a_band_scales_with_its_targets(unit):
     assert np.mean((band[:, 0] <= y) & (y <= band[:, 1])) == pytest.approx(0.9, abs=0.02)
 
 
-@pytest.mark.parametrize("kind", [SVC, NystroemSVC, KernelSGDClassifier])
-@pytest.mark.parametrize("kernel", ["laplacian", "chi2"])
+@pytest.mark.parametrize(("kind", "kernel"), in_turn([SVC, NystroemSVC, KernelSGDClassifier], ["laplacian", "chi2"]))
 def test_the_default_gamma_suits_histograms(kernel, kind):
     X, y = load_digits(return_X_y=True)
     X /= X.sum(axis=1, keepdims=True)

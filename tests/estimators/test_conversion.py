@@ -1,6 +1,7 @@
 """Fitted models go to scikit-learn and come back with their answers."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ import fastsvm
 from fastsvm import SVC, SVCCV, LinearSVC, NuSVC, NystroemSVC, from_sklearn, to_sklearn
 from tests.problems import FAMILY, KERNELS, assert_alike, blobs, outputs, task, without_fastsvm
 from tests.reference import dense
+from tests.sweeps import in_turn
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*[Pp]rob.*deprecated:FutureWarning")
 LINEAR = [
@@ -52,9 +54,9 @@ def assert_same_answers(model, other, X):
 
 
 @WAYS
-@FORMS
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize(("name", "options"), CASES)
+@pytest.mark.parametrize(
+    ("name", "options", "classes", "form"), in_turn(CASES, product([2, 4], [np.asarray, scipy.sparse.csr_matrix]))
+)
 def test_answers_and_attributes(name, options, classes, form, is_outward):
     X, y = task(getattr(fastsvm, name), classes=classes)
     source, twin = converted(is_outward, name, options, form(X), y)

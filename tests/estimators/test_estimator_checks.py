@@ -13,6 +13,7 @@ from sklearn.utils import estimator_checks
 
 from fastsvm import SVC, SVCCV, SVDD, SVR, SVRCV, LinearSVC, NuSVC, QuantileSVR
 from tests.problems import FAMILY, OTHERS, blobs
+from tests.sweeps import long
 
 # scikit-learn's own classes fail these too: gamma="scale" ignores weights, and tol is loose.
 EXPECTED_FAILURES = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")}
@@ -43,8 +44,10 @@ def failures(model):
     ("kind", "params"),
     [
         *[(kind, {}) for kind in FAMILY + OTHERS],
-        *[(kind, {"kernel": "precomputed"}) for kind in FAMILY],
-        *[(kind, {"probability": True}) for kind in (SVC, NuSVC)],
+        *[(kind, {"kernel": "precomputed"}) for kind in (SVC, SVR)],
+        *[long(kind, {"kernel": "precomputed"}) for kind in FAMILY if kind not in (SVC, SVR)],
+        (SVC, {"probability": True}),
+        long(NuSVC, {"probability": True}),
         (SVCCV, {"Cs": [1, 10], "gammas": 1, "cv": 2}),
         (SVRCV, {"Cs": [1, 10], "gammas": 1, "epsilons": 1, "cv": 2}),
         *[(SVDD, {"kernel": kernel}) for kernel in ("rbf", "linear")],

@@ -12,6 +12,7 @@ from scipy import sparse
 import fastsvm
 from tests import odd_calls
 from tests.problems import blobs
+from tests.sweeps import sweep
 
 X, y = blobs(40, 3)
 KERNEL, LINEAR = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"], ["LinearSVC", "LinearSVR"]
@@ -21,7 +22,7 @@ CLASSIFIERS, REGRESSORS = ["SVC", "NuSVC", "LinearSVC", "SGDClassifier"], ["SVR"
 FRAME = pd.DataFrame(X, columns=list("abc"))
 
 
-@pytest.mark.parametrize("first", range(0, 600, 100))
+@pytest.mark.parametrize("first", sweep(range(0, 600, 100), quick=[0]))
 def test_a_slice_of_the_odd_calls(first):
     """`run` raises where only scikit-learn gives a model."""
     outcomes = Counter(odd_calls.run(seed) for seed in range(first, first + 100))

@@ -14,6 +14,7 @@ from fastsvm import SVC, SVR, NuSVC
 from fastsvm._solve.dual import checkpoint
 from fastsvm.io import dump_svmlight_file
 from tests.problems import FAMILY, assert_optimal, assert_same_bits, blobs, outputs, task
+from tests.sweeps import in_turn
 
 X, y = blobs(300)
 
@@ -42,8 +43,7 @@ def stop_early(path, X=X, y=y, **params):
 
 
 @pytest.mark.usefixtures("every_round")
-@pytest.mark.parametrize("share", [0.3, 0.7])
-@pytest.mark.parametrize("kind", FAMILY)
+@pytest.mark.parametrize(("kind", "share"), in_turn(FAMILY, [0.3, 0.7]))
 def test_an_interrupted_fit_goes_on(kind, share, path):
     X, y = task(kind, 4000, classes=2)
     whole = kind(tol=1e-5).fit(X, y)

@@ -1,6 +1,7 @@
 """`tol` is true: fitted models face a float64 judge that starts from scratch."""
 
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from fastsvm import SVC, SVR, NuSVC
 from fastsvm._solve.dual import solution
 from tests.problems import CONVEX, FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, task
 from tests.reference import decision_values, kernel_matrix, pair_coefficients
+from tests.sweeps import in_turn
 
 
 @pytest.mark.parametrize("shape", [(2, 1), (37, 3), (331, 19), (1201, 7)])
@@ -39,10 +41,10 @@ def test_kkt_conditions_on_random_problems(seed):
     assert set(np.flatnonzero(inside)) <= set(model.support_)
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("name", KERNELS)
-@pytest.mark.parametrize("kind", FAMILY)
+@pytest.mark.parametrize(
+    ("name", "kind", "container", "weighted"),
+    in_turn(product(KERNELS, FAMILY), product([np.asarray, sparse.csr_array], [False, True])),
+)
 def test_the_whole_family_on_random_problems(kind, name, container, weighted):
     for seed in range(3):
         rng = np.random.default_rng([seed, FAMILY.index(kind), len(name), weighted])

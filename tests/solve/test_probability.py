@@ -14,6 +14,7 @@ from fastsvm import SVC, LinearSVC, NuSVC, NystroemSVC
 from fastsvm._core.dual import calibration_folds, fit_sigmoid
 from fastsvm._core.kernel import couple
 from tests.problems import assert_alike, assert_same_bits, blobs, noise
+from tests.sweeps import in_turn
 
 CLASSIFIERS = pytest.mark.parametrize("kind", [SVC, NuSVC])
 
@@ -109,8 +110,7 @@ def test_probability_rises_with_the_decision_value_even_on_noise(kind, rows, see
 CALIBRATED = [SVC, partial(NuSVC, nu=0.1), LinearSVC, partial(LinearSVC, multi_class="crammer_singer"), NystroemSVC]
 
 
-@pytest.mark.parametrize("make", CALIBRATED)
-@pytest.mark.parametrize("shares", [[0.94, 0.06], [0.8, 0.1, 0.1]])
+@pytest.mark.parametrize(("make", "shares"), in_turn(CALIBRATED, [[0.94, 0.06], [0.8, 0.1, 0.1]]))
 def test_class_weights_leave_the_probabilities_true_and_sample_weights_count(make, shares):
     rng = np.random.default_rng(0)
     y = rng.choice(len(shares), 1200, p=shares)

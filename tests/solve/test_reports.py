@@ -5,11 +5,11 @@ import pickle
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
 from fastsvm import SVC, SVR, KernelSGDClassifier, LinearSVC, LinearSVR, NystroemSVC, SGDClassifier
 from fastsvm._runtime import routes
-from sklearn.exceptions import ConvergenceWarning
 from tests.problems import blobs, noise
 
 

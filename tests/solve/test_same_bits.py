@@ -1,11 +1,14 @@
 """Neither threads nor batches change a bit."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import sparse
 
-from fastsvm import SVC, NuSVC
+from fastsvm import SVC, SVR, NuSVC
 from tests.problems import FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, outputs, task
+from tests.sweeps import sweep
 
 
 @pytest.mark.parametrize(
@@ -25,8 +28,9 @@ def test_fit_and_predict_ignore_n_jobs(data, params):
 
 
 @pytest.mark.threads
-@pytest.mark.parametrize("kind", FAMILY)
-@pytest.mark.parametrize("rows", [4096, 8193])
+@pytest.mark.parametrize(
+    ("kind", "rows"), sweep(product(FAMILY, [4096, 8193]), quick=[(SVC, 8193), (NuSVC, 4096), (SVR, 4096)])
+)
 def test_threads_share_the_variables_in_chunks(kind, rows):
     X, y = task(kind, rows, 4, classes=2)
     first, *others = [kind(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2, 5)]

@@ -12,6 +12,7 @@ from fastsvm._kernels.forms.base import Purpose
 from fastsvm._solve.dual.formulations import classification
 from fastsvm._solve.dual.schedule import choose_routes
 from tests.reference import judge, kernel_matrix
+from tests.sweeps import sweep
 
 ROWS, FEATURES = 2300, 140
 
@@ -23,7 +24,7 @@ def data():
     return X, X[:, 0] + rng.normal(size=ROWS)
 
 
-@pytest.mark.parametrize("kind", [SVC, NuSVC, SVR, NuSVR, OneClassSVM])
+@pytest.mark.parametrize("kind", sweep([SVC, NuSVC, SVR, NuSVR, OneClassSVM], quick=[SVC, NuSVR]))
 def test_the_optimum_is_reached_whatever_the_cache_and_threads(kind, data, isa):
     X, y = data[0], data[1] > 0 if kind in (SVC, NuSVC) else data[1]
     models = [kind(gamma=0.03, cache_size=size, n_jobs=jobs).fit(X, y) for size, jobs in ((1000, 1), (12, 3))]
