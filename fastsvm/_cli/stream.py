@@ -166,7 +166,9 @@ def fit_streaming(model: Any, chunks: ShuffledChunks, classes: Array) -> None:
         objectives = _run_epoch(model, learn, chunks, settings.deadline)
         epochs.finish(objectives)
     model.set_params(max_time=max_time)
-    fitted = model._kept_features() | model._progress_attributes(epochs, model.t_, False)
+    last_chunk = model.report_[0]
+    progress = model._progress_attributes(epochs, model.t_, False, last_chunk.form, last_chunk.route)
+    fitted = model._kept_features() | progress
     each = zip(fitted["report_"], objectives.tolist(), strict=True)  # a column that has levelled off still learns
     model._adopt(fitted | {"report_": [replace(report, primal_objective=objective) for report, objective in each]})
     epochs.warn_if_cut_short()
