@@ -58,7 +58,8 @@ def save(model: Any, path: PathLike) -> None:
     SVC(C=2)
     """
     model = model.to_local() if hasattr(model, "to_local") else as_one_model(model)
-    if not isinstance(model, Component) or _estimator_class(type(model).__name__) is not type(model):
+    is_ours = isinstance(model, Component) and _estimator_class(type(model).__name__) is type(model)
+    if not is_ours:
         raise TypeError(f"save takes one of fastsvm's own estimators, not {type(model)}. Use pickle for anything else.")
     model._require_fitted()
     arrays: dict[str, Array] = {}
@@ -95,6 +96,7 @@ def load(path: PathLike) -> Any:
 
 
 def read_archive(file: BinaryIO, name: str) -> Component:
+    """The model in an open file. Whatever is wrong with it becomes a ValueError that has its name."""
     try:
         size = file.seek(0, os.SEEK_END)
         with zipfile.ZipFile(file) as archive:
@@ -102,7 +104,8 @@ def read_archive(file: BinaryIO, name: str) -> Component:
     except NewerFormatError as error:
         raise ValueError(f"{name}: {error}") from None
     except DAMAGE as error:
-        cause = f"{error} is missing" if type(error) is KeyError and " " not in str(error) else str(error)
+        is_bare_key = type(error) is KeyError and " " not in str(error)
+        cause = f"{error} is missing" if is_bare_key else str(error)
         raise ValueError(f"{name} is damaged, or is not a .fsvm model: {cause}") from error
 
 
@@ -123,6 +126,7 @@ def _estimator_class(name: str) -> type[Component] | None:
 
 
 def _storable(name: str, value: Any) -> Any:
+    """An attribute's value, or None if it only steered the fit and is not plain data."""
     if name in ("callback", "checkpoint") or isinstance(value, np.random.RandomState):
         return None
     if name in ("cv", "scoring") and not isinstance(value, str | Integral):
@@ -139,7 +143,10 @@ def _encode_model(model: Component, arrays: dict[str, Array]) -> dict[str, Any]:
 
 
 def _encode(value: Any, owner: str, arrays: dict[str, Array]) -> Any:
-    """JSON for a value. Whatever JSON lacks becomes an object with one key, which names the type."""
+    """JSON for a value of the attribute `owner`. Its arrays are added to `arrays`.
+
+    Whatever JSON lacks becomes an object with one key, which names the type.
+    """
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = float(value) if value.dtype.kind == "f" else value.item()
     if isinstance(value, float) and not math.isfinite(value):
@@ -156,24 +163,31 @@ def _encode(value: Any, owner: str, arrays: dict[str, Array]) -> Any:
     if is_sparse(value):
         return {"csr": _encode([value.data, value.indices, value.indptr, *value.shape], owner, arrays)}
     if isinstance(value, np.ndarray) and value.dtype.kind in "OT" and value.ndim == 1:
-        return {"objects" if value.dtype.kind == "O" else "strings": _encode(list(value), owner, arrays)}
+        kind = "objects" if value.dtype.kind == "O" else "strings"
+        return {kind: _encode(list(value), owner, arrays)}
     if isinstance(value, np.ndarray | np.generic | bytes) and np.asarray(value).dtype.kind in ARRAY_KINDS:
-        arrays[name := f"{len(arrays)}.npy"] = np.asarray(value)
+        name = f"{len(arrays)}.npy"
+        arrays[name] = np.asarray(value)
         return {"array": name}
     raise TypeError(f"A .fsvm file cannot hold the {type(value).__name__} in {owner}. Use pickle.")
 
 
 class _Reader:
+    """Undoes `_encode`, with the arrays of one archive."""
+
     def __init__(self, archive: zipfile.ZipFile, version: int) -> None:
-        self.archive, self.version, self.unread = archive, version, set(archive.namelist())
+        self.archive = archive
+        self.version = version
+        self.unread = set(archive.namelist())
 
     def model(self, document: dict[str, Any]) -> Component:
         kind = _estimator_class(document["class"])
         if kind is None:
             raise NewerFormatError(f"This fastsvm has no estimator called {document['class']!r}. Upgrade fastsvm.")
         attributes = {name: self.decode(value) for name, value in document["attributes"].items()}
-        if hidden := [name for name in attributes if callable(getattr(kind, name, None))]:
-            raise ValueError(f"{hidden[0]} is not an attribute of a model")
+        for name in attributes:
+            if callable(getattr(kind, name, None)):  # it would hide a method
+                raise ValueError(f"{name} is not an attribute of a model")
         model = kind.__new__(kind)
         model.__setstate__({"format": self.version, "attributes": attributes})
         model._require_fitted()
@@ -187,16 +201,19 @@ class _Reader:
         ((kind, content),) = value.items()
         if kind == "model":
             return self.model(content)
-        return self.array(content) if kind == "array" else MAKERS[kind](self.decode(content))
+        if kind == "array":
+            return self.array(content)
+        return MAKERS[kind](self.decode(content))
 
     def array(self, name: str) -> Any:
         self.unread.remove(name)  # once only, so that a small file cannot fill the memory
         with self.archive.open(name) as member:
             shape, is_fortran, dtype = _read_header(member, name)
-            if math.prod(shape) * dtype.itemsize != self.archive.getinfo(name).file_size - member.tell():
+            stored_bytes = self.archive.getinfo(name).file_size - member.tell()
+            if math.prod(shape) * dtype.itemsize != stored_bytes:
                 raise ValueError(f"the size of {name} does not match its shape {shape}")
             values = np.frombuffer(member.read(), dtype).astype(dtype.newbyteorder("="))
-        return values.reshape(shape, order="F" if is_fortran else "C")[()]
+        return values.reshape(shape, order="F" if is_fortran else "C")[()]  # a scalar comes back as one
 
 
 def _read_header(member: Any, name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
@@ -225,5 +242,12 @@ def _strings(items: list[str]) -> Array:
     return np.array(items, "T")
 
 
-MAKERS: dict[str, Any] = {"float": float, "tuple": tuple, "dict": dict}
-MAKERS |= {"csr": _csr, "objects": _objects, "strings": _strings}
+# What makes each type that JSON lacks from its decoded content.
+MAKERS: dict[str, Any] = {
+    "float": float,
+    "tuple": tuple,
+    "dict": dict,
+    "csr": _csr,
+    "objects": _objects,
+    "strings": _strings,
+}

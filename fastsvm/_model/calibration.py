@@ -28,20 +28,23 @@ class LossLink(NamedTuple):
     loss: str
 
     def chances(self, values: Floats) -> Floats:
-        return _logistic(values) if self.loss == "log_loss" else (values.clip(-1, 1) + 1) / 2
+        if self.loss == "log_loss":
+            return _logistic(values)
+        return (values.clip(-1, 1) + 1) / 2
 
 
 class DensityMarks(NamedTuple):
-    """LIBSVM's, for one class: decision values at which the chance of being normal rises by a tenth."""
+    """LIBSVM's calibration for one class: decision values at which the chance of being normal rises by a tenth."""
 
     marks: Floats
 
     def chances(self, values: Floats) -> Floats:
-        return np.asarray((np.searchsorted(self.marks, values, side="right") / DENSITY_MARKS).clip(0.001, 0.999))
+        marks_passed = np.searchsorted(self.marks, values, side="right")
+        return np.asarray((marks_passed / DENSITY_MARKS).clip(0.001, 0.999))
 
 
 class LaplaceNoise(NamedTuple):
-    """LIBSVM's, for regression: a target is the prediction plus such noise."""
+    """LIBSVM's calibration for regression: a target is the prediction plus Laplace noise of this scale."""
 
     scale: float
 

@@ -95,16 +95,27 @@ class Reports(UserList[Report]):
     def _ends(self) -> Array:
         return np.cumsum(self.table["history_lengths"])
 
+    @property
+    def is_listed(self) -> bool:
+        """Has the whole list been made? A user may then have changed it, so the table no longer counts."""
+        return "data" in vars(self)
+
     def __len__(self) -> int:
-        return len(self.data if "data" in vars(self) else self.table["converged"])
+        return len(self.data if self.is_listed else self.table["converged"])
 
     def __getitem__(self, index: Any) -> Any:
-        if "data" in vars(self):
+        if self.is_listed:
             return self.data[index]
-        if isinstance(at := range(len(self))[index], range):
-            return [self[each] for each in at]
-        history = self.table["history"][self._ends[at] - self.table["history_lengths"][at] : self._ends[at]]
-        return Report(*(self.table[name].item(at) for name in COLUMNS), history.view(HISTORY)[:, 0])  # type: ignore[call-arg]
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return [self._entry(at) for at in chosen]
+        return self._entry(chosen)
+
+    def _entry(self, at: int) -> Report:
+        end = self._ends[at]
+        start = end - self.table["history_lengths"][at]
+        history = self.table["history"][start:end].view(HISTORY)[:, 0]
+        return Report(history=history, **{name: self.table[name].item(at) for name in COLUMNS})
 
     def __add__(self, other: Any) -> Any:
         return self.data + list(other)
@@ -131,10 +142,11 @@ def all_converged(reports: Sequence[Report]) -> bool:
 
 
 def tabulate(reports: Sequence[Report]) -> dict[str, Array]:
-    if isinstance(reports, Reports) and "data" not in vars(reports):
+    """The table that Reports would hold."""
+    if isinstance(reports, Reports) and not reports.is_listed:
         return reports.table
+    table = {name: np.array([getattr(report, name) for report in reports]) for name in COLUMNS}
     histories = [report.history for report in reports]
-    return {name: np.array([getattr(report, name) for report in reports]) for name in COLUMNS} | {
-        "history_lengths": np.array([len(history) for history in histories]),
-        "history": np.concatenate(histories).view(np.float64).reshape(-1, len(HISTORY_FIELDS)),
-    }
+    table["history_lengths"] = np.array([len(history) for history in histories])
+    table["history"] = np.concatenate(histories).view(np.float64).reshape(-1, len(HISTORY_FIELDS))
+    return table

@@ -28,56 +28,81 @@ PLAIN_EXTRAS = ("index_base", "is_open", "solver_type")
 
 
 def store_svm(expansion: KernelExpansion, reports: Sequence[Report] | None = None) -> Attributes:
-    """A model that was solved elsewhere has no `reports`."""
-    reports = [UNKNOWN] * len(expansion.intercepts) if reports is None else reports
-    is_tiled, support = isinstance(expansion.kernel, TiledKernel), expansion.support
+    """A kernel SVM's attributes. A model that was solved elsewhere has no `reports`."""
+    if reports is None:
+        reports = [UNKNOWN] * len(expansion.intercepts)
+    is_tiled = isinstance(expansion.kernel, TiledKernel)
+    is_sound = all_converged(reports) or reports[0].status == "unknown"
+    counts = [len(expansion.support)] if expansion.counts is None else expansion.counts
     stored = {
-        "support_": support,
+        "support_": expansion.support,
         "support_vectors_": expansion.vectors if is_tiled else np.empty((0, 0)),
-        "n_support_": np.array([len(support)] if expansion.counts is None else expansion.counts, np.int32),
+        "n_support_": np.array(counts, np.int32),
         "dual_coef_": expansion.coefficients,
         "intercept_": expansion.intercepts,
-        "fit_status_": int(not (all_converged(reports) or reports[0].status == "unknown")),
+        "fit_status_": 0 if is_sound else 1,
         "report_": reports,
         "_kernel": expansion.kernel._asdict(),
         "_basis": expansion.normals if is_tiled else expansion.vectors,
     }
-    return stored | {"_basis": None, "_training_rows": expansion.vectors} if expansion.is_whole_batch else stored
+    if expansion.is_whole_batch:
+        stored.update(_basis=None, _training_rows=expansion.vectors)
+    return stored
 
 
 def read_svm(fields: Fields, classes: int | None = None, outputs: int = 1) -> KernelExpansion:
-    """`classes` is their number, for one-vs-one. Otherwise each of the `outputs` has a row of coefficients."""
-    kernel, sides = read_kernel(fields, ANY_KERNEL), classes or 1
-    problems, shape = max(outputs, sides * (sides - 1) // 2), fields["shape_fit_"]
-    support, counts = fields.array("support_", "i", None), fields.array("n_support_", "i", sides)
+    """A kernel SVM's function: one-vs-one among so many `classes`, or with a row of coefficients for each output."""
+    kernel = read_kernel(fields, ANY_KERNEL)
+    sides = classes or 1
+    problems = max(outputs, sides * (sides - 1) // 2)
+    training_rows = fields["shape_fit_"][0]
+
+    support = fields.array("support_", "i", None)
+    counts = fields.array("n_support_", "i", sides)
     fields.require(counts.min() >= 0 and sum(counts.tolist()) == len(support), "n_support_ does not add up")
-    fields.require(((support >= 0) & (support < shape[0])).all(), "support_ is out of range")
+    fields.require(((support >= 0) & (support < training_rows)).all(), "support_ is out of range")
     coefficients = fields.matrix("dual_coef_", "f", max(outputs, sides - 1), len(support))
     intercepts = fields.array("intercept_", "f", problems)
     fields.require(len(fields["report_"]) == problems, "report_ has the wrong length")
+
     expansion = KernelExpansion(kernel, None, coefficients, intercepts, support, counts if classes else None)
     if isinstance(kernel, Function):
-        is_whole = "_training_rows" in fields
-        rows, count = (fields["_training_rows"], shape[0]) if is_whole else (fields["_basis"], len(support))
-        fields.require(count_rows(rows) == count, "the support vectors are miscounted")
-        return expansion._replace(vectors=rows, is_whole_batch=is_whole)
+        return _with_objects(expansion, fields)
+    return _with_vectors(expansion, fields)
+
+
+def _with_objects(expansion: KernelExpansion, fields: Fields) -> KernelExpansion:
+    """The expansion with the rows that its kernel function takes, which may be any objects."""
+    is_whole_batch = "_training_rows" in fields
+    rows = fields["_training_rows" if is_whole_batch else "_basis"]
+    count = fields["shape_fit_"][0] if is_whole_batch else len(expansion.support)
+    fields.require(count_rows(rows) == count, "the support vectors are miscounted")
+    return expansion._replace(vectors=rows, is_whole_batch=is_whole_batch)
+
+
+def _with_vectors(expansion: KernelExpansion, fields: Fields) -> KernelExpansion:
+    """The expansion with its support vectors and any normals. A precomputed kernel has neither."""
+    shape = fields["shape_fit_"]
     features = fields.count("n_features_in_")
     fields.require(shape[1:] == (features,) and features > 0, "shape_fit_ has the wrong width")
-    if not isinstance(kernel, TiledKernel):
+    if not isinstance(expansion.kernel, TiledKernel):
         fields.require(shape[0] == features, "shape_fit_ is not square")
         return expansion
-    normals = (
-        fields.matrix("_basis", "f", problems, features) if kernel.is_linear and fields["_basis"] is not None else None
-    )
-    return expansion._replace(vectors=fields.matrix("support_vectors_", "f", len(support), features), normals=normals)
+    normals = None
+    if expansion.kernel.is_linear and fields["_basis"] is not None:
+        normals = fields.matrix("_basis", "f", len(expansion.intercepts), features)
+    vectors = fields.matrix("support_vectors_", "f", len(expansion.support), features)
+    return expansion._replace(vectors=vectors, normals=normals)
 
 
 def read_expansion(fields: Fields, vectors: str, places: str, problems: int) -> KernelExpansion:
-    """Nystroem's or kernel SGD's, from the attributes of those names."""
+    """The function of Nystroem's method or kernel SGD. `vectors` and `places` are the names of attributes."""
     support = fields.array(places, "i", None)
     rows = fields.matrix(vectors, "f", len(support), fields.count("n_features_in_"))
-    terms = fields.array("dual_coef_", "f", problems, len(support)), fields.array("intercept_", "f", problems)
-    return KernelExpansion(read_kernel(fields, TILED_KERNEL), rows, *terms, support, is_precise=True)
+    coefficients = fields.array("dual_coef_", "f", problems, len(support))
+    intercepts = fields.array("intercept_", "f", problems)
+    kernel = read_kernel(fields, TILED_KERNEL)
+    return KernelExpansion(kernel, rows, coefficients, intercepts, support, is_precise=True)
 
 
 def read_kernel(fields: Fields, allowed: Constraint) -> Any:
@@ -90,13 +115,15 @@ def read_kernel(fields: Fields, allowed: Constraint) -> Any:
 
 
 def count_classes(fields: Fields) -> int:
-    count = len(Fields({"classes_": np.asarray(fields["classes_"])}).array("classes_", LABEL_KINDS, None))
+    as_array = Fields({"classes_": np.asarray(fields["classes_"])})  # a user may have set a list
+    count = len(as_array.array("classes_", LABEL_KINDS, None))
     fields.require(count, "there are no classes")
     return count
 
 
 def check_sigmoids(fields: Fields, problems: int) -> None:
-    count = len(fields.array("probB_", "f", len(fields.array("probA_", "f", None))))
+    count = len(fields.array("probA_", "f", None))
+    fields.array("probB_", "f", count)
     fields.require(count in (0, problems), "probA_ has the wrong length")
 
 
@@ -106,7 +133,9 @@ def read_calibration(attributes: Attributes) -> Any:
         return LaplaceNoise(extras["laplace_scale"])
     if "density_marks" in extras:
         return DensityMarks(extras["density_marks"])
-    return Sigmoids(attributes["probA_"], attributes["probB_"]) if len(attributes.get("probA_", ())) else None
+    if len(attributes.get("probA_", ())):
+        return Sigmoids(attributes["probA_"], attributes["probB_"])
+    return None
 
 
 def read_order(attributes: Attributes) -> Array | None:
@@ -116,11 +145,13 @@ def read_order(attributes: Attributes) -> Array | None:
 
 def read_preprocessing(attributes: Attributes, features: int, steps: Preprocessing | None) -> Preprocessing:
     names = attributes.get("feature_names_in_")
-    return Preprocessing(features, names, *(steps or ())[2:])
+    if steps is None:
+        return Preprocessing(features, names)
+    return Preprocessing(features, names, *steps[2:])  # `_replace` would add a microsecond to a row's prediction
 
 
 def read_steps(extras: Attributes) -> Preprocessing:
-    """Scaling that was stored without its rule is the command's --scale."""
+    """The stored preprocessing, but for its width and names. Scaling without a rule is the command's --scale."""
     from fastsvm._model.scaling import SVM_SCALE, Scaler, Scaling
     from fastsvm._model.table import Schema
 
@@ -136,15 +167,21 @@ def read_steps(extras: Attributes) -> Preprocessing:
 def store_extras(
     preprocessing: Preprocessing, order: Array | None = None, calibration: DensityMarks | LaplaceNoise | None = None
 ) -> Attributes:
-    extras = {key: x for key in PLAIN_EXTRAS if (x := getattr(preprocessing, key)) is not None and x is not False}
+    """The attribute that holds whatever scikit-learn's have no place for."""
+    plain = {key: getattr(preprocessing, key) for key in PLAIN_EXTRAS}
+    extras = {key: value for key, value in plain.items() if value is not None and value is not False}
     if preprocessing.table:
         extras |= preprocessing.table.stored()
     if preprocessing.scaling:
         extras |= preprocessing.scaling._asdict()
         extras["scalers"] = [scaler._asdict() for scaler in preprocessing.scalers]
-    if calibration:
-        extras["laplace_scale" if isinstance(calibration, LaplaceNoise) else "density_marks"] = calibration[0]
-    return {EXTRAS: extras if order is None else extras | {"vote_order": order}}
+    if isinstance(calibration, LaplaceNoise):
+        extras["laplace_scale"] = calibration.scale
+    elif calibration is not None:
+        extras["density_marks"] = calibration.marks
+    if order is not None:
+        extras["vote_order"] = order
+    return {EXTRAS: extras}
 
 
 def check_preprocessing(model: Fields) -> None:
@@ -152,8 +189,8 @@ def check_preprocessing(model: Fields) -> None:
         model.array("feature_names_in_", "O", model.count("n_features_in_"))
     if EXTRAS not in model:
         return
-    fields, features = Fields(model[EXTRAS]), model.count("n_features_in_")
-    check_steps(fields, features)
+    fields = Fields(model[EXTRAS])
+    check_steps(fields, model.count("n_features_in_"))
     if "vote_order" in fields:
         order = np.sort(fields.array("vote_order", "i", None))
         fields.require(np.array_equal(order, np.arange(len(model["classes_"]))), "vote_order is not of the classes")

@@ -34,7 +34,7 @@ def restore_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 class NewerFormatError(ValueError):
-    pass
+    """The model is sound, but a later release wrote it."""
 
 
 def require_known_format(version: Any) -> None:
@@ -47,6 +47,7 @@ def require_known_format(version: Any) -> None:
 
 
 def store_reports(reports: Sequence[Report]) -> dict[str, Array]:
+    """The reports as a table of plain arrays."""
     table = tabulate(reports)
     return {name: np.ascontiguousarray(column, str if name == "status" else None) for name, column in table.items()}
 

@@ -81,7 +81,8 @@ def test_released_models_still_open(isa, saved):
         assert model.get_params() == getattr(fastsvm, kind)(**params).get_params()
         np.testing.assert_allclose(answers(model, rows), np.loadtxt(saved.with_suffix(".txt"), ndmin=2), atol=1e-9)
         assert all(report.converged for report in getattr(model, "best_estimator_", model).report_)
-        model.set_params(**{"warm_start": True} if "warm_start" in model.get_params() else {})
+        if "warm_start" in model.get_params():
+            model.set_params(warm_start=True)
         getattr(model, "partial_fit", model.fit)(rows, targets)
 
 
@@ -94,7 +95,8 @@ def formats_of(model, path):
 @pytest.mark.skipif(np.__version__ == "1.26.0", reason="it has no StringDType, and cannot unpickle numpy 2's arrays")
 @pytest.mark.parametrize("name", make_format2.CASES)
 def test_models_of_format_2(name, path):
-    saved, (make, labels) = FIXTURES / "format2" / f"{name}.fsvm", make_format2.CASES[name]
+    saved = FIXTURES / "format2" / f"{name}.fsvm"
+    make, labels = make_format2.CASES[name]
     for model in (load(saved), pickle.loads(saved.with_suffix(".pickle").read_bytes()), make()):
         assert formats_of(model, path) == (3, 3)
         for copy in (model, load(path)):
@@ -113,18 +115,25 @@ def test_labels_of_numpys_string_type(kind, path):
 
 
 def test_a_billion_columns_cost_nothing(path):
-    model, columns = SVC(kernel="poly").fit(sparse.csr_array(X), y), np.array([7, 2**20, 2**30 - 1])
+    model = SVC(kernel="poly").fit(sparse.csr_array(X), y)
+    columns = np.array([7, 2**20, 2**30 - 1])
     vectors = model.support_vectors_
     model.support_vectors_ = sparse.csr_matrix((vectors.data, columns[vectors.indices], vectors.indptr))
-    model.n_features_in_, model.shape_fit_ = 2**30, (30, 2**30)
+    model.n_features_in_ = 2**30
+    model.shape_fit_ = (30, 2**30)
     tracemalloc.start()
     save(model, path)
     write_libsvm_model(load(path), path)
-    save(copy := read_libsvm_model(path), path)
-    status, size = main(["info", str(path)]), to_onnx(copy).ByteSize()
+    copy = read_libsvm_model(path)
+    save(copy, path)
+    status = main(["info", str(path)])
+    size = to_onnx(copy).ByteSize()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (status, copy.n_features_in_, size < 10_000, peak < 50e6) == (0, 2**30, True, True)
+    assert status == 0
+    assert copy.n_features_in_ == 2**30
+    assert size < 10_000
+    assert peak < 50e6
     np.testing.assert_array_equal(copy.support_vectors_.indices, model.support_vectors_.indices)
 
 
@@ -191,16 +200,13 @@ def test_a_failed_write_leaves_the_old_file(path, monkeypatch):
 
 
 def npy(array, shape=None):
+    """The array's file, whose header may claim another shape."""
     buffer = io.BytesIO()
     np.save(buffer, array)
-    return (
-        buffer.getvalue().replace(
-            str(np.shape(array)).encode() + b", }" + b" " * 20,
-            f"{shape}, }}".encode().ljust(len(str(np.shape(array))) + 23),
-        )
-        if shape
-        else buffer.getvalue()
-    )
+    if shape is None:
+        return buffer.getvalue()
+    true_shape = f"{np.shape(array)}, }}".encode() + b" " * 20  # with some of the header's padding
+    return buffer.getvalue().replace(true_shape, f"{shape}, }}".encode().ljust(len(true_shape)))
 
 
 def tamper(path, name, value):
@@ -243,8 +249,11 @@ def test_a_damaged_or_newer_file(name, change, message, path):
 
 @pytest.mark.parametrize("name", ["svc", "svr", "nu_svr"])
 def test_no_cut_or_changed_byte_gives_a_wrong_model(name, path):
-    whole, rows, rng = (FIXTURES / "format1" / f"{name}.fsvm").read_bytes(), CASES[name][2], np.random.default_rng(0)
-    expected, refused = np.loadtxt(FIXTURES / "format1" / f"{name}.txt", ndmin=2), 0
+    whole = (FIXTURES / "format1" / f"{name}.fsvm").read_bytes()
+    rows = CASES[name][2]
+    expected = np.loadtxt(FIXTURES / "format1" / f"{name}.txt", ndmin=2)
+    rng = np.random.default_rng(0)
+    refused = 0
     for at in rng.integers(len(whole), size=300):
         for content in (whole[:at], whole[:at] + rng.bytes(1) + whole[at + 1 :]):
             path.write_bytes(content)

@@ -8,7 +8,7 @@ import skops.io
 import fastsvm
 from tests.problems import CALIBRATED, outputs, task
 
-ESTIMATORS = [kind for name in fastsvm.__all__ if hasattr(kind := getattr(fastsvm, name), "predict")]
+ESTIMATORS = [getattr(fastsvm, name) for name in fastsvm.__all__ if hasattr(getattr(fastsvm, name), "predict")]
 
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_matrix])
