@@ -9,7 +9,7 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove, memset
 
-from fastsvm._core.kernel cimport RowCache, Source, Span
+from fastsvm._core.kernel cimport FLUSHED_VALUE, ErrorBound, RowCache, Source, Span, local_error, plain_error
 from fastsvm._core.runtime cimport (
     Buffer, Effort, Pivoting, Quadratic, Team, doubles_at, factor_cost, get_real, indices_at, monotonic_seconds,
     next_uniform, pcg, pcg_permute, pcg_seeded, pieces, pivot_cost, real_at, relative_gap, round_up, set_real,

@@ -1,60 +1,67 @@
-"""A weighted sum of kernel rows, and a bound on its rounding.
+"""A weighted sum of kernel rows, with the bound on its rounding that kernel/bound.pxd states.
 
-With unit roundoff u and error coefficients e, a term is off by at most |w| (e(x) + e(z)) u. Where a source
-`is_local`, that is also multiplied by K(x, z), which lies in [0, 1]. The positive and the negative
-terms are then summed apart, and their difference, the *reach*, is the sum of |w| K for nothing.
-For any c, the error is at most u (reach (c + e(z)) + sum of |w| max(0, e(x) - c)).
+Needs Variable from problem.pxi, and FEWEST_TO_SPLIT from thresholds.pxi.
 """
-
-cdef double REACH_ROUNDING = 1.125, FLUSHED = 2.0 ** -59  # the reach is itself rounded, and tiny values are dropped
 
 
 cdef struct Sums:  # joining the parts, and bounding their rounding, are left to the pass that uses them
     double* values  # (targets,): of all the terms, or of the positive ones
     double* negatives  # (targets,), or NULL
-    double* excesses  # (targets,), or NULL: `excess`, with each term multiplied by K
-    double unit, mass, usual, excess  # u, the sum of |w|, c, and the sum of |w| max(0, e(x) - c)
+    double* weighted_excesses  # (targets,), or NULL
+    ErrorBound bound
 
 
 cdef inline double sum_at(const Sums* sums, Py_ssize_t target) noexcept nogil:
-    return sums.values[target] + sums.negatives[target] if sums.negatives else sums.values[target]
+    if sums.negatives == NULL:
+        return sums.values[target]
+    return sums.values[target] + sums.negatives[target]
 
 
 cdef inline double error_at(const Sums* sums, Py_ssize_t target, double coefficient) noexcept nogil:
-    cdef double plain = sums.mass * (sums.usual + coefficient), reach, excess
+    """A bound on the error of `sum_at`, for a target with this error coefficient."""
+    cdef double plain = plain_error(&sums.bound, coefficient)
     if sums.negatives == NULL:
-        return sums.unit * plain
-    reach = REACH_ROUNDING * (sums.values[target] - sums.negatives[target])
-    excess = min(sums.excess, REACH_ROUNDING * sums.excesses[target]) if sums.excesses else sums.excess
-    return sums.unit * min(plain, reach * (sums.usual + coefficient) + excess) + FLUSHED * sums.mass
+        return plain
+    cdef double reach = sums.values[target] - sums.negatives[target]
+    cdef double weighted_excess = sums.weighted_excesses[target] if sums.weighted_excesses else INFINITY
+    return min(plain + FLUSHED_VALUE * sums.bound.mass, local_error(&sums.bound, coefficient, reach, weighted_excess))
 
 
 @cython.final
 @cython.internal
 cdef class KernelSum:
+    """The terms of a sum: some rows, each with a weight that is not zero."""
+
     cdef Py_ssize_t* rows  # (count,)
     cdef double* weights  # (count,)
     cdef Py_ssize_t count
-    cdef Buffer storage, negatives, sums
+    cdef Buffer storage  # of `rows` and `weights`
+    cdef Buffer negatives  # the negative terms, while they are summed apart
+    cdef Buffer sums  # what `evaluate` gives
 
     def __cinit__(self):
-        self.storage, self.negatives, self.sums = Buffer(), Buffer(), Buffer()
+        self.storage = Buffer()
+        self.negatives = Buffer()
+        self.sums = Buffer()
 
     cdef int clear(self, Py_ssize_t room) except -1 nogil:
+        """Drop the terms, and make room for so many."""
         self.weights = <double*>self.storage.reserve(room * (sizeof(double) + sizeof(Py_ssize_t)))
-        self.rows, self.count = <Py_ssize_t*>(self.weights + room), 0
+        self.rows = <Py_ssize_t*>(self.weights + room)
+        self.count = 0
         return 0
 
     cdef void add(self, Py_ssize_t row, double weight) noexcept nogil:
-        """A row that comes twice running is merged."""
+        """Add a term. A row that comes twice running is merged."""
         if self.count > 0 and self.rows[self.count - 1] == row:
             self.count -= 1
             weight += self.weights[self.count]
-        self.rows[self.count], self.weights[self.count] = row, weight
-        self.count += weight != 0
+        self.rows[self.count] = row
+        self.weights[self.count] = weight
+        self.count += weight != 0  # without a branch, which could not be predicted
 
     cdef int take(self, const Variable* variables, Py_ssize_t count) except -1 nogil:
-        """The rows that have a weight. A row's two variables are added up."""
+        """Make these variables the terms. A row's two variables are added up."""
         cdef const Variable* v
         self.clear(count)
         for v in variables[:count]:
@@ -62,50 +69,66 @@ cdef class KernelSum:
         return 0
 
     cdef tuple as_arrays(self):
-        cdef Py_ssize_t[::1] row = (rows := np.empty(self.count, np.intp))
-        cdef double[::1] weight = (weights := np.empty(self.count))
+        """Copies of the rows and the weights."""
+        rows = np.empty(self.count, np.intp)
+        weights = np.empty(self.count)
+        cdef Py_ssize_t[::1] row = rows
+        cdef double[::1] weight = weights
         cdef Py_ssize_t k
         for k in range(self.count):
-            row[k], weight[k] = self.rows[k], self.weights[k]
+            row[k] = self.rows[k]
+            weight[k] = self.weights[k]
         return rows, weights
 
     cdef int evaluate(self, Source source, bint precise, Span targets, Sums* out) except -1 nogil:
+        """The sum at each target. It may use the terms up, and `out` lasts until the next call."""
         cdef double* values = <double*>self.sums.reserve(3 * targets.count * sizeof(double))
-        cdef double mass = 0, error_mass = 0
         cdef Py_ssize_t k
-        for k in range(self.count):
-            mass += fabs(self.weights[k])
-            error_mass += fabs(self.weights[k]) * source.error_coefficients[self.rows[k]]
-        out[0] = Sums(values, NULL, NULL, unit_roundoff(source.ops(precise)), mass, error_mass / mass if mass else 0, 0)
+        out[0] = Sums(values, NULL, NULL, self.plain_bound(source, precise))
         if precise or not source.is_local or self.count < FEWEST_TO_SPLIT:
             return source.apply(precise, Span(self.rows, self.count, False), self.weights, targets, values)
         for k in range(self.count):
-            out.excess += fabs(self.weights[k]) * max(0.0, source.error_coefficients[self.rows[k]] - out.usual)
+            out.bound.excess += self.excess_of(k, source, out.bound.usual)
         out.negatives = values + targets.count
         return self.apply_by_sign(source, targets, out)
 
     cdef int weigh_excess(self, Source source, Span targets, Sums* out) except -1 nogil:
-        """For the terms that `out` was evaluated from, which this uses up."""
-        cdef const double* coefficients = &source.error_coefficients[0]
-        cdef Py_ssize_t k, count = self.count
+        """Add the weighted excess to `out`. The terms must be those that it was evaluated from, and are used up."""
+        cdef Py_ssize_t k
+        cdef Py_ssize_t count = self.count
         self.count = 0
         for k in range(count):
-            self.add(self.rows[k], fabs(self.weights[k]) * max(0.0, coefficients[self.rows[k]] - out.usual))
-        out.excesses = out.values + 2 * targets.count
-        return source.apply(False, Span(self.rows, self.count, False), self.weights, targets, out.excesses)
+            self.add(self.rows[k], self.excess_of(k, source, out.bound.usual))
+        out.weighted_excesses = out.values + 2 * targets.count
+        return source.apply(False, Span(self.rows, self.count, False), self.weights, targets, out.weighted_excesses)
+
+    cdef ErrorBound plain_bound(self, Source source, bint precise) noexcept nogil:
+        """The terms' bound, but for its excess."""
+        cdef double mass = 0
+        cdef double error_mass = 0
+        cdef Py_ssize_t k
+        for k in range(self.count):
+            mass += fabs(self.weights[k])
+            error_mass += fabs(self.weights[k]) * source.error_coefficients[self.rows[k]]
+        return ErrorBound(unit_roundoff(source.ops(precise)), mass, error_mass / mass if mass else 0, 0)
+
+    cdef inline double excess_of(self, Py_ssize_t term, Source source, double usual) noexcept nogil:
+        return fabs(self.weights[term]) * max(0.0, source.error_coefficients[self.rows[term]] - usual)
 
     cdef int apply_by_sign(self, Source source, Span targets, const Sums* out) except -1 nogil:
-        """This uses the terms up."""
+        """Sum the positive and the negative terms apart, in float32. This uses the terms up."""
         cdef double* weights = <double*>self.negatives.reserve(self.count * (sizeof(double) + sizeof(Py_ssize_t)))
         cdef Py_ssize_t* rows = <Py_ssize_t*>(weights + self.count)
-        cdef Py_ssize_t k, above = 0, below = 0
+        cdef Py_ssize_t positives = 0
+        cdef Py_ssize_t negatives = 0
+        cdef Py_ssize_t k
         source.expect(False, Span(self.rows, self.count, False), targets)
-        for k in range(self.count):
-            self.rows[above] = rows[below] = self.rows[k]
-            self.weights[above] = weights[below] = self.weights[k]
-            above += weights[below] > 0
-            below = k + 1 - above
-        source.apply(False, Span(self.rows, above, False), self.weights, targets, out.values)
-        source.apply(False, Span(rows, below, False), weights, targets, out.negatives)
+        for k in range(self.count):  # a term goes to both lists, and one keeps it: its sign could not be predicted
+            self.rows[positives] = rows[negatives] = self.rows[k]
+            self.weights[positives] = weights[negatives] = self.weights[k]
+            positives += weights[negatives] > 0
+            negatives = k + 1 - positives
+        source.apply(False, Span(self.rows, positives, False), self.weights, targets, out.values)
+        source.apply(False, Span(rows, negatives, False), weights, targets, out.negatives)
         self.count = 0
         return 0

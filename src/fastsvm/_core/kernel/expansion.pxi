@@ -1,4 +1,7 @@
-"""A model's support vectors and weights, arranged for the tile."""
+"""A model's support vectors and weights, arranged for the tile.
+
+Needs PackedRows from packing.pxi.
+"""
 
 cdef enum:
     BAND = 2048  # a thread holds the sums of this many columns at a time
@@ -6,11 +9,13 @@ cdef enum:
 
 cdef tuple sort_into_segments(rows, columns, Py_ssize_t runs):
     """The weights' order, where each segment starts in it, and each segment's key. The rows must be in order."""
-    run_keys, column_keys = columns // BAND * runs + rows // SIMD_RUN, columns & (BAND - 1)
-    keys, narrow = run_keys * BAND + column_keys, np.min_scalar_type(run_keys.max(initial=0))
-    order = np.lexsort((column_keys.astype(np.uint16), run_keys.astype(narrow)))  # 16-bit keys get a radix sort
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    return order, np.append(starts, len(rows)), keys[order[starts]]
+    run_keys = columns // BAND * runs + rows // SIMD_RUN
+    column_keys = columns & (BAND - 1)
+    run_type = np.min_scalar_type(run_keys.max(initial=0))
+    order = np.lexsort((column_keys.astype(np.uint16), run_keys.astype(run_type)))  # 16-bit keys get a radix sort
+    keys = (run_keys * BAND + column_keys)[order]
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    return order, np.append(starts, len(rows)), keys[starts]
 
 
 @cython.final
@@ -31,17 +36,23 @@ cdef class Expansion:
 
     def __init__(self, PackedRows packed not None, rows, columns, weights, Py_ssize_t column_count):
         cdef const simd_ops* ops = packed.ops
-        self.packed, self.weights, self.columns = packed, Buffer(), column_count
-        runs = pieces(self.packed.count, SIMD_RUN)
-        order, self.segment_starts, segments = sort_into_segments(rows, columns, runs)
-        self.segment_columns = segments % BAND
-        self.run_starts = np.searchsorted(segments, np.arange(pieces(column_count, BAND) * runs + 1) * BAND)
+        self.packed = packed
+        self.columns = column_count
+
+        runs = pieces(packed.count, SIMD_RUN)
+        bands = pieces(column_count, BAND)
+        order, self.segment_starts, keys = sort_into_segments(rows, columns, runs)
+        self.segment_columns = keys % BAND
+        self.run_starts = np.searchsorted(keys, np.arange(bands * runs + 1) * BAND)
         self.offsets = rows[order] % SIMD_RUN * ops.strip_lanes
+
         cdef const double[::1] ordered = weights[order]
+        self.weights = Buffer()
         convert(ops, &ordered[0], ordered.shape[0], self.weights)
 
 
 cdef void* convert(const simd_ops* ops, const double* values, Py_ssize_t count, Buffer into) except NULL nogil:
+    """Copy the values into the buffer, in the precision of `ops`."""
     cdef void* converted = into.reserve(count * ops.itemsize)
     cdef Py_ssize_t k
     for k in range(count):

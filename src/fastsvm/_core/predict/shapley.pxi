@@ -1,4 +1,7 @@
-"""Shapley values of a product kernel. fastsvm/explain.py has the maths."""
+"""Shapley values of a product kernel. fastsvm/_predict/shapley.py states the maths.
+
+Needs nothing from its siblings.
+"""
 
 cdef enum:
     TOGETHER = 32  # support vectors, which the loops run over innermost
@@ -19,11 +22,16 @@ cdef struct Games:
 def shapley_sums(const double[:, :, ::1] present, const double[:, :, :, ::1] absent,
                  const unsigned char[:, ::1] differs, const double[:, ::1] nodes, Team team):
     """For each support vector and feature: its Shapley value, summed over the background's rows."""
-    cdef Py_ssize_t blocks = present.shape[0], features = present.shape[1], references = differs.shape[0]
-    if (present.shape[2], absent.shape[0], absent.shape[1], absent.shape[2], absent.shape[3], differs.shape[1]) != (
-            TOGETHER, blocks, references, features, TOGETHER, features) or nodes.shape[0] != 2:
+    cdef Py_ssize_t blocks = present.shape[0]
+    cdef Py_ssize_t features = present.shape[1]
+    cdef Py_ssize_t references = differs.shape[0]
+    absent_shape = absent.shape[0], absent.shape[1], absent.shape[2], absent.shape[3]
+    cdef bint are_blocks = present.shape[2] == TOGETHER and absent_shape == (blocks, references, features, TOGETHER)
+    if not are_blocks or differs.shape[1] != features or nodes.shape[0] != 2:
         raise ValueError("The factors have the wrong shapes.")
-    cdef double[:, :, ::1] out = (sums := np.zeros((blocks, features, TOGETHER)))
+
+    sums = np.zeros((blocks, features, TOGETHER))
+    cdef double[:, :, ::1] out = sums
     cdef double[:, :, ::1] scratch = np.empty((team.size, features + 1, TOGETHER + 1))
     cdef Games games = Games(&present[0, 0, 0], &absent[0, 0, 0, 0], &differs[0, 0], &nodes[0, 0], &out[0, 0, 0],
                              &scratch[0, 0, 0], references, features, nodes.shape[1], NULL)
@@ -36,26 +44,21 @@ def shapley_sums(const double[:, :, ::1] present, const double[:, :, :, ::1] abs
 
 
 cdef void play_block(void* context, Py_ssize_t block, Py_ssize_t member) noexcept nogil:
+    """Play the games of one block of support vectors, against each of the background's rows."""
     cdef Games games = (<Games*>context)[0]
-    cdef Py_ssize_t r, k, s, node, count, size = games.features * TOGETHER
+    cdef Py_ssize_t size = games.features * TOGETHER
     cdef double* before = games.scratch + member * (games.features + 1) * (TOGETHER + 1)
     cdef Py_ssize_t* players = <Py_ssize_t*>(before + size)
     cdef const double* a = games.present + block * size
     cdef const double* b
-    cdef double[TOGETHER] common, most
-    for r in range(games.references):
-        b, count = games.absent + (block * games.references + r) * size, 0
-        for s in range(TOGETHER):
-            common[s] = most[s] = 1
-        for k in range(games.features):
-            players[count] = k * TOGETHER
-            count += games.differs[r * games.features + k] != 0
-            for s in range(TOGETHER):
-                most[s] *= max(a[k * TOGETHER + s], b[k * TOGETHER + s]) * (most[s] > NEGLIGIBLE)
-            for s in range(0 if games.differs[r * games.features + k] else TOGETHER):
-                common[s] *= a[k * TOGETHER + s] * (most[s] > NEGLIGIBLE)
-        for s in range(TOGETHER):
-            common[s] *= most[s] > NEGLIGIBLE
+    cdef const unsigned char* differs
+    cdef double[TOGETHER] common
+    cdef Py_ssize_t reference, node, count
+    for reference in range(games.references):
+        b = games.absent + (block * games.references + reference) * size
+        differs = games.differs + reference * games.features
+        count = list_players(differs, games.features, players)
+        multiply_common_factors(a, b, differs, games.features, common)
         for node in range(games.count):
             if games.team != NULL and (<Team>games.team).must_abandon(member):
                 return
@@ -63,9 +66,43 @@ cdef void play_block(void* context, Py_ssize_t block, Py_ssize_t member) noexcep
                      games.out + block * size)
 
 
+cdef inline Py_ssize_t list_players(const unsigned char* differs, Py_ssize_t features,
+                                    Py_ssize_t* players) noexcept nogil:
+    """Write where each feature that differs starts in a block, and return their count."""
+    cdef Py_ssize_t count = 0
+    cdef Py_ssize_t k
+    for k in range(features):
+        players[count] = k * TOGETHER
+        count += differs[k] != 0
+    return count
+
+
+cdef inline void multiply_common_factors(const double* a, const double* b, const unsigned char* differs,
+                                         Py_ssize_t features, double* common) noexcept nogil:
+    """Each game's product over the features that are no players, or 0 if the game is negligible.
+
+    A comparison is a factor here, so that the loops over a block are vectorised.
+    """
+    cdef double[TOGETHER] most  # the largest value that the game can have
+    cdef Py_ssize_t k, s
+    for s in range(TOGETHER):
+        common[s] = most[s] = 1
+    for k in range(features):
+        for s in range(TOGETHER):
+            most[s] *= max(a[k * TOGETHER + s], b[k * TOGETHER + s]) * (most[s] > NEGLIGIBLE)
+        if not differs[k]:
+            for s in range(TOGETHER):
+                common[s] *= a[k * TOGETHER + s] * (most[s] > NEGLIGIBLE)
+    for s in range(TOGETHER):
+        common[s] *= most[s] > NEGLIGIBLE
+
+
 cdef inline void add_node(const double* a, const double* b, const Py_ssize_t* players, Py_ssize_t count, double t,
                           double weight, const double* common, double* before, double* out) noexcept nogil:
-    """The product over the other players is that of those before, times that of those after."""
+    """Add one node's term of each player's integral.
+
+    The product over the other players is that of those before, times that of those after.
+    """
     cdef double[TOGETHER] product
     cdef Py_ssize_t k, s, at
     for s in range(TOGETHER):
