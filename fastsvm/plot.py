@@ -85,7 +85,7 @@ def decision_boundary(
         if fitted.preprocessing.names is None
         else fitted.preprocessing
     )
-    fitted, X = fitted._replace(preprocessing=named._replace(names=None)), as_matrix(X)
+    fitted, X = fitted.with_preprocessing(named._replace(names=None)), as_matrix(X)
     y = (
         as_targets(y, X.shape[0])
         if is_regression

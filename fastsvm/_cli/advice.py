@@ -14,10 +14,10 @@ import numpy as np
 
 from fastsvm._kernels.base import Kernel
 from fastsvm._model.metrics import Classified, Regressed, Scores
-from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import OneVsOne, Regression
 from fastsvm._model.table import Schema
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, column_ranges, is_sparse, scatter, to_dense
 from fastsvm._runtime.columns import only_columns, used_columns
 
@@ -103,7 +103,7 @@ def on_ranges(kernel: type[Kernel], X: Data, preprocessing: Preprocessing, flags
         yield from filter(None, [_swamping(X[sample_of(X.shape[0], SAMPLES[0])], preprocessing)])
 
 
-def on_fit(model: Model, data: Summary, flags: Flags) -> Iterator[str]:
+def on_fit(model: Predictor, data: Summary, flags: Flags) -> Iterator[str]:
     if len(data.y) < FEWEST_ROWS:
         return
     yield from (swamping := list(on_ranges(type(model.function.kernel), data.X, data.preprocessing, flags)))
@@ -190,7 +190,7 @@ def _rounded(value: float, digits: int) -> str:
     return f"{float(f'{value:.{digits}g}'):g}"
 
 
-def _support_share(model: Model, data: Summary) -> float:
+def _support_share(model: Predictor, data: Summary) -> float:
     """Of the rows in its problems. With many classes, most rows are a support vector of some pair."""
     if getattr(model.function, "is_precise", True):
         return 0.0
@@ -204,7 +204,7 @@ def _is_tall(data: Summary) -> bool:
     return bool(np.median(data.counts) >= max(FEWEST_ROWS, min(10 * data.X.shape[1], data.X.shape[1] + 1000)))
 
 
-def _is_narrow(model: Model, data: Summary, flags: Flags) -> bool:
+def _is_narrow(model: Predictor, data: Summary, flags: Flags) -> bool:
     """Is the kernel's matrix nearly the identity? A row's value is then its own term and the intercept."""
     if not model.function.kernel.is_local or len(model.function.intercepts) > MOST_PROBLEMS:
         return False
@@ -213,11 +213,11 @@ def _is_narrow(model: Model, data: Summary, flags: Flags) -> bool:
     return bool(np.median(np.abs(others).max(axis=1)) < NARROW * np.abs(coefficients).mean())
 
 
-def _values(model: Model, data: Summary, rows: Indices, flags: Flags, without_own: bool) -> Floats:
+def _values(model: Predictor, data: Summary, rows: Indices, flags: Flags, without_own: bool) -> Floats:
     """Without its own term, where K(x, x) = 1, a training row is valued as a new one would be (Jaakkola and Haussler
     1999, "Probabilistic kernel regression models")."""
     function: Any = model.function
-    values = np.array(function.evaluate(model.rows(data.X[rows]), flags.jobs, None, lambda found: found), np.float64)
+    values = np.array(model.planner.values(model.rows(data.X[rows]), flags.jobs), np.float64)
     if without_own:
         (place := np.full(len(data.y), -1))[rows] = np.arange(len(rows))
         vectors, columns, weights = function.weights
@@ -226,7 +226,7 @@ def _values(model: Model, data: Summary, rows: Indices, flags: Flags, without_ow
     return values
 
 
-def _judge(model: Model, data: Summary, flags: Flags, is_narrow: bool) -> Classified | Regressed:
+def _judge(model: Predictor, data: Summary, flags: Flags, is_narrow: bool) -> Classified | Regressed:
     """On ever more rows, until the model is plainly good, or they are many and the rare classes are among them."""
     rule: Any = model.rule
     enough = SAMPLES[0] if isinstance(rule, OneVsOne) and len(rule.classes) > MANY_CLASSES else SAMPLES[-1]
@@ -243,12 +243,12 @@ def _judge(model: Model, data: Summary, flags: Flags, is_narrow: bool) -> Classi
     return judged
 
 
-def _suspects(model: Model, flags: Flags) -> Array | None:
+def _suspects(model: Predictor, flags: Flags) -> Array | None:
     """At an optimum, only a support vector can be classed wrong."""
     return getattr(model.function, "support", None) if isinstance(model.rule, OneVsOne) and flags.is_optimal else None
 
 
-def _predictions(model: Model, data: Summary, rows: Indices, flags: Flags) -> Array:
+def _predictions(model: Predictor, data: Summary, rows: Indices, flags: Flags) -> Array:
     if (suspects := _suspects(model, flags)) is None:
         return model.predict(data.X[rows], flags.jobs)
     predicted, may_be_wrong = data.y[rows], np.isin(rows, suspects, kind="table")

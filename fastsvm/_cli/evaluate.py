@@ -14,8 +14,8 @@ from fastsvm._cli.paths import read_predictor, require_replaceable
 from fastsvm._cli.results import Score, advise, aligned, rate_lines, show, shown
 from fastsvm._estimators.base import model_of
 from fastsvm._model.metrics import Classified, Regressed
-from fastsvm._model.model import Model
 from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data
 from fastsvm._validation.labels import warn_of_unknown_labels
 
@@ -62,9 +62,9 @@ def evaluate(options: Namespace) -> None:
     show(options, {"rows": len(truth)} | ours | {"baseline": trivial} | figures, [] if options.quiet else lines)
 
 
-def _gather(model: Model, jobs: int | None, options: Namespace, chunks: Iterable[Any]) -> list[Array]:
+def _gather(model: Predictor, jobs: int | None, options: Namespace, chunks: Iterable[Any]) -> list[Array]:
     if isinstance(model.rule, OneVsOne):
-        model = model._replace(rule=model.rule._replace(shape="ovr"))
+        model = model.with_rule(model.rule._replace(shape="ovr"))
     parts = []
     for X, y, _ in chunks:
         if y is None:
@@ -75,7 +75,7 @@ def _gather(model: Model, jobs: int | None, options: Namespace, chunks: Iterable
     return list(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _judge(model: Model, truth: Array, predicted: Array, *more: Array) -> Classified | Regressed:
+def _judge(model: Predictor, truth: Array, predicted: Array, *more: Array) -> Classified | Regressed:
     if isinstance(model.rule, Regression):
         return Regressed(truth.astype(np.float64), predicted.astype(np.float64))
     judged = Classified.of(model.labels, truth, predicted, *more)
@@ -84,7 +84,7 @@ def _judge(model: Model, truth: Array, predicted: Array, *more: Array) -> Classi
     return judged
 
 
-def _answers(model: Model, X: Data, jobs: int | None) -> list[Array]:
+def _answers(model: Predictor, X: Data, jobs: int | None) -> list[Array]:
     """The predictions, the scores that rank rows for each class, and any probabilities."""
     if model.has_columns:
         return [model.decision_function(X, jobs)]

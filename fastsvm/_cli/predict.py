@@ -18,9 +18,9 @@ from fastsvm._cli.results import Score, advise, laplace_lines, show
 from fastsvm._cli.spreadsheet import as_text, quoted
 from fastsvm._estimators.base import model_of
 from fastsvm._model.calibration import LaplaceNoise
-from fastsvm._model.model import Model
 from fastsvm._model.pairs import pair_sides
 from fastsvm._model.rules import Novelty, OneVsOne, Regression
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data
 from fastsvm._runtime.files import replacing
 from fastsvm._validation.labels import warn_of_unknown_labels
@@ -65,7 +65,7 @@ def predict(options: Namespace) -> None:
         show(options, {"output": options.output, "rows": rows} | figures, [] if options.quiet else lines + results)
 
 
-def _announce(options: Namespace, model: Model) -> list[str]:
+def _announce(options: Namespace, model: Predictor) -> list[str]:
     calibration = model.calibration
     if options.decision_values and isinstance(model.rule, Regression):
         raise ValueError(
@@ -78,12 +78,12 @@ def _announce(options: Namespace, model: Model) -> list[str]:
     return ["Model supports probability estimates, but disabled in prediction."] * bool(calibration)
 
 
-def _predictions(model: Model, X: Data, jobs: int | None) -> Array:
+def _predictions(model: Predictor, X: Data, jobs: int | None) -> Array:
     predicted = model.predict(X, jobs)
     return sets_from(predicted, model.labels) if model.has_columns else predicted
 
 
-def _chances(model: Model, X: Data, jobs: int | None) -> Array:
+def _chances(model: Predictor, X: Data, jobs: int | None) -> Array:
     """In the order of the heading."""
     chances = model.predict_proba(X, jobs)
     return chances[:, ::-1] if isinstance(model.rule, Novelty) else chances[:, model.class_order]
@@ -92,7 +92,7 @@ def _chances(model: Model, X: Data, jobs: int | None) -> Array:
 class _Writer:
     """A row's kept cells, prediction, probabilities and decision values: as svm-predict's words, or as CSV."""
 
-    def __init__(self, model: Model, options: Namespace) -> None:
+    def __init__(self, model: Predictor, options: Namespace) -> None:
         self.model, self.has_values = model, options.decision_values
         self.has_chances = bool(options.probability) and not isinstance(model.rule, Regression)
         self.is_csv = options.output.lower().endswith(".csv")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import fastsvm
-from fastsvm import _model
+from fastsvm import _model, _predict
 from fastsvm._estimators.intake import STEPS, as_features
 from fastsvm._estimators.protocol import Component
 from fastsvm._estimators.registration import KnownToSkl2onnx
@@ -19,9 +19,10 @@ from fastsvm._solve.settings import Settings
 from fastsvm._validation.fields import Fields
 
 if TYPE_CHECKING:
-    from fastsvm._model.model import Model
     from fastsvm._model.preprocessing import Preprocessing
     from fastsvm._model.rules import Rule
+    from fastsvm._predict.plan import Planner
+    from fastsvm._predict.predictor import Predictor
 
 
 class _Docstring:
@@ -109,12 +110,13 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
             cache_bytes=float(own.get("cache_size", 0)) * 2**20,
         )
 
-    def _model_value(self) -> Model:
+    def _model_value(self) -> Predictor:
         """A view of the attributes, which stay the only copy because users assign to them."""
         self._require_fitted()
         preprocessing = _model.schema.read_preprocessing(vars(self), getattr(self, "n_features_in_", 0), self._steps())
-        return _model.model.Model(
-            type(self).__name__, preprocessing, self._model_function(), self._model_rule(), self._model_calibration()
+        planner = self._planner()
+        return _predict.predictor.Predictor(
+            type(self).__name__, preprocessing, planner.function, self._model_rule(), self._model_calibration(), planner
         )
 
     def _steps(self) -> Preprocessing | None:
@@ -129,11 +131,18 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
         return steps
 
     def _model_function(self) -> Any:
-        """It is kept, with its packed rows, until the attributes that it was read from are replaced."""
-        own, kept = vars(self), self._cached.get("function")
-        if kept is None or kept.coefficients is not own["dual_coef_"] or kept.intercepts is not own["intercept_"]:
-            kept = self._cached["function"] = self._check_model()
-        return kept
+        return self._planner().function
+
+    def _planner(self) -> Planner:
+        """The function's planner. It is kept, with its packed rows, until the function's attributes are replaced."""
+        planner: Planner | None = self._cached.get("planner")
+        if planner is None or not self._still_has(planner.function):
+            planner = self._cached["planner"] = _predict.plan.Planner(self._check_model())
+        return planner
+
+    def _still_has(self, function: Any) -> bool:
+        own = vars(self)
+        return function.coefficients is own["dual_coef_"] and function.intercepts is own["intercept_"]
 
     def _model_rule(self) -> Rule:
         raise NotImplementedError
@@ -159,13 +168,13 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
         return self.predict(X), y, sample_weight  # type: ignore[attr-defined]
 
 
-def single_model_of(estimator: Any, owner: str) -> Model:
+def single_model_of(estimator: Any, owner: str) -> Predictor:
     if (model := model_of(estimator, owner)).has_columns:
         raise ValueError(f"{owner} takes a model with one target or label a row, and this has several. Fit each apart.")
     return model
 
 
-def model_of(estimator: Any, owner: str) -> Model:
+def model_of(estimator: Any, owner: str) -> Predictor:
     """What exporters and plots read."""
     if not isinstance(estimator, Estimator):
         raise TypeError(f"{owner} takes one of fastsvm's estimators, not {type(estimator)}.")

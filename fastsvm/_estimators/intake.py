@@ -11,8 +11,8 @@ from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.names import describe_features, is_records
 
 if TYPE_CHECKING:
-    from fastsvm._model.model import Model
     from fastsvm._model.preprocessing import Preprocessing
+    from fastsvm._predict.predictor import Predictor
 
 STEPS = "_intake_"  # the attribute that holds them
 
@@ -42,7 +42,7 @@ def take_in(estimator: Any, X: Any, check: Callable[[Any], Data] = as_matrix) ->
     return Intake(check(steps.scaling.apply(rows) if steps.scaling else rows), attributes)
 
 
-def as_features(model: Model, X: Any, cached: dict[str, Any] | None = None) -> tuple[Model, Any]:
+def as_features(model: Predictor, X: Any, cached: dict[str, Any] | None = None) -> tuple[Predictor, Any]:
     """A raw table is encoded as the training table was. Its names have then been checked, so the model has none."""
     steps = model.preprocessing
     if is_records(X) and (steps.table or steps.names is not None):

@@ -60,7 +60,7 @@ def _of_pairs(graph: Graph, model: Model, values: str) -> str:
 
 
 def _disagreement(graph: Graph, chances: str, classes: int) -> str:
-    """Each row's Q. `couple`, in kernel/coupling.pxi, states the method."""
+    """Each row's Q. `couple`, in predict/coupling.pxi, states the method."""
     places, sides, eye = np.zeros((classes, classes), np.int64), np.triu_indices(classes, 1), np.eye(classes)
     places[sides] = np.arange(pairs := len(sides[0]))
     places.T[sides] = pairs + np.arange(pairs)

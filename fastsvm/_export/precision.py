@@ -9,6 +9,7 @@ from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Regression
 from fastsvm._model.scaling import Scaling
+from fastsvm._predict.plan import Planner
 from fastsvm._runtime.arrays import Data, Floats, all_finite, sample_rows, scatter, to_csr
 
 NOTICEABLE = 1e-4  # above this error float64 is chosen, where the choice is ours
@@ -35,9 +36,7 @@ def _measured(function: KernelExpansion, scaling: Scaling | None) -> float:
     if np.array_equal(rounded.data, rows.data):
         return 0.0
 
-    def values_of(X: Data) -> Floats:
-        return function.evaluate(X, None, None, np.array)
-
+    values_of = Planner(function).values
     exact = values_of(rows)
     change = np.abs(values_of(rounded) - exact).max()
     if change <= NOISE * np.abs(exact).max():

@@ -155,7 +155,7 @@ def _require_enough_digits(model: Model, inputs: list[Any]) -> None:
     if not any(isinstance(each.type, types.FloatTensorType) for each in inputs):
         return
     if model.preprocessing.scaling is None and len(inputs) == 1:
-        model = model._replace(preprocessing=model.preprocessing._replace(scaling=_scaling_before(inputs[0])))
+        model = model.with_preprocessing(model.preprocessing._replace(scaling=_scaling_before(inputs[0])))
     error = float32_error(model)
     if error > RUINOUS:
         raise ValueError(

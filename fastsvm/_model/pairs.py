@@ -11,12 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._model.predictors import Weights
+from fastsvm._model.weights import Weights
 from fastsvm._runtime.arrays import Array, Floats, Indices
 
 
 def pair_sides(classes: int) -> tuple[Indices, ...]:
-    return (np.array([1]), np.array([0])) if classes == 2 else np.triu_indices(classes, 1)
+    """Each pair's positive class, and its negative one."""
+    if classes == 2:
+        return np.array([1]), np.array([0])
+    return np.triu_indices(classes, 1)
 
 
 def class_starts(counts: Array) -> Indices:
@@ -27,15 +30,31 @@ def class_starts(counts: Array) -> Indices:
 
 
 def weights_by_pair(coefficients: Floats, counts: Array) -> Weights:
-    """The same numbers with a column for each pair. `counts` has each class's support vectors."""
+    """Coefficients in LIBSVM's layout, with a column for each pair. `counts` has each class's support vectors."""
     rows, slots = np.nonzero(coefficients.T)
-    own = np.repeat(np.arange(len(counts)), counts)[rows]
-    other = slots + (slots >= own)
+    own = _classes_of_vectors(counts)[rows]
+    other = _other_class(own, slots)
     return Weights(rows, _column(own, other, len(counts)), coefficients[slots, rows])
 
 
+def _classes_of_vectors(counts: Array) -> Indices:
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def _slot(own: Indices, other: Indices) -> Indices:
+    """The row in which a support vector of the class `own` has its coefficient against `other`."""
+    return np.asarray(other - (other > own))
+
+
+def _other_class(own: Indices, slot: Indices) -> Indices:
+    """The class against which a support vector of the class `own` has its coefficient in that row."""
+    return np.asarray(slot + (slot >= own))
+
+
 def _column(one: Indices, other: Indices, classes: int) -> Indices:
-    first, second = np.minimum(one, other), np.maximum(one, other)
+    """The column of two classes' pair."""
+    first = np.minimum(one, other)
+    second = np.maximum(one, other)
     return np.asarray(first * (2 * classes - first - 3) // 2 + second - 1)
 
 
@@ -62,13 +81,20 @@ class LibsvmArrays(NamedTuple):
 
     def rearranged(self, order: Indices) -> tuple[LibsvmArrays, Indices]:
         """The same classifier with its classes listed in this order, and where its support vectors were."""
-        own = np.repeat(np.arange(len(order)), self.counts[order])
-        rows = np.argsort(np.argsort(order)[np.repeat(np.arange(len(order)), self.counts)], kind="stable")
-        slots = np.arange(len(order) - 1)[:, None]
-        other = slots + (slots >= own)
-        was_own, was_other = order[own], order[other]
+        counts = self.counts[order]
+        new_classes = np.argsort(order)[_classes_of_vectors(self.counts)]
+        rows = np.argsort(new_classes, kind="stable")
+
+        # For each new coefficient: its two classes, as they are numbered now and as they were.
+        own = _classes_of_vectors(counts)
+        other = _other_class(own, np.arange(len(order) - 1)[:, None])
+        was_own = order[own]
+        was_other = order[other]
         flips = np.where((own < other) == (was_own < was_other), 1.0, -1.0)
-        coefficients = flips * self.coefficients[was_other - (was_other > was_own), rows] + 0.0
+        coefficients = flips * self.coefficients[_slot(was_own, was_other), rows] + 0.0  # which turns -0 into 0
+
         columns, signs = columns_in_order(order)
-        sigmoids = (self.slopes[columns], signs * self.offsets[columns]) if len(self.slopes) else self[3:]
-        return LibsvmArrays(coefficients, self.counts[order], signs * self.intercepts[columns], *sigmoids), rows
+        arrays = self._replace(coefficients=coefficients, counts=counts, intercepts=signs * self.intercepts[columns])
+        if len(self.slopes):
+            arrays = arrays._replace(slopes=self.slopes[columns], offsets=signs * self.offsets[columns])
+        return arrays, rows

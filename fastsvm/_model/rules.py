@@ -16,10 +16,13 @@ from fastsvm._runtime.errors import InvalidParameterError
 
 
 def is_near_zero(values: Floats, errors: Floats) -> Array:
+    """Could an error of that size change the sign of any of a row's values?"""
     return np.asarray(np.abs(values).min(axis=1) <= errors)
 
 
 class Regression(NamedTuple):
+    """The values are the predictions."""
+
     has_columns: bool = False  # even if there is only one
     ranks: Indices | None = None  # for several quantiles: each column's place among a row's sorted values
 
@@ -52,6 +55,8 @@ class MultiLabel(NamedTuple):
 
 
 class Novelty(NamedTuple):
+    """One column, whose sign tells an inlier from an outlier."""
+
     classes: Array  # -1 and 1
     is_zero_positive: bool
 
@@ -87,11 +92,14 @@ class OneVsRest(NamedTuple):
             raise AttributeError("The model has no attribute 'classes_'. Set it along with coef_.")
         if self.scores(values).ndim == 1:
             return _by_sign(self, values)
-        winners = values.argmax(axis=1) if self.order is None else self.order[values[:, self.order].argmax(axis=1)]
+        if self.order is None:
+            return np.asarray(self.classes[values.argmax(axis=1)])
+        winners = self.order[values[:, self.order].argmax(axis=1)]
         return np.asarray(self.classes[winners])
 
     def scores(self, values: Floats) -> Floats:
-        return values[:, 0] if values.shape[1] == 1 != len(self.classes) else values
+        is_binary = values.shape[1] == 1 and len(self.classes) != 1
+        return values[:, 0] if is_binary else values
 
     def probabilities(self, calibration: Sigmoids | LossLink, values: Floats) -> Floats:
         """Each class's chance against the rest, scaled to sum to 1."""
@@ -112,22 +120,15 @@ class OneVsOne(NamedTuple):
 
     def labels(self, values: Floats) -> Array:
         if self.breaks_ties() and len(self.classes) != 2:
-            return np.asarray(self.classes[one_vs_rest(values, len(self.classes)).argmax(axis=1)])
-        return np.asarray(self.classes[self._vote(values, np.zeros(len(values)))[0]])
+            winners = one_vs_rest(values, len(self.classes)).argmax(axis=1)
+        else:
+            winners, _ = self._vote(values, np.zeros(len(values)))
+        return np.asarray(self.classes[winners])
 
     def scores(self, values: Floats) -> Floats:
         if len(self.classes) > 2 and self.shape == "ovr":
             return one_vs_rest(values, len(self.classes))
         return values[:, 0] if len(self.classes) == 2 else values
-
-    def labels_of_tally(self, tally: Floats) -> Array:
-        """`tally` has each row's votes for each class, and then the sums of the classes' values."""
-        return np.asarray(
-            self.classes[(self.scores_of_tally(tally) if self.breaks_ties() else tally[:, 0]).argmax(axis=1)]
-        )
-
-    def scores_of_tally(self, tally: Floats) -> Floats:
-        return np.asarray(tally[:, 0] + tally[:, 1] / (3 * (np.abs(tally[:, 1]) + 1)))
 
     def probabilities(self, calibration: Sigmoids, values: Floats) -> Floats:
         log_odds = calibration.log_odds(self._for_first_class(values))
@@ -135,28 +136,36 @@ class OneVsOne(NamedTuple):
         return chances if self.order is None else chances[:, np.argsort(self.order)]
 
     def is_close(self, values: Floats, errors: Floats) -> Array:
-        return self._vote(values, errors)[1]
+        _, is_close = self._vote(values, errors)
+        return is_close
 
     def breaks_ties(self) -> bool:
+        """Do the scores settle a tied vote? It raises if they cannot."""
         if self.break_ties and self.shape == "ovo":
             raise InvalidParameterError("break_ties must be False when decision_function_shape is 'ovo'.")
         return self.break_ties
 
     def _vote(self, values: Floats, errors: Floats) -> tuple[Indices, Array]:
+        """Each row's winner, and whether errors of that size could change it."""
         winners, is_close = elect(self._in_order(self._for_first_class(values)), errors, len(self.classes))
-        return winners if self.order is None else self.order[winners], is_close
+        if self.order is not None:
+            winners = self.order[winners]
+        return winners, is_close
 
     def _for_first_class(self, values: Floats) -> Floats:
+        """The values with each pair's first class as its positive one, which it is not when there are two."""
         return -values if len(self.classes) == 2 else values
 
     def _in_order(self, values: Floats) -> Floats:
+        """The values of the pairs that the classes would have, if they were listed in `order`."""
         if self.order is None:
             return values
         columns, signs = columns_in_order(self.order)
         return np.ascontiguousarray(values[:, columns] * signs)
 
 
-Rule: TypeAlias = Regression | MultiLabel | Novelty | OneVsRest | OneVsOne
+LabelRule: TypeAlias = MultiLabel | Novelty | OneVsRest | OneVsOne
+Rule: TypeAlias = Regression | LabelRule
 
 
 def _by_sign(rule: Novelty | OneVsRest, values: Floats) -> Array:

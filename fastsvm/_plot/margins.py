@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._model.model import Model
 from fastsvm._model.pairs import signs_by_pair
 from fastsvm._model.rules import OneVsOne
 from fastsvm._plot import style
 from fastsvm._plot.rows import Shown, class_names
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Floats, scatter
 
 MOST_CLASSES = 30
@@ -16,7 +16,7 @@ BINS = 40
 BATCH_VALUES = 1 << 22
 
 
-def draw(ax: Any, model: Model, shown: Shown) -> Any:
+def draw(ax: Any, model: Predictor, shown: Shown) -> Any:
     """A band for each class, which is thick where its rows are dense."""
     names, values = class_names(model), _values(model, shown)
     is_wrong = model.predict(shown.X) != model.labels[shown.y]
@@ -38,7 +38,7 @@ def draw(ax: Any, model: Model, shown: Shown) -> Any:
     return style.finish(ax, across, "", _draw_sides(ax, model, limits), ["Decision values by class", *notes])
 
 
-def _values(model: Model, shown: Shown) -> Floats:
+def _values(model: Predictor, shown: Shown) -> Floats:
     if len(model.labels) <= 2:
         return model.decision_function(shown.X) if len(model.labels) == 2 else np.ones(len(shown.y))
     step = max(1, BATCH_VALUES // len(model.function.intercepts))
@@ -47,17 +47,17 @@ def _values(model: Model, shown: Shown) -> Floats:
     )
 
 
-def _leads(model: Model, X: Any, labels: Any) -> Floats:
+def _leads(model: Predictor, X: Any, labels: Any) -> Floats:
     """Above 0, a row's own class beats every other."""
     if isinstance(model.rule, OneVsOne):
-        values = model._replace(rule=model.rule._replace(shape="ovo")).decision_function(X)
+        values = model.with_rule(model.rule._replace(shape="ovo")).decision_function(X)
         signs = signs_by_pair(labels, len(model.labels))
         return np.asarray(np.where(signs != 0, signs * values, np.inf).min(axis=1))
     values, is_own = model.decision_function(X), labels[:, None] == np.arange(len(model.labels))
     return np.asarray((values[is_own] - np.where(is_own, -np.inf, values).max(axis=1)).clip(-1e3, 1e3))
 
 
-def _draw_sides(ax: Any, model: Model, limits: Floats) -> style.Entries:
+def _draw_sides(ax: Any, model: Predictor, limits: Floats) -> style.Entries:
     entries: style.Entries = [(ax.axvline(0, color=style.INK, linewidth=1), "boundary")]
     if model.classes is not None:
         margins = [ax.axvline(x, color=style.INK, linewidth=0.7, linestyle="dashed") for x in (-1, 1)]

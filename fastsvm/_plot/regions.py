@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._model.metrics import codes_of
-from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Regression
 from fastsvm._plot import style
 from fastsvm._plot.rows import Shown, class_names
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, median_row, to_csr, to_dense
 
 FEW_LEVELS = 15
@@ -36,7 +36,7 @@ class _Plane(NamedTuple):
         return rows
 
 
-def draw(ax: Any, model: Model, shown: Shown, axes: list[int], names: Sequence[str], resolution: int) -> Any:
+def draw(ax: Any, model: Predictor, shown: Shown, axes: list[int], names: Sequence[str], resolution: int) -> Any:
     points = to_dense(shown.X[:, axes]) @ np.eye(len(axes), 2)
     across, up = np.meshgrid(style.span(points[:, 0], resolution), style.span(points[:, 1], resolution))
     if not model.function.kernel.takes_negatives:
@@ -79,7 +79,7 @@ def _shade(ax: Any, plane: _Plane, colours: Array, **options: Any) -> Any:
     return ax.imshow(colours, extent=extent, origin="lower", aspect="auto", **options)
 
 
-def _draw_surface(ax: Any, model: Model, plane: _Plane, points: Floats, shown: Shown) -> style.Entries:
+def _draw_surface(ax: Any, model: Predictor, plane: _Plane, points: Floats, shown: Shown) -> style.Entries:
     scale = {"vmin": shown.y.min(), "vmax": shown.y.max()}
     _shade(ax, plane, plane.apply(model.predict), alpha=0.45, **scale)
     rows = ax.scatter(*points.T, c=shown.y, **scale, **style.dots(len(points)) | {"alpha": 1})
@@ -87,7 +87,7 @@ def _draw_surface(ax: Any, model: Model, plane: _Plane, points: Floats, shown: S
     return []
 
 
-def _draw_classes(ax: Any, model: Model, plane: _Plane, points: Floats, shown: Shown) -> style.Entries:
+def _draw_classes(ax: Any, model: Predictor, plane: _Plane, points: Floats, shown: Shown) -> style.Entries:
     names, colours = class_names(model), style.colours(len(model.labels))
     regions = codes_of(plane.apply(model.predict).ravel(), model.labels.tolist()).reshape(plane.up.shape)
     _shade(ax, plane, colours[regions], alpha=0.2)
@@ -99,7 +99,7 @@ def _draw_classes(ax: Any, model: Model, plane: _Plane, points: Floats, shown: S
     return entries + [(drawn[k], name) for k, name in enumerate(names)]
 
 
-def _draw_boundaries(ax: Any, plane: _Plane, values: Array, model: Model) -> style.Entries:
+def _draw_boundaries(ax: Any, plane: _Plane, values: Array, model: Predictor) -> style.Entries:
     """`values` are decision values, or the regions' numbers."""
     if values.dtype.kind == "i":
         lines = [(1.0 * (values == region), [0.5], "solid") for region in np.unique(values)]

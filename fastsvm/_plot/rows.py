@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsvm._model.metrics import codes_of
-from fastsvm._model.model import Model
 from fastsvm._model.rules import Regression
 from fastsvm._plot.style import name_of
 from fastsvm._plot.support import is_support
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data, scatter
 from fastsvm._validation.labels import warn_of_unknown_labels
 
@@ -24,7 +24,7 @@ class Shown(NamedTuple):
     note: str  # for the title, if these are a sample
 
 
-def choose_rows(model: Model, vectors: Data | None, X: Data, y: Array | None) -> Shown:
+def choose_rows(model: Predictor, vectors: Data | None, X: Data, y: Array | None) -> Shown:
     """A rare class gets more than its share of a sample, so that it can be seen. Without y, it is predicted."""
     rows, is_regression = X.shape[0], isinstance(model.rule, Regression)
     shares = np.full(rows, min(MOST_ROWS, max(1, MOST_VALUES * rows // max(X.size, 1))) / rows)
@@ -45,5 +45,5 @@ def choose_rows(model: Model, vectors: Data | None, X: Data, y: Array | None) ->
     return Shown(X, y, is_ringed, sizes, note)
 
 
-def class_names(model: Model) -> list[str]:
+def class_names(model: Predictor) -> list[str]:
     return ["outlier", "inlier"] if model.classes is None else list(map(name_of, model.classes.tolist()))

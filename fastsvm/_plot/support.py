@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastsvm._model.model import Model
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data, Floats, to_csr
 
 BATCH_VALUES = 1 << 20
 
 
-def is_support(model: Model, vectors: Data | None, X: Data) -> Array:
+def is_support(model: Predictor, vectors: Data | None, X: Data) -> Array:
     """A new row may equal a support vector by chance, so X has to show that it comes from the training rows."""
     found = np.zeros(X.shape[0], bool)
     if vectors is None or not vectors.shape[0]:
@@ -32,13 +32,13 @@ def is_support(model: Model, vectors: Data | None, X: Data) -> Array:
     return is_equal if is_sample else found
 
 
-def _keys_of_input(model: Model, X: Data) -> Iterator[int]:
+def _keys_of_input(model: Predictor, X: Data) -> Iterator[int]:
     step = max(1, BATCH_VALUES * X.shape[0] // max(X.size, 1))
     for start in range(0, X.shape[0], step):
         yield from _keys(model, model.rows(X[start : start + step].astype(np.float64)))
 
 
-def _keys(model: Model, rows: Data) -> list[int]:
+def _keys(model: Predictor, rows: Data) -> list[int]:
     """Equal for equal rows, whether they are dense or sparse."""
     rows = to_csr(rows, dtype=np.float64, copy=True)
     rows.eliminate_zeros()

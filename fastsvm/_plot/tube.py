@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._model.model import Model
 from fastsvm._plot import style
 from fastsvm._plot.rows import Shown
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import to_dense
 
 
-def draw(ax: Any, model: Model, shown: Shown, name: str, resolution: int, epsilon: float | None) -> Any:
+def draw(ax: Any, model: Predictor, shown: Shown, name: str, resolution: int, epsilon: float | None) -> Any:
     """Against the one feature, which is called `name`, or else against the prediction."""
     X, y, is_support = shown[:3]
     predicted, is_flat = model.predict(X), X.shape[1] == 1

@@ -7,9 +7,10 @@ import numpy as np
 import fastsvm
 from fastsvm._core.kernel import couple
 from fastsvm._estimators.protocol import defaults_of
-from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Novelty, OneVsOne, Regression, Rule
+from fastsvm._predict.plan import Planner
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._sklearn import private
@@ -94,7 +95,7 @@ def predict_proba(svm: Any, X: Data) -> Floats:
     return couple(private.read_sigmoids(svm).log_odds(decision_function(svm, X)), len(svm.classes_), True)
 
 
-def _model_of(svm: Any, X: Data) -> Model:
+def _model_of(svm: Any, X: Data) -> Predictor:
     """Made anew for each call: one that was kept would miss a change to the arrays, which are the user's."""
     if callable(svm.kernel) or svm.kernel == "precomputed":
         raise ValueError("with the kernel's values given, there is little left to compute.")
@@ -104,4 +105,4 @@ def _model_of(svm: Any, X: Data) -> Model:
     rule: Rule = Novelty(np.array([-1, 1]), False) if hasattr(svm, "offset_") else Regression()
     if function.counts is not None:
         rule = OneVsOne(np.arange(len(function.counts)), shape="ovo")
-    return Model(type(svm).__name__, Preprocessing(svm.shape_fit_[1]), function, rule)
+    return Predictor(type(svm).__name__, Preprocessing(svm.shape_fit_[1]), function, rule, None, Planner(function))

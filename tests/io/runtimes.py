@@ -50,6 +50,6 @@ def crossing_quantiles():
     X, _ = noise(80, 3)
     model = QuantileSVR(quantile=[0.6, 0.4, 0.5], C=10).fit(X[:, :2], X[:, 2])
     rows = 2 * noise(100, 2, seed=1)[0]
-    unsorted = model._model_value().function.evaluate(rows, None, None, np.array)
+    unsorted = model._model_value().planner.values(rows)
     assert not np.allclose(unsorted, model.predict(rows))
     return model, rows

@@ -53,7 +53,7 @@ def models(draw):
 
 def duels(model, rows):
     """The values before any vote."""
-    return model._model_value().function.evaluate(rows, None, None, np.array)
+    return model._model_value().planner.values(rows)
 
 
 def rounding(model, rows):

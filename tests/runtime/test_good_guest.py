@@ -35,7 +35,8 @@ def test_importing_an_estimator_loads_neither_its_solver_nor_its_model():
     code = """if True:
         import sys
         from fastsvm import SVC
-        print(*[name for name in sys.modules if name.startswith(("fastsvm._solve.dual.", "fastsvm._model."))])"""
+        later = "fastsvm._solve.dual.", "fastsvm._model.", "fastsvm._predict."
+        print(*[name for name in sys.modules if name.startswith(later)])"""
     assert run_python(code) == ""
 
 

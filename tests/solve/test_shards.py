@@ -15,8 +15,8 @@ from fastsvm._core.kernel import RowCache
 from fastsvm._core.linear import NormalEquations, WorkerHinges
 from fastsvm._core.runtime import Team
 from fastsvm._kernels import make_kernel
-from fastsvm._model.products import as_design
 from fastsvm._runtime.config import instruction_set
+from fastsvm._runtime.design import as_design
 from fastsvm._solve.dual.formulations import classification, regression
 from fastsvm._solve.dual.schedule import make_solver
 from fastsvm._solve.linear.classes import one_against_rest

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastsvm import _predict
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.roles import one_vs_rest_problems
 from fastsvm._model.hyperplanes import Hyperplanes
@@ -65,6 +66,9 @@ class LinearModel(Estimator):
         if normals.shape[1:] != (self.n_features_in_,) or problems not in allowed:
             raise ValueError(f"coef_ has shape {normals.shape}, which does not suit the features or the classes.")
         return Hyperplanes(normals, np.zeros(problems) + np.ravel(self.intercept_))
+
+    def _planner(self) -> "_predict.plan.Planner":
+        return _predict.plan.Planner(self._model_function())
 
     def _coefficients(self) -> tuple[Floats, Floats]:
         normals, intercepts = self._model_function()

@@ -10,11 +10,11 @@ from fastsvm._estimators.linear.base import LinearModel
 from fastsvm._estimators.linear.exact import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS, ExactModel, FeatureMap
 from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
 from fastsvm._model.hyperplanes import NEVER, Hyperplanes
-from fastsvm._model.products import as_design
 from fastsvm._model.schema import check_sigmoids, count_classes
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.columns import UsedColumns
+from fastsvm._runtime.design import as_design
 from fastsvm._runtime.errors import InvalidParameterError
 from fastsvm._solve.linear.design import reduced_design, training_design
 from fastsvm._solve.linear.solve import LinearSolver, Start, columns_of

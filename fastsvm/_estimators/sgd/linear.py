@@ -21,8 +21,8 @@ from fastsvm._estimators.sgd.base import (
     step_weights,
 )
 from fastsvm._model.hyperplanes import NEVER, Hyperplanes
-from fastsvm._model.products import as_design
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, is_sparse
+from fastsvm._runtime.design import as_design
 from fastsvm._runtime.errors import InvalidParameterError
 from fastsvm._solve.settings import Callback, Settings
 from fastsvm._solve.sgd.epochs import require_finite_model, warn_if_diverging

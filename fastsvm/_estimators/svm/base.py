@@ -86,9 +86,9 @@ class KernelSVM(Estimator):
     def coef_(self) -> Data:
         """The weight of each feature, for the linear kernel."""
         self._require_fitted()
-        if not (function := self._model_function()).kernel.is_linear:
+        if not self._model_function().kernel.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        normals = function.collapsed
+        normals = self._planner().normals
         view = normals.copy() if is_sparse(normals) else normals.view()
         (view.data if is_sparse(view) else view).flags.writeable = False
         return view

@@ -67,7 +67,7 @@ class PairwiseClassifier(Classifier, KernelSVM):
             raise ValueError("y must be a multi-label matrix, as it was in fit.")
         else:
             signs = _model.pairs.signs_by_pair(locate_labels(y, count_rows(X), self.classes_), len(self.classes_))
-        values = model.function.evaluate(X, self._checked("n_jobs"), None, np.asarray)
+        values = model.planner.values(X, self._checked("n_jobs"))
         slack: Floats = np.maximum(np.abs(signs) - signs * values, 0)
         return slack[:, 0] if slack.shape[1] == 1 else slack
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fastsvm import _model
+from fastsvm import _model, _predict
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.roles import Detector
 from fastsvm._estimators.svm.base import KernelSVM, Training
@@ -187,7 +187,7 @@ def _own_terms(bound: Any, X: Any) -> Floats:
     if not _has_own_term(kernel):
         return np.zeros(bound.rows)
     diagonal: Floats = (
-        _model.sphere.squared_distances(bound.X, bound.centre) if kernel.is_linear else kernel.diagonal(X)
+        _predict.sphere.squared_distances(bound.X, bound.centre) if kernel.is_linear else kernel.diagonal(X)
     )
     if not all_finite(diagonal):
         raise overflow_error("The kernel's values are not finite: they overflow float64.")

@@ -9,10 +9,10 @@ import numpy as np
 
 from fastsvm._core.linear import Design, Hinges, LossTerm, NormalEquations, Simplices, minimise, minimise_l1
 from fastsvm._core.runtime import Team
-from fastsvm._model.products import as_design
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Data, Floats, Indices, scatter, stack_rows
 from fastsvm._runtime.config import instruction_set
+from fastsvm._runtime.design import as_design
 from fastsvm._solve.linear.design import Features
 from fastsvm._solve.linear.problem import BinaryProblem
 from fastsvm._solve.linear.stopping import StoppingRule

@@ -13,8 +13,8 @@ from fastsvm._core.linear import Design, NormalEquations
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.named import Linear, TiledKernel
 from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, CrossKernel
-from fastsvm._model.products import as_design
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, all_finite
+from fastsvm._runtime.design import as_design
 from fastsvm._runtime.errors import overflow_error, warn
 from fastsvm._runtime.workers import interruptibly
 

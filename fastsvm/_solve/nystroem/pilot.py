@@ -14,8 +14,8 @@ from fastsvm._core.dual import Solutions
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._kernels.tiles import BoundTiles
-from fastsvm._model.products import as_design
 from fastsvm._runtime.arrays import Data, Floats, Indices
+from fastsvm._runtime.design import as_design
 from fastsvm._solve.dual.formulations import Problem
 from fastsvm._solve.dual.schedule import solve_all
 from fastsvm._solve.dual.solution import Plan

@@ -23,12 +23,14 @@ def always_signed(monkeypatch):
 def test_the_bound_holds_and_is_tighter(features, classes):
     X, y = blobs(600, features, classes)
     model = SVC(C=10, gamma=2 / X.var(axis=0).sum(), decision_function_shape="ovo").fit(X[:400], y[:400])
-    predictor = model._model_function()._predictor(X, False)
-    coefficients = predictor.bound.target_coefficients(targets := predictor.bound.view(X[400:], Team(1)), Team(1))
-    values, errors = predictor._in_float32(targets, np.arange(200), coefficients, Team(1))
+    rough = model._planner().plan_for(X).plain.rough
+    targets = rough.bound.view(X[400:], Team(1))
+    tried, values, errors = rough.estimate(targets, Team(1))
+    assert len(tried) == 200
     expected = decision_values(model, X[:400], y[:400], X[400:]).reshape(values.shape)
     assert (np.abs(values - expected) <= errors[:, None]).all()
-    assert np.median(errors / predictor._errors(coefficients)) < 0.5
+    plain_errors = rough.plain.errors(rough.bound.target_coefficients(targets, Team(1)))
+    assert np.median(errors / plain_errors) < 0.5
 
 
 @pytest.mark.parametrize("features", [4, 200])
@@ -37,7 +39,9 @@ def test_rows_on_the_boundary_and_far_away(features):
     model = SVC(C=100).fit(X, y)
     near, far = X[y == 0][:100], X[y == 1][:100]
     for _ in range(30):
-        is_near = decision_values(model, X, y, middle := (near + far) / 2).ravel() < 0
-        near[is_near], far[~is_near] = middle[is_near], middle[~is_near]
+        middle = (near + far) / 2
+        is_near = decision_values(model, X, y, middle).ravel() < 0
+        near[is_near] = middle[is_near]
+        far[~is_near] = middle[~is_near]
     rows = np.concatenate([near, X[:40] * 10.0 ** np.arange(40)[:, None], far, X])
     np.testing.assert_array_equal(model.predict(rows), decision_values(model, X, y, rows).ravel() > 0)

@@ -1,0 +1,333 @@
+"""The one place where evaluators are chosen, and where they are kept with their packed rows.
+
+The kind of function settles the kind of plan. The plan then chooses for each job, by the costs in _runtime/routes.py.
+Threads may share everything here: at worst, two of them make the same evaluator.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastsvm._core.runtime import Team
+from fastsvm._kernels.bits import as_bits
+from fastsvm._kernels.given import Function
+from fastsvm._kernels.named import TiledKernel
+from fastsvm._kernels.tiles import BoundTiles
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.hyperplanes import Hyperplanes
+from fastsvm._model.preprocessing import with_width
+from fastsvm._model.sphere import Ball, Sphere
+from fastsvm._model.weights import Weights
+from fastsvm._predict.bound import PlainBound, SignedSums
+from fastsvm._predict.duels import Duels
+from fastsvm._predict.evaluators import BatchEvaluator, CalledKernel, Constant, Evaluator, GivenValues
+from fastsvm._predict.linear import HyperplaneProducts, NormalProducts
+from fastsvm._predict.refine import Doubt, Refined
+from fastsvm._predict.single_row import RowByRow
+from fastsvm._predict.sphere import DistanceFromCentre, WithOwnTerm
+from fastsvm._predict.tally import Tallying
+from fastsvm._predict.tiles import ExactTiles, NarrowWherePossible, PackedVectors, RoughTiles, TileEvaluator
+from fastsvm._runtime import routes
+from fastsvm._runtime.arrays import Data, Floats, Indices
+from fastsvm._runtime.config import thread_count
+from fastsvm._validation.arrays import as_matrix
+
+FEW_ROWS = 3  # are quicker one by one than in a vector's lanes
+SINGLE_ROW_LIMIT = 1 << 21  # numbers in the support vectors
+LEAST_MASS, MOST_MASS = 1e-15, 1e15  # of weights that float32 can sum
+
+
+class Plan:
+    """Chooses an evaluator for each job on one function. Unless a subclass knows better, it is the exact one."""
+
+    def exact(self, X: Any, n_jobs: int | None) -> Evaluator:
+        """The evaluator that computes all of these rows' values in float64."""
+        raise NotImplementedError
+
+    def for_values(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
+        """An evaluator whose values have at least float32's precision, and are exact in the rows that are in doubt."""
+        return self.exact(X, n_jobs)
+
+    def for_labels(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
+        """An evaluator whose values may be as rough as they like, but are exact in the rows that are in doubt."""
+        return self.exact(X, n_jobs)
+
+    def for_tally(self) -> Evaluator | None:
+        """For one-vs-one: an evaluator that counts the votes as it goes, if that is quicker than storing the values."""
+        return None
+
+    def duels(self, X: Any, n_jobs: int | None) -> Duels | None:
+        """For one-vs-one: what finds these rows' winners from a part of the pairs, if that is quicker."""
+        return None
+
+
+class Planner:
+    """Makes a function's plan when the first rows come, and keeps it. An estimator holds one in its `_cached`."""
+
+    def __init__(self, function: KernelExpansion | Hyperplanes) -> None:
+        self.function = function
+        self._kept: tuple[int | None, Plan] | None = None
+
+    def plan_for(self, X: Any) -> Plan:
+        """The plan for rows as wide as these. A model from LIBSVM takes any width, and is widened to match."""
+        function = self.function
+        if isinstance(function, Hyperplanes):
+            return FixedPlan(HyperplaneProducts(function))
+        width = X.shape[1] if isinstance(function.kernel, TiledKernel) else None
+        kept = self._kept
+        if kept is None or kept[0] != width:
+            kept = self._kept = width, _make_plan(function, width)
+        return kept[1]
+
+    def values(self, X: Any, n_jobs: int | None = None) -> Floats:
+        """The function's exact values, with a column for each problem, at rows that are already as it reads them."""
+        return self.plan_for(X).exact(X, n_jobs).evaluate(X, n_jobs, np.asarray)
+
+    @cached_property
+    def normals(self) -> Data:
+        """A linear function's weights, with a row for each problem, even if the model does not hold them."""
+        return self.function.normals if isinstance(self.function, Hyperplanes) else self.function.collapsed
+
+
+def _make_plan(function: KernelExpansion, width: int | None) -> Plan:
+    """`width` is that of the rows, or None if the tile does not compute their kernel values."""
+    if isinstance(function, Ball):
+        return FixedPlan(DistanceFromCentre(function))
+    plan = _plan_for_sums(function, width)
+    return SpherePlan(function, plan) if isinstance(function, Sphere) else plan
+
+
+def _plan_for_sums(function: KernelExpansion, width: int | None) -> Plan:
+    intercepts = function.intercepts
+    if _has_too_many_pairs(function):
+        return TallyPlan(function, width)
+    if function.has_dense_normals and function.normals.shape[1] == width:
+        return FixedPlan(NormalProducts(function.normals, intercepts))
+
+    weights = function.weights
+    if not len(weights.values):
+        return FixedPlan(_after_kernel_function(function, Constant(intercepts)))
+    if width is None:
+        return FixedPlan(_after_kernel_function(function, GivenValues(_places(function), weights, intercepts)))
+    if function.normals is None:
+        return TilePlan(function, _bind(function, function.vectors_for_sums(), width), weights)
+
+    # Each normal serves as the one support vector of its problem.
+    problems = np.arange(len(intercepts))
+    ones = Weights(problems, problems, np.ones(len(problems)))
+    return TilePlan(function, _bind(function, as_matrix(function.normals), width), ones)
+
+
+def _has_too_many_pairs(function: KernelExpansion) -> bool:
+    """Are there so many pairs that their values are better not stored?"""
+    if function.counts is None or len(function.counts) < 3 or function.normals is not None:
+        return False
+    return routes.tallies_votes(function.support_shape, len(function.counts))
+
+
+def _bind(function: KernelExpansion, vectors: Data, width: int) -> BoundTiles:
+    bound: BoundTiles = function.kernel.bind(with_width(vectors, width), Team(1))
+    return bound
+
+
+def _places(function: KernelExpansion) -> Indices:
+    """Where the support vectors' columns are, among kernel values that are given."""
+    has_all_columns = function.vectors is None or function.is_whole_batch
+    return function.support.astype(np.intp) if has_all_columns else np.arange(len(function.support))
+
+
+def _after_kernel_function(function: KernelExpansion, reader: BatchEvaluator) -> BatchEvaluator:
+    """`reader`, after a call of the kernel function if the rows are not yet its values."""
+    is_called = isinstance(function.kernel, Function) and not function.is_whole_batch
+    if is_called and len(function.support):
+        return CalledKernel(function.kernel, function.vectors, reader)
+    return reader
+
+
+class FixedPlan(Plan):
+    """One evaluator does every job."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator = evaluator
+
+    def exact(self, X: Any, n_jobs: int | None) -> Evaluator:
+        return self.evaluator
+
+
+class SpherePlan(Plan):
+    """SVDD's own term is added to the exact values from the plan for its `sums`."""
+
+    def __init__(self, sphere: Sphere, sums: Plan) -> None:
+        self.kernel = sphere.kernel
+        self.own_weight = sphere.own_weight
+        self.sums = sums
+
+    def exact(self, X: Any, n_jobs: int | None) -> Evaluator:
+        return WithOwnTerm(self.sums.exact(X, n_jobs), self.kernel, self.own_weight)
+
+
+class TallyPlan(Plan):
+    """Many classes with few support vectors each are evaluated from their coefficients where those lie."""
+
+    def __init__(self, function: KernelExpansion, width: int | None) -> None:
+        self.function = function
+        self.source = _places(function) if width is None else _bind(function, function.vectors_for_sums(), width)
+
+    def exact(self, X: Any, n_jobs: int | None) -> Evaluator:
+        return self._of_pairs
+
+    def for_tally(self) -> Evaluator:
+        return self._of_votes
+
+    @cached_property
+    def _of_pairs(self) -> Evaluator:
+        return _after_kernel_function(self.function, Tallying(self.function, self.source, counts_votes=False))
+
+    @cached_property
+    def _of_votes(self) -> Evaluator:
+        return _after_kernel_function(self.function, Tallying(self.function, self.source, counts_votes=True))
+
+
+class TilePlan(Plan):
+    """Kernel values come from the tile, in a precision and a form that suit the job."""
+
+    def __init__(self, function: KernelExpansion, bound: BoundTiles, weights: Weights) -> None:
+        self.function = function
+        self.bound = bound
+        self.weights = weights
+        self.support_shape = function.support_shape
+        self.row_cost = self.support_shape.rows * self.support_shape.kernel_value
+        self.plain = FormEvaluators(function, weights, bound)
+
+        # The narrower forms are each tried once, by the first job that would repay the passes.
+        self._grid: FormEvaluators | None = None
+        self._bits: FormEvaluators | None = None
+        self._is_grid_untried = True
+        self._are_bits_untried = bound.kernel.is_scale_free
+
+    def exact(self, X: Any, n_jobs: int | None) -> Evaluator:
+        if X.shape[0] <= FEW_ROWS and type(X) is np.ndarray and self._row_by_row is not None:
+            return self._row_by_row
+        bits = self._bits_for(X.shape[0], n_jobs)
+        return self.plain.exact if bits is None else NarrowWherePossible(self.plain.exact, bits.exact, as_bits)
+
+    def for_values(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
+        if not self._suits_float32:
+            return self.exact(X, n_jobs)
+        plain = self.plain.refined(is_in_doubt)
+        bits = self._bits_for(X.shape[0], n_jobs)
+        return plain if bits is None else NarrowWherePossible(plain, bits.refined(is_in_doubt), as_bits)
+
+    def for_labels(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
+        if not (routes.repays_rechecks(X.shape[0], self.row_cost) and self._suits_float32):
+            return self.exact(X, n_jobs)
+        grid = self._grid_for(X.shape[0], n_jobs)
+        return self.for_values(X, n_jobs, is_in_doubt) if grid is None else grid.refined(is_in_doubt)
+
+    def duels(self, X: Any, n_jobs: int | None) -> Duels | None:
+        rows, width = X.shape
+        counts = self.function.counts
+        if counts is None or self.bound.kernel.is_linear or width != self.support_shape.features:
+            return None
+        if not routes.repays_duels(rows, self.support_shape, len(counts), lambda: len(self.weights.rows)):
+            return None
+        if not self._suits_float32 or _has_index(self.bound):
+            return None
+        return (self._grid_for(rows, n_jobs) or self.plain).duels
+
+    @cached_property
+    def _suits_float32(self) -> bool:
+        if self.function.is_precise or self.bound.needs_float64 or self.bound.kernel.is_linear:
+            return False
+        return bool(LEAST_MASS < self.plain.plain_bound.mass < MOST_MASS)
+
+    @cached_property
+    def _row_by_row(self) -> RowByRow | None:
+        bound = self.bound
+        is_small = bound.rows * len(bound.centre) <= SINGLE_ROW_LIMIT
+        drops_columns = bool(bound.columns.width)
+        if not is_small or drops_columns or _has_index(bound):
+            return None
+        return RowByRow(bound, self.weights, self.function.intercepts)
+
+    def _grid_for(self, rows: int, n_jobs: int | None) -> "FormEvaluators | None":
+        """The evaluators in the grid form, if that suits. Their rough values serve labels, and nothing finer."""
+        if self._is_grid_untried and routes.repays_grid(rows, self.bound.rows):
+            with Team(thread_count(n_jobs)) as team:
+                bound = self.bound.on_grid(rows, team)
+            if bound is not self.bound:
+                exact_vectors = self.plain.exact.vectors if _packs_as_grid_in_float64(self.bound) else None
+                self._grid = FormEvaluators(self.function, self.weights, bound, exact_vectors)
+            self._is_grid_untried = False
+        return self._grid
+
+    def _bits_for(self, rows: int, n_jobs: int | None) -> "FormEvaluators | None":
+        """The evaluators in the bits form, if that suits. Their values have the same bits as the plain form's."""
+        batch_rows = min(rows, self.plain.exact.batch_rows)
+        if self._are_bits_untried and routes.repays_bit_passes(batch_rows, self.bound.rows):
+            with Team(thread_count(n_jobs)) as team:
+                bound = self.bound.in_bits(batch_rows, team)
+            if bound is not None:
+                self._bits = FormEvaluators(self.function, self.weights, bound)
+            self._are_bits_untried = False
+        return self._bits
+
+
+class FormEvaluators:
+    """A function's evaluators in one form of the tile. They share its packed rows."""
+
+    def __init__(
+        self, function: KernelExpansion, weights: Weights, bound: BoundTiles, exact_vectors: PackedVectors | None = None
+    ) -> None:
+        """`exact_vectors` are another form's float64 rows, where those would be the same."""
+        self.function = function
+        self.weights = weights
+        self.bound = bound
+        self.rough_vectors = PackedVectors(bound, is_precise=False)
+        exact_vectors = exact_vectors or PackedVectors(bound, is_precise=True)
+        self.exact = ExactTiles(bound, exact_vectors, weights, function.intercepts)
+
+    def refined(self, is_in_doubt: Doubt) -> TileEvaluator:
+        return Refined(self.rough, self.exact, is_in_doubt)
+
+    @cached_property
+    def plain_bound(self) -> PlainBound:
+        return PlainBound(self.weights, self.bound.error_coefficients)
+
+    @cached_property
+    def rough(self) -> RoughTiles:
+        signed = self._signed_sums()
+        most_error = routes.most_tried_error(signed is not None, _is_narrowed(self.bound))
+        intercepts = self.function.intercepts
+        return RoughTiles(self.rough_vectors, self.weights, intercepts, self.plain_bound, signed, most_error)
+
+    @cached_property
+    def duels(self) -> Duels:
+        weighs_excess = routes.repays_weighted_excess(self.bound.shape)
+        return Duels(self.function, self.weights, self.rough_vectors, self.exact.vectors, weighs_excess)
+
+    def _signed_sums(self) -> SignedSums | None:
+        """The weights by sign, if the rough values' bound is worth weighting by the kernel values."""
+        bound = self.bound
+        columns = len(self.function.intercepts)
+        if not (
+            bound.kernel.is_local and routes.repays_signed_sums(bound.shape, columns, self.plain_bound.usual_error)
+        ):
+            return None
+        coefficients = bound.error_coefficients[self.weights.rows]
+        return SignedSums(self.weights, coefficients, columns, True, routes.repays_weighted_excess(bound.shape))
+
+
+def _has_index(bound: BoundTiles) -> bool:
+    """Is there an inverted index over all the support vectors? Then they cannot be taken apart, or put in the lanes."""
+    return bound.form == "indexed"
+
+
+def _is_narrowed(bound: BoundTiles) -> bool:
+    """Are the rough values computed in less than float32?"""
+    return bound.form in ("split", "grid")
+
+
+def _packs_as_grid_in_float64(bound: BoundTiles) -> bool:
+    return bound.form == "dense"

@@ -1,0 +1,43 @@
+"""What a prediction keeps, and where."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from fastsvm import SVC, SVDD, LinearSVC
+from fastsvm.io import read_libsvm_model, write_libsvm_model
+from tests.problems import blobs
+
+X, y = blobs(200, 4, 3)
+
+
+@pytest.mark.parametrize("model", [SVC(), SVDD(kernel="poly"), SVDD(kernel="linear"), LinearSVC()], ids=repr)
+def test_a_model_value_has_nowhere_to_keep_anything(model):
+    value = model.fit(X, y)._model_value()
+    for part in (value.function, value.rule, value.preprocessing):
+        assert isinstance(part, tuple)
+        assert not hasattr(part, "__dict__")
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        value.rule = None
+
+
+def test_the_plan_lasts_until_the_function_is_replaced():
+    model = SVC(decision_function_shape="ovo").fit(X, y)
+    values = model.decision_function(X)
+    plan = model._planner().plan_for(X)
+    model.predict(X[:1])
+    assert model._model_value().without_names().planner.plan_for(X) is plan
+    model.intercept_ = model.intercept_ + 1
+    np.testing.assert_allclose(model.decision_function(X), values + 1)
+
+
+def test_a_linear_sphere_names_a_missing_value():
+    with pytest.raises(ValueError, match="NaN"):
+        SVDD(kernel="linear").fit(X).predict([[np.nan, 0, 0, 0]])
+
+
+def test_a_linear_model_from_libsvm_names_a_missing_value_in_wider_rows(tmp_path):
+    write_libsvm_model(SVC(kernel="linear").fit(X, y), tmp_path / "model")
+    with pytest.raises(ValueError, match="NaN"):
+        read_libsvm_model(tmp_path / "model").predict([[np.nan, 0, 0, 0, 0]])
