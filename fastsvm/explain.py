@@ -12,10 +12,12 @@ from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import model_of
 from fastsvm._estimators.intake import as_features
 from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.model import Model
 from fastsvm._model.rules import OneVsOne, Regression
 from fastsvm._model.sphere import Ball
 from fastsvm._predict import shapley
 from fastsvm._predict.predictor import Predictor
+from fastsvm._predict.rows import prepare_rows
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.errors import overflow_error
@@ -80,7 +82,8 @@ def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = 
         elif isinstance(function, Ball):
             values = shapley.of_ball(function, X, background)
         else:
-            values = shapley.of_normals(fitted.planner.normals, X, background)
+            normals = model._underlying()._planner(function).normals
+            values = shapley.of_normals(normals, X, background)
     if not np.isfinite(values).all():
         raise overflow_error("The Shapley values overflow float64.")
     has_one_output = values.shape[2] <= 1 and not fitted.has_columns
@@ -96,14 +99,14 @@ def _require_exact_kernel(kernel: Any) -> None:
         )
 
 
-def _rows_to_explain(model: Predictor, X: Any) -> Data:
+def _rows_to_explain(model: Model, X: Any) -> Data:
     model, X = as_features(model, X)
     _require_sums(model, X)
-    return model.rows(X).astype(np.float64, copy=False)
+    return prepare_rows(model, X).astype(np.float64, copy=False)
 
 
-def _require_sums(model: Predictor, X: Any) -> None:
-    """The values explain the function's sums, so those must be what the model gives out."""
+def _require_sums(model: Model, X: Any) -> None:
+    """Raise unless the model gives out its function's sums as they are, since those are what the values explain."""
     rule = model.rule
     if isinstance(rule, OneVsOne) and len(rule.classes) > 2 and rule.shape != "ovo":
         raise ValueError(
@@ -112,8 +115,8 @@ def _require_sums(model: Predictor, X: Any) -> None:
             "for each class, fit on a matrix with a column of 0 and 1 for each, or use LinearSVC or NystroemSVC."
         )
     if isinstance(rule, Regression) and rule.ranks is not None:
-        unsorted = model.with_rule(rule._replace(ranks=None))
-        if not np.array_equal(model.predict(X), unsorted.predict(X)):
+        unsorted = model._replace(rule=rule._replace(ranks=None))
+        if not np.array_equal(Predictor(model).predict(X), Predictor(unsorted).predict(X)):
             raise ValueError(
                 "The quantiles' curves cross at some of these rows, so their sorted predictions have no exact Shapley "
                 "values. Explain a QuantileSVR of one quantile."
@@ -121,6 +124,7 @@ def _require_sums(model: Predictor, X: Any) -> None:
 
 
 def _of_products(function: KernelExpansion, X: Data, background: Data, threads: int, verbose: bool) -> Floats:
+    """The Shapley values of a kernel that is a product over the features."""
     if not len(function.support):
         return np.zeros((*X.shape, len(function.intercepts)))
     games = shapley.ProductGames(function, X, background)

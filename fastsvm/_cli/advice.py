@@ -14,10 +14,12 @@ import numpy as np
 
 from fastsvm._kernels.base import Kernel
 from fastsvm._model.metrics import Classified, Regressed, Scores
+from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import OneVsOne, Regression
 from fastsvm._model.table import Schema
 from fastsvm._predict.predictor import Predictor
+from fastsvm._predict.rows import prepare_rows
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, column_ranges, is_sparse, scatter, to_dense
 from fastsvm._runtime.columns import only_columns, used_columns
 
@@ -103,12 +105,13 @@ def on_ranges(kernel: type[Kernel], X: Data, preprocessing: Preprocessing, flags
         yield from filter(None, [_swamping(X[sample_of(X.shape[0], SAMPLES[0])], preprocessing)])
 
 
-def on_fit(model: Predictor, data: Summary, flags: Flags) -> Iterator[str]:
+def on_fit(model: Model, data: Summary, flags: Flags) -> Iterator[str]:
     if len(data.y) < FEWEST_ROWS:
         return
     yield from (swamping := list(on_ranges(type(model.function.kernel), data.X, data.preprocessing, flags)))
+    predictor = Predictor(model)
     share = _support_share(model, data)
-    is_narrow = share >= NEARLY_ALL and _is_narrow(model, data, flags)
+    is_narrow = share >= NEARLY_ALL and _is_narrow(predictor, data, flags)
     crowd = f"Nearly every row is a support vector ({share:.0%})"
     if is_narrow:
         cure = (
@@ -122,7 +125,7 @@ def on_fit(model: Predictor, data: Summary, flags: Flags) -> Iterator[str]:
     if (suspects := _suspects(model, flags)) is not None and len(suspects) < len(data.y) - data.counts.max():
         return
     if model.classes is not None or isinstance(model.rule, Regression):
-        judged = _judge(model, data, flags, is_narrow)
+        judged = _judge(predictor, data, flags, is_narrow)
         yield from on_predictions(judged, flags, "On rows like these that it has not seen" if is_narrow else "")
         if isinstance(judged, Regressed):
             yield from _on_shrinkage(judged, data.y, flags)
@@ -190,7 +193,7 @@ def _rounded(value: float, digits: int) -> str:
     return f"{float(f'{value:.{digits}g}'):g}"
 
 
-def _support_share(model: Predictor, data: Summary) -> float:
+def _support_share(model: Model, data: Summary) -> float:
     """Of the rows in its problems. With many classes, most rows are a support vector of some pair."""
     if getattr(model.function, "is_precise", True):
         return 0.0
@@ -204,20 +207,22 @@ def _is_tall(data: Summary) -> bool:
     return bool(np.median(data.counts) >= max(FEWEST_ROWS, min(10 * data.X.shape[1], data.X.shape[1] + 1000)))
 
 
-def _is_narrow(model: Predictor, data: Summary, flags: Flags) -> bool:
+def _is_narrow(predictor: Predictor, data: Summary, flags: Flags) -> bool:
     """Is the kernel's matrix nearly the identity? A row's value is then its own term and the intercept."""
+    model = predictor.model
     if not model.function.kernel.is_local or len(model.function.intercepts) > MOST_PROBLEMS:
         return False
-    others = _values(model, data, sample_of(len(data.y), SAMPLES[0]), flags, True) - model.function.intercepts
+    others = _values(predictor, data, sample_of(len(data.y), SAMPLES[0]), flags, True) - model.function.intercepts
     coefficients = to_dense(model.function.coefficients)  # type: ignore[union-attr]
     return bool(np.median(np.abs(others).max(axis=1)) < NARROW * np.abs(coefficients).mean())
 
 
-def _values(model: Predictor, data: Summary, rows: Indices, flags: Flags, without_own: bool) -> Floats:
+def _values(predictor: Predictor, data: Summary, rows: Indices, flags: Flags, without_own: bool) -> Floats:
     """Without its own term, where K(x, x) = 1, a training row is valued as a new one would be (Jaakkola and Haussler
     1999, "Probabilistic kernel regression models")."""
-    function: Any = model.function
-    values = np.array(model.planner.values(model.rows(data.X[rows]), flags.jobs), np.float64)
+    function: Any = predictor.model.function
+    X = prepare_rows(predictor.model, data.X[rows])
+    values = np.array(predictor.planner.values(X, flags.jobs), np.float64)
     if without_own:
         (place := np.full(len(data.y), -1))[rows] = np.arange(len(rows))
         vectors, columns, weights = function.weights
@@ -226,16 +231,17 @@ def _values(model: Predictor, data: Summary, rows: Indices, flags: Flags, withou
     return values
 
 
-def _judge(model: Predictor, data: Summary, flags: Flags, is_narrow: bool) -> Classified | Regressed:
+def _judge(predictor: Predictor, data: Summary, flags: Flags, is_narrow: bool) -> Classified | Regressed:
     """On ever more rows, until the model is plainly good, or they are many and the rare classes are among them."""
+    model = predictor.model
     rule: Any = model.rule
     enough = SAMPLES[0] if isinstance(rule, OneVsOne) and len(rule.classes) > MANY_CLASSES else SAMPLES[-1]
     for size in (*SAMPLES, len(data.y)):
         y = data.y[rows := sample_of(len(data.y), size)]
         if is_narrow:
-            predicted = getattr(rule, "labels", rule.scores)(_values(model, data, rows, flags, True))
+            predicted = getattr(rule, "labels", rule.scores)(_values(predictor, data, rows, flags, True))
         else:
-            predicted = _predictions(model, data, rows, flags)
+            predicted = _predictions(predictor, data, rows, flags)
         judged = Regressed(y, predicted) if model.classes is None else Classified.of(model.classes, y, predicted)
         is_fair = isinstance(judged, Regressed) or len(y) - judged.sizes.max() >= FEWEST_ROWS
         if size >= len(data.y) or (size >= enough and is_fair) or _is_plainly_good(judged):
@@ -243,17 +249,18 @@ def _judge(model: Predictor, data: Summary, flags: Flags, is_narrow: bool) -> Cl
     return judged
 
 
-def _suspects(model: Predictor, flags: Flags) -> Array | None:
+def _suspects(model: Model, flags: Flags) -> Array | None:
     """At an optimum, only a support vector can be classed wrong."""
     return getattr(model.function, "support", None) if isinstance(model.rule, OneVsOne) and flags.is_optimal else None
 
 
-def _predictions(model: Predictor, data: Summary, rows: Indices, flags: Flags) -> Array:
-    if (suspects := _suspects(model, flags)) is None:
-        return model.predict(data.X[rows], flags.jobs)
+def _predictions(predictor: Predictor, data: Summary, rows: Indices, flags: Flags) -> Array:
+    suspects = _suspects(predictor.model, flags)
+    if suspects is None:
+        return predictor.predict(data.X[rows], flags.jobs)
     predicted, may_be_wrong = data.y[rows], np.isin(rows, suspects, kind="table")
     if may_be_wrong.any():
-        predicted[may_be_wrong] = model.predict(data.X[rows[may_be_wrong]], flags.jobs)
+        predicted[may_be_wrong] = predictor.predict(data.X[rows[may_be_wrong]], flags.jobs)
     return predicted
 
 

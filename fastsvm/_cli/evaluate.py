@@ -14,6 +14,7 @@ from fastsvm._cli.paths import read_predictor, require_replaceable
 from fastsvm._cli.results import Score, advise, aligned, rate_lines, show, shown
 from fastsvm._estimators.base import model_of
 from fastsvm._model.metrics import Classified, Regressed
+from fastsvm._model.model import Model
 from fastsvm._model.rules import OneVsOne, Regression
 from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data
@@ -62,20 +63,21 @@ def evaluate(options: Namespace) -> None:
     show(options, {"rows": len(truth)} | ours | {"baseline": trivial} | figures, [] if options.quiet else lines)
 
 
-def _gather(model: Predictor, jobs: int | None, options: Namespace, chunks: Iterable[Any]) -> list[Array]:
+def _gather(model: Model, jobs: int | None, options: Namespace, chunks: Iterable[Any]) -> list[Array]:
     if isinstance(model.rule, OneVsOne):
-        model = model.with_rule(model.rule._replace(shape="ovr"))
+        model = model._replace(rule=model.rule._replace(shape="ovr"))
+    predictor = Predictor(model)
     parts = []
     for X, y, _ in chunks:
         if y is None:
             raise ValueError(
                 f"{options.data} needs a target in every row to evaluate by. Name its column with --target."
             )
-        parts.append((y, *_answers(model, X, jobs)))
+        parts.append((y, *_answers(predictor, X, jobs)))
     return list(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _judge(model: Predictor, truth: Array, predicted: Array, *more: Array) -> Classified | Regressed:
+def _judge(model: Model, truth: Array, predicted: Array, *more: Array) -> Classified | Regressed:
     if isinstance(model.rule, Regression):
         return Regressed(truth.astype(np.float64), predicted.astype(np.float64))
     judged = Classified.of(model.labels, truth, predicted, *more)
@@ -84,15 +86,16 @@ def _judge(model: Predictor, truth: Array, predicted: Array, *more: Array) -> Cl
     return judged
 
 
-def _answers(model: Predictor, X: Data, jobs: int | None) -> list[Array]:
+def _answers(predictor: Predictor, X: Data, jobs: int | None) -> list[Array]:
     """The predictions, the scores that rank rows for each class, and any probabilities."""
+    model = predictor.model
     if model.has_columns:
-        return [model.decision_function(X, jobs)]
+        return [predictor.decision_function(X, jobs)]
     if isinstance(model.rule, Regression) or len(model.labels) < 2:
-        return [model.predict(X, jobs)]
-    chances = [model.predict_proba(X, jobs)] if model.calibration else []
-    scores = chances[0] if chances and len(model.labels) > 2 else model.decision_function(X, jobs)
-    return [model.predict(X, jobs), np.c_[-scores, scores] if scores.ndim == 1 else scores, *chances]
+        return [predictor.predict(X, jobs)]
+    chances = [predictor.predict_proba(X, jobs)] if model.calibration else []
+    scores = chances[0] if chances and len(model.labels) > 2 else predictor.decision_function(X, jobs)
+    return [predictor.predict(X, jobs), np.c_[-scores, scores] if scores.ndim == 1 else scores, *chances]
 
 
 def _by_class(judged: Classified) -> tuple[dict[str, Any], list[str]]:

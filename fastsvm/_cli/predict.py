@@ -18,6 +18,7 @@ from fastsvm._cli.results import Score, advise, laplace_lines, show
 from fastsvm._cli.spreadsheet import as_text, quoted
 from fastsvm._estimators.base import model_of
 from fastsvm._model.calibration import LaplaceNoise
+from fastsvm._model.model import Model
 from fastsvm._model.pairs import pair_sides
 from fastsvm._model.rules import Novelty, OneVsOne, Regression
 from fastsvm._predict.predictor import Predictor
@@ -37,16 +38,17 @@ def predict(options: Namespace) -> None:
     if not is_piped:
         require_predictions(options, set(map(_plain, model.labels.tolist())))
     lines, score, rows = _announce(options, model), Score(isinstance(model.rule, Regression)), 0
+    predictor = Predictor(model)
     writer = _Writer(model, options)
     with nullcontext(sys.stdout.buffer) if is_piped else replacing(options.output) as file:
         for X, y, kept in read_test_data(options, model_file):
-            chances = _chances(model, X, jobs) if writer.has_chances else np.empty((X.shape[0], 0))
+            chances = _chances(predictor, X, jobs) if writer.has_chances else np.empty((X.shape[0], 0))
             if writer.has_chances and model_file.is_libsvm and model.classes is not None:
                 predicted = model.classes[model.class_order][chances.argmax(axis=1)]  # as in svm-predict
             else:
-                predicted = _predictions(model, X, jobs)
+                predicted = _predictions(predictor, X, jobs)
             values = (
-                model.decision_function(X, jobs).reshape(len(predicted), -1)
+                predictor.decision_function(X, jobs).reshape(len(predicted), -1)
                 if options.decision_values
                 else chances[:, :0]
             )
@@ -65,7 +67,7 @@ def predict(options: Namespace) -> None:
         show(options, {"output": options.output, "rows": rows} | figures, [] if options.quiet else lines + results)
 
 
-def _announce(options: Namespace, model: Predictor) -> list[str]:
+def _announce(options: Namespace, model: Model) -> list[str]:
     calibration = model.calibration
     if options.decision_values and isinstance(model.rule, Regression):
         raise ValueError(
@@ -78,21 +80,23 @@ def _announce(options: Namespace, model: Predictor) -> list[str]:
     return ["Model supports probability estimates, but disabled in prediction."] * bool(calibration)
 
 
-def _predictions(model: Predictor, X: Data, jobs: int | None) -> Array:
-    predicted = model.predict(X, jobs)
+def _predictions(predictor: Predictor, X: Data, jobs: int | None) -> Array:
+    model = predictor.model
+    predicted = predictor.predict(X, jobs)
     return sets_from(predicted, model.labels) if model.has_columns else predicted
 
 
-def _chances(model: Predictor, X: Data, jobs: int | None) -> Array:
+def _chances(predictor: Predictor, X: Data, jobs: int | None) -> Array:
     """In the order of the heading."""
-    chances = model.predict_proba(X, jobs)
+    model = predictor.model
+    chances = predictor.predict_proba(X, jobs)
     return chances[:, ::-1] if isinstance(model.rule, Novelty) else chances[:, model.class_order]
 
 
 class _Writer:
     """A row's kept cells, prediction, probabilities and decision values: as svm-predict's words, or as CSV."""
 
-    def __init__(self, model: Predictor, options: Namespace) -> None:
+    def __init__(self, model: Model, options: Namespace) -> None:
         self.model, self.has_values = model, options.decision_values
         self.has_chances = bool(options.probability) and not isinstance(model.rule, Regression)
         self.is_csv = options.output.lower().endswith(".csv")

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fastsvm import _model, _tables
 from fastsvm._runtime.arrays import Data
 from fastsvm._validation.arrays import as_matrix
-from fastsvm._validation.names import describe_features, is_records
+from fastsvm._validation.names import describe_features, feature_names, is_records
 
 if TYPE_CHECKING:
+    from fastsvm._model.model import Model
     from fastsvm._model.preprocessing import Preprocessing
-    from fastsvm._predict.predictor import Predictor
 
 STEPS = "_intake_"  # the attribute that holds them
 
@@ -42,7 +42,20 @@ def take_in(estimator: Any, X: Any, check: Callable[[Any], Data] = as_matrix) ->
     return Intake(check(steps.scaling.apply(rows) if steps.scaling else rows), attributes)
 
 
-def as_features(model: Predictor, X: Any, cached: dict[str, Any] | None = None) -> tuple[Predictor, Any]:
+def take_in_first_chunk(estimator: Any, X: Any) -> Intake:
+    """A chunk may be one row, which is too few to learn from. So a clone's stream keeps the original's statistics."""
+    extras = vars(estimator).get(STEPS)
+    steps = _model.schema.read_steps(extras) if extras else None
+    if not (steps and (steps.table or steps.scaling)):
+        return take_in(estimator, X)
+    if steps.table:
+        X = _tables.in_memory.features_from(X, steps.table)
+    features = len(steps.scaling.factors) if steps.scaling else steps.expected_table().features
+    rows = steps._replace(features=features, names=feature_names(X)).apply(X, type(estimator).__name__)
+    return Intake(rows, describe_features(X, rows) | {STEPS: extras})
+
+
+def as_features(model: Model, X: Any, cached: dict[str, Any] | None = None) -> tuple[Model, Any]:
     """A raw table is encoded as the training table was. Its names have then been checked, so the model has none."""
     steps = model.preprocessing
     if is_records(X) and (steps.table or steps.names is not None):

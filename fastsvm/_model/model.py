@@ -1,7 +1,6 @@
 """A fitted model as a value: how rows are prepared, a function of them, and a rule that decides."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,15 +11,14 @@ from fastsvm._model.rules import OneVsOne, OneVsRest, Rule
 from fastsvm._runtime.arrays import Array
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(NamedTuple):
     """What a fit has learnt. It computes nothing from rows: `_predict/` does that."""
 
     kind: str  # the estimator's name
     preprocessing: Preprocessing
     function: KernelExpansion | Hyperplanes
     rule: Rule
-    calibration: Any  # of the kind that the rule takes, or None
+    calibration: Any = None  # of the kind that the rule takes
 
     @property
     def classes(self) -> Array | None:
@@ -47,14 +45,8 @@ class Model:
         order: Array | None = getattr(self.rule, "order", None)
         return np.arange(len(self.labels)) if order is None else order
 
-    def with_rule(self, rule: Rule) -> Self:
-        return replace(self, rule=rule)
-
-    def with_preprocessing(self, preprocessing: Preprocessing) -> Self:
-        return replace(self, preprocessing=preprocessing)
-
     def without_names(self) -> Self:
         """The same model for features that come from a table, whose names have been checked."""
         if self.preprocessing.names is None:
             return self
-        return self.with_preprocessing(self.preprocessing._replace(names=None))
+        return self._replace(preprocessing=self.preprocessing._replace(names=None))

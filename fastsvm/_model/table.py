@@ -12,6 +12,8 @@ POSIX_CENTURY = 1969  # a year of two digits is from 1969 to 2068
 
 
 class Column(NamedTuple):
+    """How one column's cells become features."""
+
     name: str
     kind: str = "number"  # or "text", "date", "time" or "duration"
     fill: float | str = math.nan  # for a missing value
@@ -29,10 +31,11 @@ class Column(NamedTuple):
 
     @property
     def features(self) -> int:
-        return (len(self.categories) or 1) + self.marks_gaps
+        count = len(self.categories) or 1
+        return count + 1 if self.marks_gaps else count
 
     def stored(self) -> dict[str, Any]:
-        """docs/formats.md lists the keys. Those at their defaults are left out."""
+        """The column as plain data. docs/formats.md lists the keys, and those at their defaults are left out."""
         stored: dict[str, Any] = {"name": self.name, "categories": list(self.categories) or None, "fill": self.fill}
         if self.kind == "date":
             stored["dates"] = self.order or "iso"
@@ -47,23 +50,33 @@ class Column(NamedTuple):
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         fields = Fields(stored)
         categories = tuple(fields["categories"] or ())
-        form = stored.get("dates")
+        dates = stored.get("dates")
         optional = {name: stored[name] for name in _OPTIONAL_TYPES if name in stored}
         checks = (
             all(isinstance(text, str) for text in (fields["name"], *categories)),
             fields["fill"] in categories if categories else isinstance(fields["fill"], float),
-            form in (None, "iso", *ORDERS, *SPANS),
+            dates in (None, "iso", *ORDERS, *SPANS),
             all(isinstance(value, _OPTIONAL_TYPES[name]) for name, value in optional.items()),
         )
         fields.require(all(checks), "a column is malformed")
-        kind = "text" if categories else "number" if form is None else form if form in SPANS else "date"
-        return cls(stored["name"], kind, stored["fill"], categories, form if form in ORDERS else None, **optional)
+        kind = "text" if categories else _kind_of(dates)
+        order = dates if dates in ORDERS else None
+        return cls(stored["name"], kind, stored["fill"], categories, order, **optional)
+
+
+def _kind_of(dates: str | None) -> str:
+    """The kind of a column without categories, from what is stored under its key "dates"."""
+    if dates is None:
+        return "number"
+    return dates if dates in SPANS else "date"
 
 
 _OPTIONAL_TYPES: dict[str, Any] = {"century": int | None, "unit": str, "filled": float, "marks_gaps": bool}
 
 
 class Schema(NamedTuple):
+    """The columns that a model reads, and where the training table had them."""
+
     columns: list[Column]
     has_header: bool
     target: str  # its name, or empty
@@ -71,7 +84,7 @@ class Schema(NamedTuple):
     width: int
     target_position: int | None
     imputes: bool = False
-    decimal: str | None = None  # None if no number had a comma, and no mark was given
+    decimal: str | None = None  # None if no number had a comma or a currency, and no mark was given
     reads_arrays: bool = False  # a matrix of numbers with `width` columns is a table, not its features
 
     @property
@@ -90,7 +103,7 @@ class Schema(NamedTuple):
 
     @property
     def numeric_features(self) -> list[int]:
-        """The places of those that are quantities, and not 0 or 1."""
+        """The places of the features that are quantities, and not 0 or 1."""
         return [block.start for column, block in self.blocks if column.kind != "text"]
 
     @property
@@ -101,7 +114,8 @@ class Schema(NamedTuple):
     @classmethod
     def of_numbers(cls, names: list[str] | None, features: int) -> Self:
         """What a model that was fitted on a matrix expects of a table: its features, and then perhaps a target."""
-        columns = [Column(name) for name in names or (f"column {k + 1}" for k in range(features))]
+        headings = names or [f"column {k + 1}" for k in range(features)]
+        columns = [Column(heading) for heading in headings]
         return cls(columns, names is not None, "", list(range(features)), features + 1, features)
 
     def stored(self) -> dict[str, Any]:
@@ -116,4 +130,5 @@ class Schema(NamedTuple):
         are_inside = all(isinstance(place, int) and 0 <= place < fields.count("width") for place in places)
         fields.require(are_inside and len(places) == len(columns) + 1, "the columns' positions are malformed")
         fields.require(fields["decimal"] in (None, ".", ","), "the decimal mark is malformed")
-        return cls(**{name: stored[name] for name in cls._fields if name in stored})._replace(columns=columns)
+        known = {name: stored[name] for name in cls._fields if name in stored}
+        return cls(**known)._replace(columns=columns)

@@ -8,6 +8,6 @@ from typing import TYPE_CHECKING
 from fastsvm._runtime.optional import submodules_on_demand
 
 if TYPE_CHECKING:
-    from fastsvm._predict import plan, predictor, sphere  # noqa: F401
+    from fastsvm._predict import plan, predictor, rows, sphere  # noqa: F401
 else:
     __getattr__ = submodules_on_demand(__name__)

@@ -33,8 +33,6 @@ from fastsvm._runtime.arrays import Data, Floats, Indices
 from fastsvm._runtime.config import thread_count
 from fastsvm._validation.arrays import as_matrix
 
-FEW_ROWS = 3  # are quicker one by one than in a vector's lanes
-SINGLE_ROW_LIMIT = 1 << 21  # numbers in the support vectors
 LEAST_MASS, MOST_MASS = 1e-15, 1e15  # of weights that float32 can sum
 
 
@@ -91,7 +89,7 @@ class Planner:
 
 
 def _make_plan(function: KernelExpansion, width: int | None) -> Plan:
-    """`width` is that of the rows, or None if the tile does not compute their kernel values."""
+    """The plan for rows of this width, which is None if the tile does not compute their kernel values."""
     if isinstance(function, Ball):
         return FixedPlan(DistanceFromCentre(function))
     plan = _plan_for_sums(function, width)
@@ -99,6 +97,7 @@ def _make_plan(function: KernelExpansion, width: int | None) -> Plan:
 
 
 def _plan_for_sums(function: KernelExpansion, width: int | None) -> Plan:
+    """The plan for the weighted sums of kernel values, which are all of the function unless it is a Sphere."""
     intercepts = function.intercepts
     if _has_too_many_pairs(function):
         return TallyPlan(function, width)
@@ -156,7 +155,7 @@ class FixedPlan(Plan):
 
 
 class SpherePlan(Plan):
-    """SVDD's own term is added to the exact values from the plan for its `sums`."""
+    """Adds SVDD's term in K(x, x) to the exact values from the plan for its `sums`."""
 
     def __init__(self, sphere: Sphere, sums: Plan) -> None:
         self.kernel = sphere.kernel
@@ -168,7 +167,7 @@ class SpherePlan(Plan):
 
 
 class TallyPlan(Plan):
-    """Many classes with few support vectors each are evaluated from their coefficients where those lie."""
+    """Evaluates many classes with few support vectors each, from their coefficients where those lie."""
 
     def __init__(self, function: KernelExpansion, width: int | None) -> None:
         self.function = function
@@ -190,7 +189,7 @@ class TallyPlan(Plan):
 
 
 class TilePlan(Plan):
-    """Kernel values come from the tile, in a precision and a form that suit the job."""
+    """Takes kernel values from the tile, in a precision and a form that suit the job."""
 
     def __init__(self, function: KernelExpansion, bound: BoundTiles, weights: Weights) -> None:
         self.function = function
@@ -198,6 +197,7 @@ class TilePlan(Plan):
         self.weights = weights
         self.support_shape = function.support_shape
         self.row_cost = self.support_shape.rows * self.support_shape.kernel_value
+        self.numbers = bound.rows * len(bound.centre)  # in the support vectors, if they were dense
         self.plain = FormEvaluators(function, weights, bound)
 
         # The narrower forms are each tried once, by the first job that would repay the passes.
@@ -207,9 +207,10 @@ class TilePlan(Plan):
         self._are_bits_untried = bound.kernel.is_scale_free
 
     def exact(self, X: Any, n_jobs: int | None) -> Evaluator:
-        if X.shape[0] <= FEW_ROWS and type(X) is np.ndarray and self._row_by_row is not None:
+        rows = X.shape[0]
+        if type(X) is np.ndarray and routes.repays_row_by_row(rows, self.numbers) and self._row_by_row is not None:
             return self._row_by_row
-        bits = self._bits_for(X.shape[0], n_jobs)
+        bits = self._bits_for(rows, n_jobs)
         return self.plain.exact if bits is None else NarrowWherePossible(self.plain.exact, bits.exact, as_bits)
 
     def for_values(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
@@ -238,16 +239,17 @@ class TilePlan(Plan):
 
     @cached_property
     def _suits_float32(self) -> bool:
+        """May the function be evaluated in float32 at all?"""
         if self.function.is_precise or self.bound.needs_float64 or self.bound.kernel.is_linear:
             return False
         return bool(LEAST_MASS < self.plain.plain_bound.mass < MOST_MASS)
 
     @cached_property
     def _row_by_row(self) -> RowByRow | None:
+        """The evaluator of single rows, if the support vectors can be put in the lanes."""
         bound = self.bound
-        is_small = bound.rows * len(bound.centre) <= SINGLE_ROW_LIMIT
         drops_columns = bool(bound.columns.width)
-        if not is_small or drops_columns or _has_index(bound):
+        if drops_columns or _has_index(bound):
             return None
         return RowByRow(bound, self.weights, self.function.intercepts)
 

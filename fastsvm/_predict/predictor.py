@@ -1,6 +1,5 @@
-"""A model that answers: rows are prepared, a plan's evaluator gives their values, and the rule decides."""
+"""From a model to its answers: rows are prepared, an evaluator gives their values, and the rule decides."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -17,18 +16,15 @@ from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.errors import NotFittedError, as_in_sklearn
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Predictor(Model):
-    """A model value, joined to the planner of its function. It is cheap to make, since the planner has every cache."""
+class Predictor:
+    """Answers for a model value. It is cheap to make, since the planner of the model's function has every cache."""
 
-    planner: Planner
-
-    def rows(self, X: Any) -> Any:
-        """X as the function reads it."""
-        return prepare_rows(self, X, may_skip_checks=False)
+    def __init__(self, model: Model, planner: Planner | None = None) -> None:
+        self.model = model
+        self.planner = planner or Planner(model.function)
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
-        rule = self.rule
+        rule = self.model.rule
         if isinstance(rule, Regression):
             return self.decision_function(X, n_jobs)
         rows = self._rows_to_evaluate(X)
@@ -38,7 +34,7 @@ class Predictor(Model):
         return _labels_of_values(plan, rule, rows, n_jobs)
 
     def decision_function(self, X: Any, n_jobs: int | None = None) -> Floats:
-        rule = self.rule
+        rule = self.model.rule
         rows = self._rows_to_evaluate(X)
         plan = self.planner.plan_for(rows)
         if isinstance(rule, OneVsOne) and rule.shape == "ovr":
@@ -48,26 +44,29 @@ class Predictor(Model):
         return self._at_own_precision(plan, rows, n_jobs, rule.scores)
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Floats:
+        rule = self.model.rule
+        calibration = self.model.calibration
         rows = self._rows_to_evaluate(X)
-        if isinstance(self.rule, Regression) or self.calibration is None:
+        if isinstance(rule, Regression) or calibration is None:
             raise as_in_sklearn(NotFittedError)(
                 "predict_proba is not available when fitted with probability=False. Fit again."
             )
-        finish = partial(self.rule.probabilities, self.calibration)
+        finish = partial(rule.probabilities, calibration)
         return self._at_own_precision(self.planner.plan_for(rows), rows, n_jobs, finish)
 
     def _rows_to_evaluate(self, X: Any) -> Any:
-        drops_columns = self.preprocessing.solver_type is not None  # so no evaluator would see their values
-        return prepare_rows(self, X, not drops_columns)
+        # A model of LIBLINEAR's drops the columns that it has no weight for, so no evaluator would see their values.
+        evaluates_all_columns = self.model.preprocessing.solver_type is None
+        return prepare_rows(self.model, X, may_skip_checks=evaluates_all_columns)
 
     def _at_own_precision(self, plan: Plan, rows: Any, n_jobs: int | None, finish: Finish) -> Floats:
-        """Float32 rows may get float32 values, as long as their signs and their labels are float64's."""
+        """Evaluate the rows. Float32 ones may get float32 values, if their signs and their labels are float64's."""
         if getattr(rows, "dtype", None) == np.float32:
             return plan.for_values(rows, n_jobs, self._is_in_doubt).evaluate(rows, n_jobs, finish)
         return plan.exact(rows, n_jobs).evaluate(rows, n_jobs, finish)
 
     def _is_in_doubt(self, values: Floats, errors: Floats) -> Array:
-        return np.asarray(self.rule.is_close(values, errors) | is_near_zero(values, errors))
+        return np.asarray(self.model.rule.is_close(values, errors) | is_near_zero(values, errors))
 
 
 def _labels_by_vote(plan: Plan, rule: OneVsOne, rows: Any, n_jobs: int | None) -> Array:

@@ -14,8 +14,8 @@ from fastsvm._validation.arrays import as_matrix, as_unchecked_matrix
 _as_matrix_in_any_order = partial(as_unchecked_matrix, is_canonical=False)
 
 
-def prepare_rows(model: Model, X: Any, may_skip_checks: bool) -> Any:
-    """X, checked and scaled.
+def prepare_rows(model: Model, X: Any, may_skip_checks: bool = False) -> Any:
+    """Check and scale X.
 
     With `may_skip_checks`, the rows must go straight to an evaluator. One that takes products with dense weights finds
     values that are not finite without a pass of its own, and that of Hyperplanes takes sparse entries in any order.
@@ -29,14 +29,14 @@ def prepare_rows(model: Model, X: Any, may_skip_checks: bool) -> Any:
 
 
 def _for_kernel_function(model: Model, function: KernelExpansion, X: Any) -> Any:
-    """The rows may be any objects. Where their kernel values depend on the batch, those values take their place."""
+    """Prepare rows that may be any objects. If their kernel values depend on the batch, give those values instead."""
     kernel = function.kernel
     rows = model.preprocessing.apply(X, model.kind) if model.preprocessing.scaling else kernel.check_rows(X)
     return kernel.values(rows, function.vectors) if function.is_whole_batch else rows
 
 
 def _for_named_kernel(model: Model, function: KernelExpansion, X: Any, may_skip_checks: bool) -> Data:
-    """A model from LIBSVM takes rows of any width, and narrow ones are widened."""
+    """Prepare rows of numbers. A model from LIBSVM takes any width, so narrow ones are widened."""
     is_unchecked = may_skip_checks and function.has_dense_normals
     rows = model.preprocessing.apply(X, model.kind, as_unchecked_matrix if is_unchecked else function.kernel.check_rows)
     features = model.preprocessing.features

@@ -33,6 +33,8 @@ TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
 LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
 FEW_NORMALS = 1 << 20  # numbers
 CENTRE_VALUES = 1 << 16
+FEW_ROWS = 3  # to predict: they would leave most of the SIMD lanes empty
+SMALL_MODEL = 1 << 21  # numbers in the support vectors
 LARGEST_CHOLESKY = 2048  # weights
 FEWEST_PASSES, MOST_PASSES = 30, 600  # of coordinate descent, if it is worth trying at all
 TRIAL_PASSES = 8  # may be all that few rows need, if C is small
@@ -64,9 +66,14 @@ def repays_workers(items: int, nanoseconds_each: float) -> bool:
     return nanoseconds_each > THREAD_START / 5 and repays_threads(items * nanoseconds_each)
 
 
+def repays_row_by_row(rows: int, model_numbers: int) -> bool:
+    """Are the rows so few, and the support vectors so small, that those should fill the SIMD lanes instead?"""
+    return rows <= FEW_ROWS and model_numbers <= SMALL_MODEL
+
+
 def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:
     """Does float32 save more than its error bounds cost? The labels are the same either way."""
-    return rows > 3 and rows * nanoseconds_each > 300e3
+    return rows > FEW_ROWS and rows * nanoseconds_each > 300e3
 
 
 def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from fastsvm import QuantileSVR
+from fastsvm._predict.plan import Planner
 from tests.problems import noise
 
 STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wvla", "-Werror", "-O1", "-fPIC", "-shared"]
@@ -50,6 +51,6 @@ def crossing_quantiles():
     X, _ = noise(80, 3)
     model = QuantileSVR(quantile=[0.6, 0.4, 0.5], C=10).fit(X[:, :2], X[:, 2])
     rows = 2 * noise(100, 2, seed=1)[0]
-    unsorted = model._model_value().planner.values(rows)
+    unsorted = Planner(model._model_function()).values(rows)
     assert not np.allclose(unsorted, model.predict(rows))
     return model, rows

@@ -23,7 +23,7 @@ def always_signed(monkeypatch):
 def test_the_bound_holds_and_is_tighter(features, classes):
     X, y = blobs(600, features, classes)
     model = SVC(C=10, gamma=2 / X.var(axis=0).sum(), decision_function_shape="ovo").fit(X[:400], y[:400])
-    rough = model._planner().plan_for(X).plain.rough
+    rough = model._planner(model._model_function()).plan_for(X).plain.rough
     targets = rough.bound.view(X[400:], Team(1))
     tried, values, errors = rough.estimate(targets, Team(1))
     assert len(tried) == 200

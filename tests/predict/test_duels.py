@@ -22,7 +22,7 @@ def votes(values, classes):
 
 
 def winners(model, X, n_jobs=1):
-    return model._planner().plan_for(X).duels(X, n_jobs).winners(X, n_jobs)
+    return model._planner(model._model_function()).plan_for(X).duels(X, n_jobs).winners(X, n_jobs)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, np.float32, np.asfortranarray, sparse.csr_matrix])

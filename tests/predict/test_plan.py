@@ -1,7 +1,5 @@
 """What a prediction keeps, and where."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 
@@ -15,19 +13,17 @@ X, y = blobs(200, 4, 3)
 @pytest.mark.parametrize("model", [SVC(), SVDD(kernel="poly"), SVDD(kernel="linear"), LinearSVC()], ids=repr)
 def test_a_model_value_has_nowhere_to_keep_anything(model):
     value = model.fit(X, y)._model_value()
-    for part in (value.function, value.rule, value.preprocessing):
+    for part in (value, value.function, value.rule, value.preprocessing):
         assert isinstance(part, tuple)
         assert not hasattr(part, "__dict__")
-    with pytest.raises(dataclasses.FrozenInstanceError):
-        value.rule = None
 
 
 def test_the_plan_lasts_until_the_function_is_replaced():
     model = SVC(decision_function_shape="ovo").fit(X, y)
     values = model.decision_function(X)
-    plan = model._planner().plan_for(X)
+    plan = model._planner(model._model_function()).plan_for(X)
     model.predict(X[:1])
-    assert model._model_value().without_names().planner.plan_for(X) is plan
+    assert model._planner(model._model_function()).plan_for(X) is plan
     model.intercept_ = model.intercept_ + 1
     np.testing.assert_allclose(model.decision_function(X), values + 1)
 

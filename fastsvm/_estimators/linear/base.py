@@ -67,8 +67,9 @@ class LinearModel(Estimator):
             raise ValueError(f"coef_ has shape {normals.shape}, which does not suit the features or the classes.")
         return Hyperplanes(normals, np.zeros(problems) + np.ravel(self.intercept_))
 
-    def _planner(self) -> "_predict.plan.Planner":
-        return _predict.plan.Planner(self._model_function())
+    def _planner(self, function: Hyperplanes) -> "_predict.plan.Planner":
+        """A new planner. None is kept, since the function is read afresh each time."""
+        return _predict.plan.Planner(function)
 
     def _coefficients(self) -> tuple[Floats, Floats]:
         normals, intercepts = self._model_function()

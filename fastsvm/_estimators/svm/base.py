@@ -86,9 +86,10 @@ class KernelSVM(Estimator):
     def coef_(self) -> Data:
         """The weight of each feature, for the linear kernel."""
         self._require_fitted()
-        if not self._model_function().kernel.is_linear:
+        function = self._model_function()
+        if not function.kernel.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        normals = self._planner().normals
+        normals = self._planner(function).normals
         view = normals.copy() if is_sparse(normals) else normals.view()
         (view.data if is_sparse(view) else view).flags.writeable = False
         return view
