@@ -109,7 +109,7 @@ def predict_proba(svm: Any, X: Data) -> Floats:
 
 
 def _predictor_of(svm: Any, X: Data) -> Predictor:
-    """The estimator's predictor, made anew for each call: one that was kept would miss a user's change to the arrays."""
+    """The estimator's predictor, made anew for each call: a kept one would miss a user's change to the arrays."""
     if callable(svm.kernel) or svm.kernel == "precomputed":
         raise ValueError("with the kernel's values given, there is little left to compute.")
     if not routes.repays_takeover(X.shape[0], routes.shape_of(svm.support_vectors_), len(svm.n_support_)):
