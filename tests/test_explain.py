@@ -9,6 +9,7 @@ from matplotlib import pyplot
 from scipy import sparse
 
 from fastsvm import SVC, SVCCV, SVDD, SVR, LinearSVC, NystroemSVC, OneClassSVM, QuantileSVR, SGDRegressor
+from fastsvm._predict import shapley
 from fastsvm.explain import shapley_values
 from tests.problems import counts, outputs
 
@@ -47,13 +48,24 @@ def test_enumeration(kind, options, kernel, features, form):
 
 
 @pytest.mark.parametrize("model", [SVC(), SVCCV(Cs=1, gammas=1), LinearSVC(), SGDRegressor(), SVR(epsilon=9)], ids=str)
-@pytest.mark.parametrize(("features", "references"), [(30, 100), (400, 45)])
+@pytest.mark.parametrize(("features", "references"), [(30, 100), pytest.param(400, 45, marks=pytest.mark.long)])
 def test_they_add_up(model, features, references):
     X, y = counts(300, features, 2)
     values = shapley_values(model.fit(X, y), X[:2], X[-references:])
     wanted = outputs(model, X[:2]) - outputs(model, X[-references:]).mean()
     np.testing.assert_allclose(values.sum(axis=1), wanted, atol=1e-10)
     np.testing.assert_array_equal(values, shapley_values(model, X[:2], X[-references:], n_jobs=1))
+
+
+def test_small_parts_add_up_to_the_whole(monkeypatch):
+    X, y = counts(300, 12, 2)
+    model = SVC().fit(X, y)
+    whole = shapley_values(model, X[:2], X[-20:])
+    monkeypatch.setattr(shapley, "MOST_FACTORS", 10_000)
+    parts = shapley.ProductGames(model._model_function(), X[:2], X[-20:]).parts
+    assert len({vectors.start for vectors, _ in parts}) > 1
+    assert len({references.start for _, references in parts}) > 1
+    np.testing.assert_allclose(shapley_values(model, X[:2], X[-20:]), whole, atol=1e-12)
 
 
 def test_progress_and_refusals(capsys):

@@ -247,7 +247,9 @@ def test_a_damaged_or_newer_file(name, change, message, path):
         load(path)
 
 
-@pytest.mark.parametrize("name", ["svc", "svr", "nu_svr"])
+@pytest.mark.parametrize(
+    "name", ["svc", pytest.param("svr", marks=pytest.mark.long), pytest.param("nu_svr", marks=pytest.mark.long)]
+)
 def test_no_cut_or_changed_byte_gives_a_wrong_model(name, path):
     whole = (FIXTURES / "format1" / f"{name}.fsvm").read_bytes()
     rows = CASES[name][2]
