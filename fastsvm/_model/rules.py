@@ -90,7 +90,7 @@ class OneVsRest(NamedTuple):
     def labels(self, values: Floats) -> Array:
         if not len(self.classes):
             raise AttributeError("The model has no attribute 'classes_'. Set it along with coef_.")
-        if self.scores(values).ndim == 1:
+        if self._is_binary(values):
             return _by_sign(self, values)
         if self.order is None:
             return np.asarray(self.classes[values.argmax(axis=1)])
@@ -98,8 +98,7 @@ class OneVsRest(NamedTuple):
         return np.asarray(self.classes[winners])
 
     def scores(self, values: Floats) -> Floats:
-        is_binary = values.shape[1] == 1 and len(self.classes) != 1
-        return values[:, 0] if is_binary else values
+        return values[:, 0] if self._is_binary(values) else values
 
     def probabilities(self, calibration: Sigmoids | LossLink, values: Floats) -> Floats:
         """Each class's chance against the rest, scaled to sum to 1."""
@@ -108,6 +107,9 @@ class OneVsRest(NamedTuple):
             return _with_complement(chances)
         chances = np.where(chances.any(axis=1, keepdims=True), chances, 1)
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+    def _is_binary(self, values: Floats) -> bool:
+        return values.shape[1] == 1 and len(self.classes) != 1
 
 
 class OneVsOne(NamedTuple):
@@ -119,8 +121,11 @@ class OneVsOne(NamedTuple):
     break_ties: bool = False
 
     def labels(self, values: Floats) -> Array:
-        if self.breaks_ties() and len(self.classes) != 2:
+        is_one_pair = len(self.classes) == 2
+        if self.breaks_ties() and not is_one_pair:
             winners = one_vs_rest(values, len(self.classes)).argmax(axis=1)
+        elif is_one_pair and self.order is None:
+            winners = (values[:, 0] >= 0).astype(np.intp)  # as in a vote, 0 goes to the second class
         else:
             winners, _ = self._vote(values, np.zeros(len(values)))
         return np.asarray(self.classes[winners])

@@ -33,7 +33,7 @@ class HyperplaneProducts(Evaluator):
             nanoseconds += X.size * fetching_nanoseconds(*W.shape)
         with Team(threads_for(nanoseconds, n_jobs)) as team:
             values = products(X, W, intercepts, team)
-        if X.dtype != np.float64 and normals.dtype != np.float64:
+        if normals.dtype != np.float64 and X.dtype != np.float64:
             with np.errstate(over="ignore"):
                 values = values.astype(np.result_type(X.dtype, normals.dtype), copy=False)
         return finish(_require_finite_products(values, X))
@@ -57,12 +57,11 @@ class NormalProducts(BatchEvaluator):
 
 def products(X: Data, W: Floats, intercepts: Floats, team: Team) -> Floats:
     """X @ W + intercepts."""
-    is_read_in_place = is_sparse(X) or X.strides[1] == X.itemsize
-    rows = X.shape[0]
-    step = max(FEWEST_COPIED_ROWS, COPIED_VALUES // X.shape[1])
-    if is_read_in_place or rows <= step:
+    if is_sparse(X) or X.strides[1] == X.itemsize:  # it is read in place
         return as_design(X).times(None, W, intercepts, team)
-    return np.concatenate([products(X[start : start + step], W, intercepts, team) for start in range(0, rows, step)])
+    step = max(FEWEST_COPIED_ROWS, COPIED_VALUES // X.shape[1])
+    batches = (as_design(X[start : start + step]) for start in range(0, X.shape[0], step))
+    return np.concatenate([batch.times(None, W, intercepts, team) for batch in batches])
 
 
 def _require_finite_products(values: Floats, X: Data) -> Floats:
