@@ -84,7 +84,10 @@ cdef class KernelSum:
         """The sum at each target. It may use the terms up, and `out` lasts until the next call."""
         cdef double* values = <double*>self.sums.reserve(3 * targets.count * sizeof(double))
         cdef Py_ssize_t k
-        out[0] = Sums(values, NULL, NULL, self.plain_bound(source, precise))
+        out.values = values
+        out.negatives = NULL
+        out.weighted_excesses = NULL
+        out.bound = self.plain_bound(source, precise)
         if precise or not source.is_local or self.count < FEWEST_TO_SPLIT:
             return source.apply(precise, Span(self.rows, self.count, False), self.weights, targets, values)
         for k in range(self.count):
