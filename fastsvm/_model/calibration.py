@@ -30,7 +30,7 @@ class LossLink(NamedTuple):
     def chances(self, values: Floats) -> Floats:
         if self.loss == "log_loss":
             return _logistic(values)
-        return (values.clip(-1, 1) + 1) / 2
+        return np.asarray((values.clip(-1, 1) + 1) / 2)
 
 
 class DensityMarks(NamedTuple):

@@ -28,5 +28,9 @@ class Weights(NamedTuple):
 
     def merged(self, other: Weights) -> Weights:
         """The entries of both."""
-        both = Weights(*map(np.concatenate, zip(self, other, strict=True)))
+        both = Weights(
+            np.concatenate([self.rows, other.rows]),
+            np.concatenate([self.columns, other.columns]),
+            np.concatenate([self.values, other.values]),
+        )
         return both.some(both.rows.argsort(kind="stable"))
