@@ -6,7 +6,7 @@ The bound itself is the solver's. src/fastsvm/_core/kernel/bound.pxd states it, 
 import numpy as np
 
 from fastsvm._core.kernel import Expansion, PackedRows, join_signed_sums, plain_errors
-from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF
+from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF
 from fastsvm._model.weights import Weights
 from fastsvm._runtime.arrays import Floats, Indices
 

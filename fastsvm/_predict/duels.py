@@ -13,7 +13,7 @@ import numpy as np
 
 from fastsvm._core.kernel import Expansion, Matrix
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF
+from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.pairs import class_starts, pair_sides
 from fastsvm._model.weights import Weights

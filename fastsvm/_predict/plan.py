@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.bits import as_bits
+from fastsvm._kernels.forms.base import Purpose
 from fastsvm._kernels.given import Function
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._kernels.tiles import BoundTiles
@@ -198,33 +198,29 @@ class TilePlan(Plan):
         self.support_shape = function.support_shape
         self.row_cost = self.support_shape.rows * self.support_shape.kernel_value
         self.numbers = bound.rows * len(bound.centre)  # in the support vectors, if they were dense
-        self.plain = FormEvaluators(function, weights, bound)
-
-        # The narrower forms are each tried once, by the first job that would repay the passes.
-        self._grid: FormEvaluators | None = None
-        self._bits: FormEvaluators | None = None
-        self._is_grid_untried = True
-        self._are_bits_untried = bound.kernel.is_scale_free
+        self._packed: dict[str, PackedVectors] = {}
+        self.plain = FormEvaluators(function, weights, bound, self._packed)
+        self._narrow: dict[Purpose, FormEvaluators | None] = {}  # None where no narrow form turned out to suit
 
     def exact(self, X: Any, n_jobs: int | None) -> Evaluator:
         rows = X.shape[0]
         if type(X) is np.ndarray and routes.repays_row_by_row(rows, self.numbers) and self._row_by_row is not None:
             return self._row_by_row
-        bits = self._bits_for(rows, n_jobs)
-        return self.plain.exact if bits is None else NarrowWherePossible(self.plain.exact, bits.exact, as_bits)
+        narrow = self._narrow_for_values(rows, n_jobs)
+        return self.plain.exact if narrow is None else NarrowWherePossible(self.plain.exact, narrow.exact)
 
     def for_values(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
         if not self._suits_float32:
             return self.exact(X, n_jobs)
         plain = self.plain.refined(is_in_doubt)
-        bits = self._bits_for(X.shape[0], n_jobs)
-        return plain if bits is None else NarrowWherePossible(plain, bits.refined(is_in_doubt), as_bits)
+        narrow = self._narrow_for_values(X.shape[0], n_jobs)
+        return plain if narrow is None else NarrowWherePossible(plain, narrow.refined(is_in_doubt))
 
     def for_labels(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
         if not (routes.repays_rechecks(X.shape[0], self.row_cost) and self._suits_float32):
             return self.exact(X, n_jobs)
-        grid = self._grid_for(X.shape[0], n_jobs)
-        return self.for_values(X, n_jobs, is_in_doubt) if grid is None else grid.refined(is_in_doubt)
+        narrow = self._narrow_for(Purpose.LABELS, X.shape[0], n_jobs)
+        return self.for_values(X, n_jobs, is_in_doubt) if narrow is None else narrow.refined(is_in_doubt)
 
     def duels(self, X: Any, n_jobs: int | None) -> Duels | None:
         rows, width = X.shape
@@ -233,9 +229,10 @@ class TilePlan(Plan):
             return None
         if not routes.repays_duels(rows, self.support_shape, len(counts), lambda: len(self.weights.rows)):
             return None
-        if not self._suits_float32 or _has_index(self.bound):
+        if not self._suits_float32 or not self.bound.has_whole_rows:
             return None
-        return (self._grid_for(rows, n_jobs) or self.plain).duels
+        evaluators = self._narrow_for(Purpose.LABELS, rows, n_jobs) or self.plain
+        return evaluators.duels
 
     @cached_property
     def _suits_float32(self) -> bool:
@@ -249,45 +246,38 @@ class TilePlan(Plan):
         """The evaluator of single rows, if the support vectors can be put in the lanes."""
         bound = self.bound
         drops_columns = bool(bound.columns.width)
-        if drops_columns or _has_index(bound):
+        if drops_columns or not bound.has_whole_rows:
             return None
         return RowByRow(bound, self.weights, self.function.intercepts)
 
-    def _grid_for(self, rows: int, n_jobs: int | None) -> "FormEvaluators | None":
-        """The evaluators in the grid form, if that suits. Their rough values serve labels, and nothing finer."""
-        if self._is_grid_untried and routes.repays_grid(rows, self.bound.rows):
-            with Team(thread_count(n_jobs)) as team:
-                bound = self.bound.on_grid(rows, team)
-            if bound is not self.bound:
-                exact_vectors = self.plain.exact.vectors if _packs_as_grid_in_float64(self.bound) else None
-                self._grid = FormEvaluators(self.function, self.weights, bound, exact_vectors)
-            self._is_grid_untried = False
-        return self._grid
+    def _narrow_for_values(self, rows: int, n_jobs: int | None) -> "FormEvaluators | None":
+        """The evaluators in a narrow form with the plain one's bits. It may decline a batch, so one must repay it."""
+        return self._narrow_for(Purpose.VALUES, min(rows, self.plain.exact.batch_rows), n_jobs)
 
-    def _bits_for(self, rows: int, n_jobs: int | None) -> "FormEvaluators | None":
-        """The evaluators in the bits form, if that suits. Their values have the same bits as the plain form's."""
-        batch_rows = min(rows, self.plain.exact.batch_rows)
-        if self._are_bits_untried and routes.repays_bit_passes(batch_rows, self.bound.rows):
+    def _narrow_for(self, purpose: Purpose, rows: int, n_jobs: int | None) -> "FormEvaluators | None":
+        """The evaluators in a narrow form, if one suits. The first job that would repay the passes finds that out."""
+        if purpose not in self._narrow and self.bound.may_narrow(purpose, rows):
             with Team(thread_count(n_jobs)) as team:
-                bound = self.bound.in_bits(batch_rows, team)
-            if bound is not None:
-                self._bits = FormEvaluators(self.function, self.weights, bound)
-            self._are_bits_untried = False
-        return self._bits
+                bound = self.bound.narrowed(purpose, rows, team)
+            narrow = None if bound is None else FormEvaluators(self.function, self.weights, bound, self._packed)
+            self._narrow[purpose] = narrow
+        return self._narrow.get(purpose)
 
 
 class FormEvaluators:
-    """A function's evaluators in one form of the tile. They share its packed rows."""
+    """A function's evaluators in one form of the tile.
+
+    `packed` has the support vectors by their packing, for all the function's forms, since two may pack them alike.
+    """
 
     def __init__(
-        self, function: KernelExpansion, weights: Weights, bound: BoundTiles, exact_vectors: PackedVectors | None = None
+        self, function: KernelExpansion, weights: Weights, bound: BoundTiles, packed: dict[str, PackedVectors]
     ) -> None:
-        """`exact_vectors` are another form's float64 rows, where those would be the same."""
         self.function = function
         self.weights = weights
         self.bound = bound
-        self.rough_vectors = PackedVectors(bound, is_precise=False)
-        exact_vectors = exact_vectors or PackedVectors(bound, is_precise=True)
+        self.rough_vectors = packed.setdefault(bound.packing(False), PackedVectors(bound, is_precise=False))
+        exact_vectors = packed.setdefault(bound.packing(True), PackedVectors(bound, is_precise=True))
         self.exact = ExactTiles(bound, exact_vectors, weights, function.intercepts)
 
     def refined(self, is_in_doubt: Doubt) -> TileEvaluator:
@@ -300,7 +290,7 @@ class FormEvaluators:
     @cached_property
     def rough(self) -> RoughTiles:
         signed = self._signed_sums()
-        most_error = routes.most_tried_error(signed is not None, _is_narrowed(self.bound))
+        most_error = routes.most_tried_error(signed is not None, self.bound.is_rough)
         intercepts = self.function.intercepts
         return RoughTiles(self.rough_vectors, self.weights, intercepts, self.plain_bound, signed, most_error)
 
@@ -313,23 +303,10 @@ class FormEvaluators:
         """The weights by sign, if the rough values' bound is worth weighting by the kernel values."""
         bound = self.bound
         columns = len(self.function.intercepts)
-        if not (
-            bound.kernel.is_local and routes.repays_signed_sums(bound.shape, columns, self.plain_bound.usual_error)
-        ):
+        if not bound.kernel.is_local:
+            return None
+        if not routes.repays_signed_sums(bound.shape, columns, self.plain_bound.usual_error):
             return None
         coefficients = bound.error_coefficients[self.weights.rows]
-        return SignedSums(self.weights, coefficients, columns, True, routes.repays_weighted_excess(bound.shape))
-
-
-def _has_index(bound: BoundTiles) -> bool:
-    """Is there an inverted index over all the support vectors? Then they cannot be taken apart, or put in the lanes."""
-    return bound.form == "indexed"
-
-
-def _is_narrowed(bound: BoundTiles) -> bool:
-    """Are the rough values computed in less than float32?"""
-    return bound.form in ("split", "grid")
-
-
-def _packs_as_grid_in_float64(bound: BoundTiles) -> bool:
-    return bound.form == "dense"
+        weighs_excess = routes.repays_weighted_excess(bound.shape)
+        return SignedSums(self.weights, coefficients, columns, is_local=True, weighs_excess=weighs_excess)

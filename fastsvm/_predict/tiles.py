@@ -1,13 +1,13 @@
 """Evaluating a kernel expansion on the tile, exactly in float64 or roughly in float32."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from fastsvm._core.kernel import Expansion, Matrix, PackedRows
 from fastsvm._core.runtime import Team
-from fastsvm._kernels.tiles import FLOAT32_ROUNDOFF, BoundTiles
+from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF
+from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._model.weights import Weights
 from fastsvm._predict.bound import PlainBound, SignedSums
 from fastsvm._predict.evaluators import BatchEvaluator, batch_rows_for, require_finite
@@ -123,18 +123,15 @@ class RoughTiles:
 
 
 class NarrowWherePossible(TileEvaluator):
-    """Gives a batch to `narrow` if `convert` can put it in that evaluator's form, and otherwise to `plain`."""
+    """Gives a batch to `narrow` if that evaluator's form can hold it, and otherwise to `plain`."""
 
-    def __init__(
-        self, plain: TileEvaluator, narrow: TileEvaluator, convert: Callable[[Matrix, Team], Matrix | None]
-    ) -> None:
+    def __init__(self, plain: TileEvaluator, narrow: TileEvaluator) -> None:
         super().__init__(plain.bound, plain.columns)
         self.plain = plain
         self.narrow = narrow
-        self.convert = convert
 
     def of_targets(self, targets: Matrix, team: Team) -> Floats:
-        converted = self.convert(targets, team)
-        if converted is None:
+        recast = self.narrow.bound.recast(targets, team)
+        if recast is None:
             return self.plain.of_targets(targets, team)
-        return self.narrow.of_targets(converted, team)
+        return self.narrow.of_targets(recast, team)

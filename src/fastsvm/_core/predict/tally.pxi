@@ -1,8 +1,8 @@
 """The pairs' values among many classes, or their votes, which are counted as the values are computed.
 
 Needs Layout, count_pairs and coefficients_against from layout.pxi. From kernel/, it needs span (source.pxi), Rows and
-PackedRows (packing.pxi), TileSource, Sweep, Workspace and store_values (tiles.pxi), and BlockView, view_block and entry
-(precomputed.pxi).
+PackedRows (packing.pxi), TileSource (tiles.pxi), Sweep, Workspace and store_values (sweeps.pxi), and BlockView,
+view_block and entry (precomputed.pxi).
 """
 
 cdef enum:
