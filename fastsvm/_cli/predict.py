@@ -22,6 +22,7 @@ from fastsvm._model.calibration import LaplaceNoise
 from fastsvm._model.model import Model
 from fastsvm._model.pairs import pair_sides
 from fastsvm._model.rules import Novelty, OneVsOne, Regression
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data
 from fastsvm._runtime.files import replacing
 from fastsvm._validation.labels import warn_of_unknown_labels
@@ -45,11 +46,12 @@ def predict(options: Namespace) -> None:
         require_predictions(options, set(map(_plain, model.labels.tolist())))
     lines = _announce(options, model)
     score = running_score(isinstance(model.rule, Regression))
+    predictor = Predictor(model)
     writer = _Writer(model, options)
     rows = 0
     with nullcontext(sys.stdout.buffer) if is_piped else replacing(options.output) as file:
         for X, y, kept in read_test_data(options, model_file):
-            answers = _answers(model, X, jobs, writer, model_file.is_libsvm)
+            answers = _answers(predictor, X, jobs, writer, model_file.is_libsvm)
             if not rows:
                 file.write(writer.heading([name for name, _ in kept]).encode())
             file.write("".join(writer.lines([cells for _, cells in kept], answers)).encode())
@@ -86,23 +88,25 @@ def _announce(options: Namespace, model: Model) -> list[str]:
     return ["Model supports probability estimates, but disabled in prediction."] if calibration else []
 
 
-def _answers(model: Model, X: Data, jobs: int | None, writer: "_Writer", is_libsvm: bool) -> _Answers:
+def _answers(predictor: Predictor, X: Data, jobs: int | None, writer: "_Writer", is_libsvm: bool) -> _Answers:
     """What the writer needs for these rows."""
+    model = predictor.model
     no_columns = np.empty((X.shape[0], 0))
-    chances = _chances(model, X, jobs) if writer.has_chances else no_columns
+    chances = _chances(predictor, X, jobs) if writer.has_chances else no_columns
     if writer.has_chances and is_libsvm and model.classes is not None:
         predicted = model.classes[model.class_order][chances.argmax(axis=1)]  # as in svm-predict
     elif model.has_columns:
-        predicted = sets_from(model.predict(X, jobs), model.labels)
+        predicted = sets_from(predictor.predict(X, jobs), model.labels)
     else:
-        predicted = model.predict(X, jobs)
-    values = model.decision_function(X, jobs).reshape(len(predicted), -1) if writer.has_values else no_columns
+        predicted = predictor.predict(X, jobs)
+    values = predictor.decision_function(X, jobs).reshape(len(predicted), -1) if writer.has_values else no_columns
     return _Answers(predicted, chances, values)
 
 
-def _chances(model: Model, X: Data, jobs: int | None) -> Array:
+def _chances(predictor: Predictor, X: Data, jobs: int | None) -> Array:
     """The probabilities, in the order of the heading."""
-    chances = model.predict_proba(X, jobs)
+    model = predictor.model
+    chances = predictor.predict_proba(X, jobs)
     return chances[:, ::-1] if isinstance(model.rule, Novelty) else chances[:, model.class_order]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import fastsvm
-from fastsvm import _model
+from fastsvm import _model, _predict
 from fastsvm._estimators.intake import STEPS, as_features
 from fastsvm._estimators.protocol import Component
 from fastsvm._estimators.registration import KnownToSkl2onnx
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fastsvm._model.model import Model
     from fastsvm._model.preprocessing import Preprocessing
     from fastsvm._model.rules import Rule
+    from fastsvm._predict.plan import Planner
 
 
 class _Docstring:
@@ -135,11 +136,19 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
         return steps
 
     def _model_function(self) -> Any:
-        """It is kept, with its packed rows, until the attributes that it was read from are replaced."""
-        own, kept = vars(self), self._cached.get("function")
+        """The function, checked. It is kept until the attributes that it was read from are replaced."""
+        own = vars(self)
+        kept = self._cached.get("function")
         if kept is None or kept.coefficients is not own["dual_coef_"] or kept.intercepts is not own["intercept_"]:
             kept = self._cached["function"] = self._check_model()
         return kept
+
+    def _planner(self, function: Any) -> Planner:
+        """The planner of this estimator's function. It is kept, with its packed rows, until another function comes."""
+        planner: Planner | None = self._cached.get("planner")
+        if planner is None or planner.function is not function:
+            planner = self._cached["planner"] = _predict.plan.Planner(function)
+        return planner
 
     def _model_rule(self) -> Rule:
         raise NotImplementedError
@@ -158,7 +167,8 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
 
     def _call_model(self, method: str, X: Any) -> Any:
         model, X = as_features(self._model_value(), X, vars(self).get("_cached"))
-        return getattr(model, method)(X, self._checked("n_jobs"))
+        predictor = _predict.predictor.Predictor(model, self._planner(model.function))
+        return getattr(predictor, method)(X, self._checked("n_jobs"))
 
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Any, Any]:
         """The predictions, the targets and the weights, in memory."""

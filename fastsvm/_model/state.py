@@ -35,7 +35,7 @@ def restore_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 class NewerFormatError(ValueError):
-    pass
+    """The model is sound, but a later release wrote it."""
 
 
 def require_known_format(version: Any) -> None:

@@ -9,6 +9,7 @@ from fastsvm._model.pairs import signs_by_pair
 from fastsvm._model.rules import OneVsOne
 from fastsvm._plot import style
 from fastsvm._plot.rows import Shown, class_names
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Floats, scatter
 
 MOST_CLASSES = 30
@@ -21,7 +22,7 @@ def draw(ax: Any, model: Model, shown: Shown) -> Any:
     names = class_names(model)
     colours = style.colours(len(names))
     values = _values(model, shown)
-    is_wrong = model.predict(shown.X) != model.labels[shown.y]
+    is_wrong = Predictor(model).predict(shown.X) != model.labels[shown.y]
     counts = np.bincount(shown.y, minlength=len(names))
     present = int(np.count_nonzero(counts))
     largest_first = np.argsort(-counts, kind="stable")
@@ -67,20 +68,22 @@ def _values(model: Model, shown: Shown) -> Floats:
     if len(model.labels) < 2:
         return np.ones(len(shown.y))
     if len(model.labels) == 2:
-        return model.decision_function(shown.X)
+        return Predictor(model).decision_function(shown.X)
+    if isinstance(model.rule, OneVsOne):
+        model = model._replace(rule=model.rule._replace(shape="ovo"))
+    predictor = Predictor(model)
     step = max(1, BATCH_VALUES // len(model.function.intercepts))
     batches = [slice(start, start + step) for start in range(0, len(shown.y), step)]
-    return np.concatenate([_leads(model, shown.X[batch], shown.y[batch]) for batch in batches])
+    return np.concatenate([_leads(predictor, shown.X[batch], shown.y[batch]) for batch in batches])
 
 
-def _leads(model: Model, X: Any, labels: Any) -> Floats:
+def _leads(predictor: Predictor, X: Any, labels: Any) -> Floats:
     """How far each row's own class is ahead of its closest rival. Above 0, it beats every other."""
+    model = predictor.model
+    values = predictor.decision_function(X)
     if isinstance(model.rule, OneVsOne):
-        by_pair = model._replace(rule=model.rule._replace(shape="ovo"))
-        values = by_pair.decision_function(X)
         signs = signs_by_pair(labels, len(model.labels))
         return np.asarray(np.where(signs != 0, signs * values, np.inf).min(axis=1))
-    values = model.decision_function(X)
     is_own = labels[:, None] == np.arange(len(model.labels))
     best_rivals = np.where(is_own, -np.inf, values).max(axis=1)
     return np.asarray((values[is_own] - best_rivals).clip(-1e3, 1e3))

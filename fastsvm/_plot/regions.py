@@ -11,6 +11,7 @@ from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Regression
 from fastsvm._plot import style
 from fastsvm._plot.rows import Shown, class_names
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, median_row, to_csr, to_dense
 
 FEW_LEVELS = 15
@@ -110,7 +111,7 @@ def _shade(ax: Any, plane: _Plane, colours: Array, **options: Any) -> Any:
 
 def _draw_surface(ax: Any, model: Model, plane: _Plane, points: Floats, shown: Shown) -> style.Entries:
     scale = {"vmin": shown.y.min(), "vmax": shown.y.max()}
-    _shade(ax, plane, plane.apply(model.predict), alpha=0.45, **scale)
+    _shade(ax, plane, plane.apply(Predictor(model).predict), alpha=0.45, **scale)
     opaque_dots = style.dots(len(points)) | {"alpha": 1}
     rows = ax.scatter(*points.T, c=shown.y, **scale, **opaque_dots)
     ax.figure.colorbar(rows, ax=ax, label="target (rows) and prediction (plane)")
@@ -120,7 +121,7 @@ def _draw_surface(ax: Any, model: Model, plane: _Plane, points: Floats, shown: S
 def _draw_classes(ax: Any, model: Model, plane: _Plane, points: Floats, shown: Shown) -> style.Entries:
     names = class_names(model)
     colours = style.colours(len(model.labels))
-    predictions = plane.apply(model.predict)
+    predictions = plane.apply(Predictor(model).predict)
     regions = codes_of(predictions.ravel(), model.labels.tolist()).reshape(plane.up.shape)
     _shade(ax, plane, colours[regions], alpha=0.2)
     entries = _draw_contours(ax, plane, _contours(model, plane, regions))
@@ -140,7 +141,7 @@ def _contours(model: Model, plane: _Plane, regions: Array) -> list[_Contour]:
     """For two classes, the decision function's boundary and margins. For more, each region's outline."""
     if len(model.labels) != 2:
         return [_Contour((regions == region).astype(float), [0.5], "boundary") for region in np.unique(regions)]
-    values = plane.apply(model.decision_function)
+    values = plane.apply(Predictor(model).decision_function)
     boundary = _Contour(values, [0.0], "boundary")
     return [boundary] if model.classes is None else [boundary, _Contour(values, [-1.0, 1.0], "margin")]
 

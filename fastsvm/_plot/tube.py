@@ -7,19 +7,21 @@ import numpy as np
 from fastsvm._model.model import Model
 from fastsvm._plot import style
 from fastsvm._plot.rows import Shown
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import to_dense
 
 
 def draw(ax: Any, model: Model, shown: Shown, name: str, resolution: int, epsilon: float | None) -> Any:
     """Draw the targets and the tube against the one feature, which is called `name`, or else against the prediction."""
     features = shown.X.shape[1]
-    predicted = model.predict(shown.X)
+    predictor = Predictor(model)
+    predicted = predictor.predict(shown.X)
     if features == 1:
         positions = to_dense(shown.X)[:, 0]
         line = style.span(positions, resolution)
         if not model.function.kernel.takes_negatives:
             line = line.clip(min=0)
-        centre = model.predict(line[:, None])
+        centre = predictor.predict(line[:, None])
     else:
         positions = predicted
         line = style.span(positions, resolution)

@@ -10,6 +10,7 @@ from fastsvm._estimators.protocol import defaults_of
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Novelty, OneVsOne, Regression, Rule
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._sklearn import private
@@ -93,11 +94,11 @@ def _class_weight(factors: Floats, labels: Array, sample_weight: Floats | None) 
 
 
 def predict(svm: Any, X: Data) -> Floats:
-    return _model_of(svm, X).predict(X).astype(np.float64, copy=False)
+    return _predictor_of(svm, X).predict(X).astype(np.float64, copy=False)
 
 
 def decision_function(svm: Any, X: Data) -> Floats:
-    values = _model_of(svm, X).decision_function(X).reshape(X.shape[0], -1)
+    values = _predictor_of(svm, X).decision_function(X).reshape(X.shape[0], -1)
     return -values if private.sign_of(svm) < 0 else values
 
 
@@ -107,8 +108,8 @@ def predict_proba(svm: Any, X: Data) -> Floats:
     return couple(log_odds, len(svm.classes_), True)
 
 
-def _model_of(svm: Any, X: Data) -> Model:
-    """The estimator as a Model, made anew for each call: one that was kept would miss a user's change to the arrays."""
+def _predictor_of(svm: Any, X: Data) -> Predictor:
+    """The estimator's predictor, made anew for each call: a kept one would miss a user's change to the arrays."""
     if callable(svm.kernel) or svm.kernel == "precomputed":
         raise ValueError("with the kernel's values given, there is little left to compute.")
     if not routes.repays_takeover(X.shape[0], routes.shape_of(svm.support_vectors_), len(svm.n_support_)):
@@ -121,4 +122,4 @@ def _model_of(svm: Any, X: Data) -> Model:
         rule = Novelty(np.array([-1, 1]), False)
     else:
         rule = Regression()
-    return Model(type(svm).__name__, Preprocessing(svm.shape_fit_[1]), function, rule)
+    return Predictor(Model(type(svm).__name__, Preprocessing(svm.shape_fit_[1]), function, rule))

@@ -13,6 +13,7 @@ from scipy import sparse
 import fastsvm
 from fastsvm import SVC, SVCCV, SVDD, SVR, LinearSVC, OneClassSVM, QuantileSVR
 from fastsvm._export import c
+from fastsvm._predict.predictor import Predictor
 from fastsvm.io import read_table, to_c
 from tests.io.runtimes import STRICT, Compiled, crossing_quantiles
 from tests.problems import (
@@ -186,7 +187,7 @@ def test_models_that_only_the_command_makes(run, reproduce):
     for flags in ("-s 0", "--solver linear", "-s 2 -b 1"):
         run(f"train {flags} data m.fsvm")
         compiled = reproduce(model := fastsvm.load("m.fsvm"), X + 0.1)
-    wanted = model._model_value().predict_proba(X + 0.1)
+    wanted = Predictor(model._model_value()).predict_proba(X + 0.1)
     np.testing.assert_allclose(compiled.filled("probabilities", "CLASSES", X + 0.1), wanted)
 
 

@@ -15,6 +15,7 @@ from fastsvm._estimators.intake import STEPS, Intake, as_features, take_in_first
 from fastsvm._estimators.routing import request_setter
 from fastsvm._model.calibration import LossLink
 from fastsvm._model.report import Report
+from fastsvm._predict.rows import prepare_rows
 from fastsvm._runtime.arrays import Array, Floats, ones
 from fastsvm._runtime.errors import InvalidParameterError, warn
 from fastsvm._solve.settings import Settings
@@ -80,7 +81,7 @@ class StochasticModel(Estimator):
         if not self._is_fitted:
             return take_in_first_chunk(self, X)
         model, X = as_features(self._model_value(), X)
-        return Intake(model.rows(X), self._kept_features())
+        return Intake(prepare_rows(model, X), self._kept_features())
 
     def _kept_features(self) -> dict[str, Any]:
         kept = {name: vars(self)[name] for name in ("feature_names_in_", STEPS) if name in vars(self)}

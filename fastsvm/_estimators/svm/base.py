@@ -89,7 +89,7 @@ class KernelSVM(Estimator):
         function = self._model_function()
         if not function.kernel.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        normals = function.collapsed
+        normals = self._planner(function).normals
         view = normals.copy() if is_sparse(normals) else normals.view()
         values = view.data if is_sparse(view) else view
         values.flags.writeable = False

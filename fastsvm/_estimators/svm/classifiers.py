@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastsvm import _model
+from fastsvm import _model, _predict
 from fastsvm._estimators.roles import Classifier
 from fastsvm._estimators.svm.base import NO_LABELS, KernelSVM, Training
 from fastsvm._kernels.given import KernelFunction
@@ -61,9 +61,9 @@ class PairwiseClassifier(Classifier, KernelSVM):
             not in.
         """
         model = self._model_value()
-        X = model.rows(X)
+        X = _predict.rows.prepare_rows(model, X)
         signs = self._true_signs(y, count_rows(X), model.has_columns)
-        values = model.function.evaluate(X, self._checked("n_jobs"), None, np.asarray)
+        values = self._planner(model.function).values(X, self._checked("n_jobs"))
         slack: Floats = np.maximum(np.abs(signs) - signs * values, 0)
         return slack[:, 0] if slack.shape[1] == 1 else slack
 
