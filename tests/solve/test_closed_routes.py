@@ -5,8 +5,16 @@ import pytest
 from scipy import sparse
 
 from fastsvm import SVC, LinearSVC
+from fastsvm._core.runtime import supported
 from fastsvm._runtime import routes
 from tests.problems import assert_optimal, blobs, noise
+
+
+@pytest.fixture(autouse=True)
+def one_instruction_set(monkeypatch):
+    """Whether a job reaches a route can hang on its rounding, so these were chosen on one instruction set."""
+    if "avx2" in supported():
+        monkeypatch.setenv("FASTSVM_ISA", "avx2")
 
 
 def text(rows, features, length):

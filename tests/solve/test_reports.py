@@ -33,7 +33,7 @@ JOBS = [
     (SVC(), lambda: blobs(400), "dense", "float32 tiles"),
     (SVR(), lambda: mostly_zeros(400, 100, 0.2), "sparse", "float32 tiles"),
     (SVC(), lambda: mostly_zeros(600, 2000, 0.01), "indexed", "float32 tiles"),
-    (SVC(), lambda: noise(40, 1300, classes=4), "dense", "whole matrix"),
+    (SVC(), lambda: blobs(200, 100, classes=20), "dense", "whole matrix"),
     (SVC(kernel="precomputed", C=0.01), lambda: gram(100), "precomputed", "whole matrix"),
     (SVC(kernel=lambda A, B: A @ B.T, C=0.01), lambda: blobs(100), "function", "whole matrix"),
     (SVC(kernel="linear"), lambda: noise(3000, 5), "dense", "float32 tiles, linear shortcut"),
