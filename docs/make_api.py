@@ -11,8 +11,8 @@ from numpydoc.docscrape import NumpyDocString
 
 from fastsvm import TableEncoder
 from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.docstrings import entries_for, glossary, name_of
 from fastsvm._model.report import Report
-from fastsvm._runtime.docstrings import entries_for, glossary, name_of
 from fastsvm._solve.progress import Progress
 from fastsvm.io._table import Table
 from fastsvm.kernels import MercerCheck

@@ -14,9 +14,9 @@ from numpy.lib import format as npy
 
 import fastsvm
 from fastsvm._estimators.protocol import LOST_SCORER, Component
+from fastsvm._files import PathLike, replacing
 from fastsvm._model.state import FORMAT, NewerFormatError, require_known_format
 from fastsvm._runtime.arrays import Array, is_sparse, to_csr
-from fastsvm._runtime.files import PathLike, replacing
 from fastsvm._sklearn.pipelines import as_one_model
 from fastsvm._validation.arrays import require_valid_indices
 

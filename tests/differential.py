@@ -17,7 +17,7 @@ from scipy import sparse
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from fastsvm import SVCCV, SVRCV, NuSVC
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from tests import linear_reference as linear
 from tests.problems import FAMILY, OTHERS, outputs
 from tests.reference import decision_values, dense, judge, kernel_matrix, kernel_of

@@ -20,8 +20,8 @@ from matplotlib import pyplot
 import fastsvm
 from docs.make_api import ESTIMATORS, GROUPS, PAGE, PUBLIC, RESULTS, methods_of, parsed, updated
 from fastsvm import SVC, losses
-from fastsvm._runtime import docstrings
-from fastsvm._runtime.docstrings import entries_for, glossary, name_of
+from fastsvm._estimators import docstrings
+from fastsvm._estimators.docstrings import entries_for, glossary, name_of
 from tests.dask.test_dask import LOOPBACK, pytestmark  # noqa: F401
 
 NAMES = PUBLIC | RESULTS
@@ -169,5 +169,5 @@ def test_nothing_is_assembled_until_it_is_read(flags, expected):
         import pickle, sys
         from fastsvm import SVC
         pickle.loads(pickle.dumps(SVC().fit([[0], [1]], [0, 1]))).predict([[1]])
-        print("fastsvm._runtime.docstrings" in sys.modules, type(SVC.__doc__).__name__)"""
+        print("fastsvm._estimators.docstrings" in sys.modules, type(SVC.__doc__).__name__)"""
     assert subprocess.check_output([sys.executable, *flags, "-c", code], text=True).strip() == expected

@@ -6,7 +6,7 @@ import re
 from argparse import Namespace
 from itertools import pairwise
 
-from fastsvm._runtime.files import descriptor_of
+from fastsvm._files import descriptor_of
 from fastsvm.io._formats import FOREIGN, MODELS
 from fastsvm.io._streams import reading
 

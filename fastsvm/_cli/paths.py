@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from fastsvm._cli.overwriting import require_own_kind
 from fastsvm._estimators.base import Estimator
+from fastsvm._files import require_permission, takes_new_files
 from fastsvm._model_file import read_archive
-from fastsvm._runtime.files import require_permission, takes_new_files
 from fastsvm.io._liblinear import LINEAR_KINDS, read_liblinear_model, write_liblinear_model
 from fastsvm.io._libsvm import read_libsvm_model, write_libsvm_model
 from fastsvm.io._streams import reading

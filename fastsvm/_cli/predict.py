@@ -17,6 +17,7 @@ from fastsvm._cli.paths import read_predictor, require_writable
 from fastsvm._cli.results import advise, laplace_lines, score_lines, show
 from fastsvm._cli.spreadsheet import as_text, quoted
 from fastsvm._estimators.base import model_of
+from fastsvm._files import replacing
 from fastsvm._metrics.running import RunningAccuracy, running_score
 from fastsvm._model.calibration import LaplaceNoise
 from fastsvm._model.model import Model
@@ -24,7 +25,6 @@ from fastsvm._model.pairs import pair_sides
 from fastsvm._model.rules import Novelty, OneVsOne, Regression
 from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data
-from fastsvm._runtime.files import replacing
 from fastsvm._validation.labels import warn_of_unknown_labels
 
 

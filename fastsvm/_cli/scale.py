@@ -11,9 +11,9 @@ from fastsvm._cli.files import is_table, read_lines, require_rows
 from fastsvm._cli.overwriting import RANGES
 from fastsvm._cli.paths import require_replaceable
 from fastsvm._core.text import format_number, format_rows
+from fastsvm._files import replacing
 from fastsvm._runtime.arrays import Array, Data, Floats, column_ranges, to_csr
 from fastsvm._runtime.errors import warn
-from fastsvm._runtime.files import replacing
 from fastsvm.io._libsvm import LARGEST_INDEX
 from fastsvm.io._streams import reading
 from fastsvm.io._svmlight import Lines

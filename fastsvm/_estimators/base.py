@@ -33,7 +33,7 @@ class _Docstring:
         self.own = own
 
     def __get__(self, instance: object, owner: type | None = None) -> str:
-        from fastsvm._runtime.docstrings import complete
+        from fastsvm._estimators.docstrings import complete
 
         return complete(self.kind, self.own)
 

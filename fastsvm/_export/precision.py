@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Regression
@@ -81,6 +82,8 @@ def _estimated(model: Model) -> float:
     totals = np.asarray(weights.sum(axis=1)).ravel()
     sizes = _typical_sizes(model.preprocessing) if function.normals is not None else None
     terms = np.abs(function.intercepts) if sizes is None else weights @ sizes
+    if isinstance(function, Hyperplanes):
+        terms = np.maximum(terms, function.term_size)
     is_used = totals > 0
     return float(np.max(ROUNDOFF * terms[is_used] / _ranges(model, totals[is_used]), initial=0))
 

@@ -10,7 +10,8 @@ from fastsvm._kernels.gram import WholeMatrix
 from fastsvm._kernels.placing import PlacedRows, place
 from fastsvm._kernels.recipe import TileRecipe
 from fastsvm._kernels.tiles import BoundTiles
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
+from fastsvm._planning.costs import centre_rows
 from fastsvm._runtime.arrays import Data, Floats, median_row
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.config import instruction_set
@@ -49,7 +50,7 @@ def centre_and_place(
     if not is_centred:
         centre = np.zeros(features)
     elif centre is None:
-        centre = median_row(X, routes.centre_rows(features))
+        centre = median_row(X, centre_rows(features))
     return place(kernel, instruction_set(), X, columns, centre, kernel.scale, team)
 
 

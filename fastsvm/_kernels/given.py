@@ -11,7 +11,7 @@ import numpy as np
 from fastsvm._core.kernel import FunctionSource, PrecomputedSource, Source
 from fastsvm._core.runtime import RUN, Team
 from fastsvm._kernels.base import Kernel, Needs
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Array, Indices, all_finite, count_rows, is_sparse, sample_rows, take, to_dense
 from fastsvm._runtime.config import instruction_set
 from fastsvm._validation.arrays import as_matrix, as_rows, require_square

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fastsvm._core.kernel import DenseMatrix, Epilogue, Formula, Gram, Rows, Term, TileSource
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.forms.base import PlainForm
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Floats, Indices, is_sparse
 
 

@@ -13,7 +13,8 @@ from fastsvm._kernels.forms import NARROW_FORMS
 from fastsvm._kernels.forms.base import Form, NarrowForm, PlainForm, Purpose
 from fastsvm._kernels.gram import WholeMatrix, whole_matrix
 from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
+from fastsvm._planning.costs import Shape
 from fastsvm._runtime.arrays import Data, Floats, Indices
 from fastsvm._runtime.errors import overflow_error
 
@@ -50,7 +51,7 @@ class BoundTiles:
         self.centre: Final = placed.centre
         self.matrix: Final = placed.matrix
         self.rows: Final = placed.matrix.rows
-        self.shape: Final = routes.Shape(self.rows, placed.matrix.features, plain.length)
+        self.shape: Final = Shape(self.rows, placed.matrix.features, plain.length)
 
         self.form: Final = self._in_use.name
         self.sources: Final = sources or self._in_use.sources

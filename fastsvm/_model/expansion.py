@@ -9,7 +9,7 @@ from fastsvm._kernels.named import TiledKernel
 from fastsvm._model.normals import sum_by_pair
 from fastsvm._model.pairs import weights_by_pair
 from fastsvm._model.weights import Weights
-from fastsvm._runtime import routes
+from fastsvm._planning.costs import Shape, centre_rows, shape_of
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, median_row, to_dense
 from fastsvm._validation.arrays import as_matrix
 
@@ -52,16 +52,16 @@ class KernelExpansion(NamedTuple):
         return type(self.normals) is np.ndarray
 
     @property
-    def support_shape(self) -> routes.Shape:
+    def support_shape(self) -> Shape:
         if isinstance(self.kernel, TiledKernel):
-            return routes.shape_of(self.vectors)
-        return routes.Shape(len(self.support), 0, 0)
+            return shape_of(self.vectors)
+        return Shape(len(self.support), 0, 0)
 
     def vectors_for_sums(self) -> Data:
         """The support vectors, less any large offset that would only cancel."""
         vectors = as_matrix(self.vectors)
         if self._may_centre(vectors):
-            return vectors - median_row(vectors, routes.centre_rows(vectors.shape[1]))
+            return vectors - median_row(vectors, centre_rows(vectors.shape[1]))
         return vectors
 
     def _may_centre(self, vectors: Data) -> bool:

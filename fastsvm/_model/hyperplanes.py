@@ -13,6 +13,7 @@ class Hyperplanes(NamedTuple):
 
     normals: Data  # (problems, features)
     intercepts: Floats  # (problems,)
+    term_size: float = 0.0  # about the largest sum of |w x| in a training row, if the rows had large values
 
     @property
     def kernel(self) -> Linear:

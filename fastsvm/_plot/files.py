@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from fastsvm._runtime.files import replacing
+from fastsvm._files import replacing
 from fastsvm._runtime.optional import optional
 
 

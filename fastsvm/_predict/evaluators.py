@@ -9,7 +9,7 @@ from fastsvm._core.kernel import weigh
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.given import Function
 from fastsvm._model.weights import Weights
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Array, Floats, Indices, all_finite, count_rows
 from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.errors import overflow_error

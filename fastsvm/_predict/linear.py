@@ -8,8 +8,8 @@ import numpy as np
 from fastsvm._core.linear import fetching_nanoseconds
 from fastsvm._core.runtime import Team
 from fastsvm._model.hyperplanes import Hyperplanes
+from fastsvm._planning.costs import product_cost
 from fastsvm._predict.evaluators import BatchEvaluator, Evaluator, Finish, batch_rows_for, threads_for
-from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, is_sparse, to_dense
 from fastsvm._runtime.design import as_design
 from fastsvm._runtime.errors import overflow_error
@@ -26,9 +26,10 @@ class HyperplaneProducts(Evaluator):
         self.function = function
 
     def evaluate(self, X: Data, n_jobs: int | None, finish: Finish) -> Array:
-        normals, intercepts = self.function
+        normals = self.function.normals
+        intercepts = self.function.intercepts
         W = np.ascontiguousarray(to_dense(normals).T, np.float64)
-        nanoseconds = routes.product_cost(len(intercepts), X.size) + 10 * X.shape[0]
+        nanoseconds = product_cost(len(intercepts), X.size) + 10 * X.shape[0]
         if is_sparse(X):
             nanoseconds += X.size * fetching_nanoseconds(*W.shape)
         with Team(threads_for(nanoseconds, n_jobs)) as team:
@@ -46,7 +47,7 @@ class NormalProducts(BatchEvaluator):
         self.W = np.ascontiguousarray(normals.T, np.float64)
         self.intercepts = intercepts
         self.batch_rows = batch_rows_for(len(intercepts))
-        self.nanoseconds = routes.product_cost(*normals.shape)
+        self.nanoseconds = product_cost(*normals.shape)
 
     def evaluate(self, X: Data, n_jobs: int | None, finish: Finish) -> Array:
         return super().evaluate(X, n_jobs, lambda values: finish(_require_finite_products(values, X)))

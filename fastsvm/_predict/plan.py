@@ -1,6 +1,6 @@
 """The one place where evaluators are chosen, and where they are kept with their packed rows.
 
-The kind of function settles the kind of plan. The plan then chooses for each job, by the costs in _runtime/routes.py.
+The kind of function settles the kind of plan. The plan then chooses for each job, by the costs in _planning/routes.py.
 Threads may share everything here: at worst, two of them make the same evaluator.
 """
 
@@ -19,6 +19,8 @@ from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.preprocessing import with_width
 from fastsvm._model.sphere import Ball, Sphere
 from fastsvm._model.weights import Weights
+from fastsvm._planning import routes
+from fastsvm._planning.costs import most_tried_error
 from fastsvm._predict.bound import PlainBound, SignedSums
 from fastsvm._predict.duels import Duels
 from fastsvm._predict.evaluators import BatchEvaluator, CalledKernel, Constant, Evaluator, GivenValues
@@ -28,7 +30,6 @@ from fastsvm._predict.single_row import RowByRow
 from fastsvm._predict.sphere import DistanceFromCentre, WithOwnTerm
 from fastsvm._predict.tally import Tallying
 from fastsvm._predict.tiles import ExactTiles, NarrowWherePossible, PackedVectors, RoughTiles, TileEvaluator
-from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Data, Floats, Indices
 from fastsvm._runtime.config import thread_count
 from fastsvm._validation.arrays import as_matrix
@@ -290,7 +291,7 @@ class FormEvaluators:
     @cached_property
     def rough(self) -> RoughTiles:
         signed = self._signed_sums()
-        most_error = routes.most_tried_error(signed is not None, self.bound.is_rough)
+        most_error = most_tried_error(signed is not None, self.bound.is_rough)
         intercepts = self.function.intercepts
         return RoughTiles(self.rough_vectors, self.weights, intercepts, self.plain_bound, signed, most_error)
 

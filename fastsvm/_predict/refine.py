@@ -7,8 +7,8 @@ import numpy as np
 
 from fastsvm._core.kernel import Matrix
 from fastsvm._core.runtime import Team
+from fastsvm._planning.costs import HOPELESS_ERROR
 from fastsvm._predict.tiles import ExactTiles, RoughTiles, TileEvaluator
-from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Floats
 
 # Given rough values and a bound on each row's error: which rows need exact ones?
@@ -35,7 +35,7 @@ class Refined(TileEvaluator):
             values = np.empty((targets.rows, self.columns))
             values[estimates.rows] = estimates.values
 
-        is_usable = estimates.errors < routes.HOPELESS_ERROR
+        is_usable = estimates.errors < HOPELESS_ERROR
         is_settled = np.zeros(targets.rows, bool)
         is_settled[estimates.rows] = is_usable & ~self.is_in_doubt(estimates.values, estimates.errors)
         unsettled = (~is_settled).nonzero()[0]

@@ -12,6 +12,7 @@ from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, is_sparse, 
 from fastsvm._validation.arrays import as_matrix
 
 BATCH_VALUES = 1 << 18  # of shifted rows
+HARMLESS_OFFSET = 8  # times the value at the centre, whose rounding every value has anyway
 
 
 class WithOwnTerm(Evaluator):
@@ -38,15 +39,26 @@ class DistanceFromCentre(Evaluator):
         with np.errstate(all="ignore"):
             self.centre = ball.centre
             self.squared_radius = ball.squared_radius
+            self.offset = _harmless_offset(ball)
 
     def evaluate(self, X: Data, n_jobs: int | None, finish: Finish) -> Array:
         with np.errstate(all="ignore"):
             distances = squared_distances(X, self.centre, self.radius)
             values = self.own_weight * (distances[:, None] - self.squared_radius)
+            values = (values + self.offset) - self.offset
         if not all_finite(values):
             as_matrix(X)  # it raises if the fault is in X itself
             require_finite(values)
         return finish(values)
+
+
+def _harmless_offset(ball: Ball) -> float:
+    """The estimator's `offset_`, or 0 if adding it would cost the values digits, as it does far from the origin.
+
+    Values that are rounded to its last digit equal `score_samples` less `offset_`, even on the boundary.
+    """
+    offset = -float(ball.intercepts[0])
+    return offset if abs(offset) <= HARMLESS_OFFSET * abs(ball.value_at_centre) else 0.0
 
 
 def squared_distances(X: Data, point: Data, near: float = 0.0) -> Floats:

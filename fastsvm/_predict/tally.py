@@ -13,8 +13,8 @@ from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.pairs import class_starts
 from fastsvm._model.rules import OneVsOne
+from fastsvm._planning.costs import expansion_cost
 from fastsvm._predict.evaluators import BATCH_VALUES, BatchEvaluator, batch_rows_for, require_finite
-from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Floats, Indices, to_dense
 from fastsvm._runtime.config import instruction_set
 
@@ -40,7 +40,7 @@ class Tallying(BatchEvaluator):
         else:
             self.batch_rows = batch_rows_for(len(intercepts))
         value_cost = source.value_cost if isinstance(source, BoundTiles) else 1.0
-        self.nanoseconds = routes.expansion_cost(starts[-1], value_cost, len(intercepts))
+        self.nanoseconds = expansion_cost(starts[-1], value_cost, len(intercepts))
 
     def values(self, X: Any, team: Team) -> Floats:
         if not isinstance(self.source, BoundTiles):

@@ -9,9 +9,9 @@ from fastsvm._core.runtime import Team
 from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF
 from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._model.weights import Weights
+from fastsvm._planning.costs import expansion_cost
 from fastsvm._predict.bound import PlainBound, SignedSums
 from fastsvm._predict.evaluators import BatchEvaluator, batch_rows_for, require_finite
-from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Data, Floats, Indices
 
 
@@ -36,7 +36,7 @@ class TileEvaluator(BatchEvaluator):
         self.bound = bound
         self.columns = columns
         self.batch_rows = batch_rows_for(columns)
-        self.nanoseconds = routes.expansion_cost(bound.rows, bound.value_cost, columns) + bound.shape.length
+        self.nanoseconds = expansion_cost(bound.rows, bound.value_cost, columns) + bound.shape.length
 
     def values(self, X: Data, team: Team) -> Floats:
         return self.of_targets(self.bound.view(X, team), team)

@@ -1,0 +1,1 @@
+"""What every layer runs on: arrays, the machine's cores and instruction set, errors and optional packages."""

@@ -11,7 +11,8 @@ from fastsvm._estimators.svm.classifiers import SVC
 from fastsvm._estimators.svm.regressors import SVR
 from fastsvm._kernels.given import is_definite
 from fastsvm._model.rules import OneVsOne, Regression, is_near_zero
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
+from fastsvm._planning.costs import plain_fold_cost, shape_of, warm_fold_costs
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.errors import raising_warnings
 from fastsvm._runtime.workers import interruptibly, map_on_workers
@@ -57,7 +58,7 @@ class LeaveOneOut:
         memory = 16 * len(y) ** 2 + 48 * len(y) * len(plan.sizes)  # the matrices, and each problem's sums and values
         if has_class_of_one or memory > settings.cache_bytes:
             return None
-        fit_cost = routes.plain_fold_cost(routes.shape_of(X), plan.sizes)
+        fit_cost = plain_fold_cost(shape_of(X), plan.sizes)
         if not routes.repays_leaving_out(len(y), plan.sizes, fit_cost):
             return None
         kernels = _fold_kernels(model, X, settings.threads)
@@ -103,7 +104,7 @@ class LeaveOneOut:
     def _repays_solving(self, values: Floats, solved: list[SolvedProblem]) -> Array:
         """Which rows to solve for: those in doubt, unless a plain fit is quicker, or will be needed anyway."""
         is_unknown = np.isnan(values)
-        costs = np.einsum("rp,p->r", is_unknown, routes.warm_fold_costs(self.plan.sizes))
+        costs = np.einsum("rp,p->r", is_unknown, warm_fold_costs(self.plan.sizes))
         is_lost = np.zeros(len(values), bool)
         if not self.wants_labels:
             is_unusable = np.array([not problem.is_usable for problem in solved])

@@ -16,7 +16,8 @@ from fastsvm._estimators.svm.classifiers import NuSVC
 from fastsvm._estimators.svm.quantiles import QuantileSVR
 from fastsvm._kernels import kernel_class, make_kernel, resolve_kernel
 from fastsvm._kernels.named import TiledKernel
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
+from fastsvm._planning.costs import shape_of
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, to_dense
 from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.workers import interruptibly
@@ -34,7 +35,7 @@ HOPELESS_ERROR = 1e-6  # of a typical row's squared distance from the span of th
 
 def shared_by_folds(estimator: Any, X: Data, fits: int) -> Shared | None:
     """The matrix that repays its making over so many fits of this estimator, if there is one."""
-    shape = routes.shape_of(X)
+    shape = shape_of(X)
     cache_bytes = 2**20 * getattr(estimator, "cache_size", 1024)
     if not routes.repays_fold_matrix(shape, fits, cache_bytes):
         return None

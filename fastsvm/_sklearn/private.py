@@ -14,7 +14,7 @@ from fastsvm._model.calibration import Sigmoids
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.normals import sum_by_pair
 from fastsvm._model.schema import Attributes, read_svm, store_svm
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse, take, to_csr, to_dense
 from fastsvm._validation.fields import Fields
 

@@ -10,8 +10,9 @@ from fastsvm._estimators.protocol import defaults_of
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Novelty, OneVsOne, Regression, Rule
+from fastsvm._planning import routes
+from fastsvm._planning.costs import shape_of
 from fastsvm._predict.predictor import Predictor
-from fastsvm._runtime import routes
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._sklearn import private
 
@@ -112,7 +113,7 @@ def _predictor_of(svm: Any, X: Data) -> Predictor:
     """The estimator's predictor, made anew for each call: a kept one would miss a user's change to the arrays."""
     if callable(svm.kernel) or svm.kernel == "precomputed":
         raise ValueError("with the kernel's values given, there is little left to compute.")
-    if not routes.repays_takeover(X.shape[0], routes.shape_of(svm.support_vectors_), len(svm.n_support_)):
+    if not routes.repays_takeover(X.shape[0], shape_of(svm.support_vectors_), len(svm.n_support_)):
         raise ValueError("so few rows take it less time.")
     function = private.read_expansion(svm)
     rule: Rule

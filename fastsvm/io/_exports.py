@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._estimators.base import model_of
-from fastsvm._runtime.files import PathLike, replacing
+from fastsvm._files import PathLike, replacing
 from fastsvm._sklearn.pipelines import as_one_model
 from fastsvm._validation.parameters import FLAG, NONE, check_parameter
 

@@ -13,13 +13,13 @@ import fastsvm
 from fastsvm._core.text import format_number
 from fastsvm._estimators.base import single_model_of
 from fastsvm._estimators.given import hyperplanes
+from fastsvm._files import PathLike, replacing
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Novelty, Regression
 from fastsvm._model.schema import store_extras
 from fastsvm._runtime.arrays import Array, Floats, to_dense
 from fastsvm._runtime.errors import warn
-from fastsvm._runtime.files import PathLike, replacing
 from fastsvm.io._model_text import Dialect, Header, why_not_text
 from fastsvm.io._streams import reading
 from fastsvm.io._svmlight import VALUES_AT_ONCE

@@ -10,6 +10,7 @@ import fastsvm
 from fastsvm._core.text import format_number
 from fastsvm._estimators.base import single_model_of
 from fastsvm._estimators.given import single_class
+from fastsvm._files import PathLike, replacing
 from fastsvm._kernels import make_kernel
 from fastsvm._kernels.base import KERNELS
 from fastsvm._kernels.given import Function
@@ -23,7 +24,6 @@ from fastsvm._model.report import UNKNOWN
 from fastsvm._model.rules import OneVsOne, Regression
 from fastsvm._model.schema import store_extras, store_svm
 from fastsvm._runtime.arrays import Array, Data, Floats, to_csr, to_dense
-from fastsvm._runtime.files import PathLike, replacing
 from fastsvm.io._model_text import Dialect, Header, why_not_text
 from fastsvm.io._streams import reading
 from fastsvm.io._svmlight import LARGEST_INDEX as LARGEST_INDEX

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fastsvm._core.text import format_number
+from fastsvm._files import replacing
 from fastsvm._runtime.arrays import is_sparse, to_csr, to_dense
-from fastsvm._runtime.files import replacing
 from fastsvm._validation.arrays import as_floats, as_matrix, as_targets
 from fastsvm._validation.parameters import NONE, Constraint, check_parameter
 from fastsvm.io._svmlight import PATH, text_of

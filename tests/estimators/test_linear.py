@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, l1_min_c
 from fastsvm._core.linear import NormalEquations
 from fastsvm._core.runtime import Team
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.design import as_design
 from tests.linear_reference import crammer_singer_objective, duality_gap, primal_objectives
 from tests.problems import assert_alike, assert_optimal, assert_same_bits, blobs, noise, outputs, task

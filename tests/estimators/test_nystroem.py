@@ -7,7 +7,7 @@ import pytest
 from scipy import linalg, sparse
 
 from fastsvm import SVC, SVR, LinearSVC, NystroemSVC, NystroemSVR
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._solve.nystroem import landmarks, pilot
 from tests.problems import CONVEX, KERNELS, blobs, outputs, task
 from tests.reference import dense, kernel_matrix

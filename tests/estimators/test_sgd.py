@@ -290,7 +290,7 @@ def test_a_wide_model_is_held_once(params):
 
 @pytest.mark.parametrize("params", [{}, {"learning_rate": "adaptive"}, {"average": True}, {"penalty": "l1"}])
 def test_threads_that_share_a_wide_model_take_scikit_learns_steps(params, monkeypatch):
-    monkeypatch.setattr("fastsvm._runtime.routes.THREAD_START", 0)
+    monkeypatch.setattr("fastsvm._planning.routes.THREAD_START", 0)
     assert_steps_like_scikit_learn(SGDClassifier, IN_ORDER | params | {"n_jobs": 2}, *wide_rows(5))
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from fastsvm import SVC, SVDD, OneClassSVM
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm.io import to_c, to_onnx
 from tests.io.runtimes import Compiled, run_graph
 from tests.problems import blobs

@@ -1,5 +1,7 @@
 """onnxruntime reproduces our predictions."""
 
+import warnings
+
 import numpy as np
 import onnx
 import pandas as pd
@@ -222,8 +224,25 @@ def test_linear_models_of_epoch_seconds_get_float64():
     for model in (LinearSVC().fit(X, y), fastsvm.LinearSVR().fit(X, X[:, 0])):
         model.intercept_ = model.intercept_ - model.coef_ @ origin
         assert input_type(to_onnx(model)) == np.float64
-    durations = np.c_[1.7e9 + 1e4 * X[:, 0], 1.7e9 + 1e4 * X[:, 0] + 10 * y]  # the offsets cancel each other
-    assert input_type(to_onnx(SVC(kernel="linear").fit(durations, y))) == np.float64
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("model", [SVC(kernel="linear"), LinearSVC(), fastsvm.LinearSVR()])
+def test_offsets_that_cancel_each_other_get_float64(model, form, tmp_path):
+    X, y = blobs(80, 2)
+    starts = 1.7e9 + 1e4 * X[:, 0]
+    with warnings.catch_warnings(action="ignore"):  # such rows may leave the gap above tol
+        model.fit(form(np.c_[starts, starts + 20 * y - 10]), y)
+    fastsvm.save(model, tmp_path / "model.fsvm")
+    assert input_type(to_onnx(fastsvm.load(tmp_path / "model.fsvm"))) == np.float64
+    assert input_type(to_onnx(model.fit(X, y))) == np.float32
+
+
+@pytest.mark.parametrize(("scale", "dtype"), [(1e4, np.float32), (1e40, np.float64)])
+def test_a_stochastic_model_of_large_values(scale, dtype):
+    X, y = blobs(80, 2)
+    model = fastsvm.SGDClassifier(learning_rate="constant", eta0=0.01 / scale**2, fit_intercept=False, random_state=0)
+    assert input_type(to_onnx(model.fit(scale * X, y))) == dtype
 
 
 @pytest.mark.parametrize("flags", ["--scale", "--scale --solver linear", "--scale -s 3 --solver linear", "-g 1e4"])

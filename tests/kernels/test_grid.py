@@ -10,7 +10,7 @@ from fastsvm._core.runtime import Team
 from fastsvm._kernels import make_kernel
 from fastsvm._kernels.forms.base import Purpose
 from fastsvm._kernels.forms.grid import Grid
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from tests.reference import judge, kernel_matrix
 
 ROUNDOFF = 2.0**-24

@@ -5,7 +5,7 @@ import pytest
 
 from fastsvm import SVC
 from fastsvm._core.runtime import Team
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from tests.problems import blobs
 from tests.reference import decision_values
 

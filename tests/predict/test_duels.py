@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from fastsvm import SVC
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from tests.problems import KERNELS, blobs, noise
 from tests.reference import decision_values
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import fastsvm
-from fastsvm._runtime.files import replacing
+from fastsvm._files import replacing
 
 NOBODY = 65534
 DATA = "1 1:1\n-1 1:-1\n"

@@ -9,7 +9,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, QuantileSVR
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._selection.refits import Refits
 
 DEFINITE_KERNELS = ["rbf", "linear", "poly", "laplacian", "chi2", "cosine", "tanimoto", "minmax"]

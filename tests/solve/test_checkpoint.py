@@ -1,5 +1,6 @@
 """A fit goes on from its checkpoint, and only from its own."""
 
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,10 +11,12 @@ import pytest
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import SVC, SVR, NuSVC
+from fastsvm import SVC, SVDD, SVR, NuSVC
+from fastsvm._kernels import named
 from fastsvm._solve.dual import checkpoint
 from fastsvm.io import dump_svmlight_file
 from tests.problems import FAMILY, assert_optimal, assert_same_bits, blobs, outputs, task
+from tests.release import cases
 from tests.sweeps import in_turn
 
 X, y = blobs(300)
@@ -183,3 +186,18 @@ def test_a_checkpoint_brings_its_own_centre(path):
     stop_early(path, far, gamma=0.5)
     with np.load(path) as saved:
         np.testing.assert_array_equal(saved["centre"], centre + 0.25)
+
+
+def test_a_sphere_resumes_where_powers_are_rounded_otherwise(path, monkeypatch):
+    with pytest.warns(ConvergenceWarning):
+        SVDD(kernel="poly", checkpoint=path, max_iter=5).fit(X)
+    monkeypatch.setitem(named.UFUNCS, "Pow", lambda *operands: np.nextafter(np.power(*operands), np.inf))
+    assert SVDD(kernel="poly", checkpoint=path).fit(X).report_[0].converged
+
+
+@pytest.mark.parametrize("change", [{"coef0": 0.31}, {"nu": 0.21}, {"degree": 2}])
+def test_a_first_format_sphere_of_other_parameters_is_refused(change, path):
+    _, params, rows, _ = cases.CHECKPOINTS["curved_sphere"]
+    shutil.copy(Path(__file__).parents[1] / "fixtures/4d6b601/curved_sphere.checkpoint", path)
+    with pytest.raises(ValueError, match="other data or parameters"):
+        SVDD(**params | change, checkpoint=path).fit(rows, None, cases.WEIGHTS)

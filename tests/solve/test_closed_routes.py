@@ -6,7 +6,7 @@ from scipy import sparse
 
 from fastsvm import SVC, LinearSVC
 from fastsvm._core.runtime import supported
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from tests.problems import assert_optimal, blobs, noise
 
 

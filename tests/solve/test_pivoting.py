@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from tests.linear_reference import duality_gap
 from tests.problems import assert_optimal, assert_same_bits, blobs, noise, task
 

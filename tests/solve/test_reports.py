@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
 from fastsvm import SVC, SVR, KernelSGDClassifier, LinearSVC, LinearSVR, NystroemSVC, SGDClassifier
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from tests.problems import blobs, noise
 
 

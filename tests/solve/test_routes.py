@@ -10,7 +10,7 @@ from scipy import sparse
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, OneClassSVM
 from fastsvm._core.dual import VARIABLE, fill_groups
 from fastsvm._core.runtime import Seeds
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.arrays import scatter
 from tests import differential
 from tests.problems import assert_optimal, assert_same_bits, blobs, noise, outputs

@@ -9,8 +9,14 @@ from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.roles import one_vs_rest_problems
 from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.schema import count_classes
-from fastsvm._runtime.arrays import Data, Floats, all_finite, is_sparse, to_csr, to_dense
+from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, is_sparse, sample_rows, to_csr, to_dense
 from fastsvm._validation.fields import Fields
+
+TERM_SIZE = "_term_size"
+MEASURED_ROWS = 8
+LARGE_VALUE = 256  # float32 keeps five decimals of a smaller one
+FLOAT32_LIMIT = 3.4e38
+HUGE = 1e300
 
 
 class LinearModel(Estimator):
@@ -66,15 +72,15 @@ class LinearModel(Estimator):
         allowed = (one_vs_rest_problems(classes), classes or problems) if self._estimator_type == "classifier" else (1,)
         if normals.shape[1:] != (self.n_features_in_,) or problems not in allowed:
             raise ValueError(f"coef_ has shape {normals.shape}, which does not suit the features or the classes.")
-        return Hyperplanes(normals, np.zeros(problems) + np.ravel(self.intercept_))
+        return Hyperplanes(normals, np.zeros(problems) + np.ravel(self.intercept_), vars(self).get(TERM_SIZE, 0.0))
 
     def _planner(self, function: Hyperplanes) -> "_predict.plan.Planner":
         """A new planner. None is kept, since the function is read afresh each time."""
         return _predict.plan.Planner(function)
 
     def _coefficients(self) -> tuple[Floats, Floats]:
-        normals, intercepts = self._model_function()
-        return to_dense(normals), intercepts
+        function = self._model_function()
+        return to_dense(function.normals), function.intercepts
 
     def _has_shape(self, problems: int, features: int) -> bool:
         return self._is_fitted and self._model_function().normals.shape == (problems, features)
@@ -83,9 +89,28 @@ class LinearModel(Estimator):
         if self._estimator_type == "classifier":
             count_classes(fields)
         fields.require(fields.count("n_features_in_") > 0, "there are no features")
-        normals, intercepts = function = self._model_function()
+        function = self._model_function()
+        normals, intercepts, term_size = function
+        fields.require(isinstance(term_size, float), f"{TERM_SIZE} is not a number")
         weights = normals.data if is_sparse(normals) else normals
         fields.require(weights.dtype.kind in "if" and all_finite(weights), "coef_ is not finite")
         fields.require(all_finite(intercepts), "intercept_ is not finite")
         fields.require(len(intercepts) == normals.shape[0], "intercept_ has the wrong length")
         return function
+
+
+def measure_terms(coefficients: Array, X: Data) -> dict[str, float]:
+    """The attribute by which an export knows that float32 would spoil rows like these, if their values are large.
+
+    Columns whose offsets cancel, as those of a start and an end time do, leave no other trace in the model.
+    """
+    values = X.data[: X.indptr[min(MEASURED_ROWS, X.shape[0])]] if is_sparse(X) else sample_rows(X, MEASURED_ROWS)
+    largest = np.abs(values).max(initial=0)
+    if largest < LARGE_VALUE:
+        return {}
+    if largest > FLOAT32_LIMIT:
+        return {TERM_SIZE: HUGE}
+    rows = X[:MEASURED_ROWS] if is_sparse(X) else values
+    with np.errstate(over="ignore"):
+        sums = abs(rows) @ np.abs(coefficients.T)
+    return {TERM_SIZE: min(float(sums.max()), HUGE)}

@@ -12,7 +12,7 @@ from fastsvm._estimators.intake import take_in
 from fastsvm._estimators.linear.targets import read_targets
 from fastsvm._model.hyperplanes import NEVER
 from fastsvm._model.report import Report
-from fastsvm._runtime import routes
+from fastsvm._planning.costs import linear_cost, shape_of
 from fastsvm._runtime.arrays import Array, Data, Floats, median
 from fastsvm._solve.linear.classes import Calibration, ClassSolver, LinearSolution
 from fastsvm._solve.linear.problem import BinaryProblem
@@ -94,7 +94,7 @@ def _fit_classifier(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         return solver.solve_one(targets.sides(column), starts[column] if starts else None, stopping, team)
 
     is_mapped = not isinstance(features.solver.design, Design)
-    cost = routes.linear_cost(routes.shape_of(matrix), is_mapped)
+    cost = linear_cost(shape_of(matrix), is_mapped)
     solutions = solve_each(1 if is_joint else columns, solve, settings, cost)
     fitted = features.attributes(np.hstack([solution.W for solution in solutions]))
     fitted |= class_attributes(fitted["intercept_"], targets.is_absent, solutions)

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._estimators.linear.base import LinearModel
+from fastsvm._estimators.linear.base import LinearModel, measure_terms
 from fastsvm._estimators.linear.exact import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS, ExactModel, FeatureMap
 from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
 from fastsvm._model.hyperplanes import NEVER, Hyperplanes
 from fastsvm._model.schema import check_sigmoids, count_classes
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.design import as_design
@@ -51,13 +51,13 @@ class LinearSVM(LinearModel, ExactModel):
         design, centre = training_design(X, constant, has_free_bias and not is_l1)
         solver = LinearSolver(design, is_l1, columns_of(X, constant) if is_l1 else None, self._seed())
         problems = int(y.max()) + 1 if self._estimator_type == "classifier" else 1
-        if not (is_l1 or self.warm_start or centre.any()) and routes.reduces_rows(
-            X.shape[0], design.mean_length, problems
-        ):
+        may_reduce = not (is_l1 or self.warm_start or centre.any())
+        if may_reduce and routes.reduces_rows(X.shape[0], design.mean_length, problems):
             solver = solver._replace(reduced=reduced_design(X, design, settings.threads))
 
         def attributes(W: Floats) -> dict[str, Any]:
             fitted = self._hyperplanes(W, centre)
+            fitted |= measure_terms(fitted["coef_"], X)
             wide = columns.widened(np.atleast_2d(fitted["coef_"]))
             return fitted | {"coef_": wide if fitted["coef_"].ndim == 2 else wide[0]}
 

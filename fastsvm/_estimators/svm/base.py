@@ -12,11 +12,11 @@ from fastsvm import _model
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import Estimator
 from fastsvm._estimators.intake import STEPS, Intake, take_in
+from fastsvm._files import PathLike
 from fastsvm._kernels import ANY_KERNEL, kernel_class, resolve_kernel
 from fastsvm._kernels.base import BoundKernel, Kernel, Needs
 from fastsvm._kernels.given import Function, KernelFunction
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, count_rows, is_sparse
-from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback, Settings
 from fastsvm._validation.fields import Fields

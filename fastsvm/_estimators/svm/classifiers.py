@@ -10,10 +10,10 @@ import numpy as np
 from fastsvm import _model, _predict
 from fastsvm._estimators.roles import Classifier
 from fastsvm._estimators.svm.base import NO_LABELS, KernelSVM, Training
+from fastsvm._files import PathLike
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._runtime.arrays import Array, Floats, Indices, count_rows
 from fastsvm._runtime.errors import ConvergenceWarning, warn
-from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
 from fastsvm._validation.fields import Fields

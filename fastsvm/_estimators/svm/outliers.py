@@ -11,12 +11,12 @@ from fastsvm import _model, _predict
 from fastsvm._core.runtime import Team
 from fastsvm._estimators.roles import Detector
 from fastsvm._estimators.svm.base import KernelSVM, Training
+from fastsvm._files import PathLike
 from fastsvm._kernels.base import BoundKernel, Kernel
 from fastsvm._kernels.given import BoundFunction, KernelFunction, Precomputed
 from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._runtime.arrays import Floats, Indices, all_finite, median, scatter
 from fastsvm._runtime.errors import overflow_error
-from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
 from fastsvm._validation.fields import Fields

@@ -10,10 +10,10 @@ import numpy as np
 from fastsvm import _model
 from fastsvm._estimators.roles import Regressor, score_weights
 from fastsvm._estimators.svm.base import KernelSVM, Training
+from fastsvm._files import PathLike
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._metrics.regression import share_saved
 from fastsvm._runtime.arrays import Floats, weighted_quantiles
-from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
 from fastsvm._validation.arrays import as_targets

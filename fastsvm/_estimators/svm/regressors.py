@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from fastsvm._estimators.roles import Regressor
 from fastsvm._estimators.svm.base import KernelSVM, Training
+from fastsvm._files import PathLike
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._runtime.arrays import Floats
-from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
 from fastsvm._validation.arrays import as_target_columns, as_targets

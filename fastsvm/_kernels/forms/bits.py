@@ -11,7 +11,8 @@ from fastsvm._core.kernel import BitMatrix, Matrix, Rows
 from fastsvm._core.runtime import Team, counts_bits
 from fastsvm._kernels.forms.base import NarrowForm, PlainForm, Purpose
 from fastsvm._kernels.recipe import TileRecipe
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
+from fastsvm._planning.costs import Shape
 from fastsvm._runtime.arrays import Floats
 
 MOST_BITS = 1 << 22  # float32 holds any count of them
@@ -35,7 +36,7 @@ class Bits(NarrowForm):
         rows = plain.rows
         if rows.columns.width or rows.matrix.features > MOST_BITS:
             return False
-        shape = routes.Shape(rows.matrix.rows, rows.matrix.features, plain.length)
+        shape = Shape(rows.matrix.rows, rows.matrix.features, plain.length)
         return routes.repays_bits(shape, counts_bits(rows.isa))
 
     @classmethod

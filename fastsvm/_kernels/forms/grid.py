@@ -19,7 +19,7 @@ from fastsvm._kernels.forms.base import NarrowForm, PlainForm, Purpose
 from fastsvm._kernels.forms.dense import Dense
 from fastsvm._kernels.forms.sparse import Sparse
 from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF, TileRecipe
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Array, Floats, sample_rows, to_dense
 
 MOST_STEPS = 32766

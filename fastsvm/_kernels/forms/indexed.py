@@ -8,7 +8,7 @@ import numpy as np
 from fastsvm._core.kernel import Formula
 from fastsvm._kernels.forms.sparse import Sparse
 from fastsvm._kernels.placing import PlacedRows
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Indices, is_sparse, sample_rows
 
 SAMPLE_ROWS = 1024

@@ -5,7 +5,7 @@ import numpy as np
 from fastsvm._core.kernel import Matrix
 from fastsvm._kernels.forms.base import PlainForm
 from fastsvm._kernels.placing import PlacedRows
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Floats
 
 

@@ -8,7 +8,7 @@ from fastsvm._core.runtime import DEPTH, claim_matrix_unit
 from fastsvm._kernels.forms.base import PlainForm
 from fastsvm._kernels.placing import PlacedRows
 from fastsvm._kernels.recipe import TileRecipe
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 
 SPLIT_ROUNDINGS = 256 + 33  # of both sides' 17 bits, and of the matrix unit's sum over one piece
 

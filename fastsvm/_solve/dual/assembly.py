@@ -14,7 +14,8 @@ from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.normals import sum_by_pair
 from fastsvm._model.report import HISTORY_FIELDS, Report, Reports
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
+from fastsvm._planning.costs import shape_of
 from fastsvm._runtime.arrays import Array, Data, Floats, count_rows, is_sparse, shifted, take, to_csr
 from fastsvm._runtime.errors import overflow_error
 from fastsvm._solve.report import ADVICE, warn_unless_converged
@@ -110,7 +111,7 @@ def _collapse(
     """A linear kernel's weights, if they are worth keeping, and their products with the solver's centre."""
     vectors = bound.columns.narrowed(vectors)
     centre = bound.centre
-    if counts is not None and not routes.keeps_normals(routes.shape_of(vectors), len(counts)):
+    if counts is not None and not routes.keeps_normals(shape_of(vectors), len(counts)):
         products = _times(shifted(vectors, centre), centre)[:, None]
         return None, sum_by_pair(products, np.zeros(1), weights, counts, team)[:, 0]
     normals = sum_by_pair(vectors, centre, weights, counts, team)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._core.dual import OUTCOME, STATUS_NAMES, Solver
+from fastsvm._files import PathLike, descriptor_of, replacing, require_permission
 from fastsvm._kernels.base import BoundKernel, Kernel
 from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._model.report import HISTORY_FIELDS, Report
@@ -19,7 +20,6 @@ from fastsvm._model.state import read_reports, store_reports
 from fastsvm._runtime.arrays import Array, Data, Floats, is_sparse
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.errors import warn
-from fastsvm._runtime.files import PathLike, descriptor_of, replacing, require_permission
 from fastsvm._solve.dual.assembly import FIGURES, detours_in, reports_of
 from fastsvm._solve.dual.solution import Plan, Solution
 from fastsvm._solve.progress import Observer
@@ -56,7 +56,10 @@ def fingerprint(plan: Plan, X: Data, kernel: Kernel, tol: float) -> str:
         for _, chunk in row_chunks(part):
             digest.update(np.ascontiguousarray(chunk, np.int64 if chunk.dtype.kind == "i" else None).data)
     for problem in plan.problems:
-        digest.update(problem.variables().view(np.uint8).data)
+        variables = problem.variables()
+        if problem.has_diagonal:  # X and the kernel decide it, and a fit may resume on another machine
+            variables["linear"] = 1
+        digest.update(variables.view(np.uint8).data)
         digest.update(repr(problem.shift).encode())
     return digest.hexdigest()
 

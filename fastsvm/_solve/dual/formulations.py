@@ -30,6 +30,7 @@ class Problem(NamedTuple):
     total: float = 0.0  # what sum(b) is fixed at, over all the groups
     keeps_boundary: bool = False  # rows on the boundary must come out positive, whatever the rounding
     has_primal: bool = False  # with a linear kernel, it is the dual of a loss that the linear solvers minimise
+    has_diagonal: bool = False  # p comes from the kernel's diagonal, whose last bits depend on the processor
     relaxed: Problem | None = None  # has the same optimum, if each row's two variables nearly cancel there
 
     @property
@@ -138,7 +139,7 @@ def sphere(problem: Problem, diagonal: Floats) -> Problem:
         each["linear"] = problem.total / 2 * diagonal[each["row"]]
         return each
 
-    return problem._replace(variables=variables)
+    return problem._replace(variables=variables, has_diagonal=True)
 
 
 def one_class(weights: Floats, nu: float) -> Problem:

@@ -12,7 +12,8 @@ from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.base import BoundKernel
 from fastsvm._kernels.tiles import BoundTiles
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
+from fastsvm._planning.costs import dual_cost
 from fastsvm._runtime.arrays import Indices
 from fastsvm._runtime.workers import map_on_workers
 from fastsvm._solve.dual.solution import Plan, ProblemSolver
@@ -28,7 +29,9 @@ def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Sol
     is_reused = False  # a worker's cache serves one problem after another
     if plan.shares_rows and isinstance(bound, BoundTiles) and bound.gram is None:
         is_reused = True
-        workers = routes.count_caches(bound.shape, workers, settings.cache_bytes)
+        if routes.shares_caches(bound.shape):
+            whole_caches = settings.cache_bytes // (4 * bound.rows**2)
+            workers = int(np.clip(whole_caches, 1, workers))
     is_watched = settings.callback is not None or settings.verbose
     pairs = None if is_watched else plan.plain_pairs
     batches = _batches(plan.sizes, workers)
@@ -67,7 +70,7 @@ def count_workers(bound: BoundKernel, sizes: Indices, settings: Settings) -> int
     """How many of these problems to solve side by side. The largest ones' packed rows must fit in memory together."""
     if settings.callback is not None:  # it sees the problems in order, on the caller's thread
         return 1
-    if min(settings.threads, len(sizes)) == 1 or not routes.repays_threads(routes.dual_cost(sizes, bound.value_cost)):
+    if min(settings.threads, len(sizes)) == 1 or not routes.repays_threads(dual_cost(sizes, bound.value_cost)):
         return 1
     largest = np.sort(sizes)[::-1][: settings.threads]
     return max(1, int(np.searchsorted(np.cumsum(largest), bound.worker_rows, side="right")))

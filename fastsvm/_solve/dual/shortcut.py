@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
+from fastsvm._planning.costs import Shape
 from fastsvm._runtime.arrays import Array, Data
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._solve.dual.formulations import Problem
@@ -22,7 +23,7 @@ GAP = 1e-9
 STEPS = 300
 
 
-def with_shortcut(plan: Plan, X: Data, shape: routes.Shape, settings: Settings) -> Plan:
+def with_shortcut(plan: Plan, X: Data, shape: Shape, settings: Settings) -> Plan:
     """The plan with the shortcut open to it. That is for C-SVC and epsilon-SVR with a finite C, unless there are so
     few rows that SMO is always quicker."""
     if not (plan.has_primal and routes.has_shortcut(shape, max(plan.sizes.tolist()))):

@@ -7,7 +7,7 @@ import numpy as np
 from fastsvm._core.linear import Design, NormalEquations, squeeze
 from fastsvm._core.runtime import Cholesky, Team
 from fastsvm._kernels.named import Linear
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, median_row, sample_rows, shifted, to_dense
 from fastsvm._runtime.config import instruction_set
 from fastsvm._runtime.design import as_design

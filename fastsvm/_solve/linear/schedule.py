@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from fastsvm._core.runtime import Team
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.workers import map_on_workers
 from fastsvm._solve.linear.classes import LinearSolution
 from fastsvm._solve.linear.stopping import StoppingRule

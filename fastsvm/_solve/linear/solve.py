@@ -9,7 +9,8 @@ import numpy as np
 
 from fastsvm._core.linear import Design, Hinges, LossTerm, NormalEquations, Simplices, minimise, minimise_l1
 from fastsvm._core.runtime import Team
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
+from fastsvm._planning.costs import Shape, shape_of
 from fastsvm._runtime.arrays import Data, Floats, Indices, scatter, stack_rows
 from fastsvm._runtime.config import instruction_set
 from fastsvm._runtime.design import as_design
@@ -77,7 +78,7 @@ class LinearSolver(NamedTuple):
             return self._solve_two_classes(rows, labels, costs, start, stopping, team)
         self._describe(stopping)
         term = Simplices(design, rows, labels, costs, NormalEquations(instruction_set(), team), self.seed)
-        passes = routes.descent_passes(routes.Shape(len(rows), design.features, design.mean_length), classes)
+        passes = routes.descent_passes(Shape(len(rows), design.features, design.mean_length), classes)
         if start is None and self.reduced:
             start, passes = self._from_reduced(
                 lambda inner, rule: inner.solve_multiclass(rows, labels, costs, None, rule, team), stopping, classes
@@ -124,7 +125,7 @@ class LinearSolver(NamedTuple):
         need the L2 penalty, and rows that are stored."""
         if self.is_l1 or not isinstance(self.design, Design):
             return 0, 0
-        shape = routes.Shape(len(problem.rows), self.design.features, self.design.mean_length)
+        shape = Shape(len(problem.rows), self.design.features, self.design.mean_length)
         pivoting = 0 if problem.epsilon else routes.pivoting_effort(shape)
         return routes.descent_passes(shape, 1, pivoting > 0), pivoting
 
@@ -168,6 +169,6 @@ def minimise_l2(
 
 def columns_of(X: Data, bias: float) -> Design | None:
     """For the L1 penalty: the transpose, constant included. Few features do not need it: they work on the Hessian."""
-    if routes.forms_l1_hessian(routes.shape_of(X)):
+    if routes.forms_l1_hessian(shape_of(X)):
         return None
     return as_design(stack_rows(X.T, np.full((1, X.shape[0]), bias, X.dtype)))

@@ -10,7 +10,8 @@ import numpy as np
 from fastsvm._core.linear import Design
 from fastsvm._core.runtime import Seeds, Team
 from fastsvm._core.sgd import LinearStepper
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
+from fastsvm._planning.costs import Shape, sgd_cost
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._runtime.workers import map_on_workers
 from fastsvm._solve.sgd.epochs import Epochs, require_finite_model
@@ -153,8 +154,8 @@ def descend(
     """Advance `state` in place on the first rows of `split`, validating on the second."""
     training, validation = split
     width = len(state.intercepts)
-    shape = routes.Shape(len(training), design.features, design.mean_length)
-    cost = routes.sgd_cost(shape, width, epochs.settings.max_iter)
+    shape = Shape(len(training), design.features, design.mean_length)
+    cost = sgd_cost(shape, width, epochs.settings.max_iter)
     threads = epochs.settings.threads if routes.repays_threads(cost) else 1
     is_adaptive = epochs.plateau.rate(0) > 0
     count = width if is_adaptive else max(1, min(threads, width // 2))

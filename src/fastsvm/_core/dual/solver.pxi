@@ -12,7 +12,7 @@ Certificate from shard.pxi, Smo and its structs from smo.pxi, History from histo
 """
 
 
-cdef struct OpenRoutes:  # each is the answer of the function of that name in fastsvm/_runtime/routes.py
+cdef struct OpenRoutes:  # each is the answer of the function of that name in fastsvm/_planning/routes.py
     bint starts_lazily
     Py_ssize_t whole_block_ratio
     bint gathers_neighbourhoods

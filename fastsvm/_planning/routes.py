@@ -1,100 +1,66 @@
-"""The cost model, which chooses every route that a job can take. docs/architecture.md describes the routes.
+"""Every choice of a route that a job can take. docs/architecture.md describes the routes, and costs.py the units.
 
-Costs are rough nanoseconds on one core, counted from the job's shape. They never come from a clock or from the
-number of threads, so a model's bits depend on neither. Every route ends in the same certificate.
+Each function here is one choice. An answer of False or 0 takes the plain way, which always works, and gives the same
+optimum and labels. The tests and `bench.routes` list these functions, and close each route in turn.
 """
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from fastsvm._core.runtime import DEPTH
-from fastsvm._runtime.arrays import Array, Data, Floats, Indices
+from fastsvm._planning.costs import Shape, sum_of_squares
+from fastsvm._runtime.arrays import Array, Floats, Indices
 
 THREAD_START = 1.5e6  # to start a thread, wait for it, and warm its cache
 FRESH_NUMBER = 1.5  # to write a float64 into memory that has never been touched
-PROBLEM_SET_UP = 4e3
 GRAM_SET_UP = 60e3
 SHORTCUT_SET_UP = 150e3
-FIT_SET_UP, LEFT_OUT_SET_UP, WARM_FOLD_SET_UP = 400e3, 600e3, 100e3  # their Python
-TAKEOVER_SET_UP, TAKEOVER_ROWS = 500e3, 8  # packing the vectors costs what LIBSVM takes for that many rows
-DUEL_SET_UP, DUEL_ROWS = 1e6, 16  # for each class
+LEFT_OUT_SET_UP = 600e3  # for each problem
+TAKEOVER_SET_UP = 500e3
+TAKEOVER_ROWS = 8  # packing the vectors costs what LIBSVM takes for so many rows
+DUEL_SET_UP = 1e6  # for each class
+DUEL_ROWS = 16  # the fewest for each class
 DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
-SIGNED_COLUMN, LOOSE_ERROR = 200, 0.02  # margins are 1
-HOPELESS_ERROR = 0.5  # a larger bound would send most rows to float64 anyway
+SIGNED_COLUMN = 200  # a row's kernel values must cost this much for each column
+LOOSE_ERROR = 0.02  # margins are 1
 GRID_VALUES = 400  # in integers, they save what a row's passes cost
 LOOSEST_GRID = 1000  # units of roundoff: with more, the rechecks would cost what the integers save
 READ_VALUE = 10  # what a stored kernel value costs over a fit, which picks it from memory several times
-BIT_VALUES = 30  # the same for bits, whose pass is short
+BIT_VALUES = 30  # in bits, they save what a row's short pass costs
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 
-TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
+TINY_PROBLEM = 64  # variables
+LARGEST_BLOCK = 2048  # variables
 LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
 GRAM_SLICE = 512  # features: a float64 strip of so many stays in the second-level cache
 FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
 LEAST_GRID_DENSITY = 0.17  # below it, skipping zeros is quicker than integers
 FEW_NORMALS = 1 << 20  # numbers
-CENTRE_VALUES = 1 << 16
 FEW_ROWS = 3  # to predict: they would leave most of the SIMD lanes empty
 SMALL_MODEL = 1 << 21  # numbers in the support vectors
 LARGEST_CHOLESKY = 2048  # weights
-FEWEST_PASSES, MOST_PASSES = 30, 600  # of coordinate descent, if it is worth trying at all
+FEWEST_PASSES = 30  # of coordinate descent, if it is worth trying at all
+MOST_PASSES = 600
 TRIAL_PASSES = 8  # may be all that few rows need, if C is small
 SPARSE_BELOW = 0.25  # with a smaller share of non-zeros, a linear solver's passes are quicker over CSR
 
 
-class Shape(NamedTuple):
-    rows: int
-    features: int
-    length: float  # the values that a row stores
-
-    @property
-    def kernel_value(self) -> float:
-        """In float64."""
-        return (20 + self.length) / 30
-
-
-def shape_of(X: Data) -> Shape:
-    """A sparse matrix's size is its count of stored values."""
-    return Shape(X.shape[0], X.shape[1], X.size / max(X.shape[0], 1))
+# Threads
 
 
 def repays_threads(nanoseconds: float) -> bool:
-    """A smaller job does not even ask how many cores there are."""
+    """Is this much work worth starting threads for? A smaller job does not even ask how many cores there are."""
     return nanoseconds > THREAD_START
 
 
 def repays_workers(items: int, nanoseconds_each: float) -> bool:
-    """For items that each begin and end in Python, where workers must take turns."""
+    """Should these items run side by side? Each begins and ends in Python, where workers must take turns."""
     return nanoseconds_each > THREAD_START / 5 and repays_threads(items * nanoseconds_each)
 
 
-def repays_row_by_row(rows: int, model_numbers: int) -> bool:
-    """Are the rows so few, and the support vectors so small, that those should fill the SIMD lanes instead?"""
-    return rows <= FEW_ROWS and model_numbers <= SMALL_MODEL
-
-
-def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:
-    """Does float32 save more than its error bounds cost? The labels are the same either way."""
-    return rows > FEW_ROWS and rows * nanoseconds_each > 300e3
-
-
-def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:
-    """Would a plain bound of this size send many rows to float64, and is a tighter one for each column cheap?"""
-    return error > LOOSE_ERROR and support.rows * support.kernel_value > SIGNED_COLUMN * columns
-
-
-def repays_weighted_excess(support: Shape) -> bool:
-    """A third sum for each column tightens the bound again. It is cheap only beside long rows."""
-    return support.length > DEPTH
-
-
-def most_tried_error(has_signed_sums: bool, is_narrowed: bool) -> float:
-    """The largest plain bound at which float32 is tried. Weighting by the kernel values may tighten it a few times,
-    and narrower arithmetic makes a try cheap."""
-    return HOPELESS_ERROR * (1 if not has_signed_sums else 10 if is_narrowed else 4)
+# Forms of the tile
 
 
 def repays_skipping_zeros(features: int, nonzeros: float) -> bool:
@@ -141,23 +107,12 @@ def repays_bits(shape: Shape, has_instruction: bool) -> bool:
     return shape.features / 32 * (0.5 if has_instruction else 6) < shape.length
 
 
-def product_cost(columns: int, values: int) -> float:
-    return values * (0.4 + columns / 30)
-
-
-def expansion_cost(vectors: int, kernel_value: float, columns: int) -> float:
-    """Of one row's prediction."""
-    return vectors * kernel_value / 2 + 3 * columns
-
-
-def dual_cost(sizes: Indices, kernel_value: float) -> float:
-    """Of problems with these counts of variables."""
-    return _sum_of_squares(sizes) * (kernel_value + 1) + PROBLEM_SET_UP * len(sizes)
+# Kernel matrices
 
 
 def largest_tiny_problem(features: int) -> int:
-    """With few rows for its features, most rows are support vectors. Then one float64 block costs less than
-    float32 rows for the steps and float64 ones for the proof."""
+    """The most variables to solve on one float64 block. With few rows for its features, most rows are support vectors.
+    Then that block costs less than float32 rows for the steps and float64 ones for the proof."""
     return min(max(TINY_PROBLEM, features // 4), LARGEST_BLOCK)
 
 
@@ -168,9 +123,37 @@ def solves_in_blocks(sizes: Indices, features: int, is_singular: bool) -> bool:
     return largest <= limit
 
 
+def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
+    """Is half the whole kernel matrix, once, cheaper than the tiny problems' own blocks, and their packing?"""
+    cells = shape.rows**2
+    if 8 * cells > max(min(cache_bytes, LARGEST_GRAM), 8 * shape.rows * shape.length):
+        return False
+    if len(sizes) * cells * shape.kernel_value < GRAM_SET_UP:
+        return False
+    if shape.features >= shape.rows > LARGEST_BLOCK and shape.length >= shape.rows:
+        return True
+    tiny = sizes[sizes <= largest_tiny_problem(shape.features)]
+    packing = sum(tiny.tolist()) * (32 * shape.kernel_value + 2 * shape.length)
+    apart = sum_of_squares(tiny) * shape.kernel_value + packing
+    return apart > cells * (shape.kernel_value / 2 + FRESH_NUMBER) + GRAM_SET_UP
+
+
+def repays_gram(shape: Shape, problems: int, cache_bytes: float) -> bool:
+    """For problems that each need most of the kernel matrix: is it cheaper to read it than to compute it?"""
+    return 8 * shape.rows**2 <= cache_bytes and problems > 2 and shape.kernel_value > READ_VALUE
+
+
 def repays_slices(features: int) -> bool:
     """Are the rows so long that a whole kernel matrix is best computed from a slice of their features at a time?"""
     return features > 2 * GRAM_SLICE
+
+
+def shares_caches(shape: Shape) -> bool:
+    """Should problems on the same rows have fewer workers, so that each one's cache holds the whole matrix?"""
+    return shape.kernel_value >= 3
+
+
+# The dual solver
 
 
 def starts_lazily(has_quick_rows: bool) -> bool:
@@ -223,73 +206,9 @@ def tightens_doubts(is_costly: bool) -> bool:
     return is_costly
 
 
-def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
-    """Is half the whole kernel matrix, once, cheaper than the tiny problems' own blocks, and their packing?"""
-    cells = shape.rows**2
-    if 8 * cells > max(min(cache_bytes, LARGEST_GRAM), 8 * shape.rows * shape.length):
-        return False
-    if len(sizes) * cells * shape.kernel_value < GRAM_SET_UP:
-        return False
-    if shape.features >= shape.rows > LARGEST_BLOCK and shape.length >= shape.rows:
-        return True
-    tiny = sizes[sizes <= largest_tiny_problem(shape.features)]
-    apart = _sum_of_squares(tiny) * shape.kernel_value + sum(tiny.tolist()) * (
-        32 * shape.kernel_value + 2 * shape.length
-    )
-    return apart > cells * (shape.kernel_value / 2 + FRESH_NUMBER) + GRAM_SET_UP
-
-
-def repays_gram(shape: Shape, problems: int, cache_bytes: float) -> bool:
-    """For problems that each need most of the kernel matrix: is it cheaper to read it than to compute it?"""
-    return 8 * shape.rows**2 <= cache_bytes and problems > 2 and shape.kernel_value > READ_VALUE
-
-
-def repays_fold_matrix(shape: Shape, fits: int, cache_bytes: float) -> bool:
-    """The same for folds, which each copy their part, and may take its powers."""
-    return 32 * shape.rows**2 <= cache_bytes and fits > 2 and shape.kernel_value > READ_VALUE + shape.rows / 50
-
-
-def shortens_fold_rows(shape: Shape) -> bool:
-    """Should a linear model's folds share rows that have only as many features as there are rows?"""
-    return shape.length > 2 * shape.rows
-
-
-def plain_fold_cost(shape: Shape, sizes: Indices) -> float:
-    return FIT_SET_UP + dual_cost(sizes, shape.kernel_value)
-
-
-def warm_fold_costs(sizes: Indices) -> Floats:
-    """Of solving each of these problems again without one row, from its solution."""
-    return WARM_FOLD_SET_UP + 200.0 * sizes
-
-
-def repays_leaving_out(rows: int, sizes: Indices, plain_cost: float) -> bool:
-    """Is solving each problem once, and bounding its folds, a small part of a plain fit for every row?"""
-    return LEFT_OUT_SET_UP * len(sizes) + 20 * rows * sum(sizes.tolist()) < rows * plain_cost / 4
-
-
-def bounds_left_out_signs() -> bool:
-    """May leave-one-out prove a row's label by a bound, and so spare solving its fold?"""
-    return True
-
-
-def repays_warm_folds(warm_costs: Floats, plain_cost: float) -> Array:
-    """For each left-out row: is solving its open problems again, from their solutions, quicker than a plain fit?"""
-    return warm_costs < plain_cost
-
-
-def repays_warm_fold_workers(variables: int) -> bool:
-    """Should leave-one-out solve folds side by side? Small ones are mostly Python, at which threads take turns."""
-    return variables > 500
-
-
-def count_caches(shape: Shape, workers: int, cache_bytes: float) -> int:
-    """Workers that share rows each fill a cache. Where values are costly, one that holds them all does better."""
-    return workers if shape.kernel_value < 3 else int(np.clip(cache_bytes // (4 * shape.rows**2), 1, workers))
-
-
 def has_shortcut(shape: Shape, largest: int) -> bool:
-    """With fewer rows than features SMO is always quicker than the linear solvers, unless they are many and sparse."""
+    """May the linear solvers give SMO its start? With fewer rows than features SMO alone is always quicker, unless
+    the rows are many and sparse."""
     return largest >= shape.features or (shape.length < shape.features and largest > LARGEST_BLOCK)
 
 
@@ -297,7 +216,8 @@ def smo_patience(shape: Shape, sizes: Indices) -> Indices:
     """For the linear kernel: as many SMO steps as the linear solvers' shortcut would cost, or 0 if that is
     too few to be worth trying. A problem then costs at most about twice its quicker route."""
     weights = min(shape.features, LARGEST_CHOLESKY)
-    per_row, fixed = NEWTON_STEPS * (25 + shape.length * (0.5 + weights / 400)), NEWTON_STEPS * weights**3 / 60
+    per_row = NEWTON_STEPS * (25 + shape.length * (0.5 + weights / 400))
+    fixed = NEWTON_STEPS * weights**3 / 60
 
     def steps(size: int) -> int:
         affordable = int((SHORTCUT_SET_UP + fixed + size * per_row) / (60 + 0.3 * size))
@@ -307,19 +227,7 @@ def smo_patience(shape: Shape, sizes: Indices) -> Indices:
     return np.array([by_size[size] for size in sizes.tolist()], np.intp)
 
 
-def linear_cost(shape: Shape, is_mapped: bool) -> float:
-    """Of one problem that is not hard. Mapped rows are computed in each pass."""
-    return (1000 if is_mapped else 10) * shape.rows * (25 + shape.length)
-
-
-def sgd_cost(shape: Shape, columns: int, epochs: int) -> float:
-    """What threads can share. A descent that is not cut short takes ten epochs or more."""
-    return min(epochs, 10) * shape.rows * (columns - 1) * (3 + shape.length / 3)
-
-
-def steps_by_column(features: int, length: float) -> bool:
-    """Should each of SGD's columns lie together? Long, dense rows then meet it a vector at a time."""
-    return features == length >= 24
+# The linear solvers and SGD
 
 
 def descent_passes(shape: Shape, classes: int, may_pivot: bool = False) -> float:
@@ -383,14 +291,66 @@ def pivots_l1_models() -> bool:
     return True
 
 
-def centre_rows(features: int) -> int:
-    """The most rows to take a median of. Sorting a number costs many times more than multiplying it."""
-    return rows if (rows := CENTRE_VALUES // features) > 8 else 3
+def steps_by_column(features: int, length: float) -> bool:
+    """Should each of SGD's columns lie together? Long, dense rows then meet it a vector at a time."""
+    is_dense = length == features
+    return is_dense and features >= 24
 
 
-def repays_takeover(rows: int, support: Shape, classes: int) -> bool:
-    """Is it sooner to check and pack a model of scikit-learn's than to let LIBSVM predict these rows?"""
-    return (rows - TAKEOVER_ROWS - 2 * classes) * support.rows * (30 + support.length / 2) > TAKEOVER_SET_UP
+# Folds
+
+
+def repays_fold_matrix(shape: Shape, fits: int, cache_bytes: float) -> bool:
+    """Should folds share one kernel matrix? Each copies its part, and may take its powers."""
+    return 32 * shape.rows**2 <= cache_bytes and fits > 2 and shape.kernel_value > READ_VALUE + shape.rows / 50
+
+
+def shortens_fold_rows(shape: Shape) -> bool:
+    """Should a linear model's folds share rows that have only as many features as there are rows?"""
+    return shape.length > 2 * shape.rows
+
+
+def repays_leaving_out(rows: int, sizes: Indices, plain_cost: float) -> bool:
+    """Is solving each problem once, and bounding its folds, a small part of a plain fit for every row?"""
+    return LEFT_OUT_SET_UP * len(sizes) + 20 * rows * sum(sizes.tolist()) < rows * plain_cost / 4
+
+
+def bounds_left_out_signs() -> bool:
+    """May leave-one-out prove a row's label by a bound, and so spare solving its fold?"""
+    return True
+
+
+def repays_warm_folds(warm_costs: Floats, plain_cost: float) -> Array:
+    """For each left-out row: is solving its open problems again, from their solutions, quicker than a plain fit?"""
+    return warm_costs < plain_cost
+
+
+def repays_warm_fold_workers(variables: int) -> bool:
+    """Should leave-one-out solve folds side by side? Small ones are mostly Python, at which threads take turns."""
+    return variables > 500
+
+
+# Prediction
+
+
+def repays_row_by_row(rows: int, model_numbers: int) -> bool:
+    """Are the rows so few, and the support vectors so small, that those should fill the SIMD lanes instead?"""
+    return rows <= FEW_ROWS and model_numbers <= SMALL_MODEL
+
+
+def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:
+    """Does float32 save more than its error bounds cost? The labels are the same either way."""
+    return rows > FEW_ROWS and rows * nanoseconds_each > 300e3
+
+
+def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:
+    """Would a plain bound of this size send many rows to float64, and is a tighter one for each column cheap?"""
+    return error > LOOSE_ERROR and support.rows * support.kernel_value > SIGNED_COLUMN * columns
+
+
+def repays_weighted_excess(support: Shape) -> bool:
+    """Should a third sum for each column tighten the bound again? It is cheap only beside long rows."""
+    return support.length > DEPTH
 
 
 def keeps_normals(support: Shape, classes: int) -> bool:
@@ -415,6 +375,6 @@ def repays_duels(rows: int, support: Shape, classes: int, count_weights: Callabl
     return (1.6 * rows + DUEL_SPARE_ROWS * classes) * one_class + (DUEL_SET_UP + weights) * classes < rows * every_pair
 
 
-def _sum_of_squares(sizes: Indices) -> float:
-    """In integers, which numpy does not give to a BLAS: its threads would spin beside ours."""
-    return float(sizes.dot(sizes))
+def repays_takeover(rows: int, support: Shape, classes: int) -> bool:
+    """Is it sooner to check and pack a model of scikit-learn's than to let LIBSVM predict these rows?"""
+    return (rows - TAKEOVER_ROWS - 2 * classes) * support.rows * (30 + support.length / 2) > TAKEOVER_SET_UP

@@ -1,0 +1,1 @@
+"""The cost model: what work costs, and so which route a job takes."""

@@ -1,0 +1,85 @@
+"""What work costs, and how much of it is worth doing.
+
+A cost is in rough nanoseconds on one core, counted from the job's shape. It never comes from a clock or from the
+number of threads, so a model's bits depend on neither.
+"""
+
+from typing import NamedTuple
+
+from fastsvm._runtime.arrays import Data, Floats, Indices
+
+PROBLEM_SET_UP = 4e3
+FIT_SET_UP = 400e3  # its Python
+WARM_FOLD_SET_UP = 100e3
+CENTRE_VALUES = 1 << 16  # in the sample whose median is the centre
+HOPELESS_ERROR = 0.5  # a larger bound would send most rows to float64 anyway, since margins are 1
+
+
+class Shape(NamedTuple):
+    rows: int
+    features: int
+    length: float  # the values that a row stores
+
+    @property
+    def kernel_value(self) -> float:
+        """The cost of one kernel value, in float64."""
+        return (20 + self.length) / 30
+
+
+def shape_of(X: Data) -> Shape:
+    """The shape of dense or sparse rows. A sparse matrix's `size` is its count of stored values."""
+    return Shape(X.shape[0], X.shape[1], X.size / max(X.shape[0], 1))
+
+
+def product_cost(columns: int, values: int) -> float:
+    """The cost of multiplying rows that store so many values by so many columns of weights."""
+    return values * (0.4 + columns / 30)
+
+
+def expansion_cost(vectors: int, kernel_value: float, columns: int) -> float:
+    """The cost of one row's prediction."""
+    return vectors * kernel_value / 2 + 3 * columns
+
+
+def dual_cost(sizes: Indices, kernel_value: float) -> float:
+    """The cost of solving problems with these counts of variables."""
+    return sum_of_squares(sizes) * (kernel_value + 1) + PROBLEM_SET_UP * len(sizes)
+
+
+def plain_fold_cost(shape: Shape, sizes: Indices) -> float:
+    """The cost of a whole fit, from its checks to its model."""
+    return FIT_SET_UP + dual_cost(sizes, shape.kernel_value)
+
+
+def warm_fold_costs(sizes: Indices) -> Floats:
+    """The cost of solving each of these problems again without one row, from its solution."""
+    return WARM_FOLD_SET_UP + 200.0 * sizes
+
+
+def linear_cost(shape: Shape, is_mapped: bool) -> float:
+    """The cost of one linear problem that is not hard. Mapped rows are computed in each pass."""
+    return (1000 if is_mapped else 10) * shape.rows * (25 + shape.length)
+
+
+def sgd_cost(shape: Shape, columns: int, epochs: int) -> float:
+    """The part of SGD's cost that threads can share. A descent that is not cut short takes ten epochs or more."""
+    return min(epochs, 10) * shape.rows * (columns - 1) * (3 + shape.length / 3)
+
+
+def centre_rows(features: int) -> int:
+    """The most rows to take a median of. Sorting a number costs many times more than multiplying it."""
+    rows = CENTRE_VALUES // features
+    return rows if rows > 8 else 3
+
+
+def most_tried_error(has_signed_sums: bool, is_narrowed: bool) -> float:
+    """The largest plain bound at which float32 is tried. Weighting by the kernel values may tighten it a few times,
+    and narrower arithmetic makes a try cheap."""
+    if not has_signed_sums:
+        return HOPELESS_ERROR
+    return HOPELESS_ERROR * (10 if is_narrowed else 4)
+
+
+def sum_of_squares(sizes: Indices) -> float:
+    """It is summed in integers, which numpy does not give to a BLAS: its threads would spin beside ours."""
+    return float(sizes.dot(sizes))
