@@ -83,7 +83,7 @@ def main() -> None:
             [sys.executable, "-m", f"bench.{module}", *arguments], cwd=ROOT, stdout=subprocess.PIPE, text=True
         )
         print(f"{command}: exit status {done.returncode}\n{done.stdout}", flush=True)
-        run["tables"][name] = done.stdout.strip().splitlines()
+        run["tables"][name] = {"command": command, "lines": done.stdout.strip().splitlines()}
         SAVED.write_text(json.dumps(run, indent=1, ensure_ascii=False) + "\n", "utf-8")
 
 
