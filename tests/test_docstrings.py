@@ -22,8 +22,9 @@ from docs.make_api import ESTIMATORS, GROUPS, PAGE, PUBLIC, RESULTS, methods_of,
 from fastsvm import SVC, losses
 from fastsvm._runtime import docstrings
 from fastsvm._runtime.docstrings import entries_for, glossary, name_of
-from tests.dask.test_dask import LOOPBACK, pytestmark  # noqa: F401
+from tests.dask.common import LOOPBACK, ignore_unclosed
 
+pytestmark = ignore_unclosed
 NAMES = PUBLIC | RESULTS
 METHODS = {method.__qualname__: method for kind in ESTIMATORS for method in methods_of(kind).values()}
 CALLABLES = PUBLIC | METHODS | {"hinge.derivative": losses.hinge.derivative}

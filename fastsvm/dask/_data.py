@@ -20,6 +20,7 @@ from fastsvm.dask._workers import WorkerData, Workers
 MOST_IMBALANCE = 1.25  # a worker with more than this times its share of the rows gives up partitions
 LENGTH_ADVICE = "Pass one value per row. If they are a random choice of a frame's rows, persist that frame first."
 PartitionSlice = tuple[Any, int, int, int]  # a partition, its length, and a start and a stop within it
+Span = tuple[int, int]  # a start and a stop among all the rows
 
 
 def require_matrix(X: Any) -> Any:
@@ -32,12 +33,23 @@ class Partitioned(NamedTuple):
     """X, y or the weights: futures of its partitions, and the row at which each starts."""
 
     futures: list[Any]
-    bounds: Array
+    bounds: Array  # (partitions + 1,)
+
+    @property
+    def rows(self) -> int:
+        return int(self.bounds[-1])
+
+    def span(self, partition: int) -> Span:
+        return int(self.bounds[partition]), int(self.bounds[partition + 1])
 
     def slices(self, start: int, stop: int) -> list[PartitionSlice]:
-        lows, highs = (np.clip(edge, self.bounds[:-1], self.bounds[1:]) - self.bounds[:-1] for edge in (start, stop))
+        """The pieces of partitions that make up the rows from `start` to `stop`."""
+        firsts = self.bounds[:-1]
         sizes = np.diff(self.bounds)
-        return [(self.futures[k], int(sizes[k]), int(lows[k]), int(highs[k])) for k in np.flatnonzero(highs > lows)]
+        lows = np.clip(start - firsts, 0, sizes)
+        highs = np.clip(stop - firsts, 0, sizes)
+        overlapping = np.flatnonzero(highs > lows)
+        return [(self.futures[k], int(sizes[k]), int(lows[k]), int(highs[k])) for k in overlapping]
 
 
 def compute_inputs(
@@ -45,9 +57,11 @@ def compute_inputs(
 ) -> AbstractContextManager[dict[str, Partitioned]]:
     """The inputs on the workers, paired row by row. A weight that is one number for all rows is left out."""
     if y is None:
-        as_vector(y, 0)
+        as_vector(y, 0)  # raises the usual error
     is_uniform = sample_weight is None or np.isscalar(sample_weight) or getattr(sample_weight, "ndim", 1) == 0
-    given = {"X": require_matrix(X), "y": y} | ({} if is_uniform else {"sample_weight": sample_weight})
+    given = {"X": require_matrix(X), "y": y}
+    if not is_uniform:
+        given["sample_weight"] = sample_weight
     return _computed(cluster, given)
 
 
@@ -59,15 +73,21 @@ def require_paired(given: dict[str, Any], cluster: Cluster) -> None:
 
 @contextmanager
 def _computed(cluster: Cluster, given: dict[str, Any]) -> Iterator[dict[str, Partitioned]]:
-    """If a worker is lost, a recomputed X may no longer pair with y, so the block then ends in ChangedDataError."""
-    client, n_workers, last_loss = cluster.client, len(cluster.require_workers()), cluster.last_loss()
+    """Compute the inputs in one graph, and check that they pair. They are released when the block ends.
+
+    If a worker is lost, a recomputed X may no longer pair with y, so the block then ends in ChangedDataError.
+    """
+    client = cluster.client
+    n_workers = len(cluster.require_workers())
+    last_loss = cluster.last_loss()
     with cluster.as_current():
         inputs = {name: InputGraph.of(values, n_workers) for name, values in share_ancestors(given).items()}
     graph = {key: task for each in inputs.values() for key, task in each.graph.items()}
     check = OrderCheck(inputs, graph)
-    keys = [[each.keys for each in inputs.values()], list(check.keys.values())]
+    partition_keys = [each.keys for each in inputs.values()]
+    fingerprint_keys = list(check.keys.values())
     with allow_large_graphs():
-        partitions, fingerprints = client.get(graph, keys, sync=False)
+        partitions, fingerprints = client.get(graph, [partition_keys, fingerprint_keys], sync=False)
     counts = [client.map(count_rows, futures, pure=False) for futures in partitions]
     try:
         lengths, results = cluster.gather([counts, fingerprints], "the partitions of X and y to be computed")
@@ -91,29 +111,36 @@ def _require_no_loss(cluster: Cluster, last_loss: float) -> None:
 
 
 def _require_same_lengths(inputs: dict[str, Partitioned]) -> None:
-    if not (rows := inputs["X"].bounds[-1]):
+    rows = inputs["X"].rows
+    if not rows:
         raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
     for name, each in inputs.items():
-        if each.bounds[-1] != rows:
-            sizes = f"{rows} and {each.bounds[-1]}"
+        if each.rows != rows:
+            sizes = f"{rows} and {each.rows}"
             raise ValueError(f"X and {name} have inconsistent numbers of samples: {sizes}. {LENGTH_ADVICE}")
 
 
 @contextmanager
 def distribute(cluster: Cluster, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Iterator[Workers]:
     """Each worker joins its partitions of X, and the same rows of y and the weights, into one WorkerData."""
-    client, data = cluster.client, list[Any]()
+    client = cluster.client
+    data = []
     try:
         with compute_inputs(cluster, X, y, sample_weight) as inputs:
             rows = inputs["X"]
             assigned = _assign_partitions(rows, client.who_has(rows.futures), cluster.require_workers())
             for address, partitions in assigned.items():
-                spans = [(int(rows.bounds[k]), int(rows.bounds[k + 1])) for k in partitions]
-                slices = {name: [part for span in spans for part in inputs[name].slices(*span)] for name in inputs}
-                task = _make_worker_data, n_jobs, spans, {"sample_weight": sample_weight} | slices
-                data.append(client.submit(*task, pure=False, workers=[address], allow_other_workers=True))
+                spans = [rows.span(k) for k in partitions]
+                slices = {"sample_weight": sample_weight}  # stays only if it is one number for all rows
+                for name, each in inputs.items():
+                    slices[name] = [piece for span in spans for piece in each.slices(*span)]
+                future = client.submit(
+                    _make_worker_data, n_jobs, spans, slices, pure=False, workers=[address], allow_other_workers=True
+                )
+                data.append(future)
             workers = Workers(cluster, data, list(assigned))
-            cluster.warnings += chain(*workers.call(attrgetter("warnings"), needs_state=False))
+            for caught in workers.call(attrgetter("warnings"), needs_state=False):
+                cluster.warnings.extend(caught)
         yield workers
     finally:
         for future in data:  # frees the workers' memory, even if a traceback keeps `workers`
@@ -121,37 +148,51 @@ def distribute(cluster: Cluster, X: Any, y: Any, sample_weight: Any, n_jobs: int
 
 
 def _assign_partitions(X: Partitioned, who_has: dict[Any, Any], threads: dict[str, int]) -> dict[str, list[int]]:
-    """Largest first, each partition stays where it is, unless that would overload its worker."""
-    sizes, assigned = np.diff(X.bounds), {address: list[int]() for address in threads}
-    loads, limit = dict.fromkeys(threads, 0.0), MOST_IMBALANCE * X.bounds[-1] / sum(threads.values())  # rows a thread
-    for k in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist():
+    """Each worker's partitions. Largest first, each stays where it is, unless that would overload its worker."""
+    sizes = np.diff(X.bounds)
+    largest_first = [k for k in np.argsort(-sizes, kind="stable").tolist() if sizes[k]]
+    assigned: dict[str, list[int]] = {address: [] for address in threads}
+    loads = dict.fromkeys(threads, 0.0)  # rows a thread
+    most_load = MOST_IMBALANCE * X.rows / sum(threads.values())
+    for k in largest_first:
         holders = [address for address in who_has.get(X.futures[k].key, ()) if address in loads]
-        with_room = [address for address in holders if loads[address] + sizes[k] / threads[address] <= limit]
-        address = min(with_room or loads, key=loads.__getitem__)
+        with_room = [address for address in holders if loads[address] + sizes[k] / threads[address] <= most_load]
+        candidates = with_room or list(threads)
+        address = min(candidates, key=lambda each: loads[each])
         assigned[address].append(k)
         loads[address] += sizes[k] / threads[address]
     return {address: sorted(partitions) for address, partitions in assigned.items() if partitions}
 
 
-def _make_worker_data(n_jobs: int | None, spans: list[tuple[int, int]], slices: dict[str, Any]) -> WorkerData:
-    rows, weights = np.concatenate([np.arange(*span) for span in spans]), slices["sample_weight"]
+def _make_worker_data(n_jobs: int | None, spans: list[Span], slices: dict[str, Any]) -> WorkerData:
+    """Validate and join one worker's slices. It runs there, so it keeps the warnings for the driver to give."""
+    rows = np.concatenate([np.arange(start, stop) for start, stop in spans])
     with FILTERS_LOCK, warnings.catch_warnings(record=True, action="always") as caught:
-        matrices = [
-            as_matrix(_unchanged(partition, size), f"X (from row {start} on)")
-            for (partition, size, _, _), (start, _) in zip(slices["X"], spans, strict=True)
-        ]
+        matrices = []
+        for (partition, size, _, _), (start, _) in zip(slices["X"], spans, strict=True):
+            matrices.append(as_matrix(_unchanged(partition, size), f"X (from row {start} on)"))
         y = as_vector(join_slices(slices["y"]), len(rows))
-        weights = as_signed_weights(join_slices(weights) if isinstance(weights, list) else weights, len(rows))
+        weights = slices["sample_weight"]
+        if isinstance(weights, list):
+            weights = join_slices(weights)
+        weights = as_signed_weights(weights, len(rows))
         without_negatives(weights, "sample_weight")  # for its warning
     X = matrices[0] if len(matrices) == 1 else stack_rows(*matrices)
-    return WorkerData(X, y, weights, rows, n_jobs, [(str(each.message), each.category) for each in caught])
+    messages = [(str(each.message), each.category) for each in caught]
+    return WorkerData(X, y, weights, rows, n_jobs, messages)
 
 
 def join_slices(slices: list[PartitionSlice]) -> Array:
-    return np.concatenate([np.asarray(_unchanged(part, size))[start:stop] for part, size, start, stop in slices])
+    """One array of the slices, whose partitions have been computed."""
+    pieces = []
+    for partition, size, start, stop in slices:
+        values = np.asarray(_unchanged(partition, size))
+        pieces.append(values[start:stop])
+    return np.concatenate(pieces)
 
 
 def _unchanged(partition: Any, size: int) -> Any:
+    """The partition, which must have as many rows as when it was counted."""
     if count_rows(partition) != size:
         raise ChangedDataError
     return partition

@@ -14,15 +14,15 @@ SAMPLE_SIZE = 256
 
 
 class Fingerprint(NamedTuple):
-    """Those of a column's partitions add up to the same, however it is partitioned."""
+    """A digest of a column's values and their order. It is the same however the column is partitioned."""
 
     rows: int
     content: int  # the sum of the values' hashes
-    order: int  # the same, with each weighted by its position
+    order: int  # the sum of the hashes, each weighted by its position
     sample: Array  # the smallest hashes, in which values that recur from partition to partition meet
     has_repeats: bool
     is_plain: bool  # unnamed integers, which pandas may have made up
-    is_counter: bool  # such integers, that only count the rows and may start again from 0
+    is_counter: bool  # unnamed integers that only count the rows and may start again from 0
 
     @classmethod
     def of(cls, column: Any) -> Fingerprint:
@@ -40,13 +40,15 @@ class Fingerprint(NamedTuple):
         )
 
     def then(self, later: Fingerprint) -> Fingerprint:
+        """The fingerprint of these rows followed by the later ones."""
         sample = np.union1d(self.sample, later.sample)
+        samples_meet = len(sample) < len(self.sample) + len(later.sample)
         return Fingerprint(
             rows=self.rows + later.rows,
             content=(self.content + later.content) % 2**64,
             order=(self.order + later.order + self.rows * later.content) % 2**64,
             sample=sample[:SAMPLE_SIZE],
-            has_repeats=self.has_repeats or later.has_repeats or len(sample) < len(self.sample) + len(later.sample),
+            has_repeats=self.has_repeats or later.has_repeats or samples_meet,
             is_plain=self.is_plain and later.is_plain,
             is_counter=self.is_counter and later.is_counter,
         )
@@ -58,11 +60,16 @@ class Fingerprint(NamedTuple):
         return self.has_values_of(other) and self.order == other.order
 
     def is_permutation_of(self, other: Fingerprint) -> bool:
-        """Counters that start again at other rows are not."""
-        return self.has_values_of(other) and self.order != other.order and not (self.is_counter and other.is_counter)
+        """Whether it has the same values in another order. Counters that start again at other rows do not count."""
+        if self.is_counter and other.is_counter:
+            return False
+        return self.has_values_of(other) and self.order != other.order
 
     def has_other_labels_than(self, other: Fingerprint) -> bool:
-        return not (self.has_values_of(other) or self.is_counter or other.is_counter)
+        """Whether their values differ. A counter labels nothing, so it never disagrees."""
+        if self.is_counter or other.is_counter:
+            return False
+        return not self.has_values_of(other)
 
 
 def _hashes(column: Any) -> Array:
@@ -74,11 +81,13 @@ def _hashes(column: Any) -> Array:
 
 
 def _counts_rows(labels: Array) -> bool:
-    return bool(np.all((np.diff(labels) == 1) | (labels[1:] == 0)))
+    goes_on = np.diff(labels) == 1
+    starts_again = labels[1:] == 0
+    return bool(np.all(goes_on | starts_again))
 
 
 def fingerprints(part: Any, of_columns: bool) -> dict[Any, Fingerprint] | None:
-    """Of a partition's index, and perhaps of its columns. None if it has no rows, or is an array."""
+    """The fingerprints of a partition's index, and perhaps of its columns. None for an array, or for no rows."""
     if not hasattr(part, "iloc") or not len(part):
         return None
     columns = dict(part.items()) if of_columns and part.ndim == 2 else {}
@@ -88,7 +97,10 @@ def fingerprints(part: Any, of_columns: bool) -> dict[Any, Fingerprint] | None:
 
 def join(partitions: list[dict[Any, Fingerprint] | None]) -> dict[Any, Fingerprint]:
     """The fingerprints of a whole frame."""
-    whole, *others = [part for part in partitions if part is not None] or [{}]
-    for part in others:
+    parts = [part for part in partitions if part is not None]
+    if not parts:
+        return {}
+    whole = parts[0]
+    for part in parts[1:]:
         whole = {name: whole[name].then(part[name]) for name in whole.keys() & part.keys()}
     return whole

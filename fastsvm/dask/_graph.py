@@ -24,20 +24,25 @@ LOST_PARTITIONS = (
 
 
 def is_collection(X: Any) -> bool:
+    """Whether X is a Dask array or frame. It does not import Dask."""
     return hasattr(type(X), "to_delayed")
 
 
 def is_frame(X: Any) -> bool:
-    """A Dask DataFrame, Series or Index."""
+    """Whether X is a Dask DataFrame, Series or Index."""
     return is_collection(X) and hasattr(type(X), "expr") and not hasattr(type(X), "numblocks")
 
 
 def whole_rows(X: Any) -> Any:
-    """An array whose chunks span its width."""
-    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if max(X.numblocks[1:], default=1) > 1 else X
+    """The Dask array, with chunks that span its width."""
+    if all(blocks == 1 for blocks in X.numblocks[1:]):
+        return X
+    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
 
 
 class Origin(Enum):
+    """How an input was given."""
+
     MEMORY = auto()
     FRAME = auto()
     ARRAY = auto()
@@ -52,17 +57,26 @@ class InputGraph(NamedTuple):
 
     @classmethod
     def of(cls, values: Any, npartitions: int) -> InputGraph:
-        """Values in memory are cut into `npartitions`."""
+        """The graph of a Dask collection, or of values in memory, which are cut into `npartitions`."""
+        if is_frame(values):
+            return cls._of_collection(values.optimize(fuse=False), Origin.FRAME)
         if is_collection(values):
-            values = values.optimize(fuse=False) if is_frame(values) else whole_rows(values)
-            keys = list(optional("dask.core", "dask").flatten(values.__dask_keys__()))
-            graph = unfused(dict(values.__dask_graph__()))
-            if any(key not in graph for key in keys):
-                raise ValueError(LOST_PARTITIONS)
-            graph, _ = optional("dask.optimization", "dask").cull(graph, keys)
-            return cls(graph, keys, Origin.FRAME if is_frame(values) else Origin.ARRAY)
+            return cls._of_collection(whole_rows(values), Origin.ARRAY)
         if hasattr(type(values), "key"):
             raise TypeError("A Future or a Delayed has no shape. Wrap it with dask.array.from_delayed.")
+        return cls._of_memory(values, npartitions)
+
+    @classmethod
+    def _of_collection(cls, values: Any, origin: Origin) -> InputGraph:
+        keys = list(optional("dask.core", "dask").flatten(values.__dask_keys__()))
+        graph = unfused(dict(values.__dask_graph__()))
+        if any(key not in graph for key in keys):
+            raise ValueError(LOST_PARTITIONS)
+        graph, _ = optional("dask.optimization", "dask").cull(graph, keys)
+        return cls(graph, keys, origin)
+
+    @classmethod
+    def _of_memory(cls, values: Any, npartitions: int) -> InputGraph:
         if is_sparse(values):
             values = values.tocsr()
         elif not hasattr(values, "iloc"):
@@ -74,12 +88,17 @@ class InputGraph(NamedTuple):
 
 
 def unfused(graph: Graph) -> Graph:
-    """An array from a frame is already optimised. Its fused tasks hide those that it shares with other inputs."""
+    """The graph with each fused task taken apart.
+
+    An array from a frame is already optimised, and its fused tasks hide those that it shares with other inputs.
+    """
     plain: Graph = {}
     for key, task in graph.items():
-        if getattr(getattr(task, "func", None), "__name__", "") == "_execute_subgraph":
+        function = getattr(task, "func", None)
+        if getattr(function, "__name__", "") == "_execute_subgraph":
             subgraph, output = task.args[:2]
-            plain |= {key: output} | unfused(subgraph)
+            plain[key] = output
+            plain.update(unfused(subgraph))
         else:
             plain[key] = task
     return plain
@@ -88,9 +107,13 @@ def unfused(graph: Graph) -> Graph:
 def share_ancestors(inputs: dict[str, Any]) -> dict[str, Any]:
     """The same inputs, with each frame that several come from made opaque, so that the optimiser keeps it shared."""
     roots = {name: values.expr for name, values in inputs.items() if is_frame(values)}
-    done = set[str]()
-    while shared := [each for each in _branch_points(list(roots.values())) if each[0]._name not in done]:
-        node, readers = min(shared, key=lambda each: len(list(each[0].walk())))  # ancestors first
+    done: set[str] = set()
+    while True:
+        points = _branch_points(list(roots.values()))
+        waiting = [point for point in points if point.node._name not in done]
+        if not waiting:
+            break
+        node, readers = min(waiting, key=BranchPoint.ancestry)  # ancestors first
         opaque = _opaque(_projected(node, readers))
         done.add(opaque._name)
         roots = {name: root.substitute(node, opaque) for name, root in roots.items()}
@@ -98,9 +121,22 @@ def share_ancestors(inputs: dict[str, Any]) -> dict[str, Any]:
     return inputs | frames
 
 
-def _branch_points(roots: list[Any]) -> list[tuple[Any, list[Any]]]:
-    """The expressions at which the roots diverge, each with those that read it. A root's reader is None."""
-    nodes, users, readers = {}, defaultdict[str, int](int), defaultdict[str, list[Any]](list)
+class BranchPoint(NamedTuple):
+    """An expression after which some of the inputs part ways."""
+
+    node: Any
+    readers: list[Any]  # the expressions that read it, and None for each input that it is itself
+
+    def ancestry(self) -> int:
+        """How many expressions it is made from."""
+        return len(list(self.node.walk()))
+
+
+def _branch_points(roots: list[Any]) -> list[BranchPoint]:
+    """The frames and series that serve more of the roots than one of their readers does."""
+    nodes = {}
+    users: dict[str, int] = defaultdict(int)  # how many roots are made from each node
+    readers: dict[str, list[Any]] = defaultdict(list)
     for root in roots:
         readers[root._name].append(None)
         for node in root.walk():
@@ -108,26 +144,34 @@ def _branch_points(roots: list[Any]) -> list[tuple[Any, list[Any]]]:
             users[node._name] += 1
             for source in node.dependencies():
                 readers[source._name].append(node)
-    return [
-        (node, readers[name])
-        for name, node in nodes.items()
-        if node.ndim and any((1 if reader is None else users[reader._name]) < users[name] for reader in readers[name])
-    ]
+
+    points = []
+    for name, node in nodes.items():
+        fewest_users = min(1 if reader is None else users[reader._name] for reader in readers[name])
+        if node.ndim and fewest_users < users[name]:
+            points.append(BranchPoint(node, readers[name]))
+    return points
 
 
 def _projected(node: Any, readers: list[Any]) -> Any:
-    """Without the columns that nothing reads, so that they are neither loaded nor shuffled."""
-    selects_columns = all(type(reader).__name__ == "Projection" for reader in readers)
-    if not (selects_columns and node.ndim == 2 and node._meta.columns.nlevels == 1 and node._meta.columns.is_unique):
+    """The frame without the columns that nothing reads, so that they are neither loaded nor shuffled."""
+    only_selects_columns = all(type(reader).__name__ == "Projection" for reader in readers)
+    if not only_selects_columns or node.ndim != 2:
         return node
-    return node[[name for name in node.columns if any(name in reader.columns for reader in readers)]]
+    header = node._meta.columns
+    if header.nlevels != 1 or not header.is_unique:
+        return node
+    wanted = [name for name in node.columns if any(name in reader.columns for reader in readers)]
+    return node[wanted]
 
 
 def _opaque(node: Any) -> Any:
     """The frame as a plain graph. `optimize` would join a Parquet file's partitions, and so change `partitions[0]`."""
     node = node.simplify().lower_completely()
-    parts = _UnhashedGraph(node.__dask_graph__()), node._meta, node.divisions, node.__dask_keys__()
-    return optional("dask.dataframe", "dask").from_graph(*parts, f"fastsvm-frame-{uuid4().hex}").expr
+    graph = _UnhashedGraph(node.__dask_graph__())
+    name = f"fastsvm-frame-{uuid4().hex}"
+    frame = optional("dask.dataframe", "dask").from_graph(graph, node._meta, node.divisions, node.__dask_keys__(), name)
+    return frame.expr
 
 
 class _UnhashedGraph(UserDict[Any, Any]):

@@ -29,14 +29,30 @@ from fastsvm.dask._cluster import Result
 from fastsvm.dask._summary import DataSummary
 from fastsvm.dask._workers import WorkerData, Workers
 
-SMALLEST_ACTIVE_SET, LARGEST_ACTIVE_SET, SMALLEST_OFFER = 16384, 65536, 64  # variables
+SMALLEST_ACTIVE_SET = 16384  # variables
+LARGEST_ACTIVE_SET = 65536  # variables
+SMALLEST_OFFER = 64  # variables from one worker
 DRIVER_SHARE = 1 / 8  # of a worker's variables: the workers wait while the driver solves the active set
 
 Formulation = Callable[[Array, Floats], Problem]  # from a worker's targets and weights; it must pickle
 Alphas = tuple[Indices, Floats]  # some of a worker's variables, and their values
 
 
+class KernelSetup(NamedTuple):
+    """What the driver and every worker must agree on, for their kernel values to be the same."""
+
+    kernel: TiledKernel
+    centre: Floats
+    columns: UsedColumns
+
+    def bind(self, X: Data, team: Team) -> BoundTiles:
+        """The kernel on rows that are in `columns` already, with those rows kept packed."""
+        return self.kernel.bind(X, team, centred=True, centre=self.centre).kept(team)
+
+
 class SupportVectors(NamedTuple):
+    """Rows whose dual coefficients are not zero."""
+
     X: Data
     weights: Floats  # the dual coefficients
     rows: Indices  # their numbers in the whole data
@@ -44,12 +60,24 @@ class SupportVectors(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence[SupportVectors]) -> SupportVectors:
-        X, *rest = zip(*parts, strict=True)
-        return cls(stack_rows(*X), *map(np.concatenate, rest))
+        return cls(
+            X=stack_rows(*(part.X for part in parts)),
+            weights=np.concatenate([part.weights for part in parts]),
+            rows=np.concatenate([part.rows for part in parts]),
+            y=np.concatenate([part.y for part in parts]),
+        )
 
     def distinct(self) -> SupportVectors:
-        order = np.unique(self.rows, return_index=True)[1]
-        return SupportVectors._make(field[order] for field in self)
+        """Each row once, in the order of the whole data."""
+        _, firsts = np.unique(self.rows, return_index=True)
+        return SupportVectors(self.X[firsts], self.weights[firsts], self.rows[firsts], self.y[firsts])
+
+    def as_variables(self) -> Array:
+        """One variable for each row, with its coefficient as the value."""
+        variables = np.zeros(len(self.rows), VARIABLE)
+        variables["row"] = self.rows
+        variables["value"] = self.weights
+        return variables
 
 
 def solve_remotely(
@@ -61,21 +89,25 @@ def solve_remotely(
     settings: Settings,
 ) -> tuple[list[Solution], SupportVectors, BoundTiles]:
     """Each problem's solution, the support vectors of them all, and the bound kernel: all in the summary's columns."""
-    solutions, supports = list[Solution](), list[SupportVectors]()
+    solutions: list[Solution] = []
+    supports: list[SupportVectors] = []  # joined into one after each problem, so that no row is held twice
+    solver = None
     with (
         Team(settings.threads) as team,
         Monitor(len(formulations), settings.tol, settings.callback, settings.verbose) as monitor,
     ):
         bound = kernel.bind(summary.sample, team, centred=True, centre=summary.centre)
-        cache, solver = RowCache(bound.source(team), settings.cache_bytes), None
+        cache = RowCache(bound.source(team), settings.cache_bytes)
         for index, formulation in enumerate(formulations):
             driver = KernelDriver(workers, summary, kernel, formulation, cache, team)
-            solver = solver or make_solver(cache, driver.needs_float64, settings)
-            result = solver.solve(RemoteShard(driver, sum(driver.sizes)), monitor.observer(index), **kind.kind)
+            if solver is None:
+                solver = make_solver(cache, driver.needs_float64, settings)
+            shard = RemoteShard(driver, sum(driver.sizes))
+            result = solver.solve(shard, monitor.observer(index), **kind.kind)
+            result["evaluations"] = driver.evaluations
             support = driver.support.distinct()
-            variables = np.zeros(len(support.rows), VARIABLE)
-            variables["row"], variables["value"] = support.rows, support.weights
-            result["evaluations"], trainer = driver.evaluations, Trainer(solver, kernel.is_definite)
+            variables = support.as_variables()
+            trainer = Trainer(solver, kernel.is_definite)
             solutions.append(Solution(*trainer.conclude(index, kind._asdict(), variables, result)))
             supports = [SupportVectors.join([*supports, support]).distinct()]
             monitor.finish(index, result["violation"], len(variables))
@@ -84,6 +116,17 @@ def solve_remotely(
 
 class KernelDriver:
     """Answers RemoteShard's calls for one problem, through the KernelWorker on each worker."""
+
+    # Set by `_rebuild`.
+    sizes: Sequence[int]  # of each worker's variables
+    needs_float64: bool
+    # Set by `gather`, for `update`.
+    active_set: Array  # the workers' offers, one after another. The solver changes it in place.
+    origins: Sequence[Indices]  # for each worker, where its offered variables are among its own
+    old_values: Floats  # of the active set, as it was offered
+    X: Data  # the active set's rows
+    # Set by `certify`.
+    support: SupportVectors
 
     def __init__(
         self,
@@ -94,68 +137,107 @@ class KernelDriver:
         cache: RowCache,
         team: Team,
     ) -> None:
-        self.workers, self.cache, self.team, self.evaluations = workers, cache, team, 0
-        self.setup, self.problem = (kernel, summary.centre, summary.columns), problem
-        self.alphas = [dict[int, float]() for _ in workers.data]  # each worker's that are not zero, by variable
+        self.workers = workers
+        self.setup = KernelSetup(kernel, summary.centre, summary.columns)
+        self.problem = problem
+        self.cache = cache
+        self.team = team
+        self.evaluations = 0  # of the kernel, on the workers
+        self.alphas: list[dict[int, float]] = [{} for _ in workers.data]  # each worker's that are not zero
         self.kkt = workers.retry(self._rebuild)
 
     def candidates(self) -> dict[str, Any]:
+        """The whole problem's KKT summary."""
         count = sum(self.sizes)
         return {"violation": self.kkt.violation(), "variables": count, "active": count, "free": self.kkt.free}
 
     def gather(self) -> Array:
-        free, count = self.kkt.free, sum(self.sizes)
-        wanted = min(max(SMALLEST_ACTIVE_SET + 2 * free, DRIVER_SHARE * count / len(self.sizes)), LARGEST_ACTIVE_SET)
-        quotas = [max(SMALLEST_OFFER, int(wanted / count * size)) for size in self.sizes]
-        extremes, free_share = (self.kkt.top, self.kkt.bottom), free / max(1, sum(map(len, self.alphas)))
+        """Join the workers' offers into an active set, and point the cache at its rows."""
+        extremes = (self.kkt.top, self.kkt.bottom)
+        nonzero = sum(len(alphas) for alphas in self.alphas)
+        free_share = self.kkt.free / max(1, nonzero)
+        quotas = self._quotas()
         offers = self._retry(lambda: self._call(KernelWorker.offer, extremes, free_share, each=quotas))
+
         self.origins, offered, matrices = zip(*offers, strict=True)
-        for variables, first_row in zip(offered, np.cumsum([0, *(X.shape[0] for X in matrices)]), strict=False):
+        first_row = 0
+        for variables, X in zip(offered, matrices, strict=True):
             variables["row"] += first_row
-        self.active_set, self.X = np.concatenate(offered), stack_rows(*matrices)
-        self.old_values, (kernel, centre, _) = self.active_set["value"].copy(), self.setup
-        self.cache.point_at(
-            kernel.bind(self.X, self.team, centred=True, centre=centre).kept(self.team).source(self.team)
-        )
+            first_row += X.shape[0]
+        self.active_set = np.concatenate(offered)
+        self.old_values = self.active_set["value"].copy()
+        self.X = stack_rows(*matrices)
+        bound = self.setup.bind(self.X, self.team)
+        self.cache.point_at(bound.source(self.team))
         return self.active_set
 
+    def _quotas(self) -> list[int]:
+        """How many variables each worker may offer: its share of the active set."""
+        count = sum(self.sizes)
+        wanted = max(SMALLEST_ACTIVE_SET + 2 * self.kkt.free, DRIVER_SHARE * count / len(self.sizes))
+        wanted = min(wanted, LARGEST_ACTIVE_SET)
+        return [max(SMALLEST_OFFER, int(wanted / count * size)) for size in self.sizes]
+
     def update(self, precise: bool) -> None:
-        changes, new_alphas, start = self.active_set.copy(), list[Alphas](), 0
+        """Send each worker its new alphas, and send them all the rows that moved."""
+        changes = self.active_set.copy()
         changes["value"] -= self.old_values
-        for k, origins in enumerate(self.origins):
-            moved = np.flatnonzero(changes["value"][start : start + len(origins)])
-            new_alphas.append((origins[moved], values := self.active_set["value"][start + moved]))
-            self.alphas[k].update(zip(origins[moved].tolist(), values.tolist(), strict=True))
-            for index in origins[moved][values == 0].tolist():
-                del self.alphas[k][index]
-            start += len(origins)
+        new_alphas = self._record_moves(changes["value"])
         rows, weights = by_row(changes)
         self._apply(KernelWorker.update, self.X[rows], weights, precise, each=new_alphas)
         self.evaluations += len(rows) * sum(self.sizes)
 
+    def _record_moves(self, steps: Floats) -> list[Alphas]:
+        """Bring `alphas` up to date with the active set, which moved by `steps`. Returns each worker's that moved."""
+        new_alphas = []
+        start = 0
+        for alphas, origins in zip(self.alphas, self.origins, strict=True):
+            moved = np.flatnonzero(steps[start : start + len(origins)])
+            indices = origins[moved]
+            values = self.active_set["value"][start + moved]
+            alphas.update(zip(indices.tolist(), values.tolist(), strict=True))
+            for index in indices[values == 0].tolist():
+                del alphas[index]
+            new_alphas.append((indices, values))
+            start += len(origins)
+        return new_alphas
+
     def stretch(self, factor: float) -> None:
+        """Multiply every alpha by `factor`."""
         self.alphas = [{index: factor * value for index, value in alphas.items()} for alphas in self.alphas]
         self._apply(KernelWorker.stretch, factor)
 
     def certify(self, tol: float) -> dict[str, Any]:
+        """The whole problem's certificate, after the workers have corrected their gradients."""
         return self._retry(lambda: self._certify(tol))
 
     def _certify(self, tol: float) -> dict[str, Any]:
         self.support = SupportVectors.join(self._call(KernelWorker.support))
-        sure = self.kkt.sure_top, self.kkt.sure_bottom
-        drifts, statistics = zip(*self._call(KernelWorker.refresh, *self.support[:2], sure, tol), strict=True)
+        sure_extremes = (self.kkt.sure_top, self.kkt.sure_bottom)
+        refreshed = self._call(KernelWorker.refresh, self.support.X, self.support.weights, sure_extremes, tol)
+        drifts, statistics = zip(*refreshed, strict=True)
         self.kkt = JoinedStatistics(statistics)
+
         parts = self._call(KernelWorker.summarise, self.kkt.bias())
         whole = {name: sum(part[name] for part in parts) for name in ("linear", "quadratic", "penalty", "support")}
         whole["scale"] = max(part["scale"] for part in parts)
         whole["resolution"] = math.hypot(*(part["resolution"] for part in parts))
-        return whole | {"biases": parts[0]["biases"], "violation": self.kkt.violation(), "drift": max(drifts)}
+        whole["biases"] = parts[0]["biases"]
+        whole["violation"] = self.kkt.violation()
+        whole["drift"] = max(drifts)
+        return whole
 
     def _apply(self, method: Callable[..., Any], *shared: Any, each: Sequence[Any] | None = None) -> None:
         """Pass on a change that is already in `alphas`, so if a worker is lost, rebuilding takes the call's place."""
-        self.kkt = self.workers.retry(lambda: JoinedStatistics(self._call(method, *shared, each=each)), self._rebuild)
+
+        def attempt() -> JoinedStatistics:
+            return JoinedStatistics(self._call(method, *shared, each=each))
+
+        self.kkt = self.workers.retry(attempt, after_loss=self._rebuild)
 
     def _retry(self, attempt: Callable[[], Result]) -> Result:
+        """Run `attempt`. If a worker is lost, rebuild the workers' state and run it again."""
+
         def after_loss() -> Result:
             self.kkt = self._rebuild()
             return attempt()
@@ -163,51 +245,75 @@ class KernelDriver:
         return self.workers.retry(attempt, after_loss)
 
     def _rebuild(self) -> JoinedStatistics:
-        """Every worker's variables and gradient, from the alphas alone."""
-        own = [(np.fromiter(alphas, np.intp), np.fromiter(alphas.values(), np.float64)) for alphas in self.alphas]
+        """Set up every worker's variables and gradient, from the alphas alone."""
+        own = [_as_arrays(alphas) for alphas in self.alphas]
         posed = self.workers.call(_pose, self.setup, self.problem, each=own, needs_state=False)
         self.sizes, needs_float64, supports = zip(*posed, strict=True)
-        self.needs_float64, no_alphas = any(needs_float64), (np.zeros(0, np.intp), np.zeros(0))
-        return JoinedStatistics(self._call(KernelWorker.update, *SupportVectors.join(supports)[:2], True, no_alphas))
+        self.needs_float64 = any(needs_float64)
+
+        support = SupportVectors.join(supports)
+        precise = True
+        no_alphas = _as_arrays({})
+        statistics = self._call(KernelWorker.update, support.X, support.weights, precise, no_alphas)
+        return JoinedStatistics(statistics)
 
     def _call(self, method: Callable[..., Any], *shared: Any, each: Sequence[Any] | None = None) -> list[Any]:
+        """Call a method of every worker's KernelWorker."""
         return self.workers.call(_call_on_state, method, *shared, each=each)
+
+
+def _as_arrays(alphas: dict[int, float]) -> Alphas:
+    return np.fromiter(alphas, np.intp), np.fromiter(alphas.values(), np.float64)
 
 
 def _call_on_state(data: WorkerData, method: Callable[..., Any], *arguments: Any) -> Any:
     return method(data.state, *arguments)
 
 
-def _pose(
-    data: WorkerData, setup: tuple[TiledKernel, Floats, UsedColumns], problem: Formulation, alphas: Alphas
-) -> Any:
-    data.state = data.state or KernelWorker(data, *setup)  # its packed rows serve every class pair
-    return data.state.load(problem(data.y, data.weights).variables(), alphas)
+def _pose(data: WorkerData, setup: KernelSetup, problem: Formulation, alphas: Alphas) -> Any:
+    """Load a worker's share of the problem. Returns what `KernelWorker.load` does."""
+    if data.state is None:  # its packed rows serve every class pair
+        data.state = KernelWorker(data, setup)
+    variables = problem(data.y, data.weights).variables()
+    return data.state.load(variables, alphas)
 
 
 class KernelWorker:
     """One worker's variables and their gradient. The methods that change the gradient return the KKT statistics."""
 
-    def __init__(self, data: WorkerData, kernel: TiledKernel, centre: Floats, columns: UsedColumns) -> None:
-        self.X, self.y, self.rows, self.team = kernel.check_rows(data.X), data.y, data.rows, data.team
-        self.X = columns.narrowed(self.X)
-        self.bound = kernel.bind(self.X, self.team, centred=True, centre=centre).kept(self.team)
+    def __init__(self, data: WorkerData, setup: KernelSetup) -> None:
+        self.X = setup.columns.narrowed(setup.kernel.check_rows(data.X))
+        self.y = data.y
+        self.rows = data.rows
+        self.team = data.team
+        self.bound = setup.bind(self.X, self.team)
 
     def load(self, variables: Array, alphas: Alphas) -> tuple[int, bool, SupportVectors]:
-        """The gradient is right once `update` has had every worker's support vectors."""
-        variables["gradient"], variables["value"][alphas[0]] = variables["linear"], alphas[1]
+        """Take a problem's variables. Returns their number, whether the kernel needs float64, and the support.
+
+        The gradient is right once `update` has had every worker's support vectors.
+        """
         self.variables = variables
+        variables["gradient"] = variables["linear"]
+        self._set(alphas)
         self.shard = WorkerShard(self.bound.tiles(self.team), variables, LARGEST_ACTIVE_SET)
         return len(variables), self.bound.needs_float64, self.support()
 
+    def _set(self, alphas: Alphas) -> None:
+        indices, values = alphas
+        self.variables["value"][indices] = values
+
     def offer(self, extremes: tuple[float, float], free_share: float, quota: int) -> tuple[Indices, Array, Data]:
+        """Choose variables for the active set. Returns their places, copies of them, and the rows that these name."""
         chosen = np.flatnonzero(self.shard.offer(extremes, quota, free_share))
         offered = self.variables[chosen]
-        rows, offered["row"] = np.unique(offered["row"], return_inverse=True)
+        rows, positions = np.unique(offered["row"], return_inverse=True)
+        offered["row"] = positions
         return chosen, offered, self.X[rows]
 
     def update(self, X: Data, weights: Floats, precise: bool, alphas: Alphas) -> Any:
-        self.variables["value"][alphas[0]] = alphas[1]
+        """Set these alphas, and take the kernel values of X, times `weights`, off the gradient."""
+        self._set(alphas)
         if len(weights):
             cross = CrossKernel(X, self.bound, self.team)
             self.shard.subtract(cross.source(self.team), weights, precise or cross.needs_float64)
@@ -222,8 +328,13 @@ class KernelWorker:
         return SupportVectors(self.X[rows], weights, self.rows[rows], self.y[rows])
 
     def refresh(self, X: Data, weights: Floats, sure: tuple[float, float], tol: float) -> tuple[float, Any]:
-        cross = CrossKernel(X if len(weights) else self.X[:1], self.bound, self.team)
-        return self.shard.refresh(cross.source(self.team), weights, sure, tol), self.shard.statistics()
+        """Correct the gradient, given all the support vectors. Returns the largest correction, and the statistics."""
+        if not len(weights):
+            X = self.X[:1]  # a kernel needs a row
+        cross = CrossKernel(X, self.bound, self.team)
+        drift = self.shard.refresh(cross.source(self.team), weights, sure, tol)
+        return drift, self.shard.statistics()
 
     def summarise(self, bias: float) -> dict[str, Any]:
+        """This worker's share of the certificate."""
         return self.shard.summarise(bias)

@@ -1,6 +1,6 @@
 """The linear Newton solver on a cluster: the workers' sums, slopes and Hessians add up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,45 @@ from fastsvm._core.linear import LossTerm, NormalEquations, WorkerHinges
 from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Array, Floats
 from fastsvm._runtime.config import instruction_set
+from fastsvm._solve.linear.classes import LinearSolution
 from fastsvm._solve.linear.design import training_design
 from fastsvm._solve.linear.problem import BinaryProblem
 from fastsvm._solve.linear.solve import COLD, minimise_l2
 from fastsvm._solve.linear.stopping import StoppingRule
+from fastsvm._solve.progress import Monitor
+from fastsvm._solve.settings import Settings
 from fastsvm.dask._workers import WorkerData, Workers
 
 Formulation = Callable[[Array, Floats], BinaryProblem]  # from a worker's targets and weights; it must pickle
+Call = tuple[Any, ...]  # the name of a method of the workers' terms, and then its arguments
 
 
-def minimise(
+def solve_remotely(
+    workers: Workers,
+    formulations: Sequence[Formulation],
+    constant: float,
+    features: int,
+    settings: Settings,
+    threads: int,
+) -> list[LinearSolution]:
+    """Solve each problem in turn. `constant` is the value of the extra feature whose weight gives the intercept."""
+    solutions = []
+    with (
+        Team(threads) as team,
+        Monitor(len(formulations), settings.tol, settings.callback, settings.verbose) as monitor,
+    ):
+        for index, formulation in enumerate(formulations):
+            stopping = StoppingRule(settings, monitor.observer(index))
+            w = _minimise(workers, formulation, constant, features, stopping, team)
+            solutions.append(LinearSolution(w[:, None], None, stopping.report(), []))
+            monitor.finish(index, stopping.gap, stopping.support)
+    return solutions
+
+
+def _minimise(
     workers: Workers, formulation: Formulation, constant: float, features: int, stopping: StoppingRule, team: Team
 ) -> Floats:
-    """The weights are on the driver, so if a worker is lost, Newton's method simply starts again from them."""
+    """The weights that solve one problem. They are on the driver, so a lost worker costs no progress."""
     w = np.zeros(features + 1)
 
     def attempt() -> None:
@@ -38,7 +64,8 @@ class RemoteLoss(LossTerm):
 
     def __init__(self, workers: Workers, form: tuple[int, bool, bool], team: Team) -> None:
         super().__init__(*form, NormalEquations(instruction_set(), team))
-        self.workers, self.queued = workers, list[tuple[Any, ...]]()
+        self.workers = workers
+        self.queued: list[Call] = []
 
     def place(self, w: Floats) -> None:
         self.queued.append(("place", w.copy()))
@@ -56,7 +83,8 @@ class RemoteLoss(LossTerm):
         return self._sum_fields("evaluate")
 
     def certify(self) -> list[Any]:
-        return self._sum_fields("certify", self._sum("sides") if self.has_free_bias else None)
+        sides = self._sum("sides") if self.has_free_bias else None
+        return self._sum_fields("certify", sides)
 
     def slope(self, step: float) -> tuple[float, float]:
         slope, curvature = self._sum_fields("slope", step)
@@ -72,23 +100,34 @@ class RemoteLoss(LossTerm):
         return self._sum("hessian_times", v.copy())
 
     def _sum(self, *call: Any) -> Floats:
+        """The sum of the workers' arrays."""
         return np.asarray(sum(self._call(call)))
 
     def _sum_fields(self, *call: Any) -> list[Any]:
+        """The sum of the workers' tuples, field by field."""
         return [sum(field) for field in zip(*self._call(call), strict=True)]
 
-    def _call(self, call: tuple[Any, ...]) -> list[Any]:
-        calls, self.queued = [*self.queued, call], []
+    def _call(self, call: Call) -> list[Any]:
+        calls = [*self.queued, call]
+        self.queued = []
         return self.workers.call(_call_in_order, calls)
 
 
 def _pose(data: WorkerData, formulation: Formulation, constant: float) -> tuple[int, bool, bool]:
+    """Set up a worker's term of the loss. Returns its size, and whether it has a free bias and kinks."""
+    # One design serves every class.
     design = data.state.design if data.state else training_design(data.X, constant, False)[0]
     equations = NormalEquations(instruction_set(), data.team)
-    data.state = term = WorkerHinges(design, *formulation(data.y, data.weights), equations)
+    problem = formulation(data.y, data.weights)
+    term = WorkerHinges(design, *problem, equations)
+    data.state = term
     return term.size, term.has_free_bias, term.has_kinks
 
 
-def _call_in_order(data: WorkerData, calls: list[tuple[Any, ...]]) -> Any:
+def _call_in_order(data: WorkerData, calls: list[Call]) -> Any:
+    """Make the calls on a worker's term, and return the last one's result."""
+    result = None
     with np.errstate(all="ignore"):
-        return [getattr(data.state, name)(*arguments) for name, *arguments in calls][-1]
+        for name, *arguments in calls:
+            result = getattr(data.state, name)(*arguments)
+    return result

@@ -29,14 +29,16 @@ class RowOrder(NamedTuple):
     results: dict[str, dict[Any, Fingerprint]]  # of the reorderings that were still lazy, by their names
 
     def without(self, other: RowOrder) -> RowOrder:
+        """This order, with only the steps that the other lacks."""
         return self._replace(steps=self.steps - other.steps)
 
     def names(self, *kinds: Kind) -> set[str]:
+        """The names of its steps of these kinds."""
         return {step.name for step in self.steps if step.kind in kinds}
 
     def column_orders(self) -> dict[tuple[Any, int], set[int]]:
         """The orders in which each column came out of the reorderings."""
-        orders = defaultdict[tuple[Any, int], set[int]](set)
+        orders: dict[tuple[Any, int], set[int]] = defaultdict(set)
         for reordering in self.names(*REORDERINGS):
             for name, column in self.results[reordering].items():
                 if not column.is_counter:
@@ -45,19 +47,21 @@ class RowOrder(NamedTuple):
 
 
 class OrderCheck:
-    """Adds fingerprint tasks to the graph. `require_paired` takes the results of those in `keys`, in that order."""
+    """The check that inputs pair. It adds fingerprint tasks to their graph, and later judges the results."""
 
     def __init__(self, inputs: dict[str, InputGraph], graph: Graph) -> None:
         self.inputs = inputs
         self.graph = graph
-        self.keys = dict[str, list[Any]]()
+        self.keys: dict[str, list[Any]] = {}  # of the fingerprint tasks, by input or by reordering
         self.reorderings = {name: _reorderings(each.graph) for name, each in inputs.items()}
         users = Counter(group for reorderings in self.reorderings.values() for group in reorderings)
         has_arrays = any(each.origin is Origin.ARRAY for each in inputs.values())
         for name, each in inputs.items():
-            self._add_tasks(name, _indexed_keys(each), False)
+            self._add_tasks(name, _indexed_keys(each), of_columns=False)
             for group, keys in self.reorderings[name].items():
-                self._add_tasks(group, keys if has_arrays and users[group] < len(inputs) else [], True)
+                is_shared = users[group] == len(inputs)
+                is_compared = has_arrays and not is_shared
+                self._add_tasks(group, keys if is_compared else [], of_columns=True)
 
     def _add_tasks(self, label: str, keys: list[Any], of_columns: bool) -> None:
         name = f"fastsvm-fingerprint-{uuid4().hex}"
@@ -65,6 +69,7 @@ class OrderCheck:
         self.graph.update({(name, k): (fingerprints, key, of_columns) for k, key in enumerate(keys)})
 
     def require_paired(self, client: Any, results: list[list[Any]]) -> None:
+        """Raise unless every input pairs with X. `results` are those of the tasks in `keys`, in that order."""
         found = dict(zip(self.keys, map(join, results), strict=True))
         orders = {
             name: RowOrder(
@@ -83,29 +88,44 @@ class OrderCheck:
 
 
 def _reorderings(graph: Graph) -> dict[str, list[Any]]:
-    groups = task_groups(graph)
-    return {name: keys for name, keys in groups.items() if kind_of(keys[-1], graph[keys[-1]]) in REORDERINGS}
+    """The keys of each shuffle, merge and sort in the graph, by its name."""
+    reorderings = {}
+    for name, keys in task_groups(graph).items():
+        last = keys[-1]
+        if kind_of(last, graph[last]) in REORDERINGS:
+            reorderings[name] = keys
+    return reorderings
 
 
 def _indexed_keys(partitions: InputGraph) -> list[Any]:
-    """An array has no index, but the frame that it was made from has."""
+    """The keys of the partitions that hold an input's index. For an array, those of the frame that it is made from."""
     if partitions.origin is not Origin.ARRAY:
         return partitions.keys
     conversions = [keys for name, keys in task_groups(partitions.graph).items() if TO_ARRAY.fullmatch(name)]
-    keys = conversions[0] if len(conversions) == 1 else []
-    return [source for key in keys for source in getattr(partitions.graph[key], "dependencies", ())]
+    if len(conversions) != 1:
+        return []
+    tasks = [partitions.graph[key] for key in conversions[0]]
+    return [source for task in tasks for source in getattr(task, "dependencies", ())]
 
 
 def _fault(a: RowOrder, b: RowOrder) -> str | None:
-    """Why two inputs may not pair. Each has only the steps that the other lacks."""
+    """Why two inputs may not pair, or None if they do. Each has only the steps that the other lacks."""
     if a.labels and b.labels:
         if a.labels.is_permutation_of(b.labels):
             return "have the same index in different orders, so their rows do not pair"
-        if a.labels.has_other_labels_than(b.labels) and Origin.ARRAY not in (a.origin, b.origin):
+        has_array = Origin.ARRAY in (a.origin, b.origin)
+        if a.labels.has_other_labels_than(b.labels) and not has_array:
             return "have different indexes, so their rows do not pair"
-        may_be_renumbered = a.labels.is_plain and (a.names(Kind.ONE_PARTITION) or b.names(Kind.ONE_PARTITION))
-        if a.labels.equals(b.labels) and not a.labels.has_repeats and not may_be_renumbered:
+        had_one_partition = a.names(Kind.ONE_PARTITION) or b.names(Kind.ONE_PARTITION)
+        may_be_renumbered = a.labels.is_plain and had_one_partition
+        identifies_rows = not a.labels.has_repeats and not may_be_renumbered
+        if identifies_rows and a.labels.equals(b.labels):
             return None
+    return _fault_in_steps(a, b)
+
+
+def _fault_in_steps(a: RowOrder, b: RowOrder) -> str | None:
+    """Why two inputs may not pair, when their indexes prove nothing."""
     if a.names(Kind.FUNCTION) & b.names(Kind.FUNCTION):
         return "come from separate runs of a function, such as that of map_partitions, which may be random"
     if _may_hide_a_step_of(a, b) or _may_hide_a_step_of(b, a):
@@ -123,13 +143,17 @@ def _fault(a: RowOrder, b: RowOrder) -> str | None:
 
 
 def _may_hide_a_step_of(persisted: RowOrder, other: RowOrder) -> bool:
-    return bool(persisted.names(Kind.FORGOTTEN) and other.names(Kind.FORGOTTEN, Kind.FUNCTION, *REORDERINGS))
+    """Whether an input has forgotten its steps, while the other has some that could have changed its order."""
+    has_forgotten = bool(persisted.names(Kind.FORGOTTEN))
+    may_have_moved = bool(other.names(Kind.FORGOTTEN, Kind.FUNCTION, *REORDERINGS))
+    return has_forgotten and may_have_moved
 
 
 def _reorderings_agree(a: RowOrder, b: RowOrder) -> bool:
-    """They are alike and repeatable, and gave every column that they both have in the same order."""
+    """Whether two inputs' reorderings are alike and repeatable, and gave each common column in the same order."""
     for each in (a, b):
-        if each.names(Kind.DISK_SHUFFLE) or not each.names(*REORDERINGS) <= each.results.keys():
+        were_all_seen = each.names(*REORDERINGS).issubset(each.results)
+        if each.names(Kind.DISK_SHUFFLE) or not were_all_seen:
             return False
     if any(len(a.names(kind)) != len(b.names(kind)) for kind in REORDERINGS):
         return False
@@ -140,12 +164,18 @@ def _reorderings_agree(a: RowOrder, b: RowOrder) -> bool:
 
 
 def _is_reordered_alone(reordered: RowOrder, other: RowOrder) -> bool:
-    """Values may follow an order that their user can have seen: one that is the same in every computation."""
+    """Whether an input has a reordering that the other cannot be taken to follow.
+
+    Values may follow an order that their user can have seen: one that is the same in every computation.
+    """
     if not reordered.names(*REORDERINGS):
         return False
-    if reordered.names(*SHUFFLES) & reordered.results.keys():
+    lazy_shuffles = reordered.names(*SHUFFLES) & reordered.results.keys()
+    if lazy_shuffles:
         return True
-    if other.labels is None or (reordered.labels is None and other.origin is Origin.MEMORY):
+    if other.labels is None:
         return False
-    was_computed_from_it = other.origin is Origin.MEMORY and reordered.labels and other.labels.equals(reordered.labels)
-    return not was_computed_from_it
+    if other.origin is not Origin.MEMORY:
+        return True
+    # Values in memory that have the reordered input's index were computed from it.
+    return reordered.labels is not None and not other.labels.equals(reordered.labels)

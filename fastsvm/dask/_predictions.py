@@ -26,7 +26,8 @@ Predict = Callable[[Any], Array]
 def predict_lazily(predict: Predict, X: Any, empty: Array) -> Any:
     """A Dask array of `predict` of each partition. `empty` is its result for no rows."""
     array = _as_array(predict, X, empty)
-    if not (is_frame(X) and array.ndim == 1):
+    can_be_a_column = is_frame(X) and array.ndim == 1
+    if not can_be_a_column:
         return array
     predictions = FramePredictions(array.dask, array.name, array.chunks, meta=empty)  # type: ignore[no-untyped-call]
     predictions.recipe = Recipe(predict, X, array.name)
@@ -34,29 +35,39 @@ def predict_lazily(predict: Predict, X: Any, empty: Array) -> Any:
 
 
 def _as_array(predict: Predict, X: Any, empty: Array) -> Any:
+    """A plain Dask array of the predictions. No chunk is ready until the checks of X's order have passed."""
     chunks = X
     if is_frame(X):  # the chunks stay frames, as `values` would lose nullable and sparse columns
         chunks = X.map_partitions(_first, meta=np.zeros((0, len(X.columns))), enforce_metadata=False)
     rows = InputGraph.of(chunks, 1)
     graph = dict(rows.graph)
     checks: list[Any] = []
-    if is_frame(X) or any(TO_ARRAY.fullmatch(group_of(key)) for key in graph):
+    comes_from_a_frame = is_frame(X) or any(TO_ARRAY.fullmatch(group_of(key)) for key in graph)
+    if comes_from_a_frame:
         graph, checks = with_checks(rows, list(getattr(X, "columns", ())))
+
     name = f"fastsvm-predictions-{uuid4().hex}"
-    graph[f"model-{name}"] = optional("dask.task_spec", "dask").DataNode(f"model-{name}", predict)
-    graph[f"checks-{name}"] = (list, checks)
+    model_key = f"model-{name}"
+    checks_key = f"checks-{name}"
+    graph[model_key] = optional("dask.task_spec", "dask").DataNode(model_key, predict)
+    graph[checks_key] = (list, checks)
     first_column = (0,) * (empty.ndim - 1)
     for k, key in enumerate(rows.keys):
-        graph[f"unchecked-{name}", k] = (operator.call, f"model-{name}", key)
-        graph[(name, k, *first_column)] = (_first, (f"unchecked-{name}", k), f"checks-{name}")
-    return da.Array(graph, name, (chunks.chunks[0], *zip(empty.shape[1:])), meta=empty)  # type: ignore[no-untyped-call]
+        unchecked_key = (f"unchecked-{name}", k)
+        graph[unchecked_key] = (operator.call, model_key, key)
+        graph[(name, k, *first_column)] = (_first, unchecked_key, checks_key)
+    column_chunks = [(width,) for width in empty.shape[1:]]
+    return da.Array(graph, name, (chunks.chunks[0], *column_chunks), meta=empty)  # type: ignore[no-untyped-call]
 
 
 def _first(value: Any, *_awaited: Any) -> Any:
+    """Its first argument. As a task, it waits for the others too."""
     return value
 
 
 class Recipe(NamedTuple):
+    """How an array of predictions was made."""
+
     predict: Predict
     X: Any
     name: str  # of the array, which gets another if it is changed in place
@@ -71,7 +82,7 @@ class FramePredictions(da.Array):
     recipe: Recipe
 
     def __call__(self, frame: Any) -> Any:
-        """`frame.assign` and `frame[name] = ...` call a value that is callable, and take the result as the column."""
+        """The predictions as a column of `frame`. `frame.assign` and `frame[name] = ...` call a callable value."""
         if not is_frame(frame):
             return self.compute()  # type: ignore[no-untyped-call]
         if self.name != self.recipe.name:
@@ -100,7 +111,7 @@ class FramePredictions(da.Array):
 
 
 def _require_aligned(X: Any, series: Any) -> None:
-    """Frames of different descent are checked as for a fit, unless they are merely read."""
+    """Raise unless X pairs with the series. Those of different descent are checked as for a fit, if not just read."""
     if optional("dask.dataframe.dask_expr._expr", "dask").are_co_aligned(X.expr, series.expr):
         return
     ours = _count_partitions(X)
@@ -113,17 +124,22 @@ def _require_aligned(X: Any, series: Any) -> None:
 
 
 def _count_partitions(frame: Any) -> int:
-    """After a sort, `npartitions` computes. On Python 3.11 it holds a lock meanwhile, which a local scheduler needs."""
+    """The number of a frame's partitions.
+
+    After a sort, `npartitions` computes. On Python 3.11 it holds a lock meanwhile, which a local scheduler needs.
+    """
     return len(frame.__dask_keys__())
 
 
 def _has_history(frame: Any) -> bool:
+    """Whether the frame was persisted, or has a step that may have changed the order of its rows."""
     graph = InputGraph.of(frame, 1).graph
     is_persisted = optional("distributed", "dask").futures_of(graph)
     return bool(is_persisted) or any(kind_of(key, task) for key, task in graph.items())
 
 
 def _predict_beside(combine: Callable[[Any, Any], Any], series: Any, X: Any, predict: Predict) -> Any:
+    """Combine a partition of the series with the predictions for the same partition of X."""
     if len(X) != len(series) or not _indexes_agree(X.index, series.index):
         raise ValueError(f"X and the frame have different rows in a partition, so they do not pair. {ADVICE}")
     return combine(_as_column(predict(X), series), series)

@@ -22,7 +22,8 @@ def with_checks(X: InputGraph, columns: list[Any]) -> tuple[Graph, list[Any]]:
     kinds = {key: kind_of(key, task) for key, task in graph.items()}
     checks = _checks_of_reorderings(X, kinds)
     name = f"fastsvm-twice-{uuid4().hex}"
-    for k, key in enumerate(key for key, kind in kinds.items() if kind is Kind.FUNCTION):
+    functions = [key for key, kind in kinds.items() if kind is Kind.FUNCTION]
+    for k, key in enumerate(functions):
         graph[name, k] = _task_that_runs_twice((name, k), graph[key], columns)
         graph[key] = (name, k)
         checks.append((bool, (id, (name, k))))  # asks for the run, but does not keep its rows in memory
@@ -31,15 +32,21 @@ def with_checks(X: InputGraph, columns: list[Any]) -> tuple[Graph, list[Any]]:
 
 
 def _checks_of_reorderings(X: InputGraph, kinds: dict[Any, Kind | None]) -> list[Any]:
-    """A sort without ties settles the order, whatever came before it."""
+    """The tasks that raise if a shuffle, merge or sort may give X in another order next time."""
     # Dask joins a Parquet file's partitions by how many columns are read, so each reader cuts the data differently.
     is_cut_by_reader = any(group_of(key).startswith(("read_parquet", "readparquet")) for key in X.graph)
-    unsteady = {Kind.DISK_SHUFFLE, Kind.SHUFFLE, Kind.MERGE} if is_cut_by_reader else {Kind.DISK_SHUFFLE}
+    unsteady = {Kind.DISK_SHUFFLE}
+    if is_cut_by_reader:
+        unsteady |= {Kind.SHUFFLE, Kind.MERGE}
+
+    # A sort without ties settles the order, whatever came before it.
     sorts = [key for key, kind in kinds.items() if kind is Kind.SORT]
-    from_last_sort, _ = optional("dask.optimization", "dask").cull(X.graph | dict.fromkeys(sorts), X.keys)
+    cut_at_sorts = X.graph | dict.fromkeys(sorts)
+    from_last_sort, _ = optional("dask.optimization", "dask").cull(cut_at_sorts, X.keys)
     if any(kinds[key] in unsteady for key in from_last_sort):
         return [(_refuse_shuffle,)]
-    if not (is_cut_by_reader or Kind.DISK_SHUFFLE in kinds.values()):
+    ties_may_move = is_cut_by_reader or Kind.DISK_SHUFFLE in kinds.values()
+    if not ties_may_move:
         return []
     return [_tie_check(key, X.graph[key]) for key in sorts if key in from_last_sort]
 
@@ -54,8 +61,9 @@ def _tie_check(key: Any, sort: Any) -> Any:
 
 
 def _require_no_ties(part: Any, options: dict[str, Any] | None) -> None:
-    """`options` are those of `sort_values`, or None for a sort of the index."""
-    if part.duplicated(options["by"]).any() if options else part.index.has_duplicates:
+    """Raise if a sorted partition has ties. `options` are those of `sort_values`, or None for a sort of the index."""
+    has_ties = part.duplicated(options["by"]).any() if options else part.index.has_duplicates
+    if has_ties:
         raise ValueError(f"X comes from a sort that need not give its ties in the same order twice, {ADVICE}")
 
 
@@ -65,16 +73,22 @@ def _task_that_runs_twice(key: Any, task: Any, columns: list[Any]) -> Any:
 
 
 def _run_twice(function: Any, columns: list[Any], /, *arguments: Any, **named: Any) -> Any:
+    """The function's result. If that is a frame, a second run must give the same features."""
+
     def run() -> Any:  # on copies, since the function may change a partition in place
-        return function(*(each.copy() if hasattr(each, "iloc") else each for each in arguments), **named)
+        copies = [each.copy() if hasattr(each, "iloc") else each for each in arguments]
+        return function(*copies, **named)
 
     result = run()
-    if hasattr(result, "iloc") and not _features(result, columns).equals(_features(run(), columns)):
+    if not hasattr(result, "iloc"):
+        return result
+    again = run()
+    if not _features(result, columns).equals(_features(again, columns)):
         raise ValueError(f"X comes from a function that gives other rows each time that it runs, {ADVICE}")
     return result
 
 
 def _features(part: Any, columns: list[Any]) -> Any:
-    """Those of X's columns that are there. Others, such as a time stamp, may differ harmlessly."""
+    """The partition with only X's columns, if it has any. Others, such as a time stamp, may differ harmlessly."""
     present = [name for name in columns if name in getattr(part, "columns", ())]
     return part[present] if present else part

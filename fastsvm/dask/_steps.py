@@ -15,6 +15,8 @@ KNOWN_PACKAGES = {"dask", "distributed", "fastsvm", "numpy", "toolz", "builtins"
 
 
 class Kind(Enum):
+    """How a step bears on the order of the rows."""
+
     DISK_SHUFFLE = auto()  # leaves the rows in the order of their arrival
     SHUFFLE = auto()  # its order depends only on how the data is cut, as do the next two
     MERGE = auto()
@@ -37,38 +39,45 @@ class Step(NamedTuple):
 
 
 def group_of(key: Any) -> str:
+    """The name that a task shares with those of the other partitions."""
     return str(key[0] if isinstance(key, tuple) else key)
 
 
 def _is_partition(key: Any) -> bool:
-    """A shuffle's barrier is not, nor are the pieces that it moves."""
+    """Whether the key is a partition's, and not that of a shuffle's barrier or of a piece that it moves."""
     return isinstance(key, tuple) and len(key) == 2 and isinstance(key[1], int)
 
 
 def kind_of(key: Any, task: Any) -> Kind | None:
-    """None for a task that leaves the order alone."""
+    """The kind of step that a task belongs to, or None if it leaves the order alone."""
     name = group_of(key)
     if name.startswith("diskshuffle-"):
         return Kind.DISK_SHUFFLE
     if SHUFFLE.fullmatch(name):
         return Kind.SHUFFLE
-    if name.startswith("blockwisemerge-") and hasattr(task, "kwargs"):
-        return None if _keeps_left_order(key, task) else Kind.MERGE
-    if hasattr(task, "kwargs") and (name.startswith("sort_index-") or "sort_kwargs" in task.kwargs):
-        return Kind.SORT
-    if hasattr(task, "kwargs") and task.dependencies:
-        return Kind.FUNCTION if _is_users(task.kwargs.get("_func", task.func)) else None
-    is_stored_frame = isinstance(key, tuple) and hasattr(getattr(task, "value", task), "iloc")
-    return Kind.FORGOTTEN if is_stored_frame and not AS_READ.fullmatch(name) else None
+    if hasattr(task, "kwargs"):  # it calls a function
+        if name.startswith("blockwisemerge-"):
+            return None if _keeps_left_order(key, task) else Kind.MERGE
+        if name.startswith("sort_index-") or "sort_kwargs" in task.kwargs:
+            return Kind.SORT
+        if task.dependencies:
+            function = task.kwargs.get("_func", task.func)
+            return Kind.FUNCTION if _is_users(function) else None
+    value = getattr(task, "value", task)
+    is_stored_frame = isinstance(key, tuple) and hasattr(value, "iloc")
+    if is_stored_frame and not AS_READ.fullmatch(name):
+        return Kind.FORGOTTEN
+    return None
 
 
 def _keeps_left_order(key: Any, merge: Any) -> bool:
-    """As when each partition looks its rows up in one small table."""
+    """Whether a merge keeps its left side's order, as when each partition looks its rows up in one small table."""
     left_is_own_partition = merge.args[0].key[-1] == key[-1]
     return left_is_own_partition and merge.kwargs.get("how") in ("left", "inner", "leftsemi")
 
 
 def _is_users(function: Any) -> bool:
+    """Whether a function may be random: it is the user's own, or samples, or calls one of theirs."""
     if getattr(function, "method", None) in ("sample", "pipe"):  # as in map_partitions(dask.utils.M.sample)
         return True
     function = getattr(function, "func", function)  # of a partial
@@ -78,7 +87,7 @@ def _is_users(function: Any) -> bool:
 
 def task_groups(graph: Graph) -> dict[str, list[Any]]:
     """The keys of each group that has one task for each partition, in their order."""
-    groups = defaultdict[str, list[Any]](list)
+    groups: dict[str, list[Any]] = defaultdict(list)
     for key in graph:
         if _is_partition(key):
             groups[key[0]].append(key)
@@ -87,9 +96,10 @@ def task_groups(graph: Graph) -> dict[str, list[Any]]:
 
 def steps_behind(keys: list[Any], is_frame: bool, dask_scheduler: Any) -> set[Step]:
     """The steps that made these results. It runs on the scheduler, which alone knows what came before a `persist`."""
-    steps = set[Step]()
-    members = defaultdict[tuple[str, tuple[str, str]], set[Any]](set)
-    for state, early_reader in _ancestors([dask_scheduler.tasks[key] for key in keys if key in dask_scheduler.tasks]):
+    steps: set[Step] = set()
+    members: dict[tuple[str, tuple[str, str]], set[Any]] = defaultdict(set)  # the partitions of each group and run
+    results = [dask_scheduler.tasks[key] for key in keys if key in dask_scheduler.tasks]
+    for state, early_reader in _ancestors(results):
         run = (state.group.name, early_reader)
         for key, task in unfused({state.key: state.run_spec}).items():
             kind = kind_of(key, task)
@@ -97,9 +107,13 @@ def steps_behind(keys: list[Any], is_frame: bool, dask_scheduler: Any) -> set[St
                 steps.add(Step(group_of(key), kind, run))
             if _is_partition(key):
                 members[group_of(key), run].add(key)
-    if not (is_frame or any(TO_ARRAY.fullmatch(name) for name, _ in members)):
+    comes_from_a_frame = is_frame or any(TO_ARRAY.fullmatch(name) for name, _ in members)
+    if not comes_from_a_frame:
         steps = {step for step in steps if step.kind in REORDERINGS}  # an array's own functions are its user's affair
-    return steps | {Step(name, Kind.ONE_PARTITION, run) for (name, run), each in members.items() if len(each) == 1}
+    for (name, run), partitions in members.items():
+        if len(partitions) == 1:
+            steps.add(Step(name, Kind.ONE_PARTITION, run))
+    return steps
 
 
 def _ancestors(results: list[Any]) -> set[tuple[Any, str]]:

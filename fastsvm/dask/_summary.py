@@ -17,6 +17,8 @@ from fastsvm.dask._workers import WorkerData, Workers
 
 
 class DataSummary(NamedTuple):
+    """The shape, columns and classes of the whole data."""
+
     moments: Moments
     columns: UsedColumns  # those that a kernel fit works in
     centre: Floats  # in those columns
@@ -27,34 +29,65 @@ class DataSummary(NamedTuple):
     signed_totals: Floats  # of their weights as given, which is what LinearSVC balances
 
 
+class WorkerSummary(NamedTuple):
+    """What one worker tells of its own rows."""
+
+    moments: Moments
+    used: Indices  # the columns in use
+    centre: Data  # one sparse row, of the full width
+    sample: Data  # one row, of the full width
+    classes: Array  # a regression has one, named by the median target
+    sums: Floats  # (3, classes): their counts, totals and signed totals
+
+
 def summarise_data(workers: Workers, is_classifier: bool, most_classes: float = np.inf) -> DataSummary:
-    summaries = workers.call(_summarise_rows, is_classifier, needs_state=False)
-    moments, used, centres, samples, classes, sums = zip(*summaries, strict=True)
-    if len({each.features for each in moments}) > 1:
+    """Join the workers' summaries, and make the checks that need all the rows."""
+    parts = workers.call(_summarise_rows, is_classifier, needs_state=False)
+    if len({part.moments.features for part in parts}) > 1:
         raise ValueError("The partitions of X have different numbers of columns. Give them all the same.")
-    whole, by_class = reduce(Moments.joined, moments), np.hstack(sums)
-    as_weights(by_class[1], len(by_class[1]))  # a worker's may all be zero, but not every worker's
+    moments = reduce(Moments.joined, [part.moments for part in parts])
+
+    counts, totals, signed_totals = np.hstack([part.sums for part in parts])
+    as_weights(totals, len(totals))  # a worker's may all be zero, but not every worker's
+    worker_classes = np.concatenate([part.classes for part in parts])
+    classes, labels = _classes_of(worker_classes, is_classifier)
     if is_classifier:
-        names, labels = distinct_labels(np.concatenate(classes))
-        require_trainable(names, whole.rows, most_classes)
-    else:
-        names, labels = np.median(classes, axis=0), np.zeros(len(classes), np.intp)
-    columns = UsedColumns.given(np.unique(np.concatenate(used)), whole.features)
-    centre, totals = median_row(columns.narrowed(stack_rows(*centres))), _class_sums(labels, *by_class)
-    return DataSummary(whole, columns, centre, columns.narrowed(samples[0]), names, *totals)
+        require_trainable(classes, moments.rows, most_classes)
+    sums = _class_sums(labels, counts, totals, signed_totals)
+
+    used = np.unique(np.concatenate([part.used for part in parts]))
+    columns = UsedColumns.given(used, moments.features)
+    centres = stack_rows(*(part.centre for part in parts))
+    centre = median_row(columns.narrowed(centres))
+    sample = columns.narrowed(parts[0].sample)
+    return DataSummary(moments, columns, centre, sample, classes, *sums)
 
 
-def _summarise_rows(data: WorkerData, is_classifier: bool) -> tuple[Moments, Indices, Data, Data, Array, Floats]:
-    X, y, width = data.X, data.y, data.X.shape[1]
-    if is_classifier:
-        classes, labels = distinct_labels(y)
-    else:
-        classes, labels = np.median(as_targets(y, len(y)), keepdims=True), np.zeros(len(y), np.intp)
-    used = used_columns(X) if is_sparse(X) and width > X.nnz else np.arange(width)
-    columns = UsedColumns.given(used, width)
-    centre = columns.widened(to_csr(median_row(columns.narrowed(X))[None]))
+def _summarise_rows(data: WorkerData, is_classifier: bool) -> WorkerSummary:
+    X = data.X
+    y = data.y if is_classifier else as_targets(data.y, len(data.y))
+    classes, labels = _classes_of(y, is_classifier)
     sums = _class_sums(labels, None, data.weights, data.signed_weights)
-    return Moments.of(X), used, centre, X[:1].copy(), classes, sums
+
+    width = X.shape[1]
+    is_wide = is_sparse(X) and width > X.nnz
+    used = used_columns(X) if is_wide else np.arange(width)
+    columns = UsedColumns.given(used, width)
+    narrow_centre = median_row(columns.narrowed(X))
+    centre = columns.widened(to_csr(narrow_centre[None]))
+    return WorkerSummary(Moments.of(X), used, centre, X[:1].copy(), classes, sums)
+
+
+def _classes_of(y: Array, is_classifier: bool) -> tuple[Array, Indices]:
+    """The classes, and each value's place among them. A regression has one class, named by its median."""
+    if is_classifier:
+        return distinct_labels(y)
+    return np.median(y, keepdims=True), np.zeros(len(y), np.intp)
+
+
+def _class_sums(labels: Indices, *weights: Floats | None) -> Floats:
+    """A row of sums by class for each vector of weights. None counts the labels."""
+    return np.array([np.bincount(labels, each) for each in weights], np.float64)
 
 
 def kernel_for(model: Any, workers: Workers, summary: DataSummary) -> Any:
@@ -62,11 +95,17 @@ def kernel_for(model: Any, workers: Workers, summary: DataSummary) -> Any:
     kind: Any = kernel_class(model.kernel)
     gamma = model.gamma
     if gamma == "scale" and issubclass(kind, OfSums):
-        counts, means = zip(*workers.call(_mean_row, summary.columns, needs_state=False), strict=True)
-        mean = means[0] + np.average(np.array(means) - means[0], axis=0, weights=counts)
-        distances = workers.call(_total_distance, kind, summary.columns, mean, needs_state=False)
-        gamma = kind.gamma_for(sum(distances) / sum(counts))
+        gamma = kind.gamma_for(_mean_distance(workers, kind, summary.columns))
     return resolve_kernel(model.kernel, gamma, model.degree, model.coef0, summary.moments)
+
+
+def _mean_distance(workers: Workers, kind: type[OfSums], columns: UsedColumns) -> float:
+    """The mean distance of all the rows from their mean."""
+    counts, means = zip(*workers.call(_mean_row, columns, needs_state=False), strict=True)
+    offsets = np.array(means) - means[0]  # so that a constant column's mean is exact
+    mean = means[0] + np.average(offsets, axis=0, weights=counts)
+    distances = workers.call(_total_distance, kind, columns, mean, needs_state=False)
+    return float(sum(distances) / sum(counts))
 
 
 def _mean_row(data: WorkerData, columns: UsedColumns) -> tuple[int, Floats]:
@@ -75,7 +114,3 @@ def _mean_row(data: WorkerData, columns: UsedColumns) -> tuple[int, Floats]:
 
 def _total_distance(data: WorkerData, kind: type[OfSums], columns: UsedColumns, row: Floats) -> float:
     return kind.total_distance(columns.narrowed(kind.check_rows(data.X)), row)
-
-
-def _class_sums(labels: Indices, *weights: Floats | None) -> Floats:
-    return np.array([np.bincount(labels, each) for each in weights], np.float64)

@@ -38,26 +38,31 @@ class WorkerData:
     token: str = ""  # Dask's hash of the data
 
     def __post_init__(self) -> None:
-        self.token = self.token or optional("dask.base", "dask").tokenize(*self._arrays())
+        if not self.token:
+            self.token = optional("dask.base", "dask").tokenize(*self._arrays())
         self.weights = self.signed_weights.clip(min=0)
         self.last_call: str | None = None
         self.state: Any = None
         self.lock = threading.Lock()  # a call that the driver gave up on may still be running
-        self.team = Team(thread_count(self.n_jobs or optional("distributed", "dask").get_worker().state.nthreads))
+        n_jobs = self.n_jobs or _this_worker().state.nthreads
+        self.team = Team(thread_count(n_jobs))
 
     def answer(self, call_id: str, previous_id: str | None, message: bytes, own: bytes) -> bytes | None:
         """The pickled result of a call, or None if the call that it builds on was not the last one here."""
         with self.lock:
             if previous_id not in (None, self.last_call):
                 return None
-            (function, shared), self.last_call = pickle.loads(message), None
+            function, shared = pickle.loads(message)
+            own_arguments = pickle.loads(own)
+            self.last_call = None  # a call that fails leaves no state to build on
             with self.team:
-                reply = pickle.dumps(function(self, *shared, *pickle.loads(own)), pickle.HIGHEST_PROTOCOL)
+                result = function(self, *shared, *own_arguments)
+                reply = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
             self.last_call = call_id
         return reply
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Dask may move or spill it. Only the data goes along."""
+        """Pickle the data without the state, for when Dask moves or spills it."""
         return WorkerData, (self.X, self.y, self.signed_weights, self.rows, self.team.size, self.warnings, self.token)
 
     def __sizeof__(self) -> int:
@@ -72,7 +77,9 @@ class Workers:
     """The driver's handle on the workers of one fit. `data` has the future of each one's WorkerData."""
 
     def __init__(self, cluster: Cluster, data: list[Any], addresses: Sequence[str]) -> None:
-        self.cluster, self.data, self.addresses = cluster, data, addresses
+        self.cluster = cluster
+        self.data = data
+        self.addresses = addresses
         self.last_call: str | None = None
         self.tokens: Sequence[str | None] = [None] * len(data)
         self.traffic = Counter(workers=len(data), losses=cluster.restarts)
@@ -80,19 +87,22 @@ class Workers:
     def call(
         self, function: Callable[..., Result], *shared: Any, each: Sequence[Any] | None = None, needs_state: bool = True
     ) -> list[Result]:
-        """function(data, *shared) on every worker, with that worker's item of `each` as a last argument."""
-        call_id, previous_id = uuid4().hex, self.last_call if needs_state else None
-        self.last_call, message = call_id, pickle.dumps((function, shared), pickle.HIGHEST_PROTOCOL)
+        """Run function(data, *shared) on every worker, with that worker's item of `each` as a last argument."""
+        call_id = uuid4().hex
+        previous_id = self.last_call if needs_state else None
+        self.last_call = call_id
+        message = pickle.dumps((function, shared), pickle.HIGHEST_PROTOCOL)
         own = [pickle.dumps(() if each is None else (each[k],)) for k in range(len(self.data))]
         replies = self._exchange(call_id, previous_id, message, own)
-        sent, received = len(message) * len(own) + sum(map(len, own)), sum(len(reply or b"") for reply in replies)
+        sent = sum(len(message) + len(item) for item in own)
+        received = sum(len(reply) for reply in replies if reply is not None)
         self.traffic.update(round_trips=1, bytes_out=sent, bytes_back=received)
         if None in replies:
             raise LostStateError
         return [pickle.loads(reply) for reply in replies]
 
     def retry(self, attempt: Callable[[], Result], after_loss: Callable[[], Result] | None = None) -> Result:
-        """`attempt()`, and again whenever a worker loses its state: by `after_loss()`, if that is given."""
+        """Run `attempt`. Whenever a worker loses its state, run `after_loss`, or without one `attempt` again."""
         for _ in range(MOST_ATTEMPTS):
             try:
                 return attempt()
@@ -105,24 +115,28 @@ class Workers:
         )
 
     def _exchange(self, call_id: str, previous_id: str | None, message: Any, own: list[bytes]) -> list[Any]:
-        """A call that needs a worker's state is pinned to that worker, or else an idle one could steal it."""
-        client, is_pinned = self.cluster.client, previous_id is not None
+        """Send a call to every worker, and wait for their pickled replies."""
+        client = self.cluster.client
+        is_pinned = previous_id is not None  # an idle worker must not steal a call that needs another's state
+        futures = []
         with allow_large_graphs():
             if len(own) > 2:  # it crosses the driver's link once, and the workers pass it on
                 message = client.submit(bytes, message, key=f"fastsvm-message-{call_id}")
-            futures = [
-                client.submit(
+            for k, address in enumerate(self.addresses):
+                call = (call_id, previous_id, message, own[k])
+                future = client.submit(
                     _run_call,
-                    *(self.data[k], self.tokens[k], call_id, previous_id, message, own[k]),
+                    self.data[k],
+                    self.tokens[k],
+                    *call,
                     key=f"fastsvm-call-{call_id}-{k}",
                     workers=[address],
                     allow_other_workers=not is_pinned,
                 )
-                for k, address in enumerate(self.addresses)
-            ]
+                futures.append(future)
 
         def require_same_workers() -> None:
-            if is_pinned and not client.nthreads().keys() >= set(self.addresses):
+            if is_pinned and not set(self.addresses).issubset(client.nthreads()):
                 raise LostStateError
 
         try:
@@ -135,6 +149,11 @@ class Workers:
 
 
 def _run_call(data: WorkerData, token: str | None, *call: Any) -> tuple[str, str, bytes | None]:
+    """Answer a call on a worker. Returns the worker's address, its data's token, and the reply."""
     if token not in (None, data.token):
         raise ChangedDataError
-    return optional("distributed", "dask").get_worker().address, data.token, data.answer(*call)
+    return _this_worker().address, data.token, data.answer(*call)
+
+
+def _this_worker() -> Any:
+    return optional("distributed", "dask").get_worker()
