@@ -1,10 +1,9 @@
 """The Dask estimators reach the local optimum, on worker processes on loopback."""
 
-import os
 import pickle
-import signal
 import subprocess
 import sys
+from itertools import product
 from types import SimpleNamespace
 
 import dask
@@ -13,36 +12,22 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
-from fastsvm.dask import SVC, SVR, LinearSVC, _data, _kernel, _workers
+from fastsvm.dask import SVC, SVR, LinearSVC, _data, _workers
+from tests.dask.common import KINDS, ignore_unclosed, kill_a_worker, long, make, sweep
 from tests.linear_reference import primal_objectives
 from tests.problems import KERNELS, assert_optimal, blobs, noise, outputs, task
 from tests.reference import judge
 
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
-KINDS = [SVC, SVR, LinearSVC]
-LOOPBACK = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+pytestmark = [ignore_unclosed, pytest.mark.usefixtures("all_workers", "many_rounds")]
 
-
-@pytest.fixture(scope="module")
-def client():
-    """Some tests kill workers. A cluster retires one that is down when the timer from an earlier death runs out."""
-    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
-    with patient, LocalCluster(n_workers=3, **LOOPBACK) as cluster, Client(cluster) as client:
-        yield client
-
-
-@pytest.fixture(autouse=True)
-def many_rounds(client, monkeypatch):
-    """Small active sets, so that small data takes the path that large data does."""
-    client.wait_for_workers(3, timeout=120)
-    monkeypatch.setattr(_kernel, "SMALLEST_ACTIVE_SET", 256)
+# No two partitions fit in one worker's share, so each gets a worker wherever Dask first puts it.
+PARTITIONS = {"even": (300, 300, 300), "uneven": (1, 515, 384), "some empty": (0, 430, 0, 470, 0)}
 
 
 def split(X, y, sizes):
@@ -63,19 +48,16 @@ def assert_local_optimum(model, X, y, weights=None):
     assert hasattr(model, "coef_") == hasattr(local, "coef_")
 
 
-def make(kind, **params):
-    return kind(**({"tol": 1e-7} if kind is LinearSVC else {"tol": 3e-4}) | params)
-
-
-@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
-    ("sizes", "is_sorted"),
-    [((700,) * 3, False), ((1, 1200, 899), False), ((0, 1000, 0, 1100, 0), False), ((700,) * 3, True)],
+    ("kind", "layout"),
+    sweep(product(KINDS, [*PARTITIONS, "sorted"]), quick=[(SVC, "sorted"), (SVR, "uneven"), (LinearSVC, "some empty")]),
 )
-def test_any_partitions(kind, sizes, is_sorted):
-    """No two of these partitions fit in one worker's share, so each gets a worker wherever Dask first puts it."""
-    X, y = task(kind, 2100)
-    X, y = (X[order := np.argsort(y)], y[order]) if is_sorted else (X, y)
+def test_any_partitions(kind, layout):
+    X, y = task(kind, 900)
+    sizes = PARTITIONS.get(layout, PARTITIONS["even"])
+    if layout == "sorted":
+        order = np.argsort(y)
+        X, y = X[order], y[order]
     model = make(kind).fit(*split(X, y, sizes))
     assert_local_optimum(model, X, y)
     assert model._cached["traffic"]["workers"] == np.count_nonzero(sizes)
@@ -98,13 +80,13 @@ def test_partitions_move_only_from_an_overloaded_worker(sizes, holders, expected
 @pytest.mark.parametrize(
     ("kind", "params"),
     [
-        (SVC, KERNELS["linear"]),
+        long(SVC, KERNELS["linear"]),
         (SVC, KERNELS["poly"] | {"class_weight": "balanced"}),
-        (SVC, {"gamma": "auto", "shrinking": False}),
-        (SVR, KERNELS["linear"] | {"epsilon": 0.3}),
+        long(SVC, {"gamma": "auto", "shrinking": False}),
+        long(SVR, KERNELS["linear"] | {"epsilon": 0.3}),
         (LinearSVC, {"class_weight": {2: 3}}),
-        (LinearSVC, {"loss": "hinge", "penalize_intercept": False, "tol": 3e-6}),
-        (LinearSVC, {"fit_intercept": False}),
+        long(LinearSVC, {"loss": "hinge", "penalize_intercept": False, "tol": 3e-6}),
+        long(LinearSVC, {"fit_intercept": False}),
     ],
 )
 def test_parameters_sparse_chunks_and_weights_that_empty_a_worker(kind, params):
@@ -115,8 +97,10 @@ def test_parameters_sparse_chunks_and_weights_that_empty_a_worker(kind, params):
     assert_local_optimum(model, sparse.csr_array(X), y, weights)
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("kernel", ["laplacian", "chi2"])
+@pytest.mark.parametrize(
+    ("kernel", "form"),
+    sweep(product(["laplacian", "chi2"], [np.asarray, sparse.csr_array]), quick=[("chi2", sparse.csr_array)]),
+)
 def test_gamma_scale_follows_the_mean_distance_over_all_workers(kernel, form):
     """The workers have different classes and numbers of rows, so none has the whole data's mean."""
     X, y = load_digits(n_class=4, return_X_y=True)
@@ -129,60 +113,60 @@ def test_gamma_scale_follows_the_mean_distance_over_all_workers(kernel, form):
     assert model.score(X[500:], y[500:]) == local.score(X[500:], y[500:]) > 0.85
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_worker_killed_in_mid_fit(kind, client):
+@pytest.mark.parametrize(("kind", "at_round"), [(SVC, 12), long(SVR, 12), long(LinearSVC, 2)])
+def test_a_worker_killed_in_mid_fit(kind, at_round, client):
     X, y = task(kind, 3000, classes=2)
-    rounds = []
-
-    def kill(progress):
-        rounds.append(progress)
-        if len(rounds) == (2 if kind is LinearSVC else 12):
-            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
-
+    kill = kill_a_worker(client, at_round)
     model = make(kind, callback=kill).fit(*split(X, y, (1000,) * 3))
     assert model._cached["traffic"]["losses"] >= 1
     assert_local_optimum(model, X, y)
 
 
-def test_a_loss_at_any_call(monkeypatch):
+@pytest.mark.parametrize("unlucky", sweep(range(3, 10), quick=[5]))
+def test_a_loss_at_any_call(unlucky, monkeypatch):
     X, y = blobs(60, spread=0.3)
     exchange = _workers.Workers._exchange
-    for unlucky in range(3, 10):
 
-        def forgetful(workers, call_id, previous_id, *rest, unlucky=unlucky):
-            is_lost = workers.traffic["round_trips"] == unlucky
-            return exchange(workers, call_id, "another call" if is_lost else previous_id, *rest)
+    def forgetful(workers, call_id, previous_id, *rest):
+        is_lost = workers.traffic["round_trips"] == unlucky
+        return exchange(workers, call_id, "another call" if is_lost else previous_id, *rest)
 
-        monkeypatch.setattr(_workers.Workers, "_exchange", forgetful)
-        assert_optimal((model := SVC(C=np.inf).fit(X, y)).to_local(), X, y)
-        assert model._cached["traffic"]["losses"] == 1
+    monkeypatch.setattr(_workers.Workers, "_exchange", forgetful)
+    model = SVC(C=np.inf).fit(X, y)
+    assert_optimal(model.to_local(), X, y)
+    assert model._cached["traffic"]["losses"] == 1
 
 
 def test_frames_lazy_prediction_and_saving(tmp_path):
     X, y = blobs(300, 3, 3)
     table = pd.DataFrame(X, columns=list("abc")).assign(row=range(300), label=np.array(["x", "yy", "zzz"])[y])
     frame = dd.from_pandas(table, npartitions=4)
-    frame, table = frame[frame["row"] >= 80], table[80:]
+    frame = frame[frame["row"] >= 80]
+    table = table[80:]
     model = clone(SVC(C=3)).fit(frame[list("abc")], frame["label"])
-    predicted, values = model.predict(frame[list("abc")]), model.decision_function(frame[list("abc")])
-    assert isinstance(predicted, da.Array)
+    lazy = model.predict(frame[list("abc")])
+    assert isinstance(lazy, da.Array)
+    predicted = lazy.compute()
+    values = model.decision_function(frame[list("abc")]).compute()
     fastsvm.save(model, tmp_path / "model.fsvm")
     for local in (model.to_local(), fastsvm.load(tmp_path / "model.fsvm"), pickle.loads(pickle.dumps(model))):
-        np.testing.assert_array_equal(local.predict(table[list("abc")]), predicted.compute())
-        np.testing.assert_array_equal(local.decision_function(table[list("abc")]), values.compute())
+        np.testing.assert_array_equal(local.predict(table[list("abc")]), predicted)
+        np.testing.assert_array_equal(local.decision_function(table[list("abc")]), values)
     assert type(model.to_local()) is fastsvm.SVC
-    assert model.score(frame[list("abc")], frame["label"]) == np.mean(predicted.compute() == table["label"])
+    assert model.score(frame[list("abc")], frame["label"]) == np.mean(predicted == table["label"])
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame[list("cba")])
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("kernel", [long("linear"), "rbf"])
 def test_wide_sparse_rows_cost_only_their_columns_in_use(kernel):
     X, y = blobs(90, 4)
-    X[:30, 1], columns = 0, np.array([5, 70, 9000, 2**20 - 1])
+    X[:30, 1] = 0
+    columns = np.array([5, 70, 9000, 2**20 - 1])
     narrow = sparse.csr_array(X)
     wide = sparse.csr_array((narrow.data, columns[narrow.indices], narrow.indptr), shape=(90, 2**20))
-    model, local = make(SVC, kernel=kernel, gamma=0.3).fit(wide, y), fastsvm.SVC(kernel=kernel, gamma=0.3).fit(X, y)
+    model = make(SVC, kernel=kernel, gamma=0.3).fit(wide, y)
+    local = fastsvm.SVC(kernel=kernel, gamma=0.3).fit(X, y)
     np.testing.assert_allclose(model.decision_function(wide), local.decision_function(X), atol=0.01)
     assert (model.support_vectors_ != wide[model.support_]).nnz == 0
     assert model._cached["traffic"]["bytes_out"] + model._cached["traffic"]["bytes_back"] < 2**20
@@ -197,7 +181,7 @@ def test_negative_weights_on_every_worker_get_one_warning():
     assert_optimal(model.to_local(), X, y, weights.clip(0))
 
 
-@pytest.mark.parametrize(("classes", "negative"), [(2, -0.7), (3, -0.7), (3, -5)])
+@pytest.mark.parametrize(("classes", "negative"), [long(2, -0.7), long(3, -0.7), (3, -5)])
 def test_balanced_classes_count_negative_weights_as_the_local_estimator_does(classes, negative):
     """At -5 the first class's total is negative, so it gets no weight."""
     X, y = blobs(300, classes=classes)
@@ -217,15 +201,31 @@ def test_a_linear_model_set_by_hand():
     assert model.predict(da.eye(2, chunks=1)).compute().tolist() == ["yes", "no"]
 
 
-def test_degenerate_problems():
+def test_no_support_vectors():
     X, y = task(SVR, 90)
-    assert SVR(epsilon=99).fit(da.from_array(X, (30, 2)), y).predict(da.from_array(X, (30, 2))).compute().std() < 1e-12
+    rows = da.from_array(X, (30, 2))
+    assert SVR(epsilon=99).fit(rows, y).predict(rows).compute().std() < 1e-12
+
+
+def test_a_class_without_weight():
+    X, _ = task(SVR, 90)
     assert 1 not in SVC(class_weight={1: 0}).fit(*blobs(90, classes=3)).predict(X)
+
+
+def test_rows_far_from_the_origin():
+    X, y = task(SVR, 90)
     assert_optimal(SVR(gamma=0.1).fit(X + 1e9, y).to_local(), X + 1e9, y)
+
+
+@pytest.mark.long
+def test_a_hard_margin_that_does_not_exist():
     with pytest.raises(ValueError, match="not separable"):
         SVC(C=np.inf, kernel="linear").fit(*noise(90, 2))
+
+
+def test_max_iter():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
-        assert SVR(max_iter=5).fit(X, y).n_iter_ == 5
+        assert SVR(max_iter=5).fit(*task(SVR, 90)).n_iter_ == 5
 
 
 @pytest.mark.parametrize(
@@ -249,13 +249,9 @@ def test_mistakes(change, message):
 
 def test_a_warning_about_the_data_reaches_the_driver_once():
     X, y = blobs(30)
-    for arguments, words in (
-        ((np.ma.masked_greater(X, 1), y), "masked"),
-        ((X, y, np.resize([1, -1, 1], 30)), "negative"),
-    ):
-        with pytest.warns(UserWarning, match=words) as caught:
-            SVC().fit(*arguments)
-        assert len(caught) == 1
+    with pytest.warns(UserWarning, match="masked") as caught:
+        SVC().fit(np.ma.masked_greater(X, 1), y)
+    assert len(caught) == 1
 
 
 def test_nothing_is_left_on_the_cluster(client):
@@ -265,6 +261,7 @@ def test_nothing_is_left_on_the_cluster(client):
     assert not [key for key in set(client.futures) - before if "worker_data" in str(key) or "fastsvm" in str(key)]
 
 
+@pytest.mark.long
 def test_without_a_client_it_starts_and_stops_its_own():
     code = """if True:
         import dask.array as da, distributed, fastsvm.dask, pytest

@@ -19,22 +19,25 @@ from sklearn.model_selection import GridSearchCV
 
 import fastsvm
 from fastsvm.dask import SVC, LinearSVC, _cluster
-from tests.dask.test_dask import LOOPBACK, pytestmark  # noqa: F401
+from tests.dask.common import LOOPBACK, WORKERS, ignore_unclosed
 from tests.problems import assert_optimal, blobs
 
+pytestmark = ignore_unclosed
 X, y = blobs(200, 2, 2)
 TABLE = pd.DataFrame(X, columns=["a", "b"]).assign(y=y, key=np.arange(200) % 7)
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    with LocalCluster(n_workers=2, **LOOPBACK) as cluster:
-        yield cluster
+@pytest.fixture
+def full_cluster(cluster):
+    """The shared cluster, once it has replaced any worker that an earlier test killed."""
+    cluster.wait_for_workers(WORKERS, timeout=120)
+    return cluster
 
 
 @pytest.fixture
-def client(cluster):
-    with Client(cluster) as client:
+def client(full_cluster):
+    """A Client for one test only, since other tests here need there to be none."""
+    with Client(full_cluster) as client:
         yield client
 
 
@@ -63,6 +66,7 @@ def test_fits_inside_tasks_that_fill_every_thread(client):
         assert future.result(timeout=120) == (pytest.approx(fastsvm.SVC(C=C).fit(X, y).score(X, y), abs=0.006), 0)
 
 
+@pytest.mark.long
 def test_a_search_on_joblibs_dask_backend(client):
     grid = {"C": [1e-4, 1]}
     with joblib.parallel_config(backend="dask"):
@@ -71,6 +75,7 @@ def test_a_search_on_joblibs_dask_backend(client):
     np.testing.assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
 
 
+@pytest.mark.long
 def test_a_cluster_that_adapts_up_from_no_workers(empty_cluster):
     empty_cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=50)
     assert_optimal(SVC().fit(X, y).to_local(), X, y)
@@ -90,10 +95,11 @@ def test_a_client_that_closes_during_a_wait(empty_cluster):
     closing.join()
 
 
-def test_a_client_that_is_not_the_default(cluster, monkeypatch):
+def test_a_client_that_is_not_the_default(full_cluster, monkeypatch):
     monkeypatch.setattr(_cluster, "_own_client", None)
-    with Client(cluster, set_as_default=False) as client:
-        frame, array = client.persist(dd.from_pandas(TABLE, npartitions=2)), client.persist(da.from_array(X, 100))
+    with Client(full_cluster, set_as_default=False) as client:
+        frame = client.persist(dd.from_pandas(TABLE, npartitions=2))
+        array = client.persist(da.from_array(X, 100))
         ordered = frame.set_index("key")
         score = SVC().fit(ordered[["a", "b"]], ordered["y"]).score(frame[["a", "b"]], frame["y"])
         assert score == pytest.approx(fastsvm.SVC().fit(X, y).score(X, y), abs=0.006)
@@ -111,15 +117,15 @@ def test_the_client_is_used_whatever_scheduler_is_configured(client):
         assert SVC().fit(da.from_array(X, 100), y)._cached["traffic"]["workers"] == 2
 
 
-def test_an_asynchronous_client(cluster):
+def test_an_asynchronous_client(full_cluster):
     async def fit():
-        async with Client(cluster.scheduler_address, asynchronous=True):
+        async with Client(full_cluster.scheduler_address, asynchronous=True):
             with pytest.raises(RuntimeError, match=r"asynchronous Client.*to_thread"):
                 SVC().fit(X, y)
             return await asyncio.to_thread(SVC().fit, X, y)
 
     model = asyncio.run(fit())
-    assert model._cached["traffic"]["workers"] == 2
+    assert model._cached["traffic"]["workers"] == WORKERS
     assert_optimal(model.to_local(), X, y)
 
 
@@ -141,12 +147,14 @@ def listening():
 
 
 def test_its_own_cluster_listens_only_on_loopback(own_address):
-    before, during = listening(), set()
+    before = listening()
+    during = set()
     SVC(callback=lambda progress: during.update(listening())).fit(X, y)
     assert {address.ip for address in during - before} == {"127.0.0.1"}
     assert listening() == before
 
 
+@pytest.mark.long
 def test_fits_in_threads_each_with_its_own_cluster(own_address):
     with ThreadPoolExecutor(3) as pool:
         scores = [score for score, _ in pool.map(fit_and_score, (1, 2, 3))]

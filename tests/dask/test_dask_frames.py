@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from itertools import product
 from operator import attrgetter
 
 import dask
@@ -16,10 +17,12 @@ from sklearn.exceptions import DataConversionWarning
 
 import fastsvm
 from fastsvm.dask import SVC, SVR, LinearSVC, _cluster, _data, _graph
-from tests.dask.test_dask import KINDS, client, make, many_rounds, pytestmark  # noqa: F401
+from tests.dask.common import KINDS, ignore_unclosed, kill_a_worker, long, make, sweep
 from tests.problems import blobs
 
-ROWS, FEATURES = 600, ["id", "x"]
+pytestmark = [ignore_unclosed, pytest.mark.usefixtures("all_workers", "many_rounds")]
+ROWS = 600
+FEATURES = ["id", "x"]
 random = np.random.default_rng(0)
 TABLE = pd.DataFrame({"id": np.arange(ROWS), "x": random.normal(size=ROWS), "key": random.integers(0, 40, ROWS)})
 TABLE = TABLE.assign(y=TABLE["id"], w=TABLE["id"] + 1, label=TABLE["x"] > 0, unused="text")
@@ -72,19 +75,21 @@ def assert_paired(X, y, weights):
     np.testing.assert_array_equal(rows[:, 0] + 1, weights)
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize(
+    "recipe", sweep(RECIPES, quick=["filter that empties partitions", "merge", "random map_partitions"])
+)
 def test_columns_of_one_frame(recipe, sources):
     assert_paired(*columns(RECIPES[recipe](sources["parquet"])))
 
 
-@pytest.mark.parametrize("recipe", ["merge on disk", "set_index", "random map_partitions"])
+@pytest.mark.parametrize("recipe", [long("merge on disk"), "set_index", long("random map_partitions")])
 def test_columns_that_part_ways_at_different_steps(recipe, sources):
     frame = RECIPES[recipe](sources["parquet"])
     later = frame.assign(target=frame["y"] * 1)
     assert_paired(later.drop(columns=["y", "label"])[FEATURES], later["target"], frame["id"] + 1)
 
 
-@pytest.mark.parametrize("recipe", ["merge on disk", "random map_partitions"])
+@pytest.mark.parametrize("recipe", [long("merge on disk"), "random map_partitions"])
 def test_arrays_from_a_persisted_frame(recipe, sources):
     X, y, weights = columns(RECIPES[recipe](sources["parquet"]).persist())
     assert_paired(X.values, y.to_dask_array(lengths=True).rechunk(77), weights)
@@ -92,26 +97,37 @@ def test_arrays_from_a_persisted_frame(recipe, sources):
 
 @pytest.mark.parametrize(
     ("source", "recipe"),
-    [
-        *(("memory", name) for name in ("merge", "shuffle by tasks", "sort without ties", "random map_partitions")),
-        *(("parquet", name) for name in ("plain", "merge with one partition", "shuffle", "random_split")),
-    ],
+    sweep(
+        [
+            *product(["memory"], ["merge", "shuffle by tasks", "sort without ties", "random map_partitions"]),
+            *product(["parquet"], ["plain", "merge with one partition", "shuffle", "random_split"]),
+        ],
+        quick=[("memory", "shuffle by tasks")],
+    ),
 )
 def test_arrays_whose_shuffles_agree(source, recipe, sources):
     X, y, weights = columns(RECIPES[recipe](sources[source]))
     assert_paired(X.values.compute_chunk_sizes().rechunk(101), y.values, weights)
 
 
+SEPARATIONS = {
+    "arrays": lambda X, y: (X.values, y.values),
+    "frame and array": lambda X, y: (X, y.values),
+    "persisted apart": lambda X, y: (X.persist(), y.persist()),
+}
+
+
 @pytest.mark.parametrize(
-    "separate",
-    [lambda X, y: (X.values, y.values), lambda X, y: (X, y.values), lambda X, y: (X.persist(), y.persist())],
-    ids=["arrays", "frame and array", "persisted apart"],
+    ("source", "recipe", "way"),
+    sweep(
+        [*product(["parquet"], ["merge"], SEPARATIONS), *product(["memory"], ["merge on disk"], SEPARATIONS)],
+        quick=[("parquet", "merge", "arrays")],
+    ),
 )
-@pytest.mark.parametrize(("source", "recipe"), [("parquet", "merge"), ("memory", "merge on disk")])
-def test_shuffles_that_disagree_are_refused(source, recipe, separate, sources):
+def test_shuffles_that_disagree_are_refused(source, recipe, way, sources):
     X, y, _ = columns(RECIPES[recipe](sources[source]))
     with pytest.raises(ValueError, match=r"X and y .* frame\.persist\(\)"):
-        SVR().fit(*separate(X, y))
+        SVR().fit(*SEPARATIONS[way](X, y))
 
 
 def test_an_index_in_another_order_is_refused(sources):
@@ -153,29 +169,25 @@ def test_sharing_keeps_a_frames_partitions(sources):
     assert _graph.share_ancestors({"X": X, "y": y})["y"].npartitions == y.npartitions
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", sweep(KINDS, quick=[LinearSVC]))
 def test_fit_and_score_after_a_merge(kind, sources):
     frame = RECIPES["merge on disk"](sources["parquet"])
     target = "x" if kind is SVR else "label"
     arguments = frame[["x"]], frame[target], frame["w"] / ROWS
-    model, plain = make(kind).fit(*arguments), (TABLE[["x"]], TABLE[target], TABLE["w"] / ROWS)
+    plain = TABLE[["x"]], TABLE[target], TABLE["w"] / ROWS
+    model = make(kind).fit(*arguments)
     assert model.score(*arguments) == pytest.approx(model.to_local().score(*plain))
     local = getattr(fastsvm, kind.__name__)(**model.get_params()).fit(*plain)
     assert model.report_[0].dual_objective == pytest.approx(local.report_[0].dual_objective, rel=1e-4)
 
 
-@pytest.mark.parametrize("share", [1, 0.9])
-def test_a_lost_worker_whose_rows_come_back_changed(share, client):  # noqa: F811
+@pytest.mark.parametrize("share", [1, long(0.9)])
+def test_a_lost_worker_whose_rows_come_back_changed(share, client):
     X, y = blobs(3000, 2, 2)
     frame = dd.from_pandas(pd.DataFrame(X, columns=["a", "b"]).assign(y=y), npartitions=3)
     frame = frame.map_partitions(lambda part: part[: int(len(part) * np.random.default_rng().uniform(share, 1))])
-    frame, rounds = frame.map_partitions(lambda part: part.sample(frac=1)), []
-
-    def kill(progress):
-        rounds.append(progress)
-        if len(rounds) == 5:
-            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
-
+    frame = frame.map_partitions(lambda part: part.sample(frac=1))
+    kill = kill_a_worker(client, at_round=5)
     model = make(SVC, gamma=1.0, callback=kill).fit(frame[["a", "b"]], frame["y"])
     assert model._cached["traffic"]["losses"] >= 1
     rows = [np.flatnonzero((vector == X).all(axis=1))[0] for vector in model.support_vectors_]
@@ -186,7 +198,7 @@ def test_a_lost_worker_whose_rows_come_back_changed(share, client):  # noqa: F81
         np.testing.assert_allclose(values, local.decision_function(X), atol=0.01)
 
 
-def test_a_worker_lost_while_the_data_is_loaded(client, sources):  # noqa: F811
+def test_a_worker_lost_while_the_data_is_loaded(client, sources):
     """What was made from the partitions may then mix two computations of them, so it is all made again."""
     X, y, _ = columns(RECIPES["random map_partitions"](sources["memory"]))
 
@@ -207,19 +219,21 @@ def test_a_worker_lost_while_the_data_is_loaded(client, sources):  # noqa: F811
 @pytest.mark.parametrize(
     ("features", "labels"),
     [
-        ("Float64", "Int64"),
+        long("Float64", "Int64"),
         ("double[pyarrow]", "string[pyarrow]"),
-        ("float32", "category"),
-        ("Int32", "boolean"),
-        ("category", "object"),
+        long("float32", "category"),
+        long("Int32", "boolean"),
+        long("category", "object"),
     ],
 )
 def test_column_types(features, labels):
     X = pd.DataFrame({"a": (TABLE["x"] * 5).round(), "b": TABLE["key"]}).astype(features)
     y = TABLE["label"].astype(labels) if labels in ("Int64", "boolean") else TABLE["label"].astype(str).astype(labels)
     frame = dd.from_pandas(X.assign(y=y, row=range(ROWS)), npartitions=4)
-    frame, X, y = frame[frame["row"] >= 200], X[200:], y[200:]
-    model, local = LinearSVC(tol=1e-9).fit(frame[["a", "b"]], frame["y"]), fastsvm.LinearSVC(tol=1e-9).fit(X, y)
+    frame = frame[frame["row"] >= 200]
+    X, y = X[200:], y[200:]
+    model = LinearSVC(tol=1e-9).fit(frame[["a", "b"]], frame["y"])
+    local = fastsvm.LinearSVC(tol=1e-9).fit(X, y)
     assert model.classes_.tolist() == local.classes_.tolist()
     np.testing.assert_allclose(model.coef_, local.coef_, atol=1e-3)
     np.testing.assert_array_equal(model.predict(frame[["a", "b"]]).compute(), local.predict(X))
@@ -235,7 +249,7 @@ def test_missing_values(column):
         SVC().fit(frame[["x"]], frame["label"])
 
 
-@pytest.mark.parametrize("kind", [SVC, LinearSVC])
+@pytest.mark.parametrize("kind", [SVC, long(LinearSVC)])
 def test_partitions_of_different_types(kind):
     X, y = blobs(300, 3)
     X = X.astype(np.float32).astype(np.float64)

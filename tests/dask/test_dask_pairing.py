@@ -1,6 +1,7 @@
 """However a frame is made and persisted, rows keep their targets and predictions, or an error names `persist`."""
 
 from contextlib import contextmanager, nullcontext
+from itertools import product
 
 import dask
 import dask.array as da
@@ -8,16 +9,21 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, wait
-from hypothesis import example, given
+from distributed import wait
+from hypothesis import given
 from hypothesis import strategies as st
 
 from fastsvm.dask import SVC, SVR, _cluster, _data
-from tests.dask import test_dask
+from tests.dask.common import ignore_unclosed, long, sweep
 
-# The scheduler's thread draws from `random`, which Hypothesis takes for a strategy's doing.
-pytestmark = [test_dask.pytestmark, pytest.mark.filterwarnings("ignore:Do not use the `random` module")]
-ROWS, FEATURES = 240, ["id", "x"]
+pytestmark = [
+    ignore_unclosed,
+    pytest.mark.usefixtures("all_workers"),
+    # The scheduler's thread draws from `random`, which Hypothesis takes for a strategy's doing.
+    pytest.mark.filterwarnings("ignore:Do not use the `random` module"),
+]
+ROWS = 240
+FEATURES = ["id", "x"]
 random = np.random.default_rng(0)
 TABLE = pd.DataFrame({"id": np.arange(ROWS), "x": random.normal(size=ROWS), "key": random.integers(0, 8, ROWS)})
 TABLE = TABLE.assign(y=TABLE["id"], w=TABLE["id"] + 1, spare=0.5)
@@ -83,12 +89,6 @@ SOURCES = ["pandas", "parquet", "csv"]
 chains = st.lists(st.sampled_from(list(STEPS)), max_size=3)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def client():
-    with LocalCluster(n_workers=2, **test_dask.LOOPBACK) as cluster, Client(cluster) as client:
-        yield client
-
-
 @pytest.fixture(scope="module")
 def make(tmp_path_factory):
     """Makes a frame. The files' index starts again in each partition."""
@@ -108,7 +108,7 @@ def make(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def model():
+def model(client):
     """It predicts a row's id, to within 0.5."""
     return SVR(kernel="linear", C=100).fit(TABLE[FEATURES], TABLE["y"])
 
@@ -141,31 +141,39 @@ def assert_beside_their_rows(frame):
     np.testing.assert_array_equal(table["p"].round(), table["y"])
 
 
+def assert_paired_or_refused(frame, way):
+    inputs = WAYS[way](frame)
+    must_pair = way in ("lazy", "from a persisted frame")
+    with nullcontext() if must_pair else or_refused():
+        assert_paired(*inputs)
+
+
+@pytest.mark.usefixtures("unlocked")
+@pytest.mark.parametrize(
+    ("source", "chain", "way"),
+    [
+        ("csv", ["random"], "apart"),
+        ("csv", ["random method"], "apart"),
+        ("csv", ["random"], "one after another"),
+        ("csv", ["random"], "only X"),
+        ("csv", ["random"], "persisted arrays"),
+        ("pandas", ["one partition", "random", "three partitions"], "apart"),
+        ("parquet", ["merge into one partition"], "apart"),
+        ("parquet", ["set_index"], "apart"),
+    ],
+)
+def test_inputs_are_paired_or_refused(make, source, chain, way):
+    assert_paired_or_refused(make(source, chain), way)
+
+
+@pytest.mark.long
 @pytest.mark.usefixtures("unlocked")
 @given(st.sampled_from(SOURCES), chains, st.sampled_from(list(WAYS)))
-@example("csv", ["random"], "apart")
-@example("csv", ["random method"], "apart")
-@example("csv", ["random"], "one after another")
-@example("csv", ["random"], "only X")
-@example("csv", ["random"], "persisted arrays")
-@example("pandas", ["one partition", "random", "three partitions"], "apart")
-@example("parquet", ["merge into one partition"], "apart")
-@example("parquet", ["set_index"], "apart")
-def test_inputs_are_paired_or_refused(make, source, chain, way):
-    inputs = WAYS[way](make(source, chain))
-    if way in ("lazy", "from a persisted frame"):
-        assert_paired(*inputs)
-    else:
-        with or_refused():
-            assert_paired(*inputs)
+def test_any_inputs_are_paired_or_refused(make, source, chain, way):
+    assert_paired_or_refused(make(source, chain), way)
 
 
-@pytest.mark.usefixtures("unlocked")
-@given(st.sampled_from(SOURCES), chains, st.sampled_from(["apart", "together", "only X"]))
-@example("csv", ["random"], "together")
-@example("parquet", [], "only X")
-@example("parquet", ["merge into one partition"], "apart")
-def test_inputs_persisted_without_a_client_are_paired_or_refused(make, source, chain, way):
+def assert_paired_or_refused_if_made_without_a_client(make, source, chain, way):
     with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
         inputs = WAYS[way](make(source, chain))
     with or_refused():
@@ -173,34 +181,77 @@ def test_inputs_persisted_without_a_client_are_paired_or_refused(make, source, c
 
 
 @pytest.mark.usefixtures("unlocked")
-@given(st.sampled_from(SOURCES), chains)
-@example("csv", ["random"])
-@example("parquet", [])
-@example("parquet", ["merge on disk"])
-def test_predictions_are_assigned_to_their_rows(make, model, source, chain):
-    frame = make(source, chain)
+@pytest.mark.parametrize(
+    ("source", "chain", "way"),
+    [("csv", ["random"], "together"), ("parquet", [], "only X"), ("parquet", ["merge into one partition"], "apart")],
+)
+def test_inputs_persisted_without_a_client_are_paired_or_refused(make, source, chain, way):
+    assert_paired_or_refused_if_made_without_a_client(make, source, chain, way)
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("unlocked")
+@given(st.sampled_from(SOURCES), chains, st.sampled_from(["apart", "together", "only X"]))
+def test_any_inputs_persisted_without_a_client_are_paired_or_refused(make, source, chain, way):
+    assert_paired_or_refused_if_made_without_a_client(make, source, chain, way)
+
+
+def assert_assigned_to_their_rows(model, frame):
     assigned = frame.assign(p=model.predict(frame[FEATURES]))
     assert_beside_their_rows(assigned)
     assert_beside_their_rows(assigned[["p", "y"]])
 
 
 @pytest.mark.usefixtures("unlocked")
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
-@given(st.sampled_from(SOURCES), chains, st.sampled_from(["derived", "array", "persisted X", "both persisted"]))
-@example("csv", ["random"], "derived")
-@example("csv", ["random"], "both persisted")
-@example("pandas", ["sort on disk"], "array")
-@example("pandas", ["merge on disk"], "persisted X")
-def test_other_predictions_are_beside_their_rows_or_refused(make, model, source, chain, way):
-    frame = make(source, chain)
-    X = frame[FEATURES].persist() if "persisted" in way else frame[FEATURES]
-    frame = frame.persist() if way == "both persisted" else frame
+@pytest.mark.parametrize(
+    ("source", "chain"), [("csv", ["random"]), ("parquet", []), long("parquet", ["merge on disk"])]
+)
+def test_predictions_are_assigned_to_their_rows(make, model, source, chain):
+    assert_assigned_to_their_rows(model, make(source, chain))
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("unlocked")
+@given(st.sampled_from(SOURCES), chains)
+def test_any_predictions_are_assigned_to_their_rows(make, model, source, chain):
+    assert_assigned_to_their_rows(model, make(source, chain))
+
+
+def assert_beside_their_rows_or_refused(model, frame, way):
+    X = frame[FEATURES]
+    if "persisted" in way:
+        X = X.persist()
+    if way == "both persisted":
+        frame = frame.persist()
     with or_refused():
         if "persisted" in way:
             assert_beside_their_rows(frame.assign(p=model.predict(X)))
         else:
             predicted = model.predict(X.values if way == "array" else X) + 0
             np.testing.assert_array_equal(predicted.compute().round(), frame.compute()["y"])
+
+
+@pytest.mark.usefixtures("unlocked")
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize(
+    ("source", "chain", "way"),
+    [
+        ("csv", ["random"], "derived"),
+        ("csv", ["random"], "both persisted"),
+        ("pandas", ["sort on disk"], "array"),
+        ("pandas", ["merge on disk"], "persisted X"),
+    ],
+)
+def test_other_predictions_are_beside_their_rows_or_refused(make, model, source, chain, way):
+    assert_beside_their_rows_or_refused(model, make(source, chain), way)
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("unlocked")
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@given(st.sampled_from(SOURCES), chains, st.sampled_from(["derived", "array", "persisted X", "both persisted"]))
+def test_any_other_predictions_are_beside_their_rows_or_refused(make, model, source, chain, way):
+    assert_beside_their_rows_or_refused(model, make(source, chain), way)
 
 
 def test_assigning_after_a_sort_does_not_deadlock(model):
@@ -210,7 +261,9 @@ def test_assigning_after_a_sort_does_not_deadlock(model):
     assert_beside_their_rows(frame.assign(p=model.predict(frame[FEATURES])))
 
 
-@pytest.mark.parametrize(("source", "step"), [("csv", "random"), ("pandas", "merge on disk"), ("parquet", "sort")])
+@pytest.mark.parametrize(
+    ("source", "step"), [("csv", "random"), long("pandas", "merge on disk"), long("parquet", "sort")]
+)
 def test_weights_persisted_apart_are_refused(make, source, step):
     frame = make(source, [step])
     together = frame[[*FEATURES, "y"]].persist()
@@ -226,8 +279,9 @@ def files_kept_apart():
 
 
 @pytest.mark.usefixtures("files_kept_apart")
-@pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize(
+    ("source", "way"), sweep(product(SOURCES, WAYS), quick=[("csv", "apart"), ("parquet", "persisted arrays")])
+)
 def test_frames_that_are_only_read_and_filtered_always_pair(make, source, way):
     assert_paired(*WAYS[way](make(source, ["filter"])))
 
@@ -246,7 +300,7 @@ def test_persisted_inputs_that_surely_pair_are_accepted(make, source, chain, way
 
 
 @pytest.mark.usefixtures("files_kept_apart")
-@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("source", sweep(SOURCES, quick=["parquet"]))
 def test_columns_persisted_as_they_were_read_need_no_client(make, source):
     with dask.config.set(scheduler="threads"):
         inputs = WAYS["apart"](make(source, []))
@@ -298,7 +352,9 @@ def test_a_function_that_works_in_place_is_applied_once(make, model):
     np.testing.assert_array_equal(predicted.compute().round(), TABLE["y"] + 1)
 
 
-@pytest.mark.parametrize(("source", "chain"), [("parquet", []), ("csv", ["random"]), ("parquet", ["merge on disk"])])
+@pytest.mark.parametrize(
+    ("source", "chain"), [long("parquet", []), ("csv", ["random"]), long("parquet", ["merge on disk"])]
+)
 def test_a_classifiers_answers(make, source, chain):
     frame = make(source, chain)
     frame["label"] = (frame["id"] < 100).astype(str)
