@@ -15,22 +15,6 @@ ignore_unclosed = pytest.mark.filterwarnings(
 )
 
 
-def long(*values):
-    """A case of a parametrized test that only the long run takes."""
-    return pytest.param(*values, marks=pytest.mark.long)
-
-
-def sweep(cases, quick):
-    """All the cases of a parametrized test. Those that are not in `quick` are marked as long."""
-    cases = list(cases)
-    assert all(case in cases for case in quick)
-    marked = []
-    for case in cases:
-        values = case if isinstance(case, tuple) else (case,)
-        marked.append(pytest.param(*values) if case in quick else long(*values))
-    return marked
-
-
 def make(kind, **params):
     """An estimator whose tolerance is tight enough to compare optima."""
     tol = 1e-7 if kind is LinearSVC else 3e-4

@@ -10,14 +10,19 @@ from fastsvm.dask import _kernel
 from tests.dask.common import LOOPBACK, WORKERS
 
 # Imports are most of what a worker costs, so workers are forked from a process that has made them once.
-# A worker that runs a test's own function imports that test's module, and so the last three.
-PRELOADED = ["distributed", "dask.array", "dask.dataframe", "sklearn.model_selection", "hypothesis", "pytest"]
+# A worker that runs a test's own function imports that test's module, and with it the tests' packages.
+PRELOADED = ["distributed", "dask.array", "dask.dataframe", "fastsvm.dask"]
+PRELOADED += ["sklearn.datasets", "sklearn.model_selection", "hypothesis", "pytest"]
 CONFIG = {
     "distributed.worker.multiprocessing-method": "forkserver",
     # Some tests kill workers. A cluster retires one that is down when the timer from an earlier death runs out.
     "distributed.deploy.lost-worker-timeout": "1h",
-    # Only the dashboard reads the profiles.
+    # Dask's watch on its own health takes more time than these small fits do.
     "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.monitor-interval": "10s",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
 }
 
 

@@ -19,10 +19,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
 from fastsvm.dask import SVC, SVR, LinearSVC, _data, _workers
-from tests.dask.common import KINDS, ignore_unclosed, kill_a_worker, long, make, sweep
+from tests.dask.common import KINDS, ignore_unclosed, kill_a_worker, make
 from tests.linear_reference import primal_objectives
 from tests.problems import KERNELS, assert_optimal, blobs, noise, outputs, task
 from tests.reference import judge
+from tests.sweeps import long, sweep
 
 pytestmark = [ignore_unclosed, pytest.mark.usefixtures("all_workers", "many_rounds")]
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
@@ -81,18 +82,27 @@ def test_a_cluster_that_adapts_up_from_no_workers(empty_cluster):
     assert_optimal(SVC().fit(X, y).to_local(), X, y)
 
 
-def test_a_long_wait_speaks_and_answers_ctrl_c(empty_cluster, monkeypatch, caplog, ctrl_c):
-    monkeypatch.setattr(_cluster, "LOG_AFTER", 0.1)
+def test_a_wait_answers_ctrl_c(empty_cluster, ctrl_c):
     assert ctrl_c(lambda: SVC().fit(X, y), after=1) < 0.5
-    assert "for a worker to join. The cluster has 0 worker(s)." in caplog.text
 
 
-def test_a_client_that_closes_during_a_wait(empty_cluster):
-    closing = threading.Timer(0.5, distributed.default_client().close)
+def test_a_long_wait_speaks_and_ends_when_its_client_closes(empty_cluster, monkeypatch, caplog):
+    monkeypatch.setattr(_cluster, "LOG_AFTER", 0.1)
+    message = "for a worker to join. The cluster has 0 worker(s)."
+    client = distributed.default_client()
+
+    def close_after_the_message():
+        deadline = time.monotonic() + 60
+        while message not in caplog.text and time.monotonic() < deadline:
+            time.sleep(0.05)
+        client.close()
+
+    closing = threading.Thread(target=close_after_the_message)
     closing.start()
     with pytest.raises(RuntimeError, match="Client is closed"):
         SVC().fit(X, y)
     closing.join()
+    assert message in caplog.text
 
 
 def test_a_client_that_is_not_the_default(full_cluster, monkeypatch):

@@ -17,8 +17,9 @@ from sklearn.exceptions import DataConversionWarning
 
 import fastsvm
 from fastsvm.dask import SVC, SVR, LinearSVC, _cluster, _data, _graph
-from tests.dask.common import KINDS, ignore_unclosed, kill_a_worker, long, make, sweep
+from tests.dask.common import KINDS, ignore_unclosed, kill_a_worker, make
 from tests.problems import blobs
+from tests.sweeps import long, sweep
 
 pytestmark = [ignore_unclosed, pytest.mark.usefixtures("all_workers", "many_rounds")]
 ROWS = 600

@@ -14,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastsvm.dask import SVC, SVR, _cluster, _data
-from tests.dask.common import ignore_unclosed, long, sweep
+from tests.dask.common import ignore_unclosed
+from tests.sweeps import long, sweep
 
 pytestmark = [
     ignore_unclosed,
