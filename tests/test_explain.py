@@ -11,6 +11,7 @@ from scipy import sparse
 from fastsvm import SVC, SVCCV, SVDD, SVR, LinearSVC, NystroemSVC, OneClassSVM, QuantileSVR, SGDRegressor
 from fastsvm.explain import shapley_values
 from tests.problems import counts, outputs
+from tests.sweeps import long
 
 
 def enumerated(model, x, background):
@@ -23,7 +24,7 @@ def enumerated(model, x, background):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
-@pytest.mark.parametrize("features", [1, 2, 7, 10])
+@pytest.mark.parametrize("features", [1, 2, 7, long(10)])
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "laplacian", "chi2"])
 @pytest.mark.parametrize(
     ("kind", "options"),
@@ -47,7 +48,7 @@ def test_enumeration(kind, options, kernel, features, form):
 
 
 @pytest.mark.parametrize("model", [SVC(), SVCCV(Cs=1, gammas=1), LinearSVC(), SGDRegressor(), SVR(epsilon=9)], ids=str)
-@pytest.mark.parametrize(("features", "references"), [(30, 100), (400, 45)])
+@pytest.mark.parametrize(("features", "references"), [(30, 100), long(400, 45)])
 def test_they_add_up(model, features, references):
     X, y = counts(300, features, 2)
     values = shapley_values(model.fit(X, y), X[:2], X[-references:])

@@ -12,6 +12,7 @@ from fastsvm import SVC, SVR, LinearSVC, load, plot
 from fastsvm.io import dump_svmlight_file, read_libsvm_model
 from tests.cli.tables import churn
 from tests.problems import FAMILY, OTHERS, blobs, noise, task
+from tests.sweeps import in_turn
 
 
 def legend_of(ax):
@@ -19,8 +20,7 @@ def legend_of(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
-@pytest.mark.parametrize("features", [1, 2, 5])
-@pytest.mark.parametrize("kind", FAMILY + OTHERS)
+@pytest.mark.parametrize(("kind", "features"), in_turn(FAMILY + OTHERS, [1, 2, 5]))
 def test_every_estimator(kind, features):
     X, y = task(kind, 60, features, 2)
     model, ax = kind(**{"nu": 0.9} if "nu" in kind().get_params() else {}).fit(X, y), Figure().add_subplot()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 import warnings
+from itertools import product
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from fastsvm import accel
 from fastsvm._sklearn import private
 from tests.problems import CONVEX, FAMILY, KERNELS, assert_alike, blobs, outputs, task, without_fastsvm
 from tests.reference import dense
+from tests.sweeps import in_turn, long
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*[Pp]rob.*deprecated:FutureWarning")
 LINEAR = {"tol": 1e-8, "max_iter": 10**6, "random_state": 0}
@@ -55,9 +57,11 @@ def python(tmp_path, code, *arguments):
     return subprocess.run([sys.executable, *arguments], cwd=tmp_path, capture_output=True, text=True, timeout=300)
 
 
-@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_matrix])
-@pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+@pytest.mark.parametrize(
+    ("model", "classes", "form"),
+    in_turn(MODELS, product([2, 3], [np.asarray, scipy.sparse.csr_matrix])),
+    ids=lambda value: type(value).__name__ if hasattr(value, "fit") else None,
+)
 def test_models_are_the_same(accelerated, model, classes, form):
     X, y = task(type(model), classes=classes)
     X[:, 0] += y  # or nu leaves no margin
@@ -245,6 +249,7 @@ def test_an_unknown_scikit_learn_is_left_alone(monkeypatch, name):
     assert svm.SVC._dense_fit is before
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("program", [["script.py"], ["-m", "script"]])
 def test_the_command(tmp_path, program):
     code = """
@@ -259,6 +264,7 @@ def test_the_command(tmp_path, program):
     assert python(tmp_path, code, "-m", "fastsvm.accel", *program).stderr == ""
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("start", [["script.py", "install"], ["-m", "fastsvm.accel", "-v", "script.py"]])
 def test_workers(tmp_path, start):
     code = """
@@ -322,7 +328,7 @@ def imblearn_sampler():
 
 
 @pytest.mark.filterwarnings("ignore")  # these packages' own
-@pytest.mark.parametrize("job", [nilearn_decoder, pyod_detector, imblearn_sampler])
+@pytest.mark.parametrize("job", [long(nilearn_decoder), long(pyod_detector), imblearn_sampler])
 def test_other_packages(accelerated, job):
     (labels, values), log = accelerated(job)
     assert "fit ran in fastsvm" in log

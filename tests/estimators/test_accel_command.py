@@ -1,5 +1,6 @@
 """A program does the same under `python -m fastsvm.accel` as under `python`: output, errors, files and exit status."""
 
+import multiprocessing
 import os
 import py_compile
 import shutil
@@ -12,7 +13,11 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.sweeps import long, sweep
+
 ACCEL = ["-m", "fastsvm.accel"]
+SCRIPT = ["../script.py"]
+MODULE = ["-m", "module"]
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs signals or symbolic links")
 
 # It says who it is: while it runs, from a thread that outlives it, and from an exit handler.
@@ -46,6 +51,7 @@ threading.Thread(target=outlive).start()
 POOLS = """
 import multiprocessing, sys
 from concurrent.futures import ProcessPoolExecutor
+from tests.sweeps import long, sweep
 from dataclasses import dataclass
 
 @dataclass
@@ -160,7 +166,7 @@ def test_standard_input(write, same):
     assert same(given="import sys; print(sys.argv)").out == "['']\n"
 
 
-@pytest.mark.parametrize("program", [["../script.py"], ["-m", "module"]], ids=["script", "module"])
+@pytest.mark.parametrize("program", [SCRIPT, long(MODULE)], ids=" ".join)
 def test_the_programs_classes_go_to_workers_and_back(program, write, same):
     write(POOLS)
     ran = same(*program, "--verbose")
@@ -168,7 +174,7 @@ def test_the_programs_classes_go_to_workers_and_back(program, write, same):
     assert "after the last line" in ran.out
 
 
-@pytest.mark.parametrize("program", [["../script.py"], ["-m", "module"]], ids=["script", "module"])
+@pytest.mark.parametrize("program", [SCRIPT, long(MODULE)], ids=" ".join)
 @pytest.mark.parametrize(
     ("ending", "status"),
     [
@@ -221,8 +227,8 @@ def test_a_script_sets_its_environment_before_the_libraries_load(write, same):
     ("start", "fits"),
     [
         ("import sklearn.linear_model", 1),  # it imports sklearn.svm, which imports it in turn
-        ("import importlib.util; importlib.util.find_spec('sklearn.svm').loader.is_package('sklearn.svm')", 1),
-        ("import fastsvm.accel; fastsvm.accel.uninstall()", 0),
+        long("import importlib.util; importlib.util.find_spec('sklearn.svm').loader.is_package('sklearn.svm')", 1),
+        long("import fastsvm.accel; fastsvm.accel.uninstall()", 0),
     ],
 )
 def test_scikit_learn_is_patched_when_it_is_imported(start, fits, python):
@@ -230,7 +236,8 @@ def test_scikit_learn_is_patched_when_it_is_imported(start, fits, python):
     assert (ran.status, ran.err) == (0, "fastsvm.accel: SVC.fit ran in fastsvm\n" * fits)
 
 
-def test_workers_inherit_accel_from_a_program_that_never_imports_scikit_learn(write, python):
+@pytest.mark.parametrize("method", sweep(multiprocessing.get_all_start_methods(), quick=["spawn"]))
+def test_workers_inherit_accel_from_a_program_that_never_imports_scikit_learn(method, write, python):
     write(
         "import multiprocessing\n"
         "def fit():\n"
@@ -241,9 +248,7 @@ def test_workers_inherit_accel_from_a_program_that_never_imports_scikit_learn(wr
         "    worker.start()\n"
         "    worker.join()\n"
         "if __name__ == '__main__':\n"
-        "    for method in multiprocessing.get_all_start_methods():\n"
-        "        start(method, start, method, fit)\n"
-        "        print('fastsvm.accel: SVC.fit ran in fastsvm')\n"
+        f"    start({method!r}, start, {method!r}, fit)\n"
     )
     ran = python(*ACCEL, "-v", "../script.py")
-    assert ran.err == ran.out != ""
+    assert ran.err == "fastsvm.accel: SVC.fit ran in fastsvm\n"

@@ -3,6 +3,7 @@
 import ctypes
 import re
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,10 @@ from tests.problems import (
     several,
     task,
 )
+from tests.sweeps import in_turn
 
+ESTIMATORS = [*product(FAMILY, KERNELS.values()), *((kind, {}) for kind in (*OTHERS, SVCCV))]
+ALL_KERNELS = KERNELS | DOMAIN_KERNELS
 LIBM = {"exp", "pow", "tanh", "fmax", "fabs"}
 
 
@@ -51,17 +55,13 @@ def reproduce(tmp_path):
     return reproduce
 
 
-@pytest.mark.parametrize("is_sparse", [False, True])
-@pytest.mark.parametrize(
-    ("kind", "params"), [(k, p) for k in FAMILY for p in KERNELS.values()] + [(k, {}) for k in (*OTHERS, SVCCV)]
-)
+@pytest.mark.parametrize(("kind", "params", "is_sparse"), in_turn(ESTIMATORS, [False, True]))
 def test_every_estimator(kind, params, is_sparse, reproduce):
     X, y = task(kind, 80, 20, 2 + 2 * is_sparse)
     reproduce(kind(**params).fit(sparse.csr_array(X * (X > 1)) if is_sparse else X, y), X + 0.1)
 
 
-@pytest.mark.parametrize("classes", [2, 5])
-@pytest.mark.parametrize(("kind", "params"), CALIBRATED)
+@pytest.mark.parametrize(("kind", "params", "classes"), in_turn(CALIBRATED, [5, 2]))
 def test_probabilities(kind, params, classes, reproduce):
     X, y = blobs(140, 4, classes, spread=0.5)
     reproduce(kind(**params).fit(X, y), np.vstack([X, 50 * X]))
@@ -159,12 +159,10 @@ def test_refusals(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("density", [0.2, 1])
-@pytest.mark.parametrize("kind", [SVC, SVDD])
-@pytest.mark.parametrize("kernel", (KERNELS | DOMAIN_KERNELS).values(), ids=KERNELS | DOMAIN_KERNELS)
-def test_every_kernel(kernel, kind, density, reproduce):
+@pytest.mark.parametrize(("kernel", "density", "kind"), in_turn(product(ALL_KERNELS, [0.2, 1]), [SVC, SVDD]))
+def test_every_kernel(kernel, density, kind, reproduce):
     X, y = counts(60, density=density)
-    reproduce(kind(**kernel).fit(X, y), counts(30, seed=1)[0][kind is SVDD :])
+    reproduce(kind(**ALL_KERNELS[kernel]).fit(X, y), counts(30, seed=1)[0][kind is SVDD :])
 
 
 @pytest.mark.parametrize("model", [SVR(), QuantileSVR(quantile=[0.3]), SVC(probability=True), LinearSVC()], ids=str)

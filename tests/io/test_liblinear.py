@@ -24,8 +24,12 @@ from fastsvm.io import (
 from tests.io.test_libsvm import assert_same_words, real, write_data
 from tests.io.test_onnx import assert_reproduced
 from tests.problems import blobs, outputs
+from tests.sweeps import in_turn
 
 needs_tools = pytest.mark.skipif(not shutil.which("liblinear-train"), reason="Debian's liblinear-tools is missing")
+# LIBLINEAR's solvers by number, each with the labels to train on.
+CLASSIFICATIONS = list(product(range(8), [[7, -2, 30, 4], [-1, 1], [2, 5], [3]]))
+REGRESSIONS = [(solver, [3, 1, 2]) for solver in (11, 12, 13)]
 SMALL = "solver_type L2R_LR\nnr_class 2\nlabel 1 2\nnr_feature 2\nbias 1\nw\n1 \n2 \n3 \n"
 
 
@@ -36,12 +40,7 @@ def assert_both_predict_alike(run, model, flags=""):
 
 
 @needs_tools
-@pytest.mark.parametrize("bias", [-1, 0, 2.5])
-@pytest.mark.parametrize(
-    ("solver", "labels"),
-    [(s, labels) for s in range(8) for labels in ([7, -2, 30, 4], [-1, 1], [2, 5], [3])]
-    + [(s, [3, 1, 2]) for s in (11, 12, 13)],
-)
+@pytest.mark.parametrize(("solver", "labels", "bias"), in_turn([*CLASSIFICATIONS, *REGRESSIONS], [-1, 0, 2.5]))
 def test_each_solver_both_ways(run, solver, labels, bias):
     """Rows with no features have values of exactly 0, unless there is a bias."""
     write_data(labels)

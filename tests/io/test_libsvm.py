@@ -13,8 +13,11 @@ from fastsvm import SVC, NuSVR
 from fastsvm._cli.estimates import density_marks
 from fastsvm.io import dump_svmlight_file, load_svmlight_file, read_libsvm_model, write_libsvm_model
 from tests.problems import blobs, noise, outputs
+from tests.sweeps import in_turn
 
 needs_tools = pytest.mark.skipif(not shutil.which("svm-train"), reason="Debian's libsvm-tools is not installed")
+# LIBSVM's types of model by number, each with the labels to train on.
+TYPES = [(0, [7, -2, 30, 4]), (0, [-1, 1]), (0, [2, 5]), *((kind, [3, 1, 2]) for kind in range(1, 5))]
 
 
 def real(command):
@@ -46,10 +49,7 @@ def assert_both_predict_alike(run, model, flags=""):
 
 
 @needs_tools
-@pytest.mark.parametrize("kernel", range(5))
-@pytest.mark.parametrize(
-    ("kind", "labels"), [(0, [7, -2, 30, 4]), (0, [-1, 1]), (0, [2, 5]), *[(k, [3, 1, 2]) for k in range(1, 5)]]
-)
+@pytest.mark.parametrize(("kind", "labels", "kernel"), in_turn(TYPES, range(5)))
 def test_each_type_and_kernel_both_ways(run, kind, labels, kernel):
     write_data(labels, kernel == 4)
     flags = f"-s {kind} -t {kernel} -d 2 -r {-0.3 if kernel == 3 else 1} -n 0.75 -c 2 -e 1e-7 -b {int(kind != 2)}"

@@ -26,6 +26,7 @@ from tests.problems import (
     several,
     task,
 )
+from tests.sweeps import in_turn
 
 pytest.importorskip("onnxruntime")
 
@@ -101,8 +102,7 @@ def test_an_intercept_too_small_for_float32_still_counts():
     assert_reproduced(model, X)
 
 
-@pytest.mark.parametrize("classes", [2, 3, 7])
-@pytest.mark.parametrize(("kind", "params"), CALIBRATED)
+@pytest.mark.parametrize(("kind", "params", "classes"), in_turn(CALIBRATED, [7, 2, 3]))
 def test_probabilities(kind, params, classes):
     X, y = blobs(140, 4, classes, spread=0.5)
     model = kind(**params).fit(X, y)

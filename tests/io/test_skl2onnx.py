@@ -1,5 +1,7 @@
 """skl2onnx converts a Pipeline that ends in one of our estimators, with nothing to register first."""
 
+from itertools import product
+
 import numpy as np
 import onnx
 import pandas as pd
@@ -12,6 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, Sta
 
 from fastsvm import SVC, SVCCV, SVR, OneClassSVM
 from tests.problems import CALIBRATED, FAMILY, OTHERS, blobs, outputs, task
+from tests.sweeps import in_turn
 
 onnxruntime, skl2onnx = pytest.importorskip("onnxruntime"), pytest.importorskip("skl2onnx")
 
@@ -25,8 +28,7 @@ def piped(model):
     return make_pipeline(StandardScaler(with_mean=False), model)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("kind", [*FAMILY, *OTHERS, SVCCV])
+@pytest.mark.parametrize(("kind", "dtype"), in_turn([*FAMILY, *OTHERS, SVCCV], [np.float32, np.float64]))
 def test_every_estimator(kind, dtype):
     X, y = task(kind)
     model, rows = piped(kind()).fit(X, y), dtype(X + 0.1)
@@ -38,8 +40,7 @@ def test_every_estimator(kind, dtype):
     )
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize(("kind", "params"), CALIBRATED)
+@pytest.mark.parametrize(("kind", "params", "classes"), in_turn(CALIBRATED, [4, 2]))
 def test_probabilities(kind, params, classes):
     X, y = blobs(120, 4, classes)
     model = piped(kind(**params)).fit(X, np.array(["é", "b", "c", "d"])[y])
@@ -97,12 +98,12 @@ def test_refusals():
         session_of(SVR().fit(X, y), X, options={"output_class_labels": True})
 
 
+OPTIONS = [{}, {"zipmap": False}, {"zipmap": "columns"}, {"zipmap": False, "output_class_labels": True}]
+WRAPS = [lambda model: model, piped, lambda model: GridSearchCV(model, [{}], cv=2)]
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-@pytest.mark.parametrize("labels", [[3, 5, 8], ["a", "b", "é"]])
-@pytest.mark.parametrize("wrap", [lambda model: model, piped, lambda model: GridSearchCV(model, [{}], cv=2)])
-@pytest.mark.parametrize(
-    "options", [{}, {"zipmap": False}, {"zipmap": "columns"}, {"zipmap": False, "output_class_labels": True}], ids=str
-)
+@pytest.mark.parametrize(("options", "wrap", "labels"), in_turn(product(OPTIONS, WRAPS), [[3, 5, 8], ["a", "b", "é"]]))
 def test_options_give_the_namesakes_outputs(options, wrap, labels):
     X, y = blobs(60, 4, 3)
     rows = np.float32(X)

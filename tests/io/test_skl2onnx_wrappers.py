@@ -33,6 +33,7 @@ from sklearn.preprocessing import StandardScaler
 import fastsvm
 from tests.io.runtimes import run_graph
 from tests.problems import blobs
+from tests.sweeps import long, sweep
 
 pytest.importorskip("onnxruntime")
 skl2onnx = pytest.importorskip("skl2onnx")
@@ -168,12 +169,18 @@ def new_rows(classes):
     return blobs(100, 4, classes, spread=1.5)[0].astype(np.float32)
 
 
+def settings_for(wrapper):
+    """The parts and the numbers of classes that a wrapper can take."""
+    is_for_two = "threshold" in wrapper or wrapper in MULTI_LABEL
+    parts = [part for part in CLASSIFIERS if wrapper != "soft voting" or "probabilities" in part]
+    return itertools.product(parts, [2] if is_for_two else [2, 3])
+
+
 def classifier_cases():
-    for wrapper, part, classes in itertools.product(OF_CLASSIFIERS, CLASSIFIERS, (2, 3)):
-        cannot_predict = wrapper == "soft voting" and "probabilities" not in part
-        is_for_two = "threshold" in wrapper or wrapper in MULTI_LABEL
-        if not cannot_predict and (classes == 2 or not is_for_two):
-            yield wrapper, part, classes
+    """Each wrapper in all its settings. The quick run takes one for each wrapper, and the next one for the next."""
+    for number, wrapper in enumerate(OF_CLASSIFIERS):
+        cases = [(wrapper, *setting) for setting in settings_for(wrapper)]
+        yield from sweep(cases, quick=[cases[number % len(cases)]])
 
 
 @pytest.mark.parametrize(("wrapper", "part", "classes"), list(classifier_cases()))
@@ -250,7 +257,7 @@ def test_soft_votes_need_probabilities():
         results_of(voting(two(fastsvm.SVC), "soft").fit(*blobs(40, 4)), new_rows(2))
 
 
-@pytest.mark.parametrize("first", ["", "import skl2onnx"])
+@pytest.mark.parametrize("first", ["", long("import skl2onnx")])
 def test_in_a_new_process(first):
     script = f"""
         {first}
