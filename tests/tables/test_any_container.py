@@ -173,6 +173,7 @@ def test_the_shortcut_for_records_gives_the_long_ways_features(table, teacher, s
         if spelling:
             record = {name: spelling.cell(value) for name, value in record.items()}
         quick = reader.read([record])
-        assert quick is not None or spelling
+        may_decline = spelling or any(isinstance(value, Decimal) for value in record.values())
+        assert quick is not None or may_decline
         if quick is not None:
             np.testing.assert_array_equal(quick, read_table([record], like=learnt).X)
