@@ -16,8 +16,10 @@ from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import as_matrix
 from fastsvm._validation.names import describe_names, feature_names, require_same_names
 from fastsvm._validation.weights import as_costs, weigh_classes, weigh_rows
-from fastsvm.dask._cluster import Cluster, Result, allow_large_graphs, connect
-from fastsvm.dask._data import compute_inputs, distribute, join_slices, require_matrix
+from fastsvm.dask._cluster import Cluster, Result, allow_large_graphs
+from fastsvm.dask._connect import connect
+from fastsvm.dask._data import compute_inputs, join_slices, require_matrix
+from fastsvm.dask._distribute import distribute
 from fastsvm.dask._graph import is_collection, is_frame
 from fastsvm.dask._summary import DataSummary
 from fastsvm.dask._workers import Workers
@@ -30,7 +32,7 @@ class DaskModel(Estimator):
     n_jobs: int | None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        """Pickles name a class by its module, and only the public one is a promise."""
+        """Give our classes the public module's name, since pickles store it and the private ones may change."""
         super().__init_subclass__(**kwargs)
         if cls.__module__.startswith("fastsvm.dask._"):
             cls.__module__ = "fastsvm.dask"
@@ -63,8 +65,8 @@ class DaskModel(Estimator):
             return workers
 
         workers = self._run(train, X, y, sample_weight)
-        not_fitted = defaults_of(self._local).keys() | {"_cached"}
-        self._adopt({name: value for name, value in vars(model).items() if name not in not_fitted})
+        parameters = defaults_of(self._local)
+        self._adopt({name: value for name, value in vars(model).items() if name not in parameters})
         self._cached["traffic"] = workers.traffic
         return self
 
@@ -80,6 +82,7 @@ class DaskModel(Estimator):
         model = self._unfitted_local()
         parameters = defaults_of(type(self))
         fitted = {name: value for name, value in vars(self).items() if name not in parameters}
+        # `_adopt` would mark a model that was set by hand as the result of a fit, which has more attributes.
         vars(model).update(fitted, _cached={})
         return model
 
@@ -158,6 +161,8 @@ def _apply(X: Any, model: Any, method: str) -> Array:
 
 
 class DaskClassifier(DaskModel, Classifier):
+    """A Dask estimator that has classes, and weights for them."""
+
     class_weight: Any
 
     def _class_weights(self, summary: DataSummary, counts: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Finding the cluster, and waiting for it."""
+"""Running jobs on a cluster, and waiting for it without hanging in silence."""
 
 from __future__ import annotations
 
@@ -14,10 +14,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
 import fastsvm
-from fastsvm._runtime.config import thread_count
 from fastsvm._runtime.errors import warn
 from fastsvm._runtime.optional import optional
-from fastsvm.dask._graph import is_frame
 
 MOST_ATTEMPTS = 10  # while workers keep losing data
 LOG_AFTER = 10.0  # seconds of waiting before the first message
@@ -65,10 +63,10 @@ class Cluster:
         result = asyncio.run_coroutine_threadsafe(coroutine, self.client.loop.asyncio_loop)
         try:
             while not concurrent.futures.wait([result], POLL).done:
-                _require_open(self.client)
+                require_open(self.client)
                 check()
                 self._log_long_wait(time.monotonic() - began, what)
-            _require_open(self.client)  # closing it cancels its futures
+            require_open(self.client)  # closing it cancels its futures
             return result.result()
         finally:
             result.cancel()
@@ -120,7 +118,7 @@ class Cluster:
     def as_current(self) -> Iterator[None]:
         """Make this the current Client, by which Dask chooses a shuffle, and on which it finds a sort's divisions."""
         with ExitStack() as stack:
-            if _default_client() is not self.client:
+            if default_client() is not self.client:
                 stack.enter_context(CONFIG_LOCK)
                 stack.enter_context(self.client.as_current())
             yield
@@ -134,79 +132,14 @@ def allow_large_graphs() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def connect(n_jobs: int | None, collections: list[Any]) -> Iterator[Cluster]:
-    """The cluster that runs this task, or holds the data, or is the current one. Failing those, one of our own."""
-    distributed = optional("distributed", "dask")
-    with ExitStack() as stack:
-        if _is_in_task():
-            client = stack.enter_context(distributed.worker_client())  # gives this task's thread back meanwhile
-        else:
-            client = _chosen_client(collections) or stack.enter_context(_own_client(n_jobs))
-        _require_open(client)
-        if client.asynchronous:
-            raise RuntimeError(
-                "fastsvm.dask blocks while it works, so it cannot run in the event loop of an asynchronous Client. "
-                "Use `await asyncio.to_thread(model.fit, X, y)`, or a Client with asynchronous=False."
-            )
-        yield Cluster(client)
-
-
-def _is_in_task() -> bool:
-    with suppress(ValueError):
-        return optional("distributed", "dask").get_worker() is not None
-    return False
-
-
-def _default_client() -> Any:
+def default_client() -> Any:
+    """The Client that Dask would use, or None."""
     with suppress(ValueError):
         return optional("distributed", "dask").get_client()
     return None
 
 
-def _chosen_client(collections: list[Any]) -> Any:
-    """The Client that holds the data, or else the configured one, or else the default. There may be none."""
-    distributed = optional("distributed", "dask")
-    choices = [future.client for future in _futures_in(collections)]
-    choices.append(optional("dask", "dask").config.get("scheduler", None))
-    for choice in choices:
-        if isinstance(choice, distributed.Client):
-            return choice
-    return _default_client()
-
-
-def _futures_in(collections: list[Any]) -> Any:
-    """The futures of whatever was persisted in these collections."""
-    frames = [each for each in collections if is_frame(each)]
-    arrays = [each for each in collections if not is_frame(each)]
-    # A frame's graph is costly to build, and only its leaves can hold futures.
-    nodes = [node for frame in frames for node in frame.expr.walk()]
-    graphs = [node.__dask_graph__() for node in nodes if type(node).__name__ == "FromGraph"]
-    return optional("distributed", "dask").futures_of([*graphs, *arrays])
-
-
-@contextmanager
-def _own_client(n_jobs: int | None) -> Iterator[Any]:
-    """A Client with a cluster of one worker, on loopback.
-
-    It runs in this process, so a script needs no main guard. It is not the default, so no other thread takes it.
-    """
-    distributed = optional("distributed", "dask")
-    threads = thread_count(n_jobs)
-    with CONFIG_LOCK:  # two that start at once race in distributed's own imports
-        own = distributed.LocalCluster(
-            processes=False,
-            n_workers=1,
-            threads_per_worker=threads,
-            memory_limit=0,
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
-        )
-    with own, distributed.Client(own, set_as_default=False) as client:
-        yield client
-
-
-def _require_open(client: Any) -> None:
+def require_open(client: Any) -> None:
     if client.status in ("closing", "closed"):
         raise RuntimeError(
             "The Dask Client is closed, or has lost its scheduler. Start another, and persist the data again if it was."

@@ -21,7 +21,8 @@ from fastsvm._validation.labels import locate_labels
 from fastsvm._validation.parameters import CONSTRAINTS, Constraint
 from fastsvm._validation.weights import as_costs
 from fastsvm.dask._base import DaskClassifier, DaskModel, worker_costs
-from fastsvm.dask._kernel import Formulation, solve_remotely
+from fastsvm.dask._kernel import solve_remotely
+from fastsvm.dask._kernel_worker import Formulation
 from fastsvm.dask._summary import DataSummary, kernel_for, summarise_data
 from fastsvm.dask._workers import Workers
 

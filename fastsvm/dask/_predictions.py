@@ -12,7 +12,7 @@ import numpy as np
 
 from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.optional import optional
-from fastsvm.dask._cluster import connect
+from fastsvm.dask._connect import connect
 from fastsvm.dask._data import require_paired
 from fastsvm.dask._fingerprints import Fingerprint
 from fastsvm.dask._graph import InputGraph, is_frame

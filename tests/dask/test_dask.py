@@ -18,7 +18,7 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
-from fastsvm.dask import SVC, SVR, LinearSVC, _data, _workers
+from fastsvm.dask import SVC, SVR, LinearSVC, _data, _distribute, _workers
 from tests.dask.common import KINDS, ignore_unclosed, kill_a_worker, make
 from tests.linear_reference import primal_objectives
 from tests.problems import KERNELS, assert_optimal, blobs, noise, outputs, task
@@ -75,7 +75,9 @@ def test_any_partitions(kind, layout):
 )
 def test_partitions_move_only_from_an_overloaded_worker(sizes, holders, expected):
     rows = _data.Partitioned([SimpleNamespace(key=k) for k in range(3)], np.cumsum([0, *sizes]))
-    assert _data._assign_partitions(rows, dict(enumerate(map(list, holders))), dict.fromkeys("abc", 1)) == expected
+    assert (
+        _distribute._assign_partitions(rows, dict(enumerate(map(list, holders))), dict.fromkeys("abc", 1)) == expected
+    )
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 import fastsvm
-from fastsvm.dask import SVC, LinearSVC, _cluster
+from fastsvm.dask import SVC, LinearSVC, _cluster, _connect
 from tests.dask.common import LOOPBACK, WORKERS, ignore_unclosed
 from tests.problems import assert_optimal, blobs
 
@@ -88,6 +88,7 @@ def test_a_wait_answers_ctrl_c(empty_cluster, ctrl_c):
 
 def test_a_long_wait_speaks_and_ends_when_its_client_closes(empty_cluster, monkeypatch, caplog):
     monkeypatch.setattr(_cluster, "LOG_AFTER", 0.1)
+    caplog.set_level("WARNING", "fastsvm")  # the cluster's `silence_logs` reaches pytest's handler too
     message = "for a worker to join. The cluster has 0 worker(s)."
     client = distributed.default_client()
 
@@ -106,7 +107,7 @@ def test_a_long_wait_speaks_and_ends_when_its_client_closes(empty_cluster, monke
 
 
 def test_a_client_that_is_not_the_default(full_cluster, monkeypatch):
-    monkeypatch.setattr(_cluster, "_own_client", None)
+    monkeypatch.setattr(_connect, "_own_client", None)
     with Client(full_cluster, set_as_default=False) as client:
         frame = client.persist(dd.from_pandas(TABLE, npartitions=2))
         array = client.persist(da.from_array(X, 100))

@@ -16,7 +16,7 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 import fastsvm
-from fastsvm.dask import SVC, SVR, LinearSVC, _cluster, _data, _graph
+from fastsvm.dask import SVC, SVR, LinearSVC, _ancestors, _cluster, _connect, _data, _distribute
 from tests.dask.common import KINDS, ignore_unclosed, kill_a_worker, make
 from tests.problems import blobs
 from tests.sweeps import long, sweep
@@ -68,7 +68,7 @@ def columns(frame):
 
 
 def assert_paired(X, y, weights):
-    with _cluster.connect(None, []) as cluster, _data.distribute(cluster, X, y, weights, 1) as workers:
+    with _connect.connect(None, []) as cluster, _distribute.distribute(cluster, X, y, weights, 1) as workers:
         parts = workers.call(attrgetter("X", "y", "weights"))
     rows, targets, weights = map(np.concatenate, zip(*parts, strict=True))
     assert len(np.unique(targets)) == len(targets) > ROWS / 2
@@ -167,7 +167,7 @@ def test_only_the_columns_in_use_are_read():
 
 def test_sharing_keeps_a_frames_partitions(sources):
     X, y, _ = columns(sources["parquet"])
-    assert _graph.share_ancestors({"X": X, "y": y})["y"].npartitions == y.npartitions
+    assert _ancestors.share_ancestors({"X": X, "y": y})["y"].npartitions == y.npartitions
 
 
 @pytest.mark.parametrize("kind", sweep(KINDS, quick=[LinearSVC]))

@@ -13,7 +13,7 @@ from distributed import wait
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastsvm.dask import SVC, SVR, _cluster, _data
+from fastsvm.dask import SVC, SVR, _connect, _data
 from tests.dask.common import ignore_unclosed
 from tests.sweeps import long, sweep
 
@@ -130,7 +130,7 @@ def or_refused():
 
 
 def assert_paired(X, y):
-    with _cluster.connect(None, []) as cluster, _data.compute_inputs(cluster, X, y, None) as inputs:
+    with _connect.connect(None, []) as cluster, _data.compute_inputs(cluster, X, y, None) as inputs:
         rows, targets = (np.concatenate(cluster.client.gather(inputs[name].futures)) for name in ("X", "y"))
     assert len(targets) > ROWS / 2
     np.testing.assert_array_equal(rows[:, 0], targets)
