@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsvm._core.runtime import DEPTH
-from fastsvm._runtime.arrays import Data, Floats, Indices
+from fastsvm._runtime.arrays import Array, Data, Floats, Indices
 
 THREAD_START = 1.5e6  # to start a thread, wait for it, and warm its cache
 FRESH_NUMBER = 1.5  # to write a float64 into memory that has never been touched
@@ -25,12 +25,16 @@ DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
 SIGNED_COLUMN, LOOSE_ERROR = 200, 0.02  # margins are 1
 HOPELESS_ERROR = 0.5  # a larger bound would send most rows to float64 anyway
 GRID_VALUES = 400  # in integers, they save what a row's passes cost
+LOOSEST_GRID = 1000  # units of roundoff: with more, the rechecks would cost what the integers save
 READ_VALUE = 10  # what a stored kernel value costs over a fit, which picks it from memory several times
 BIT_VALUES = 30  # the same for bits, whose pass is short
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 
 TINY_PROBLEM, LARGEST_BLOCK = 64, 2048  # variables
 LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
+GRAM_SLICE = 512  # features: a float64 strip of so many stays in the second-level cache
+FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
+LEAST_GRID_DENSITY = 0.17  # below it, skipping zeros is quicker than integers
 FEW_NORMALS = 1 << 20  # numbers
 CENTRE_VALUES = 1 << 16
 LARGEST_CHOLESKY = 2048  # weights
@@ -85,12 +89,42 @@ def most_tried_error(has_signed_sums: bool, is_narrowed: bool) -> float:
     return HOPELESS_ERROR * (1 if not has_signed_sums else 10 if is_narrowed else 4)
 
 
+def repays_skipping_zeros(features: int, nonzeros: float) -> bool:
+    """Is the sparse tile quicker than the dense one, for rows with this mean count of non-zeros?
+
+    It loads a vector for each product, where the dense one uses a vector six times.
+    """
+    break_even = 0.6 if features <= FIRST_LEVEL_FEATURES else 0.35
+    return nonzeros < break_even * features
+
+
+def repays_index(features: int, nonzeros: float) -> bool:
+    """Should rare features go to an inverted index? A strip of them all would be large, and nearly empty."""
+    return features > max(FIRST_LEVEL_FEATURES, 8 * nonzeros)
+
+
+def repays_matrix_unit(features: int) -> bool:
+    """Are dense rows long enough for the matrix unit to save more than splitting their values costs?"""
+    return features > DEPTH
+
+
 def repays_grid(targets: int, sources: int) -> bool:
     """Do integers save more than the passes that look for a grid? Both grow with the features."""
     return targets * sources > GRID_VALUES * (targets + sources)
 
 
+def repays_integers(rows: int, features: int, total_nonzeros: int) -> bool:
+    """Is a product of integers for every feature quicker than one of floats for each non-zero?"""
+    return total_nonzeros >= LEAST_GRID_DENSITY * rows * features
+
+
+def repays_rounding(loss: float) -> bool:
+    """Do integers still pay, if rounding to them takes so many units of float32's roundoff off a product?"""
+    return loss < LOOSEST_GRID
+
+
 def repays_bit_passes(targets: int, sources: int) -> bool:
+    """Does counting bits save more than the pass that packs them?"""
     return targets * sources > BIT_VALUES * (targets + sources)
 
 
@@ -119,6 +153,18 @@ def largest_tiny_problem(features: int) -> int:
     return min(max(TINY_PROBLEM, features // 4), LARGEST_BLOCK)
 
 
+def solves_in_blocks(sizes: Indices, features: int, is_singular: bool) -> bool:
+    """Is every problem small enough for one float64 block? A singular kernel needs float64 up to a larger size."""
+    limit = LARGEST_BLOCK if is_singular else largest_tiny_problem(features)
+    largest: int = max(sizes.tolist())
+    return largest <= limit
+
+
+def repays_slices(features: int) -> bool:
+    """Are the rows so long that a whole kernel matrix is best computed from a slice of their features at a time?"""
+    return features > 2 * GRAM_SLICE
+
+
 def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
     """Is half the whole kernel matrix, once, cheaper than the tiny problems' own blocks, and their packing?"""
     cells = shape.rows**2
@@ -145,6 +191,11 @@ def repays_fold_matrix(shape: Shape, fits: int, cache_bytes: float) -> bool:
     return 32 * shape.rows**2 <= cache_bytes and fits > 2 and shape.kernel_value > READ_VALUE + shape.rows / 50
 
 
+def shortens_fold_rows(shape: Shape) -> bool:
+    """Should a linear model's folds share rows that have only as many features as there are rows?"""
+    return shape.length > 2 * shape.rows
+
+
 def plain_fold_cost(shape: Shape, sizes: Indices) -> float:
     return FIT_SET_UP + dual_cost(sizes, shape.kernel_value)
 
@@ -157,6 +208,21 @@ def warm_fold_costs(sizes: Indices) -> Floats:
 def repays_leaving_out(rows: int, sizes: Indices, plain_cost: float) -> bool:
     """Is solving each problem once, and bounding its folds, a small part of a plain fit for every row?"""
     return LEFT_OUT_SET_UP * len(sizes) + 20 * rows * sum(sizes.tolist()) < rows * plain_cost / 4
+
+
+def bounds_left_out_signs() -> bool:
+    """May leave-one-out prove a row's label by a bound, and so spare solving its fold?"""
+    return True
+
+
+def repays_warm_folds(warm_costs: Floats, plain_cost: float) -> Array:
+    """For each left-out row: is solving its open problems again, from their solutions, quicker than a plain fit?"""
+    return warm_costs < plain_cost
+
+
+def repays_warm_fold_workers(variables: int) -> bool:
+    """Should leave-one-out solve folds side by side? Small ones are mostly Python, at which threads take turns."""
+    return variables > 500
 
 
 def count_caches(shape: Shape, workers: int, cache_bytes: float) -> int:
