@@ -21,7 +21,7 @@ from tests.dask.common import KINDS, ignore_unclosed, kill_a_worker, make
 from tests.problems import blobs
 from tests.sweeps import long, sweep
 
-pytestmark = [ignore_unclosed, pytest.mark.usefixtures("all_workers", "many_rounds")]
+pytestmark = [ignore_unclosed, pytest.mark.usefixtures("all_workers")]
 ROWS = 600
 FEATURES = ["id", "x"]
 random = np.random.default_rng(0)
@@ -76,14 +76,12 @@ def assert_paired(X, y, weights):
     np.testing.assert_array_equal(rows[:, 0] + 1, weights)
 
 
-@pytest.mark.parametrize(
-    "recipe", sweep(RECIPES, quick=["filter that empties partitions", "merge", "random map_partitions"])
-)
+@pytest.mark.parametrize("recipe", sweep(RECIPES, quick=["filter that empties partitions", "merge"]))
 def test_columns_of_one_frame(recipe, sources):
     assert_paired(*columns(RECIPES[recipe](sources["parquet"])))
 
 
-@pytest.mark.parametrize("recipe", [long("merge on disk"), "set_index", long("random map_partitions")])
+@pytest.mark.parametrize("recipe", [long("merge on disk"), long("set_index"), "random map_partitions"])
 def test_columns_that_part_ways_at_different_steps(recipe, sources):
     frame = RECIPES[recipe](sources["parquet"])
     later = frame.assign(target=frame["y"] * 1)
@@ -182,6 +180,7 @@ def test_fit_and_score_after_a_merge(kind, sources):
     assert model.report_[0].dual_objective == pytest.approx(local.report_[0].dual_objective, rel=1e-4)
 
 
+@pytest.mark.usefixtures("many_rounds")
 @pytest.mark.parametrize("share", [1, long(0.9)])
 def test_a_lost_worker_whose_rows_come_back_changed(share, client):
     X, y = blobs(3000, 2, 2)
@@ -269,6 +268,7 @@ def test_a_warning_on_every_worker_reaches_the_user_once(sources):
     assert model.score(frame[["x"]], frame["label"], 3) > 0.98
 
 
+@pytest.mark.long
 def test_predictions_follow_a_persisted_frame(sources):
     frame = RECIPES["merge on disk"](sources["parquet"]).persist()
     model = SVC().fit(frame[["x"]], frame["label"])
