@@ -13,9 +13,11 @@ import pytest
 from matplotlib.image import imread
 
 from fastsvm._kernels import KERNELS
+from tests.sweeps import long, sweep
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FIGURES = sorted(ROOT.glob("docs/figures/*.png"))
 BLOCKS = [
     pytest.param(code, id=f"{page.stem}-{number}")
     for page in PAGES
@@ -38,7 +40,7 @@ def ink(path):
     return darkness[: 16 * rows, : 16 * columns].reshape(rows, 16, columns, 16, 3).mean(axis=(1, 3))
 
 
-@pytest.mark.parametrize("figure", sorted(ROOT.glob("docs/figures/*.png")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("figure", sweep(FIGURES, quick=FIGURES[:1]), ids=lambda path: path.stem)
 def test_the_manuals_figure_is_what_its_script_draws(figure, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setattr(sys, "argv", ["", str(tmp_path)])
@@ -77,10 +79,10 @@ def test_the_walkthrough(tmp_path):
 @pytest.mark.parametrize(
     ("name", "pattern"),
     [
-        ("domain_kernels", r"laplacian +9\d"),
+        long("domain_kernels", r"laplacian +9\d"),
         ("novelty", r"SVDD flags \d% of them, and [6-9]\d%"),
         ("several_outputs", r"right for 9\d"),
-        ("significance", r"p = 0.005"),
+        long("significance", r"p = 0.005"),
         ("explanation", r"\+\d.\d\d  Culmen Length"),
     ],
 )

@@ -105,6 +105,7 @@ def test_a_default_of_float32_loses_little(drawn):
         assert np.abs(rounded - exact).max() <= 2e-3 * np.ptp(exact, axis=0).max() + rounding(model, rows)
 
 
+@pytest.mark.long
 @pytest.mark.timeout(1800)  # the long profile compiles a thousand headers
 @given(models())
 def test_c_agrees(tmp_path_factory, drawn):
