@@ -9,6 +9,7 @@ from matplotlib import pyplot
 from scipy import sparse
 
 from fastsvm import SVC, SVCCV, SVDD, SVR, LinearSVC, NystroemSVC, OneClassSVM, QuantileSVR, SGDRegressor
+from fastsvm._predict import shapley
 from fastsvm.explain import shapley_values
 from tests.problems import counts, outputs
 from tests.sweeps import long
@@ -55,6 +56,17 @@ def test_they_add_up(model, features, references):
     wanted = outputs(model, X[:2]) - outputs(model, X[-references:]).mean()
     np.testing.assert_allclose(values.sum(axis=1), wanted, atol=1e-10)
     np.testing.assert_array_equal(values, shapley_values(model, X[:2], X[-references:], n_jobs=1))
+
+
+def test_small_parts_add_up_to_the_whole(monkeypatch):
+    X, y = counts(300, 12, 2)
+    model = SVC().fit(X, y)
+    whole = shapley_values(model, X[:2], X[-20:])
+    monkeypatch.setattr(shapley, "MOST_FACTORS", 10_000)
+    parts = shapley.ProductGames(model._model_function(), X[:2], X[-20:]).parts
+    assert len({vectors.start for vectors, _ in parts}) > 1
+    assert len({references.start for _, references in parts}) > 1
+    np.testing.assert_allclose(shapley_values(model, X[:2], X[-20:]), whole, atol=1e-12)
 
 
 def test_progress_and_refusals(capsys):

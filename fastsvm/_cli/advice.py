@@ -21,6 +21,8 @@ from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import OneVsOne, Regression
 from fastsvm._model.table import Schema
+from fastsvm._predict.predictor import Predictor
+from fastsvm._predict.rows import prepare_rows
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, column_ranges, is_sparse, scatter, to_dense
 from fastsvm._runtime.columns import only_columns, used_columns
 
@@ -129,8 +131,9 @@ def on_fit(model: Model, data: Summary, flags: Flags) -> Iterator[str]:
         return
     swamping = list(on_ranges(type(model.function.kernel), data.X, data.preprocessing, flags))
     yield from swamping
+    predictor = Predictor(model)
     share = _support_share(model, data)
-    is_narrow = share >= NEARLY_ALL and _is_narrow(model, data, flags)
+    is_narrow = share >= NEARLY_ALL and _is_narrow(predictor, data, flags)
     crowd = f"Nearly every row is a support vector ({share:.0%})"
     if is_narrow:
         cure = _cure_for_narrow(data, is_swamped=bool(swamping))
@@ -142,7 +145,7 @@ def on_fit(model: Model, data: Summary, flags: Flags) -> Iterator[str]:
     has_targets = model.classes is not None or isinstance(model.rule, Regression)
     if surely_beats_majority or not has_targets:
         return
-    judged = _judge(model, data, flags, is_narrow)
+    judged = _judge(predictor, data, flags, is_narrow)
     subject = "On rows like these that it has not seen, the model" if is_narrow else "The model"
     yield from on_scores(judged.beside_baseline(), flags, subject)
     if isinstance(judged, Regressed):
@@ -238,23 +241,25 @@ def _is_tall(data: Summary) -> bool:
     return bool(np.median(data.counts) >= enough)
 
 
-def _is_narrow(model: Model, data: Summary, flags: Flags) -> bool:
+def _is_narrow(predictor: Predictor, data: Summary, flags: Flags) -> bool:
     """Is the kernel's matrix nearly the identity? A row's value is then its own term and the intercept."""
+    model = predictor.model
     if not model.function.kernel.is_local or len(model.function.intercepts) > MOST_PROBLEMS:
         return False
     rows = sample_of(len(data.y), SAMPLES[0])
-    others = _values_as_if_new(model, data, rows, flags) - model.function.intercepts
+    others = _values_as_if_new(predictor, data, rows, flags) - model.function.intercepts
     coefficients = to_dense(model.function.coefficients)  # type: ignore[union-attr]
     return bool(np.median(np.abs(others).max(axis=1)) < NARROW * np.abs(coefficients).mean())
 
 
-def _values_as_if_new(model: Model, data: Summary, rows: Indices, flags: Flags) -> Floats:
+def _values_as_if_new(predictor: Predictor, data: Summary, rows: Indices, flags: Flags) -> Floats:
     """These training rows' decision values without their own terms, in which K(x, x) = 1.
 
     A new row would be valued so (Jaakkola and Haussler 1999, "Probabilistic kernel regression models").
     """
-    function: Any = model.function
-    values = np.array(function.evaluate(model.rows(data.X[rows]), flags.jobs, None, lambda found: found), np.float64)
+    function: Any = predictor.model.function
+    X = prepare_rows(predictor.model, data.X[rows])
+    values = np.array(predictor.planner.values(X, flags.jobs), np.float64)
     place_in_sample = np.full(len(data.y), -1)
     place_in_sample[rows] = np.arange(len(rows))
     vectors, columns, weights = function.weights
@@ -264,8 +269,9 @@ def _values_as_if_new(model: Model, data: Summary, rows: Indices, flags: Flags) 
     return values
 
 
-def _judge(model: Model, data: Summary, flags: Flags, is_narrow: bool) -> Classified | Regressed:
+def _judge(predictor: Predictor, data: Summary, flags: Flags, is_narrow: bool) -> Classified | Regressed:
     """Predict ever more rows, until the model is plainly good, or they are many and the rare classes are among them."""
+    model = predictor.model
     rule: Any = model.rule
     has_many_pairs = isinstance(rule, OneVsOne) and len(rule.classes) > MANY_CLASSES
     enough = SAMPLES[0] if has_many_pairs else SAMPLES[-1]
@@ -274,9 +280,9 @@ def _judge(model: Model, data: Summary, flags: Flags, is_narrow: bool) -> Classi
         y = data.y[rows]
         if is_narrow:
             finish = getattr(rule, "labels", rule.scores)
-            predicted = finish(_values_as_if_new(model, data, rows, flags))
+            predicted = finish(_values_as_if_new(predictor, data, rows, flags))
         else:
-            predicted = _predictions(model, data, rows, flags)
+            predicted = _predictions(predictor, data, rows, flags)
         judged = Regressed(y, predicted) if model.classes is None else Classified.of(model.classes, y, predicted)
         is_fair = isinstance(judged, Regressed) or len(y) - judged.sizes.max() >= FEWEST_ROWS
         if size >= len(data.y) or (size >= enough and is_fair) or judged.clearly_beats_baseline():
@@ -291,15 +297,15 @@ def _suspects(model: Model, flags: Flags) -> Array | None:
     return None
 
 
-def _predictions(model: Model, data: Summary, rows: Indices, flags: Flags) -> Array:
+def _predictions(predictor: Predictor, data: Summary, rows: Indices, flags: Flags) -> Array:
     """The predictions for these training rows. Only those that may be wrong are computed."""
-    suspects = _suspects(model, flags)
+    suspects = _suspects(predictor.model, flags)
     if suspects is None:
-        return model.predict(data.X[rows], flags.jobs)
+        return predictor.predict(data.X[rows], flags.jobs)
     predicted = data.y[rows]
     may_be_wrong = np.isin(rows, suspects, kind="table")
     if may_be_wrong.any():
-        predicted[may_be_wrong] = model.predict(data.X[rows[may_be_wrong]], flags.jobs)
+        predicted[may_be_wrong] = predictor.predict(data.X[rows[may_be_wrong]], flags.jobs)
     return predicted
 
 

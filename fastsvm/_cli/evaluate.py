@@ -20,6 +20,7 @@ from fastsvm._metrics.regression import Regressed
 from fastsvm._metrics.running import RunningAccuracy
 from fastsvm._model.model import Model
 from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data
 from fastsvm._validation.labels import warn_of_unknown_labels
 
@@ -95,13 +96,14 @@ def _gather(model: Model, jobs: int | None, options: Namespace, chunks: Iterable
     """The whole file's targets, and then each of `_answers`."""
     if isinstance(model.rule, OneVsOne):
         model = model._replace(rule=model.rule._replace(shape="ovr"))
+    predictor = Predictor(model)
     parts = []
     for X, y, _ in chunks:
         if y is None:
             raise ValueError(
                 f"{options.data} needs a target in every row to evaluate by. Name its column with --target."
             )
-        parts.append((y, *_answers(model, X, jobs)))
+        parts.append((y, *_answers(predictor, X, jobs)))
     return list(map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -114,18 +116,19 @@ def _judge(model: Model, truth: Array, predicted: Array, *more: Array) -> Classi
     return judged
 
 
-def _answers(model: Model, X: Data, jobs: int | None) -> list[Array]:
+def _answers(predictor: Predictor, X: Data, jobs: int | None) -> list[Array]:
     """The predictions, the scores that rank rows for each class, and any probabilities."""
+    model = predictor.model
     if model.has_columns:
-        return [model.decision_function(X, jobs)]
+        return [predictor.decision_function(X, jobs)]
     if isinstance(model.rule, Regression) or len(model.labels) < 2:
-        return [model.predict(X, jobs)]
-    chances = [model.predict_proba(X, jobs)] if model.calibration else []
+        return [predictor.predict(X, jobs)]
+    chances = [predictor.predict_proba(X, jobs)] if model.calibration else []
     ranks_by_chances = chances and len(model.labels) > 2  # votes would tie
-    scores = chances[0] if ranks_by_chances else model.decision_function(X, jobs)
+    scores = chances[0] if ranks_by_chances else predictor.decision_function(X, jobs)
     if scores.ndim == 1:
         scores = np.c_[-scores, scores]
-    return [model.predict(X, jobs), scores, *chances]
+    return [predictor.predict(X, jobs), scores, *chances]
 
 
 def _rates(judged: Classified | Labelled) -> dict[str, Array]:

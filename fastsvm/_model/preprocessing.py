@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 
 
 class Preprocessing(NamedTuple):
+    """What is checked of a row, and done to it, before the function reads it."""
+
     features: int = 0
-    names: Array | None = None
+    names: Array | None = None  # (features,)
     scaling: Scaling | None = None
     table: Schema | None = None
     index_base: int | None = None  # of svmlight files
@@ -28,13 +30,16 @@ class Preprocessing(NamedTuple):
 
     @property
     def is_imported(self) -> bool:
-        """LIBSVM's and LIBLINEAR's files say nothing of C, epsilon or how training went."""
+        """Is the model from a file of LIBSVM's or LIBLINEAR's? Those say nothing of C, epsilon or the training."""
         return self.is_open or self.solver_type is not None
 
     def name_of(self, feature: int) -> str:
-        """Without names, it is numbered as in an svmlight file."""
+        """A feature's name. Without names, it is numbered as in an svmlight file."""
         names = self.table.feature_names if self.table else self.names
-        return f"feature {feature + (self.index_base != 0)}" if names is None else str(names[feature])
+        if names is not None:
+            return str(names[feature])
+        first = 0 if self.index_base == 0 else 1
+        return f"feature {first + feature}"
 
     def expected_table(self) -> Schema:
         """What a table's columns must be, even for a model that was fitted on a matrix."""
@@ -43,12 +48,13 @@ class Preprocessing(NamedTuple):
         return self.table or Schema.of_numbers(None if self.names is None else list(self.names), self.features)
 
     def with_scaling_from(self, X: Data, kernel: Any) -> Preprocessing:
-        """With what its scalers learn from those features."""
+        """The same preprocessing, with the scaling that its scalers learn from those features."""
         if not self.scalers:
             return self
         from fastsvm._model.scaling import learn_in_turn
 
-        return self._replace(scaling=learn_in_turn(self.scalers, X, self.table and self.table.numeric_features, kernel))
+        numeric = self.table.numeric_features if self.table else None
+        return self._replace(scaling=learn_in_turn(self.scalers, X, numeric, kernel))
 
     def apply(self, X: Any, owner: str, check: Callable[[Any], Data] = as_matrix) -> Data:
         """X as a matrix with the columns that `fit` saw, scaled as they were."""
@@ -64,8 +70,10 @@ class Preprocessing(NamedTuple):
 
 
 def with_width(X: Data, features: int) -> Data:
-    """Columns are dropped, or zeros added, on the right."""
-    if X.shape[1] >= features:
-        return X if X.shape[1] == features else X[:, :features]
+    """X with so many features: columns are dropped, or zeros added, on the right."""
+    if X.shape[1] == features:
+        return X
+    if X.shape[1] > features:
+        return X[:, :features]
     X = X if is_sparse(X) else to_csr(X)
     return to_csr((X.data, X.indices, X.indptr), shape=(X.shape[0], features))

@@ -25,6 +25,7 @@ class Scaling(NamedTuple):
     offsets: Floats
 
     def apply(self, X: Data) -> Data:
+        """The scaled rows. Sparse ones stay so, unless many of their columns get an offset."""
         with np.errstate(over="ignore", invalid="ignore"):
             if not is_sparse(X) or np.count_nonzero(self.offsets) > MOST_SHIFTED * len(self.offsets):
                 return to_dense(X) * self.factors + self.offsets
@@ -34,11 +35,12 @@ class Scaling(NamedTuple):
             return scaled + to_csr(np.ones((X.shape[0], 1))) @ to_csr(self.offsets[None])
 
     def then(self, later: Scaling) -> Scaling:
+        """The one scaling that does this one and then the later."""
         return Scaling(self.factors * later.factors, self.offsets * later.factors + later.offsets)
 
 
 class Summary(NamedTuple):
-    """Of each feature. Those of a matrix's parts can be joined (Chan, Golub and LeVeque 1983)."""
+    """Each feature's statistics. Those of a matrix's parts can be joined (Chan, Golub and LeVeque 1983)."""
 
     rows: int
     values: int  # how many are stored
@@ -73,7 +75,7 @@ class Summary(NamedTuple):
 
 
 def _deviations(X: Data, mean: Floats, size: Floats) -> Floats:
-    """They are summed in units of `size`, so that no square overflows or underflows."""
+    """Each feature's standard deviation. It is summed in units of `size`, so that no square overflows or underflows."""
     unit = np.where(size > LEAST_SPREAD, size, 1.0)
     with np.errstate(all="ignore"):
         if is_sparse(X):
@@ -112,7 +114,7 @@ class Scaler(NamedTuple):
         return scaler
 
     def learn(self, X: Data, numeric: Sequence[int] | None, kernel: Any = "linear") -> Scaling:
-        """`numeric` has the places of a table's quantities."""
+        """The scaling that this rule gives for X. `numeric` has the places of a table's quantities."""
         if self.kind != "robust":
             return self.from_summary(Summary.of(X), numeric, kernel)
         low, median, high = _quantiles(X, [self.quantiles[0], 0.5, self.quantiles[1]])
@@ -128,10 +130,10 @@ class Scaler(NamedTuple):
         return Scaling(np.where(is_scaled, factors, 1.0), np.where(is_scaled, offsets, 0.0))
 
     def _centre_and_spread(self, summary: Summary, centres: bool) -> tuple[Floats, Floats]:
-        low = summary.low / 2  # so that the range cannot overflow
-        high = summary.high / 2
         if self.kind == "standard":
             return summary.mean * centres, summary.deviation
+        low = summary.low / 2  # so that the range cannot overflow
+        high = summary.high / 2
         if self.kind == "range" and centres:
             if self.is_foreign:  # a constant feature goes to the bottom of the range
                 high = np.where(high - low > LEAST_SPREAD, high, low + 0.5)
@@ -153,6 +155,7 @@ KINDS = ("range", "standard", "maxabs", "robust")
 
 
 def learn_in_turn(scalers: Sequence[Scaler], X: Data, numeric: Sequence[int] | None, kernel: Any) -> Scaling:
+    """The one scaling of several rules, which each learn from the rows that those before have scaled."""
     scaling = scalers[0].learn(X, numeric, kernel)
     for scaler in scalers[1:]:
         scaling = scaling.then(scaler.learn(scaling.apply(X), numeric, kernel))
@@ -171,7 +174,7 @@ def stays_sparse(features: int, mean_length: float) -> bool:
 
 
 def _quantiles(X: Data, shares: list[float]) -> Array:
-    """A row for each share. Sparse columns are made dense a few at a time."""
+    """Each feature's quantiles, with a row for each share. Sparse columns are made dense a few at a time."""
     if not is_sparse(X):
         return np.asarray(np.quantile(X, shares, axis=0), np.float64)
     by_column = X.tocsc()

@@ -9,6 +9,7 @@ from fastsvm._model.model import Model
 from fastsvm._model.rules import Regression
 from fastsvm._plot.style import name_of, sample_note
 from fastsvm._plot.support import is_support
+from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data, scatter
 from fastsvm._validation.labels import warn_of_unknown_labels
 
@@ -45,7 +46,7 @@ def choose_rows(model: Model, vectors: Data | None, X: Data, y: Array | None) ->
     chosen = np.flatnonzero(scatter(rows) < chances)
     is_ringed = is_support(model, vectors, X)[chosen]
     X = X[chosen].astype(np.float64)
-    y = codes_of(model.predict(X), model.labels.tolist()) if y is None else y[chosen]
+    y = codes_of(Predictor(model).predict(X), model.labels.tolist()) if y is None else y[chosen]
     return Shown(X, y, is_ringed, sizes, sample_note(len(chosen), rows))
 
 

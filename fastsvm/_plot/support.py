@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastsvm._model.model import Model
+from fastsvm._predict.rows import prepare_rows
 from fastsvm._runtime.arrays import Array, Data, Floats, to_csr
 
 BATCH_VALUES = 1 << 20
@@ -35,7 +36,7 @@ def is_support(model: Model, vectors: Data | None, X: Data) -> Array:
 def _keys_of_input(model: Model, X: Data) -> Iterator[int]:
     step = max(1, BATCH_VALUES * X.shape[0] // max(X.size, 1))
     for start in range(0, X.shape[0], step):
-        yield from _keys(model, model.rows(X[start : start + step].astype(np.float64)))
+        yield from _keys(model, prepare_rows(model, X[start : start + step].astype(np.float64)))
 
 
 def _keys(model: Model, rows: Data) -> list[int]:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from fastsvm import SVDD, QuantileSVR
+from fastsvm._predict.plan import Planner
 from fastsvm.io import to_c, to_onnx
 from tests.io.runtimes import Compiled, run_graph
 from tests.problems import DOMAIN_KERNELS, FAMILY, KERNELS, OTHERS, outputs, task
@@ -53,7 +54,7 @@ def models(draw):
 
 def duels(model, rows):
     """The values before any vote."""
-    return model._model_value().function.evaluate(rows, None, None, np.array)
+    return Planner(model._model_function()).values(rows)
 
 
 def rounding(model, rows):

@@ -8,6 +8,7 @@ from scipy import sparse
 
 import fastsvm
 from fastsvm import SVC, SVR, LinearSVC
+from fastsvm._predict.predictor import Predictor
 from fastsvm.io import read_table, to_onnx
 from tests.io.runtimes import crossing_quantiles, run_graph
 from tests.problems import (
@@ -184,7 +185,7 @@ def test_models_that_only_the_command_makes(run):
         run(f"train {flags} data m.fsvm")
         results = run_graph(to_onnx(model := fastsvm.load("m.fsvm"), dtype=np.float64), X=X + 0.1)
         assert results[0].tolist() == model.predict(X + 0.1).tolist()
-    np.testing.assert_allclose(results[2], model._model_value().predict_proba(X + 0.1))
+    np.testing.assert_allclose(results[2], Predictor(model._model_value()).predict_proba(X + 0.1))
 
 
 def test_quantiles_are_sorted():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastsvm import _model
+from fastsvm import _model, _predict
 from fastsvm._estimators.roles import Classifier
 from fastsvm._estimators.svm.base import NO_LABELS, KernelSVM, Training
 from fastsvm._kernels.given import KernelFunction
@@ -60,14 +60,15 @@ class PairwiseClassifier(Classifier, KernelSVM):
             One value a row for two classes. For more, one for each pair, with 0 for the pairs that the row is
             not in.
         """
-        X = (model := self._model_value()).rows(X)
+        model = self._model_value()
+        X = _predict.rows.prepare_rows(model, X)
         if model.has_columns and (is_set := as_indicators(y, count_rows(X))) is not None:
             signs = 2.0 * is_set - 1
         elif model.has_columns:
             raise ValueError("y must be a multi-label matrix, as it was in fit.")
         else:
             signs = _model.pairs.signs_by_pair(locate_labels(y, count_rows(X), self.classes_), len(self.classes_))
-        values = model.function.evaluate(X, self._checked("n_jobs"), None, np.asarray)
+        values = self._planner(model.function).values(X, self._checked("n_jobs"))
         slack: Floats = np.maximum(np.abs(signs) - signs * values, 0)
         return slack[:, 0] if slack.shape[1] == 1 else slack
 
