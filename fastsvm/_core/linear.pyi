@@ -5,12 +5,15 @@ from typing_extensions import disjoint_base
 
 from fastsvm._core.runtime import Cholesky, Team, _Array, _Floats, _Indices
 
+METHODS: dict[str, int]
+
 @final
 class Design:
     rows: Final[int]
     features: Final[int]
     mean_length: Final[float]
     constant: Final[float]
+    form: Final[str]
     def __init__(
         self, values: _Array, columns: _Array | None, starts: _Indices | None, features: int, constant: float, isa: str
     ) -> None: ...
@@ -83,17 +86,22 @@ class Stopping:
     iterations: float
     share: float
     ending: Final[int]
+    methods: int
     def __init__(self, tol: float, max_iter: float, seconds: float, observer: Callable[..., bool] | None) -> None: ...
     def finish_history(self) -> _Floats: ...
 
 def minimise(
     term: LossTerm,
     w: _Floats,
+    stopping: Stopping,
+    *,
     passes: float,
     pivoting: float,
     stiffness: float,
-    factorises: bool,
-    stopping: Stopping,
     unit: float,
+    factorises: bool,
+    may_ease: bool,
 ) -> None: ...
-def minimise_l1(term: Hinges, columns: Design | None, w: _Floats, stopping: Stopping) -> None: ...
+def minimise_l1(
+    term: Hinges, columns: Design | None, w: _Floats, stopping: Stopping, *, may_follow_path: bool, may_pivot: bool
+) -> None: ...

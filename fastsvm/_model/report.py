@@ -53,6 +53,14 @@ class Report:
     history : ndarray
         Up to 129 rounds, as a structured array of `iterations`, `seconds`, `violation` and `dual_objective`.
         With more than 127 problems each keeps fewer, but always its last.
+    form : str
+        How the rows were laid out for the arithmetic: `"dense"` or `"sparse"`, and for a kernel also `"indexed"`,
+        `"split"`, `"grid"`, `"distance"`, `"bits"`, `"precomputed"` or `"function"`. It is `"none"` if there was
+        nothing to solve, and `"unknown"` if the model was solved elsewhere, or stored by a release that lacked it.
+    route : str
+        The ways that the solve took, joined by commas, such as `"coordinate descent, Newton"`, or else `"none"` or
+        `"unknown"`. The manual's page on the architecture lists them. Like `form`, it is there to explain a fit's
+        speed, and its words may change between releases.
 
     Examples
     --------
@@ -72,6 +80,8 @@ class Report:
     seconds: float
     kernel_evaluations: int
     history: Array = field(repr=False, compare=False)
+    form: str = "unknown"
+    route: str = "unknown"
 
 
 UNKNOWN = Report(False, "unknown", math.nan, math.nan, math.nan, math.nan, 0, 0.0, 0, np.zeros(0, HISTORY))

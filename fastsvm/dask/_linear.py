@@ -19,6 +19,7 @@ from fastsvm._solve.settings import Settings
 from fastsvm.dask._workers import WorkerData, Workers
 
 Formulation = Callable[[Array, Floats], BinaryProblem]  # from a worker's targets and weights; it must pickle
+TermKind = tuple[int, bool, bool]  # its size, and whether it has a free bias and kinks
 Call = tuple[Any, ...]  # the name of a method of the workers' terms, and then its arguments
 
 
@@ -51,10 +52,12 @@ def _minimise(
     w = np.zeros(features + 1)
 
     def attempt() -> None:
-        form = workers.call(_pose, formulation, constant, needs_state=False)[0]
+        kinds, forms = zip(*workers.call(_pose, formulation, constant, needs_state=False), strict=True)
+        stopping.form = ", ".join(sorted(set(forms)))
         with np.errstate(all="ignore"):
-            minimise_l2(RemoteLoss(workers, form, team), w, 0, COLD, stopping)
+            minimise_l2(RemoteLoss(workers, kinds[0], team), w, 0, COLD, stopping)
 
+    stopping.stages = ("Dask workers",)
     workers.retry(attempt)
     return w
 
@@ -62,8 +65,8 @@ def _minimise(
 class RemoteLoss(LossTerm):
     """The sum of the workers' terms. A call that returns nothing is sent with the next one."""
 
-    def __init__(self, workers: Workers, form: tuple[int, bool, bool], team: Team) -> None:
-        super().__init__(*form, NormalEquations(instruction_set(), team))
+    def __init__(self, workers: Workers, kind: TermKind, team: Team) -> None:
+        super().__init__(*kind, NormalEquations(instruction_set(), team))
         self.workers = workers
         self.queued: list[Call] = []
 
@@ -113,15 +116,15 @@ class RemoteLoss(LossTerm):
         return self.workers.call(_call_in_order, calls)
 
 
-def _pose(data: WorkerData, formulation: Formulation, constant: float) -> tuple[int, bool, bool]:
-    """Set up a worker's term of the loss. Returns its size, and whether it has a free bias and kinks."""
+def _pose(data: WorkerData, formulation: Formulation, constant: float) -> tuple[TermKind, str]:
+    """Set up a worker's term of the loss. Returns its kind, and the form of its rows."""
     # One design serves every class.
     design = data.state.design if data.state else training_design(data.X, constant, False)[0]
     equations = NormalEquations(instruction_set(), data.team)
     problem = formulation(data.y, data.weights)
     term = WorkerHinges(design, *problem, equations)
     data.state = term
-    return term.size, term.has_free_bias, term.has_kinks
+    return (term.size, term.has_free_bias, term.has_kinks), design.form
 
 
 def _call_in_order(data: WorkerData, calls: list[Call]) -> Any:

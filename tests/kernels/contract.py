@@ -10,6 +10,7 @@ from fastsvm._core.dual import Solver
 from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._solve.dual.formulations import classification
+from fastsvm._solve.dual.schedule import choose_routes
 
 ROWS = 203
 PARAMETERS = {"gamma": 0.2, "degree": 2, "coef0": 0.5}
@@ -100,7 +101,9 @@ def check_usefulness(bound, K):
     assert error_limits(loosest, loosest, bound.needs_float64) < 1e-3 * np.abs(K).max()
     variables = classification(np.arange(90), np.arange(90, ROWS), np.ones(ROWS), False).variables()
     options = {"tol": 1e-6, "precise": True, "shrinking": True, "max_steps": -1, "seconds": np.inf}
-    assert Solver(RowCache(bound.source(Team(1)), 0), **options).solve(variables)["status"] == "converged"
+    assert (
+        Solver(RowCache(bound.source(Team(1)), 0), choose_routes, **options).solve(variables)["status"] == "converged"
+    )
     rows = variables["row"]
     values = variables["value"]
     gradient = variables["linear"] - K[np.ix_(rows, rows)] @ values

@@ -10,7 +10,9 @@ from fastsvm._core.runtime import Team
 from fastsvm._kernels import make_kernel
 from fastsvm._kernels.forms.base import Purpose
 from fastsvm._solve.dual.formulations import classification
+from fastsvm._solve.dual.schedule import choose_routes
 from tests.reference import judge, kernel_matrix
+from tests.sweeps import sweep
 
 ROWS, FEATURES = 2300, 140
 
@@ -22,7 +24,7 @@ def data():
     return X, X[:, 0] + rng.normal(size=ROWS)
 
 
-@pytest.mark.parametrize("kind", [SVC, NuSVC, SVR, NuSVR, OneClassSVM])
+@pytest.mark.parametrize("kind", sweep([SVC, NuSVC, SVR, NuSVR, OneClassSVM], quick=[SVC, NuSVR]))
 def test_the_optimum_is_reached_whatever_the_cache_and_threads(kind, data, isa):
     X, y = data[0], data[1] > 0 if kind in (SVC, NuSVC) else data[1]
     models = [kind(gamma=0.03, cache_size=size, n_jobs=jobs).fit(X, y) for size, jobs in ((1000, 1), (12, 3))]
@@ -42,7 +44,7 @@ def test_every_gradient_is_within_its_bound_after_the_proof(is_on_grid, isa):
     bound = plain.narrowed(Purpose.TRAINING, 10**6, Team(1)) or plain
     source = RowCache(bound.source(Team(1)), 1e8)
     variables, before = classification(*np.split(rows, 2), np.full(len(rows), 5.0), False).variables(), []
-    solver = Solver(source, tol=1e-3, precise=False, shrinking=False, max_steps=-1, seconds=np.inf)
+    solver = Solver(source, choose_routes, tol=1e-3, precise=False, shrinking=False, max_steps=-1, seconds=np.inf)
     solver.solve(variables, lambda *_: before.append(variables["error"].copy()))
     true = variables["linear"] - kernel_matrix(X, X, "rbf", kernel.gamma) @ variables["value"]
     assert (np.abs(variables["gradient"] - true) <= variables["error"] + 1e-10).all()

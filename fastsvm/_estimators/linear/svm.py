@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._estimators.linear.base import LinearModel
+from fastsvm._estimators.linear.base import LinearModel, measure_terms
 from fastsvm._estimators.linear.exact import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS, ExactModel, FeatureMap
 from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
 from fastsvm._model.hyperplanes import NEVER, Hyperplanes
 from fastsvm._model.schema import check_sigmoids, count_classes
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.design import as_design
@@ -33,31 +33,37 @@ class LinearSVM(LinearModel, ExactModel):
 
     def _constant(self) -> tuple[float, bool]:
         """The constant feature's value, and whether its weight is free of the penalty."""
-        has_free_bias = self.fit_intercept and not self.penalize_intercept
-        return 1.0 if has_free_bias else float(self.intercept_scaling) * self.fit_intercept, has_free_bias
+        if not self.fit_intercept:
+            return 0.0, False
+        if not self.penalize_intercept:
+            return 1.0, True
+        return float(self.intercept_scaling), False
 
     def _is_l1(self) -> bool:
         return False
 
     def _map_features(self, X: Data, y: Array, costs: Floats, settings: Settings) -> FeatureMap:
-        (constant, has_free_bias), is_l1, shape = self._constant(), self._is_l1(), X.shape
-        X = (columns := UsedColumns(X, share=0.5)).narrowed(X)
+        constant, has_free_bias = self._constant()
+        is_l1 = self._is_l1()
+        width = X.shape[1]
+        columns = UsedColumns(X, share=0.5)
+        X = columns.narrowed(X)
         design, centre = training_design(X, constant, has_free_bias and not is_l1)
         solver = LinearSolver(design, is_l1, columns_of(X, constant) if is_l1 else None, self._seed())
         problems = int(y.max()) + 1 if self._estimator_type == "classifier" else 1
-        if not (is_l1 or self.warm_start or centre.any()) and routes.reduces_rows(
-            X.shape[0], design.mean_length, problems
-        ):
+        may_reduce = not (is_l1 or self.warm_start or centre.any())
+        if may_reduce and routes.reduces_rows(X.shape[0], design.mean_length, problems):
             solver = solver._replace(reduced=reduced_design(X, design, settings.threads))
 
         def attributes(W: Floats) -> dict[str, Any]:
             fitted = self._hyperplanes(W, centre)
+            fitted |= measure_terms(fitted["coef_"], X)
             wide = columns.widened(np.atleast_2d(fitted["coef_"]))
             return fitted | {"coef_": wide if fitted["coef_"].ndim == 2 else wide[0]}
 
         def starts(problems: int) -> list[Start] | None:
             """The last solutions, if they still have the right shape."""
-            if not (self.warm_start and self._has_shape(problems, shape[1])):
+            if not (self.warm_start and self._has_shape(problems, width)):
                 return None
             normals, intercepts = self._coefficients()
             normals = columns.chosen(normals)
@@ -134,7 +140,7 @@ class LinearSVC(Classifier, LinearSVM):
         return bool(self.multi_class == "ovr")
 
     def _is_l1(self) -> bool:
-        return (self.penalty, self.multi_class) == ("l1", "ovr")
+        return self.penalty == "l1" and self.multi_class == "ovr"
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -225,9 +231,8 @@ def l1_min_c(
     check_parameter("l1_min_c", "loss", loss, one_of("squared_hinge", "log"))
     bias = check_parameter("l1_min_c", "intercept_scaling", intercept_scaling)
     X = as_matrix(X)
-    design = as_design(
-        UsedColumns(X).narrowed(X), float(bias) * check_parameter("l1_min_c", "fit_intercept", fit_intercept)
-    )
+    has_intercept = check_parameter("l1_min_c", "fit_intercept", fit_intercept)
+    design = as_design(UsedColumns(X).narrowed(X), float(bias) if has_intercept else 0.0)
     classes, labels = encode_labels(y, design.rows)
     members = [np.flatnonzero(labels == label) for label in range(len(classes))]
     sums = np.hstack([design.transposed_times(rows, np.ones((len(rows), 1)), Team(1)) for rows in members])

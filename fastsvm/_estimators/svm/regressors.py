@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from fastsvm._estimators.roles import Regressor
 from fastsvm._estimators.svm.base import KernelSVM, Training
+from fastsvm._files import PathLike
 from fastsvm._kernels.given import KernelFunction
 from fastsvm._runtime.arrays import Floats
-from fastsvm._runtime.files import PathLike
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
 from fastsvm._validation.arrays import as_target_columns, as_targets
@@ -67,7 +67,8 @@ class SVR(Regressor, KernelSVM):
     def _pose(
         self, training: Training, y: Any, sample_weight: Any, repeats: Floats | None = None
     ) -> tuple[Training, Plan]:
-        if (targets := as_target_columns(y, training.rows)) is None:
+        targets = as_target_columns(y, training.rows)
+        if targets is None:
             return super()._pose(training, y, sample_weight, repeats)
         costs = as_costs(self.C, as_weights(sample_weight, training.rows, repeats))
         pose = partial(dual.formulations.regression, costs=costs, epsilon=float(self.epsilon))

@@ -1,5 +1,6 @@
 """Solving a kernel fit's problems, each worker with a solver of its own."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -11,7 +12,8 @@ from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.base import BoundKernel
 from fastsvm._kernels.tiles import BoundTiles
-from fastsvm._runtime import routes
+from fastsvm._planning import routes
+from fastsvm._planning.costs import dual_cost
 from fastsvm._runtime.arrays import Indices
 from fastsvm._runtime.workers import map_on_workers
 from fastsvm._solve.dual.solution import Plan, ProblemSolver
@@ -22,12 +24,17 @@ BATCHES_PER_WORKER = 64  # enough that the workers end together
 
 
 def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Solutions) -> Solutions:
-    count, workers = len(plan.sizes), count_workers(bound, plan.sizes, settings)
-    if is_reused := plan.shares_rows and isinstance(bound, BoundTiles) and bound.gram is None:
-        workers = routes.count_caches(bound.shape, workers, settings.cache_bytes)
-    pairs = None if settings.callback is not None or settings.verbose else plan.plain_pairs
-    order = np.argsort(-plan.sizes, kind="stable") if workers > 1 else np.arange(count)
-    size = -(-count // (BATCHES_PER_WORKER * workers)) if workers > 1 else count
+    """Solve the plan's problems into `solutions`, and return those."""
+    workers = count_workers(bound, plan.sizes, settings)
+    is_reused = False  # a worker's cache serves one problem after another
+    if plan.shares_rows and isinstance(bound, BoundTiles) and bound.gram is None:
+        is_reused = True
+        if routes.shares_caches(bound.shape):
+            whole_caches = settings.cache_bytes // (4 * bound.rows**2)
+            workers = int(np.clip(whole_caches, 1, workers))
+    is_watched = settings.callback is not None or settings.verbose
+    pairs = None if is_watched else plan.plain_pairs
+    batches = _batches(plan.sizes, workers)
 
     def make_work(team: Team) -> Callable[[int], None]:
         source = RowCache(bound.source(team), settings.cache_bytes / workers)
@@ -35,24 +42,35 @@ def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Sol
         own = ProblemSolver(solver, team, plan, bound.is_definite)
         if pairs is not None:
             trainer = own.trainer()
-            return lambda batch: trainer.solve_pairs(pairs, order[batch * size : (batch + 1) * size], solutions)
+            return lambda batch: trainer.solve_pairs(pairs, batches[batch], solutions)
 
         def work(batch: int) -> None:
-            for index in order[batch * size : (batch + 1) * size].tolist():
-                solutions.put(index, *(solution := own.solve(index, monitor.observer(index))))
+            for index in batches[batch].tolist():
+                solution = own.solve(index, monitor.observer(index))
+                solutions.put(index, *solution)
                 monitor.finish(index, solution.outcome["violation"], len(solution.rows))
 
         return work
 
-    with Monitor(count, settings.tol, settings.callback, settings.verbose, settings.unit) as monitor:
-        map_on_workers(make_work, range(-(-count // size)), workers, settings.threads)
+    with Monitor(len(plan.sizes), settings.tol, settings.callback, settings.verbose, settings.unit) as monitor:
+        map_on_workers(make_work, range(len(batches)), workers, settings.threads)
     return solutions
 
 
+def _batches(sizes: Indices, workers: int) -> list[Indices]:
+    """The problems, in the lots that workers claim. Several workers take the largest problems first."""
+    if workers == 1:
+        return [np.arange(len(sizes))]
+    order = np.argsort(-sizes, kind="stable")
+    length = math.ceil(len(sizes) / (BATCHES_PER_WORKER * workers))
+    return [order[start : start + length] for start in range(0, len(sizes), length)]
+
+
 def count_workers(bound: BoundKernel, sizes: Indices, settings: Settings) -> int:
+    """How many of these problems to solve side by side. The largest ones' packed rows must fit in memory together."""
     if settings.callback is not None:  # it sees the problems in order, on the caller's thread
         return 1
-    if min(settings.threads, len(sizes)) == 1 or not routes.repays_threads(routes.dual_cost(sizes, bound.value_cost)):
+    if min(settings.threads, len(sizes)) == 1 or not routes.repays_threads(dual_cost(sizes, bound.value_cost)):
         return 1
     largest = np.sort(sizes)[::-1][: settings.threads]
     return max(1, int(np.searchsorted(np.cumsum(largest), bound.worker_rows, side="right")))
@@ -61,6 +79,7 @@ def count_workers(bound: BoundKernel, sizes: Indices, settings: Settings) -> int
 def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: bool = False, tiny: int = 0) -> Solver:
     return Solver(
         source,
+        choose_routes,
         tol=settings.tol * settings.unit,
         precise=precise,
         shrinking=settings.shrinking,
@@ -69,3 +88,18 @@ def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: 
         is_reused=is_reused,
         tiny=tiny,
     )
+
+
+def choose_routes(has_quick_rows: bool, is_costly: bool) -> dict[str, int]:
+    """The routes that the cost model opens to the solver, on a source of this kind: OpenRoutes in solver.pxi."""
+    return {
+        "starts_lazily": routes.starts_lazily(has_quick_rows),
+        "whole_block_ratio": routes.whole_block_ratio(is_costly),
+        "gathers_neighbourhoods": routes.gathers_neighbourhoods(),
+        "gathers_afresh": routes.gathers_afresh(has_quick_rows, is_costly),
+        "computes_own_rows": routes.computes_own_rows(has_quick_rows, is_costly),
+        "caches_eagerly": routes.caches_eagerly(is_costly),
+        "pivots_slow_blocks": routes.pivots_slow_blocks(),
+        "mirrors_proof": routes.mirrors_proof(),
+        "tightens_doubts": routes.tightens_doubts(is_costly),
+    }

@@ -18,14 +18,14 @@ BLOCK_ROWS = 256
 
 
 class Weights(NamedTuple):
-    """Those of the last step's model, and of the steps' mean. The last intercepts are the stepper's."""
+    """The coefficients of the last step's model, and of the steps' mean. The stepper has the last intercepts."""
 
     alphas: Floats  # (columns, rows)
     mean_alphas: Floats
     mean_intercepts: Floats  # (columns,)
 
     def with_more_rows(self, rows: int) -> "Weights":
-        """A copy, with zeros for them."""
+        """A copy, with zeros for so many more rows."""
         padding = (0, 0), (0, rows)
         return Weights(np.pad(self.alphas, padding), np.pad(self.mean_alphas, padding), self.mean_intercepts.copy())
 
@@ -34,7 +34,7 @@ class Weights(NamedTuple):
 
 
 class KernelDescent:
-    """`weights` are changed in place."""
+    """Runs epochs on a kernel source, and changes `weights` in place."""
 
     def __init__(self, source: Source, precise: bool, weights: Weights, budget: int | None) -> None:
         self.source = source

@@ -1,0 +1,380 @@
+"""Every choice of a route that a job can take. docs/architecture.md describes the routes, and costs.py the units.
+
+Each function here is one choice. An answer of False or 0 takes the plain way, which always works, and gives the same
+optimum and labels. The tests and `bench.routes` list these functions, and close each route in turn.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fastsvm._core.runtime import DEPTH
+from fastsvm._planning.costs import Shape, sum_of_squares
+from fastsvm._runtime.arrays import Array, Floats, Indices
+
+THREAD_START = 1.5e6  # to start a thread, wait for it, and warm its cache
+FRESH_NUMBER = 1.5  # to write a float64 into memory that has never been touched
+GRAM_SET_UP = 60e3
+SHORTCUT_SET_UP = 150e3
+LEFT_OUT_SET_UP = 600e3  # for each problem
+TAKEOVER_SET_UP = 500e3
+TAKEOVER_ROWS = 8  # packing the vectors costs what LIBSVM takes for so many rows
+DUEL_SET_UP = 1e6  # for each class
+DUEL_ROWS = 16  # the fewest for each class
+DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
+SIGNED_COLUMN = 200  # a row's kernel values must cost this much for each column
+LOOSE_ERROR = 0.02  # margins are 1
+GRID_VALUES = 400  # in integers, they save what a row's passes cost
+LOOSEST_GRID = 1000  # units of roundoff: with more, the rechecks would cost what the integers save
+READ_VALUE = 10  # what a stored kernel value costs over a fit, which picks it from memory several times
+BIT_VALUES = 30  # in bits, they save what a row's short pass costs
+NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
+
+TINY_PROBLEM = 64  # variables
+LARGEST_BLOCK = 2048  # variables
+LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
+GRAM_SLICE = 512  # features: a float64 strip of so many stays in the second-level cache
+FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
+LEAST_GRID_DENSITY = 0.17  # below it, skipping zeros is quicker than integers
+FEW_NORMALS = 1 << 20  # numbers
+FEW_ROWS = 3  # to predict: they would leave most of the SIMD lanes empty
+SMALL_MODEL = 1 << 21  # numbers in the support vectors
+LARGEST_CHOLESKY = 2048  # weights
+FEWEST_PASSES = 30  # of coordinate descent, if it is worth trying at all
+MOST_PASSES = 600
+TRIAL_PASSES = 8  # may be all that few rows need, if C is small
+SPARSE_BELOW = 0.25  # with a smaller share of non-zeros, a linear solver's passes are quicker over CSR
+
+
+# Threads
+
+
+def repays_threads(nanoseconds: float) -> bool:
+    """Is this much work worth starting threads for? A smaller job does not even ask how many cores there are."""
+    return nanoseconds > THREAD_START
+
+
+def repays_workers(items: int, nanoseconds_each: float) -> bool:
+    """Should these items run side by side? Each begins and ends in Python, where workers must take turns."""
+    return nanoseconds_each > THREAD_START / 5 and repays_threads(items * nanoseconds_each)
+
+
+# Forms of the tile
+
+
+def repays_skipping_zeros(features: int, nonzeros: float) -> bool:
+    """Is the sparse tile quicker than the dense one, for rows with this mean count of non-zeros?
+
+    It loads a vector for each product, where the dense one uses a vector six times.
+    """
+    break_even = 0.6 if features <= FIRST_LEVEL_FEATURES else 0.35
+    return nonzeros < break_even * features
+
+
+def repays_index(features: int, nonzeros: float) -> bool:
+    """Should rare features go to an inverted index? A strip of them all would be large, and nearly empty."""
+    return features > max(FIRST_LEVEL_FEATURES, 8 * nonzeros)
+
+
+def repays_matrix_unit(features: int) -> bool:
+    """Are dense rows long enough for the matrix unit to save more than splitting their values costs?"""
+    return features > DEPTH
+
+
+def repays_grid(targets: int, sources: int) -> bool:
+    """Do integers save more than the passes that look for a grid? Both grow with the features."""
+    return targets * sources > GRID_VALUES * (targets + sources)
+
+
+def repays_integers(rows: int, features: int, total_nonzeros: int) -> bool:
+    """Is a product of integers for every feature quicker than one of floats for each non-zero?"""
+    return total_nonzeros >= LEAST_GRID_DENSITY * rows * features
+
+
+def repays_rounding(loss: float) -> bool:
+    """Do integers still pay, if rounding to them takes so many units of float32's roundoff off a product?"""
+    return loss < LOOSEST_GRID
+
+
+def repays_bit_passes(targets: int, sources: int) -> bool:
+    """Does counting bits save more than the pass that packs them?"""
+    return targets * sources > BIT_VALUES * (targets + sources)
+
+
+def repays_bits(shape: Shape, has_instruction: bool) -> bool:
+    """Is a count for every 32 features quicker than a product for each value that the rows store?"""
+    return shape.features / 32 * (0.5 if has_instruction else 6) < shape.length
+
+
+# Kernel matrices
+
+
+def largest_tiny_problem(features: int) -> int:
+    """The most variables to solve on one float64 block. With few rows for its features, most rows are support vectors.
+    Then that block costs less than float32 rows for the steps and float64 ones for the proof."""
+    return min(max(TINY_PROBLEM, features // 4), LARGEST_BLOCK)
+
+
+def solves_in_blocks(sizes: Indices, features: int, is_singular: bool) -> bool:
+    """Is every problem small enough for one float64 block? A singular kernel needs float64 up to a larger size."""
+    limit = LARGEST_BLOCK if is_singular else largest_tiny_problem(features)
+    largest: int = max(sizes.tolist())
+    return largest <= limit
+
+
+def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
+    """Is half the whole kernel matrix, once, cheaper than the tiny problems' own blocks, and their packing?"""
+    cells = shape.rows**2
+    if 8 * cells > max(min(cache_bytes, LARGEST_GRAM), 8 * shape.rows * shape.length):
+        return False
+    if len(sizes) * cells * shape.kernel_value < GRAM_SET_UP:
+        return False
+    if shape.features >= shape.rows > LARGEST_BLOCK and shape.length >= shape.rows:
+        return True
+    tiny = sizes[sizes <= largest_tiny_problem(shape.features)]
+    packing = sum(tiny.tolist()) * (32 * shape.kernel_value + 2 * shape.length)
+    apart = sum_of_squares(tiny) * shape.kernel_value + packing
+    return apart > cells * (shape.kernel_value / 2 + FRESH_NUMBER) + GRAM_SET_UP
+
+
+def repays_gram(shape: Shape, problems: int, cache_bytes: float) -> bool:
+    """For problems that each need most of the kernel matrix: is it cheaper to read it than to compute it?"""
+    return 8 * shape.rows**2 <= cache_bytes and problems > 2 and shape.kernel_value > READ_VALUE
+
+
+def repays_slices(features: int) -> bool:
+    """Are the rows so long that a whole kernel matrix is best computed from a slice of their features at a time?"""
+    return features > 2 * GRAM_SLICE
+
+
+def shares_caches(shape: Shape) -> bool:
+    """Should problems on the same rows have fewer workers, so that each one's cache holds the whole matrix?"""
+    return shape.kernel_value >= 3
+
+
+# The dual solver
+
+
+def starts_lazily(has_quick_rows: bool) -> bool:
+    """Should a problem that fits one working set begin as plain SMO, which computes only the rows that it needs?
+    A source `has_quick_rows` if one row costs little more than its share of a block."""
+    return has_quick_rows
+
+
+def whole_block_ratio(is_costly: bool) -> int:
+    """An active set that fits one working set is solved on its whole kernel matrix, if it has at most this many
+    variables for each free one; 0 means never. Smaller working sets would each recompute much of that matrix, unless
+    its values are so costly that the cache holds them."""
+    return 2 if is_costly else 16
+
+
+def gathers_neighbourhoods() -> bool:
+    """May a working set be the neighbourhood of the worst violator? The solver sees for itself when it needs one."""
+    return True
+
+
+def gathers_afresh(has_quick_rows: bool, is_costly: bool) -> bool:
+    """With more free variables than a working set holds, should each set keep no member of the last? With text a
+    variable seldom moves in two rounds running, so its row, which is neither quick nor cached, would be wasted."""
+    return not (has_quick_rows or is_costly)
+
+
+def computes_own_rows(has_quick_rows: bool, is_costly: bool) -> bool:
+    """May SMO compute a working set's rows as it needs them, in place of the whole block? Most members never move."""
+    return has_quick_rows and not is_costly
+
+
+def caches_eagerly(is_costly: bool) -> bool:
+    """Should cheap kernel values be cached once they come up again and again? Costly ones are cached in any case."""
+    return not is_costly
+
+
+def pivots_slow_blocks() -> bool:
+    """May the active-set method take over a block from SMO? It does once SMO has spent about what it would cost."""
+    return True
+
+
+def mirrors_proof() -> bool:
+    """May a proof take the free variables' gradients from half of their symmetric block? It does if they are many."""
+    return True
+
+
+def tightens_doubts(is_costly: bool) -> bool:
+    """Should a proof sum the doubtful gradients afresh in float32, before it rechecks them in float64? That sum has a
+    tighter bound than the rounds' together, and costly values are in the cache."""
+    return is_costly
+
+
+def has_shortcut(shape: Shape, largest: int) -> bool:
+    """May the linear solvers give SMO its start? With fewer rows than features SMO alone is always quicker, unless
+    the rows are many and sparse."""
+    return largest >= shape.features or (shape.length < shape.features and largest > LARGEST_BLOCK)
+
+
+def smo_patience(shape: Shape, sizes: Indices) -> Indices:
+    """For the linear kernel: as many SMO steps as the linear solvers' shortcut would cost, or 0 if that is
+    too few to be worth trying. A problem then costs at most about twice its quicker route."""
+    weights = min(shape.features, LARGEST_CHOLESKY)
+    per_row = NEWTON_STEPS * (25 + shape.length * (0.5 + weights / 400))
+    fixed = NEWTON_STEPS * weights**3 / 60
+
+    def steps(size: int) -> int:
+        affordable = int((SHORTCUT_SET_UP + fixed + size * per_row) / (60 + 0.3 * size))
+        return affordable if size <= min(affordable, LARGEST_BLOCK) else 0
+
+    by_size = {size: steps(size) for size in set(sizes.tolist())}
+    return np.array([by_size[size] for size in sizes.tolist()], np.intp)
+
+
+# The linear solvers and SGD
+
+
+def descent_passes(shape: Shape, classes: int, may_pivot: bool = False) -> float:
+    """As many passes of coordinate descent as the next method would cost, or 0 if that is too few."""
+    size = (shape.features + 1) * classes
+    newton_cost = 20 * (size**3 / 90 + 3 * size**2) + shape.rows * shape.length**2 / 40
+    passes = newton_cost / (shape.rows * (20 + shape.length * classes)) if size <= LARGEST_CHOLESKY else MOST_PASSES
+    passes = min(passes, MOST_PASSES, shape.rows**2 / 700 if may_pivot else math.inf)
+    if passes > FEWEST_PASSES and size > 64:
+        return passes
+    return TRIAL_PASSES if size > 32 and shape.rows < 8 * shape.features else 0
+
+
+def pivoting_effort(shape: Shape) -> float:
+    """What the active-set method may spend before Newton's takes over. Many more rows than features are not
+    separable, and then Newton's needs few steps."""
+    if shape.rows > min(4 * shape.features, LARGEST_BLOCK):
+        return 0
+    return NEWTON_STEPS * (5e4 + min(shape.features**3 / 60, 100 * shape.rows * shape.length))
+
+
+def factorises_hessian(weights: int) -> bool:
+    """Should Newton's steps come from a Cholesky factor? Otherwise they come from conjugate gradients."""
+    return weights <= LARGEST_CHOLESKY
+
+
+def eases_steep_losses() -> bool:
+    """May Newton's method start afresh with a gently rounded loss? It does if its first steps crawl."""
+    return True
+
+
+def starts_from_sample(sampled_rows: float, features: int) -> bool:
+    """Should Newton's method first solve a sample of this size? Its first steps are the dearest, since every row is
+    then in the band, and they need few rows to go the right way."""
+    return sampled_rows >= max(2000, 4 * features)
+
+
+def squeezes_rows(nonzeros: int, values: int) -> bool:
+    """Should the linear solvers copy dense rows to CSR, if a sample of so many values has so many non-zeros?"""
+    return nonzeros < SPARSE_BELOW * values
+
+
+def reduces_rows(rows: int, length: float, problems: int) -> bool:
+    """Do a linear fit's passes over long rows cost more than their Gram matrix, its factor, and passes over that?"""
+    factor = GRAM_SET_UP * 3 + rows * length * (2 + (rows + 64) / 50) + rows**3 / 40
+    return rows < LARGEST_CHOLESKY and problems * FEWEST_PASSES * rows * (length - rows) / 3 > factor
+
+
+def forms_l1_hessian(shape: Shape) -> bool:
+    """Should the L1 solver form its Hessian? Without one, it minimises each quadratic model by coordinate descent."""
+    return shape.features < LARGEST_CHOLESKY // 2
+
+
+def follows_l1_path() -> bool:
+    """May the L1 solver, where it has no Hessian, approach C along a path? It does if C turns out to be large."""
+    return True
+
+
+def pivots_l1_models() -> bool:
+    """May the active-set method finish an L1 model that coordinate descent is slow on, if few weights are in play?"""
+    return True
+
+
+def steps_by_column(features: int, length: float) -> bool:
+    """Should each of SGD's columns lie together? Long, dense rows then meet it a vector at a time."""
+    is_dense = length == features
+    return is_dense and features >= 24
+
+
+# Folds
+
+
+def repays_fold_matrix(shape: Shape, fits: int, cache_bytes: float) -> bool:
+    """Should folds share one kernel matrix? Each copies its part, and may take its powers."""
+    return 32 * shape.rows**2 <= cache_bytes and fits > 2 and shape.kernel_value > READ_VALUE + shape.rows / 50
+
+
+def shortens_fold_rows(shape: Shape) -> bool:
+    """Should a linear model's folds share rows that have only as many features as there are rows?"""
+    return shape.length > 2 * shape.rows
+
+
+def repays_leaving_out(rows: int, sizes: Indices, plain_cost: float) -> bool:
+    """Is solving each problem once, and bounding its folds, a small part of a plain fit for every row?"""
+    return LEFT_OUT_SET_UP * len(sizes) + 20 * rows * sum(sizes.tolist()) < rows * plain_cost / 4
+
+
+def bounds_left_out_signs() -> bool:
+    """May leave-one-out prove a row's label by a bound, and so spare solving its fold?"""
+    return True
+
+
+def repays_warm_folds(warm_costs: Floats, plain_cost: float) -> Array:
+    """For each left-out row: is solving its open problems again, from their solutions, quicker than a plain fit?"""
+    return warm_costs < plain_cost
+
+
+def repays_warm_fold_workers(variables: int) -> bool:
+    """Should leave-one-out solve folds side by side? Small ones are mostly Python, at which threads take turns."""
+    return variables > 500
+
+
+# Prediction
+
+
+def repays_row_by_row(rows: int, model_numbers: int) -> bool:
+    """Are the rows so few, and the support vectors so small, that those should fill the SIMD lanes instead?"""
+    return rows <= FEW_ROWS and model_numbers <= SMALL_MODEL
+
+
+def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:
+    """Does float32 save more than its error bounds cost? The labels are the same either way."""
+    return rows > FEW_ROWS and rows * nanoseconds_each > 300e3
+
+
+def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:
+    """Would a plain bound of this size send many rows to float64, and is a tighter one for each column cheap?"""
+    return error > LOOSE_ERROR and support.rows * support.kernel_value > SIGNED_COLUMN * columns
+
+
+def repays_weighted_excess(support: Shape) -> bool:
+    """Should a third sum for each column tighten the bound again? It is cheap only beside long rows."""
+    return support.length > DEPTH
+
+
+def keeps_normals(support: Shape, classes: int) -> bool:
+    """Should a linear kernel's model hold each pair's weights? With many classes they dwarf the support vectors."""
+    stored = support.rows * support.length
+    return min(math.comb(classes, 2) * support.features, (classes - 1) * stored) <= max(2 * stored, FEW_NORMALS)
+
+
+def tallies_votes(support: Shape, classes: int) -> bool:
+    """Are float64 sums over all the coefficients cheaper than storing the pairs' values, and reading them back?"""
+    return support.rows > 0 and support.rows * (support.kernel_value / 2 + classes / 14) < 6 * math.comb(classes, 2)
+
+
+def repays_duels(rows: int, support: Shape, classes: int, count_weights: Callable[[], int]) -> bool:
+    """Is it quicker to try a few likely classes against the rest, than to evaluate every pair?"""
+    if classes < 4 or rows < DUEL_ROWS * classes or rows * support.rows * support.kernel_value < DUEL_SET_UP * classes:
+        return False
+    weights = count_weights()
+    share = (support.rows + weights) / (classes * support.rows)  # of the support vectors, in one class's pairs
+    every_pair = support.rows * support.kernel_value / 2 + weights / 24 + 3 * math.comb(classes, 2)
+    one_class = share * support.rows * support.kernel_value / 2 + weights / (4 * classes) + 20 * classes
+    return (1.6 * rows + DUEL_SPARE_ROWS * classes) * one_class + (DUEL_SET_UP + weights) * classes < rows * every_pair
+
+
+def repays_takeover(rows: int, support: Shape, classes: int) -> bool:
+    """Is it sooner to check and pack a model of scikit-learn's than to let LIBSVM predict these rows?"""
+    return (rows - TAKEOVER_ROWS - 2 * classes) * support.rows * (30 + support.length / 2) > TAKEOVER_SET_UP
