@@ -128,7 +128,7 @@ def test_the_glossary_has_nothing_unused(section):
 
 
 def test_no_line_of_the_glossary_is_lost():
-    text = (docstrings.files("fastsvm._runtime") / "glossary.txt").read_text()
+    text = (docstrings.files("fastsvm._estimators") / "glossary.txt").read_text()
     read = "".join(entry.text for entries in glossary().values() for entry in entries)
     assert Counter(re.findall(r"^ .*", text, re.M)) == Counter(read.splitlines())
 
