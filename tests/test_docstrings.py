@@ -22,8 +22,9 @@ from docs.make_api import ESTIMATORS, GROUPS, PAGE, PUBLIC, RESULTS, methods_of,
 from fastsvm import SVC, losses
 from fastsvm._estimators import docstrings
 from fastsvm._estimators.docstrings import entries_for, glossary, name_of
-from tests.dask.test_dask import LOOPBACK, pytestmark  # noqa: F401
+from tests.dask.common import LOOPBACK, ignore_unclosed
 
+pytestmark = ignore_unclosed
 NAMES = PUBLIC | RESULTS
 METHODS = {method.__qualname__: method for kind in ESTIMATORS for method in methods_of(kind).values()}
 CALLABLES = PUBLIC | METHODS | {"hinge.derivative": losses.hinge.derivative}
@@ -127,7 +128,7 @@ def test_the_glossary_has_nothing_unused(section):
 
 
 def test_no_line_of_the_glossary_is_lost():
-    text = (docstrings.files("fastsvm._runtime") / "glossary.txt").read_text()
+    text = (docstrings.files("fastsvm._estimators") / "glossary.txt").read_text()
     read = "".join(entry.text for entries in glossary().values() for entry in entries)
     assert Counter(re.findall(r"^ .*", text, re.M)) == Counter(read.splitlines())
 
