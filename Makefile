@@ -6,14 +6,17 @@ C_WARNINGS := -std=gnu11 -O2 -Wall -Wextra -Werror
 MACHINE := $(shell uname -m)
 ZIG := $(abspath $(BIN)/python) -m ziglang cc -target $(MACHINE)-linux-gnu.2.17
 
-.PHONY: demo test test-oldest lint sanitize sanitize-threads fuzz differential arm-check wheels cross-check install-check
-.PHONY: bench everydaybench accelbench advicebench sharingbench sweepbench searchbench scalebench limitbench filebench tablebench microbench docs clean
+.PHONY: demo test test-long test-oldest lint sanitize sanitize-threads fuzz differential arm-check wheels cross-check install-check
+.PHONY: record bench routebench everydaybench accelbench advicebench sharingbench sweepbench searchbench scalebench limitbench filebench tablebench microbench docs clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
 
 test: $(VENV)/with-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m "not long"
+
+test-long: $(VENV)/with-test
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m long
 
 # The first scikit-learn that numpy 2 supports, beside a numpy, scipy and pandas of its day.
 test-oldest: $(VENV)/with-test $(VENV)/oldest
@@ -53,6 +56,14 @@ lint: $(VENV)/with-lint
 
 docs: $(VENV)/with-test
 	$(BIN)/python -m docs.make_api
+	$(BIN)/python -m docs.make_benchmarks
+	for chart in speed_chart everyday_chart; do $(BIN)/python examples/$$chart.py docs/figures; done
+
+record: $(VENV)/with-peers
+	$(BIN)/python -m bench.record $(ARGS)
+
+routebench: $(VENV)/with-bench
+	$(BIN)/python -m bench.routes $(ARGS)
 
 bench: $(VENV)/with-peers
 	$(BIN)/python -m bench.race $(ARGS)

@@ -19,7 +19,7 @@ LOST_SCORER = "_lost_scorer"  # marks a search whose scoring function a .fsvm fi
 OPTIONAL_NAMES = (
     "n_features_in_",
     "feature_names_in_",
-    "_term_size",
+    "_cancellation",
     STEPS,
     "_training_rows",
     "best_estimator_",

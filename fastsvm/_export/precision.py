@@ -25,6 +25,8 @@ def float32_error(model: Model) -> float:
     function = model.function
     if isinstance(function, KernelExpansion) and function.vectors is not None and len(function.support) > 1:
         return _measured(function, model.preprocessing.scaling)
+    if isinstance(function, Hyperplanes):
+        return max(_estimated(model), ROUNDOFF * function.cancellation)
     return _estimated(model)
 
 
@@ -82,8 +84,6 @@ def _estimated(model: Model) -> float:
     totals = np.asarray(weights.sum(axis=1)).ravel()
     sizes = _typical_sizes(model.preprocessing) if function.normals is not None else None
     terms = np.abs(function.intercepts) if sizes is None else weights @ sizes
-    if isinstance(function, Hyperplanes):
-        terms = np.maximum(terms, function.term_size)
     is_used = totals > 0
     return float(np.max(ROUNDOFF * terms[is_used] / _ranges(model, totals[is_used]), initial=0))
 

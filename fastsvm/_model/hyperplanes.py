@@ -13,7 +13,7 @@ class Hyperplanes(NamedTuple):
 
     normals: Data  # (problems, features)
     intercepts: Floats  # (problems,)
-    term_size: float = 0.0  # about the largest sum of |w x| in a training row, if the rows had large values
+    cancellation: float = 0.0  # sum |w x| over the spread of f, in training rows with large values; 0 if unknown
 
     @property
     def kernel(self) -> Linear:

@@ -12,7 +12,7 @@ from fastsvm._model.schema import count_classes
 from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, is_sparse, sample_rows, to_csr, to_dense
 from fastsvm._validation.fields import Fields
 
-TERM_SIZE = "_term_size"
+CANCELLATION = "_cancellation"
 MEASURED_ROWS = 8
 LARGE_VALUE = 256  # float32 keeps five decimals of a smaller one
 FLOAT32_LIMIT = 3.4e38
@@ -72,7 +72,7 @@ class LinearModel(Estimator):
         allowed = (one_vs_rest_problems(classes), classes or problems) if self._estimator_type == "classifier" else (1,)
         if normals.shape[1:] != (self.n_features_in_,) or problems not in allowed:
             raise ValueError(f"coef_ has shape {normals.shape}, which does not suit the features or the classes.")
-        return Hyperplanes(normals, np.zeros(problems) + np.ravel(self.intercept_), vars(self).get(TERM_SIZE, 0.0))
+        return Hyperplanes(normals, np.zeros(problems) + np.ravel(self.intercept_), vars(self).get(CANCELLATION, 0.0))
 
     def _planner(self, function: Hyperplanes) -> "_predict.plan.Planner":
         """A new planner. None is kept, since the function is read afresh each time."""
@@ -90,8 +90,8 @@ class LinearModel(Estimator):
             count_classes(fields)
         fields.require(fields.count("n_features_in_") > 0, "there are no features")
         function = self._model_function()
-        normals, intercepts, term_size = function
-        fields.require(isinstance(term_size, float), f"{TERM_SIZE} is not a number")
+        normals, intercepts, cancellation = function
+        fields.require(isinstance(cancellation, float), f"{CANCELLATION} is not a number")
         weights = normals.data if is_sparse(normals) else normals
         fields.require(weights.dtype.kind in "if" and all_finite(weights), "coef_ is not finite")
         fields.require(all_finite(intercepts), "intercept_ is not finite")
@@ -99,7 +99,7 @@ class LinearModel(Estimator):
         return function
 
 
-def measure_terms(coefficients: Array, X: Data) -> dict[str, float]:
+def measure_cancellation(coefficients: Array, X: Data) -> dict[str, float]:
     """The attribute by which an export knows that float32 would spoil rows like these, if their values are large.
 
     Columns whose offsets cancel, as those of a start and an end time do, leave no other trace in the model.
@@ -109,8 +109,10 @@ def measure_terms(coefficients: Array, X: Data) -> dict[str, float]:
     if largest < LARGE_VALUE:
         return {}
     if largest > FLOAT32_LIMIT:
-        return {TERM_SIZE: HUGE}
+        return {CANCELLATION: HUGE}
     rows = X[:MEASURED_ROWS] if is_sparse(X) else values
-    with np.errstate(over="ignore"):
-        sums = abs(rows) @ np.abs(coefficients.T)
-    return {TERM_SIZE: min(float(sums.max()), HUGE)}
+    weights = np.atleast_2d(coefficients).T.astype(np.float64, copy=False)
+    with np.errstate(all="ignore"):
+        terms = (abs(rows) @ np.abs(weights)).max()
+        spread = np.ptp(rows @ weights, axis=0).max()
+        return {CANCELLATION: min(float(terms / spread), HUGE)} if spread > 0 else {}

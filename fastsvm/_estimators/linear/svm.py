@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastsvm._core.runtime import Team
-from fastsvm._estimators.linear.base import LinearModel, measure_terms
+from fastsvm._estimators.linear.base import LinearModel, measure_cancellation
 from fastsvm._estimators.linear.exact import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS, ExactModel, FeatureMap
 from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
 from fastsvm._model.hyperplanes import NEVER, Hyperplanes
@@ -57,7 +57,7 @@ class LinearSVM(LinearModel, ExactModel):
 
         def attributes(W: Floats) -> dict[str, Any]:
             fitted = self._hyperplanes(W, centre)
-            fitted |= measure_terms(fitted["coef_"], X)
+            fitted |= measure_cancellation(fitted["coef_"], X)
             wide = columns.widened(np.atleast_2d(fitted["coef_"]))
             return fitted | {"coef_": wide if fitted["coef_"].ndim == 2 else wide[0]}
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastsvm._core.runtime import Seeds
 from fastsvm._estimators.intake import take_in
-from fastsvm._estimators.linear.base import LinearModel, measure_terms
+from fastsvm._estimators.linear.base import LinearModel, measure_cancellation
 from fastsvm._estimators.roles import Classifier, Regressor
 from fastsvm._estimators.sgd.base import (
     REGRESSION_LOSSES,
@@ -72,7 +72,7 @@ class LinearSGD(LinearModel, StochasticModel):
         intercepts = np.where(is_absent, NEVER, intercepts).astype(intercepts.dtype)
         fitted = self._progress_attributes(epochs, descent.t, goes_on, design.form, descent.route)
         fitted |= self._hyperplanes(coefficients, intercepts)
-        fitted |= measure_terms(coefficients, matrix)
+        fitted |= measure_cancellation(coefficients, matrix)
         self._adopt(fitted | extra | {"_memory": memory})
         warn_if_diverging(descent.peak, problem.scale)
         epochs.warn_if_cut_short()
