@@ -21,6 +21,7 @@ from fastsvm._planning import routes
 from tests import linear_reference as linear
 from tests.problems import FAMILY, OTHERS, outputs
 from tests.reference import decision_values, dense, judge, kernel_matrix, kernel_of
+from tests.route_jobs import CHOICES, closed
 
 KINDS = [*FAMILY * 3, *OTHERS, *OTHERS[:2], SVCCV, SVRCV]
 SHRUNK = {"FEW_NORMALS": 0, "SHORTCUT_SET_UP": 0, "NEWTON_STEPS": 0, "GRAM_SET_UP": 0, "LARGEST_CHOLESKY": 256}
@@ -175,11 +176,13 @@ def grounds_for_refusal(model, X, y, weights):
 
 
 def run(seed, most_steps=None):
-    """Returns what happened, or raises. One seed in three takes the routes of a far larger job."""
+    """Returns what happened, or raises. One seed in three takes the routes of a far larger job, and another closes
+    one of the routes."""
     model, X, y, weights = draw(seed)
     if most_steps and model.max_iter == -1:
         model.max_iter = most_steps
-    with patch.multiple(routes, **SHRUNK) if seed % 3 == 2 else nullcontext():
+    ways = nullcontext(), closed(CHOICES[seed // 3 % len(CHOICES)]), patch.multiple(routes, **SHRUNK)
+    with ways[seed % 3]:
         return check(model, X, y, weights)
 
 

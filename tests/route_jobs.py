@@ -9,6 +9,8 @@ from unittest.mock import patch
 import numpy as np
 from scipy import sparse
 from sklearn import svm
+from sklearn.datasets import load_digits
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import LeaveOneOut
 
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, SGDClassifier, accel
@@ -55,11 +57,11 @@ def run_noting(name, job):
 
 
 def text(rows, features, length, classes=2):
-    """Sparse rows of unit length, whose words follow Zipf's law and say something of the label."""
+    """Rows of tf-idf weights, whose words follow Zipf's law and say something of the label."""
     rng = np.random.default_rng(0)
     words = (features ** rng.random(rows * length)).astype(int) - 1
     X = sparse.csr_matrix((1 + rng.random(len(words)), (np.repeat(np.arange(rows), length), words)), (rows, features))
-    X = sparse.csr_matrix(X.multiply(1 / np.sqrt(X.power(2).sum(axis=1))))
+    X = TfidfTransformer().fit_transform(X)
     scores = X @ rng.normal(size=(features, classes)) + 0.3 * rng.normal(size=(rows, classes))
     return X, (scores - scores.mean(axis=0)).argmax(axis=1)
 
@@ -68,6 +70,16 @@ def levels(rows, features, edges):
     """Clouds whose values are cut into levels at these edges, as pixels or bits are."""
     X, y = blobs(rows, features)
     return np.searchsorted(edges, X) / len(edges), y
+
+
+def correlated(rows, features):
+    X, y = blobs(rows, features)
+    return X.cumsum(axis=1).cumsum(axis=1) / features, y
+
+
+def one_target(rows, features):
+    X, Y = several(SVR, rows, features, 1)
+    return X, Y[:, 0]
 
 
 def fit(title, model, make):
@@ -115,14 +127,11 @@ def prediction_under_accel():
 
 PIXELS = fit("SVC, 4,000 x 400 pixels", SVC(), partial(levels, 4000, 400, np.linspace(-2, 2, 255)))
 BITS = fit("Tanimoto SVC, 4,000 x 1,024 bits", SVC(kernel="tanimoto"), partial(levels, 4000, 1024, [0.3]))
-WIDE_LABELS = predict("Labels of 4,000 x 300, C=10", SVC(C=10), partial(blobs, 4000, 300))
 LEFT_OUT = folds("Leave-one-out, SVC on 600 x 10", SVC(), partial(blobs, 600, 10), LeaveOneOut())
-LEFT_OUT_VALUES = folds("Leave-one-out, SVR on 700 x 10", SVR(), partial(blobs, 700, 10), LeaveOneOut())
-TEXT_L1 = partial(text, 2000, 5000, 30)
 
 JOBS = {
-    "repays_threads": fit("SVC, 12,000 x 20", SVC(), partial(blobs, 12_000, 20)),
-    "repays_workers": fit("LinearSVC, 5,000 x 20, 12 classes", LinearSVC(), partial(blobs, 5000, 20, 12)),
+    "repays_threads": fit("SVC, 12,000 x 16, 20 classes", SVC(), partial(blobs, 12_000, 16, 20)),
+    "repays_workers": fit("LinearSVC, 20,000 x 20, 12 classes", LinearSVC(), partial(blobs, 20_000, 20, 12)),
     "repays_skipping_zeros": fit("SVC, 8,000 x 120, a tenth set", SVC(), partial(levels, 8000, 120, [1.3])),
     "repays_index": fit("SVC, 4,000 texts", SVC(), partial(text, 4000, 20_000, 20)),
     "repays_matrix_unit": fit("SVC, 3,000 x 600", SVC(), partial(blobs, 3000, 600)),
@@ -132,26 +141,26 @@ JOBS = {
     "repays_bit_passes": BITS,
     "repays_bits": BITS,
     "largest_tiny_problem": fit("SVC, 200 x 2,000", SVC(), partial(blobs, 200, 2000)),
-    "solves_in_blocks": fit("SVC, 40 x 100", SVC(), partial(blobs, 40, 100)),
-    "shares_gram": fit("SVC, 1,500 x 64, 100 classes", SVC(), partial(blobs, 1500, 64, 100)),
+    "shares_gram": fit("SVC, 500 x 10,000, 10 classes", SVC(), partial(blobs, 500, 10_000, 10)),
     "repays_gram": fit("SVR, 1,500 x 1,000, 10 targets", SVR(), partial(several, SVR, 1500, 1000, 10)),
-    "repays_slices": fit("SVC, 400 x 20,000", SVC(), partial(blobs, 400, 20_000)),
-    "shares_caches": fit("SVR, 6,000 x 250, 4 targets", SVR(), partial(several, SVR, 6000, 250, 4)),
+    "repays_slices": fit("SVC, 100 x 100,000", SVC(), partial(blobs, 100, 100_000)),
+    "shares_caches": fit("SVR, 10,000 x 270, 4 targets", SVR(), partial(several, SVR, 10_000, 270, 4)),
     "starts_lazily": fit("SVC, 12,000 x 16, 20 classes", SVC(), partial(blobs, 12_000, 16, 20, 0.3)),
-    "whole_block_ratio": fit("SVC, 1,800 x 10, C=30", SVC(C=30), partial(noise, 1800, 10)),
+    "whole_block_ratio": fit("SVC, 1,500 x 500, C=10", SVC(C=10), partial(blobs, 1500, 500)),
     "gathers_neighbourhoods": fit("SVC, 6,000 x 7, C=100", SVC(C=100, gamma=0.6), partial(noise, 6000, 7)),
-    "gathers_afresh": fit("SVC, 12,000 texts, C=10", SVC(C=10), partial(text, 12_000, 30_000, 15)),
-    "computes_own_rows": fit("SVC, 8,000 x 60, C=10", SVC(C=10), partial(blobs, 8000, 60)),
-    "caches_eagerly": fit("SVC, 4,000 x 100, C=30", SVC(C=30), partial(noise, 4000, 100)),
+    "gathers_afresh": fit("SVC, 10,000 texts, C=4", SVC(C=4, gamma=0.5), partial(text, 10_000, 30_000, 12)),
+    "computes_own_rows": fit("SVR, 8,000 x 25, one thread", SVR(n_jobs=1), partial(one_target, 8000, 25)),
+    "caches_eagerly": fit("SVC, 4,000 x 55, C=30", SVC(C=30), partial(noise, 4000, 55)),
     "pivots_slow_blocks": fit("SVC, 1,000 x 2, C=10,000", SVC(C=1e4), partial(noise, 1000, 2)),
     "mirrors_proof": fit("SVC, 3,000 x 500, C=10", SVC(C=10), partial(noise, 3000, 500)),
-    "tightens_doubts": fit("SVC, 5,000 x 700, C=0.5", SVC(C=0.5), partial(blobs, 5000, 700, 2, 0.8)),
     "has_shortcut": fit("Linear kernel, 8,000 x 20", SVC(kernel="linear"), partial(blobs, 8000, 20)),
     "smo_patience": fit("Linear kernel, 600 x 8, 10 classes", SVC(kernel="linear"), partial(blobs, 600, 8, 10)),
     "descent_passes": fit("LinearSVC, 8,000 texts", LinearSVC(loss="hinge"), partial(text, 8000, 20_000, 20)),
     "pivoting_effort": fit("LinearSVC, 300 x 200, C=100", LinearSVC(C=100, loss="hinge"), partial(noise, 300, 200)),
-    "factorises_hessian": fit("LinearSVC, 10,000 x 50", LinearSVC(loss="hinge"), partial(blobs, 10_000, 50)),
-    "eases_steep_losses": fit("LinearSVC, 3,000 x 100, C=1e5", LinearSVC(C=1e5), partial(blobs, 3000, 100, 2, 0.4)),
+    "factorises_hessian": fit(
+        "LinearSVC, 10,000 x 50, correlated", LinearSVC(loss="hinge"), partial(correlated, 10_000, 50)
+    ),
+    "eases_steep_losses": fit("LinearSVC, digits, C=10,000", LinearSVC(C=1e4), partial(load_digits, return_X_y=True)),
     "starts_from_sample": fit("LinearSVC, 100,000 x 60", LinearSVC(), partial(blobs, 100_000, 60, 2, 0.6)),
     "squeezes_rows": fit("LinearSVC, 20,000 x 300, 2% set", LinearSVC(), partial(levels, 20_000, 300, [2.0])),
     "reduces_rows": fit("LinearSVC, 200 x 20,000, 4 classes", LinearSVC(), partial(blobs, 200, 20_000, 4)),
@@ -167,12 +176,13 @@ JOBS = {
     "shortens_fold_rows": folds("10 folds, LinearSVR on 200 x 5,000", LinearSVR(), partial(blobs, 200, 5000), 10),
     "repays_leaving_out": LEFT_OUT,
     "bounds_left_out_signs": LEFT_OUT,
-    "repays_warm_folds": LEFT_OUT_VALUES,
-    "repays_warm_fold_workers": LEFT_OUT_VALUES,
+    "repays_warm_folds": folds("Leave-one-out, SVR on 400 x 10", SVR(), partial(blobs, 400, 10), LeaveOneOut()),
+    "repays_warm_fold_workers": folds(
+        "Leave-one-out, SVR on 1,500 x 10", SVR(), partial(blobs, 1500, 10), LeaveOneOut()
+    ),
     "repays_row_by_row": predict("One row's label, 1,000 x 30", SVC(), partial(blobs, 1000, 30), rows=1),
     "repays_rechecks": predict("Labels of 8,000 x 30", SVC(), partial(blobs, 8000, 30)),
-    "repays_signed_sums": WIDE_LABELS,
-    "repays_weighted_excess": WIDE_LABELS,
+    "repays_signed_sums": predict("Labels of 6,000 x 30, C=30", SVC(C=30, gamma=0.3), partial(noise, 6000, 30)),
     "keeps_normals": predict("Labels of 5,000 x 30, linear kernel", SVC(kernel="linear"), partial(blobs, 5000, 30)),
     "tallies_votes": predict("Labels of 1,000 x 64, 200 classes", SVC(), partial(blobs, 1000, 64, 200)),
     "repays_duels": predict("Labels of 8,000 x 64, 20 classes", SVC(), partial(blobs, 8000, 64, 20, 0.4)),

@@ -28,10 +28,7 @@ def bind_for_training(kernel: TileRecipe, X: Data, team: Team, needs: Needs) -> 
     """Bind for the dual solver, by the route that suits its problems."""
     rows = centre_and_place(kernel, X, UsedColumns(X), needs.may_shift, needs.centre, team)
     plain = in_plain_form(rows, team)
-    # A linear kernel's block is singular: SMO would crawl after float32's errors along its null space.
-    # With a primal, the shortcut puts an end to that.
-    is_singular = kernel.is_linear and not needs.has_primal
-    in_blocks = routes.solves_in_blocks(needs.sizes, rows.matrix.features, is_singular)
+    in_blocks = max(needs.sizes.tolist()) <= routes.largest_tiny_problem(rows.matrix.features)
     bound = BoundTiles(plain, in_blocks=in_blocks)
     if _repays_whole_matrix(bound, needs):
         return BoundTiles(plain, gram=_by_class(bound, needs, team))

@@ -25,12 +25,3 @@ class Weights(NamedTuple):
     def some(self, chosen: Array) -> Weights:
         """The entries that a mask or an index chooses."""
         return Weights(self.rows[chosen], self.columns[chosen], self.values[chosen])
-
-    def merged(self, other: Weights) -> Weights:
-        """The entries of both."""
-        both = Weights(
-            np.concatenate([self.rows, other.rows]),
-            np.concatenate([self.columns, other.columns]),
-            np.concatenate([self.values, other.values]),
-        )
-        return both.some(both.rows.argsort(kind="stable"))

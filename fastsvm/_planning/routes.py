@@ -116,13 +116,6 @@ def largest_tiny_problem(features: int) -> int:
     return min(max(TINY_PROBLEM, features // 4), LARGEST_BLOCK)
 
 
-def solves_in_blocks(sizes: Indices, features: int, is_singular: bool) -> bool:
-    """Is every problem small enough for one float64 block? A singular kernel needs float64 up to a larger size."""
-    limit = LARGEST_BLOCK if is_singular else largest_tiny_problem(features)
-    largest: int = max(sizes.tolist())
-    return largest <= limit
-
-
 def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
     """Is half the whole kernel matrix, once, cheaper than the tiny problems' own blocks, and their packing?"""
     cells = shape.rows**2
@@ -198,12 +191,6 @@ def pivots_slow_blocks() -> bool:
 def mirrors_proof() -> bool:
     """May a proof take the free variables' gradients from half of their symmetric block? It does if they are many."""
     return True
-
-
-def tightens_doubts(is_costly: bool) -> bool:
-    """Should a proof sum the doubtful gradients afresh in float32, before it rechecks them in float64? That sum has a
-    tighter bound than the rounds' together, and costly values are in the cache."""
-    return is_costly
 
 
 def has_shortcut(shape: Shape, largest: int) -> bool:
@@ -346,11 +333,6 @@ def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:
 def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:
     """Would a plain bound of this size send many rows to float64, and is a tighter one for each column cheap?"""
     return error > LOOSE_ERROR and support.rows * support.kernel_value > SIGNED_COLUMN * columns
-
-
-def repays_weighted_excess(support: Shape) -> bool:
-    """Should a third sum for each column tighten the bound again? It is cheap only beside long rows."""
-    return support.length > DEPTH
 
 
 def keeps_normals(support: Shape, classes: int) -> bool:

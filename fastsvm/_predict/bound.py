@@ -37,12 +37,10 @@ class SignedSums:
     """Weights with the positive and the negative ones in columns of their own, which gives each value its own bound.
 
     `coefficients` has the error coefficient of each weight's support vector. For a local kernel the bound is weighted
-    by the kernel values, and with `weighs_excess` a third set of columns tightens it again.
+    by the kernel values.
     """
 
-    def __init__(
-        self, weights: Weights, coefficients: Floats, columns: int, is_local: bool, weighs_excess: bool
-    ) -> None:
+    def __init__(self, weights: Weights, coefficients: Floats, columns: int, is_local: bool) -> None:
         self.is_local = is_local
         sizes = np.abs(weights.values)
         self.masses = _by_column(weights.columns, sizes, columns)
@@ -53,10 +51,6 @@ class SignedSums:
 
         self.terms = weights._replace(columns=np.where(weights.values < 0, weights.columns + columns, weights.columns))
         self.width = 2 * columns
-        if is_local and weighs_excess:
-            excess_terms = Weights(weights.rows, weights.columns + self.width, excesses)
-            self.terms = self.terms.merged(excess_terms.some(excesses > 0))
-            self.width += columns
 
     def expansion(self, packed: PackedRows) -> Expansion:
         return Expansion(packed, *self.terms, self.width)

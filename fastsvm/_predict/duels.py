@@ -51,14 +51,7 @@ class Contest(NamedTuple):
 class Duels:
     """Finds the rows' outright winners. `rough` and `exact` are the support vectors. Threads may share one."""
 
-    def __init__(
-        self,
-        function: KernelExpansion,
-        weights: Weights,
-        rough: PackedVectors,
-        exact: PackedVectors,
-        weighs_excess: bool,
-    ) -> None:
+    def __init__(self, function: KernelExpansion, weights: Weights, rough: PackedVectors, exact: PackedVectors) -> None:
         self.bound = rough.bound
         self.rough = rough
         self.exact = exact
@@ -67,9 +60,7 @@ class Duels:
         self.batch_rows = BATCH_VALUES // (8 + self.classes)
 
         sides = pair_sides(self.classes)
-        self.cards = [
-            self._card(champion, sides, weights, function.intercepts, weighs_excess) for champion in range(self.classes)
-        ]
+        self.cards = [self._card(champion, sides, weights, function.intercepts) for champion in range(self.classes)]
         self._expansions: dict[tuple[int, bool], Expansion] = {}  # by champion and precision
 
         # The nearest mean m has the largest x.m - |m|^2 / 2.
@@ -145,9 +136,7 @@ class Duels:
             self._expansions[key] = card.sums.expansion(vectors.rows(team).some(card.vectors))
         return self._expansions[key]
 
-    def _card(
-        self, champion: int, sides: tuple[Indices, ...], weights: Weights, intercepts: Floats, weighs_excess: bool
-    ) -> Card:
+    def _card(self, champion: int, sides: tuple[Indices, ...], weights: Weights, intercepts: Floats) -> Card:
         # By pair: whether the champion is in it, the sign that favours the champion, and the other class.
         first, second = sides
         is_own = (first == champion) | (second == champion)
@@ -162,7 +151,7 @@ class Duels:
         places = is_new_vector.cumsum() - 1  # among the card's vectors
         by_rival = Weights(places, rivals[own.columns], signs[own.columns] * own.values)
         coefficients = self.bound.error_coefficients[own.rows]
-        sums = SignedSums(by_rival, coefficients, self.classes, self.bound.kernel.is_local, weighs_excess)
+        sums = SignedSums(by_rival, coefficients, self.classes, self.bound.kernel.is_local)
         return Card(own.rows[is_new_vector], sums, own_intercepts)
 
 

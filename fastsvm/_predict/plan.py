@@ -297,8 +297,7 @@ class FormEvaluators:
 
     @cached_property
     def duels(self) -> Duels:
-        weighs_excess = routes.repays_weighted_excess(self.bound.shape)
-        return Duels(self.function, self.weights, self.rough_vectors, self.exact.vectors, weighs_excess)
+        return Duels(self.function, self.weights, self.rough_vectors, self.exact.vectors)
 
     def _signed_sums(self) -> SignedSums | None:
         """The weights by sign, if the rough values' bound is worth weighting by the kernel values."""
@@ -309,5 +308,4 @@ class FormEvaluators:
         if not routes.repays_signed_sums(bound.shape, columns, self.plain_bound.usual_error):
             return None
         coefficients = bound.error_coefficients[self.weights.rows]
-        weighs_excess = routes.repays_weighted_excess(bound.shape)
-        return SignedSums(self.weights, coefficients, columns, is_local=True, weighs_excess=weighs_excess)
+        return SignedSums(self.weights, coefficients, columns, is_local=True)

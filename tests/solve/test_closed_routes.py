@@ -1,4 +1,6 @@
-"""Each route that is passed to a native solver can be closed: the work changes, and the optimum does not."""
+"""Each route of the cost model can be closed, and the answer stays. For a native solver's, the work visibly changes."""
+
+import warnings
 
 import numpy as np
 import pytest
@@ -6,8 +8,11 @@ from scipy import sparse
 
 from fastsvm import SVC, LinearSVC
 from fastsvm._core.runtime import supported
-from fastsvm._planning import routes
+from fastsvm._runtime.config import usable_cores
+from tests import route_jobs
 from tests.problems import assert_optimal, blobs, noise
+
+NEED_THREADS = ("repays_threads", "repays_workers")
 
 
 @pytest.fixture(autouse=True)
@@ -22,10 +27,6 @@ def text(rows, features, length):
     rng = np.random.default_rng(0)
     cells = np.repeat(np.arange(rows), length), rng.integers(features, size=rows * length)
     return sparse.csr_matrix((rng.random(rows * length), cells), (rows, features)), rng.integers(2, size=rows)
-
-
-def close(monkeypatch, route):
-    monkeypatch.setattr(routes, route, lambda *_: False)
 
 
 def work(model):
@@ -44,14 +45,13 @@ def work(model):
         ("caches_eagerly", {"C": 30}, lambda: noise(2500, 40)),
         ("pivots_slow_blocks", {"C": 1e4}, lambda: noise(200, 2)),
         ("mirrors_proof", {"C": 10}, lambda: noise(1500, 20)),
-        ("tightens_doubts", {"C": 0.5, "tol": 1e-4}, lambda: blobs(2500, 500, spread=0.8)),
     ],
 )
-def test_a_route_of_the_dual_solver(route, options, make, monkeypatch):
+def test_a_route_of_the_dual_solver(route, options, make):
     X, y = make()
     opened = SVC(**options).fit(X, y)
-    close(monkeypatch, route)
-    closed = SVC(**options).fit(X, y)
+    with route_jobs.closed(route):
+        closed = SVC(**options).fit(X, y)
     assert work(closed) != work(opened)
     assert_optimal(closed, X, y)
 
@@ -66,11 +66,32 @@ def test_a_route_of_the_dual_solver(route, options, make, monkeypatch):
         ("pivots_l1_models", {"penalty": "l1", "C": 10}, lambda: noise(60, 1100)),
     ],
 )
-def test_a_route_of_the_linear_solvers(route, options, make, monkeypatch):
+def test_a_route_of_the_linear_solvers(route, options, make):
     X, y = make()
     opened = LinearSVC(**options).fit(X, y)
-    close(monkeypatch, route)
-    closed = LinearSVC(**options).fit(X, y)
+    with route_jobs.closed(route):
+        closed = LinearSVC(**options).fit(X, y)
     assert work(closed) != work(opened)
     assert closed.report_[0].converged
     assert closed.report_[0].primal_objective == pytest.approx(opened.report_[0].primal_objective, rel=2 * closed.tol)
+
+
+def test_every_choice_has_a_job():
+    assert sorted(route_jobs.JOBS) == sorted(route_jobs.CHOICES)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("choice", route_jobs.CHOICES)
+def test_closing_a_route_keeps_its_jobs_answer(choice, monkeypatch):
+    if choice == "repays_matrix_unit":
+        if "amx" not in supported():
+            pytest.skip("This processor has no matrix unit.")
+        monkeypatch.setenv("FASTSVM_ISA", "amx")
+    job = route_jobs.JOBS[choice]
+    numbers, is_taken = route_jobs.run_noting(choice, job)
+    if not is_taken and choice in NEED_THREADS and usable_cores() == 1:
+        pytest.skip("There is one core.")
+    assert is_taken
+    with route_jobs.closed(choice), warnings.catch_warnings(action="ignore"):  # the plain way may be too slow for tol
+        plain = job.prepare()()
+    np.testing.assert_allclose(numbers, plain, rtol=0, atol=job.tolerance * np.abs(plain).max())

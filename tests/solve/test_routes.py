@@ -1,7 +1,6 @@
-"""Every route that the cost model can choose gives the same answer, and the differential run takes them all."""
+"""Every route that the cost model can choose gives the same answer."""
 
 import pickle
-from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -12,40 +11,14 @@ from fastsvm._core.dual import VARIABLE, fill_groups
 from fastsvm._core.runtime import Seeds
 from fastsvm._planning import routes
 from fastsvm._runtime.arrays import scatter
-from tests import differential
 from tests.problems import assert_optimal, assert_same_bits, blobs, noise, outputs
 from tests.reference import decision_values, dense, kernel_matrix
 
-CHOICES = [
-    *("shares_gram", "smo_patience", "descent_passes", "reduces_rows", "forms_l1_hessian", "steps_by_column"),
-    *("pivoting_effort", "has_shortcut", "repays_duels"),
-    *("keeps_normals", "tallies_votes", "repays_threads", "repays_workers", "repays_rechecks"),
-]
 LAYOUTS = pytest.mark.parametrize("layout", [np.asarray, np.float32, np.asfortranarray, sparse.csr_matrix])
 
 
 def force(monkeypatch, name, answer):
     monkeypatch.setattr(routes, name, lambda *_: answer)
-
-
-@pytest.mark.long
-def test_the_differential_run_takes_both_ways_at_every_choice(monkeypatch):
-    taken = defaultdict(set)
-
-    def spy(name, choose):
-        def chosen(*arguments):
-            taken[name].add(bool(np.all(answer := choose(*arguments))))
-            return answer
-
-        return chosen
-
-    for name in CHOICES:
-        monkeypatch.setattr(routes, name, spy(name, getattr(routes, name)))
-    for seed in range(1000):
-        differential.run(seed, most_steps=100_000)
-        if not (missing := [name for name in CHOICES if len(taken[name]) < 2]):
-            break
-    assert not missing
 
 
 @LAYOUTS

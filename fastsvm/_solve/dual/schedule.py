@@ -101,5 +101,4 @@ def choose_routes(has_quick_rows: bool, is_costly: bool) -> dict[str, int]:
         "caches_eagerly": routes.caches_eagerly(is_costly),
         "pivots_slow_blocks": routes.pivots_slow_blocks(),
         "mirrors_proof": routes.mirrors_proof(),
-        "tightens_doubts": routes.tightens_doubts(is_costly),
     }

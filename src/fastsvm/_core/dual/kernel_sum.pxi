@@ -7,7 +7,6 @@ Needs Variable from problem.pxi, and FEWEST_TO_SPLIT from thresholds.pxi.
 cdef struct Sums:  # joining the parts, and bounding their rounding, are left to the pass that uses them
     double* values  # (targets,): of all the terms, or of the positive ones
     double* negatives  # (targets,), or NULL
-    double* weighted_excesses  # (targets,), or NULL
     ErrorBound bound
 
 
@@ -23,8 +22,7 @@ cdef inline double error_at(const Sums* sums, Py_ssize_t target, double coeffici
     if sums.negatives == NULL:
         return plain
     cdef double reach = sums.values[target] - sums.negatives[target]
-    cdef double weighted_excess = sums.weighted_excesses[target] if sums.weighted_excesses else INFINITY
-    return min(plain + FLUSHED_VALUE * sums.bound.mass, local_error(&sums.bound, coefficient, reach, weighted_excess))
+    return min(plain + FLUSHED_VALUE * sums.bound.mass, local_error(&sums.bound, coefficient, reach))
 
 
 @cython.final
@@ -82,11 +80,10 @@ cdef class KernelSum:
 
     cdef int evaluate(self, Source source, bint precise, Span targets, Sums* out) except -1 nogil:
         """The sum at each target. It may use the terms up, and `out` lasts until the next call."""
-        cdef double* values = <double*>self.sums.reserve(3 * targets.count * sizeof(double))
+        cdef double* values = <double*>self.sums.reserve(2 * targets.count * sizeof(double))
         cdef Py_ssize_t k
         out.values = values
         out.negatives = NULL
-        out.weighted_excesses = NULL
         out.bound = self.plain_bound(source, precise)
         if precise or not source.is_local or self.count < FEWEST_TO_SPLIT:
             return source.apply(precise, Span(self.rows, self.count, False), self.weights, targets, values)
@@ -94,16 +91,6 @@ cdef class KernelSum:
             out.bound.excess += self.excess_of(k, source, out.bound.usual)
         out.negatives = values + targets.count
         return self.apply_by_sign(source, targets, out)
-
-    cdef int weigh_excess(self, Source source, Span targets, Sums* out) except -1 nogil:
-        """Add the weighted excess to `out`. The terms must be those that it was evaluated from, and are used up."""
-        cdef Py_ssize_t k
-        cdef Py_ssize_t count = self.count
-        self.count = 0
-        for k in range(count):
-            self.add(self.rows[k], self.excess_of(k, source, out.bound.usual))
-        out.weighted_excesses = out.values + 2 * targets.count
-        return source.apply(False, Span(self.rows, self.count, False), self.weights, targets, out.weighted_excesses)
 
     cdef ErrorBound plain_bound(self, Source source, bint precise) noexcept nogil:
         """The terms' bound, but for its excess."""

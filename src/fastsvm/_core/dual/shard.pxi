@@ -74,9 +74,7 @@ cdef class LocalShard(Shard):
     cdef bint is_neighbourhood  # a part is to be gathered around one violator
     cdef bint is_precise  # its nearness is to come from float64 values
     cdef bint is_fresh  # a part is to be gathered without the last one's free members
-    cdef bint is_rough  # the gradient's last update was in float32
     cdef bint may_mirror  # a proof may use the symmetry of the free variables' block
-    cdef bint may_tighten  # a proof may first sum the doubtful gradients afresh in float32
     cdef Buffer flags, slots, distances  # (count,) each
     cdef Buffer chunk_statistics  # (chunks,)
     cdef Buffer target_rows  # (target_count,)
@@ -263,7 +261,6 @@ cdef class LocalShard(Shard):
 
     cdef int subtract(self, Source source, bint precise, const char* skip, bint repeated) except -1 nogil:
         """Take the terms, whose rows are the source's, off the gradient of the variables that are not skipped."""
-        self.is_rough = not precise
         if self.terms.count == 0:
             return 0
         cdef Sums sums
@@ -324,8 +321,6 @@ cdef class LocalShard(Shard):
             drift = self.correct(self.symmetric_sums(targets))
             sure[0] = find_extremes(self.variables, self.count, True)
             self.take_support()
-        if self.may_tighten and self.is_rough and self.source.is_local:
-            self.tighten(self.targets(self.settle(sure, tol, trusted), False))
         return drift
 
     cdef const double* symmetric_sums(self, Span targets) except NULL nogil:
@@ -347,29 +342,6 @@ cdef class LocalShard(Shard):
         for k in range(targets.count):
             totals[k] += sums.values[k]
         return totals
-
-    cdef int tighten(self, Span targets) except -1 nogil:
-        """Recompute the targets' gradients in float32. One fresh sum has a far smaller bound than all the rounds'
-        together, and its values are cached."""
-        cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
-        cdef double gradient, error
-        cdef Py_ssize_t k
-        cdef Variable* v
-        cdef Sums sums
-        if targets.count < FEWEST_TO_TIGHTEN:
-            return 0
-        self.terms.evaluate(self.source, False, targets, &sums)
-        self.take_support()
-        self.terms.weigh_excess(self.source, targets, &sums)
-        for k in range(self.count):
-            if slots[k] >= 0:
-                v = &self.variables[k]
-                gradient = v.linear - sum_at(&sums, slots[k])
-                error = error_at(&sums, slots[k], self.source.error_coefficients[v.row]) + 2.0 ** -53 * fabs(gradient)
-                if error < v.error:
-                    v.gradient = gradient
-                    v.error = error
-        return self.take_support()
 
     cdef Certificate summarise(self, double first_bias, double second_bias) noexcept nogil:
         """The certificate at these biases, but for its violation and drift."""

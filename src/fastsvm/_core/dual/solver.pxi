@@ -21,7 +21,6 @@ cdef struct OpenRoutes:  # each is the answer of the function of that name in fa
     bint caches_eagerly
     bint pivots_slow_blocks
     bint mirrors_proof
-    bint tightens_doubts
 
 
 cpdef inline Py_ssize_t work_budget(Py_ssize_t variables) noexcept nogil:
@@ -146,7 +145,6 @@ cdef class Solver:
             self.routes.computes_own_rows = False
         self.smo.may_pivot = self.routes.pivots_slow_blocks
         self.root.may_mirror = self.routes.mirrors_proof
-        self.root.may_tighten = self.routes.tightens_doubts
         return 0
 
     cdef dict describe_result(self):

@@ -57,7 +57,6 @@ cdef double TRUSTED = 100  # times tol: the real error within such a bound is a 
 cdef double PESSIMISM = 1e4  # about how much a bound overstates the error in a support vector's gradient
 cdef Py_ssize_t FEW_SUPPORT_VECTORS = 1024  # their gradients enter the objective, and so few are cheap to recheck
 cdef Py_ssize_t FEWEST_MIRRORED = 256  # fewer free variables do not repay a recheck of their own
-cdef Py_ssize_t FEWEST_TO_TIGHTEN = 64  # fewer rows cost less to recheck than the cache does to read
 cdef Py_ssize_t FEWEST_TO_SPLIT = 128  # fewer terms do not repay the second sweep that tightens their bound
 
 # Every fit ends.

@@ -11,15 +11,13 @@
 # |w| max(0, e(x) - c), the sum is then off by at most
 #
 #     u (reach (c + e(z)) + excess).                                                            (local)
-#
-# One more sum gives the *weighted excess*, in which each term of the excess is multiplied by K too.
 
 cdef extern from *:
     """
     #define REACH_ROUNDING 1.125
     #define FLUSHED_VALUE 0x1p-59
     """
-    const double REACH_ROUNDING  # the reach and the weighted excess are themselves rounded
+    const double REACH_ROUNDING  # the reach is itself rounded
     const double FLUSHED_VALUE  # the tile may give 0 for a kernel value below it
 
 
@@ -35,9 +33,7 @@ cdef inline double plain_error(const ErrorBound* bound, double coefficient) noex
     return bound.unit * (bound.mass * (bound.usual + coefficient))
 
 
-cdef inline double local_error(const ErrorBound* bound, double coefficient, double reach,
-                               double weighted_excess) noexcept nogil:
-    """The local bound, at a target with this error coefficient. A weighted excess that was not summed is infinite."""
+cdef inline double local_error(const ErrorBound* bound, double coefficient, double reach) noexcept nogil:
+    """The local bound, at a target with this error coefficient."""
     cdef double most_reach = min(REACH_ROUNDING * reach, bound.mass)
-    cdef double excess = min(bound.excess, REACH_ROUNDING * weighted_excess)
-    return bound.unit * (most_reach * (bound.usual + coefficient) + excess) + FLUSHED_VALUE * bound.mass
+    return bound.unit * (most_reach * (bound.usual + coefficient) + bound.excess) + FLUSHED_VALUE * bound.mass

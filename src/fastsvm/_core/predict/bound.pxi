@@ -19,8 +19,8 @@ def join_signed_sums(const double[:, ::1] sums, double unit, const double[::1] m
                      const double[::1] excess, const double[::1] coefficients, bint is_local):
     """The values and the bounds on their errors, each as (targets, columns).
 
-    A row of `sums` has every column's sum of positive terms, then those of negative terms, and then perhaps the
-    weighted excesses. `masses`, `usual` and `excess` are by column, and `coefficients` by target.
+    A row of `sums` has every column's sum of positive terms, and then those of negative terms.
+    `masses`, `usual` and `excess` are by column, and `coefficients` by target.
     """
     cdef Py_ssize_t rows = sums.shape[0]
     cdef Py_ssize_t columns = masses.shape[0]
@@ -28,9 +28,8 @@ def join_signed_sums(const double[:, ::1] sums, double unit, const double[::1] m
     errors = np.empty((rows, columns))
     cdef double[:, ::1] value = values
     cdef double[:, ::1] error = errors
-    cdef bint has_weighted_excess = sums.shape[1] == 3 * columns
     cdef ErrorBound bound
-    cdef double positive, negative, weighted_excess
+    cdef double positive, negative
     cdef Py_ssize_t row, column
     with nogil:
         for row in range(rows):
@@ -40,8 +39,7 @@ def join_signed_sums(const double[:, ::1] sums, double unit, const double[::1] m
                 negative = sums[row, columns + column]
                 value[row, column] = positive + negative
                 if is_local:
-                    weighted_excess = sums[row, 2 * columns + column] if has_weighted_excess else INFINITY
-                    error[row, column] = local_error(&bound, coefficients[row], positive - negative, weighted_excess)
+                    error[row, column] = local_error(&bound, coefficients[row], positive - negative)
                 else:
                     error[row, column] = plain_error(&bound, coefficients[row])
     return values, errors
