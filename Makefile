@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find src -type f) setup.py pyproject.toml
 C_WARNINGS := -std=gnu11 -O2 -Wall -Wextra -Werror
 MACHINE := $(shell uname -m)
+# Many tests start a process, which would otherwise compile the package again.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 ZIG := $(abspath $(BIN)/python) -m ziglang cc -target $(MACHINE)-linux-gnu.2.17
 
 .PHONY: demo test test-long test-oldest lint sanitize sanitize-threads fuzz differential arm-check wheels cross-check install-check
@@ -13,10 +15,10 @@ demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
 
 test: $(VENV)/with-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m "not long"
+	$(PYTEST) -m "not long"
 
 test-long: $(VENV)/with-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal -m long
+	$(PYTEST) -m long
 
 # The first scikit-learn that numpy 2 supports, beside a numpy, scipy and pandas of its day.
 test-oldest: $(VENV)/with-test $(VENV)/oldest

@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import LeaveOneOut
 
-from fastsvm import SVC, SVR, LinearSVC, LinearSVR, SGDClassifier, accel
+from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, SGDClassifier, accel
 from fastsvm._planning import routes
 from fastsvm.model_selection import cross_val_predict
 from tests.problems import blobs, noise, several
@@ -77,6 +77,12 @@ def correlated(rows, features):
     return X.cumsum(axis=1).cumsum(axis=1) / features, y
 
 
+def half_constant(rows, features):
+    X, y = blobs(rows, features)
+    X[:, features // 2 :] = X[0, features // 2 :]
+    return X + 1, y
+
+
 def one_target(rows, features):
     X, Y = several(SVR, rows, features, 1)
     return X, Y[:, 0]
@@ -87,7 +93,7 @@ def fit(title, model, make):
 
     def prepare():
         X, y = make()
-        field = "dual_objective" if isinstance(model, SVC | SVR) else "primal_objective"
+        field = "dual_objective" if isinstance(model, SVC | NuSVC | SVR) else "primal_objective"
         return lambda: [getattr(report, field) for report in model.fit(X, y).report_]
 
     return Job(title, prepare, 1e-3)
@@ -141,6 +147,9 @@ JOBS = {
     "repays_bit_passes": BITS,
     "repays_bits": BITS,
     "largest_tiny_problem": fit("SVC, 200 x 2,000", SVC(), partial(blobs, 200, 2000)),
+    "solves_singular_in_float64": fit(
+        "Linear NuSVC, 300 x 60 of rank 31", NuSVC(kernel="linear", nu=0.2, tol=1e-6), partial(half_constant, 300, 60)
+    ),
     "shares_gram": fit("SVC, 500 x 10,000, 10 classes", SVC(), partial(blobs, 500, 10_000, 10)),
     "repays_gram": fit("SVR, 1,500 x 1,000, 10 targets", SVR(), partial(several, SVR, 1500, 1000, 10)),
     "repays_slices": fit("SVC, 100 x 100,000", SVC(), partial(blobs, 100, 100_000)),

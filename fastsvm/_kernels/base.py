@@ -21,6 +21,7 @@ class Needs(NamedTuple):
     labels: Indices  # of the rows, if the problems are pairs of classes
     cache_bytes: float
     may_shift: bool  # shifting the rows would change only the intercept
+    has_primal: bool = False  # as in Problem
     centre: Floats | None = None  # in the used columns, if a checkpoint has settled it
     shares_rows: bool = False  # as in Plan
 

@@ -28,7 +28,10 @@ def bind_for_training(kernel: TileRecipe, X: Data, team: Team, needs: Needs) -> 
     """Bind for the dual solver, by the route that suits its problems."""
     rows = centre_and_place(kernel, X, UsedColumns(X), needs.may_shift, needs.centre, team)
     plain = in_plain_form(rows, team)
-    in_blocks = max(needs.sizes.tolist()) <= routes.largest_tiny_problem(rows.matrix.features)
+    largest = max(needs.sizes.tolist())
+    is_tiny = largest <= routes.largest_tiny_problem(rows.matrix.features)
+    is_singular = kernel.is_linear and not needs.has_primal  # with a primal, the linear solvers give the start
+    in_blocks = is_tiny or (is_singular and routes.solves_singular_in_float64(largest))
     bound = BoundTiles(plain, in_blocks=in_blocks)
     if _repays_whole_matrix(bound, needs):
         return BoundTiles(plain, gram=_by_class(bound, needs, team))

@@ -51,7 +51,6 @@ threading.Thread(target=outlive).start()
 POOLS = """
 import multiprocessing, sys
 from concurrent.futures import ProcessPoolExecutor
-from tests.sweeps import long, sweep
 from dataclasses import dataclass
 
 @dataclass

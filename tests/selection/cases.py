@@ -100,7 +100,7 @@ def taking_shortcuts(shares_a_matrix=True):
     with (
         mock.patch.object(routes, "repays_fold_matrix", lambda shape, fits, _: shares_a_matrix and fits > 1),
         mock.patch.object(routes, "repays_leaving_out", return_value=True),
-        mock.patch.object(routes, "warm_fold_costs", lambda sizes: np.zeros(len(sizes))),
+        mock.patch.object(routes, "repays_warm_folds", lambda costs, _: np.ones(len(costs), bool)),
     ):
         yield
 

@@ -35,7 +35,7 @@ def test_the_optimum_is_reached_whatever_the_cache_and_threads(kind, data, isa):
 
 @pytest.mark.parametrize("is_on_grid", [False, True])
 def test_every_gradient_is_within_its_bound_after_the_proof(is_on_grid, isa):
-    """Some rows are rechecked in float64, and some only get a fresh float32 sum."""
+    """Some rows are rechecked in float64, and the others keep the bound that their rounds added up."""
     rng, rows = np.random.default_rng(1), np.arange(3000)
     X = rng.normal(size=(len(rows), 8)) @ rng.normal(size=(8, 400)) + (rows[:, None] < 1500) * 0.3
     X = np.rint(20 * X) * rng.uniform(1, 2, 400) if is_on_grid else X
@@ -43,10 +43,10 @@ def test_every_gradient_is_within_its_bound_after_the_proof(is_on_grid, isa):
     plain = kernel.bind(X, Team(1))
     bound = plain.narrowed(Purpose.TRAINING, 10**6, Team(1)) or plain
     source = RowCache(bound.source(Team(1)), 1e8)
-    variables, before = classification(*np.split(rows, 2), np.full(len(rows), 5.0), False).variables(), []
+    variables = classification(*np.split(rows, 2), np.full(len(rows), 5.0), False).variables()
     solver = Solver(source, choose_routes, tol=1e-3, precise=False, shrinking=False, max_steps=-1, seconds=np.inf)
-    solver.solve(variables, lambda *_: before.append(variables["error"].copy()))
+    solver.solve(variables)
     true = variables["linear"] - kernel_matrix(X, X, "rbf", kernel.gamma) @ variables["value"]
     assert (np.abs(variables["gradient"] - true) <= variables["error"] + 1e-10).all()
     assert (variables["error"] < 1e-6).any()
-    assert ((variables["error"] > 1e-3) & (variables["error"] < before[-2] / 1.5)).any()
+    assert (variables["error"] > 1e-3).any()

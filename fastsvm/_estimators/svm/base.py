@@ -171,6 +171,7 @@ class KernelSVM(Estimator):
             training.labels,
             settings.cache_bytes,
             self._may_shift,
+            plan.has_primal,
             checkpoint.centre_for(X) if checkpoint else None,
             plan.shares_rows,
         )
