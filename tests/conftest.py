@@ -3,6 +3,7 @@ import shlex
 import signal
 import threading
 import time
+from collections import Counter
 from typing import NamedTuple
 
 import pytest
@@ -16,6 +17,18 @@ UNTIMED = {"deadline": None, "database": None, "suppress_health_check": list(Hea
 settings.register_profile("quick", max_examples=25, derandomize=True, **UNTIMED)
 settings.register_profile("long", max_examples=1000, derandomize=False, **UNTIMED)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under `quick_one_in(n)`, leave all but every nth of a test's quick cases to the long run."""
+    seen = Counter()
+    for item in items:
+        mark = item.get_closest_marker("quick_one_in")
+        if mark and not item.get_closest_marker("long"):
+            if seen[item.function] % mark.args[0]:
+                item.add_marker("long")
+            seen[item.function] += 1
 
 
 @pytest.fixture

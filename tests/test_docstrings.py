@@ -75,6 +75,7 @@ def test_parameters_and_defaults_are_the_signatures(name):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # of convergence
 @pytest.mark.parametrize("kind", ESTIMATORS, ids=name_of)
+@pytest.mark.quick_one_in(2)
 def test_attributes_are_a_fitted_estimators(kind, request):
     """A frame and the linear kernel give all of them. One that another fit lacks must say when it exists."""
     if name_of(kind) in GROUPS["Dask"]:

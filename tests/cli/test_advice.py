@@ -81,11 +81,13 @@ def test_a_kernel_too_narrow_with_no_column_to_blame(run):
 
 @pytest.mark.parametrize("flags", ["", "-s 1", "-t 0", "-t 1 -c 10", "-b 1", "--solver linear", "--solver nystroem"])
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits"])
+@pytest.mark.quick_one_in(3)
 def test_good_fits_are_silent(run, name, flags):
     write(name)
     assert advice_of(run, f"train --scale {flags} t.csv") == ""
 
 
+@pytest.mark.long
 def test_many_classes_and_wide_rows_are_no_mistake(run):
     assert advice_of(run, f"train --target letter -c 16 -g 0.07 {LETTER} m.fsvm") == ""
     for X, y in (blobs(1000, 30, 100, spread=0.1), blobs(60, 2000, spread=0.1)):

@@ -160,6 +160,7 @@ def test_a_constant_text_column_has_no_effect_and_can_be_drawn(run):
         ("1 1:1\n-1 1:-1\n", "+1.0 1:1\n", None),
     ],
 )
+@pytest.mark.quick_one_in(5)
 def test_labels_that_the_model_lacks(run, trained, tested, warning):
     Path("data").write_text(trained)
     Path("test").write_text(tested)
@@ -231,6 +232,7 @@ def mutate(content, rng):
 @pytest.mark.parametrize(
     "mutants", [25, pytest.param(int(os.environ.get("FASTSVM_MUTANTS", 150)), marks=pytest.mark.long)]
 )
+@pytest.mark.quick_one_in(3)
 def test_no_mutation_gives_anything_but_a_result_or_a_clear_error(run, source, command, mutants):
     for setup in ("train -b 1 -t 1 data", "train --scale data.csv", "scale -s ranges data"):
         run(setup)

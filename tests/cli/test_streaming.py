@@ -56,6 +56,7 @@ def peak_bytes(run, command):
 
 @pytest.mark.parametrize("flags", ["", "-s 3 --scale"])
 @pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.quick_one_in(3)
 def test_chunks_give_what_the_whole_file_gives(run, small_chunks, name, flags):
     WRITERS[name](FRAME, name)
     run(f"train --solver sgd -c 0.1 {flags} {name} whole.fsvm")
@@ -75,6 +76,7 @@ def test_chunks_give_what_the_whole_file_gives(run, small_chunks, name, flags):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ["data.svm", pytest.param("data.csv", marks=pytest.mark.long), "data.npy", "data.npz"])
+@pytest.mark.quick_one_in(3)
 def test_memory_does_not_grow_with_the_file(run, small_chunks, name):
     small_chunks()
     peaks = []

@@ -150,6 +150,7 @@ def test_the_cache_changes_no_bit(lines, precise):
 
 @pytest.mark.parametrize("copies", [1, 300])
 @pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.quick_one_in(3)
 def test_a_gradient_stays_within_its_error_bound(name, copies):
     """Copies of a row round alike, so their errors add up instead of cancelling."""
     distinct, rng = sample(3000 // copies, 12, 1)

@@ -93,6 +93,7 @@ def test_partitions_move_only_from_an_overloaded_worker(sizes, holders, expected
         long(LinearSVC, {"fit_intercept": False}),
     ],
 )
+@pytest.mark.quick_one_in(2)
 def test_parameters_sparse_chunks_and_weights_that_empty_a_worker(kind, params):
     X, y = task(kind, 900, classes=2 if "loss" in params else 3)
     weights = np.r_[np.zeros(300), np.random.default_rng(0).uniform(0.5, 2, 600)]
@@ -105,6 +106,7 @@ def test_parameters_sparse_chunks_and_weights_that_empty_a_worker(kind, params):
     ("kernel", "form"),
     sweep(product(["laplacian", "chi2"], [np.asarray, sparse.csr_array]), quick=[("chi2", sparse.csr_array)]),
 )
+@pytest.mark.long
 def test_gamma_scale_follows_the_mean_distance_over_all_workers(kernel, form):
     """The workers have different classes and numbers of rows, so none has the whole data's mean."""
     X, y = load_digits(n_class=4, return_X_y=True)

@@ -77,6 +77,7 @@ def assert_paired(X, y, weights):
 
 
 @pytest.mark.parametrize("recipe", sweep(RECIPES, quick=["filter that empties partitions", "merge"]))
+@pytest.mark.quick_one_in(2)
 def test_columns_of_one_frame(recipe, sources):
     assert_paired(*columns(RECIPES[recipe](sources["parquet"])))
 
@@ -169,6 +170,7 @@ def test_sharing_keeps_a_frames_partitions(sources):
 
 
 @pytest.mark.parametrize("kind", sweep(KINDS, quick=[LinearSVC]))
+@pytest.mark.long
 def test_fit_and_score_after_a_merge(kind, sources):
     frame = RECIPES["merge on disk"](sources["parquet"])
     target = "x" if kind is SVR else "label"
@@ -182,6 +184,7 @@ def test_fit_and_score_after_a_merge(kind, sources):
 
 @pytest.mark.usefixtures("many_rounds")
 @pytest.mark.parametrize("share", [1, long(0.9)])
+@pytest.mark.long
 def test_a_lost_worker_whose_rows_come_back_changed(share, client):
     X, y = blobs(3000, 2, 2)
     frame = dd.from_pandas(pd.DataFrame(X, columns=["a", "b"]).assign(y=y), npartitions=3)

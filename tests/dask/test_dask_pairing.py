@@ -163,6 +163,7 @@ def assert_paired_or_refused(frame, way):
         ("parquet", ["set_index"], "apart"),
     ],
 )
+@pytest.mark.quick_one_in(3)
 def test_inputs_are_paired_or_refused(make, source, chain, way):
     assert_paired_or_refused(make(source, chain), way)
 

@@ -62,6 +62,7 @@ def python(tmp_path, code, *arguments):
     in_turn(MODELS, product([2, 3], [np.asarray, scipy.sparse.csr_matrix])),
     ids=lambda value: type(value).__name__ if hasattr(value, "fit") else None,
 )
+@pytest.mark.quick_one_in(5)
 def test_models_are_the_same(accelerated, model, classes, form):
     X, y = task(type(model), classes=classes)
     X[:, 0] += y  # or nu leaves no margin
@@ -291,6 +292,7 @@ def test_workers(tmp_path, start):
     assert ran.stderr.splitlines() == [f"fastsvm.accel: {name}.fit ran in fastsvm" for name in ["SVC"] * 4 + ["SVR"]]
 
 
+@pytest.mark.long
 def test_the_notebook_extension(tmp_path):
     code = """
         from IPython.core.interactiveshell import InteractiveShell

@@ -165,7 +165,8 @@ def test_standard_input(write, same):
     assert same(given="import sys; print(sys.argv)").out == "['']\n"
 
 
-@pytest.mark.parametrize("program", [SCRIPT, long(MODULE)], ids=" ".join)
+@pytest.mark.parametrize("program", [SCRIPT, MODULE], ids=" ".join)
+@pytest.mark.long
 def test_the_programs_classes_go_to_workers_and_back(program, write, same):
     write(POOLS)
     ran = same(*program, "--verbose")
@@ -210,6 +211,7 @@ def test_a_wrong_command_line(arguments, words, python):
     assert words in ran.err
 
 
+@pytest.mark.long
 def test_a_script_sets_its_environment_before_the_libraries_load(write, same):
     write(
         "import os\n"

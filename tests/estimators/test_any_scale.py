@@ -64,6 +64,7 @@ def test_a_band_scales_with_its_targets(unit):
 
 
 @pytest.mark.parametrize(("kind", "kernel"), in_turn([SVC, NystroemSVC, KernelSGDClassifier], ["laplacian", "chi2"]))
+@pytest.mark.quick_one_in(3)
 def test_the_default_gamma_suits_histograms(kernel, kind):
     X, y = load_digits(return_X_y=True)
     X /= X.sum(axis=1, keepdims=True)

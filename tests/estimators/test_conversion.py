@@ -57,6 +57,7 @@ def assert_same_answers(model, other, X):
 @pytest.mark.parametrize(
     ("name", "options", "classes", "form"), in_turn(CASES, product([2, 4], [np.asarray, scipy.sparse.csr_matrix]))
 )
+@pytest.mark.quick_one_in(3)
 def test_answers_and_attributes(name, options, classes, form, is_outward):
     X, y = task(getattr(fastsvm, name), classes=classes)
     source, twin = converted(is_outward, name, options, form(X), y)

@@ -58,6 +58,7 @@ def failures(model):
     ],
 )
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.quick_one_in(2)
 def test_check_estimator(kind, params):
     ours, twin = failures(kind(**params)), getattr(svm, kind.__name__, getattr(linear_model, kind.__name__, None))
     allowed = EXPECTED_FAILURES

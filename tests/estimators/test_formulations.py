@@ -69,6 +69,7 @@ def test_a_precomputed_diagonal_must_be_constant():
 
 @every_kernel
 @pytest.mark.parametrize("quantile", [0.1, 0.5, 0.83])
+@pytest.mark.quick_one_in(5)
 def test_the_quantile_programme(kernel, quantile):
     (X, y), costs = counts(45, 4), 2.0 * (1 + np.arange(45) % 2)
     y, K = y + np.sin(X[:, 0]) + 30, kernel_matrix(X, X, **kernel)

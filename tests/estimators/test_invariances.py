@@ -142,6 +142,7 @@ def assert_same_model(found, wanted, value_factor=1.0, objective_factor=1.0, rou
 
 @each(KINDS)
 @given(data=st.data(), seed=seeds)
+@pytest.mark.quick_one_in(3)
 def test_the_order_of_the_rows(kind, data, seed):
     problem = data.draw(problems(kind))
     order = np.random.default_rng(seed).permutation(len(problem.y))

@@ -49,6 +49,7 @@ def test_clone_copy_and_repr(kind):
         lambda model: RFE(model.set_params(kernel="linear"), n_features_to_select=3),
     ],
 )
+@pytest.mark.quick_one_in(2)
 def test_meta_estimators_give_scikit_learns_results(wrap):
     ours, theirs = (wrap(kind(tol=1e-8)).fit(X, y) for kind in (SVC, svm.SVC))
     method = "decision_function" if hasattr(theirs, "decision_function") else "predict_proba"

@@ -57,6 +57,7 @@ def reproduce(tmp_path):
 
 
 @pytest.mark.parametrize(("kind", "params", "is_sparse"), in_turn(ESTIMATORS, [False, True]))
+@pytest.mark.quick_one_in(2)
 def test_every_estimator(kind, params, is_sparse, reproduce):
     X, y = task(kind, 80, 20, 2 + 2 * is_sparse)
     reproduce(kind(**params).fit(sparse.csr_array(X * (X > 1)) if is_sparse else X, y), X + 0.1)

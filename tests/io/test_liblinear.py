@@ -41,6 +41,7 @@ def assert_both_predict_alike(run, model, flags=""):
 
 @needs_tools
 @pytest.mark.parametrize(("solver", "labels", "bias"), in_turn([*CLASSIFICATIONS, *REGRESSIONS], [-1, 0, 2.5]))
+@pytest.mark.quick_one_in(3)
 def test_each_solver_both_ways(run, solver, labels, bias):
     """Rows with no features have values of exactly 0, unless there is a bias."""
     write_data(labels)

@@ -184,6 +184,7 @@ def classifier_cases():
 
 
 @pytest.mark.parametrize(("wrapper", "part", "classes"), list(classifier_cases()))
+@pytest.mark.quick_one_in(3)
 def test_wrappers_of_classifiers(wrapper, part, classes):
     X, y = blobs(90, 4, classes)
     y = np.c_[y, X[:, 0] > 0] if wrapper in MULTI_LABEL else y

@@ -32,6 +32,7 @@ def test_scikit_learns_values(name):
     "kind", [kind if kind in (SVC, SVR) else pytest.param(kind, marks=pytest.mark.long) for kind in FAMILY]
 )
 @pytest.mark.parametrize(("features", "density"), [(12, 0.9), (60, 0.15), (900, 0.01), (300, 1)])
+@pytest.mark.quick_one_in(3)
 def test_the_optimum_and_the_predictions(kind, kernel, form, features, density):
     (X, y), new = counts(220, features, density=density), counts(70, features, density=density, seed=1)[0]
     X, new = (np.float32(each) * 4 / (features * density) for each in (X[1:], new))
@@ -58,6 +59,7 @@ def test_larger_fits(kernel, rows, classes, isa):
 
 @FORMS
 @pytest.mark.parametrize("name", ["tanimoto", "minmax", "cosine"])
+@pytest.mark.quick_one_in(5)
 def test_counting_bits_changes_no_prediction(name, form, isa, monkeypatch):
     X, y = counts(700, 300, 2)
     X = X > 1
@@ -133,6 +135,7 @@ def test_the_laplacian_of_timestamps():
 
 
 @every_kernel
+@pytest.mark.quick_one_in(3)
 def test_files_and_the_command(kernel, run):
     X, y = counts()
     dump_svmlight_file(X, y, "data", zero_based=False)

@@ -117,6 +117,7 @@ def test_a_fit_would_choose_it_for_some_sample(form):
 
 
 @pytest.mark.parametrize(("form", "kernel_name", "container"), list(triples()), indirect=["form"])
+@pytest.mark.quick_one_in(5)
 def test_the_contract(form, kernel_name, container):
     kernel = TILED_KERNELS[kernel_name]
     purposes = form.purposes if form in NARROW_FORMS else [Purpose.TRAINING]

@@ -13,6 +13,7 @@ ESTIMATORS = [getattr(fastsvm, name) for name in fastsvm.__all__ if hasattr(geta
 
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_matrix])
 @pytest.mark.parametrize(("kind", "options"), [*((kind, {}) for kind in ESTIMATORS), *CALIBRATED])
+@pytest.mark.quick_one_in(3)
 def test_round_trip(kind, options, form):
     X, y = task(kind)
     model = kind(**options).fit(form(X), y)

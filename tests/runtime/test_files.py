@@ -87,6 +87,7 @@ def test_read_only_files_are_refused():
 
 
 @pytest.mark.parametrize("folder_mode", [0o555, 0o1777])
+@pytest.mark.quick_one_in(2)
 def test_writable_files_in_a_read_only_or_shared_folder(folder_mode):
     commands = [*WRITERS.values(), "train --checkpoint saved data m.fsvm"]
     assert unprivileged(commands, 0o666, folder_mode, [*WRITERS, "saved"], "\n") == (["0"] * len(commands), "")

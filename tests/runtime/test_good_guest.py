@@ -110,6 +110,7 @@ def test_a_memory_cap_under_which_threads_cannot_start():
 
 
 @pytest.mark.parametrize("imports", ["threadpoolctl", "threadpoolctl, sklearn.cluster"], ids=["BLAS", "OpenMP"])
+@pytest.mark.quick_one_in(2)
 def test_threadpoolctls_limit_is_obeyed(imports, monkeypatch):
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         monkeypatch.delenv(name, raising=False)

@@ -34,6 +34,7 @@ def test_leaving_one_out_where_the_bias_jumps():
 
 
 @pytest.mark.parametrize("C", [0.01, 0.1])
+@pytest.mark.quick_one_in(2)
 def test_leaving_one_out_at_a_small_c(C):
     for seed in range(10):
         found, wanted = (home.cross_val_predict(SVC(C=C), *overlapping(seed), cv=ONE_OUT) for home in (ours, theirs))
@@ -202,6 +203,7 @@ def test_class_weight_means_the_same_on_every_route(features, cv):
         ("permutation_test_score", SVC(), (60, 600), {"n_permutations": 10**6}),
     ],
 )
+@pytest.mark.quick_one_in(3)
 def test_ctrl_c_stops_both_workers(name, model, shape, options, ctrl_c):
     X, y = noise(*shape)
     threads = threading.active_count()

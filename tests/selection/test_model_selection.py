@@ -66,6 +66,7 @@ def test_signatures(name):
     ],
     ids=str,
 )
+@pytest.mark.quick_one_in(7)
 def test_folds(model, features, form, plain_fits):
     X, y = uneven(70, features)
     X, method = form(X), "decision_function" if hasattr(model, "decision_function") else "predict"
@@ -124,6 +125,7 @@ QUICK = [("rbf", 1e-7, 2), ("weighted", 1e-3, 3), ("linear", 1e-7, 3), ("laplaci
         for case in product(LEFT_OUT_MODELS, [1e-3, 1e-7], [2, 3])
     ],
 )
+@pytest.mark.quick_one_in(3)
 def test_leaving_one_out(name, tol, classes, plain_fits):
     model = clone(LEFT_OUT_MODELS[name])
     (X, y), cv = uneven(160, 6, classes), theirs.LeaveOneOut()

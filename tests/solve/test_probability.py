@@ -22,6 +22,7 @@ CLASSIFIERS = pytest.mark.parametrize("kind", [SVC, NuSVC])
 @CLASSIFIERS
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.quick_one_in(3)
 def test_close_to_scikit_learn(kind, classes):
     X, y = blobs(1600, 4, classes)
     y[:40] = 0

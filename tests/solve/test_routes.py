@@ -25,6 +25,7 @@ def force(monkeypatch, name, answer):
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid"])
 @pytest.mark.parametrize("shape", [(40, 1300), (150, 1100), (300, 6)])
 @pytest.mark.parametrize("kind", [SVC, SVR])
+@pytest.mark.quick_one_in(5)
 def test_a_shared_gram_matrix(kind, shape, kernel, layout, monkeypatch):
     X, y = noise(*shape, classes=4)
     force(monkeypatch, "shares_gram", True)

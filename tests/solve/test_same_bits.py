@@ -20,6 +20,7 @@ from tests.sweeps import sweep
         (noise(3500, 12), {"C": 100, "gamma": 0.2}),
     ],
 )
+@pytest.mark.quick_one_in(2)
 def test_fit_and_predict_ignore_n_jobs(data, params):
     first, *others = [SVC(n_jobs=n_jobs, **params).fit(*data) for n_jobs in (1, 2, 5)]
     for other in others:

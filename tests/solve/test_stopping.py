@@ -59,6 +59,7 @@ def test_pivots_rescue_a_fit_that_smo_alone_never_ends():
     assert model.n_iter_[0] < 100_000
 
 
+@pytest.mark.long
 def test_a_matrix_that_has_no_optimum_ends_with_a_warning():
     K = 5 * np.eye(6) + 40 * (np.eye(6, k=1) - np.eye(6, k=-1))  # not symmetric
     with pytest.warns(ConvergenceWarning, match="work budget|rounding"):
