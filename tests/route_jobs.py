@@ -153,7 +153,7 @@ JOBS = {
     "shares_gram": fit("SVC, 500 x 10,000, 10 classes", SVC(), partial(blobs, 500, 10_000, 10)),
     "repays_gram": fit("SVR, 1,500 x 1,000, 10 targets", SVR(), partial(several, SVR, 1500, 1000, 10)),
     "repays_slices": fit("SVC, 100 x 100,000", SVC(), partial(blobs, 100, 100_000)),
-    "shares_caches": fit("SVR, 10,000 x 270, 4 targets", SVR(), partial(several, SVR, 10_000, 270, 4)),
+    "shares_caches": fit("SVR, 12,000 x 270, 4 targets", SVR(), partial(several, SVR, 12_000, 270, 4)),
     "starts_lazily": fit("SVC, 12,000 x 16, 20 classes", SVC(), partial(blobs, 12_000, 16, 20, 0.3)),
     "whole_block_ratio": fit("SVC, 1,500 x 500, C=10", SVC(C=10), partial(blobs, 1500, 500)),
     "gathers_neighbourhoods": fit("SVC, 6,000 x 7, C=100", SVC(C=100, gamma=0.6), partial(noise, 6000, 7)),

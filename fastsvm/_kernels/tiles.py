@@ -116,14 +116,16 @@ class BoundTiles:
     def _narrow_forms(self, purpose: Purpose, targets: int) -> list[type[NarrowForm]]:
         forms = []
         for form in NARROW_FORMS:
-            is_able = purpose in form.purposes and form.takes(self.kernel) and form.runs_on(self._plain.rows.isa)
+            if purpose not in form.purposes or not form.repays(targets, self.rows):
+                continue
+            is_able = form.takes(self.kernel) and form.runs_on(self._plain.rows.isa)
             is_idle = form.is_rough and self.needs_float64  # it speeds up only float32
-            if is_able and not is_idle and form.repays(targets, self.rows):
+            if is_able and not is_idle:
                 forms.append(form)
         return forms
 
     def kept(self, team: Team, is_precise: bool = False) -> BoundTiles:
-        """The same, for training: with a float32 copy of the rows if it will be used, or a float64 one if asked."""
+        """This kernel, ready to train on: with a float32 copy of the rows if it will be used, or a float64 one."""
         self.require_finite()
         has_own_copy = self._narrow is not None
         if has_own_copy or (self.needs_float64 and not is_precise):

@@ -1,7 +1,5 @@
 """Each route of the cost model can be closed, and the answer stays. For a native solver's, the work visibly changes."""
 
-import warnings
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -81,6 +79,7 @@ def test_every_choice_has_a_job():
 
 
 @pytest.mark.long
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # the plain way may be too slow for tol
 @pytest.mark.parametrize("choice", route_jobs.CHOICES)
 def test_closing_a_route_keeps_its_jobs_answer(choice, monkeypatch):
     if choice == "repays_matrix_unit":
@@ -92,6 +91,6 @@ def test_closing_a_route_keeps_its_jobs_answer(choice, monkeypatch):
     if not is_taken and choice in NEED_THREADS and usable_cores() == 1:
         pytest.skip("There is one core.")
     assert is_taken
-    with route_jobs.closed(choice), warnings.catch_warnings(action="ignore"):  # the plain way may be too slow for tol
+    with route_jobs.closed(choice):
         plain = job.prepare()()
     np.testing.assert_allclose(numbers, plain, rtol=0, atol=job.tolerance * np.abs(plain).max())

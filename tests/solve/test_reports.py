@@ -37,7 +37,7 @@ JOBS = [
     (SVC(kernel="precomputed", C=0.01), lambda: gram(100), "precomputed", "whole matrix"),
     (SVC(kernel=lambda A, B: A @ B.T, C=0.01), lambda: blobs(100), "function", "whole matrix"),
     (SVC(kernel="linear"), lambda: noise(3000, 5), "dense", "float32 tiles, linear shortcut"),
-    (SVC(C=1e5), lambda: noise(300, 2), "dense", "float32 tiles, active-set method"),
+    (SVC(C=1e7, gamma=1e-3), lambda: blobs(600), "dense", "float32 tiles, active-set method, float64 steps"),
     (LinearSVC(), lambda: blobs(400), "dense", "Newton"),
     (LinearSVR(), lambda: blobs(20_000), "dense", "sampled start, Newton"),
     (LinearSVC(C=0.1), lambda: mostly_zeros(600, 1000, 0.01), "sparse", "coordinate descent"),
@@ -92,7 +92,7 @@ def test_a_checkpoint_keeps_the_routes_of_finished_pairs(tmp_path):
     with pytest.warns(ConvergenceWarning):
         SVC(C=1e5, gamma=0.5, callback=lambda progress: progress.problem == 1, checkpoint=path).fit(X, y)
     resumed = SVC(C=1e5, gamma=0.5, checkpoint=path).fit(X, y)
-    assert resumed.report_[0].route == "float32 tiles, active-set method"
+    assert resumed.report_[0].route.startswith("float32 tiles, active-set method")
 
 
 @pytest.mark.parametrize("kind", [SVC, LinearSVC, SGDClassifier])
@@ -114,3 +114,9 @@ def test_a_stored_route_must_have_a_name(position):
     state["attributes"]["report_"]["route"][:] = position
     with pytest.raises(ValueError, match="route is out of range"):
         SVC().__setstate__(state)
+
+
+def test_a_tiny_pair_beside_larger_ones_says_that_it_took_float64():
+    X, _ = blobs(600)
+    model = SVC().fit(X, np.repeat([0, 1, 2], [10, 10, 580]))
+    assert [route for _, route in names(model)] == ["float32 tiles, float64 steps", "float32 tiles", "float32 tiles"]

@@ -66,7 +66,7 @@ class LinearSGD(LinearModel, StochasticModel):
         design = as_design(matrix)
         average_from = float(self.average or math.inf)
         descent = descend(design, rule, problem, state, t, average_from, epochs, split, rng if self.shuffle else None)
-        given_type = self._coefficients()[0].dtype if goes_on else matrix.dtype
+        given_type = getattr(self.coef_, "dtype", None) if goes_on else matrix.dtype
         coefficients, intercepts, memory = _model_of(state, np.float32 if given_type == np.float32 else np.float64)
         require_finite_model(len(epochs.curve), coefficients, intercepts)
         intercepts = np.where(is_absent, NEVER, intercepts).astype(intercepts.dtype)

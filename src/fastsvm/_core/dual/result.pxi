@@ -10,12 +10,14 @@ STATUS_NAMES = ("running", "converged", "max_iter", "budget", "max_time", "callb
                 "vanished", "overflow", "no_margin")
 
 
-cdef enum:  # flags for the detours: what a solve used besides SMO in this process
+cdef enum:  # flags for the detours: what a solve used besides SMO in this process, on the bound kernel's values
     ON_WORKERS = 1
     LINEAR_SHORTCUT = 2
     PIVOTED = 4
+    IN_FLOAT64 = 8
 
-DETOURS = {"Dask workers": ON_WORKERS, "linear shortcut": LINEAR_SHORTCUT, "active-set method": PIVOTED}
+DETOURS = {"Dask workers": ON_WORKERS, "linear shortcut": LINEAR_SHORTCUT, "active-set method": PIVOTED,
+           "float64 steps": IN_FLOAT64}
 
 
 cdef struct RoundCounts:  # how many rounds took each route

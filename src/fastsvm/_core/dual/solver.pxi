@@ -204,6 +204,8 @@ cdef class Solver:
             self.result.detours |= ON_WORKERS
         if self.counts.pivoting:
             self.result.detours |= PIVOTED
+        if self.counts.float64 and not self.starts_precise:
+            self.result.detours |= IN_FLOAT64
 
     # Passes, each of which ends in a certificate.
 
