@@ -157,7 +157,7 @@ JOBS = {
     "starts_lazily": fit("SVC, 12,000 x 16, 20 classes", SVC(), partial(blobs, 12_000, 16, 20, 0.3)),
     "whole_block_ratio": fit("SVC, 1,500 x 500, C=10", SVC(C=10), partial(blobs, 1500, 500)),
     "gathers_neighbourhoods": fit("SVC, 6,000 x 7, C=100", SVC(C=100, gamma=0.6), partial(noise, 6000, 7)),
-    "gathers_afresh": fit("SVC, 10,000 texts, C=4", SVC(C=4, gamma=0.5), partial(text, 10_000, 30_000, 12)),
+    "gathers_afresh": fit("SVC, 8,000 texts, C=4", SVC(C=4, gamma=1), partial(text, 8000, 30_000, 20)),
     "computes_own_rows": fit("SVR, 8,000 x 25, one thread", SVR(n_jobs=1), partial(one_target, 8000, 25)),
     "caches_eagerly": fit("SVC, 4,000 x 55, C=30", SVC(C=30), partial(noise, 4000, 55)),
     "pivots_slow_blocks": fit("SVC, 1,000 x 2, C=10,000", SVC(C=1e4), partial(noise, 1000, 2)),
