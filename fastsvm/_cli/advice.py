@@ -63,7 +63,7 @@ class Flags(NamedTuple):
 
     @classmethod
     def given(cls, options: Namespace) -> "Flags":
-        """Those of this run of `train` or `tune`."""
+        """The flags of this run of `train` or `tune`."""
         return cls(
             cost=options.cost if options.type in (C_SVC, EPSILON_SVR, NU_SVR) else None,
             epsilon=options.epsilon if options.type == EPSILON_SVR else None,
@@ -74,7 +74,7 @@ class Flags(NamedTuple):
 
     @classmethod
     def of(cls, estimator: Any) -> "Flags":
-        """Those of a fitted estimator that matter on new rows."""
+        """The flags of a fitted estimator that matter on new rows."""
         is_weighted = bool(getattr(estimator, "class_weight", None))
         return cls(is_weighted=is_weighted, has_sets=hasattr(estimator, "multilabel_"))
 

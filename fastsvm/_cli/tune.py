@@ -44,6 +44,7 @@ def tune(options: Namespace) -> None:
     if not (options.quiet or options.json):
         print(*_table(search), sep="\n", flush=True)
     advise(options, advice.on_edges(edges_of(search.cv_results_), FLAGS))
+    # `data` holds these same options, and the last fit reads them from there.
     vars(options).update({AXES[name]: value for name, value in search.best_params_.items()})
     trained = fit_and_write(data, whole, place)
     if options.plot:

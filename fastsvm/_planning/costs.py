@@ -81,5 +81,5 @@ def most_tried_error(has_signed_sums: bool, is_narrowed: bool) -> float:
 
 
 def sum_of_squares(sizes: Indices) -> float:
-    """It is summed in integers, which numpy does not give to a BLAS: its threads would spin beside ours."""
+    """The sum of the squared sizes. numpy gives no integers to a BLAS, whose threads would spin beside ours."""
     return float(sizes.dot(sizes))

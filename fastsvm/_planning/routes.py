@@ -1,7 +1,8 @@
-"""Every choice of a route that a job can take. docs/architecture.md describes the routes, and costs.py the units.
+"""The choices between the routes that a job can take. docs/architecture.md describes the routes, and costs.py the units.
 
 Each function here is one choice. An answer of False or 0 takes the plain way, which always works, and gives the same
 optimum and labels. The tests and `bench.routes` list these functions, and close each route in turn.
+The numbers in the costs are rough nanoseconds, from measurements.
 """
 
 import math
@@ -30,6 +31,8 @@ LOOSEST_GRID = 1000  # units of roundoff: with more, the rechecks would cost wha
 READ_VALUE = 10  # what a stored kernel value costs over a fit, which picks it from memory several times
 BIT_VALUES = 30  # in bits, they save what a row's short pass costs
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
+NEWTON_FACTORS = 20  # of its Hessian, in a linear estimator's fit
+DUEL_TURNS = 1.6  # for a row, on average
 
 TINY_PROBLEM = 64  # variables
 LARGEST_BLOCK = 2048  # variables
@@ -209,11 +212,13 @@ def smo_patience(shape: Shape, sizes: Indices) -> Indices:
     """For the linear kernel: as many SMO steps as the linear solvers' shortcut would cost, or 0 if that is
     too few to be worth trying. A problem then costs at most about twice its quicker route."""
     weights = min(shape.features, LARGEST_CHOLESKY)
-    per_row = NEWTON_STEPS * (25 + shape.length * (0.5 + weights / 400))
-    fixed = NEWTON_STEPS * weights**3 / 60
+    row_cost = NEWTON_STEPS * (25 + shape.length * (0.5 + weights / 400))  # its passes, and its part in the Hessians
+    factors_cost = NEWTON_STEPS * weights**3 / 60
 
     def steps(size: int) -> int:
-        affordable = int((SHORTCUT_SET_UP + fixed + size * per_row) / (60 + 0.3 * size))
+        shortcut_cost = SHORTCUT_SET_UP + factors_cost + size * row_cost
+        step_cost = 60 + 0.3 * size
+        affordable = int(shortcut_cost / step_cost)
         return affordable if size <= min(affordable, LARGEST_BLOCK) else 0
 
     by_size = {size: steps(size) for size in set(sizes.tolist())}
@@ -225,13 +230,19 @@ def smo_patience(shape: Shape, sizes: Indices) -> Indices:
 
 def descent_passes(shape: Shape, classes: int, may_pivot: bool = False) -> float:
     """As many passes of coordinate descent as the next method would cost, or 0 if that is too few."""
-    size = (shape.features + 1) * classes
-    newton_cost = 20 * (size**3 / 90 + 3 * size**2) + shape.rows * shape.length**2 / 40
-    passes = newton_cost / (shape.rows * (20 + shape.length * classes)) if size <= LARGEST_CHOLESKY else MOST_PASSES
-    passes = min(passes, MOST_PASSES, shape.rows**2 / 700 if may_pivot else math.inf)
-    if passes > FEWEST_PASSES and size > 64:
+    weights = (shape.features + 1) * classes
+    passes: float = MOST_PASSES
+    if weights <= LARGEST_CHOLESKY:
+        factor_cost = weights**3 / 90 + 3 * weights**2
+        hessian_cost = shape.rows * shape.length**2 / 40
+        pass_cost = shape.rows * (20 + shape.length * classes)
+        passes = min(passes, (NEWTON_FACTORS * factor_cost + hessian_cost) / pass_cost)
+    if may_pivot:
+        passes = min(passes, shape.rows**2 / 700)  # what the active-set method would cost
+    if passes > FEWEST_PASSES and weights > 64:
         return passes
-    return TRIAL_PASSES if size > 32 and shape.rows < 8 * shape.features else 0
+    has_few_rows = shape.rows < 8 * shape.features
+    return TRIAL_PASSES if has_few_rows and weights > 32 else 0
 
 
 def pivoting_effort(shape: Shape) -> float:
@@ -265,8 +276,10 @@ def squeezes_rows(nonzeros: int, values: int) -> bool:
 
 def reduces_rows(rows: int, length: float, problems: int) -> bool:
     """Do a linear fit's passes over long rows cost more than their Gram matrix, its factor, and passes over that?"""
-    factor = GRAM_SET_UP * 3 + rows * length * (2 + (rows + 64) / 50) + rows**3 / 40
-    return rows < LARGEST_CHOLESKY and problems * FEWEST_PASSES * rows * (length - rows) / 3 > factor
+    gram_cost = GRAM_SET_UP * 3 + rows * length * (2 + (rows + 64) / 50)
+    factor_cost = rows**3 / 40
+    saving = problems * FEWEST_PASSES * rows * (length - rows) / 3
+    return rows < LARGEST_CHOLESKY and saving > gram_cost + factor_cost
 
 
 def forms_l1_hessian(shape: Shape) -> bool:
@@ -354,13 +367,16 @@ def tallies_votes(support: Shape, classes: int) -> bool:
 
 def repays_duels(rows: int, support: Shape, classes: int, count_weights: Callable[[], int]) -> bool:
     """Is it quicker to try a few likely classes against the rest, than to evaluate every pair?"""
-    if classes < 4 or rows < DUEL_ROWS * classes or rows * support.rows * support.kernel_value < DUEL_SET_UP * classes:
+    is_small = rows * support.rows * support.kernel_value < DUEL_SET_UP * classes
+    if classes < 4 or rows < DUEL_ROWS * classes or is_small:
         return False
     weights = count_weights()
     share = (support.rows + weights) / (classes * support.rows)  # of the support vectors, in one class's pairs
     every_pair = support.rows * support.kernel_value / 2 + weights / 24 + 3 * math.comb(classes, 2)
     one_class = share * support.rows * support.kernel_value / 2 + weights / (4 * classes) + 20 * classes
-    return (1.6 * rows + DUEL_SPARE_ROWS * classes) * one_class + (DUEL_SET_UP + weights) * classes < rows * every_pair
+    turns = DUEL_TURNS * rows + DUEL_SPARE_ROWS * classes
+    set_up = (DUEL_SET_UP + weights) * classes
+    return turns * one_class + set_up < rows * every_pair
 
 
 def repays_takeover(rows: int, support: Shape, classes: int) -> bool:

@@ -78,7 +78,7 @@ class SolvedProblem:
         self.bias = result["biases"][0]
         self.support, weights = by_row(self.variables)
         self.mass = np.abs(weights).sum()
-        self.sums = kernels.sums(self.support, weights, team)
+        self.sums = kernels.sums(self.support, weights, team)  # (3, rows): K' b's terms of order 0, 1 and 2 in e
 
     def unchanged_values(self) -> Floats:
         """The values of the rows whose folds this solution already solves. The others are NaN."""
@@ -103,7 +103,8 @@ class SolvedProblem:
     def _values(self) -> Floats:
         """f(x) for each row, under its fold's kernel."""
         e = self.kernels.changes
-        return np.asarray(self.sums[0] + e * self.sums[1] + e * e * self.sums[2] + self._biases(e) + self.shift)
+        constant, linear, quadratic = self.sums
+        return np.asarray(constant + e * linear + e * e * quadratic + self._biases(e) + self.shift)
 
     def _biases(self, e: Floats) -> Floats:
         """The bias under each fold's kernel, which follows the free variables' gradients."""
@@ -114,15 +115,15 @@ class SolvedProblem:
         """This solution's duality gap, under each fold's kernel."""
         variables = self.variables
         changes = self.kernels.changes
-        sums = self.sums[:, variables["row"]]
-        gradients = variables["linear"] - sums[0]
+        constant, linear, quadratic = self.sums[:, variables["row"]]
+        gradients = variables["linear"] - constant
         rise = variables["upper"] - variables["value"]
         fall = variables["lower"] - variables["value"]
         biases = self._biases(changes)
         gaps = np.empty(len(changes))
         for part in _blocks(len(changes), len(variables)):
             e = changes[part, None]
-            residuals = gradients - e * (sums[1] + e * sums[2]) - biases[part, None]
+            residuals = gradients - e * (linear + e * quadratic) - biases[part, None]
             gaps[part] = np.maximum(rise * residuals, fall * residuals).sum(axis=1)
         return gaps
 
@@ -137,8 +138,8 @@ class SolvedProblem:
         shares = rooms[is_free] / room
         products = kernels.source(kernels.K, team).apply_array(rows, shares, np.arange(len(e)), True)
         squares = kernels.K.diagonal() - 2 * products + shares.dot(products[rows])
-        means = self.sums[:, rows].dot(shares)
-        residuals = shares.dot(free["linear"]) - means[0] - e * (means[1] + e * means[2]) - self._biases(e)
+        constant, linear, quadratic = self.sums[:, rows].dot(shares)
+        residuals = shares.dot(free["linear"]) - constant - e * (linear + e * quadratic) - self._biases(e)
         rooms = np.full(len(e), room)
         rooms[rows] = 0  # a row cannot make up for itself
         return Donors(rooms, residuals + slack, squares + 2 * np.abs(e) + 4 * kernels.errors)

@@ -34,13 +34,13 @@ def _is_pipeline(model: Any) -> bool:
 
 
 def _is_search(model: Any) -> bool:
-    """Those of other libraries count, if they have scikit-learn's attributes."""
+    """Is it a search over parameters? Other libraries' count, if they have scikit-learn's attributes."""
     is_sklearns = isinstance(model, getattr(sys.modules.get("sklearn.model_selection._search"), "BaseSearchCV", ()))
     return is_sklearns or (not isinstance(model, Estimator) and hasattr(model, "best_estimator_"))
 
 
 def steps_of(model: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """In order and with their names, out of any pipelines and searches."""
+    """The model's steps, in order and with their names, taken out of any pipelines and searches."""
     if _is_pipeline(model):
         for inner_name, step in model.steps:
             if step is not None and not (isinstance(step, str) and step == "passthrough"):
@@ -54,7 +54,7 @@ def steps_of(model: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def own_copy(estimator: Estimator) -> Estimator:
-    """It shares no array with the original, but does share a callback or a kernel function."""
+    """A copy that shares no array with the original, but does share a callback or a kernel function."""
     original = estimator._underlying()
     functions = {id(value): value for value in vars(original).values() if callable(value)}
     return deepcopy(original, functions)
@@ -93,7 +93,7 @@ def _followed_by(steps: Preprocessing, scaling: Scaling, *scalers: Scaler) -> Pr
 
 
 def _read_scaler(name: str, step: Any) -> tuple[Scaling, Scaler]:
-    """Its numbers, and the rule that gave them."""
+    """A fitted scaler's numbers, and the rule that gave them."""
     kind = type(step).__name__
     if kind not in SCALERS or type(step) is not getattr(sys.modules.get("sklearn.preprocessing"), kind, None):
         raise TypeError(

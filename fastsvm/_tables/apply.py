@@ -1,5 +1,6 @@
 """Apply: from a table's cells to features, as its schema says. What does not fit is an error that names the cell."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
@@ -35,7 +36,7 @@ class Encoded(NamedTuple):
 
 
 class Targets(NamedTuple):
-    """What a model's were."""
+    """What is known of a model's targets, by which a later table's are read."""
 
     labels: Array | None
     role: str  # the estimator's type, or empty for a table
@@ -44,7 +45,7 @@ class Targets(NamedTuple):
 def apply(
     chunks: Iterator[Cells], schema: Schema, options: Options, targets: Targets | None = None
 ) -> Iterator[Encoded]:
-    """Without `targets`, the target's column is not read."""
+    """Encode each chunk by the schema. Without `targets`, the target's column is not read."""
     first = next(chunks)
     options = options._replace(impute=options.impute or schema.imputes)
     selection = Selection(first, options)
@@ -82,7 +83,8 @@ def find_columns(selection: Selection, schema: Schema, parser: Parser) -> tuple[
 
 
 def _known_target(parser: Parser, cells: Cells, k: int, targets: Targets) -> Array | None:
-    """A target with gaps counts as absent, and so does a one-class model's text."""
+    """The target column, in the type of the model's labels, or None if it is absent. A target with gaps counts as
+    absent, and so does a one-class model's text."""
     labels = [] if targets.labels is None else targets.labels[:1].tolist()
     are_words = bool(labels) and isinstance(labels[0], str | bool)
     known = list(dict.fromkeys(targets.labels.tolist())) if are_words and targets.labels is not None else []
@@ -100,7 +102,7 @@ def _known_target(parser: Parser, cells: Cells, k: int, targets: Targets) -> Arr
 
 
 class Encoder:
-    """Values to features, chunk after chunk."""
+    """Turns parsed values into features, chunk after chunk."""
 
     def __init__(self, parser: Parser, selection: Selection, target: int | None) -> None:
         self.parser = parser
@@ -118,14 +120,14 @@ class Encoder:
         y: Array | None,
         is_last: bool = True,
     ) -> Encoded:
-        """Or one error with every fault that has been found."""
+        """The chunk's features. If any faults have been found, one error lists them all."""
         imputes = self.parser.options.impute
         filled = []
         gaps = []
         for (k, column), each in zip(features, values, strict=True):
             coded = self._codes(cells, k, column, each, is_last) if column.kind == "text" else each
             is_gap = coded == GAP if column.kind == "text" else np.isnan(coded)
-            can_fill = column.fill == column.fill
+            can_fill = isinstance(column.fill, str) or not math.isnan(column.fill)
             if not (imputes and can_fill):
                 self.parser.refuse_gaps(cells, k, is_gap, Remedy("impute") if can_fill else None)
             fill = column.categories.index(str(column.fill)) if column.categories else column.fill

@@ -33,7 +33,7 @@ def find_codes(texts: Iterable[str], categories: Sequence[str], is_typed_text: b
 
 
 def _meaning(text: str) -> Hashable:
-    """Equal for 2 and 2.0, for 0.10 and its float32, for two spellings of one moment, and in any letter case."""
+    """A key that spellings of one value share: 2 and 2.0, 0.10 and its float32, one moment, or any letter case."""
     if DECIMAL.fullmatch(text):
         whole, _, fraction = text.replace(",", ".").partition(".")
         return (whole, f"{float('0.' + fraction):.6g}") if fraction.strip("0") else whole

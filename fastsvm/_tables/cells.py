@@ -61,7 +61,8 @@ def each_distinct(function: Callable[[str], Value], cells: Sequence[str]) -> lis
 
 
 def from_fields(source: str, fields: Sequence[Field], rows: range) -> Cells:
-    """A list's values become columns. Their names hold its length, so that longer lists cannot match a model's."""
+    """The cells of these fields. A list's values become columns. Their names hold its length, so that longer lists
+    cannot match a model's."""
     names: list[str] = []
     columns: list[Any] = []
     origins: list[int] = []
@@ -80,7 +81,8 @@ def from_fields(source: str, fields: Sequence[Field], rows: range) -> Cells:
 
 
 def from_array(array: Array, has_own_type: bool = True) -> Any:
-    """A matrix has one type for all its columns, so its text may be numbers, unless that merges 007 with 7."""
+    """An array as a column. A matrix has one type for all its columns, so its text may be numbers, unless that merges
+    007 with 7."""
     if array.ndim > 1 or array.dtype.kind in "iu":
         return array
     if array.dtype.kind in "bf":
@@ -112,19 +114,19 @@ def from_values(values: list[Any]) -> Any:
 
 
 def _scalar(value: Any) -> Any:
-    """An array of no dimensions is its number, or None if that is masked."""
+    """The value itself, or for an array of no dimensions its number, which is None if it is masked."""
     return value.tolist() if isinstance(value, np.ndarray) and not value.ndim else value
 
 
 def _is_null(value: Any) -> bool:
-    """None, NaN, NaT, and pandas' NA, which has no truth value."""
+    """Is it None, NaN, NaT, or pandas' NA, which has no truth value?"""
     if isinstance(value, list | tuple | dict | np.ndarray):
         return False
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 def _from_numbers(values: list[Any]) -> Any:
-    """Whole numbers keep every digit, since they may be labels."""
+    """A column from Python's numbers. Whole numbers keep every digit, since they may be labels."""
     try:
         floats = np.array([np.nan if value is None else value for value in values], np.float64)
     except OverflowError:
@@ -168,6 +170,7 @@ def _spelled(value: Any) -> str:
 
 
 def _spelled_beside_text(value: Any) -> str:
-    """A number such as 2.125 gets a fourth decimal, so that its point cannot be taken to group thousands."""
+    """A value's text, in a column that mixes types. A number such as 2.125 gets a fourth decimal, so that its point
+    cannot be taken to group thousands."""
     text = _spelled(value)
     return text + "0" if isinstance(value, Real | Decimal) and is_doubtful(text) else text

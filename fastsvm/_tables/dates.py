@@ -44,7 +44,7 @@ def kind_of(cell: str) -> str | None:
 
 
 def hours(cell: str) -> float:
-    """Of a time of day or a duration."""
+    """The hours in a time of day or a duration, or NaN if the cell is neither."""
     span = _time_of_day(cell)
     if span is None:
         span = _duration(cell)
@@ -65,7 +65,8 @@ def year_of(days: float) -> int:
 
 
 def moment(cell: str, order: str | None, century: int | None = POSIX_CENTURY) -> datetime | None:
-    """Without an `order`, only a date that needs none is read. `century` is the first year that two digits can mean."""
+    """The cell's date and time, or None. Without an `order`, only a date that needs none is read. `century` is the
+    first year that two digits can mean."""
     if ISO.match(cell):
         with suppress(ValueError):  # such as "2024-01-02 3:04 PM"
             found = datetime.fromisoformat(cell)
@@ -208,9 +209,11 @@ def _duration(cell: str) -> timedelta | None:
     if found := ISO_DURATION.fullmatch(cell):
         sign, *parts = found.groups("")
     elif found := LONG_CLOCK.fullmatch(cell):
-        sign, parts = found[1], ["", *found.groups()[1:]]
+        sign, *clock = found.groups()
+        parts = ["", *clock]
     elif found := DAYS_AND_CLOCK.fullmatch(cell):
-        sign, parts = "", list(found.groups(""))
+        sign = ""
+        parts = list(found.groups(""))
     else:
         return None
     days, hours, minutes, seconds = parts

@@ -48,7 +48,7 @@ def _encoding_of(block: bytes) -> str:
 
 
 def _first_odd_byte(block: bytes, first_utf8: int) -> int:
-    """In a block that mixes the two encodings: the first byte that is not UTF-8, which is the likelier mistake."""
+    """The first byte that is not UTF-8, which in a block of mixed encodings is the likelier mistake."""
     try:
         block.decode()
     except UnicodeDecodeError as error:
@@ -67,7 +67,7 @@ def _mixed_encodings(source: str, line: int) -> ValueError:
 
 
 class Shape(NamedTuple):
-    """Of the first rows, as one delimiter splits them."""
+    """How regular the first rows are, as one delimiter splits them."""
 
     width: int  # the commonest
     share: float  # of the rows that have it
@@ -86,7 +86,7 @@ def split(source: str, texts: Iterator[str], delimiter: str | None) -> tuple[Ite
 
 
 def _find_delimiter(text: str) -> str:
-    """Of those that give most rows one width, the one that gives it to the header too. `csv.Sniffer` ignores that."""
+    """The delimiter that gives most rows one width, and the header too. `csv.Sniffer` ignores the header."""
     shapes = {mark: _shape(text, mark) for mark in DELIMITERS}
     shares = {mark: shape.share / (2 if mark == " " else 1) for mark, shape in shapes.items()}
     likely = [mark for mark in DELIMITERS if shares[mark] >= 0.8 * max(shares.values())]

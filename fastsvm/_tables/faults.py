@@ -54,7 +54,7 @@ class Faults:
 
 
 def for_column(option: str, cells: Cells, k: int) -> Remedy:
-    """A name that cannot be typed gives way to the position."""
+    """The remedy of giving a column to an option: by its name or, if that cannot be typed, by its position."""
     name = cells.name(k)
     return Remedy(option, name if name.isprintable() else f"column {cells.origins[k] + 1}")
 

@@ -15,7 +15,7 @@ class Heading(NamedTuple):
 
 
 def find_heading(source: str, rows: list[Row], width: int, header: bool | None, schema: Schema | None) -> Heading:
-    """From the first rows that are not empty, with their cells stripped. At prediction there is a `schema`."""
+    """The heading, from the first rows that are not empty, stripped. At prediction there is a `schema`."""
     fullest = max(sum(map(bool, row)) for _, row in rows[:SAMPLE_ROWS])
     titles = next((k for k, (_, row) in enumerate(rows) if not _may_be_title(row, width, fullest)), 0)
     names = _names(source, rows[titles:], width, header, schema)
@@ -62,7 +62,7 @@ def _names_the_schema(top: list[str], schema: Schema | None) -> bool:
 
 
 def _is_header(place: str, top: list[str], columns: Sequence[Sequence[str]], schema: Schema | None) -> bool:
-    """A header is words above columns of numbers or, if there are none, words that are not met again."""
+    """Is the first row a header? That is words above numbers or, if there are none, words that are not met again."""
     present = [k for k, cell in enumerate(top) if not is_missing(cell)]
     numeric = [k for k in present if _is_numeric(columns[k], top[k])]
     textual = sorted(set(present) - set(numeric))

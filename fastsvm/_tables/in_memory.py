@@ -34,7 +34,7 @@ def _unnamed(X: Any) -> Any:
 
 
 def _is_raw(X: Any, schema: Schema) -> bool:
-    """A frame with other names than the features' own is never taken for them."""
+    """Is X a table that still needs encoding? A frame with other names than the features' own always is."""
     if is_records(X):
         return True
     if is_sparse(X):
@@ -55,7 +55,7 @@ def _is_raw(X: Any, schema: Schema) -> bool:
 
 
 def _has_words(X: Any) -> bool:
-    """Booleans and texts of digits pass for numbers."""
+    """Does X hold booleans or texts? A conversion to float would let some of them pass for numbers."""
     if type(X) is np.ndarray and X.dtype.kind in "biufc":
         return False
     return any(isinstance(cell, str | bytes | bool | np.bool_) for cell in np.asarray(X, object).flat)

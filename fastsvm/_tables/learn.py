@@ -115,7 +115,8 @@ def _why_no_categories(column: Sequence[str], filled: list[str], voice: Voice) -
 
 
 def _is_numeric(column: Sequence[str]) -> bool:
-    """Mostly so: a stray word is then an error, not a category. A container's text is so only if it has a unit."""
+    """Is the column mostly numbers? A stray word is then an error, not a category. Text in a container counts only if
+    it has a unit."""
     if isinstance(column, np.ndarray):
         return not np.isnan(column).all()
     sample = [cell for cell in _sample(column, 2000) if not numbers.is_missing(cell)]
@@ -233,7 +234,8 @@ class Census:
         return column._replace(order=order, century=self._century(cells, k, column))
 
     def _century(self, cells: Cells, k: int, column: Column) -> int | None:
-        """Training's own, if it had years of two digits. Otherwise it is the hundred years around training's."""
+        """The first year that two digits can mean. If training had no such years, its own lie in the middle of the
+        hundred."""
         if not self.years[k] or _with_short_year(cells.as_written(k)):
             return column.century
         first, last = min(self.years[k]), max(self.years[k])

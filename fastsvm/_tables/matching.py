@@ -14,7 +14,7 @@ MOST_LISTED = 20  # columns or faults, in one message
 
 
 def plain(text: str) -> str:
-    """Without the differences of case, spacing and Unicode form."""
+    """The text without differences of case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(".").split())
 
 
@@ -33,7 +33,8 @@ def is_padding(cells: Cells, k: int) -> bool:
 
 
 def locate(cells: Cells, used: list[int], column: str | int) -> list[int]:
-    """By name, by position, or as a message puts either. A column of lists is several, and so is `a,b`."""
+    """The places of a column that is given by name, by position, or as a message puts either. A column of lists is
+    several, and so is `a,b`."""
     names = cells.names or []
     if column in names:
         return [names.index(str(column))]
@@ -55,7 +56,7 @@ def locate(cells: Cells, used: list[int], column: str | int) -> list[int]:
 
 
 def _spellings(name: str) -> tuple[str, ...]:
-    """As it is, as a message escapes it, and as the list that it is a part of."""
+    """The ways to give a name: as it is, as a message escapes it, and as the list that it is a part of."""
     return name, repr(name)[1:-1], re.sub(r"\[\d+/\d+\]$", "", name)
 
 

@@ -44,14 +44,14 @@ def is_doubtful(cell: str) -> bool:
 
 
 def looks_numeric(cell: str) -> bool:
-    """An infinity counts, so that it is refused and does not become a category."""
+    """Could the cell be a number? An infinity counts, so that it is refused and does not become a category."""
     unit = UNIT.search(cell)
     bare = without_unit(unit[0], cell) if unit else cell
     return bool(marks_that_read(bare)) or bare.lower().lstrip("+-") in ("inf", "infinity")
 
 
 def without_unit(unit: str, cell: str) -> str:
-    """Accounts put a negative amount in brackets."""
+    """The cell with its unit taken off. Accounts put a negative amount in brackets."""
     if unit not in cell:
         return cell
     if cell.startswith("(") and cell.endswith(")"):
@@ -82,7 +82,7 @@ def count_witnesses(columns: Iterable[Sequence[str]]) -> Counter[str]:
 
 
 def parse_numbers(cells: Sequence[str], decimal: str) -> Floats:
-    """NaN for whatever is not a finite number."""
+    """The cells as floats, with NaN for whatever is not a finite number."""
     with suppress(ValueError):
         return _finite(_parse_plainly(cells, decimal))
     known = dict.fromkeys(cells, math.nan)
@@ -95,7 +95,7 @@ def parse_number(cell: str, decimal: str) -> float:
 
 
 def _parse_plainly(cells: Sequence[str], decimal: str) -> Floats:
-    """By `float`, which is many times quicker. It would take 1_0, and digits of other scripts."""
+    """Parse by `float`, which is many times quicker. Alone, it would also take 1_0, and digits of other scripts."""
     joined = "".join(cells)
     if "_" in joined or OTHER_MARK[decimal] in joined or not joined.isascii():
         raise ValueError("The cells are not plain.")

@@ -10,7 +10,7 @@ from fastsvm._tables.matching import is_padding, listed, locate
 
 
 class Options(NamedTuple):
-    """`read_table` describes them."""
+    """The user's choices of how to read a table. `read_table` describes them."""
 
     target: str | int | None = None
     has_target: bool = True

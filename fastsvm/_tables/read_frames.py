@@ -18,7 +18,7 @@ ARROW_INDEX = re.compile(r"__index_level_\d+__")  # what Arrow calls an unnamed 
 
 
 def read_any(X: Any, schema: Schema | None = None, drop: Collection[Any] = (), skips_others: bool = False) -> Cells:
-    """A frame, a list of dicts, or a matrix. At prediction there is a `schema`.
+    """The cells of a frame, a list of dicts, or a matrix. At prediction there is a `schema`.
 
     With `skips_others`, the columns that it does not name are left empty, since they may be large or unreadable.
     """
@@ -50,7 +50,8 @@ def _name_test(names: Collection[str]) -> NameTest:
 def frame_fields(
     native: Any, known: Collection[str] = (), is_read: NameTest = lambda _: True, sorts_numbers: bool = False
 ) -> list[Field]:
-    """The lists of a `known` column stay whole. Columns that are only numbered have no names, unless they are known."""
+    """A frame's columns, as fields. The lists of a `known` column stay whole. Columns that are only numbered have no
+    names, unless they are known."""
     frame = _as_frame(native)
     index = _index_columns(native)
     labels = [label for label in frame.columns if label not in index and not ARROW_INDEX.fullmatch(str(label))]
@@ -78,7 +79,7 @@ def _as_frame(native: Any) -> Any:
 
 
 def _index_columns(native: Any) -> list[Any]:
-    """Those of an Arrow table that were a pandas frame's index."""
+    """The columns of an Arrow table that were a pandas frame's index."""
     is_arrow = hasattr(type(native), "column_names")
     return list((native.schema.pandas_metadata or {}).get("index_columns", [])) if is_arrow else []
 
@@ -97,7 +98,7 @@ def _column(series: Any, is_unsplit: bool) -> Any:
 
 
 def _moments(array: Array) -> list[str]:
-    """They are in UTC."""
+    """Timestamps as ISO texts, in UTC."""
     texts = np.datetime_as_string(array.astype("M8[us]")).tolist()
     short = (text.removesuffix(".000000").removesuffix("T00:00:00") for text in texts)
     return ["" if text == "NaT" else text.replace("T", " ") for text in short]
@@ -113,7 +114,8 @@ def _from_values(values: list[Any], is_unsplit: bool) -> Any:
 def _record_fields(
     records: Sequence[Any], known: Collection[str], is_read: NameTest, is_needed: NameTest
 ) -> list[Field]:
-    """A needed key that only some records have may be misspelled in the others, so its absence is no gap."""
+    """The fields of a list of dicts. A needed key that only some records have may be misspelled in the others, so its
+    absence is no gap."""
     for number, record in enumerate(records, 1):
         if not isinstance(record, Mapping):
             raise TypeError(f"Record {number} is a {type(record).__name__}, where the first is a dict.")

@@ -19,7 +19,7 @@ BATCH_CELLS = 1 << 13  # that are turned from rows to columns at once
 def read_text(
     source: str, blocks: Iterable[bytes], most_cells: float, options: Options, schema: Schema | None
 ) -> Iterator[Cells]:
-    """In chunks of about `most_cells`. At prediction there is a `schema`."""
+    """Read delimited text, in chunks of about `most_cells`. At prediction there is a `schema`."""
     rows, width = split(source, decode(source, blocks), options.delimiter)
     heading, records = _open(source, rows, width, min(most_cells, HEAD_CELLS), options, schema)
     size = None if most_cells == math.inf else max(2 * SAMPLE_ROWS, int(most_cells / width))
@@ -60,7 +60,8 @@ def _take_head(rows: Iterator[Row], count: int) -> list[Row]:
 
 
 def _records(rows: Iterator[Row], header: list[str] | None, width: int, keeps_empty: bool) -> Iterator[Row]:
-    """A repeated header is no record. Nor is a blank line, or an empty row that no record follows.
+    """The rows that are records. A repeated header is no record. Nor is a blank line, or an empty row that no record
+    follows.
 
     Other rows of empty cells are records where each gets a prediction, since to skip one would shift all later ones.
     """
@@ -80,7 +81,7 @@ def _records(rows: Iterator[Row], header: list[str] | None, width: int, keeps_em
 
 
 def _as_cells(source: str, records: Iterator[Row], heading: Heading, width: int) -> Cells:
-    """Equal cells of a batch share one string, which saves most of a table's memory."""
+    """Rows as a chunk of cells. Equal cells of a batch share one string, which saves most of a table's memory."""
     columns: list[list[str]] = [[] for _ in range(width)]
     lines = array("q")
     while batch := list(islice(records, max(64, BATCH_CELLS // width))):

@@ -14,7 +14,7 @@ FEWEST_ROWS = 5  # above a row that has no such label
 
 
 def without_totals(cells: Cells, is_whole: bool, schema: Schema | None) -> Cells:
-    """`cells` end the table. Only if they are the whole of it can a sum be checked."""
+    """The table's last chunk, less any row of totals. A sum can be checked only if that chunk is the whole table."""
     last = [column[-1] for column in cells.columns]
     figures = [k for k, cell in enumerate(last) if numbers.looks_numeric(cell)]
     strangers = [cell for k, cell in enumerate(last) if k not in figures and _is_only_last(cells.columns[k])]
@@ -53,6 +53,6 @@ def _stands_out(column: list[str]) -> bool:
 
 
 def _ends_with_its_sum(column: list[str]) -> bool:
-    """The cells may have been rounded after they were added up."""
+    """Is the last cell about the sum of the others? They may have been rounded after they were added up."""
     with np.errstate(all="ignore"):
         return any(abs(values[-1] - values[:-1].sum()) < 1e-3 * abs(values[-1]) for values in _readings(column))

@@ -1,6 +1,7 @@
 """A column's cells as the values that its schema says they are: numbers with NaN for a gap, or texts with ""."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeAlias
@@ -22,7 +23,7 @@ BOOLEANS = {"true": "1", "false": "0"}
 
 
 class Parser:
-    """It reads one table, chunk after chunk, and keeps to the decimal mark and the orders that it first used."""
+    """Reads one table, chunk after chunk, and keeps to the decimal mark and the date orders that it first used."""
 
     def __init__(self, options: Options, trained_mark: str | None, is_training: bool) -> None:
         self.options = options
@@ -45,13 +46,16 @@ class Parser:
         return self._times(cells, k, column)
 
     def settle_mark(self, cells: Cells, features: Features) -> None:
+        """Decide the decimal mark from these columns of numbers, if it is still open and one of them needs it."""
         written = {k: _bare(cells.columns[k], column.unit) for k, column in features if _is_written(cells.columns[k])}
-        has_commas = any("," in "".join(column) for column in written.values())
+        has_commas = _any_has(",", written.values())
         has_money = any(column.unit not in ("", "%") for k, column in features if k in written)
-        may_group = has_commas or has_money or self.trained_mark == ","  # money seldom has three decimals
         self.needs_mark |= has_commas or has_money
-        if self.mark or not (has_commas or any("." in "".join(column) for column in written.values())):
+        if self.mark:
             return
+        if not (has_commas or _any_has(".", written.values())):
+            return
+        may_group = has_commas or has_money or self.trained_mark == ","  # money seldom has three decimals
         if not may_group:
             self.mark = "."
             return
@@ -62,7 +66,8 @@ class Parser:
             self._ask_for_mark(cells, written)
 
     def _likeliest_mark(self, counts: dict[str, int]) -> str:
-        """A later table may have another mark than training's only if no number, such as 2.500, hangs on that.
+        """The decimal mark that these witnesses show. A later table may have another mark than training's only if no
+        number, such as 2.500, hangs on that.
 
         If training needed none, the table must show its own clearly, so that a stray or two change nothing.
         """
@@ -70,8 +75,10 @@ class Parser:
         other = numbers.OTHER_MARK[usual]
         if self.is_training:
             return other if counts[other] > counts[usual] else usual
-        is_clear = not self.trained_mark and counts[other] >= max(FEWEST_WITNESSES, counts[".,"] / 4)
-        return other if counts[other] and not counts[usual] and (is_clear or not counts[".,"]) else usual
+        doubtful = counts[".,"]
+        has_only_other = counts[other] > 0 and counts[usual] == 0
+        is_clear = not self.trained_mark and counts[other] >= max(FEWEST_WITNESSES, doubtful / 4)
+        return other if has_only_other and (is_clear or doubtful == 0) else usual
 
     def _ask_for_mark(self, cells: Cells, written: dict[int, Sequence[str]]) -> None:
         doubtful = []
@@ -107,9 +114,11 @@ class Parser:
             fault = f"is not a finite number with {self.mark!r} as the decimal mark"
             remedy = None if self.is_training else Remedy("decimal", marks[0])
         elif numbers.UNIT.search(cell) and numbers.looks_numeric(cell):
-            fault, remedy = "does not have the unit of the column's other numbers", None
+            fault = "does not have the unit of the column's other numbers"
+            remedy = None
         else:
-            fault, remedy = "is not a finite number", self._as_categories(cells, k)
+            fault = "is not a finite number"
+            remedy = self._as_categories(cells, k)
         self.faults.at(cells, strays[0], k, f"{cell[:40]!r} {fault}", remedy)
 
     def _require_per_cent(self, cells: Cells, k: int, values: Floats) -> None:
@@ -119,7 +128,7 @@ class Parser:
             self.faults.at(cells, row, k, f"{column[row]!r} has no % sign, so it could be a share or a percentage")
 
     def _as_categories(self, cells: Cells, k: int) -> Remedy | None:
-        """That would ruin a column of many values."""
+        """The remedy of reading a column as categories, unless it has so many values that this would ruin it."""
         is_able = self.is_training and len(set(cells.columns[k])) <= min(FEW_CATEGORIES, 2 + len(cells.lines) / 2)
         return for_column("categorical", cells, k) if is_able else None
 
@@ -140,7 +149,8 @@ class Parser:
         return values
 
     def _order(self, cells: Cells, k: int, column: Column) -> str | None:
-        """The option's, or training's. If that needed none, it is the one that the cells leave."""
+        """A date column's order: the option's, or training's. If training needed none, it is the one that the cells
+        leave."""
         order = self.options.dates or column.order or self.orders.get(k)
         if order or not _is_written(cells.columns[k]):
             return order
@@ -155,7 +165,7 @@ class Parser:
         return orders[0]
 
     def texts(self, cells: Cells, k: int, literal: Collection[str] = ()) -> list[str]:
-        """A `literal` word, such as NA for North America, is no gap."""
+        """A column as texts, with "" for a gap. A `literal` word, such as NA for North America, is no gap."""
         column = cells.columns[k]
         if isinstance(column, Text) and (self.is_training or not self.options.impute):
             return column
@@ -166,7 +176,7 @@ class Parser:
         return ["" if cell in gaps else cell for cell in column] if gaps else column
 
     def numeric_target(self, cells: Cells, k: int, unit: str) -> Array:
-        """Integers where floats would round them, and so merge classes."""
+        """A target column as numbers. They are integers where floats would round them, and so merge classes."""
         self.settle_mark(cells, [(k, Column("", unit=unit))])
         values = self.numbers(cells, k, unit)
         self.refuse_gaps(cells, k, np.isnan(values))
@@ -187,20 +197,24 @@ class Parser:
             self.faults.at(cells, int(is_gap.argmax()), k, fault, remedy)
 
 
+def _any_has(mark: str, columns: Iterable[Sequence[str]]) -> bool:
+    return any(mark in "".join(column) for column in columns)
+
+
 def _is_written(column: Any) -> bool:
     return not isinstance(column, np.ndarray)
 
 
 def _bare(column: Sequence[str], unit: str) -> Sequence[str]:
-    """Without the unit, and with booleans as digits."""
+    """The cells without their unit, and with booleans as digits."""
     if isinstance(column, Flags) or next(filter(None, column), "").lower() in BOOLEANS:
         return each_distinct(lambda cell: BOOLEANS.get(cell.lower(), cell), column)
     return each_distinct(partial(numbers.without_unit, unit), column) if unit else column
 
 
 def _as_category(value: float, known: set[str]) -> str:
-    """Integers keep every digit, unless a model knows them rounded."""
-    rounded = f"{value:.15g}" if value == value else ""
+    """A number's text, as a category. Integers keep every digit, unless a model knows them rounded."""
+    rounded = f"{value:.15g}" if not math.isnan(value) else ""
     return rounded if isinstance(value, float) or rounded in known else str(value)
 
 

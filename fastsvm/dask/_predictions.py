@@ -61,7 +61,7 @@ def _as_array(predict: Predict, X: Any, empty: Array) -> Any:
 
 
 def _first(value: Any, *_awaited: Any) -> Any:
-    """Its first argument. As a task, it waits for the others too."""
+    """A task that gives its first argument, once the others have been computed too."""
     return value
 
 

@@ -22,7 +22,7 @@ FIRST_ROWS = 256
 
 
 def read_binary(stream: Stream, most_cells: float, schema: Schema | None) -> Iterator[Cells]:
-    """In chunks of about `most_cells`. At prediction there is a `schema`."""
+    """Read a binary table, in chunks of about `most_cells`. At prediction there is a `schema`."""
     rows = 0
     for fields in _read_fields(stream, most_cells, {column.name for column in schema.columns} if schema else set()):
         count = len(fields[0][1]) if fields else 0

@@ -100,7 +100,7 @@ def _parse(block: bytes, parser: Parser) -> Lines:
 
 
 def _warn_of_lost_row(name: str, block: bytes, first_line: int) -> None:
-    """A spreadsheet's error in place of a label, such as #N/A, makes its row a comment."""
+    """Warn if a spreadsheet's error in place of a label, such as #N/A, has made its row a comment."""
     found = SPREADSHEET_ERROR.search(block) if b"#" in block else None
     if found:
         line = first_line + len(block[: found.start()].splitlines())

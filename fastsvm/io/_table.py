@@ -165,7 +165,7 @@ def read_chunks(
 
 
 def expectations_of(like: Any) -> tuple[Schema, Targets]:
-    """Of a Table, an encoder or a model."""
+    """What a Table, an encoder or a model expects of a later table."""
     if isinstance(like, Table):
         return Schema.from_stored(like._intake), Targets(like.y, "")
     if isinstance(like, TableEncoder):

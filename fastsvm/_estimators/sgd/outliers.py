@@ -153,7 +153,7 @@ class SGDOneClassSVM(LinearSGD, Detector):
         return Novelty(np.array([-1, 1], np.int32), True)
 
     def _linear_rule(self, matrix: Data) -> dict[str, Any]:
-        """With b = -offset, the loss is the perceptron's at a label of 1."""
+        """The rule for SGD's steps. With b = -offset, the loss is the perceptron's at a label of 1."""
         return super()._linear_rule(matrix) | {"loss": Loss["PERCEPTRON"], "intercept_cost": float(self.nu)}
 
     def _hyperplanes(self, coefficients: Array, intercepts: Array) -> dict[str, Any]:

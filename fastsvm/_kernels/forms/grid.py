@@ -40,7 +40,7 @@ class Grid(NarrowForm):
 
     @classmethod
     def runs_on(cls, isa: str) -> bool:
-        """Only these have the tile, since in the other instruction sets integers are no quicker."""
+        """The tile exists only for the instruction sets in which integers are quicker than floats."""
         return isa in ("amx", "vnni", "avx2")
 
     @classmethod

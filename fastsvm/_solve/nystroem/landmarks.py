@@ -21,7 +21,8 @@ from fastsvm._runtime.workers import interruptibly
 
 CHUNK_VALUES = 1 << 21
 # Of the largest eigenvalue: weaker directions would magnify the rounding of float32 or float64 values.
-WEAKEST = {False: 1e-7, True: 1e-13}
+WEAKEST_IN_FLOAT32 = 1e-7
+WEAKEST_IN_FLOAT64 = 1e-13
 NEGLIGIBLE = 1e-3  # a feature's sum of squares, weighted by cost, beside the penalty's 1
 
 
@@ -61,7 +62,7 @@ class Landmarks:
         return [self._compute(np.arange(start, min(start + self.chunk_rows, rows)), team) for start in starts]
 
     def expansions(self, W: Floats) -> Floats:
-        """From weights of the features to weights of the landmarks."""
+        """The landmarks' weights, from the features' weights."""
         return np.asarray(np.einsum("lf,fp->lp", self.basis, W[: self.features]))
 
     def times(self, rows: Indices, W: Floats, intercepts: Floats, team: Team) -> Floats:
@@ -80,7 +81,7 @@ class Landmarks:
     def add_gram(self, equations: NormalEquations, rows: Indices, weights: Floats, H: Floats) -> None:
         """Add the features' weighted Gram matrix to H. Mapping the kernel values' sum is quicker, but it squares the
         kernel's condition number, so where that is large the rows are mapped."""
-        is_ill_conditioned = self.strengths[0] < WEAKEST[False] * self.strengths[-1]
+        is_ill_conditioned = self.strengths[0] < WEAKEST_IN_FLOAT32 * self.strengths[-1]
         if is_ill_conditioned:
             self._sum_mapped_rows(equations, rows, weights, H)
         else:
@@ -127,13 +128,14 @@ def _whiten(K: Floats, negligible: float, is_rough: bool) -> tuple[bool, Floats,
     """Whether float64 values are needed, s, and B. An indefinite kernel's negative part is left out."""
     strengths, directions = interruptibly(np.linalg.eigh, K)
     largest = np.abs(strengths).max()
-    weakest = strengths[strengths > max(negligible, WEAKEST[True] * largest)].min(initial=np.inf)
+    weakest = strengths[strengths > max(negligible, WEAKEST_IN_FLOAT64 * largest)].min(initial=np.inf)
     noise = FLOAT32_ROUNDOFF * np.abs(K).max() / np.sqrt(weakest)  # in the weakest feature that matters
-    is_ill_conditioned = weakest < WEAKEST[False] * largest
+    is_ill_conditioned = weakest < WEAKEST_IN_FLOAT32 * largest
     is_noisy = noise > np.sqrt(negligible / len(K)) / 3
     precise = bool(is_rough or is_ill_conditioned or is_noisy)
-    is_kept = strengths > max(WEAKEST[precise] * largest, 1e-290)
-    if WEAKEST[True] * largest > negligible / NEGLIGIBLE:
+    weakest_share = WEAKEST_IN_FLOAT64 if precise else WEAKEST_IN_FLOAT32
+    is_kept = strengths > max(weakest_share * largest, 1e-290)
+    if WEAKEST_IN_FLOAT64 * largest > negligible / NEGLIGIBLE:
         warn("The kernel's values are so large that rounding may hide features. Scale the features, or lower C.")
     if not is_kept.any():
         return precise, np.zeros(1), np.zeros((len(K), 1))

@@ -19,6 +19,7 @@ cdef Py_ssize_t PIVOTS_PER_WEIGHT = 10  # in one orthant
 cdef Py_ssize_t MOST_PIVOTED = 400  # weights in play
 cdef double FLAT = 1e-10  # is added to the curvature, which an empty band lacks
 cdef double PATH_START = 300  # the pull at zero that calls for a path
+cdef double HIGHEST_PENALTY = 1e8  # at which a path starts, which bounds its length
 cdef double PATH_FACTOR = 3  # the penalty's fall in each step along it
 
 
@@ -141,7 +142,7 @@ cdef class ProximalNewton:
         would be slow to leave again."""
         if self.columns is not None and self.norm(w) == 0 and self.largest_pull() > PATH_START:
             self.is_stiff = self.may_pivot and self.term.count < MOST_PIVOTED
-            self.penalty = min(self.largest_pull() / (PATH_FACTOR if self.is_stiff else PATH_START), 1e8)
+            self.penalty = min(self.largest_pull() / (PATH_FACTOR if self.is_stiff else PATH_START), HIGHEST_PENALTY)
 
     cdef double backtrack(self, double* w, double primal, Totals* totals) except? -1 nogil:
         """Move w towards x, and return the objective there. The whole step is tried first, because only it keeps the

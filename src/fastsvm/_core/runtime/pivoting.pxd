@@ -46,6 +46,7 @@ cdef class Pivoting(Cholesky):
     cdef int run(self, Quadratic q, double goal, Effort allowed) except -1 nogil
     cdef int allocate(self) except -1 nogil
     cdef bint found_basis(self) except -1 nogil
+    cdef void project_members(self, Py_ssize_t group) noexcept nogil
     cdef void drop_dependents(self) noexcept nogil
     cdef int settle(self) except -1 nogil
     cdef void find_biases(self) noexcept nogil

@@ -17,6 +17,7 @@ It takes Buffer from memory.pxi, and Cholesky from cholesky.pxi.
 cdef double ENTERING_SHARE = 0.3  # of the worst violation. All such get a turn between updates of the gradient.
 cdef double LEAST_PIVOT_ROUNDINGS = 8
 cdef double SAFE_PIVOT = 1e3  # times the rounding: the first basis is not chosen with care, so it takes no smaller one
+cdef double FULLEST_BASIS = 0.9  # of its room: a fuller one would soon run out
 
 
 @cython.final
@@ -63,7 +64,7 @@ cdef class Pivoting(Cholesky):
 
     cdef bint found_basis(self) except -1 nogil:
         """Make a basis of the free variables, by one blocked factorisation. False if they nearly fill its room."""
-        cdef Py_ssize_t a, b, j
+        cdef Py_ssize_t a, b, j, group
         cdef const void* row
         for j in range(self.q.count):
             if self.q.lowers[j] < self.q.values[j] < self.q.uppers[j] and self.size < self.left.basis:
@@ -77,23 +78,33 @@ cdef class Pivoting(Cholesky):
         self.left.nanoseconds -= factor_cost(self.size)
         self.factorise(self.factor, self.size, self.stride, self.column)
         self.drop_dependents()
-        if self.size > 0.9 * self.left.basis and self.left.basis <= self.q.count:
+        if self.size > FULLEST_BASIS * self.left.basis and self.left.basis <= self.q.count:
             return False
-        for b in range(2):
-            for a in range(self.size):
-                self.column[a] = (self.basis[a] >= self.q.split) == b
-                self.members[b] += <Py_ssize_t>self.column[a]
-            self.solve_forward(self.column)
-            for a in range(self.size):
-                self.factor[(a + 1) * self.stride - 2 + b] = self.column[a]
+        for group in range(2):
+            self.project_members(group)
         return True
+
+    cdef void project_members(self, Py_ssize_t group) noexcept nogil:
+        """Count the group's members in the basis, and solve for their indicator. Each row of the factor ends with its
+        entry for either group."""
+        cdef Py_ssize_t place = self.stride - 2 + group
+        cdef Py_ssize_t a
+        cdef bint is_member
+        for a in range(self.size):
+            is_member = (self.basis[a] >= self.q.split) == group
+            self.column[a] = 1 if is_member else 0
+            self.members[group] += is_member
+        self.solve_forward(self.column)
+        for a in range(self.size):
+            self.factor[a * self.stride + place] = self.column[a]
 
     cdef void drop_dependents(self) noexcept nogil:
         cdef Py_ssize_t kept = 0
         cdef Py_ssize_t a, b
         for a in range(self.size):
-            self.moving[kept] = a
-            kept += self.factor[a * self.stride + a] > 0
+            if self.factor[a * self.stride + a] > 0:  # a dependent one was left without a pivot
+                self.moving[kept] = a
+                kept += 1
         if kept == self.size:
             return
         for a in range(kept):
@@ -242,7 +253,8 @@ cdef class Pivoting(Cholesky):
     cdef double entry(self, Py_ssize_t j, const void* row, Py_ssize_t k) noexcept nogil:
         """H[j, k], given row j of K."""
         cdef double ridge = self.q.ridge[j] if j == k and self.q.ridge else 0
-        return get_real(self.q.ops, row, k) + ridge + self.tie * ((j >= self.q.split) == (k >= self.q.split))
+        cdef bint shares_group = (j >= self.q.split) == (k >= self.q.split)
+        return get_real(self.q.ops, row, k) + ridge + self.tie * shares_group
 
     cdef double project(self, Py_ssize_t j, const void* row) noexcept nogil:
         """Find u, and return the square of the pivot that j would have in U."""
