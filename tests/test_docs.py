@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
+from docs import make_benchmarks
 from fastsvm._kernels import KERNELS
 from tests.sweeps import long, sweep
 
@@ -61,6 +62,11 @@ def test_links(page):
         assert target.exists()
         headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_the_benchmarks_are_the_saved_runs():
+    page = make_benchmarks.PAGE.read_text("utf-8")
+    assert make_benchmarks.updated(page) == page
 
 
 def test_the_walkthrough(tmp_path):

@@ -1,4 +1,4 @@
-"""The choices between the routes that a job can take. docs/architecture.md describes the routes, and costs.py the units.
+"""The choices between the routes that a job can take. docs/architecture.md describes the routes.
 
 Each function here is one choice. An answer of False or 0 takes the plain way, which always works, and gives the same
 optimum and labels. The tests and `bench.routes` list these functions, and close each route in turn.
