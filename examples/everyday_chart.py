@@ -6,7 +6,7 @@ from pathlib import Path
 from drawing import panels, save
 
 page = (Path(__file__).parents[1] / "docs" / "benchmarks.md").read_text()
-found = re.findall(r"^\| (\S+) \| \S+ \| \S+ \| ([\d.]+)x \| ([\d.]+)x \|", page, re.MULTILINE)
+found = re.findall(r"^\| ([a-z]\S+) \| \S+ \| \S+ \| ([\d.]+)x \| ([\d.]+)x \|", page, re.MULTILINE)
 ratios, alone, names = zip(*sorted((float(both), float(one), name) for name, both, one in found), strict=True)
 (ax,) = axes = panels(1, 7, 8.5)
 ax.plot(ratios, names, "o", label="two cores")

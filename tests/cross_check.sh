@@ -22,7 +22,7 @@ link_for win-64 x86_64-windows-gnu "-DMS_WIN64 -I$scratch/win-64/include" "$scra
 
 for module in fastsvm/_core/*.so; do mv "$module" "${module%%.*}.pyd"; done
 "$python" -m pip install -q --target "$scratch/win-64/Lib/site-packages" --upgrade --platform win_amd64 \
-    --python-version 3.11 --only-binary :all: numpy scipy scikit-learn pandas tzdata tqdm colorama beautifulsoup4 pytest \
+    --python-version 3.11 --only-binary :all: numpy scipy scikit-learn pandas tzdata tqdm colorama narwhals charset-normalizer pytest \
     pytest-timeout hypothesis
 export WINEDEBUG=-all WINEPREFIX="$scratch/wine"
 wineboot

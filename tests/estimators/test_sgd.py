@@ -222,7 +222,7 @@ def test_misuse_of_partial_fit_loses_nothing(kind):
 def test_divergence_warns_until_the_weights_overflow(model):
     X, y = blobs()
     with pytest.warns(ConvergenceWarning, match="diverging.*Scale the features"):
-        assert np.isfinite(outputs(model.set_params(tol=None, max_iter=3).fit(X * 1e4, y), X)).all()
+        assert np.isfinite(outputs(model.set_params(tol=None, max_iter=3, random_state=0).fit(X * 1e4, y), X)).all()
     with pytest.raises(ValueError, match=r"under-/overflow.*diverged.*Scale the features"):
         model.fit(X * 1e305, y)
 

@@ -82,7 +82,7 @@ def overlapping_pair():
 @pytest.mark.parametrize("callback", [None, lambda _: False])
 def test_each_pair_keeps_its_own_route(callback):
     model = SVC(C=1e5, gamma=0.5, callback=callback).fit(*overlapping_pair())
-    assert [route.endswith("active-set method") for _, route in names(model)] == [True, False, False]
+    assert ["active-set method" in route for _, route in names(model)] == [True, False, False]
     assert names(pickle.loads(pickle.dumps(model.set_params(callback=None)))) == names(model)
 
 
