@@ -15,11 +15,12 @@ from fastsvm._runtime.errors import NotFittedError, as_in_sklearn
 from fastsvm._validation.parameters import CONSTRAINTS, Constraint, check_parameter
 
 LOST_SCORER = "_lost_scorer"  # marks a search whose scoring function a .fsvm file left out
+CANCELLATION = "_cancellation"  # how far a linear model's terms cancelled in the training rows
 # A fit sets these only sometimes, so it drops the last fit's.
 OPTIONAL_NAMES = (
     "n_features_in_",
     "feature_names_in_",
-    "_cancellation",
+    CANCELLATION,
     STEPS,
     "_training_rows",
     "best_estimator_",
@@ -178,6 +179,11 @@ class Component:
             raise as_in_sklearn(NotFittedError)(
                 f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with training data first."
             )
+
+    def _fitted_attributes(self) -> dict[str, Any]:
+        """All that is not a parameter: what a fit left, or a user set by hand. The arrays are shared."""
+        parameters = defaults_of(type(self))
+        return {name: value for name, value in vars(self).items() if name not in parameters and name != "_cached"}
 
     def _adopt(self, fitted: dict[str, Any]) -> None:
         """Replace the model in one step, so that no failure or interruption leaves half of one."""

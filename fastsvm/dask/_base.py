@@ -65,8 +65,7 @@ class DaskModel(Estimator):
             return workers
 
         workers = self._run(train, X, y, sample_weight)
-        parameters = defaults_of(self._local)
-        self._adopt({name: value for name, value in vars(model).items() if name not in parameters})
+        self._adopt(model._fitted_attributes())
         self._cached["traffic"] = workers.traffic
         return self
 
@@ -80,10 +79,10 @@ class DaskModel(Estimator):
         """
         self._require_fitted()
         model = self._unfitted_local()
-        parameters = defaults_of(type(self))
-        fitted = {name: value for name, value in vars(self).items() if name not in parameters}
         # `_adopt` would mark a model that was set by hand as the result of a fit, which has more attributes.
-        vars(model).update(fitted, _cached={})
+        for name, value in self._fitted_attributes().items():
+            setattr(model, name, value)
+        model._cached = {}
         return model
 
     def _underlying(self) -> Any:

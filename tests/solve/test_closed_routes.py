@@ -80,7 +80,6 @@ def test_every_choice_has_a_job():
 
 @pytest.mark.long
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # the plain way may be too slow for tol
-@pytest.mark.filterwarnings("ignore:fastsvm.accel does not work")  # its check fails when its route is closed
 @pytest.mark.parametrize("choice", route_jobs.CHOICES)
 def test_closing_a_route_keeps_its_jobs_answer(choice, monkeypatch):
     if choice == "repays_matrix_unit":

@@ -6,13 +6,13 @@ import numpy as np
 
 from fastsvm import _predict
 from fastsvm._estimators.base import Estimator
+from fastsvm._estimators.protocol import CANCELLATION
 from fastsvm._estimators.roles import one_vs_rest_problems
 from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.schema import count_classes
 from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, is_sparse, sample_rows, to_csr, to_dense
 from fastsvm._validation.fields import Fields
 
-CANCELLATION = "_cancellation"
 MEASURED_ROWS = 8
 LARGE_VALUE = 256  # float32 keeps five decimals of a smaller one
 FLOAT32_LIMIT = 3.4e38
