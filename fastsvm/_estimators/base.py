@@ -41,6 +41,7 @@ class _Docstring:
 class Estimator(Component, metaclass=KnownToSkl2onnx):
     _estimator_type: ClassVar[str]
     _takes_columns: ClassVar[bool] = False  # y may have several
+    n_jobs: int | None
     set_fit_request = request_setter("fit")
     get_metadata_routing = get_metadata_routing
 
@@ -168,7 +169,8 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
     def _call_model(self, method: str, X: Any) -> Any:
         model, X = as_features(self._model_value(), X, vars(self).get("_cached"))
         predictor = _predict.predictor.Predictor(model, self._planner(model.function))
-        return getattr(predictor, method)(X, self._checked("n_jobs"))
+        n_jobs = None if self.n_jobs is None else self._checked("n_jobs")  # a check takes a twentieth of a row's time
+        return getattr(predictor, method)(X, n_jobs)
 
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Any, Any]:
         """The predictions, the targets and the weights, in memory."""

@@ -27,12 +27,12 @@ class TileRecipe(Kernel):
     slope: ClassVar[float] = 1.0  # a bound on the epilogue's
     is_stationary: ClassVar[bool] = False  # a function of x - z, so rows are centred for free
     is_scale_free: ClassVar[bool] = False  # small rows are as far apart as large ones
+    is_absolute: ClassVar[bool] = False  # a row is measured by the sum of its values' sizes, and not of their squares
     takes_negatives: ClassVar[bool] = True
 
-    @property
-    def is_absolute(self) -> bool:
-        """Is a row measured by the sum of its values' sizes, and not of their squares?"""
-        return self.term != Term.PRODUCT
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.is_absolute = cls.term != Term.PRODUCT
 
     @property
     def is_definite(self) -> bool:

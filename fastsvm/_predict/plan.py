@@ -202,6 +202,7 @@ class TilePlan(Plan):
         self._packed: dict[str, PackedVectors] = {}
         self.plain = FormEvaluators(function, weights, bound, self._packed)
         self._narrow: dict[Purpose, FormEvaluators | None] = {}  # None where no narrow form turned out to suit
+        self._too_few = dict.fromkeys(Purpose, 0)  # rows, to repay looking for a narrow form
 
     def exact(self, X: Any, n_jobs: int | None) -> Evaluator:
         rows = X.shape[0]
@@ -257,12 +258,16 @@ class TilePlan(Plan):
 
     def _narrow_for(self, purpose: Purpose, rows: int, n_jobs: int | None) -> "FormEvaluators | None":
         """The evaluators in a narrow form, if one suits. The first job that would repay the passes finds that out."""
-        if purpose not in self._narrow and self.bound.may_narrow(purpose, rows):
-            with Team(thread_count(n_jobs)) as team:
-                bound = self.bound.narrowed(purpose, rows, team)
-            narrow = None if bound is None else FormEvaluators(self.function, self.weights, bound, self._packed)
-            self._narrow[purpose] = narrow
-        return self._narrow.get(purpose)
+        if purpose in self._narrow or rows <= self._too_few[purpose]:
+            return self._narrow.get(purpose)
+        if not self.bound.may_narrow(purpose, rows):
+            self._too_few[purpose] = rows
+            return None
+        with Team(thread_count(n_jobs)) as team:
+            bound = self.bound.narrowed(purpose, rows, team)
+        narrow = None if bound is None else FormEvaluators(self.function, self.weights, bound, self._packed)
+        self._narrow[purpose] = narrow
+        return narrow
 
 
 class FormEvaluators:

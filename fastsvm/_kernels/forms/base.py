@@ -4,7 +4,7 @@ The class says when the form applies. An instance is some rows in that form, and
 finds its entry in the native table, src/fastsvm/_core/kernel/forms.pxi.
 """
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ SMALLEST_SAFE, LARGEST_SAFE = 1e-15, 1e15
 MOST_AMPLIFIED = 0.1  # relative error, past which a bound of first order no longer holds
 
 
-class Purpose(Enum):
+class Purpose(IntEnum):
     """What kernel values are wanted for, which decides the narrow forms that may serve."""
 
     TRAINING = auto()  # the rows are their own targets

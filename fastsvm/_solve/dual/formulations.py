@@ -92,7 +92,7 @@ def largest_nu(class_totals: Array) -> float:
 def regression(y: Floats, costs: Floats, epsilon: float, shift: float | None = None) -> Problem:
     """Epsilon-SVR (Vapnik 1995): a row has b = alpha with p = y - epsilon, and b = -alpha* with
     p = y + epsilon; 0 <= alpha, alpha* <= cost, sum(b) = 0."""
-    rows = np.flatnonzero(costs)
+    rows = costs.nonzero()[0]
     shift = median(y[rows]) if shift is None else shift
     is_hard = costs.max() == math.inf
 

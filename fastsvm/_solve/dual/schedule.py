@@ -1,5 +1,7 @@
 """Solving a kernel fit's problems, each worker with a solver of its own."""
 
+from __future__ import annotations
+
 import math
 import time
 from collections.abc import Callable

@@ -7,7 +7,6 @@ from postings.pxi, Expansion and convert from expansion.pxi, and all of sweeps.p
 cdef enum:
     BATCH_VALUES = 1 << 20  # source rows are packed about this many numbers at a time
     MIRRORED_ROWS = 32 * SIMD_RUN  # at a time. Each strip keeps a sum for each of them.
-    FEW_TARGETS = 16  # fill too little of a strip to repay their transposition
     QUICK_FEATURES = 128  # with more, a small problem's strips fall out of the second-level cache
 
 
@@ -67,8 +66,6 @@ cdef class TileSource(Source):
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
         cdef Sweep sweep = self.plan(self.packed, self.ops(precise), targets, out)
         cdef Py_ssize_t first = 0
-        if self.is_narrow(precise, targets):
-            return self.narrow_block(rows, targets, <double*>out, stride)
         sweep.per_strip = store_strip
         sweep.stride = stride
         while first < rows.count:
@@ -79,11 +76,11 @@ cdef class TileSource(Source):
         return 0
 
     cdef int aim(self, bint precise, Span targets) except -1 nogil:
-        """Pack the targets once, if their strips will stay in the cache. A narrow block has other bits."""
+        """Pack the targets once, if their strips will stay in the cache."""
         cdef Sweep sweep = self.plan(self.packed, self.ops(precise), targets, NULL)
         cdef Py_ssize_t strips = pieces(targets.count, sweep.ops.strip_lanes)
         Source.aim(self, precise, targets)
-        self.has_aimed_strips = self.has_quick_rows and not self.is_narrow(precise, targets)
+        self.has_aimed_strips = self.has_quick_rows
         if not self.has_aimed_strips:
             return 0
         sweep.per_strip = leave_strip
@@ -116,39 +113,6 @@ cdef class TileSource(Source):
             strip.live = min(lanes, self.aimed.count - k * lanes)
             ops.tile(&self.kernel, &rows, 0, 1, &strip, real_at(ops, out, k * lanes), 0)
         self.computed += self.aimed.count
-        return 0
-
-    cdef bint is_narrow(self, bint precise, Span targets) noexcept nogil:
-        """Are the targets too few for a strip, and at hand as plain float64 rows?"""
-        if not precise or targets.count > FEW_TARGETS:
-            return False
-        if self.sources is not self.targets or self.sources.kept is None:
-            return False
-        cdef bint is_dot_product = self.form.has_plain_float64 and self.kernel.term == SIMD_PRODUCT
-        return is_dot_product and self.sources.kept.ops == self.isa.float64
-
-    cdef int narrow_block(self, Span rows, Span targets, double* out, Py_ssize_t stride) except -1 nogil:
-        """A float64 block for a few targets, by dot products of the kept rows where they lie."""
-        cdef const simd_ops* ops = self.isa.float64
-        cdef simd_rows kept = self.sources.kept.rows
-        cdef double[SIMD_MOST_LANES] halves
-        cdef const double* values = <double*>kept.values
-        cdef const double* row
-        cdef Py_ssize_t r, t
-        memset(halves, 0, ops.strip_lanes * sizeof(double))
-        for t in range(targets.count):
-            halves[t] = self.sources.half(targets.at[t])
-        for r in range(rows.count):
-            memset(out, 0, ops.strip_lanes * sizeof(double))
-            row = values + kept.starts[rows.at[r]]
-            for t in range(targets.count):
-                if t > 0 and targets.at[t] == targets.at[t - 1]:
-                    out[t] = out[t - 1]
-                else:
-                    out[t] = ops.row_dot(row, values + kept.starts[targets.at[t]], self.kernel.features)
-            apply_epilogue(ops, self.kernel, self.sources.half(rows.at[r]), halves, out, targets.count)
-            out += stride
-        self.computed += rows.count * targets.count
         return 0
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:

@@ -3,9 +3,6 @@
 From design.pxi it takes Design.
 """
 
-cdef enum:
-    FEW_WEIGHTS = 8  # would fill too little of the tile
-
 
 @cython.final
 cdef class NormalEquations(Cholesky):
@@ -29,9 +26,6 @@ cdef class NormalEquations(Cholesky):
             self.team.poll()
             first = part * UPDATE_ROWS
             count = min(<Py_ssize_t>UPDATE_ROWS, total - first)
-            if size <= FEW_WEIGHTS and design.X.columns == NULL:
-                add_small_squares(&design.X, rows + first, count, weights + first, H)
-                continue
             if is_thin:
                 for k in range(first, first + count):
                     add_sparse_square(&design.X, view_row(&design.X, rows[k]), weights[k], H)
@@ -52,17 +46,3 @@ cdef inline void add_sparse_square(const MatrixView* X, RowView view, double wei
         rest = RowView(view.values + k * itemsize, view.columns + k, view.length - k)
         add(X, rest, weight * value_at(X, view, k), H + view.columns[k] * size)
     H[size * size - 1] += weight * X.constant * X.constant
-
-
-cdef void add_small_squares(const MatrixView* X, const Py_ssize_t* rows, Py_ssize_t count, const double* weights,
-                            double* H) noexcept nogil:
-    cdef double[FEW_WEIGHTS] x
-    cdef Py_ssize_t size = X.features + 1
-    cdef Py_ssize_t r, i, j
-    x[X.features] = X.constant
-    for r in range(count):
-        for i in range(X.features):
-            x[i] = value_at(X, view_row(X, rows[r]), i)
-        for i in range(size):
-            for j in range(i, size):
-                H[i * size + j] += weights[r] * x[i] * x[j]

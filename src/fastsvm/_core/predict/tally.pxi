@@ -5,10 +5,6 @@ PackedRows (packing.pxi), TileSource (tiles.pxi), Sweep, Workspace and store_val
 view_block and entry (precomputed.pxi).
 """
 
-cdef enum:
-    PICKED_LANES = 3  # so few rows are summed one by one
-
-
 cdef struct Tallying:
     Layout layout
     const simd_ops* ops
@@ -108,7 +104,7 @@ cdef void tally_given(void* context, Py_ssize_t strip, Py_ssize_t member) noexce
     cdef double* K = job.scratch + member * scratch_per_member(&job)
     cdef Py_ssize_t lanes = job.ops.strip_lanes
     cdef Py_ssize_t live = live_lanes(&job, strip)
-    cdef Py_ssize_t read = live if live <= PICKED_LANES else lanes  # the lanes that `add_class` may read
+    cdef Py_ssize_t read = job.ops.panel_lanes if live <= job.ops.panel_lanes else lanes  # as `stored_sum` does
     cdef Py_ssize_t vector, lane
     for vector in range(job.layout.support):
         for lane in range(read):
@@ -160,9 +156,4 @@ cdef inline void add_class(const Tallying* job, const double* K, Py_ssize_t own,
     cdef Py_ssize_t start = job.layout.starts[own]
     cdef Py_ssize_t count = job.layout.starts[own + 1] - start
     cdef const double* weights = coefficients_against(&job.layout, own, other) + start
-    cdef Py_ssize_t lane
-    if live > PICKED_LANES:
-        job.ops.stored_sum(K, job.offsets + start, count, live, weights, values)
-    else:
-        for lane in range(live):
-            values[lane] += job.ops.picked_sum(K + lane, job.offsets + start, count, weights)
+    job.ops.stored_sum(K, job.offsets + start, count, live, weights, values)
