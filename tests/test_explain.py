@@ -24,6 +24,7 @@ def enumerated(model, x, background):
     return np.array([weights[~has] @ (worth[has] - worth[~has]) for has in masks.T])
 
 
+@pytest.mark.quick_one_in(5)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize("features", [1, 2, 7, long(10)])
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "laplacian", "chi2"])

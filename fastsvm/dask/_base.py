@@ -80,9 +80,7 @@ class DaskModel(Estimator):
         self._require_fitted()
         model = self._unfitted_local()
         # `_adopt` would mark a model that was set by hand as the result of a fit, which has more attributes.
-        for name, value in self._fitted_attributes().items():
-            setattr(model, name, value)
-        model._cached = {}
+        vars(model).update(self._fitted_attributes(), _cached={})
         return model
 
     def _underlying(self) -> Any:

@@ -28,6 +28,7 @@ def rows_of(name):
         return list(csv.reader(file))
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("flags", ["", "-b 1", "--solver linear -b 1", "--solver sgd -b 1", "-c 0.0001"])
 @pytest.mark.parametrize("labels", [["no", "yes"], [7, -1], ["c", "a", "$b$", "d"]])
 def test_classes(run, labels, flags):
@@ -141,6 +142,7 @@ def test_scoring(run, scoring):
     assert "Add -v" in run(f"train --scoring {scoring} t.csv", fails=True).err
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     "flags", ["--solver linear", "--solver linear -s 3 -p 0.2", "--solver nystroem --components 20 -g 0.3"]
 )

@@ -26,6 +26,7 @@ def labels_of(text):
     return [line.split()[0] for line in text.splitlines() if not line.startswith("labels")]
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("flags", ["", "--solver linear", "--solver nystroem --components 20"])
 def test_probabilities_change_no_label(run, flags):
     run(f"train --weight balanced -b 1 {flags} data m.fsvm")
@@ -77,6 +78,7 @@ def test_flags_that_may_be_repeated():
     assert (options.cost, options.gamma) == ([1, 2, 3], ["scale", 1])
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("solver", ["kernel", "nystroem", "sgd"])
 @pytest.mark.parametrize(("kernel", "gamma"), [("rbf", 1 / 3), ("laplacian", "scale"), ("chi2", "scale")])
 def test_the_default_gamma(run, solver, kernel, gamma):

@@ -70,6 +70,7 @@ MODELS = {
 }
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("flags", MODELS)
 def test_train_scores_as_a_pipeline_does(run, flags):
     is_regression = "-s 3" in flags
@@ -91,6 +92,7 @@ def test_a_regressors_noise_is_that_of_a_pipeline(run):
     assert float(re.search(r"sigma= (\S+)", printed)[1]) == pytest.approx(np.abs(errors).mean(), rel=1e-5)
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     ("flags", "model", "gammas"),
     [

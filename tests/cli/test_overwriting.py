@@ -56,6 +56,7 @@ def files(run):
     run("train -b 1 data")
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(("kind", "command"), [(kind, each) for kind in WRITING for each in WRITING[kind]])
 def test_other_files_are_kept(run, kind, command):
     for name in CONTENTS.keys() - {kind}:
@@ -95,6 +96,7 @@ def test_a_default_name_swapped_files_and_a_table_with_spaces(run):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     "commands",
     [
@@ -110,6 +112,7 @@ def test_an_output_replaces_its_own_kind(run, commands):
         run(command)
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("output", ["out", "out.csv"])
 @pytest.mark.parametrize("labels", [[0, 1, 2], ["red fox", "Smith, J", 'a;"b"'], ["1,5", "=1+1", "10:30"]])
 def test_predictions_replace_those_of_any_flags(run, labels, output):

@@ -144,6 +144,7 @@ def test_a_late_mistake_names_its_line_and_keeps_the_old_output(run, small_chunk
     assert Path("out").read_text() == "old"
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     ("name", "flags", "key"),
     [("data.svm", "", "y"), ("data.csv", "--scale", "a"), ("data.svm", "-s 3", "y"), ("data.npy", "-s 3 --scale", "y")],

@@ -24,6 +24,7 @@ def dump(name, rows, base):
     datasets.dump_svmlight_file(rows, np.resize(y, len(rows)), name, zero_based=base == 0)
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("flags", ["", "--scale", "--solver linear", "--solver nystroem"])
 @pytest.mark.parametrize(("rows", "trained", "tested"), [(DENSE, 1, 0), (DENSE, 0, 1), (FIRST_EMPTY, 1, 0)])
 def test_a_file_with_the_other_base_is_refused(run, flags, rows, trained, tested):

@@ -48,6 +48,7 @@ def test_the_differential_run_fails_on_a_refusal_without_grounds(message, monkey
         differential.run(0)
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.unsanitized
 @pytest.mark.skipif(sys.platform != "linux", reason="it limits the address space")
 @pytest.mark.parametrize(("kind", "rows"), [("SVC", 5000), ("LinearSVC", 50_000), ("SGDClassifier", 50_000)])

@@ -33,6 +33,7 @@ def roundoff(precise):
     return 2.0**-52 if precise else 2.0**-24  # the float64 reference rounds too
 
 
+@pytest.mark.quick_one_in(5)
 @pytest.mark.parametrize("precise", [False, True])
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("name", KERNELS)
@@ -95,6 +96,7 @@ def test_a_value_does_not_depend_on_its_neighbours(features):
         np.testing.assert_array_equal(source.block_array(rows, targets, False), whole[np.ix_(rows, targets)])
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("shape", [(1700, 5, 1), (900, 1500, 1), (1600, 40, 0.2), (1600, 5000, 0.004)])
 def test_a_symmetric_sum_is_the_plain_one_on_any_threads(shape):
     X, rng = sample(*shape)

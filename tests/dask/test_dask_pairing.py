@@ -233,6 +233,7 @@ def assert_beside_their_rows_or_refused(model, frame, way):
             np.testing.assert_array_equal(predicted.compute().round(), frame.compute()["y"])
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.usefixtures("unlocked")
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize(
@@ -288,6 +289,7 @@ def test_frames_that_are_only_read_and_filtered_always_pair(make, source, way):
     assert_paired(*WAYS[way](make(source, ["filter"])))
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     ("source", "chain", "way"),
     [
@@ -333,6 +335,7 @@ def test_an_index_that_disagrees_is_refused(make, model, weights, words):
             method(frame[FEATURES], frame["y"], weights)
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     ("source", "chain"),
     [("csv", ["function"]), ("parquet", ["sort without ties"]), ("parquet", ["merge with one partition"])],

@@ -129,6 +129,7 @@ def same(python):
     return same
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     "program",
     [
@@ -174,6 +175,7 @@ def test_the_programs_classes_go_to_workers_and_back(program, write, same):
     assert "after the last line" in ran.out
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("program", [SCRIPT, long(MODULE)], ids=" ".join)
 @pytest.mark.parametrize(
     ("ending", "status"),

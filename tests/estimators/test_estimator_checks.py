@@ -67,6 +67,7 @@ def test_check_estimator(kind, params):
     assert {name: error for name, error in ours.items() if name not in allowed} == {}
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     ("kind", "wrap"),
     [

@@ -27,6 +27,7 @@ def maximise(linear, Q, lower, upper, total):
     return found.x, -found.fun
 
 
+@pytest.mark.quick_one_in(5)
 @every_kernel
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize("nu", [0.01, 0.27])

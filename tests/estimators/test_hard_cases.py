@@ -123,6 +123,7 @@ def test_class_weights_that_make_nu_infeasible_give_the_largest_feasible_one():
     assert_same_bits(model, NuSVC(nu=0.2, class_weight={1: 9}).fit(X, y))
 
 
+@pytest.mark.quick_one_in(5)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kernel", [*KERNELS, linear_kernel])
 @pytest.mark.parametrize("nu", [0.01, 0.1, 0.5])
@@ -235,6 +236,7 @@ def must_be_refused(name, gamma, scale):
     return scale > {"linear": 1e100, "sigmoid": 1e100, "poly": 1, "rbf": np.inf}[name]
 
 
+@pytest.mark.quick_one_in(5)
 @pytest.mark.parametrize("scale", [1e100, 1e200, 1e307, 1e-208])
 @pytest.mark.parametrize("gamma", ["scale", 1])
 @pytest.mark.parametrize("name", KERNELS)

@@ -149,6 +149,7 @@ def test_the_order_of_the_rows(kind, data, seed):
     assert_same_model(problem._replace(X=problem.X[order], y=problem.y[order]).fit(), problem.fit())
 
 
+@pytest.mark.quick_one_in(3)
 @each(KINDS)
 @given(data=st.data(), seed=seeds)
 def test_a_weight_is_a_repeated_row(kind, data, seed):
@@ -164,6 +165,7 @@ def test_a_weight_is_a_repeated_row(kind, data, seed):
     assert_same_model(problem.fit(counts), repeated.fit())
 
 
+@pytest.mark.quick_one_in(3)
 @each(KINDS)
 @given(
     data=st.data(), offset=offsets, is_one_column=st.booleans(), container=st.sampled_from([dense, sparse.csr_array])
@@ -211,6 +213,7 @@ def test_a_rescaling_of_the_targets_with_c(kind, data, factor):
     assert_same_model(found, problem.fit(), factor, factor**2)
 
 
+@pytest.mark.quick_one_in(3)
 @each(KERNEL_KINDS)
 @given(data=st.data(), factor=factors)
 def test_a_rescaling_of_the_rows_where_gamma_follows_or_is_not_used(kind, data, factor):
@@ -237,6 +240,7 @@ def strided(X):
     return np.repeat(X[::-1], 2, axis=1)[::-1, ::2]
 
 
+@pytest.mark.quick_one_in(3)
 @each(KINDS)
 @given(data=st.data(), layout=st.sampled_from([np.asfortranarray, strided]))
 def test_a_dense_layout_changes_no_bit(kind, data, layout):
@@ -251,6 +255,7 @@ def test_a_dense_layout_changes_no_bit(kind, data, layout):
     np.testing.assert_array_equal(found.values, wanted.values)
 
 
+@pytest.mark.quick_one_in(3)
 @each(KINDS)
 @given(data=st.data(), container=st.sampled_from([sparse.csr_matrix, sparse.csc_array, sparse.coo_matrix]))
 def test_sparse_rows_are_the_dense_ones(kind, data, container):

@@ -66,6 +66,7 @@ def test_random_problems_of_any_scale(kind, params, seed):
     assert_gap_is_true(kind(**params, **options).fit(X, y, weights), X, y, weights)
 
 
+@pytest.mark.quick_one_in(5)
 @VARIANTS
 @pytest.mark.parametrize("penalize_intercept", [True, False])
 @pytest.mark.parametrize("shape", ["text", "hard text", "wide", "tall"])

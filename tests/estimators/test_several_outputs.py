@@ -27,6 +27,7 @@ MODELS = [
 ]
 
 
+@pytest.mark.quick_one_in(5)
 @FORMS
 @pytest.mark.parametrize(("rows", "features", "columns"), [(150, 6, 2), (400, 6, 5), (300, 400, 3)])
 @pytest.mark.parametrize(("kind", "options"), MODELS)

@@ -95,6 +95,7 @@ def write_database(path):
         FRAME.to_sql("t", connection)
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     ("write", "name"),
     [

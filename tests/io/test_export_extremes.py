@@ -43,6 +43,7 @@ def cloud(centre, spread, seed=0):
     return centre + spread * np.random.default_rng(seed).normal(size=(300, len(centre)))
 
 
+@pytest.mark.quick_one_in(5)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(
     ("centre", "spread"),
@@ -70,6 +71,7 @@ def test_a_sphere_around_the_origin(assert_exported):
     assert_exported(model, cloud(np.zeros(3), 0.6))
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(
     ("kernel", "scale"), [("minmax", 1e-170), ("minmax", 1e170), ("cosine", 1e-140), ("tanimoto", 1e-140)]

@@ -66,6 +66,7 @@ SCALINGS = {
 }
 
 
+@pytest.mark.quick_one_in(5)
 @pytest.mark.parametrize(
     "features", [129, 161, *(pytest.param(count, marks=pytest.mark.long) for count in (160, 256, 300))]
 )

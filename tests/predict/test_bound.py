@@ -33,6 +33,7 @@ def test_the_bound_holds_and_is_tighter(features, classes):
     assert np.median(errors / plain_errors) < 0.5
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("features", [4, 200])
 def test_rows_on_the_boundary_and_far_away(features):
     X, y = blobs(400, features, 2)

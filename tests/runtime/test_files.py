@@ -96,6 +96,7 @@ def test_writable_files_in_a_read_only_or_shared_folder(folder_mode):
     assert not Path("saved").exists() or not Path("saved").read_bytes()
 
 
+@pytest.mark.quick_one_in(3)
 @needs_linux
 @pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/3", "link"])
 def test_a_descriptor_keeps_its_lines_and_their_order(name):
@@ -105,6 +106,7 @@ def test_a_descriptor_keeps_its_lines_and_their_order(name):
     assert Path("log").read_text() == "earlier\n1\n-1\nAccuracy = 100% (2/2) (classification)\n"
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("name", WRITERS)
 def test_each_writer_appends_to_a_descriptor(run, name):
     run(WRITERS[name])

@@ -91,6 +91,7 @@ def test_splitters_and_scorers(options, plain_fits):
     )
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("groups", [None, np.arange(40) % 4])
 @pytest.mark.parametrize("n_jobs", [None, 3])
 def test_permutations(groups, n_jobs, plain_fits):

@@ -32,6 +32,7 @@ def work(model):
     return report.iterations, report.kernel_evaluations, report.dual_objective
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     ("route", "options", "make"),
     [

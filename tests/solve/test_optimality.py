@@ -25,6 +25,7 @@ def test_every_kernel_on_every_instruction_set(isa, name, shape):
     np.testing.assert_allclose(model.decision_function(X), decision_values(model, X, y, X)[:, 0], atol=1e-9)
 
 
+@pytest.mark.quick_one_in(5)
 @pytest.mark.parametrize("seed", range(120))
 def test_kkt_conditions_on_random_problems(seed):
     rng = np.random.default_rng(seed)
@@ -59,6 +60,7 @@ def test_the_whole_family_on_random_problems(kind, name, container, weighted):
         assert name == "sigmoid" or all(0 <= report.gap < 0.05 for report in model.report_)
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("kind", FAMILY[1:])
 def test_the_whole_family_through_nested_levels(kind):
     X, y = task(kind, 5000, 6, 2)
@@ -80,6 +82,7 @@ def results(monkeypatch):
     return seen
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     ("shape", "params", "taken", "avoided"),
     [

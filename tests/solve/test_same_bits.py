@@ -52,6 +52,7 @@ def test_a_row_ignores_its_batch(isa, name, classes, dtype):
         np.testing.assert_array_equal(np.concatenate(pieces), method(rows))
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("kind", FAMILY)
 @pytest.mark.parametrize("form", ["dense", "text", "precomputed"])
 def test_the_whole_family_ignores_n_jobs_and_batches(kind, form):

@@ -175,6 +175,7 @@ def test_a_callback_stops_at_a_true_report(layout, problem):
     assert_true_report(problem, result, variables)
 
 
+@pytest.mark.quick_one_in(3)
 @each_problem
 def test_a_remote_shard_survives_a_loss_at_any_call(problem):
     """The first two calls need no state. A loss before the third or any later one must be noticed and repaired."""

@@ -19,6 +19,7 @@ def strength(kind, factor):
     return {"C": factor} if "C" in kind().get_params() else {"nu": 0.5 / factor**0.25}
 
 
+@pytest.mark.quick_one_in(5)
 @pytest.mark.parametrize("change", ["nothing", "tol", "stronger", "weaker", "weights", "more rows"])
 def test_a_small_change_takes_fewer_steps(kind, change):
     X, y = task(kind, 900)

@@ -33,6 +33,7 @@ def test_the_optimum_is_reached_whatever_the_cache_and_threads(kind, data, isa):
     np.testing.assert_array_equal(models[0].dual_coef_, models[1].dual_coef_)
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("is_on_grid", [False, True])
 def test_every_gradient_is_within_its_bound_after_the_proof(is_on_grid, isa):
     """Some rows are rechecked in float64, and the others keep the bound that their rounds added up."""

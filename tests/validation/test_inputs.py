@@ -202,6 +202,7 @@ def spread_out(X, width):
     return sparse.csr_array((X.data, (X.indices + 1) * (width // (X.shape[1] + 1)), X.indptr), (X.shape[0], width))
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     ("kind", "params"),
     [
