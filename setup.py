@@ -10,7 +10,7 @@ from setuptools.command.build_ext import build_ext
 
 CORE = Path("src/fastsvm/_core")
 SIMD = Path("src/simd")
-MODULES = ("runtime", "dual", "kernel", "linear", "sgd", "text")  # the slowest to compile go first
+MODULES = ("runtime", "dual", "kernel", "linear", "budget", "sgd", "text")  # the slowest to compile go first
 SHARED = "fastsvm._core._cyutility"  # Cython's own support code, such as memoryviews, which is then built once
 
 # FASTSVM_DEBUG=1 checks every memoryview access, and builds for a debugger or a sanitizer.

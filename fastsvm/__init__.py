@@ -11,6 +11,8 @@ __all__ = [
     "SVDD",
     "SVR",
     "SVRCV",
+    "BudgetSVC",
+    "BudgetSVR",
     "KernelSGDClassifier",
     "LinearSVC",
     "LinearSVR",
@@ -47,6 +49,7 @@ _NAMES = {
     "_estimators.svm.quantiles": ["QuantileSVR"],
     "_estimators.svm.regressors": ["SVR", "NuSVR"],
     "_estimators.nystroem": ["NystroemSVC", "NystroemSVR"],
+    "_estimators.budget": ["BudgetSVC", "BudgetSVR"],
     "_search.estimators": ["SVCCV", "SVRCV"],
     "_estimators.encoder": ["TableEncoder"],
     "_model_file": ["load", "save"],
@@ -56,6 +59,7 @@ _HOMES = {name: home for home, names in _NAMES.items() for name in names}
 _MODULES = ["accel", "dask", "explain", "io", "kernels", "losses", "model_selection", "plot"]
 
 if TYPE_CHECKING:
+    from fastsvm._estimators.budget import BudgetSVC, BudgetSVR
     from fastsvm._estimators.encoder import TableEncoder
     from fastsvm._estimators.linear.svm import LinearSVC, LinearSVR, l1_min_c
     from fastsvm._estimators.nystroem import NystroemSVC, NystroemSVR

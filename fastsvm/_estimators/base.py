@@ -106,7 +106,7 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
         own = vars(self)
         self._check_parameters()
         return Settings(
-            tol=-math.inf if own["tol"] is None else float(own["tol"]),
+            tol=-math.inf if own.get("tol") is None else float(own["tol"]),
             max_iter=min(int(own["max_iter"]), 2**62),
             deadline=began + float(own["max_time"] or math.inf),
             threads=thread_count(own["n_jobs"]),

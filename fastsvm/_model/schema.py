@@ -95,9 +95,13 @@ def _with_vectors(expansion: KernelExpansion, fields: Fields) -> KernelExpansion
     return expansion._replace(vectors=vectors, normals=normals)
 
 
-def read_expansion(fields: Fields, vectors: str, places: str, problems: int) -> KernelExpansion:
-    """The function of Nystroem's method or kernel SGD. `vectors` and `places` are the names of attributes."""
-    support = fields.array(places, "i", None)
+def read_expansion(fields: Fields, vectors: str, places: str | None, problems: int) -> KernelExpansion:
+    """The function of an approximate estimator. `vectors` and `places` are the names of attributes. Vectors that have
+    moved have no places among the training rows, and are numbered in order."""
+    if places is None:
+        support = np.arange(fields.array("dual_coef_", "f", problems, None).shape[1])
+    else:
+        support = fields.array(places, "i", None)
     rows = fields.matrix(vectors, "f", len(support), fields.count("n_features_in_"))
     coefficients = fields.array("dual_coef_", "f", problems, len(support))
     intercepts = fields.array("intercept_", "f", problems)

@@ -3,6 +3,7 @@
 #include "vector.h"
 
 #include "functions.h"
+#include "gradient.h"
 #include "row.h"
 #include "scan.h"
 #include "terms.h"
@@ -37,6 +38,9 @@ const simd_ops OPS = {
     .row_dot = row_dot,
     .row_add = row_add,
     .rows_times = rows_times,
+    .product = product,
+    .signed_sums = signed_sums,
+    .chain = chain,
     .truncate = truncate_weights,
     .vote = vote,
     .row_squares = row_squares,

@@ -87,6 +87,12 @@ typedef struct {
     ptrdiff_t live;
 } simd_strip;
 
+/* A product's left factor, whose entry (r, k) is values[r * per_row + k * per_depth]. So it may lie transposed. */
+typedef struct {
+    const void *values;
+    ptrdiff_t per_row, per_depth;
+} simd_factor;
+
 /* SMO's variables, padded to whole vectors. A mask is 0 where the move is open, else -inf. */
 typedef struct {
     void *gradient;
@@ -139,6 +145,18 @@ typedef struct {
      * runs in order, so no batch changes it. W must be readable for SIMD_OVERREAD numbers past its end. */
     void (*rows_times)(const void *const *rows, ptrdiff_t count, ptrdiff_t depth, const double *W, ptrdiff_t width,
                        double *out);
+
+    /* out[r][j] = sum over k < depth of left(r, k) right[k][j], for r < count and j < width, which is whole panels.
+     * The rows of `right` and of `out` are `stride` numbers apart. */
+    void (*product)(const simd_factor *left, ptrdiff_t count, ptrdiff_t depth, const void *right, ptrdiff_t width,
+                    ptrdiff_t stride, void *out);
+
+    /* `product`, with the sign of left(r, k) less the old out[r][j] in place of left(r, k). */
+    void (*signed_sums)(const simd_factor *left, ptrdiff_t count, ptrdiff_t depth, const void *right, ptrdiff_t width,
+                        ptrdiff_t stride, void *out);
+
+    /* The chain rule: pulls[k] *= values[k], or for tanh 1 - values[k]^2. `length` is whole vectors. */
+    void (*chain)(simd_epilogue epilogue, const void *values, ptrdiff_t length, void *pulls);
 
     /* Move each weight towards zero by (owed + its sign * taken) / scale, but not past it, and add scale times
      * its change to `taken`. The weights' squared norm and L1 norm go to `norms`. `length` is whole vectors. */

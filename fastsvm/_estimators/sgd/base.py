@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Set
 from typing import Any
 
 import numpy as np
 
 from fastsvm._core.runtime import Seeds
 from fastsvm._core.sgd import Loss, Schedule
-from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.intake import STEPS, Intake, as_features, take_in_first_chunk
-from fastsvm._estimators.routing import request_setter
+from fastsvm._estimators.chunks import ChunkedModel
 from fastsvm._model.calibration import LossLink
 from fastsvm._model.report import Report
-from fastsvm._predict.rows import prepare_rows
 from fastsvm._runtime.arrays import Array, Floats, ones
 from fastsvm._runtime.errors import InvalidParameterError, warn
 from fastsvm._solve.settings import Settings
 from fastsvm._solve.sgd.epochs import Epochs
 from fastsvm._solve.sgd.linear import SgdProblem
-from fastsvm._validation.labels import distinct_labels, encode_labels, locate_labels, require_trainable
+from fastsvm._validation.labels import encode_labels, locate_labels
 from fastsvm._validation.parameters import CONSTRAINTS, COUNT, NONE, NOT_NEGATIVE, draw_seeds, one_of, whole
 from fastsvm._validation.weights import as_signed_weights, require_some_weight, signed_class_weights, weigh_rows
 
@@ -49,7 +45,7 @@ def _with_negatives(weights: Floats, name: str) -> Floats:
     return weights
 
 
-class StochasticModel(Estimator):
+class StochasticModel(ChunkedModel):
     loss: str
     alpha: float
     epsilon: float
@@ -66,7 +62,6 @@ class StochasticModel(Estimator):
     n_iter_: int
     loss_curve_: list[float]
     report_: list[Report]
-    set_partial_fit_request = request_setter("partial_fit")
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -75,17 +70,6 @@ class StochasticModel(Estimator):
 
     def _begin_chunk(self) -> Settings:
         return self._begin()._replace(max_iter=1, tol=-math.inf)
-
-    def _take_chunk(self, X: Any) -> Intake:
-        """Read a chunk of a stream. The first one settles how the later ones are read."""
-        if not self._is_fitted:
-            return take_in_first_chunk(self, X)
-        model, X = as_features(self._model_value(), X)
-        return Intake(prepare_rows(model, X), self._kept_features())
-
-    def _kept_features(self) -> dict[str, Any]:
-        kept = {name: vars(self)[name] for name in ("feature_names_in_", STEPS) if name in vars(self)}
-        return kept | {"n_features_in_": self.n_features_in_}
 
     def _step_rule(self, l1_share: float, l2_share: float, intercept_rate: float = 1.0) -> dict[str, Any]:
         """The fields of StepRule in src/fastsvm/_core/sgd/steps.pxi."""
@@ -159,19 +143,3 @@ def one_vs_rest_problem(
         negative_weight=float(factors[0]) if is_binary else 1.0,
     )
     return classes, problem, ~has_weight[columns]
-
-
-def classes_of_stream(classifier: Any, classes: Any) -> Array:
-    """Every class of the stream: from `partial_fit`'s argument, or from its earlier calls."""
-    if isinstance(classifier.class_weight, str) and not classifier._is_fitted:
-        raise ValueError("class_weight 'balanced' is not supported for partial_fit. Pass the weights as a dict.")
-    known = np.asarray(classifier.classes_) if hasattr(classifier, "classes_") else None
-    if classes is None:
-        if known is None:
-            raise ValueError("classes must be passed on the first call to partial_fit: list every label of the stream.")
-        return known
-    given = distinct_labels(np.ravel(list(classes) if isinstance(classes, Set) else classes))[0]
-    require_trainable(given, 2 * len(given))
-    if known is not None and given.tolist() != known.tolist():
-        raise ValueError(f"classes={classes!r} is not the same as on last call, which had {known!r}.")
-    return given

@@ -6,15 +6,10 @@ import numpy as np
 
 from fastsvm._core.runtime import Team
 from fastsvm._core.sgd import KernelStepper
+from fastsvm._estimators.chunks import classes_of_stream
 from fastsvm._estimators.intake import Intake, take_in
 from fastsvm._estimators.roles import Classifier, one_vs_rest_problems
-from fastsvm._estimators.sgd.base import (
-    SCHEDULES,
-    SGD_CONSTRAINTS,
-    StochasticModel,
-    classes_of_stream,
-    one_vs_rest_problem,
-)
+from fastsvm._estimators.sgd.base import SCHEDULES, SGD_CONSTRAINTS, StochasticModel, one_vs_rest_problem
 from fastsvm._kernels import TILED_KERNEL, resolve_kernel
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import NEVER

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastsvm._core.runtime import Seeds
+from fastsvm._estimators.chunks import classes_of_stream
 from fastsvm._estimators.intake import take_in
 from fastsvm._estimators.linear.base import LinearModel, measure_cancellation
 from fastsvm._estimators.roles import Classifier, Regressor
@@ -16,7 +17,6 @@ from fastsvm._estimators.sgd.base import (
     SCHEDULES,
     SGD_CONSTRAINTS,
     StochasticModel,
-    classes_of_stream,
     one_vs_rest_problem,
     step_weights,
 )

@@ -60,6 +60,10 @@ cdef extern from "simd.h" nogil:
         void* partial
         ptrdiff_t live
 
+    ctypedef struct simd_factor:
+        const void* values
+        ptrdiff_t per_row, per_depth
+
     ctypedef struct simd_variables:
         void* gradient
         void* diagonal
@@ -87,6 +91,11 @@ cdef extern from "simd.h" nogil:
         double (*row_dot)(const void*, const double*, ptrdiff_t) noexcept nogil
         void (*row_add)(const void*, double, double*, ptrdiff_t) noexcept nogil
         void (*rows_times)(const void**, ptrdiff_t, ptrdiff_t, const double*, ptrdiff_t, double*) noexcept nogil
+        void (*product)(const simd_factor*, ptrdiff_t, ptrdiff_t, const void*, ptrdiff_t, ptrdiff_t,
+                        void*) noexcept nogil
+        void (*signed_sums)(const simd_factor*, ptrdiff_t, ptrdiff_t, const void*, ptrdiff_t, ptrdiff_t,
+                            void*) noexcept nogil
+        void (*chain)(simd_epilogue, const void*, ptrdiff_t, void*) noexcept nogil
         void (*truncate)(double*, double*, ptrdiff_t, double, double, double*) noexcept nogil
         void (*vote)(const double*, ptrdiff_t, double*, double*, ptrdiff_t) noexcept nogil
         double (*row_squares)(const void*, ptrdiff_t) noexcept nogil

@@ -1,0 +1,346 @@
+"""Kernel SVMs with a fixed number of vectors, which move to where they serve best."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastsvm._estimators.chunks import ChunkedModel, classes_of_stream
+from fastsvm._estimators.intake import Intake, take_in
+from fastsvm._estimators.linear.targets import SingleLabel
+from fastsvm._estimators.nystroem import NystroemSVC, NystroemSVR
+from fastsvm._estimators.protocol import defaults_of
+from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
+from fastsvm._kernels import resolve_kernel
+from fastsvm._kernels.base import KERNELS
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._model.hyperplanes import NEVER
+from fastsvm._model.report import Report, all_converged
+from fastsvm._model.schema import check_sigmoids, count_classes, read_expansion
+from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._solve.budget.calibration import calibrate
+from fastsvm._solve.budget.descent import Pace
+from fastsvm._solve.budget.fit import Fitted, fit
+from fastsvm._solve.budget.function import MOST_VECTORS, MOVING_KERNELS, is_too_sparse
+from fastsvm._solve.budget.goals import Classes, Goal, Targets
+from fastsvm._solve.budget.schedule import warn_if_cut_short
+from fastsvm._solve.budget.stream import learn_chunk
+from fastsvm._solve.report import warn_unless_converged
+from fastsvm._solve.settings import Callback, Settings
+from fastsvm._validation.arrays import as_targets
+from fastsvm._validation.fields import Fields
+from fastsvm._validation.labels import locate_labels
+from fastsvm._validation.parameters import CONSTRAINTS, POSITIVE, Constraint, draw_seeds, one_of, whole
+from fastsvm._validation.weights import as_costs, as_weights, require_some_weight, weigh_classes
+
+VECTOR_COUNT = whole(f"a whole number from 1 to {MOST_VECTORS}", lambda value: 0 < value <= MOST_VECTORS)
+BUDGET_CONSTRAINTS = CONSTRAINTS | {
+    "C": POSITIVE,
+    "n_vectors": VECTOR_COUNT,
+    "kernel": one_of(*(name for name, kind in KERNELS.items() if kind in MOVING_KERNELS)),
+}
+TOO_SPARSE = (
+    "X is so wide and sparse that vectors cannot move in it: they would become dense, and far larger than its rows."
+)
+
+
+class BudgetModel(ChunkedModel):
+    _constraints: ClassVar[dict[str, Constraint]] = BUDGET_CONSTRAINTS
+    _picker: ClassVar[Any]  # the estimator for rows in which vectors cannot move
+    n_vectors: int
+    C: float
+    kernel: str
+    degree: int
+    gamma: float | str
+    coef0: float
+    random_state: Any
+
+    support_vectors_: Data
+    dual_coef_: Floats  # (problems, vectors)
+    intercept_: Floats
+    n_iter_: int
+    report_: list[Report]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Labels for a classifier, or numbers for a regressor.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost. A negative one counts as 0, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
+        settings = self._begin()
+        rows, described = take_in(self, X)
+        if is_too_sparse(rows):
+            self._adopt(self._pick_vectors(rows, y, sample_weight) | described)
+        else:
+            self._adopt(self._fit_rows(rows, y, sample_weight, settings) | described)
+            warn_if_cut_short(self.report_[0])
+        return self
+
+    def _fit_rows(self, X: Data, y: Any, sample_weight: Any, settings: Settings) -> dict[str, Any]:
+        """The fitted attributes, but for those that describe X."""
+        raise NotImplementedError
+
+    def _kernel_for(self, X: Data) -> Any:
+        return resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
+
+    def _seed(self) -> int:
+        return 0 if self.random_state is None else int(draw_seeds(self.random_state)[0])
+
+    def _pick_vectors(self, X: Data, y: Any, sample_weight: Any) -> dict[str, Any]:
+        """The attributes of the best function over vectors that are rows of X."""
+        shared = {name: getattr(self, name) for name in defaults_of(self._picker) if hasattr(self, name)}
+        if shared["max_iter"] < 0:
+            del shared["max_iter"]
+        picked = self._picker(n_components=self.n_vectors, **shared).fit(X, y, sample_weight)._fitted_attributes()
+        kept = ("dual_coef_", "intercept_", "_kernel", "n_iter_", "report_", "classes_", "probA_", "probB_")
+        fitted = {name: picked[name] for name in kept if name in picked}
+        return fitted | {"support_vectors_": picked["components_"], "_pace": None}
+
+    def _learn(self, intake: Intake, goal: Goal, settings: Settings) -> dict[str, Any]:
+        """The fitted attributes after one more chunk. The first gets a whole fit."""
+        X = intake.rows
+        count = int(self.n_vectors)
+        if is_too_sparse(X):
+            raise ValueError(f"{TOO_SPARSE} Use fit, or for a stream KernelSGDClassifier or a linear SGD model.")
+        if self._is_fitted:
+            fitted = learn_chunk(self._past(), X, goal, count, self._seed(), settings)
+        else:
+            fitted = fit(self._kernel_for(X), X, goal, count, self._seed(), settings)
+        warn_if_cut_short(fitted.report)
+        return attributes_of(fitted) | intake.attributes
+
+    def _past(self) -> Fitted:
+        """Where the fitted model left its descent."""
+        stored = vars(self)["_pace"]
+        if stored is None:
+            raise ValueError(
+                "This model's vectors were picked from sparse rows, or compressed, so partial_fit cannot go on from it."
+            )
+        function = self._model_function()
+        intercepts = np.where(function.intercepts > NEVER, function.intercepts, -1.0)
+        pace = Pace(*(stored[name] for name in Pace._fields))
+        return Fitted(function._replace(intercepts=intercepts), pace, stored["total_cost"], self.report_[0])
+
+    def _read_function(self, fields: Fields) -> KernelExpansion:
+        problems = 1
+        if isinstance(self, Classifier):
+            problems = one_vs_rest_problems(count_classes(fields))
+            check_sigmoids(fields, problems)
+        function = read_expansion(fields, "support_vectors_", None, problems)
+        if fields["_pace"] is not None:
+            _check_pace(Fields(fields["_pace"]), function)
+        return function
+
+
+def attributes_of(fitted: Fitted) -> dict[str, Any]:
+    function = fitted.function
+    return {
+        "support_vectors_": function.vectors,
+        "dual_coef_": function.coefficients,
+        "intercept_": function.intercepts,
+        "n_iter_": fitted.report.iterations,
+        "report_": [fitted.report],
+        "_kernel": function.kernel._asdict(),
+        "_pace": fitted.pace._asdict() | {"total_cost": fitted.total_cost},
+    }
+
+
+def class_attributes(classes: Array, intercepts: Floats, is_absent: Array) -> dict[str, Any]:
+    """The attributes that only a classifier has, and its intercepts, by which a class without weight never wins."""
+    intercepts = np.where(is_absent, NEVER, intercepts)
+    return {"classes_": classes, "intercept_": intercepts, "probA_": np.zeros(0), "probB_": np.zeros(0)}
+
+
+def _check_pace(pace: Fields, function: KernelExpansion) -> None:
+    columns, vectors = function.coefficients.shape
+    pace.require(vectors > 0 and isinstance(function.kernel, MOVING_KERNELS), "its vectors cannot move")
+    pace.count("steps")
+    pace.array("vector_squares", "f", vectors)
+    pace.array("weight_squares", "f", columns, vectors + 1)
+    for name in ("unit", "total_cost"):
+        pace.require(POSITIVE.accepts(pace[name]), f"{name} is not a positive number")
+
+
+class BudgetSVC(Classifier, BudgetModel):
+    """A near-exact SVC with a small model, in time that is linear in the rows.
+
+    f is a kernel expansion over at most `n_vectors` vectors, which need not be training rows. For each class against
+    the rest, it descends SVC's objective, with the hinge's corner rounded, by moving the vectors and their weights
+    together. The classes share the vectors. The result is a local optimum, without a certificate.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import BudgetSVC
+    >>> X = np.random.RandomState(0).normal(size=(500, 2))
+    >>> model = BudgetSVC(n_vectors=4).fit(X, X[:, 0] * X[:, 1] > 0)
+    >>> model.support_vectors_.shape
+    (4, 2)
+    >>> model.predict([[1, 1], [1, -1]]).tolist()
+    [True, False]
+    """
+
+    _picker = NystroemSVC
+    class_weight: Any
+
+    def __init__(
+        self,
+        *,
+        n_vectors: int = 256,
+        C: float = 1.0,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        class_weight: Any = None,
+        probability: bool = False,
+        random_state: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more chunk of a stream, whose rows must come in a random order. The first fixes the kernel.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels, of any type that sorts.
+        classes : array-like, optional
+            Every label of the stream. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost. A negative one counts as 0, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
+        settings = self._begin()
+        if not self._why_no_probabilities():
+            raise ValueError(
+                "partial_fit holds no rows out, so it cannot calibrate. Set probability=False, or use fit."
+            )
+        if isinstance(self.class_weight, str):
+            raise ValueError("class_weight 'balanced' is not supported for partial_fit. Pass the weights as a dict.")
+        intake = self._take_chunk(X)
+        classes = classes_of_stream(self, classes)
+        rows = intake.rows.shape[0]
+        labels = locate_labels(y, rows, classes)
+        weights = as_weights(sample_weight, rows)
+        factors = weigh_classes(self.class_weight, classes, labels)
+        own_weights = require_some_weight(weights * factors[labels])
+        goal = Classes(labels, len(classes), as_costs(self.C, own_weights), as_costs(self.C, weights))
+        fitted = self._learn(intake, goal, settings)
+        self._adopt(fitted | class_attributes(classes, fitted["intercept_"], factors[goal.positives] == 0))
+        return self
+
+    def _fit_rows(self, X: Data, y: Any, sample_weight: Any, settings: Settings) -> dict[str, Any]:
+        targets = SingleLabel(y, sample_weight, X.shape[0], self.C, self.class_weight)
+        classes = targets.attributes["classes_"]
+        goal = Classes(targets.labels, len(classes), targets.own_costs, targets.costs)
+        kernel = self._kernel_for(X)
+        count = int(self.n_vectors)
+        seed = self._seed()
+        fitted = attributes_of(fit(kernel, X, goal, count, seed, settings))
+        fitted |= class_attributes(classes, fitted["intercept_"], targets.is_absent)
+        if self._why_no_probabilities():
+            return fitted
+
+        def refit(fold: Classes) -> KernelExpansion:
+            found = fit(kernel, X, fold, count, seed, settings._replace(callback=None))
+            folds.append(found.report)
+            return found.function
+
+        folds: list[Report] = []
+        slopes, offsets = calibrate(X, goal, targets.costs / self.C, refit, seed, settings.threads)
+        if all_converged(fitted["report_"]):
+            warn_unless_converged([], 0, all_converged(folds))
+        return fitted | {"probA_": slopes, "probB_": offsets}
+
+
+class BudgetSVR(Regressor, BudgetModel):
+    """A near-exact SVR with a small model, in time that is linear in the rows.
+
+    f is a kernel expansion over at most `n_vectors` vectors, which need not be training rows. It descends SVR's
+    objective, with the tube's corners rounded, by moving the vectors and their weights together. The result is a local
+    optimum, without a certificate.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import BudgetSVR
+    >>> X = np.linspace(0, 6, 500)[:, None]
+    >>> model = BudgetSVR(n_vectors=4, epsilon=0.01).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2], [3 * np.pi / 2]]).round(1).tolist()
+    [1.0, -1.0]
+    """
+
+    _picker = NystroemSVR
+    epsilon: float
+
+    def __init__(
+        self,
+        *,
+        n_vectors: int = 256,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        random_state: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from one more chunk of a stream, whose rows must come in a random order. The first fixes the kernel.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            A factor on each row's cost. A negative one counts as 0, with a warning.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
+        settings = self._begin()
+        intake = self._take_chunk(X)
+        self._adopt(self._learn(intake, self._goal(y, sample_weight, intake.rows.shape[0]), settings))
+        return self
+
+    def _fit_rows(self, X: Data, y: Any, sample_weight: Any, settings: Settings) -> dict[str, Any]:
+        goal = self._goal(y, sample_weight, X.shape[0])
+        return attributes_of(fit(self._kernel_for(X), X, goal, int(self.n_vectors), self._seed(), settings))
+
+    def _goal(self, y: Any, sample_weight: Any, rows: int) -> Targets:
+        return Targets(as_targets(y, rows), as_costs(self.C, as_weights(sample_weight, rows)), float(self.epsilon))

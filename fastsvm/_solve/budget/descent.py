@@ -1,0 +1,160 @@
+"""Steps that move a function's vectors and weights towards a goal. src/fastsvm/_core/budget/ has their maths.
+
+Nobody sets a step size. A vector's is a share of the kernel's width or of the rows' spread, whichever is less, and the
+weights' is a share of the errors that matter. So neither depends on the scale of X, y or C.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._core.budget import Adam, Batches, BatchGradient, RowLoss
+from fastsvm._core.runtime import Team
+from fastsvm._kernels.forms.base import LARGEST_SAFE, SMALLEST_SAFE
+from fastsvm._kernels.placing import place
+from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF
+from fastsvm._model.expansion import KernelExpansion
+from fastsvm._runtime.arrays import Data, Floats, all_finite, is_sparse, sample_rows
+from fastsvm._runtime.columns import UsedColumns
+from fastsvm._runtime.config import instruction_set
+from fastsvm._runtime.design import as_design
+from fastsvm._solve.budget.function import PlacedFunction, overflow_guard, radius_of
+
+VECTOR_REACH = 0.1
+VALUE_REACH = 0.5
+RBF_WIDTH = 1.7  # between placed rows, where the kernel has fallen to 1 / e
+WARM_UP = 0.05  # the share of the steps over which the rate rises
+MOST_NOISE = 0.02  # that float32 may add to a decision value, in units of the errors
+LONGEST_IN_FLOAT32 = 1e4  # a vector's norm, whose rounding goes into the kernel's argument
+CHUNK_ROWS = 1 << 18
+RADIUS_ROWS = 256
+
+
+def rates_at(progress: Floats) -> Floats:
+    """The rates at these shares of the way: they rise quickly, and fall slowly to zero, which averages noise out."""
+    return np.asarray(np.minimum(progress / WARM_UP, np.maximum(1 - progress, 0) ** 1.5))
+
+
+class Pace(NamedTuple):
+    """What the steps have learnt of the gradient's size. With the function, it is all that a descent goes on from."""
+
+    unit: float  # of the decision values
+    steps: int
+    vector_squares: Floats  # (vectors,): running means of the squared gradient
+    weight_squares: Floats  # (columns, vectors + 1)
+
+    @classmethod
+    def at_rest(cls, function: KernelExpansion, unit: float) -> Pace:
+        columns, vectors = function.coefficients.shape
+        return cls(unit, 0, np.zeros(vectors), np.zeros((columns, vectors + 1)))
+
+
+class Rows:
+    """Rows to descend on, with their loss. `total_cost` is the sum of the costs in that."""
+
+    def __init__(self, X: Data, loss: RowLoss, total_cost: float, function: KernelExpansion, team: Team) -> None:
+        self.X = X
+        self.design = as_design(X)
+        self.loss = loss
+        self.total_cost = total_cost
+        self.largest_norm = _largest_norm(X, function, team)
+
+
+class Descent:
+    """Minimises the rows' mean loss plus `penalty` |f|^2 / 2, where f is in the pace's unit."""
+
+    def __init__(
+        self, function: KernelExpansion, pace: Pace, rows: Rows, batches: Batches, penalty: float, team: Team
+    ) -> None:
+        self.rows = rows
+        self.batches = batches
+        self.penalty = penalty
+        self.team = team
+        self.placed = PlacedFunction(function, pace.unit, penalty, team)
+        self.pace = pace._replace(vector_squares=pace.vector_squares.copy(), weight_squares=pace.weight_squares.copy())
+        self.is_precise = False
+        self._adam: Adam | None = None
+
+    def run(self, rates: Floats) -> float:
+        """Take a step at each rate, and return the objective as their batches estimate it."""
+        with overflow_guard():
+            loss = self._stepper().run(self.pace.steps, rates)
+            if not all_finite(self.placed.A):
+                raise FloatingPointError
+            self.pace = self.pace._replace(steps=self.pace.steps + len(rates))
+            return loss + self._penalty_term()
+
+    def objective(self, batches: Batches) -> float:
+        """The objective now, as the first of these batches estimates it."""
+        with overflow_guard():
+            loss, _, _ = self._gradient(batches, self._needs_float64()).at(0)
+            return loss + self._penalty_term()
+
+    def _penalty_term(self) -> float:
+        return self.penalty * float(self.placed.span.squared_norms().sum()) / 2
+
+    def _stepper(self) -> Adam:
+        """The native stepper. It is made again, in float64, once the weights have outgrown float32."""
+        if not self.is_precise and self._needs_float64():
+            self.is_precise = True
+            self._adam = None
+        if self._adam is None:
+            gradient = self._gradient(self.batches, self.is_precise)
+            reaches = VECTOR_REACH * self._length_scale(), VALUE_REACH
+            squares = self.pace.vector_squares, self.pace.weight_squares
+            self._adam = Adam(gradient, self.placed.span, self.penalty, *reaches, *squares)
+        return self._adam
+
+    def _gradient(self, batches: Batches, is_precise: bool) -> BatchGradient:
+        placed = self.placed
+        rows = self.rows
+        return BatchGradient(
+            placed.kernel,
+            placed.Z,
+            placed.A,
+            rows.design,
+            placed.centre,
+            rows.loss,
+            1 / rows.total_cost,
+            batches,
+            instruction_set(),
+            is_precise,
+            self.team,
+        )
+
+    def _length_scale(self) -> float:
+        """How far a placed vector can move before it stands for other rows."""
+        placed = self.placed
+        spread = radius_of(np.vstack([placed.place(sample_rows(self.rows.X, RADIUS_ROWS)), placed.Z.T]))
+        if not placed.kernel.is_local:
+            return spread
+        width = 1 / math.sqrt(len(placed.Z)) if placed.kernel.is_absolute else RBF_WIDTH
+        return min(spread, width)
+
+    def _needs_float64(self) -> bool:
+        """Could float32 overflow or underflow, or would its rounding show in the decision values?"""
+        placed = self.placed
+        norms = placed.norms()
+        largest = np.float64(self.rows.largest_norm)
+        is_in_range = (
+            max(largest, placed.kernel.magnitudes(largest), self.penalty) < LARGEST_SAFE
+            and placed.size > SMALLEST_SAFE
+            and norms.max() < LONGEST_IN_FLOAT32
+        )
+        growth = 1 + (norms if placed.kernel.is_local else placed.kernel.power)
+        terms = placed.A[:, :-1] * np.sqrt(placed.size * placed.magnitudes()) * growth
+        noise = FLOAT32_ROUNDOFF * math.sqrt(np.square(terms).sum(axis=1).max())
+        return not (is_in_range and noise < MOST_NOISE)
+
+
+def _largest_norm(X: Data, function: KernelExpansion, team: Team) -> float:
+    """The largest norm of a placed row, to within the vectors' own. Chunks keep the norms from filling the memory."""
+    kernel = function.kernel
+    is_centred = kernel.is_stationary and not is_sparse(X)
+    centre = np.array(function.vectors[0], np.float64) if is_centred else np.zeros(X.shape[1])
+    chunks = (X[start : start + CHUNK_ROWS] for start in range(0, X.shape[0], CHUNK_ROWS))
+    placed = (place(kernel, instruction_set(), each, UsedColumns(), centre, kernel.scale, team) for each in chunks)
+    return max(each.matrix.largest_norm for each in placed)
