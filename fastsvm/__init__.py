@@ -26,6 +26,7 @@ __all__ = [
     "SGDOneClassSVM",
     "SGDRegressor",
     "TableEncoder",
+    "compress",
     "from_sklearn",
     "l1_min_c",
     "load",
@@ -50,6 +51,7 @@ _NAMES = {
     "_estimators.svm.regressors": ["SVR", "NuSVR"],
     "_estimators.nystroem": ["NystroemSVC", "NystroemSVR"],
     "_estimators.budget": ["BudgetSVC", "BudgetSVR"],
+    "_compression.api": ["compress"],
     "_search.estimators": ["SVCCV", "SVRCV"],
     "_estimators.encoder": ["TableEncoder"],
     "_model_file": ["load", "save"],
@@ -59,6 +61,7 @@ _HOMES = {name: home for home, names in _NAMES.items() for name in names}
 _MODULES = ["accel", "dask", "explain", "io", "kernels", "losses", "model_selection", "plot"]
 
 if TYPE_CHECKING:
+    from fastsvm._compression.api import compress
     from fastsvm._estimators.budget import BudgetSVC, BudgetSVR
     from fastsvm._estimators.encoder import TableEncoder
     from fastsvm._estimators.linear.svm import LinearSVC, LinearSVR, l1_min_c

@@ -161,6 +161,10 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
         """Raise unless the fitted attributes agree with each other. Native code relies on that."""
         raise NotImplementedError
 
+    def _compressed_attributes(self, function: Any) -> dict[str, Any]:
+        """The attributes that change when a kernel model gets this smaller function, with a row of weights a column."""
+        raise NotImplementedError
+
     def _check_model(self) -> Any:
         fields = Fields(vars(self))
         _model.schema.check_preprocessing(fields)

@@ -17,7 +17,7 @@ from fastsvm._kernels.base import KERNELS
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import NEVER
 from fastsvm._model.report import Report, all_converged
-from fastsvm._model.schema import check_sigmoids, count_classes, read_expansion
+from fastsvm._model.schema import check_sigmoids, count_classes, read_expansion, store_expansion
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._solve.budget.calibration import calibrate
 from fastsvm._solve.budget.descent import Pace
@@ -133,6 +133,9 @@ class BudgetModel(ChunkedModel):
         pace = Pace(*(stored[name] for name in Pace._fields))
         return Fitted(function._replace(intercepts=intercepts), pace, stored["total_cost"], self.report_[0])
 
+    def _compressed_attributes(self, function: KernelExpansion) -> dict[str, Any]:
+        return store_expansion(function, "support_vectors_") | {"_pace": None}
+
     def _read_function(self, fields: Fields) -> KernelExpansion:
         problems = 1
         if isinstance(self, Classifier):
@@ -146,10 +149,7 @@ class BudgetModel(ChunkedModel):
 
 def attributes_of(fitted: Fitted) -> dict[str, Any]:
     function = fitted.function
-    return {
-        "support_vectors_": function.vectors,
-        "dual_coef_": function.coefficients,
-        "intercept_": function.intercepts,
+    return store_expansion(function, "support_vectors_") | {
         "n_iter_": fitted.report.iterations,
         "report_": [fitted.report],
         "_kernel": function.kernel._asdict(),

@@ -10,7 +10,7 @@ from fastsvm._estimators.linear.exact import CLASSIFIER_CONSTRAINTS, REGRESSOR_C
 from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
 from fastsvm._kernels import TILED_KERNEL, kernel_class, resolve_kernel
 from fastsvm._model.expansion import KernelExpansion
-from fastsvm._model.schema import check_sigmoids, count_classes, read_expansion
+from fastsvm._model.schema import check_sigmoids, count_classes, read_expansion, store_expansion
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices
 from fastsvm._solve.dual import formulations
 from fastsvm._solve.linear.solve import LinearSolver
@@ -39,7 +39,7 @@ class Nystroem(ExactModel):
         pilots = partial(self._pilots, y)
         chosen = choose_landmarks(kernel, X, costs, int(self.n_components), pilots, self._seed(), settings)
         with Team(settings.threads) as team:
-            landmarks = Landmarks(kernel, X, chosen, float(costs.sum()), settings.cache_bytes, team)
+            landmarks = Landmarks(kernel, X, X[chosen], float(costs.sum()), settings.cache_bytes, team)
 
         def attributes(W: Floats) -> dict[str, Any]:
             return {
@@ -55,6 +55,9 @@ class Nystroem(ExactModel):
     def _pilots(self, y: Array, rows: Indices, costs: Floats) -> list[formulations.Problem]:
         """The exact problems, on a sample of the rows, whose solutions guide the choice of landmarks."""
         raise NotImplementedError
+
+    def _compressed_attributes(self, function: KernelExpansion) -> dict[str, Any]:
+        return store_expansion(function, "components_") | {"component_indices_": function.support}
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
         problems = 1

@@ -16,11 +16,14 @@ from fastsvm._validation.parameters import CONSTRAINTS, Constraint, check_parame
 
 LOST_SCORER = "_lost_scorer"  # marks a search whose scoring function a .fsvm file left out
 CANCELLATION = "_cancellation"  # how far a linear model's terms cancelled in the training rows
+COMPRESSION = "compression_"
 # A fit sets these only sometimes, so it drops the last fit's.
 OPTIONAL_NAMES = (
     "n_features_in_",
     "feature_names_in_",
     CANCELLATION,
+    COMPRESSION,
+    "_compressed",
     STEPS,
     "_training_rows",
     "best_estimator_",

@@ -30,6 +30,7 @@ class KernelExpansion(NamedTuple):
     is_whole_batch: bool = False  # a function's values depend on the batch, so `vectors` are all the training rows
     is_precise: bool = False  # computed in float64, whatever the type of X
     radius: float = 0.0  # of a Ball
+    total: float | None = None  # of a Sphere that was compressed: what its coefficients summed to before
 
     @property
     def weights(self) -> Weights:

@@ -16,14 +16,15 @@ from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LaplaceNoise
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.report import UNKNOWN, Report, all_converged
-from fastsvm._runtime.arrays import Array, count_rows
+from fastsvm._runtime.arrays import Array, count_rows, take
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.labels import LABEL_KINDS
-from fastsvm._validation.parameters import NOT_NEGATIVE, Constraint, check_parameter
+from fastsvm._validation.parameters import NOT_NEGATIVE, POSITIVE, Constraint, check_parameter
 
 Attributes: TypeAlias = dict[str, Any]
 
 EXTRAS = "_intake_"  # a dict of all that the command, LIBSVM and LIBLINEAR add to scikit-learn's attributes
+COMPRESSED = "_compressed"  # a dict that marks a kernel SVM whose vectors `compress` has replaced
 PLAIN_EXTRAS = ("index_base", "is_open", "solver_type")
 
 
@@ -50,9 +51,34 @@ def store_svm(expansion: KernelExpansion, reports: Sequence[Report] | None = Non
     return stored
 
 
+def store_compressed(expansion: KernelExpansion, classes: int | None) -> Attributes:
+    """What changes in a kernel SVM's attributes when it gets a smaller function, which has no `counts`.
+
+    Two classes keep LIBSVM's layout, with each vector in the class that it speaks for. More share every vector, so
+    `dual_coef_` then has a row for each pair, and `n_support_` has only the total.
+    """
+    if classes == 2:
+        is_positive = expansion.coefficients[0] > 0
+        order = np.argsort(is_positive, kind="stable")
+        is_listed = expansion.vectors is not None and not expansion.is_whole_batch
+        expansion = expansion._replace(
+            vectors=take(expansion.vectors, order) if is_listed else expansion.vectors,
+            coefficients=expansion.coefficients[:, order],
+            support=expansion.support[order],
+            counts=np.bincount(is_positive, minlength=2),
+        )
+    stored = store_svm(expansion._replace(support=expansion.support.astype(np.int32)))
+    del stored["report_"], stored["fit_status_"]  # they still tell of the fit
+    return stored | {COMPRESSED: {"total": expansion.total}}
+
+
 def read_svm(fields: Fields, classes: int | None = None, outputs: int = 1) -> KernelExpansion:
     """A kernel SVM's function: one-vs-one among so many `classes`, or with a row of coefficients for each output."""
     kernel = read_kernel(fields, ANY_KERNEL)
+    is_compressed = COMPRESSED in fields
+    if is_compressed and classes and classes > 2:
+        outputs = classes * (classes - 1) // 2
+        classes = None
     sides = classes or 1
     problems = max(outputs, sides * (sides - 1) // 2)
     training_rows = fields["shape_fit_"][0]
@@ -66,6 +92,10 @@ def read_svm(fields: Fields, classes: int | None = None, outputs: int = 1) -> Ke
     fields.require(len(fields["report_"]) == problems, "report_ has the wrong length")
 
     expansion = KernelExpansion(kernel, None, coefficients, intercepts, support, counts if classes else None)
+    if is_compressed:  # its weights may cancel
+        total = Fields(fields[COMPRESSED])["total"]
+        fields.require(total is None or POSITIVE.accepts(total), "the sphere's total is not a positive number")
+        expansion = expansion._replace(is_precise=True, total=total)
     if isinstance(kernel, Function):
         return _with_objects(expansion, fields)
     return _with_vectors(expansion, fields)
@@ -93,6 +123,11 @@ def _with_vectors(expansion: KernelExpansion, fields: Fields) -> KernelExpansion
         normals = fields.matrix("_basis", "f", len(expansion.intercepts), features)
     vectors = fields.matrix("support_vectors_", "f", len(expansion.support), features)
     return expansion._replace(vectors=vectors, normals=normals)
+
+
+def store_expansion(function: KernelExpansion, vectors: str) -> Attributes:
+    """An approximate estimator's function. `vectors` is the name of an attribute."""
+    return {vectors: function.vectors, "dual_coef_": function.coefficients, "intercept_": function.intercepts}
 
 
 def read_expansion(fields: Fields, vectors: str, places: str | None, problems: int) -> KernelExpansion:

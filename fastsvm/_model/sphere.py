@@ -20,8 +20,13 @@ class Sphere(KernelExpansion):
     __slots__ = ()
 
     @property
+    def mass(self) -> float:
+        """The sum of the fit's coefficients."""
+        return _total(self.coefficients) if self.total is None else self.total
+
+    @property
     def own_weight(self) -> float:
-        return -_total(self.coefficients) / 2
+        return -self.mass / 2
 
 
 class Ball(Sphere):

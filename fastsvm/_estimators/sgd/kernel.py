@@ -13,7 +13,7 @@ from fastsvm._estimators.sgd.base import SCHEDULES, SGD_CONSTRAINTS, StochasticM
 from fastsvm._kernels import TILED_KERNEL, resolve_kernel
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import NEVER
-from fastsvm._model.schema import count_classes, read_expansion
+from fastsvm._model.schema import count_classes, read_expansion, store_expansion
 from fastsvm._runtime.arrays import Array, Data, Floats, stack_rows
 from fastsvm._solve.settings import Callback, Settings
 from fastsvm._solve.sgd.epochs import Epochs, require_finite_model, warn_if_diverging
@@ -217,6 +217,9 @@ class KernelSGDClassifier(StochasticModel, Classifier):
             require_finite_model(len(epochs.curve) + 1, objectives, stepper.intercept)
             epochs.finish(objectives.sum(keepdims=True))
         model.prune()
+
+    def _compressed_attributes(self, function: KernelExpansion) -> dict[str, Any]:
+        return store_expansion(function, "support_vectors_") | {"support_": function.support, "_last_step": None}
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
         expansion = read_expansion(fields, "support_vectors_", "support_", one_vs_rest_problems(count_classes(fields)))

@@ -195,6 +195,8 @@ class KernelSVM(Estimator):
         """Does each of the last fit's problems have its counterpart in this one?"""
         if not self._is_fitted or len(self.report_) != len(plan.sizes):
             return False
+        if _model.schema.COMPRESSED in vars(self):  # its coefficients are no dual variables
+            return False
         return _classes_in(vars(self)) == _classes_in(training.fitted)
 
     def _guesses(self) -> list[Guess]:
@@ -219,6 +221,10 @@ class KernelSVM(Estimator):
 
     def _warn_of(self, outcomes: Array, tol: float) -> None:
         dual.assembly.warn_of(self.report_, outcomes, tol)
+
+    def _compressed_attributes(self, function: KernelExpansion) -> dict[str, Any]:
+        has_pairs = hasattr(self, "classes_") and "multilabel_" not in vars(self)
+        return _model.schema.store_compressed(function, len(self.classes_) if has_pairs else None)  # type: ignore[attr-defined]
 
     def _read_function(self, fields: Fields) -> KernelExpansion:
         return _model.schema.read_svm(fields, outputs=fields.count("n_outputs_") if "n_outputs_" in fields else 1)

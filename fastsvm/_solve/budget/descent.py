@@ -52,6 +52,15 @@ class Pace(NamedTuple):
         return cls(unit, 0, np.zeros(vectors), np.zeros((columns, vectors + 1)))
 
 
+class State(NamedTuple):
+    """Where a descent stands, between two parts of its rows."""
+
+    function: KernelExpansion
+    pace: Pace
+    total_cost: float  # of all the rows
+    objective: float  # as the last steps estimated it
+
+
 class Rows:
     """Rows to descend on, with their loss. `total_cost` is the sum of the costs in that."""
 
@@ -87,10 +96,10 @@ class Descent:
             self.pace = self.pace._replace(steps=self.pace.steps + len(rates))
             return loss + self._penalty_term()
 
-    def objective(self, batches: Batches) -> float:
-        """The objective now, as the first of these batches estimates it."""
+    def objective(self) -> float:
+        """The objective now, as the first batch estimates it."""
         with overflow_guard():
-            loss, _, _ = self._gradient(batches, self._needs_float64()).at(0)
+            loss, _, _ = self._gradient(self._needs_float64()).at(0)
             return loss + self._penalty_term()
 
     def _penalty_term(self) -> float:
@@ -102,13 +111,13 @@ class Descent:
             self.is_precise = True
             self._adam = None
         if self._adam is None:
-            gradient = self._gradient(self.batches, self.is_precise)
+            gradient = self._gradient(self.is_precise)
             reaches = VECTOR_REACH * self._length_scale(), VALUE_REACH
             squares = self.pace.vector_squares, self.pace.weight_squares
             self._adam = Adam(gradient, self.placed.span, self.penalty, *reaches, *squares)
         return self._adam
 
-    def _gradient(self, batches: Batches, is_precise: bool) -> BatchGradient:
+    def _gradient(self, is_precise: bool) -> BatchGradient:
         placed = self.placed
         rows = self.rows
         return BatchGradient(
@@ -119,7 +128,7 @@ class Descent:
             placed.centre,
             rows.loss,
             1 / rows.total_cost,
-            batches,
+            self.batches,
             instruction_set(),
             is_precise,
             self.team,
@@ -148,6 +157,14 @@ class Descent:
         terms = placed.A[:, :-1] * np.sqrt(placed.size * placed.magnitudes()) * growth
         noise = FLOAT32_ROUNDOFF * math.sqrt(np.square(terms).sum(axis=1).max())
         return not (is_in_range and noise < MOST_NOISE)
+
+
+def descend_on(state: State, rows: Rows, batches: Batches, rates: Floats, team: Team) -> State:
+    """Take a step at each rate, on rows that stand for all the others."""
+    unit = state.pace.unit
+    descent = Descent(state.function, state.pace, rows, batches, unit / state.total_cost, team)
+    objective = unit * state.total_cost * descent.run(rates)
+    return State(descent.placed.function(), descent.pace, state.total_cost, objective)
 
 
 def _largest_norm(X: Data, function: KernelExpansion, team: Team) -> float:

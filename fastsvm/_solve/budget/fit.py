@@ -1,22 +1,31 @@
-"""A whole fit on rows in memory: a start, and then a descent."""
+"""A whole fit: a start, and then a descent."""
 
 from __future__ import annotations
 
+import math
 import time
+from collections.abc import Callable
 from typing import NamedTuple
+
+import numpy as np
 
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.report import Report
-from fastsvm._runtime.arrays import Data
-from fastsvm._solve.budget.descent import Descent, Pace, Rows
+from fastsvm._runtime.arrays import Data, Floats
+from fastsvm._solve.budget.descent import Descent, Pace, Rows, State
 from fastsvm._solve.budget.goals import Goal
-from fastsvm._solve.budget.schedule import BATCH_ROWS, Schedule, count_steps, descent_report
+from fastsvm._solve.budget.polish import may_polish, polished
+from fastsvm._solve.budget.schedule import BATCH_ROWS, MOVING, Schedule, count_steps, descent_report
 from fastsvm._solve.budget.start import Sample, Start, find_start, sample_size
 from fastsvm._solve.settings import Settings
 
 CHECKED_ROWS = 8 * BATCH_ROWS  # on which the start and the end are compared
+POLISH_TOL = 1e-3
+POLISH_STEPS = 200
+
+Advance = Callable[[State, Floats], State]
 
 
 class Fitted(NamedTuple):
@@ -37,19 +46,50 @@ def fit(kernel: TiledKernel, X: Data, goal: Goal, count: int, seed: int, setting
     pace = Pace.at_rest(start.function, start.unit)
     whole = start.unit * goal.total_cost  # from the descent's objective to the SVM's
     schedule = Schedule(count_steps(X.shape[0], settings.max_iter), len(start.function.support), settings)
-    checked = goal.batches(CHECKED_ROWS, seed)
     with Team(settings.threads) as team:
         rows = Rows(X, goal.loss(start.unit), goal.total_cost, start.function, team)
         penalty = start.unit / goal.total_cost
         descent = Descent(start.function, pace, rows, goal.batches(BATCH_ROWS, seed), penalty, team)
-        before = descent.objective(checked)
         schedule.follow(lambda rates: whole * descent.run(rates))
-        after = descent.objective(checked)
+
+    def objective_of(function: KernelExpansion) -> float:
+        with Team(settings.threads) as team:
+            return whole * Descent(function, pace, rows, goal.batches(CHECKED_ROWS, seed), penalty, team).objective()
 
     # A descent that was stopped in full stride may be worse than its start.
-    function = descent.placed.function() if after <= before else start.function
-    report = descent_report(schedule.status, whole * min(before, after), schedule.done, began, "moving vectors")
+    function = min(descent.placed.function(), start.function, key=objective_of)
+    route = MOVING
+    if schedule.status == "converged" and kernel.is_definite and may_polish(function, np.count_nonzero(goal.costs)):
+        best, is_best = polished(function, X, goal, settings._replace(tol=POLISH_TOL, max_iter=POLISH_STEPS))
+        if is_best:
+            function = best
+            route = f"{MOVING}, Newton"
+    objective = objective_of(function) if kernel.is_definite else math.nan
+    report = descent_report(schedule.status, objective, schedule.done, began, route)
     return Fitted(function, descent.pace, goal.total_cost, report)
+
+
+def fit_in_parts(
+    kernel: TiledKernel, sample: Sample, rows: int, advance: Advance, count: int, seed: int, settings: Settings
+) -> Fitted:
+    """`fit`, for so many rows that lie elsewhere. `advance` takes a step on them at each of its rates."""
+    if sample.share == 1:
+        return fit(kernel, sample.X, sample.goal, count, seed, settings)
+    began = time.monotonic()
+    total_cost = sample.goal.total_cost
+    start = find_start(kernel, sample, count, seed, settings)
+    state = State(start.function, Pace.at_rest(start.function, start.unit), total_cost, math.nan)
+    schedule = Schedule(count_steps(rows, settings.max_iter), len(start.function.support), settings)
+
+    def run(rates: Floats) -> float:
+        nonlocal state
+        state = advance(state, rates)
+        return state.objective
+
+    schedule.follow(run)
+    objective = state.objective if kernel.is_definite else math.nan
+    report = descent_report(schedule.status, objective, schedule.done, began, MOVING)
+    return Fitted(state.function, state.pace, total_cost, report)
 
 
 def as_exact_fit(start: Start, total_cost: float, began: float) -> Fitted:

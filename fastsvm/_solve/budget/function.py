@@ -24,7 +24,7 @@ MOST_VECTORS = 4096  # each step factorises their kernel matrix
 WIDEST_SPARSE = 1024  # features
 EMPTIEST = 8  # features for each value of a row
 # The damping is a share of a kernel value. It hides only directions that the penalty would keep near zero anyway.
-LEAST_DAMPING, MOST_DAMPING = 1e-10, 1e-6
+LEAST_DAMPING, MOST_DAMPING = 1e-14, 1e-6
 DAMPING_PER_PENALTY = 0.01
 
 

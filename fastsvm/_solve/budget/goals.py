@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from fastsvm._core.budget import Batches, MarginLoss, RowLoss, TubeLoss
-from fastsvm._runtime.arrays import Floats, Indices
+from fastsvm._runtime.arrays import Floats, Indices, median, sample_rows
 from fastsvm._solve.dual import formulations
 from fastsvm._solve.dual.formulations import Problem
-from fastsvm._solve.linear.classes import positive_classes
+from fastsvm._solve.linear.classes import one_against_rest, positive_classes
+from fastsvm._solve.linear.problem import BinaryProblem
 
 CORNER = 0.2  # the width over which a hinge is rounded, in units of the errors
 LEAST_CLASS_SHARE = 0.1  # of the draws that an even split would give a class
@@ -22,6 +23,7 @@ class Goal:
 
     costs: Floats  # (rows,)
     columns: int  # of decision values
+    shift = 0.0  # a typical target, which the linear solvers are better without
 
     @cached_property
     def total_cost(self) -> float:
@@ -41,6 +43,10 @@ class Goal:
 
     def exact_problem(self, column: int) -> Problem | float:
         """A column's dual problem or, if its rows all agree, the constant that suits them."""
+        raise NotImplementedError
+
+    def linear_problem(self, column: int) -> BinaryProblem | None:
+        """A column's loss for the linear solvers, unless its rows all agree. It is of f less the `shift`."""
         raise NotImplementedError
 
     def batches(self, size: int, seed: int) -> Batches:
@@ -101,6 +107,11 @@ class Classes(Goal):
             return formulations.classification(positive, negative, costs, False)
         return 1.0 if len(positive) else -1.0
 
+    def linear_problem(self, column: int) -> BinaryProblem | None:
+        is_positive = self.labels == self.positives[column]
+        problem = one_against_rest(is_positive, self.own_costs, self.other_costs, False, True)
+        return problem if np.ptp(problem.signs) else None
+
     def _priorities(self) -> Floats:
         """The costs, but a rare class is drawn more often than its share, or most batches would lack it."""
         totals = np.bincount(self.labels, self.costs, self.classes)
@@ -122,6 +133,7 @@ class Targets(Goal):
         self.y = y
         self.costs = costs
         self.epsilon = epsilon
+        self.shift = median(sample_rows(y, 255))
 
     def loss(self, unit: float) -> RowLoss:
         return TubeLoss((self.y / unit)[:, None], self.costs[:, None], self.epsilon / unit, CORNER)
@@ -136,3 +148,11 @@ class Targets(Goal):
 
     def exact_problem(self, column: int) -> Problem:
         return formulations.regression(self.y, self.costs, self.epsilon)
+
+    def linear_problem(self, column: int) -> BinaryProblem:
+        rows = np.flatnonzero(self.costs)
+        targets = self.y[rows] - self.shift
+        signs = np.ones(len(rows))
+        return BinaryProblem(
+            rows, signs, targets, self.costs[rows], self.epsilon, is_two_sided=True, has_free_bias=True
+        )

@@ -20,6 +20,7 @@ FEWEST_STEPS = 500
 PASSES = 1.5  # over rows that are too many for FEWEST_STEPS to see
 ROUNDS = 20  # between which the watchers hear of the progress
 MOST_ROUND_STEPS = 100
+MOVING = "moving vectors"  # the route
 CAUSES = {"max_time": "The time ran out (max_time)", "callback": "The callback asked for it"}
 
 

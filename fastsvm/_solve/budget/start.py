@@ -18,6 +18,7 @@ from fastsvm._runtime.arrays import Data, Floats, Indices, all_finite, sample_ro
 from fastsvm._runtime.errors import overflow_error
 from fastsvm._solve.budget.function import PlacedFunction, expansion
 from fastsvm._solve.budget.goals import Goal
+from fastsvm._solve.budget.polish import may_polish, polished
 from fastsvm._solve.dual.assembly import usable_reports
 from fastsvm._solve.dual.formulations import Problem
 from fastsvm._solve.dual.schedule import solve_all
@@ -29,6 +30,7 @@ from fastsvm._solve.settings import Settings
 CANDIDATES = 1024  # of the support vectors, and as many of all the rows
 EXACT_TOL = 1e-4  # for targets of size 1
 EXACT_STEPS = 1000  # for each variable
+NEWTON_STEPS = 12
 UNIT_ROWS = 2048
 
 
@@ -76,6 +78,8 @@ def find_start(kernel: TiledKernel, sample: Sample, count: int, seed: int, setti
     exact = _exact_within(count, bound, goal, pilot, settings) if sample.share == 1 else None
     with Team(settings.threads) as team:
         function = _whole(kernel, X, exact) if exact else _cut_down(bound, X, pilot, count, team)
+    if not (exact or kernel.is_definite) and may_polish(function, X.shape[0]):  # it has no true projection
+        function, _ = polished(function, X, goal, settings._replace(tol=PILOT_TOL, max_iter=NEWTON_STEPS))
     rows = sample_rows(np.arange(X.shape[0]), UNIT_ROWS)
     unit = goal.only(rows).unit(Planner(function).values(X[rows], settings.threads))
     return Start(function, unit, exact.reports if exact else [])

@@ -1,26 +1,28 @@
-"""Going on from a fitted function with one more chunk of a stream."""
+"""Descending on rows that come a chunk at a time."""
 
 from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterator
 
 import numpy as np
 
 from fastsvm._core.runtime import Team
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._predict.plan import Planner
-from fastsvm._runtime.arrays import Data, to_dense
-from fastsvm._solve.budget.descent import Descent, Pace, Rows
+from fastsvm._runtime.arrays import Data, Floats, to_dense
+from fastsvm._solve.budget.descent import Pace, Rows, State, descend_on
 from fastsvm._solve.budget.fit import Fitted
 from fastsvm._solve.budget.function import expansion
 from fastsvm._solve.budget.goals import Goal
-from fastsvm._solve.budget.schedule import BATCH_ROWS, descent_report
+from fastsvm._solve.budget.schedule import BATCH_ROWS, MOVING, PASSES, descent_report
 from fastsvm._solve.budget.start import UNIT_ROWS
 from fastsvm._solve.greedy import kernel_pivots
 from fastsvm._solve.settings import Settings
 
-PASSES = 2
+CHUNK_PASSES = 4  # over a chunk that will not come again
+CAUTION = 0.3  # a factor on the rate, since a few steps have no time to average their noise out
 FEWEST_STEPS = 8  # for a chunk
 FEWEST_BATCH_ROWS = 132  # unless the chunk has fewer
 
@@ -37,19 +39,47 @@ def learn_chunk(past: Fitted, X: Data, goal: Goal, count: int, seed: int, settin
     sample, _ = goal.sample(UNIT_ROWS, seed)
     unit = goal.only(sample).unit(Planner(past.function).values(X[sample], settings.threads))
     pace = past.pace._replace(unit=past.pace.unit + share * (unit - past.pace.unit))
-    draws = PASSES * X.shape[0]
+    draws = CHUNK_PASSES * X.shape[0]
     batches = goal.batches(min(max(draws // FEWEST_STEPS, FEWEST_BATCH_ROWS), BATCH_ROWS), seed)
     steps = math.ceil(draws / batches.size)
-    peak = math.sqrt(share * batches.size / X.shape[0])
+    peak = CAUTION * math.sqrt(share * batches.size / X.shape[0])
     with Team(settings.threads) as team:
         function = _with_more_vectors(past.function, X[sample], count, team)
         if function is not past.function:
             pace = Pace.at_rest(function, pace.unit)
         rows = Rows(X, goal.loss(pace.unit), goal.total_cost, function, team)
-        descent = Descent(function, pace, rows, batches, pace.unit / total_cost, team)
-        objective = descent.run(peak * (1 - np.arange(steps) / steps))
-    report = descent_report("converged", pace.unit * total_cost * objective, steps, began, "moving vectors")
-    return Fitted(descent.placed.function(), descent.pace, total_cost, report)
+        rates = peak * (1 - np.arange(steps) / steps)
+        state = descend_on(State(function, pace, total_cost, math.nan), rows, batches, rates, team)
+    return Fitted(
+        state.function, state.pace, total_cost, descent_report("converged", state.objective, steps, began, MOVING)
+    )
+
+
+class Visits:
+    """An `advance` over chunks that come round again and again. Each visit draws about as many rows as it has."""
+
+    def __init__(self, chunks: Iterator[tuple[Data, Goal]], seed: int, threads: int) -> None:
+        self.chunks = chunks
+        self.seed = seed
+        self.threads = threads
+        self.steps_left = 0  # of this visit
+
+    def __call__(self, state: State, rates: Floats) -> State:
+        with Team(self.threads) as team:
+            while len(rates):
+                if not self.steps_left:
+                    self._visit_next(state, team)
+                now = rates[: self.steps_left]
+                state = descend_on(state, self.rows, self.batches, now, team)
+                self.steps_left -= len(now)
+                rates = rates[len(now) :]
+        return state
+
+    def _visit_next(self, state: State, team: Team) -> None:
+        X, goal = next(each for each in self.chunks if each[1].total_cost)
+        self.rows = Rows(X, goal.loss(state.pace.unit), goal.total_cost, state.function, team)
+        self.batches = goal.batches(BATCH_ROWS, self.seed)
+        self.steps_left = math.ceil(PASSES * X.shape[0] / BATCH_ROWS)
 
 
 def _with_more_vectors(function: KernelExpansion, X: Data, count: int, team: Team) -> KernelExpansion:

@@ -36,27 +36,27 @@ class Landmarks:
     constant = 1.0
 
     def __init__(
-        self, kernel: TiledKernel, X: Data, chosen: Indices, total_cost: float, limit: float, team: Team
+        self, kernel: TiledKernel, X: Data, vectors: Data, total_cost: float, limit: float, team: Team
     ) -> None:
         self.kernel = kernel
-        self.chosen = chosen
-        self.columns = np.arange(len(chosen))
-        bound = kernel.bind(X[chosen], team)
+        self.count = vectors.shape[0]
+        self.columns = np.arange(self.count)
+        bound = kernel.bind(vectors, team)
         self.cross = CrossKernel(X, bound, team)
-        self.chunk_rows = max(256, CHUNK_VALUES // len(chosen))
+        self.chunk_rows = max(256, CHUNK_VALUES // self.count)
         K = _finite(bound.tiles(team).block_array(self.columns, self.columns, True))
         negligible = NEGLIGIBLE * len(K) / total_cost
         self.precise, self.strengths, self.basis = _whiten(K, negligible, self.cross.loses_digits())
         self.form = bound.form
         self.features = len(self.strengths)
-        self.mapping = np.zeros((self.features + 1, len(chosen) + 1))  # B', and the constant feature as it is
+        self.mapping = np.zeros((self.features + 1, self.count + 1))  # B', and the constant feature as it is
         self.mapping[:-1, :-1] = self.basis.T
         self.mapping[-1, -1] = 1
         self.stored = self._first_chunks(X.shape[0], limit, team)
 
     def _first_chunks(self, rows: int, limit: float, team: Team) -> list[Design]:
         """The kernel values of as many whole chunks as fit in `limit` bytes."""
-        rows_that_fit = limit / (8 if self.precise else 4) / len(self.chosen)
+        rows_that_fit = limit / (8 if self.precise else 4) / self.count
         chunks = int(min(rows_that_fit, rows + self.chunk_rows - 1) // self.chunk_rows)
         starts = range(0, chunks * self.chunk_rows, self.chunk_rows)
         return [self._compute(np.arange(start, min(start + self.chunk_rows, rows)), team) for start in starts]
@@ -64,6 +64,10 @@ class Landmarks:
     def expansions(self, W: Floats) -> Floats:
         """The landmarks' weights, from the features' weights."""
         return np.asarray(np.einsum("lf,fp->lp", self.basis, W[: self.features]))
+
+    def coordinates(self, weights: Floats) -> Floats:
+        """The reverse of `expansions`, for one column."""
+        return np.asarray(self.strengths * np.einsum("lf,l->f", self.basis, weights))
 
     def times(self, rows: Indices, W: Floats, intercepts: Floats, team: Team) -> Floats:
         weights = self.expansions(W)
@@ -73,7 +77,7 @@ class Landmarks:
         return result
 
     def transposed_times(self, rows: Indices, factors: Floats, team: Team) -> Floats:
-        sums = np.zeros((len(self.chosen) + 1, factors.shape[1]))
+        sums = np.zeros((self.count + 1, factors.shape[1]))
         for part, values, own in self._chunks(rows, team):
             sums += values.transposed_times(own, factors[part], team)
         return np.asarray(np.einsum("fl,lp->fp", self.mapping, sums))
@@ -89,7 +93,7 @@ class Landmarks:
 
     def column_squares(self, rows: Indices, weights: Floats) -> Floats:
         """The Gram matrix's diagonal, as the landmarks estimate it. It serves only to precondition."""
-        return np.asarray(weights.sum() * np.append(self.strengths / len(self.chosen), 1))
+        return np.asarray(weights.sum() * np.append(self.strengths / self.count, 1))
 
     def _sum_mapped_rows(self, equations: NormalEquations, rows: Indices, weights: Floats, H: Floats) -> None:
         for start in range(0, len(rows), self.chunk_rows):
@@ -98,7 +102,7 @@ class Landmarks:
             equations.add_gram(as_design(features, self.constant), np.arange(len(features)), weights[part], H)
 
     def _map_sum(self, equations: NormalEquations, rows: Indices, weights: Floats, H: Floats) -> None:
-        gram = np.zeros((len(self.chosen) + 1,) * 2)
+        gram = np.zeros((self.count + 1,) * 2)
         for part, values, own in self._chunks(rows, equations.team):
             equations.add_gram(values, own, weights[part], gram)
         half = _products(self.mapping, np.triu(gram) + np.triu(gram, 1).T, equations.team)

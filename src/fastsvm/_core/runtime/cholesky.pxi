@@ -38,6 +38,18 @@ cdef class Cholesky:
             self.solve_in_place(&H[0, 0], H.shape[0], &x[0])
         return solution
 
+    def solve_each(self, double[:, ::1] H, B):
+        """`solve` for each row of B, with one factorisation."""
+        solutions = np.array(B, np.float64, order="C")
+        cdef double[:, ::1] x = solutions
+        cdef Py_ssize_t row
+        with nogil:
+            self.solve_in_place(&H[0, 0], H.shape[0], &x[0, 0])
+            for row in range(1, x.shape[0]):
+                substitute(self.ops, &H[0, 0], H.shape[0], &x[row, 0])
+                self.team.poll()
+        return solutions
+
     cdef int solve_in_place(self, double* H, Py_ssize_t size, double* x) except -1 nogil:
         cdef double* least = <double*>self.floors.reserve(size * sizeof(double))
         cdef Py_ssize_t k

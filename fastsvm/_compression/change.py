@@ -1,0 +1,90 @@
+"""How far one model's answers are from another's, and which of its decision values matter most."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._model.pairs import pair_sides
+from fastsvm._model.rules import LabelRule, OneVsOne, OneVsRest, Regression, Rule
+from fastsvm._runtime.arrays import Floats
+
+AMPLIFICATION = 4
+NEAR = 0.1  # the share of the rows that count as near the boundary
+LEAST_WEIGHT = 0.02  # which keeps the scores and probabilities of the other rows
+ROUNDING = 1e-12  # of a prediction
+
+
+class Change(NamedTuple):
+    measured: float  # on the rows at hand
+    expected: float  # on others: a cautious estimate, which is no less
+
+
+def measure_change(rule: Rule, true: Floats, new: Floats) -> Change:
+    """The share of the labels that differ or, for a regression, the largest share of a column's variance lost."""
+    if isinstance(rule, Regression):
+        return _lost_variance(true, new)
+    return _changed_labels(rule, true, new)
+
+
+def _lost_variance(true: Floats, new: Floats) -> Change:
+    shares = np.square((new - true) / _spreads(true))
+    means = shares.mean(axis=0)
+    standard_errors = shares.std(axis=0) / math.sqrt(len(shares))
+    return Change(float(means.max()), float((means + standard_errors).max()))
+
+
+def _spreads(values: Floats) -> Floats:
+    """Each column's standard deviation, or for a constant one the size of its rounding."""
+    sizes = np.abs(values).max(axis=0)
+    sizes[sizes == 0] = 1
+    return np.asarray(sizes * np.maximum((values / sizes).std(axis=0), ROUNDING))
+
+
+def _changed_labels(rule: LabelRule, true: Floats, new: Floats) -> Change:
+    """Few labels change, so their count is noisy. Near a boundary the rows lie evenly, so errors that are several
+    times larger change that many times more, and either sign serves. This also sees errors that the training rows
+    would hide, since a fit pushes those away from its boundary."""
+    labels = rule.labels(true)
+
+    def count_changes(factor: float) -> int:
+        differs = rule.labels(true + factor * (new - true)) != labels
+        return int(np.count_nonzero(differs.reshape(len(true), -1).any(axis=1)))
+
+    measured = count_changes(1) / len(true)
+    amplified = count_changes(AMPLIFICATION) + count_changes(-AMPLIFICATION)
+    cautious = amplified + math.sqrt(amplified + 1)
+    return Change(measured, max(measured, cautious / (2 * AMPLIFICATION * len(true))))
+
+
+def fewest_rows(rule: Rule, tol: float) -> int:
+    """The fewest rows on which a change can be shown to be within `tol`."""
+    return 10 if isinstance(rule, Regression) else math.ceil(1 / (2 * AMPLIFICATION * tol))
+
+
+class Emphasis(NamedTuple):
+    scales: Floats  # (columns,): the size of an error that matters
+    weights: Floats  # (rows, columns): of the squared errors
+
+
+def emphasis_of(rule: Rule, values: Floats) -> Emphasis:
+    """A regression's values all count alike. Others count most where a small error would change the label."""
+    if isinstance(rule, Regression):
+        return Emphasis(_spreads(values), np.ones_like(values))
+    margins = _margins(rule, values)
+    is_joint = isinstance(rule, OneVsOne | OneVsRest)
+    near = np.quantile(margins.min(axis=1, keepdims=True) if is_joint else margins, NEAR, axis=0)
+    scales = np.maximum(near, LEAST_WEIGHT * _spreads(values).mean()) * np.ones(values.shape[1])
+    return Emphasis(scales, LEAST_WEIGHT + 1 / (1 + np.square(margins / scales)))
+
+
+def _margins(rule: LabelRule, values: Floats) -> Floats:
+    """About how far each value could move before its row's label changed."""
+    if values.shape[1] == 1 or not isinstance(rule, OneVsOne | OneVsRest):
+        return np.abs(values)
+    if isinstance(rule, OneVsRest):
+        second, best = np.partition(values, -2, axis=1)[:, -2:].T
+        return np.asarray(np.maximum(best[:, None] - values, (best - second)[:, None]))
+    winners = rule._replace(classes=np.arange(len(rule.classes))).labels(values)[:, None]
+    first, second = pair_sides(len(rule.classes))
+    return np.where((first == winners) | (second == winners), np.abs(values), np.inf)
