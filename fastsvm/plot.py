@@ -199,7 +199,10 @@ def convergence(model: Any, *, ax: Any = None) -> Any:
     if getattr(model, "loss_curve_", None):
         return _draw_objective(_axes(ax), model.loss_curve_)
     if not all(len(report.history) for report in model.report_):
-        raise ValueError("This model has no record of its training: it is LIBSVM's or LIBLINEAR's, or has one class.")
+        raise ValueError(
+            "This model has no record of its training: it is LIBSVM's or LIBLINEAR's, has one class, or is a budget "
+            "model, whose objective goes to its callback."
+        )
     ax = _axes(ax)
     for report in model.report_:
         values = np.maximum(report.history["violation"], model.tol / 100)

@@ -11,6 +11,7 @@ TYPES = ("c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr")
 C_SVC, NU_SVC, ONE_CLASS, EPSILON_SVR, NU_SVR = range(len(TYPES))  # the values of -s
 CLASSIFICATIONS = (C_SVC, NU_SVC)
 REGRESSIONS = (EPSILON_SVR, NU_SVR)
+SOLVERS = ("kernel", "linear", "sgd", "budget", "nystroem")
 FORMATS = ("fsvm", "onnx", "c", "libsvm", "liblinear")
 LIBSVM_FLAGS = tuple(f"-{letter}" for letter in "stdgrcnpmehbvluy")  # the last of each wins, as it does there
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed", "laplacian", "chi2", "cosine", "tanimoto", "minmax")
@@ -115,14 +116,15 @@ TRAIN: Options = {
     },
     "-v --folds": {"type": int, "help": "cross-validate, and write no model"},
     "--scoring": {"help": "with -v: a score to print as well, such as roc_auc or balanced_accuracy"},
-    "--solver": {"choices": ("kernel", "linear", "sgd", "nystroem"), "default": "kernel", "help": "(default kernel)"},
-    "--loss": {"help": "for the other solvers (default hinge, or epsilon_insensitive)"},
+    "--solver": {"choices": SOLVERS, "default": "kernel", "help": "(default kernel)"},
+    "--loss": {"help": "for the linear, sgd and nystroem solvers (default hinge, or epsilon_insensitive)"},
+    "--vectors": {"type": int, "help": "the most vectors of --solver budget (default 256)"},
     "--components": {"type": int, "help": "the landmarks of --solver nystroem (default 256)"},
-    "--stream": FLAG | {"help": "with --solver sgd: train from a shuffled copy on disk, in constant memory"},
+    "--stream": FLAG | {"help": "with --solver sgd or budget: train from a shuffled copy on disk, in constant memory"},
     "--checkpoint": {"metavar": "FILE", "help": "save the kernel solver's progress here, and resume from it"},
     "--scale": FLAG | {"help": "scale each feature to [-1, 1], and keep that in the model"},
     "--standardize": FLAG | {"help": "scale each numeric column to mean 0 and variance 1, and keep that in the model"},
-    "--max-iter": {"type": int, "help": "the most pair updates, Newton steps or epochs"},
+    "--max-iter": {"type": int, "help": "the most pair updates, steps or epochs"},
     "--max-time": {"type": number, "metavar": "SECONDS", "help": "wind up after this long"},
     "--seed": {"type": int, "default": 0, "help": "for folds and shuffling (default 0)"},
     "--categorical": {"action": "append", "default": [], "metavar": "COLUMN", "help": "treat a table's column as text"},
@@ -150,7 +152,7 @@ TUNE: Options = {
     "--halving": FLAG | {"help": "drop poor candidates on subsamples"},
     "--plot": {"metavar": "PICTURE", "help": "draw the scores"},
     "-m --cache-size": TRAIN["-m --cache-size"] | {"default": 1024.0, "help": "for kernel values (default 1024)"},
-    **_as_in_train("-e --tolerance", "--solver", "--loss", "--components"),
+    **_as_in_train("-e --tolerance", "--solver", "--loss", "--vectors", "--components"),
     **_as_in_train("-d --degree", "-r --coef0", "-h --shrinking", "-b --probability", "--weight"),
     **_as_in_train("--scale", "--standardize", "--max-iter", "--seed", "--categorical"),
 }
@@ -186,6 +188,14 @@ PREDICT: Options = {
     "--decision-values": FLAG | {"help": "write them too"},
     "--keep": DATA["--drop"] | {"help": "copy a table's column to the output, or several: a,b"},
 }
+COMPRESS: Options = {
+    "--tol": {
+        "type": number,
+        "help": "the share of labels that may change, or of a regressor's variance that may be lost (default 0.005)",
+    },
+    "--vectors": {"type": int, "help": "the most vectors to keep, in place of --tol"},
+    "--seed": {"type": int, "default": 0, "help": "for the split of the rows, and the samples (default 0)"},
+}
 PLOT: Options = {
     "--kind": {"choices": ("boundary", "convergence", "losses"), "help": "(default: by the files given)"},
     "--columns": {
@@ -207,6 +217,11 @@ COMMANDS: dict[str, tuple[str, str, Options]] = {
         "Score a model on data with targets, beside a model that ignores the features.",
         "data model",
         {"--plot": {"metavar": "PICTURE", "help": "draw the results"}} | DATA | RUNNING,
+    ),
+    "compress": (
+        "Write a kernel model with far fewer vectors, and nearly the same answers on rows like the data's.",
+        "data model output",
+        COMPRESS | DATA | RUNNING,
     ),
     "scale": ("Scale an svmlight file to standard output, as svm-scale does.", "data", SCALE),
     "info": ("Describe a model.", "model", {"--json": RUNNING["--json"]}),

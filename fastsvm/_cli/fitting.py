@@ -115,7 +115,7 @@ def write(
         "target": table.target if table else None,
         "estimator": type(model).__name__,
         "classes": getattr(model, "classes_", None),
-        "support_vectors": len(model.support_) if hasattr(model, "support_") else None,
+        "support_vectors": model._model_value().count_vectors(),
         "converged": all(report.converged for report in reports),
         "violation": max(report.violation for report in reports),
         "iterations": sum(report.iterations for report in reports),

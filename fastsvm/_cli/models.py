@@ -26,6 +26,8 @@ OTHER_SOLVERS = {
     ("sgd", C_SVC): "SGDClassifier",
     ("sgd", ONE_CLASS): "SGDOneClassSVM",
     ("sgd", EPSILON_SVR): "SGDRegressor",
+    ("budget", C_SVC): "BudgetSVC",
+    ("budget", EPSILON_SVR): "BudgetSVR",
     ("nystroem", C_SVC): "NystroemSVC",
     ("nystroem", EPSILON_SVR): "NystroemSVR",
 }
@@ -44,6 +46,7 @@ FLAGS = {  # for the parameters that have no flag of their own name, or have a s
     "gammas": "-g",
     "epsilons": "-p",
     "n_components": "--components",
+    "n_vectors": "--vectors",
     "n_jobs": "--jobs",
     "random_state": "--seed",
 }
@@ -77,7 +80,7 @@ class Choice(NamedTuple):
 def choose(options: Namespace) -> Choice:
     """The estimator and the kernel that the flags ask for. Flags that do not go together are refused."""
     solver = options.solver
-    has_kernel = solver in ("kernel", "nystroem")
+    has_kernel = solver in ("kernel", "budget", "nystroem")
     default_kernel = "rbf" if has_kernel else "linear"
     kernel = default_kernel if options.kernel is None else KERNELS[options.kernel]
     _require_consistent(options, kernel)
@@ -99,8 +102,12 @@ def _require_consistent(options: Namespace, kernel: str) -> None:
         raise ValueError("--scale is for features, not for a precomputed kernel.")
     if options.standardize and kernel == "precomputed":
         raise ValueError("--standardize is for features, not for a kernel's values.")
-    if options.loss and options.solver == "kernel":
+    if options.loss and options.solver in ("kernel", "budget"):
         raise ValueError("--loss needs --solver linear, sgd or nystroem.")
+    if options.vectors is not None and options.solver != "budget":
+        raise ValueError("--vectors needs --solver budget.")
+    if options.tolerance is not None and options.solver == "budget":
+        raise ValueError("--solver budget takes a fixed number of steps, so it has no -e. --max-iter sets that number.")
     if options.components is not None and options.solver != "nystroem":
         raise ValueError("--components needs --solver nystroem.")
     if options.checkpoint is not None and options.solver != "kernel":
@@ -161,7 +168,11 @@ def require_no_stray_index(options: Namespace, data: Outline) -> None:
 def make_model(options: Namespace, data: Outline) -> Any:
     """The unfitted estimator that the flags describe."""
     kind, kernel = choose(options)
-    if len(data.labels) == 1 and kind in ("NystroemSVC", "KernelSGDClassifier"):  # there is nothing to approximate
+    if len(data.labels) == 1 and kind in (
+        "BudgetSVC",
+        "NystroemSVC",
+        "KernelSGDClassifier",
+    ):  # there is nothing to approximate
         kind = "SVC"
     loss = _loss(options)
     offered = {
@@ -180,6 +191,7 @@ def make_model(options: Namespace, data: Outline) -> Any:
         "class_weight": _class_weight(options, data),
         "loss": loss,
         "n_components": options.components,
+        "n_vectors": options.vectors,
         "checkpoint": options.checkpoint,
         "max_iter": options.max_iter,
         "max_time": options.max_time,

@@ -1,4 +1,4 @@
-"""fastsvm train --stream: SGD on a file that is larger than memory, a chunk at a time."""
+"""fastsvm train --stream: training on a file that is larger than memory, a chunk at a time."""
 
 import math
 import os
@@ -153,6 +153,19 @@ def _label_array(labels: list[Any]) -> Array:
     if isinstance(largest, str):
         return np.array(labels, object)
     return np.array(labels, np.uint64 if largest >= 2**63 else None)
+
+
+def fit_budget(model: Any, chunks: ShuffledChunks, outline: Outline) -> None:
+    """Fit a model whose vectors move. The number of rows is known, so its steps follow the course of `fit`."""
+
+    def endlessly() -> Generator[tuple[Data, Array], None, None]:
+        while True:
+            with closing(iter(chunks)) as each:  # its thread must let go of the file
+                yield from each
+
+    first = chunks.first()
+    with closing(endlessly()) as stream:
+        model._fit_stream(first, stream, outline.rows, outline.labels)
 
 
 def fit_streaming(model: Any, chunks: ShuffledChunks, classes: Array) -> None:

@@ -3,6 +3,7 @@
 import csv
 import math
 import os
+import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from functools import partial
@@ -29,6 +30,8 @@ from fastsvm.io._model_text import why_not_text
 SUFFIXES = {".fsvm": "fsvm", ".onnx": "onnx", ".h": "c"}
 MOST_WEIGHTS = 10  # that `info` lists for a problem
 MOST_PROBLEMS = 30
+LARGE_EXPORT = 1e6  # bytes
+MANY_VECTORS = 500
 
 
 def info(options: Namespace) -> None:
@@ -64,7 +67,8 @@ def _description(estimator: Any, model: Model) -> dict[str, Any]:
         "target": table.target if table and table.target else None,
         "classes": estimator.classes_.tolist() if hasattr(estimator, "classes_") else None,
         "multilabel": getattr(estimator, "multilabel_", None),
-        "support_vectors": len(estimator.support_) if hasattr(estimator, "support_") else None,
+        "support_vectors": model.count_vectors(),
+        "compressed_from": getattr(estimator, "compression_", {}).get("original_vectors"),
         "scaled": bool(preprocessing.scaling),
         "probability": bool(model.calibration),
         "index_base": preprocessing.index_base,
@@ -123,6 +127,19 @@ def export(options: Namespace) -> None:
     if form == "text":
         _require_no_names(model_of(estimator, "fastsvm"))
     writers[form](estimator, options.output)
+    if os.path.isfile(options.output):
+        _mention_compress(estimator, os.path.getsize(options.output))
+
+
+def _mention_compress(estimator: Any, size: int) -> None:
+    function = estimator._model_function()
+    has_many_vectors = isinstance(function, KernelExpansion) and len(function.support) >= MANY_VECTORS
+    if size >= LARGE_EXPORT and has_many_vectors and not hasattr(estimator, "compression_"):
+        print(
+            f"fastsvm: note: the file takes {size / 1e6:,.1f} MB, for {len(function.support):,} vectors. "
+            "`fastsvm compress` often keeps the answers with a small part of them.",
+            file=sys.stderr,
+        )
 
 
 def _require_no_names(model: Model) -> None:

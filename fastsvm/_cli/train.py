@@ -45,7 +45,7 @@ def _train_in_memory(options: Namespace) -> Trained:
 
 
 def _train_streaming(options: Namespace) -> Trained:
-    from fastsvm._cli.stream import StreamedData, fit_streaming
+    from fastsvm._cli.stream import StreamedData, fit_budget, fit_streaming
 
     _require_streamable(options)
     if options.model:
@@ -63,7 +63,10 @@ def _train_streaming(options: Namespace) -> Trained:
         return write_single_class(options, outline, place)
     with data.shuffled() as chunks:
         list_columns(options, chunks.preprocessing.table, data.left_out)  # only now are its fills known
-        fit_streaming(model, chunks, outline.labels)
+        if options.solver == "budget":
+            fit_budget(model, chunks, outline)
+        else:
+            fit_streaming(model, chunks, outline.labels)
         X, y = chunks.first()
     outline = outline._replace(preprocessing=chunks.preprocessing)
     advise(options, review(options, model, Prepared(X, y, outline)))
@@ -71,11 +74,11 @@ def _train_streaming(options: Namespace) -> Trained:
 
 
 def _require_streamable(options: Namespace) -> None:
-    if choose(options).estimator not in ("SGDClassifier", "SGDRegressor"):
-        raise ValueError("--stream needs --solver sgd, -s 0 or -s 3, and the linear kernel.")
-    needs_noise = options.probability and options.type != C_SVC
-    if options.folds is not None or needs_noise:
-        raise ValueError("--stream cannot cross-validate, which -v and a regressor's -b 1 do.")
+    if choose(options).estimator not in ("SGDClassifier", "SGDRegressor", "BudgetSVC", "BudgetSVR"):
+        raise ValueError("--stream needs --solver sgd with the linear kernel, or --solver budget, and -s 0 or -s 3.")
+    has_own_probabilities = options.solver == "sgd" and options.type == C_SVC
+    if options.folds is not None or (options.probability and not has_own_probabilities):
+        raise ValueError("--stream cannot cross-validate, which -v does, and so does -b 1 except in an SGD classifier.")
 
 
 def _cross_validate(options: Namespace) -> None:

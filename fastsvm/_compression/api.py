@@ -24,6 +24,7 @@ from fastsvm._runtime.errors import warn
 from fastsvm._sklearn.pipelines import as_one_model
 from fastsvm._validation.parameters import NONE, check_parameter, draw_seeds, real
 
+DEFAULT_TOL = 0.005
 TOLERANCE = real("a number between 0 and 1", lambda value: 0 < value < 1)
 
 
@@ -31,7 +32,7 @@ def compress(
     model: Any,
     X: Any,
     *,
-    tol: float = 0.005,
+    tol: float = DEFAULT_TOL,
     n_vectors: int | None = None,
     random_state: Any = None,
     n_jobs: int | None = None,
@@ -129,7 +130,7 @@ def compress_rows(
         found = search.within(tol, verbose) if n_vectors is None else search.at_size(int(n_vectors), verbose)
     if found.function is None:
         warn(_failure(model, found, tol))
-        found = found._replace(change=0.0)
+        found = unchanged
     return _copy_with(estimator, found)
 
 

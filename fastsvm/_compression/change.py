@@ -11,7 +11,8 @@ from fastsvm._runtime.arrays import Floats
 
 AMPLIFICATION = 4
 NEAR = 0.1  # the share of the rows that count as near the boundary
-LEAST_WEIGHT = 0.02  # which keeps the scores and probabilities of the other rows
+LEAST_SCALE = 0.02  # of the values' spread
+LEAST_WEIGHT = 0.005  # which keeps the scores and probabilities of the other rows
 ROUNDING = 1e-12  # of a prediction
 
 
@@ -65,17 +66,18 @@ def fewest_rows(rule: Rule, tol: float) -> int:
 class Emphasis(NamedTuple):
     scales: Floats  # (columns,): the size of an error that matters
     weights: Floats  # (rows, columns): of the squared errors
+    largest_square: float  # in units of the usual error. Beyond it, the loss grows as a line.
 
 
 def emphasis_of(rule: Rule, values: Floats) -> Emphasis:
     """A regression's values all count alike. Others count most where a small error would change the label."""
     if isinstance(rule, Regression):
-        return Emphasis(_spreads(values), np.ones_like(values))
+        return Emphasis(_spreads(values), np.ones_like(values), largest_square=20)
     margins = _margins(rule, values)
     is_joint = isinstance(rule, OneVsOne | OneVsRest)
     near = np.quantile(margins.min(axis=1, keepdims=True) if is_joint else margins, NEAR, axis=0)
-    scales = np.maximum(near, LEAST_WEIGHT * _spreads(values).mean()) * np.ones(values.shape[1])
-    return Emphasis(scales, LEAST_WEIGHT + 1 / (1 + np.square(margins / scales)))
+    scales = np.maximum(near, LEAST_SCALE * _spreads(values).mean()) * np.ones(values.shape[1])
+    return Emphasis(scales, LEAST_WEIGHT + 1 / (1 + np.square(margins / scales)), largest_square=2)
 
 
 def _margins(rule: LabelRule, values: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,19 +15,27 @@ from fastsvm._predict.plan import Planner
 from fastsvm._runtime.arrays import Floats, Indices, take, to_dense
 from fastsvm._runtime.config import instruction_set
 from fastsvm._runtime.design import as_design
-from fastsvm._solve.budget.descent import Descent, Pace, Rows, rates_at
+from fastsvm._solve.budget.descent import Descent, Pace, Reach, Rows, rates_at
 from fastsvm._solve.budget.function import MOVING_KERNELS, is_too_sparse
 from fastsvm._solve.greedy import greedy_pivots
 
-BATCH_ROWS = 1056  # whole parts of the native gradient
-STEPS = 200  # at each size
-SQUARE_WIDTH = 40  # in units of the usual error. Beyond half of it, the loss grows as a line.
-PENALTY = 1e-8  # for kernel values of 1
+REACH = Reach(vectors=0.15, values=2.0)  # targets have no noise, so the steps can be bolder than a fit's
+PENALTY = 1e-10  # for kernel values of 1
 RIDGE = 1e-10  # of a diagonal
 FEWEST_CANDIDATES = 96
 SAMPLE_ROWS = 2048
 ROWS_PER_VECTOR = 8  # in the sample, if that makes more
 PICKED_FACTOR = 4  # on the sample, where it alone decides the weights
+
+
+class Effort(NamedTuple):
+    steps: int
+    batch_rows: int  # the fewest
+    rows_per_vector: int  # in a batch
+
+
+QUICK = Effort(100, 528, 4)
+THOROUGH = Effort(400, 1056, 20)
 
 
 def with_vectors(function: KernelExpansion, chosen: Indices, weights: Floats, intercepts: Floats) -> KernelExpansion:
@@ -57,6 +65,7 @@ class Imitation:
         self.scales = emphasis.scales
         self.targets = targets / self.scales
         self.weights = emphasis.weights
+        self.width = 2 * emphasis.largest_square
         self.priorities = self.weights.mean(axis=1)
         self.seeds = Seeds(seed)
         self.threads = threads
@@ -69,11 +78,11 @@ class Imitation:
         weights = self.scaled.coefficients * self.scales[:, None]
         return self.scaled._replace(coefficients=weights, intercepts=self.scaled.intercepts * self.scales)
 
-    def grow(self, size: int, effort: int = 1) -> None:
+    def grow(self, size: int, effort: Effort) -> None:
         """Add the teacher's vectors that best explain what the student lacks, and then let them all move."""
         unit = self._add_vectors(size)
         if self.moves and unit > 0 and len(self.chosen):
-            self._descend(unit, effort * STEPS)
+            self._descend(unit, effort)
 
     def _batches(self, size: int) -> Batches:
         return Batches(len(self.targets), size, np.cumsum(self.priorities), self.seeds.draw(1).item())
@@ -82,7 +91,8 @@ class Imitation:
         """Choose new vectors, and correct all the weights, on a sample. Returns the size of the errors that remain."""
         old = len(self.chosen)
         unused = np.setdiff1d(np.arange(len(self.teacher.support)), self.chosen)
-        offered = unused[self.seeds.permutation(len(unused))[: FEWEST_CANDIDATES + 2 * (size - old)]]
+        candidates = FEWEST_CANDIDATES + 2 * (size - old) if size > old else 0
+        offered = unused[self.seeds.permutation(len(unused))[:candidates]]
         sample_rows = max(SAMPLE_ROWS, ROWS_PER_VECTOR * size) * (1 if self.moves else PICKED_FACTOR)
         rows, shares = self._batches(sample_rows).of_step(0)
         row_weights = shares * self.priorities[rows]
@@ -115,15 +125,15 @@ class Imitation:
         each_alone = function._replace(coefficients=np.eye(count), intercepts=np.zeros(count))
         return Planner(each_alone).values(X, self.threads)
 
-    def _descend(self, unit: float, steps: int) -> None:
-        loss = TubeLoss(self.targets / unit, self.weights, 0.0, SQUARE_WIDTH)
-        total_cost = self.priorities.sum() * 2 / SQUARE_WIDTH  # so that the loss is the mean of e^2 / 2
+    def _descend(self, unit: float, effort: Effort) -> None:
+        loss = TubeLoss(self.targets / unit, self.weights, 0.0, self.width)
+        total_cost = self.priorities.sum() * 2 / self.width  # so that the loss is the mean of e^2 / 2
         with Team(self.threads) as team:
-            rows = Rows(self.X, loss, total_cost, self.scaled, team)
-            batches = self._batches(max(BATCH_ROWS, 4 * len(self.chosen)))
-            descent = Descent(self.scaled, Pace.at_rest(self.scaled, unit), rows, batches, PENALTY, team)
+            rows = Rows(self.X, loss, total_cost, self.scaled.kernel, team)
+            batches = self._batches(max(effort.batch_rows, effort.rows_per_vector * len(self.chosen)))
+            descent = Descent(self.scaled, Pace.at_rest(self.scaled, unit), rows, batches, PENALTY, team, REACH)
             before = descent.objective()
-            descent.run(rates_at((np.arange(steps) + 0.5) / steps))
+            descent.run(rates_at((np.arange(effort.steps) + 0.5) / effort.steps))
             if descent.objective() < before:
                 self.scaled = descent.placed.function()
 

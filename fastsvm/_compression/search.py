@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._compression.change import Change, emphasis_of, measure_change
-from fastsvm._compression.imitation import Imitation
+from fastsvm._compression.imitation import QUICK, THOROUGH, Effort, Imitation
 from fastsvm._core.runtime import Seeds
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.rules import Rule
@@ -25,10 +25,9 @@ CHECKED_SHARE = 1 / 4
 WORTHWHILE = 0.8  # the most that a smaller model may keep of the numbers
 FIRST_SIZE = 2
 LEAST_GROWTH, MOST_GROWTH = 1.2, 2.0
-ALWAYS_TRIED = 64  # vectors
-BEST_POWER = 1.25  # the change seldom falls faster than the size to this power
-CHEAP_WORK = 2e6  # vectors times numbers, which is about a step's multiplications for each row of the span
-FINAL_EFFORT = 4  # on the steps, at a size that was asked for
+USUAL_POWER, BEST_POWER = 0.75, 1.25  # the change falls as the size to some such power
+CHEAP_WORK = 1e6  # a function's vectors times its numbers, which the cost of a step follows
+NEAR = 4  # times tol: a change below it is worth thorough steps
 
 
 class Found(NamedTuple):
@@ -83,8 +82,8 @@ class Search:
         with _progress(verbose) as bar:
             for stage in stages:
                 if stage >= FIRST_SIZE:
-                    self._show(bar, stage / size, stage, self._try(stage))
-            change = self._try(size, FINAL_EFFORT)
+                    self._show(bar, stage / size, stage, self._try(stage, QUICK))
+            change = self._try(size, THOROUGH)
             self._show(bar, 1, size, change)
         return self._found(self.imitation.student, change)
 
@@ -92,23 +91,28 @@ class Search:
         """The first imitation whose change is within `tol`, of sizes that rise more slowly as they get nearer."""
         most = self._largest_worthwhile()
         size = min(FIRST_SIZE, most)
+        effort = QUICK
         with _progress(verbose) as bar:
             while size:
-                change = self._try(size)
+                change = self._try(size, effort)
+                if effort is QUICK and tol < change.expected < NEAR * tol:
+                    effort = THOROUGH
+                    continue
                 self._show(bar, min(tol / change.expected, 1) if change.expected else 1, size, change)
                 if change.expected <= tol:
                     return self._found(self.imitation.student, change)
-                hoped_for = size * (change.expected / tol) ** (1 / BEST_POWER)
-                if size == most or (size >= ALWAYS_TRIED and self._is_hopeless(size, hoped_for, most)):
+                excess = change.expected / tol
+                if size == most or self._is_hopeless(size, excess, most):
                     return self._found(None, change)
-                size = min(math.ceil(np.clip(hoped_for, LEAST_GROWTH * size, MOST_GROWTH * size)), most)
+                growth = np.clip(excess ** (1 / USUAL_POWER), LEAST_GROWTH, MOST_GROWTH)
+                size = min(math.ceil(growth * size), most)
         return Found(None, math.nan, 0, len(self.sums))
 
-    def _is_hopeless(self, size: int, hoped_for: float, most: int) -> bool:
-        """Would even a quick fall of the change need too many vectors? It can drop suddenly once the vectors suffice
-        for the function's shape, so sizes that are cheap beside the original are tried in any case."""
+    def _is_hopeless(self, size: int, excess: float, most: int) -> bool:
+        """Would even a quick fall of the change need too many vectors? It can also drop suddenly, once they suffice
+        for the function's shape, so the sizes that cost little are tried in any case."""
         is_cheap = size * count_numbers(self.imitation.scaled) < CHEAP_WORK
-        return hoped_for > most and not is_cheap
+        return size * excess ** (1 / BEST_POWER) > most and not is_cheap
 
     def _largest_worthwhile(self) -> int:
         function = self.function
@@ -117,7 +121,7 @@ class Search:
         by_numbers = (shape.rows * shape.length + function.coefficients.size) / (length + len(function.intercepts))
         return int(min(WORTHWHILE * min(by_numbers, shape.rows), MOST_VECTORS, len(self.imitation.targets)))
 
-    def _try(self, size: int, effort: int = 1) -> Change:
+    def _try(self, size: int, effort: Effort) -> Change:
         self.imitation.grow(size, effort)
         values = Planner(self.imitation.student).values(self.X, self.threads)
         return measure_change(self.rule, self.sums + self.own_terms, values + self.own_terms)

@@ -42,6 +42,7 @@ class BatchGradient(Gradient):
         batches: Batches,
         isa: str,
         precise: bool,
+        skips_zeros: bool,
         team: Team,
     ) -> None: ...
     def at(self, step: int) -> tuple[float, _Floats, _Floats]: ...

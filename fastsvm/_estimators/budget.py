@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fastsvm._estimators.chunks import ChunkedModel, classes_of_stream
-from fastsvm._estimators.intake import Intake, take_in
+from fastsvm._estimators.intake import take_in
 from fastsvm._estimators.linear.targets import SingleLabel
 from fastsvm._estimators.nystroem import NystroemSVC, NystroemSVR
 from fastsvm._estimators.protocol import defaults_of
@@ -21,14 +22,16 @@ from fastsvm._model.schema import check_sigmoids, count_classes, read_expansion,
 from fastsvm._runtime.arrays import Array, Data, Floats
 from fastsvm._solve.budget.calibration import calibrate
 from fastsvm._solve.budget.descent import Pace
-from fastsvm._solve.budget.fit import Fitted, fit
+from fastsvm._solve.budget.fit import Fitted, fit, fit_in_parts
 from fastsvm._solve.budget.function import MOST_VECTORS, MOVING_KERNELS, is_too_sparse
 from fastsvm._solve.budget.goals import Classes, Goal, Targets
 from fastsvm._solve.budget.schedule import warn_if_cut_short
-from fastsvm._solve.budget.stream import learn_chunk
+from fastsvm._solve.budget.start import Sample, sample_size
+from fastsvm._solve.budget.stream import Visits, learn_chunk
+from fastsvm._solve.linear.classes import positive_classes
 from fastsvm._solve.report import warn_unless_converged
 from fastsvm._solve.settings import Callback, Settings
-from fastsvm._validation.arrays import as_targets
+from fastsvm._validation.arrays import as_matrix, as_targets
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.labels import locate_labels
 from fastsvm._validation.parameters import CONSTRAINTS, POSITIVE, Constraint, draw_seeds, one_of, whole
@@ -43,6 +46,8 @@ BUDGET_CONSTRAINTS = CONSTRAINTS | {
 TOO_SPARSE = (
     "X is so wide and sparse that vectors cannot move in it: they would become dense, and far larger than its rows."
 )
+
+Chunk = tuple[Data, Array]  # rows, and their targets
 
 
 class BudgetModel(ChunkedModel):
@@ -92,6 +97,31 @@ class BudgetModel(ChunkedModel):
         """The fitted attributes, but for those that describe X."""
         raise NotImplementedError
 
+    def _fit_stream(self, first: Chunk, chunks: Iterator[Chunk], rows: int, classes: Array) -> None:
+        """Fit so many rows, which come round again and again in random chunks. `first` is any one of those."""
+        settings = self._begin()
+        X, described = take_in(self, first[0])
+        _require_room_to_move(X)
+        count = int(self.n_vectors)
+        seed = self._seed()
+        share = X.shape[0] / rows
+        goal = self._goal(first[1], 1 / share, X.shape[0], classes)
+        sample = Sample.of(X, goal, sample_size(goal.columns, count), seed)
+        sample = sample._replace(share=sample.share * share)
+        goals = ((as_matrix(X), self._goal(y, None, len(y), classes)) for X, y in chunks)
+        visits = Visits(goals, seed, settings.threads)
+        fitted = fit_in_parts(self._kernel_for(X), sample, rows, visits, count, seed, settings)
+        self._adopt(self._with_classes(attributes_of(fitted), classes) | described)
+        warn_if_cut_short(fitted.report)
+
+    def _goal(self, y: Any, sample_weight: Any, rows: int, classes: Any) -> Goal:
+        """The goal of a chunk's rows. A regressor has no `classes`."""
+        raise NotImplementedError
+
+    def _with_classes(self, fitted: dict[str, Any], classes: Any) -> dict[str, Any]:
+        """A stream's attributes, with any that only a classifier has."""
+        return fitted
+
     def _kernel_for(self, X: Data) -> Any:
         return resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X)
 
@@ -108,18 +138,21 @@ class BudgetModel(ChunkedModel):
         fitted = {name: picked[name] for name in kept if name in picked}
         return fitted | {"support_vectors_": picked["components_"], "_pace": None}
 
-    def _learn(self, intake: Intake, goal: Goal, settings: Settings) -> dict[str, Any]:
-        """The fitted attributes after one more chunk. The first gets a whole fit."""
-        X = intake.rows
+    def _learn(self, X: Any, y: Any, sample_weight: Any, classes: Array | None) -> Self:
+        """Learn from one more chunk. The first gets a whole fit."""
+        settings = self._begin()
+        X, described = self._take_chunk(X)
+        goal = self._goal(y, sample_weight, X.shape[0], classes)
+        require_some_weight(goal.costs)
         count = int(self.n_vectors)
-        if is_too_sparse(X):
-            raise ValueError(f"{TOO_SPARSE} Use fit, or for a stream KernelSGDClassifier or a linear SGD model.")
         if self._is_fitted:
             fitted = learn_chunk(self._past(), X, goal, count, self._seed(), settings)
         else:
+            _require_room_to_move(X)
             fitted = fit(self._kernel_for(X), X, goal, count, self._seed(), settings)
+        self._adopt(self._with_classes(attributes_of(fitted), classes) | described)
         warn_if_cut_short(fitted.report)
-        return attributes_of(fitted) | intake.attributes
+        return self
 
     def _past(self) -> Fitted:
         """Where the fitted model left its descent."""
@@ -145,6 +178,11 @@ class BudgetModel(ChunkedModel):
         if fields["_pace"] is not None:
             _check_pace(Fields(fields["_pace"]), function)
         return function
+
+
+def _require_room_to_move(X: Data) -> None:
+    if is_too_sparse(X):
+        raise ValueError(f"{TOO_SPARSE} Fit them in memory, where vectors are picked, or stream them to an SGD model.")
 
 
 def attributes_of(fitted: Fitted) -> dict[str, Any]:
@@ -234,24 +272,26 @@ class BudgetSVC(Classifier, BudgetModel):
         self
             This estimator.
         """
-        settings = self._begin()
         if not self._why_no_probabilities():
             raise ValueError(
                 "partial_fit holds no rows out, so it cannot calibrate. Set probability=False, or use fit."
             )
-        if isinstance(self.class_weight, str):
+        if isinstance(self._checked("class_weight"), str):
             raise ValueError("class_weight 'balanced' is not supported for partial_fit. Pass the weights as a dict.")
-        intake = self._take_chunk(X)
-        classes = classes_of_stream(self, classes)
-        rows = intake.rows.shape[0]
+        return self._learn(X, y, sample_weight, classes_of_stream(self, classes))
+
+    def _goal(self, y: Any, sample_weight: Any, rows: int, classes: Array) -> Classes:
         labels = locate_labels(y, rows, classes)
         weights = as_weights(sample_weight, rows)
-        factors = weigh_classes(self.class_weight, classes, labels)
-        own_weights = require_some_weight(weights * factors[labels])
-        goal = Classes(labels, len(classes), as_costs(self.C, own_weights), as_costs(self.C, weights))
-        fitted = self._learn(intake, goal, settings)
-        self._adopt(fitted | class_attributes(classes, fitted["intercept_"], factors[goal.positives] == 0))
-        return self
+        own_weights = weights * self._class_weights(classes)[labels]
+        return Classes(labels, len(classes), as_costs(self.C, own_weights), as_costs(self.C, weights))
+
+    def _with_classes(self, fitted: dict[str, Any], classes: Array) -> dict[str, Any]:
+        is_absent = self._class_weights(classes)[positive_classes(len(classes))] == 0
+        return fitted | class_attributes(classes, fitted["intercept_"], is_absent)
+
+    def _class_weights(self, classes: Array) -> Floats:
+        return weigh_classes(self.class_weight, classes, np.arange(len(classes)))
 
     def _fit_rows(self, X: Data, y: Any, sample_weight: Any, settings: Settings) -> dict[str, Any]:
         targets = SingleLabel(y, sample_weight, X.shape[0], self.C, self.class_weight)
@@ -333,14 +373,11 @@ class BudgetSVR(Regressor, BudgetModel):
         self
             This estimator.
         """
-        settings = self._begin()
-        intake = self._take_chunk(X)
-        self._adopt(self._learn(intake, self._goal(y, sample_weight, intake.rows.shape[0]), settings))
-        return self
+        return self._learn(X, y, sample_weight, None)
 
     def _fit_rows(self, X: Data, y: Any, sample_weight: Any, settings: Settings) -> dict[str, Any]:
         goal = self._goal(y, sample_weight, X.shape[0])
         return attributes_of(fit(self._kernel_for(X), X, goal, int(self.n_vectors), self._seed(), settings))
 
-    def _goal(self, y: Any, sample_weight: Any, rows: int) -> Targets:
+    def _goal(self, y: Any, sample_weight: Any, rows: int, classes: Any = None) -> Targets:
         return Targets(as_targets(y, rows), as_costs(self.C, as_weights(sample_weight, rows)), float(self.epsilon))

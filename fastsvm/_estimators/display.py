@@ -84,6 +84,12 @@ def _short(value: Any) -> str:
     return shortener.repr(value.tolist() if hasattr(value, "tolist") else value)
 
 
+def _count_vectors(model: Any) -> int | None:
+    if hasattr(model, "support_"):
+        return len(model.support_)
+    return model.support_vectors_.shape[0] if hasattr(model, "support_vectors_") else None
+
+
 def _report(estimator: Any) -> list[Row]:
     model = getattr(estimator, "best_estimator_", estimator)
     best = getattr(estimator, "best_params_", {})
@@ -91,7 +97,7 @@ def _report(estimator: Any) -> list[Row]:
     figures |= {
         "features": getattr(model, "n_features_in_", None),
         "classes": len(model.classes_) if hasattr(model, "classes_") else None,
-        "support vectors": len(model.support_) if hasattr(model, "support_") else None,
+        "support vectors": _count_vectors(model),
     }
     reports: Sequence[Report] = getattr(model, "report_", ())
     rows = []

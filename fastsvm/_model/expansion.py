@@ -28,7 +28,7 @@ class KernelExpansion(NamedTuple):
     counts: Array | None = None  # (classes,): the support vectors of each, for one-vs-one
     normals: Data = None  # (problems, features): what a linear kernel's expansions add up to
     is_whole_batch: bool = False  # a function's values depend on the batch, so `vectors` are all the training rows
-    is_precise: bool = False  # computed in float64, whatever the type of X
+    is_precise: bool = False  # its values are computed in float64, whatever the type of X
     radius: float = 0.0  # of a Ball
     total: float | None = None  # of a Sphere that was compressed: what its coefficients summed to before
 

@@ -45,6 +45,15 @@ class Model(NamedTuple):
         order: Array | None = getattr(self.rule, "order", None)
         return np.arange(len(self.labels)) if order is None else order
 
+    @property
+    def shares_vectors(self) -> bool:
+        """Is it one-vs-one, but with vectors that belong to no class? Compressing three or more classes makes it so."""
+        return isinstance(self.rule, OneVsOne) and len(self.labels) > 2 and getattr(self.function, "counts", 0) is None
+
+    def count_vectors(self) -> int | None:
+        """The vectors of a kernel model's function."""
+        return len(self.function.support) if isinstance(self.function, KernelExpansion) else None
+
     def without_names(self) -> Self:
         """The same model for features that come from a table, whose names have been checked."""
         if self.preprocessing.names is None:

@@ -85,7 +85,10 @@ class OneVsRest(NamedTuple):
         return self.order is not None and bool(self.order[-1])
 
     def is_close(self, values: Floats, errors: Floats) -> Array:
-        return np.ones(len(values), bool)  # no bound is worked out, since these models compute in float64 anyway
+        if values.shape[1] == 1:
+            return is_near_zero(values, errors)
+        second, best = np.partition(values, -2, axis=1)[:, -2:].T
+        return np.asarray(best - second <= 2 * errors)
 
     def labels(self, values: Floats) -> Array:
         if not len(self.classes):

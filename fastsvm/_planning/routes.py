@@ -303,6 +303,14 @@ def steps_by_column(features: int, length: float) -> bool:
     return is_dense and features >= 24
 
 
+# Vectors that move
+
+
+def skips_zeros_in_steps(features: int, nonzeros: float) -> bool:
+    """Should a step go over each row's non-zeros? Each of them costs about three dense features."""
+    return 4 * (nonzeros + 1) < features
+
+
 # Folds
 
 

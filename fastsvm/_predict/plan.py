@@ -212,17 +212,15 @@ class TilePlan(Plan):
         return self.plain.exact if narrow is None else NarrowWherePossible(self.plain.exact, narrow.exact)
 
     def for_values(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
-        if not self._suits_float32:
+        if self.function.is_precise or not self._suits_float32:
             return self.exact(X, n_jobs)
-        plain = self.plain.refined(is_in_doubt)
-        narrow = self._narrow_for_values(X.shape[0], n_jobs)
-        return plain if narrow is None else NarrowWherePossible(plain, narrow.refined(is_in_doubt))
+        return self._refined(X, n_jobs, is_in_doubt)
 
     def for_labels(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
         if not (routes.repays_rechecks(X.shape[0], self.row_cost) and self._suits_float32):
             return self.exact(X, n_jobs)
         narrow = self._narrow_for(Purpose.LABELS, X.shape[0], n_jobs)
-        return self.for_values(X, n_jobs, is_in_doubt) if narrow is None else narrow.refined(is_in_doubt)
+        return self._refined(X, n_jobs, is_in_doubt) if narrow is None else narrow.refined(is_in_doubt)
 
     def duels(self, X: Any, n_jobs: int | None) -> Duels | None:
         rows, width = X.shape
@@ -236,10 +234,16 @@ class TilePlan(Plan):
         evaluators = self._narrow_for(Purpose.LABELS, rows, n_jobs) or self.plain
         return evaluators.duels
 
+    def _refined(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
+        """Float32 values with the plain form's bits, and exact ones where they are in doubt."""
+        plain = self.plain.refined(is_in_doubt)
+        narrow = self._narrow_for_values(X.shape[0], n_jobs)
+        return plain if narrow is None else NarrowWherePossible(plain, narrow.refined(is_in_doubt))
+
     @cached_property
     def _suits_float32(self) -> bool:
         """May the function be evaluated in float32 at all?"""
-        if self.function.is_precise or self.bound.needs_float64 or self.bound.kernel.is_linear:
+        if self.bound.needs_float64 or self.bound.kernel.is_linear:
             return False
         return bool(LEAST_MASS < self.plain.plain_bound.mass < MOST_MASS)
 

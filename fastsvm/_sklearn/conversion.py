@@ -57,6 +57,10 @@ def to_sklearn(model: Any) -> Any:
     name = _namesake(ours, {name: getattr(fastsvm, name) for name in HOMES}, "to_sklearn")
     if value.classes is not None and len(value.classes) < 2:
         raise ValueError("The model has one class, and scikit-learn's classifiers need two or more.")
+    if value.shares_vectors:
+        raise ValueError(
+            "scikit-learn's SVMs cannot hold a compressed model's vectors, which three or more classes share."
+        )
     kernel = value.function.kernel
     if isinstance(kernel.name, str) and not kernel.libsvm_name:
         raise ValueError(f"scikit-learn's SVMs have no {kernel.name!r} kernel, so the model cannot be converted.")

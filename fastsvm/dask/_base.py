@@ -74,7 +74,7 @@ class DaskModel(Estimator):
 
         Returns
         -------
-        fastsvm.SVC, fastsvm.SVR or fastsvm.LinearSVC
+        estimator
             Fitted, and with all its methods. It shares its arrays with this one.
         """
         self._require_fitted()

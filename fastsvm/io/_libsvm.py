@@ -81,6 +81,8 @@ def _writable_function(model: Model) -> KernelExpansion:
         lost = why_not_libsvm(model.kind, model.classes, model.preprocessing)
     else:
         lost = "a kernel function" if isinstance(kernel, Function) else f"the {kernel.name!r} kernel"
+    if not lost and model.shares_vectors:
+        lost = "a compressed model's vectors, which three or more classes share"
     if lost or not isinstance(function, KernelExpansion):
         raise ValueError(f"LIBSVM's model format cannot hold {lost}. Use a .fsvm file.")
     return function

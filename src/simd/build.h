@@ -39,6 +39,7 @@ const simd_ops OPS = {
     .row_add = row_add,
     .rows_times = rows_times,
     .product = product,
+    .scatter = scatter,
     .signed_sums = signed_sums,
     .chain = chain,
     .truncate = truncate_weights,

@@ -37,6 +37,31 @@ PRIMITIVE void product(const simd_factor *left, ptrdiff_t count, ptrdiff_t depth
     }
 }
 
+/* `scatter` for a constant width, in vectors. */
+INLINE void scatter_of_width(const simd_rows *rows, ptrdiff_t count, const real *right, int width, ptrdiff_t stride,
+                             real *out) {
+    const real *values = rows->values;
+    for (ptrdiff_t r = 0; r < count; r++) {
+        vec own[STRIP];
+        UNROLL for (int v = 0; v < width; v++) own[v] = load(right + r * stride + v * LANES);
+        for (ptrdiff_t k = rows->starts[r], stop = rows->stops[r]; k <= stop; k++) {
+            real *into = out + rows->columns[k] * stride;
+            vec value = splat(values[k]);
+            UNROLL for (int v = 0; v < width; v++)
+                store(into + v * LANES, multiply_add(value, own[v], load(into + v * LANES)));
+        }
+    }
+}
+
+PRIMITIVE void scatter(const simd_rows *rows, ptrdiff_t count, const void *right, ptrdiff_t width, ptrdiff_t stride,
+                       void *out) {
+    ptrdiff_t at = 0;
+    for (; at + STRIP * LANES <= width; at += STRIP * LANES)
+        scatter_of_width(rows, count, (const real *)right + at, STRIP, stride, (real *)out + at);
+    for (; at < width; at += PANEL * LANES)
+        scatter_of_width(rows, count, (const real *)right + at, PANEL, stride, (real *)out + at);
+}
+
 PRIMITIVE void signed_sums(const simd_factor *left, ptrdiff_t count, ptrdiff_t depth, const void *right,
                            ptrdiff_t width, ptrdiff_t stride, void *out) {
     for (ptrdiff_t at = 0; at < width; at += PANEL * LANES) {

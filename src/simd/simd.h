@@ -151,6 +151,11 @@ typedef struct {
     void (*product)(const simd_factor *left, ptrdiff_t count, ptrdiff_t depth, const void *right, ptrdiff_t width,
                     ptrdiff_t stride, void *out);
 
+    /* out[column][j] += value * right[r][j], for each entry of each sparse row r < count, and for the one more that
+     * lies at its stop. `width` and `stride` are as in `product`. */
+    void (*scatter)(const simd_rows *rows, ptrdiff_t count, const void *right, ptrdiff_t width, ptrdiff_t stride,
+                    void *out);
+
     /* `product`, with the sign of left(r, k) less the old out[r][j] in place of left(r, k). */
     void (*signed_sums)(const simd_factor *left, ptrdiff_t count, ptrdiff_t depth, const void *right, ptrdiff_t width,
                         ptrdiff_t stride, void *out);

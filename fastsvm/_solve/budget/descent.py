@@ -7,7 +7,7 @@ weights' is a share of the errors that matter. So neither depends on the scale o
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,14 +17,13 @@ from fastsvm._kernels.forms.base import LARGEST_SAFE, SMALLEST_SAFE
 from fastsvm._kernels.placing import place
 from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF
 from fastsvm._model.expansion import KernelExpansion
-from fastsvm._runtime.arrays import Data, Floats, all_finite, is_sparse, sample_rows
+from fastsvm._planning import routes
+from fastsvm._runtime.arrays import Data, Floats, all_finite, sample_rows
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.config import instruction_set
 from fastsvm._runtime.design import as_design
-from fastsvm._solve.budget.function import PlacedFunction, overflow_guard, radius_of
+from fastsvm._solve.budget.function import PlacedFunction, centre_of, overflow_guard, radius_of
 
-VECTOR_REACH = 0.1
-VALUE_REACH = 0.5
 RBF_WIDTH = 1.7  # between placed rows, where the kernel has fallen to 1 / e
 WARM_UP = 0.05  # the share of the steps over which the rate rises
 MOST_NOISE = 0.02  # that float32 may add to a decision value, in units of the errors
@@ -36,6 +35,16 @@ RADIUS_ROWS = 256
 def rates_at(progress: Floats) -> Floats:
     """The rates at these shares of the way: they rise quickly, and fall slowly to zero, which averages noise out."""
     return np.asarray(np.minimum(progress / WARM_UP, np.maximum(1 - progress, 0) ** 1.5))
+
+
+class Reach(NamedTuple):
+    """How far a step may go, at a rate of 1."""
+
+    vectors: float = 0.1  # as a share of their length scale
+    values: float = 0.5  # in the pace's unit
+
+
+USUAL_REACH = Reach()
 
 
 class Pace(NamedTuple):
@@ -64,25 +73,41 @@ class State(NamedTuple):
 class Rows:
     """Rows to descend on, with their loss. `total_cost` is the sum of the costs in that."""
 
-    def __init__(self, X: Data, loss: RowLoss, total_cost: float, function: KernelExpansion, team: Team) -> None:
+    def __init__(self, X: Data, loss: RowLoss, total_cost: float, kernel: Any, team: Team) -> None:
         self.X = X
         self.design = as_design(X)
         self.loss = loss
         self.total_cost = total_cost
-        self.largest_norm = _largest_norm(X, function, team)
+        self.centre = centre_of(X, kernel)
+        self.largest_norm = 0.0  # once they are placed
+        nonzeros = 0
+        for start in range(0, X.shape[0], CHUNK_ROWS):  # so that the norms do not fill the memory
+            chunk = X[start : start + CHUNK_ROWS]
+            matrix = place(kernel, instruction_set(), chunk, UsedColumns(), self.centre, kernel.scale, team).matrix
+            self.largest_norm = max(self.largest_norm, matrix.largest_norm)
+            nonzeros += matrix.total_nonzeros
+        self.skips_zeros = routes.skips_zeros_in_steps(X.shape[1], nonzeros / X.shape[0])
 
 
 class Descent:
     """Minimises the rows' mean loss plus `penalty` |f|^2 / 2, where f is in the pace's unit."""
 
     def __init__(
-        self, function: KernelExpansion, pace: Pace, rows: Rows, batches: Batches, penalty: float, team: Team
+        self,
+        function: KernelExpansion,
+        pace: Pace,
+        rows: Rows,
+        batches: Batches,
+        penalty: float,
+        team: Team,
+        reach: Reach = USUAL_REACH,
     ) -> None:
+        self.reach = reach
         self.rows = rows
         self.batches = batches
         self.penalty = penalty
         self.team = team
-        self.placed = PlacedFunction(function, pace.unit, penalty, team)
+        self.placed = PlacedFunction(function, pace.unit, penalty, team, rows.centre)
         self.pace = pace._replace(vector_squares=pace.vector_squares.copy(), weight_squares=pace.weight_squares.copy())
         self.is_precise = False
         self._adam: Adam | None = None
@@ -112,7 +137,7 @@ class Descent:
             self._adam = None
         if self._adam is None:
             gradient = self._gradient(self.is_precise)
-            reaches = VECTOR_REACH * self._length_scale(), VALUE_REACH
+            reaches = self.reach.vectors * self._length_scale(), self.reach.values
             squares = self.pace.vector_squares, self.pace.weight_squares
             self._adam = Adam(gradient, self.placed.span, self.penalty, *reaches, *squares)
         return self._adam
@@ -131,6 +156,7 @@ class Descent:
             self.batches,
             instruction_set(),
             is_precise,
+            rows.skips_zeros,
             self.team,
         )
 
@@ -165,13 +191,3 @@ def descend_on(state: State, rows: Rows, batches: Batches, rates: Floats, team: 
     descent = Descent(state.function, state.pace, rows, batches, unit / state.total_cost, team)
     objective = unit * state.total_cost * descent.run(rates)
     return State(descent.placed.function(), descent.pace, state.total_cost, objective)
-
-
-def _largest_norm(X: Data, function: KernelExpansion, team: Team) -> float:
-    """The largest norm of a placed row, to within the vectors' own. Chunks keep the norms from filling the memory."""
-    kernel = function.kernel
-    is_centred = kernel.is_stationary and not is_sparse(X)
-    centre = np.array(function.vectors[0], np.float64) if is_centred else np.zeros(X.shape[1])
-    chunks = (X[start : start + CHUNK_ROWS] for start in range(0, X.shape[0], CHUNK_ROWS))
-    placed = (place(kernel, instruction_set(), each, UsedColumns(), centre, kernel.scale, team) for each in chunks)
-    return max(each.matrix.largest_norm for each in placed)

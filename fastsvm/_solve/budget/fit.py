@@ -47,7 +47,7 @@ def fit(kernel: TiledKernel, X: Data, goal: Goal, count: int, seed: int, setting
     whole = start.unit * goal.total_cost  # from the descent's objective to the SVM's
     schedule = Schedule(count_steps(X.shape[0], settings.max_iter), len(start.function.support), settings)
     with Team(settings.threads) as team:
-        rows = Rows(X, goal.loss(start.unit), goal.total_cost, start.function, team)
+        rows = Rows(X, goal.loss(start.unit), goal.total_cost, kernel, team)
         penalty = start.unit / goal.total_cost
         descent = Descent(start.function, pace, rows, goal.batches(BATCH_ROWS, seed), penalty, team)
         schedule.follow(lambda rates: whole * descent.run(rates))
@@ -59,7 +59,11 @@ def fit(kernel: TiledKernel, X: Data, goal: Goal, count: int, seed: int, setting
     # A descent that was stopped in full stride may be worse than its start.
     function = min(descent.placed.function(), start.function, key=objective_of)
     route = MOVING
-    if schedule.status == "converged" and kernel.is_definite and may_polish(function, np.count_nonzero(goal.costs)):
+    if (
+        schedule.status == "converged"
+        and kernel.is_definite
+        and may_polish(function, int(np.count_nonzero(goal.costs)))
+    ):
         best, is_best = polished(function, X, goal, settings._replace(tol=POLISH_TOL, max_iter=POLISH_STEPS))
         if is_best:
             function = best

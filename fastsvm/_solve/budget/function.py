@@ -39,6 +39,10 @@ def expansion(kernel: Any, vectors: Data, weights: Floats, intercepts: Floats) -
     return KernelExpansion(kernel, vectors, np.ascontiguousarray(weights), intercepts.copy(), places, is_precise=True)
 
 
+def centre_of(X: Data, kernel: Any) -> Floats:
+    return median_row(X) if kernel.is_stationary else np.zeros(X.shape[1])
+
+
 class PlacedFunction:
     """A function's vectors Z, with a column for each, and its weights A, with the intercepts last.
 
@@ -46,11 +50,13 @@ class PlacedFunction:
     is the mean loss plus `penalty` |f|^2 / 2.
     """
 
-    def __init__(self, function: KernelExpansion, unit: float, penalty: float, team: Team) -> None:
+    def __init__(
+        self, function: KernelExpansion, unit: float, penalty: float, team: Team, centre: Floats | None = None
+    ) -> None:
         self.kernel = function.kernel
         self.unit = unit
         self.vectors = to_dense(function.vectors).astype(np.float64)
-        self.centre = median_row(self.vectors) if self.kernel.is_stationary else np.zeros(self.vectors.shape[1])
+        self.centre = centre_of(self.vectors, self.kernel) if centre is None else centre
         with overflow_guard():
             self.Z = self._as_columns(self.vectors)
             self.A = np.column_stack([function.coefficients, function.intercepts]) / unit

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fastsvm._core.budget import Batches, MarginLoss, RowLoss, TubeLoss
-from fastsvm._runtime.arrays import Floats, Indices, median, sample_rows
+from fastsvm._runtime.arrays import CENTRE_SAMPLE, Floats, Indices, median, sample_rows
 from fastsvm._solve.dual import formulations
 from fastsvm._solve.dual.formulations import Problem
 from fastsvm._solve.linear.classes import one_against_rest, positive_classes
@@ -23,7 +23,11 @@ class Goal:
 
     costs: Floats  # (rows,)
     columns: int  # of decision values
-    shift = 0.0  # a typical target, which the linear solvers are better without
+
+    @cached_property
+    def shift(self) -> float:
+        """A typical target, which the linear solvers are better without."""
+        return 0.0
 
     @cached_property
     def total_cost(self) -> float:
@@ -133,7 +137,10 @@ class Targets(Goal):
         self.y = y
         self.costs = costs
         self.epsilon = epsilon
-        self.shift = median(sample_rows(y, 255))
+
+    @cached_property
+    def shift(self) -> float:
+        return median(sample_rows(self.y, CENTRE_SAMPLE))
 
     def loss(self, unit: float) -> RowLoss:
         return TubeLoss((self.y / unit)[:, None], self.costs[:, None], self.epsilon / unit, CORNER)

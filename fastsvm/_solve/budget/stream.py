@@ -47,7 +47,7 @@ def learn_chunk(past: Fitted, X: Data, goal: Goal, count: int, seed: int, settin
         function = _with_more_vectors(past.function, X[sample], count, team)
         if function is not past.function:
             pace = Pace.at_rest(function, pace.unit)
-        rows = Rows(X, goal.loss(pace.unit), goal.total_cost, function, team)
+        rows = Rows(X, goal.loss(pace.unit), goal.total_cost, function.kernel, team)
         rates = peak * (1 - np.arange(steps) / steps)
         state = descend_on(State(function, pace, total_cost, math.nan), rows, batches, rates, team)
     return Fitted(
@@ -77,7 +77,7 @@ class Visits:
 
     def _visit_next(self, state: State, team: Team) -> None:
         X, goal = next(each for each in self.chunks if each[1].total_cost)
-        self.rows = Rows(X, goal.loss(state.pace.unit), goal.total_cost, state.function, team)
+        self.rows = Rows(X, goal.loss(state.pace.unit), goal.total_cost, state.function.kernel, team)
         self.batches = goal.batches(BATCH_ROWS, self.seed)
         self.steps_left = math.ceil(PASSES * X.shape[0] / BATCH_ROWS)
 

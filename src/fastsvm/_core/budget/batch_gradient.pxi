@@ -9,7 +9,10 @@ cdef enum:
 
 @cython.final
 cdef class BatchGradient(Gradient):
-    """The gradient of `factor` times the sum of the rows' losses. Rows are placed as they are drawn."""
+    """The gradient of `factor` times the sum of the rows' losses. Rows are placed as they are drawn.
+
+    With `skips_zeros`, a kernel that would take the dense form takes the sparse one.
+    """
 
     cdef Design rows
     cdef const double[::1] centre
@@ -19,7 +22,7 @@ cdef class BatchGradient(Gradient):
     cdef Py_ssize_t step
 
     def __init__(self, recipe, double[:, ::1] Z, double[:, ::1] A, Design rows, const double[::1] centre, RowLoss loss,
-                 double factor, Batches batches, str isa, bint precise, Team team):
+                 double factor, Batches batches, str isa, bint precise, bint skips_zeros, Team team):
         if not rows.features == centre.shape[0] == Z.shape[0]:
             raise ValueError("The rows do not match the vectors.")
         self.rows = rows
@@ -29,6 +32,8 @@ cdef class BatchGradient(Gradient):
         self.factor = factor
         self.batches = batches
         self.prepare(recipe, find_isa(isa).float64 if precise else find_isa(isa).float32, Z, A, batches.size, team)
+        if skips_zeros and self.packed.kernel.form == SIMD_DENSE:
+            self.packed.kernel.form = SIMD_SPARSE
 
     def at(self, Py_ssize_t step):
         """The loss as that step's batch estimates it, and its gradient by Z and by A."""
@@ -67,11 +72,14 @@ cdef class BatchGradient(Gradient):
     cdef void load_row(self, Py_ssize_t row, Scratch* own, Py_ssize_t r) noexcept nogil:
         cdef const simd_ops* ops = self.packed.ops
         cdef char* x = real_at(ops, own.x, self.starts[r])
+        cdef int32_t* features = own.features + self.starts[r] if self.packed.kernel.form == SIMD_SPARSE else NULL
+        cdef Py_ssize_t length
         if ops.itemsize == 4:
-            place_row(&self.rows.X, row, &self.centre[0], self.scale, <float*>x)
+            length = place_row(&self.rows.X, row, &self.centre[0], self.scale, <float*>x, features)
         else:
-            place_row(&self.rows.X, row, &self.centre[0], self.scale, <double*>x)
-        set_real(ops, own.halves, r, half_of(&self.packed, ops.row_squares(x, self.packed.features)))
+            length = place_row(&self.rows.X, row, &self.centre[0], self.scale, <double*>x, features)
+        own.stops[r] = self.starts[r] + length
+        set_real(ops, own.halves, r, half_of(&self.packed, ops.row_squares(x, length)))
 
     cdef void expand(self, Scratch* own, Py_ssize_t count) noexcept nogil:
         """Compute the rows' kernel values and, if the columns are many, their weighted sums in place of G."""
@@ -114,10 +122,15 @@ cdef class BatchGradient(Gradient):
         cdef Py_ssize_t c
         for c in range(packed.columns):
             set_real(packed.ops, own.G, place * packed.column_width + c, own.values[c])
-        if r != place:
-            copy_line(packed.ops, own.x, packed.features + 1, r, place)
-            copy_line(packed.ops, own.K, packed.stride, r, place)
-            copy_line(packed.ops, own.halves, 1, r, place)
+        if r == place:
+            return
+        cdef Py_ssize_t length = own.stops[r] - self.starts[r]
+        own.stops[place] = self.starts[place] + length
+        copy_line(packed.ops, own.x, packed.features + 1, r, place)
+        copy_line(packed.ops, own.K, packed.stride, r, place)
+        copy_line(packed.ops, own.halves, 1, r, place)
+        if packed.kernel.form == SIMD_SPARSE:
+            memcpy(own.features + self.starts[place], own.features + self.starts[r], (length + 1) * sizeof(int32_t))
 
 
 cdef inline void copy_line(const simd_ops* ops, char* lines, Py_ssize_t length, Py_ssize_t source,
@@ -125,9 +138,9 @@ cdef inline void copy_line(const simd_ops* ops, char* lines, Py_ssize_t length, 
     memcpy(real_at(ops, lines, target * length), real_at(ops, lines, source * length), length * ops.itemsize)
 
 
-cdef void place_row(const MatrixView* X, Py_ssize_t row, const double* centre, double scale,
-                    floating* out) noexcept nogil:
-    """Write a placed row, and a 1 after it."""
+cdef Py_ssize_t place_row(const MatrixView* X, Py_ssize_t row, const double* centre, double scale, floating* out,
+                          int32_t* features) noexcept nogil:
+    """Write a placed row and a 1 after it, and return its length. With `features`, only its non-zeros are kept."""
     cdef RowView view = view_row(X, row)
     cdef Py_ssize_t k, column
     if view.columns:
@@ -143,3 +156,17 @@ cdef void place_row(const MatrixView* X, Py_ssize_t row, const double* centre, d
         for k in range(view.length):
             out[k] = <floating>(((<const double*>view.values)[k] - centre[k]) * scale)
     out[X.features] = 1
+    return squeeze(out, X.features + 1, features) - 1 if features else X.features
+
+
+cdef inline Py_ssize_t squeeze(floating* values, Py_ssize_t length, int32_t* features) noexcept nogil:
+    """Move the non-zeros to the front, with their places in `features`, and count them. It does not branch."""
+    cdef Py_ssize_t kept = 0
+    cdef Py_ssize_t k
+    cdef floating value
+    for k in range(length):
+        value = values[k]
+        values[kept] = value
+        features[kept] = <int32_t>k
+        kept += value != 0
+    return kept

@@ -22,6 +22,8 @@ cdef struct Scratch:  # one thread's, for one part
     char* x  # (PART_ROWS, features + 1): placed rows, each with a 1 after it
     char* halves  # (PART_ROWS,)
     double* values  # (columns,): one row's
+    ptrdiff_t* stops  # (PART_ROWS,): in the sparse form, where each row's 1 is
+    int32_t* features  # (PART_ROWS, features + 1): in the sparse form, those of the values in x
 
 
 cdef struct Sums:  # one part's
@@ -62,7 +64,8 @@ cdef class Gradient:
         cdef Py_ssize_t each_row = packed.features + 2 + 2 * packed.stride + packed.column_width
         cdef Py_ssize_t each_lane = packed.features + 1 + packed.columns
         cdef Py_ssize_t tail = (packed.columns + 1) * sizeof(double)
-        self.scratch_bytes = round_up(PART_ROWS * each_row * packed.ops.itemsize + tail, 64)
+        cdef Py_ssize_t indices = sizeof(ptrdiff_t) + (packed.features + 1) * sizeof(int32_t)  # of a row
+        self.scratch_bytes = round_up(PART_ROWS * (each_row * packed.ops.itemsize + indices) + tail, 64)
         self.sums_bytes = round_up(each_lane * packed.stride * packed.ops.itemsize + tail, 64)
         self.scratch_memory = Buffer()
         self.sums_memory = Buffer()
@@ -84,7 +87,7 @@ cdef class Gradient:
         return self.team.run(join_line, <void*>self, lines, self.parts * packed.vectors / 4.0)
 
     cdef simd_rows rows_in(self, Scratch* own) noexcept nogil:
-        return simd_rows(own.x, own.halves, NULL, &self.starts[0], NULL)
+        return simd_rows(own.x, own.halves, own.features, &self.starts[0], own.stops)
 
     cdef Scratch scratch_of(self, Py_ssize_t member) noexcept nogil:
         cdef const simd_ops* ops = self.packed.ops
@@ -95,6 +98,8 @@ cdef class Gradient:
         own.x = real_at(ops, own.G, PART_ROWS * self.packed.column_width)
         own.halves = real_at(ops, own.x, PART_ROWS * (self.packed.features + 1))
         own.values = <double*>real_at(ops, own.halves, PART_ROWS)
+        own.stops = <ptrdiff_t*>(own.values + self.packed.columns)
+        own.features = <int32_t*>(own.stops + PART_ROWS)
         return own
 
     cdef Sums sums_of(self, Py_ssize_t part) noexcept nogil:
@@ -124,6 +129,9 @@ cdef class Gradient:
             memcpy(sums.by_vectors, packed.by_feature, packed.features * packed.stride * ops.itemsize)
             ops.signed_sums(&x_by_feature, packed.features, count, own.pulls, packed.width, packed.stride,
                             sums.by_vectors)
+        elif packed.kernel.form == SIMD_SPARSE:
+            memset(sums.by_vectors, 0, (packed.features + 1) * packed.stride * ops.itemsize)
+            ops.scatter(&rows, count, own.pulls, packed.width, packed.stride, sums.by_vectors)
         else:
             ops.product(&x_by_feature, packed.features + 1, count, own.pulls, packed.width, packed.stride,
                         sums.by_vectors)

@@ -105,7 +105,9 @@ cdef void pack_panel_as(const Packed* packed, Py_ssize_t panel, floating* _kind)
     cdef Py_ssize_t live = min(lanes, packed.vectors - first)
     cdef Py_ssize_t in_strip = first % packed.ops.strip_lanes
     cdef simd_strip strip = strip_at(packed, first - in_strip)
-    cdef floating* values = <floating*>strip.values + in_strip * packed.features
+    cdef bint is_one_panel = packed.kernel.form == SIMD_SPARSE
+    cdef floating* values = <floating*>strip.values + in_strip * (1 if is_one_panel else packed.features)
+    cdef Py_ssize_t apart = packed.ops.strip_lanes if is_one_panel else lanes  # between features
     cdef double[SIMD_MOST_LANES] norms
     cdef const double* source
     cdef Py_ssize_t k, j, c
@@ -113,10 +115,11 @@ cdef void pack_panel_as(const Packed* packed, Py_ssize_t panel, floating* _kind)
     for k in range(packed.features):
         source = packed.Z + k * packed.vectors + first
         for j in range(live):
-            values[k * lanes + j] = <floating>source[j]
+            values[k * apart + j] = <floating>source[j]
             norms[j] += source[j] * source[j]
         if packed.kernel.term == SIMD_OVERLAP:
-            memcpy(<floating*>packed.by_feature + k * packed.stride + first, values + k * lanes, live * sizeof(floating))
+            memcpy(<floating*>packed.by_feature + k * packed.stride + first, values + k * apart,
+                   live * sizeof(floating))
     for j in range(live):
         (<floating*>strip.halves)[in_strip + j] = <floating>half_of(packed, norms[j])
     for c in range(packed.columns):

@@ -93,6 +93,7 @@ cdef extern from "simd.h" nogil:
         void (*rows_times)(const void**, ptrdiff_t, ptrdiff_t, const double*, ptrdiff_t, double*) noexcept nogil
         void (*product)(const simd_factor*, ptrdiff_t, ptrdiff_t, const void*, ptrdiff_t, ptrdiff_t,
                         void*) noexcept nogil
+        void (*scatter)(const simd_rows*, ptrdiff_t, const void*, ptrdiff_t, ptrdiff_t, void*) noexcept nogil
         void (*signed_sums)(const simd_factor*, ptrdiff_t, ptrdiff_t, const void*, ptrdiff_t, ptrdiff_t,
                             void*) noexcept nogil
         void (*chain)(simd_epilogue, const void*, ptrdiff_t, void*) noexcept nogil
