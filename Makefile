@@ -9,7 +9,7 @@ PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q -n auto --maxprocesses
 ZIG := $(abspath $(BIN)/python) -m ziglang cc -target $(MACHINE)-linux-gnu.2.17
 
 .PHONY: demo test test-long test-oldest lint sanitize sanitize-threads fuzz differential arm-check wheels cross-check install-check
-.PHONY: record bench routebench everydaybench accelbench advicebench sharingbench sweepbench searchbench scalebench limitbench filebench tablebench microbench docs clean
+.PHONY: record bench routebench everydaybench accelbench advicebench sharingbench sweepbench searchbench scalebench budgetbench limitbench filebench tablebench microbench docs clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -59,7 +59,7 @@ lint: $(VENV)/with-lint
 docs: $(VENV)/with-test
 	$(BIN)/python -m docs.make_api
 	$(BIN)/python -m docs.make_benchmarks
-	for chart in speed_chart everyday_chart; do $(BIN)/python examples/$$chart.py docs/figures; done
+	for chart in speed_chart everyday_chart few_vectors; do $(BIN)/python examples/$$chart.py docs/figures; done
 
 record: $(VENV)/with-peers
 	$(BIN)/python -m bench.record $(ARGS)
@@ -90,6 +90,9 @@ searchbench: $(VENV)/with-peers
 
 scalebench: $(VENV)/with-bench
 	$(BIN)/python -m bench.scale $(ARGS)
+
+budgetbench: $(VENV)/with-bench
+	$(BIN)/python -m bench.budget $(ARGS)
 
 limitbench: $(VENV)/with-bench
 	$(BIN)/python -m bench.limits $(ARGS)

@@ -1,6 +1,6 @@
 """Vectors that move: `python -m bench.budget [fits] [others] [compress] [sizes] [huge] [stream] [cluster]`.
 
-Exits with 1 if a part missed a target. Each table has the targets beside the figures.
+Exits with 1 if a part missed a target.
 """
 
 from __future__ import annotations
@@ -23,13 +23,19 @@ from bench.workloads import WORKLOADS, Split
 
 MILLION = 1_000_000
 TEST_ROWS = 200_000
-TARGETS = {
-    "million": (0.002, 30),
-    "flights": (0.0015, 5),
-    "adult": (0.003, 0),
-    "diamonds": (0.002, 0),
-}  # loss, speed-up
-OTHERS = "digits letter shuttle adult-c100 adult-poly adult-sigmoid fashion-20k wordnet-30k flights-100k".split()
+# The most that the score may fall short of the exact fit's, and the least speed-up.
+TARGETS = {"million": (0.002, 30), "flights": (0.0015, 5), "adult": (0.003, 0), "diamonds": (0.002, 0)}
+OTHERS = [
+    "digits",
+    "letter",
+    "shuttle",
+    "adult-c100",
+    "adult-poly",
+    "adult-sigmoid",
+    "fashion-20k",
+    "wordnet-30k",
+    "flights-100k",
+]
 SIZES = (8, 16, 32, 64, 128, 256, 512)
 
 

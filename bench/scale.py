@@ -1,4 +1,4 @@
-"""Large data: `python -m bench.scale [growth] [nystroem] [dask]`. Exits with 1 if a fit missed `tol`."""
+"""Large data: `python -m bench.scale [growth] [dask]`. Exits with 1 if a fit missed `tol`."""
 
 from __future__ import annotations
 
@@ -97,17 +97,6 @@ def growth() -> bool:
     return missed
 
 
-def nystroem() -> None:
-    workload, exact = WORKLOADS["flights"], None
-    X, y, X_test, y_test = workload.load()
-    print_heading("model", "fit s", "share of the exact time", "score")
-    for model in (fastsvm.SVC(), *(fastsvm.NystroemSVC(n_components=count) for count in (128, 192, 256, 512))):
-        title = f"{model.n_components} landmarks" if exact else "exact"
-        seconds = min(timed(lambda model=model: model.set_params(**workload.params).fit(X, y))[1] for _ in range(2))
-        exact = exact or seconds
-        print_row([title, f"{seconds:.3g}", f"{seconds / exact:.2f}", f"{model.score(X_test, y_test):.4f}"])
-
-
 def dask() -> bool:
     import dask.array as da
     from distributed import Client, LocalCluster, wait
@@ -141,4 +130,4 @@ def run_parts(description: str, *functions: Callable[[], object]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(run_parts(__doc__, growth, nystroem, dask))
+    sys.exit(run_parts(__doc__, growth, dask))

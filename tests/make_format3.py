@@ -2,6 +2,7 @@
 
 import pickle
 
+import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
@@ -20,10 +21,35 @@ def pipeline():
     return fastsvm.from_sklearn(steps.fit(RECORDS, [k % 2 for k in range(20)]))
 
 
+LINE = np.linspace(-2, 2, 600)[:, None]
+THIRDS = np.digitize(LINE[:, 0], [-0.7, 0.7])
+PLACES = [[-1.5], [0.0], [1.5]]
+
+
+def predictions(model):
+    return model.predict(PLACES)
+
+
+def compressed(model, y):
+    return fastsvm.compress(model.fit(LINE, y), LINE, n_vectors=3)
+
+
 # The name of the file: how to make the model, how to use it, and what that gives.
 CASES = {
     "encoder": (lambda: fastsvm.TableEncoder().fit(RECORDS), lambda model: model.transform(QUERY), [[1, -1, 0, 1, 1]]),
     "pipeline": (pipeline, lambda model: model.predict(QUERY), [6 / 13]),
+    "budget_svc": (lambda: fastsvm.BudgetSVC(n_vectors=5, probability=True).fit(LINE, THIRDS), predictions, [0, 1, 2]),
+    "budget_svr": (
+        lambda: fastsvm.BudgetSVR(n_vectors=12, C=100, epsilon=0).fit(LINE, LINE[:, 0] ** 2),
+        predictions,
+        [2.25, 0, 2.25],
+    ),
+    "compressed_svc": (lambda: compressed(fastsvm.SVC(probability=True), THIRDS), predictions, [0, 1, 2]),
+    "compressed_svdd": (
+        lambda: compressed(fastsvm.SVDD(kernel="poly", degree=2, coef0=1), None),
+        predictions,
+        [-1, 1, -1],
+    ),
 }
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ import numpy as np
 from fastsvm import (
     SVC,
     SVR,
+    BudgetSVC,
+    BudgetSVR,
     KernelSGDClassifier,
     LinearSVC,
     LinearSVR,
@@ -43,9 +45,11 @@ OTHERS = [
     NystroemSVC,
     NystroemSVR,
     SGDOneClassSVM,
+    BudgetSVC,
+    BudgetSVR,
 ]
 CALIBRATED = [
-    *((kind, {"probability": True, "random_state": 0}) for kind in (SVC, NuSVC, LinearSVC, NystroemSVC)),
+    *((kind, {"probability": True, "random_state": 0}) for kind in (SVC, NuSVC, LinearSVC, NystroemSVC, BudgetSVC)),
     (SGDClassifier, {"loss": "log_loss", "alpha": 0.01, "random_state": 0}),
     (SGDClassifier, {"loss": "modified_huber", "alpha": 0.01, "random_state": 0}),
     (KernelSGDClassifier, {"loss": "log_loss", "random_state": 0}),

@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import LeaveOneOut
 
-from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, SGDClassifier
+from fastsvm import SVC, SVR, BudgetSVC, LinearSVC, LinearSVR, NuSVC, SGDClassifier
 from fastsvm._planning import routes
 from fastsvm.accel._seams import PATCH
 from fastsvm.model_selection import cross_val_predict
@@ -183,6 +183,9 @@ JOBS = {
         SGDClassifier(alpha=1, max_iter=10, tol=None, random_state=0),
         partial(blobs, 5000, 300, 3),
     ),
+    "skips_zeros_in_steps": fit(
+        "BudgetSVC, 70,000 x 200, 2% set", BudgetSVC(n_vectors=128, max_iter=200), partial(levels, 70_000, 200, [2.0])
+    )._replace(tolerance=0.01),
     "repays_fold_matrix": folds("10 folds, SVC on 200 x 5,000", SVC(), partial(blobs, 200, 5000, 2, 0.2), 10),
     "shortens_fold_rows": folds("10 folds, LinearSVR on 200 x 5,000", LinearSVR(), partial(blobs, 200, 5000), 10),
     "repays_leaving_out": LEFT_OUT,

@@ -86,6 +86,34 @@ static void check_rows(void) {
     for (ptrdiff_t k = 0; k < FEATURES; k++) expect("row_add", w[k], before[k] + 0.3 * get(x, k), 4);
 }
 
+/* The three products of a gradient, with the rows of x as the left factor's columns. */
+static void check_gradients(void) {
+    static double product[FEATURES * LANES], signs[FEATURES * LANES], scattered[FEATURES * LANES];
+    static int32_t columns[ROWS * FEATURES];
+    ptrdiff_t starts[ROWS], stops[ROWS], width = LANES - ops->panel_lanes;
+    fill(x, ROWS * FEATURES, -1, 1), fill(partial, ROWS * LANES, -1, 1), fill(z, FEATURES * LANES, -1, 1);
+    for (ptrdiff_t k = 0; k < FEATURES * LANES; k++) set(signs, k, get(z, k)), set(scattered, k, 0);
+    for (ptrdiff_t k = 0; k < ROWS * FEATURES; k++) columns[k] = k % FEATURES;
+    for (ptrdiff_t r = 0; r < ROWS; r++) starts[r] = r * FEATURES, stops[r] = starts[r] + FEATURES - 1;
+    simd_factor left = {x, 1, FEATURES};
+    simd_rows rows = {x, NULL, columns, starts, stops};
+    ops->product(&left, FEATURES, ROWS, partial, width, LANES, product);
+    ops->signed_sums(&left, FEATURES, ROWS, partial, width, LANES, signs);
+    ops->scatter(&rows, ROWS, partial, width, LANES, scattered);
+    for (ptrdiff_t at = 0; at < FEATURES * LANES; at++) {
+        if (at % LANES >= width) continue;
+        double sum = 0, signed_sum = 0;
+        for (ptrdiff_t r = 0; r < ROWS; r++) {
+            double value = get(x, r * FEATURES + at / LANES), weight = get(partial, r * LANES + at % LANES);
+            sum += value * weight;
+            signed_sum += ((value > get(z, at)) - (value < get(z, at))) * weight;
+        }
+        expect("product", get(product, at), sum, 300);
+        expect("scatter", get(scattered, at), sum, 300);
+        expect("signed_sums", get(signs, at), signed_sum, 300);
+    }
+}
+
 static void check_transpose(void) {
     const void *rows[16];
     fill(x, ROWS * FEATURES, -1, 1);
@@ -127,6 +155,7 @@ int main(void) {
             if (kernel.term == SIMD_HARMONIC && kernel.form == SIMD_DENSE) continue;
             check_tiles(kernel, choice < 72 ? 1 : ops->strip_lanes);
             check_rows();
+            check_gradients();
             check_transpose();
             check_scans();
         }

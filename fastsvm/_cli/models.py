@@ -106,8 +106,6 @@ def _require_consistent(options: Namespace, kernel: str) -> None:
         raise ValueError("--loss needs --solver linear, sgd or nystroem.")
     if options.vectors is not None and options.solver != "budget":
         raise ValueError("--vectors needs --solver budget.")
-    if options.tolerance is not None and options.solver == "budget":
-        raise ValueError("--solver budget takes a fixed number of steps, so it has no -e. --max-iter sets that number.")
     if options.components is not None and options.solver != "nystroem":
         raise ValueError("--components needs --solver nystroem.")
     if options.checkpoint is not None and options.solver != "kernel":

@@ -12,6 +12,7 @@ from fastsvm._kernels import TILED_KERNEL, kernel_class, resolve_kernel
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.schema import check_sigmoids, count_classes, read_expansion, store_expansion
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices
+from fastsvm._runtime.errors import warn
 from fastsvm._solve.dual import formulations
 from fastsvm._solve.linear.solve import LinearSolver
 from fastsvm._solve.nystroem.landmarks import Landmarks
@@ -40,6 +41,8 @@ class Nystroem(ExactModel):
         chosen = choose_landmarks(kernel, X, costs, int(self.n_components), pilots, self._seed(), settings)
         with Team(settings.threads) as team:
             landmarks = Landmarks(kernel, X, X[chosen], float(costs.sum()), settings.cache_bytes, team)
+        if landmarks.may_hide_features:
+            warn("The kernel's values are so large that rounding may hide features. Scale the features, or lower C.")
 
         def attributes(W: Floats) -> dict[str, Any]:
             return {

@@ -19,12 +19,14 @@ HISTORY: np.dtype[Any] = np.dtype([(name, np.float64) for name in HISTORY_FIELDS
 class Report:
     """How the solve of one problem ended: an entry in an estimator's `report_`.
 
-    SGD has no dual problem, so its `violation`, `gap` and `dual_objective` are NaN, and its `history` is empty.
+    SGD and the budget estimators have no dual problem, so their `violation`, `gap` and `dual_objective` are NaN, and
+    their `history` is empty.
 
     Attributes
     ----------
     converged : bool
-        Whether the violation is at most `tol`. In SGD, whether the descent levelled off.
+        Whether the violation is at most `tol`. In SGD, whether the descent levelled off. In a budget
+        estimator, whether it took all its steps.
     status : str
         `"converged"`; what stopped it early: `"max_iter"`, `"max_time"`, `"callback"`, `"budget"` (the work
         budget of `max_iter=-1`) or `"stalled"` (rounding hides any further progress); `"unbounded"` (no hard
@@ -39,8 +41,9 @@ class Report:
         The relative difference of the two objectives. At a large C it can be wide though the KKT violation is
         small, because each slack is multiplied by C.
     primal_objective : float
-        An upper bound on the optimum. In SGD it is the last epoch's mean objective. Like `gap`, it is NaN for
-        an indefinite kernel.
+        An upper bound on the optimum. In SGD it is the last epoch's mean objective, and in a budget
+        estimator an estimate from a sample, with the loss's corners rounded. Like `gap`, it is NaN for an indefinite
+        kernel.
     dual_objective : float
         A lower bound on the optimum. In a kernel SVM with over 1,024 support vectors, both objectives may share
         a float32 error of about one part in a million.

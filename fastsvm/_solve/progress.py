@@ -25,14 +25,14 @@ class Progress:
     problem : int
         Which problem is being solved, from 0.
     n_problems : int
-        How many there are. SGD reports on all its classes together, as one.
+        How many there are. SGD and the budget estimators report on all their classes together, as one.
     iterations : int
         This problem's iterations so far, as `max_iter` counts them.
     violation : float
         What must fall to `tol`. It is a running estimate, in a kernel SVM over the active set, so it can rise.
-        It is NaN in SGD.
+        It is NaN in SGD and the budget estimators.
     dual_objective : float
-        Its value now. It is NaN in SGD.
+        Its value now. It is NaN in SGD and the budget estimators.
     n_support : int
         The number of support vectors now. It is 0 in SGD, which does not count them.
     seconds : float

@@ -20,11 +20,13 @@ from fastsvm._solve.budget.descent import Pace, Rows, State, descend_on
 from fastsvm._solve.budget.fit import Fitted, fit_in_parts
 from fastsvm._solve.budget.function import averaged
 from fastsvm._solve.budget.goals import Goal
-from fastsvm._solve.budget.schedule import BATCH_ROWS
+from fastsvm._solve.budget.schedule import BATCH_ROWS, count_steps
 from fastsvm._solve.budget.start import Sample, sample_size
 from fastsvm._solve.settings import Settings
 from fastsvm.dask._workers import WorkerData, Workers
 
+# Every worker repeats the part of a step that does not depend on the rows, so they take fewer and larger steps.
+STEP_FACTOR = 1.5
 FEWEST_BATCH_ROWS = 660  # on a worker
 DEALT = "dealt"  # the token of rows that may come back changed without harm
 
@@ -44,12 +46,15 @@ def fit_remotely(
 ) -> Fitted:
     """The best function that can be found with at most `count` vectors, on the workers' `rows` rows."""
     sample = _gather_sample(workers, make_goal, sample_size(columns, count) / rows, seed)
+    if settings.max_iter < 0 and sample.share < 1:
+        settings = settings._replace(max_iter=int(count_steps(rows, settings.max_iter) / STEP_FACTOR))
     with _dealt(workers, rows) as hands:
         advance = partial(_advance, hands, make_goal, seed, settings.threads)
         return fit_in_parts(kernel, sample, rows, advance, count, seed, settings)
 
 
 def _gather_sample(workers: Workers, make_goal: MakeGoal, share: float, seed: int) -> Sample:
+    """A share of each worker's rows, or all of them if that share is 1 or more."""
     parts = workers.call(_sample_rows, make_goal, share, seed, needs_state=False)
     hands, counts = zip(*parts, strict=True)
     X, y, weights = _joined(hands)
@@ -106,7 +111,7 @@ def _take_hands(dealt: list[tuple[Hand, int | None]]) -> WorkerData:
 
 def _advance(workers: Workers, make_goal: MakeGoal, seed: int, threads: int, state: State, rates: Floats) -> State:
     """Let every worker take these steps from the same state, and average where they get to."""
-    batch_rows = max(BATCH_ROWS // len(workers.data), FEWEST_BATCH_ROWS)
+    batch_rows = max(int(STEP_FACTOR * BATCH_ROWS / len(workers.data)), FEWEST_BATCH_ROWS)
     replies = workers.call(_take_steps, make_goal, state, rates, batch_rows, seed, needs_state=False)
     states, costs = zip(*(reply for reply in replies if reply is not None), strict=True)
     shares = np.array(costs) / sum(costs)

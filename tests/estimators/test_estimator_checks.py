@@ -11,7 +11,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from fastsvm import SVC, SVCCV, SVDD, SVR, SVRCV, LinearSVC, NuSVC, QuantileSVR
+from fastsvm import SVC, SVCCV, SVDD, SVR, SVRCV, BudgetSVC, BudgetSVR, LinearSVC, NuSVC, QuantileSVR
 from tests.problems import FAMILY, OTHERS, blobs
 from tests.sweeps import long
 
@@ -53,6 +53,8 @@ def failures(model):
         *[(SVDD, {"kernel": kernel}) for kernel in ("rbf", "linear")],
         (QuantileSVR, {"C": 10}),
         (SVC, {"kernel": "laplacian"}),
+        *[(kind, {"n_vectors": 24, "max_iter": 30}) for kind in (BudgetSVC, BudgetSVR)],
+        long(BudgetSVC, {"n_vectors": 24, "max_iter": 30, "probability": True}),
         (LinearSVC, {"penalty": "l1"}),
         (LinearSVC, {"multi_class": "crammer_singer"}),
     ],

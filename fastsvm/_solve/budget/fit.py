@@ -64,7 +64,9 @@ def fit(kernel: TiledKernel, X: Data, goal: Goal, count: int, seed: int, setting
         and kernel.is_definite
         and may_polish(function, int(np.count_nonzero(goal.costs)))
     ):
-        best, is_best = polished(function, X, goal, settings._replace(tol=POLISH_TOL, max_iter=POLISH_STEPS))
+        best, is_best = polished(
+            function, X, goal, start.unit, settings._replace(tol=POLISH_TOL, max_iter=POLISH_STEPS)
+        )
         if is_best:
             function = best
             route = f"{MOVING}, Newton"

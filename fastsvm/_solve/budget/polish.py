@@ -30,10 +30,15 @@ def may_polish(function: KernelExpansion, rows: int) -> bool:
     return rows <= MOST_ROWS and rows * len(function.intercepts) <= MOST_VALUES
 
 
-def polished(function: KernelExpansion, X: Data, goal: Goal, settings: Settings) -> tuple[KernelExpansion, bool]:
-    """The function with new weights, and whether those are within the settings' `tol` of the best."""
+def polished(
+    function: KernelExpansion, X: Data, goal: Goal, unit: float, settings: Settings
+) -> tuple[KernelExpansion, bool]:
+    """The function with new weights, and whether those are within the settings' `tol` of the best.
+
+    `unit` is the size of the errors that matter.
+    """
     with Team(settings.threads) as team:
-        landmarks = Landmarks(function.kernel, X, function.vectors, goal.total_cost, CACHE_BYTES, team)
+        landmarks = Landmarks(function.kernel, X, function.vectors, goal.total_cost / unit, CACHE_BYTES, team)
     problems = [goal.linear_problem(column) for column in range(goal.columns)]
     posed = [(column, problem) for column, problem in enumerate(problems) if problem is not None]
 
@@ -53,4 +58,6 @@ def polished(function: KernelExpansion, X: Data, goal: Goal, settings: Settings)
         weights[column] = landmarks.expansions(solution.W)[:, 0]
         intercepts[column] = solution.W[-1, 0] + goal.shift
     is_converged = all(solution.report.converged for solution in solutions)
-    return expansion(function.kernel, function.vectors, weights, intercepts), is_converged
+    return expansion(
+        function.kernel, function.vectors, weights, intercepts
+    ), is_converged and not landmarks.may_hide_features

@@ -18,8 +18,8 @@ from fastsvm._solve.settings import Settings
 BATCH_ROWS = 3960  # whole parts of the native gradient
 FEWEST_STEPS = 500
 PASSES = 1.5  # over rows that are too many for FEWEST_STEPS to see
-ROUNDS = 20  # between which the watchers hear of the progress
-MOST_ROUND_STEPS = 100
+ROUNDS = 20  # between which the watchers hear of the progress, and a cluster's workers of each other
+FEWEST_ROUND_STEPS, MOST_ROUND_STEPS = 25, 100
 MOVING = "moving vectors"  # the route
 CAUSES = {"max_time": "The time ran out (max_time)", "callback": "The callback asked for it"}
 
@@ -55,7 +55,8 @@ class Schedule:
                 bar.close()
 
     def _next_rates(self) -> Floats:
-        count = min(math.ceil(self.steps / ROUNDS), MOST_ROUND_STEPS, self.steps - self.done)
+        usual = max(math.ceil(self.steps / ROUNDS), FEWEST_ROUND_STEPS)
+        count = min(usual, MOST_ROUND_STEPS, self.steps - self.done)
         progress = (self.done + np.arange(count) + 0.5) / self.steps
         if self.settings.deadline == math.inf:
             return rates_at(progress)

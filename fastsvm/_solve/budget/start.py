@@ -31,6 +31,7 @@ CANDIDATES = 1024  # of the support vectors, and as many of all the rows
 EXACT_TOL = 1e-4  # for targets of size 1
 EXACT_STEPS = 1000  # for each variable
 NEWTON_STEPS = 12
+WILDEST_NORM = 1e100  # of a row that may become a vector
 UNIT_ROWS = 2048
 
 
@@ -78,11 +79,16 @@ def find_start(kernel: TiledKernel, sample: Sample, count: int, seed: int, setti
     exact = _exact_within(count, bound, goal, pilot, settings) if sample.share == 1 else None
     with Team(settings.threads) as team:
         function = _whole(kernel, X, exact) if exact else _cut_down(bound, X, pilot, count, team)
+    unit = _unit_of(function, X, goal, settings.threads)
     if not (exact or kernel.is_definite) and may_polish(function, X.shape[0]):  # it has no true projection
-        function, _ = polished(function, X, goal, settings._replace(tol=PILOT_TOL, max_iter=NEWTON_STEPS))
-    rows = sample_rows(np.arange(X.shape[0]), UNIT_ROWS)
-    unit = goal.only(rows).unit(Planner(function).values(X[rows], settings.threads))
+        function, _ = polished(function, X, goal, unit, settings._replace(tol=PILOT_TOL, max_iter=NEWTON_STEPS))
+        unit = _unit_of(function, X, goal, settings.threads)
     return Start(function, unit, exact.reports if exact else [])
+
+
+def _unit_of(function: KernelExpansion, X: Data, goal: Goal, threads: int) -> float:
+    rows = sample_rows(np.arange(X.shape[0]), UNIT_ROWS)
+    return goal.only(rows).unit(Planner(function).values(X[rows], threads))
 
 
 def _exact_within(count: int, bound: BoundTiles, goal: Goal, pilot: Pilot, settings: Settings) -> Pilot | None:
@@ -124,11 +130,15 @@ def _cut_down(bound: BoundTiles, X: Data, pilot: Pilot, count: int, team: Team) 
     kernel = bound.kernel
     most = max(CANDIDATES, count)
     candidates = np.union1d(pilot.support[:most], np.arange(min(X.shape[0], most)))
+    is_tame = np.asarray(bound.matrix.norms)[candidates] < WILDEST_NORM
+    candidates = candidates[is_tame] if is_tame.any() else candidates
     source = bound.tiles(team)
     values = np.array([source.apply_array(pilot.support[b != 0], b[b != 0], candidates, True) for b in pilot.weights])
     if not all_finite(values):
         raise overflow_error("The kernel's values overflow float64.")
-    chosen = kernel_pivots(bound, candidates, values, count, team) if kernel.is_definite else slice(count)
+    masses = np.abs(pilot.weights).sum(axis=1, keepdims=True)
+    evened = values / np.sqrt(np.where(masses > 0, masses, 1))  # or a small class would get no vector
+    chosen = kernel_pivots(bound, candidates, evened, count, team) if kernel.is_definite else slice(count)
     vectors = X[candidates[chosen]]
     blank = expansion(kernel, vectors, np.zeros((len(values), vectors.shape[0])), pilot.intercepts)
     placed = PlacedFunction(blank, 1.0, 0.0, team)

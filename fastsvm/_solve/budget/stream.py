@@ -22,7 +22,9 @@ from fastsvm._solve.greedy import kernel_pivots
 from fastsvm._solve.settings import Settings
 
 CHUNK_PASSES = 4  # over a chunk that will not come again
-CAUTION = 0.3  # a factor on the rate, since a few steps have no time to average their noise out
+# A step's rate is the root of so many rows, or of four batches if that is less, over all the rows so far.
+RATE_ROWS = 128
+HIGHEST_RATE = 0.5
 FEWEST_STEPS = 8  # for a chunk
 FEWEST_BATCH_ROWS = 132  # unless the chunk has fewer
 
@@ -30,7 +32,7 @@ FEWEST_BATCH_ROWS = 132  # unless the chunk has fewer
 def learn_chunk(past: Fitted, X: Data, goal: Goal, count: int, seed: int, settings: Settings) -> Fitted:
     """Take a few steps on the chunk. The objective is that of all the rows so far, for which the chunk stands.
 
-    The rate falls as the root of a batch's share of those, so a new chunk moves the function by about as much as it
+    The rate falls as the root of their number, so a new chunk moves the function by about as much as it
     would move the optimum.
     """
     began = time.monotonic()
@@ -42,7 +44,7 @@ def learn_chunk(past: Fitted, X: Data, goal: Goal, count: int, seed: int, settin
     draws = CHUNK_PASSES * X.shape[0]
     batches = goal.batches(min(max(draws // FEWEST_STEPS, FEWEST_BATCH_ROWS), BATCH_ROWS), seed)
     steps = math.ceil(draws / batches.size)
-    peak = CAUTION * math.sqrt(share * batches.size / X.shape[0])
+    peak = min(math.sqrt(min(4 * batches.size, RATE_ROWS) * share / X.shape[0]), HIGHEST_RATE)
     with Team(settings.threads) as team:
         function = _with_more_vectors(past.function, X[sample], count, team)
         if function is not past.function:

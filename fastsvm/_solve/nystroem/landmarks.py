@@ -16,7 +16,7 @@ from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF
 from fastsvm._kernels.tiles import CrossKernel
 from fastsvm._runtime.arrays import Array, Data, Floats, Indices, all_finite
 from fastsvm._runtime.design import as_design
-from fastsvm._runtime.errors import overflow_error, warn
+from fastsvm._runtime.errors import overflow_error
 from fastsvm._runtime.workers import interruptibly
 
 CHUNK_VALUES = 1 << 21
@@ -47,6 +47,7 @@ class Landmarks:
         K = _finite(bound.tiles(team).block_array(self.columns, self.columns, True))
         negligible = NEGLIGIBLE * len(K) / total_cost
         self.precise, self.strengths, self.basis = _whiten(K, negligible, self.cross.loses_digits())
+        self.may_hide_features = WEAKEST_IN_FLOAT64 * self.strengths[-1] > negligible / NEGLIGIBLE  # by its rounding
         self.form = bound.form
         self.features = len(self.strengths)
         self.mapping = np.zeros((self.features + 1, self.count + 1))  # B', and the constant feature as it is
@@ -139,8 +140,6 @@ def _whiten(K: Floats, negligible: float, is_rough: bool) -> tuple[bool, Floats,
     precise = bool(is_rough or is_ill_conditioned or is_noisy)
     weakest_share = WEAKEST_IN_FLOAT64 if precise else WEAKEST_IN_FLOAT32
     is_kept = strengths > max(weakest_share * largest, 1e-290)
-    if WEAKEST_IN_FLOAT64 * largest > negligible / NEGLIGIBLE:
-        warn("The kernel's values are so large that rounding may hide features. Scale the features, or lower C.")
     if not is_kept.any():
         return precise, np.zeros(1), np.zeros((len(K), 1))
     return precise, strengths[is_kept], np.ascontiguousarray(directions[:, is_kept] / np.sqrt(strengths[is_kept]))

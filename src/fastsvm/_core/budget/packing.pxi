@@ -87,7 +87,7 @@ cdef inline simd_strip strip_at(const Packed* packed, Py_ssize_t first) noexcept
 
 
 cdef inline double half_of(const Packed* packed, double norm) noexcept nogil:
-    return packed.half_constant + packed.half_per_norm * norm
+    return packed.half_per_norm * norm if packed.half_per_norm else packed.half_constant
 
 
 cdef void pack_panel(void* context, Py_ssize_t panel, Py_ssize_t _member) noexcept nogil:
