@@ -174,7 +174,7 @@ def loss_curves(names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
 
 
 def convergence(model: Any, *, ax: Any = None) -> Any:
-    """Draw each problem's KKT violation or duality gap against the iterations; for SGD, the objective by epoch.
+    """Draw each problem's KKT violation or duality gap against the iterations, or else the objective as it fell.
 
     Parameters
     ----------
@@ -197,12 +197,9 @@ def convergence(model: Any, *, ax: Any = None) -> Any:
     """
     model = as_one_model(model)._underlying()
     if getattr(model, "loss_curve_", None):
-        return _draw_objective(_axes(ax), model.loss_curve_)
+        return _draw_objective(_axes(ax), model.loss_curve_, "round" if hasattr(model, "n_vectors") else "epoch")
     if not all(len(report.history) for report in model.report_):
-        raise ValueError(
-            "This model has no record of its training: it is LIBSVM's or LIBLINEAR's, has one class, or is a budget "
-            "model, whose objective goes to its callback."
-        )
+        raise ValueError("This model has no record of its training: it is LIBSVM's or LIBLINEAR's, or has one class.")
     ax = _axes(ax)
     for report in model.report_:
         values = np.maximum(report.history["violation"], model.tol / 100)
@@ -213,10 +210,10 @@ def convergence(model: Any, *, ax: Any = None) -> Any:
     return finish(ax, "iterations", "duality gap", entries)
 
 
-def _draw_objective(ax: Any, by_epoch: list[float]) -> Any:
-    ax.plot(1 + np.arange(len(by_epoch)), by_epoch, marker=".")
-    ax.set_yscale("log" if min(by_epoch) > 0 else "linear")
-    return finish(ax, "epoch", "objective", [])
+def _draw_objective(ax: Any, curve: list[float], unit: str) -> Any:
+    ax.plot(1 + np.arange(len(curve)), curve, marker=".")
+    ax.set_yscale("log" if min(curve) > 0 else "linear")
+    return finish(ax, unit, "objective", [])
 
 
 def search_heatmap(search: Any, *, ax: Any = None) -> Any:

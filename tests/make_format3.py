@@ -47,7 +47,7 @@ CASES = {
     "compressed_svc": (lambda: compressed(fastsvm.SVC(probability=True), THIRDS), predictions, [0, 1, 2]),
     "compressed_svdd": (
         lambda: compressed(fastsvm.SVDD(kernel="poly", degree=2, coef0=1), None),
-        predictions,
+        lambda model: model.predict([[-1.9], [0.8], [1.9]]),
         [-1, 1, -1],
     ),
 }

@@ -81,7 +81,8 @@ def test_attributes_are_a_fitted_estimators(kind, request):
     if name_of(kind) in GROUPS["Dask"]:
         request.getfixturevalue("client")
     entries, takes = documented(kind, "Attributes"), kind().get_params()
-    fullest = kind(**{"kernel": "linear"} if "kernel" in takes else {}).fit(pd.DataFrame(X, columns=["a", "b"]), Y)
+    takes_linear = "kernel" in takes and kind._constraints["kernel"].accepts("linear")
+    fullest = kind(**{"kernel": "linear"} if takes_linear else {}).fit(pd.DataFrame(X, columns=["a", "b"]), Y)
     with_columns = {"multilabel_", "n_outputs_"} & entries.keys()
     assert attributes_of(fullest) == entries.keys() - with_columns
     assert not with_columns or with_columns < attributes_of(kind().fit(X, X > 0))

@@ -60,7 +60,7 @@ def compress(
         be lost. It has no effect with `n_vectors`.
     n_vectors : int, optional
         The most vectors to keep, in place of `tol`. The limit is 4,096.
-    random_state : int, numpy RandomState or None
+    random_state : int or numpy RandomState, optional
         Seeds the split of X and the samples, which with None are fixed.
     n_jobs : int, optional
         Threads. The default is the model's.

@@ -65,6 +65,7 @@ class BudgetModel(ChunkedModel):
     dual_coef_: Floats  # (problems, vectors)
     intercept_: Floats
     n_iter_: int
+    loss_curve_: list[float]
     report_: list[Report]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -136,7 +137,8 @@ class BudgetModel(ChunkedModel):
         picked = self._picker(n_components=self.n_vectors, **shared).fit(X, y, sample_weight)._fitted_attributes()
         kept = ("dual_coef_", "intercept_", "_kernel", "n_iter_", "report_", "classes_", "probA_", "probB_")
         fitted = {name: picked[name] for name in kept if name in picked}
-        return fitted | {"support_vectors_": picked["components_"], "_pace": None}
+        objective = sum(report.primal_objective for report in picked["report_"])
+        return fitted | {"support_vectors_": picked["components_"], "loss_curve_": [objective], "_pace": None}
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, classes: Array | None) -> Self:
         """Learn from one more chunk. The first gets a whole fit."""
@@ -190,6 +192,7 @@ def attributes_of(fitted: Fitted) -> dict[str, Any]:
     return store_expansion(function, "support_vectors_") | {
         "n_iter_": fitted.report.iterations,
         "report_": [fitted.report],
+        "loss_curve_": list(fitted.curve) or [fitted.report.primal_objective],
         "_kernel": function.kernel._asdict(),
         "_pace": fitted.pace._asdict() | {"total_cost": fitted.total_cost},
     }

@@ -110,6 +110,7 @@ BAD_PARAMETERS = {
     "callback": [3],
     "checkpoint": [3, ""],
     "n_components": [0, 1.5],
+    "n_vectors": [0, 1.5, 4097],
     "warm_start": [1],
     **{name: ["yes"] for name in ("dual", "fit_intercept", "penalize_intercept", "shuffle", "early_stopping")},
     **{name: ["other"] for name in ("loss", "penalty", "multi_class", "learning_rate")},

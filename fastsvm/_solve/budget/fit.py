@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ class Fitted(NamedTuple):
     pace: Pace
     total_cost: float  # of all the rows so far
     report: Report
+    curve: Sequence[float] = ()  # the objective in each round, if there were any
 
 
 def fit(kernel: TiledKernel, X: Data, goal: Goal, count: int, seed: int, settings: Settings) -> Fitted:
@@ -72,7 +73,7 @@ def fit(kernel: TiledKernel, X: Data, goal: Goal, count: int, seed: int, setting
             route = f"{MOVING}, Newton"
     objective = objective_of(function) if kernel.is_definite else math.nan
     report = descent_report(schedule.status, objective, schedule.done, began, route)
-    return Fitted(function, descent.pace, goal.total_cost, report)
+    return Fitted(function, descent.pace, goal.total_cost, report, schedule.curve)
 
 
 def fit_in_parts(
@@ -95,7 +96,7 @@ def fit_in_parts(
     schedule.follow(run)
     objective = state.objective if kernel.is_definite else math.nan
     report = descent_report(schedule.status, objective, schedule.done, began, MOVING)
-    return Fitted(state.function, state.pace, total_cost, report)
+    return Fitted(state.function, state.pace, total_cost, report, schedule.curve)
 
 
 def as_exact_fit(start: Start, total_cost: float, began: float) -> Fitted:

@@ -37,6 +37,7 @@ class Schedule:
         self.settings = settings
         self.began = time.monotonic()
         self.done = 0
+        self.curve: list[float] = []  # each round's objective
         self.status = "converged"
 
     def follow(self, run: Callable[[Floats], float]) -> None:
@@ -47,6 +48,7 @@ class Schedule:
                 rates = self._next_rates()
                 objective = run(rates)
                 self.done += len(rates)
+                self.curve.append(objective)
                 if bar:
                     bar.show(0, self.done / self.steps, f"step {self.done:,}, objective {objective:.4g}")
                 self._check(objective)
