@@ -24,6 +24,8 @@ from fastsvm._runtime.errors import warn
 from fastsvm._sklearn.pipelines import as_one_model
 from fastsvm._validation.parameters import NONE, check_parameter, draw_seeds, real
 
+FEWEST_CHECKED = 10  # rows
+SURE_CHANGES = 10  # among all the rows, at a share of tol
 DEFAULT_TOL = 0.005
 TOLERANCE = real("a number between 0 and 1", lambda value: 0 < value < 1)
 
@@ -50,8 +52,8 @@ def compress(
     Parameters
     ----------
     model : estimator
-        One of fastsvm's that has a kernel, fitted. A Pipeline or a search becomes the one model that `from_sklearn`
-        makes of it, and a Dask estimator its local one. It is not changed.
+        One of fastsvm's that has a kernel, fitted. A search stands for its best model, a Pipeline for the one that
+        `from_sklearn` makes of it, and a Dask estimator for its local one. It is not changed.
     X : array-like or sparse matrix of shape (n_samples, n_features)
         Rows like those that the model will meet, as `predict` takes them. They need no labels, and may be the
         training rows. At most 131,072 are used.
@@ -91,6 +93,8 @@ def compress(
     for name, value in {"random_state": random_state, "n_jobs": n_jobs, "verbose": verbose}.items():
         check_parameter("compress", name, value)
     estimator = as_one_model(model)
+    if type(estimator).__module__.startswith("sklearn."):
+        raise TypeError("compress takes one of fastsvm's estimators. Convert scikit-learn's with fastsvm.from_sklearn.")
     value = model_of(estimator, "compress")
     estimator = estimator._underlying()
     require_vectors(value)
@@ -120,10 +124,10 @@ def compress_rows(
     if count <= (n_vectors or 1):
         return _copy_with(estimator, unchanged)
 
-    needed = fewest_rows(model.rule, tol) if n_vectors is None else 1
-    if count_checked(count_rows(rows)) < needed or count_rows(rows) < 2:
+    needed = max(fewest_rows(model.rule, tol) if n_vectors is None else 0, FEWEST_CHECKED)
+    if count_checked(count_rows(rows)) < needed:
         purpose = f"to show that a change is within tol={tol:g}" if n_vectors is None else "to measure the change"
-        least = max(round(needed / CHECKED_SHARE), 2)
+        least = round(needed / CHECKED_SHARE)
         raise ValueError(f"X has {count_rows(rows):,} rows, and compress needs {least:,} {purpose}. Give it more.")
     with np.errstate(under="ignore"):
         search = Search(function, model.rule, rows, seed, threads)
@@ -159,7 +163,11 @@ def _failure(model: Model, found: Found, tol: float) -> str:
         return message
     what = "of the variance was lost" if isinstance(model.rule, Regression) else "of the labels changed"
     message += f" With {found.size:,}, {found.change:.2%} {what} on {found.checked_rows:,} rows."
-    advice = "Give it more rows to be sure of that" if found.change <= tol else "Raise tol"
+    advice = (
+        f"That is too few to be sure of it. Give it {SURE_CHANGES / tol:,.0f} rows or more"
+        if found.change <= tol
+        else "Raise tol"
+    )
     return f"{message} {advice}, or set n_vectors."
 
 

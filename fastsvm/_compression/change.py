@@ -60,7 +60,7 @@ def _changed_labels(rule: LabelRule, true: Floats, new: Floats) -> Change:
 
 def fewest_rows(rule: Rule, tol: float) -> int:
     """The fewest rows on which a change can be shown to be within `tol`."""
-    return 10 if isinstance(rule, Regression) else math.ceil(1 / (2 * AMPLIFICATION * tol))
+    return 1 if isinstance(rule, Regression) else math.ceil(1 / (2 * AMPLIFICATION * tol))
 
 
 class Emphasis(NamedTuple):

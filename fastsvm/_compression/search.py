@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import closing, nullcontext
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ FIRST_SIZE = 2
 LEAST_GROWTH, MOST_GROWTH = 1.2, 2.0
 USUAL_POWER, BEST_POWER = 0.75, 1.25  # the change falls as the size to some such power
 CHEAP_WORK = 1e6  # a function's vectors times its numbers, which the cost of a step follows
+OVERSHOT = 0.8  # times tol
 NEAR = 4  # times tol: a change below it is worth thorough steps
 
 
@@ -78,14 +80,15 @@ class Search:
 
     def at_size(self, size: int, verbose: bool) -> Found:
         """The best imitation with at most so many vectors. It grows by stages, whose vectors serve better."""
-        stages = [math.ceil(size / 4**power) for power in (2, 1)]
+        stages = [(math.ceil(size / 4**power), QUICK) for power in (2, 1) if size >= FIRST_SIZE * 4**power]
+        tried = []
         with _progress(verbose) as bar:
-            for stage in stages:
-                if stage >= FIRST_SIZE:
-                    self._show(bar, stage / size, stage, self._try(stage, QUICK))
-            change = self._try(size, THOROUGH)
-            self._show(bar, 1, size, change)
-        return self._found(self.imitation.student, change)
+            for stage, effort in [*stages, (size, THOROUGH)]:
+                change = self._try(stage, effort)
+                self._show(bar, stage / size, stage, change)
+                tried.append((change.expected, -stage, self._found(self.imitation.student, change)))
+        *_, best = min(tried, key=lambda each: each[:2])
+        return best
 
     def within(self, tol: float, verbose: bool) -> Found:
         """The first imitation whose change is within `tol`, of sizes that rise more slowly as they get nearer."""
@@ -94,19 +97,30 @@ class Search:
         effort = QUICK
         with _progress(verbose) as bar:
             while size:
+                smaller = copy(self.imitation)
                 change = self._try(size, effort)
-                if effort is QUICK and tol < change.expected < NEAR * tol:
-                    effort = THOROUGH
-                    continue
                 self._show(bar, min(tol / change.expected, 1) if change.expected else 1, size, change)
                 if change.expected <= tol:
-                    return self._found(self.imitation.student, change)
+                    return self._trimmed(smaller, change, tol)
+                if effort is QUICK and change.expected < NEAR * tol:
+                    effort = THOROUGH
+                    continue
                 excess = change.expected / tol
                 if size == most or self._is_hopeless(size, excess, most):
                     return self._found(None, change)
                 growth = np.clip(excess ** (1 / USUAL_POWER), LEAST_GROWTH, MOST_GROWTH)
                 size = min(math.ceil(growth * size), most)
         return Found(None, math.nan, 0, len(self.sums))
+
+    def _trimmed(self, smaller: Imitation, change: Change, tol: float) -> Found:
+        """The imitation that has met `tol` or, if it overshot, one midway from the `smaller` one that failed."""
+        found = self._found(self.imitation.student, change)
+        midway = math.ceil(math.sqrt(len(smaller.chosen) * found.size))
+        if change.expected > OVERSHOT * tol or not len(smaller.chosen) < midway < found.size / LEAST_GROWTH:
+            return found
+        self.imitation = smaller
+        change = self._try(midway, THOROUGH)
+        return self._found(self.imitation.student, change) if change.expected <= tol else found
 
     def _is_hopeless(self, size: int, excess: float, most: int) -> bool:
         """Would even a quick fall of the change need too many vectors? It can also drop suddenly, once they suffice
@@ -122,8 +136,21 @@ class Search:
         return int(min(WORTHWHILE * min(by_numbers, shape.rows), MOST_VECTORS, len(self.imitation.targets)))
 
     def _try(self, size: int, effort: Effort) -> Change:
-        self.imitation.grow(size, effort)
-        values = Planner(self.imitation.student).values(self.X, self.threads)
+        """Grow to that size, and keep the vectors' moves unless they only fit the rows that were learnt from."""
+        self.imitation.grow(size)
+        before = self._measure(self.imitation)
+        if not (self.imitation.moves and self.imitation.error and len(self.imitation.chosen)):
+            return before
+        moved = copy(self.imitation)
+        moved.descend(effort)
+        after = self._measure(moved)
+        if after.expected > before.expected:
+            return before
+        self.imitation = moved
+        return after
+
+    def _measure(self, imitation: Imitation) -> Change:
+        values = Planner(imitation.student).values(self.X, self.threads)
         return measure_change(self.rule, self.sums + self.own_terms, values + self.own_terms)
 
     def _found(self, function: KernelExpansion | None, change: Change) -> Found:

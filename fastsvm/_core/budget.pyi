@@ -10,9 +10,7 @@ class RowLoss: ...
 
 @final
 class MarginLoss(RowLoss):
-    def __init__(
-        self, labels: _Indices, first: int, own_costs: _Floats, other_costs: _Floats, width: float
-    ) -> None: ...
+    def __init__(self, labels: _Indices, costs: _Floats, width: float) -> None: ...
 
 @final
 class TubeLoss(RowLoss):

@@ -12,9 +12,10 @@ from fastsvm._estimators.intake import take_in
 from fastsvm._estimators.linear.targets import SingleLabel
 from fastsvm._estimators.nystroem import NystroemSVC, NystroemSVR
 from fastsvm._estimators.protocol import defaults_of
-from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problems
+from fastsvm._estimators.roles import Classifier, Regressor, available_unless, one_vs_rest_problems
 from fastsvm._kernels import resolve_kernel
 from fastsvm._kernels.base import KERNELS
+from fastsvm._model.calibration import Softmax
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import NEVER
 from fastsvm._model.report import Report, all_converged
@@ -35,7 +36,13 @@ from fastsvm._validation.arrays import as_matrix, as_targets
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.labels import locate_labels
 from fastsvm._validation.parameters import CONSTRAINTS, POSITIVE, Constraint, draw_seeds, one_of, whole
-from fastsvm._validation.weights import as_costs, as_weights, require_some_weight, weigh_classes
+from fastsvm._validation.weights import (
+    as_costs,
+    as_signed_weights,
+    require_some_weight,
+    weigh_classes,
+    without_negatives,
+)
 
 VECTOR_COUNT = whole(f"a whole number from 1 to {MOST_VECTORS}", lambda value: 0 < value <= MOST_VECTORS)
 BUDGET_CONSTRAINTS = CONSTRAINTS | {
@@ -145,6 +152,8 @@ class BudgetModel(ChunkedModel):
         settings = self._begin()
         X, described = self._take_chunk(X)
         goal = self._goal(y, sample_weight, X.shape[0], classes)
+        if self._is_fitted and not goal.total_cost:
+            return self
         require_some_weight(goal.costs)
         count = int(self.n_vectors)
         if self._is_fitted:
@@ -164,6 +173,11 @@ class BudgetModel(ChunkedModel):
                 "This model's vectors were picked from sparse rows, or compressed, so partial_fit cannot go on from it."
             )
         function = self._model_function()
+        if len(function.support) > self.n_vectors:
+            raise ValueError(
+                f"The model has {len(function.support)} vectors, and partial_fit cannot bring them down to "
+                f"n_vectors={self.n_vectors}. Fit again, or use compress."
+            )
         intercepts = np.where(function.intercepts > NEVER, function.intercepts, -1.0)
         pace = Pace(*(stored[name] for name in Pace._fields))
         return Fitted(function._replace(intercepts=intercepts), pace, stored["total_cost"], self.report_[0])
@@ -180,6 +194,11 @@ class BudgetModel(ChunkedModel):
         if fields["_pace"] is not None:
             _check_pace(Fields(fields["_pace"]), function)
         return function
+
+
+def _chunk_weights(sample_weight: Any, rows: int) -> Floats:
+    """Unlike a whole fit's, a chunk's weights may all be zero."""
+    return without_negatives(as_signed_weights(sample_weight, rows), "sample_weight")
 
 
 def _require_room_to_move(X: Data) -> None:
@@ -208,6 +227,7 @@ def _check_pace(pace: Fields, function: KernelExpansion) -> None:
     columns, vectors = function.coefficients.shape
     pace.require(vectors > 0 and isinstance(function.kernel, MOVING_KERNELS), "its vectors cannot move")
     pace.count("steps")
+    pace.count("batch_rows")
     pace.array("vector_squares", "f", vectors)
     pace.array("weight_squares", "f", columns, vectors + 1)
     for name in ("unit", "total_cost"):
@@ -217,9 +237,10 @@ def _check_pace(pace: Fields, function: KernelExpansion) -> None:
 class BudgetSVC(Classifier, BudgetModel):
     """A near-exact SVC with a small model, in time that is linear in the rows.
 
-    f is a kernel expansion over at most `n_vectors` vectors, which need not be training rows. For each class against
-    the rest, it descends SVC's objective, with the hinge's corner rounded, by moving the vectors and their weights
-    together. The classes share the vectors. The result is a local optimum, without a certificate.
+    f is a kernel expansion over at most `n_vectors` vectors, which need not be training rows. It descends SVC's
+    objective, with the hinge's corner rounded, by moving the vectors and their weights together. Three or more classes
+    have an f each, over the same vectors, and each pair's hinge is of their difference. The result is a local
+    optimum, without a certificate.
 
     Examples
     --------
@@ -256,6 +277,12 @@ class BudgetSVC(Classifier, BudgetModel):
     ) -> None:
         self._keep_parameters(locals())
 
+    def _why_no_stream(self) -> str | None:
+        if self._why_no_probabilities():
+            return None
+        return "a stream holds no rows out, so it cannot calibrate. Set probability=False, or use fit."
+
+    @available_unless("_why_no_stream")
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more chunk of a stream, whose rows must come in a random order. The first fixes the kernel.
 
@@ -275,19 +302,14 @@ class BudgetSVC(Classifier, BudgetModel):
         self
             This estimator.
         """
-        if not self._why_no_probabilities():
-            raise ValueError(
-                "partial_fit holds no rows out, so it cannot calibrate. Set probability=False, or use fit."
-            )
         if isinstance(self._checked("class_weight"), str):
             raise ValueError("class_weight 'balanced' is not supported for partial_fit. Pass the weights as a dict.")
         return self._learn(X, y, sample_weight, classes_of_stream(self, classes))
 
     def _goal(self, y: Any, sample_weight: Any, rows: int, classes: Array) -> Classes:
         labels = locate_labels(y, rows, classes)
-        weights = as_weights(sample_weight, rows)
-        own_weights = weights * self._class_weights(classes)[labels]
-        return Classes(labels, len(classes), as_costs(self.C, own_weights), as_costs(self.C, weights))
+        weights = _chunk_weights(sample_weight, rows) * self._class_weights(classes)[labels]
+        return Classes(labels, len(classes), as_costs(self.C, weights))
 
     def _with_classes(self, fitted: dict[str, Any], classes: Array) -> dict[str, Any]:
         is_absent = self._class_weights(classes)[positive_classes(len(classes))] == 0
@@ -299,7 +321,7 @@ class BudgetSVC(Classifier, BudgetModel):
     def _fit_rows(self, X: Data, y: Any, sample_weight: Any, settings: Settings) -> dict[str, Any]:
         targets = SingleLabel(y, sample_weight, X.shape[0], self.C, self.class_weight)
         classes = targets.attributes["classes_"]
-        goal = Classes(targets.labels, len(classes), targets.own_costs, targets.costs)
+        goal = Classes(targets.labels, len(classes), targets.own_costs)
         kernel = self._kernel_for(X)
         count = int(self.n_vectors)
         seed = self._seed()
@@ -314,10 +336,11 @@ class BudgetSVC(Classifier, BudgetModel):
             return found.function
 
         folds: list[Report] = []
-        slopes, offsets = calibrate(X, goal, targets.costs / self.C, refit, seed, settings.threads)
+        calibration = calibrate(X, goal, targets.costs / self.C, refit, seed, settings.threads)
         if all_converged(fitted["report_"]):
             warn_unless_converged([], 0, all_converged(folds))
-        return fitted | {"probA_": slopes, "probB_": offsets}
+        has_softmax = isinstance(calibration, Softmax)
+        return fitted | {"probA_": calibration.slopes, "probB_": calibration.offsets, "_has_softmax": has_softmax}
 
 
 class BudgetSVR(Regressor, BudgetModel):
@@ -380,7 +403,8 @@ class BudgetSVR(Regressor, BudgetModel):
 
     def _fit_rows(self, X: Data, y: Any, sample_weight: Any, settings: Settings) -> dict[str, Any]:
         goal = self._goal(y, sample_weight, X.shape[0])
+        require_some_weight(goal.costs)
         return attributes_of(fit(self._kernel_for(X), X, goal, int(self.n_vectors), self._seed(), settings))
 
     def _goal(self, y: Any, sample_weight: Any, rows: int, classes: Any = None) -> Targets:
-        return Targets(as_targets(y, rows), as_costs(self.C, as_weights(sample_weight, rows)), float(self.epsilon))
+        return Targets(as_targets(y, rows), as_costs(self.C, _chunk_weights(sample_weight, rows)), float(self.epsilon))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -20,18 +20,25 @@ if TYPE_CHECKING:
     from fastsvm._model.rules import Rule
 
 
-class _if_probabilistic:
-    """Decorates a method that exists only while the estimator's parameters allow it, as scikit-learn expects."""
+class available_unless:
+    """Decorates a method that exists only while the estimator's parameters allow it, as scikit-learn expects.
 
-    def __init__(self, method: Callable[[Any, Any], Array]) -> None:
+    `objection` names the estimator's method that says why they do not, if so.
+    """
+
+    def __init__(self, objection: str) -> None:
+        self.objection = objection
+
+    def __call__(self, method: Callable[..., Any]) -> Self:
         self.method = method
         self.__doc__ = method.__doc__
+        return self
 
-    def __get__(self, estimator: Any, owner: type) -> Callable[..., Array]:
-        cause = None if estimator is None else estimator._why_no_probabilities()
+    def __get__(self, estimator: Any, owner: type) -> Callable[..., Any]:
+        cause = None if estimator is None else getattr(estimator, self.objection)()
         if cause:
             raise AttributeError(f"This {owner.__name__!r} has no attribute {self.method.__name__!r}: {cause}")
-        bound: Callable[..., Array] = self.method.__get__(estimator, owner)
+        bound: Callable[..., Any] = self.method.__get__(estimator, owner)
         return bound
 
 
@@ -71,7 +78,7 @@ class Classifier(Estimator):
         """
         return self._call_model("decision_function", X)
 
-    @_if_probabilistic
+    @available_unless("_why_no_probabilities")
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class. It exists only with `probability=True`, or in SGD with a loss that gives one.
 
@@ -87,7 +94,7 @@ class Classifier(Estimator):
         """
         return self._call_model("predict_proba", X)
 
-    @_if_probabilistic
+    @available_unless("_why_no_probabilities")
     def predict_log_proba(self, X: Any) -> Floats:
         """The natural logarithm of `predict_proba`. It exists only when that does.
 

@@ -13,7 +13,7 @@ from fastsvm._export.precision import RUINOUS, float32_error
 from fastsvm._kernels.base import Operate
 from fastsvm._kernels.domain import TINY
 from fastsvm._kernels.given import Function
-from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, Sigmoids
+from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, Sigmoids, Softmax
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
@@ -283,6 +283,11 @@ def _add_text_label(source: Source, labels: list[str | bytes]) -> None:
 
 
 def _add_probabilities(source: Source, model: Model) -> None:
+    if isinstance(model.calibration, Softmax):
+        source.reals("slopes", model.calibration.slopes)
+        source.reals("shifts", model.calibration.offsets)
+        source.add("softmax probabilities")
+        return
     _add_chance(source, model)
     classes = len(model.labels)
     if model.has_columns:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastsvm._export.graph import Graph
-from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LossLink, Sigmoids
+from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LossLink, Sigmoids, Softmax
 from fastsvm._model.model import Model
 from fastsvm._model.pairs import columns_in_order
 from fastsvm._model.rules import OneVsOne
@@ -15,6 +15,8 @@ def probabilities(graph: Graph, model: Model, values: str) -> str:
         return graph.add("Add", graph.add("Mul", values, 0.0), 1.0)
     if isinstance(model.rule, OneVsOne):
         return _of_pairs(graph, model, values)
+    if isinstance(model.calibration, Softmax):
+        return graph.add("Softmax", _log_odds(graph, model.calibration, values), axis=1)
     chances = _chances(graph, model.calibration, values)
     if model.has_columns:
         return chances
@@ -38,8 +40,8 @@ def _chances(graph: Graph, calibration: Sigmoids | LossLink | DensityMarks, valu
     return _clipped(graph, modified_huber, 0.0)
 
 
-def _log_odds(graph: Graph, sigmoids: Sigmoids, values: str) -> str:
-    return graph.add("Sum", graph.add("Mul", values, -sigmoids.slopes), -sigmoids.offsets)
+def _log_odds(graph: Graph, calibration: Sigmoids | Softmax, values: str) -> str:
+    return graph.add("Sum", graph.add("Mul", values, -calibration.slopes), -calibration.offsets)
 
 
 def _logistic(graph: Graph, values: str) -> str:

@@ -22,6 +22,19 @@ class Sigmoids(NamedTuple):
         return _logistic(self.log_odds(values)).clip(1e-15, 1 - 1e-15)
 
 
+class Softmax(NamedTuple):
+    """For classes that were trained together: each one's probability is in proportion to exp(-(A f + B))."""
+
+    slopes: Floats
+    offsets: Floats
+
+    def chances(self, values: Floats) -> Floats:
+        """The probabilities, each divided by its row's largest."""
+        logits = -(self.slopes * values + self.offsets)
+        with np.errstate(under="ignore"):
+            return np.asarray(np.exp(logits - logits.max(axis=1, keepdims=True)))
+
+
 class LossLink(NamedTuple):
     """The probability at which a decision value minimises the loss: "log_loss" or "modified_huber"."""
 

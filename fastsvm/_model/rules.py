@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from fastsvm._core.kernel import couple, elect, one_vs_rest
-from fastsvm._model.calibration import DensityMarks, LossLink, Sigmoids
+from fastsvm._model.calibration import DensityMarks, LossLink, Sigmoids, Softmax
 from fastsvm._model.pairs import columns_in_order
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._runtime.errors import InvalidParameterError
@@ -103,8 +103,8 @@ class OneVsRest(NamedTuple):
     def scores(self, values: Floats) -> Floats:
         return values[:, 0] if self._is_binary(values) else values
 
-    def probabilities(self, calibration: Sigmoids | LossLink, values: Floats) -> Floats:
-        """Each class's chance against the rest, scaled to sum to 1."""
+    def probabilities(self, calibration: Sigmoids | Softmax | LossLink, values: Floats) -> Floats:
+        """Each class's own chance, scaled to sum to 1."""
         chances = calibration.chances(self.scores(values))
         if chances.ndim == 1:
             return _with_complement(chances)

@@ -12,7 +12,7 @@ from fastsvm._kernels import ANY_KERNEL, TILED_KERNEL, make_kernel
 from fastsvm._kernels.base import Kernel
 from fastsvm._kernels.given import Function
 from fastsvm._kernels.named import TiledKernel
-from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LaplaceNoise, Sigmoids
+from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LaplaceNoise, Sigmoids, Softmax
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.report import UNKNOWN, Report, all_converged
@@ -173,7 +173,8 @@ def read_calibration(attributes: Attributes) -> Any:
     if "density_marks" in extras:
         return DensityMarks(extras["density_marks"])
     if len(attributes.get("probA_", ())):
-        return Sigmoids(attributes["probA_"], attributes["probB_"])
+        kind = Softmax if attributes.get("_has_softmax") else Sigmoids
+        return kind(attributes["probA_"], attributes["probB_"])
     return None
 
 

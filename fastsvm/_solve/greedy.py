@@ -5,6 +5,8 @@ most of the functions' norm. With f, a function's inner products with the candid
 by the earlier pivots, that is f^2 / d (Wirtz and Haasdonk 2013, "A vectorial kernel orthogonal greedy algorithm").
 """
 
+import math
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -15,11 +17,18 @@ from fastsvm._runtime.arrays import Floats, Indices
 from fastsvm._runtime.design import as_design
 
 DAMPING = 1e-4  # of a candidate's first diagonal: it is added to what is left, so that no gain is mere rounding
+FEWEST_IN_TIME = 64  # pivots that are taken even after the deadline
 EXHAUSTED = 1e-12  # of a candidate's first diagonal: with less left, the pivots already span it
 
 
 def kernel_pivots(
-    bound: BoundTiles, candidates: Indices, f: Floats, count: int, team: Team, given: int = 0
+    bound: BoundTiles,
+    candidates: Indices,
+    f: Floats,
+    count: int,
+    team: Team,
+    given: int = 0,
+    deadline: float = math.inf,
 ) -> list[int]:
     """The pivots under the kernel's own inner product, in which `f` is the functions' values at the candidates."""
     source = bound.tiles(team)
@@ -28,16 +37,22 @@ def kernel_pivots(
         return np.asarray(source.block_array(candidates[[pivot]], candidates, True, True)[0])
 
     diagonal = bound.magnitudes_of(bound.matrix)[candidates]
-    return greedy_pivots(products, diagonal, f, count, team, given) or [0]
+    return greedy_pivots(products, diagonal, f, count, team, given, deadline) or [0]
 
 
 def greedy_pivots(
-    products: Callable[[int], Floats], first: Floats, f: Floats, count: int, team: Team, given: int = 0
+    products: Callable[[int], Floats],
+    first: Floats,
+    f: Floats,
+    count: int,
+    team: Team,
+    given: int = 0,
+    deadline: float = math.inf,
 ) -> list[int]:
-    """At most `count` pivots, and fewer if those span the rest. The first `given` candidates are taken in any case.
+    """At most `count` pivots, and fewer if those span the rest or time runs out.
 
-    `products` gives a candidate's inner products with them all, and `first` is their diagonal. `f` has a row for each
-    function, and a column for each candidate.
+    The first `given` candidates are taken in any case. `products` gives a candidate's inner products with them all,
+    and `first` is their diagonal. `f` has a row for each function, and a column for each candidate.
     """
     f = f / (np.abs(f).max() or 1)
     diagonal = first.copy()
@@ -48,7 +63,7 @@ def greedy_pivots(
         remaining = np.flatnonzero(diagonal > EXHAUSTED * first)
         if done < given:
             pivot = done
-        elif len(remaining):
+        elif len(remaining) and (done < FEWEST_IN_TIME or time.monotonic() < deadline):
             gains = (np.square(f).sum(axis=0) + 1e-30)[remaining] / (diagonal + DAMPING * first)[remaining]
             pivot = int(remaining[gains.argmax()])
         else:

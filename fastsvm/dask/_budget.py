@@ -7,6 +7,7 @@ so a lost worker costs only the time to compute its rows again.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -16,8 +17,8 @@ import numpy as np
 
 from fastsvm._core.runtime import Team
 from fastsvm._runtime.arrays import Array, Data, Floats, scatter, stack_rows
-from fastsvm._solve.budget.descent import Pace, Rows, State, descend_on
-from fastsvm._solve.budget.fit import Fitted, fit_in_parts
+from fastsvm._solve.budget.descent import Rows, State, descend_on
+from fastsvm._solve.budget.fit import Fitted, fit, fit_in_parts
 from fastsvm._solve.budget.function import averaged
 from fastsvm._solve.budget.goals import Goal
 from fastsvm._solve.budget.schedule import BATCH_ROWS, count_steps
@@ -28,6 +29,7 @@ from fastsvm.dask._workers import WorkerData, Workers
 # Every worker repeats the part of a step that does not depend on the rows, so they take fewer and larger steps.
 STEP_FACTOR = 1.5
 FEWEST_BATCH_ROWS = 660  # on a worker
+MOST_DRIVER_ROWS = 1 << 16  # so few are sooner, and better, fitted in one place
 DEALT = "dealt"  # the token of rows that may come back changed without harm
 
 MakeGoal = Callable[[Array, Floats], Goal]  # from some rows' targets and weights; it must pickle
@@ -45,8 +47,11 @@ def fit_remotely(
     settings: Settings,
 ) -> Fitted:
     """The best function that can be found with at most `count` vectors, on the workers' `rows` rows."""
-    sample = _gather_sample(workers, make_goal, sample_size(columns, count) / rows, seed)
-    if settings.max_iter < 0 and sample.share < 1:
+    share = 1 if rows <= MOST_DRIVER_ROWS else sample_size(columns, count) / rows
+    sample = _gather_sample(workers, make_goal, share, seed)
+    if sample.share == 1:
+        return fit(kernel, sample.X, sample.goal, count, seed, settings)
+    if settings.max_iter < 0:
         settings = settings._replace(max_iter=int(count_steps(rows, settings.max_iter) / STEP_FACTOR))
     with _dealt(workers, rows) as hands:
         advance = partial(_advance, hands, make_goal, seed, settings.threads)
@@ -63,7 +68,7 @@ def _gather_sample(workers: Workers, make_goal: MakeGoal, share: float, seed: in
 
 def _sample_rows(data: WorkerData, make_goal: MakeGoal, share: float, seed: int) -> tuple[Hand, float]:
     """That share of a worker's rows, weighted to stand for them all, and how many those are."""
-    size = max(round(share * len(data.y)), 1)
+    size = max(math.ceil(share * len(data.y)), 1)
     rows, factors = make_goal(data.y, data.weights).sample(size, seed)
     return (data.X[rows], data.y[rows], data.weights[rows] * factors), float(factors.sum())
 
@@ -124,7 +129,7 @@ def _advance(workers: Workers, make_goal: MakeGoal, seed: int, threads: int, sta
         function = averaged([each.function for each in states], shares, unit, unit / state.total_cost, team)
     vector_squares = mean(each.pace.vector_squares for each in states)
     weight_squares = mean(each.pace.weight_squares for each in states)
-    pace = Pace(unit, states[0].pace.steps, vector_squares, weight_squares)
+    pace = states[0].pace._replace(vector_squares=vector_squares, weight_squares=weight_squares)
     return State(function, pace, state.total_cost, float(mean(each.objective for each in states)))
 
 

@@ -94,7 +94,7 @@ class BudgetSVC(DaskBudgetModel, DaskClassifier):
 
 def _classes(classes: Array, class_weights: Floats, C: float, y: Array, weights: Floats) -> Classes:
     labels = np.searchsorted(classes, y)
-    return Classes(labels, len(classes), worker_costs(C, weights * class_weights[labels]), worker_costs(C, weights))
+    return Classes(labels, len(classes), worker_costs(C, weights * class_weights[labels]))
 
 
 class BudgetSVR(DaskBudgetModel, Regressor):

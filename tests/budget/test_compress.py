@@ -202,6 +202,7 @@ def test_threads_change_no_bit_and_a_refit_is_an_exact_model_again():
         (SVC(), X, {}, "not fitted"),
         (fastsvm.LinearSVC().fit(X, TARGETS["two"]), X, {}, "nothing to compress"),
         (None, X[:50], {}, "X has 50 rows, and compress needs 100"),
+        (None, X[:2], {"n_vectors": 5}, "X has 2 rows, and compress needs 40"),
         (None, X[:, :2], {}, "X has 2 features"),
         (None, X * np.nan, {}, "NaN"),
         (None, X, {"tol": 0}, "'tol' parameter of compress"),
@@ -222,3 +223,14 @@ def test_the_expected_change_is_near_that_of_many_rows(seed, error, bias):
     rule = OneVsRest(np.arange(2))
     plain = np.mean((true > 0) != (new > 0))
     assert 0.75 * plain < measure_change(rule, true[:8000], new[:8000]).expected < 2.5 * plain
+
+
+@pytest.mark.parametrize("C", [1, 100])
+@pytest.mark.quick_one_in(2)
+def test_more_vectors_come_nearer_even_beyond_the_rows(C):
+    rng = np.random.default_rng(2)
+    rows = rng.lognormal(size=(20_000, 3))
+    y = rows[:, 0] * rows[:, 1] + rows[:, 2] + rng.normal(size=len(rows))
+    model = SVR(C=C).fit(rows[:3000], y[:3000])
+    assert change(model, compress(model, rows[:3000], n_vectors=200), rows[3000:]) < 0.003
+    assert compress(model, rows[:3000]).compression_["vectors"] < 100

@@ -9,6 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
 from fastsvm import SVC, SVR, BudgetSVC, BudgetSVR, NystroemSVC, NystroemSVR
+from fastsvm._solve.budget.calibration import fit_softmax
+from fastsvm.io import to_c
+from tests.io.runtimes import Compiled
+from tests.io.test_onnx import assert_reproduced
 from tests.problems import blobs, noise
 from tests.reference import kernel_matrix
 from tests.route_jobs import text
@@ -173,6 +177,42 @@ def test_probabilities_come_from_rows_that_the_vectors_have_not_seen():
     np.testing.assert_array_equal(plain.decision_function(X), model.decision_function(X))
 
 
+def test_the_softmax_finds_the_slope_and_offsets_that_made_the_labels():
+    rng = np.random.default_rng(0)
+    values = 50 * rng.normal(size=(40_000, 5)) + 1000
+    logits = 0.04 * values[:, :4] + [1, 0, -1, 0]
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)  # a draw from their softmax; class 4 has no rows
+    slopes, offsets = fit_softmax(values, labels, np.ones(len(labels)), has_offsets=True)
+    np.testing.assert_allclose(slopes, -0.04, rtol=0.03)
+    np.testing.assert_allclose(offsets[:4] - offsets[1], [-1, 0, 1, 0], atol=0.06)
+
+
+@pytest.mark.parametrize("class_weight", [None, {1: 5}])
+def test_the_probabilities_of_several_classes_are_calibrated(class_weight):
+    X, y = rings(3000, 4)
+    model = BudgetSVC(n_vectors=24, max_iter=150, probability=True, class_weight=class_weight).fit(X[:1000], y[:1000])
+    chances = model.predict_proba(X[1000:])
+    assert log_loss(y[1000:], chances) < 0.4
+    assert chances.max(axis=1).mean() == pytest.approx(np.mean(chances.argmax(axis=1) == y[1000:]), abs=0.04)
+    if class_weight is None:
+        np.testing.assert_array_equal(chances.argmax(axis=1), model.predict(X[1000:]))
+
+
+def test_the_softmax_is_exported(tmp_path):
+    X, y = rings(300, 4)
+    model = BudgetSVC(class_weight={1: 3, 2: 0}, probability=True, **QUICK).fit(X, y)
+    assert_reproduced(model, X[:50].astype(np.float32))
+    from_c = Compiled(to_c(model), tmp_path).filled("probabilities", "CLASSES", X[:50])
+    np.testing.assert_allclose(from_c, model.predict_proba(X[:50]), atol=1e-6)
+
+
+def test_a_class_without_weight_has_no_probability():
+    X, y = rings(300, 4)
+    chances = BudgetSVC(class_weight={2: 0}, probability=True, **QUICK).fit(X, y).predict_proba(X)
+    assert not chances[:, 2].any()
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+
+
 def test_narrow_sparse_rows_are_the_dense_ones():
     X, y = rings(1500)
     X[np.abs(X) < 0.6] = 0
@@ -244,6 +284,41 @@ def test_a_stream_goes_on_alike_from_a_pickle_and_gains():
 
 
 def test_a_stream_refuses_what_needs_all_the_rows():
-    for params, words in (({"probability": True}, "cannot calibrate"), ({"class_weight": "balanced"}, "as a dict")):
-        with pytest.raises(ValueError, match=words):
-            BudgetSVC(**params).partial_fit(*rings(50), classes=[0, 1])
+    assert not hasattr(BudgetSVC(probability=True), "partial_fit")
+    with pytest.raises(AttributeError, match="cannot calibrate"):
+        BudgetSVC(probability=True).partial_fit(*rings(50), classes=[0, 1])
+    with pytest.raises(ValueError, match="as a dict"):
+        BudgetSVC(class_weight="balanced").partial_fit(*rings(50), classes=[0, 1])
+
+
+def test_a_class_between_two_others_is_not_lost():
+    X, target = waves(6000)
+    y = np.digitize(target + 0.3 * np.random.default_rng(1).normal(size=6000), [-0.3, 0.3])
+    exact = SVC().fit(X[:3000], y[:3000])
+    model = BudgetSVC(n_vectors=32, max_iter=150).fit(X[:3000], y[:3000])
+    assert model.score(X[3000:], y[3000:]) > exact.score(X[3000:], y[3000:]) - 0.015
+
+
+@pytest.mark.parametrize("rows", [3000, 70_000])
+def test_a_few_huge_weights_do_not_drown_the_rest(rows):
+    X, y = waves(rows)
+    weights = np.where(np.arange(rows) < 3, 1e9, 1)
+    model = BudgetSVR(**QUICK).fit(X, y, weights)
+    assert model.score(X, y) > BudgetSVR(**QUICK).fit(X, y).score(X, y) - 0.05
+    assert np.abs(model.predict(X[:3]) - y[:3]).max() < 0.15
+
+
+def test_one_chunk_cannot_ruin_a_stream():
+    X, y = waves(3000)
+    model = BudgetSVR(**QUICK).fit(X[:2000], y[:2000]).partial_fit(X[2000:], y[2000:])
+    before = model.predict(X)
+    np.testing.assert_array_equal(model.partial_fit(X[:2], [5, 5], sample_weight=[0, 0]).predict(X), before)
+    assert np.abs(model.partial_fit(X[:1], [1e12]).predict(X) - before).mean() < 0.02
+    with pytest.raises(ValueError, match="cannot bring them down to n_vectors=4"):
+        model.set_params(n_vectors=4).partial_fit(X, y)
+
+
+def test_a_deadline_cuts_the_start_short_too():
+    with pytest.warns(ConvergenceWarning, match="time ran out"):
+        model = BudgetSVC(n_vectors=1000, max_time=1e-6).fit(*noise(3000))
+    assert len(model.support_vectors_) == 64

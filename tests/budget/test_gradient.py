@@ -58,15 +58,17 @@ class Case:
             errors = values - self.targets
             each = rounded_hinge(errors - EPSILON) + rounded_hinge(-errors - EPSILON)
             return (self.costs[:, : len(A)] * each).mean(axis=0).sum()
-        is_own = self.labels[:, None] == np.arange(len(A)) + (len(A) == 1)
-        costs = np.where(is_own, self.costs[:, :1], self.costs[:, 1:2])
-        return (costs * rounded_hinge(1 - np.where(is_own, values, -values))).mean(axis=0).sum()
+        if len(A) == 1:
+            return (self.costs[:, 0] * rounded_hinge(1 - (2 * self.labels - 1) * values[:, 0])).mean()
+        is_own = self.labels[:, None] == np.arange(len(A))
+        each = rounded_hinge(1 - values[is_own][:, None] + values)
+        return (self.costs[:, 0] * (each * ~is_own).sum(axis=1)).mean()
 
     def gradient(self, isa="baseline", precise=True, skips_zeros=False, form=np.asarray):
         if self.is_tube:
             loss = TubeLoss(self.targets, self.costs, EPSILON, WIDTH)
         else:
-            loss = MarginLoss(self.labels, int(len(self.A) == 1), self.costs[:, 0], self.costs[:, 1], WIDTH)
+            loss = MarginLoss(self.labels, self.costs[:, 0], WIDTH)
         rows = len(self.X)
         design = as_design(form(self.X))
         batches = Batches(rows, rows, None, 0)

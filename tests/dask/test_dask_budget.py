@@ -6,7 +6,7 @@ import pytest
 
 import fastsvm
 from fastsvm._solve.budget import start
-from fastsvm.dask import BudgetSVC, BudgetSVR
+from fastsvm.dask import BudgetSVC, BudgetSVR, _budget
 from tests.budget.test_estimators import rings, waves
 from tests.dask.common import ignore_unclosed, kill_a_worker
 from tests.route_jobs import text
@@ -19,6 +19,7 @@ PARAMS = {"n_vectors": 12, "max_iter": 150, "gamma": 0.3}
 def small_sample(monkeypatch):
     """So that small data is too large for the driver to fit alone, and the start leaves much to gain."""
     monkeypatch.setattr(start, "PILOT_ROWS", 150)
+    monkeypatch.setattr(_budget, "MOST_DRIVER_ROWS", 150)
 
 
 def sorted_parts(X, y):
@@ -43,8 +44,9 @@ def test_weights_count_and_may_leave_workers_with_none():
     weights = (np.arange(6000) < 1500) * 1.0
     spoilt = np.where(weights > 0, y, 1 - y)
     model = BudgetSVC(class_weight={1: 20}, **PARAMS).fit(da.from_array(X, (1000, -1)), spoilt, weights)
-    local = fastsvm.BudgetSVC(class_weight={1: 20}, **PARAMS).fit(X, spoilt, weights)
-    assert np.mean(model.predict(X) == local.predict(X)) > 0.96
+    exact = fastsvm.SVC(class_weight={1: 20}, gamma=PARAMS["gamma"]).fit(X, spoilt, weights)
+    assert np.mean(model.predict(X) == exact.predict(X)) > 0.88
+    assert model.predict(X).mean() > y.mean() + 0.04
 
 
 @pytest.mark.long

@@ -52,13 +52,14 @@ class Pace(NamedTuple):
 
     unit: float  # of the decision values
     steps: int
+    batch_rows: int  # of those steps
     vector_squares: Floats  # (vectors,): running means of the squared gradient
     weight_squares: Floats  # (columns, vectors + 1)
 
     @classmethod
     def at_rest(cls, function: KernelExpansion, unit: float) -> Pace:
         columns, vectors = function.coefficients.shape
-        return cls(unit, 0, np.zeros(vectors), np.zeros((columns, vectors + 1)))
+        return cls(unit, 0, 0, np.zeros(vectors), np.zeros((columns, vectors + 1)))
 
 
 class State(NamedTuple):
@@ -118,7 +119,7 @@ class Descent:
             loss = self._stepper().run(self.pace.steps, rates)
             if not all_finite(self.placed.A):
                 raise FloatingPointError
-            self.pace = self.pace._replace(steps=self.pace.steps + len(rates))
+            self.pace = self.pace._replace(steps=self.pace.steps + len(rates), batch_rows=self.batches.size)
             return loss + self._penalty_term()
 
     def objective(self) -> float:

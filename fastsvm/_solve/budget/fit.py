@@ -30,7 +30,7 @@ Advance = Callable[[State, Floats], State]
 
 class Fitted(NamedTuple):
     function: KernelExpansion
-    pace: Pace
+    pace: Pace  # at rest after a whole fit, whose last gradients say nothing of a new chunk's
     total_cost: float  # of all the rows so far
     report: Report
     curve: Sequence[float] = ()  # the objective in each round, if there were any
@@ -60,11 +60,8 @@ def fit(kernel: TiledKernel, X: Data, goal: Goal, count: int, seed: int, setting
     # A descent that was stopped in full stride may be worse than its start.
     function = min(descent.placed.function(), start.function, key=objective_of)
     route = MOVING
-    if (
-        schedule.status == "converged"
-        and kernel.is_definite
-        and may_polish(function, int(np.count_nonzero(goal.costs)))
-    ):
+    is_polishable = kernel.is_definite and goal.columns == 1 and may_polish(function, int(np.count_nonzero(goal.costs)))
+    if schedule.status == "converged" and is_polishable:
         best, is_best = polished(
             function, X, goal, start.unit, settings._replace(tol=POLISH_TOL, max_iter=POLISH_STEPS)
         )
@@ -73,7 +70,7 @@ def fit(kernel: TiledKernel, X: Data, goal: Goal, count: int, seed: int, setting
             route = f"{MOVING}, Newton"
     objective = objective_of(function) if kernel.is_definite else math.nan
     report = descent_report(schedule.status, objective, schedule.done, began, route)
-    return Fitted(function, descent.pace, goal.total_cost, report, schedule.curve)
+    return Fitted(function, pace, goal.total_cost, report, schedule.curve)
 
 
 def fit_in_parts(
@@ -96,7 +93,7 @@ def fit_in_parts(
     schedule.follow(run)
     objective = state.objective if kernel.is_definite else math.nan
     report = descent_report(schedule.status, objective, schedule.done, began, MOVING)
-    return Fitted(state.function, state.pace, total_cost, report, schedule.curve)
+    return Fitted(state.function, Pace.at_rest(state.function, start.unit), total_cost, report, schedule.curve)
 
 
 def as_exact_fit(start: Start, total_cost: float, began: float) -> Fitted:

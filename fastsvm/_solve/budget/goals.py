@@ -15,7 +15,23 @@ from fastsvm._solve.linear.problem import BinaryProblem
 
 CORNER = 0.2  # the width over which a hinge is rounded, in units of the errors
 LEAST_CLASS_SHARE = 0.1  # of the draws that an even split would give a class
+HEAVY = 100  # times the usual cost
+HEAVY_SHARE = 0.01  # the most of the rows that may count as heavy
 FINEST_UNIT = 1e-9  # of the targets' spread
+
+
+def tempered(costs: Floats, scale: float) -> Floats:
+    """The costs, with any few that dwarf the rest cut down to grow as a logarithm. `scale` is the targets'.
+
+    Such a row is as good as a constraint either way, and its full cost would drown the other rows' gradients.
+    """
+    largest = costs.max(initial=0)
+    if largest <= HEAVY * max(costs.min(initial=largest), scale):
+        return costs
+    positive = costs[costs > 0]
+    usual = np.quantile(positive, 1 - HEAVY_SHARE, method="lower")
+    level = max(HEAVY * max(usual, scale), HEAVY_SHARE * positive[positive <= usual].sum())
+    return np.where(costs > level, level * (1 + np.log(np.maximum(costs, level) / level)), costs)
 
 
 class Goal:
@@ -46,7 +62,7 @@ class Goal:
         raise NotImplementedError
 
     def exact_problem(self, column: int) -> Problem | float:
-        """A column's dual problem or, if its rows all agree, the constant that suits them."""
+        """A column's dual problem, with a class against the rest. If its rows all agree, a constant instead."""
         raise NotImplementedError
 
     def linear_problem(self, column: int) -> BinaryProblem | None:
@@ -67,8 +83,11 @@ class Goal:
         return rows, np.bincount(places, shares[shares > 0]).astype(np.float64)
 
     def _priorities(self) -> Floats:
-        """How often each row should be drawn."""
-        return self.costs
+        """How often each row should be drawn: half by its cost, and half evenly, lest a few take all the draws."""
+        if self.costs.min() == self.costs.max():
+            return self.costs
+        has_cost = self.costs > 0
+        return np.asarray(self.costs + has_cost * (self.total_cost / np.count_nonzero(has_cost)))
 
     @cached_property
     def _ends(self) -> Floats | None:
@@ -77,55 +96,50 @@ class Goal:
 
 
 class Classes(Goal):
-    """The hinge loss of each class against the rest. A row has its own cost where its class is the positive one."""
+    """The hinge loss between each row's class and every other. Two classes have one column, and more have one each."""
 
-    def __init__(self, labels: Indices, classes: int, own_costs: Floats, other_costs: Floats) -> None:
+    def __init__(self, labels: Indices, classes: int, costs: Floats) -> None:
         self.labels = labels
         self.classes = classes
-        self.own_costs = own_costs
-        self.other_costs = own_costs if classes == 2 else other_costs
-        self.costs = own_costs if self.other_costs is own_costs else np.maximum(own_costs, other_costs)
+        self.costs = tempered(costs, 1.0)
         self.positives = positive_classes(classes)
         self.columns = len(self.positives)
 
     def loss(self, unit: float) -> RowLoss:
-        return MarginLoss(self.labels, int(self.positives[0]), self.own_costs, self.other_costs, CORNER)
+        return MarginLoss(self.labels, self.costs, CORNER)
 
     def only(self, rows: Indices, factors: Floats | float = 1.0) -> Classes:
-        own_costs = self.own_costs[rows] * factors
-        other_costs = self.other_costs[rows] * factors
-        return Classes(self.labels[rows], self.classes, own_costs, other_costs)
+        return Classes(self.labels[rows], self.classes, self.costs[rows] * factors)
 
     def without(self, rows: Indices) -> Classes:
         """The goal in which these rows have no cost."""
-        factors = np.ones(len(self.labels))
-        factors[rows] = 0
-        return Classes(self.labels, self.classes, self.own_costs * factors, self.other_costs * factors)
+        costs = self.costs.copy()
+        costs[rows] = 0
+        return Classes(self.labels, self.classes, costs)
 
     def exact_problem(self, column: int) -> Problem | float:
         is_positive = self.labels == self.positives[column]
-        costs = np.where(is_positive, self.own_costs, self.other_costs)
-        positive = np.flatnonzero(is_positive & (costs > 0))
-        negative = np.flatnonzero(~is_positive & (costs > 0))
+        positive = np.flatnonzero(is_positive & (self.costs > 0))
+        negative = np.flatnonzero(~is_positive & (self.costs > 0))
         if len(positive) and len(negative):
-            return formulations.classification(positive, negative, costs, False)
+            return formulations.classification(positive, negative, self.costs, False)
         return 1.0 if len(positive) else -1.0
 
     def linear_problem(self, column: int) -> BinaryProblem | None:
-        is_positive = self.labels == self.positives[column]
-        problem = one_against_rest(is_positive, self.own_costs, self.other_costs, False, True)
+        problem = one_against_rest(self.labels == self.positives[column], self.costs, self.costs, False, True)
         return problem if np.ptp(problem.signs) else None
 
     def _priorities(self) -> Floats:
-        """The costs, but a rare class is drawn more often than its share, or most batches would lack it."""
-        totals = np.bincount(self.labels, self.costs, self.classes)
-        least = LEAST_CLASS_SHARE * self.total_cost / self.classes
+        """A rare class is drawn more often than its share, or most batches would lack it."""
+        priorities = super()._priorities()
+        totals = np.bincount(self.labels, priorities, self.classes)
+        least = LEAST_CLASS_SHARE * totals.sum() / self.classes
         is_rare = (totals > 0) & (totals < least)
         if not is_rare.any():
-            return self.costs
+            return priorities
         boosts = np.ones(self.classes)
-        boosts[is_rare] = np.minimum(least / totals[is_rare], len(self.costs))
-        return np.asarray(self.costs * boosts[self.labels])
+        boosts[is_rare] = least / totals[is_rare]
+        return np.asarray(priorities * boosts[self.labels])
 
 
 class Targets(Goal):
@@ -135,7 +149,7 @@ class Targets(Goal):
 
     def __init__(self, y: Floats, costs: Floats, epsilon: float) -> None:
         self.y = y
-        self.costs = costs
+        self.costs = tempered(costs, float(np.ptp(y)))
         self.epsilon = epsilon
 
     @cached_property

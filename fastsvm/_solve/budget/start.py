@@ -76,13 +76,15 @@ def find_start(kernel: TiledKernel, sample: Sample, count: int, seed: int, setti
     with Team(settings.threads) as team:
         bound = kernel.bind(X, team).kept(team)
     pilot = _solve(bound, goal, PILOT_TOL, PILOT_STEPS, settings)
-    exact = _exact_within(count, bound, goal, pilot, settings) if sample.share == 1 else None
+    exact = _exact_within(count, bound, goal, pilot, settings) if sample.share == 1 and goal.columns == 1 else None
     with Team(settings.threads) as team:
-        function = _whole(kernel, X, exact) if exact else _cut_down(bound, X, pilot, count, team)
+        function = _whole(kernel, X, exact) if exact else _cut_down(bound, X, pilot, count, settings.deadline, team)
     unit = _unit_of(function, X, goal, settings.threads)
     if not (exact or kernel.is_definite) and may_polish(function, X.shape[0]):  # it has no true projection
         function, _ = polished(function, X, goal, unit, settings._replace(tol=PILOT_TOL, max_iter=NEWTON_STEPS))
         unit = _unit_of(function, X, goal, settings.threads)
+    if goal.columns > 1:  # each class has met the rest at 1 and -1, which is twice the margin that it now needs
+        function = expansion(kernel, function.vectors, function.coefficients / 2, function.intercepts / 2)
     return Start(function, unit, exact.reports if exact else [])
 
 
@@ -125,7 +127,7 @@ def _whole(kernel: TiledKernel, X: Data, pilot: Pilot) -> KernelExpansion:
     return expansion(kernel, to_dense(X[pilot.support]).astype(np.float64), pilot.weights, pilot.intercepts)
 
 
-def _cut_down(bound: BoundTiles, X: Data, pilot: Pilot, count: int, team: Team) -> KernelExpansion:
+def _cut_down(bound: BoundTiles, X: Data, pilot: Pilot, count: int, deadline: float, team: Team) -> KernelExpansion:
     """The pilot's projection onto the best `count` rows. An indefinite kernel has no norm to choose them by."""
     kernel = bound.kernel
     most = max(CANDIDATES, count)
@@ -138,7 +140,9 @@ def _cut_down(bound: BoundTiles, X: Data, pilot: Pilot, count: int, team: Team) 
         raise overflow_error("The kernel's values overflow float64.")
     masses = np.abs(pilot.weights).sum(axis=1, keepdims=True)
     evened = values / np.sqrt(np.where(masses > 0, masses, 1))  # or a small class would get no vector
-    chosen = kernel_pivots(bound, candidates, evened, count, team) if kernel.is_definite else slice(count)
+    chosen = (
+        kernel_pivots(bound, candidates, evened, count, team, deadline=deadline) if kernel.is_definite else slice(count)
+    )
     vectors = X[candidates[chosen]]
     blank = expansion(kernel, vectors, np.zeros((len(values), vectors.shape[0])), pilot.intercepts)
     placed = PlacedFunction(blank, 1.0, 0.0, team)

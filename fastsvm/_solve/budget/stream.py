@@ -22,8 +22,9 @@ from fastsvm._solve.greedy import kernel_pivots
 from fastsvm._solve.settings import Settings
 
 CHUNK_PASSES = 4  # over a chunk that will not come again
-# A step's rate is the root of so many rows, or of four batches if that is less, over all the rows so far.
-RATE_ROWS = 128
+RATE_FACTOR = 3.5
+RATE_POWER = 0.75  # a power of 1 would average noise out best, but would never make up for a poor start
+MOST_UNIT_CHANGE = 4
 HIGHEST_RATE = 0.5
 FEWEST_STEPS = 8  # for a chunk
 FEWEST_BATCH_ROWS = 132  # unless the chunk has fewer
@@ -32,22 +33,23 @@ FEWEST_BATCH_ROWS = 132  # unless the chunk has fewer
 def learn_chunk(past: Fitted, X: Data, goal: Goal, count: int, seed: int, settings: Settings) -> Fitted:
     """Take a few steps on the chunk. The objective is that of all the rows so far, for which the chunk stands.
 
-    The rate falls as the root of their number, so a new chunk moves the function by about as much as it
-    would move the optimum.
+    The rate rises with the root of a batch's size, as its noise falls, and it falls as the rows add up.
     """
     began = time.monotonic()
     total_cost = past.total_cost + goal.total_cost
     share = goal.total_cost / total_cost
     sample, _ = goal.sample(UNIT_ROWS, seed)
     unit = goal.only(sample).unit(Planner(past.function).values(X[sample], settings.threads))
-    pace = past.pace._replace(unit=past.pace.unit + share * (unit - past.pace.unit))
+    change = min(max(unit / past.pace.unit, 1 / MOST_UNIT_CHANGE), MOST_UNIT_CHANGE)  # a small chunk's may be wild
+    pace = past.pace._replace(unit=past.pace.unit * change**share)
     draws = CHUNK_PASSES * X.shape[0]
     batches = goal.batches(min(max(draws // FEWEST_STEPS, FEWEST_BATCH_ROWS), BATCH_ROWS), seed)
     steps = math.ceil(draws / batches.size)
-    peak = min(math.sqrt(min(4 * batches.size, RATE_ROWS) * share / X.shape[0]), HIGHEST_RATE)
+    peak = min(RATE_FACTOR * math.sqrt(batches.size) * (share / X.shape[0]) ** RATE_POWER, HIGHEST_RATE)
     with Team(settings.threads) as team:
         function = _with_more_vectors(past.function, X[sample], count, team)
-        if function is not past.function:
+        is_noisier = 4 * batches.size < pace.batch_rows  # so the old gradients' sizes would let the steps leap
+        if is_noisier or function is not past.function:
             pace = Pace.at_rest(function, pace.unit)
         rows = Rows(X, goal.loss(pace.unit), goal.total_cost, function.kernel, team)
         rates = peak * (1 - np.arange(steps) / steps)

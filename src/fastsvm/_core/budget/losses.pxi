@@ -25,38 +25,48 @@ cdef class RowLoss:
 
 @cython.final
 cdef class MarginLoss(RowLoss):
-    """The hinge of 1 - y f. Column c has the class `first + c` on its positive side, where a row has its own cost."""
+    """With one column, the hinge of 1 - y f, where y is 1 for the second class and -1 for the first.
+
+    With a column for each class, the sum over the other classes of the hinge of 1 - (own f - other f). That is the loss
+    of one-vs-one, for pairs whose functions are such differences (Weston and Watkins 1999, "Support vector machines
+    for multi-class pattern recognition").
+    """
 
     cdef const Py_ssize_t[:] labels
-    cdef const double[:] own_costs, other_costs
-    cdef Py_ssize_t first
+    cdef const double[:] costs
 
-    def __init__(self, const Py_ssize_t[:] labels, Py_ssize_t first, const double[:] own_costs,
-                 const double[:] other_costs, double width):
+    def __init__(self, const Py_ssize_t[:] labels, const double[:] costs, double width):
         self.labels = labels
-        self.first = first
-        self.own_costs = own_costs
-        self.other_costs = other_costs
+        self.costs = costs
         self.width = width
 
     cdef void fetch(self, Py_ssize_t row) noexcept nogil:
         prefetch(&self.labels[row])
-        prefetch(&self.own_costs[row])
-        prefetch(&self.other_costs[row])
+        prefetch(&self.costs[row])
 
     cdef double to_slopes(self, Py_ssize_t row, Py_ssize_t columns, double* values) noexcept nogil:
-        cdef Py_ssize_t own = self.labels[row] - self.first
+        if columns > 1:
+            return self.of_classes(self.labels[row], self.costs[row], columns, values)
+        cdef double sign = 2 * self.labels[row] - 1
+        cdef double shortfall = 1 - sign * values[0]
+        cdef double slope = hinge_slope(shortfall, self.width)
+        values[0] = -sign * self.costs[row] * slope
+        return self.costs[row] * rounded_hinge(shortfall, slope, self.width)
+
+    cdef double of_classes(self, Py_ssize_t own, double cost, Py_ssize_t classes, double* values) noexcept nogil:
+        cdef double to_beat = values[own] - 1
         cdef double loss = 0
-        cdef double sign, cost, shortfall, slope
+        cdef double total = 0
+        cdef double slope
         cdef Py_ssize_t c
-        for c in range(columns):
-            sign = 1 if c == own else -1
-            cost = self.own_costs[row] if c == own else self.other_costs[row]
-            shortfall = 1 - sign * values[c]
-            slope = hinge_slope(shortfall, self.width)
-            loss += cost * rounded_hinge(shortfall, slope, self.width)
-            values[c] = -sign * cost * slope
-        return loss
+        values[own] = -INFINITY
+        for c in range(classes):
+            slope = hinge_slope(values[c] - to_beat, self.width)
+            loss += rounded_hinge(values[c] - to_beat, slope, self.width)
+            values[c] = cost * slope
+            total += values[c]
+        values[own] = -total
+        return cost * loss
 
 
 @cython.final
