@@ -82,6 +82,8 @@ def draw_parameters(rng, kind):
     }
     offered |= {"probability": rng.random() < 0.15}
     offered |= {"penalty": "l1"} if offered["loss"] == "squared_hinge" and rng.random() < 0.4 else {}
+    if "Budget" in kind.__name__ and offered["kernel"] == "linear":
+        offered["kernel"] = "rbf"
     return {name: value for name, value in offered.items() if name in kind().get_params()}
 
 
@@ -154,6 +156,23 @@ def check_nystroem_fit(model, X, y, weights):
         assert model.intercept_[k] < -1e29 or abs(found - claimed) <= 1e-3 * claimed + noise, (found, claimed)
 
 
+def check_budget_fit(model, X, y, weights):
+    """It claims no optimum, but must keep to its budget, and predict what its attributes say."""
+    assert model.support_vectors_.shape[0] <= model.n_vectors
+    K = kernel_matrix(dense(X), dense(model.support_vectors_), **kernel_of(model, X))
+    values = K @ model.dual_coef_.T + model.intercept_
+    noise = 1e-4 * (np.abs(K) @ np.abs(model.dual_coef_.T) + np.abs(model.intercept_)) + 1e-12
+    assert (np.abs(outputs(model, X).reshape(values.shape) - values) <= noise).all()
+
+
+def check_for(model):
+    if type(model) in FAMILY:
+        return check_kernel_fit
+    if hasattr(model, "n_vectors"):
+        return check_budget_fit
+    return check_linear_fit if hasattr(model, "coef_") else check_nystroem_fit
+
+
 def grounds_for_refusal(model, X, y, weights):
     """The words of each error that this input has earned, worked out without fastsvm."""
     weights, is_classifier = np.ones(len(y)) if weights is None else weights, model._estimator_type == "classifier"
@@ -202,8 +221,7 @@ def check(model, X, y, weights):
     complaints = [str(each.message) for each in caught if each.category.__name__ == "ConvergenceWarning"]
     assert complaints or all(report.converged for report in model.report_)
     if not (type(model) is NuSVC and model.fit_status_) and "SGD" not in type(model).__name__:
-        check_other_fit = check_linear_fit if hasattr(model, "coef_") else check_nystroem_fit
-        (check_kernel_fit if type(model) in FAMILY else check_other_fit)(model, X, y, weights)
+        check_for(model)(model, X, y, weights)
     if not complaints:
         return "converged"
     if "SGD" in type(model).__name__:
