@@ -22,7 +22,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from bench.workloads import CACHE, Split
+from bench.workloads import CACHE, Split, Workload
 
 
 def debian(package: str) -> Path:
@@ -115,15 +115,20 @@ def flights() -> Split:
     return split(pd.get_dummies(table[columns]), (table["arr_delay"] > 15).astype(int), 300000, StandardScaler())
 
 
-def wordnet(binary: bool = False) -> Split:
-    """Sparse text: a gloss's lexicographer file (45 classes), or noun against the rest."""
+def synsets() -> list[str]:
+    """WordNet's lines. The second word is the lexicographer file, and the gloss follows a bar."""
     folder = debian("wordnet-base") / "usr/share/wordnet"
-    lines = [
+    return [
         line
         for part in ("noun", "verb", "adj", "adv")
         for line in (folder / f"data.{part}").read_text().splitlines()
         if not line.startswith(" ")
     ]
+
+
+def wordnet(binary: bool = False) -> Split:
+    """Sparse text: a gloss's lexicographer file (45 classes), or noun against the rest."""
+    lines = synsets()
     X = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit_transform(
         line.split("|", 1)[1] for line in lines
     )
@@ -149,13 +154,41 @@ def molecules() -> Split:
     return split(np.array(list(map(morgan.GetFingerprintAsNumPy, found))), 1 * (logP > np.median(logP)), 20_000)
 
 
-def embeddings() -> Split:
-    """Generated unit rows of 768 columns, on no grid: 40 overlapping topics in 64 dimensions, and noise."""
-    rng, rows = np.random.default_rng(0), 25_000
-    topics = rng.integers(40, size=rows)
-    meanings = 0.35 * rng.normal(size=(40, 64))[topics] + rng.normal(size=(rows, 64))
-    X = meanings @ rng.normal(size=(64, 768)) / 8 + 0.5 * rng.normal(size=(rows, 768))
-    return split(X / np.linalg.norm(X, axis=1, keepdims=True), topics % 2, 20_000)
+def sentence_embeddings(texts: list[str]) -> np.ndarray:
+    """all-MiniLM-L6-v2's 384 columns: the mean over each text's first 32 tokens, scaled to length 1."""
+    from huggingface_hub import hf_hub_download
+    from onnxruntime import InferenceSession
+    from tokenizers import Tokenizer, Truncation
+
+    repository = "Xenova/all-MiniLM-L6-v2"
+    network = InferenceSession(hf_hub_download(repository, "onnx/model.onnx"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
+    tokenizer.truncation = Truncation(max_length=32)
+    tokenizer.padding = None
+    compiled = tokenizer.compile()
+    tokens = [compiled.encode(text).ids for text in texts]
+    lengths = np.array([len(each) for each in tokens])
+    X = np.empty((len(texts), 384), np.float32)
+    for length in np.unique(lengths):  # texts of one length need no padding
+        alike = np.flatnonzero(lengths == length)
+        for rows in np.array_split(alike, 1 + len(alike) // 64):
+            ids = np.array([tokens[row] for row in rows])
+            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+            X[rows] = network.run(None, inputs)[0].mean(axis=1)
+    return X / np.linalg.norm(X, axis=1, keepdims=True)
+
+
+def glosses() -> Split:
+    """The embeddings of 30,000 of WordNet's glosses, with their lexicographer files."""
+    lines = np.random.default_rng(0).permutation(synsets())[:30_000]
+    X = sentence_embeddings([line.partition("|")[2].strip() for line in lines])
+    return split(X, [int(line.split()[1]) for line in lines], 25_000)
+
+
+def glosses_odd() -> Split:
+    """The same rows, with the odd files as one class and the even ones as the other."""
+    X, y, X_test, y_test = Workload("glosses", "SVC").load()
+    return Split(X, y % 2, X_test, y_test % 2)
 
 
 def overlap() -> Split:
@@ -175,7 +208,8 @@ DATA: dict[str, Callable[[], Split]] = {
     "wordnet": wordnet,
     "wordnet-noun": lambda: wordnet(binary=True),
     "digits": digits,
-    "embeddings": embeddings,
+    "glosses": glosses,
+    "glosses-odd": glosses_odd,
     "overlap": overlap,
     "molecules": molecules,
 }
