@@ -15,7 +15,7 @@ from fastsvm._estimators.registration import KnownToSkl2onnx
 from fastsvm._estimators.routing import get_metadata_routing, request_setter
 from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.config import thread_count
-from fastsvm._solve.settings import Settings
+from fastsvm._solve.settings import Settings, cache_bytes
 from fastsvm._validation.fields import Fields
 
 if TYPE_CHECKING:
@@ -113,7 +113,8 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
             callback=own["callback"],
             verbose=bool(own["verbose"]),
             shrinking=bool(own.get("shrinking", True)),
-            cache_bytes=float(own.get("cache_size", 0)) * 2**20,
+            cache_bytes=cache_bytes(own.get("cache_size", 0)),
+            may_grow_cache=own.get("cache_size") == "auto",
         )
 
     def _model_value(self) -> Model:

@@ -13,6 +13,7 @@ FIT_SET_UP = 400e3  # its Python
 WARM_FOLD_SET_UP = 100e3
 CENTRE_VALUES = 1 << 16  # in the sample whose median is the centre
 HOPELESS_ERROR = 0.5  # a larger bound would send most rows to float64 anyway, since margins are 1
+BEARABLE_ERROR = 0.4  # the rows that a larger one sends there cost what integers save
 
 
 class Shape(NamedTuple):
@@ -72,11 +73,13 @@ def centre_rows(features: int) -> int:
     return rows if rows > 8 else 3
 
 
-def most_tried_error(has_signed_sums: bool, is_narrowed: bool) -> float:
+def most_tried_error(has_signed_sums: bool, is_narrowed: bool, bounds_rounding: bool) -> float:
     """The largest plain bound at which float32 is tried. Weighting by the kernel values may tighten it a few times,
-    and narrower arithmetic makes a try cheap."""
+    and a bound on the rounding to integers a few times more. Narrower arithmetic also makes a try cheap."""
     if not has_signed_sums:
         return HOPELESS_ERROR
+    if bounds_rounding:
+        return HOPELESS_ERROR * 100
     return HOPELESS_ERROR * (10 if is_narrowed else 4)
 
 

@@ -27,7 +27,7 @@ DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
 SIGNED_COLUMN = 200  # a row's kernel values must cost this much for each column
 LOOSE_ERROR = 0.02  # margins are 1
 GRID_VALUES = 400  # in integers, they save what a row's passes cost
-LOOSEST_GRID = 1000  # units of roundoff: with more, the rechecks would cost what the integers save
+LOOSEST_GRID = 6000  # units of roundoff: with more, the rechecks would cost what the integers save
 READ_VALUE = 10  # what a stored kernel value costs over a fit, which picks it from memory several times
 BIT_VALUES = 30  # in bits, they save what a row's short pass costs
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
@@ -245,6 +245,18 @@ def descent_passes(shape: Shape, classes: int, may_pivot: bool = False) -> float
     return TRIAL_PASSES if has_few_rows and weights > 32 else 0
 
 
+def gentle_descent_passes(shape: Shape, is_squared: bool, tol: float, coupling: Callable[[], float]) -> float:
+    """As many passes of coordinate descent as Newton's method would cost, or 0 unless so few are likely to do.
+
+    They do if the rows pull on each other little. `coupling()` is about C |x|^2, and less where few rows will pull.
+    """
+    if shape.features < 64 or tol <= 0:
+        return 0
+    newton = shape.length / (20 if is_squared else 10)
+    needed = (5 + (12 if is_squared else 5) * coupling()) * math.log(tol) / math.log(1e-4)
+    return newton if needed < newton else 0
+
+
 def pivoting_effort(shape: Shape) -> float:
     """What the active-set method may spend before Newton's takes over. Many more rows than features are not
     separable, and then Newton's needs few steps."""
@@ -360,6 +372,11 @@ def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:
 def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:
     """Would a plain bound of this size send many rows to float64, and is a tighter one for each column cheap?"""
     return error > LOOSE_ERROR and support.rows * support.kernel_value > SIGNED_COLUMN * columns
+
+
+def repays_rounding_bounds(columns: int, error: float) -> bool:
+    """Is a plain bound of this size on a sum in integers worth tightening by a pass for each column?"""
+    return columns <= 3 and error > 20 * LOOSE_ERROR
 
 
 def keeps_normals(support: Shape, classes: int) -> bool:

@@ -55,6 +55,10 @@ class SignedSums:
     def expansion(self, packed: PackedRows) -> Expansion:
         return Expansion(packed, *self.terms, self.width)
 
+    def reaches(self, sums: Floats, column: int) -> Floats:
+        """Each target's sum of |w| K in one column, from the expansion's sums."""
+        return np.asarray(sums[:, column] - sums[:, self.width // 2 + column])
+
     def join(self, sums: Floats, coefficients: Floats, roundoff: float) -> tuple[Floats, Floats]:
         """The values and the bounds on their errors, from the expansion's sums and the targets' error coefficients."""
         return join_signed_sums(sums, roundoff, self.masses, self.usual, self.excess, coefficients, self.is_local)

@@ -4,6 +4,7 @@ The kind of function settles the kind of plan. The plan then chooses for each jo
 Threads may share everything here: at worst, two of them make the same evaluator.
 """
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +21,7 @@ from fastsvm._model.preprocessing import with_width
 from fastsvm._model.sphere import Ball, Sphere
 from fastsvm._model.weights import Weights
 from fastsvm._planning import routes
-from fastsvm._planning.costs import most_tried_error
+from fastsvm._planning.costs import BEARABLE_ERROR, most_tried_error
 from fastsvm._predict.bound import PlainBound, SignedSums
 from fastsvm._predict.duels import Duels
 from fastsvm._predict.evaluators import BatchEvaluator, CalledKernel, Constant, Evaluator, GivenValues
@@ -30,11 +31,12 @@ from fastsvm._predict.single_row import RowByRow
 from fastsvm._predict.sphere import DistanceFromCentre, WithOwnTerm
 from fastsvm._predict.tally import Tallying
 from fastsvm._predict.tiles import ExactTiles, NarrowWherePossible, PackedVectors, RoughTiles, TileEvaluator
-from fastsvm._runtime.arrays import Data, Floats, Indices
+from fastsvm._runtime.arrays import Data, Floats, Indices, sample_rows
 from fastsvm._runtime.config import thread_count
 from fastsvm._validation.arrays import as_matrix
 
 LEAST_MASS, MOST_MASS = 1e-15, 1e15  # of weights that float32 can sum
+TRIAL_ROWS = 16
 
 
 class Plan:
@@ -269,9 +271,18 @@ class TilePlan(Plan):
             return None
         with Team(thread_count(n_jobs)) as team:
             bound = self.bound.narrowed(purpose, rows, team)
-        narrow = None if bound is None else FormEvaluators(self.function, self.weights, bound, self._packed)
+            narrow = None if bound is None else FormEvaluators(self.function, self.weights, bound, self._packed)
+            if narrow is not None and self._is_too_rough(narrow, team):
+                narrow = None
         self._narrow[purpose] = narrow
         return narrow
+
+    def _is_too_rough(self, narrow: "FormEvaluators", team: Team) -> bool:
+        """Would so many more rows be in doubt than in the plain form, that their rechecks undo the gain?"""
+        error = narrow.plain_bound.usual_error
+        if error < max(BEARABLE_ERROR, 3 * self.plain.plain_bound.usual_error):
+            return False
+        return narrow.typical_error(team) > BEARABLE_ERROR
 
 
 class FormEvaluators:
@@ -300,9 +311,18 @@ class FormEvaluators:
     @cached_property
     def rough(self) -> RoughTiles:
         signed = self._signed_sums()
-        most_error = most_tried_error(signed is not None, self.bound.is_rough)
         intercepts = self.function.intercepts
-        return RoughTiles(self.rough_vectors, self.weights, intercepts, self.plain_bound, signed, most_error)
+        is_rounded = signed is not None and self.bound.is_rough
+        bounds_rounding = is_rounded and routes.repays_rounding_bounds(len(intercepts), self.plain_bound.usual_error)
+        most_error = most_tried_error(signed is not None, self.bound.is_rough, bounds_rounding)
+        plain = self.plain_bound
+        return RoughTiles(self.rough_vectors, self.weights, intercepts, plain, signed, most_error, bounds_rounding)
+
+    def typical_error(self, team: Team) -> float:
+        """The median bound on the rough values, at a few of the support vectors."""
+        targets = self.bound.view(sample_rows(self.function.vectors, TRIAL_ROWS), team)
+        estimates = self.rough.estimate(targets, team)
+        return math.inf if estimates is None else float(np.median(estimates.errors))
 
     @cached_property
     def duels(self) -> Duels:

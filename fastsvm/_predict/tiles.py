@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._core.kernel import Expansion, Matrix, PackedRows
+from fastsvm._core.kernel import Expansion, Matrix, PackedRows, RoundingBound
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.recipe import FLOAT32_ROUNDOFF
 from fastsvm._kernels.tiles import BoundTiles
@@ -75,7 +75,8 @@ class Estimates(NamedTuple):
 class RoughTiles:
     """Computes values in float32 or narrower, with a bound on their errors. Threads may share one.
 
-    A row is tried only if its plain bound is below `most_error`. With `signed`, the bound is then tightened.
+    A row is tried only if its plain bound is below `most_error`. With `signed`, the bound is then tightened, and
+    with `bounds_rounding` it is tightened again, for each column by a RoundingBound.
     """
 
     def __init__(
@@ -86,6 +87,7 @@ class RoughTiles:
         plain: PlainBound,
         signed: SignedSums | None,
         most_error: float,
+        bounds_rounding: bool,
     ) -> None:
         self.bound = vectors.bound
         self.vectors = vectors
@@ -94,6 +96,8 @@ class RoughTiles:
         self.plain = plain
         self.signed = signed
         self.most_error = most_error
+        self.bounds_rounding = bounds_rounding
+        self._rounding: list[RoundingBound] | None = None
         self._expansion: Expansion | None = None
 
     def estimate(self, targets: Matrix, team: Team) -> Estimates | None:
@@ -103,14 +107,22 @@ class RoughTiles:
         rows = (plain_errors < self.most_error).nonzero()[0]
         if not len(rows):
             return None
-        values = self.bound.tiles(team, targets).expand(self._expanded(team), rows)
+        tiles = self.bound.tiles(team, targets)
+        sums = tiles.expand(self._expanded(team), rows)
         if self.signed is None:
-            errors = plain_errors[rows]
-        else:
-            values, errors_by_column = self.signed.join(values, coefficients[rows], FLOAT32_ROUNDOFF)
-            errors = errors_by_column.max(axis=1)
+            return Estimates(rows, sums + self.intercepts, plain_errors[rows])
+        values, errors = self.signed.join(sums, coefficients[rows], FLOAT32_ROUNDOFF)
+        for column, rounding in enumerate(self._rounding_bounds(team)):
+            reaches = self.signed.reaches(sums, column)
+            errors[:, column] = np.minimum(errors[:, column], rounding.errors(tiles, rows, reaches))
         values += self.intercepts
-        return Estimates(rows, values, errors)
+        return Estimates(rows, values, errors.max(axis=1))
+
+    def _rounding_bounds(self, team: Team) -> list[RoundingBound]:
+        if self._rounding is None:
+            columns = self.weights.by_column(len(self.intercepts)) if self.bounds_rounding else []
+            self._rounding = [RoundingBound(self.bound.sources, rows, values, team) for rows, values in columns]
+        return self._rounding
 
     def _expanded(self, team: Team) -> Expansion:
         if self._expansion is None:

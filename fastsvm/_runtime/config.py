@@ -1,10 +1,11 @@
-"""What this machine offers: an instruction set and some cores."""
+"""What this machine offers: an instruction set, some cores and some memory."""
 
 import math
 import os
 import sys
 import time
 import warnings
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from fastsvm._core import runtime
 
 CGROUPS = "/sys/fs/cgroup"
 MEMBERSHIP = "/proc/self/cgroup"
+MEMORY = "/proc/meminfo"
 MOST_THREADS = 4096
 QUOTA_SECONDS = 1.0  # between readings of the quota, which take as long as a small fit
 
@@ -36,7 +38,7 @@ def thread_count(n_jobs: int | None) -> int:
 
 def usable_cores() -> int:
     """The cores that the process may run on, within OMP_NUM_THREADS, threadpoolctl's limit and any CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = _all_cores()
     asked = fastsvm._OMP_NUM_THREADS.split(",")[0].strip()
     if asked.isdecimal() and int(asked) > 0:
         cores = min(cores, int(asked))
@@ -45,6 +47,22 @@ def usable_cores() -> int:
     if cores <= 1:
         return 1
     return min([cores, *_cgroup_quotas(time.monotonic() // QUOTA_SECONDS)])
+
+
+def _all_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def memory_share(threads: int) -> float:
+    """The available bytes, times these threads' share of the cores, since other fits may be running on the rest.
+
+    It is 0 where the system does not say, which is anywhere but Linux.
+    """
+    fields = _read(MEMORY).partition("MemAvailable:")[2].split()
+    available = 1024 * int(fields[0]) if fields else 0
+    room = min([available, *(room for group in _cgroups() for room in _memory_room(*group))])
+    cores = min([_all_cores(), *_cgroup_quotas(time.monotonic() // QUOTA_SECONDS)])
+    return room * min(threads / cores, 1)
 
 
 @cache
@@ -67,14 +85,32 @@ def _limited_pools() -> list[Any]:
 def _cgroup_quotas(_period: float) -> list[int]:
     """The CPU quota, in whole cores, of each control group that holds this process. A new `_period` reads anew."""
     quotas = []
+    for controllers, folder in _cgroups():
+        limit = _cpu_limit(controllers, folder)
+        if limit and all(map(str.isdecimal, limit)):  # "max" and -1 are no limit
+            quotas.append(math.ceil(int(limit[0]) / int(limit[1])))
+    return quotas
+
+
+def _cgroups() -> Iterator[tuple[str, str]]:
+    """The controllers and the folder of each control group that holds this process."""
     for line in _read(MEMBERSHIP).splitlines():
         _, controllers, path = line.split(":", 2)
         parts = path.rstrip("/").split("/")
         for depth in range(1, len(parts) + 1):
-            limit = _cpu_limit(controllers, "/".join(parts[:depth]))
-            if limit and all(map(str.isdecimal, limit)):  # "max" and -1 are no limit
-                quotas.append(math.ceil(int(limit[0]) / int(limit[1])))
-    return quotas
+            yield controllers, "/".join(parts[:depth])
+
+
+def _memory_room(controllers: str, folder: str) -> Iterator[int]:
+    """The bytes that one control group has left, if it has a limit."""
+    if not controllers:
+        limit, used = (_read(f"{CGROUPS}{folder}/memory.{name}") for name in ("max", "current"))
+    elif "memory" in controllers.split(","):
+        limit, used = (_read(f"{CGROUPS}/memory{folder}/memory.{name}_in_bytes") for name in ("limit", "usage"))
+    else:
+        return
+    if limit.isdecimal() and used.isdecimal():
+        yield int(limit) - int(used)
 
 
 def _cpu_limit(controllers: str, folder: str) -> list[str]:

@@ -124,7 +124,7 @@ class Paths:
 def _solver_for(worker: Worker, bound: BoundKernel, settings: Settings) -> Solver:
     """A solver on the worker's cache, which keeps its rows while the kernel is the same, and its memory throughout."""
     if worker.kept is None:
-        cache = RowCache(bound.source(worker.team), settings.cache_bytes / worker.count)
+        cache = RowCache(bound.source(worker.team), settings.row_cache_bytes(bound.rows) / worker.count)
     else:
         cache, last_bound = worker.kept
         if last_bound is not bound:

@@ -24,6 +24,7 @@ from fastsvm._runtime.workers import interruptibly
 from fastsvm._selection.gammas import fold_gammas
 from fastsvm._selection.refits import Part, Shared
 from fastsvm._solve.linear.design import short_rows
+from fastsvm._solve.settings import cache_bytes
 from fastsvm._validation.labels import distinct_labels
 from fastsvm._validation.weights import weigh_classes
 
@@ -36,8 +37,7 @@ HOPELESS_ERROR = 1e-6  # of a typical row's squared distance from the span of th
 def shared_by_folds(estimator: Any, X: Data, fits: int) -> Shared | None:
     """The matrix that repays its making over so many fits of this estimator, if there is one."""
     shape = shape_of(X)
-    cache_bytes = 2**20 * getattr(estimator, "cache_size", 1024)
-    if not routes.repays_fold_matrix(shape, fits, cache_bytes):
+    if not routes.repays_fold_matrix(shape, fits, cache_bytes(getattr(estimator, "cache_size", "auto"))):
         return None
     threads = thread_count(estimator.n_jobs)
     if isinstance(estimator, LinearSVC | LinearSVR):

@@ -152,6 +152,8 @@ def _parameters_for(twin: Any, ours: Any, value: Model) -> Attributes:
         kernel = value.function.kernel
         parameters["kernel"] = kernel.name
         parameters |= _attributes(kernel, *(name for name in kernel.parameters if name != "gamma"))
+    if parameters.get("cache_size") == "auto":
+        del parameters["cache_size"]
     if not parameters.get("probability", True):
         del parameters["probability"]  # any value but its default gets a warning
     return parameters

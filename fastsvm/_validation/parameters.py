@@ -70,7 +70,7 @@ CONSTRAINTS: dict[str, Constraint] = {
     "shrinking": FLAG,
     "probability": FLAG | one_of("deprecated"),
     "tol": POSITIVE,
-    "cache_size": real("a number of megabytes above 0", lambda value: value > 0),
+    "cache_size": real("a number of megabytes above 0", lambda value: value > 0) | one_of("auto"),
     "class_weight": NONE | one_of("balanced") | Constraint("a dict", lambda value: isinstance(value, Mapping)),
     "verbose": FLAG | NOT_NEGATIVE_WHOLE,
     "max_iter": whole("a whole number that is 0 or more, or -1 for no limit", lambda value: value >= -1),

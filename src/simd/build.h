@@ -34,6 +34,7 @@ const simd_ops OPS = {
     .widen_sizes = widen_sizes,
 #endif
     .stored_sum = stored_sum,
+    .streamed_sum = streamed_sum,
     .picked_sum = picked_sum,
     .row_dot = row_dot,
     .row_add = row_add,

@@ -1,9 +1,9 @@
 /* Dot products of long float32 rows in 16-bit integers, which take half the instructions.
  *
- * The sources lie on a grid, as pixels and counts do: x[k] = a[k] step[k], with whole numbers a. Then x.z is
- * unit a.v, with v[k] = z[k] step[k] / unit. Each piece of v is multiplied by a gain and rounded, and its products are
- * summed exactly. The gain is the largest that cannot overflow. It is whole, so if all the steps are alike, a target on
- * the grid loses nothing.
+ * The sources are rounded to a grid, on which pixels and counts already lie: x[k] = a[k] step[k], with whole numbers a.
+ * Then x.z is unit a.v, with v[k] = z[k] step[k] / unit. Each piece of v is multiplied by a gain and rounded, and its
+ * products are summed exactly. The gain is the largest that cannot overflow. It is whole, so if all the steps are alike,
+ * a target on the grid loses nothing.
  *
  * A word holds features k and k + 16 of a block. A target's words are followed by each piece's unit / gain.
  */
@@ -64,16 +64,22 @@ PRIMITIVE double round_source(const simd_grid *grid, const void *row, ptrdiff_t 
     return ACROSS_SUM(squares);
 }
 
-/* The largest factor for a target's piece at which each value fits 16 bits, and its sum with any source 32. */
-INLINE real find_gain(const vec *piece, const real *most_steps) {
+/* The largest factor for a target's piece at which each value fits 16 bits, and its sum with any source 32.
+ * That sum is bounded feature by feature, or by the two lengths, whichever is less. */
+INLINE real find_gain(const vec *piece, const real *most_steps, real longest) {
     vec top = splat(0x1p-8f);
-    vec reach = splat(1);
+    vec reach = splat(0);
+    vec squares = splat(0);
     UNROLL for (int v = 0; v < PIECE_VECTORS; v++) {
         top = larger(magnitude(piece[v]), top);
         reach += magnitude(piece[v]) * load(most_steps + v * LANES);
+        squares += piece[v] * piece[v];
     }
+    real by_features = ACROSS_SUM(reach);
+    real by_lengths = longest * __builtin_sqrtf(ACROSS_SUM(squares));
+    real most_sum = 1 + (by_lengths < by_features ? by_lengths : by_features);
     real by_word = 32766 / largest(top);
-    real by_sum = 2.14e9f / ACROSS_SUM(reach); /* rounding adds under 2^21 to a sum */
+    real by_sum = 2.14e9f / most_sum; /* rounding adds under 2^21 to a sum */
     real gain = by_word < by_sum ? by_word : by_sum;
     return gain > 1 ? __builtin_floorf(gain) : gain;
 }
@@ -83,7 +89,7 @@ PRIMITIVE double round_target(const simd_grid *grid, const void *row, ptrdiff_t 
     vec squares = splat(0);
     for (ptrdiff_t start = 0; start < features; start += SIMD_DEPTH) {
         read_piece(row, grid->step_per_unit, start, features, piece);
-        real gain = find_gain(piece, grid->most_steps + start);
+        real gain = find_gain(piece, grid->most_steps + start, grid->longest[start]);
         real per_gain = 1 / gain;
         UNROLL for (int v = 0; v < PIECE_VECTORS; v++) piece[v] *= gain;
         write_words(piece, features - start, (real *)out + start / 2);
@@ -98,7 +104,8 @@ INLINE void piece_sums(const real *const *x, const real *panel, ptrdiff_t start,
     UNROLL for (int r = 0; r < GROUP; r++) {
         UNROLL for (int v = 0; v < PANEL; v++) sum[r][v] = (sum32){0};
     }
-    _Pragma("GCC unroll 2") for (ptrdiff_t k = start; k < stop; k++) {
+    ptrdiff_t k = start; /* if the loop could be empty, gcc would keep the sums in memory */
+    _Pragma("GCC unroll 2") do {
         sum32 z[PANEL];
         UNROLL for (int v = 0; v < PANEL; v++) z[v] = (sum32)load(panel + (k * PANEL + v) * LANES);
         UNROLL for (int r = 0; r < GROUP; r++) {
@@ -106,7 +113,7 @@ INLINE void piece_sums(const real *const *x, const real *panel, ptrdiff_t start,
             memcpy(&pair, x[r] + k, sizeof pair);
             UNROLL for (int v = 0; v < PANEL; v++) ADD_PAIR_PRODUCTS(sum[r][v], pair + (sum32){0}, z[v]);
         }
-    }
+    } while (++k < stop);
 }
 
 PRIMITIVE __attribute__((noinline)) void grid_dots(ptrdiff_t features, const real *const *x, const real *values,

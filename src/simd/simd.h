@@ -19,6 +19,7 @@ enum {
     SIMD_OVERREAD = 7,      /* a vector of doubles, less one */
     SIMD_RUN = 48,          /* a weighted sum moves to float64 after this many terms */
     SIMD_LAP = 24,          /* a run is summed in pieces of this many terms, which bounds its rounding better */
+    SIMD_STREAMED = 24,     /* the most strips in a streamed sum */
     SIMD_DEPTH = 128,       /* a dense dot product is summed in pieces of this many features */
     SIMD_BLOCK = 32,        /* the split and grid forms pad their features to a multiple of this */
 };
@@ -65,6 +66,7 @@ typedef struct {
 typedef struct {
     const float *per_step, *step_per_unit;
     const float *most_steps; /* of any source's value */
+    const float *longest;    /* at each piece's start: the greatest length of a source's piece, in steps */
     float unit;              /* the finest step, squared */
 } simd_grid;
 
@@ -132,6 +134,10 @@ typedef struct {
     /* tile_sum, bit for bit, over stored kernel values: term r starts at values[offsets[r]]. */
     void (*stored_sum)(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
                        ptrdiff_t live, const void *weights, double *sums);
+
+    /* stored_sum, bit for bit, over at most SIMD_STREAMED whole strips, whose values lie in main memory. */
+    void (*streamed_sum)(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
+                         ptrdiff_t strips, const void *weights, double *sums);
 
     /* One lane of stored_sum, bit for bit. */
     double (*picked_sum)(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,

@@ -274,6 +274,36 @@ PRIMITIVE void stored_sum(const void *values, const ptrdiff_t *offsets, ptrdiff_
         sum_of_width(values, offsets, count, STRIP, weights, sums);
 }
 
+/* A processor fetches ahead along only so many rows at once. It divides SIMD_LAP. */
+enum { STREAMS = 8 };
+
+/* Add rows [first, stop) to one strip's sums of this lap. */
+INLINE void add_streams(const real *values, const ptrdiff_t *offsets, ptrdiff_t first, ptrdiff_t stop,
+                        const real *weights, vec *partial) {
+    vec sums[STRIP];
+    UNROLL for (int v = 0; v < STRIP; v++) sums[v] = partial[v];
+    for (ptrdiff_t r = first; r < stop; r++) {
+        const real *row = values + offsets[r];
+        UNROLL for (int v = 0; v < STRIP; v++) sums[v] = multiply_add(splat(weights[r]), load(row + v * LANES), sums[v]);
+    }
+    UNROLL for (int v = 0; v < STRIP; v++) partial[v] = sums[v];
+}
+
+PRIMITIVE void streamed_sum(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
+                            ptrdiff_t strips, const void *weights, double *sums) {
+    vec partial[SIMD_STREAMED][STRIP], laps[SIMD_STREAMED][STRIP];
+    memset(partial, 0, strips * sizeof partial[0]);
+    memset(laps, 0, strips * sizeof laps[0]);
+    for (ptrdiff_t first = 0; first < count; first += STREAMS) {
+        ptrdiff_t stop = first + STREAMS < count ? first + STREAMS : count;
+        for (ptrdiff_t s = 0; s < strips; s++) {
+            add_streams((const real *)values + s * STRIP * LANES, offsets, first, stop, weights, partial[s]);
+            if (ends_lap(stop - 1)) carry(laps[s], partial[s], STRIP);
+        }
+    }
+    for (ptrdiff_t s = 0; s < strips; s++) add_in_float64(sums + s * STRIP * LANES, laps[s], partial[s], STRIP);
+}
+
 PRIMITIVE double picked_sum(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,
                             const void *weights) {
     vec sum = splat(0), laps = splat(0);

@@ -1,4 +1,4 @@
-"""Long rows on a grid, whose products are taken in 16-bit integers."""
+"""Long rows, on a grid or rounded to one, whose products are taken in 16-bit integers."""
 
 import numpy as np
 import pytest
@@ -63,6 +63,7 @@ SCALINGS = {
     "bits": lambda X: 1.0 * (X > 150),
     "mostly zeros": lambda X: sparse.csr_matrix(np.maximum(X - 160, 0)),
     "fortran": np.asfortranarray,
+    "off the grid": lambda X: np.sqrt(X + np.random.default_rng(0).random(X.shape)),
 }
 
 
@@ -76,7 +77,7 @@ def test_values_stay_within_their_bound(scaling, features):
     assert bound.form == "grid"
     errors, limits = errors_and_limits(bound, X)
     assert (errors <= limits).all()
-    assert errors.max() < (2e-4 if "standardised" in scaling else 2e-6)
+    assert errors.max() < (2e-4 if "standardised" in scaling or "off" in scaling else 2e-6)
 
 
 @pytest.mark.parametrize("levels", [255, 4000, 30000])
@@ -102,8 +103,7 @@ def test_a_few_values_off_the_grid_are_allowed_for(monkeypatch):
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda X: X + np.random.default_rng(0).random(X.shape),
-        np.sqrt,
+        lambda X: np.sqrt(X) * np.append(1e4, np.ones(len(X) - 1))[:, None],
         lambda X: X[:, :128],
         lambda X: X * (np.random.default_rng(0).random(X.shape) < 0.1),
     ],

@@ -187,3 +187,32 @@ def test_threads_follow_the_cgroup_quota(tmp_path, monkeypatch, membership, file
     monkeypatch.setattr(config, "_limited_pools", list)
     monkeypatch.setattr(config, "QUOTA_SECONDS", 1e-9)
     assert [config.thread_count(n_jobs) for n_jobs in (None, -1, -2, -99, 20)] == [cores, cores, cores - 1, 1, 20]
+
+
+@pytest.mark.parametrize(
+    ("files", "megabytes"),
+    [
+        ({}, 16_384),
+        ({"a/memory.max": str(40 << 30), "a/memory.current": str(8 << 30), "a/b/memory.max": "max"}, 8192),
+        ({"memory/memory.limit_in_bytes": str(9 << 30), "memory/memory.usage_in_bytes": str(1 << 30)}, 2048),
+        ({"a/memory.max": str(2 << 30), "a/memory.current": "0"}, 1024),
+        ({"meminfo": ""}, 1024),
+    ],
+)
+def test_an_automatic_cache_takes_its_share_of_the_free_memory(tmp_path, monkeypatch, files, megabytes):
+    usual = {"membership": "0::/a/b\n4:memory:/", "meminfo": f"MemFree: 1 kB\nMemAvailable: {64 << 20} kB"}
+    for name, text in (usual | files).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(config, "CGROUPS", str(tmp_path))
+    monkeypatch.setattr(config, "MEMBERSHIP", str(tmp_path / "membership"))
+    monkeypatch.setattr(config, "MEMORY", str(tmp_path / "meminfo"))
+    monkeypatch.setattr(config, "_all_cores", lambda: 8)
+    monkeypatch.setattr(config, "QUOTA_SECONDS", 1e-9)
+
+    def limit(**params):
+        return fastsvm.SVC(**params)._begin().row_cache_bytes(10**6) / 2**20
+
+    assert limit(n_jobs=8) == limit(n_jobs=50) == megabytes
+    assert limit(n_jobs=2) == max(megabytes / 4, 1024)
+    assert limit(n_jobs=8, cache_size=1024) == 1024

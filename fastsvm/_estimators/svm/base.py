@@ -62,7 +62,7 @@ class KernelSVM(Estimator):
     coef0: float
     tol: float
     shrinking: bool
-    cache_size: float
+    cache_size: float | str
     verbose: bool | int
     max_iter: int
     n_jobs: int | None

@@ -46,7 +46,7 @@ class KernelDetector(Detector, KernelSVM):
         tol: float = 1e-3,
         nu: float = 0.5,
         shrinking: bool = True,
-        cache_size: float = 1024,
+        cache_size: float | str = "auto",
         verbose: bool | int = False,
         max_iter: int = -1,
         n_jobs: int | None = None,

@@ -70,7 +70,7 @@ class QuantileSVR(Regressor, KernelSVM):
         tol: float = 1e-3,
         C: float = 1.0,
         shrinking: bool = True,
-        cache_size: float = 1024,
+        cache_size: float | str = "auto",
         verbose: bool | int = False,
         max_iter: int = -1,
         n_jobs: int | None = None,

@@ -1,9 +1,11 @@
-"""The grid form, for RBF on long rows that lie on a grid, as pixels and counts do, however each column was scaled.
+"""The grid form, for RBF on long rows, whose products the tile takes in 16-bit integers (src/simd/grid.h).
 
-The tile then multiplies 16-bit integers (src/simd/grid.h). Nothing rests on the grid being true: what rounding takes
-off each row is measured. If a source x loses s and a target z loses t, their product is off by at most s |z| + |x| t,
-and for any a and b that is at most (s^2 / a + a |z|^2 + b |x|^2 + t^2 / b) / 2. It is tightest for the rows
-that have s = a |x| and t = b |z|, so a and b are the usual values of those ratios.
+Pixels and counts lie on a grid, however each column was scaled, and lose nothing. Other rows, such as embeddings, are
+rounded to the finest grid that fits. Either way, what rounding takes off each row is measured.
+
+If a source x loses s and a target z loses t, their product is off by at most s |z| + |x| t, and for any a and b that is
+at most (s^2 / a + a |z|^2 + b |x|^2 + t^2 / b) / 2. It is tightest for the rows that have s = a |x| and t = b |z|,
+so a and b are the usual values of those ratios.
 
 Float64 values come from the dense tile. Other rows may be the targets, but never the sources.
 """
@@ -23,6 +25,7 @@ from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Array, Floats, sample_rows, to_dense
 
 MOST_STEPS = 32766
+LONGEST_PIECE = 2**15.5  # in steps: a source and a target of that length share a sum's 31 bits evenly
 SLACK = 0.01  # of a step: what float32 input can be off by
 MOST_DENOMINATOR = 255
 FINEST_STEP = 1e-12  # its square must suit float32
@@ -53,25 +56,22 @@ class Grid(NarrowForm):
 
     @classmethod
     def suits(cls, plain: PlainForm) -> bool:
-        """On a grid of up to a few thousand levels, even a small sample has ties in every column."""
         matrix = plain.rows.matrix
         if type(plain) not in (Dense, Sparse) or matrix.features <= DEPTH:
             return False
-        if not routes.repays_integers(matrix.rows, matrix.features, matrix.total_nonzeros):
-            return False
-        sample = sample_rows(plain.rows.X, SAMPLE_ROWS)[:, :: matrix.features // SAMPLE_COLUMNS]
-        ordered = np.sort(to_dense(sample), axis=0)
-        has_ties = (ordered[1:] == ordered[:-1]).any(axis=0)
-        return bool(has_ties.all())
+        return routes.repays_integers(matrix.rows, matrix.features, matrix.total_nonzeros)
 
     @classmethod
     def pack(cls, plain: PlainForm, purpose: Purpose, team: Team) -> Self | None:
         dense = Rows(Dense.make_formula(plain.rows), plain.rows.matrix)
-        least, largest = (np.asarray(sizes, np.float64) for sizes in column_sizes(dense, team))
-        steps = _find_steps(least, largest)
+        least, largest, squares = (np.asarray(sizes, np.float64) for sizes in column_sizes(dense, team))
+        lengths = np.sqrt(squares)
+        steps = _find_steps(least, largest) if _has_ties(plain) else None
         if steps is None:
+            steps = np.full(len(largest), max(largest.max() / MOST_STEPS, lengths.max() / LONGEST_PIECE))
+        if steps.min() < FINEST_STEP:
             return None
-        grid = cls(plain, _factors(steps, largest), purpose, team)
+        grid = cls(plain, _factors(steps, largest, lengths), purpose, team)
         is_bounded = np.isfinite(grid.error_coefficients).all()
         usual_loss = (grid.source_loss + grid.target_loss) / FLOAT32_ROUNDOFF
         return grid if is_bounded and routes.repays_rounding(usual_loss) else None
@@ -80,7 +80,8 @@ class Grid(NarrowForm):
         matrix = plain.rows.matrix
         trains = purpose is Purpose.TRAINING
         self.kernel = plain.rows.kernel
-        self.formula = plain.rows.formula(self.name, grid=factors)
+        constant, at_one = self.kernel.error_coefficients(np.arange(2.0), GRID_ROUNDINGS + matrix.features // DEPTH)
+        self.formula = plain.rows.formula(self.name, grid=factors, float_errors=(constant, at_one - constant))
         self.sources = Rows(self.formula, matrix)
         as_sources, as_targets = grid_losses(self.sources, team, keeps=trains)
         self.source_loss = _usual_loss(as_sources, matrix)  # a, in the module's docstring
@@ -112,16 +113,24 @@ def _usual_loss(squared_losses: Floats, matrix: Matrix) -> float:
     return float(max(FLOAT32_ROUNDOFF, np.sqrt(squared_losses.sum() / np.sum(matrix.norms))))
 
 
-def _factors(steps: Floats, largest: Floats) -> tuple[Array, float]:
-    """The arrays and the unit of simd.h's simd_grid."""
+def _factors(steps: Floats, largest: Floats, lengths: Floats) -> tuple[Array, float]:
+    """The arrays and the unit of simd.h's simd_grid, from the columns' largest sizes and the pieces' lengths."""
     features = len(steps)
     unit = np.float32(steps.min() ** 2)
-    factors = np.zeros((3, math.ceil(features / DEPTH) * DEPTH), np.float32)
-    per_step, step_per_unit, most_steps = factors[:, :features]
+    factors = np.zeros((4, math.ceil(features / DEPTH) * DEPTH), np.float32)
+    per_step, step_per_unit, most_steps, longest = factors[:, :features]
     per_step[:] = 1 / steps
     step_per_unit[:] = steps / unit
     most_steps[:] = np.ceil(largest / steps)
+    longest[::DEPTH] = lengths / steps.min() + math.sqrt(DEPTH)  # rounding may lengthen it
     return factors, float(unit)
+
+
+def _has_ties(plain: PlainForm) -> bool:
+    """On a grid of up to a few thousand levels, even a small sample has ties in every column."""
+    sample = sample_rows(plain.rows.X, SAMPLE_ROWS)[:, :: plain.rows.matrix.features // SAMPLE_COLUMNS]
+    ordered = np.sort(to_dense(sample), axis=0)
+    return bool((ordered[1:] == ordered[:-1]).any(axis=0).all())
 
 
 def _find_steps(least: Floats, largest: Floats) -> Floats | None:
@@ -138,8 +147,6 @@ def _find_steps(least: Floats, largest: Floats) -> Floats | None:
         return None
     steps = np.where(counts > 0, largest / np.maximum(counts, 1), np.inf)
     finest = steps.min()
-    if finest < FINEST_STEP:
-        return None
     parts = np.minimum(np.floor(steps / finest + SLACK), MOST_STEPS // np.maximum(counts, 1))
     return np.asarray(np.where(counts > 0, steps / parts, finest))
 

@@ -28,18 +28,19 @@ BATCHES_PER_WORKER = 64  # enough that the workers end together
 def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Solutions) -> Solutions:
     """Solve the plan's problems into `solutions`, and return those."""
     workers = count_workers(bound, plan.sizes, settings)
+    cache_bytes = settings.row_cache_bytes(bound.rows)
     is_reused = False  # a worker's cache serves one problem after another
     if plan.shares_rows and isinstance(bound, BoundTiles) and bound.gram is None:
         is_reused = True
         if routes.shares_caches(bound.shape):
-            whole_caches = settings.cache_bytes // (4 * bound.rows**2)
+            whole_caches = cache_bytes // (4 * bound.rows**2)
             workers = int(np.clip(whole_caches, 1, workers))
     is_watched = settings.callback is not None or settings.verbose
     pairs = None if is_watched else plan.plain_pairs
     batches = _batches(plan.sizes, workers)
 
     def make_work(team: Team) -> Callable[[int], None]:
-        source = RowCache(bound.source(team), settings.cache_bytes / workers)
+        source = RowCache(bound.source(team), cache_bytes / workers)
         solver = make_solver(source, bound.needs_float64, settings, is_reused, bound.tiny)
         own = ProblemSolver(solver, team, plan, bound.is_definite)
         if pairs is not None:

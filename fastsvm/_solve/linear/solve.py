@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -43,7 +45,7 @@ class LinearSolver(NamedTuple):
         """Solve a two-class or regression problem. The solution can be the start of another solve."""
         term = Hinges(self.design, *problem, NormalEquations(instruction_set(), team), self.seed)
         self._describe(stopping)
-        passes, pivoting = self._dual_efforts(problem)
+        passes, pivoting = self._dual_efforts(problem, term, stopping.tol)
         if start is None and self.reduced:
             start, passes = self._from_reduced(lambda inner, rule: inner.solve(problem, None, rule, team), stopping, 1)
         if start is None and not passes and not self.is_l1:
@@ -120,14 +122,17 @@ class LinearSolver(NamedTuple):
         if not isinstance(self.design, Design):
             stopping.stages += ("landmarks",)
 
-    def _dual_efforts(self, problem: BinaryProblem) -> tuple[float, float]:
+    def _dual_efforts(self, problem: BinaryProblem, term: Hinges, tol: float) -> tuple[float, float]:
         """The passes that coordinate descent may take, and the nanoseconds that the active-set method may. Both
         need the L2 penalty, and rows that are stored."""
         if self.is_l1 or not isinstance(self.design, Design):
             return 0, 0
         shape = Shape(len(problem.rows), self.design.features, self.design.mean_length)
         pivoting = 0 if problem.epsilon else routes.pivoting_effort(shape)
-        return routes.descent_passes(shape, 1, pivoting > 0), pivoting
+        passes = routes.descent_passes(shape, 1, pivoting > 0)
+        if not passes and not problem.has_free_bias:
+            passes = routes.gentle_descent_passes(shape, problem.is_squared, tol, partial(_coupling, problem, term))
+        return passes, pivoting
 
     def _from_sample(self, problem: BinaryProblem, stopping: StoppingRule, team: Team) -> Start | None:
         """A start from a rough solution on a few of the rows, if the cost model wants one."""
@@ -141,6 +146,14 @@ class LinearSolver(NamedTuple):
             return None
         stopping.stages += ("sampled start",)
         return Start(w)
+
+
+def _coupling(problem: BinaryProblem, term: Hinges) -> float:
+    """The usual cost |x|^2. A small class makes few support vectors, so it is lessened for one."""
+    if problem.is_two_sided:
+        return term.steepness
+    positive_share = float(np.mean(problem.signs > 0))
+    return term.steepness * math.sqrt(2 * min(positive_share, 1 - positive_share))
 
 
 def minimise_l2(

@@ -31,7 +31,7 @@ cdef class RemoteShard(Shard):
             self.shards.update(precise)  # the gathered array was solved in place
         return 0
 
-    cdef int certify(self, double tol, double trusted, Certificate* certificate) except -1 nogil:
+    cdef int certify(self, bint precise, double tol, double trusted, Certificate* certificate) except -1 nogil:
         with gil:
             certificate[0] = self.shards.certify(tol)
         return 0

@@ -1,7 +1,8 @@
 """Shards: the owners of the variables and their gradient.
 
 It takes Variable, Extremes and the functions on them from problem.pxi, the statistics and chunks from kkt.pxi,
-KernelSum and Sums from kernel_sum.pxi, WorkingSet from selection.pxi, and its numbers from thresholds.pxi.
+KernelSum and Sums from kernel_sum.pxi, WorkingSet from selection.pxi, Anchor from anchor.pxi, and its numbers from
+thresholds.pxi.
 """
 
 
@@ -46,7 +47,7 @@ cdef class Shard:
         with gil:
             raise NotImplementedError
 
-    cdef int certify(self, double tol, double trusted, Certificate* certificate) except -1 nogil:
+    cdef int certify(self, bint precise, double tol, double trusted, Certificate* certificate) except -1 nogil:
         """Find the violation that a float64 computation from scratch would give. Errors up to `trusted` are ignored."""
         with gil:
             raise NotImplementedError
@@ -71,6 +72,7 @@ cdef class LocalShard(Shard):
     cdef KktStatistics statistics  # as of the last call of `candidates`
     cdef WorkingSet working_set
     cdef KernelSum terms
+    cdef Anchor anchor
     cdef bint is_neighbourhood  # a part is to be gathered around one violator
     cdef bint is_precise  # its nearness is to come from float64 values
     cdef bint is_fresh  # a part is to be gathered without the last one's free members
@@ -85,6 +87,7 @@ cdef class LocalShard(Shard):
         self.source = source
         self.working_set = WorkingSet()
         self.terms = KernelSum()
+        self.anchor = Anchor()
         self.storage = Buffer()
         self.origins = Buffer()
         self.flags = Buffer()
@@ -109,7 +112,7 @@ cdef class LocalShard(Shard):
     cdef int adopt(self, Variable* variables, Py_ssize_t count) except -1 nogil:
         self.variables = variables
         self.count = count
-        self.targets_are_all = False
+        self.targets_are_all = self.anchor.is_set = False
         self.flags.reserve(count)
         self.target_rows.reserve((count + 1) * sizeof(Py_ssize_t))
         self.slots.reserve(count * sizeof(Py_ssize_t))
@@ -223,14 +226,22 @@ cdef class LocalShard(Shard):
             return self.subtract(self.source, precise, <char*>self.flags.data, False)
         return self.subtract(self.source, precise, NULL, True)
 
-    cdef int certify(self, double tol, double trusted, Certificate* certificate) except -1 nogil:
+    cdef int certify(self, bint precise, double tol, double trusted, Certificate* certificate) except -1 nogil:
         cdef Extremes sure = find_extremes(self.variables, self.count, True)
         cdef KktSummary kkt
         cdef double drift = 0
         self.take_support()
-        if self.terms.count >= FEWEST_MIRRORED:
-            drift = self.narrow_doubts(&sure, tol, trusted)
+        cdef bint is_large = self.terms.count >= FEWEST_MIRRORED
+        cdef bint is_rounded = is_large and self.source.is_rounded and not precise
+        if is_rounded and self.anchor.is_set:
+            drift = self.anchor.catch_up(self, &sure, tol, trusted)
+        if is_large:
+            drift = max(drift, self.narrow_doubts(&sure, tol, trusted))
+        if is_rounded and not self.anchor.is_set:
+            self.anchor.start(self, &sure, tol, trusted)
         drift = max(drift, self.refresh(self.source, &sure, tol, trusted))
+        if is_rounded:
+            self.anchor.drop(self)
         self.candidates(&kkt)
         certificate[0] = self.summarise(find_bias(&self.statistics, 0), find_bias(&self.statistics, 1))
         certificate.violation = kkt.violation
@@ -290,22 +301,16 @@ cdef class LocalShard(Shard):
         if targets.count == 0:
             return 0
         self.terms.evaluate(source, True, targets, &sums)
-        return self.correct(sums.values)
+        return self.correct_all(sums.values)
 
-    cdef double correct(self, const double* sums) noexcept nogil:
+    cdef double correct_all(self, const double* sums) noexcept nogil:
         """Set the targets' gradients from their exact sums, and return the largest correction."""
         cdef const Py_ssize_t* slots = <Py_ssize_t*>self.slots.data
         cdef double drift = 0
-        cdef double gradient
         cdef Py_ssize_t k
-        cdef Variable* v
         for k in range(self.count):
             if slots[k] >= 0:
-                v = &self.variables[k]
-                gradient = v.linear - sums[slots[k]]
-                drift = max(drift, fabs(gradient - v.gradient)) if isfinite(v.gradient) else INFINITY
-                v.gradient = gradient
-                v.error = 0
+                drift = max(drift, correct(&self.variables[k], self.variables[k].linear - sums[slots[k]]))
         return drift
 
     cdef double narrow_doubts(self, Extremes* sure, double tol, double trusted) except -1 nogil:
@@ -318,7 +323,7 @@ cdef class LocalShard(Shard):
             skip[k] |= not is_free(&self.variables[k])
         cdef Span targets = self.targets(skip, False)
         if self.may_mirror and targets.count >= FEWEST_MIRRORED:
-            drift = self.correct(self.symmetric_sums(targets))
+            drift = self.correct_all(self.symmetric_sums(targets))
             sure[0] = find_extremes(self.variables, self.count, True)
             self.take_support()
         return drift
@@ -363,6 +368,14 @@ cdef class LocalShard(Shard):
                 largest = max(largest, fabs(v.linear), fabs(v.gradient))
         c.resolution = 2.0 ** -53 * (spread / 4 + 4 * largest)
         return c
+
+
+cdef inline double correct(Variable* v, double exact_gradient) noexcept nogil:
+    """Give the variable its exact gradient, and return how far off it was."""
+    cdef double drift = fabs(exact_gradient - v.gradient) if isfinite(v.gradient) else INFINITY
+    v.gradient = exact_gradient
+    v.error = 0
+    return drift
 
 
 cdef inline double slack_cost(const Variable* v, double bias) noexcept nogil:

@@ -244,7 +244,7 @@ cdef class Solver:
         self.descend(shard, self.part, GOAL_MARGIN * self.goal)
         if self.is_trusting and not self.precise:
             trusted = TRUSTED * self.goal
-        shard.certify(self.goal, trusted, proof)
+        shard.certify(self.precise, self.goal, trusted, proof)
         self.judge(proof)
         return 0
 
@@ -402,8 +402,10 @@ cdef class Solver:
             return kkt.variables
         if self.wants_fresh(kkt):
             return FRESH_WORKING_SET
-        if (self.is_coupled or is_costly) and is_beyond_reach(kkt):
+        if self.is_coupled and is_beyond_reach(kkt):
             return LARGEST_WORKING_SET // 2
+        if is_costly and is_beyond_reach(kkt):  # each value of its block is a read from main memory
+            return LARGEST_WORKING_SET // 4
         cdef Py_ssize_t for_free = kkt.free if is_costly else 2 * kkt.free
         cdef Py_ssize_t wanted = max(for_free, kkt.variables // VARIABLES_PER_MEMBER)
         return min(max(wanted // SMALLEST_WORKING_SET, 1) * SMALLEST_WORKING_SET, LARGEST_WORKING_SET)
@@ -424,7 +426,9 @@ cdef class Solver:
 
     cdef double noise_floor(self) noexcept nogil:
         """About the rounding that is in the gradient. Chasing less is futile."""
-        cdef double share = FLOAT64_NOISE if self.precise else FLOAT32_NOISE
+        cdef double share = INTEGER_NOISE if self.source.is_rounded else FLOAT32_NOISE
+        if self.precise:
+            share = FLOAT64_NOISE
         return max(self.resolution / 2, share * unit_roundoff(self.source.ops(self.precise)) * sqrt(self.noise))
 
     cdef Py_ssize_t steps_allowed(self, Py_ssize_t wanted) noexcept nogil:

@@ -7,7 +7,6 @@ cdef double READ_NANOSECONDS = 0.25  # for one cached value
 cdef double FAR_READ_NANOSECONDS = 1  # from main memory, which the cores share: a cheaper value is computed afresh
 cdef double NEARLY_ALL = 0.75  # of the cached columns: the rest of such a block's rows is worth computing too
 cdef enum:
-    STRIPS_PER_ITEM = 8
     FEWEST_SLOTS = 1024  # a smaller cache would seldom hold a row until its next use
 
 
@@ -50,6 +49,7 @@ cdef class RowCache(Source):
         self.error_coefficients = inner.error_coefficients
         self.nanoseconds = inner.nanoseconds
         self.is_local = inner.is_local
+        self.is_rounded = inner.is_rounded
         self.has_quick_rows = inner.has_quick_rows
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
@@ -128,7 +128,7 @@ cdef class RowCache(Source):
         cdef ptrdiff_t* offsets = <ptrdiff_t*>self.offsets.reserve(rows.count * sizeof(ptrdiff_t))
         cdef void* converted = self.weights.reserve(rows.count * ops.itemsize)
         cdef double* sums = <double*>self.sums.reserve(self.stride * sizeof(double))
-        cdef Py_ssize_t per_item = STRIPS_PER_ITEM * ops.strip_lanes
+        cdef Py_ssize_t per_item = SIMD_STREAMED * ops.strip_lanes
         cdef Py_ssize_t k
         for k in range(rows.count):
             offsets[k] = self.slot_of[rows.at[k]] * self.stride
@@ -142,6 +142,10 @@ cdef class RowCache(Source):
 
     cdef int apply_within(self, Span rows, const double* weights, double* out) except -1 nogil:
         return self.inner.apply_within(rows, weights, out)
+
+    cdef int bound_rounding(self, Span rows, const double* weights, Span targets, const double* reaches,
+                            double* errors) except -1 nogil:
+        return self.inner.bound_rounding(rows, weights, targets, reaches, errors)
 
     cdef bint serves(self, const simd_ops* ops, Span targets) except -1 nogil:
         """Should the cache serve these targets? It starts to cover them, if that is needed and pays."""
@@ -253,11 +257,16 @@ cdef void sum_strips(void* context, Py_ssize_t item, Py_ssize_t _member) noexcep
     cdef const void* weights = (<RowCache>context).weights.data
     cdef const ptrdiff_t* offsets = <ptrdiff_t*>(<RowCache>context).offsets.data
     cdef double* sums = <double*>(<RowCache>context).sums.data
-    cdef Py_ssize_t run, first, count, strip, column
+    cdef Py_ssize_t start = item * SIMD_STREAMED * lanes
+    cdef Py_ssize_t stop = min(start + SIMD_STREAMED * lanes, width)
+    cdef Py_ssize_t strips = (stop - start) // lanes
+    cdef Py_ssize_t rest = start + strips * lanes  # where a last, partial strip begins
+    cdef Py_ssize_t run, first, count
     for run in range(pieces(terms, SIMD_RUN)):
         first = run * SIMD_RUN
         count = min(<Py_ssize_t>SIMD_RUN, terms - first)
-        for strip in range(item * STRIPS_PER_ITEM, min((item + 1) * STRIPS_PER_ITEM, pieces(width, lanes))):
-            column = strip * lanes
-            ops.stored_sum(real_at(ops, values, column), offsets + first, count, min(lanes, width - column),
-                           real_at(ops, weights, first), sums + column)
+        ops.streamed_sum(real_at(ops, values, start), offsets + first, count, strips, real_at(ops, weights, first),
+                         sums + start)
+        if rest < stop:
+            ops.stored_sum(real_at(ops, values, rest), offsets + first, count, stop - rest,
+                           real_at(ops, weights, first), sums + rest)

@@ -24,7 +24,8 @@ cdef class Formula:
     half(x) is half_per_norm |x|^2 or, where that factor is 0, `half_constant`. Normalised, it is 1 / |x|.
 
     The keywords each serve one form. `common` lists the columns that the indexed form keeps in its strips. `grid` is
-    the three arrays of a simd_grid, as rows, and its unit. `counts_bits` is as in simd_kernel.
+    the four arrays of a simd_grid, as rows, and its unit. `float_errors` gives a row's error coefficient there, apart
+    from its integers, as a constant and a factor on its norm. `counts_bits` is as in simd_kernel.
     """
 
     cdef const simd_isa* isa
@@ -35,10 +36,11 @@ cdef class Formula:
     cdef const int32_t[::1] place_of  # (features,), if indexed: a column's place in a strip, from 1, or 0 if it is rare
     cdef simd_grid grid  # points into `factors`
     cdef const float[:, ::1] factors
+    cdef double error_constant, error_per_norm
 
     def __init__(self, str isa, Epilogue epilogue, Term term, str form, Py_ssize_t features, int degree,
                  double half_constant, double half_per_norm, double gain, *, common=None, grid=None,
-                 bint counts_bits=False):
+                 float_errors=(0, 0), bint counts_bits=False):
         self.isa = find_isa(isa)
         self.form = find_form(form)
         self.kernel = simd_kernel(<simd_epilogue>epilogue, self.form.tile, degree, gain, features, <simd_term>term,
@@ -50,6 +52,7 @@ cdef class Formula:
             self.place_columns(common)
         if grid is not None:
             self.take_grid(grid[0], grid[1])
+            self.error_constant, self.error_per_norm = float_errors
 
     cdef int place_columns(self, common) except -1:
         place_of = np.zeros(self.kernel.features, np.int32)
@@ -62,7 +65,7 @@ cdef class Formula:
         if self.isa.float32.round_source == NULL or self.kernel.features <= SIMD_DEPTH:
             raise ValueError("The grid form needs long rows, and an instruction set that has it.")
         self.factors = factors
-        self.grid = simd_grid(&factors[0, 0], &factors[1, 0], &factors[2, 0], unit)
+        self.grid = simd_grid(&factors[0, 0], &factors[1, 0], &factors[2, 0], &factors[3, 0], unit)
         return 0
 
     cdef Py_ssize_t strip_depth(self, const simd_ops* ops) noexcept nogil:

@@ -27,14 +27,17 @@ cdef inline char* scratch_for(const GridPass* job, Py_ssize_t member) noexcept n
 
 
 def column_sizes(Rows rows, Team team):
-    """For each column of rows in the dense form: its least size above zero, or infinity, and its largest."""
-    sizes = np.zeros((team.size, 2, rows.sizes.room + SIZES_APART), np.float32)
+    """For each column of rows in the dense form: its least size above zero, or infinity, and its largest. Then the
+    greatest squared length of each piece of SIMD_DEPTH columns."""
+    cdef Py_ssize_t features = rows.matrix.features
+    sizes = np.zeros((team.size, 3, rows.sizes.room + SIZES_APART), np.float32)
     sizes[:, 0] = np.inf
     cdef float[:, :, ::1] out = sizes
     pass_over(rows, widen_sizes, &out[0, 0, 0], team)
-    least = sizes[:, 0, :rows.matrix.features].min(axis=0)
-    largest = sizes[:, 1, :rows.matrix.features].max(axis=0)
-    return least, largest
+    least = sizes[:, 0, :features].min(axis=0)
+    largest = sizes[:, 1, :features].max(axis=0)
+    squares = sizes[:, 2, :pieces(features, SIMD_DEPTH)].max(axis=0)
+    return least, largest, squares
 
 
 cdef void widen_sizes(void* context, Py_ssize_t row, Py_ssize_t member) noexcept nogil:
@@ -42,8 +45,14 @@ cdef void widen_sizes(void* context, Py_ssize_t row, Py_ssize_t member) noexcept
     cdef const simd_ops* ops = (<Rows>job.rows).formula.isa.float32
     cdef RowView x = (<Rows>job.rows).fetch(ops, row, scratch_for(job, member))
     cdef Py_ssize_t room = (<Rows>job.rows).sizes.room + SIZES_APART
-    cdef float* least = <float*>job.out + 2 * member * room
+    cdef float* least = <float*>job.out + 3 * member * room
+    cdef float* squares = least + 2 * room
+    cdef Py_ssize_t piece, start, length
     ops.widen_sizes(x.values, x.length, least, least + room)
+    for piece in range(pieces(x.length, SIMD_DEPTH)):
+        start = piece * SIMD_DEPTH
+        length = min(<Py_ssize_t>SIMD_DEPTH, x.length - start)
+        squares[piece] = max(squares[piece], <float>ops.row_squares(real_at(ops, x.values, start), length))
 
 
 def grid_losses(Rows rows, Team team, bint keeps):

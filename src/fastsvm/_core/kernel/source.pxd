@@ -10,6 +10,7 @@ cdef class Source:
     cdef const double[::1] error_coefficients  # (rows,), in units of roundoff
     cdef double nanoseconds  # about what one float32 value costs: from the data's shape, never from a clock
     cdef bint is_local  # K lies in [0, 1], and a value's error is relative to it
+    cdef bint is_rounded  # float32 values come from 16-bit integers, and `bound_rounding` can bound their sums
     cdef bint has_quick_rows  # a block of one row is no burden
     cdef Span aimed  # the targets of `row`
     cdef bint is_aimed_precisely
@@ -24,3 +25,5 @@ cdef class Source:
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil
     cdef int apply_within(self, Span rows, const double* weights, double* out) except -1 nogil
     cdef int expect(self, bint precise, Span rows, Span targets) except -1 nogil
+    cdef int bound_rounding(self, Span rows, const double* weights, Span targets, const double* reaches,
+                            double* errors) except -1 nogil

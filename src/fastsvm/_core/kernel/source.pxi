@@ -57,6 +57,12 @@ cdef class Source:
         """`apply` in float64, with the rows as their own targets."""
         return self.apply(True, rows, weights, rows, out)
 
+    cdef int bound_rounding(self, Span rows, const double* weights, Span targets, const double* reaches,
+                            double* errors) except -1 nogil:
+        """For a source that `is_rounded`: the bound of rounding.pxi on each target's float32 sum, given its reach."""
+        with gil:
+            raise NotImplementedError
+
     def within_array(self, const Py_ssize_t[::1] rows, const double[::1] weights):
         """`apply_within`, for Python."""
         sums = np.empty(rows.shape[0])

@@ -1,7 +1,8 @@
 """Kernel rows from the register tile: a block of values, or weighted sums of them.
 
 Takes Source and Span from source.pxi, Rows and PackedRows from packing.pxi, FormTraits from forms.pxi, Posting and SLAB
-from postings.pxi, Expansion and convert from expansion.pxi, and all of sweeps.pxi.
+from postings.pxi, Expansion and convert from expansion.pxi,
+RoundingBound from rounding.pxi, and all of sweeps.pxi.
 """
 
 cdef enum:
@@ -24,6 +25,7 @@ cdef class TileSource(Source):
     cdef Buffer kept_rows  # which targets those are
     cdef Buffer aimed_strips  # the targets of `row`, and then room for one source row
     cdef bint has_aimed_strips
+    cdef RoundingBound rounding  # if it `is_rounded`
     cdef const simd_ops* kept_ops  # the kept strips' precision, or NULL if there are none
     cdef Py_ssize_t kept_count  # targets in the kept strips
     cdef Py_ssize_t computed  # kernel values so far
@@ -38,6 +40,8 @@ cdef class TileSource(Source):
         self.form = sources.form
         self.packed = PackedRows()
         self.is_local = self.kernel.epilogue == SIMD_EXP2 and not self.form.has_index  # two sweeps cost double
+        self.is_rounded = self.form.tile == SIMD_GRID
+        self.rounding = RoundingBound.__new__(RoundingBound) if self.is_rounded else None
         self.weights = Buffer()
         self.workspace = Buffer()
         self.kept_strips = Buffer()
@@ -150,6 +154,11 @@ cdef class TileSource(Source):
             self.computed -= count * max(count - lanes, 0) // 2
             first += count
         return 0
+
+    cdef int bound_rounding(self, Span rows, const double* weights, Span targets, const double* reaches,
+                            double* errors) except -1 nogil:
+        self.rounding.take_terms(self.sources, rows, weights, self.team)
+        return self.rounding.find_errors(self, targets, reaches, errors)
 
     def expand(self, Expansion expansion, const Py_ssize_t[::1] targets):
         """`apply` with several columns of weights: an array of (targets, columns)."""

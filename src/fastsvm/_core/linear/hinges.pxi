@@ -83,6 +83,12 @@ cdef class Hinges(LossTerm):
         with nogil:
             self.gather(self.duals)
 
+    @property
+    def steepness(self):
+        """The mean of cost |x|^2, in a sample of the rows."""
+        cdef double gentle = self.gentle_stiffness()
+        return 1 / gentle if gentle else INFINITY
+
     def proof(self):
         """The u that was last certified."""
         return doubles(self.proven, self.count).copy()

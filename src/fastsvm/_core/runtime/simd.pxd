@@ -4,6 +4,7 @@
 cdef extern from "simd.h" nogil:
     enum:
         SIMD_RUN
+        SIMD_STREAMED
         SIMD_LAP
         SIMD_DEPTH
         SIMD_BLOCK
@@ -45,6 +46,7 @@ cdef extern from "simd.h" nogil:
         const float* per_step
         const float* step_per_unit
         const float* most_steps
+        const float* longest
         float unit
 
     ctypedef struct simd_rows:
@@ -87,6 +89,8 @@ cdef extern from "simd.h" nogil:
         void (*widen_sizes)(const void*, ptrdiff_t, float*, float*) noexcept nogil
         void (*stored_sum)(const void*, const ptrdiff_t*, ptrdiff_t, ptrdiff_t,
                            const void*, double*) noexcept nogil
+        void (*streamed_sum)(const void*, const ptrdiff_t*, ptrdiff_t, ptrdiff_t,
+                             const void*, double*) noexcept nogil
         double (*picked_sum)(const void*, const ptrdiff_t*, ptrdiff_t, const void*) noexcept nogil
         double (*row_dot)(const void*, const double*, ptrdiff_t) noexcept nogil
         void (*row_add)(const void*, double, double*, ptrdiff_t) noexcept nogil
