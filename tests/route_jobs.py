@@ -118,6 +118,11 @@ def folds(title, model, make, cv):
     return Job(title, lambda: partial(cross_val_predict, model, *make(), cv=cv), tolerance)
 
 
+def float32_scores():
+    X, y = blobs(6000, 100)
+    return partial(SVC().fit(X, y).decision_function, X.astype(np.float32))
+
+
 def prediction_under_accel():
     X, y = blobs(2000, 20)
     model = svm.SVC().fit(X, y)
@@ -167,6 +172,9 @@ JOBS = {
     "has_shortcut": fit("Linear kernel, 8,000 x 20", SVC(kernel="linear"), partial(blobs, 8000, 20)),
     "smo_patience": fit("Linear kernel, 600 x 8, 10 classes", SVC(kernel="linear"), partial(blobs, 600, 8, 10)),
     "descent_passes": fit("LinearSVC, 8,000 texts", LinearSVC(loss="hinge"), partial(text, 8000, 20_000, 20)),
+    "gentle_descent_passes": fit(
+        "LinearSVC, 8,000 x 384, C=0.001", LinearSVC(C=1e-3, loss="hinge"), partial(blobs, 8000, 384)
+    ),
     "pivoting_effort": fit("LinearSVC, 300 x 200, C=100", LinearSVC(C=100, loss="hinge"), partial(noise, 300, 200)),
     "factorises_hessian": fit(
         "LinearSVC, 10,000 x 50, correlated", LinearSVC(loss="hinge"), partial(correlated, 10_000, 50)
@@ -196,7 +204,9 @@ JOBS = {
     ),
     "repays_row_by_row": predict("One row's label, 1,000 x 30", SVC(), partial(blobs, 1000, 30), rows=1),
     "repays_rechecks": predict("Labels of 8,000 x 30", SVC(), partial(blobs, 8000, 30)),
+    "repays_rough_values": Job("Scores of 6,000 x 100, in float32", float32_scores, 1e-4),
     "repays_signed_sums": predict("Labels of 6,000 x 30, C=30", SVC(C=30, gamma=0.3), partial(noise, 6000, 30)),
+    "repays_rounding_bounds": predict("Labels of 12,000 x 384", SVC(C=4), partial(noise, 12_000, 384)),
     "keeps_normals": predict("Labels of 5,000 x 30, linear kernel", SVC(kernel="linear"), partial(blobs, 5000, 30)),
     "tallies_votes": predict("Labels of 1,000 x 64, 200 classes", SVC(), partial(blobs, 1000, 64, 200)),
     "repays_duels": predict("Labels of 8,000 x 64, 20 classes", SVC(), partial(blobs, 8000, 64, 20, 0.4)),

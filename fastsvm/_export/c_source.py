@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Data, is_sparse, to_csr, to_dense
+from fastsvm._runtime.arrays import Data, fits_float32, is_sparse, to_csr, to_dense
 
 LINE = 116
 SUMMARISED = re.compile(r"^/\* (.*\.) \*/\nstatic inline (.*) \{$", re.M)  # a public function, under its comment
@@ -70,6 +70,15 @@ class Source:
         self.reals_in_flash += np.size(values)
         self._table("table of numbers", name, map(number, np.ravel(values).tolist()), type="double")
 
+    def entries(self, name: str, values: Any) -> None:
+        """Add a matrix's numbers, as floats if that loses nothing."""
+        if not fits_float32(values):
+            self.reals(name, values)
+            return
+        self.other_bytes_in_flash += 4 * np.size(values)
+        items = (f"{value!s}f" for value in np.ravel(values).astype(np.float32))
+        self._table("table of numbers", name, items, type="float")
+
     def places(self, name: str, values: Any) -> None:
         """Add a table of whole numbers that are 0 or more, in the narrowest type that holds them."""
         size = np.min_scalar_type(int(np.max(values, initial=0))).itemsize
@@ -91,13 +100,13 @@ class Source:
         The places `at` of the row's entries run from `begin` to `end`, and each has a `column`.
         """
         if not is_sparse(M):
-            self.reals(name, M)
+            self.entries(name, M)
             return {
                 "begin": f"row * {M.shape[1]}",
                 "end": f"(row + 1) * {M.shape[1]}",
                 "column": f"at - row * {M.shape[1]}",
             }
-        self.reals(name, M.data)
+        self.entries(name, M.data)
         self.places(f"{name}_starts", M.indptr)
         self.places(f"{name}_columns", M.indices)
         return {

@@ -14,8 +14,10 @@ from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.model import Model
 from fastsvm._model.sphere import Ball, Sphere
-from fastsvm._runtime.arrays import Array, Data, median_row, to_dense
+from fastsvm._runtime.arrays import Array, Data, fits_float32, median_row, to_dense
 from fastsvm._runtime.columns import only_columns, used_columns
+
+FEWEST_NARROWED = 256  # numbers: fewer would save less than the nodes that widen them take
 
 
 def decision_values(graph: Graph, model: Model, X: str) -> str:
@@ -66,7 +68,18 @@ class _Pairs:
         return self.graph.add(operator, *operands)
 
     def dot(self, factor: float) -> str:
-        return self.apply("MatMul", self.X, factor * self.vectors.T)
+        return self.apply("MatMul", self.X, self._by_feature(factor))
+
+    def _by_feature(self, factor: float = 1.0, centre: Array | None = None) -> str:
+        """factor (vectors - centre), transposed. If float32 holds the vectors, they are stored so, and the graph does
+        that arithmetic. A runtime does it once, as it loads the graph."""
+        graph = self.graph
+        if self.vectors.size < FEWEST_NARROWED or not fits_float32(self.vectors):
+            return graph.constant(factor * (self.vectors if centre is None else self.vectors - centre).T)
+        vectors = graph.cast(graph.constant(self.vectors.T.astype(np.float32)))
+        if centre is not None:
+            vectors = graph.add("Sum", vectors, -centre[:, None])
+        return graph.add("Mul", vectors, np.full((self.vectors.shape[1], 1), float(factor)))
 
     def squared_lengths(self) -> tuple[str, Array]:
         of_rows = self.graph.sum(self.apply("Mul", self.whole, self.whole))
@@ -75,7 +88,7 @@ class _Pairs:
     def summed(self, term: Callable[[Operate, Any, Any], Any]) -> str:
         """Sum a term over the features, one at a time: all at once would take rows x vectors x features numbers."""
         graph = self.graph
-        by_feature = graph.constant(self.vectors.T)
+        by_feature = self._by_feature()
         is_unused = np.isin(np.arange(self.features), self.used, invert=True)
         unused = graph.add("Mul", self.whole, is_unused.astype(np.float64))
         against_zeros = graph.sum(term(graph.add, unused, 0.0))
@@ -98,7 +111,7 @@ class _Pairs:
         if self.is_narrowed:  # the other columns count too
             places = add("Expand", self.used, add("Shape", X))
             whole = add("ScatterElements", self.whole, places, X, axis=1)
-        products = add("MatMul", X, -2 * factor * vectors.T)
+        products = add("MatMul", X, self._by_feature(-2 * factor, centre))
         with_vectors = add("Sum", products, factor * np.square(vectors).sum(axis=1))
         row_lengths = self.graph.sum(add("Mul", whole, whole))
         return add("Add", with_vectors, add("Mul", row_lengths, float(factor)))

@@ -5,16 +5,18 @@ modules can move without breaking old pickles.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from fastsvm._model.report import COLUMNS, HISTORY_FIELDS, Report, Reports, tabulate
-from fastsvm._runtime.arrays import Array
+from fastsvm._runtime.arrays import Array, fits_float32, is_sparse
 from fastsvm._validation.fields import Fields
 
 FORMAT = 3
 NAMED_FIELDS = ("form", "route")  # of a report
+VECTOR_NAMES = ("support_vectors_", "components_")
 
 
 def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -23,6 +25,10 @@ def take_state(attributes: dict[str, Any]) -> dict[str, Any]:
         kept["classes_"] = np.asarray(kept["classes_"])
     if "report_" in kept:
         kept["report_"] = store_reports(kept["report_"])
+    for name in VECTOR_NAMES:
+        numbers = _numbers_of(kept.get(name), np.float64)
+        if numbers is not None and fits_float32(numbers):
+            kept[name] = _converted(kept[name], np.float32)
     return {"format": FORMAT, "attributes": kept}
 
 
@@ -31,7 +37,25 @@ def restore_state(state: dict[str, Any]) -> dict[str, Any]:
     attributes = dict(state["attributes"])
     if "report_" in attributes:
         attributes["report_"] = read_reports(Fields(attributes["report_"]))
+    for name in VECTOR_NAMES:
+        if _numbers_of(attributes.get(name), np.float32) is not None:
+            attributes[name] = _converted(attributes[name], np.float64)
     return attributes
+
+
+def _numbers_of(vectors: Any, dtype: type) -> Array | None:
+    """The numbers that a dense or sparse matrix stores, if it is one and has that type."""
+    numbers = vectors.data if is_sparse(vectors) else vectors
+    is_matrix = isinstance(numbers, np.ndarray) and vectors.ndim == 2
+    return numbers if is_matrix and numbers.dtype == dtype else None
+
+
+def _converted(vectors: Any, dtype: type) -> Any:
+    if not is_sparse(vectors):
+        return vectors.astype(dtype)
+    converted = copy(vectors)  # its own astype would also sort the entries and join repeated ones
+    converted.data = vectors.data.astype(dtype)
+    return converted
 
 
 class NewerFormatError(ValueError):

@@ -369,6 +369,12 @@ def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:
     return rows > FEW_ROWS and rows * nanoseconds_each > 300e3
 
 
+def repays_rough_values(columns: int) -> bool:
+    """Should float32 rows get float32 values? With many pairs one is nearly always too close to zero, and the row
+    is then done again. The answer is the model's, since a row's bits must not depend on its batch."""
+    return columns < 100
+
+
 def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:
     """Would a plain bound of this size send many rows to float64, and is a tighter one for each column cheap?"""
     return error > LOOSE_ERROR and support.rows * support.kernel_value > SIGNED_COLUMN * columns

@@ -214,7 +214,8 @@ class TilePlan(Plan):
         return self.plain.exact if narrow is None else NarrowWherePossible(self.plain.exact, narrow.exact)
 
     def for_values(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
-        if self.function.is_precise or not self._suits_float32:
+        is_worth_trying = routes.repays_rough_values(len(self.function.intercepts))
+        if self.function.is_precise or not (is_worth_trying and self._suits_float32):
             return self.exact(X, n_jobs)
         return self._refined(X, n_jobs, is_in_doubt)
 

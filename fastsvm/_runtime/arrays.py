@@ -23,6 +23,13 @@ def all_finite(array: Array) -> bool:
     return is_plainly_finite(array) or bool(np.isfinite([array.min(initial=0), array.max(initial=0)]).all())
 
 
+def fits_float32(values: Array) -> bool:
+    """Would float32 hold every one of these numbers exactly, as it does those that came from float32 rows?"""
+    with np.errstate(all="ignore"):
+        parts = (values[:1], values)  # the first row usually settles it
+        return all(np.array_equal(part.astype(np.float32), part) for part in parts)
+
+
 def ones(count: int) -> Floats:
     """`np.ones`, without its wrapper's overhead."""
     array = np.empty(count)
