@@ -14,6 +14,7 @@ from fastsvm._core import runtime
 
 CGROUPS = "/sys/fs/cgroup"
 MEMBERSHIP = "/proc/self/cgroup"
+LIMITS = "/proc/self/limits"
 MEMORY = "/proc/meminfo"
 MOST_THREADS = 4096
 QUOTA_SECONDS = 1.0  # between readings of the quota, which take as long as a small fit
@@ -56,8 +57,10 @@ def _all_cores() -> int:
 def memory_share(threads: int) -> float:
     """The available bytes, times these threads' share of the cores, since other fits may be running on the rest.
 
-    It is 0 where the system does not say, which is anywhere but Linux.
+    It is 0 where the system does not say, which is anywhere but Linux, or if the address space has a limit.
     """
+    if _read(LIMITS).partition("Max address space")[2].split()[:1] != ["unlimited"]:
+        return 0
     fields = _read(MEMORY).partition("MemAvailable:")[2].split()
     available = 1024 * int(fields[0]) if fields else 0
     room = min([available, *(room for group in _cgroups() for room in _memory_room(*group))])

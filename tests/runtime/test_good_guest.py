@@ -197,10 +197,13 @@ def test_threads_follow_the_cgroup_quota(tmp_path, monkeypatch, membership, file
         ({"memory/memory.limit_in_bytes": str(9 << 30), "memory/memory.usage_in_bytes": str(1 << 30)}, 2048),
         ({"a/memory.max": str(2 << 30), "a/memory.current": "0"}, 1024),
         ({"meminfo": ""}, 1024),
+        ({"limits": "Max address space  4000000000  unlimited  bytes"}, 1024),
     ],
 )
 def test_an_automatic_cache_takes_its_share_of_the_free_memory(tmp_path, monkeypatch, files, megabytes):
     usual = {"membership": "0::/a/b\n4:memory:/", "meminfo": f"MemFree: 1 kB\nMemAvailable: {64 << 20} kB"}
+    usual["limits"] = "Max address space  unlimited  unlimited  bytes"
+    monkeypatch.setattr(config, "LIMITS", str(tmp_path / "limits"))
     for name, text in (usual | files).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)

@@ -276,7 +276,7 @@ cdef class Solver:
         cdef Py_ssize_t size, steps_before
         while True:
             active_set.candidates(&kkt)
-            if not max(target, self.noise_floor()) < kkt.violation < INFINITY:
+            if not self.least_violation(target) < kkt.violation < INFINITY:
                 return 0
             if self.must_stop(kkt.violation):
                 return 0
@@ -420,9 +420,18 @@ cdef class Solver:
         """Tell the cache whether the active set's values will be needed again."""
         cdef bint is_repeating = self.is_reused or self.spent > REPEATS * kkt.variables * kkt.variables
         self.source.is_eager = self.routes.caches_eagerly and is_repeating
+        self.source.is_lavish = self.is_reused or (self.source.is_costly() and 2 * kkt.free > self.support)
         self.source.is_pinned = self.is_reused and not self.precise
 
     # Keeping count, and stopping.
+
+    cdef double least_violation(self, double target) noexcept nogil:
+        """Where a descent ends. If float32's noise rules out this pass's goal, the next pass will have to mend that
+        noise, and can mend a little more for nothing."""
+        cdef double noise = self.noise_floor()
+        if noise > self.goal and not self.precise:
+            noise *= MENDED_NOISE
+        return max(target, noise)
 
     cdef double noise_floor(self) noexcept nogil:
         """About the rounding that is in the gradient. Chasing less is futile."""

@@ -52,6 +52,7 @@ cdef double PIVOTING_EFFORT = 12  # times what SMO has spent on the block: then 
 cdef double FLOAT32_NOISE = 0.15  # of the gradient's estimated rounding: a smaller violation is mere noise
 cdef double INTEGER_NOISE = 0.01  # their bound is by the rows' lengths, but most products are far smaller
 cdef double FLOAT64_NOISE = 0.1
+cdef double MENDED_NOISE = 12  # times that noise: a pass that cannot reach its goal leaves this much to the next
 cdef Py_ssize_t FLOAT32_PASSES = 8  # if so many certificates fail, float32 is making no headway
 cdef double MOST_DRIFT = 0.25  # of the last violation, or of p: a gradient so far off rules float32 out
 cdef double TRUSTED = 100  # times tol: the real error within such a bound is a small part of tol

@@ -5,6 +5,7 @@ Takes Source and Span from source.pxi. cache.pxd has the fields.
 
 cdef double READ_NANOSECONDS = 0.25  # for one cached value
 cdef double FAR_READ_NANOSECONDS = 1  # from main memory, which the cores share: a cheaper value is computed afresh
+cdef double THRIFTY_BYTES = 2.0 ** 30  # more fresh memory than this is touched only for rows that will be read often
 cdef double NEARLY_ALL = 0.75  # of the cached columns: the rest of such a block's rows is worth computing too
 cdef enum:
     FEWEST_SLOTS = 1024  # a smaller cache would seldom hold a row until its next use
@@ -113,7 +114,7 @@ cdef class RowCache(Source):
 
         Each fill reads all the targets, which for long rows takes longer than the products.
         """
-        if not (self.serves(self.ops(precise), targets) and rows.count <= self.capacity and self.covers(rows)):
+        if not (self.serves(self.ops(precise), targets) and rows.count <= self.usable and self.covers(rows)):
             return False
         self.missing.reserve(rows.count * sizeof(Py_ssize_t))
         if not targets.repeated and self.find_missing(rows).count * self.width > rows.count * targets.count:
@@ -155,7 +156,8 @@ cdef class RowCache(Source):
             return True
         if self.is_pinned and self.held != NULL and self.covers(targets):
             return False
-        cdef bint fits = <double>targets.count * targets.count * ops.itemsize <= self.limit
+        cdef double room = self.limit if self.is_lavish else min(self.limit, THRIFTY_BYTES)
+        cdef bint fits = <double>targets.count * targets.count * ops.itemsize <= room
         cdef bint is_slower_than_reading = self.nanoseconds >= FAR_READ_NANOSECONDS
         cdef bint repays_keeping = is_costly or (self.is_eager and fits and is_slower_than_reading)
         if not (targets.repeated and repays_keeping):
@@ -187,6 +189,7 @@ cdef class RowCache(Source):
         self.stride = stride
         self.filled = 0
         self.capacity = capacity
+        self.usable = min(capacity, max(<Py_ssize_t>(THRIFTY_BYTES / (stride * ops.itemsize)), 2 * FEWEST_SLOTS))
         self.has_wrapped = False
         for k in range(rows.count):
             self.covered[k] = rows.at[k]
@@ -208,7 +211,9 @@ cdef class RowCache(Source):
         self.missing.reserve(rows.count * sizeof(Py_ssize_t))
         cdef Span missing = self.find_missing(rows)
         cdef Py_ssize_t k
-        if missing.count and (self.has_wrapped or self.filled + missing.count > self.capacity):
+        if self.is_lavish:
+            self.usable = self.capacity
+        if missing.count and (self.has_wrapped or self.filled + missing.count > self.usable):
             self.make_room(rows.count)
             missing = self.find_missing(rows)
         self.inner.block(precise, missing, Span(self.covered, self.width, True),
@@ -221,7 +226,7 @@ cdef class RowCache(Source):
     cdef void make_room(self, Py_ssize_t count) noexcept nogil:
         """Empty the next few slots, which form a ring."""
         cdef Py_ssize_t row
-        if self.filled + count > self.capacity:
+        if self.filled + count > self.usable:
             self.filled = 0
             self.has_wrapped = True
         for row in self.covered[:self.width]:
