@@ -8,7 +8,7 @@ Shrinking the loss's gradient until it meets that constraint gives a dual point.
 play are few. A free intercept is in neither the norm nor the constraint.
 
 It takes Design from design.pxi, Totals from term.pxi, Hinges from hinges.pxi, EXACT from box.pxi, all of stopping.pxi,
-and owes_a_step and MOST_IDLE_STEPS from newton.pxi.
+BandColumns from band.pxi, all of anderson.pxi, and owes_a_step and MOST_IDLE_STEPS from newton.pxi.
 """
 
 cdef Py_ssize_t SWEEPS = 100  # of coordinate descent, at most, on one model
@@ -16,7 +16,8 @@ cdef Py_ssize_t STIFF_SWEEPS = 5  # the same, where the active-set method is goi
 cdef Py_ssize_t EASY_STEPS = 25  # a problem that needs more has every model finished by the active-set method
 cdef Py_ssize_t ORTHANTS = 3  # the most choices of signs that it tries on one model
 cdef Py_ssize_t PIVOTS_PER_WEIGHT = 10  # in one orthant
-cdef Py_ssize_t MOST_PIVOTED = 400  # weights in play
+cdef Py_ssize_t FEW_PIVOTED = 400  # weights in play: so few are always worth the active-set method
+cdef Py_ssize_t MOST_PIVOTED = 2048  # up to so many are, once coordinate descent has spent what it would cost
 cdef double FLAT = 1e-10  # is added to the curvature, which an empty band lacks
 cdef double PATH_START = 300  # the pull at zero that calls for a path
 cdef double HIGHEST_PENALTY = 1e8  # at which a path starts, which bounds its length
@@ -44,6 +45,8 @@ cdef class ProximalNewton:
     cdef Py_ssize_t penalised  # those in the norm
     cdef Buffer vectors, matrices, hessian
     cdef Pivoting pivoting
+    cdef BandColumns band  # if there are `columns`
+    cdef Anderson anderson
     cdef double penalty  # what the norm is multiplied by, until the path has come down to 1
     cdef double* x  # (size,), as are the next four
     cdef double* direction
@@ -52,6 +55,7 @@ cdef class ProximalNewton:
     cdef Py_ssize_t* live
     cdef Py_ssize_t count  # of the live weights in the Hessian
     cdef bint is_stiff  # coordinate descent is too slow, and the live weights are few
+    cdef double spent  # by coordinate descent, in values visited
     cdef uint64_t random_state
 
     def __init__(self, Hinges term, Design columns, bint may_pivot):
@@ -64,6 +68,8 @@ cdef class ProximalNewton:
         self.matrices = Buffer()
         self.hessian = Buffer()
         self.pivoting = Pivoting(term.equations.isa, term.equations.team)
+        self.band = None if columns is None else BandColumns(columns)
+        self.anderson = Anderson()
         self.penalty = 1
         self.x = <double*>self.vectors.reserve(5 * self.size * sizeof(double))
         self.direction = self.x + self.size
@@ -110,7 +116,7 @@ cdef class ProximalNewton:
         if self.columns is None:
             self.solve_on_hessian()
         else:
-            self.descend(is_late)
+            self.descend(w, is_late)
         cdef double before = self.penalty * self.norm(w) + totals.loss
         return self.backtrack(w, before, totals) < (1 - 1e-15) * before
 
@@ -141,7 +147,7 @@ cdef class ProximalNewton:
         """Start from a higher penalty if C is large. Otherwise the first model would let in every weight, and most
         would be slow to leave again."""
         if self.columns is not None and self.norm(w) == 0 and self.largest_pull() > PATH_START:
-            self.is_stiff = self.may_pivot and self.term.count < MOST_PIVOTED
+            self.is_stiff = self.may_pivot and self.term.count < FEW_PIVOTED
             self.penalty = min(self.largest_pull() / (PATH_FACTOR if self.is_stiff else PATH_START), HIGHEST_PENALTY)
 
     cdef double backtrack(self, double* w, double primal, Totals* totals) except? -1 nogil:
@@ -165,56 +171,90 @@ cdef class ProximalNewton:
             for k in range(self.size):
                 self.x[k] = w[k] + step * self.direction[k]
 
-    cdef int descend(self, bint is_late) except -1 nogil:
+    cdef int descend(self, const double* w, bint is_late) except -1 nogil:
         """Minimise the model by coordinates, until none violates by more than a share of the worst at the start (Yuan,
-        Ho and Lin 2012, "An improved GLMNET"). Weights that are zero, and far from joining, wait for the next step."""
-        cdef const MatrixView* X = &self.columns.X
-        cdef double* weights = <double*>self.matrices.reserve(2 * (X.features + 1) * sizeof(double))
+        Ho and Lin 2012, "An improved GLMNET")."""
         cdef double worst = 0
-        cdef double pull, penalty
+        cdef Py_ssize_t count = self.enlist(&worst)
+        cdef Py_ssize_t band = self.band.A.features
+        cdef double* image = <double*>self.matrices.reserve((band + 1) * sizeof(double))  # A (x - w)
+        memset(image, 0, (band + 1) * sizeof(double))
+        self.anderson.clear(count, count + band)
+        for _ in range(STIFF_SWEEPS if self.is_stiff else SWEEPS):
+            if self.anderson.count == 0:
+                shuffle(self.live, count, &self.random_state)
+                self.remember(count, image)
+            if not self.sweep(count, image) > worst / 20:
+                return self.solve_on_live_hessian(count, image) if is_late or self.is_stiff else 0
+            self.remember(count, image)
+            if self.anderson.count > REMEMBERED:
+                self.leap(w, count, image)
+        return self.solve_on_live_hessian(count, image)
+
+    cdef Py_ssize_t enlist(self, double* worst) except -1 nogil:
+        """List the live weights, take their columns, and find the worst violation. Returns their count. Weights that
+        are zero, and far from joining, wait for the next step."""
+        cdef double pull, penalty, violation
         cdef Py_ssize_t count = 0
-        cdef Py_ssize_t j, k
-        cdef RowView view
-        memset(weights, 0, 2 * (X.features + 1) * sizeof(double))
-        for k in range(self.term.list_curved()):
-            weights[self.term.listed[k]] = self.term.factors[k]
+        cdef Py_ssize_t j
         for j in range(self.size):
             pull = self.term.pull[j]
             penalty = self.penalty_on(j)
             if self.x[j] != 0 or fabs(pull) > 0.9 * penalty:
-                worst = max(worst, fabs(pull - copysign(penalty, self.x[j])) if self.x[j] else fabs(pull) - penalty)
-                view = view_row(X, j)
-                self.curvatures[j] = 1e-12
+                violation = fabs(pull - copysign(penalty, self.x[j])) if self.x[j] else fabs(pull) - penalty
+                worst[0] = max(worst[0], violation)
                 self.live[count] = j
-                for k in range(view.length):
-                    self.curvatures[j] += weights[column_at(view, k)] * value_at(X, view, k) ** 2
                 count += 1
-        cdef double* image = weights + X.features + 1
-        for _ in range(STIFF_SWEEPS if self.is_stiff else SWEEPS):
-            if not self.sweep(count, weights, image) > worst / 20:
-                return self.solve_on_live_hessian(count, weights, image) if is_late or self.is_stiff else 0
-        return self.solve_on_live_hessian(count, weights, image)
+        self.band.take(self.term, self.live, count)
+        for j in self.live[:count]:
+            self.curvatures[j] = 1e-12 + self.band.squares(j)
+        return count
 
-    cdef double sweep(self, Py_ssize_t count, const double* weights, double* image) except -1 nogil:
-        """Move each live weight once, and return the worst violation. `image` is the weights times the change in the
-        rows' values."""
-        cdef const MatrixView* X = &self.columns.X
+    cdef double sweep(self, Py_ssize_t count, double* image) except -1 nogil:
+        """Move each live weight once, and return the worst violation."""
+        cdef const MatrixView* A = &self.band.A
         cdef double worst = 0
         cdef double target, dead, change
         cdef Py_ssize_t j
         cdef RowView view
         self.term.equations.team.poll()
-        shuffle(self.live, count, &self.random_state)
         for j in self.live[:count]:
-            view = view_row(X, j)
+            view = self.band.views[j]
+            self.spent += view.length
             dead = self.penalty_on(j) / self.curvatures[j]
-            target = self.x[j] + (self.term.pull[j] - dot(X, view, image)) / self.curvatures[j]
+            target = self.x[j] + (self.term.pull[j] - dot(A, view, image)) / self.curvatures[j]
             change = target - min(max(target, -dead), dead) - self.x[j]
             if change != 0:
                 self.x[j] += change
                 worst = max(worst, fabs(change) * self.curvatures[j])
-                add_weighted(X, view, change, weights, image)
+                add(A, view, change, image)
         return worst
+
+    cdef void remember(self, Py_ssize_t count, const double* image) noexcept nogil:
+        cdef double* iterate = self.anderson.add_iterate()
+        cdef Py_ssize_t a
+        for a in range(count):
+            iterate[a] = self.x[self.live[a]]
+        memcpy(iterate + count, image, self.band.A.features * sizeof(double))
+
+    cdef int leap(self, const double* w, Py_ssize_t count, double* image) except -1 nogil:
+        """Move to the extrapolated point, if the model is lower there."""
+        cdef const double* latest = self.anderson.iterates + REMEMBERED * self.anderson.length
+        cdef const double* guess = self.anderson.extrapolate(self.term.equations)
+        cdef Py_ssize_t a
+        if self.model_at(guess, w, count) < self.model_at(latest, w, count):
+            for a in range(count):
+                self.x[self.live[a]] = guess[a]
+            memcpy(image, guess + count, self.band.A.features * sizeof(double))
+        return 0
+
+    cdef double model_at(self, const double* iterate, const double* w, Py_ssize_t count) noexcept nogil:
+        cdef double total = self.band.A.ops.row_squares(iterate + count, self.band.A.features) / 2
+        cdef Py_ssize_t a, j
+        for a in range(count):
+            j = self.live[a]
+            total += self.penalty_on(j) * (fabs(iterate[a]) - fabs(w[j])) - self.term.pull[j] * (iterate[a] - w[j])
+        return total
 
     cdef int solve_on_hessian(self) except -1 nogil:
         cdef Py_ssize_t j
@@ -224,25 +264,33 @@ cdef class ProximalNewton:
             self.force[j] = self.term.pull[j]
         return self.search_orthants(self.size)
 
-    cdef int solve_on_live_hessian(self, Py_ssize_t count, const double* weights, double* image) except -1 nogil:
+    cdef int solve_on_live_hessian(self, Py_ssize_t count, double* image) except -1 nogil:
         """Finish the model by the active-set method, if coordinate descent has left few weights in play."""
-        cdef const MatrixView* X = &self.columns.X
+        cdef const MatrixView* A = &self.band.A
         cdef Py_ssize_t kept = 0
         cdef Py_ssize_t a, b
         for a in self.live[:count]:
             self.live[kept] = a
-            self.force[a] = self.term.pull[a] - dot(X, view_row(X, a), image)
+            self.force[a] = self.term.pull[a] - dot(A, self.band.views[a], image)
             kept += self.x[a] != 0 or fabs(self.force[a]) > 0.9 * self.penalty_on(a)
-        self.is_stiff = self.may_pivot and kept <= MOST_PIVOTED
+        self.is_stiff = self.may_pivot and self.repays_pivots(kept)
         if not self.is_stiff:
             return 0
         cdef double* H = self.reserve_hessian(kept)
         for a in range(kept):
-            memset(image, 0, (X.features + 1) * sizeof(double))
-            add_weighted(X, view_row(X, self.live[a]), 1, weights, image)
+            memset(image, 0, A.features * sizeof(double))
+            add(A, self.band.views[self.live[a]], 1, image)
             for b in range(a, kept):
-                H[a * kept + b] = dot(X, view_row(X, self.live[b]), image)
+                H[a * kept + b] = dot(A, self.band.views[self.live[b]], image)
         return self.search_orthants(kept)
+
+    cdef bint repays_pivots(self, Py_ssize_t count) noexcept nogil:
+        """Is the active-set method worth its Hessian and its factors, for the first so many live weights?"""
+        cdef double cost = <double>count ** 3 / 10
+        cdef Py_ssize_t weight
+        for weight in self.live[:count]:
+            cost += self.band.views[weight].length * (count / 2.0)
+        return count <= FEW_PIVOTED or (count <= MOST_PIVOTED and self.spent > cost)
 
     cdef double* reserve_hessian(self, Py_ssize_t count) except NULL nogil:
         self.count = count
@@ -296,10 +344,3 @@ cdef void equilibrate(double* H, Py_ssize_t size, double* scales) noexcept nogil
 
 cdef const void* hessian_row(void* newton, Py_ssize_t a) except NULL nogil:
     return <double*>(<ProximalNewton>newton).hessian.data + a * (<ProximalNewton>newton).count
-
-
-cdef inline void add_weighted(const MatrixView* X, RowView view, double factor, const double* weights,
-                              double* image) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(view.length):
-        image[column_at(view, k)] += factor * weights[column_at(view, k)] * value_at(X, view, k)
