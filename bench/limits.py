@@ -26,7 +26,7 @@ from bench.workloads import KERNEL, WORKLOADS
 from fastsvm._runtime.config import usable_cores
 from tests.problems import FAMILY, OTHERS, task
 
-TILES = ("tile", "tile_sum", "group_dots", "grid_dots", "split_dots", "piece_dots", "stored_sum", "accumulate")
+TILES = ("tile", "tile_sum", "group_dots", "grid_dots", "split_dots", "piece_dots", "stored_sum", "streamed_sum")
 # Under these frames work is shared between threads. A large team computes a block in place of the single rows.
 SHARED, PAIRS = ("Team_work", "TileSource_row"), "solve_pairs"
 
@@ -65,10 +65,10 @@ def floor_of(model: Any, y: np.ndarray) -> int:
 def profile() -> None:
     """On one thread, so that no waiting is counted."""
     print_heading("workload", "kernel values", "times the floor", "time outside the tiles", "serial")
-    for name in KERNEL:
+    for name in (*KERNEL, "glosses-odd"):
         model = (fit := fitter(name, n_jobs=1))()
         values = sum(report.kernel_evaluations for report in model.report_)
-        floors = values / floor_of(model, KERNEL[name].load().y)
+        floors = values / floor_of(model, WORKLOADS[name].load().y)
         stacks, shared = sample_stacks(fit), (*SHARED, PAIRS) if len(model.report_) > 1 else SHARED
         outside = np.mean([not stack[0].endswith(TILES) for stack in stacks])
         serial = np.mean([not any(name.endswith(shared) for name in stack) for stack in stacks])

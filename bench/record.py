@@ -27,6 +27,7 @@ PEERS = ("scikit-learn", "scikit-learn-intelex", "snapml", "liblinear-official",
 # Each table's name, and the module and arguments that print it.
 COMMANDS = {
     "kernel": "race kernel --peers onedal-f32 --small-peers scikit-learn",
+    "wide": "race wide --peers onedal-f32 snapml",
     "tables": "tables",
     "routes": "routes",
     "everyday": "everyday",

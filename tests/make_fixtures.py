@@ -34,6 +34,12 @@ CASES = {
 }
 
 
+def as_released(kind, params):
+    """An unfitted estimator with those parameters, and with the defaults that the stored ones had."""
+    model = getattr(fastsvm, kind)(**params)
+    return model.set_params(cache_size=1024) if getattr(model, "cache_size", None) == "auto" else model
+
+
 def answers(model, rows):
     methods = [lambda rows: outputs(model, rows), *([model.predict_proba] if hasattr(model, "predict_proba") else [])]
     return np.column_stack([method(rows) for method in methods])

@@ -20,7 +20,7 @@ from fastsvm._cli import main
 from fastsvm.io import read_libsvm_model, to_onnx, write_libsvm_model
 from tests import make_format2, make_format3
 from tests.io.test_onnx import assert_reproduced
-from tests.make_fixtures import CASES, FIXTURES, answers
+from tests.make_fixtures import CASES, FIXTURES, answers, as_released
 from tests.problems import FAMILY, KERNELS, blobs, task
 from tests.reference import dense
 
@@ -78,7 +78,7 @@ def test_released_models_still_open(isa, saved):
     if np.__version__ != "1.26.0":  # which cannot unpickle numpy 2's arrays
         models.append(pickle.loads(saved.with_suffix(".pickle").read_bytes()))
     for model in models:
-        assert model.get_params() == getattr(fastsvm, kind)(**params).get_params()
+        assert model.get_params() == as_released(kind, params).get_params()
         np.testing.assert_allclose(answers(model, rows), np.loadtxt(saved.with_suffix(".txt"), ndmin=2), atol=1e-9)
         assert all(report.converged for report in getattr(model, "best_estimator_", model).report_)
         if "warm_start" in model.get_params():

@@ -16,6 +16,10 @@ reads_pickles = pytest.mark.skipif(np.__version__ == "1.26.0", reason="it cannot
 every_release = pytest.mark.parametrize("release", cases.RELEASES, ids=lambda release: release.name)
 # Each of these is in CHANGELOG.md, with its upgrade step.
 CHANGED_DEFAULTS = {"fastsvm.io.to_onnx": ["dtype"]}
+CHANGED_DEFAULTS |= {
+    f"fastsvm.{kind}": ["cache_size"]
+    for kind in ("SVC", "NuSVC", "SVR", "NuSVR", "QuantileSVR", "OneClassSVM", "SVDD", "SVCCV", "SVRCV")
+}
 
 
 def both_copies(path):
@@ -60,7 +64,7 @@ def test_fitted_attributes(release, name):
 def test_stored_models(release, name):
     kind, params, rows, _ = cases.FITTED[name]
     for model in both_copies(release / f"fitted_{name}"):
-        assert repr(model) == repr(getattr(fastsvm, kind)(**params))
+        assert repr(model) == repr(make_fixtures.as_released(kind, params))
         assert_frozen_answers(model, rows[:30] + 0.125, release / f"fitted_{name}.txt")
 
 
