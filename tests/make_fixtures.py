@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+import fastsvm
 from tests.problems import outputs
 
 FIXTURES = Path(__file__).with_name("fixtures")

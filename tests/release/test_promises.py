@@ -31,7 +31,8 @@ def test_every_signature_takes_the_same_calls(release):
     now, then = interface.signatures(), promises(release)["signatures"]
     assert then.keys() <= now.keys()
     broken = {name: interface.broken_calls(old, now[name]) for name, old in then.items()}
-    assert {name: parameters for name, parameters in broken.items() if parameters} == CHANGED_DEFAULTS
+    changed = {name: parameters for name, parameters in CHANGED_DEFAULTS.items() if name in then}
+    assert {name: parameters for name, parameters in broken.items() if parameters} == changed
 
 
 @pytest.mark.parametrize(
