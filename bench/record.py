@@ -45,7 +45,7 @@ COMMANDS = {
     "sizes": "budget sizes",
     "search": "search --peers",
     "outputs": "sharing outputs",
-    "sweep": "sweep --first 2000 --losses",
+    "sweep": "sweep --first 3000 --losses",
     "hard": "race hard --peers onedal-f32 --limit 60",
     "threads": "limits threads",
     "accel": "accel",

@@ -149,6 +149,7 @@ JOBS = {
     "repays_index": fit("SVC, 4,000 texts", SVC(), partial(text, 4000, 20_000, 20)),
     "repays_matrix_unit": fit("SVC, 3,000 x 600", SVC(), partial(blobs, 3000, 600)),
     "repays_grid": PIXELS,
+    "repays_rounded_rows": fit("SVC, 12,000 x 768", SVC(), partial(blobs, 12_000, 768)),
     "repays_integers": PIXELS,
     "repays_rounding": PIXELS,
     "repays_bit_passes": BITS,

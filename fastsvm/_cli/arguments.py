@@ -45,6 +45,10 @@ def numbers(word: str) -> list[float]:
     return list(map(number, word.split(",")))
 
 
+def megabytes(word: str) -> float | str:
+    return word if word == "auto" else number(word)
+
+
 def gamma(word: str) -> float | str:
     return word if word in ("scale", "auto") else number(word)
 
@@ -103,7 +107,12 @@ TRAIN: Options = {
     "-c --cost": {"type": number, "default": 1.0, "help": "C, for types 0, 3 and 4 (default 1)"},
     "-n --nu": {"type": number, "default": 0.5, "help": "for types 1, 2 and 4 (default 0.5)"},
     "-p --epsilon": {"type": number, "default": 0.1, "help": "the tube's half-width, for type 3 (default 0.1)"},
-    "-m --cache-size": {"type": number, "default": 100.0, "metavar": "MB", "help": "for kernel values (default 100)"},
+    "-m --cache-size": {
+        "type": megabytes,
+        "default": 100.0,
+        "metavar": "MB",
+        "help": "for kernel values, or auto (default 100)",
+    },
     "-e --tolerance": {"type": number, "help": "when to stop (default 0.001; 0.0001 with --solver linear)"},
     "-h --shrinking": SWITCH | {"default": 1, "help": "set settled rows aside (default 1)"},
     "-b --probability": SWITCH | {"default": 0, "help": "train for probability estimates (default 0)"},
@@ -151,7 +160,8 @@ TUNE: Options = {
     "--scoring": {"help": "one of scikit-learn's scorers, by name (default accuracy, or r2)"},
     "--halving": FLAG | {"help": "drop poor candidates on subsamples"},
     "--plot": {"metavar": "PICTURE", "help": "draw the scores"},
-    "-m --cache-size": TRAIN["-m --cache-size"] | {"default": 1024.0, "help": "for kernel values (default 1024)"},
+    "-m --cache-size": TRAIN["-m --cache-size"]
+    | {"default": 1024.0, "help": "for kernel values, or auto (default 1024)"},
     **_as_in_train("-e --tolerance", "--solver", "--loss", "--vectors", "--components"),
     **_as_in_train("-d --degree", "-r --coef0", "-h --shrinking", "-b --probability", "--weight"),
     **_as_in_train("--scale", "--standardize", "--max-iter", "--seed", "--categorical"),

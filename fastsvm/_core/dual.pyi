@@ -26,7 +26,7 @@ class Solver:
     def __init__(
         self,
         source: RowCache,
-        choose_routes: Callable[[bool, bool], dict[str, int]],
+        choose_routes: Callable[[bool, bool, bool], dict[str, int]],
         *,
         tol: float,
         precise: bool,

@@ -76,7 +76,7 @@ class Source:
             self.reals(name, values)
             return
         self.other_bytes_in_flash += 4 * np.size(values)
-        items = (f"{value!s}f" for value in np.ravel(values).astype(np.float32))
+        items = (f"{np.format_float_scientific(value)}f" for value in np.ravel(values).astype(np.float32))
         self._table("table of numbers", name, items, type="float")
 
     def places(self, name: str, values: Any) -> None:

@@ -102,7 +102,7 @@ class BoundTiles:
         return f"{self.form} float32"
 
     def may_narrow(self, purpose: Purpose, targets: int) -> bool:
-        """Would `narrowed` look at the rows for so many targets? If so, more targets would not change its answer."""
+        """Would `narrowed` look at the rows for so many targets?"""
         return bool(self._narrow_forms(purpose, targets))
 
     def narrowed(self, purpose: Purpose, targets: int, team: Team) -> BoundTiles | None:

@@ -27,6 +27,7 @@ DUEL_SPARE_ROWS = 100  # the lanes that a class's turns leave empty
 SIGNED_COLUMN = 200  # a row's kernel values must cost this much for each column
 LOOSE_ERROR = 0.02  # margins are 1
 GRID_VALUES = 400  # in integers, they save what a row's passes cost
+ROUNDED_VALUES = 2000  # the same, for rows that lose digits, and so need more passes and rechecks
 LOOSEST_GRID = 6000  # units of roundoff: with more, the rechecks would cost what the integers save
 READ_VALUE = 10  # what a stored kernel value costs over a fit, which picks it from memory several times
 BIT_VALUES = 30  # in bits, they save what a row's short pass costs
@@ -88,6 +89,11 @@ def repays_matrix_unit(features: int) -> bool:
 def repays_grid(targets: int, sources: int) -> bool:
     """Do integers save more than the passes that look for a grid? Both grow with the features."""
     return targets * sources > GRID_VALUES * (targets + sources)
+
+
+def repays_rounded_rows(targets: int, sources: int) -> bool:
+    """Do integers save more than it costs to round rows that lie on no grid, and to bound what they lose?"""
+    return targets * sources > ROUNDED_VALUES * (targets + sources)
 
 
 def repays_integers(rows: int, features: int, total_nonzeros: int) -> bool:
@@ -176,10 +182,10 @@ def gathers_neighbourhoods() -> bool:
     return True
 
 
-def gathers_afresh(has_quick_rows: bool, is_costly: bool) -> bool:
+def gathers_afresh(is_indexed: bool, is_costly: bool) -> bool:
     """With more free variables than a working set holds, should each set keep no member of the last? With text a
     variable seldom moves in two rounds running, so its row, which is neither quick nor cached, would be wasted."""
-    return not (has_quick_rows or is_costly)
+    return is_indexed and not is_costly
 
 
 def computes_own_rows(has_quick_rows: bool, is_costly: bool) -> bool:
@@ -380,9 +386,9 @@ def repays_signed_sums(support: Shape, columns: int, error: float) -> bool:
     return error > LOOSE_ERROR and support.rows * support.kernel_value > SIGNED_COLUMN * columns
 
 
-def repays_rounding_bounds(columns: int, error: float) -> bool:
-    """Is a plain bound of this size on a sum in integers worth tightening by a pass for each column?"""
-    return columns <= 3 and error > 20 * LOOSE_ERROR
+def repays_rounding_bounds(error: float) -> bool:
+    """Is a plain bound of this size on a sum in integers worth the passes that tighten it?"""
+    return error > 20 * LOOSE_ERROR
 
 
 def keeps_normals(support: Shape, classes: int) -> bool:

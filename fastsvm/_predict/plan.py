@@ -37,6 +37,7 @@ from fastsvm._validation.arrays import as_matrix
 
 LEAST_MASS, MOST_MASS = 1e-15, 1e15  # of weights that float32 can sum
 TRIAL_ROWS = 16
+FEW_COLUMNS = 3  # a label that hangs on more values is a vote
 
 
 class Plan:
@@ -203,7 +204,8 @@ class TilePlan(Plan):
         self.numbers = bound.rows * len(bound.centre)  # in the support vectors, if they were dense
         self._packed: dict[str, PackedVectors] = {}
         self.plain = FormEvaluators(function, weights, bound, self._packed)
-        self._narrow: dict[Purpose, FormEvaluators | None] = {}  # None where no narrow form turned out to suit
+        self._purpose = Purpose.LABELS if len(function.intercepts) <= FEW_COLUMNS else Purpose.VOTES
+        self._narrow: dict[Purpose, FormEvaluators] = {}
         self._too_few = dict.fromkeys(Purpose, 0)  # rows, to repay looking for a narrow form
 
     def exact(self, X: Any, n_jobs: int | None) -> Evaluator:
@@ -222,7 +224,7 @@ class TilePlan(Plan):
     def for_labels(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
         if not (routes.repays_rechecks(X.shape[0], self.row_cost) and self._suits_float32):
             return self.exact(X, n_jobs)
-        narrow = self._narrow_for(Purpose.LABELS, X.shape[0], n_jobs)
+        narrow = self._narrow_for(self._purpose, X.shape[0], n_jobs)
         return self._refined(X, n_jobs, is_in_doubt) if narrow is None else narrow.refined(is_in_doubt)
 
     def duels(self, X: Any, n_jobs: int | None) -> Duels | None:
@@ -234,7 +236,7 @@ class TilePlan(Plan):
             return None
         if not self._suits_float32 or not self.bound.has_whole_rows:
             return None
-        evaluators = self._narrow_for(Purpose.LABELS, rows, n_jobs) or self.plain
+        evaluators = self._narrow_for(self._purpose, rows, n_jobs) or self.plain
         return evaluators.duels
 
     def _refined(self, X: Any, n_jobs: int | None, is_in_doubt: Doubt) -> Evaluator:
@@ -273,8 +275,9 @@ class TilePlan(Plan):
         with Team(thread_count(n_jobs)) as team:
             bound = self.bound.narrowed(purpose, rows, team)
             narrow = None if bound is None else FormEvaluators(self.function, self.weights, bound, self._packed)
-            if narrow is not None and self._is_too_rough(narrow, team):
-                narrow = None
+            if narrow is None or self._is_too_rough(narrow, team):
+                self._too_few[purpose] = 2 * rows  # a larger job may repay another form
+                return None
         self._narrow[purpose] = narrow
         return narrow
 
@@ -313,8 +316,8 @@ class FormEvaluators:
     def rough(self) -> RoughTiles:
         signed = self._signed_sums()
         intercepts = self.function.intercepts
-        is_rounded = signed is not None and self.bound.is_rough
-        bounds_rounding = is_rounded and routes.repays_rounding_bounds(len(intercepts), self.plain_bound.usual_error)
+        may_bound = signed is not None and self.bound.is_rough and len(intercepts) <= FEW_COLUMNS
+        bounds_rounding = may_bound and routes.repays_rounding_bounds(self.plain_bound.usual_error)
         most_error = most_tried_error(signed is not None, self.bound.is_rough, bounds_rounding)
         plain = self.plain_bound
         return RoughTiles(self.rough_vectors, self.weights, intercepts, plain, signed, most_error, bounds_rounding)

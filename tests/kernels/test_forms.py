@@ -47,6 +47,7 @@ SAMPLES = {
     "far apart": normal(5, 1) + 1e6 * (np.arange(ROWS + OTHERS) % 2)[:, None],
     "pixels": rng.integers(256, size=(ROWS + OTHERS, 150)) / 1000,
     "fingerprints": ones_and_zeros(167),
+    "embeddings": normal(131, 1),
 }
 
 
@@ -106,7 +107,8 @@ def test_each_form_has_one_entry_in_the_native_table():
 
 
 @pytest.mark.parametrize("form", FORMS, indirect=True)
-def test_a_fit_would_choose_it_for_some_sample(form):
+def test_a_fit_would_choose_it_for_some_sample(form, monkeypatch):
+    monkeypatch.setattr("fastsvm._planning.routes.ROUNDED_VALUES", 10)
     chosen = set()
     for kernel in TILED_KERNELS.values():
         for sample in SAMPLES:

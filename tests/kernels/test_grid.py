@@ -23,6 +23,7 @@ def integers(isa, monkeypatch):
         pytest.skip("This instruction set has no grid form.")
     monkeypatch.setattr("fastsvm._kernels.forms.split.claim_matrix_unit", lambda: False)
     monkeypatch.setattr(routes, "GRID_VALUES", 10)
+    monkeypatch.setattr(routes, "ROUNDED_VALUES", 10)
 
 
 def pixels(rows=300, features=200, classes=3):
@@ -74,7 +75,7 @@ SCALINGS = {
 @pytest.mark.parametrize("scaling", SCALINGS)
 def test_values_stay_within_their_bound(scaling, features):
     bound = bind(X := SCALINGS[scaling](pixels(1000, features)[0]))
-    assert bound.form == "grid"
+    assert bound.form == ("rounded" if "off" in scaling else "grid")
     errors, limits = errors_and_limits(bound, X)
     assert (errors <= limits).all()
     assert errors.max() < (2e-4 if "standardised" in scaling or "off" in scaling else 2e-6)
@@ -109,7 +110,7 @@ def test_a_few_values_off_the_grid_are_allowed_for(monkeypatch):
     ],
 )
 def test_other_rows_keep_their_form(spoil):
-    assert bind(spoil(pixels()[0])).form != "grid"
+    assert bind(spoil(pixels()[0])).form not in ("grid", "rounded")
 
 
 def test_targets_need_not_lie_on_the_grid():

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(not Grid.runs_on(instruction_set()), reason="Thi
 def integers():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("fastsvm._kernels.forms.split.claim_matrix_unit", lambda: False)
-        patch.setattr(routes, "GRID_VALUES", 10)
+        patch.setattr(routes, "ROUNDED_VALUES", 10)
         patch.setattr(routes, "LOOSEST_GRID", np.inf)
         yield
 
@@ -129,7 +129,7 @@ def test_later_certificates_give_the_violation_that_a_sum_from_scratch_does(kind
     y = 1 * (X[:, 0] + 0.04 * rng.normal(size=2500) > 0)
     model, twin = (kind(**params, cache_size=size, n_jobs=jobs).fit(X, y) for size, jobs in (("auto", 1), (12, 3)))
     np.testing.assert_array_equal(model.dual_coef_, twin.dual_coef_)
-    assert model.report_[0].form == "grid"
+    assert model.report_[0].form == "rounded"
     assert judge(model, X, y).violation == pytest.approx(model.report_[0].violation, abs=1e-10)
     assert model.report_[0].violation <= params["tol"]
 

@@ -7,13 +7,14 @@ from fastsvm._kernels.forms.dense import Dense
 from fastsvm._kernels.forms.distance import Distance
 from fastsvm._kernels.forms.grid import Grid
 from fastsvm._kernels.forms.indexed import Indexed
+from fastsvm._kernels.forms.rounded import Rounded
 from fastsvm._kernels.forms.sparse import Sparse
 from fastsvm._kernels.forms.split import Split
 from fastsvm._kernels.placing import PlacedRows
 
 # Each list is in order of preference.
 PLAIN_FORMS: list[type[PlainForm]] = [Distance, Indexed, Sparse, Split, Dense]
-NARROW_FORMS: list[type[NarrowForm]] = [Bits, Grid]
+NARROW_FORMS: list[type[NarrowForm]] = [Bits, Grid, Rounded]
 
 
 def in_plain_form(rows: PlacedRows, team: Team) -> PlainForm:

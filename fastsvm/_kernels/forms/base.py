@@ -25,6 +25,7 @@ class Purpose(IntEnum):
 
     TRAINING = auto()  # the rows are their own targets
     LABELS = auto()  # any rows may be targets, and float32 values need only keep within their bounds
+    VOTES = auto()  # the same, but a label hangs on many values, so loose bounds would leave most in doubt
     VALUES = auto()  # every value must have the plain form's bits, but a batch of targets may be declined
 
 

@@ -1,7 +1,7 @@
-"""The grid form, for RBF on long rows, whose products the tile takes in 16-bit integers (src/simd/grid.h).
+"""The grid form, for RBF on long rows that lie on a grid, as pixels and counts do, however each column was scaled.
 
-Pixels and counts lie on a grid, however each column was scaled, and lose nothing. Other rows, such as embeddings, are
-rounded to the finest grid that fits. Either way, what rounding takes off each row is measured.
+The tile then multiplies 16-bit integers (src/simd/grid.h). Nothing rests on the grid being true: what rounding takes
+off each row is measured.
 
 If a source x loses s and a target z loses t, their product is off by at most s |z| + |x| t, and for any a and b that is
 at most (s^2 / a + a |z|^2 + b |x|^2 + t^2 / b) / 2. It is tightest for the rows that have s = a |x| and t = b |z|,
@@ -11,7 +11,7 @@ Float64 values come from the dense tile. Other rows may be the targets, but neve
 """
 
 import math
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -25,7 +25,6 @@ from fastsvm._planning import routes
 from fastsvm._runtime.arrays import Array, Floats, sample_rows, to_dense
 
 MOST_STEPS = 32766
-LONGEST_PIECE = 2**15.5  # in steps: a source and a target of that length share a sum's 31 bits evenly
 SLACK = 0.01  # of a step: what float32 input can be off by
 MOST_DENOMINATOR = 255
 FINEST_STEP = 1e-12  # its square must suit float32
@@ -37,7 +36,7 @@ MOST_ERROR = 0.05  # of a row's share in an exponent, while the bound's first or
 
 class Grid(NarrowForm):
     name = "grid"
-    purposes = (Purpose.TRAINING, Purpose.LABELS)
+    purposes: ClassVar[tuple[Purpose, ...]] = (Purpose.TRAINING, Purpose.LABELS, Purpose.VOTES)
     is_rough = True
     float64_twin = "dense"
 
@@ -56,20 +55,20 @@ class Grid(NarrowForm):
 
     @classmethod
     def suits(cls, plain: PlainForm) -> bool:
-        matrix = plain.rows.matrix
-        if type(plain) not in (Dense, Sparse) or matrix.features <= DEPTH:
-            return False
-        return routes.repays_integers(matrix.rows, matrix.features, matrix.total_nonzeros)
+        return repays_integers(plain) and _has_ties(plain)
+
+    @classmethod
+    def find_steps(cls, least: Floats, largest: Floats, lengths: Floats) -> Floats | None:
+        """Each column's step, from its least size above zero, its largest, and the longest of each piece of a row."""
+        return _find_steps(least, largest)
 
     @classmethod
     def pack(cls, plain: PlainForm, purpose: Purpose, team: Team) -> Self | None:
         dense = Rows(Dense.make_formula(plain.rows), plain.rows.matrix)
         least, largest, squares = (np.asarray(sizes, np.float64) for sizes in column_sizes(dense, team))
         lengths = np.sqrt(squares)
-        steps = _find_steps(least, largest) if _has_ties(plain) else None
-        if steps is None:
-            steps = np.full(len(largest), max(largest.max() / MOST_STEPS, lengths.max() / LONGEST_PIECE))
-        if steps.min() < FINEST_STEP:
+        steps = cls.find_steps(least, largest, lengths)
+        if steps is None or steps.min() < FINEST_STEP:
             return None
         grid = cls(plain, _factors(steps, largest, lengths), purpose, team)
         is_bounded = np.isfinite(grid.error_coefficients).all()
@@ -106,6 +105,14 @@ class Grid(NarrowForm):
             depth = np.maximum(depth, DEPTH + pieces)  # the dense tile's, for float64 values
             coefficients = self.kernel.error_coefficients(norms, depth)
             return np.where(coefficients * FLOAT32_ROUNDOFF < MOST_ERROR, coefficients, np.inf)
+
+
+def repays_integers(plain: PlainForm) -> bool:
+    """Are the rows long enough, and dense enough?"""
+    matrix = plain.rows.matrix
+    if type(plain) not in (Dense, Sparse) or matrix.features <= DEPTH:
+        return False
+    return routes.repays_integers(matrix.rows, matrix.features, matrix.total_nonzeros)
 
 
 def _usual_loss(squared_losses: Floats, matrix: Matrix) -> float:

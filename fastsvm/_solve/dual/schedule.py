@@ -93,13 +93,13 @@ def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: 
     )
 
 
-def choose_routes(has_quick_rows: bool, is_costly: bool) -> dict[str, int]:
+def choose_routes(has_quick_rows: bool, is_costly: bool, is_indexed: bool) -> dict[str, int]:
     """The routes that the cost model opens to the solver, on a source of this kind: OpenRoutes in solver.pxi."""
     return {
         "starts_lazily": routes.starts_lazily(has_quick_rows),
         "whole_block_ratio": routes.whole_block_ratio(is_costly),
         "gathers_neighbourhoods": routes.gathers_neighbourhoods(),
-        "gathers_afresh": routes.gathers_afresh(has_quick_rows, is_costly),
+        "gathers_afresh": routes.gathers_afresh(is_indexed, is_costly),
         "computes_own_rows": routes.computes_own_rows(has_quick_rows, is_costly),
         "caches_eagerly": routes.caches_eagerly(is_costly),
         "pivots_slow_blocks": routes.pivots_slow_blocks(),

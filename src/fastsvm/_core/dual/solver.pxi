@@ -83,7 +83,7 @@ cdef class Solver:
 
     def __init__(self, RowCache source, choose_routes, *, double tol, bint precise, bint shrinking,
                  Py_ssize_t max_steps, double seconds, bint is_reused=False, Py_ssize_t tiny=0):
-        """`choose_routes(has_quick_rows, is_costly)` gives the fields of OpenRoutes, for a source of that kind.
+        """`choose_routes(has_quick_rows, is_costly, is_indexed)` gives the fields of OpenRoutes, for such a source.
         `is_reused`: several problems in a row will have the same rows.
         `tiny`: up to so many variables, one float64 block serves the steps, the gradient and the proof.
         """
@@ -139,7 +139,7 @@ cdef class Solver:
 
     cdef int open_routes(self) except -1 with gil:
         """Ask the cost model about the source as it is now."""
-        self.routes = self.choose_routes(self.source.has_quick_rows, self.source.is_costly())
+        self.routes = self.choose_routes(self.source.has_quick_rows, self.source.is_costly(), self.source.is_indexed)
         if not self.source.has_quick_rows:  # then SMO has no diagonal until it has every row
             self.routes.starts_lazily = False
             self.routes.computes_own_rows = False

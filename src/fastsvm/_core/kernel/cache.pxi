@@ -50,6 +50,7 @@ cdef class RowCache(Source):
         self.error_coefficients = inner.error_coefficients
         self.nanoseconds = inner.nanoseconds
         self.is_local = inner.is_local
+        self.is_indexed = inner.is_indexed
         self.is_rounded = inner.is_rounded
         self.has_quick_rows = inner.has_quick_rows
 

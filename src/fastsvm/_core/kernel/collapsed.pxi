@@ -33,6 +33,7 @@ cdef class CollapsedSource(Source):
         self.team = tiles.team
         self.error_coefficients = tiles.error_coefficients
         self.nanoseconds = min(tiles.nanoseconds, 1.0)
+        self.is_indexed = tiles.is_indexed
         self.has_quick_rows = tiles.has_quick_rows
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:

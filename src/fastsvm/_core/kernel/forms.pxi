@@ -25,7 +25,7 @@ cdef struct FormTraits:
     # Put these rows' values in a strip's lanes, given scratch. Returns the count of rare entries, which go last.
     Py_ssize_t (*fill_strip)(Rows, const simd_ops*, const Py_ssize_t*, const simd_strip*, char*,
                              Posting*) noexcept nogil
-    double product_cost  # relative to the dense form's
+    double product_cost  # relative to the dense form's. Integers count as floats, so the cache still keeps them.
     Py_ssize_t features_per_word
     bint skips_zeros  # a packed source is its non-zeros, with their columns
     bint has_index  # the rare features' products come from postings.pxi
@@ -81,11 +81,11 @@ cdef int add_forms() except -1:
     form.fill_strip = transpose_and_split
     form.has_plain_float64 = True
 
-    form = add_form("grid", SIMD_GRID)
-    form.strip_depth = depth_on_grid
-    form.read_row = read_on_grid
-    form.product_cost = 0.5
-    form.packs_words = True
+    for name in ("grid", "rounded"):
+        form = add_form(name, SIMD_GRID)
+        form.strip_depth = depth_on_grid
+        form.read_row = read_on_grid
+        form.packs_words = True
 
     form = add_form("bits", SIMD_BITS)
     form.measure = measure_bits

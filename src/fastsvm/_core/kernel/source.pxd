@@ -11,6 +11,7 @@ cdef class Source:
     cdef double nanoseconds  # about what one float32 value costs: from the data's shape, never from a clock
     cdef bint is_local  # K lies in [0, 1], and a value's error is relative to it
     cdef bint is_rounded  # float32 values come from 16-bit integers, and `bound_rounding` can bound their sums
+    cdef bint is_indexed  # the rows are like text, with mostly rare features
     cdef bint has_quick_rows  # a block of one row is no burden
     cdef Span aimed  # the targets of `row`
     cdef bint is_aimed_precisely

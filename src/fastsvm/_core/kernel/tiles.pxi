@@ -40,6 +40,7 @@ cdef class TileSource(Source):
         self.form = sources.form
         self.packed = PackedRows()
         self.is_local = self.kernel.epilogue == SIMD_EXP2 and not self.form.has_index  # two sweeps cost double
+        self.is_indexed = self.form.has_index
         self.is_rounded = self.form.tile == SIMD_GRID
         self.rounding = RoundingBound.__new__(RoundingBound) if self.is_rounded else None
         self.weights = Buffer()
