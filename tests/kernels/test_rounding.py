@@ -104,6 +104,7 @@ def test_the_curved_part_of_the_bound_is_needed():
     assert 0.3 * tight < errors <= tight
 
 
+@pytest.mark.threads
 def test_nearly_orthogonal_rows_have_a_far_tighter_bound_on_any_threads():
     rng = np.random.default_rng(0)
     job = unit_rows(rng, 3000, 384), rng.normal(size=3000), unit_rows(rng, 40, 384), 1.0
@@ -122,6 +123,7 @@ def test_nearly_orthogonal_rows_have_a_far_tighter_bound_on_any_threads():
         ),
     ],
 )
+@pytest.mark.threads
 def test_later_certificates_give_the_violation_that_a_sum_from_scratch_does(kind, params):
     """At these tolerances the integers' real errors fail the first."""
     rng = np.random.default_rng(0)
