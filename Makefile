@@ -9,7 +9,7 @@ PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q -n auto --maxprocesses
 ZIG := $(abspath $(BIN)/python) -m ziglang cc -target $(MACHINE)-linux-gnu.2.17
 
 .PHONY: demo test test-long test-oldest lint sanitize sanitize-threads fuzz differential arm-check wheels cross-check install-check
-.PHONY: record bench routebench everydaybench accelbench advicebench sharingbench sweepbench searchbench scalebench budgetbench limitbench filebench tablebench microbench docs clean
+.PHONY: record bench routebench everydaybench accelbench advicebench sharingbench sweepbench searchbench tunebench scalebench budgetbench limitbench filebench tablebench microbench docs clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/letter.py
@@ -87,6 +87,9 @@ sharingbench: $(VENV)/with-bench
 
 searchbench: $(VENV)/with-peers
 	$(BIN)/python -m bench.search $(ARGS)
+
+tunebench: $(VENV)/with-bench
+	$(BIN)/python -m bench.tuning $(ARGS)
 
 scalebench: $(VENV)/with-bench
 	$(BIN)/python -m bench.scale $(ARGS)

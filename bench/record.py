@@ -44,6 +44,7 @@ COMMANDS = {
     "compress": "budget compress",
     "sizes": "budget sizes",
     "search": "search --peers",
+    "tuning": "tuning",
     "outputs": "sharing outputs",
     "sweep": "sweep --first 3000 --losses",
     "hard": "race hard --peers onedal-f32 --limit 60",

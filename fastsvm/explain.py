@@ -1,28 +1,26 @@
 """Exact Shapley values of a model's decision function.
 
-A feature that is absent takes its value from a row of the background, and the values are averaged over those rows.
+A column that is absent takes its value from a row of the background, and the values are averaged over those rows.
 """
 
-from contextlib import closing
 from typing import Any
 
 import numpy as np
 
-from fastsvm._core.runtime import Team
 from fastsvm._estimators.base import model_of
 from fastsvm._estimators.intake import as_features
-from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.model import Model
+from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import OneVsOne, Regression
-from fastsvm._model.sphere import Ball
+from fastsvm._model.table import Schema
 from fastsvm._predict import shapley
 from fastsvm._predict.predictor import Predictor
 from fastsvm._predict.rows import prepare_rows
-from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.arrays import Array, Data, Indices, to_dense
 from fastsvm._runtime.config import thread_count
-from fastsvm._runtime.errors import overflow_error
-from fastsvm._sklearn.pipelines import as_one_model
-from fastsvm._solve.progress import Bar
+from fastsvm._sklearn.pipelines import as_one_model, is_wrapper
+from fastsvm._solve.progress import showing_share
+from fastsvm._tables.in_memory import is_raw, places_of_columns
 from fastsvm._validation.parameters import check_parameter
 
 __all__ = ["shapley_values"]
@@ -31,10 +29,13 @@ _MOST_VALUES = 1 << 31
 
 
 def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = None, verbose: bool = False) -> Array:
-    """Each feature's exact share in each row's decision value (a regressor's prediction), less the background's mean.
+    """Each column's exact share in each row's decision value (a regressor's prediction), less the background's mean.
+
+    A model that knows its table gives one value for each of the table's own columns, however many features a text
+    column became. They are in the order of X's columns, and one that the model does not read gets 0.
 
     The kernel must be linear, `"rbf"`, `"laplacian"` or `"chi2"`. For the last three, the time grows as rows x
-    background rows x support vectors x features^2. Votes do not add up, so a one-vs-one classifier of more than two
+    background rows x support vectors x columns^2. Votes do not add up, so a one-vs-one classifier of more than two
     classes must have `decision_function_shape="ovo"`, and the outputs are then its pairs' values.
 
     Parameters
@@ -42,9 +43,10 @@ def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = 
     model : estimator
         One of fastsvm's, fitted.
     X : array-like or sparse matrix of shape (n_samples, n_features)
-        The rows to explain.
+        The rows to explain, as `predict` takes them.
     background : array-like or sparse matrix of shape (n_background, n_features)
-        The rows that stand in for absent features, such as 100 of the training rows.
+        The rows that stand in for absent columns, such as 100 of the training rows. It may also be the weighted
+        rows that `shap.kmeans` returns.
     n_jobs : int, optional
         Threads. The default is the model's.
     verbose : bool, default=False
@@ -52,7 +54,7 @@ def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = 
 
     Returns
     -------
-    ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_outputs)
+    ndarray of shape (n_samples, n_columns) or (n_samples, n_columns, n_outputs)
         A row's values add up to its output, less the background's mean output.
 
     Examples
@@ -64,39 +66,81 @@ def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = 
     >>> shapley_values(model, [[1, 1]], [[0, 0]]).round(2).tolist()
     [[2.0, 3.0]]
     """
+    is_pipeline = is_wrapper(model)
     model = as_one_model(model)
     fitted = model_of(model, "shapley_values")
+    if is_pipeline:
+        _require_raw(fitted.preprocessing, X, background.data if _is_summary(background) else background)
     check_parameter("shapley_values", "n_jobs", n_jobs)
-    function = fitted.function
-    _require_exact_kernel(function.kernel)
-    X = _rows_to_explain(fitted, X)
-    background = _rows_to_explain(fitted, background)
-    if X.shape[1] != background.shape[1]:
-        raise ValueError(f"X has {X.shape[1]} features and background has {background.shape[1]}. Give them the same.")
-    if X.shape[0] * X.shape[1] * len(function.intercepts) > _MOST_VALUES:
+    shapley.require_exact_kernel(fitted.function.kernel, "shapley_values")
+    rows = _rows_to_explain(fitted, X)
+    references = _background_of(fitted, background)
+    if rows.shape[1] != references.rows.shape[1]:
+        widths = f"X has {rows.shape[1]} features and background has {references.rows.shape[1]}"
+        raise ValueError(f"{widths}. Give them the same.")
+    if rows.shape[0] * rows.shape[1] * len(fitted.function.intercepts) > _MOST_VALUES:
         raise ValueError(f"The result would have over {_MOST_VALUES:,} numbers. Explain fewer rows at a time.")
-    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
-        if isinstance(function, KernelExpansion) and function.kernel.is_local:
-            threads = thread_count(model.n_jobs if n_jobs is None else n_jobs)
-            values = _of_products(function, X, background, threads, verbose)
-        elif isinstance(function, Ball):
-            values = shapley.of_ball(function, X, background)
-        else:
-            normals = model._underlying()._planner(function).normals
-            values = shapley.of_normals(normals, X, background)
-    if not np.isfinite(values).all():
-        raise overflow_error("The Shapley values overflow float64.")
+    table = fitted.preprocessing.table
+    planner = model._underlying()._planner(fitted.function)
+    threads = thread_count(model.n_jobs if n_jobs is None else n_jobs)
+    starts, places, width = _players_of(X, table) if table else (np.arange(rows.shape[1]), None, 0)
+    with showing_share("explain", bool(verbose)) as show_progress:
+        values = shapley.values_of(planner, rows, references, starts, threads, show_progress)
+    if places is not None:
+        by_player = values
+        values = np.zeros((len(by_player), width, by_player.shape[2]))
+        values[:, places] = by_player
     has_one_output = values.shape[2] <= 1 and not fitted.has_columns
     return values[:, :, 0] if has_one_output else values
 
 
-def _require_exact_kernel(kernel: Any) -> None:
-    if not (kernel.is_linear or kernel.is_local):
-        name = "a kernel function" if callable(kernel.name) else f"the {kernel.name!r} kernel"
+def _players_of(X: Any, table: Schema) -> tuple[Indices, Indices, int]:
+    """Each player's first feature and its place among X's columns, and their count. A column of lists is one player."""
+    places, width = places_of_columns(X, table)
+    is_first = np.diff(places, prepend=-1) != 0
+    return np.array(table.starts)[is_first], np.array(places)[is_first], width
+
+
+def _require_raw(steps: Preprocessing, *inputs: Any) -> None:
+    """A pipeline's own features are scaled, and the model that it folds into would scale them again."""
+    table = steps.table
+    if not (table and steps.scaling and table.features != table.width):
+        return
+    if any(not is_raw(rows, table) for rows in inputs):
         raise ValueError(
-            f"shapley_values is exact only for the linear, 'rbf', 'laplacian' and 'chi2' kernels, not for {name}. "
-            "shap.KernelExplainer(model.decision_function, background) estimates the values of any model."
+            "A pipeline takes the table's own columns, and these rows are encoded. To use such rows, explain "
+            "model = fastsvm.from_sklearn(pipeline), with the unscaled features of read_table(frame, like=model).X."
         )
+
+
+def _is_summary(background: Any) -> bool:
+    """Is it shap's, with `data`, `group_names` and `weights`? A frame may have columns of those names."""
+    has_parts = all(hasattr(background, name) for name in ("data", "group_names", "weights"))
+    return has_parts and not hasattr(background, "shape")
+
+
+def _background_of(model: Model, background: Any) -> shapley.Background:
+    if not _is_summary(background):
+        return shapley.Background.of(_rows_to_explain(model, background))
+    if _has_own_names(background.group_names, model.preprocessing):
+        records = [dict(zip(background.group_names, row, strict=True)) for row in to_dense(background.data).tolist()]
+        rows = _rows_to_explain(model, records)
+    else:
+        rows = _rows_to_explain(model.without_names(), background.data)
+    weights = np.asarray(background.weights, np.float64)
+    if weights.shape != rows.shape[:1] or not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError("The background needs a finite weight for each row: none negative, and not all 0.")
+    return shapley.Background.of(rows, weights)
+
+
+def _has_own_names(names: Any, steps: Preprocessing) -> bool:
+    """Are a summary's columns to be found by name? shap numbers those of an array, and features keep their places."""
+    names = [] if names is None else list(map(str, names))
+    if names == list(map(str, range(len(names)))):
+        return False
+    if steps.table:
+        return not (steps.table.adds_features and names == steps.table.feature_names)
+    return steps.names is not None
 
 
 def _rows_to_explain(model: Model, X: Any) -> Data:
@@ -121,15 +165,3 @@ def _require_sums(model: Model, X: Any) -> None:
                 "The quantiles' curves cross at some of these rows, so their sorted predictions have no exact Shapley "
                 "values. Explain a QuantileSVR of one quantile."
             )
-
-
-def _of_products(function: KernelExpansion, X: Data, background: Data, threads: int, verbose: bool) -> Floats:
-    """The Shapley values of a kernel that is a product over the features."""
-    if not len(function.support):
-        return np.zeros((*X.shape, len(function.intercepts)))
-    games = shapley.ProductGames(function, X, background)
-    with Team(threads) as team:
-        if not verbose:
-            return games.values(team, lambda part, share: None)
-        with closing(Bar(len(games.parts), "explain")) as bar:
-            return games.values(team, lambda part, share: bar.show(part, share, "", is_named=False))

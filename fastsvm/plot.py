@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from fastsvm import losses as _losses
-from fastsvm._estimators.base import single_model_of
+from fastsvm._estimators.base import model_of, single_model_of
 from fastsvm._estimators.intake import as_features
 from fastsvm._kernels.named import TiledKernel
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import Regression
-from fastsvm._plot import margins, regions, tube
+from fastsvm._plot import band, margins, regions, scores, tube
 from fastsvm._plot.rows import choose_rows
 from fastsvm._plot.style import INK, finish
-from fastsvm._runtime.arrays import Array, Floats
+from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.optional import optional
+from fastsvm._search.results import family_of_best
 from fastsvm._sklearn.pipelines import as_one_model
 from fastsvm._tables.matching import listed, plain
 from fastsvm._validation.arrays import as_matrix, as_targets, as_vector
@@ -24,8 +25,6 @@ from fastsvm._validation.names import feature_names
 from fastsvm._validation.parameters import check_parameter, whole
 
 __all__ = ["convergence", "decision_boundary", "loss_curves", "search_heatmap"]
-
-_MOST_LABELLED_COLUMNS = 10
 
 
 def decision_boundary(
@@ -37,7 +36,7 @@ def decision_boundary(
     resolution: int = 200,
     columns: Sequence[str | int] | None = None,
 ) -> Any:
-    """Draw decision regions, with the boundary, the margins and ringed support vectors; or a regressor's tube.
+    """Draw decision regions, with the boundary, the margins and ringed support vectors; or a regressor's tube or band.
 
     Above two features, a classifier is drawn as its decision values by class, and above one a regressor as target
     against prediction, unless `columns` names a plane. About 3,000 rows are shown at most, and rings only while they
@@ -74,8 +73,11 @@ def decision_boundary(
     >>> decision_boundary(SVC(C=10).fit(X, y), X, y).figure.savefig("boundary.png")
     """
     model = as_one_model(model)
-    fitted = single_model_of(model, "decision_boundary")
+    fitted = model_of(model, "decision_boundary")
     estimator = model._underlying()
+    is_band = hasattr(estimator, "quantile_") and columns is None
+    if not is_band:
+        single_model_of(model, "decision_boundary" if columns is None else "A plane of two columns")
     check_parameter("decision_boundary", "resolution", resolution, whole("from 2 to 2000", lambda n: 2 <= n <= 2000))
     if not isinstance(fitted.function.kernel, TiledKernel):
         raise ValueError("decision_boundary needs a model of features, not a precomputed kernel or a kernel function.")
@@ -87,6 +89,8 @@ def decision_boundary(
     X = as_matrix(X)
     y = _checked_y(fitted, y, X.shape[0])
     shown = choose_rows(fitted, getattr(estimator, "support_vectors_", None), X, y)
+    if is_band:
+        return band.draw(_axes(ax), fitted, shown, named.name_of(0), resolution, np.atleast_1d(estimator.quantile_))
     if columns is None and isinstance(fitted.rule, Regression):
         epsilon = None if named.is_imported else getattr(estimator, "epsilon", None)
         return tube.draw(_axes(ax), fitted, shown, named.name_of(0), resolution, epsilon)
@@ -220,7 +224,7 @@ def search_heatmap(search: Any, *, ax: Any = None) -> Any:
     """Draw the mean scores of a search by C and gamma, with the best one boxed.
 
     Each cell shows its best epsilon. A score from a subsample, by a candidate that halving dropped, is in
-    brackets.
+    brackets. Of several kernels, the best one's scores are drawn.
 
     Parameters
     ----------
@@ -247,31 +251,4 @@ def search_heatmap(search: Any, *, ax: Any = None) -> Any:
     results = getattr(search, "cv_results_", None)
     if results is None:
         raise TypeError(f"search_heatmap takes an SVCCV or SVRCV, not {type(search).__name__}.")
-    second = next((name for name in ("gamma", "epsilon") if f"param_{name}" in results), "")
-    Cs, columns = np.unique(results["param_C"], return_inverse=True)
-    all_alike = np.zeros_like(columns)
-    values, rows = np.unique(results.get(f"param_{second}", all_alike), return_inverse=True)
-    shown = np.empty((len(values), len(Cs)), np.intp)  # each cell's best candidate
-    worst_first = np.argsort(results["rank_test_score"], kind="stable")[::-1]
-    for candidate in worst_first:
-        shown[rows[candidate], columns[candidate]] = candidate
-    ax = _axes(ax)
-    _draw_scores(ax, results["mean_test_score"][shown], results.get("n_resources", all_alike)[shown])
-    corner = columns[search.best_index_] - 0.5, rows[search.best_index_] - 0.5
-    ax.add_patch(optional("matplotlib.patches", "plot").Rectangle(corner, 1, 1, fill=False, color="C3", linewidth=2))
-    ax.set_xticks(range(len(Cs)), [f"{C:.3g}" for C in Cs])
-    ax.set_yticks(range(len(values)), [f"{value:.3g}" if second else "" for value in values])
-    return finish(ax, "C", second, [])
-
-
-def _draw_scores(ax: Any, scores: Floats, sizes: Array) -> None:
-    """Shade the cells and, if they are few, write in their scores. `sizes` are the rows that each was fitted on."""
-    finite = scores[np.isfinite(scores)] if np.isfinite(scores).any() else np.zeros(1)
-    image = ax.imshow(scores, origin="lower", aspect="auto", vmin=np.quantile(finite, 0.25))  # failures hide the rest
-    ax.figure.colorbar(image, ax=ax, extend="min", label="mean test score")
-    if scores.shape[1] > _MOST_LABELLED_COLUMNS:
-        return
-    for (row, column), score in np.ndenumerate(scores):
-        text = f"{score:.4g}" if sizes[row, column] == sizes.max() else f"({score:.4g})"
-        colour = "white" if image.norm(score) < 0.6 else "black"
-        ax.text(column, row, text, ha="center", va="center", fontsize="small", color=colour)
+    return scores.draw(_axes(ax), results, family_of_best(results))

@@ -3,6 +3,8 @@
 import pickle
 
 import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
@@ -49,6 +51,18 @@ CASES = {
         lambda: compressed(fastsvm.SVDD(kernel="poly", degree=2, coef0=1), None),
         lambda model: model.predict([[-1.9], [0.8], [1.9]]),
         [-1, 1, -1],
+    ),
+    "threshold": (
+        lambda: fastsvm.from_sklearn(
+            FixedThresholdClassifier(fastsvm.SVC(probability=True), threshold=0.9, pos_label=0).fit(LINE, THIRDS // 2)
+        ),
+        lambda model: model.predict([[0.0], [0.69], [1.5]]),
+        [0, 1, 1],
+    ),
+    "class_sigmoids": (
+        lambda: fastsvm.from_sklearn(CalibratedClassifierCV(fastsvm.SVC(), ensemble=False).fit(LINE, THIRDS)),
+        lambda model: model.predict_proba(PLACES).argmax(axis=1),
+        [0, 1, 2],
     ),
 }
 

@@ -96,3 +96,11 @@ def test_examples(name, pattern, monkeypatch, capsys):
     monkeypatch.syspath_prepend(ROOT / "examples")
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
     assert re.search(pattern, capsys.readouterr().out)
+
+
+def test_mapie_keeps_the_coverage_that_the_models_own_answers_lack(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    runpy.run_path(str(ROOT / "examples" / "coverage_kept.py"))
+    own_band, band, likeliest, sets = map(float, re.findall(r"(\d+\.\d)%", capsys.readouterr().out))
+    assert max(own_band, likeliest) < 86
+    assert [band, sets] == pytest.approx([90, 90], abs=2)

@@ -64,7 +64,7 @@ def test_small_parts_add_up_to_the_whole(monkeypatch):
     model = SVC().fit(X, y)
     whole = shapley_values(model, X[:2], X[-20:])
     monkeypatch.setattr(shapley, "MOST_FACTORS", 10_000)
-    parts = shapley.ProductGames(model._model_function(), X[:2], X[-20:]).parts
+    parts = shapley._parts(len(model.support_), 20, 12, 12)
     assert len({vectors.start for vectors, _ in parts}) > 1
     assert len({references.start for _, references in parts}) > 1
     np.testing.assert_allclose(shapley_values(model, X[:2], X[-20:]), whole, atol=1e-12)

@@ -20,6 +20,7 @@ from fastsvm._metrics.regression import Regressed
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.rules import OneVsOne, Regression
+from fastsvm._model.schema import EXTRAS, THRESHOLD
 from fastsvm._model.table import Schema
 from fastsvm._predict.predictor import Predictor
 from fastsvm._predict.rows import prepare_rows
@@ -55,7 +56,7 @@ class Flags(NamedTuple):
 
     cost: float | None = None
     epsilon: float | None = None
-    is_weighted: bool = False
+    is_weighted: bool = False  # by class weights or a threshold, so that plain accuracy is not its aim
     is_sgd: bool = False
     jobs: int | None = None
     is_optimal: bool = False  # it converged, and every row had weight
@@ -67,7 +68,7 @@ class Flags(NamedTuple):
         return cls(
             cost=options.cost if options.type in (C_SVC, EPSILON_SVR, NU_SVR) else None,
             epsilon=options.epsilon if options.type == EPSILON_SVR else None,
-            is_weighted=bool(options.weight),
+            is_weighted=bool(options.weight or options.threshold),
             is_sgd=options.solver == "sgd",
             jobs=options.jobs,
         )
@@ -75,7 +76,8 @@ class Flags(NamedTuple):
     @classmethod
     def of(cls, estimator: Any) -> "Flags":
         """The flags of a fitted estimator that matter on new rows."""
-        is_weighted = bool(getattr(estimator, "class_weight", None))
+        has_threshold = THRESHOLD in vars(estimator).get(EXTRAS, {})
+        is_weighted = has_threshold or bool(getattr(estimator, "class_weight", None))
         return cls(is_weighted=is_weighted, has_sets=hasattr(estimator, "multilabel_"))
 
 
@@ -182,6 +184,8 @@ def on_scores(scores: Comparison, flags: Flags, subject: str = "The model") -> I
         constant = f"predicts one class, {only[0]!r}, and " if only else ""
         is_skewed = trivial["accuracy"] > SKEWED and not flags.is_weighted
         cure = "--weight balanced gives the rare classes their due. " if is_skewed else ""
+        if is_skewed and trivial["balanced_accuracy"] == 0.5:
+            cure += "So does --threshold f1. "
         yield (
             f"{subject} {constant}is no better than the majority: its {name.replace('_', ' ')} is {ours[name]:.1%}, "
             f"and that of always predicting {trivial['prediction']!r} is {trivial[name]:.1%}. {cure}{TUNE}"
@@ -279,7 +283,7 @@ def _judge(predictor: Predictor, data: Summary, flags: Flags, is_narrow: bool) -
         rows = sample_of(len(data.y), size)
         y = data.y[rows]
         if is_narrow:
-            finish = getattr(rule, "labels", rule.scores)
+            finish = rule.scores if isinstance(rule, Regression) else model.labeller.labels
             predicted = finish(_values_as_if_new(predictor, data, rows, flags))
         else:
             predicted = _predictions(predictor, data, rows, flags)

@@ -3,14 +3,18 @@
 import argparse
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import fastsvm
 
-TYPES = ("c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr")
-C_SVC, NU_SVC, ONE_CLASS, EPSILON_SVR, NU_SVR = range(len(TYPES))  # the values of -s
+TYPES = ("c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr", "svdd", "quantile")
+C_SVC, NU_SVC, ONE_CLASS, EPSILON_SVR, NU_SVR, SVDD, QUANTILE = range(len(TYPES))  # the values of -s
 CLASSIFICATIONS = (C_SVC, NU_SVC)
-REGRESSIONS = (EPSILON_SVR, NU_SVR)
+DETECTIONS = (ONE_CLASS, SVDD)
+REGRESSIONS = (EPSILON_SVR, NU_SVR, QUANTILE)
+MAXIMISED = ("f1", "balanced_accuracy", "accuracy")  # by --threshold
+FLOORED = ("recall", "precision", "specificity")
 SOLVERS = ("kernel", "linear", "sgd", "budget", "nystroem")
 FORMATS = ("fsvm", "onnx", "c", "libsvm", "liblinear")
 LIBSVM_FLAGS = tuple(f"-{letter}" for letter in "stdgrcnpmehbvluy")  # the last of each wins, as it does there
@@ -66,6 +70,36 @@ def weight(word: str) -> tuple[str, float] | str:
     return label, float(factor)
 
 
+def kernels(word: str) -> list[int]:
+    return list(dict.fromkeys(map(_numbered(KERNELS), word.split(","))))
+
+
+class Goal(NamedTuple):
+    """What a threshold is chosen for."""
+
+    rate: str
+    floor: float | None = None  # without one, the rate is maximised
+
+    def __str__(self) -> str:
+        return self.rate if self.floor is None else f"{self.rate}={self.floor!r}"
+
+
+def threshold(word: str) -> float | Goal:
+    rate, equals, share = word.strip().replace(">=", "=").rpartition("=")
+    rate = (rate if equals else share).strip().lower().replace("-", "_")
+    if rate in MAXIMISED and not equals:
+        return Goal(rate)
+    with suppress(ValueError):
+        if rate in FLOORED and equals and 0 < float(share) <= 1:
+            return Goal(rate, float(share))
+        if not equals and 0 < float(word) < 1:
+            return float(word)
+    raise argparse.ArgumentTypeError(
+        f"{word!r} is not a probability between 0 and 1, a score to maximise ({', '.join(MAXIMISED)}), or a floor "
+        f"from 0 to 1 on {', '.join(FLOORED)}, as in recall=0.9"
+    )
+
+
 def limits(word: str) -> tuple[float, float]:
     low, high = map(number, word.split())
     return low, high
@@ -104,9 +138,14 @@ TRAIN: Options = {
         "help": "of the kernel, or `scale` to suit the data (default 1/features; scale for laplacian and chi2)",
     },
     "-r --coef0": {"type": number, "default": 0.0, "help": "of the polynomial and sigmoid kernels (default 0)"},
-    "-c --cost": {"type": number, "default": 1.0, "help": "C, for types 0, 3 and 4 (default 1)"},
-    "-n --nu": {"type": number, "default": 0.5, "help": "for types 1, 2 and 4 (default 0.5)"},
+    "-c --cost": {"type": number, "default": 1.0, "help": "C, for types 0, 3, 4 and 6 (default 1)"},
+    "-n --nu": {"type": number, "default": 0.5, "help": "for types 1, 2, 4 and 5 (default 0.5)"},
     "-p --epsilon": {"type": number, "default": 0.1, "help": "the tube's half-width, for type 3 (default 0.1)"},
+    "--quantile": {
+        "type": numbers,
+        "metavar": "Q,...",
+        "help": "predict these quantiles, such as 0.05,0.95 for a band. It implies type 6 (default 0.5)",
+    },
     "-m --cache-size": {
         "type": megabytes,
         "default": 100.0,
@@ -122,6 +161,17 @@ TRAIN: Options = {
         "default": [],
         "metavar": "LABEL=W",
         "help": "multiply a class's C; also -wLABEL W. `balanced` gives every class the same weight in all",
+    },
+    "--sample-weight": {"metavar": "COLUMN", "help": "a table's column that multiplies each row's C"},
+    "--positive": {
+        "metavar": "LABEL",
+        "help": "the class of interest (default: the rarer of two, or a one-class model's outliers)",
+    },
+    "--threshold": {
+        "type": threshold,
+        "metavar": "NUMBER_OR_SCORE",
+        "help": "give the positive label from this probability on; or choose where by cross-validation, to maximise "
+        f"{', '.join(MAXIMISED)}, or to keep a floor on {', '.join(FLOORED)}, as in recall=0.9",
     },
     "-v --folds": {"type": int, "help": "cross-validate, and write no model"},
     "--scoring": {"help": "with -v: a score to print as well, such as roc_auc or balanced_accuracy"},
@@ -151,23 +201,37 @@ GRID = {
     "help": "the values to try (default: a range that suits the data)",
 }
 TUNE: Options = {
-    "-s --type": TRAIN["-s --type"] | {"help": "0 c-svc or 3 epsilon-svr (default 0)"},
-    "-t --kernel": TRAIN["-t --kernel"],
+    "-s --type": TRAIN["-s --type"] | {"help": "0 c-svc, 3 epsilon-svr or 6 quantile (default 0)"},
+    "-t --kernel": {
+        "type": kernels,
+        "metavar": "A,B,...",
+        "help": f"{_listed(KERNELS)} (default: rbf, and for a table laplacian and linear too)",
+    },
     "-c --cost": GRID,
     "-g --gamma": GRID | {"type": gammas},
     "-p --epsilon": GRID,
     "-v --folds": {"type": int, "default": 5, "help": "(default 5)"},
-    "--scoring": {"help": "one of scikit-learn's scorers, by name (default accuracy, or r2)"},
-    "--halving": FLAG | {"help": "drop poor candidates on subsamples"},
+    "--scoring": {
+        "help": "one of scikit-learn's scorers, by name (default accuracy or r2; for two classes roc_auc, if "
+        "kernels or scalings are searched on a table or there is a --threshold)"
+    },
+    "--halving": FLAG | {"help": "drop poor candidates on subsamples, as a table's wider search always does"},
+    "--no-scaling": FLAG | {"help": "leave a table's columns as they are, and do not search scalings"},
     "--plot": {"metavar": "PICTURE", "help": "draw the scores"},
     "-m --cache-size": TRAIN["-m --cache-size"]
     | {"default": 1024.0, "help": "for kernel values, or auto (default 1024)"},
     **_as_in_train("-e --tolerance", "--solver", "--loss", "--vectors", "--components"),
     **_as_in_train("-d --degree", "-r --coef0", "-h --shrinking", "-b --probability", "--weight"),
     **_as_in_train("--scale", "--standardize", "--max-iter", "--seed", "--categorical"),
+    **_as_in_train("--quantile", "--sample-weight", "--positive", "--threshold"),
 }
 DATA: Options = {
-    "--target": {"metavar": "COLUMN", "help": "a table's target, by name or position from 1 (default: the last)"},
+    "--target": {
+        "action": "append",
+        "default": [],
+        "metavar": "COLUMN",
+        "help": "a table's target, by name or position from 1, or several: a,b (default: the last)",
+    },
     "--drop": {
         "action": "append",
         "default": [],
@@ -198,6 +262,15 @@ PREDICT: Options = {
     "--decision-values": FLAG | {"help": "write them too"},
     "--keep": DATA["--drop"] | {"help": "copy a table's column to the output, or several: a,b"},
 }
+POSITIVE: Options = {"--positive": TRAIN["--positive"] | {"help": "the class of interest (default: as in training)"}}
+EXPLAIN: Options = {
+    "--plot": {"metavar": "PICTURE", "help": "draw the columns' importances and the rows' values"},
+    "--background": {"metavar": "FILE", "help": "the rows to compare with, such as the training data (default: DATA)"},
+    "--background-rows": {"type": int, "default": 50, "help": "the size of their random sample (default 50)"},
+    "--rows": {"type": int, "help": "explain a random sample of so many (default: all, or 300 if there is no output)"},
+    "--keep": PREDICT["--keep"],
+    "--seed": {"type": int, "default": 0, "help": "for the samples (default 0)"},
+}
 COMPRESS: Options = {
     "--tol": {
         "type": number,
@@ -218,7 +291,7 @@ PLOT: Options = {
 COMMANDS: dict[str, tuple[str, str, Options]] = {
     "train": ("Train a model, as svm-train does.", "data model?", TRAIN | DATA | RUNNING),
     "tune": (
-        "Choose C, gamma and epsilon by cross-validation, and train with them.",
+        "Choose C, gamma and epsilon by cross-validation, and for a table the kernel and scaling. Train with the best.",
         "data model?",
         TUNE | DATA | RUNNING,
     ),
@@ -226,7 +299,12 @@ COMMANDS: dict[str, tuple[str, str, Options]] = {
     "evaluate": (
         "Score a model on data with targets, beside a model that ignores the features.",
         "data model",
-        {"--plot": {"metavar": "PICTURE", "help": "draw the results"}} | DATA | RUNNING,
+        {"--plot": {"metavar": "PICTURE", "help": "draw the results"}} | POSITIVE | DATA | RUNNING,
+    ),
+    "explain": (
+        "List the columns by how much they move a model's answers, and write each row's Shapley values as CSV.",
+        "data model output?",
+        EXPLAIN | POSITIVE | DATA | RUNNING,
     ),
     "compress": (
         "Write a kernel model with far fewer vectors, and nearly the same answers on rows like the data's.",
@@ -245,7 +323,7 @@ COMMANDS: dict[str, tuple[str, str, Options]] = {
         },
     ),
     "plot": (
-        "Draw a model's boundary (with data), its convergence (without), or the losses (with neither).",
+        "Draw a model's boundary, tube or band (with data), its convergence (without), or the losses (with neither).",
         "model? data?",
         {"-o --output": {"required": True, "help": "the picture: .png, .svg or .pdf"}} | PLOT | DATA,
     ),

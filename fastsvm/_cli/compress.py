@@ -4,23 +4,18 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-import numpy as np
-
 import fastsvm
-from fastsvm._cli.files import read_test_data
 from fastsvm._cli.overwriting import MODEL
 from fastsvm._cli.paths import ModelFile, read_model, require_replaceable
 from fastsvm._cli.results import show
+from fastsvm._cli.sampling import sample_of_file
 from fastsvm._compression.api import DEFAULT_TOL, TOLERANCE, compress_rows, require_vectors
 from fastsvm._compression.search import MOST_ROWS
-from fastsvm._core.runtime import Seeds
 from fastsvm._estimators.base import model_of
 from fastsvm._estimators.budget import VECTOR_COUNT
 from fastsvm._model.model import Model
-from fastsvm._model.preprocessing import with_width
 from fastsvm._model.rules import OneVsOne, Regression
 from fastsvm._predict.rows import prepare_rows
-from fastsvm._runtime.arrays import Data, stack_rows
 from fastsvm._runtime.config import thread_count
 from fastsvm._validation.parameters import JOBS, NONE, SEED
 from fastsvm.io._libsvm import write_libsvm_model
@@ -39,7 +34,7 @@ def compress(options: Namespace) -> None:
         _require_libsvm_output(options.output, file, model)
     small = compress_rows(
         file.estimator,
-        prepare_rows(model, _sample_rows(options, file)),
+        prepare_rows(model, sample_of_file(options, file, MOST_ROWS).chunk.X),
         DEFAULT_TOL if options.tol is None else options.tol,
         options.vectors,
         options.seed,
@@ -68,27 +63,6 @@ def _require_libsvm_output(path: str, file: ModelFile, model: Model) -> None:
         raise ValueError(
             "LIBSVM's model format cannot hold vectors that three or more classes share. Use a .fsvm name."
         )
-
-
-def _sample_rows(options: Namespace, file: ModelFile) -> Data:
-    """The data's rows, or a random sample of as many as will be used. A long file is never held whole."""
-    seeds = Seeds(options.seed)
-    parts: list[Data] = []
-    keys = np.zeros(0, np.uint64)  # a row is kept if it has one of the least
-    for chunk in read_test_data(options, file):
-        parts.append(chunk.X)
-        keys = np.append(keys, seeds.draw(chunk.X.shape[0]))
-        if len(keys) > 2 * MOST_ROWS:
-            kept = np.sort(keys.argsort()[:MOST_ROWS])
-            parts = [_stacked(parts)[kept]]
-            keys = keys[kept]
-    return _stacked(parts)[np.sort(keys.argsort()[:MOST_ROWS])]
-
-
-def _stacked(parts: list[Data]) -> Data:
-    """A model from LIBSVM takes rows of any width, so its chunks may differ."""
-    width = max(part.shape[1] for part in parts)
-    return stack_rows(*(with_width(part, width) for part in parts))
 
 
 def _lines(account: dict[str, Any], model: Model) -> list[str]:

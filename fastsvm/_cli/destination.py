@@ -57,7 +57,11 @@ def _lost_of_model(options: Namespace, outline: Outline, is_liblinear: bool) -> 
         return "probabilities other than logistic regression's"
     if not kernel_class(kernel).libsvm_name:
         return f"the {kernel!r} kernel"
-    return "several labels a row" if outline.has_sets else None
+    if options.threshold is not None:
+        return "a threshold"
+    if outline.has_sets:
+        return "several labels a row"
+    return "several targets" if len(outline.targets) > 1 else None
 
 
 def _lost_of_table(options: Namespace, table: Schema) -> str | None:

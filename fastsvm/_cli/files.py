@@ -12,7 +12,7 @@ import numpy as np
 from fastsvm._cli.arguments import C_SVC, REGRESSIONS
 from fastsvm._cli.index_base import with_bases
 from fastsvm._cli.models import Serials
-from fastsvm._cli.multilabel import sets_of
+from fastsvm._cli.multilabel import sets_from, sets_of
 from fastsvm._cli.paths import ModelFile
 from fastsvm._estimators.base import model_of
 from fastsvm._model.preprocessing import Preprocessing
@@ -26,7 +26,18 @@ from fastsvm.io._svmlight_labels import read_any_labels, read_single_labels, rea
 from fastsvm.io._table import CHUNK_CELLS, expectations_of, read_chunks
 
 CHUNK_BLOCKS = 8
-TABLE_FLAGS = ("target", "drop", "impute", "header", "delimiter", "decimal", "dates", "categorical", "keep")
+TABLE_FLAGS = (
+    "target",
+    "sample_weight",
+    "drop",
+    "impute",
+    "header",
+    "delimiter",
+    "decimal",
+    "dates",
+    "categorical",
+    "keep",
+)
 
 
 class Dataset(NamedTuple):
@@ -38,6 +49,7 @@ class Dataset(NamedTuple):
     serials: Serials | None = None
     left_out: Sequence[str] = ()  # of a table's columns
     gaps: Array | None = None  # a table's, as in Rows
+    weights: Array | None = None  # of the rows
 
 
 class Chunk(NamedTuple):
@@ -68,7 +80,7 @@ def is_table(stream: Stream, is_expected: bool = False) -> bool:
 def _refuse_table_flags(stream: Stream, options: Namespace) -> None:
     for name in TABLE_FLAGS:
         if getattr(options, name, None):
-            raise ValueError(f"--{name} is for tables, but {stream.name} is an svmlight file.")
+            raise ValueError(f"--{name.replace('_', '-')} is for tables, but {stream.name} is an svmlight file.")
 
 
 def read_lines(stream: Stream, options: Namespace, is_multilabel: bool = False) -> Iterator[Lines]:
@@ -85,8 +97,9 @@ def read_chunks_of_lines(stream: Stream, options: Namespace, is_multilabel: bool
 
 def table_options(options: Namespace) -> Options:
     given = {name: getattr(options, name) for name in TABLE_FLAGS if hasattr(options, name)}
+    given["targets"] = given.pop("target")
     given["delimiter"] = "\t" if options.delimiter in ("\\t", "tab") else options.delimiter
-    return Options(**given, keeps_empty_rows=options.command == "predict", voice="flags")
+    return Options(**given, keeps_empty_rows=options.command in ("predict", "explain"), voice="flags")
 
 
 def read_training_data(options: Namespace, is_precomputed: bool, has_target: bool) -> Dataset:
@@ -105,13 +118,14 @@ def _training_table(stream: Stream, options: Namespace, has_target: bool) -> Dat
     y: Any = table.y
     if options.type in REGRESSIONS and y.dtype.kind in "iu":  # only classes need long integers exact
         y = y.astype(float)
-    return Dataset(table.X, y, Preprocessing(table=table.schema), left_out=table.left_out, gaps=table.gaps)
+    steps = Preprocessing(table=table.schema)
+    return Dataset(table.X, y, steps, left_out=table.left_out, gaps=table.gaps, weights=table.weights)
 
 
 def _training_lines(stream: Stream, options: Namespace) -> Lines:
     """An svmlight file's rows. In those of a multi-label file, `labels` has one set of labels for each row."""
     _refuse_table_flags(stream, options)
-    takes_sets = options.command == "train" and options.type == C_SVC and options.solver in ("kernel", "linear")
+    takes_sets = options.type == C_SVC and options.solver in ("kernel", "linear")
     if takes_sets:
         lines, has_sets = read_training_lines(stream)
     else:
@@ -165,15 +179,30 @@ def read_test_data(options: Namespace, file: ModelFile) -> Iterator[Chunk]:
 
 
 def _read_test_table(stream: Stream, options: Namespace, file: ModelFile) -> Iterator[Chunk]:
-    is_imported = model_of(file.estimator, "fastsvm").preprocessing.is_imported
-    has_sets = hasattr(file.estimator, "multilabel_")
+    model = model_of(file.estimator, "fastsvm")
+    is_imported = model.preprocessing.is_imported
     for table in read_chunks(stream, CHUNK_CELLS, table_options(options), *expectations_of(file.estimator)):
         if table.has_header and is_imported and not options.header:
             raise ValueError(
                 f"{stream.name} names its columns, but a model in LIBSVM's or LIBLINEAR's format has no names "
                 "to check them by. Use a .fsvm model or, if the columns are in training's order, add --header."
             )
-        yield Chunk(table.X, None if has_sets else table.y, table.kept)
+        yield Chunk(table.X, _fitting_targets(table.y, file, options), table.kept)
+
+
+def _fitting_targets(y: Array | None, file: ModelFile, options: Namespace) -> Array | None:
+    """A file's targets, if they are as many as the model predicts. Those of several labels become sets."""
+    wanted = max(1, len(file.targets))
+    found = 0 if y is None else 1 if y.ndim == 1 else y.shape[1]
+    if found and found != wanted and options.target:
+        raise ValueError(f"The model has {wanted} target{'s' * (wanted > 1)}, and --target names {found}.")
+    if y is None or found != wanted:
+        return None
+    if not hasattr(file.estimator, "multilabel_"):
+        return y
+    if not np.isin(y, (0, 1)).all():
+        raise ValueError(f"The targets in {options.data} must each be 0 or 1, as they were in training.")
+    return sets_from(y, file.estimator.classes_)
 
 
 def _read_test_lines(stream: Stream, options: Namespace, file: ModelFile) -> Iterator[Chunk]:
@@ -188,7 +217,7 @@ def _read_test_lines(stream: Stream, options: Namespace, file: ModelFile) -> Ite
     rows = 0
     for lines, base in based:
         rows += len(lines.lengths)
-        y = sets_of(lines, stream.name) if has_sets else lines.labels
+        y = sets_of(lines, stream.name) if has_sets else _fitting_targets(lines.labels, file, options)
         if is_precomputed:
             yield Chunk(_kernel_columns(stream.name, lines, model.preprocessing.features), y)
         else:

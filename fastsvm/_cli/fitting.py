@@ -7,20 +7,24 @@ import numpy as np
 
 import fastsvm
 from fastsvm._cli import advice
-from fastsvm._cli.arguments import CLASSIFICATIONS, ONE_CLASS, REGRESSIONS
+from fastsvm._cli.arguments import CLASSIFICATIONS, DETECTIONS, QUANTILE, REGRESSIONS, Goal
 from fastsvm._cli.destination import Destination
 from fastsvm._cli.models import Outline, choose, make_model
 from fastsvm._cli.multilabel import sets_from
 from fastsvm._cli.paths import write_text_model
+from fastsvm._cli.positive import given_threshold, labels_to_predict, positive_in_training
 from fastsvm._cli.results import advise, laplace_lines
-from fastsvm._cli.training_lines import MOST_PAIRS, label_lines, objective_lines, problem_lines, summed_lines
+from fastsvm._cli.thresholds import Chosen, threshold_lines
+from fastsvm._cli.training_lines import MOST_PAIRS, objective_lines, output_lines, problem_lines, summed_lines
 from fastsvm._cli.training_set import Prepared, TrainingSet
 from fastsvm._estimators.given import single_class
 from fastsvm._kernels import kernel_class
 from fastsvm._metrics.running import RunningAccuracy
 from fastsvm._model.calibration import DensityMarks, LaplaceNoise
+from fastsvm._model.choices import store_positive, store_threshold
+from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.report import all_converged
-from fastsvm._model.schema import store_extras
+from fastsvm._model.schema import EXTRAS, THRESHOLD, store_extras
 from fastsvm._runtime.arrays import Array, Data
 from fastsvm._runtime.errors import warn
 from fastsvm._solve.calibration import density_marks, laplace_noise
@@ -35,14 +39,19 @@ class Trained(NamedTuple):
     lines: list[str]
 
 
-def fit_and_write(data: TrainingSet, whole: Prepared, place: Destination) -> Trained:
+def fit_and_write(data: TrainingSet, whole: Prepared, place: Destination, chosen: Chosen | None = None) -> Trained:
+    """`chosen` is the threshold for the flags, if that has been found already."""
     options = data.options
     X, y, outline = whole
     if len(outline.labels) == 1:
         return write_single_class(options, outline, place)
-    model = make_model(options, outline).fit(X, y)
-    if outline.has_sets:
-        return _write_multilabel(options, model, whole, place)
+    if chosen is None and isinstance(options.threshold, Goal):
+        from fastsvm._cli.cross_validation import out_of_fold  # other fits do not load the engine
+
+        chosen = out_of_fold(data).choose(options.threshold)
+    model = make_model(options, outline).fit(X, y, sample_weight=data.weights)
+    if y.ndim > 1 or options.type == QUANTILE:
+        return _write_columns(options, model, whole, place)
     has_pairs = options.solver == "kernel" and options.type in CLASSIFICATIONS
     order = _vote_order(model, y) if has_pairs else None
     calibration = _calibrate(data, model, X) if options.probability else None
@@ -52,11 +61,31 @@ def fit_and_write(data: TrainingSet, whole: Prepared, place: Destination) -> Tra
     elif outline.preprocessing.table and len(model.report_) > MOST_PAIRS:
         lines += summed_lines(model)
     else:
-        lines += problem_lines(model, y, order)
-    found = review(options, model, whole)
-    figures = write(model, outline, place, order, calibration)
+        lines += problem_lines(model, y, order, data.weights)
+    model._add_extras(store_extras(Preprocessing(), None, calibration)[EXTRAS])
+    choices = add_choices(options, model, outline, chosen)
+    found = review(options, model, whole, data.weights)
+    figures = write(model, outline, place, order)
     advise(options, found)
-    return Trained(figures, lines)
+    return Trained(figures | choices.figures, lines + choices.lines)
+
+
+def add_choices(options: Namespace, model: Any, outline: Outline, chosen: Chosen | None = None) -> Trained:
+    """Store the positive class and any threshold in the model, and give what there is to say of them."""
+    labels = labels_to_predict(options, outline)
+    positive = positive_in_training(options, outline)
+    if positive is None:
+        return Trained({}, [])
+    model._add_extras(store_positive(labels, positive))
+    figures = {"positive": labels.tolist()[positive]}
+    given = given_threshold(options, outline)
+    if given:
+        chosen = Chosen(given, {})
+    if chosen is None:
+        return Trained(figures, [])
+    model._add_extras(store_threshold(labels, chosen.threshold))
+    figures["threshold"] = vars(model)[EXTRAS][THRESHOLD] | {"out_of_fold": chosen.rates}
+    return Trained(figures, threshold_lines(model._model_value(), chosen))
 
 
 def write_single_class(options: Namespace, outline: Outline, place: Destination) -> Trained:
@@ -68,42 +97,40 @@ def write_single_class(options: Namespace, outline: Outline, place: Destination)
     return Trained(write(model, outline, place), lines)
 
 
-def _write_multilabel(options: Namespace, model: Any, whole: Prepared, place: Destination) -> Trained:
+def _write_columns(options: Namespace, model: Any, whole: Prepared, place: Destination) -> Trained:
+    """Write a model of quantiles, or of several targets or labels."""
     X, y, outline = whole
-    model.classes_ = outline.labels
-    lines = label_lines(model)
     kernel = kernel_class(choose(options).kernel)
     advise(options, advice.on_ranges(kernel, X, outline.preprocessing, advice.Flags.given(options)))
-    rows = advice.sample_of(len(y))
-    score = RunningAccuracy()
-    score.add(sets_from(model.predict(X[rows]), outline.labels), sets_from(y[rows], outline.labels))
-    advise(options, advice.on_scores(score.beside_baseline(), advice.Flags.of(model)))
-    return Trained(write(model, outline, place), lines)
+    if outline.has_sets:
+        model.classes_ = outline.labels
+        rows = advice.sample_of(len(y))
+        score = RunningAccuracy()
+        score.add(sets_from(model.predict(X[rows]), outline.labels), sets_from(y[rows], outline.labels))
+        advise(options, advice.on_scores(score.beside_baseline(), advice.Flags.of(model)))
+    return Trained(write(model, outline, place), output_lines(model))
 
 
-def review(options: Namespace, model: Any, seen: Prepared) -> list[str]:
+def review(options: Namespace, model: Any, seen: Prepared, weights: Array | None = None) -> list[str]:
     """The advice on a fit. Call it before `write`, after which the model would scale these rows a second time."""
     X, y, outline = seen
     summary = advice.Summary(X, y, outline.counts, outline.preprocessing)
     weighs_every_class = bool(np.all(getattr(model, "class_weight_", True)))
-    flags = advice.Flags.given(options)._replace(is_optimal=all_converged(model.report_) and weighs_every_class)
+    weighs_every_row = weighs_every_class and (weights is None or bool(weights.all()))
+    is_optimal = all_converged(model.report_) and weighs_every_row and options.threshold is None
+    flags = advice.Flags.given(options)._replace(is_optimal=is_optimal)
     with np.errstate(all="ignore"):
         return list(advice.on_fit(model._model_value(), summary, flags))
 
 
-def write(
-    model: Any,
-    outline: Outline,
-    place: Destination,
-    order: Array | None = None,
-    calibration: DensityMarks | LaplaceNoise | None = None,
-) -> dict[str, Any]:
+def write(model: Any, outline: Outline, place: Destination, order: Array | None = None) -> dict[str, Any]:
     """Add to the model what only the command knows, write it, and return its figures."""
+    extras = vars(model).get(EXTRAS, {}) | store_extras(outline.preprocessing, order)[EXTRAS]
     if outline.serials:
         places, width = outline.serials
         support = places[model.support_].astype(np.int32)
         model._adopt({"support_": support, "n_features_in_": width, "shape_fit_": (width, width)})
-    vars(model).update(store_extras(outline.preprocessing, order, calibration), verbose=False, n_jobs=None)
+    vars(model).update({EXTRAS: extras}, verbose=False, n_jobs=None)
     save = fastsvm.save if place.is_ours else write_text_model
     save(model, place.path)
     table = outline.preprocessing.table
@@ -139,6 +166,6 @@ def _calibrate(data: TrainingSet, model: Any, X: Data) -> DensityMarks | Laplace
         y = data.rows.y
         predicted = held_out_results(data, min(NOISE_FOLDS, len(y))).predicted
         return laplace_noise(y - predicted)
-    if data.options.type == ONE_CLASS:
+    if data.options.type in DETECTIONS:
         return density_marks(model.decision_function(X))
     return None

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastsvm
-from fastsvm._cli.arguments import C_SVC, CLASSIFICATIONS, EPSILON_SVR, KERNELS, ONE_CLASS, REGRESSIONS
+from fastsvm._cli.arguments import C_SVC, CLASSIFICATIONS, EPSILON_SVR, KERNELS, ONE_CLASS, QUANTILE, REGRESSIONS
 from fastsvm._estimators.svm.classifiers import MOST_CLASSES
 from fastsvm._kernels import resolve_kernel
 from fastsvm._model.preprocessing import Preprocessing
@@ -20,6 +20,7 @@ from fastsvm._runtime.errors import warn
 from fastsvm.io._libsvm import TYPES
 
 MOST_UNUSED_FEATURES = 1 << 22
+KERNEL_ESTIMATORS = (*TYPES.values(), "SVDD", "QuantileSVR")  # by -s
 OTHER_SOLVERS = {
     ("linear", C_SVC): "LinearSVC",
     ("linear", EPSILON_SVR): "LinearSVR",
@@ -71,10 +72,33 @@ class Outline(NamedTuple):
     serials: Serials | None = None
     has_sets: bool = False  # of labels, a row
 
+    @property
+    def targets(self) -> list[str]:
+        """The names of a table's targets."""
+        return self.preprocessing.table.target_names if self.preprocessing.table else []
+
 
 class Choice(NamedTuple):
     estimator: str  # its class's name
     kernel: str
+
+
+def add_implied_flags(options: Namespace) -> None:
+    """--quantile implies its type, and a threshold that is a probability implies -b 1."""
+    if options.quantile and options.type not in (C_SVC, EPSILON_SVR, QUANTILE):
+        raise ValueError("--quantile is for -s quantile. Leave -s out.")
+    if options.quantile:
+        options.type = QUANTILE
+    if options.type == QUANTILE and options.probability:
+        raise ValueError("Quantiles have no probabilities, so -b 1 does not go with them.")
+    if options.type in REGRESSIONS and not (options.threshold is None and options.positive is None):
+        raise ValueError("--positive and --threshold are for classes, and a regression has none.")
+    if isinstance(options.threshold, float):
+        options.probability = 1
+
+
+def quantiles_of(options: Namespace) -> Array | None:
+    return np.array(options.quantile or [0.5]) if options.type == QUANTILE else None
 
 
 def choose(options: Namespace) -> Choice:
@@ -85,7 +109,7 @@ def choose(options: Namespace) -> Choice:
     kernel = default_kernel if options.kernel is None else KERNELS[options.kernel]
     _require_consistent(options, kernel)
     if solver == "kernel":
-        return Choice(list(TYPES.values())[options.type], kernel)
+        return Choice(KERNEL_ESTIMATORS[options.type], kernel)
     if solver == "sgd" and options.type == C_SVC and kernel not in ("linear", "precomputed"):
         return Choice("KernelSGDClassifier", kernel)
     takes_kernel = kernel != "precomputed" if has_kernel else kernel == "linear"
@@ -133,6 +157,8 @@ def scalers_of(options: Namespace) -> tuple[Scaler, ...]:
 
 def as_labels(options: Namespace, y: Array) -> Array:
     """The file's targets as the type of model takes them. Classes that are numbers become integers."""
+    if y.ndim > 1:
+        return _several_targets(options, y)
     if options.type in REGRESSIONS and y.dtype.kind == "O":
         raise ValueError(
             f"Regression needs numbers, but the target has text such as {y[0]!r}. Use -s 0, or another --target."
@@ -143,6 +169,20 @@ def as_labels(options: Namespace, y: Array) -> Array:
             raise ValueError(f"The label {y[is_odd.argmax()]:g} is not a whole number. For regression (SVR), use -s 3.")
         y = y.astype(np.int64)
     return y
+
+
+def _several_targets(options: Namespace, y: Array) -> Array:
+    """A table's several targets: quantities, or else a column of 0 and 1 for each label."""
+    takes_columns = getattr(fastsvm, choose(options).estimator)._takes_columns
+    if not takes_columns or getattr(options, "stream", False):
+        raise ValueError("Several targets need -s 0 or -s 3, and --solver kernel or linear. Or train on each apart.")
+    if options.type in REGRESSIONS:
+        if options.probability:
+            raise ValueError("-b 1 measures the noise of one target, and there are several.")
+        return y
+    if not np.isin(y, (0, 1)).all():
+        raise ValueError("Several targets of a classifier must each be 0 or 1. For quantities, use -s 3.")
+    return y.astype(np.int8)
 
 
 def require_few_classes(count: int) -> None:
@@ -182,6 +222,7 @@ def make_model(options: Namespace, data: Outline) -> Any:
         "alpha": 1 / (options.cost * data.rows) if options.cost else -1,
         "nu": options.nu,
         "epsilon": options.epsilon,
+        "quantile": options.quantile[0] if len(options.quantile or ()) == 1 else options.quantile,
         "cache_size": options.cache_size,
         "tol": options.tolerance,
         "shrinking": bool(options.shrinking),

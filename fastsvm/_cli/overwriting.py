@@ -6,6 +6,7 @@ import re
 from argparse import Namespace
 from itertools import pairwise
 
+from fastsvm._cli.spreadsheet import quoted
 from fastsvm._files import descriptor_of
 from fastsvm.io._formats import FOREIGN, MODELS
 from fastsvm.io._streams import reading
@@ -13,12 +14,14 @@ from fastsvm.io._streams import reading
 MODEL = "a model"
 PICTURE = "a picture"
 RANGES = "a range file"
+EXPLANATIONS = "explanations"
 STARTS = {
     MODEL: MODELS + rb"|\x08[\x01-\x1f]\x12|/\* A fitted \w+, exported by fastsvm ",  # with ONNX and our C headers
     PICTURE: (
         rb"\x89PNG|%PDF-|%!PS|\xff\xd8\xff|\xff{4}|II\*\0|MM\0\*|GIF8|RIFF(?s:.{4})WEBP|(?s:.{4})ftypavif"
         rb"|%% Creator: Matplotlib|(<[?!][^>]*>\s*)*<svg"
     ),
+    EXPLANATIONS: rb"([^\n]*,)?row_*,explains_*,score_*,base_*,",
     RANGES: rb"(y\s+(\S+ \S+\s+){2})?x\s+[-+.\de]+ [-+.\de]+\s",
 }
 LOOK_BYTES = 1 << 16
@@ -37,14 +40,20 @@ def require_own_kind(path: str, kind: str) -> None:
         raise _refusal(path, kind)
 
 
-def require_predictions(options: Namespace, labels: set[str]) -> None:
+def require_predictions(options: Namespace, labels: set[str], outputs: list[str]) -> None:
     """Refuse an output that holds anything but some model's plain predictions, or this one's with any flags.
 
-    `labels` are this model's.
+    `labels` are this model's, and `outputs` name its predictions, if it has several a row.
     """
     start = _start_of(options.output)
-    if start and not _holds_predictions(start, labels, options):
+    if start and not (_has_headings(start, outputs) or _holds_predictions(start, labels, options)):
         raise _refusal(options.output, "predictions")
+
+
+def _has_headings(start: bytes, outputs: list[str]) -> bool:
+    """Does the first line end as this model's does, with a column for each prediction and then perhaps scores?"""
+    heading = ",".join(re.escape(quoted(f"prediction_{name}")) + "_*" for name in outputs)
+    return bool(outputs and re.fullmatch(f'(.*,)?{heading}(,"?(probability|decision)_.*)?', _lines_of(start)[0]))
 
 
 def _holds_predictions(start: bytes, labels: set[str], options: Namespace) -> bool:

@@ -4,10 +4,13 @@ import os
 from argparse import Namespace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastsvm._cli.overwriting import require_own_kind
 from fastsvm._estimators.base import Estimator
 from fastsvm._files import require_permission, takes_new_files
 from fastsvm._model_file import read_archive
+from fastsvm._runtime.arrays import Array
 from fastsvm.io._liblinear import LINEAR_KINDS, read_liblinear_model, write_liblinear_model
 from fastsvm.io._libsvm import read_libsvm_model, write_libsvm_model
 from fastsvm.io._streams import reading
@@ -16,6 +19,23 @@ from fastsvm.io._streams import reading
 class ModelFile(NamedTuple):
     estimator: Any
     is_libsvm: bool  # such a file is used just as svm-predict uses it
+
+    @property
+    def quantiles(self) -> Array | None:
+        return np.atleast_1d(self.estimator.quantile_) if hasattr(self.estimator, "quantile_") else None
+
+    @property
+    def targets(self) -> list[str]:
+        """A name for each target or label, if the model has several a row."""
+        model = self.estimator._model_value()
+        if not model.has_columns or self.quantiles is not None:
+            return []
+        table = model.preprocessing.table
+        if table and table.more_targets:
+            return list(table.target_names)
+        if len(model.labels):
+            return list(map(str, model.labels.tolist()))
+        return [f"target {k + 1}" for k in range(len(model.function.intercepts))]
 
 
 def read_model(path: str) -> ModelFile:
@@ -38,9 +58,7 @@ def read_model(path: str) -> ModelFile:
 
 def read_predictor(options: Namespace) -> ModelFile:
     file = read_model(options.model)
-    model = file.estimator.set_params(n_jobs=options.jobs)
-    if model._estimator_type == "regressor" and model._model_value().has_columns:
-        raise ValueError(f"{options.model} predicts several targets a row, which the command cannot. Use fastsvm.load.")
+    file.estimator.set_params(n_jobs=options.jobs)
     return file
 
 

@@ -13,23 +13,24 @@ from fastsvm._cli import advice
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.multilabel import sets_from
 from fastsvm._cli.overwriting import require_predictions
-from fastsvm._cli.paths import read_predictor, require_writable
+from fastsvm._cli.paths import ModelFile, read_predictor, require_writable
 from fastsvm._cli.results import advise, laplace_lines, score_lines, show
 from fastsvm._cli.spreadsheet import as_text, quoted
 from fastsvm._estimators.base import model_of
 from fastsvm._files import replacing
-from fastsvm._metrics.running import RunningAccuracy, running_score
+from fastsvm._metrics.running import RunningAccuracy, RunningErrors, running_score
 from fastsvm._model.calibration import LaplaceNoise
 from fastsvm._model.model import Model
 from fastsvm._model.pairs import pair_sides
-from fastsvm._model.rules import Novelty, OneVsOne, Regression
+from fastsvm._model.rules import MultiLabel, Novelty, OneVsOne, Regression
 from fastsvm._predict.predictor import Predictor
 from fastsvm._runtime.arrays import Array, Data
 from fastsvm._validation.labels import warn_of_unknown_labels
 
 
 class _Answers(NamedTuple):
-    predicted: Array
+    predicted: Array  # as it is written
+    scored: Array  # as the targets are read: for several labels a row, their sets
     chances: Array  # (rows, classes), or with no columns if they are not asked for
     values: Array  # the decision values, likewise
 
@@ -42,12 +43,13 @@ def predict(options: Namespace) -> None:
     estimator = model_file.estimator
     model = model_of(estimator, "fastsvm").without_names()
     jobs = estimator._checked("n_jobs")
+    outputs = _output_names(model_file, model)
     if not is_piped:
-        require_predictions(options, set(map(_plain, model.labels.tolist())))
+        require_predictions(options, set(map(_plain, model.labels.tolist())), outputs)
     lines = _announce(options, model)
-    score = running_score(isinstance(model.rule, Regression))
+    score = running_score(isinstance(model.rule, Regression), model_file.quantiles, model_file.targets)
     predictor = Predictor(model)
-    writer = _Writer(model, options)
+    writer = _Writer(model, options, outputs)
     rows = 0
     with nullcontext(sys.stdout.buffer) if is_piped else replacing(options.output) as file:
         for X, y, kept in read_test_data(options, model_file):
@@ -57,7 +59,7 @@ def predict(options: Namespace) -> None:
             file.write("".join(writer.lines([cells for _, cells in kept], answers)).encode())
             rows += len(answers.predicted)
             if y is not None:
-                score.add(answers.predicted, y)
+                score.add(answers.scored, y)
     if isinstance(score, RunningAccuracy) and not model.has_columns:
         warn_of_unknown_labels(model.labels, score.labels)
     if is_piped:  # the predictions are then the whole output
@@ -67,11 +69,20 @@ def predict(options: Namespace) -> None:
     if has_every_target:
         figures |= score.figures()
         lines += score_lines(score, is_cross_validation=False)
-    if has_every_target and not isinstance(model.rule, Novelty):
+    if has_every_target and isinstance(score, RunningAccuracy | RunningErrors) and not isinstance(model.rule, Novelty):
         found = list(advice.on_scores(score.beside_baseline(), advice.Flags.of(estimator)))
         if found:
             advise(options, found)
     show(options, figures, [] if options.quiet else lines)
+
+
+def _output_names(file: ModelFile, model: Model) -> list[str]:
+    """A name for each of several predictions a row. The labels of an svmlight file are one prediction: their set."""
+    if file.quantiles is not None:
+        return [f"{quantile:g}" for quantile in file.quantiles] if model.has_columns else []
+    table = model.preprocessing.table
+    has_sets = isinstance(model.rule, MultiLabel) and not (table and table.more_targets)
+    return [] if has_sets else file.targets
 
 
 def _announce(options: Namespace, model: Model) -> list[str]:
@@ -95,12 +106,11 @@ def _answers(predictor: Predictor, X: Data, jobs: int | None, writer: "_Writer",
     chances = _chances(predictor, X, jobs) if writer.has_chances else no_columns
     if writer.has_chances and is_libsvm and model.classes is not None:
         predicted = model.classes[model.class_order][chances.argmax(axis=1)]  # as in svm-predict
-    elif model.has_columns:
-        predicted = sets_from(predictor.predict(X, jobs), model.labels)
     else:
         predicted = predictor.predict(X, jobs)
+    scored = sets_from(predicted, model.labels) if isinstance(model.rule, MultiLabel) else predicted
     values = predictor.decision_function(X, jobs).reshape(len(predicted), -1) if writer.has_values else no_columns
-    return _Answers(predicted, chances, values)
+    return _Answers(predicted if writer.outputs else scored, scored, chances, values)
 
 
 def _chances(predictor: Predictor, X: Data, jobs: int | None) -> Array:
@@ -113,22 +123,23 @@ def _chances(predictor: Predictor, X: Data, jobs: int | None) -> Array:
 class _Writer:
     """Writes a row's kept cells, prediction, probabilities and decision values: as svm-predict's words, or as CSV."""
 
-    def __init__(self, model: Model, options: Namespace) -> None:
+    def __init__(self, model: Model, options: Namespace, outputs: list[str]) -> None:
         self.model = model
+        self.outputs = outputs
         self.has_values = options.decision_values
         self.has_chances = bool(options.probability) and not isinstance(model.rule, Regression)
         self.is_csv = options.output.lower().endswith(".csv")
-        self.has_columns = self.is_csv and bool(options.keep or options.decision_values)
+        self.has_columns = self.is_csv and bool(options.keep or options.decision_values or outputs)
 
     def heading(self, kept: list[str]) -> str:
         """The output's first line, or "" if it has no heading."""
         model = self.model
         is_novelty = isinstance(model.rule, Novelty)
-        classes = ["normal", "outlier"] if is_novelty else model.labels[model.class_order].tolist()
+        classes = ["normal", "outlier"] if is_novelty else self.outputs or model.labels[model.class_order].tolist()
         if not self.has_columns:
             first_word = "label" if is_novelty else "labels"
             return self._line([first_word, *classes], []) if self.has_chances else ""
-        own = ["prediction"]
+        own = [f"prediction_{name}" for name in self.outputs] or ["prediction"]
         if self.has_chances:
             own += [f"probability_{_plain(label)}" for label in classes]
         if self.has_values:
@@ -138,7 +149,7 @@ class _Writer:
         return self._line(kept + own, [])
 
     def _value_names(self) -> list[str]:
-        labels = list(map(_plain, self.model.labels.tolist()))
+        labels = self.outputs or list(map(_plain, self.model.labels.tolist()))
         rule = self.model.rule
         if len(self.model.function.intercepts) == 1:
             return ["decision_value"]
@@ -148,7 +159,8 @@ class _Writer:
 
     def lines(self, kept: list[Any], answers: _Answers) -> Iterator[str]:
         """A line for each row. `kept` has the cells of each kept column."""
-        columns = [*kept, answers.predicted.tolist(), answers.chances.tolist(), answers.values.tolist()]
+        predictions = answers.predicted.reshape(len(answers.predicted), -1).T.tolist()
+        columns = [*kept, *predictions, answers.chances.tolist(), answers.values.tolist()]
         for *words, chances, values in zip(*columns, strict=True):
             yield self._line(words, [*(f"{chance:g}" for chance in chances), *map(repr, values)])
 

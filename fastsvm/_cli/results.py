@@ -12,6 +12,13 @@ import numpy as np
 
 from fastsvm._metrics.running import RunningAccuracy, RunningScore
 
+ERRORS = {
+    "mean_squared_error": "Mean squared error",
+    "squared_correlation": "Squared correlation coefficient",
+    "pinball_loss": "Pinball loss",
+    "coverage": "Share inside the band",
+}
+
 
 def score_lines(score: RunningScore, is_cross_validation: bool) -> list[str]:
     """The lines of svm-train -v, or of svm-predict."""
@@ -21,11 +28,15 @@ def score_lines(score: RunningScore, is_cross_validation: bool) -> list[str]:
         if is_cross_validation:
             return [f"Cross Validation {line}"]
         return [f"{line} ({score.correct}/{score.rows}) (classification)"]
-    lines = [
-        f"Mean squared error = {figures['mean_squared_error']:g}",
-        f"Squared correlation coefficient = {figures['squared_correlation']:g}",
-    ]
+    if "targets" in figures:
+        lines = [f"{line} for {shown(name)}" for name, own in figures["targets"].items() for line in _error_lines(own)]
+    else:
+        lines = _error_lines(figures)
     return [f"Cross Validation {line}" if is_cross_validation else f"{line} (regression)" for line in lines]
+
+
+def _error_lines(figures: dict[str, float]) -> list[str]:
+    return [f"{ERRORS[name]} = {value:g}" for name, value in figures.items()]
 
 
 def laplace_lines(scale: float, gap: str = "") -> list[str]:

@@ -106,7 +106,7 @@ class StreamedData:
                     X = lines.matrix(self.base, self.features)
                     yield Rows.without_gaps(X, as_labels(self.options, lines.labels))
             else:
-                options = table_options(self.options)._replace(target=None, drop=(), header=table.has_header)
+                options = table_options(self.options)._replace(targets=(), drop=(), header=table.has_header)
                 for part in read_chunks(stream, CHUNK_CELLS, options, table, self.targets):
                     if part.y is None:
                         raise ValueError(f"{stream.name} has changed during training.")

@@ -18,10 +18,13 @@ from fastsvm._cli.files import read_test_data
 from fastsvm._cli.overwriting import MODEL, PICTURE
 from fastsvm._cli.paths import read_model, require_replaceable, write_text_model
 from fastsvm._cli.results import aligned, show, shown
+from fastsvm._cli.thresholds import description
 from fastsvm._estimators.base import model_of
+from fastsvm._model.choices import read_positive, read_threshold
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.model import Model
 from fastsvm._model.rules import OneVsOne
+from fastsvm._model.schema import EXTRAS
 from fastsvm._plot.files import new_figure, save_figure
 from fastsvm._runtime.arrays import is_sparse, stack_rows
 from fastsvm.io import to_c, to_onnx, write_liblinear_model, write_libsvm_model
@@ -56,6 +59,9 @@ def _description(estimator: Any, model: Model) -> dict[str, Any]:
     kernel = model.function.kernel
     is_ours = not preprocessing.is_imported
     reports = estimator.report_
+    extras = vars(estimator).get(EXTRAS, {})
+    positive = read_positive(extras, model.labels)
+    threshold = read_threshold(extras, model.labels)
     figures = {
         "estimator": model.kind,
         "solver_type": preprocessing.solver_type,
@@ -64,8 +70,11 @@ def _description(estimator: Any, model: Model) -> dict[str, Any]:
         **{name: getattr(estimator, name, None) for name in ("C", "nu", "epsilon", "loss") if is_ours},
         "features": preprocessing.features,
         "columns": [column.name for column in table.columns] if table else None,
-        "target": table.target if table and table.target else None,
+        "target": ", ".join(table.target_names) if table and table.target else None,
+        "quantiles": np.atleast_1d(estimator.quantile_).tolist() if hasattr(estimator, "quantile_") else None,
         "classes": estimator.classes_.tolist() if hasattr(estimator, "classes_") else None,
+        "positive": None if positive is None else model.labels.tolist()[positive],
+        "threshold": description(model, threshold) if threshold else None,
         "multilabel": getattr(estimator, "multilabel_", None),
         "support_vectors": model.count_vectors(),
         "compressed_from": getattr(estimator, "compression_", {}).get("original_vectors"),
@@ -101,6 +110,9 @@ def _largest_weights(model: Model) -> dict[str, dict[str, float]]:
 def _problem_titles(model: Model) -> Iterable[str]:
     labels = list(map(shown, model.labels.tolist()))
     problems = len(model.function.intercepts)
+    table = model.preprocessing.table
+    if table and table.more_targets:
+        return map(shown, table.target_names)
     if not labels:
         return [f"output {k + 1}" for k in range(problems)] if model.has_columns else ["the target"]
     if isinstance(model.rule, OneVsOne) and len(labels) > 2:

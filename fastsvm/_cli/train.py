@@ -5,11 +5,11 @@ from argparse import Namespace
 import numpy as np
 
 from fastsvm._cli import advice
-from fastsvm._cli.arguments import C_SVC, ONE_CLASS, REGRESSIONS
+from fastsvm._cli.arguments import C_SVC, DETECTIONS, REGRESSIONS, Goal
 from fastsvm._cli.destination import destination
-from fastsvm._cli.fitting import Trained, fit_and_write, review, write, write_single_class
+from fastsvm._cli.fitting import Trained, add_choices, fit_and_write, review, write, write_single_class
 from fastsvm._cli.loading import accept, list_columns, load
-from fastsvm._cli.models import choose, make_model, scalers_of
+from fastsvm._cli.models import add_implied_flags, choose, make_model, quantiles_of, scalers_of
 from fastsvm._cli.multilabel import sets_from
 from fastsvm._cli.overwriting import MODEL
 from fastsvm._cli.paths import require_replaceable, require_writable
@@ -17,11 +17,12 @@ from fastsvm._cli.results import advise, score_lines, show
 from fastsvm._cli.training_lines import objective_lines
 from fastsvm._cli.training_set import Prepared, TrainingSet
 from fastsvm._kernels import kernel_class
-from fastsvm._metrics.running import RunningScore, running_score
+from fastsvm._metrics.running import RunningAccuracy, RunningErrors, RunningScore, running_score
 from fastsvm._runtime.errors import warn
 
 
 def train(options: Namespace) -> None:
+    add_implied_flags(options)
     if options.checkpoint is not None:
         require_writable(options.checkpoint, options.data)
         if options.folds is not None:
@@ -69,8 +70,9 @@ def _train_streaming(options: Namespace) -> Trained:
             fit_streaming(model, chunks, outline.labels)
         X, y = chunks.first()
     outline = outline._replace(preprocessing=chunks.preprocessing)
+    choices = add_choices(options, model, outline)
     advise(options, review(options, model, Prepared(X, y, outline)))
-    return Trained(write(model, outline, place), objective_lines(model))
+    return Trained(write(model, outline, place) | choices.figures, objective_lines(model) + choices.lines)
 
 
 def _require_streamable(options: Namespace) -> None:
@@ -79,6 +81,10 @@ def _require_streamable(options: Namespace) -> None:
     has_own_probabilities = options.solver == "sgd" and options.type == C_SVC
     if options.folds is not None or (options.probability and not has_own_probabilities):
         raise ValueError("--stream cannot cross-validate, which -v does, and so does -b 1 except in an SGD classifier.")
+    if isinstance(options.threshold, Goal):
+        raise ValueError("--stream cannot cross-validate, so it cannot choose a threshold. Give it as a probability.")
+    if options.sample_weight is not None:
+        raise ValueError("--stream takes no --sample-weight. Train in memory, or weigh the classes with --weight.")
 
 
 def _cross_validate(options: Namespace) -> None:
@@ -89,7 +95,7 @@ def _cross_validate(options: Namespace) -> None:
     y = data.rows.y
     labels = data.outline.labels
     predicted, fold_scores = held_out_results(data, options.folds, options.scoring)
-    score = running_score(options.type in REGRESSIONS)
+    score = running_score(options.type in REGRESSIONS, quantiles_of(options), data.outline.targets)
     if data.outline.has_sets:
         score.add(sets_from(predicted, labels), sets_from(y, labels))
     else:
@@ -113,5 +119,5 @@ def _advise_on_folds(data: TrainingSet, score: RunningScore) -> None:
         kernel = kernel_class(choose(options).kernel)
         with np.errstate(all="ignore"):
             advise(options, advice.on_ranges(kernel, data.rows.X, data.outline.preprocessing, flags))
-    if options.type != ONE_CLASS:
+    if options.type not in DETECTIONS and isinstance(score, RunningAccuracy | RunningErrors):
         advise(options, advice.on_scores(score.beside_baseline(), flags))

@@ -78,10 +78,12 @@ def _filling(column: Column) -> str:
     return f"; {share} missing, filled with {fill}{marking}"
 
 
-def label_lines(model: Any) -> list[str]:
-    """The summary of a multi-label fit."""
+def output_lines(model: Any) -> list[str]:
+    """The summary of a fit of quantiles, or of several targets or labels."""
     iterations = sum(report.iterations for report in model.report_)
-    lines = [f"optimization finished, #iter = {iterations}", f"Multi-label: {len(model.classes_):,} labels"]
+    lines = [f"optimization finished, #iter = {iterations}"]
+    if hasattr(model, "classes_"):
+        lines.append(f"Multi-label: {len(model.classes_):,} labels")
     support = getattr(model, "support_", None)
     if support is not None:
         lines.append(f"Total nSV = {len(support)}")
@@ -104,16 +106,17 @@ def objective_lines(model: Any) -> list[str]:
     return [f"optimization finished, #iter = {model.n_iter_}", f"Objective value = {objective:f}"]
 
 
-def problem_lines(model: Any, y: Array, order: Array | None) -> list[str]:
+def problem_lines(model: Any, y: Array, order: Array | None, row_weights: Array | None) -> list[str]:
     """svm-train's lines for each problem. `order` is that of a classifier's classes, as LIBSVM would list them."""
     by_column = model._model_function().weights.by_column(len(model.report_))
+    weights = np.ones(len(y)) if row_weights is None else row_weights
     if order is None:
         rows, values = by_column[0]
-        return _lines_of_problem(model, 0, 1.0, rows, values, weights=np.ones(len(y)), r=1.0)
+        return _lines_of_problem(model, 0, 1.0, rows, values, weights, r=1.0)
     columns, signs = columns_in_order(order)
     if len(order) == 2:  # a single pair's value is positive for its second class
         signs = -signs
-    weights = model.class_weight_[np.searchsorted(model.classes_, y)]
+    weights = weights * model.class_weight_[np.searchsorted(model.classes_, y)]
     lines = []
     for column, sign in zip(columns, signs, strict=True):
         rows, values = by_column[column]

@@ -28,6 +28,7 @@ class TrainingSet(NamedTuple):
     options: Namespace
     rows: Rows
     outline: Outline
+    weights: Array | None = None  # of the rows
 
     @property
     def is_alike_in_every_fold(self) -> bool:

@@ -1,136 +1,186 @@
-"""fastsvm tune. An SVCCV or SVRCV chooses the candidates and sums up their scores, whatever the solver."""
+"""fastsvm tune: a search, and then the fit that `train` would make with the best flags."""
 
+import sys
 from argparse import Namespace
 from typing import Any
 
 import numpy as np
 
-import fastsvm
 from fastsvm._cli import advice
-from fastsvm._cli.arguments import C_SVC, EPSILON_SVR
-from fastsvm._cli.cross_validation import search_route
-from fastsvm._cli.destination import destination
+from fastsvm._cli.arguments import C_SVC, EPSILON_SVR, QUANTILE, Goal
+from fastsvm._cli.candidates import grid_and_route
+from fastsvm._cli.command_line import train_command
+from fastsvm._cli.cross_validation import folds_of, out_of_fold, scorer_of
+from fastsvm._cli.families import Family, families_of, is_wide_search
 from fastsvm._cli.fitting import fit_and_write
 from fastsvm._cli.loading import load
-from fastsvm._cli.models import AXES, FLAGS, choose, explain_flags, gamma_for, make_model
+from fastsvm._cli.models import AXES, FLAGS, add_implied_flags, make_model, with_flags
 from fastsvm._cli.overwriting import PICTURE
 from fastsvm._cli.paths import require_replaceable
 from fastsvm._cli.results import advise, show
-from fastsvm._cli.training_set import Prepared, TrainingSet
-from fastsvm._estimators.protocol import defaults_of
-from fastsvm._runtime.arrays import Array
-from fastsvm._search.results import edges_of
-from fastsvm._selection.folds import shuffled_folds
-from fastsvm._selection.scorers import FoldScorer
+from fastsvm._cli.thresholds import Chosen, require_labels_to_choose_by
+from fastsvm._cli.training_set import TrainingSet
+from fastsvm._runtime.arrays import Indices
+from fastsvm._search.race import Race
+from fastsvm._search.ranges import tolerance_for
+from fastsvm._search.results import edges_of, family_of_best
+from fastsvm._search.strategies import halve_and_climb, try_all
+from fastsvm._selection.engine import Candidate, EachFamily
+from fastsvm._selection.folds import require_two_classes
 
 WIDENINGS = 4
+FEWEST_RARE_ROWS = 25  # of the rarer of two classes, in a wide search's first round
+MOST_LISTED = 12  # candidates of a wide search
 
 
 def tune(options: Namespace) -> None:
-    if options.type not in (C_SVC, EPSILON_SVR):
-        raise ValueError("tune searches over C, so it needs -s 0 or -s 3.")
-    grid = {name + "s": getattr(options, flag) for name, flag in AXES.items() if getattr(options, flag)}
-    vars(options).update(cost=1.0, gamma=None, epsilon=0.1, nu=0.5, max_time=None, checkpoint=None)  # as in `train`
+    _take_lists(options)
     if options.plot:
-        from fastsvm._plot.files import new_figure, save_figure
-        from fastsvm.plot import search_heatmap
+        from fastsvm._plot import files, scores
 
         require_replaceable(options.plot, PICTURE, options.data)
-        figure = new_figure(options.plot)
+        figure = files.new_figure(options.plot)
     data = load(options)
-    whole = data.whole()
-    place = destination(options, whole.outline)
-    search = _search(data, whole, grid)
-    if not (options.quiet or options.json):
-        print(*_table(search), sep="\n", flush=True)
-    advise(options, advice.on_edges(edges_of(search.cv_results_), FLAGS))
-    # `data` holds these same options, and the last fit reads them from there.
-    vars(options).update({AXES[name]: value for name, value in search.best_params_.items()})
-    trained = fit_and_write(data, whole, place)
-    if options.plot:
-        search_heatmap(search, ax=figure.add_subplot())
-        save_figure(figure, options.plot)
-    found = {"best_params": search.best_params_, "best_score": search.best_score_, "cv_results": search.cv_results_}
-    show(options, trained.figures | found, [_best_line(options, search)])
-
-
-def _search(data: TrainingSet, whole: Prepared, grid: dict[str, list[Any]]) -> Any:
-    """The fitted search."""
-    options = data.options
-    gammas = grid.get("gammas", [])
-    named = {word: gamma_for(options, word, whole.X) for word in gammas if isinstance(word, str)}
-    if named:
-        grid = grid | {"gammas": [named.get(gamma, gamma) for gamma in gammas]}
-    search = _make_search(options, whole, grid)
-    if options.solver == "kernel":
-        _tighten_tolerance(options, search, whole.y)
-    has_mixed_weights = "balanced" in options.weight and len(options.weight) > 1
-    learns_in_each_fold = not data.is_alike_in_every_fold or "scale" in named or has_mixed_weights
-    if options.solver == "kernel" and not learns_in_each_fold:
-        search.fit(whole.X, whole.y)  # the folds share their packed rows and kernel values
-    else:
-        _fit_fold_by_fold(search, data, whole, named.get("scale"))
-    return search
-
-
-def _fit_fold_by_fold(search: Any, data: TrainingSet, whole: Prepared, scale_gamma: float | None) -> None:
-    """Fit the search with rows that are prepared anew for each fold."""
-    X, y, outline = whole
-    if len(outline.labels) == 1:
+    if len(data.outline.labels) == 1:
         raise ValueError("The data has one class, so there is nothing to tune.")
-    labels = np.searchsorted(outline.labels, y) if len(outline.labels) else np.zeros(len(y), np.intp)
-    score = FoldScorer(search._scorer(None), y)
-    route = search_route(data, scale_gamma)
-    search._adopt(search._search(route, search._default_ranges(X, y), search.cv, labels, score))
+    if isinstance(options.threshold, Goal):
+        require_labels_to_choose_by(data)
+    is_wide = is_wide_search(data)
+    ranks_by_auc = _choose_scoring(data, is_wide)
+    was_tightened = _tighten_tolerance(data)
+    families = families_of(data)
+    found = _search(data, families, is_wide)
+    results = found["cv_results_"]
+    best = found["best_params_"]
+    if not (options.quiet or options.json):
+        print(*_table(results, options.scoring, is_wide), sep="\n", flush=True)
+    edges = {name: value for name, value in edges_of(results).items() if name in options.grid or not is_wide}
+    advise(options, advice.on_edges(edges, FLAGS))
+
+    family = next(family for family in families if family.marks.items() <= best.items())
+    numbers = {flag: best[name] for name, flag in AXES.items() if name in best}
+    final = family.data._replace(options=with_flags(family.data.options, **numbers))
+    chosen = _threshold_for_accuracy(final) if ranks_by_auc and family.place.is_ours and not options.weight else None
+    trained = fit_and_write(final, final.whole(), family.place, chosen)
+    if options.plot:
+        scores.draw(figure.add_subplot(), results, family_of_best(results))
+        files.save_figure(figure, options.plot)
+    command = train_command(final.options, family.place.path)
+    lines = [_best_line(final.options, best, found["best_score_"], was_tightened)]
+    if not options.quiet:
+        lines += [line for line in trained.lines if line.startswith(("Threshold", "Out of fold"))]
+    if family.marks or (data.outline.preprocessing.table and not options.quiet):
+        lines.append(command)
+    figures = {"best_params": best, "best_score": found["best_score_"], "cv_results": results}
+    show(options, trained.figures | figures | {"scoring": options.scoring, "command": command}, lines)
 
 
-def _tighten_tolerance(options: Namespace, search: Any, y: Array) -> None:
-    """Lower -e for tiny targets. It is in their units, so each fit would otherwise stop before its first step.
+def _take_lists(options: Namespace) -> None:
+    """Move the lists aside, so that the options are as `train` has them."""
+    add_implied_flags(options)
+    if options.type not in (C_SVC, EPSILON_SVR, QUANTILE):
+        raise ValueError("tune searches over C, so it needs -s 0, -s 3 or --quantile.")
+    if options.no_scaling and (options.scale or options.standardize):
+        raise ValueError("--no-scaling does not go with --scale or --standardize. Choose one.")
+    options.grid = {name: getattr(options, flag) for name, flag in AXES.items() if getattr(options, flag)}
+    options.kernels = options.kernel
+    options.kernel = options.kernels[0] if options.kernels else None
+    vars(options).update(cost=1.0, gamma=None, epsilon=0.1, nu=0.5, max_time=None, checkpoint=None)
 
-    It changes only where that matters, and is rounded, because `train` then needs it among the best flags.
-    """
-    needed = search._tolerance(y)
-    if needed < search.tol / 10:
+
+def _choose_scoring(data: TrainingSet, is_wide: bool) -> bool:
+    """Rank two classes by AUC, where a threshold may follow. Returns whether the labels are then left to us."""
+    options = data.options
+    has_two_classes = len(data.outline.labels) == 2 and not data.outline.has_sets
+    if options.scoring is not None or not has_two_classes or (options.threshold is None and not is_wide):
+        return False
+    if data.outline.counts.min() < options.folds:  # a fold without the rare class has no AUC
+        return False
+    options.scoring = "roc_auc"
+    return options.threshold is None
+
+
+def _threshold_for_accuracy(data: TrainingSet) -> Chosen | None:
+    """The model that ranks rows best may put its boundary anywhere. If that clearly costs accuracy, move it."""
+    if data.weights is not None and np.bincount(_labels_of(data), data.weights > 0).min() < 2:
+        return None
+    found = out_of_fold(data)
+    if not found.gains_accuracy():
+        return None
+    data.options.threshold = Goal("accuracy")
+    return found.choose(data.options.threshold)
+
+
+def _tighten_tolerance(data: TrainingSet) -> bool:
+    """Lower -e for tiny targets, and return whether that was needed. It is rounded, since `train` needs it too."""
+    options = data.options
+    if options.type != EPSILON_SVR or options.solver != "kernel":
+        return False
+    tol = make_model(options, data.outline).tol
+    needed = tolerance_for(tol, data.rows.y)
+    if needed < tol / 10:
         options.tolerance = float(f"{needed:.3g}")
+    return needed < tol / 10
 
 
-def _make_search(options: Namespace, whole: Prepared, grid: dict[str, list[float]]) -> Any:
-    is_classifier = options.type == C_SVC
-    own: dict[str, Any] = {
-        "kernel": choose(options).kernel,
-        "cv": shuffled_folds(whole.y, options.folds, options.seed, is_stratified=is_classifier),
-        "scoring": options.scoring,
-        "halving": options.halving,
-        "refit": False,
-    }
-    if options.weight == ["balanced"]:
-        own["class_weight"] = "balanced"  # by each fold's own counts
-    offered = make_model(options, whole.outline).get_params() | grid | own
-    kind = fastsvm.SVCCV if is_classifier else fastsvm.SVRCV
-    search = kind(**{name: value for name, value in offered.items() if name in defaults_of(kind)})
-    explain_flags(search)
-    search._widenings = WIDENINGS
-    return search
+def _labels_of(data: TrainingSet) -> Indices:
+    """Each row's class, from 0. They are all zero unless a row has one class."""
+    outline = data.outline
+    has_classes = len(outline.labels) and not outline.has_sets
+    return np.searchsorted(outline.labels, data.rows.y) if has_classes else np.zeros(outline.rows, np.intp)
 
 
-def _table(search: Any) -> list[str]:
-    """A line for each candidate, with the best first."""
-    results = search.cv_results_
-    columns = {name: results[f"param_{name}"] for name in search.best_params_}
+def _search(data: TrainingSet, families: list[Family], is_wide: bool) -> dict[str, Any]:
+    """A fitted search's attributes."""
+    options = data.options
+    grids, routes = zip(*(grid_and_route(family, is_wide) for family in families), strict=True)
+    route = EachFamily([(family.marks, route) for family, route in zip(families, routes, strict=True)])
+    labels = _labels_of(data)
+    folds = folds_of(data, options.folds)
+    require_two_classes(folds, labels)
+    is_verbose = sys.stderr.isatty() and not options.quiet
+    race = Race(route, folds, labels, scorer_of(data, options.scoring), options.halving or is_wide, is_verbose)
+    tol = getattr(make_model(options, data.outline), "tol", 0)
+    if not is_wide:
+        return try_all(race, list(grids), WIDENINGS, tol)
+    if labels.max() == 1:
+        race.fewest_rows = FEWEST_RARE_ROWS * len(labels) / np.bincount(labels).min()
+    return halve_and_climb(race, list(grids), tol)
+
+
+def _table(results: dict[str, Any], scoring: str | None, is_wide: bool) -> list[str]:
+    """A line for each candidate, with the best first. A wide search lists only its families' best."""
+    columns = {name.removeprefix("param_"): column for name, column in results.items() if name.startswith("param_")}
+    order = np.argsort(results["rank_test_score"], kind="stable").tolist()
+    if is_wide:
+        marks = [column for column in columns.values() if column.dtype == object]
+        best_by_family = {tuple(column[place] for column in marks): place for place in reversed(order)}
+        order = [place for place in order if place in best_by_family.values()][:MOST_LISTED]
     columns["score"] = results["mean_test_score"]
     columns["spread"] = results["std_test_score"]
-    if search.halving:
+    if "n_resources" in results:
         columns["rows"] = results["n_resources"]
-    rows = [list(columns)]
-    for place in np.argsort(results["rank_test_score"], kind="stable"):
-        rows.append([f"{column[place]:.6g}" for column in columns.values()])
-    return ["".join(f"{cell:>13}" for cell in row) for row in rows]
+    rows = [list(columns), *([_cell(column[place]) for column in columns.values()] for place in order)]
+    lines = ["".join(f"{cell:>13}" for cell in row) for row in rows]
+    if is_wide:
+        measure = f", by {scoring}" if scoring else ""
+        lines.append(f"These are the best of their kinds, among {len(results['params'])} candidates{measure}.")
+    return lines
 
 
-def _best_line(options: Namespace, search: Any) -> str:
-    """The flags with which `train` gives the same model."""
-    flags = " ".join(f"--{AXES[name]} {value:g}" for name, value in search.best_params_.items())
-    was_tightened = options.tolerance not in (None, search.tol)
+def _cell(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value:.6g}"
+
+
+def _best_line(options: Namespace, best: Candidate, score: float, was_tightened: bool) -> str:
+    """The flags that were chosen."""
+    flags = [f"--{AXES[name]} {value:g}" for name, value in best.items() if name in AXES]
+    if "kernel" in best:
+        flags.append(f"--kernel {best['kernel']}")
+    if best.get("scaling", "none") != "none":
+        flags.append(f"--{best['scaling']}")
+    if best.get("weights") == "balanced":
+        flags.append("--weight balanced")
     if was_tightened:
-        flags += f" --tolerance {options.tolerance:g}"
-    return f"Best: {flags}, with a score of {search.best_score_:g}"
+        flags.append(f"--tolerance {options.tolerance:g}")
+    return f"Best: {' '.join(flags)}, with a score of {score:g}"

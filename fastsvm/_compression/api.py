@@ -130,7 +130,7 @@ def compress_rows(
         least = round(needed / CHECKED_SHARE)
         raise ValueError(f"X has {count_rows(rows):,} rows, and compress needs {least:,} {purpose}. Give it more.")
     with np.errstate(under="ignore"):
-        search = Search(function, model.rule, rows, seed, threads)
+        search = Search(function, model.labeller, rows, seed, threads)
         found = search.within(tol, verbose) if n_vectors is None else search.at_size(int(n_vectors), verbose)
     if found.function is None:
         warn(_failure(model, found, tol))

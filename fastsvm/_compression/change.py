@@ -1,13 +1,16 @@
 """How far one model's answers are from another's, and which of its decision values matter most."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastsvm._model.decisions import Cut, Labeller, Likeliest
 from fastsvm._model.pairs import pair_sides
-from fastsvm._model.rules import LabelRule, OneVsOne, OneVsRest, Regression, Rule
+from fastsvm._model.rules import OneVsOne, OneVsRest, Regression
 from fastsvm._runtime.arrays import Floats
+
+Answering: TypeAlias = Regression | Labeller  # what gives a model's predictions
 
 AMPLIFICATION = 4
 NEAR = 0.1  # the share of the rows that count as near the boundary
@@ -21,7 +24,7 @@ class Change(NamedTuple):
     expected: float  # on others: a cautious estimate, which is no less
 
 
-def measure_change(rule: Rule, true: Floats, new: Floats) -> Change:
+def measure_change(rule: Answering, true: Floats, new: Floats) -> Change:
     """The share of the labels that differ or, for a regression, the largest share of a column's variance lost."""
     if isinstance(rule, Regression):
         return _lost_variance(true, new)
@@ -42,7 +45,7 @@ def _spreads(values: Floats) -> Floats:
     return np.asarray(sizes * np.maximum((values / sizes).std(axis=0), ROUNDING))
 
 
-def _changed_labels(rule: LabelRule, true: Floats, new: Floats) -> Change:
+def _changed_labels(rule: Labeller, true: Floats, new: Floats) -> Change:
     """Few labels change, so their count is noisy. Near a boundary the rows lie evenly, so errors that are several
     times larger change that many times more, and either sign serves. This also sees errors that the training rows
     would hide, since a fit pushes those away from its boundary."""
@@ -58,7 +61,7 @@ def _changed_labels(rule: LabelRule, true: Floats, new: Floats) -> Change:
     return Change(measured, max(measured, cautious / (2 * AMPLIFICATION * len(true))))
 
 
-def fewest_rows(rule: Rule, tol: float) -> int:
+def fewest_rows(rule: Answering, tol: float) -> int:
     """The fewest rows on which a change can be shown to be within `tol`."""
     return 1 if isinstance(rule, Regression) else math.ceil(1 / (2 * AMPLIFICATION * tol))
 
@@ -69,19 +72,23 @@ class Emphasis(NamedTuple):
     largest_square: float  # in units of the usual error. Beyond it, the loss grows as a line.
 
 
-def emphasis_of(rule: Rule, values: Floats) -> Emphasis:
+def emphasis_of(rule: Answering, values: Floats) -> Emphasis:
     """A regression's values all count alike. Others count most where a small error would change the label."""
     if isinstance(rule, Regression):
         return Emphasis(_spreads(values), np.ones_like(values), largest_square=20)
     margins = _margins(rule, values)
-    is_joint = isinstance(rule, OneVsOne | OneVsRest)
+    is_joint = isinstance(rule, OneVsOne | OneVsRest | Likeliest)
     near = np.quantile(margins.min(axis=1, keepdims=True) if is_joint else margins, NEAR, axis=0)
     scales = np.maximum(near, LEAST_SCALE * _spreads(values).mean()) * np.ones(values.shape[1])
     return Emphasis(scales, LEAST_WEIGHT + 1 / (1 + np.square(margins / scales)), largest_square=2)
 
 
-def _margins(rule: LabelRule, values: Floats) -> Floats:
+def _margins(rule: Labeller, values: Floats) -> Floats:
     """About how far each value could move before its row's label changed."""
+    if isinstance(rule, Cut):
+        return np.abs(values - rule.boundary) if rule.direction else np.ones_like(values)
+    if isinstance(rule, Likeliest):
+        return _margins(rule.rule, values)
     if values.shape[1] == 1 or not isinstance(rule, OneVsOne | OneVsRest):
         return np.abs(values)
     if isinstance(rule, OneVsRest):

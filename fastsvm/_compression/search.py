@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._compression.change import Change, emphasis_of, measure_change
+from fastsvm._compression.change import Answering, Change, emphasis_of, measure_change
 from fastsvm._compression.imitation import QUICK, THOROUGH, Effort, Imitation
 from fastsvm._core.runtime import Seeds
 from fastsvm._model.expansion import KernelExpansion
-from fastsvm._model.rules import Rule
 from fastsvm._model.sphere import Sphere
 from fastsvm._predict.plan import Planner
 from fastsvm._runtime.arrays import Data, Floats, count_rows, is_sparse, take
@@ -52,7 +51,7 @@ def count_numbers(function: KernelExpansion) -> int:
 class Search:
     """Grows an imitation on some of the rows, and measures its change on the others."""
 
-    def __init__(self, function: KernelExpansion, rule: Rule, X: Any, seed: int, threads: int) -> None:
+    def __init__(self, function: KernelExpansion, rule: Answering, X: Any, seed: int, threads: int) -> None:
         self.function = function
         self.rule = rule
         self.threads = threads

@@ -15,6 +15,7 @@ from fastsvm._estimators.registration import KnownToSkl2onnx
 from fastsvm._estimators.routing import get_metadata_routing, request_setter
 from fastsvm._runtime.arrays import Array
 from fastsvm._runtime.config import thread_count
+from fastsvm._runtime.errors import warn
 from fastsvm._solve.settings import Settings, cache_bytes
 from fastsvm._validation.fields import Fields
 
@@ -119,11 +120,36 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
 
     def _model_value(self) -> Model:
         """A view of the attributes, which stay the only copy because users assign to them."""
+        model = self._model_by_rule()
+        extras = vars(self).get(STEPS)
+        if not extras or not (_model.schema.THRESHOLD in extras or _model.schema.CLASS_SIGMOIDS in extras):
+            return model
+        cached = self._cached  # `_steps` has emptied it if the extras are new
+        if cached["decision"] is None:
+            cached["decision"] = _model.choices.read_decision(model, extras)
+        return model._replace(decision=cached["decision"])
+
+    def _model_by_rule(self) -> Model:
+        """The model value, without any threshold."""
         self._require_fitted()
         preprocessing = _model.schema.read_preprocessing(vars(self), getattr(self, "n_features_in_", 0), self._steps())
         return _model.model.Model(
             type(self).__name__, preprocessing, self._model_function(), self._model_rule(), self._model_calibration()
         )
+
+    def _add_extras(self, extras: dict[str, Any]) -> None:
+        vars(self)[STEPS] = vars(self).get(STEPS, {}) | extras
+
+    def _adopt(self, fitted: dict[str, Any]) -> None:
+        """Replace the model. A threshold that the last one had is dropped, if it does not suit the new one."""
+        super()._adopt(fitted)
+        extras = fitted.get(STEPS)
+        if not extras or _model.schema.THRESHOLD not in extras:
+            return
+        cause = _model.choices.why_not_threshold(self._model_by_rule(), extras)
+        if cause:
+            vars(self)[STEPS] = {key: value for key, value in extras.items() if key != _model.schema.THRESHOLD}
+            warn(f"The new model cannot keep the old one's threshold: {cause}.")
 
     def _steps(self) -> Preprocessing | None:
         """The stored steps that turn a user's rows into features. They are kept once read, because reading them takes
@@ -133,7 +159,7 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
             return None
         cached = vars(self).setdefault("_cached", {})
         if cached.get("extras") is not extras:
-            cached.update(steps=_model.schema.read_steps(extras), records=None, extras=extras)
+            cached.update(steps=_model.schema.read_steps(extras), records=None, decision=None, extras=extras)
         steps: Preprocessing = cached["steps"]
         return steps
 
@@ -171,6 +197,12 @@ class Estimator(Component, metaclass=KnownToSkl2onnx):
         _model.schema.check_preprocessing(fields)
         return self._read_function(fields)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        extras = vars(self).get(STEPS, {})
+        if self._is_fitted and any(key in extras for key in _model.schema.CHOICES):
+            _model.choices.check_choices(Fields(extras), self._model_by_rule())
+
     def _call_model(self, method: str, X: Any) -> Any:
         model, X = as_features(self._model_value(), X, vars(self).get("_cached"))
         predictor = _predict.predictor.Predictor(model, self._planner(model.function))
@@ -198,3 +230,10 @@ def model_of(estimator: Any, owner: str) -> Model:
     if model.classes is not None and not len(model.classes):
         raise ValueError(f"{owner} needs the model's classes_. Set it along with coef_.")
     return model
+
+
+def require_own_labels(model: Model, holder: str) -> None:
+    """Refuse a model with a threshold, for a format that would lose it. `holder` names the format."""
+    if model.decision is not None:
+        what = "labels that go by probabilities" if model.labels.size > 2 else "a threshold"
+        raise ValueError(f"{holder} cannot hold {what}. Use a .fsvm file, ONNX or a C header.")

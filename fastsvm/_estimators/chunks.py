@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._estimators.base import Estimator
-from fastsvm._estimators.intake import STEPS, Intake, as_features, take_in_first_chunk
+from fastsvm._estimators.intake import STEPS, Intake, as_features, take_in_first_chunk, without_sigmoids
 from fastsvm._estimators.routing import request_setter
 from fastsvm._predict.rows import prepare_rows
 from fastsvm._runtime.arrays import Array
@@ -25,6 +25,8 @@ class ChunkedModel(Estimator):
 
     def _kept_features(self) -> dict[str, Any]:
         kept = {name: vars(self)[name] for name in ("feature_names_in_", STEPS) if name in vars(self)}
+        if STEPS in kept:
+            kept[STEPS] = without_sigmoids(kept[STEPS])
         return kept | {"n_features_in_": self.n_features_in_}
 
 

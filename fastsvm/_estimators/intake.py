@@ -39,7 +39,8 @@ def take_in(estimator: Any, X: Any, check: Callable[[Any], Data] = as_matrix) ->
         index_base=old.index_base,
         scalers=() if kernel == "precomputed" else old.scalers,
     ).with_scaling_from(rows, kernel)
-    attributes = describe_features(X, rows) | _model.schema.store_extras(steps)
+    extras = _model.schema.store_extras(steps)[STEPS] | _model.schema.kept_by_refit(vars(estimator)[STEPS])
+    attributes = describe_features(X, rows) | {STEPS: extras}
     return Intake(check(steps.scaling.apply(rows) if steps.scaling else rows), attributes)
 
 
@@ -54,7 +55,14 @@ def take_in_first_chunk(estimator: Any, X: Any) -> Intake:
         X = _tables.in_memory.features_from(X, steps.table)
     features = len(steps.scaling.factors) if steps.scaling else steps.expected_table().features
     rows = steps._replace(features=features, names=feature_names(X)).apply(X, type(estimator).__name__)
-    return Intake(rows, describe_features(X, rows) | {STEPS: extras})
+    return Intake(rows, describe_features(X, rows) | {STEPS: without_sigmoids(extras)})
+
+
+def without_sigmoids(extras: dict[str, Any]) -> dict[str, Any]:
+    """The extras for a function that goes on learning. Sigmoids that were fitted to it would no longer hold."""
+    if _model.schema.CLASS_SIGMOIDS not in extras:
+        return extras
+    return {key: value for key, value in extras.items() if key != _model.schema.CLASS_SIGMOIDS}
 
 
 def as_features(model: Model, X: Any, cached: dict[str, Any] | None = None) -> tuple[Model, Any]:

@@ -14,6 +14,7 @@ from fastsvm._kernels.base import Operate
 from fastsvm._kernels.domain import TINY
 from fastsvm._kernels.given import Function
 from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, Sigmoids, Softmax
+from fastsvm._model.decisions import Cut, Likeliest
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
@@ -25,6 +26,7 @@ from fastsvm._runtime.arrays import Data, all_finite, is_sparse, median_row, shi
 MOST_NUMBERS = 20_000_000  # about 400 MB of source
 MOST_PROBLEMS = 125_000  # their values take 1 MB of stack
 MOST_LABEL_BYTES = 256  # of an AVR's RAM
+LARGEST_LEVEL = 1e38  # of a threshold, so that a double of 32 bits holds it
 OPERATORS = {  # in C, by their names in ONNX
     "Add": "({} + {})",
     "Sub": "({} - {})",
@@ -243,6 +245,16 @@ def _add_decision(source: Source, model: Model) -> None:
     scores_votes = has_votes and getattr(rule, "shape", "") == "ovr"
     source.define(CLASSES=classes, SCORES=classes if scores_votes else problems)
     source.add("vote scores" if scores_votes else "plain scores")
+    if isinstance(model.decision, Cut):
+        _add_cut(source, model.decision)
+        return
+    if isinstance(model.decision, Likeliest):
+        if has_votes and not scores_votes:
+            raise ValueError(
+                'A C header of this model needs its score for each class: set decision_function_shape="ovr".'
+            )
+        source.add("class by sigmoid")
+        return
     if classes == 2 and problems == 1:
         is_zero_positive = model.class_order[1] == 1 if isinstance(rule, OneVsOne) else model.is_zero_positive
         source.add("class by sign", comparison=">=" if is_zero_positive else ">")
@@ -254,6 +266,12 @@ def _add_decision(source: Source, model: Model) -> None:
         source.add("of pair")
     is_decided_by_vote = has_votes and not breaks_ties
     source.add("class by vote" if is_decided_by_vote else "class by score")
+
+
+def _add_cut(source: Source, cut: Cut) -> None:
+    level = number(np.clip(cut.level, -LARGEST_LEVEL, LARGEST_LEVEL))
+    places = {"positive": cut.positive, "other": 1 - cut.positive}
+    source.add("class by threshold", direction=number(cut.direction), level=level, **places)
 
 
 def _add_label(source: Source, labels: list[Any]) -> None:
@@ -292,9 +310,9 @@ def _add_probabilities(source: Source, model: Model) -> None:
     classes = len(model.labels)
     if model.has_columns:
         source.add("probabilities of labels")
-    elif isinstance(model.rule, OneVsOne) and classes > 2:
+    elif model.couples_pairs and classes > 2:
         source.add("coupled probabilities", sweeps=max(100, classes))
-    elif classes == len(model.function.intercepts):
+    elif classes > 2 or classes == len(model.function.intercepts):
         source.add("normalised probabilities")
     else:
         source.add("two probabilities")
@@ -303,7 +321,7 @@ def _add_probabilities(source: Source, model: Model) -> None:
 def _add_chance(source: Source, model: Model) -> None:
     """Add the C function that turns one problem's decision value into a probability."""
     calibration = model.calibration
-    is_pairwise = isinstance(model.rule, OneVsOne)
+    is_pairwise = model.couples_pairs
     source.add("clip")
     if isinstance(calibration, Sigmoids):
         # A single pair's sigmoid is for the first class, and takes the value's negative.

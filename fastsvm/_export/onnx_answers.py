@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsvm._export.graph import Graph
-from fastsvm._export.onnx_probabilities import probabilities
+from fastsvm._export.onnx_probabilities import log_odds, probabilities
 from fastsvm._export.onnx_values import decision_values
+from fastsvm._model.calibration import ClassSigmoids
+from fastsvm._model.decisions import Cut, Likeliest
 from fastsvm._model.model import Model
 from fastsvm._model.pairs import columns_in_order
 from fastsvm._model.rules import OneVsOne, Regression
@@ -68,12 +70,19 @@ class Answers:
         if isinstance(rule, Regression) and rule.ranks is not None:
             return Matrix(self.graph.gather(self._sorted_values(problems), rule.ranks, 1), problems)
         if isinstance(rule, OneVsOne) and len(rule.classes) > 2 and rule.shape == "ovr":
-            return Matrix(self._votes_and_confidence(), len(rule.classes))
+            return Matrix(self._by_class, len(rule.classes))
         return Matrix(self.values, problems)
 
     @cached_property
     def probabilities(self) -> Matrix:
-        return Matrix(probabilities(self.graph, self.model, self.values), len(self.model.labels))
+        values = self._by_class if isinstance(self.model.calibration, ClassSigmoids) else self.values
+        return Matrix(probabilities(self.graph, self.model, values), len(self.model.labels))
+
+    @cached_property
+    def _by_class(self) -> str:
+        """Each class's score against the rest. Two classes have one column."""
+        has_votes = isinstance(self.model.rule, OneVsOne) and len(self.model.labels) > 2
+        return self._votes_and_confidence() if has_votes else self.values
 
     @cached_property
     def winners(self) -> str:
@@ -82,6 +91,10 @@ class Answers:
         model = self.model
         rule = model.rule
         classes = len(model.labels)
+        if isinstance(model.decision, Cut):
+            return self._by_cut(model.decision)
+        if isinstance(model.decision, Likeliest):
+            return self._best(log_odds(graph, model.decision.sigmoids, self._by_class))
         if classes == 1:
             return self._best(self.values)
         if isinstance(rule, OneVsOne):
@@ -92,6 +105,12 @@ class Answers:
             return graph.cast(graph.add(comparison, graph.reshape(self.values, -1), 0.0), np.int64)
         in_order = graph.gather(self.values, model.class_order, 1)  # the first of equal values wins
         return graph.gather(model.class_order, self._best(in_order))
+
+    def _by_cut(self, cut: Cut) -> str:
+        graph = self.graph
+        scores = graph.add("Mul", graph.reshape(self.values, -1), cut.direction)
+        is_positive = graph.add("GreaterOrEqual", scores, cut.level)
+        return graph.add("Where", is_positive, np.int64(cut.positive), np.int64(1 - cut.positive))
 
     def _is_finite(self, matrix: str) -> str:
         """Whether each row is finite. x - x is 0, unless x is NaN or infinite."""

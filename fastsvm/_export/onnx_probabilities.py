@@ -6,17 +6,16 @@ from fastsvm._export.graph import Graph
 from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LossLink, Sigmoids, Softmax
 from fastsvm._model.model import Model
 from fastsvm._model.pairs import columns_in_order
-from fastsvm._model.rules import OneVsOne
 
 
 def probabilities(graph: Graph, model: Model, values: str) -> str:
-    """A column for each label, from the decision values."""
+    """A column for each label, from the values that the calibration takes."""
     if model.classes is not None and len(model.classes) == 1:
         return graph.add("Add", graph.add("Mul", values, 0.0), 1.0)
-    if isinstance(model.rule, OneVsOne):
+    if model.couples_pairs:
         return _of_pairs(graph, model, values)
     if isinstance(model.calibration, Softmax):
-        return graph.add("Softmax", _log_odds(graph, model.calibration, values), axis=1)
+        return graph.add("Softmax", log_odds(graph, model.calibration, values), axis=1)
     chances = _chances(graph, model.calibration, values)
     if model.has_columns:
         return chances
@@ -30,7 +29,7 @@ def probabilities(graph: Graph, model: Model, values: str) -> str:
 def _chances(graph: Graph, calibration: Sigmoids | LossLink | DensityMarks, values: str) -> str:
     """Each problem's own probability."""
     if isinstance(calibration, Sigmoids):
-        return _clipped(graph, _logistic(graph, _log_odds(graph, calibration, values)), 1e-15)
+        return _clipped(graph, _logistic(graph, log_odds(graph, calibration, values)), 1e-15)
     if isinstance(calibration, DensityMarks):
         passed = graph.sum(graph.cast(graph.add("GreaterOrEqual", values, calibration.marks)))
         return _clipped(graph, graph.add("Div", passed, float(DENSITY_MARKS)), 1e-3)
@@ -40,7 +39,7 @@ def _chances(graph: Graph, calibration: Sigmoids | LossLink | DensityMarks, valu
     return _clipped(graph, modified_huber, 0.0)
 
 
-def _log_odds(graph: Graph, calibration: Sigmoids | Softmax, values: str) -> str:
+def log_odds(graph: Graph, calibration: Sigmoids | Softmax, values: str) -> str:
     return graph.add("Sum", graph.add("Mul", values, -calibration.slopes), -calibration.offsets)
 
 
@@ -58,12 +57,12 @@ def _of_pairs(graph: Graph, model: Model, values: str) -> str:
     order = model.class_order
     classes = len(order)
     if classes == 2:
-        log_odds = _log_odds(graph, model.calibration, graph.add("Neg", values))
-        of_both = graph.add("Mul", log_odds, np.array([1.0, -1.0]))
+        logits = log_odds(graph, model.calibration, graph.add("Neg", values))
+        of_both = graph.add("Mul", logits, np.array([1.0, -1.0]))
         return _clipped(graph, _logistic(graph, of_both), 1e-7)
     columns, signs = columns_in_order(order)
-    log_odds = _log_odds(graph, model.calibration, values)
-    in_order = graph.add("Mul", graph.gather(log_odds, columns, 1), signs)
+    logits = log_odds(graph, model.calibration, values)
+    in_order = graph.add("Mul", graph.gather(logits, columns, 1), signs)
     chances = _clipped(graph, _logistic(graph, in_order), 1e-7)
     Q = _disagreement(graph, chances, classes)
     return graph.gather(_minimise_on_simplex(graph, Q, classes), np.argsort(order), 1)

@@ -1,6 +1,7 @@
 """How good a classifier's predictions are, beside those of a model that ignores the features."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._metrics.baseline import Comparison, is_clear_gain
+from fastsvm._metrics.curves import auc, average_precision
 from fastsvm._runtime.arrays import Array, Floats, Indices
 
 LEAST_CHANCE = float(np.finfo(np.float64).eps)  # so that a certain mistake has a finite log loss
@@ -21,25 +23,9 @@ def codes_of(values: Array, labels: list[Any]) -> Indices:
     return codes
 
 
-def roc_curve(is_positive: Array, scores: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
-    """The false and true positive rates as the threshold falls. Equal scores move together."""
-    if weights is None:
-        weights = np.ones(len(scores))
-    order = np.argsort(-scores)
-    ends_of_ties = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
-
-    def rates(is_counted: Array) -> Floats:
-        totals = np.append(0, np.cumsum((weights * is_counted)[order])[ends_of_ties])
-        with np.errstate(invalid="ignore"):
-            return np.asarray(totals / totals[-1])
-
-    return rates(~is_positive), rates(is_positive)
-
-
-def auc(is_positive: Array, scores: Floats, weights: Floats | None = None) -> float:
-    """The area under the ROC curve. It is NaN unless both sides have rows."""
-    false, true = roc_curve(is_positive, scores, weights)
-    return float(np.diff(false) @ (true[1:] + true[:-1]) / 2)
+def mean_of_known(figures: Floats) -> float:
+    known = figures[~np.isnan(figures)]
+    return float(known.mean()) if len(known) else math.nan
 
 
 def balanced_accuracy(truth: Indices, is_right: Array, weights: Floats | None = None) -> float:
@@ -58,6 +44,7 @@ class Classified:
     predicted: Indices
     scores: Floats | None = None  # (rows, classes): higher for a likelier class
     chances: Floats | None = None  # (rows, classes): probabilities
+    positive: int | None = None  # the place of the class of interest
 
     @classmethod
     def of(
@@ -95,11 +82,22 @@ class Classified:
     @cached_property
     def aucs(self) -> Floats:
         """Each label's AUC against the rest, or NaN if it has no scores."""
-        aucs = np.full(len(self.labels), math.nan)
+        return self._of_each_label(auc)
+
+    @cached_property
+    def average_precisions(self) -> Floats:
+        return self._of_each_label(average_precision)
+
+    def _of_each_label(self, area: Callable[[Array, Floats], float]) -> Floats:
+        areas = np.full(len(self.labels), math.nan)
         if self.scores is not None:
             for label, scores in enumerate(self.scores.T):
-                aucs[label] = auc(self.truth == label, scores)
-        return aucs
+                areas[label] = area(self.truth == label, scores)
+        return areas
+
+    def _of_interest(self, by_label: Floats) -> float:
+        """The positive class's figure, or without one the mean."""
+        return mean_of_known(by_label) if self.positive is None else float(by_label[self.positive])
 
     def figures(self) -> dict[str, float]:
         figures = {
@@ -107,8 +105,8 @@ class Classified:
             "balanced_accuracy": balanced_accuracy(self.truth, self.truth == self.predicted),
         }
         if self.scores is not None:
-            known = self.aucs[~np.isnan(self.aucs)]
-            figures["auc"] = float(known.mean()) if len(known) else math.nan
+            figures["auc"] = mean_of_known(self.aucs)
+            figures["average_precision"] = self._of_interest(self.average_precisions)
         if self.chances is not None:
             figures["log_loss"] = _log_loss(self.truth, self.chances)
         return figures
@@ -123,6 +121,8 @@ class Classified:
         }
         if self.scores is not None:
             figures["auc"] = 0.5
+            is_unknown = np.isnan(self.average_precisions)
+            figures["average_precision"] = self._of_interest(np.where(is_unknown, np.nan, self.sizes / len(self.truth)))
         if self.chances is not None:
             figures["log_loss"] = float(0.0 - shares @ np.log(shares))  # never -0
         return figures

@@ -1,13 +1,13 @@
 """How good a multi-label model's predictions are, beside those of a model that ignores the features."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fastsvm._metrics.classes import auc
+from fastsvm._metrics.classes import mean_of_known
+from fastsvm._metrics.curves import auc, average_precision
 from fastsvm._runtime.arrays import Array, Floats, Indices
 
 
@@ -42,15 +42,21 @@ class Labelled:
     def aucs(self) -> Floats:
         return np.array(list(map(auc, self.truth.T, self.scores.T)))
 
+    @cached_property
+    def average_precisions(self) -> Floats:
+        return np.array(list(map(average_precision, self.truth.T, self.scores.T)))
+
     def figures(self) -> dict[str, float]:
-        mean_auc = math.nan if np.isnan(self.aucs).all() else float(np.nanmean(self.aucs))
-        return _figures(self.truth, self.scores > 0) | {"auc": mean_auc}
+        areas = {"auc": mean_of_known(self.aucs), "average_precision": mean_of_known(self.average_precisions)}
+        return _figures(self.truth, self.scores > 0) | areas
 
     def baseline(self) -> dict[str, Any]:
         """The figures of always giving the labels that most rows have."""
         is_usual = 2 * self.sizes > len(self.truth)
         figures = _figures(self.truth, np.broadcast_to(is_usual, self.truth.shape))
-        return {"prediction": self.labels[is_usual].tolist()} | figures | {"auc": 0.5}
+        shares = np.where(self.sizes > 0, self.sizes / len(self.truth), np.nan)
+        areas = {"auc": 0.5, "average_precision": mean_of_known(shares)}
+        return {"prediction": self.labels[is_usual].tolist()} | figures | areas
 
 
 def _figures(truth: Array, predicted: Array) -> dict[str, float]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._metrics.baseline import Comparison, is_clear_gain
-from fastsvm._runtime.arrays import Floats
+from fastsvm._runtime.arrays import Array, Floats
 
 
 def share_saved(loss: Floats, baseline: Floats) -> float:
@@ -51,3 +51,61 @@ class Regressed(NamedTuple):
 
     def clearly_beats_baseline(self) -> bool:
         return is_clear_gain(np.square(self.truth - self.truth.mean()) - np.square(self.truth - self.predicted))
+
+
+def pinball_losses(truth: Floats, predicted: Floats, quantiles: Floats) -> Floats:
+    """Each row's loss at each quantile."""
+    errors = truth[:, None] - predicted.reshape(len(predicted), -1)
+    return np.asarray(np.maximum(quantiles * errors, (quantiles - 1) * errors))
+
+
+def is_in_band(truth: Floats, predicted: Floats) -> Array:
+    """Does each target lie between its lowest and its highest quantile?"""
+    return np.asarray((predicted.min(axis=1) <= truth) & (truth <= predicted.max(axis=1)))
+
+
+class Banded(NamedTuple):
+    """Rows with one target each, and a prediction of each of some quantiles."""
+
+    truth: Floats
+    predicted: Floats  # (rows, quantiles)
+    quantiles: Floats
+
+    @property
+    def shares_below(self) -> Floats:
+        """The share of the targets that are at most each quantile's prediction."""
+        return np.asarray((self.truth[:, None] <= self.predicted).mean(axis=0))
+
+    def figures(self) -> dict[str, float]:
+        figures = {"pinball_loss": float(pinball_losses(self.truth, self.predicted, self.quantiles).mean())}
+        if len(self.quantiles) > 1:
+            figures["coverage"] = float(is_in_band(self.truth, self.predicted).mean())
+            figures["band_width"] = float(np.ptp(self.predicted, axis=1).mean())
+        return figures
+
+    def baseline(self) -> dict[str, Any]:
+        """The figures of always giving the targets' own quantiles."""
+        constants = np.quantile(self.truth, self.quantiles, method="inverted_cdf")
+        constant = self._replace(predicted=np.broadcast_to(constants, self.predicted.shape))
+        return {"prediction": constants.tolist()} | constant.figures()
+
+
+class Several(NamedTuple):
+    """Rows with several targets."""
+
+    truth: Floats  # (rows, targets)
+    predicted: Floats
+    names: list[str]
+
+    @property
+    def each(self) -> list[Regressed]:
+        return list(map(Regressed, self.truth.T, self.predicted.T))
+
+    def figures(self) -> dict[str, float]:
+        """The mean R squared. The other figures have each target's own unit."""
+        return {"r2": float(np.mean([target.figures()["r2"] for target in self.each]))}
+
+    def baseline(self) -> dict[str, Any]:
+        baselines = [target.baseline() for target in self.each]
+        means = [baseline["prediction"] for baseline in baselines]
+        return {"prediction": means, "r2": float(np.mean([baseline["r2"] for baseline in baselines]))}

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastsvm._metrics.baseline import Comparison
+from fastsvm._metrics.regression import is_in_band, pinball_losses
 from fastsvm._runtime.arrays import Array
 
 MOST_LABELS = 10_000  # that are counted: more than a model of the command has
@@ -76,8 +77,50 @@ class RunningErrors:
         return Comparison(self.rows, {"rmse": math.sqrt(self.squared_error / self.rows)}, trivial, [])
 
 
-RunningScore: TypeAlias = RunningAccuracy | RunningErrors
+class RunningTargets:
+    """The figures of each of several targets."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.rows = 0
+        self.by_name = {name: RunningErrors() for name in names}
+
+    def add(self, predicted: Array, truth: Array) -> None:
+        self.rows += len(truth)
+        for errors, *columns in zip(self.by_name.values(), predicted.T, truth.T, strict=True):
+            errors.add(*columns)
+
+    def figures(self) -> dict[str, Any]:
+        return {"targets": {name: errors.figures() for name, errors in self.by_name.items()}}
 
 
-def running_score(is_regression: bool) -> RunningScore:
-    return RunningErrors() if is_regression else RunningAccuracy()
+class RunningBand:
+    """The figures of one or more quantiles."""
+
+    def __init__(self, quantiles: Array) -> None:
+        self.quantiles = quantiles
+        self.rows = 0
+        self.loss = 0.0
+        self.inside = 0
+
+    def add(self, predicted: Array, truth: Array) -> None:
+        self.rows += len(truth)
+        self.loss += float(pinball_losses(truth, predicted, self.quantiles).mean(axis=1).sum())
+        self.inside += int(is_in_band(truth, predicted.reshape(len(truth), -1)).sum())
+
+    def figures(self) -> dict[str, Any]:
+        figures = {"pinball_loss": self.loss / self.rows}
+        if len(self.quantiles) > 1:
+            figures["coverage"] = self.inside / self.rows
+        return figures
+
+
+RunningScore: TypeAlias = RunningAccuracy | RunningErrors | RunningTargets | RunningBand
+
+
+def running_score(is_regression: bool, quantiles: Array | None, targets: list[str]) -> RunningScore:
+    """The kind that suits a model. `targets` are the names of a regressor's, if it has several."""
+    if not is_regression:
+        return RunningAccuracy()
+    if quantiles is not None:
+        return RunningBand(quantiles)
+    return RunningTargets(targets) if len(targets) > 1 else RunningErrors()

@@ -5,6 +5,6 @@ from typing import TYPE_CHECKING
 from fastsvm._runtime.optional import submodules_on_demand
 
 if TYPE_CHECKING:
-    from fastsvm._model import expansion, model, pairs, preprocessing, report, rules, schema, sphere, state  # noqa: F401
+    from fastsvm._model import choices, expansion, model, pairs, preprocessing, report, rules, schema, sphere, state  # noqa: F401
 else:
     __getattr__ = submodules_on_demand(__name__)

@@ -22,6 +22,10 @@ class Sigmoids(NamedTuple):
         return _logistic(self.log_odds(values)).clip(1e-15, 1 - 1e-15)
 
 
+class ClassSigmoids(Sigmoids):
+    """A sigmoid of each class's score against the rest, even in a one-vs-one model. Two have only the second's."""
+
+
 class Softmax(NamedTuple):
     """For classes that were trained together: each one's probability is in proportion to exp(-(A f + B))."""
 

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fastsvm._model.calibration import ClassSigmoids
+from fastsvm._model.decisions import Cut, Decision
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.hyperplanes import Hyperplanes
 from fastsvm._model.preprocessing import Preprocessing
@@ -19,6 +21,7 @@ class Model(NamedTuple):
     function: KernelExpansion | Hyperplanes
     rule: Rule
     calibration: Any = None  # of the kind that the rule takes
+    decision: Decision | None = None  # it gives the labels, in place of the rule
 
     @property
     def classes(self) -> Array | None:
@@ -28,6 +31,16 @@ class Model(NamedTuple):
     def labels(self) -> Array:
         """All that `predict` can give, unless it is a regression."""
         return np.asarray(getattr(self.rule, "classes", ()))
+
+    @property
+    def labeller(self) -> Any:
+        """What turns the function's values into labels."""
+        return self.rule if self.decision is None else self.decision
+
+    @property
+    def boundary(self) -> float:
+        """Where one value decides between two labels: the value at which the label changes."""
+        return self.decision.boundary if isinstance(self.decision, Cut) else 0.0
 
     @property
     def has_columns(self) -> bool:
@@ -44,6 +57,11 @@ class Model(NamedTuple):
         """A classifier's classes as LIBSVM or LIBLINEAR would list them."""
         order: Array | None = getattr(self.rule, "order", None)
         return np.arange(len(self.labels)) if order is None else order
+
+    @property
+    def couples_pairs(self) -> bool:
+        """Do its probabilities come from those of its pairs of classes?"""
+        return isinstance(self.rule, OneVsOne) and not isinstance(self.calibration, ClassSigmoids)
 
     @property
     def shares_vectors(self) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from fastsvm._core.kernel import couple, elect, one_vs_rest
-from fastsvm._model.calibration import DensityMarks, LossLink, Sigmoids, Softmax
+from fastsvm._model.calibration import ClassSigmoids, DensityMarks, LossLink, Sigmoids, Softmax
 from fastsvm._model.pairs import columns_in_order
 from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._runtime.errors import InvalidParameterError
@@ -103,6 +103,9 @@ class OneVsRest(NamedTuple):
     def scores(self, values: Floats) -> Floats:
         return values[:, 0] if self._is_binary(values) else values
 
+    def by_class(self, values: Floats) -> Floats:
+        return values
+
     def probabilities(self, calibration: Sigmoids | Softmax | LossLink, values: Floats) -> Floats:
         """Each class's own chance, scaled to sum to 1."""
         chances = calibration.chances(self.scores(values))
@@ -138,7 +141,13 @@ class OneVsOne(NamedTuple):
             return one_vs_rest(values, len(self.classes))
         return values[:, 0] if len(self.classes) == 2 else values
 
+    def by_class(self, values: Floats) -> Floats:
+        """Each class's score against the rest, whatever `shape` is. Two classes have one column."""
+        return one_vs_rest(values, len(self.classes)) if len(self.classes) > 2 else values
+
     def probabilities(self, calibration: Sigmoids, values: Floats) -> Floats:
+        if isinstance(calibration, ClassSigmoids):
+            return OneVsRest(self.classes).probabilities(calibration, self.by_class(values))
         log_odds = calibration.log_odds(self._for_first_class(values))
         chances = couple(self._in_order(log_odds), len(self.classes))
         return chances if self.order is None else chances[:, np.argsort(self.order)]

@@ -12,7 +12,7 @@ from fastsvm._kernels import ANY_KERNEL, TILED_KERNEL, make_kernel
 from fastsvm._kernels.base import Kernel
 from fastsvm._kernels.given import Function
 from fastsvm._kernels.named import TiledKernel
-from fastsvm._model.calibration import DENSITY_MARKS, DensityMarks, LaplaceNoise, Sigmoids, Softmax
+from fastsvm._model.calibration import DENSITY_MARKS, ClassSigmoids, DensityMarks, LaplaceNoise, Sigmoids, Softmax
 from fastsvm._model.expansion import KernelExpansion
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.report import UNKNOWN, Report, all_converged
@@ -26,6 +26,10 @@ Attributes: TypeAlias = dict[str, Any]
 EXTRAS = "_intake_"  # a dict of all that the command, LIBSVM and LIBLINEAR add to scikit-learn's attributes
 COMPRESSED = "_compressed"  # a dict that marks a kernel SVM whose vectors `compress` has replaced
 PLAIN_EXTRAS = ("index_base", "is_open", "solver_type")
+POSITIVE_LABEL = "positive"
+THRESHOLD = "threshold"
+CLASS_SIGMOIDS = "class_sigmoids"
+CHOICES = (POSITIVE_LABEL, THRESHOLD, CLASS_SIGMOIDS)  # the keys of the extras that choices.py reads
 
 
 def store_svm(expansion: KernelExpansion, reports: Sequence[Report] | None = None) -> Attributes:
@@ -168,6 +172,8 @@ def check_sigmoids(fields: Fields, problems: int) -> None:
 
 def read_calibration(attributes: Attributes) -> Any:
     extras = attributes.get(EXTRAS, {})
+    if CLASS_SIGMOIDS in extras:
+        return ClassSigmoids(**extras[CLASS_SIGMOIDS])
     if "laplace_scale" in extras:
         return LaplaceNoise(extras["laplace_scale"])
     if "density_marks" in extras:
@@ -222,6 +228,11 @@ def store_extras(
     if order is not None:
         extras["vote_order"] = order
     return {EXTRAS: extras}
+
+
+def kept_by_refit(extras: Attributes) -> Attributes:
+    """The choices that a new fit keeps. Sigmoids were learnt from the old function, so they go."""
+    return {key: extras[key] for key in (POSITIVE_LABEL, THRESHOLD) if key in extras}
 
 
 def check_preprocessing(model: Fields) -> None:

@@ -86,6 +86,16 @@ class Schema(NamedTuple):
     imputes: bool = False
     decimal: str | None = None  # None if no number had a comma or a currency, and no mark was given
     reads_arrays: bool = False  # a matrix of numbers with `width` columns is a table, not its features
+    more_targets: tuple[tuple[str, int], ...] = ()  # the name and position of each after the first
+
+    @property
+    def target_names(self) -> list[str]:
+        return [self.target, *(name for name, _ in self.more_targets)] if self.target else []
+
+    @property
+    def target_positions(self) -> list[int]:
+        first = self.target_position
+        return [] if first is None else [first, *(position for _, position in self.more_targets)]
 
     @property
     def feature_names(self) -> list[str]:
@@ -100,6 +110,11 @@ class Schema(NamedTuple):
         """Each column, with the places of its features."""
         bounds = pairwise(accumulate((column.features for column in self.columns), initial=0))
         return [(column, slice(*pair)) for column, pair in zip(self.columns, bounds, strict=True)]
+
+    @property
+    def starts(self) -> list[int]:
+        """The place of each column's first feature."""
+        return [block.start for _, block in self.blocks]
 
     @property
     def numeric_features(self) -> list[int]:
@@ -119,7 +134,10 @@ class Schema(NamedTuple):
         return cls(columns, names is not None, "", list(range(features)), features + 1, features)
 
     def stored(self) -> dict[str, Any]:
-        return self._asdict() | {"columns": [column.stored() for column in self.columns]}
+        stored = self._asdict() | {"columns": [column.stored() for column in self.columns]}
+        if not self.more_targets:
+            del stored["more_targets"]
+        return stored
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
@@ -130,5 +148,8 @@ class Schema(NamedTuple):
         are_inside = all(isinstance(place, int) and 0 <= place < fields.count("width") for place in places)
         fields.require(are_inside and len(places) == len(columns) + 1, "the columns' positions are malformed")
         fields.require(fields["decimal"] in (None, ".", ","), "the decimal mark is malformed")
+        for name, place in stored.get("more_targets", ()):
+            is_inside = isinstance(place, int) and 0 <= place < fields.count("width")
+            fields.require(isinstance(name, str) and is_inside, "a target is malformed")
         known = {name: stored[name] for name in cls._fields if name in stored}
         return cls(**known)._replace(columns=columns)

@@ -33,7 +33,7 @@ def draw(ax: Any, model: Model, shown: Shown) -> Any:
     for height, label in enumerate(bands):
         is_own = shown.y == label
         own = values[is_own]
-        ax.scatter(own, height + _offsets(own, edges), color=colours[label], **style.dots(len(values)))
+        ax.scatter(own, height + swarm_offsets(own, edges), color=colours[label], **style.dots(len(values)))
         words = [names[label]]
         if len(shown.sizes):
             words.append(f"{shown.sizes[label]:,} rows, {1 - is_wrong[is_own].mean():.0%} right")
@@ -44,7 +44,7 @@ def draw(ax: Any, model: Model, shown: Shown) -> Any:
     return style.finish(ax, across, "", _draw_sides(ax, model, edges), _title_lines(shown, present))
 
 
-def _offsets(values: Floats, edges: Floats) -> Floats:
+def swarm_offsets(values: Floats, edges: Floats) -> Floats:
     """How far each dot lies from the middle of its band: further, where the values are dense."""
     counts, _ = np.histogram(values, edges)
     density = np.convolve(counts, [1, 2, 1], "same")
@@ -91,14 +91,17 @@ def _leads(predictor: Predictor, X: Any, labels: Any) -> Floats:
 
 def _draw_sides(ax: Any, model: Model, edges: Floats) -> style.Entries:
     """Draw the boundary and the margins, and shade what is predicted on each side."""
-    entries: style.Entries = [(ax.axvline(0, color=style.INK, linewidth=1), "boundary")]
+    boundary = np.clip(model.boundary, edges[0], edges[-1])
+    entries: style.Entries = [(ax.axvline(boundary, color=style.INK, linewidth=1), "boundary")]
     if model.classes is not None:
         margins = [ax.axvline(x, color=style.INK, linewidth=0.7, linestyle="dashed") for x in (-1, 1)]
         entries.append((margins[0], "margin"))
     if len(model.labels) != 2:
         losing_side = ax.axvspan(edges[0], 0, color="0.5", alpha=0.12, lw=0)
         return [*entries, (losing_side, "loses to a rival")]
-    for end, colour, name in zip(edges[[0, -1]], style.colours(2), class_names(model), strict=True):
-        side = ax.axvspan(0, end, color=colour, alpha=0.1, lw=0)
-        entries.append((side, f"predicted {name}"))
+    at_ends = model.labeller.labels(edges[[0, -1], None]).tolist()
+    for end, label in zip(edges[[0, -1]], at_ends, strict=True):
+        place = model.labels.tolist().index(label)
+        side = ax.axvspan(boundary, end, color=style.colours(2)[place], alpha=0.1, lw=0)
+        entries.append((side, f"predicted {class_names(model)[place]}"))
     return entries

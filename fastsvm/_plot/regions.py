@@ -142,7 +142,7 @@ def _contours(model: Model, plane: _Plane, regions: Array) -> list[_Contour]:
     if len(model.labels) != 2:
         return [_Contour((regions == region).astype(float), [0.5], "boundary") for region in np.unique(regions)]
     values = plane.apply(Predictor(model).decision_function)
-    boundary = _Contour(values, [0.0], "boundary")
+    boundary = _Contour(values, [model.boundary], "boundary")
     return [boundary] if model.classes is None else [boundary, _Contour(values, [-1.0, 1.0], "margin")]
 
 

@@ -21,11 +21,11 @@ def colours(count: int) -> Floats:
     return np.asarray(found[:, :3])
 
 
-def name_of(label: Any) -> str:
+def name_of(label: Any, longest: int = LONGEST_NAME) -> str:
     """A label as short text, without the control characters that SVG cannot hold."""
     text = f"{label:.15g}" if isinstance(label, float) else str(label)
     text = text if text.isprintable() else repr(text)
-    return text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 1]}\u2026"
+    return text if len(text) <= longest else f"{text[: longest - 1]}\u2026"
 
 
 def dots(rows: int) -> dict[str, Any]:
@@ -64,18 +64,18 @@ def span(values: Floats, resolution: int) -> Floats:
     return np.linspace(values.min() - margin, values.max() + margin, resolution)
 
 
-def finish(ax: Any, across: str, up: str, entries: Entries, notes: Sequence[str] = (), is_inside: bool = False) -> Any:
-    """Add the axes' labels, a title of the notes that are not empty, and the legend. Returns `ax`."""
+def finish(ax: Any, across: str, up: str, entries: Entries, notes: Sequence[str] = (), corner: str = "") -> Any:
+    """Add the axes' labels, a title of the notes that are not empty, and the legend: beside them, or in a corner."""
     ax.set_xlabel(across, parse_math=False)
     ax.set_ylabel(up, parse_math=False)
     ax.set_title("\n".join(filter(None, notes)), fontsize="medium", parse_math=False)
     if 0 < len(entries) <= MOST_LEGEND_ENTRIES:
-        _add_legend(ax, entries, is_inside)
+        _add_legend(ax, entries, corner)
     return ax
 
 
-def _add_legend(ax: Any, entries: Entries, is_inside: bool) -> None:
-    place = {"loc": "lower right"} if is_inside else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+def _add_legend(ax: Any, entries: Entries, corner: str) -> None:
+    place = {"loc": corner} if corner else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     handles = [handle for handle, _ in entries]
     # The labels are set afterwards, since matplotlib would drop one that starts with an underscore.
     legend = ax.legend(handles, ["."] * len(entries), fontsize="small", frameon=False, **place)

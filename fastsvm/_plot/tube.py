@@ -8,7 +8,7 @@ from fastsvm._model.model import Model
 from fastsvm._plot import style
 from fastsvm._plot.rows import Shown
 from fastsvm._predict.predictor import Predictor
-from fastsvm._runtime.arrays import to_dense
+from fastsvm._runtime.arrays import Floats, to_dense
 
 
 def draw(ax: Any, model: Model, shown: Shown, name: str, resolution: int, epsilon: float | None) -> Any:
@@ -18,9 +18,7 @@ def draw(ax: Any, model: Model, shown: Shown, name: str, resolution: int, epsilo
     predicted = predictor.predict(shown.X)
     if features == 1:
         positions = to_dense(shown.X)[:, 0]
-        line = style.span(positions, resolution)
-        if not model.function.kernel.takes_negatives:
-            line = line.clip(min=0)
+        line = line_along(positions, resolution, model)
         centre = predictor.predict(line[:, None])
     else:
         positions = predicted
@@ -38,9 +36,15 @@ def draw(ax: Any, model: Model, shown: Shown, name: str, resolution: int, epsilo
     rings, rings_note = style.ring_support(ax, np.c_[positions, shown.y], shown.is_support)
     across = style.name_of(name) if features == 1 else "prediction"
     title = "" if features == 1 else f"Projection of {features} features on the prediction"
-    return style.finish(ax, across, _target_name(model), entries + rings, [title, shown.note, rings_note])
+    return style.finish(ax, across, target_name(model), entries + rings, [title, shown.note, rings_note])
 
 
-def _target_name(model: Model) -> str:
+def line_along(positions: Floats, resolution: int, model: Model) -> Floats:
+    """Points that span the one feature, within the kernel's domain."""
+    line = style.span(positions, resolution)
+    return line if model.function.kernel.takes_negatives else line.clip(min=0)
+
+
+def target_name(model: Model) -> str:
     table = model.preprocessing.table
     return style.name_of(table.target) if table and table.target else "target"

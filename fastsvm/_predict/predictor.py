@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._model.decisions import Labeller
 from fastsvm._model.model import Model
-from fastsvm._model.rules import LabelRule, OneVsOne, Regression, is_near_zero
+from fastsvm._model.rules import OneVsOne, Regression, is_near_zero
 from fastsvm._predict.duels import UNDECIDED
 from fastsvm._predict.evaluators import Evaluator, Finish
 from fastsvm._predict.plan import Plan, Planner
@@ -29,6 +30,8 @@ class Predictor:
             return self.decision_function(X, n_jobs)
         rows = self._rows_to_evaluate(X)
         plan = self.planner.plan_for(rows)
+        if self.model.decision is not None:
+            return _labels_of_values(plan, self.model.decision, rows, n_jobs)
         if isinstance(rule, OneVsOne):
             return _labels_by_vote(plan, rule, rows, n_jobs)
         return _labels_of_values(plan, rule, rows, n_jobs)
@@ -66,7 +69,7 @@ class Predictor:
         return plan.exact(rows, n_jobs).evaluate(rows, n_jobs, finish)
 
     def _is_in_doubt(self, values: Floats, errors: Floats) -> Array:
-        return np.asarray(self.model.rule.is_close(values, errors) | is_near_zero(values, errors))
+        return np.asarray(self.model.labeller.is_close(values, errors) | is_near_zero(values, errors))
 
 
 def _labels_by_vote(plan: Plan, rule: OneVsOne, rows: Any, n_jobs: int | None) -> Array:
@@ -87,7 +90,7 @@ def _labels_by_vote(plan: Plan, rule: OneVsOne, rows: Any, n_jobs: int | None) -
     return np.asarray(labels)
 
 
-def _labels_of_values(plan: Plan, rule: LabelRule, rows: Any, n_jobs: int | None) -> Array:
+def _labels_of_values(plan: Plan, rule: Labeller, rows: Any, n_jobs: int | None) -> Array:
     return plan.for_labels(rows, n_jobs, rule.is_close).evaluate(rows, n_jobs, rule.labels)
 
 

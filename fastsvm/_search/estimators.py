@@ -1,8 +1,7 @@
-"""SVCCV and SVRCV: cross-validated searches over C, gamma and epsilon."""
+"""SVCCV and SVRCV: cross-validated searches over C, gamma, epsilon and the kernel."""
 
-import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,18 +12,17 @@ from fastsvm._estimators.roles import Classifier, Regressor, score_weights
 from fastsvm._estimators.svm.base import KernelSVM
 from fastsvm._estimators.svm.classifiers import SVC
 from fastsvm._estimators.svm.regressors import SVR
-from fastsvm._kernels import kernel_class
-from fastsvm._kernels.gamma import typical_square
+from fastsvm._kernels import ANY_KERNEL, TILED_KERNEL, kernel_class
 from fastsvm._kernels.given import KernelFunction
-from fastsvm._runtime.arrays import Array, Data, Floats, Indices, count_rows
-from fastsvm._search.grid import Grid, Ranges
+from fastsvm._runtime.arrays import Array, Data, Floats, count_rows
+from fastsvm._search.grid import Grid
 from fastsvm._search.race import Race
-from fastsvm._search.results import choose, edges_of
-from fastsvm._selection.engine import Candidate, Route, variants_of
-from fastsvm._selection.folds import Fold, make_folds, require_two_classes
+from fastsvm._search.ranges import default_ranges, tolerance_for
+from fastsvm._search.strategies import try_all
+from fastsvm._selection.engine import Candidate, variants_of
+from fastsvm._selection.folds import make_folds, require_two_classes
 from fastsvm._selection.paths import Paths, Posed
 from fastsvm._selection.scorers import FoldScorer, Scorer, make_scorer, trial_changes
-from fastsvm._solve.report import warn_unless_converged
 from fastsvm._validation.arrays import as_targets, as_vector
 from fastsvm._validation.fields import Fields
 from fastsvm._validation.parameters import COUNT, FLAG, FUNCTION, NONE, NOT_NEGATIVE, POSITIVE, Constraint, whole
@@ -42,10 +40,16 @@ def _axis(each: Constraint) -> Constraint:
     return COUNT | Constraint(f"a list, each item {each.description}", is_list)
 
 
+def _are_kernels(names: Any) -> bool:
+    """A precomputed kernel takes other rows than the rest do, so it cannot be among them."""
+    return isinstance(names, list | tuple) and len(names) > 0 and all(map(TILED_KERNEL.accepts, names))
+
+
 class KernelSearch(Estimator):
     """What SVCCV and SVRCV share."""
 
     _constraints: ClassVar[dict[str, Constraint]] = KernelSVM._constraints | {
+        "kernel": ANY_KERNEL | Constraint("a list of the named kernels", _are_kernels),
         "Cs": _axis(POSITIVE),
         "gammas": _axis(NOT_NEGATIVE),
         "epsilons": _axis(NOT_NEGATIVE),
@@ -60,7 +64,6 @@ class KernelSearch(Estimator):
         "halving": FLAG,
     }
     _kind: ClassVar[type[KernelSVM]]
-    _widenings = 0  # how often a default range may grow, while the best candidate is on its edge
     tol: float
     Cs: Any
     gammas: Any
@@ -69,7 +72,7 @@ class KernelSearch(Estimator):
     refit: bool
     halving: bool
     verbose: bool | int
-    kernel: str | KernelFunction
+    kernel: str | KernelFunction | Sequence[str]
 
     cv_results_: dict[str, Any]
     best_params_: Candidate
@@ -105,14 +108,17 @@ class KernelSearch(Estimator):
             This estimator.
         """
         self._check_parameters()
-        template = self._make_model()
+        template = self._make_model(kernel=self._kernels()[0])
         posed = Posed.of(template, X, y, sample_weight)
-        tol = self._tolerance(posed.y)
+        targets = None if isinstance(self, Classifier) else as_targets(posed.y, len(posed.y))
+        tol = self.tol if targets is None else tolerance_for(self.tol, targets)
         folds = make_folds(self.cv, X, posed.y, posed.labels, groups)
         route = Paths(variants_of(template, tol=tol, **trial_changes(template, self.scoring)), posed)
         score = FoldScorer(self._scorer(posed.weights), self._scored_targets(y, posed.y), posed.weights)
-        ranges = self._default_ranges(posed.training.X, posed.y)
-        fitted = self._search(route, ranges, folds, posed.labels, score)
+        grids = self._grids(posed.training.X, targets)
+        require_two_classes(folds, posed.labels)
+        race = Race(route, folds, posed.labels, score, is_halving=bool(self.halving), is_verbose=bool(self.verbose))
+        fitted = try_all(race, grids, 0, self.tol)
         if self.refit:
             began = time.perf_counter()
             best = self._make_model(**fitted["best_params_"], tol=tol)
@@ -180,31 +186,18 @@ class KernelSearch(Estimator):
             raise AttributeError("The search was run with refit=False, so it has no model. Fit one with best_params_.")
         return self.best_estimator_
 
-    def _tolerance(self, y: Array) -> float:
-        return self.tol
+    def _grids(self, X: Data, targets: Floats | None) -> list[Grid]:
+        """One for each kernel, with its own default ranges."""
+        is_listed = isinstance(self.kernel, list | tuple)
+        grids = []
+        for kernel in self._kernels():
+            ranges = default_ranges(kernel, kernel_class(kernel).check_rows(X) if is_listed else X, targets)
+            given = {name: getattr(self, name + "s") for name in ranges}
+            grids.append(Grid(given, ranges, {"kernel": kernel} if is_listed else {}))
+        return grids
 
-    def _default_ranges(self, X: Data, y: Array) -> Ranges:
-        return kernel_class(self.kernel).search_ranges(X)
-
-    def _search(
-        self, route: Route, ranges: Ranges, folds: list[Fold], labels: Indices, score: FoldScorer
-    ) -> dict[str, Any]:
-        """Try the grid by this route, and return the attributes that hold the results and the choice.
-
-        A tie goes to the earlier candidate, so widening ends when it gains nothing.
-        """
-        grid = Grid({name: getattr(self, name + "s") for name in ranges}, ranges)
-        require_two_classes(folds, labels)
-        race = Race(route, folds, labels, score, is_halving=bool(self.halving), is_verbose=bool(self.verbose))
-        for _ in range(1 + self._widenings):
-            untried = [candidate for candidate in grid.candidates() if candidate not in race.candidates]
-            if not untried:
-                break
-            race.run(untried)
-            results = race.results()
-            grid.widen(edges_of(results))
-        warn_unless_converged([trial.worst for trials in race.trials for trial in trials], self.tol)
-        return choose(results)
+    def _kernels(self) -> list[Any]:
+        return list(dict.fromkeys(self.kernel)) if isinstance(self.kernel, list | tuple) else [self.kernel]
 
     def _read_function(self, fields: Fields) -> None:
         fields.require(fields.count("best_index_") < len(fields["cv_results_"]["params"]), "best_index_ is too large")
@@ -213,7 +206,7 @@ class KernelSearch(Estimator):
 
 
 class SVCCV(KernelSearch, Classifier):
-    """SVC, with C and gamma chosen by cross-validation.
+    """SVC, with C, gamma and perhaps the kernel chosen by cross-validation.
 
     Its scores are those of `GridSearchCV` over SVC, up to `tol`. They come sooner, because folds run side by
     side and each C starts from the last one's solution and kernel values.
@@ -241,7 +234,7 @@ class SVCCV(KernelSearch, Classifier):
         scoring: Any = None,
         refit: bool = True,
         halving: bool = False,
-        kernel: str | KernelFunction = "rbf",
+        kernel: str | KernelFunction | Sequence[str] = "rbf",
         degree: int = 3,
         coef0: float = 0.0,
         shrinking: bool = True,
@@ -260,7 +253,7 @@ class SVCCV(KernelSearch, Classifier):
 
 
 class SVRCV(KernelSearch, Regressor):
-    """SVR, with C, gamma and epsilon chosen by cross-validation.
+    """SVR, with C, gamma, epsilon and perhaps the kernel chosen by cross-validation.
 
     Its scores are those of `GridSearchCV` over SVR, up to `tol`. The default ranges of C and epsilon follow the
     targets' standard deviation, and where that is below 1, so does the tolerance.
@@ -287,7 +280,7 @@ class SVRCV(KernelSearch, Regressor):
         scoring: Any = None,
         refit: bool = True,
         halving: bool = False,
-        kernel: str | KernelFunction = "rbf",
+        kernel: str | KernelFunction | Sequence[str] = "rbf",
         degree: int = 3,
         coef0: float = 0.0,
         shrinking: bool = True,
@@ -298,17 +291,3 @@ class SVRCV(KernelSearch, Regressor):
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    def _tolerance(self, y: Array) -> float:
-        return self.tol * min(1.0, _spread_of(y))
-
-    def _default_ranges(self, X: Data, y: Array) -> Ranges:
-        ranges = super()._default_ranges(X, y)
-        unit = _spread_of(y)
-        low, high = ranges["C"]
-        return ranges | {"C": (low * unit, high * unit / 10), "epsilon": (0.03 * unit, 0.3 * unit)}
-
-
-def _spread_of(y: Array) -> float:
-    """The targets' standard deviation."""
-    return math.sqrt(typical_square(as_targets(y, len(y))[:, None]))

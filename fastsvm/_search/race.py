@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Indices
+from fastsvm._runtime.arrays import Floats, Indices
 from fastsvm._search.results import Trial, tabulate
 from fastsvm._selection.engine import Candidate, Fitted, Progress, Route, cross_validate
 from fastsvm._selection.folds import Fold
@@ -32,30 +32,52 @@ class Race:
     score: FoldScorer
     is_halving: bool
     is_verbose: bool
+    fewest_rows: float = 0  # that a round of halving trains on, if the usual are too few
     candidates: list[Candidate] = field(default_factory=list)  # all that have been run
     trials: list[list[Trial]] = field(default_factory=list)  # of each candidate's last round, by fold
     sizes: list[float] = field(default_factory=list)  # the mean number of rows that those trained on
 
     def run(self, candidates: list[Candidate]) -> None:
-        alive = list(range(len(self.candidates), len(self.candidates) + len(candidates)))
-        self.candidates += candidates
-        self.trials += [[] for _ in candidates]
-        self.sizes += [0.0 for _ in candidates]
+        """Try new candidates."""
+        alive = self._enter(candidates)
         for rounds_left in range(self._count_early_rounds(len(candidates)), 0, -1):
             share = HALVING_FACTOR**-rounds_left
             self._run_round(alive, [fold.thinned(share, self.labels) for fold in self.folds])
             alive = self._best_of(alive)
         self._run_round(alive, self.folds)
 
+    def run_fully(self, candidates: list[Candidate]) -> None:
+        """Try candidates on all the rows, whether they are new or halving dropped them."""
+        for candidate in candidates:
+            if candidate not in self.candidates:
+                self._enter([candidate])
+        full_size = _mean_size(self.folds)
+        places = sorted(set(map(self.candidates.index, candidates)))
+        unfinished = [place for place in places if self.sizes[place] < full_size]
+        if unfinished:
+            self._run_round(unfinished, self.folds)
+
+    def best(self) -> tuple[Candidate, Floats]:
+        """The first of the best candidates that ran on all the rows, and its score on each fold."""
+        place = max(range(len(self.candidates)), key=lambda place: (self.sizes[place], self._merit(place)))
+        return self.candidates[place], np.array([trial.score for trial in self.trials[place]])
+
     def results(self) -> dict[str, Any]:
         return tabulate(self.candidates, self.trials, np.array(self.sizes) if self.is_halving else None)
+
+    def _enter(self, candidates: list[Candidate]) -> list[int]:
+        first = len(self.candidates)
+        self.candidates += candidates
+        self.trials += [[] for _ in candidates]
+        self.sizes += [0.0 for _ in candidates]
+        return list(range(first, len(self.candidates)))
 
     def _count_early_rounds(self, candidates: int) -> int:
         """How many rounds come before the one on all the rows. Two candidates are left for that, at least."""
         if not self.is_halving:
             return 0
         rows = min(len(fold.train) for fold in self.folds)
-        fewest_rows = max(FEWEST_ROWS, FEWEST_ROWS_A_CLASS * (self.labels.max() + 1))
+        fewest_rows = max(self.fewest_rows, FEWEST_ROWS, FEWEST_ROWS_A_CLASS * (self.labels.max() + 1))
         largest_factor = min(candidates / 2, rows / fewest_rows)
         return int(math.log(max(1, largest_factor), HALVING_FACTOR))
 
@@ -63,10 +85,9 @@ class Race:
         candidates = [self.candidates[place] for place in places]
         progress = Progress("search", len(candidates) * len(folds)) if self.is_verbose else None
         found = cross_validate(self.route, candidates, folds, self._judge, progress)
-        size = float(np.mean([len(fold.train) for fold in folds]))
         for place, trials in zip(places, found, strict=True):
             self.trials[place] = trials
-            self.sizes[place] = size
+            self.sizes[place] = _mean_size(folds)
 
     def _judge(self, fitted: Fitted) -> Trial:
         began = time.perf_counter()
@@ -77,10 +98,13 @@ class Race:
 
     def _best_of(self, places: list[int]) -> list[int]:
         """The best third, in their order."""
-
-        def merit(place: int) -> float:
-            mean = np.mean([trial.score for trial in self.trials[place]])
-            return float(np.nan_to_num(mean, nan=-np.inf))
-
         kept = math.ceil(len(places) / HALVING_FACTOR)
-        return sorted(sorted(places, key=merit, reverse=True)[:kept])
+        return sorted(sorted(places, key=self._merit, reverse=True)[:kept])
+
+    def _merit(self, place: int) -> float:
+        mean = np.mean([trial.score for trial in self.trials[place]])
+        return float(np.nan_to_num(mean, nan=-np.inf))
+
+
+def _mean_size(folds: list[Fold]) -> float:
+    return float(np.mean([len(fold.train) for fold in folds]))

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._model.report import Report
-from fastsvm._runtime.arrays import Array, Floats
+from fastsvm._runtime.arrays import Array, Floats, Indices
 from fastsvm._runtime.errors import warn
 from fastsvm._selection.engine import Candidate
+
+AXES = ("C", "epsilon", "gamma")  # a candidate's other parameters mark its family
 
 
 class Trial(NamedTuple):
@@ -24,8 +26,9 @@ def tabulate(candidates: list[Candidate], trials: list[list[Trial]], sizes: Floa
     figures = np.array([[(trial.score, trial.fit_seconds, trial.score_seconds) for trial in each] for each in trials])
     scores, fit_times, score_times = figures.transpose(2, 0, 1)  # each by candidate and fold
     results: dict[str, Any] = {}
-    for name in candidates[0]:
-        results[f"param_{name}"] = np.array([candidate[name] for candidate in candidates])
+    for name in dict.fromkeys(name for candidate in candidates for name in candidate):
+        column = [candidate.get(name, np.nan) for candidate in candidates]  # a linear kernel has no gamma
+        results[f"param_{name}"] = np.array(column, np.float64 if name in AXES else object)
     results["params"] = list(candidates)
     for fold, column in enumerate(scores.T):
         results[f"split{fold}_test_score"] = column.copy()
@@ -68,12 +71,22 @@ def choose(results: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def family_of_best(results: dict[str, Any]) -> Indices:
+    """The places of the candidates that differ from the best one only in their numbers."""
+    marks = [{name: x for name, x in candidate.items() if name not in AXES} for candidate in results["params"]]
+    best = marks[int(results["rank_test_score"].argmin())]
+    return np.flatnonzero([each == best for each in marks])
+
+
 def edges_of(results: dict[str, Any]) -> Candidate:
-    """Those of the best candidate's values that are the least or greatest of several, and have room beyond them."""
+    """Those of the best candidate's values that are the least or greatest in its family, and have room beyond them."""
     best = results["params"][int(results["rank_test_score"].argmin())]
+    family = family_of_best(results)
     edges = {}
     for name, value in best.items():
-        tried = results[f"param_{name}"]
+        if name not in AXES:
+            continue
+        tried = results[f"param_{name}"][family]
         is_at_an_end = tried.min() < tried.max() and value in (tried.min(), tried.max())
         if is_at_an_end and 0 < value < np.inf:
             edges[name] = value

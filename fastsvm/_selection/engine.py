@@ -7,6 +7,7 @@ which keeps what it needs of it: a score, or the held-out rows' predictions. The
     Paths (paths.py)      rows are packed once for all the folds, and each C starts from the last one's solution
     Refits (refits.py)    one ordinary fit each, or one on a part of a matrix that the folds share (sharing.py)
     EachFold (below)      another route for each fold, on rows that were prepared for it
+    EachFamily (below)    another route for each family of candidates, such as those of one scaling
 
 leave_one_out.py answers for most rows without any model, and brings the rest here.
 """
@@ -77,6 +78,25 @@ class EachFold(NamedTuple):
     def stages(self, candidates: list[Candidate], folds: Iterable[Fold]) -> Iterator[Stage]:
         for fold in folds:
             yield from self.route_for(fold).stages(candidates, [fold])
+
+
+class EachFamily(NamedTuple):
+    """The route for candidates whose rows are prepared in several ways. It takes the families one by one."""
+
+    routes: list[tuple[Candidate, Route]]  # what marks a family's candidates, and the route for their other parameters
+
+    def stages(self, candidates: list[Candidate], folds: Iterable[Fold]) -> Iterator[Stage]:
+        folds = list(folds)
+        for marks, route in self.routes:
+            places = [place for place, candidate in enumerate(candidates) if marks.items() <= candidate.items()]
+            members = [{name: x for name, x in candidates[place].items() if name not in marks} for place in places]
+            for stage in route.stages(members, folds) if members else ():
+                yield stage._replace(tasks=_renumbered(stage.tasks, places))
+
+
+def _renumbered(tasks: Iterable[Task], places: list[int]) -> Iterator[Task]:
+    for task in tasks:
+        yield task._replace(places=[places[member] for member in task.places])
 
 
 class Progress(NamedTuple):

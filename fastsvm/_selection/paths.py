@@ -40,9 +40,10 @@ class Posed(NamedTuple):
     weights: Floats | None
 
     @classmethod
-    def of(cls, model: KernelSVM, X: Any, y: Any, sample_weight: Any = None) -> Posed:
+    def of(cls, model: KernelSVM, X: Any, y: Any, sample_weight: Any = None, has_columns: bool = False) -> Posed:
+        """With `has_columns`, y is an array of several targets or labels."""
         training = model._validate_rows(X)
-        y = as_vector(y, training.rows)
+        y = y if has_columns else as_vector(y, training.rows)
         training, plan = model._pose(training, y, sample_weight)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
         return cls(training, plan, y, weights)

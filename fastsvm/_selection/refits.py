@@ -44,6 +44,7 @@ class Refits:
     workers: int = 1  # a single one leaves each model its own threads
     shared: Shared | None = None  # it is for the model that `make_model` gives unchanged
     around_plain_fit: Callable[[], AbstractContextManager[Any]] = nullcontext  # handles its errors or warnings
+    weights: Floats | None = None  # of the rows. Nothing is then shared
 
     def stages(self, candidates: list[Candidate], folds: Iterable[Fold]) -> list[Stage]:
         return self.stages_with_targets(candidates, ((fold, self.y) for fold in folds))
@@ -89,4 +90,5 @@ class Refits:
             model = make_model()
             is_square = getattr(model, "kernel", None) == "precomputed"
             own, held_out = (self.X[np.ix_(rows, fold.train)] if is_square else self.X[rows] for rows in fold)
-            return model.fit(own, targets), held_out
+            weights = None if self.weights is None else self.weights[fold.train]
+            return model.fit(own, targets, sample_weight=weights), held_out

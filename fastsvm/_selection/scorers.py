@@ -6,13 +6,15 @@ import inspect
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from importlib import import_module
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastsvm._metrics.classes import auc, balanced_accuracy, codes_of
+from fastsvm._metrics.classes import balanced_accuracy, codes_of
+from fastsvm._metrics.curves import RATES, Counts, auc, average_precision
 from fastsvm._runtime.arrays import Array, Floats, Indices, take
 from fastsvm._runtime.errors import warn
 from fastsvm._runtime.optional import optional
@@ -23,18 +25,25 @@ from fastsvm._validation.arrays import as_targets
 Scorer: TypeAlias = Callable[[Any, Any, Any, Floats | None], float]  # of a model, X, y and any weights
 RowScore: TypeAlias = Callable[[Array, Array], Array]  # of folds of one row, from their targets and predictions
 
+AREAS = {"roc_auc": auc, "average_precision": average_precision}
+OF_ONE_CLASS = ("f1", "precision", "recall", "specificity", *AREAS)
+WITHOUT_PROBABILITIES = (None, "accuracy", "balanced_accuracy", "f1_macro", "f1_micro", "f1_weighted", *OF_ONE_CLASS)
 
-def make_scorer(scoring: Any, is_classifier: bool, is_weighted: bool) -> Scorer:
-    """The scorer that a search's `scoring`, or the command's --scoring, stands for."""
+
+def make_scorer(scoring: Any, is_classifier: bool, is_weighted: bool, positive: Any = None) -> Scorer:
+    """The scorer that a search's `scoring`, or the command's --scoring, stands for. `positive` is the label that a
+    score of one class is for."""
     if scoring is None or scoring == ("accuracy" if is_classifier else "r2"):
         return _own_score
+    if positive is not None and scoring in OF_ONE_CLASS:
+        return partial(_of_one_class, scoring, positive)
     if scoring == "neg_mean_squared_error":
         return _neg_mean_squared_error
     if is_classifier and scoring == "roc_auc":
         return _roc_auc
     if is_classifier and scoring == "balanced_accuracy":
         return _balanced_accuracy
-    return _GivenScorer(scoring, is_classifier, is_weighted)
+    return _GivenScorer(scoring, is_classifier, is_weighted, positive)
 
 
 class FoldScorer(NamedTuple):
@@ -55,7 +64,7 @@ def trial_changes(estimator: Any, scoring: Any) -> Candidate:
 
     Calibration costs five more fits, and changes no label.
     """
-    if hasattr(estimator, "probability") and scoring in (None, "accuracy"):
+    if hasattr(estimator, "probability") and scoring in WITHOUT_PROBABILITIES:
         return {"probability": False}
     return {}
 
@@ -64,9 +73,26 @@ def _own_score(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
     return float(model.score(X, y, weights))
 
 
+def _of_one_class(name: str, label: Any, model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+    if name not in AREAS:
+        return float(RATES[name](Counts.of(y == label, model.predict(X) == label, weights)))
+    labels = model._model_value().labels.tolist()
+    if label not in labels:
+        raise ValueError(f"A fold would train without the class {label!r}, so it cannot be scored. Add rows of it.")
+    place = labels.index(label)
+    values = model.decision_function(X)
+    scores = values[:, place] if values.ndim > 1 else values if place else -values
+    return AREAS[name](y == label, scores, weights)
+
+
 def _neg_mean_squared_error(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
-    errors = model.predict(X) - as_targets(y, len(y))
-    return -float(np.average(errors**2, weights=weights))
+    predicted = model.predict(X)
+    truth = y if y.ndim > 1 else as_targets(y, len(y))
+    if predicted.shape != truth.shape:
+        raise ValueError(
+            "scoring='neg_mean_squared_error' is not for several quantiles. Their own score is the default."
+        )
+    return -float(np.average((predicted - truth) ** 2, 0, weights).mean())
 
 
 def _roc_auc(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
@@ -89,10 +115,10 @@ def _balanced_accuracy(model: Any, X: Any, y: Array, weights: Floats | None) -> 
 class _GivenScorer:
     """The caller's function, or one of scikit-learn's scorers by name."""
 
-    def __init__(self, scoring: Any, is_classifier: bool, is_weighted: bool) -> None:
+    def __init__(self, scoring: Any, is_classifier: bool, is_weighted: bool, positive: Any) -> None:
         self.scoring = scoring
         self.is_classifier = is_classifier
-        self.function = _named_scorer(scoring) if isinstance(scoring, str) else scoring
+        self.function = _named_scorer(scoring, positive) if isinstance(scoring, str) else scoring
         self.lock = threading.Lock()  # the function need not be thread-safe
         self.gets_weights = is_weighted and _takes_weights(self.function)
         if is_weighted and not self.gets_weights:
@@ -113,11 +139,15 @@ class _GivenScorer:
         return float(value)
 
 
-def _named_scorer(name: str) -> Any:
+def _named_scorer(name: str, positive: Any) -> Any:
     try:
-        return import_module("sklearn.metrics").get_scorer(name)
+        scorer = import_module("sklearn.metrics").get_scorer(name)  # a copy
     except ImportError as error:
         raise ImportError(f"scoring={name!r} needs scikit-learn. Run: pip install scikit-learn") from error
+    is_of_one_class = scorer._kwargs.get("average", "binary") == "binary"
+    if positive is not None and is_of_one_class and "pos_label" in inspect.signature(scorer._score_func).parameters:
+        scorer._kwargs["pos_label"] = positive
+    return scorer
 
 
 def _takes_weights(scorer: Any) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._estimators import given
-from fastsvm._estimators.base import Estimator, single_model_of
+from fastsvm._estimators.base import Estimator, require_own_labels, single_model_of
 from fastsvm._estimators.protocol import defaults_of
 from fastsvm._model.model import Model
 from fastsvm._model.preprocessing import Preprocessing
@@ -18,7 +18,7 @@ from fastsvm._model.schema import Attributes, store_svm
 from fastsvm._runtime.arrays import is_sparse, to_csr, to_dense
 from fastsvm._runtime.errors import warn
 from fastsvm._runtime.optional import optional
-from fastsvm._sklearn import pipelines, private
+from fastsvm._sklearn import pipelines, private, wrappers
 
 HOMES = {  # the module of each estimator that both libraries have
     **dict.fromkeys((*private.LIBSVM_TYPES, "LinearSVC", "LinearSVR"), "sklearn.svm"),
@@ -53,6 +53,7 @@ def to_sklearn(model: Any) -> Any:
     ('sklearn.svm._classes', ['yes'])
     """
     value = single_model_of(model, "to_sklearn")
+    require_own_labels(value, "scikit-learn's SVM")
     ours = model._underlying()
     name = _namesake(ours, {name: getattr(fastsvm, name) for name in HOMES}, "to_sklearn")
     if value.classes is not None and len(value.classes) < 2:
@@ -78,15 +79,17 @@ def to_sklearn(model: Any) -> Any:
 def from_sklearn(model: Any) -> Any:
     """The same fitted model as fastsvm's estimator of that name, to predict sooner, save or export.
 
-    A Pipeline becomes one model, which encodes and scales its rows itself, and a search gives its best estimator. The
-    result shares no array with the original. If scikit-learn solved it, the status of its `report_` is `"unknown"`.
+    A Pipeline becomes one model, which encodes and scales its rows itself, and a search gives its best estimator. A
+    threshold or a sigmoid calibration around them is stored in the model. The result
+    shares no array with the original. If scikit-learn solved it, the status of its `report_` is `"unknown"`.
 
     Parameters
     ----------
     model : estimator, Pipeline or search
         Fitted. The estimator is any from `sklearn.svm`, or SGDClassifier, SGDRegressor or SGDOneClassSVM, or one of
         fastsvm's. Before it may come a `TableEncoder`, and then StandardScaler, MinMaxScaler, MaxAbsScaler and
-        RobustScaler. Any other step gets a TypeError that names it.
+        RobustScaler. Any other step gets a TypeError that names it. Around it may be FixedThresholdClassifier,
+        TunedThresholdClassifierCV, and CalibratedClassifierCV with `method="sigmoid"` and `ensemble=False`.
 
     Returns
     -------
@@ -102,10 +105,15 @@ def from_sklearn(model: Any) -> Any:
     ('fastsvm', ['yes'])
     """
     steps = list(pipelines.steps_of(model))
+    deciders = []
+    while steps and wrappers.is_decider(steps[-1][1]):
+        deciders.insert(0, steps.pop()[1])
     _, last = steps.pop() if steps else ("", model)
     ours = pipelines.own_copy(last) if isinstance(last, Estimator) else _from_estimator(last)
     if steps:
         pipelines.fold(steps, ours)
+    for decider in deciders:
+        wrappers.fold(decider, ours)
     return ours
 
 

@@ -16,6 +16,7 @@ from fastsvm._estimators.base import Estimator
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.scaling import Scaler, Scaling
 from fastsvm._model.schema import EXTRAS, store_extras
+from fastsvm._sklearn import wrappers
 
 SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
 
@@ -26,7 +27,7 @@ def as_one_model(model: Any) -> Any:
 
 
 def is_wrapper(model: Any) -> bool:
-    return _is_pipeline(model) or _is_search(model)
+    return _is_pipeline(model) or _is_search(model) or wrappers.is_frozen(model) or wrappers.is_decider(model)
 
 
 def _is_pipeline(model: Any) -> bool:
@@ -40,8 +41,16 @@ def _is_search(model: Any) -> bool:
 
 
 def steps_of(model: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """The model's steps, in order and with their names, taken out of any pipelines and searches."""
-    if _is_pipeline(model):
+    """The model's steps, in order and with their names, taken out of any pipelines and searches.
+
+    A wrapper that decides the labels comes after the steps that it wraps.
+    """
+    if wrappers.is_frozen(model):
+        yield from steps_of(model.estimator, name)
+    elif wrappers.is_decider(model):
+        yield from steps_of(wrappers.inside(model), name)
+        yield name, model
+    elif _is_pipeline(model):
         for inner_name, step in model.steps:
             if step is not None and not (isinstance(step, str) and step == "passthrough"):
                 yield from steps_of(step, inner_name)
@@ -76,7 +85,7 @@ def fold(steps: list[tuple[str, Any]], estimator: Estimator) -> None:
     attributes.pop("feature_names_in_", None)
     if not folded.table and hasattr(steps[0][1], "feature_names_in_"):
         attributes["feature_names_in_"] = steps[0][1].feature_names_in_.copy()
-    attributes[EXTRAS] = attributes.get(EXTRAS, {}) | deepcopy(store_extras(folded)[EXTRAS])
+    estimator._add_extras(deepcopy(store_extras(folded)[EXTRAS]))
 
 
 def _require_plain_features(own: Preprocessing, folded: Preprocessing) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeAlias
@@ -133,6 +134,16 @@ class Bar:
 
     def close(self) -> None:
         self.bar.close()
+
+
+@contextmanager
+def showing_share(title: str, is_verbose: bool) -> Iterator[Callable[[float], None]]:
+    """Gives a function that shows the share of some work that is done, on a bar if one is wanted."""
+    if not is_verbose:
+        yield lambda share: None
+        return
+    with closing(Bar(1, title)) as bar:
+        yield lambda share: bar.show(0, share, "")
 
 
 @cache

@@ -26,13 +26,14 @@ GAP = -2
 
 class Encoded(NamedTuple):
     X: Data
-    y: Array | None
+    y: Array | None  # with a column for each target, if there are several
     schema: Schema
-    target: str | None
+    target: str | None  # the name of the first
     left_out: list[str]  # the columns that were dropped
     kept: list[tuple[str, Sequence[str]]]  # the name and the cells of each that was asked for as it is
     gaps: Array  # which cells were filled, by row and by the schema's column. Unless it imputes, it has no columns
     has_header: bool
+    weights: Array | None = None  # of the rows
 
 
 class Targets(NamedTuple):
@@ -50,12 +51,12 @@ def apply(
     options = options._replace(impute=options.impute or schema.imputes)
     selection = Selection(first, options)
     parser = Parser(options, schema.decimal, is_training=False)
-    features, target = find_columns(selection, schema, parser)
-    encoder = Encoder(parser, selection, target)
+    features, places = find_columns(selection, schema, parser)
+    encoder = Encoder(parser, selection, places)
     cells: Cells | None = first
     while cells is not None:
         values = parser.read(cells, features)
-        y = None if target is None or targets is None else _known_target(parser, cells, target, targets)
+        y = _known_targets(parser, cells, places, targets) if places and targets else None
         following = next(chunks, None)
         yield encoder.encode(cells, features, values, schema, y, is_last=following is None)
         cells = following
@@ -65,21 +66,46 @@ def features_of(cells: Cells, schema: Schema, options: Options | None = None) ->
     return next(apply(iter([cells]), schema, options or Options())).X
 
 
-def find_columns(selection: Selection, schema: Schema, parser: Parser) -> tuple[Features, int | None]:
-    """The schema's columns, by name if both sides have names and else by position, and the target if it is there."""
+def origins_of(cells: Cells, schema: Schema) -> list[int]:
+    """The position in the source of each of the schema's columns."""
+    parser = Parser(Options(), schema.decimal, is_training=False)
+    features, _ = find_columns(Selection(cells, Options()), schema, parser)
+    return [cells.origins[k] for k, _ in features]
+
+
+def find_columns(selection: Selection, schema: Schema, parser: Parser) -> tuple[Features, list[int]]:
+    """The schema's columns, by name if both sides have names and else by position, and the targets if all are there."""
     cells = selection.cells
-    left_out = {*selection.dropped, selection.target}
+    left_out = {*selection.dropped, *selection.targets}
     if not (schema.has_header and cells.names):
         present = selection.used if cells.names else range(len(cells.columns))
-        places, target = match_positions(cells, [k for k in present if k not in left_out], selection.used, schema)
-        return list(zip(places, schema.columns, strict=True)), selection.target if target is None else target
+        places, targets = match_positions(cells, [k for k in present if k not in left_out], selection.used, schema)
+        return list(zip(places, schema.columns, strict=True)), targets or selection.targets
     found = match_names(cells, set(selection.dropped), schema)
     absent = [repr(column.name) for column in schema.columns if column.name not in found]
     if absent:
         lacks = f"lacks the column{'s' * (len(absent) > 1)} {listed(absent)}, which the model was trained on"
         parser.faults.add(-1, f"{cells.source} {lacks} (it has {listed([*map(repr, cells.names)])})")
     features = [(found[column.name], column) for column in schema.columns if column.name in found]
-    return features, found.get(schema.target) if selection.target is None else selection.target
+    has_targets = all(name in found for name in schema.target_names)
+    targets = [found[name] for name in schema.target_names] if has_targets else []
+    return features, selection.targets or targets
+
+
+def _known_targets(parser: Parser, cells: Cells, places: list[int], targets: Targets) -> Array | None:
+    """The target's column, or a matrix of numbers if there are several. With a gap in any, they count as absent."""
+    if len(places) == 1:
+        return _known_target(parser, cells, places[0], targets)
+    if not all(all(parser.texts(cells, k, [])) for k in places):
+        return None
+    return np.column_stack([read_numbers(parser, cells, k) for k in places])
+
+
+def read_numbers(parser: Parser, cells: Cells, k: int) -> Array:
+    """A column that is no feature, and must be numbers without gaps."""
+    column = cells.columns[k]
+    unit = "" if isinstance(column, np.ndarray) else numbers.commonest_unit(column)
+    return parser.numeric_target(cells, k, unit).astype(np.float64)
 
 
 def _known_target(parser: Parser, cells: Cells, k: int, targets: Targets) -> Array | None:
@@ -104,10 +130,10 @@ def _known_target(parser: Parser, cells: Cells, k: int, targets: Targets) -> Arr
 class Encoder:
     """Turns parsed values into features, chunk after chunk."""
 
-    def __init__(self, parser: Parser, selection: Selection, target: int | None) -> None:
+    def __init__(self, parser: Parser, selection: Selection, targets: list[int]) -> None:
         self.parser = parser
         self.selection = selection
-        self.target = target
+        self.targets = targets
         self.matched: set[int] = set()  # the text columns in which a category has been met
         self.unseen: Counter[int] = Counter()  # the cells of each that are no category
 
@@ -139,7 +165,7 @@ class Encoder:
             _matrix(schema, rows, zip(filled, gaps, strict=True)),
             y,
             schema,
-            None if self.target is None else cells.name(self.target),
+            cells.name(self.targets[0]) if self.targets else None,
             [cells.name(k) for k in self.selection.dropped],
             [(cells.name(k), cells.as_written(k)) for k in self.selection.kept],
             np.column_stack(gaps) if imputes else np.zeros((rows, 0), bool),

@@ -11,7 +11,7 @@ from fastsvm._validation.names import column_labels, is_frame, is_records
 
 
 def features_from(X: Any, schema: Schema) -> Any:
-    if not _is_raw(X, schema):
+    if not is_raw(X, schema):
         return _unnamed(X)
     from fastsvm._tables.apply import features_of
     from fastsvm._tables.read_frames import read_any
@@ -20,7 +20,7 @@ def features_from(X: Any, schema: Schema) -> Any:
 
 
 def relearn_features(X: Any, schema: Schema) -> tuple[Any, Schema]:
-    if not _is_raw(X, schema):
+    if not is_raw(X, schema):
         return _unnamed(X), schema
     from fastsvm._tables.learn import relearn
     from fastsvm._tables.read_frames import read_any
@@ -29,11 +29,22 @@ def relearn_features(X: Any, schema: Schema) -> tuple[Any, Schema]:
     return table.X, table.schema
 
 
+def places_of_columns(X: Any, schema: Schema) -> tuple[list[int], int]:
+    """Where each of the schema's columns is among X's own, and how many those are. Features count as the schema's."""
+    if not is_raw(X, schema):
+        return list(range(len(schema.columns))), len(schema.columns)
+    from fastsvm._tables.apply import origins_of
+    from fastsvm._tables.read_frames import read_any
+
+    cells = read_any(X, schema, skips_others=True)
+    return origins_of(cells, schema), cells.origins[-1] + 1
+
+
 def _unnamed(X: Any) -> Any:
     return as_floats(X, "X") if is_frame(X) else X
 
 
-def _is_raw(X: Any, schema: Schema) -> bool:
+def is_raw(X: Any, schema: Schema) -> bool:
     """Is X a table that still needs encoding? A frame with other names than the features' own always is."""
     if is_records(X):
         return True

@@ -9,7 +9,7 @@ import numpy as np
 from fastsvm._model.table import Column, Schema
 from fastsvm._runtime.arrays import Array
 from fastsvm._tables import dates, numbers
-from fastsvm._tables.apply import Encoded, Encoder, find_columns
+from fastsvm._tables.apply import Encoded, Encoder, find_columns, read_numbers
 from fastsvm._tables.cells import Cells, Nested, Text
 from fastsvm._tables.faults import Faults, Voice, for_column
 from fastsvm._tables.matching import plain
@@ -31,23 +31,31 @@ def learn(chunks: Iterator[Cells], options: Options) -> Iterator[Encoded]:
     selection = Selection(first, options)
     declared = set(selection.places_of(options.categorical))
     parser = Parser(options, None, is_training=True)
-    target, positions = _roles(selection, options.has_target)
+    places, positions = _roles(selection, options.has_target)
     described = ((k, _describe(parser, first, k, k in declared)) for k in positions)
     features = [(k, column) for k, column in described if column]
-    target_column = None if target is None else _describe_target(parser, first, target, target in declared)
-    name = "" if target is None else first.name(target)
-    schema = Schema([], bool(first.names), name, positions, selection.used[-1] + 1, target, options.impute)
+    targets = [(k, _describe_target(parser, first, k, k in declared)) for k in places]
+    schema = _layout(selection, positions, places)._replace(imputes=options.impute)
     census = Census(parser, features)
-    encoder = Encoder(parser, selection, target)
-    targets = [] if target is None or target_column is None else [(target, target_column)]
+    encoder = Encoder(parser, selection, places)
     for cells in chain([first], chunks):
         parser.settle_mark(cells, [(k, column) for k, column in features + targets if column.kind == "number"])
         values = parser.read(cells, features)
-        y = _read_target(parser, cells, *targets[0]) if targets else None
+        y = _read_targets(parser, cells, targets)
+        weights = None if selection.weights is None else _read_weights(parser, cells, selection.weights)
         counted = census.add(cells, values)
         mark = parser.mark if parser.needs_mark or options.decimal else None
         schema = schema._replace(columns=[column for _, column in counted], decimal=mark)
-        yield encoder.encode(cells, counted, values, schema, y)
+        yield encoder.encode(cells, counted, values, schema, y)._replace(weights=weights)
+
+
+def _layout(selection: Selection, positions: list[int], targets: list[int]) -> Schema:
+    """A schema that says where things are, and has no columns yet."""
+    cells = selection.cells
+    named = [(cells.name(k), k) for k in targets]
+    name, position = named[0] if named else ("", None)
+    width = selection.used[-1] + 1
+    return Schema([], bool(cells.names), name, positions, width, position, more_targets=tuple(named[1:]))
 
 
 def relearn(cells: Cells, schema: Schema) -> Encoded:
@@ -59,22 +67,22 @@ def relearn(cells: Cells, schema: Schema) -> Encoded:
     values = parser.read(cells, features)
     counted = Census(parser, features).add(cells, values)
     schema = schema._replace(columns=[column for _, column in counted])
-    return Encoder(parser, selection, None).encode(cells, counted, values, schema, None)
+    return Encoder(parser, selection, []).encode(cells, counted, values, schema, None)
 
 
-def _roles(selection: Selection, has_target: bool) -> tuple[int | None, list[int]]:
-    """The target, which by default is the last column, and the features."""
+def _roles(selection: Selection, has_target: bool) -> tuple[list[int], list[int]]:
+    """The targets, which by default are the last column, and the features."""
     cells = selection.cells
-    dropped = set(selection.dropped)
-    free = [k for k in selection.used if k not in dropped]
-    target = selection.target
-    if target is None and has_target and free:
-        target = selection.only([k for k in free if cells.origins[k] == cells.origins[free[-1]]])
-    positions = [k for k in free if k != target]
+    taken = {*selection.dropped, selection.weights}
+    free = [k for k in selection.used if k not in taken]
+    targets = selection.targets
+    if not targets and has_target and free:
+        targets = [selection.only([k for k in free if cells.origins[k] == cells.origins[free[-1]]])]
+    positions = [k for k in free if k not in targets]
     if not positions:
         hint = " Is its delimiter unusual?" if cells.unit == "line" else ""
         raise ValueError(f"{cells.source} has no column left for features.{hint}")
-    return target, positions
+    return targets, positions
 
 
 def _describe(parser: Parser, cells: Cells, k: int, is_declared: bool) -> Column | None:
@@ -168,6 +176,20 @@ def _describe_target(parser: Parser, cells: Cells, k: int, is_declared: bool) ->
     if is_declared:
         return Column("", "text", categories=REAL_CODES)
     return _numeric_column("", column) if _is_numeric(column) else Column("", "text")
+
+
+def _read_targets(parser: Parser, cells: Cells, targets: Features) -> Array | None:
+    """One target may be of any kind. Several must be numbers."""
+    if len(targets) > 1:
+        return np.column_stack([read_numbers(parser, cells, k) for k, _ in targets])
+    return _read_target(parser, cells, *targets[0]) if targets else None
+
+
+def _read_weights(parser: Parser, cells: Cells, k: int) -> Array:
+    weights = read_numbers(parser, cells, k)
+    if (weights < 0).any():
+        parser.faults.at(cells, int((weights < 0).argmax()), k, "a row's weight cannot be negative")
+    return weights
 
 
 def _read_target(parser: Parser, cells: Cells, k: int, column: Column) -> Array:

@@ -45,7 +45,7 @@ def locate(cells: Cells, used: list[int], column: str | int) -> list[int]:
     if 0 < abs(position) <= count:
         wanted = position - 1 if position > 0 else count + position
         return [k for k, origin in enumerate(cells.origins) if origin == wanted]
-    alike = [k for k, name in enumerate(names) if word in map(plain, _spellings(name))]
+    alike = [k for k, name in enumerate(names) if word in map(plain, spellings_of(name))]
     if isinstance(column, str) and len({cells.origins[k] for k in alike}) == 1:
         return alike
     if "," in word.strip(", "):
@@ -55,7 +55,7 @@ def locate(cells: Cells, used: list[int], column: str | int) -> list[int]:
     raise ValueError(f"{cells.source} has no column {column!r}. {known}; positions run from 1 to {count}.")
 
 
-def _spellings(name: str) -> tuple[str, ...]:
+def spellings_of(name: str) -> tuple[str, ...]:
     """The ways to give a name: as it is, as a message escapes it, and as the list that it is a part of."""
     return name, repr(name)[1:-1], re.sub(r"\[\d+/\d+\]$", "", name)
 
@@ -65,7 +65,7 @@ def match_names(cells: Cells, left_out: set[int], schema: Schema) -> dict[str, i
     names = {cells.name(k): k for k in range(len(cells.columns)) if k not in left_out}
     # Some stored models have the names of a version 3 .npy file as Latin-1.
     garbled = {name.encode(errors="replace").decode("latin-1"): k for name, k in names.items()}
-    wanted = {*(column.name for column in schema.columns), schema.target} - {""}
+    wanted = {*(column.name for column in schema.columns), *schema.target_names}
     return garbled | names | _respellings(names, wanted)
 
 
@@ -78,18 +78,18 @@ def _respellings(found: dict[str, int], wanted: set[str]) -> dict[str, int]:
     return {absent: found[spare] for absent, spare in pairs if absent not in found and spare in found}
 
 
-def match_positions(cells: Cells, free: list[int], used: list[int], schema: Schema) -> tuple[list[int], int | None]:
-    """The features and any target. The layout is the training table's, that less its target, or the features alone."""
+def match_positions(cells: Cells, free: list[int], used: list[int], schema: Schema) -> tuple[list[int], list[int]]:
+    """The features and any targets. The layout is the training table's, that less its targets, or the features."""
     positions = schema.positions
-    target = schema.target_position
+    targets = schema.target_positions
     while len(free) > schema.width and free[-1] not in used:
         free = free[:-1]
     if len(free) == len(positions):
-        return free, None
+        return free, []
     if len(free) == schema.width:
-        return [free[k] for k in positions], None if target is None else free[target]
-    if len(free) == schema.width - 1 and target is not None:
-        return [free[k - (k > target)] for k in positions], None
+        return [free[k] for k in positions], [free[k] for k in targets]
+    if len(free) == schema.width - len(targets):
+        return [free[k - sum(target < k for target in targets)] for k in positions], []
     raise ValueError(
         f"{cells.source} has {len(free)} columns, but the model needs {len(positions)}, and perhaps a target."
     )

@@ -13,6 +13,8 @@ class Options(NamedTuple):
     """The user's choices of how to read a table. `read_table` describes them."""
 
     target: str | int | None = None
+    targets: Sequence[str | int] = ()  # in place of `target`, where there may be several
+    sample_weight: str | int | None = None  # the column of the rows' weights, in training
     has_target: bool = True
     impute: bool = False
     drop: Sequence[str | int] = ()
@@ -37,7 +39,16 @@ class Selection:
         self.used = [k for k in range(len(cells.columns)) if not is_padding(cells, k)]
         self.dropped = sorted(self.places_of(options.drop))
         self.kept = self.places_of(options.keep)
-        self.target = None if options.target is None else self.only(self.places_of([options.target]))
+        self.targets = self.places_of(options.targets)
+        if options.target is not None:
+            self.targets = [self.only(self.places_of([options.target]))]
+        self.weights = None if options.sample_weight is None else self._place_of_weights(options.sample_weight)
+
+    def _place_of_weights(self, column: str | int) -> int:
+        first, *others = self.places_of([column])
+        if others or first in self.targets:
+            raise ValueError(f"{self.cells.place(0, first)}: the rows' weights must be one column, and no target.")
+        return first
 
     def places_of(self, columns: Sequence[str | int]) -> list[int]:
         return list(dict.fromkeys(k for column in columns for k in locate(self.cells, self.used, column)))

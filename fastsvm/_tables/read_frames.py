@@ -10,7 +10,7 @@ import numpy as np
 from fastsvm._model.table import Schema
 from fastsvm._runtime.arrays import Array, is_sparse
 from fastsvm._tables.cells import Cells, Field, Nested, from_array, from_fields, from_values
-from fastsvm._tables.matching import plain
+from fastsvm._tables.matching import plain, spellings_of
 from fastsvm._validation.names import is_frame, is_records
 
 NameTest: TypeAlias = Callable[[str], bool]
@@ -42,8 +42,8 @@ def read_any(X: Any, schema: Schema | None = None, drop: Collection[Any] = (), s
 
 
 def _name_test(names: Collection[str]) -> NameTest:
-    """Could a name stand for one of these?"""
-    spellings = set(map(plain, names))
+    """Could a name stand for one of these, or for a column of lists that some of them are parts of?"""
+    spellings = {plain(spelling) for name in names for spelling in spellings_of(name)}
     return lambda name: plain(name) in spellings or not name.isascii()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._core.text import format_number
-from fastsvm._estimators.base import single_model_of
+from fastsvm._estimators.base import require_own_labels, single_model_of
 from fastsvm._estimators.given import hyperplanes
 from fastsvm._files import PathLike, replacing
 from fastsvm._model.model import Model
@@ -180,6 +180,7 @@ def write_liblinear_model(model: Any, path: PathLike) -> None:
     'solver_type L2R_L2LOSS_SVC'
     """
     fitted = single_model_of(model, "write_liblinear_model")
+    require_own_labels(fitted, "LIBLINEAR's model format")
     lost = why_not_liblinear(fitted.kind, fitted.classes, fitted.preprocessing)
     if lost:
         raise ValueError(f"LIBLINEAR's model format cannot hold {lost}. Use a .fsvm file, or LIBSVM's for a kernel.")

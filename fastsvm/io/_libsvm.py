@@ -8,7 +8,7 @@ import numpy as np
 
 import fastsvm
 from fastsvm._core.text import format_number
-from fastsvm._estimators.base import single_model_of
+from fastsvm._estimators.base import require_own_labels, single_model_of
 from fastsvm._estimators.given import single_class
 from fastsvm._files import PathLike, replacing
 from fastsvm._kernels import make_kernel
@@ -60,6 +60,7 @@ def write_libsvm_model(model: Any, path: PathLike) -> None:
     ['svm_type c_svc', 'kernel_type rbf']
     """
     fitted = single_model_of(model, "write_libsvm_model")
+    require_own_labels(fitted, "LIBSVM's model format")
     function = _writable_function(fitted)
     header, coefficients, order = _describe(fitted, function)
     heads = [" ".join(map(format_number, row)) for row in coefficients.T.tolist()]

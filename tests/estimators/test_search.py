@@ -315,3 +315,29 @@ def test_tune(run, flags, figure):
 def test_tune_refuses(run, flags, message):
     dump_svmlight_file(X, y, "data", zero_based=False)
     assert message in run(f"tune {flags}" + " data" * ("data" not in flags), fails=True).err
+
+
+@pytest.mark.parametrize("kind", [SVCCV, SVRCV])
+def test_a_list_of_kernels_gives_each_its_own_search(kind, tmp_path):
+    X, y = blobs(90, 4, spread=3.0)
+    options = {"Cs": 2, "gammas": 2, "cv": 3, "tol": 1e-7}
+    kernels = ["rbf", "laplacian", "linear"]
+    search = kind(kernel=kernels, **options).fit(X, y)
+    apart = {kernel: kind(kernel=kernel, **options).fit(X, y).cv_results_ for kernel in kernels}
+    results = search.cv_results_
+    assert results["params"] == [each | {"kernel": name} for name, own in apart.items() for each in own["params"]]
+    scores = np.concatenate([own["mean_test_score"] for own in apart.values()])
+    np.testing.assert_allclose(results["mean_test_score"], scores, atol=1e-6)
+    np.testing.assert_array_equal(np.isnan(results["param_gamma"]), results["param_kernel"] == "linear")
+    assert search.best_estimator_.kernel == search.best_params_["kernel"]
+    fastsvm.save(search, tmp_path / "m.fsvm")
+    np.testing.assert_array_equal(fastsvm.load(tmp_path / "m.fsvm").predict(X), search.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("kernels", "message"),
+    [([], "a list of the named"), (["rbf", "precomputed"], "a list of the named"), (["rbf", "chi2"], "negative")],
+)
+def test_a_list_of_kernels_that_cannot_be_searched(kernels, message):
+    with pytest.raises(ValueError, match=message):
+        SVCCV(kernel=kernels).fit(*blobs(60, 4))

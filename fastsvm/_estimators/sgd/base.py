@@ -12,6 +12,7 @@ from fastsvm._core.sgd import Loss, Schedule
 from fastsvm._estimators.chunks import ChunkedModel
 from fastsvm._model.calibration import LossLink
 from fastsvm._model.report import Report
+from fastsvm._model.schema import CLASS_SIGMOIDS, EXTRAS
 from fastsvm._runtime.arrays import Array, Floats, ones
 from fastsvm._runtime.errors import InvalidParameterError, warn
 from fastsvm._solve.settings import Settings
@@ -111,11 +112,12 @@ class StochasticModel(ChunkedModel):
         }
 
     def _why_no_probabilities(self) -> str | None:
-        is_able = self.loss in ("log_loss", "modified_huber")
+        is_able = self.loss in ("log_loss", "modified_huber") or CLASS_SIGMOIDS in vars(self).get(EXTRAS, ())
         return None if is_able else f"probability estimates are not available for loss={self.loss!r}"
 
     def _model_calibration(self) -> Any:
-        return super()._model_calibration() if self._why_no_probabilities() else LossLink(self.loss)
+        stored = super()._model_calibration()
+        return stored if stored or self._why_no_probabilities() else LossLink(self.loss)
 
 
 def one_vs_rest_problem(

@@ -12,7 +12,7 @@ from fastsvm._estimators.roles import Regressor, score_weights
 from fastsvm._estimators.svm.base import KernelSVM, Training
 from fastsvm._files import PathLike
 from fastsvm._kernels.given import KernelFunction
-from fastsvm._metrics.regression import share_saved
+from fastsvm._metrics.regression import pinball_losses, share_saved
 from fastsvm._runtime.arrays import Floats, weighted_quantiles
 from fastsvm._solve import dual
 from fastsvm._solve.settings import Callback
@@ -103,8 +103,8 @@ class QuantileSVR(Regressor, KernelSVM):
         weights = score_weights(sample_weight, len(predicted))
         shares = np.atleast_1d(self.quantile_)
         constants = weighted_quantiles(truth, weights, shares)
-        errors = (truth[:, None] - each for each in (predicted.reshape(len(truth), -1), constants))
-        ours, trivial = (np.average(np.maximum(shares * e, (shares - 1) * e), 0, weights) for e in errors)
+        ours = np.average(pinball_losses(truth, predicted, shares), 0, weights)
+        trivial = np.average(pinball_losses(truth, constants[None], shares), 0, weights)
         return share_saved(ours, np.fmax(trivial, 0)) if len(truth) > 1 else math.nan  # weights may be negative
 
     def _pose(

@@ -12,6 +12,7 @@ cdef struct Games:
     const double* present  # (blocks, features, TOGETHER): each feature's factor for the row that is explained
     const double* absent  # (blocks, references, features, TOGETHER): the same for the background's rows
     const unsigned char* differs  # (references, features)
+    const double* shares  # (references,): each one's weight
     const double* nodes  # (2, count): Gauss-Legendre's on [0, 1], and their weights
     double* out  # as `present`
     double* scratch  # (threads, features + 1, TOGETHER + 1)
@@ -20,21 +21,21 @@ cdef struct Games:
 
 
 def shapley_sums(const double[:, :, ::1] present, const double[:, :, :, ::1] absent,
-                 const unsigned char[:, ::1] differs, const double[:, ::1] nodes, Team team):
-    """For each support vector and feature: its Shapley value, summed over the background's rows."""
+                 const unsigned char[:, ::1] differs, const double[::1] shares, const double[:, ::1] nodes, Team team):
+    """For each support vector and feature: its Shapley value, summed over the background's rows with their shares."""
     cdef Py_ssize_t blocks = present.shape[0]
     cdef Py_ssize_t features = present.shape[1]
     cdef Py_ssize_t references = differs.shape[0]
     absent_shape = absent.shape[0], absent.shape[1], absent.shape[2], absent.shape[3]
     cdef bint are_blocks = present.shape[2] == TOGETHER and absent_shape == (blocks, references, features, TOGETHER)
-    if not are_blocks or differs.shape[1] != features or nodes.shape[0] != 2:
+    if not are_blocks or differs.shape[1] != features or shares.shape[0] != references or nodes.shape[0] != 2:
         raise ValueError("The factors have the wrong shapes.")
 
     sums = np.zeros((blocks, features, TOGETHER))
     cdef double[:, :, ::1] out = sums
     cdef double[:, :, ::1] scratch = np.empty((team.size, features + 1, TOGETHER + 1))
-    cdef Games games = Games(&present[0, 0, 0], &absent[0, 0, 0, 0], &differs[0, 0], &nodes[0, 0], &out[0, 0, 0],
-                             &scratch[0, 0, 0], references, features, nodes.shape[1], NULL)
+    cdef Games games = Games(&present[0, 0, 0], &absent[0, 0, 0, 0], &differs[0, 0], &shares[0], &nodes[0, 0],
+                             &out[0, 0, 0], &scratch[0, 0, 0], references, features, nodes.shape[1], NULL)
     cdef double nanoseconds_each = <double>TOGETHER * references * features * nodes.shape[1]
     if nanoseconds_each > LONG_ITEM_NANOSECONDS:
         games.team = <void*>team
@@ -53,6 +54,7 @@ cdef void play_block(void* context, Py_ssize_t block, Py_ssize_t member) noexcep
     cdef const double* b
     cdef const unsigned char* differs
     cdef double[TOGETHER] common
+    cdef double weight
     cdef Py_ssize_t reference, node, count
     for reference in range(games.references):
         b = games.absent + (block * games.references + reference) * size
@@ -62,8 +64,8 @@ cdef void play_block(void* context, Py_ssize_t block, Py_ssize_t member) noexcep
         for node in range(games.count):
             if games.team != NULL and (<Team>games.team).must_abandon(member):
                 return
-            add_node(a, b, players, count, games.nodes[node], games.nodes[games.count + node], common, before,
-                     games.out + block * size)
+            weight = games.shares[reference] * games.nodes[games.count + node]
+            add_node(a, b, players, count, games.nodes[node], weight, common, before, games.out + block * size)
 
 
 cdef inline Py_ssize_t list_players(const unsigned char* differs, Py_ssize_t features,
