@@ -26,6 +26,7 @@ MOST_TEST_ROWS = 20_000
 LEAST_MEAN_GAIN = -0.003  # over boosting
 LEAST_GAIN = -0.015
 MOST_TIMES = 3  # the narrow search's
+LEAST_LIMIT = 30  # seconds. The narrow search is stopped then, if it has taken longer than the wide one
 NARROW = ("-t", "rbf", "--scale")
 
 
@@ -35,14 +36,19 @@ class Tuned(NamedTuple):
     best: dict[str, Any]
 
 
-def command(*words: Any) -> Any:
-    ran = subprocess.run([sys.executable, "-m", "fastsvm", *words, "--json"], capture_output=True, check=True)
-    return json.loads(ran.stdout)
+def command(*words: Any, limit: float | None = None) -> Any:
+    words = (sys.executable, "-m", "fastsvm", *words, "--json")
+    return json.loads(subprocess.run(words, capture_output=True, check=True, timeout=limit).stdout)
 
 
-def tuned(folder: Path, is_regression: bool, *flags: str) -> Tuned:
+def tuned(folder: Path, is_regression: bool, *flags: str, limit: float | None = None) -> Tuned:
+    """Its score is NaN if it passes the limit."""
+    files = folder / "train.csv", folder / "m.fsvm"
     began = time.perf_counter()
-    found = command("tune", "-s", "3" if is_regression else "0", *flags, folder / "train.csv", folder / "m.fsvm")
+    try:
+        found = command("tune", "-s", "3" if is_regression else "0", *flags, *files, limit=limit)
+    except subprocess.TimeoutExpired:
+        return Tuned(np.nan, time.perf_counter() - began, {})
     seconds = time.perf_counter() - began
     figures = command("evaluate", folder / "test.csv", folder / "m.fsvm")
     return Tuned(figures["r2" if is_regression else "auc"], seconds, found["best_params"])
@@ -68,11 +74,16 @@ def race(name: str) -> tuple[float, float]:
         table[:rows].to_csv(folder / "train.csv", index=False)
         table[rows:].to_csv(folder / "test.csv", index=False)
         wide = tuned(folder, is_regression)
-        narrow = tuned(folder, is_regression, *NARROW)
+        narrow = tuned(folder, is_regression, *NARROW, limit=max(LEAST_LIMIT, wide.seconds))
     peer = boosted(table, rows, is_regression)
     choice = ", ".join(value for value in wide.best.values() if isinstance(value, str) and value != "equal")
-    scores = [f"{peer:.4f}", f"{wide.score:.4f}", f"{wide.score - peer:+.4f}", f"{narrow.score:.4f}"]
-    times = [f"{wide.seconds:.3g}", f"{narrow.seconds:.3g}"]
+    scores = [
+        f"{peer:.4f}",
+        f"{wide.score:.4f}",
+        f"{wide.score - peer:+.4f}",
+        f"{narrow.score:.4f}" if narrow.best else "",
+    ]
+    times = [f"{wide.seconds:.3g}", f"{'' if narrow.best else '>'}{narrow.seconds:.3g}"]
     print_row([name, f"{rows:,}", "R2" if is_regression else "AUC", *scores, *times, choice])
     return wide.score - peer, wide.seconds / narrow.seconds
 
@@ -84,9 +95,8 @@ def main() -> int:
     print_heading("table", "rows", "score", "boosting", "tune", "gain", "narrow", "tune s", "narrow s", "chosen")
     gains, ratios = np.array([race(name) for name in names]).T
     print(f"\ngain over boosting: {gains.mean():+.4f} on average, least {gains.min():+.4f}")
-    print(
-        f"\ntime: {np.exp(np.log(ratios).mean()):.2f}x the narrow search's (geometric mean), most {ratios.max():.2f}x"
-    )
+    mean_ratio = np.exp(np.log(ratios).mean())
+    print(f"\ntime: at most {mean_ratio:.2f}x the narrow search's (geometric mean), and at worst {ratios.max():.2f}x")
     return int(gains.mean() < LEAST_MEAN_GAIN or gains.min() < LEAST_GAIN or ratios.max() > MOST_TIMES)
 
 

@@ -13,7 +13,7 @@ from fastsvm._search.grid import Grid, Ranges
 from fastsvm._search.ranges import default_ranges
 from fastsvm._selection.engine import Route
 
-COARSE_COUNTS = {"C": 3, "gamma": 3, "epsilon": 1}
+COARSE_COUNTS = {"C": 3, "gamma": 4, "epsilon": 1}
 
 
 def grid_and_route(family: Family, is_wide: bool) -> tuple[Grid, Route]:
@@ -42,6 +42,6 @@ def _likeliest(ranges: Ranges) -> Ranges:
     least_c = ranges["C"][0] * math.sqrt(10)
     narrowed = ranges | {"C": (least_c, 100 * least_c)}
     if "gamma" in ranges:
-        least_gamma = ranges["gamma"][0]
-        narrowed["gamma"] = (least_gamma, 16 * least_gamma)
+        least_gamma, most_gamma = ranges["gamma"]
+        narrowed["gamma"] = (least_gamma, min(64 * least_gamma, most_gamma))
     return narrowed

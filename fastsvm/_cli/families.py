@@ -4,10 +4,14 @@ from argparse import Namespace
 from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastsvm._cli.arguments import C_SVC, KERNELS
 from fastsvm._cli.destination import Destination, destination
 from fastsvm._cli.models import Outline, choose, scalers_of, with_flags
 from fastsvm._cli.training_set import TrainingSet
+from fastsvm._model.scaling import Summary
+from fastsvm._runtime.arrays import Data
 from fastsvm._selection.engine import Candidate
 
 KERNELS_BY_SOLVER = {
@@ -17,7 +21,8 @@ KERNELS_BY_SOLVER = {
 }
 SCALINGS = {"standardize": {"standardize": True}, "scale": {"scale": True}, "none": {}}
 WEIGHTS = {"equal": [], "balanced": ["balanced"]}
-EVEN = 1.2  # the commonest class's rows, over the rarest one's
+EVEN = 0.2  # how far the classes' counts are from their mean, on average, as a share of it
+LIKE = 5  # the largest standard deviation, over the median one
 Choices = dict[str, dict[str, Any]]  # the flags that each choice on one axis stands for
 
 
@@ -61,7 +66,18 @@ def families_of(data: TrainingSet) -> list[Family]:
     lacks_given_kernel = len({family.marks.get("kernel") for family in families}) < len(options.kernels or [None])
     if lacks_given_kernel:
         raise refusals[-1]
-    return families
+    if "scaling" not in axes or options.grid:  # listed values may be meant for any scaling
+        return families
+    spare = "scale" if _has_like_spreads(data.rows.X) else "none"
+    return [family for family in families if family.marks["scaling"] != spare] or families
+
+
+def _has_like_spreads(X: Data) -> bool:
+    """Might the features share a unit, as pixels do? Scaling by range then changes little. Otherwise the widest
+    would swamp the rest, if left unscaled."""
+    deviations = Summary.of(X).deviation
+    varying = deviations[deviations > 0]
+    return not len(varying) or bool(varying.max() <= LIKE * np.median(varying))
 
 
 def _kernels(options: Namespace, is_wide: bool) -> Choices:
@@ -85,5 +101,5 @@ def _weights(options: Namespace, outline: Outline) -> Choices:
     if options.weight or options.type != C_SVC:
         return {}
     counts = outline.counts
-    is_skewed = outline.has_sets or counts.max() > EVEN * counts.min()
+    is_skewed = outline.has_sets or np.abs(counts / counts.mean() - 1).mean() > EVEN
     return {name: {"weight": weight} for name, weight in WEIGHTS.items()} if is_skewed else {}

@@ -79,7 +79,7 @@ def _take_lists(options: Namespace) -> None:
     """Move the lists aside, so that the options are as `train` has them."""
     add_implied_flags(options)
     if options.type not in (C_SVC, EPSILON_SVR, QUANTILE):
-        raise ValueError("tune searches over C, so it needs -s 0, -s 3 or --quantile.")
+        raise ValueError("tune searches over C, so it needs -s 0 or -s 3, or else --quantile.")
     if options.no_scaling and (options.scale or options.standardize):
         raise ValueError("--no-scaling does not go with --scale or --standardize. Choose one.")
     options.grid = {name: getattr(options, flag) for name, flag in AXES.items() if getattr(options, flag)}
@@ -116,7 +116,7 @@ def _tighten_tolerance(data: TrainingSet) -> bool:
     options = data.options
     if options.type != EPSILON_SVR or options.solver != "kernel":
         return False
-    tol = make_model(options, data.outline).tol
+    tol: float = make_model(options, data.outline).tol
     needed = tolerance_for(tol, data.rows.y)
     if needed < tol / 10:
         options.tolerance = float(f"{needed:.3g}")
@@ -160,7 +160,10 @@ def _table(results: dict[str, Any], scoring: str | None, is_wide: bool) -> list[
     columns["spread"] = results["std_test_score"]
     if "n_resources" in results:
         columns["rows"] = results["n_resources"]
-    rows = [list(columns), *([_cell(column[place]) for column in columns.values()] for place in order)]
+    rows = [list(columns)]
+    for place in order:
+        candidate = results["params"][place]
+        rows.append(["" if name in AXES and name not in candidate else _cell(columns[name][place]) for name in columns])
     lines = ["".join(f"{cell:>13}" for cell in row) for row in rows]
     if is_wide:
         measure = f", by {scoring}" if scoring else ""

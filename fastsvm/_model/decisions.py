@@ -77,7 +77,7 @@ def _least_level(is_reached: Callable[[Floats], Array]) -> float:
         if np.nextafter(low, high) == high:
             break
         points = np.linspace(low, high, POINTS)
-        first = max(1, is_reached(points).argmax())
+        first = max(1, int(is_reached(points).argmax()))
         low, high = points[first - 1 : first + 1]
     return float(high)
 

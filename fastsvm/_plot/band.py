@@ -36,7 +36,7 @@ def draw_by_rank(ax: Any, rows: Banded, target: str, note: str, corner: str = ""
     """Draw each row's band and target, with the rows in the order of their bands' middles."""
     order = np.argsort(rows.predicted.mean(axis=1), kind="stable")
     rows = rows._replace(truth=rows.truth[order], predicted=rows.predicted[order])
-    positions = np.arange(len(order))
+    positions = np.arange(len(order), dtype=np.float64)
     if len(rows.quantiles) > 1:
         edges = rows.predicted.min(axis=1), rows.predicted.max(axis=1)
         band = ax.fill_between(positions, *edges, step="mid", color="C1", alpha=0.35, linewidth=0)

@@ -24,7 +24,7 @@ def draw(figure: Any, judged: Classified | Regressed | Banded | Several) -> None
     if isinstance(judged, Classified):
         _draw_classified(figure, judged)
     elif isinstance(judged, Banded):
-        _draw_band(*_panels(figure, 1, 2), judged)
+        _draw_band(figure, judged)
     else:
         is_single = isinstance(judged, Regressed)
         targets = {"": judged} if isinstance(judged, Regressed) else dict(zip(judged.names, judged.each, strict=True))
@@ -140,7 +140,8 @@ def _draw_reliability(ax: Any, judged: Classified, chances: Floats, drawn: list[
     style.finish(ax, "predicted probability", "share that is of the class", entries, [f"Reliability{whose}"], "best")
 
 
-def _draw_band(left: Any, right: Any, judged: Banded) -> None:
+def _draw_band(figure: Any, judged: Banded) -> None:
+    left, right = _panels(figure, 1, 2)
     rows = len(judged.truth)
     is_shown = scatter(rows) < MOST_DOTS / rows
     sample = judged._replace(truth=judged.truth[is_shown], predicted=judged.predicted[is_shown])

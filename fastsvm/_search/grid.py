@@ -61,7 +61,7 @@ class Grid:
             return values[min(max(values.index(value) + steps, 0), len(values) - 1)]
         rung = round(math.log(value / values[0], RUNGS[name])) + steps
         stepped = values[0] * RUNGS[name] ** rung
-        return next((known for known in values if math.isclose(known, stepped, rel_tol=0.05)), _rounded(stepped))
+        return next((known for known in values if math.isclose(known, stepped, rel_tol=0.05)), _rounded(stepped, 2))
 
 
 def _log_spaced(low: float, high: float, count: int) -> list[float]:
@@ -80,6 +80,6 @@ def _widened(values: list[float], edge: float) -> list[float]:
     return sorted([*values, _rounded(added)])
 
 
-def _rounded(value: float) -> float:
-    """The value to three digits, so that it can be typed."""
-    return float(f"{value:.3g}")
+def _rounded(value: float, digits: int = 3) -> float:
+    """The value to a few digits, so that it can be typed."""
+    return float(f"{value:.{digits}g}")

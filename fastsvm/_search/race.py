@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +17,9 @@ from fastsvm._selection.scorers import FoldScorer
 HALVING_FACTOR = 3
 FEWEST_ROWS = 300  # that a round of halving trains on
 FEWEST_ROWS_A_CLASS = 20
+FIRST_FOLDS = 2
+FINALISTS = 10
+SMALL_TABLES_SHARE = 2 / 3  # of the rows, where a third would be too few
 
 
 @dataclass
@@ -41,9 +45,21 @@ class Race:
         """Try new candidates."""
         alive = self._enter(candidates)
         for rounds_left in range(self._count_early_rounds(len(candidates)), 0, -1):
-            share = HALVING_FACTOR**-rounds_left
-            self._run_round(alive, [fold.thinned(share, self.labels) for fold in self.folds])
-            alive = self._best_of(alive)
+            self._run_round(alive, self._thinned(self.folds, HALVING_FACTOR**-rounds_left))
+            alive = self._best_of(alive, math.ceil(len(alive) / HALVING_FACTOR))
+        self._run_round(alive, self.folds)
+
+    def run_many(self, candidates: list[Candidate]) -> None:
+        """Try new candidates, by a steeper halving. It has an early round however few the rows are. The first round has
+        only some of the folds, and the last only a few candidates."""
+        alive = self._enter(candidates)
+        rounds = self._count_early_rounds(len(candidates))
+        shares = [HALVING_FACTOR**-rounds_left for rounds_left in range(rounds, 0, -1)] or [SMALL_TABLES_SHARE]
+        folds = self.folds[:FIRST_FOLDS]
+        for share in shares if len(candidates) > FINALISTS else ():
+            self._run_round(alive, self._thinned(folds, share), is_early=True)
+            alive = self._best_of(alive, FINALISTS if share == shares[-1] else math.ceil(len(alive) / HALVING_FACTOR))
+            folds = self.folds
         self._run_round(alive, self.folds)
 
     def run_fully(self, candidates: list[Candidate]) -> None:
@@ -51,19 +67,22 @@ class Race:
         for candidate in candidates:
             if candidate not in self.candidates:
                 self._enter([candidate])
-        full_size = _mean_size(self.folds)
         places = sorted(set(map(self.candidates.index, candidates)))
-        unfinished = [place for place in places if self.sizes[place] < full_size]
+        unfinished = [place for place in places if self.sizes[place] < _mean_size(self.folds)]
         if unfinished:
             self._run_round(unfinished, self.folds)
 
-    def best(self) -> tuple[Candidate, Floats]:
-        """The first of the best candidates that ran on all the rows, and its score on each fold."""
-        place = max(range(len(self.candidates)), key=lambda place: (self.sizes[place], self._merit(place)))
+    def best(self, is_eligible: Callable[[Candidate], bool] = bool) -> tuple[Candidate, Floats]:
+        """The best of the candidates that lasted longest, and its score on each fold. A tie goes to the earliest."""
+        places = [place for place, candidate in enumerate(self.candidates) if is_eligible(candidate)]
+        place = max(places, key=lambda place: (self.sizes[place], self._merit(place)))
         return self.candidates[place], np.array([trial.score for trial in self.trials[place]])
 
     def results(self) -> dict[str, Any]:
         return tabulate(self.candidates, self.trials, np.array(self.sizes) if self.is_halving else None)
+
+    def _thinned(self, folds: list[Fold], share: float) -> list[Fold]:
+        return [fold.thinned(share, self.labels) for fold in folds]
 
     def _enter(self, candidates: list[Candidate]) -> list[int]:
         first = len(self.candidates)
@@ -81,13 +100,16 @@ class Race:
         largest_factor = min(candidates / 2, rows / fewest_rows)
         return int(math.log(max(1, largest_factor), HALVING_FACTOR))
 
-    def _run_round(self, places: list[int], folds: list[Fold]) -> None:
+    def _run_round(self, places: list[int], folds: list[Fold], is_early: bool = False) -> None:
         candidates = [self.candidates[place] for place in places]
         progress = Progress("search", len(candidates) * len(folds)) if self.is_verbose else None
         found = cross_validate(self.route, candidates, folds, self._judge, progress)
+        size = _mean_size(folds)
+        if is_early:  # tiny classes cannot be thinned, and these must still rank below the finalists
+            size = min(size, _mean_size(self.folds) - 1)
         for place, trials in zip(places, found, strict=True):
             self.trials[place] = trials
-            self.sizes[place] = _mean_size(folds)
+            self.sizes[place] = size
 
     def _judge(self, fitted: Fitted) -> Trial:
         began = time.perf_counter()
@@ -96,9 +118,8 @@ class Race:
         worst = max(fitted.model.report_, key=lambda report: (not report.converged, report.violation))
         return Trial(score, fitted.seconds, score_seconds, worst)
 
-    def _best_of(self, places: list[int]) -> list[int]:
-        """The best third, in their order."""
-        kept = math.ceil(len(places) / HALVING_FACTOR)
+    def _best_of(self, places: list[int], kept: int) -> list[int]:
+        """The best ones, in their order."""
         return sorted(sorted(places, key=self._merit, reverse=True)[:kept])
 
     def _merit(self, place: int) -> float:

@@ -23,19 +23,18 @@ class Trial(NamedTuple):
 
 def tabulate(candidates: list[Candidate], trials: list[list[Trial]], sizes: Floats | None) -> dict[str, Any]:
     """GridSearchCV's `cv_results_`. With halving, `sizes` has the rows that each candidate last trained on."""
-    figures = np.array([[(trial.score, trial.fit_seconds, trial.score_seconds) for trial in each] for each in trials])
-    scores, fit_times, score_times = figures.transpose(2, 0, 1)  # each by candidate and fold
+    figures = [np.array([(trial.score, trial.fit_seconds, trial.score_seconds) for trial in each]) for each in trials]
     results: dict[str, Any] = {}
     for name in dict.fromkeys(name for candidate in candidates for name in candidate):
         column = [candidate.get(name, np.nan) for candidate in candidates]  # a linear kernel has no gamma
         results[f"param_{name}"] = np.array(column, np.float64 if name in AXES else object)
     results["params"] = list(candidates)
-    for fold, column in enumerate(scores.T):
-        results[f"split{fold}_test_score"] = column.copy()
-    for name, values in (("test_score", scores), ("fit_time", fit_times), ("score_time", score_times)):
+    for fold in range(max(map(len, trials))):  # a first round may have had only some
+        results[f"split{fold}_test_score"] = np.array([own[fold, 0] if fold < len(own) else np.nan for own in figures])
+    for column, name in enumerate(("test_score", "fit_time", "score_time")):
         with np.errstate(invalid="ignore"):
-            results[f"mean_{name}"] = values.mean(axis=1)
-            results[f"std_{name}"] = values.std(axis=1)
+            results[f"mean_{name}"] = np.array([own[:, column].mean() for own in figures])
+            results[f"std_{name}"] = np.array([own[:, column].std() for own in figures])
     results["rank_test_score"] = _ranks(results["mean_test_score"], sizes)
     if sizes is not None:
         results["n_resources"] = sizes.round().astype(np.int64)

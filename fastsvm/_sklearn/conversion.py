@@ -105,7 +105,7 @@ def from_sklearn(model: Any) -> Any:
     ('fastsvm', ['yes'])
     """
     steps = list(pipelines.steps_of(model))
-    deciders = []
+    deciders: list[Any] = []
     while steps and wrappers.is_decider(steps[-1][1]):
         deciders.insert(0, steps.pop()[1])
     _, last = steps.pop() if steps else ("", model)

@@ -116,9 +116,11 @@ def test_identifiers(run, name, values, is_identifier):
 def test_tune_widens_its_own_grid_and_only_that(run, halving):
     x = np.random.default_rng(0).uniform(0, 1, 1200)
     np.savetxt("t.csv", np.c_[x, np.sin(70 * x) > 0], delimiter=",")
-    found = json.loads(run(f"tune --json -c 10 {halving} --plot s.png t.csv").out)
+    found = json.loads(run(f"tune --json -t rbf --no-scaling -c 10 {halving} --plot s.png t.csv").out)
     gammas = found["cv_results"]["param_gamma"]
     assert len(gammas) > 5
     assert gammas[4] < found["best_params"]["gamma"]
     assert found["best_score"] > 0.95
-    assert "best gamma, 200, is on the edge of the grid. Give -g" in advice_of(run, "tune -c 10 -g 2,20,200 t.csv")
+    assert "best gamma, 200, is on the edge of the grid. Give -g" in advice_of(
+        run, "tune -t rbf --no-scaling -c 10 -g 2,20,200 t.csv"
+    )

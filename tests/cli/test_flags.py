@@ -52,8 +52,8 @@ def test_a_libsvm_file_predicts_its_likeliest_class(run):
 @pytest.mark.parametrize(
     "command",
     [
-        "train --target a --target b data",
-        "evaluate --target a --target=b data m",
+        "train --positive a --positive b data",
+        "evaluate --positive a --positive=b data m",
         "train --header --no-header data",
         "train --solver sgd --solver linear data",
         "train --seed 0 --seed 1 data",
@@ -71,8 +71,8 @@ def test_flags_that_may_be_repeated():
     def parse(line):
         return parse_arguments(line.split())
 
-    options = parse("train -c 1 --cost 2 -t 0 -t 1 --target a --target a --no-header --no-header data")
-    assert (options.cost, options.kernel, options.target, options.header) == (2, 1, "a", False)
+    options = parse("train -c 1 --cost 2 -t 0 -t 1 --positive a --positive a --no-header --no-header data")
+    assert (options.cost, options.kernel, options.positive, options.header) == (2, 1, "a", False)
     assert parse("scale -l 0 -l -2 -r a -r b data").restore == "b"
     options = parse("tune -c 1,2 -c 3 -g scale -g 1 data")
     assert (options.cost, options.gamma) == ([1, 2, 3], ["scale", 1])

@@ -111,6 +111,7 @@ def test_tune_scores_as_a_search_over_a_pipeline_does(run, flags, model, gammas)
     folds = shuffled_folds(y, 3, 0, not is_regression)
     expected = GridSearchCV(pipeline(model, flags), grid, cv=folds, scoring=scoring, refit=False).fit(X, y)
     lists = f"-c 1,10 -p 0.1 -g {','.join(map(str, gammas))}"
+    lists += " -t rbf" if "--scale" in flags else " -t rbf --no-scaling"
     found = json.loads(run(f"tune --json -v 3 -e 1e-8 --impute --scoring {scoring} {lists} {flags} t.csv").out)
     for name in ("split0_test_score", "mean_test_score"):
         np.testing.assert_allclose(found["cv_results"][name], expected.cv_results_[name], atol=1e-4)
@@ -122,7 +123,8 @@ def test_tune_and_train_agree_without_scaling(run, flags):
     X[["a", "b"]].assign(y=y).dropna().to_csv("t.csv", index=False)
     flags += " --json -v 4 -e 1e-9 -c 0.5 --scoring neg_mean_squared_error t.csv"
     for scored in (flags, flags.replace("neg_mean_squared_error", "roc_auc")):
-        assert json.loads(run(f"tune {scored}").out)["best_score"] == json.loads(run(f"train {scored}").out)["score"]
+        tuned = json.loads(run(f"tune -t rbf --no-scaling {scored}").out)
+        assert tuned["best_score"] == json.loads(run(f"train {scored}").out)["score"]
 
 
 def test_each_fold_follows_one_path_over_c(run, monkeypatch):
@@ -135,7 +137,7 @@ def test_each_fold_follows_one_path_over_c(run, monkeypatch):
         return solve_paths(self, Cs, solutions)
 
     monkeypatch.setattr(ProblemSolver, "solve_paths", noting)
-    run("tune -v 3 -c 1,10,100,1000 -g 0.5,2 --impute --scale t.csv")
+    run("tune -t rbf -v 3 -c 1,10,100,1000 -g 0.5,2 --impute --scale t.csv")
     assert lengths == [4] * 6
 
 

@@ -43,9 +43,10 @@ def test_a_score_is_that_of_the_pipeline_that_the_candidate_stands_for(run):
     assert figures["best_score"] > 0.95
     results = figures["cv_results"]
     folds = shuffled_folds(TABLE.left.to_numpy(), 3, 0, is_stratified=True)
-    scores = zip(results["params"], results["mean_test_score"], strict=True)
-    standardised = [(each, score) for each, score in scores if each["scaling"] == "standardize"]
-    for each, score in standardised[::5]:
+    scores = zip(results["params"], results["mean_test_score"], results["n_resources"], strict=True)
+    finalists = [(each, score) for each, score, rows in scores if rows == 160 and each["scaling"] == "standardize"]
+    assert finalists
+    for each, score in finalists:
         weights = "balanced" if each["weights"] == "balanced" else None
         model = fastsvm.SVC(kernel=each["kernel"], C=each["C"], gamma=each.get("gamma", 1), class_weight=weights)
         pipeline = make_pipeline(fastsvm.TableEncoder(drop=["id", "size", "left"]), model.set_params(tol=1e-6))
@@ -119,7 +120,7 @@ def test_an_svmlight_file_tries_only_the_kernels_that_are_listed(run):
 
 def test_halving_drops_most_candidates_of_a_larger_table(run):
     pd.concat([TABLE] * 8).to_csv("my table.csv", index=False)
-    sizes = np.array(tuned(run, f"{CLASSES} -t linear")["cv_results"]["n_resources"])
+    sizes = np.array(tuned(run, f"{CLASSES} -t rbf")["cv_results"]["n_resources"])
     assert 0 < np.mean(sizes == sizes.max()) < 0.6
 
 
@@ -128,8 +129,16 @@ def test_a_climb_comes_back_to_the_values_that_it_left():
     start = here = {"C": 0.377, "gamma": 2.0}
     for _ in range(9):
         here = max(grid.neighbours(here), key=lambda each: (each["C"], each["gamma"]))
-    assert here == {"C": pytest.approx(0.377 * 10**4.5, rel=0.01), "gamma": 2.0}
+    assert here == {"C": pytest.approx(0.377 * 10**4.5, rel=0.05), "gamma": 2.0}
     for _ in range(9):
         here = min(grid.neighbours(here), key=lambda each: (each["C"], each["gamma"]))
     assert here == start
     assert {each["gamma"] for each in grid.neighbours(start | {"gamma": 4.0})} == {2, 4}
+
+
+def test_a_kernel_that_is_too_wide_at_first_gets_its_turn(run):
+    X = np.random.default_rng(0).uniform(0, 8, (500, 2))
+    np.savetxt("my table.csv", np.c_[X, np.sin(2.5 * X[:, 0]) * np.cos(2 * X[:, 1])], delimiter=",")
+    figures = tuned(run, "-s 3 -v 3")
+    assert figures["best_params"]["kernel"] == "rbf"
+    assert figures["best_score"] > 0.99

@@ -336,7 +336,7 @@ def test_a_list_of_kernels_gives_each_its_own_search(kind, tmp_path):
 
 @pytest.mark.parametrize(
     ("kernels", "message"),
-    [([], "a list of the named"), (["rbf", "precomputed"], "a list of the named"), (["rbf", "chi2"], "negative")],
+    [([], "a list of the named"), (["rbf", "precomputed"], "a list of the named"), (["rbf", "chi2"], "Negative")],
 )
 def test_a_list_of_kernels_that_cannot_be_searched(kernels, message):
     with pytest.raises(ValueError, match=message):

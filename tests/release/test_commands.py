@@ -58,6 +58,10 @@ def test_flags_give_the_same_predictions(release, flags, run, files):
 def test_flags_print_the_same_results(release, line, run, files):
     printed = run(line).out
     expected = promises(release)["results"][line]
+    if line.startswith("evaluate"):  # it has gained lines, which may widen a table
+        printed, expected = (
+            re.sub(" +", " ", re.sub("(?im)^average precision.*\n", "", text)) for text in (printed, expected)
+        )
     assert_same_text(printed, expected, 0.05 if line in LEARNT_IN_EACH_FOLD else 1e-4)
     if line in LEARNT_IN_EACH_FOLD:
         assert printed.partition("with a score")[0] == expected.partition("with a score")[0]

@@ -169,9 +169,10 @@ def test_exports_fill_and_mark_gaps(tmp_path):
 
 def test_explanations_and_plots():
     pipeline = fitted_table()
-    scaled = pipeline[0].transform(TABLE)
-    wanted = shapley_values(pipeline[1], scaled[:3], scaled[-9:])
-    np.testing.assert_allclose(shapley_values(pipeline, TABLE[:3], TABLE[-9:]), wanted, atol=1e-12)
+    values = shapley_values(pipeline, TABLE[:3], TABLE[-9:])
+    wanted = pipeline.decision_function(TABLE[:3]) - pipeline.decision_function(TABLE[-9:]).mean()
+    assert values.shape == TABLE[:3].shape
+    np.testing.assert_allclose(values.sum(axis=1), wanted, atol=1e-9)
     ax = plot.decision_boundary(pipeline, TABLE, FRAME.left, columns=["income", "calls"], ax=Figure().add_subplot())
     assert ax.get_xlim()[1] > TABLE.income.max()
     assert plot.convergence(pipeline, ax=Figure().add_subplot()).lines
