@@ -22,7 +22,7 @@ from fastsvm._cli.thresholds import Chosen, require_labels_to_choose_by
 from fastsvm._cli.training_set import TrainingSet
 from fastsvm._runtime.arrays import Indices
 from fastsvm._search.race import Race
-from fastsvm._search.ranges import tolerance_for
+from fastsvm._search.ranges import spreads_of
 from fastsvm._search.results import edges_of, family_of_best
 from fastsvm._search.strategies import halve_and_climb, try_all
 from fastsvm._selection.engine import Candidate, EachFamily
@@ -30,6 +30,7 @@ from fastsvm._selection.folds import require_two_classes
 
 WIDENINGS = 4
 FEWEST_RARE_ROWS = 25  # of the rarer of two classes, in a wide search's first round
+FAR_FROM_ONE = 10  # a factor on the targets' spread
 MOST_LISTED = 12  # candidates of a wide search
 
 
@@ -47,7 +48,7 @@ def tune(options: Namespace) -> None:
         require_labels_to_choose_by(data)
     is_wide = is_wide_search(data)
     ranks_by_auc = _choose_scoring(data, is_wide)
-    was_tightened = _tighten_tolerance(data)
+    has_own_tolerance = _scale_tolerance(data, is_wide)
     families = families_of(data)
     found = _search(data, families, is_wide)
     results = found["cv_results_"]
@@ -66,7 +67,7 @@ def tune(options: Namespace) -> None:
         scores.draw(figure.add_subplot(), results, family_of_best(results))
         files.save_figure(figure, options.plot)
     command = train_command(final.options, family.place.path)
-    lines = [_best_line(final.options, best, found["best_score_"], was_tightened)]
+    lines = [_best_line(final.options, best, found["best_score_"], has_own_tolerance)]
     if not options.quiet:
         lines += [line for line in trained.lines if line.startswith(("Threshold", "Out of fold"))]
     if family.marks or (data.outline.preprocessing.table and not options.quiet):
@@ -111,16 +112,21 @@ def _threshold_for_accuracy(data: TrainingSet) -> Chosen | None:
     return found.choose(data.options.threshold)
 
 
-def _tighten_tolerance(data: TrainingSet) -> bool:
-    """Lower -e for tiny targets, and return whether that was needed. It is rounded, since `train` needs it too."""
+def _scale_tolerance(data: TrainingSet, is_wide: bool) -> bool:
+    """Scale -e with a regression's targets, and return whether that was needed. It is rounded, as `train` needs it too.
+
+    It is in their units. With tiny ones, each fit would stop before its first step. With large ones, each would go on
+    to many needless digits, which a wide search cannot afford.
+    """
     options = data.options
-    if options.type != EPSILON_SVR or options.solver != "kernel":
+    if options.type == C_SVC or options.solver != "kernel":
         return False
-    tol: float = make_model(options, data.outline).tol
-    needed = tolerance_for(tol, data.rows.y)
-    if needed < tol / 10:
-        options.tolerance = float(f"{needed:.3g}")
-    return needed < tol / 10
+    spread = min(spreads_of(data.rows.y))
+    is_tiny = spread < 1 / FAR_FROM_ONE and options.type == EPSILON_SVR  # QuantileSVR sees to that itself
+    is_large = spread > FAR_FROM_ONE and is_wide and options.tolerance is None
+    if is_tiny or is_large:
+        options.tolerance = float(f"{make_model(options, data.outline).tol * spread:.3g}")
+    return is_tiny or is_large
 
 
 def _labels_of(data: TrainingSet) -> Indices:
@@ -175,7 +181,7 @@ def _cell(value: Any) -> str:
     return value if isinstance(value, str) else f"{value:.6g}"
 
 
-def _best_line(options: Namespace, best: Candidate, score: float, was_tightened: bool) -> str:
+def _best_line(options: Namespace, best: Candidate, score: float, has_own_tolerance: bool) -> str:
     """The flags that were chosen."""
     flags = [f"--{AXES[name]} {value:g}" for name, value in best.items() if name in AXES]
     if "kernel" in best:
@@ -184,6 +190,6 @@ def _best_line(options: Namespace, best: Candidate, score: float, was_tightened:
         flags.append(f"--{best['scaling']}")
     if best.get("weights") == "balanced":
         flags.append("--weight balanced")
-    if was_tightened:
+    if has_own_tolerance:
         flags.append(f"--tolerance {options.tolerance:g}")
     return f"Best: {' '.join(flags)}, with a score of {score:g}"

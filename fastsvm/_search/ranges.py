@@ -14,7 +14,7 @@ def default_ranges(kernel: Any, X: Data, targets: Floats | None) -> Ranges:
     ranges = kernel_class(kernel).search_ranges(X)
     if targets is None:
         return ranges
-    spreads = _spreads_of(targets)
+    spreads = spreads_of(targets)
     low, high = ranges["C"]
     least = min(spreads)
     return ranges | {"C": (low * least, high * max(spreads) / 10), "epsilon": (0.03 * least, 0.3 * least)}
@@ -22,9 +22,9 @@ def default_ranges(kernel: Any, X: Data, targets: Floats | None) -> Ranges:
 
 def tolerance_for(tol: float, targets: Floats) -> float:
     """A regression's `tol` is in the targets' units, so with tiny ones each fit would stop before its first step."""
-    return tol * min(1.0, *_spreads_of(targets))
+    return tol * min(1.0, *spreads_of(targets))
 
 
-def _spreads_of(targets: Array) -> list[float]:
+def spreads_of(targets: Array) -> list[float]:
     """Each target's standard deviation."""
     return [math.sqrt(typical_square(column[:, None])) for column in targets.reshape(len(targets), -1).T]

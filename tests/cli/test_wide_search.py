@@ -142,3 +142,13 @@ def test_a_kernel_that_is_too_wide_at_first_gets_its_turn(run):
     figures = tuned(run, "-s 3 -v 3")
     assert figures["best_params"]["kernel"] == "rbf"
     assert figures["best_score"] > 0.99
+
+
+def test_large_targets_are_fitted_to_as_many_digits_as_small_ones(run):
+    figures = []
+    for unit in (1, 1e6):
+        TABLE.assign(size=unit * TABLE["size"] / TABLE["size"].std()).to_csv("my table.csv", index=False)
+        figures.append(tuned(run, "-s 3 --target size --drop id,left -v 2 -t rbf"))
+    assert figures[1]["best_score"] == pytest.approx(figures[0]["best_score"], abs=2e-3)
+    assert figures[1]["iterations"] < 1.5 * figures[0]["iterations"]
+    assert "--tolerance 998" in figures[1]["command"]
