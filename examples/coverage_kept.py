@@ -4,12 +4,16 @@ A model's own band is fitted to its training rows, so it holds fewer of any othe
 rows that were kept back, and widens the band by that. It needs `pip install mapie`.
 """
 
+import logging
+
 import numpy as np
 from data import letters, standardised
 from mapie.classification import SplitConformalClassifier
 from mapie.regression import ConformalizedQuantileRegressor
 
 from fastsvm import SVC, QuantileSVR
+
+logging.disable(logging.INFO)  # MAPIE notes that quantiles which were fitted apart may cross
 
 counts, names = letters()
 X = standardised(counts)

@@ -66,6 +66,8 @@ def shapley_values(model: Any, X: Any, background: Any, *, n_jobs: int | None = 
     >>> shapley_values(model, [[1, 1]], [[0, 0]]).round(2).tolist()
     [[2.0, 3.0]]
     """
+    if type(background).__module__.startswith("shap.maskers") and hasattr(background, "data"):
+        raise TypeError("background is one of shap's maskers. Pass the rows that it was made from.")
     is_pipeline = is_wrapper(model)
     model = as_one_model(model)
     fitted = model_of(model, "shapley_values")
@@ -108,8 +110,8 @@ def _require_raw(steps: Preprocessing, *inputs: Any) -> None:
         return
     if any(not is_raw(rows, table) for rows in inputs):
         raise ValueError(
-            "A pipeline takes the table's own columns, and these rows are encoded. To use such rows, explain "
-            "model = fastsvm.from_sklearn(pipeline), with the unscaled features of read_table(frame, like=model).X."
+            "A pipeline takes the table's own columns, and these rows are encoded. Pass raw rows, such as "
+            "frame.sample(100) for the background."
         )
 
 

@@ -77,7 +77,7 @@ def decision_boundary(
     estimator = model._underlying()
     is_band = hasattr(estimator, "quantile_") and columns is None
     if not is_band:
-        single_model_of(model, "decision_boundary" if columns is None else "A plane of two columns")
+        single_model_of(model, "decision_boundary")
     check_parameter("decision_boundary", "resolution", resolution, whole("from 2 to 2000", lambda n: 2 <= n <= 2000))
     if not isinstance(fitted.function.kernel, TiledKernel):
         raise ValueError("decision_boundary needs a model of features, not a precomputed kernel or a kernel function.")
@@ -224,7 +224,7 @@ def search_heatmap(search: Any, *, ax: Any = None) -> Any:
     """Draw the mean scores of a search by C and gamma, with the best one boxed.
 
     Each cell shows its best epsilon. A score from a subsample, by a candidate that halving dropped, is in
-    brackets. Of several kernels, the best one's scores are drawn.
+    brackets on grey. Of several kernels, the best one's scores are drawn.
 
     Parameters
     ----------

@@ -100,6 +100,7 @@ def test_examples(name, pattern, monkeypatch, capsys):
 
 def test_mapie_keeps_the_coverage_that_the_models_own_answers_lack(monkeypatch, capsys):
     monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.setattr("logging.disable", lambda level: None)  # it would outlast the test
     runpy.run_path(str(ROOT / "examples" / "coverage_kept.py"))
     own_band, band, likeliest, sets = map(float, re.findall(r"(\d+\.\d)%", capsys.readouterr().out))
     assert max(own_band, likeliest) < 86

@@ -343,3 +343,12 @@ def on_edges(edges: dict[str, float], flags: dict[str, str]) -> Iterator[str]:
     """Advice on a search's best values that are the least or the greatest that it tried."""
     for name, value in edges.items():
         yield f"The best {name}, {value:g}, is on the edge of the grid. Give {flags[name]} more values beyond it."
+
+
+def on_recall(label: Any, recall: float) -> Iterator[str]:
+    """Advice on labels that are most accurate by missing most of the class of interest."""
+    if recall < 0.5:
+        yield (
+            f"The labels aim at accuracy, and so find only {recall:.0%} of the rows that are {label!r}. To find more, "
+            "add --threshold f1, or a floor such as --threshold recall=0.9."
+        )

@@ -28,6 +28,10 @@ def grid_and_route(family: Family, is_wide: bool) -> tuple[Grid, Route]:
 
     is_classifier = options.type == C_SVC
     ranges = default_ranges(choose(options).kernel, X, None if is_classifier else y)
+    if family.data.weights is not None:  # they multiply C
+        low, high = ranges["C"]
+        mean_weight = float(family.data.weights.mean())
+        ranges["C"] = (low / mean_weight, high / mean_weight)
     if options.type == QUANTILE:
         del ranges["epsilon"]
     usual = defaults_of(fastsvm.SVCCV if is_classifier else fastsvm.SVRCV)

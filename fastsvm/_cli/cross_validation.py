@@ -11,7 +11,7 @@ import numpy as np
 from fastsvm._cli.arguments import CLASSIFICATIONS, DETECTIONS, REGRESSIONS, Goal
 from fastsvm._cli.models import AXES, Outline, gamma_for, make_model, with_flags
 from fastsvm._cli.positive import given_threshold, labels_to_predict, positive_in_training
-from fastsvm._cli.thresholds import OutOfFold, require_labels_to_choose_by
+from fastsvm._cli.thresholds import OutOfFold, Units, reference_rows, require_labels_to_choose_by
 from fastsvm._cli.training_set import Prepared, TrainingSet
 from fastsvm._model.choices import store_threshold
 from fastsvm._model.decisions import Threshold
@@ -39,6 +39,8 @@ def scorer_of(data: TrainingSet, scoring: str | None) -> FoldScorer:
     if place is None and scoring in ("f1", "precision", "recall", "specificity") and len(labels):
         cure = "use f1_micro or f1_macro" if data.outline.has_sets else "name one with --positive, or use f1_macro"
         raise ValueError(f"--scoring {scoring} is a score of one class. With {len(labels)} labels, {cure}.")
+    if scoring is not None and len(options.quantile or ()) > 1:
+        raise ValueError("--scoring takes one prediction a row. Several quantiles are scored by their pinball loss.")
     positive = None if place is None else labels.tolist()[place]
     scorer = make_scorer(scoring, options.type not in REGRESSIONS, data.weights is not None, positive)
     return FoldScorer(scorer, data.rows.y, data.weights)
@@ -88,39 +90,38 @@ def _thresholds_by_fold(data: TrainingSet, folds: list[Fold]) -> Callable[[Fold]
     """What gives a fold's threshold, if there is one. It is chosen without the fold's own held-out rows."""
     asked = data.options.threshold
     if isinstance(asked, Goal):
-        found = out_of_fold(data, folds)
-        return lambda fold: found.choose(asked, fold.train).threshold
+        found, units = _scores_and_units(data, folds)
+        by_first_row = {fold.test[0]: own for fold, own in zip(folds, units, strict=True)}
+        return lambda fold: found.choose(asked, fold.train).threshold_in(by_first_row[fold.test[0]])
     if asked is not None and data.options.type in DETECTIONS:
         raise ValueError("-v cannot try a one-class model's probability. Give --threshold a score, such as f1.")
     given = given_threshold(data.options, data.outline)
     return None if given is None else lambda fold: given
 
 
-def out_of_fold(data: TrainingSet, folds: list[Fold] | None = None) -> OutOfFold:
-    """The scores that a threshold is chosen from: for the model of all the rows, or else for these folds' own."""
+def out_of_fold(data: TrainingSet) -> OutOfFold:
+    """The scores that the final model's threshold is chosen from."""
+    found, _ = _scores_and_units(data, folds_of(data, min(THRESHOLD_FOLDS, data.outline.rows)))
+    return found
+
+
+def _scores_and_units(data: TrainingSet, folds: list[Fold]) -> tuple[OutOfFold, list[Units]]:
+    """Each fold's model values its held-out rows, and some of its training rows for its units."""
     require_labels_to_choose_by(data)
-    values = np.empty(len(data.rows.y))
-
-    def judge(fitted: Fitted) -> None:
-        values[fitted.fold.test] = fitted.model.decision_function(fitted.held_out)
-
-    def route_for(fold: Fold) -> Route:
-        return _refit_for(data if folds else _with_whole_weight(data, fold), None, fold)
-
-    cross_validate(EachFold(route_for), [{}], folds or folds_of(data, min(THRESHOLD_FOLDS, len(values))), judge)
-    return OutOfFold.of(data, values)
-
-
-def _with_whole_weight(data: TrainingSet, fold: Fold) -> TrainingSet:
-    """The data, weighted so that the fold's rows count for as much as all the rows do.
-
-    Decision values grow with the rows' total cost, and in a one-class model in proportion to it. Unweighted, a fold's
-    would be on a smaller scale than the final model's. SGD's loss is a mean, so it needs none of this.
-    """
-    if data.options.solver == "sgd":
-        return data
-    weights = np.ones(data.outline.rows) if data.weights is None else data.weights
-    return data._replace(weights=weights * (weights.sum() / weights[fold.train].sum()))
+    references = reference_rows(data)
+    wider = [fold._replace(test=np.r_[fold.test, np.intersect1d(references, fold.train)]) for fold in folds]
+    route = EachFold(partial(_refit_for, data, None))
+    (by_fold,) = cross_validate(route, [{}], wider, lambda fitted: fitted.model.decision_function(fitted.held_out))
+    values = np.empty(data.outline.rows)
+    standard_scores = np.empty(data.outline.rows)
+    units = []
+    for fold, found in zip(folds, by_fold, strict=True):
+        held_out, trained_on = np.split(found, [len(fold.test)])
+        own = Units.of(trained_on)
+        values[fold.test] = held_out
+        standard_scores[fold.test] = (held_out - own.centre) / own.spread
+        units.append(own)
+    return OutOfFold.of(data, values, standard_scores), units
 
 
 def _refit_for(data: TrainingSet, scoring: str | None, fold: Fold) -> Route:

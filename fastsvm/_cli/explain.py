@@ -1,5 +1,6 @@
 """fastsvm explain: each column's Shapley value in each row's score."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -53,12 +54,13 @@ def explain(options: Namespace) -> None:
     file = read_predictor(options)
     model = model_of(file.estimator, "fastsvm").without_names()
     shapley.require_exact_kernel(model.function.kernel, "explain")
-    sample, references = _read_rows(options, file)
-    X, background = _prepared(model, sample.chunk.X, references)
-    outputs = outputs_of(options, file, model, sample.chunk)
+    sample, usual = _read_rows(options, file)
+    X, background = _prepared(model, sample.chunk.X, usual.smaller(options.background_rows).chunk.X)
+    outputs = outputs_of(options, file, model, sample.chunk, usual.chunk)
     table = model.preprocessing.table
     starts = np.array(table.starts) if table else np.arange(X.shape[1])
-    names = [column.name for column in table.columns] if table else list(map(model.preprocessing.name_of, starts))
+    name_of = model_of(file.estimator, "fastsvm").preprocessing.name_of
+    names = [column.name for column in table.columns] if table else list(map(name_of, starts))
     explained = _explain(options, model, X, background, starts, outputs)
     if options.output:
         with nullcontext(sys.stdout.buffer) if options.output == "-" else replacing(options.output) as output:
@@ -80,30 +82,32 @@ def _check_flags(options: Namespace) -> None:
             raise ValueError(f"--{name.replace('_', '-')} must be a whole number from {least}, not {value}.")
     if options.keep and not options.output:
         raise ValueError("--keep copies columns to the output, so name a file for that.")
+    if options.data == options.background == "-":
+        raise ValueError("Standard input can be read only once. Leave --background out, and DATA serves for it.")
     inputs = (options.data, options.model, options.background)
     if options.output not in (None, "-"):
         require_replaceable(options.output, EXPLANATIONS, *inputs)
     if options.plot:
         require_replaceable(options.plot, PICTURE, *inputs)
-        if options.plot == options.output:
+        if options.output and os.path.realpath(options.plot) == os.path.realpath(options.output):
             raise ValueError(f"--plot needs a file of its own, but {options.plot} is where the values go.")
 
 
-def _read_rows(options: Namespace, file: ModelFile) -> tuple[Sample, Data]:
-    """The rows to explain, and the background's."""
+def _read_rows(options: Namespace, file: ModelFile) -> tuple[Sample, Sample]:
+    """The rows to explain, and those that the background is drawn from."""
+    usual_rows = max(options.background_rows, USUAL_ROWS)
     count = options.rows or (sys.maxsize if options.output else USUAL_ROWS)
     if options.background:
         source = with_flags(options, data=options.background, keep=[])
-        references = sample_of_file(source, file, options.background_rows)
-        return sample_of_file(options, file, count), references.chunk.X
-    sample = sample_of_file(options, file, max(count, options.background_rows))
+        return sample_of_file(options, file, count), sample_of_file(source, file, usual_rows)
+    sample = sample_of_file(options, file, max(count, usual_rows))
     if sample.rows_in_file == 1:
         raise ValueError(
             "One row has no others to be compared with. Give --background a file, such as the training data."
         )
     if sample.rows_in_file < FEWEST_REFERENCES:
         warn(f"The {sample.rows_in_file} rows are compared only with each other. Give --background the training data.")
-    return sample.smaller(count), sample.smaller(options.background_rows).chunk.X
+    return sample.smaller(count), sample.smaller(usual_rows)
 
 
 def _prepared(model: Model, X: Data, references: Data) -> tuple[Data, shapley.Background]:
@@ -142,11 +146,10 @@ def _explain(
 
 def _csv_lines(sample: Sample, explained: Explained, columns: list[str], outputs: list[str]) -> Iterator[str]:
     kept = sample.chunk.kept
-    headings = [name for name, _ in kept]
-    for name in OWN_HEADINGS:
+    headings: list[str] = []
+    for name in [*(name for name, _ in kept), *OWN_HEADINGS]:  # the values keep their columns' names
         headings.append(_unused(name, {*headings, *columns}))
-    for name in columns:
-        headings.append(_unused(name, set(headings[: len(kept)])))
+    headings += columns
     yield ",".join(quoted(as_text(name)) for name in headings) + "\n"
     for row, output, base, values in zip(*explained, strict=True):
         texts = [*(cells[row] for _, cells in kept), str(sample.places[row] + 1), outputs[output]]

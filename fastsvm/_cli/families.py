@@ -10,6 +10,7 @@ from fastsvm._cli.arguments import C_SVC, KERNELS
 from fastsvm._cli.destination import Destination, destination
 from fastsvm._cli.models import Outline, choose, scalers_of, with_flags
 from fastsvm._cli.training_set import TrainingSet
+from fastsvm._kernels import kernel_class
 from fastsvm._model.scaling import Summary
 from fastsvm._runtime.arrays import Data
 from fastsvm._selection.engine import Candidate
@@ -53,6 +54,8 @@ def families_of(data: TrainingSet) -> list[Family]:
     if is_wide:
         axes |= {"scaling": _scalings(options), "weights": _weights(options, data.outline)}
     axes = {name: choices for name, choices in axes.items() if choices}
+    for number in options.kernels or ():
+        kernel_class(KERNELS[number]).check_rows(data.rows.X)  # before any scaling, so an error has the file's value
     families = []
     refusals = []
     for chosen in product(*axes.values()):

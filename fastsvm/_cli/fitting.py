@@ -14,7 +14,7 @@ from fastsvm._cli.multilabel import sets_from
 from fastsvm._cli.paths import write_text_model
 from fastsvm._cli.positive import given_threshold, labels_to_predict, positive_in_training
 from fastsvm._cli.results import advise, laplace_lines
-from fastsvm._cli.thresholds import Chosen, threshold_lines
+from fastsvm._cli.thresholds import Chosen, final_threshold, threshold_lines
 from fastsvm._cli.training_lines import MOST_PAIRS, objective_lines, output_lines, problem_lines, summed_lines
 from fastsvm._cli.training_set import Prepared, TrainingSet
 from fastsvm._estimators.given import single_class
@@ -22,6 +22,7 @@ from fastsvm._kernels import kernel_class
 from fastsvm._metrics.running import RunningAccuracy
 from fastsvm._model.calibration import DensityMarks, LaplaceNoise
 from fastsvm._model.choices import store_positive, store_threshold
+from fastsvm._model.decisions import Threshold
 from fastsvm._model.preprocessing import Preprocessing
 from fastsvm._model.report import all_converged
 from fastsvm._model.schema import EXTRAS, THRESHOLD, store_extras
@@ -48,7 +49,7 @@ def fit_and_write(data: TrainingSet, whole: Prepared, place: Destination, chosen
     if chosen is None and isinstance(options.threshold, Goal):
         from fastsvm._cli.cross_validation import out_of_fold  # other fits do not load the engine
 
-        chosen = out_of_fold(data).choose(options.threshold)
+        chosen = out_of_fold(data).choose_for_all(options.threshold)
     model = make_model(options, outline).fit(X, y, sample_weight=data.weights)
     if y.ndim > 1 or options.type == QUANTILE:
         return _write_columns(options, model, whole, place)
@@ -63,29 +64,35 @@ def fit_and_write(data: TrainingSet, whole: Prepared, place: Destination, chosen
     else:
         lines += problem_lines(model, y, order, data.weights)
     model._add_extras(store_extras(Preprocessing(), None, calibration)[EXTRAS])
-    choices = add_choices(options, model, outline, chosen)
+    if chosen:
+        threshold = final_threshold(data, chosen, model.decision_function(X))
+        choices = add_choices(options, model, outline, threshold, chosen.rates)
+    else:
+        choices = add_choices(options, model, outline, given_threshold(options, outline), {})
     found = review(options, model, whole, data.weights)
     figures = write(model, outline, place, order)
     advise(options, found)
     return Trained(figures | choices.figures, lines + choices.lines)
 
 
-def add_choices(options: Namespace, model: Any, outline: Outline, chosen: Chosen | None = None) -> Trained:
-    """Store the positive class and any threshold in the model, and give what there is to say of them."""
+def add_choices(
+    options: Namespace, model: Any, outline: Outline, threshold: Threshold | None, rates: dict[str, float]
+) -> Trained:
+    """Store the positive class and any threshold in the model, and give what there is to say of them.
+
+    `rates` are those of a threshold that was chosen.
+    """
     labels = labels_to_predict(options, outline)
     positive = positive_in_training(options, outline)
     if positive is None:
         return Trained({}, [])
     model._add_extras(store_positive(labels, positive))
     figures = {"positive": labels.tolist()[positive]}
-    given = given_threshold(options, outline)
-    if given:
-        chosen = Chosen(given, {})
-    if chosen is None:
+    if threshold is None:
         return Trained(figures, [])
-    model._add_extras(store_threshold(labels, chosen.threshold))
-    figures["threshold"] = vars(model)[EXTRAS][THRESHOLD] | {"out_of_fold": chosen.rates}
-    return Trained(figures, threshold_lines(model._model_value(), chosen))
+    model._add_extras(store_threshold(labels, threshold))
+    figures["threshold"] = vars(model)[EXTRAS][THRESHOLD] | {"out_of_fold": rates}
+    return Trained(figures, threshold_lines(model._model_value(), threshold, rates))
 
 
 def write_single_class(options: Namespace, outline: Outline, place: Destination) -> Trained:

@@ -175,7 +175,10 @@ def _several_targets(options: Namespace, y: Array) -> Array:
     """A table's several targets: quantities, or else a column of 0 and 1 for each label."""
     takes_columns = getattr(fastsvm, choose(options).estimator)._takes_columns
     if not takes_columns or getattr(options, "stream", False):
-        raise ValueError("Several targets need -s 0 or -s 3, and --solver kernel or linear. Or train on each apart.")
+        raise ValueError(
+            "Several targets need -s 3 with the kernel solver or, if they are labels of 0 and 1, -s 0 with the kernel "
+            "or linear solver. Or train on each apart."
+        )
     if options.type in REGRESSIONS:
         if options.probability:
             raise ValueError("-b 1 measures the noise of one target, and there are several.")

@@ -1,6 +1,7 @@
 """What `explain` explains of a model. An output is a fixed mixture of the function's values, so it adds up too."""
 
 from argparse import Namespace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,19 +24,22 @@ class Outputs(NamedTuple):
     subject: str  # in words
 
 
-def outputs_of(options: Namespace, file: ModelFile, model: Model, rows: Chunk) -> Outputs:
-    """The positive class if there is one. Otherwise each row's predicted class, or all of several targets or labels."""
+def outputs_of(options: Namespace, file: ModelFile, model: Model, rows: Chunk, usual: Chunk) -> Outputs:
+    """The positive class if there is one. Otherwise each row's predicted class, or all of several targets or labels.
+
+    The `usual` rows, which are the background's, tell which class is the rarer.
+    """
     if len(model.labels) == 1:
         raise ValueError("The model has one class, so there is nothing to explain.")
     count = rows.X.shape[0]
-    predicted = Predictor(model).predict(rows.X, options.jobs)
-    positive = positive_of_model(options, file, predicted if rows.y is None else rows.y)
+    predict = partial(Predictor(model).predict, n_jobs=options.jobs)
+    positive = positive_of_model(options, file, predict(usual.X) if usual.y is None else usual.y)
     names = _names(file, model)
     mixtures = _mixtures(model)
     if positive is not None:
         return Outputs(names, mixtures, np.full((count, 1), positive), f"the score for {names[positive]}")
     if model.classes is not None:
-        places = codes_of(predicted, model.labels.tolist())
+        places = codes_of(predict(rows.X), model.labels.tolist())
         return Outputs(names, mixtures, places[:, None], "the score for each row's predicted class")
     subject = f"the prediction of {names[0]}" if len(names) == 1 else f"each of the {len(names)} outputs"
     return Outputs(names, mixtures, np.tile(np.arange(len(names)), (count, 1)), subject)

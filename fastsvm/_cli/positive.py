@@ -90,4 +90,5 @@ def positive_of_model(options: Namespace, file: ModelFile, seen: Array) -> int |
         return OUTLIERS
     if len(model.labels) != 2 or model.has_columns:
         return None
-    return _rarer(np.array([seen.tolist().count(label) for label in model.labels.tolist()]))
+    counts = np.array([seen.tolist().count(label) for label in model.labels.tolist()])
+    return _rarer(np.where(counts > 0, counts, np.inf))  # a class without rows has no curves

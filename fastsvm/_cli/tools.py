@@ -136,6 +136,8 @@ def export(options: Namespace) -> None:
         "text": write_text_model,
     }
     estimator = read_model(options.model).estimator
+    if form in ("text", "libsvm", "liblinear") and model_of(estimator, "fastsvm").has_columns:
+        raise ValueError("LIBSVM's and LIBLINEAR's formats hold one prediction a row. Use .fsvm, .onnx or .h.")
     if form == "text":
         _require_no_names(model_of(estimator, "fastsvm"))
     writers[form](estimator, options.output)
@@ -188,6 +190,9 @@ def plot(options: Namespace) -> None:
 def _draw_boundary(options: Namespace, ax: Any) -> None:
     file = read_model(options.model)
     model = file.estimator
+    if file.targets or (options.columns and model_of(model, "fastsvm").has_columns):
+        what = "--columns" if options.columns else "plot"
+        raise ValueError(f"{what} draws a model of one prediction a row. `fastsvm evaluate` scores each of several.")
     chunks = list(read_test_data(options, file))
     X = stack_rows(*(chunk.X[:, : model.n_features_in_] for chunk in chunks))
     has_targets = all(chunk.y is not None for chunk in chunks)

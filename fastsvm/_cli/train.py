@@ -13,6 +13,7 @@ from fastsvm._cli.models import add_implied_flags, choose, make_model, quantiles
 from fastsvm._cli.multilabel import sets_from
 from fastsvm._cli.overwriting import MODEL
 from fastsvm._cli.paths import require_replaceable, require_writable
+from fastsvm._cli.positive import given_threshold
 from fastsvm._cli.results import advise, score_lines, show
 from fastsvm._cli.training_lines import objective_lines
 from fastsvm._cli.training_set import Prepared, TrainingSet
@@ -70,7 +71,7 @@ def _train_streaming(options: Namespace) -> Trained:
             fit_streaming(model, chunks, outline.labels)
         X, y = chunks.first()
     outline = outline._replace(preprocessing=chunks.preprocessing)
-    choices = add_choices(options, model, outline)
+    choices = add_choices(options, model, outline, given_threshold(options, outline), {})
     advise(options, review(options, model, Prepared(X, y, outline)))
     return Trained(write(model, outline, place) | choices.figures, objective_lines(model) + choices.lines)
 

@@ -11,6 +11,7 @@ from fastsvm._cli.arguments import C_SVC, EPSILON_SVR, QUANTILE, Goal
 from fastsvm._cli.candidates import grid_and_route
 from fastsvm._cli.command_line import train_command
 from fastsvm._cli.cross_validation import folds_of, out_of_fold, scorer_of
+from fastsvm._cli.destination import destination
 from fastsvm._cli.families import Family, families_of, is_wide_search
 from fastsvm._cli.fitting import fit_and_write
 from fastsvm._cli.loading import load
@@ -31,7 +32,6 @@ from fastsvm._selection.folds import require_two_classes
 WIDENINGS = 4
 FEWEST_RARE_ROWS = 25  # of the rarer of two classes, in a wide search's first round
 FAR_FROM_ONE = 10  # a factor on the targets' spread
-MOST_LISTED = 12  # candidates of a wide search
 
 
 def tune(options: Namespace) -> None:
@@ -61,13 +61,16 @@ def tune(options: Namespace) -> None:
     family = next(family for family in families if family.marks.items() <= best.items())
     numbers = {flag: best[name] for name, flag in AXES.items() if name in best}
     final = family.data._replace(options=with_flags(family.data.options, **numbers))
-    chosen = _threshold_for_accuracy(final) if ranks_by_auc and family.place.is_ours and not options.weight else None
+    chosen = _threshold_for_accuracy(final) if ranks_by_auc and not options.weight else None
     trained = fit_and_write(final, final.whole(), family.place, chosen)
     if options.plot:
         scores.draw(figure.add_subplot(), results, family_of_best(results))
         files.save_figure(figure, options.plot)
     command = train_command(final.options, family.place.path)
-    lines = [_best_line(final.options, best, found["best_score_"], has_own_tolerance)]
+    added = [f"--tolerance {options.tolerance:g}"] if has_own_tolerance else []
+    if chosen:
+        added.append(f"--threshold {final.options.threshold}")
+    lines = [_best_line(best, found["best_score_"], added)]
     if not options.quiet:
         lines += [line for line in trained.lines if line.startswith(("Threshold", "Out of fold"))]
     if family.marks or (data.outline.preprocessing.table and not options.quiet):
@@ -97,6 +100,8 @@ def _choose_scoring(data: TrainingSet, is_wide: bool) -> bool:
         return False
     if data.outline.counts.min() < options.folds:  # a fold without the rare class has no AUC
         return False
+    if not destination(options, data.outline).is_ours:  # no other format holds a threshold
+        return False
     options.scoring = "roc_auc"
     return options.threshold is None
 
@@ -109,7 +114,9 @@ def _threshold_for_accuracy(data: TrainingSet) -> Chosen | None:
     if not found.gains_accuracy():
         return None
     data.options.threshold = Goal("accuracy")
-    return found.choose(data.options.threshold)
+    chosen = found.choose(data.options.threshold)
+    advise(data.options, advice.on_recall(data.outline.labels.tolist()[chosen.positive], chosen.rates["recall"]))
+    return chosen
 
 
 def _scale_tolerance(data: TrainingSet, is_wide: bool) -> bool:
@@ -155,16 +162,18 @@ def _search(data: TrainingSet, families: list[Family], is_wide: bool) -> dict[st
 
 
 def _table(results: dict[str, Any], scoring: str | None, is_wide: bool) -> list[str]:
-    """A line for each candidate, with the best first. A wide search lists only its families' best."""
+    """A line for each candidate, with the best first. A wide search lists only each family's best finalist."""
     columns = {name.removeprefix("param_"): column for name, column in results.items() if name.startswith("param_")}
     order = np.argsort(results["rank_test_score"], kind="stable").tolist()
     if is_wide:
+        sizes = results["n_resources"]
+        order = [place for place in order if sizes[place] == sizes.max()]
         marks = [column for column in columns.values() if column.dtype == object]
         best_by_family = {tuple(column[place] for column in marks): place for place in reversed(order)}
-        order = [place for place in order if place in best_by_family.values()][:MOST_LISTED]
+        order = [place for place in order if place in best_by_family.values()]
     columns["score"] = results["mean_test_score"]
     columns["spread"] = results["std_test_score"]
-    if "n_resources" in results:
+    if "n_resources" in results and not is_wide:
         columns["rows"] = results["n_resources"]
     rows = [list(columns)]
     for place in order:
@@ -173,7 +182,7 @@ def _table(results: dict[str, Any], scoring: str | None, is_wide: bool) -> list[
     lines = ["".join(f"{cell:>13}" for cell in row) for row in rows]
     if is_wide:
         measure = f", by {scoring}" if scoring else ""
-        lines.append(f"These are the best of their kinds, among {len(results['params'])} candidates{measure}.")
+        lines.append(f"Of {len(results['params'])} candidates, these are the best finalists of their kinds{measure}.")
     return lines
 
 
@@ -181,8 +190,8 @@ def _cell(value: Any) -> str:
     return value if isinstance(value, str) else f"{value:.6g}"
 
 
-def _best_line(options: Namespace, best: Candidate, score: float, has_own_tolerance: bool) -> str:
-    """The flags that were chosen."""
+def _best_line(best: Candidate, score: float, added: list[str]) -> str:
+    """The flags that were chosen: the best candidate's, and then any that were `added` to them."""
     flags = [f"--{AXES[name]} {value:g}" for name, value in best.items() if name in AXES]
     if "kernel" in best:
         flags.append(f"--kernel {best['kernel']}")
@@ -190,6 +199,4 @@ def _best_line(options: Namespace, best: Candidate, score: float, has_own_tolera
         flags.append(f"--{best['scaling']}")
     if best.get("weights") == "balanced":
         flags.append("--weight balanced")
-    if has_own_tolerance:
-        flags.append(f"--tolerance {options.tolerance:g}")
-    return f"Best: {' '.join(flags)}, with a score of {score:g}"
+    return f"Best: {' '.join(flags + added)}, with a score of {score:g}"

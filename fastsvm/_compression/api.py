@@ -59,7 +59,8 @@ def compress(
         training rows. At most 131,072 are used.
     tol : float, default=0.005
         The share of the labels that may change or, for a regressor, the share of its predictions' variance that may
-        be lost. It has no effect with `n_vectors`.
+        be lost. Under a threshold, the changes must also be within ten times that share of the rarer label's
+        rows. It has no effect with `n_vectors`.
     n_vectors : int, optional
         The most vectors to keep, in place of `tol`. The limit is 4,096.
     random_state : int or numpy RandomState, optional

@@ -8,11 +8,12 @@ import numpy as np
 from fastsvm._model.decisions import Cut, Labeller, Likeliest
 from fastsvm._model.pairs import pair_sides
 from fastsvm._model.rules import OneVsOne, OneVsRest, Regression
-from fastsvm._runtime.arrays import Floats
+from fastsvm._runtime.arrays import Array, Floats
 
 Answering: TypeAlias = Regression | Labeller  # what gives a model's predictions
 
 AMPLIFICATION = 4
+RARE_FACTOR = 10  # on tol, for the share of a threshold's rarer label that may change
 NEAR = 0.1  # the share of the rows that count as near the boundary
 LEAST_SCALE = 0.02  # of the values' spread
 LEAST_WEIGHT = 0.005  # which keeps the scores and probabilities of the other rows
@@ -58,7 +59,17 @@ def _changed_labels(rule: Labeller, true: Floats, new: Floats) -> Change:
     measured = count_changes(1) / len(true)
     amplified = count_changes(AMPLIFICATION) + count_changes(-AMPLIFICATION)
     cautious = amplified + math.sqrt(amplified + 1)
-    return Change(measured, max(measured, cautious / (2 * AMPLIFICATION * len(true))))
+    expected = max(measured, cautious / (2 * AMPLIFICATION * len(true)))
+    return Change(measured, expected / _allowance(rule, labels))
+
+
+def _allowance(rule: Labeller, labels: Array) -> float:
+    """The part of `tol` that may be used. A threshold is often for a label so rare that all of `tol` would lose it."""
+    if not isinstance(rule, Cut):
+        return 1.0
+    firsts = np.count_nonzero(labels == labels[0])
+    rarer = min(firsts, len(labels) - firsts)
+    return min(1.0, RARE_FACTOR * rarer / len(labels)) if rarer else 1.0
 
 
 def fewest_rows(rule: Answering, tol: float) -> int:

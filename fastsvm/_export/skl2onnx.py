@@ -20,6 +20,7 @@ from fastsvm._export.skl2onnx_wrappers import (
     Threshold,
     mend_bagged_votes,
     nesting,
+    refuse_lost_threshold,
     request_of,
     threshold_of,
 )
@@ -117,6 +118,7 @@ def _decide(answers: Answers, operator: Any, container: Any) -> tuple[str, str]:
     if model.classes is None:
         return graph.reshape(answers.labels(labels, answers.winners), -1, 1), answers.scores.node
     chain = nesting(operator.scope_inst, operator.raw_operator)
+    refuse_lost_threshold(operator.scope_inst, chain)
     mend_bagged_votes(chain, container, operator.scope_inst, operator.outputs[0].full_name)
     has_probabilities = model.calibration is not None
     threshold = threshold_of(chain, has_probabilities)

@@ -116,6 +116,17 @@ def threshold_of(chain: list[Any], has_probabilities: bool) -> Threshold | None:
     return Threshold(Content.PROBABILITIES if uses_probabilities else Content.SCORES, place, tuned.best_threshold_)
 
 
+def refuse_lost_threshold(scope: Any, chain: list[Any]) -> None:
+    """A tuned threshold further out than a `nesting` is on another wrapper's answers, which no part can change."""
+    while not isinstance(chain[-1], PASS_ON) and len(chain) > 1:
+        chain = nesting(scope, chain[-1])
+        if any(isinstance(each, TUNED) for each in chain):
+            raise ValueError(
+                f"skl2onnx would lose a tuned threshold around a {type(chain[0]).__name__}. Around a sigmoid "
+                "calibration with ensemble=False, use fastsvm.io.to_onnx."
+            )
+
+
 def mend_bagged_votes(chain: list[Any], container: Any, scope: Any, label: str) -> None:
     """Make a bag add up its votes over its parts. From opset 13 on, which we need, skl2onnx sums over the rows."""
     if not isinstance(chain[-1], BaggingClassifier):

@@ -81,8 +81,10 @@ def _name_classes(ax: Any, names: list[str]) -> None:
 def _classes_to_draw(judged: Classified) -> tuple[list[int], str]:
     """The positive class, or those that are told from the rest least well. With them come words for a title."""
     known = np.flatnonzero(~np.isnan(judged.aucs))
+    if not len(known) or judged.positive not in (None, *known):
+        return [], "\n(a curve needs rows of the class, and of others)"
     if judged.positive is not None:
-        return [judged.positive] if judged.positive in known else [], ""
+        return [judged.positive], ""
     hardest = np.sort(known[np.argsort(judged.aucs[known])][:MOST_CURVES]).tolist()
     return hardest, f" of the {MOST_CURVES} hardest classes" if len(known) > MOST_CURVES else ""
 

@@ -30,18 +30,24 @@ def draw(ax: Any, results: dict[str, Any], family: Indices) -> Any:
     ax.set_xticks(range(len(Cs)), [f"{C:.3g}" for C in Cs])
     ax.set_yticks(range(len(values)), [f"{value:.3g}" if second else "" for value in values])
     marks = ", ".join(f"{name}: {value}" for name, value in best.items() if isinstance(value, str))
-    return finish(ax, "C", second, [], [marks])
+    is_dropped = (sizes != UNTRIED) & (sizes < sizes.max())
+    legend = "grey: dropped early, with a score from fewer rows" if is_dropped.any() else ""
+    return finish(ax, "C", second, [], [marks, legend])
 
 
 def _draw_scores(ax: Any, scores: Floats, sizes: Array) -> None:
     """Shade the cells and, if they are few, write in their scores. `sizes` are the rows that each was fitted on."""
-    finite = scores[np.isfinite(scores)] if np.isfinite(scores).any() else np.zeros(1)
-    image = ax.imshow(scores, origin="lower", aspect="auto", vmin=np.quantile(finite, 0.25))  # failures hide the rest
+    is_finalist = sizes == sizes.max()
+    comparable = np.where(is_finalist, scores, np.nan)
+    finite = comparable[np.isfinite(comparable)] if np.isfinite(comparable).any() else np.zeros(1)
+    layout = {"origin": "lower", "aspect": "auto"}
+    image = ax.imshow(comparable, vmin=np.quantile(finite, 0.25), **layout)  # failures would hide the rest
+    ax.imshow(np.where(is_finalist | (sizes == UNTRIED), np.nan, 0.85), cmap="gray", vmin=0, vmax=1, **layout)
     ax.figure.colorbar(image, ax=ax, extend="min", label="mean test score")
     if scores.shape[1] > MOST_LABELLED_COLUMNS:
         return
     for row, column in np.argwhere(sizes != UNTRIED):
         score = scores[row, column]
-        text = f"{score:.4g}" if sizes[row, column] == sizes.max() else f"({score:.4g})"
-        colour = "white" if image.norm(score) < 0.6 else "black"
+        text = f"{score:.4g}" if is_finalist[row, column] else f"({score:.4g})"
+        colour = "white" if is_finalist[row, column] and image.norm(score) < 0.6 else "black"
         ax.text(column, row, text, ha="center", va="center", fontsize="small", color=colour)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastsvm._estimators.roles import Regressor
 from fastsvm._metrics.classes import balanced_accuracy, codes_of
 from fastsvm._metrics.curves import RATES, Counts, auc, average_precision
 from fastsvm._runtime.arrays import Array, Floats, Indices, take
@@ -33,8 +34,10 @@ WITHOUT_PROBABILITIES = (None, "accuracy", "balanced_accuracy", "f1_macro", "f1_
 def make_scorer(scoring: Any, is_classifier: bool, is_weighted: bool, positive: Any = None) -> Scorer:
     """The scorer that a search's `scoring`, or the command's --scoring, stands for. `positive` is the label that a
     score of one class is for."""
-    if scoring is None or scoring == ("accuracy" if is_classifier else "r2"):
+    if scoring is None or (is_classifier and scoring == "accuracy"):
         return _own_score
+    if not is_classifier and scoring == "r2":
+        return Regressor.score  # a QuantileSVR's own is another
     if positive is not None and scoring in OF_ONE_CLASS:
         return partial(_of_one_class, scoring, positive)
     if scoring == "neg_mean_squared_error":
@@ -88,10 +91,6 @@ def _of_one_class(name: str, label: Any, model: Any, X: Any, y: Array, weights: 
 def _neg_mean_squared_error(model: Any, X: Any, y: Array, weights: Floats | None) -> float:
     predicted = model.predict(X)
     truth = y if y.ndim > 1 else as_targets(y, len(y))
-    if predicted.shape != truth.shape:
-        raise ValueError(
-            "scoring='neg_mean_squared_error' is not for several quantiles. Their own score is the default."
-        )
     return -float(np.average((predicted - truth) ** 2, 0, weights).mean())
 
 

@@ -33,8 +33,12 @@ def files(run):
     TEST.to_csv("test.csv", index=False)
 
 
-def fold_models(C=1):
-    return [(fastsvm.SVC(C=C, gamma=0.5).fit(X[train], Y[train]), test) for train, test in FOLDS]
+def units(values):
+    return values.mean(), np.abs(values - values.mean()).mean()
+
+
+def fold_models():
+    return [(fastsvm.SVC(gamma=0.5).fit(X[train], Y[train]), test) for train, test in FOLDS]
 
 
 @pytest.mark.parametrize(("flag", "label"), [("", "late"), ("--positive 'On time'", "on time")])
@@ -67,8 +71,11 @@ def test_a_probability_changes_only_the_labels(run):
 def test_a_chosen_threshold_is_the_best_on_out_of_fold_values(run, goal):
     found = json.loads(run(f"train --json --threshold {goal} train.csv m.fsvm").out)["threshold"]
     scores = np.empty(len(Y))
-    for model, test in fold_models(C=1.25):  # the total cost is that of all the rows
-        scores[test] = -model.decision_function(X[test])
+    centre, spread = units(-fastsvm.load("m.fsvm").decision_function(X))
+    for model, test in fold_models():
+        values = -model.decision_function(X)
+        own_centre, own_spread = units(np.delete(values, test))
+        scores[test] = centre + spread * (values[test] - own_centre) / own_spread
     rate, _, floor = goal.partition("=")
     gained = {"recall": "precision", "precision": "recall"}.get(rate, rate)
 
@@ -79,6 +86,17 @@ def test_a_chosen_threshold_is_the_best_on_out_of_fold_values(run, goal):
     assert merit(found["value"]) == max(map(merit, scores))
     on_new_rows = getattr(metrics, f"{rate}_score")(TEST.y == "late", fastsvm.load("m.fsvm").predict(TEST) == "late")
     assert on_new_rows == pytest.approx(found["out_of_fold"][rate], abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_floor_holds_though_each_fit_has_its_own_offset_and_scale(run, seed):
+    run(f"train --solver sgd -c 30 --weight balanced --seed {seed} --threshold recall=0.8 train.csv m.fsvm")
+    recall = metrics.recall_score(TEST.y, fastsvm.load("m.fsvm").predict(TEST), pos_label="late")
+    assert recall == pytest.approx(0.8, abs=0.1)
+
+
+def test_a_goal_that_is_met_only_in_name_gets_a_warning(run):
+    assert "rests on only" in run("train --threshold precision=1 -t linear --weight balanced train.csv m.fsvm").err
 
 
 def test_cross_validation_scores_the_thresholded_labels(run):
@@ -125,7 +143,8 @@ def test_evaluate_is_for_the_class_that_training_named(run):
         ("train --threshold f1 -s 3 --target wind train.csv", "a regression has none"),
         ("train --threshold f1 three.csv", "needs two classes, and the data has 3"),
         ("train -v 2 --scoring f1 three.csv", "name one with --positive"),
-        ("train --threshold f1 -s 2 --drop y train.csv", "every row must be labelled -1 or 1"),
+        ("train --threshold f1 -s 2 --drop y train.csv", "name a column of 1 and -1"),
+        ("train --threshold f1 -s 2 two.svm", "every row must be labelled -1 or 1"),
         ("train --threshold f1 --solver sgd --stream train.csv", "Give it as a probability"),
         ("train --threshold precision=1 -g 1e9 train.csv", "No threshold gives precision=1.0"),
         ("train --threshold f1 two.svm m.model", "cannot hold a threshold"),

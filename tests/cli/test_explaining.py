@@ -53,6 +53,16 @@ def test_the_columns_are_listed_and_drawn_by_importance(run):
     assert "a sample of 20 of the 120 rows" in lines[-1]
 
 
+def test_the_background_tells_the_rarer_class_of_a_model_that_stores_none(run):
+    fastsvm.save(fastsvm.SVC().fit(TABLE[["size"]], TABLE.y), "m.fsvm")
+    for label in ("big", "small"):
+        TABLE[TABLE.y == label][:3].to_csv("few.csv", index=False)
+        run("explain --keep size --background d.csv few.csv m.fsvm out.csv")
+        written = pd.read_csv("out.csv")
+        assert set(written.explains) == {"big"}
+        np.testing.assert_allclose(written.base + written["size"], written.score)
+
+
 def test_a_sample_names_its_rows(run):
     model, written = explained(run, "--drop name,size d.csv", "--rows 7")
     np.testing.assert_allclose(written.score_, -model.decision_function(ROWS.iloc[written.row - 1]), atol=1e-9)
@@ -91,6 +101,7 @@ def test_progress_is_drawn_on_a_terminal(run, monkeypatch):
     [
         ("d.csv m.fsvm new.csv", "holds something other than explanations"),
         ("--background usual.csv d.csv m.fsvm usual.csv", "also an input"),
+        ("d.csv m.fsvm p.png --plot ./p.png", "a file of its own"),
         ("one.csv m.fsvm", "Give --background"),
         ("--rows 0 d.csv m.fsvm", "--rows must be"),
         ("d.csv poly.fsvm", "not for the 'poly' kernel"),

@@ -53,6 +53,12 @@ def test_one_quantile_of_one_feature(run):
     assert "quantile 0.8" in Path("p.svg").read_text()
 
 
+def test_r2_of_a_quantile_is_r2(run):
+    found = json.loads(run(f"train --json -v 3 --scoring r2 --quantile 0.8 {ONE} d.csv").out)["fold_scores"]
+    model = fastsvm.QuantileSVR(quantile=0.8, gamma=0.5)
+    assert found == pytest.approx(cross_val_score(model, X, TARGETS[:, 0], cv=FOLDS, scoring="r2"))
+
+
 def test_svdd(run):
     run("train -s svdd -t poly -n 0.2 --drop 2,b d.csv m.fsvm")
     wanted = fastsvm.SVDD(kernel="poly", gamma=0.5, nu=0.2).fit(X).predict(X)
@@ -138,6 +144,7 @@ def test_tuning_a_multi_label_svmlight_file(run):
         ("-s 3 --sample-weight u", "line 2, column 1 ('u'): a row's weight cannot be negative"),
         ("-s 3 --sample-weight b --target b", "no target"),
         ("--quantile 0.5,1", "--quantile: "),
+        ("--quantile 0.1,0.9 -v 2 --scoring r2", "by their pinball loss"),
         ("--quantile 0.5 -s 2", "Leave -s out"),
         ("--quantile 0.5 --solver linear", "--solver linear needs"),
     ],

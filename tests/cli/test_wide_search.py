@@ -105,6 +105,7 @@ def test_only_what_libsvms_format_holds_is_tried_for_it(run):
     np.savetxt("my table.csv", np.c_[TABLE["age's"], TABLE.left == "yes"], delimiter=",")
     figures = tuned(run, "-v 2", "m.model")
     assert (tried(figures, "kernel"), tried(figures, "scaling")) == ({"rbf", "linear"}, {"none"})
+    assert figures["scoring"] is None  # without a threshold, the best ranking may predict one class
     assert Path("m.model").read_text().startswith("svm_type c_svc")
     assert "'laplacian' kernel" in run("tune -t rbf,laplacian 'my table.csv' m.model", fails=True).err
 
@@ -152,3 +153,18 @@ def test_large_targets_are_fitted_to_as_many_digits_as_small_ones(run):
     assert figures[1]["best_score"] == pytest.approx(figures[0]["best_score"], abs=2e-3)
     assert figures[1]["iterations"] < 1.5 * figures[0]["iterations"]
     assert "--tolerance 998" in figures[1]["command"]
+
+
+def test_the_size_of_the_row_weights_does_not_change_the_choice(run):
+    models = []
+    for weight in (1, 1e-3):
+        TABLE.assign(weight=weight).to_csv("my table.csv", index=False)
+        tuned(run, f"{CLASSES} -t rbf --sample-weight weight")
+        models.append(fastsvm.load("m.fsvm"))
+    np.testing.assert_allclose(models[1].decision_function(TABLE), models[0].decision_function(TABLE), atol=0.05)
+
+
+def test_labels_that_miss_the_rare_class_get_advice(run):
+    TABLE.assign(left=np.where(TABLE.id % 12, "no", "yes")).to_csv("my table.csv", index=False)
+    ran = run(f"tune -q {CLASSES} -t linear 'my table.csv' m.fsvm")
+    assert "--threshold f1" in ran.err

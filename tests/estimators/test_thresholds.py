@@ -162,6 +162,13 @@ def test_a_calibration_that_is_not_one_sigmoid_is_refused(wrapper, message):
         from_sklearn(clone(wrapper).fit(X, Y))
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_skl2onnx_refuses_a_threshold_that_it_would_lose():
+    wrapper = TunedThresholdClassifierCV(calibrated(SVC()), cv=2).fit(X, CODES)
+    with pytest.raises(ValueError, match="would lose a tuned threshold"):
+        pytest.importorskip("skl2onnx").to_onnx(wrapper, X[:1])
+
+
 def test_folding_leaves_the_inner_model_as_it_was():
     inner = SVC().fit(X, Y)
     before = inner.predict(NEW)
@@ -190,6 +197,16 @@ def test_compress_keeps_the_labels_of_the_threshold():
     small = fastsvm.compress(model, rows[:3000])
     assert len(small.support_) < len(model.support_) / 5
     assert np.mean(small.predict(rows[3000:]) != model.predict(rows[3000:])) < 0.01
+
+
+def test_compress_keeps_a_rare_label():
+    rows, codes = blobs(26_000, 6, spread=1.5)
+    plain = SVC(C=10).fit(rows[:2000], codes[:2000])
+    level = np.quantile(plain.decision_function(rows), 0.99)
+    model = from_sklearn(FixedThresholdClassifier(plain, threshold=level))
+    wanted = model.predict(rows[10_000:])
+    changes = fastsvm.compress(model, rows[:10_000]).predict(rows[10_000:]) != wanted
+    assert changes.sum() < 0.1 * wanted.sum()
 
 
 @pytest.mark.parametrize(
