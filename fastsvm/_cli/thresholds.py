@@ -110,8 +110,8 @@ def final_threshold(data: TrainingSet, chosen: Chosen, values: Floats) -> Thresh
     if rate >= goal.floor - LEEWAY:
         return threshold
     warn(
-        f"The final model is unlike the folds': by their threshold, its {goal.rate} on the training rows is {rate:.3g}. "
-        "The threshold is chosen on those rows instead, so check it with `fastsvm evaluate` on others."
+        f"The final model is unlike the folds': by their threshold, its {goal.rate} on the training rows is "
+        f"{rate:.3g}. The threshold is chosen on those rows instead, so check it with `fastsvm evaluate` on others."
     )
     return threshold._replace(value=best_cutting(own.is_positive, own.scores, own.weights, *goal).level)
 

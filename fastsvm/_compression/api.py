@@ -164,12 +164,11 @@ def _failure(model: Model, found: Found, tol: float) -> str:
         return message
     what = "of the variance was lost" if isinstance(model.rule, Regression) else "of the labels changed"
     message += f" With {found.size:,}, {found.change:.2%} {what} on {found.checked_rows:,} rows."
-    advice = (
-        f"That is too few to be sure of it. Give it {SURE_CHANGES / tol:,.0f} rows or more"
-        if found.change <= tol
-        else "Raise tol"
-    )
-    return f"{message} {advice}, or set n_vectors."
+    if found.change > tol:
+        return f"{message} Raise tol, or set n_vectors."
+    enough = SURE_CHANGES / tol  # a threshold's rare label may need more
+    rows = f"{enough:,.0f} rows or more" if enough > found.checked_rows / CHECKED_SHARE else "more rows"
+    return f"{message} That is too few to be sure of it. Give it {rows}, or set n_vectors."
 
 
 def _copy_with(estimator: Any, found: Found) -> Any:

@@ -103,6 +103,7 @@ def _known_targets(parser: Parser, cells: Cells, places: list[int], targets: Tar
 
 def read_numbers(parser: Parser, cells: Cells, k: int) -> Array:
     """A column that is no feature, and must be numbers without gaps."""
+    parser.quantities.add(k)
     column = cells.columns[k]
     unit = "" if isinstance(column, np.ndarray) else numbers.commonest_unit(column)
     return parser.numeric_target(cells, k, unit).astype(np.float64)

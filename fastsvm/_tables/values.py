@@ -29,6 +29,7 @@ class Parser:
         self.options = options
         self.trained_mark = trained_mark
         self.is_training = is_training
+        self.quantities: set[int] = set()  # the columns that cannot be categories, such as the weights
         self.faults = Faults(options.voice)
         self.mark = options.decimal  # None until a number has needed one
         self.needs_mark = False  # so the schema must store it
@@ -130,7 +131,7 @@ class Parser:
     def _as_categories(self, cells: Cells, k: int) -> Remedy | None:
         """The remedy of reading a column as categories, unless it has so many values that this would ruin it."""
         is_able = self.is_training and len(set(cells.columns[k])) <= min(FEW_CATEGORIES, 2 + len(cells.lines) / 2)
-        return for_column("categorical", cells, k) if is_able else None
+        return for_column("categorical", cells, k) if is_able and k not in self.quantities else None
 
     def _times(self, cells: Cells, k: int, column: Column) -> Floats:
         written = cells.as_written(k)
