@@ -1,6 +1,7 @@
 """The fit that `train` and `tune` end with: fitting, reviewing and writing one model."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,8 @@ class Trained(NamedTuple):
     """What there is to say of a model that has been written."""
 
     figures: dict[str, Any]  # for --json
-    lines: list[str]
+    lines: list[str]  # on the fit
+    threshold_lines: Sequence[str] = ()
 
 
 def fit_and_write(data: TrainingSet, whole: Prepared, place: Destination, chosen: Chosen | None = None) -> Trained:
@@ -72,7 +74,7 @@ def fit_and_write(data: TrainingSet, whole: Prepared, place: Destination, chosen
     found = review(options, model, whole, data.weights)
     figures = write(model, outline, place, order)
     advise(options, found)
-    return Trained(figures | choices.figures, lines + choices.lines)
+    return choices._replace(figures=figures | choices.figures, lines=lines)
 
 
 def add_choices(
@@ -92,7 +94,7 @@ def add_choices(
         return Trained(figures, [])
     model._add_extras(store_threshold(labels, threshold))
     figures["threshold"] = vars(model)[EXTRAS][THRESHOLD] | {"out_of_fold": rates}
-    return Trained(figures, threshold_lines(model._model_value(), threshold, rates))
+    return Trained(figures, [], threshold_lines(model._model_value(), threshold, rates))
 
 
 def write_single_class(options: Namespace, outline: Outline, place: Destination) -> Trained:

@@ -37,7 +37,7 @@ def train(options: Namespace) -> None:
     else:
         _cross_validate(options)
         return
-    show(options, trained.figures, [] if options.quiet else trained.lines)
+    show(options, trained.figures, [] if options.quiet else [*trained.lines, *trained.threshold_lines])
 
 
 def _train_in_memory(options: Namespace) -> Trained:
@@ -73,7 +73,7 @@ def _train_streaming(options: Namespace) -> Trained:
     outline = outline._replace(preprocessing=chunks.preprocessing)
     choices = add_choices(options, model, outline, given_threshold(options, outline), {})
     advise(options, review(options, model, Prepared(X, y, outline)))
-    return Trained(write(model, outline, place) | choices.figures, objective_lines(model) + choices.lines)
+    return choices._replace(figures=write(model, outline, place) | choices.figures, lines=objective_lines(model))
 
 
 def _require_streamable(options: Namespace) -> None:

@@ -21,6 +21,7 @@ from fastsvm._cli.paths import require_replaceable
 from fastsvm._cli.results import advise, show
 from fastsvm._cli.thresholds import Chosen, require_labels_to_choose_by
 from fastsvm._cli.training_set import TrainingSet
+from fastsvm._cli.tuning_lines import best_line, table_lines
 from fastsvm._runtime.arrays import Indices
 from fastsvm._search.race import Race
 from fastsvm._search.ranges import spreads_of
@@ -41,42 +42,57 @@ def tune(options: Namespace) -> None:
 
         require_replaceable(options.plot, PICTURE, options.data)
         figure = files.new_figure(options.plot)
+    data = _load(options)
+    is_wide = is_wide_search(data)
+    may_add_threshold = _choose_scoring(data, is_wide) and not options.weight
+    added = [f"--tolerance {options.tolerance:g}"] if _scale_tolerance(data, is_wide) else []
+    families = families_of(data)
+    found = _search(data, families, is_wide)
+    results = found["cv_results_"]
+    best = found["best_params_"]
+    _show_candidates(options, results, is_wide)
+
+    winner = _with_numbers(families, best)
+    chosen = _threshold_for_accuracy(winner.data) if may_add_threshold else None
+    if chosen:
+        added.append(f"--threshold {winner.data.options.threshold}")
+    trained = fit_and_write(winner.data, winner.data.whole(), winner.place, chosen)
+    if options.plot:
+        scores.draw(figure.add_subplot(), results, family_of_best(results))
+        files.save_figure(figure, options.plot)
+
+    command = train_command(winner.data.options, winner.place.path)
+    lines = [best_line(best, found["best_score_"], added)]
+    if not options.quiet:
+        lines += trained.threshold_lines
+    if winner.marks or (data.outline.preprocessing.table and not options.quiet):
+        lines.append(command)
+    figures = {"best_params": best, "best_score": found["best_score_"], "cv_results": results}
+    show(options, trained.figures | figures | {"scoring": options.scoring, "command": command}, lines)
+
+
+def _load(options: Namespace) -> TrainingSet:
     data = load(options)
     if len(data.outline.labels) == 1:
         raise ValueError("The data has one class, so there is nothing to tune.")
     if isinstance(options.threshold, Goal):
         require_labels_to_choose_by(data)
-    is_wide = is_wide_search(data)
-    ranks_by_auc = _choose_scoring(data, is_wide)
-    has_own_tolerance = _scale_tolerance(data, is_wide)
-    families = families_of(data)
-    found = _search(data, families, is_wide)
-    results = found["cv_results_"]
-    best = found["best_params_"]
+    return data
+
+
+def _show_candidates(options: Namespace, results: dict[str, Any], is_wide: bool) -> None:
+    """Print the scores before the last fit takes any time. A climb has no edges, but a user's list has."""
     if not (options.quiet or options.json):
-        print(*_table(results, options.scoring, is_wide), sep="\n", flush=True)
+        print(*table_lines(results, options.scoring, is_wide), sep="\n", flush=True)
     edges = {name: value for name, value in edges_of(results).items() if name in options.grid or not is_wide}
     advise(options, advice.on_edges(edges, FLAGS))
 
-    family = next(family for family in families if family.marks.items() <= best.items())
-    numbers = {flag: best[name] for name, flag in AXES.items() if name in best}
-    final = family.data._replace(options=with_flags(family.data.options, **numbers))
-    chosen = _threshold_for_accuracy(final) if ranks_by_auc and not options.weight else None
-    trained = fit_and_write(final, final.whole(), family.place, chosen)
-    if options.plot:
-        scores.draw(figure.add_subplot(), results, family_of_best(results))
-        files.save_figure(figure, options.plot)
-    command = train_command(final.options, family.place.path)
-    added = [f"--tolerance {options.tolerance:g}"] if has_own_tolerance else []
-    if chosen:
-        added.append(f"--threshold {final.options.threshold}")
-    lines = [_best_line(best, found["best_score_"], added)]
-    if not options.quiet:
-        lines += [line for line in trained.lines if line.startswith(("Threshold", "Out of fold"))]
-    if family.marks or (data.outline.preprocessing.table and not options.quiet):
-        lines.append(command)
-    figures = {"best_params": best, "best_score": found["best_score_"], "cv_results": results}
-    show(options, trained.figures | figures | {"scoring": options.scoring, "command": command}, lines)
+
+def _with_numbers(families: list[Family], candidate: Candidate) -> Family:
+    """The candidate's family, with its C, gamma and epsilon among the flags."""
+    family = next(family for family in families if family.marks.items() <= candidate.items())
+    numbers = {flag: candidate[name] for name, flag in AXES.items() if name in candidate}
+    return family._replace(data=family.data._replace(options=with_flags(family.data.options, **numbers)))
 
 
 def _take_lists(options: Namespace) -> None:
@@ -159,44 +175,3 @@ def _search(data: TrainingSet, families: list[Family], is_wide: bool) -> dict[st
     if labels.max() == 1:
         race.fewest_rows = FEWEST_RARE_ROWS * len(labels) / np.bincount(labels).min()
     return halve_and_climb(race, list(grids), tol)
-
-
-def _table(results: dict[str, Any], scoring: str | None, is_wide: bool) -> list[str]:
-    """A line for each candidate, with the best first. A wide search lists only each family's best finalist."""
-    columns = {name.removeprefix("param_"): column for name, column in results.items() if name.startswith("param_")}
-    order = np.argsort(results["rank_test_score"], kind="stable").tolist()
-    if is_wide:
-        sizes = results["n_resources"]
-        order = [place for place in order if sizes[place] == sizes.max()]
-        marks = [column for column in columns.values() if column.dtype == object]
-        best_by_family = {tuple(column[place] for column in marks): place for place in reversed(order)}
-        order = [place for place in order if place in best_by_family.values()]
-    columns["score"] = results["mean_test_score"]
-    columns["spread"] = results["std_test_score"]
-    if "n_resources" in results and not is_wide:
-        columns["rows"] = results["n_resources"]
-    rows = [list(columns)]
-    for place in order:
-        candidate = results["params"][place]
-        rows.append(["" if name in AXES and name not in candidate else _cell(columns[name][place]) for name in columns])
-    lines = ["".join(f"{cell:>13}" for cell in row) for row in rows]
-    if is_wide:
-        measure = f", by {scoring}" if scoring else ""
-        lines.append(f"Of {len(results['params'])} candidates, these are the best finalists of their kinds{measure}.")
-    return lines
-
-
-def _cell(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:.6g}"
-
-
-def _best_line(best: Candidate, score: float, added: list[str]) -> str:
-    """The flags that were chosen: the best candidate's, and then any that were `added` to them."""
-    flags = [f"--{AXES[name]} {value:g}" for name, value in best.items() if name in AXES]
-    if "kernel" in best:
-        flags.append(f"--kernel {best['kernel']}")
-    if best.get("scaling", "none") != "none":
-        flags.append(f"--{best['scaling']}")
-    if best.get("weights") == "balanced":
-        flags.append("--weight balanced")
-    return f"Best: {' '.join(flags + added)}, with a score of {score:g}"

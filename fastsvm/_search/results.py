@@ -31,10 +31,10 @@ def tabulate(candidates: list[Candidate], trials: list[list[Trial]], sizes: Floa
     results["params"] = list(candidates)
     for fold in range(max(map(len, trials))):  # a first round may have had only some
         results[f"split{fold}_test_score"] = np.array([own[fold, 0] if fold < len(own) else np.nan for own in figures])
-    for column, name in enumerate(("test_score", "fit_time", "score_time")):
+    for place, name in enumerate(("test_score", "fit_time", "score_time")):
         with np.errstate(invalid="ignore"):
-            results[f"mean_{name}"] = np.array([own[:, column].mean() for own in figures])
-            results[f"std_{name}"] = np.array([own[:, column].std() for own in figures])
+            results[f"mean_{name}"] = np.array([own[:, place].mean() for own in figures])
+            results[f"std_{name}"] = np.array([own[:, place].std() for own in figures])
     results["rank_test_score"] = _ranks(results["mean_test_score"], sizes)
     if sizes is not None:
         results["n_resources"] = sizes.round().astype(np.int64)

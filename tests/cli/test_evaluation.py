@@ -149,7 +149,8 @@ def test_scoring(run, scoring):
 def test_tune_with_another_solver(run, flags):
     write([0, 1])
     scoring = "--scoring r2" if "-s 3" in flags else "--scoring roc_auc"
-    found = json.loads(run(f"tune --json {flags} {scoring} --plot s.png t.csv m.fsvm").out)
+    kernel = "rbf" if "nystroem" in flags else "linear"
+    found = json.loads(run(f"tune --json --no-scaling -t {kernel} {flags} {scoring} --plot s.png t.csv m.fsvm").out)
     cost = found["best_params"]["C"]
     assert (fastsvm.load("m.fsvm").C, found["estimator"].lower()[:4]) == (cost, flags.split()[1][:4])
     again = json.loads(run(f"train --json -v 5 -c {cost} {flags} {scoring} t.csv").out)

@@ -15,11 +15,8 @@ from tests.problems import blobs, outputs
 
 # The seeds whose problems may stop short, and how. Every other exact fit must converge.
 ILL_CONDITIONED = {
-    144: "stalled",  # a sigmoid kernel that is saturated on every pair of rows
     147: "max_iter",  # a polynomial of values up to 4e5
-    172: "stalled",  # polynomials whose values leave float64 too few digits for tol
-    189: "stalled",
-    177: "max_iter",  # C = 1e-6, with 30 classes of one row
+    185: "no_margin and stalled",  # a polynomial whose values, near 1e23, leave float64 too few digits for tol
 }
 
 

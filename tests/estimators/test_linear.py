@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import SVC, SVR, LinearSVC, LinearSVR, l1_min_c
+from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NystroemSVC, l1_min_c
 from fastsvm._core.linear import NormalEquations
 from fastsvm._core.runtime import Team
 from fastsvm._planning import routes
@@ -292,3 +292,14 @@ def test_a_tiny_c_still_gives_the_direction(C, shape):
     ]:
         wanted = C * slope * signs @ X
         assert np.abs(model.set_params(C=C).fit(X, signs).coef_ - wanted).max() < 0.01 * np.abs(wanted).max(), model
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("features", [1, 4, 300])
+def test_a_class_without_weight_converges_with_a_free_intercept(loss, features):
+    X = np.random.default_rng(0).normal(size=(60, features))
+    y = np.arange(60) % 3
+    for model in (LinearSVC(penalize_intercept=False, loss=loss), NystroemSVC(n_components=10, loss=loss)):
+        report = model.fit(X, y, sample_weight=1.0 * (y > 0)).report_[0]
+        assert (report.converged, report.primal_objective) == (True, 0)
+        assert 0 not in model.predict(X)

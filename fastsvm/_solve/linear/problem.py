@@ -30,3 +30,10 @@ class BinaryProblem(NamedTuple):
         return self._replace(
             rows=self.rows[kept], signs=self.signs[kept], targets=self.targets[kept], costs=self.costs[kept]
         )
+
+    @property
+    def is_solved_by_bias(self) -> bool:
+        """Are all the rows on one side, which a free bias then gives them at no cost? A class without weight is so."""
+        if self.is_two_sided or not self.has_free_bias:
+            return False
+        return bool(len(self.signs) and self.signs.min() == self.signs.max())

@@ -46,6 +46,8 @@ class LinearSolver(NamedTuple):
         term = Hinges(self.design, *problem, NormalEquations(instruction_set(), team), self.seed)
         self._describe(stopping)
         passes, pivoting = self._dual_efforts(problem, term, stopping.tol)
+        if problem.is_solved_by_bias:  # an optimum of 0 must be met exactly, since the gap is relative
+            start = Start(np.append(np.zeros(term.size - 1), 2 * problem.signs[0]))
         if start is None and self.reduced:
             start, passes = self._from_reduced(lambda inner, rule: inner.solve(problem, None, rule, team), stopping, 1)
         if start is None and not passes and not self.is_l1:
