@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from fastsvm.dask._fingerprints import INDEX, Fingerprint, fingerprints, join
 from fastsvm.dask._graph import Graph, InputGraph, Origin
-from fastsvm.dask._steps import REORDERINGS, SHUFFLES, TO_ARRAY, Kind, Step, kind_of, steps_behind, task_groups
+from fastsvm.dask._steps import REORDERINGS, SHUFFLES, TO_ARRAY, Kind, Step, kind_of, steps_of_each, task_groups
 
 ADVICE = (
     "Take them as lazy columns of one Dask frame, or persist that frame first (frame = frame.persist()) and take "
@@ -71,11 +71,13 @@ class OrderCheck:
     def require_paired(self, client: Any, results: list[list[Any]]) -> None:
         """Raise unless every input pairs with X. `results` are those of the tasks in `keys`, in that order."""
         found = dict(zip(self.keys, map(join, results), strict=True))
+        wanted = {name: (each.keys, each.origin is Origin.FRAME) for name, each in self.inputs.items()}
+        steps = client.run_on_scheduler(steps_of_each, wanted)
         orders = {
             name: RowOrder(
                 origin=each.origin,
                 labels=found[name].get(INDEX),
-                steps=client.run_on_scheduler(steps_behind, each.keys, each.origin is Origin.FRAME),
+                steps=steps[name],
                 results={group: found[group] for group in self.reorderings[name]},
             )
             for name, each in self.inputs.items()

@@ -94,8 +94,16 @@ def task_groups(graph: Graph) -> dict[str, list[Any]]:
     return {name: sorted(keys) for name, keys in groups.items()}
 
 
-def steps_behind(keys: list[Any], is_frame: bool, dask_scheduler: Any) -> set[Step]:
-    """The steps that made these results. It runs on the scheduler, which alone knows what came before a `persist`."""
+def steps_of_each(inputs: dict[str, tuple[list[Any], bool]], dask_scheduler: Any) -> dict[str, set[Step]]:
+    """The steps that made each input, from its keys and whether it is a frame.
+
+    It runs on the scheduler, which alone knows what came before a `persist`. One call sees all the inputs at one
+    moment: between two calls, another job could run a shared step again.
+    """
+    return {name: _steps_behind(keys, is_frame, dask_scheduler) for name, (keys, is_frame) in inputs.items()}
+
+
+def _steps_behind(keys: list[Any], is_frame: bool, dask_scheduler: Any) -> set[Step]:
     steps: set[Step] = set()
     members: dict[tuple[str, tuple[str, str]], set[Any]] = defaultdict(set)  # the partitions of each group and run
     results = [dask_scheduler.tasks[key] for key in keys if key in dask_scheduler.tasks]

@@ -182,3 +182,20 @@ def test_a_subclass_with_a_parameter_of_its_own(client):
     model = clone(Named("mine", C=3)).fit(X, y)
     assert (model.name, model.to_local().C) == ("mine", 3)
     assert_optimal(model.to_local(), X, y)
+
+
+def test_another_job_may_run_a_shared_shuffle_again_at_any_time(client, monkeypatch):
+    with_repeats = TABLE.set_axis(TABLE.index // 2)  # so that the index cannot prove the pairing
+    frame = dd.from_pandas(with_repeats, npartitions=2).shuffle("key")
+    ask_scheduler = client.run_on_scheduler
+
+    def ask_and_shuffle_again(function, *arguments, **options):
+        answer = ask_scheduler(function, *arguments, **options)
+        if function.__module__ == "fastsvm.dask._steps":
+            monkeypatch.undo()
+            SVC().fit(frame[["a", "b"]], frame["y"])
+        return answer
+
+    monkeypatch.setattr(client, "run_on_scheduler", ask_and_shuffle_again)
+    model = SVC().fit(frame[["a", "b"]], frame["y"])
+    assert model.score(TABLE[["a", "b"]], y) == pytest.approx(fastsvm.SVC().fit(X, y).score(X, y), abs=0.006)

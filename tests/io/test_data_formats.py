@@ -56,7 +56,12 @@ def test_multi_label_files(run, monkeypatch, text, place):
     Path("data").write_bytes(text.encode())
     Path("plain").write_text("1 1:1\n2 1:2\n")
     run("train plain")
-    for command in ("train -s 3 data", "tune data", "train --solver sgd --stream data", "predict data plain.model out"):
+    for command in (
+        "train -s 3 data",
+        "tune -s 3 data",
+        "train --solver sgd --stream data",
+        "predict data plain.model out",
+    ):
         message = run(command, fails=True).err
         assert f"data, {place}" in message
         assert "load_svmlight_file(multilabel=True)" in message
