@@ -69,6 +69,7 @@ def test_the_benchmarks_are_the_saved_runs():
     assert make_benchmarks.updated(page) == page
 
 
+@pytest.mark.long
 def test_the_walkthrough(tmp_path):
     """Each block of output is part of what the commands before it print. Only the first is meant to fail."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")

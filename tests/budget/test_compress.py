@@ -68,7 +68,7 @@ def change(model, small, rows):
     return (before != after).any(axis=1).mean()
 
 
-@pytest.mark.quick_one_in(2)
+@pytest.mark.quick_one_in(4)
 @pytest.mark.parametrize("name", MODELS)
 def test_every_kind_of_model_keeps_its_answers(name, tmp_path):
     model = fitted(name)

@@ -43,6 +43,7 @@ def test_the_customer_table(run):
     assert re.search("--drop number.*'income'", run("train --solver sgd --stream t.csv").err, re.S)
 
 
+@pytest.mark.long
 def test_a_quantity_as_classes(run):
     write("diabetes", scaled=False)
     ran = run("train --scale t.csv")
@@ -81,7 +82,7 @@ def test_a_kernel_too_narrow_with_no_column_to_blame(run):
 
 @pytest.mark.parametrize("flags", ["", "-s 1", "-t 0", "-t 1 -c 10", "-b 1", "--solver linear", "--solver nystroem"])
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits"])
-@pytest.mark.quick_one_in(3)
+@pytest.mark.quick_one_in(6)
 def test_good_fits_are_silent(run, name, flags):
     write(name)
     assert advice_of(run, f"train --scale {flags} t.csv") == ""

@@ -41,6 +41,7 @@ def fold_models():
     return [(fastsvm.SVC(gamma=0.5).fit(X[train], Y[train]), test) for train, test in FOLDS]
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(("flag", "label"), [("", "late"), ("--positive 'On time'", "on time")])
 @pytest.mark.parametrize("name", ["f1", "recall", "precision", "average_precision", "jaccard"])
 def test_scorers_are_for_the_positive_class(run, name, flag, label):

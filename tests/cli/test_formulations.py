@@ -93,6 +93,7 @@ def test_row_weights_act_on_the_folds_fits_and_scores(run):
     assert found["best_score"] == pytest.approx(np.mean(scores), abs=1e-6)
 
 
+@pytest.mark.quick_one_in(2)
 @pytest.mark.parametrize("has_header", [True, False])
 def test_several_targets(run, has_header):
     TABLE.to_csv("d.csv", index=False, header=has_header)

@@ -74,6 +74,7 @@ def test_chunks_give_what_the_whole_file_gives(run, small_chunks, name, flags):
     assert scored | {"output": 0} == pytest.approx(expected[0] | {"output": 0}, rel=0.03)
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ["data.svm", pytest.param("data.csv", marks=pytest.mark.long), "data.npy", "data.npz"])
 @pytest.mark.quick_one_in(3)

@@ -137,6 +137,7 @@ def test_a_climb_comes_back_to_the_values_that_it_left():
     assert {each["gamma"] for each in grid.neighbours(start | {"gamma": 4.0})} == {2, 4}
 
 
+@pytest.mark.long
 def test_a_kernel_that_is_too_wide_at_first_gets_its_turn(run):
     X = np.random.default_rng(0).uniform(0, 8, (500, 2))
     np.savetxt("my table.csv", np.c_[X, np.sin(2.5 * X[:, 0]) * np.cos(2 * X[:, 1])], delimiter=",")
@@ -145,6 +146,7 @@ def test_a_kernel_that_is_too_wide_at_first_gets_its_turn(run):
     assert figures["best_score"] > 0.99
 
 
+@pytest.mark.long
 def test_large_targets_are_fitted_to_as_many_digits_as_small_ones(run):
     figures = []
     for unit in (1, 1e6):

@@ -89,7 +89,7 @@ def test_a_failed_allocation_is_a_memory_error(kind, rows):
     ],
     ids=repr,
 )
-@pytest.mark.quick_one_in(5)
+@pytest.mark.quick_one_in(10)
 def test_more_threads_than_cores_change_no_bit(model, shape, classes):
     X, y = blobs(1000 if shape == "wide" else 2400, 200 if shape == "wide" else 6, classes, spread=0.5)
     if shape == "text":

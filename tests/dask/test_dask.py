@@ -50,6 +50,7 @@ def assert_local_optimum(model, X, y, weights=None):
     assert hasattr(model, "coef_") == hasattr(local, "coef_")
 
 
+@pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     ("kind", "layout"),
     sweep(product(KINDS, [*PARTITIONS, "sorted"]), quick=[(SVC, "sorted"), (SVR, "uneven"), (LinearSVC, "some empty")]),
@@ -187,6 +188,7 @@ def test_negative_weights_on_every_worker_get_one_warning():
     assert_optimal(model.to_local(), X, y, weights.clip(0))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("classes", "negative"), [long(2, -0.7), long(3, -0.7), (3, -5)])
 def test_balanced_classes_count_negative_weights_as_the_local_estimator_does(classes, negative):
     """At -5 the first class's total is negative, so it gets no weight."""

@@ -184,6 +184,7 @@ def test_a_subclass_with_a_parameter_of_its_own(client):
     assert_optimal(model.to_local(), X, y)
 
 
+@pytest.mark.long
 def test_another_job_may_run_a_shared_shuffle_again_at_any_time(client, monkeypatch):
     with_repeats = TABLE.set_axis(TABLE.index // 2)  # so that the index cannot prove the pairing
     frame = dd.from_pandas(with_repeats, npartitions=2).shuffle("key")

@@ -199,6 +199,7 @@ def test_compress_keeps_the_labels_of_the_threshold():
     assert np.mean(small.predict(rows[3000:]) != model.predict(rows[3000:])) < 0.01
 
 
+@pytest.mark.long
 def test_compress_keeps_a_rare_label():
     rows, codes = blobs(26_000, 6, spread=1.5)
     plain = SVC(C=10).fit(rows[:2000], codes[:2000])

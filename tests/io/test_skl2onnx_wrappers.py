@@ -258,6 +258,7 @@ def test_soft_votes_need_probabilities():
         results_of(voting(two(fastsvm.SVC), "soft").fit(*blobs(40, 4)), new_rows(2))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("first", ["", long("import skl2onnx")])
 def test_in_a_new_process(first):
     script = f"""

@@ -86,6 +86,7 @@ def test_read_only_files_are_refused():
     assert {Path(name).read_text() for name in WRITERS} == {"old"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("folder_mode", [0o555, 0o1777])
 @pytest.mark.quick_one_in(2)
 def test_writable_files_in_a_read_only_or_shared_folder(folder_mode):

@@ -45,6 +45,7 @@ def stop_early(path, X=X, y=y, **params):
         return SVC(checkpoint=path, max_iter=20, **params).fit(X, y)
 
 
+@pytest.mark.quick_one_in(2)
 @pytest.mark.usefixtures("every_round")
 @pytest.mark.parametrize(("kind", "share"), in_turn(FAMILY, [0.3, 0.7]))
 def test_an_interrupted_fit_goes_on(kind, share, path):

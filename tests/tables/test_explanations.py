@@ -48,6 +48,7 @@ def enumerated(model, row, background, weights=None):
 MODELS = [SVC(), SVR(kernel="laplacian"), SVR(kernel="linear"), LinearSVC(), SVDD(kernel="linear"), SVDD()]
 
 
+@pytest.mark.quick_one_in(2)
 @pytest.mark.parametrize("model", MODELS, ids=str)
 @settings(max_examples=3)
 @given(seed=st.integers(0, 1000))

@@ -65,6 +65,7 @@ def test_windows_1252_that_is_also_valid_utf8_follows_the_earlier_lines(monkeypa
     assert read(("a,y\n1,é\n" + "1,u\n" * 99 + "2,É»\n").encode("cp1252")).y[-1] == "É»"
 
 
+@pytest.mark.long
 def test_a_line_may_be_longer_than_a_cell():
     assert read(("0.123456789," * 12_000 + "1\n") * 2).X.shape == (2, 12_000)
     with pytest.raises(ValueError, match=r"line 3 .*quote left open"):
