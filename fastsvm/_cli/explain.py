@@ -1,6 +1,5 @@
 """fastsvm explain: each column's Shapley value in each row's score."""
 
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ import numpy as np
 from fastsvm._cli.models import with_flags
 from fastsvm._cli.outputs import Outputs, outputs_of
 from fastsvm._cli.overwriting import EXPLANATIONS, PICTURE
-from fastsvm._cli.paths import ModelFile, read_predictor, require_replaceable
+from fastsvm._cli.paths import ModelFile, read_predictor, require_apart, require_replaceable
 from fastsvm._cli.results import aligned, show, shown
 from fastsvm._cli.sampling import Sample, sample_of_file
 from fastsvm._cli.spreadsheet import as_text, quoted
@@ -52,14 +51,15 @@ def explain(options: Namespace) -> None:
 
         figure = files.new_figure(options.plot)
     file = read_predictor(options)
-    model = model_of(file.estimator, "fastsvm").without_names()
+    named = model_of(file.estimator, "fastsvm")
+    model = named.without_names()
     shapley.require_exact_kernel(model.function.kernel, "explain")
     sample, usual = _read_rows(options, file)
     X, background = _prepared(model, sample.chunk.X, usual.smaller(options.background_rows).chunk.X)
     outputs = outputs_of(options, file, model, sample.chunk, usual.chunk)
     table = model.preprocessing.table
     starts = np.array(table.starts) if table else np.arange(X.shape[1])
-    name_of = model_of(file.estimator, "fastsvm").preprocessing.name_of
+    name_of = named.preprocessing.name_of
     names = [column.name for column in table.columns] if table else list(map(name_of, starts))
     explained = _explain(options, model, X, background, starts, outputs)
     if options.output:
@@ -89,8 +89,7 @@ def _check_flags(options: Namespace) -> None:
         require_replaceable(options.output, EXPLANATIONS, *inputs)
     if options.plot:
         require_replaceable(options.plot, PICTURE, *inputs)
-        if options.output and os.path.realpath(options.plot) == os.path.realpath(options.output):
-            raise ValueError(f"--plot needs a file of its own, but {options.plot} is where the values go.")
+        require_apart("--plot", options.output or None, options.plot, "the values go")
 
 
 def _read_rows(options: Namespace, file: ModelFile) -> tuple[Sample, Sample]:

@@ -277,6 +277,11 @@ def explain_flags(model: Any) -> None:
             raise ValueError(f"{FLAGS.get(name, '--' + name.replace('_', '-'))}: {error}") from None
 
 
+def as_integer(word: str) -> str:
+    """+1 and 1.0 name the class 1."""
+    return re.sub(r"^\+|\.0*$", "", word)
+
+
 def _class_weight(options: Namespace, data: Outline) -> dict[Any, float] | str | None:
     """The `class_weight` that -w and --weight come to."""
     if not options.weight:
@@ -295,8 +300,7 @@ def _class_weight(options: Namespace, data: Outline) -> dict[Any, float] | str |
         factors[is_present] = data.counts[is_present].mean() / data.counts[is_present]
     weights = dict(zip(labels.values(), factors.tolist(), strict=True))
     for word, factor in (each for each in options.weight if each != "balanced"):
-        as_integer = re.sub(r"^\+|\.0*$", "", word)  # +1 and 1.0 name the class 1
-        label = labels.get(word, labels.get(as_integer))
+        label = labels.get(word, labels.get(as_integer(word)))
         if label is None:
             warn(f"class label {word} specified in weight is not found")
         else:

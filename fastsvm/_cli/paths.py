@@ -72,9 +72,9 @@ def write_text_model(model: Any, path: str) -> None:
     write(model, path)
 
 
-def require_apart(flag: str, path: str | None, model: str) -> None:
-    if path is not None and os.path.realpath(path) == os.path.realpath(model):
-        raise ValueError(f"{flag} needs a file of its own, but {model} is where the model goes.")
+def require_apart(flag: str, path: str | None, other: str, use: str = "the model goes") -> None:
+    if path is not None and os.path.realpath(path) == os.path.realpath(other):
+        raise ValueError(f"{flag} needs a file of its own, but {other} is where {use}.")
 
 
 def require_replaceable(output: str, kind: str, *inputs: str | None) -> None:

@@ -1,12 +1,11 @@
 """The class of interest: the one that --positive names, or else the rarer of two, or a one-class model's outliers."""
 
-import re
 from argparse import Namespace
 
 import numpy as np
 
 from fastsvm._cli.arguments import DETECTIONS
-from fastsvm._cli.models import Outline
+from fastsvm._cli.models import Outline, as_integer
 from fastsvm._cli.paths import ModelFile
 from fastsvm._model.choices import read_positive
 from fastsvm._model.decisions import Threshold
@@ -22,8 +21,8 @@ NICKNAMES = {"outlier": "-1", "outliers": "-1", "inlier": "1", "inliers": "1", "
 
 def place_of(word: str, names: list[str]) -> int:
     """The place of the label that --positive gives: as it is, as the same number, or but for case and spacing."""
-    as_integer = re.sub(r"^\+|\.0*$", "", word)
-    for alike in ([word], [as_integer, f"{as_integer}.0"]):
+    whole = as_integer(word)
+    for alike in ([word], [whole, f"{whole}.0"]):
         for place, name in enumerate(names):
             if name in alike:
                 return place
@@ -59,8 +58,9 @@ def positive_in_training(options: Namespace, outline: Outline) -> int | None:
 def given_threshold(options: Namespace, outline: Outline) -> Threshold | None:
     """The threshold, if --threshold gives it as a probability."""
     positive = positive_in_training(options, outline)
-    is_given = isinstance(options.threshold, float) and positive is not None
-    return Threshold(positive or 0, options.threshold, is_probability=True) if is_given else None
+    if positive is None or not isinstance(options.threshold, float):
+        return None
+    return Threshold(positive, options.threshold, is_probability=True)
 
 
 def check_choices(options: Namespace, outline: Outline) -> None:

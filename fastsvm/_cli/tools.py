@@ -16,7 +16,7 @@ import fastsvm
 import fastsvm.plot as pictures
 from fastsvm._cli.files import read_test_data
 from fastsvm._cli.overwriting import MODEL, PICTURE
-from fastsvm._cli.paths import read_model, require_replaceable, write_text_model
+from fastsvm._cli.paths import ModelFile, read_model, require_replaceable, write_text_model
 from fastsvm._cli.results import aligned, show, shown
 from fastsvm._cli.thresholds import description
 from fastsvm._estimators.base import model_of
@@ -38,9 +38,9 @@ MANY_VECTORS = 500
 
 
 def info(options: Namespace) -> None:
-    estimator = read_model(options.model).estimator
-    model = model_of(estimator, "fastsvm")
-    figures = _description(estimator, model)
+    file = read_model(options.model)
+    model = model_of(file.estimator, "fastsvm")
+    figures = _description(file, model)
     lines = [f"{name.replace('_', ' ')}: {shown(value)}" for name, value in figures.items()]
     largest = _largest_weights(model)
     if largest:
@@ -52,8 +52,9 @@ def info(options: Namespace) -> None:
     show(options, figures, lines)
 
 
-def _description(estimator: Any, model: Model) -> dict[str, Any]:
+def _description(file: ModelFile, model: Model) -> dict[str, Any]:
     """What is known of the model. A text file does not say how it was trained."""
+    estimator = file.estimator
     preprocessing = model.preprocessing
     table = preprocessing.table
     kernel = model.function.kernel
@@ -71,7 +72,7 @@ def _description(estimator: Any, model: Model) -> dict[str, Any]:
         "features": preprocessing.features,
         "columns": [column.name for column in table.columns] if table else None,
         "target": ", ".join(table.target_names) if table and table.target else None,
-        "quantiles": np.atleast_1d(estimator.quantile_).tolist() if hasattr(estimator, "quantile_") else None,
+        "quantiles": None if file.quantiles is None else file.quantiles.tolist(),
         "classes": estimator.classes_.tolist() if hasattr(estimator, "classes_") else None,
         "positive": None if positive is None else model.labels.tolist()[positive],
         "threshold": description(model, threshold) if threshold else None,

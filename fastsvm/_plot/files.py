@@ -7,8 +7,8 @@ from fastsvm._files import replacing
 from fastsvm._runtime.optional import optional
 
 
-def new_figure(path: str, inches: tuple[float, float] = (7.5, 5)) -> Any:
-    figure = optional("matplotlib.figure", "plot").Figure(figsize=inches, layout="constrained")
+def new_figure(path: str) -> Any:
+    figure = optional("matplotlib.figure", "plot").Figure(figsize=(7.5, 5), layout="constrained")
     if _format_of(path) not in figure.canvas.get_supported_filetypes():
         raise ValueError(f"The format of {path} is not supported. Use .png, .svg or .pdf.")
     return figure

@@ -80,8 +80,8 @@ def from_sklearn(model: Any) -> Any:
     """The same fitted model as fastsvm's estimator of that name, to predict sooner, save or export.
 
     A Pipeline becomes one model, which encodes and scales its rows itself, and a search gives its best estimator. A
-    threshold or a sigmoid calibration around them is stored in the model. The result
-    shares no array with the original. If scikit-learn solved it, the status of its `report_` is `"unknown"`.
+    threshold or a sigmoid calibration around them is stored in the model. The result shares no array with the
+    original. If scikit-learn solved it, the status of its `report_` is `"unknown"`.
 
     Parameters
     ----------
