@@ -50,6 +50,8 @@ class CsrMatrix(Matrix):
         self, X: Any, centre: _Floats, shifted: _Indices, scale: float, team: Team, is_absolute: bool = False
     ) -> None: ...
 
+def find_originals(matrix: Matrix, team: Team) -> _Indices: ...
+
 @final
 class BitMatrix(Matrix):
     def __init__(self, plain: Matrix, team: Team) -> None: ...
@@ -117,6 +119,14 @@ class Gram:
 class RowCache(Source):
     def __init__(self, inner: Source, limit: float) -> None: ...
     def point_at(self, inner: Source) -> None: ...
+
+@final
+class ClassBlocks:
+    def __init__(self, members: _Indices, starts: _Indices, rows: int) -> None: ...
+
+@final
+class PairSource(Source):
+    def __init__(self, blocks: ClassBlocks, first: Source, second: Source) -> None: ...
 
 @final
 class CollapsedSource(Source):

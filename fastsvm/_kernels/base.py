@@ -60,8 +60,16 @@ class BoundKernel(Protocol):
         """A problem of up to so many variables is solved on one float64 block."""
 
     @property
+    def batched(self) -> int:
+        """A problem of up to so many variables starts as plain SMO, on rows that are computed a few at a time."""
+
+    @property
     def worker_rows(self) -> int:
         """How many rows all workers together may work on. 0 keeps the fit on the caller's thread."""
+
+    @property
+    def originals(self) -> Indices | None:
+        """The row that each one is a copy of, or itself, if the solver is to merge the copies."""
 
     def source(self, team: Team) -> Source: ...
 

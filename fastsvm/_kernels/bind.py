@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastsvm._core.kernel import Matrix, find_originals
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.base import Needs
 from fastsvm._kernels.forms import in_plain_form
@@ -12,7 +13,7 @@ from fastsvm._kernels.recipe import TileRecipe
 from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._planning import routes
 from fastsvm._planning.costs import centre_rows
-from fastsvm._runtime.arrays import Data, Floats, median_row
+from fastsvm._runtime.arrays import Data, Floats, Indices, median_row
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.config import instruction_set
 
@@ -32,9 +33,9 @@ def bind_for_training(kernel: TileRecipe, X: Data, team: Team, needs: Needs) -> 
     is_tiny = largest <= routes.largest_tiny_problem(rows.matrix.features)
     is_singular = kernel.is_linear and not needs.has_primal  # with a primal, the linear solvers give the start
     in_blocks = is_tiny or (is_singular and routes.solves_singular_in_float64(largest))
-    bound = BoundTiles(plain, in_blocks=in_blocks)
+    bound = BoundTiles(plain, in_blocks=in_blocks, originals=_originals(rows.matrix, largest, team))
     if _repays_whole_matrix(bound, needs):
-        return BoundTiles(plain, gram=_by_class(bound, needs, team))
+        return BoundTiles(plain, gram=_by_class(bound, needs, team), originals=bound.originals)
     targets = bound.rows // 4  # a fit's work, as so many whole kernel rows
     narrow = bound.narrowed(Purpose.TRAINING, targets, team)
     return (narrow or bound).kept(team, is_precise=in_blocks)
@@ -52,6 +53,22 @@ def centre_and_place(
     elif centre is None:
         centre = median_row(X, centre_rows(features))
     return place(kernel, instruction_set(), X, columns, centre, kernel.scale, team)
+
+
+def _originals(matrix: Matrix, largest: int, team: Team) -> Indices | None:
+    """The row that each one is a copy of, if so many are copies that problems of this size should merge them."""
+    # Copies have equal norms, which are at hand. So most data is spared the search.
+    if not routes.merges_copies(matrix.rows, largest, lambda: _count_distinct(matrix.norms)):
+        return None
+    originals = find_originals(matrix, team)
+    distinct = int(np.count_nonzero(originals == np.arange(matrix.rows)))
+    return originals if routes.merges_copies(matrix.rows, largest, lambda: distinct) else None
+
+
+def _count_distinct(values: memoryview) -> int:
+    """Count by sorting, which is several times quicker than np.unique."""
+    ordered = np.sort(values)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 def _repays_whole_matrix(bound: BoundTiles, needs: Needs) -> bool:

@@ -75,6 +75,8 @@ class _Sampled:
     needs_float64 = True
     value_cost = 1.0
     tiny = routes.TINY_PROBLEM
+    batched = 0
+    originals = None
 
     def __init__(self, rows: int, block: Callable[[Indices, Indices], Array]) -> None:
         self.rows = rows

@@ -26,7 +26,7 @@ class BoundTiles:
 
     `plain` is the rows in the form that was chosen for them, and `narrow` is any form that has taken its place.
     `sources` replaces the form's own with some that hold a copy. `in_blocks` says that every problem is solved on one
-    float64 block, and `gram` is the whole matrix if the solver is to read that.
+    float64 block, and `gram` is the whole matrix if the solver is to read that. `originals` is as in BoundKernel.
     """
 
     def __init__(
@@ -37,12 +37,14 @@ class BoundTiles:
         sources: Rows | None = None,
         in_blocks: bool = False,
         gram: WholeMatrix | None = None,
+        originals: Indices | None = None,
     ) -> None:
         self._plain: Final = plain
         self._narrow: Final = narrow
         self._in_blocks: Final = in_blocks
         self._in_use: Final[Form] = narrow or plain
         self.gram: Final = gram
+        self.originals: Final = originals
 
         placed = plain.rows
         self.kernel: Final = placed.kernel
@@ -79,6 +81,12 @@ class BoundTiles:
         return routes.largest_tiny_problem(self.shape.features)
 
     @property
+    def batched(self) -> int:
+        """A linear kernel's sums are far cheaper than its rows, so it keeps to working sets."""
+        is_suited = self._in_use.suits_batches and self.gram is None and not self.kernel.is_linear
+        return routes.largest_batched_problem(self.shape.features) if is_suited else 0
+
+    @property
     def worker_rows(self) -> int:
         """A worker packs its problem's rows into strips, and together they may hold one copy of the input."""
         if self.gram is not None:
@@ -110,7 +118,7 @@ class BoundTiles:
         for form in self._narrow_forms(purpose, targets):
             narrow = form.pack(self._plain, purpose, team) if form.suits(self._plain) else None
             if narrow is not None:
-                return BoundTiles(self._plain, narrow, in_blocks=self._in_blocks)
+                return BoundTiles(self._plain, narrow, in_blocks=self._in_blocks, originals=self.originals)
         return None
 
     def _narrow_forms(self, purpose: Purpose, targets: int) -> list[type[NarrowForm]]:
@@ -131,7 +139,9 @@ class BoundTiles:
         if has_own_copy or (self.needs_float64 and not is_precise):
             return self
         sources = self.sources.with_copy(team, is_precise)
-        return BoundTiles(self._plain, sources=sources, in_blocks=self._in_blocks, gram=self.gram)
+        return BoundTiles(
+            self._plain, sources=sources, in_blocks=self._in_blocks, gram=self.gram, originals=self.originals
+        )
 
     def require_finite(self) -> None:
         """Raise if the kernel's values could overflow float64. A local kernel's never do."""

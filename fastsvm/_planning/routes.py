@@ -37,6 +37,10 @@ DUEL_TURNS = 1.6  # for a row, on average
 
 TINY_PROBLEM = 64  # variables
 LARGEST_BLOCK = 2048  # variables
+BATCHED_VALUES = 3_500_000  # in a problem's rows: more would fall out of the last-level cache
+FEWEST_SHARING = 10  # classes
+FEWEST_MERGED = 500  # variables
+MOST_DISTINCT = 0.9  # of the rows
 LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
 GRAM_SLICE = 512  # features: a float64 strip of so many stays in the second-level cache
 FIRST_LEVEL_FEATURES = 160  # a strip with more features than this falls out of the first-level cache
@@ -140,7 +144,8 @@ def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
         return False
     if shape.features >= shape.rows > LARGEST_BLOCK and shape.length >= shape.rows:
         return True
-    tiny = sizes[sizes <= largest_tiny_problem(shape.features)]
+    # Up to half as many variables as features, nearly all are support vectors, and so need their whole block too.
+    tiny = sizes[sizes <= max(largest_tiny_problem(shape.features), min(shape.features // 2, LARGEST_BLOCK))]
     packing = sum(tiny.tolist()) * (32 * shape.kernel_value + 2 * shape.length)
     apart = sum_of_squares(tiny) * shape.kernel_value + packing
     return apart > cells * (shape.kernel_value / 2 + FRESH_NUMBER) + GRAM_SET_UP
@@ -161,6 +166,19 @@ def shares_caches(shape: Shape) -> bool:
     return shape.kernel_value >= 3
 
 
+def shares_class_blocks(shape: Shape, class_sizes: Indices, cache_bytes: float) -> bool:
+    """Should the pairs share each class's values with itself? Those may take half of the cache. With few classes,
+    most of the rows that a pair needs are new."""
+    has_long_rows = shape.length > DEPTH
+    fits = 4 * sum_of_squares(class_sizes) <= cache_bytes / 2
+    return has_long_rows and len(class_sizes) >= FEWEST_SHARING and fits
+
+
+def merges_copies(rows: int, largest: int, count_distinct: Callable[[], int]) -> bool:
+    """Should repeated rows be solved as one? Each problem's variables must then be sorted."""
+    return largest >= FEWEST_MERGED and count_distinct() <= MOST_DISTINCT * rows
+
+
 # The dual solver
 
 
@@ -168,6 +186,12 @@ def starts_lazily(has_quick_rows: bool) -> bool:
     """Should a problem that fits one working set begin as plain SMO, which computes only the rows that it needs?
     A source `has_quick_rows` if one row costs little more than its share of a block."""
     return has_quick_rows
+
+
+def largest_batched_problem(features: int) -> int:
+    """The most variables for plain SMO on long rows, which it computes a few at a time. That spares the working sets'
+    blocks, but each step scans all the variables, and each batch reads all their rows."""
+    return min(BATCHED_VALUES // features, 4 * LARGEST_BLOCK) if features > DEPTH else 0
 
 
 def whole_block_ratio(is_costly: bool) -> int:

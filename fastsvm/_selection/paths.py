@@ -22,7 +22,7 @@ from fastsvm._kernels.base import BoundKernel
 from fastsvm._runtime.arrays import Array, Floats, Indices, take
 from fastsvm._selection.engine import Candidate, Fitted, MakeModel, Stage, Task, Worker
 from fastsvm._selection.folds import Fold
-from fastsvm._solve.dual.schedule import count_workers, make_solver
+from fastsvm._solve.dual.schedule import count_workers, make_solver_for
 from fastsvm._solve.dual.solution import Plan, ProblemSolver
 from fastsvm._solve.settings import Settings
 from fastsvm._validation.arrays import as_vector
@@ -111,7 +111,7 @@ class Paths:
 
         began = time.perf_counter()
         plan = first._with_starts(plan, training, bound)
-        solver = ProblemSolver(_solver_for(worker, bound, settings), worker.team, plan, bound.is_definite)
+        solver = ProblemSolver(_solver_for(worker, bound, plan, settings), worker.team, plan, bound.is_definite)
         by_C = [training.empty_solutions(len(plan.sizes)) for _ in models]
         solver.solve_paths(np.array([model.C for model in models], np.float64), by_C)
         for model in models:
@@ -122,7 +122,7 @@ class Paths:
         return [seconds + shared_seconds / len(models) for seconds in own_seconds]
 
 
-def _solver_for(worker: Worker, bound: BoundKernel, settings: Settings) -> Solver:
+def _solver_for(worker: Worker, bound: BoundKernel, plan: Plan, settings: Settings) -> Solver:
     """A solver on the worker's cache, which keeps its rows while the kernel is the same, and its memory throughout."""
     if worker.kept is None:
         cache = RowCache(bound.source(worker.team), settings.row_cache_bytes(bound.rows) / worker.count)
@@ -131,7 +131,7 @@ def _solver_for(worker: Worker, bound: BoundKernel, settings: Settings) -> Solve
         if last_bound is not bound:
             cache.point_at(bound.source(worker.team))
     worker.kept = (cache, bound)
-    return make_solver(cache, bound.needs_float64, settings, is_reused=True, tiny=bound.tiny)
+    return make_solver_for(bound, plan, cache, settings, is_reused=True)
 
 
 def _on_one_thread(training: Training) -> Training:

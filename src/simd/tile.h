@@ -136,6 +136,14 @@ PRIMITIVE __attribute__((noinline)) void group_dots(const simd_kernel *kernel, c
             for (int v = 0; v < width; v++) dots[r][v] *= (real)kernel->gain;
 }
 
+/* Ask for the cache lines that these rows' values will go to. They arrive while long products are being taken. */
+INLINE void expect_stores(const sink *to, ptrdiff_t first, ptrdiff_t count, int width) {
+    for (ptrdiff_t r = first; r < first + count; r++) {
+        const char *line = (const char *)(to->out + r * to->stride);
+        UNROLL for (int byte = 0; byte < width * VECTOR_BYTES; byte += 64) __builtin_prefetch(line + byte, 1);
+    }
+}
+
 /* The tile of the forms that take GROUP source rows at a time: dense, distance, grid and bits. */
 INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff_t first,
                        ptrdiff_t count, const simd_strip *strip, int width, sink *to, int summing) {
@@ -146,6 +154,7 @@ INLINE void dense_tile(const simd_kernel *kernel, const simd_rows *rows, ptrdiff
         vec dots[GROUP][STRIP];
         for (int r = 0; r < GROUP; r++) /* a short group is padded with its first row */
             x[r] = values + rows->starts[first + done + (r < live ? r : 0)];
+        if (!summing && kernel->features > SIMD_DEPTH) expect_stores(to, done, live, width);
 #ifdef GRIDS
         if (kernel->form == SIMD_GRID)
             grid_dots(kernel->features, x, strip->values, width, dots);

@@ -56,6 +56,17 @@ def cached(make):
     return behind_a_cache, K
 
 
+def paired():
+    bound, K = tiled("rbf")
+    blocks = native.ClassBlocks(np.arange(ROWS), np.array([0, 90, ROWS]), ROWS)
+    sharing = SimpleNamespace(
+        source=lambda team: native.PairSource(blocks, bound.source(team), bound.source(team)),
+        error_coefficients=bound.error_coefficients,
+        needs_float64=False,
+    )
+    return sharing, K
+
+
 SOURCES = {
     "tiles": partial(tiled, "rbf"),
     "collapsed": partial(tiled, "linear"),
@@ -67,6 +78,7 @@ SOURCES = {
     "precomputed in float32": partial(precomputed, np.float32),
     "function at once": partial(called, np.inf),
     "function in blocks": partial(called, 0),
+    "pairs": paired,
     "cached tiles": partial(cached, partial(tiled, "rbf")),
     "cached function": partial(cached, partial(called, 0)),
 }

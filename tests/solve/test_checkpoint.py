@@ -60,6 +60,20 @@ def test_an_interrupted_fit_goes_on(kind, share, path):
 
 
 @pytest.mark.usefixtures("every_round")
+@pytest.mark.parametrize("kind", [SVC, SVR])
+def test_a_fit_of_repeated_rows_goes_on(kind, path):
+    X, y = task(kind, 3000, classes=2)
+    X, y = np.vstack([X, X[:1500]]), np.concatenate([y, y[:1500]])
+    steps = kind(tol=1e-5).fit(X, y).report_[0].iterations
+    with pytest.raises(KeyboardInterrupt):
+        kind(tol=1e-5, checkpoint=path, callback=crash_at(0.7, steps)).fit(X, y)
+    resumed = kind(tol=1e-5, checkpoint=path).fit(X, y)
+    assert_optimal(resumed, X, y)
+    assert "merged rows" in resumed.report_[0].route
+    assert resumed.report_[0].iterations < 0.7 * steps
+
+
+@pytest.mark.usefixtures("every_round")
 def test_finished_pairs_are_kept_with_their_calibration(path):
     X, y = blobs(900, classes=3)
     whole, seen = SVC(probability=True, random_state=0).fit(X, y), set()

@@ -37,6 +37,8 @@ def work(model):
     ("route", "options", "make"),
     [
         ("starts_lazily", {}, lambda: blobs(400)),
+        ("largest_batched_problem", {}, lambda: blobs(400, 150)),
+        ("merges_copies", {}, lambda: route_jobs.levels(600, 5, [0.0])),
         ("whole_block_ratio", {"C": 30}, lambda: noise(800, 5)),
         ("gathers_neighbourhoods", {"C": 100, "gamma": 0.6}, lambda: noise(3500, 7)),
         ("gathers_afresh", {"C": 10}, lambda: text(4000, 20_000, 8)),

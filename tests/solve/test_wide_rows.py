@@ -33,6 +33,22 @@ def test_the_optimum_is_reached_whatever_the_cache_and_threads(kind, data, isa):
     np.testing.assert_array_equal(models[0].dual_coef_, models[1].dual_coef_)
 
 
+@pytest.mark.parametrize("kind", [SVC, NuSVC, OneClassSVM])
+def test_batches_of_rows_outlive_a_cache_that_drops_them(kind, data):
+    X, y = data[0], data[1] > 0
+    roomy, cramped = (kind(gamma=0.03, cache_size=size).fit(X, y) for size in (1000, 1e-3))
+    assert cramped.report_[0].kernel_evaluations > roomy.report_[0].kernel_evaluations
+    np.testing.assert_array_equal(cramped.dual_coef_, roomy.dual_coef_)
+
+
+def test_batches_waste_few_rows():
+    rng = np.random.default_rng(0)
+    y = np.arange(3000) % 2
+    X = rng.normal(size=(len(y), 6)) @ rng.normal(size=(6, FEATURES)) + 0.5 * y[:, None]
+    model = SVC().fit(X, y)
+    assert model.report_[0].kernel_evaluations < 2.5 * len(y) * len(model.support_) < len(y) ** 2
+
+
 @pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize("is_on_grid", [False, True])
 def test_every_gradient_is_within_its_bound_after_the_proof(is_on_grid, isa):

@@ -8,6 +8,7 @@ from fastsvm._kernels.recipe import TileRecipe
 
 class Dense(PlainForm):
     name = "dense"
+    suits_batches = True
 
     @classmethod
     def takes(cls, kernel: TileRecipe) -> bool:

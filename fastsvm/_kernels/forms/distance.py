@@ -23,6 +23,7 @@ MOST_DENSIFIED = 1 << 28  # values, where nothing else would keep any digits
 
 class Distance(PlainForm):
     name = "distance"
+    suits_batches = True
     slice_form = "distance"
 
     @classmethod

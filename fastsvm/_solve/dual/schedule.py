@@ -5,19 +5,21 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from fastsvm._core.dual import Solutions as Solutions
 from fastsvm._core.dual import Solver
-from fastsvm._core.kernel import RowCache
+from fastsvm._core.kernel import ClassBlocks, PairSource, RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.base import BoundKernel
 from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._planning import routes
-from fastsvm._planning.costs import dual_cost
+from fastsvm._planning.costs import dual_cost, sum_of_squares
 from fastsvm._runtime.arrays import Indices
 from fastsvm._runtime.workers import map_on_workers
+from fastsvm._solve.dual.formulations import PairProblems
 from fastsvm._solve.dual.solution import Plan, ProblemSolver
 from fastsvm._solve.progress import Monitor
 from fastsvm._solve.settings import Settings
@@ -28,7 +30,8 @@ BATCHES_PER_WORKER = 64  # enough that the workers end together
 def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Solutions) -> Solutions:
     """Solve the plan's problems into `solutions`, and return those."""
     workers = count_workers(bound, plan.sizes, settings)
-    cache_bytes = settings.row_cache_bytes(bound.rows)
+    blocks, block_bytes = _class_blocks(bound, plan, settings)
+    cache_bytes = settings.row_cache_bytes(bound.rows) - block_bytes
     is_reused = False  # a worker's cache serves one problem after another
     if plan.shares_rows and isinstance(bound, BoundTiles) and bound.gram is None:
         is_reused = True
@@ -40,8 +43,9 @@ def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Sol
     batches = _batches(plan.sizes, workers)
 
     def make_work(team: Team) -> Callable[[int], None]:
-        source = RowCache(bound.source(team), cache_bytes / workers)
-        solver = make_solver(source, bound.needs_float64, settings, is_reused, bound.tiny)
+        source = bound.source(team) if blocks is None else PairSource(blocks, bound.source(team), bound.source(team))
+        cache = RowCache(source, cache_bytes / workers)
+        solver = make_solver_for(bound, plan, cache, settings, is_reused)
         own = ProblemSolver(solver, team, plan, bound.is_definite)
         if pairs is not None:
             trainer = own.trainer()
@@ -58,6 +62,19 @@ def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Sol
     with Monitor(len(plan.sizes), settings.tol, settings.callback, settings.verbose, settings.unit) as monitor:
         map_on_workers(make_work, range(len(batches)), workers, settings.threads)
     return solutions
+
+
+def _class_blocks(bound: BoundKernel, plan: Plan, settings: Settings) -> tuple[ClassBlocks | None, float]:
+    """Room for the values within each class, if the plan's pairs should share them, and the bytes that it may take."""
+    if not (isinstance(bound, BoundTiles) and isinstance(plan.problems, PairProblems)):
+        return None, 0
+    if len(plan.sizes) == 1 or bound.needs_float64 or bound.kernel.is_linear:
+        return None, 0
+    members, starts = plan.problems.pairs.members_by_class()
+    sizes = np.diff(starts)
+    if not routes.shares_class_blocks(bound.shape, sizes, settings.row_cache_bytes(bound.rows)):
+        return None, 0
+    return ClassBlocks(members, starts, bound.rows), 4 * sum_of_squares(sizes)
 
 
 def _batches(sizes: Indices, workers: int) -> list[Indices]:
@@ -79,7 +96,14 @@ def count_workers(bound: BoundKernel, sizes: Indices, settings: Settings) -> int
     return max(1, int(np.searchsorted(np.cumsum(largest), bound.worker_rows, side="right")))
 
 
-def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: bool = False, tiny: int = 0) -> Solver:
+def make_solver_for(bound: BoundKernel, plan: Plan, cache: RowCache, settings: Settings, is_reused: bool) -> Solver:
+    """A solver with every shortcut that suits this kernel and plan."""
+    batched = 0 if plan.shares_rows else bound.batched  # batches need a cache of their own, which others cannot read
+    shortcuts = {"is_reused": is_reused, "tiny": bound.tiny, "batched": batched, "originals": bound.originals}
+    return make_solver(cache, bound.needs_float64, settings, **shortcuts)
+
+
+def make_solver(source: RowCache, precise: bool, settings: Settings, **shortcuts: Any) -> Solver:
     return Solver(
         source,
         choose_routes,
@@ -88,8 +112,7 @@ def make_solver(source: RowCache, precise: bool, settings: Settings, is_reused: 
         shrinking=settings.shrinking,
         max_steps=settings.max_iter,
         seconds=settings.deadline - time.monotonic(),
-        is_reused=is_reused,
-        tiny=tiny,
+        **shortcuts,
     )
 
 

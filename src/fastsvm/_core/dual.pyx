@@ -7,6 +7,7 @@ from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, NAN, copysign, exp, fabs, hypot, isfinite, log, sqrt
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint64_t
+from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memmove, memset
 
 from fastsvm._core.kernel cimport FLUSHED_VALUE, ErrorBound, RowCache, Source, Span, local_error, plain_error
@@ -23,6 +24,8 @@ include "dual/kernel_sum.pxi"
 include "dual/selection.pxi"
 include "dual/shard.pxi"
 include "dual/anchor.pxi"
+include "dual/merging.pxi"
+include "dual/batches.pxi"
 include "dual/smo.pxi"
 include "dual/history.pxi"
 include "dual/result.pxi"

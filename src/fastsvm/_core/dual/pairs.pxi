@@ -96,6 +96,12 @@ cdef class Pairs:
             size[pair] = self.size(pair)
         return sizes
 
+    def members_by_class(self):
+        """The rows that have variables, by class, and where each class begins among them."""
+        starts = np.array([start for start in self.starts[:self.classes + 1]], np.intp)
+        members = np.array(<Py_ssize_t[:starts[self.classes]]>self.members)
+        return members, starts
+
     def variables(self, Py_ssize_t pair):
         """A pair's variables, at a feasible point."""
         variables = np.empty(self.size(pair), VARIABLE)

@@ -15,9 +15,10 @@ cdef enum:  # flags for the detours: what a solve used besides SMO in this proce
     LINEAR_SHORTCUT = 2
     PIVOTED = 4
     IN_FLOAT64 = 8
+    MERGED = 16
 
-DETOURS = {"Dask workers": ON_WORKERS, "linear shortcut": LINEAR_SHORTCUT, "active-set method": PIVOTED,
-           "float64 steps": IN_FLOAT64}
+DETOURS = {"Dask workers": ON_WORKERS, "merged rows": MERGED, "linear shortcut": LINEAR_SHORTCUT,
+           "active-set method": PIVOTED, "float64 steps": IN_FLOAT64}
 
 
 cdef struct RoundCounts:  # how many rounds took each route

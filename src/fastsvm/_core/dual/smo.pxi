@@ -10,7 +10,8 @@ Once those steps have cost as much as an active-set method seems likely to, that
 The values stay float64. The gradient here is a scratch copy in the block's precision, centred
 and divided by the starting violation, so that float32 spends its digits where they matter.
 
-It takes Variable, Extremes and the functions on them from problem.pxi, and its numbers from thresholds.pxi.
+It takes Variable, Extremes and the functions on them from problem.pxi, all of batches.pxi, and its numbers from
+thresholds.pxi.
 """
 
 cdef Py_ssize_t STEPS_PER_POLL = 1024
@@ -21,6 +22,7 @@ cdef enum RowSupply:  # where a working set's kernel rows come from
     OWN_ROWS  # computed when a step first needs each
     ALL_CACHED  # the row cache, which then serves the gradient too
     AS_NEEDED  # the row cache, when a step first needs each
+    IN_BATCHES  # the same, with the rows that seem likeliest to be needed next. The cache may drop a row again.
 
 
 cdef struct SmoLimits:  # stop at `target`, or at `enough` once `fewest_steps` are done
@@ -79,6 +81,7 @@ cdef class Smo:
     cdef void** kernel_rows  # (row_count,): each has `stride` numbers, or is NULL until it is needed
     cdef Py_ssize_t row_count, stride
     cdef Buffer gram, vectors
+    cdef BatchAccount batches
     cdef char* next_row  # in `gram`
     cdef bint has_rough_diagonal  # until a step needs a row, whether or not that has been computed: the bits must agree
 
@@ -93,7 +96,7 @@ cdef class Smo:
         self.variables = variables
         self.count = count
         self.supply = supply
-        self.has_rough_diagonal = supply != ALL_CACHED and self.source.has_quick_rows
+        self.has_rough_diagonal = supply == IN_BATCHES or (supply != ALL_CACHED and self.source.has_quick_rows)
         self.next_review = PLAIN_STEPS + count // 2
         self.was_blunted = False
         self.allocate()
@@ -108,6 +111,12 @@ cdef class Smo:
         cdef Span rows = Span(self.distinct, self.row_count, False)
         cdef Span columns = Span(self.rows, self.slots, False)
         cdef Py_ssize_t k
+        if self.supply == IN_BATCHES:
+            memset(self.kernel_rows, 0, self.row_count * sizeof(void*))
+            self.batches = BatchAccount(0, 0)
+            while self.members[columns.count - 1] < 0:  # so that the columns are the problem's own rows
+                columns.count -= 1
+            return self.source.hold_some(precise, columns)
         if self.supply in (OWN_BLOCK, OWN_ROWS):
             self.next_row = <char*>self.gram.reserve(self.row_count * self.stride * self.ops.itemsize)
         else:
@@ -131,17 +140,18 @@ cdef class Smo:
         cdef Py_ssize_t i = 0
         cdef Py_ssize_t j = 0
         cdef double goal
+        cdef bint may_pivot = self.may_pivot and self.supply != IN_BATCHES  # it needs many rows at once
         while result.steps < limits.most_steps:
             goal = limits.target if result.steps < limits.fewest_steps else limits.enough
             result.violation = self.scale * self.select(&i, &j)
             if not goal < result.violation < DIVERGED * self.scale:
                 break
-            if result.steps >= self.next_review and self.may_pivot and self.review(limits, result):
+            if result.steps >= self.next_review and may_pivot and self.review(limits, result):
                 result.violation = self.scale * self.select(&i, &j)
                 if self.was_blunted and self.ops.itemsize == 4:
                     break
                 continue
-            self.fetch(j)
+            self.fetch_pair(i, j)
             if not self.step(i, j, self.relaxation(result.steps), result):
                 break
             if result.steps % STEPS_PER_POLL == 0:
@@ -275,12 +285,25 @@ cdef class Smo:
     cdef void* row(self, Py_ssize_t slot) noexcept nogil:
         return self.kernel_rows[self.place_of[max(self.members[slot], 0)]]
 
+    cdef int fetch_pair(self, Py_ssize_t i, Py_ssize_t j) except -1 nogil:
+        """Make sure of j's row beside i's. A batch may drop an old row, but none of the batch before it."""
+        self.fetch(j)
+        if self.supply == IN_BATCHES:
+            self.fetch(i)
+            self.fetch(j)
+        return 0
+
     cdef int fetch(self, Py_ssize_t slot) except -1 nogil:
         """Make sure of a slot's kernel row. Its diagonal is taken from there, so that duplicate rows have exactly no
         curvature."""
         cdef Py_ssize_t place = self.place_of[max(self.members[slot], 0)]
         cdef void** row = &self.kernel_rows[place]
-        if row[0] == NULL and self.supply == AS_NEEDED:
+        if self.supply == IN_BATCHES:
+            self.batches.used += row[0] == NULL
+            if not self.source.holds(self.rows[slot]):
+                self.fetch_batch(slot)
+            row[0] = self.source.kernel_row(self.rows[slot])
+        elif row[0] == NULL and self.supply == AS_NEEDED:
             row[0] = self.source.kernel_row(self.distinct[place])
         elif row[0] == NULL:
             self.source.row(self.distinct[place], self.next_row)
@@ -288,6 +311,11 @@ cdef class Smo:
             self.next_row = self.next_row + self.stride * self.ops.itemsize
         set_real(self.ops, self.scanned.diagonal, slot, get_real(self.ops, row[0], slot))
         return 0
+
+    cdef int fetch_batch(self, Py_ssize_t slot) except -1 nogil:
+        cdef Py_ssize_t group = slot >= self.bounds[1]
+        cdef Slots peers = Slots(self.ops, &self.scanned, self.rows, self.bounds[group], self.bounds[group + 1])
+        return fill_batch(&self.batches, self.source, peers, slot)
 
     cdef void set_value(self, Py_ssize_t slot, double value) noexcept nogil:
         self.values[slot] = value

@@ -8,7 +8,8 @@ The cost model says which routes are open. The solver takes an open one when the
 made for, which only the solver can see.
 
 It takes Variable from problem.pxi, its numbers from thresholds.pxi, KktSummary from kkt.pxi, the shards and
-Certificate from shard.pxi, Smo and its structs from smo.pxi, History from history.pxi, and all of result.pxi.
+Certificate from shard.pxi, Merger from merging.pxi, Smo and its structs from smo.pxi, History from history.pxi, and all
+of result.pxi.
 """
 
 
@@ -45,12 +46,13 @@ cdef class Solver:
     cdef Smo smo
     cdef LocalShard root  # all the variables
     cdef LocalShard part  # those gathered from them
+    cdef Merger merger  # or None, if too few rows are repeated
     cdef object choose_routes
     cdef OpenRoutes routes
     cdef double tol
     cdef double deadline  # seconds, on the monotonic clock
     cdef Py_ssize_t max_steps  # the caller's limit, or -1
-    cdef Py_ssize_t tiny
+    cdef Py_ssize_t tiny, batched
     cdef bint starts_precise, shrinking, is_reused
     cdef bint was_stopped  # by an observer
 
@@ -82,20 +84,25 @@ cdef class Solver:
     cdef Result result  # of the last problem
 
     def __init__(self, RowCache source, choose_routes, *, double tol, bint precise, bint shrinking,
-                 Py_ssize_t max_steps, double seconds, bint is_reused=False, Py_ssize_t tiny=0):
+                 Py_ssize_t max_steps, double seconds, bint is_reused=False, Py_ssize_t tiny=0, Py_ssize_t batched=0,
+                 originals=None):
         """`choose_routes(has_quick_rows, is_costly, is_indexed)` gives the fields of OpenRoutes, for such a source.
         `is_reused`: several problems in a row will have the same rows.
         `tiny`: up to so many variables, one float64 block serves the steps, the gradient and the proof.
+        `batched`: up to so many, plain SMO may compute its rows a few at a time. The source must know its diagonal.
+        `originals`: the row that each one is a copy of, or itself. Copies are then solved as one.
         """
         self.source = source
         self.smo = Smo(source)
         self.root = LocalShard(source)
         self.part = LocalShard(source)
+        self.merger = None if originals is None else Merger(originals)
         self.history = History()
         self.tol = tol
         self.deadline = monotonic_seconds() + seconds
         self.max_steps = max_steps
         self.tiny = min(tiny, LARGEST_WORKING_SET)
+        self.batched = batched
         self.starts_precise = precise
         self.shrinking = shrinking
         self.is_reused = is_reused
@@ -135,7 +142,10 @@ cdef class Solver:
                 active_set = self.part if depth == 1 else active_set.spare
                 places = places[np.asarray(<Py_ssize_t[:active_set.count]>active_set.origins.data)]
             values[places] = [v.value for v in active_set.variables[:active_set.count]]
-        return values
+        if self.merger is None:
+            return values
+        self.merger.spread()
+        return self.merger.spread_values(values)
 
     cdef int open_routes(self) except -1 with gil:
         """Ask the cost model about the source as it is now."""
@@ -162,6 +172,17 @@ cdef class Solver:
     cdef int optimise(self, Shard shard, bint is_cone, bint is_rescaled, const double* earlier, bint is_trusting,
                       Py_ssize_t budget) except -1 nogil:
         """Solve one problem, and leave its `result`. `solve` explains the arguments."""
+        if self.merger is None or shard is not self.root:
+            return self.optimise_as_given(shard, is_cone, is_rescaled, earlier, is_trusting, budget)
+        self.merger.merge(self.root.variables, self.root.count, earlier)
+        self.root.adopt(self.merger.variables, self.merger.count)
+        self.optimise_as_given(shard, is_cone, is_rescaled, self.merger.earlier, is_trusting, budget)
+        self.merger.spread()
+        self.result.detours |= MERGED
+        return 0
+
+    cdef int optimise_as_given(self, Shard shard, bint is_cone, bint is_rescaled, const double* earlier,
+                               bint is_trusting, Py_ssize_t budget) except -1 nogil:
         cdef Certificate proof
         cdef bint is_variation = earlier != NULL and is_trusting
         self.is_cone = is_cone
@@ -367,7 +388,7 @@ cdef class Solver:
         cdef SmoResult before
         result.violation = violation
         self.counts.lazy += 1
-        self.smo.load(self.precise, whole.variables, whole.count, ALL_CACHED if self.is_tiny else AS_NEEDED)
+        self.smo.load(self.precise, whole.variables, whole.count, self.lazy_supply())
         while True:
             before = result
             limits.enough = max(last, result.violation / 2)
@@ -388,8 +409,20 @@ cdef class Solver:
 
     cdef bint is_lazy(self) noexcept nogil:
         """Is this the first round of a small problem, which is plain SMO on cached kernel rows?"""
-        cdef bint is_small = 0 < self.root.count <= LARGEST_WORKING_SET
-        return self.rounds == 0 and is_small and (self.routes.starts_lazily or self.is_tiny)
+        return self.rounds == 0 and self.lazy_supply() != OWN_BLOCK
+
+    cdef RowSupply lazy_supply(self) noexcept nogil:
+        """Where plain SMO on the whole problem would get its rows, or OWN_BLOCK if the problem does not suit it."""
+        if self.root.count == 0:
+            return OWN_BLOCK
+        if self.is_tiny:
+            return ALL_CACHED
+        if self.routes.starts_lazily and self.root.count <= LARGEST_WORKING_SET:
+            return AS_NEEDED
+        if self.root.count > self.batched:
+            return OWN_BLOCK
+        cdef bint has_own_rows = self.root.targets(NULL, True).count == self.root.count
+        return IN_BATCHES if has_own_rows else OWN_BLOCK  # each variable is a column, so a shared row costs double
 
     cdef bint wants_fresh(self, const KktSummary* kkt) noexcept nogil:
         """Should the next working set keep no member of the last?"""

@@ -12,6 +12,12 @@ cdef double NEAR_SHARE = 0.9  # of a neighbourhood's members. The others are vio
 cdef double NEAR_SLACK = 0.1  # of the worst violation: a variable that is held at a bound by more is no neighbour
 cdef double ROWS_PER_BLOCK = 1.9  # one thread's rows, which stay in its cache, cost as much as so many threads' block
 
+# Batches of kernel rows, for plain SMO.
+cdef enum:
+    SMALLEST_BATCH = 6  # the register tile's height
+    LARGEST_BATCH = 48  # by then, reading the strips costs little beside the products
+cdef double BEARABLE_WASTE = 0.1  # of the rows that steps have used
+
 # Shrinking and caching.
 cdef double SHRINK_BELOW = 0.7  # the share of an active set that is still active: a larger one is not worth a copy
 cdef double REPEATS = 2  # an active set whose kernel matrix could have been computed this often is worth caching

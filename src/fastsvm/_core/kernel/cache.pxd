@@ -16,6 +16,9 @@ cdef class RowCache(Source):
     cdef bint is_pinned  # later problems will need these rows, so no subset of them takes their place
 
     cdef int hold(self, bint precise, Span targets) except -1 nogil
+    cdef int hold_some(self, bint precise, Span targets) except -1 nogil
+    cdef bint has_columns(self, const simd_ops* ops, Span targets) noexcept nogil
+    cdef bint holds(self, Py_ssize_t row) noexcept nogil
     cdef void* kernel_row(self, Py_ssize_t row) except NULL nogil
     cdef bint serves(self, const simd_ops* ops, Span targets) except -1 nogil
     cdef bint covers(self, Span rows) noexcept nogil

@@ -1,6 +1,6 @@
 """Kernel rows kept for reuse, where computing a value costs much more than reading it.
 
-Takes Source and Span from source.pxi. cache.pxd has the fields.
+Takes Source and Span from source.pxi, and Picking and pick_rows from picking.pxi. cache.pxd has the fields.
 """
 
 cdef double READ_NANOSECONDS = 0.25  # for one cached value
@@ -9,14 +9,6 @@ cdef double THRIFTY_BYTES = 2.0 ** 30  # more fresh memory than this is touched 
 cdef double NEARLY_ALL = 0.75  # of the cached columns: the rest of such a block's rows is worth computing too
 cdef enum:
     FEWEST_SLOTS = 1024  # a smaller cache would seldom hold a row until its next use
-
-
-cdef struct Picking:
-    const simd_ops* ops
-    char** lines  # by row of the block: its cached kernel row, or NULL
-    const Py_ssize_t* columns  # (count,)
-    Py_ssize_t count, stride
-    void* out
 
 
 @cython.final
@@ -43,16 +35,9 @@ cdef class RowCache(Source):
         """Serve another source, in the same memory."""
         self.column_of, self.slot_of = np.full((2, inner.error_coefficients.shape[0]), -1, np.intp)
         self.inner = inner
-        self.isa = inner.isa
-        self.team = inner.team
         self.held = NULL
         self.width = 0
-        self.error_coefficients = inner.error_coefficients
-        self.nanoseconds = inner.nanoseconds
-        self.is_local = inner.is_local
-        self.is_indexed = inner.is_indexed
-        self.is_rounded = inner.is_rounded
-        self.has_quick_rows = inner.has_quick_rows
+        self.take_after(inner)
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         return self.inner.evaluations()
@@ -69,7 +54,7 @@ cdef class RowCache(Source):
         cdef char* fresh = <char*>self.spare.reserve(missing.count * stride * ops.itemsize)
         cdef Py_ssize_t* columns = <Py_ssize_t*>self.offsets.reserve(targets.count * sizeof(Py_ssize_t))
         cdef char** lines = <char**>self.sums.reserve(rows.count * sizeof(char*))
-        cdef Picking job = Picking(ops, lines, columns, targets.count, stride, out)
+        cdef Picking job = Picking(ops, lines, columns, targets.count, stride, out, stride)
         cdef Py_ssize_t r, t, slot
         self.inner.block(precise, missing, targets, fresh, stride)
         for t in range(targets.count):
@@ -82,16 +67,32 @@ cdef class RowCache(Source):
                 lines[r] = NULL
                 memcpy(real_at(ops, out, r * stride), fresh, stride * ops.itemsize)
                 fresh += stride * ops.itemsize
-        return self.team.run(pick_row, &job, rows.count, 2 * FAR_READ_NANOSECONDS * targets.count)
+        return pick_rows(&job, rows.count, self.team)
 
     cdef int hold(self, bint precise, Span targets) except -1 nogil:
         """Cover a few targets whatever the limit is, so that `kernel_row` can serve each of their rows."""
         cdef const simd_ops* ops = self.ops(precise)
         cdef bint has_every_slot = self.capacity == targets.count and not self.has_wrapped
-        cdef bint is_alike = ops == self.held and self.width == targets.count and has_every_slot
-        if not is_alike or memcmp(self.covered, targets.at, targets.count * sizeof(Py_ssize_t)) != 0:
+        if not (has_every_slot and self.has_columns(ops, targets)):
             self.cover(ops, targets, INFINITY)
         return 0
+
+    cdef int hold_some(self, bint precise, Span targets) except -1 nogil:
+        """Cover the targets, with room for some of their rows whatever the limit is, so that `fill` can serve them."""
+        cdef const simd_ops* ops = self.ops(precise)
+        cdef double least = FEWEST_SLOTS * round_up(targets.count, ops.strip_lanes) * ops.itemsize
+        if not self.has_columns(ops, targets):
+            self.cover(ops, targets, max(self.limit, least))
+        return 0
+
+    cdef bint has_columns(self, const simd_ops* ops, Span targets) noexcept nogil:
+        """Does it cover just these targets, in this order and precision?"""
+        if ops != self.held or self.width != targets.count:
+            return False
+        return memcmp(self.covered, targets.at, targets.count * sizeof(Py_ssize_t)) == 0
+
+    cdef bint holds(self, Py_ssize_t row) noexcept nogil:
+        return self.slot_of[row] >= 0
 
     cdef void* kernel_row(self, Py_ssize_t row) except NULL nogil:
         """A row's values for the targets that are held. If it is new, the source must be aimed at them."""
@@ -233,24 +234,6 @@ cdef class RowCache(Source):
         for row in self.covered[:self.width]:
             if self.filled <= self.slot_of[row] < self.filled + count:
                 self.slot_of[row] = -1
-
-
-cdef void pick_row(void* context, Py_ssize_t r, Py_ssize_t _member) noexcept nogil:
-    cdef Picking* job = <Picking*>context
-    if job.lines[r] == NULL:
-        return
-    if job.ops.itemsize == 8:
-        pick(<double*>job.lines[r], job.columns, job.count, <double*>job.out + r * job.stride, job.stride)
-    else:
-        pick(<float*>job.lines[r], job.columns, job.count, <float*>job.out + r * job.stride, job.stride)
-
-
-cdef inline void pick(const floating* values, const Py_ssize_t* columns, Py_ssize_t count,
-                      floating* out, Py_ssize_t padded) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(count):
-        out[k] = values[columns[k]]
-    memset(out + count, 0, (padded - count) * sizeof(floating))
 
 
 cdef void sum_strips(void* context, Py_ssize_t item, Py_ssize_t _member) noexcept nogil:

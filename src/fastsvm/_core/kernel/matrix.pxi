@@ -3,6 +3,9 @@
 Takes nothing from its siblings.
 """
 
+cdef enum:
+    PREFETCHED_BYTES = 2048  # of a row
+
 
 cdef struct Measuring:
     void* matrix
@@ -27,6 +30,9 @@ cdef class Matrix:
 
     cdef void read(self, Py_ssize_t row, double* out) noexcept nogil:
         """Write the row's `features` values."""
+
+    cdef void expect(self, Py_ssize_t row) noexcept nogil:
+        """A hint that the row will be read soon."""
 
     cdef Py_ssize_t read_sparse(self, Py_ssize_t row, double* out, int32_t* columns) noexcept nogil:
         """Write the row's non-zeros in order, and return their count."""
@@ -116,6 +122,19 @@ cdef class DenseMatrix(Matrix):
             shift_and_scale(self, &self.singles[row, 0], self.singles.strides[1], out)
         else:
             shift_and_scale(self, &self.doubles[row, 0], self.doubles.strides[1], out)
+
+    cdef void expect(self, Py_ssize_t row) noexcept nogil:
+        if self.is_single and self.singles.strides[1] == sizeof(float):
+            prefetch_row(&self.singles[row, 0], self.features * sizeof(float))
+        elif not self.is_single and self.doubles.strides[1] == sizeof(double):
+            prefetch_row(&self.doubles[row, 0], self.features * sizeof(double))
+
+
+cdef inline void prefetch_row(const void* start, Py_ssize_t size) noexcept nogil:
+    """The hardware cannot foresee a jump to another row, but it follows a long one once that has begun."""
+    cdef Py_ssize_t line
+    for line in range(pieces(min(size, <Py_ssize_t>PREFETCHED_BYTES), 64)):
+        prefetch(<const char*>start + 64 * line)
 
 
 cdef inline void shift_and_scale(DenseMatrix matrix, const floating* x, Py_ssize_t stride, double* out) noexcept nogil:

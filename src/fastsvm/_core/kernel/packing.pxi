@@ -1,7 +1,7 @@
 """Rows laid out for the tile: sources one after another, targets transposed into strips.
 
-Takes Formula from formula.pxi, FormTraits and RowSizes from forms.pxi, Matrix from matrix.pxi, Span from source.pxd,
-and Posting, Postings and sort_by_hash from postings.pxi.
+Takes Formula from formula.pxi, FormTraits and RowSizes from forms.pxi, Matrix and prefetch_row from matrix.pxi, Span
+from source.pxd, and Posting, Postings and sort_by_hash from postings.pxi.
 """
 
 cdef enum:
@@ -45,7 +45,7 @@ cdef class PackedRows:
 cdef struct Packing:
     void* owner  # Rows
     const simd_ops* ops
-    const Py_ssize_t* rows
+    Span rows
     simd_rows out
     char* scratch
     Py_ssize_t scratch_bytes  # for each thread
@@ -103,7 +103,7 @@ cdef class Rows:
 
     cdef int copy(self, const simd_ops* ops, Span rows, PackedRows into, Team team) except -1 nogil:
         """One buffer holds the threads' scratch, and then the rows' starts, halves, values and any columns."""
-        cdef Packing job = Packing(<void*>self, ops, rows.at, into.rows, NULL, ROW_BYTES * self.sizes.room)
+        cdef Packing job = Packing(<void*>self, ops, rows, into.rows, NULL, ROW_BYTES * self.sizes.room)
         cdef Py_ssize_t words = self.formula.strip_depth(ops) if self.form.packs_words else 0
         cdef Py_ssize_t values = 0
         cdef Py_ssize_t r
@@ -180,6 +180,15 @@ cdef class Rows:
             singles[k] = <float>doubles[k]
         return RowView(<char*>singles, columns, length)
 
+    cdef void expect(self, const simd_ops* ops, Py_ssize_t row, bint is_target) noexcept nogil:
+        """A hint that the form will soon read this row."""
+        if self.has_words and ops.round_source != NULL:
+            prefetch_row(&self.words[is_target, row, 0], self.words.shape[2] * sizeof(float))
+        elif self.kept is not None and self.kept.ops == ops:
+            prefetch_row(real_at(ops, self.kept.rows.values, self.kept.rows.starts[row]), self.length(row) * ops.itemsize)
+        else:
+            self.matrix.expect(row)
+
     cdef void transpose_rows(self, const simd_ops* ops, const Py_ssize_t* rows, const simd_strip* strip,
                              char* scratch, Py_ssize_t length, Py_ssize_t width) noexcept nogil:
         """Put each row's `length` numbers in its lane, in panels of `width` lanes. Spare lanes repeat other rows."""
@@ -192,6 +201,8 @@ cdef class Rows:
         for vector in range(lanes // ops.vector_lanes):
             lane = vector * ops.vector_lanes
             for k in range(ops.vector_lanes):
+                if lane + k + 1 < strip.live:
+                    self.expect(ops, rows[lane + k + 1], True)
                 if lane + k < strip.live:
                     x[k] = self.form.read_row(self, ops, rows[lane + k], True, scratch + k * row_bytes).values
                 elif k > 0:
@@ -231,8 +242,10 @@ cdef void pack_row(void* context, Py_ssize_t r, Py_ssize_t member) noexcept nogi
     cdef Packing* job = <Packing*>context
     cdef const FormTraits* form = (<Rows>job.owner).form
     cdef char* scratch = job.scratch + member * job.scratch_bytes
-    cdef RowView row = form.read_row(<Rows>job.owner, job.ops, job.rows[r], False, scratch)
-    set_real(job.ops, job.out.halves, r, (<Rows>job.owner).half(job.rows[r]))
+    if r + 1 < job.rows.count:
+        (<Rows>job.owner).expect(job.ops, job.rows.at[r + 1], False)
+    cdef RowView row = form.read_row(<Rows>job.owner, job.ops, job.rows.at[r], False, scratch)
+    set_real(job.ops, job.out.halves, r, (<Rows>job.owner).half(job.rows.at[r]))
     memcpy(real_at(job.ops, job.out.values, job.out.starts[r]), row.values, row.length * job.ops.itemsize)
     if form.skips_zeros:
         memcpy(job.out.columns + job.out.starts[r], row.columns, row.length * sizeof(int32_t))

@@ -16,6 +16,7 @@ cdef class Source:
     cdef Span aimed  # the targets of `row`
     cdef bint is_aimed_precisely
 
+    cdef void take_after(self, Source inner) noexcept
     cdef const simd_ops* ops(self, bint precise) noexcept nogil
     cdef bint is_costly(self) noexcept nogil
     cdef Py_ssize_t evaluations(self) noexcept nogil

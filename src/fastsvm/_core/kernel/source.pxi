@@ -13,6 +13,17 @@ cdef class Source:
     |weight| * (e[row] + e[target]) * the unit roundoff, and by K times that if the source `is_local`.
     """
 
+    cdef void take_after(self, Source inner) noexcept:
+        """Adopt the traits of a source whose values this one passes on."""
+        self.isa = inner.isa
+        self.team = inner.team
+        self.error_coefficients = inner.error_coefficients
+        self.nanoseconds = inner.nanoseconds
+        self.is_local = inner.is_local
+        self.is_indexed = inner.is_indexed
+        self.is_rounded = inner.is_rounded
+        self.has_quick_rows = inner.has_quick_rows
+
     cdef const simd_ops* ops(self, bint precise) noexcept nogil:
         return self.isa.float64 if precise else self.isa.float32
 
@@ -41,7 +52,7 @@ cdef class Source:
         return self.block(self.is_aimed_precisely, Span(&row, 1, False), self.aimed, out, stride)
 
     cdef double diagonal(self, Py_ssize_t row) noexcept nogil:
-        """About K(row, row). Only a source that `has_quick_rows` knows."""
+        """About K(row, row). Only the tiles and a source that `has_quick_rows` know."""
         return 0
 
     cdef int apply(self, bint precise, Span rows, const double* weights, Span targets, double* out) except -1 nogil:
