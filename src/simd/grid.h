@@ -120,10 +120,12 @@ PRIMITIVE __attribute__((noinline)) void grid_dots(ptrdiff_t features, const rea
                                                    int width, vec dots[GROUP][STRIP]) {
     ptrdiff_t words = count_words(features);
     ptrdiff_t pieces = (features + SIMD_DEPTH - 1) / SIMD_DEPTH;
+    const char *ahead = (const char *)(x[GROUP - 1] + words + pieces);
     for (int at = 0; at < width; at += PANEL) {
         const real *panel = values + at * LANES * (words + pieces);
         for (ptrdiff_t piece = 0, start = 0; piece < pieces; piece++, start += SIMD_DEPTH / 2) {
             sum32 sum[GROUP][PANEL];
+            ahead = read_ahead(ahead, SIMD_DEPTH / 2);
             piece_sums(x, panel, start, piece < pieces - 1 ? start + SIMD_DEPTH / 2 : words, sum);
             UNROLL for (int v = 0; v < PANEL; v++) {
                 vec scale = load(panel + ((words + piece) * PANEL + v) * LANES);

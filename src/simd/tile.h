@@ -120,11 +120,13 @@ PRIMITIVE __attribute__((noinline)) void group_dots(const simd_kernel *kernel, c
                                                     const real *values, int width,
                                                     vec dots[GROUP][STRIP]) {
     ptrdiff_t features = kernel->features;
+    const char *ahead = (const char *)(x[GROUP - 1] + features);
     if (kernel->term != SIMD_PRODUCT) group_terms(kernel, x, values, width, dots);
     for (int at = 0; at < width && kernel->term == SIMD_PRODUCT; at += PANEL) {
         const real *panel = values + at * LANES * features;
         for (ptrdiff_t start = 0; start < features; start += SIMD_DEPTH) {
             ptrdiff_t stop = features - start < SIMD_DEPTH ? features : start + SIMD_DEPTH;
+            if (features > SIMD_DEPTH) ahead = read_ahead(ahead, stop - start);
             if (kernel->form == SIMD_DISTANCE)
                 panel_dots(x, panel, start, stop, 1, dots, at);
             else

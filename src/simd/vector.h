@@ -76,3 +76,11 @@ INLINE vec multiply_add(vec a, vec b, vec c) {
     return a * b + c;
 #endif
 }
+
+/* Ask for the next group of source rows, which usually follows this one, a share for each piece of each panel. The
+ * hardware is slow to follow six rows at once. Returns where the next share starts. */
+INLINE const char *read_ahead(const char *start, ptrdiff_t numbers) {
+    const char *stop = start + numbers * (ptrdiff_t)sizeof(real) * GROUP * PANEL / STRIP;
+    for (const char *line = start; line < stop; line += 64) __builtin_prefetch(line, 0, 2);
+    return stop;
+}
