@@ -316,7 +316,11 @@ cdef class Solver:
     cdef int solve_active_part(self, Shard active_set, LocalShard part, double violation,
                                double target) except -1 nogil:
         """Solve the variables that are still active, or that Dask's workers offer, as an active set of their own."""
-        cdef double reduction = OFFERED_REDUCTION if active_set.is_remote else SHRUNK_REDUCTION
+        cdef double reduction = SHRUNK_REDUCTION
+        if active_set.is_remote:
+            reduction = OFFERED_REDUCTION
+        elif self.source.is_costly():
+            reduction = CACHED_REDUCTION
         active_set.gather(0, part)
         if active_set.is_remote:  # the source now has the rows that came with the offers
             self.open_routes()

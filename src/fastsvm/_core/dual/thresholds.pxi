@@ -24,6 +24,7 @@ cdef double REPEATS = 2  # an active set whose kernel matrix could have been com
 
 # How far a part is solved, as a share of the violation that it began with.
 cdef double SHRUNK_REDUCTION = 1e-4  # each return to those left out costs them the free variables' rows
+cdef double CACHED_REDUCTION = 0.05  # those rows are in the cache, so it is cheap to see whether any came back
 cdef double OFFERED_REDUCTION = 0.03  # Dask's workers offer only some of their violators, and wait meanwhile
 cdef double BLOCK_REDUCTION = 0.2  # by then a fresh working set gains more
 cdef double FIRST_STEPS_REDUCTION = BLOCK_REDUCTION / 10  # only this ends a round within its first steps
