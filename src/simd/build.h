@@ -32,6 +32,7 @@ const simd_ops OPS = {
     .round_source = round_source,
     .round_target = round_target,
     .widen_sizes = widen_sizes,
+    .add_moments = add_moments,
 #endif
     .stored_sum = stored_sum,
     .streamed_sum = streamed_sum,

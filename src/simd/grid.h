@@ -99,6 +99,24 @@ PRIMITIVE double round_target(const simd_grid *grid, const void *row, ptrdiff_t 
     return (double)grid->unit * ACROSS_SUM(squares);
 }
 
+PRIMITIVE void add_moments(const double *rows, ptrdiff_t stride, const double *weights, ptrdiff_t count,
+                           ptrdiff_t features, double *moments) {
+    typedef double wide __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(double)), may_alias));
+    for (ptrdiff_t first = 0; first < features; first += SIMD_MOMENTS) {
+        for (int column = 0; column < SIMD_MOMENTS; column += LANES / 2) {
+            double *corner = moments + first * SIMD_MOMENTS + column;
+            wide sums[SIMD_MOMENTS];
+            UNROLL for (int i = 0; i < SIMD_MOMENTS; i++) sums[i] = *(wide *)(corner + i * SIMD_MOMENTS);
+            for (ptrdiff_t r = 0; r < count; r++) {
+                const double *x = rows + r * stride + first;
+                wide weighted = *(const wide *)(x + column) * weights[r];
+                UNROLL for (int i = 0; i < SIMD_MOMENTS; i++) sums[i] += weighted * x[i];
+            }
+            UNROLL for (int i = 0; i < SIMD_MOMENTS; i++) *(wide *)(corner + i * SIMD_MOMENTS) = sums[i];
+        }
+    }
+}
+
 /* The exact sums of a group's products with a panel, over the words [start, stop). */
 INLINE void piece_sums(const real *const *x, const real *panel, ptrdiff_t start, ptrdiff_t stop, sum32 sum[GROUP][PANEL]) {
     UNROLL for (int r = 0; r < GROUP; r++) {

@@ -22,6 +22,7 @@ enum {
     SIMD_STREAMED = 24,     /* the most strips in a streamed sum */
     SIMD_DEPTH = 128,       /* a dense dot product is summed in pieces of this many features */
     SIMD_BLOCK = 32,        /* the split and grid forms pad their features to a multiple of this */
+    SIMD_MOMENTS = 8,       /* the features in a diagonal block of second moments */
 };
 
 /* K(x, z) = epilogue(x.z + half(x) + half(z)), on rows that the caller has scaled. The last two differ. */
@@ -130,6 +131,11 @@ typedef struct {
     double (*round_source)(const simd_grid *grid, const void *row, ptrdiff_t features, void *out);
     double (*round_target)(const simd_grid *grid, const void *row, ptrdiff_t features, void *out);
     void (*widen_sizes)(const void *row, ptrdiff_t features, float *least, float *most);
+
+    /* Add each row's weight times x x' to the diagonal blocks, moments[feature][SIMD_MOMENTS], all in float64.
+     * `features` is whole blocks. NULL where `round_source` is. */
+    void (*add_moments)(const double *rows, ptrdiff_t stride, const double *weights, ptrdiff_t count,
+                        ptrdiff_t features, double *moments);
 
     /* tile_sum, bit for bit, over stored kernel values: term r starts at values[offsets[r]]. */
     void (*stored_sum)(const void *values, const ptrdiff_t *offsets, ptrdiff_t count,

@@ -29,8 +29,8 @@ cdef double SPARE = 1e-9  # of the sum of m, for float64's own rounding
 
 cdef enum:
     TERM_LOTS = 16  # are summed apart, and then in order, so that the number of threads changes no bit
-    MOMENT_BLOCK = 8  # features. A row's scratch has room for whole blocks.
-    SUMS_PER_FEATURE = 3 + 2 * MOMENT_BLOCK
+    MOMENT_ROWS = 8  # terms that join the moments together, since those are too many for the first-level cache
+    SUMS_PER_FEATURE = 3 + 2 * SIMD_MOMENTS
 
 
 cdef struct TermSums:  # over some of the terms
@@ -41,7 +41,7 @@ cdef struct TermSums:  # over some of the terms
     double* lost  # (features,): S
     double* kept  # (features,): A
     double* centre  # (features,): the sum of |w| c(x) x
-    double* lost_moments  # (features, MOMENT_BLOCK): the diagonal blocks of the sum of |w| c(x) s s'
+    double* lost_moments  # (features, SIMD_MOMENTS): the diagonal blocks of the sum of |w| c(x) s s'
     double* kept_moments  # the same for x - s
 
 
@@ -87,9 +87,9 @@ cdef class RoundingBound:
         return errors
 
     cdef int take_terms(self, Rows sources, Span terms, const double* weights, Team team) except -1 nogil:
-        cdef Py_ssize_t features = round_up(sources.matrix.features, MOMENT_BLOCK)
+        cdef Py_ssize_t features = round_up(sources.matrix.features, SIMD_MOMENTS)
         cdef Py_ssize_t sum_bytes = TERM_LOTS * SUMS_PER_FEATURE * features * sizeof(double)
-        cdef char* memory = <char*>self.memory.reserve(sum_bytes + team.size * rounding_bytes(sources))
+        cdef char* memory = <char*>self.memory.reserve(sum_bytes + team.size * lot_bytes(sources))
         cdef TermSums[TERM_LOTS] lots
         cdef TermPass job = TermPass(<void*>sources, terms, weights, &lots[0], memory + sum_bytes)
         cdef double* at
@@ -98,7 +98,7 @@ cdef class RoundingBound:
         for lot in range(TERM_LOTS):
             at = <double*>memory + lot * SUMS_PER_FEATURE * features
             lots[lot] = TermSums(0, 0, 0, 0, at, at + features, at + 2 * features, at + 3 * features,
-                                 at + (3 + MOMENT_BLOCK) * features)
+                                 at + (3 + SIMD_MOMENTS) * features)
         team.run(sum_lot, &job, TERM_LOTS, 5.0 * terms.count * features / TERM_LOTS)
         self.sums = lots[0]
         for lot in range(1, TERM_LOTS):
@@ -143,6 +143,11 @@ cdef inline Py_ssize_t rounding_bytes(Rows rows) noexcept nogil:
     return 2 * ROW_BYTES * rows.sizes.room
 
 
+cdef inline Py_ssize_t lot_bytes(Rows rows) noexcept nogil:
+    """One thread's scratch for its lots: that, and then a few terms' s and x - s. Their room has whole blocks."""
+    return rounding_bytes(rows) + 2 * MOMENT_ROWS * rows.sizes.room * sizeof(double)
+
+
 cdef double round_row(Rows rows, Py_ssize_t row, bint is_target, char* scratch) noexcept nogil:
     """Leave the row's float64 values in the scratch's first half, and its words in the second. Returns the squared
     length of what it loses."""
@@ -158,52 +163,60 @@ cdef double round_row(Rows rows, Py_ssize_t row, bint is_target, char* scratch) 
 
 cdef void sum_lot(void* context, Py_ssize_t lot, Py_ssize_t member) noexcept nogil:
     cdef TermPass* job = <TermPass*>context
-    cdef char* scratch = job.scratch + member * rounding_bytes(<Rows>job.rows)
+    cdef char* scratch = job.scratch + member * lot_bytes(<Rows>job.rows)
     cdef TermSums sums = job.lots[lot]  # a copy, because the lots share cache lines
-    cdef Py_ssize_t term
-    for term in range(lot * job.terms.count // TERM_LOTS, (lot + 1) * job.terms.count // TERM_LOTS):
-        add_term(&sums, <Rows>job.rows, job.terms.at[term], job.weights[term], scratch)
+    cdef Py_ssize_t first = lot * job.terms.count // TERM_LOTS
+    cdef Py_ssize_t stop = (lot + 1) * job.terms.count // TERM_LOTS
+    cdef Py_ssize_t count
+    while first < stop:
+        count = min(stop - first, <Py_ssize_t>MOMENT_ROWS)
+        add_few_terms(&sums, <Rows>job.rows, Span(job.terms.at + first, count, False), job.weights + first, scratch)
+        first += count
     job.lots[lot] = sums
 
 
-cdef void add_term(TermSums* sums, Rows rows, Py_ssize_t row, double weight, char* scratch) noexcept nogil:
+cdef void add_few_terms(TermSums* sums, Rows rows, Span terms, const double* weights, char* scratch) noexcept nogil:
+    cdef Py_ssize_t room = rows.sizes.room
+    cdef Py_ssize_t padded = round_up(rows.matrix.features, SIMD_MOMENTS)
+    cdef double* lost = <double*>(scratch + rounding_bytes(rows))
+    cdef double* kept = lost + MOMENT_ROWS * room
+    cdef double[MOMENT_ROWS] sizes
+    cdef double scaled
+    cdef Py_ssize_t r
+    for r in range(terms.count):
+        scaled = weights[r] * exp(LN_2 * rows.half(terms.at[r]))
+        sizes[r] = fabs(scaled)
+        split_row(rows, terms.at[r], scratch, lost + r * room, kept + r * room)
+        add_linear_parts(sums, rows, scaled, <double*>scratch, lost + r * room, kept + r * room)
+        sums.mass += fabs(weights[r])
+        sums.scaled_mass += sizes[r]
+        sums.most_norm = max(sums.most_norm, rows.matrix.norms[terms.at[r]])
+    rows.formula.isa.float32.add_moments(lost, room, sizes, terms.count, padded, sums.lost_moments)
+    rows.formula.isa.float32.add_moments(kept, room, sizes, terms.count, padded, sums.kept_moments)
+
+
+cdef void split_row(Rows rows, Py_ssize_t row, char* scratch, double* lost, double* kept) noexcept nogil:
+    """Leave a source's x in the scratch, and write its s and x - s, padded to whole blocks."""
+    cdef const double* values = <double*>scratch
+    cdef Py_ssize_t features = rows.matrix.features
+    cdef Py_ssize_t k
+    round_row(rows, row, False, scratch)
+    read_words(&rows.formula.grid, <int32_t*>(scratch + rounding_bytes(rows) // 2), features, kept)
+    for k in range(features):
+        lost[k] = values[k] - kept[k]
+    for k in range(features, round_up(features, SIMD_MOMENTS)):
+        lost[k] = kept[k] = 0
+
+
+cdef void add_linear_parts(TermSums* sums, Rows rows, double scaled, const double* values, const double* lost,
+                           const double* kept) noexcept nogil:
+    """Add a term with this w c(x) to the sums that are linear in it, and note its loss."""
     cdef const simd_ops* ops = rows.formula.isa.float64
     cdef Py_ssize_t features = rows.matrix.features
-    cdef double scaled = weight * exp(LN_2 * rows.half(row))
-    cdef double* values = <double*>scratch
-    cdef double* rounded = values + rows.sizes.room
-    round_row(rows, row, False, scratch)
-    read_words(&rows.formula.grid, <int32_t*>(scratch + rounding_bytes(rows) // 2), features, rounded)
-    ops.row_add(rounded, scaled, sums.kept, features)
+    ops.row_add(kept, scaled, sums.kept, features)
+    ops.row_add(lost, scaled, sums.lost, features)
     ops.row_add(values, fabs(scaled), sums.centre, features)
-    ops.row_add(rounded, -1, values, features)
-    ops.row_add(values, scaled, sums.lost, features)
-    add_moments(values, features, fabs(scaled), sums.lost_moments)
-    add_moments(rounded, features, fabs(scaled), sums.kept_moments)
-    sums.mass += fabs(weight)
-    sums.scaled_mass += fabs(scaled)
-    sums.most_loss = max(sums.most_loss, ops.row_squares(values, features))
-    sums.most_norm = max(sums.most_norm, rows.matrix.norms[row])
-
-
-cdef void add_moments(double* x, Py_ssize_t features, double weight, double* moments) noexcept nogil:
-    """Add weight x x' to the diagonal blocks. It pads x to whole blocks."""
-    cdef double[MOMENT_BLOCK] weighted
-    cdef Py_ssize_t block, first, i, j
-    for i in range(features, round_up(features, MOMENT_BLOCK)):
-        x[i] = 0
-    for block in range(pieces(features, MOMENT_BLOCK)):
-        first = block * MOMENT_BLOCK
-        for j in range(MOMENT_BLOCK):
-            weighted[j] = weight * x[first + j]
-        for i in range(first, first + MOMENT_BLOCK):
-            add_multiple(moments + i * MOMENT_BLOCK, x[i], weighted)
-
-
-cdef inline void add_multiple(double* sums, double factor, const double* values) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(MOMENT_BLOCK):
-        sums[k] += factor * values[k]
+    sums.most_loss = max(sums.most_loss, ops.row_squares(lost, features))
 
 
 cdef double eigenvalue_bound(const double* moments, Py_ssize_t features) noexcept nogil:
@@ -212,12 +225,12 @@ cdef double eigenvalue_bound(const double* moments, Py_ssize_t features) noexcep
     cdef double widest, trace, width
     cdef const double* row
     cdef Py_ssize_t block, i, j
-    for block in range(features // MOMENT_BLOCK):
+    for block in range(features // SIMD_MOMENTS):
         widest = trace = 0
-        for i in range(MOMENT_BLOCK):
-            row = moments + (block * MOMENT_BLOCK + i) * MOMENT_BLOCK
+        for i in range(SIMD_MOMENTS):
+            row = moments + (block * SIMD_MOMENTS + i) * SIMD_MOMENTS
             width = 0
-            for j in range(MOMENT_BLOCK):
+            for j in range(SIMD_MOMENTS):
                 width += fabs(row[j])
             widest = max(widest, width)
             trace += row[i]

@@ -8,6 +8,7 @@ cdef extern from "simd.h" nogil:
         SIMD_LAP
         SIMD_DEPTH
         SIMD_BLOCK
+        SIMD_MOMENTS
         SIMD_MOST_LANES
         SIMD_OVERREAD
 
@@ -87,6 +88,8 @@ cdef extern from "simd.h" nogil:
         double (*round_source)(const simd_grid*, const void*, ptrdiff_t, void*) noexcept nogil
         double (*round_target)(const simd_grid*, const void*, ptrdiff_t, void*) noexcept nogil
         void (*widen_sizes)(const void*, ptrdiff_t, float*, float*) noexcept nogil
+        void (*add_moments)(const double* rows, ptrdiff_t stride, const double* weights, ptrdiff_t count,
+                            ptrdiff_t features, double* moments) noexcept nogil
         void (*stored_sum)(const void*, const ptrdiff_t*, ptrdiff_t, ptrdiff_t,
                            const void*, double*) noexcept nogil
         void (*streamed_sum)(const void*, const ptrdiff_t*, ptrdiff_t, ptrdiff_t,
