@@ -23,12 +23,12 @@ REPEAT_SECONDS = 4  # a fit is repeated until this much time has gone
 
 class Entrant(NamedTuple):
     homes: dict[str, str]  # by the family of estimators: a module, or a module and a class
-    dtype: str = "float64"
+    dtype: str | None = "float64"  # or None for the data's own
     package: str | None = None  # is installed apart, since another has its module's name
 
 
 ENTRANTS = {
-    "fastsvm": Entrant(dict.fromkeys(["kernel", "linear", "sgd"], "fastsvm")),
+    "fastsvm": Entrant(dict.fromkeys(["kernel", "linear", "sgd"], "fastsvm"), None),
     "scikit-learn": Entrant({"kernel": "sklearn.svm", "linear": "sklearn.svm", "sgd": "sklearn.linear_model"}),
     "onedal-f64": Entrant({"kernel": "sklearnex.svm"}),
     "onedal-f32": Entrant({"kernel": "sklearnex.svm"}, "float32"),
@@ -64,8 +64,9 @@ def race(estimator: Any, params: dict[str, Any], data: Split) -> tuple[Any, dict
     return model, {"fit": min(fits), "predict": min(predictions), "memory": memory}
 
 
-def as_entered(X: Any, dtype: str) -> Any:
-    return X.astype(dtype, copy=False) if hasattr(X, "tocsr") else X.astype(dtype, order="C", copy=False)
+def as_entered(X: Any, dtype: str | None) -> Any:
+    wanted = dtype or X.dtype
+    return X.astype(wanted, copy=False) if hasattr(X, "tocsr") else X.astype(wanted, order="C", copy=False)
 
 
 def score(model: Any, X: Any, y: Any) -> float:

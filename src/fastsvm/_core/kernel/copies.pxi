@@ -20,9 +20,9 @@ def find_originals(Matrix matrix, Team team):
     """For each row, an earlier one with the same values, or else itself. That is the first such, unless two hashes
     collide."""
     cdef Buffer scratch = Buffer()
-    cdef CopySearch job = CopySearch(<void*>matrix, <char*>scratch.reserve(2 * team.size * row_room(matrix)), NULL, NULL)
+    scratch.reserve(2 * team.size * row_room(matrix))
     cdef uint64_t[::1] hashes = np.empty(matrix.rows, np.uint64)
-    job.hashes = &hashes[0]
+    cdef CopySearch job = CopySearch(<void*>matrix, <char*>scratch.data, &hashes[0], NULL)
     with nogil:
         team.run(hash_row, &job, matrix.rows, 10 + 2 * matrix.longest)
     _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)

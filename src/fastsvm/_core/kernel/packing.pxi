@@ -185,7 +185,7 @@ cdef class Rows:
         if self.has_words and ops.round_source != NULL:
             prefetch_row(&self.words[is_target, row, 0], self.words.shape[2] * sizeof(float))
         elif self.kept is not None and self.kept.ops == ops:
-            prefetch_row(real_at(ops, self.kept.rows.values, self.kept.rows.starts[row]), self.length(row) * ops.itemsize)
+            prefetch_row(self.fetch(ops, row, NULL).values, self.length(row) * ops.itemsize)
         else:
             self.matrix.expect(row)
 
