@@ -78,6 +78,11 @@ def correlated(rows, features):
     return X.cumsum(axis=1).cumsum(axis=1) / features, y
 
 
+def low_rank(rows, features, rank):
+    X, y = blobs(rows, rank)
+    return X @ np.random.default_rng(1).normal(size=(rank, features)), y
+
+
 def half_constant(rows, features):
     X, y = blobs(rows, features)
     X[:, features // 2 :] = X[0, features // 2 :]
@@ -154,6 +159,7 @@ JOBS = {
     "repays_rounding": PIXELS,
     "repays_bit_passes": BITS,
     "repays_bits": BITS,
+    "measures_spread": fit("SVC, 1,000 x 4,000 of rank 5", SVC(), partial(low_rank, 1000, 4000, 5)),
     "largest_tiny_problem": fit("SVC, 200 x 2,000", SVC(), partial(blobs, 200, 2000)),
     "solves_singular_in_float64": fit(
         "Linear NuSVC, 300 x 60 of rank 31", NuSVC(kernel="linear", nu=0.2, tol=1e-6), partial(half_constant, 300, 60)

@@ -6,13 +6,14 @@ from fastsvm._core.kernel import Matrix, find_originals
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.base import Needs
 from fastsvm._kernels.forms import in_plain_form
-from fastsvm._kernels.forms.base import Purpose
+from fastsvm._kernels.forms.base import PlainForm, Purpose
 from fastsvm._kernels.gram import WholeMatrix
 from fastsvm._kernels.placing import PlacedRows, place
 from fastsvm._kernels.recipe import TileRecipe
-from fastsvm._kernels.tiles import BoundTiles
+from fastsvm._kernels.spread import measure_spread
+from fastsvm._kernels.tiles import BoundTiles, Solving
 from fastsvm._planning import routes
-from fastsvm._planning.costs import centre_rows
+from fastsvm._planning.costs import Shape, centre_rows
 from fastsvm._runtime.arrays import Data, Floats, Indices, median_row
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.config import instruction_set
@@ -29,16 +30,13 @@ def bind_for_training(kernel: TileRecipe, X: Data, team: Team, needs: Needs) -> 
     """Bind for the dual solver, by the route that suits its problems."""
     rows = centre_and_place(kernel, X, UsedColumns(X), needs.may_shift, needs.centre, team)
     plain = in_plain_form(rows, team)
-    largest = max(needs.sizes.tolist())
-    is_tiny = largest <= routes.largest_tiny_problem(rows.matrix.features)
-    is_singular = kernel.is_linear and not needs.has_primal  # with a primal, the linear solvers give the start
-    in_blocks = is_tiny or (is_singular and routes.solves_singular_in_float64(largest))
-    bound = BoundTiles(plain, in_blocks=in_blocks, originals=_originals(rows.matrix, largest, team))
+    solving = _plan_solving(plain, needs, team)
+    bound = BoundTiles(plain, solving=solving)
     if _repays_whole_matrix(bound, needs):
-        return BoundTiles(plain, gram=_by_class(bound, needs, team), originals=bound.originals)
+        return BoundTiles(plain, solving=solving._replace(gram=_by_class(bound, needs, team)))
     targets = bound.rows // 4  # a fit's work, as so many whole kernel rows
     narrow = bound.narrowed(Purpose.TRAINING, targets, team)
-    return (narrow or bound).kept(team, is_precise=in_blocks)
+    return (narrow or bound).kept(team, is_precise=solving.in_blocks)
 
 
 def centre_and_place(
@@ -53,6 +51,21 @@ def centre_and_place(
     elif centre is None:
         centre = median_row(X, centre_rows(features))
     return place(kernel, instruction_set(), X, columns, centre, kernel.scale, team)
+
+
+def _plan_solving(plain: PlainForm, needs: Needs, team: Team) -> Solving:
+    """All the choices but that of the whole matrix."""
+    matrix = plain.rows.matrix
+    largest = max(needs.sizes.tolist())
+    has_linear_start = plain.rows.kernel.is_linear and needs.has_primal  # which leaves SMO little to do
+    is_singular = plain.rows.kernel.is_linear and not needs.has_primal
+    is_precise = is_singular and routes.solves_singular_in_float64(largest)
+    spread = None
+    if not is_precise and routes.measures_spread(Shape(matrix.rows, matrix.features, plain.length), needs.sizes):
+        spread = measure_spread(BoundTiles(plain).tiles(team), matrix.rows)
+    tiny = routes.largest_tiny_problem(matrix.features, len(needs.sizes), spread)
+    originals = None if has_linear_start else _originals(matrix, largest, team)
+    return Solving(tiny, originals, in_blocks=is_precise or largest <= tiny)
 
 
 def _originals(matrix: Matrix, largest: int, team: Team) -> Indices | None:
@@ -76,7 +89,7 @@ def _repays_whole_matrix(bound: BoundTiles, needs: Needs) -> bool:
     is_reread = needs.shares_rows and not bound.kernel.is_linear  # whose sums never need the matrix
     if is_reread and routes.repays_gram(bound.shape, len(needs.sizes), needs.cache_bytes):
         return True
-    return routes.shares_gram(bound.shape, needs.sizes, needs.cache_bytes)
+    return routes.shares_gram(bound.shape, needs.sizes, bound.tiny, needs.cache_bytes)
 
 
 def _by_class(bound: BoundTiles, needs: Needs, team: Team) -> WholeMatrix:

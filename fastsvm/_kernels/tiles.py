@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -21,12 +21,23 @@ from fastsvm._runtime.errors import overflow_error
 FREE_PACKED_VALUES = 1 << 24  # workers may pack this many numbers, however small the input is
 
 
+class Solving(NamedTuple):
+    """How the dual solver is to use a bound kernel."""
+
+    tiny: int = routes.TINY_PROBLEM  # as in BoundKernel
+    originals: Indices | None = None  # the same
+    in_blocks: bool = False  # every problem is solved on one float64 block
+    gram: WholeMatrix | None = None  # the whole matrix, if the solver is to read that
+
+
+UNPLANNED = Solving()
+
+
 class BoundTiles:
     """A BoundKernel that can also reach other rows. It never changes, so threads may share it.
 
     `plain` is the rows in the form that was chosen for them, and `narrow` is any form that has taken its place.
-    `sources` replaces the form's own with some that hold a copy. `in_blocks` says that every problem is solved on one
-    float64 block, and `gram` is the whole matrix if the solver is to read that. `originals` is as in BoundKernel.
+    `sources` replaces the form's own with some that hold a copy.
     """
 
     def __init__(
@@ -35,16 +46,15 @@ class BoundTiles:
         narrow: NarrowForm | None = None,
         *,
         sources: Rows | None = None,
-        in_blocks: bool = False,
-        gram: WholeMatrix | None = None,
-        originals: Indices | None = None,
+        solving: Solving = UNPLANNED,
     ) -> None:
         self._plain: Final = plain
         self._narrow: Final = narrow
-        self._in_blocks: Final = in_blocks
+        self._solving: Final = solving
         self._in_use: Final[Form] = narrow or plain
-        self.gram: Final = gram
-        self.originals: Final = originals
+        self.tiny: Final = solving.tiny
+        self.originals: Final = solving.originals
+        self.gram: Final = solving.gram
 
         placed = plain.rows
         self.kernel: Final = placed.kernel
@@ -58,13 +68,13 @@ class BoundTiles:
         self.form: Final = self._in_use.name
         self.sources: Final = sources or self._in_use.sources
         self.error_coefficients: Final = self._in_use.error_coefficients
-        self.needs_float64: Final = plain.needs_float64 or in_blocks or gram is not None
+        self.needs_float64: Final = plain.needs_float64 or solving.in_blocks or solving.gram is not None
 
     @property
     def route(self) -> str:
         if self.gram is not None:
             return "whole matrix"
-        if self._in_blocks:
+        if self._solving.in_blocks:
             return "float64 blocks"
         return "float64 tiles" if self.needs_float64 else "float32 tiles"
 
@@ -77,14 +87,11 @@ class BoundTiles:
         return self.shape.kernel_value if self.gram is None else 1.0
 
     @property
-    def tiny(self) -> int:
-        return routes.largest_tiny_problem(self.shape.features)
-
-    @property
     def batched(self) -> int:
         """A linear kernel's sums are far cheaper than its rows, so it keeps to working sets."""
         is_suited = self._in_use.suits_batches and self.gram is None and not self.kernel.is_linear
-        return routes.largest_batched_problem(self.shape.features) if is_suited else 0
+        bytes_per_value = 8 if self.needs_float64 else 2 if self.is_rough else 4
+        return routes.largest_batched_problem(self.shape.features, bytes_per_value) if is_suited else 0
 
     @property
     def worker_rows(self) -> int:
@@ -118,7 +125,7 @@ class BoundTiles:
         for form in self._narrow_forms(purpose, targets):
             narrow = form.pack(self._plain, purpose, team) if form.suits(self._plain) else None
             if narrow is not None:
-                return BoundTiles(self._plain, narrow, in_blocks=self._in_blocks, originals=self.originals)
+                return BoundTiles(self._plain, narrow, solving=self._solving)
         return None
 
     def _narrow_forms(self, purpose: Purpose, targets: int) -> list[type[NarrowForm]]:
@@ -139,9 +146,7 @@ class BoundTiles:
         if has_own_copy or (self.needs_float64 and not is_precise):
             return self
         sources = self.sources.with_copy(team, is_precise)
-        return BoundTiles(
-            self._plain, sources=sources, in_blocks=self._in_blocks, gram=self.gram, originals=self.originals
-        )
+        return BoundTiles(self._plain, sources=sources, solving=self._solving)
 
     def require_finite(self) -> None:
         """Raise if the kernel's values could overflow float64. A local kernel's never do."""

@@ -37,7 +37,9 @@ DUEL_TURNS = 1.6  # for a row, on average
 
 TINY_PROBLEM = 64  # variables
 LARGEST_BLOCK = 2048  # variables
-BATCHED_VALUES = 3_500_000  # in a problem's rows: more would fall out of the last-level cache
+SPREAD_ROWS = 32  # in a sample
+LOW_SPREAD, HIGH_SPREAD = 0.15, 0.85
+BATCHED_BYTES = 8_000_000  # in a problem's rows: more would fall out of the last-level cache
 FEWEST_SHARING = 10  # classes
 FEWEST_MERGED = 500  # variables
 MOST_DISTINCT = 0.9  # of the rows
@@ -123,10 +125,23 @@ def repays_bits(shape: Shape, has_instruction: bool) -> bool:
 # Kernel matrices
 
 
-def largest_tiny_problem(features: int) -> int:
+def measures_spread(shape: Shape, sizes: Indices) -> bool:
+    """Could `largest_tiny_problem` hang on the rows' spread, in a job that dwarfs a sample's kernel matrix?"""
+    if shape.rows < 12 * SPREAD_ROWS or shape.length <= DEPTH or sizes.max() <= TINY_PROBLEM:
+        return False
+    return bool(sizes.min() <= shape.features // 2) or shape.rows <= shape.features
+
+
+def largest_tiny_problem(features: int, problems: int, spread: float | None) -> int:
     """The most variables to solve on one float64 block. With few rows for its features, most rows are support vectors.
-    Then that block costs less than float32 rows for the steps and float64 ones for the proof."""
-    return min(max(TINY_PROBLEM, features // 4), LARGEST_BLOCK)
+    Then that block costs less than float32 rows for the steps and float64 ones for the proof.
+
+    That does not hold for rows that keep to a few directions, as spectra do. For rows that go in every direction, as
+    embeddings do, it holds longer, which pays if many problems share their blocks. `spread` is `measure_spread`'s."""
+    if spread is not None and spread < LOW_SPREAD:
+        return TINY_PROBLEM
+    holds_longer = spread is not None and spread > HIGH_SPREAD and problems >= math.comb(FEWEST_SHARING, 2)
+    return min(max(TINY_PROBLEM, features // (2 if holds_longer else 4)), LARGEST_BLOCK)
 
 
 def solves_singular_in_float64(variables: int) -> bool:
@@ -135,17 +150,16 @@ def solves_singular_in_float64(variables: int) -> bool:
     return variables <= LARGEST_BLOCK
 
 
-def shares_gram(shape: Shape, sizes: Indices, cache_bytes: float) -> bool:
+def shares_gram(shape: Shape, sizes: Indices, largest_tiny: int, cache_bytes: float) -> bool:
     """Is half the whole kernel matrix, once, cheaper than the tiny problems' own blocks, and their packing?"""
     cells = shape.rows**2
     if 8 * cells > max(min(cache_bytes, LARGEST_GRAM), 8 * shape.rows * shape.length):
         return False
     if len(sizes) * cells * shape.kernel_value < GRAM_SET_UP:
         return False
-    if shape.features >= shape.rows > LARGEST_BLOCK and shape.length >= shape.rows:
+    if shape.length >= shape.rows > LARGEST_BLOCK and largest_tiny > TINY_PROBLEM:
         return True
-    # Up to half as many variables as features, nearly all are support vectors, and so need their whole block too.
-    tiny = sizes[sizes <= max(largest_tiny_problem(shape.features), min(shape.features // 2, LARGEST_BLOCK))]
+    tiny = sizes[sizes <= largest_tiny]
     packing = sum(tiny.tolist()) * (32 * shape.kernel_value + 2 * shape.length)
     apart = sum_of_squares(tiny) * shape.kernel_value + packing
     return apart > cells * (shape.kernel_value / 2 + FRESH_NUMBER) + GRAM_SET_UP
@@ -188,10 +202,10 @@ def starts_lazily(has_quick_rows: bool) -> bool:
     return has_quick_rows
 
 
-def largest_batched_problem(features: int) -> int:
+def largest_batched_problem(features: int, bytes_per_value: int) -> int:
     """The most variables for plain SMO on long rows, which it computes a few at a time. That spares the working sets'
     blocks, but each step scans all the variables, and each batch reads all their rows."""
-    return min(BATCHED_VALUES // features, 4 * LARGEST_BLOCK) if features > DEPTH else 0
+    return min(BATCHED_BYTES // (features * bytes_per_value), 4 * LARGEST_BLOCK) if features > DEPTH else 0
 
 
 def whole_block_ratio(is_costly: bool) -> int:

@@ -35,7 +35,8 @@ class Progress:
     dual_objective : float
         Its value now. It is NaN in SGD and the budget estimators.
     n_support : int
-        The number of support vectors now. It is 0 in SGD, which does not count them.
+        The number of support vectors now. Copies of a row that are solved as one count once. It is 0 in SGD, which
+        does not count them.
     seconds : float
         The time since solving began.
     primal_objective : float

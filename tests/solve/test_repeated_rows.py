@@ -55,7 +55,7 @@ def test_the_optimum_is_the_long_ways(kind, seed):
     assert model.report_[0].dual_objective == pytest.approx(plain.report_[0].dual_objective, rel=1e-5)
 
 
-@pytest.mark.parametrize("model", [QuantileSVR(quantile=0.8), SVDD(kernel="poly"), SVC(kernel="linear")], ids=str)
+@pytest.mark.parametrize("model", [QuantileSVR(quantile=0.8), SVDD(kernel="poly"), NuSVR(kernel="linear")], ids=str)
 def test_other_formulations_reach_the_same_objective(model):
     X, y = table(0)
     merged = model.fit(X, y).report_[0]

@@ -9,8 +9,10 @@ from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels import make_kernel
 from fastsvm._kernels.forms.base import Purpose
+from fastsvm._kernels.spread import measure_spread
 from fastsvm._solve.dual.formulations import classification
 from fastsvm._solve.dual.schedule import choose_routes
+from tests import route_jobs
 from tests.reference import judge, kernel_matrix
 from tests.sweeps import sweep
 
@@ -67,3 +69,34 @@ def test_every_gradient_is_within_its_bound_after_the_proof(is_on_grid, isa):
     assert (np.abs(variables["gradient"] - true) <= variables["error"] + 1e-10).all()
     assert (variables["error"] < 1e-6).any()
     assert (variables["error"] > 1e-3).any()
+
+
+def test_batches_give_way_to_pivots_when_the_steps_keep_to_a_few_rows():
+    X, y = route_jobs.low_rank(3000, FEATURES, 2)
+    model = SVC(C=1000).fit(X, y)
+    with route_jobs.closed("largest_batched_problem"):
+        plain = SVC(C=1000).fit(X, y)
+    assert judge(model, X, y).violation <= 1e-3
+    assert model.n_iter_[0] < 2 * plain.n_iter_[0]
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_wide_rows_of_low_rank_do_not_compute_their_whole_matrix(kernel):
+    X, y = route_jobs.low_rank(400, 1700, 3)
+    model = SVC(kernel=kernel, C=1 if kernel == "rbf" else 1e-3).fit(X, y)
+    assert model.report_[0].route.startswith("float32 tiles")
+    assert judge(model, X, y).violation <= 1e-3
+
+
+def test_rows_that_spread_get_the_same_bits_from_their_blocks_as_from_the_whole_matrix():
+    X, y = np.random.default_rng(0).normal(size=(900, 384)), np.arange(900) % 10
+    roomy, cramped = (SVC(cache_size=size).fit(X, y) for size in (100, 1))
+    assert [model.report_[0].route for model in (roomy, cramped)] == ["whole matrix", "float64 blocks"]
+    np.testing.assert_allclose(cramped.dual_coef_, roomy.dual_coef_, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(("scale", "kernel"), [(0, "rbf"), (1e60, "poly")])
+def test_a_sample_without_spread_or_past_float64_changes_nothing(scale, kernel):
+    X = 1 + scale * np.random.default_rng(0).normal(size=(400, 900))
+    source = make_kernel(kernel, 1.0, 3).bind(X, Team(1)).source(Team(1))
+    assert measure_spread(source, len(X)) is None

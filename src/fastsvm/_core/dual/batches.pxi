@@ -34,6 +34,11 @@ cdef int fill_batch(BatchAccount* account, RowCache cache, Slots slots, Py_ssize
     return cache.fill(slots.ops.itemsize == 8, Span(&rows[0], heap.count, False))
 
 
+cdef inline bint is_crawling(const BatchAccount* account, Py_ssize_t steps) noexcept nogil:
+    """Do the steps keep to a few rows? A working set of those is quicker to scan, and may pivot."""
+    return steps > LAZY_STEPS + STEPS_PER_USED_ROW * account.used
+
+
 cdef Py_ssize_t batch_size(const BatchAccount* account, const simd_ops* ops) noexcept nogil:
     """Wider vectors make products cheaper, but not reading. So they start larger, and bear more waste."""
     cdef Py_ssize_t width = max(ops.vector_lanes * ops.itemsize // 32, 1)

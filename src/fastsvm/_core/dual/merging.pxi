@@ -9,23 +9,33 @@ It takes Variable, VARIABLE and first_of from problem.pxi.
 """
 
 
-cdef struct MergeKey:  # variables merge if all but their places are equal
-    Py_ssize_t row, group
+cdef struct MergeKey:  # of one variable, among those of one original row
+    Py_ssize_t group
     double linear
-    Py_ssize_t place
+    Py_ssize_t place  # among the given variables
 
 
-cdef inline int compare_kinds(const MergeKey* one, const MergeKey* other) noexcept nogil:
-    if one.row != other.row:
-        return -1 if one.row < other.row else 1
+cdef inline bint is_same_kind(const MergeKey* one, const MergeKey* other) noexcept nogil:
+    return one.group == other.group and one.linear == other.linear
+
+
+cdef inline int compare_keys(const void* first, const void* second) noexcept nogil:
+    """The order in which a pair of classes is posed, so that its keys need no sorting."""
+    cdef const MergeKey* one = <MergeKey*>first
+    cdef const MergeKey* other = <MergeKey*>second
     if one.group != other.group:
         return -1 if one.group < other.group else 1
-    return (one.linear > other.linear) - (one.linear < other.linear)
+    if one.linear != other.linear:
+        return -1 if one.linear > other.linear else 1
+    return -1 if one.place < other.place else 1
 
 
-cdef int compare_keys(const void* one, const void* other) noexcept nogil:
-    cdef int order = compare_kinds(<MergeKey*>one, <MergeKey*>other)
-    return order or (-1 if (<MergeKey*>one).place < (<MergeKey*>other).place else 1)
+cdef void sort_keys(MergeKey* keys, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(1, count):
+        if compare_keys(&keys[k - 1], &keys[k]) > 0:
+            qsort(keys, count, sizeof(MergeKey), compare_keys)
+            return
 
 
 @cython.final
@@ -39,40 +49,66 @@ cdef class Merger:
     cdef Variable* variables  # (count,): the merged ones
     cdef Py_ssize_t count
     cdef double* earlier  # (count,): the values that their gradient is right for, or NULL
-    cdef MergeKey* keys  # (given_count,), sorted
+    cdef MergeKey* keys  # (given_count,), with each merged variable's together
     cdef Py_ssize_t* starts  # (count + 1,): each merged variable's first key
+    cdef Py_ssize_t[::1] first_copy  # (rows,): the first variable of each original row; -1 between merges
     cdef Buffer memory
 
     def __init__(self, const Py_ssize_t[::1] originals not None):
         self.originals = originals
+        self.first_copy = np.full(len(originals), -1, np.intp)
         self.memory = Buffer()
 
     cdef int merge(self, Variable* given, Py_ssize_t count, const double* earlier) except -1 nogil:
-        cdef Py_ssize_t each = sizeof(Variable) + sizeof(MergeKey) + sizeof(Py_ssize_t) + sizeof(double)
+        cdef Py_ssize_t each = sizeof(Variable) + sizeof(MergeKey) + 2 * sizeof(Py_ssize_t) + sizeof(double)
         cdef Py_ssize_t k
         self.given = given
         self.given_count = count
         self.variables = <Variable*>self.memory.reserve((count + 1) * each)
         self.keys = <MergeKey*>(self.variables + count)
         self.starts = <Py_ssize_t*>(self.keys + count)
-        self.earlier = <double*>(self.starts + count + 1) if earlier else NULL
-        self.sort_by_kind()
+        cdef Py_ssize_t* next_copy = self.starts + count + 1
+        self.earlier = <double*>(next_copy + count) if earlier else NULL
+        self.link_copies(next_copy)
+        self.sort_by_kind(next_copy)
         for k in range(self.count):
             self.add_up(k, earlier)
         return 0
 
-    cdef void sort_by_kind(self) noexcept nogil:
-        cdef const Variable* v
-        cdef Py_ssize_t k
-        for k in range(self.given_count):
-            v = &self.given[k]
-            self.keys[k] = MergeKey(self.originals[v.row], v.group, v.linear, k)
-        qsort(self.keys, self.given_count, sizeof(MergeKey), compare_keys)
+    cdef inline Py_ssize_t original_of(self, Py_ssize_t place) noexcept nogil:
+        return self.originals[self.given[place].row]
+
+    cdef void link_copies(self, Py_ssize_t* next_copy) noexcept nogil:
+        """Chain each original row's variables, from its `first_copy` to -1."""
+        cdef Py_ssize_t place
+        for place in range(self.given_count - 1, -1, -1):
+            next_copy[place] = self.first_copy[self.original_of(place)]
+            self.first_copy[self.original_of(place)] = place
+
+    cdef void sort_by_kind(self, const Py_ssize_t* next_copy) noexcept nogil:
+        """Lay out the keys row by row, as the rows first come, and find where each merged variable starts."""
+        cdef Py_ssize_t stop = 0
+        cdef Py_ssize_t place, start, k
         self.count = 0
-        for k in range(self.given_count):
-            self.starts[self.count] = k
-            self.count += k == 0 or compare_kinds(&self.keys[k - 1], &self.keys[k]) != 0
+        for place in range(self.given_count):
+            start = stop
+            stop += self.take_chain(self.original_of(place), next_copy, self.keys + start)
+            sort_keys(self.keys + start, stop - start)
+            for k in range(start, stop):
+                self.starts[self.count] = k
+                self.count += k == start or not is_same_kind(&self.keys[k - 1], &self.keys[k])
         self.starts[self.count] = self.given_count
+
+    cdef Py_ssize_t take_chain(self, Py_ssize_t row, const Py_ssize_t* next_copy, MergeKey* keys) noexcept nogil:
+        """Write the keys of a row's chain, which is then empty. Returns their count."""
+        cdef Py_ssize_t place = self.first_copy[row]
+        cdef Py_ssize_t count = 0
+        self.first_copy[row] = -1
+        while place >= 0:
+            keys[count] = MergeKey(self.given[place].group, self.given[place].linear, place)
+            count += 1
+            place = next_copy[place]
+        return count
 
     cdef void add_up(self, Py_ssize_t index, const double* earlier) noexcept nogil:
         """Make one merged variable. The sums round alike, so if all its parts are at a bound, it is too."""
@@ -80,7 +116,7 @@ cdef class Merger:
         cdef const MergeKey* first = &self.keys[self.starts[index]]
         cdef const MergeKey* key
         merged[0] = self.given[first.place]
-        merged.row = first.row
+        merged.row = self.original_of(first.place)
         merged.lower = merged.upper = merged.value = 0
         if earlier:
             self.earlier[index] = 0
@@ -107,7 +143,7 @@ cdef class Merger:
         return parts["value"].copy()
 
     cdef void share_out(self, Py_ssize_t index, double value, Variable* out) noexcept nogil:
-        """Fill one part's box after another, which leaves the fewest support vectors. Every box holds zero."""
+        """Fill one part's box after another, which leaves few support vectors. Every box holds zero."""
         cdef const Variable* merged = &self.variables[index]
         cdef const MergeKey* key
         cdef Variable part

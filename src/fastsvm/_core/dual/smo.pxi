@@ -146,6 +146,8 @@ cdef class Smo:
             result.violation = self.scale * self.select(&i, &j)
             if not goal < result.violation < DIVERGED * self.scale:
                 break
+            if self.supply == IN_BATCHES and is_crawling(&self.batches, result.steps):
+                break
             if result.steps >= self.next_review and may_pivot and self.review(limits, result):
                 result.violation = self.scale * self.select(&i, &j)
                 if self.was_blunted and self.ops.itemsize == 4:

@@ -441,7 +441,7 @@ cdef class Solver:
             return FRESH_WORKING_SET
         if self.is_coupled and is_beyond_reach(kkt):
             return LARGEST_WORKING_SET // 2
-        if is_costly and is_beyond_reach(kkt):  # each value of its block is a read from main memory
+        if is_costly and is_beyond_reach(kkt):  # each value of its block is computed, or read from main memory
             return LARGEST_WORKING_SET // 4
         cdef Py_ssize_t for_free = kkt.free if is_costly else 2 * kkt.free
         cdef Py_ssize_t wanted = max(for_free, kkt.variables // VARIABLES_PER_MEMBER)

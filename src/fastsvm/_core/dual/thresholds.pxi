@@ -16,6 +16,7 @@ cdef double ROWS_PER_BLOCK = 1.9  # one thread's rows, which stay in its cache, 
 cdef enum:
     SMALLEST_BATCH = 6  # the register tile's height
     LARGEST_BATCH = 48  # by then, reading the strips costs little beside the products
+cdef Py_ssize_t STEPS_PER_USED_ROW = 5  # a well-conditioned problem takes two to four
 cdef double BEARABLE_WASTE = 0.1  # of the rows that steps have used
 
 # Shrinking and caching.

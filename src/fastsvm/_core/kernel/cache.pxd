@@ -15,6 +15,7 @@ cdef class RowCache(Source):
     cdef bint is_lavish  # the solver expects most rows to move again and again, so they may take all of `limit`
     cdef bint is_pinned  # later problems will need these rows, so no subset of them takes their place
 
+    cdef bint repays_picking(self, Py_ssize_t columns) noexcept nogil
     cdef int hold(self, bint precise, Span targets) except -1 nogil
     cdef int hold_some(self, bint precise, Span targets) except -1 nogil
     cdef bint has_columns(self, const simd_ops* ops, Span targets) noexcept nogil

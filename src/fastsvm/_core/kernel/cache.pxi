@@ -5,6 +5,7 @@ Takes Source and Span from source.pxi, and Picking and pick_rows from picking.px
 
 cdef double READ_NANOSECONDS = 0.25  # for one cached value
 cdef double FAR_READ_NANOSECONDS = 1  # from main memory, which the cores share: a cheaper value is computed afresh
+cdef double LINE_NANOSECONDS = 10  # for a cache line from there that the hardware could not foresee
 cdef double THRIFTY_BYTES = 2.0 ** 30  # more fresh memory than this is touched only for rows that will be read often
 cdef double NEARLY_ALL = 0.75  # of the cached columns: the rest of such a block's rows is worth computing too
 cdef enum:
@@ -45,7 +46,7 @@ cdef class RowCache(Source):
     cdef int block(self, bint precise, Span rows, Span targets, void* out, Py_ssize_t stride) except -1 nogil:
         """Pick the values of the rows that are held, and compute the others'."""
         cdef const simd_ops* ops = self.ops(precise)
-        if ops != self.held or not self.is_costly() or not self.covers(targets):
+        if ops != self.held or not self.repays_picking(targets.count) or not self.covers(targets):
             return self.inner.block(precise, rows, targets, out, stride)
         if targets.count > NEARLY_ALL * self.width:
             self.expect(precise, rows, Span(targets.at, targets.count, True))
@@ -68,6 +69,13 @@ cdef class RowCache(Source):
                 memcpy(real_at(ops, out, r * stride), fresh, stride * ops.itemsize)
                 fresh += stride * ops.itemsize
         return pick_rows(&job, rows.count, self.team)
+
+    cdef bint repays_picking(self, Py_ssize_t columns) noexcept nogil:
+        """Are so many values of a kernel row sooner read than computed? Few of them each need a cache line."""
+        cdef double lines = min(<double>columns, self.width * self.held.itemsize / 64.0)
+        cdef bint is_in_integers = self.is_rounded and self.held.itemsize == 4
+        cdef double computing = columns * self.nanoseconds * (0.5 if is_in_integers else 1)
+        return self.is_costly() and lines * LINE_NANOSECONDS < computing
 
     cdef int hold(self, bint precise, Span targets) except -1 nogil:
         """Cover a few targets whatever the limit is, so that `kernel_row` can serve each of their rows."""

@@ -25,13 +25,28 @@ def find_originals(Matrix matrix, Team team):
     cdef CopySearch job = CopySearch(<void*>matrix, <char*>scratch.data, &hashes[0], NULL)
     with nogil:
         team.run(hash_row, &job, matrix.rows, 10 + 2 * matrix.longest)
-    _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
-    originals = firsts[places]
+    originals = first_with_hash(hashes)
     cdef Py_ssize_t[::1] found = originals
     job.originals = &found[0]
     with nogil:
         team.run(confirm_copy, &job, matrix.rows, 10 + matrix.longest)
     return originals
+
+
+cdef object first_with_hash(const uint64_t[::1] hashes):
+    """For each row, the first one with its hash, from a table with open addressing."""
+    firsts = np.empty(len(hashes), np.intp)
+    cdef Py_ssize_t[::1] first = firsts
+    cdef Py_ssize_t[::1] table = np.full(2 * len(hashes), -1, np.intp)
+    cdef Py_ssize_t row, slot
+    for row in range(hashes.shape[0]):
+        slot = hashes[row] % <uint64_t>table.shape[0]
+        while table[slot] >= 0 and hashes[table[slot]] != hashes[row]:
+            slot = (slot + 1) % table.shape[0]
+        if table[slot] < 0:
+            table[slot] = row
+        first[row] = table[slot]
+    return firsts
 
 
 cdef inline Py_ssize_t row_room(Matrix matrix) noexcept nogil:
