@@ -4,16 +4,18 @@ It takes find_isa from simd.pxi, Buffer from memory.pxi, and Team from team.pxi.
 """
 
 cdef enum:
-    PIVOTS = 32  # are eliminated between updates
+    PIVOTS = 32  # are eliminated between updates of their panel
+    PANEL = 192  # rows. Those below it are updated once for them all, since each update passes over their memory.
 
 cdef double LEAST_PIVOT = 1e-14  # as a share of its diagonal entry
 
 
 cdef struct Update:  # H += A' diag(weights) A
     const simd_ops* ops
-    double* H  # (size, size)
+    double* H  # (height, size)
     const double* A  # (depth, size)
     Py_ssize_t size, depth
+    Py_ssize_t height  # only so many rows of H are changed
     Py_ssize_t stride  # numbers between rows, in both H and A
     simd_rows columns  # A's, weighted
     double* workspace  # (threads, UPDATE_ROWS + SIMD_RUN, strip lanes)
@@ -64,38 +66,56 @@ cdef class Cholesky:
 
     cdef int factorise(self, double* H, Py_ssize_t size, Py_ssize_t stride, const double* least) except -1 nogil:
         """H becomes U. Rounding makes a row meaningless if its pivot is not above `least`, so it becomes zero."""
-        cdef double[PIVOTS] minus_ones
-        cdef Py_ssize_t block, first, stop
-        for first in range(PIVOTS):
-            minus_ones[first] = -1
-        for block in range(pieces(size, PIVOTS)):
-            first = block * PIVOTS
-            stop = min((block + 1) * PIVOTS, size)
-            eliminate(self.ops, H, size, stride, first, stop, least)
-            if stop < size:
-                self.update(H + stop * stride + stop, H + first * stride + stop, minus_ones, size - stop, stop - first,
-                            stride)
+        cdef Py_ssize_t panel, block, top, bottom, first, stop
+        for panel in range(pieces(size, PANEL)):
+            top = panel * PANEL
+            bottom = min(top + PANEL, size)
+            for block in range(pieces(bottom - top, PIVOTS)):
+                first = top + block * PIVOTS
+                stop = min(first + PIVOTS, bottom)
+                eliminate(self.ops, H, size, stride, first, stop, least)
+                subtract_pivots(self, H, size, stride, first, stop, bottom)
+            subtract_pivots(self, H, size, stride, top, bottom, size)
         return 0
 
     cdef int update(self, double* H, const double* A, const double* weights, Py_ssize_t size, Py_ssize_t depth,
                     Py_ssize_t stride) except -1 nogil:
-        """H += A' diag(weights) A. The columns of A, weighted, are the tile's sources, and unweighted its targets."""
-        cdef Py_ssize_t lanes = self.ops.strip_lanes
-        cdef Py_ssize_t padded = round_up(size, lanes)
-        cdef Py_ssize_t j, k
-        cdef double* zeros = <double*>self.columns.reserve((padded + size * (1 + depth)) * sizeof(double))
-        cdef ptrdiff_t* starts = <ptrdiff_t*>(zeros + padded)
-        cdef double* values = <double*>(starts + size)
-        cdef simd_rows columns = simd_rows(values, zeros, NULL, starts, NULL)
-        cdef Update job = Update(self.ops, H, A, size, depth, stride, columns, NULL)
-        memset(zeros, 0, padded * sizeof(double))
-        for j in range(size):
-            starts[j] = j * depth
-            for k in range(depth):
-                values[j * depth + k] = weights[k] * A[k * stride + j]
-        job.workspace = <double*>self.workspace.reserve(
-            self.team.size * (UPDATE_ROWS + SIMD_RUN) * lanes * sizeof(double))
-        return self.team.run(update_strip, &job, pieces(size, lanes), size * depth / 2.0)
+        """H += A' diag(weights) A."""
+        return update_rows(self, H, A, weights, size, depth, stride, size)
+
+
+cdef int subtract_pivots(Cholesky cholesky, double* H, Py_ssize_t size, Py_ssize_t stride, Py_ssize_t first,
+                         Py_ssize_t stop, Py_ssize_t bottom) except -1 nogil:
+    """Take the share of U's rows [first, stop) off H's rows [stop, bottom)."""
+    cdef double[PANEL] minus_ones
+    cdef Py_ssize_t k
+    if stop == bottom:
+        return 0
+    for k in range(stop - first):
+        minus_ones[k] = -1
+    return update_rows(cholesky, H + stop * stride + stop, H + first * stride + stop, minus_ones, size - stop,
+                       stop - first, stride, bottom - stop)
+
+
+cdef int update_rows(Cholesky cholesky, double* H, const double* A, const double* weights, Py_ssize_t size,
+                     Py_ssize_t depth, Py_ssize_t stride, Py_ssize_t height) except -1 nogil:
+    """`update`, for H's first rows. The columns of A, weighted, are the tile's sources, and unweighted its targets."""
+    cdef Py_ssize_t lanes = cholesky.ops.strip_lanes
+    cdef Py_ssize_t padded = round_up(size, lanes)
+    cdef Py_ssize_t j, k
+    cdef double* zeros = <double*>cholesky.columns.reserve((padded + height * (1 + depth)) * sizeof(double))
+    cdef ptrdiff_t* starts = <ptrdiff_t*>(zeros + padded)
+    cdef double* values = <double*>(starts + height)
+    cdef simd_rows columns = simd_rows(values, zeros, NULL, starts, NULL)
+    cdef Update job = Update(cholesky.ops, H, A, size, depth, height, stride, columns, NULL)
+    memset(zeros, 0, padded * sizeof(double))
+    for j in range(height):
+        starts[j] = j * depth
+        for k in range(depth):
+            values[j * depth + k] = weights[k] * A[k * stride + j]
+    job.workspace = <double*>cholesky.workspace.reserve(
+        cholesky.team.size * (UPDATE_ROWS + SIMD_RUN) * lanes * sizeof(double))
+    return cholesky.team.run(update_strip, &job, pieces(size, lanes), height * depth / 2.0)
 
 
 cdef void update_strip(void* context, Py_ssize_t item, Py_ssize_t member) noexcept nogil:
@@ -108,6 +128,7 @@ cdef void update_strip(void* context, Py_ssize_t item, Py_ssize_t member) noexce
     cdef simd_strip strip = simd_strip(values, job.columns.halves, NULL, min(lanes, job.size - left))
     cdef simd_kernel kernel = simd_kernel(SIMD_IDENTITY, SIMD_DENSE, 1, 0, job.depth, SIMD_PRODUCT, False)
     cdef Py_ssize_t live = strip.live
+    cdef Py_ssize_t height = min(left + live, job.height)
     cdef Py_ssize_t panel, k, run, top, count, lane
     cdef double* into
     if strip.live < lanes:
@@ -116,9 +137,9 @@ cdef void update_strip(void* context, Py_ssize_t item, Py_ssize_t member) noexce
         for k in range(job.depth):
             memcpy(values + (panel * job.depth + k) * width, job.A + k * job.stride + left + panel * width,
                    min(width, strip.live - panel * width) * sizeof(double))
-    for run in range(pieces(left + strip.live, SIMD_RUN)):
+    for run in range(pieces(height, SIMD_RUN)):
         top = run * SIMD_RUN
-        count = min(<Py_ssize_t>SIMD_RUN, left + strip.live - top)
+        count = min(<Py_ssize_t>SIMD_RUN, height - top)
         job.ops.tile(&kernel, &job.columns, top, count, &strip, out, lanes)
         for k in range(count):
             into = job.H + (top + k) * job.stride + left
