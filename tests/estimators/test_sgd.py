@@ -346,3 +346,18 @@ def test_the_eta0_of_older_releases_of_scikit_learn():
     np.testing.assert_array_equal(*(SGDClassifier(**IN_ORDER, eta0=eta0).fit(X, y).coef_ for eta0 in (0.0, 0.01)))
     with pytest.raises(ValueError, match="eta0 must be > 0"):
         SGDRegressor(eta0=0.0).fit(X, y)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("penalty", ["l1", "elasticnet"])
+def test_a_sparse_l1_step_in_one_pass_is_the_step_in_two(penalty, dtype, seed):
+    X = sparse.random(120, 40, density=0.15, format="csr", dtype=dtype, random_state=seed)
+    y = np.arange(120) % (2 + seed)
+    params = {"penalty": penalty, "alpha": 0.003, "random_state": seed}
+    one_pass = SGDClassifier(**params).fit(X, y)
+    two_passes = SGDClassifier(average=10**9, **params).fit(X, y)  # it keeps sums, but never begins to average
+    assert 0 < np.count_nonzero(one_pass.coef_) < one_pass.coef_.size
+    np.testing.assert_array_equal(one_pass.coef_, two_passes.coef_)
+    for own, other in zip(one_pass.report_, two_passes.report_, strict=True):
+        assert own.primal_objective == pytest.approx(other.primal_objective, rel=1e-10)

@@ -22,6 +22,14 @@ cdef enum:  # the rows of LinearStepper.ends
 cdef double SMALLEST_SCALE = 1e-6
 
 
+cdef struct L1Column:  # a column, as one step's truncation sees it
+    double* V
+    double* taken
+    Py_ssize_t stride
+    double owed, scale, unscale
+    double squares, sizes  # what the step has added to V's squared norm and L1 norm
+
+
 @cython.final
 cdef class LinearStepper(Stepper):
     """Works in place on some columns of the caller's matrices, which are all (features, columns)."""
@@ -32,6 +40,7 @@ cdef class LinearStepper(Stepper):
     cdef Py_ssize_t stride  # numbers between features: 1 if each column lies together
     cdef double[::1] dots  # (width,): the last row's products with V
     cdef bint is_swept  # every step truncates whole columns, a vector at a time, and finds their norms afresh
+    cdef bint is_lazy  # the penalty is L1, the rows are sparse and nothing is averaged, so a step can be one pass
     cdef bint prefetches, prefetches_weights
     cdef double[::1] squares  # (width,): V's squared norms
     cdef double[::1] sizes  # (width,): its L1 norms
@@ -61,6 +70,7 @@ cdef class LinearStepper(Stepper):
         self.order = Buffer()
         self.stride = self.width if len(V) == 1 else V.strides[0] // V.itemsize
         self.is_swept = taken is not None and sums is None and self.stride == 1 and self.X.columns == NULL
+        self.is_lazy = taken is not None and sums is None and self.X.columns != NULL
         self.prefetches_weights = V.size > CACHED_NUMBERS
         self.prefetches = self.prefetches_weights or design.rows * design.mean_length > NEAR_NUMBERS
         cdef double[:, ::1] numbers = np.zeros((9, self.width))
@@ -240,15 +250,19 @@ cdef class LinearStepper(Stepper):
         cdef double share = 1.0 / count if count > 1 else 1
         cdef double unscale = 1 / self.scale
         cdef double total
+        cdef bint is_fused = self.is_lazy and count == 1
         for c in range(self.width):
             total = 0
             for r in range(count):
                 if updates[r * self.width + c] != 0:
-                    self.add_row(rows[r], c, updates[r * self.width + c] * (share * unscale), dots_hold)
+                    if not is_fused:
+                        self.add_row(rows[r], c, updates[r * self.width + c] * (share * unscale), dots_hold)
                     total += updates[r * self.width + c] * share
             if total != 0 or self.rule.intercept_cost != 0:
                 self.intercepts[c] += intercept_step(&self.rule, rate, total)
-        if self.taken is not None:
+        if is_fused:
+            self.add_and_pay(rows[0], updates, rate, unscale)
+        elif self.taken is not None:
             self.pay_l1(rows, count, rate, unscale)
         if self.lag is not None and self.t >= self.average_from:
             self.scale_sum += self.scale
@@ -266,6 +280,26 @@ cdef class LinearStepper(Stepper):
             for c in range(self.width):
                 if self.is_running[c]:
                     self.truncate(rows[r], c, unscale)
+
+    cdef inline void add_and_pay(self, Py_ssize_t row, const double* updates, double rate,
+                                 double unscale) noexcept nogil:
+        """`add_row` and `pay_l1` for one sparse row, in one pass over each column's weights."""
+        cdef RowView view = view_row(&self.X, row)
+        cdef Py_ssize_t c
+        cdef L1Column column
+        self.owed += rate * self.rule.l1
+        for c in range(self.width):
+            if not self.is_running[c]:
+                continue
+            column = L1Column(&self.V[0, c], &self.taken[0, c], self.stride, self.owed, self.scale, unscale, 0, 0)
+            if updates[c] == 0:
+                truncate_nonzeros(&column, view)
+            elif self.X.is_single:
+                add_and_truncate(&column, <const float*>view.values, view, updates[c] * unscale)
+            else:
+                add_and_truncate(&column, <const double*>view.values, view, updates[c] * unscale)
+            self.squares[c] += column.squares
+            self.sizes[c] += column.sizes
 
     cdef inline void add_row(self, Py_ssize_t row, Py_ssize_t c, double factor, bint dots_hold) noexcept nogil:
         """Add a multiple of a row to column c. `dots_hold`: V is as it was when `dots` was computed from this row."""
@@ -285,43 +319,33 @@ cdef class LinearStepper(Stepper):
             add_strided(&self.X, view, self.scale_sum * factor, &self.lag[0, c], self.stride)
 
     cdef inline void truncate(self, Py_ssize_t row, Py_ssize_t c, double unscale) noexcept nogil:
-        """Move the row's weights towards zero by what they owe, but not past it. Signs are too erratic to branch on."""
+        """Move the row's weights towards zero by what they owe, but not past it."""
         cdef RowView view = view_row(&self.X, row)
-        cdef double* V = &self.V[0, c]
-        cdef double* taken = &self.taken[0, c]
+        cdef L1Column column = L1Column(&self.V[0, c], &self.taken[0, c], self.stride, self.owed, self.scale, unscale,
+                                        0, 0)
         cdef double* lag = NULL
-        cdef double squares = 0
-        cdef double sizes = 0
-        cdef double owed = self.owed
-        cdef double scale = self.scale
-        cdef double old, new, due
-        cdef Py_ssize_t stride = self.stride
+        cdef double old
         cdef Py_ssize_t first = 0
         cdef Py_ssize_t k, at
         cdef double[2] norms
         if self.is_swept:
             first = view.length - view.length % self.X.wide.vector_lanes
-            self.X.wide.truncate(V, taken, first, owed, scale, norms)
+            self.X.wide.truncate(&self.V[0, c], &self.taken[0, c], first, self.owed, self.scale, norms)
             self.squares[c] = norms[0]
             self.sizes[c] = norms[1]
             for k in range(first, view.length):
-                squares += V[k] * V[k]
-                sizes += fabs(V[k])
+                column.squares += column.V[k] * column.V[k]
+                column.sizes += fabs(column.V[k])
         if self.lag is not None:
             lag = &self.lag[0, c]
         for k in range(first, view.length):
-            at = column_at(view, k) * stride
-            old = V[at]
-            due = (owed + copysign(1, old) * taken[at]) * unscale
-            new = copysign(positive_part(fabs(old) - due) * (old != 0), old)
-            V[at] = new + 0.0  # never a negative zero
-            taken[at] += scale * (new - old)
-            squares += (new - old) * (new + old)
-            sizes += fabs(new) - fabs(old)
+            at = column_at(view, k) * column.stride
+            old = column.V[at]
+            move_and_truncate(&column, at, old)
             if lag:
-                lag[at] += self.scale_sum * (new - old)
-        self.squares[c] += squares
-        self.sizes[c] += sizes
+                lag[at] += self.scale_sum * (column.V[at] - old)
+        self.squares[c] += column.squares
+        self.sizes[c] += column.sizes
 
     cdef void fold(self) noexcept nogil:
         """Move the scale into V, before V grows large enough to cost precision."""
@@ -341,6 +365,33 @@ cdef class LinearStepper(Stepper):
 
 cdef inline double positive_part(double x) noexcept nogil:
     return (x + fabs(x)) / 2
+
+
+cdef inline void move_and_truncate(L1Column* column, Py_ssize_t at, double moved) noexcept nogil:
+    """Set a weight to `moved`, less what it owes towards zero, but not past it. Signs are too erratic to branch on."""
+    cdef double old = column.V[at]
+    cdef double due = (column.owed + copysign(1, moved) * column.taken[at]) * column.unscale
+    cdef double new = copysign(positive_part(fabs(moved) - due) * (moved != 0), moved)
+    column.V[at] = new + 0.0  # never a negative zero
+    column.taken[at] += column.scale * (new - moved)
+    column.squares += (new - old) * (new + old)
+    column.sizes += fabs(new) - fabs(old)
+
+
+cdef inline void add_and_truncate(L1Column* column, const floating* x, RowView view, double factor) noexcept nogil:
+    cdef Py_ssize_t k, at
+    for k in range(view.length):
+        at = view.columns[k] * column.stride
+        move_and_truncate(column, at, column.V[at] + factor * x[k])
+
+
+cdef inline void truncate_nonzeros(L1Column* column, RowView view) noexcept nogil:
+    """Truncate a sparse row's weights. Most are zero, and so need not wait for their `taken` to come from memory."""
+    cdef Py_ssize_t k, at
+    for k in range(view.length):
+        at = view.columns[k] * column.stride
+        if column.V[at] != 0:
+            move_and_truncate(column, at, column.V[at])
 
 
 cdef inline void add_strided(const MatrixView* X, RowView view, double factor, double* w,
