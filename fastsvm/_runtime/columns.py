@@ -9,6 +9,7 @@ from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, to_csr
 FEW_COLUMNS = 1 << 16  # no more than this are never worth narrowing for their own sake
 FEW_EAGER_COLUMNS = 1 << 12  # nor these, even for many passes over the weights
 EMPTIEST = 8  # columns for each value
+LONGEST_TABLE = 64  # entries for each value: a longer table of places takes more time than a search
 
 
 def used_columns(*matrices: Data) -> Indices:
@@ -71,10 +72,10 @@ class UsedColumns:
         combine.at(lengths, row_of_entry[is_other], np.abs(X.data[is_other]))
         rows_with_others = np.flatnonzero(lengths)
         is_kept = ~is_other
-        values = np.r_[X.data[is_kept], lengths[rows_with_others]]
-        rows = np.r_[row_of_entry[is_kept], rows_with_others]
-        columns = np.r_[places[is_kept], np.full(len(rows_with_others), last)]
-        return to_csr((values, (rows, columns)), shape=shape)
+        values = np.concatenate([X.data[is_kept], lengths[rows_with_others]])
+        rows = np.concatenate([row_of_entry[is_kept], rows_with_others])
+        columns = np.concatenate([places[is_kept], np.full(len(rows_with_others), last)])
+        return _by_row(values, rows, columns, shape)
 
     def widened(self, W: Data) -> Data:
         """Rows of weights for the narrowed columns, as weights for all. Sparse ones stay sparse."""
@@ -91,11 +92,18 @@ class UsedColumns:
         return W if self.used is None else np.c_[W[:, self.used], np.zeros(len(W))]
 
 
+def _by_row(values: Floats, rows: Indices, columns: Indices, shape: tuple[int, int]) -> Data:
+    """These entries as a matrix, in their order within each row. scipy's own way takes longer than a prediction."""
+    order = rows.argsort(kind="stable")
+    starts = np.searchsorted(rows[order], np.arange(shape[0] + 1))
+    return to_csr((values[order], columns[order], starts), shape=shape)
+
+
 def _columns_to_keep(X: Data, share: float) -> Indices | None:
     """The columns that a sparse matrix uses, or None if narrowing it would not pay."""
     width = X.shape[1]
     if width > max(FEW_COLUMNS, EMPTIEST * X.nnz):
-        return np.asarray(np.unique(X.indices))
+        return _distinct(X.indices)
     if not share or width <= FEW_EAGER_COLUMNS:
         return None
     is_used = np.zeros(width, bool)
@@ -104,9 +112,17 @@ def _columns_to_keep(X: Data, share: float) -> Indices | None:
     return is_used.nonzero()[0] if 0 < count < share * width else None
 
 
+def _distinct(columns: Indices) -> Indices:
+    """`np.unique`, whose hashing takes ten times as long as sorting."""
+    ordered = np.sort(columns)
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]
+
+
 def _places(columns: Indices, used: Indices, width: int) -> Indices:
     """Each column's place among the used ones. That of one which is not used is arbitrary."""
-    is_table_too_long = width > EMPTIEST * len(columns)
+    is_table_too_long = width > LONGEST_TABLE * len(columns)
     if is_table_too_long or columns.max(initial=0) >= width:
         return np.searchsorted(used, columns)
     place_of = np.zeros(width, columns.dtype)

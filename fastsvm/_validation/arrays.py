@@ -87,7 +87,9 @@ def _as_csr(X: Any, name: str, is_canonical: bool) -> Data:
     parts = (as_floats(X.data, name), X.indices, X.indptr)
     X = to_csr(tuple(map(np.ascontiguousarray, parts)), shape=X.shape)  # shares them, but not scipy's cached flags
     if is_canonical and not X.has_canonical_format:
-        X = X.copy()
+        X.data = X.data.copy()  # `X.copy` would go through scipy's slow constructor again
+        X.indices = X.indices.copy()
+        X.indptr = X.indptr.copy()
         X.sum_duplicates()
     return X
 
