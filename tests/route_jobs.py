@@ -106,7 +106,8 @@ def predict(title, model, make, rows=None):
     def prepare():
         X, y = make()
         model.fit(X, y)
-        new = X[:rows] + 0.3 * np.roll(X, 1, axis=0)[:rows]
+        neighbours = X[np.arange(X.shape[0]) - 1]
+        new = X[:rows] + 0.3 * neighbours[:rows]
         return partial(model.predict, new)
 
     return Job(title, prepare)
@@ -176,6 +177,14 @@ JOBS = {
     "gentle_descent_passes": fit(
         "LinearSVC, 8,000 x 384, C=0.001", LinearSVC(C=1e-3, loss="hinge"), partial(blobs, 8000, 384)
     ),
+    "gentle_trial_passes": fit(
+        "Crammer-Singer, 3,000 x 5, 15 classes, C=0.03",
+        LinearSVC(C=0.03, multi_class="crammer_singer"),
+        partial(blobs, 3000, 5, 15),
+    ),
+    "solves_squares_at_once": fit(
+        "Squared LinearSVR, 300 x 100", LinearSVR(loss="squared_epsilon_insensitive"), partial(one_target, 300, 100)
+    ),
     "pivoting_effort": fit("LinearSVC, 300 x 200, C=100", LinearSVC(C=100, loss="hinge"), partial(noise, 300, 200)),
     "factorises_hessian": fit(
         "LinearSVC, 10,000 x 50, correlated", LinearSVC(loss="hinge"), partial(correlated, 10_000, 50)
@@ -209,6 +218,9 @@ JOBS = {
     "repays_signed_sums": predict("Labels of 6,000 x 30, C=30", SVC(C=30, gamma=0.3), partial(noise, 6000, 30)),
     "repays_rounding_bounds": predict("Labels of 12,000 x 384", SVC(C=4), partial(noise, 12_000, 384)),
     "keeps_normals": predict("Labels of 5,000 x 30, linear kernel", SVC(kernel="linear"), partial(blobs, 5000, 30)),
+    "densifies_normals": predict(
+        "Labels of 5 texts, linear kernel", SVC(kernel="linear"), partial(text, 1000, 30_000, 20), rows=5
+    ),
     "tallies_votes": predict("Labels of 1,000 x 64, 200 classes", SVC(), partial(blobs, 1000, 64, 200)),
     "repays_duels": predict("Labels of 8,000 x 64, 20 classes", SVC(), partial(blobs, 8000, 64, 20, 0.4)),
     "repays_takeover": Job("Labels of 2,000 x 20 under accel", prediction_under_accel),

@@ -211,7 +211,8 @@ def mirrors_proof() -> bool:
 def has_shortcut(shape: Shape, largest: int) -> bool:
     """May the linear solvers give SMO its start? With fewer rows than features SMO alone is always quicker, unless
     the rows are many and sparse."""
-    return largest >= shape.features or (shape.length < shape.features and largest > LARGEST_BLOCK)
+    rows = min(largest, shape.rows)  # a regression has two variables for each
+    return largest >= shape.features or (shape.length < shape.features and rows > LARGEST_BLOCK)
 
 
 def smo_patience(shape: Shape, sizes: Indices) -> Indices:
@@ -234,15 +235,21 @@ def smo_patience(shape: Shape, sizes: Indices) -> Indices:
 # The linear solvers and SGD
 
 
+def _newton_passes(shape: Shape, classes: int, factors: int) -> float:
+    """What a Hessian and so many factors of it cost, in passes of coordinate descent."""
+    weights = (shape.features + 1) * classes
+    factor_cost = weights**3 / 90 + 3 * weights**2
+    hessian_cost = shape.rows * shape.length**2 / 40
+    pass_cost = shape.rows * (20 + shape.length * classes)
+    return (factors * factor_cost + hessian_cost) / pass_cost
+
+
 def descent_passes(shape: Shape, classes: int, may_pivot: bool = False) -> float:
     """As many passes of coordinate descent as the next method would cost, or 0 if that is too few."""
     weights = (shape.features + 1) * classes
     passes: float = MOST_PASSES
     if weights <= LARGEST_CHOLESKY:
-        factor_cost = weights**3 / 90 + 3 * weights**2
-        hessian_cost = shape.rows * shape.length**2 / 40
-        pass_cost = shape.rows * (20 + shape.length * classes)
-        passes = min(passes, (NEWTON_FACTORS * factor_cost + hessian_cost) / pass_cost)
+        passes = min(passes, _newton_passes(shape, classes, NEWTON_FACTORS))
     if may_pivot:
         passes = min(passes, shape.rows**2 / 700)  # what the active-set method would cost
     if passes > FEWEST_PASSES and weights > 64:
@@ -263,12 +270,27 @@ def gentle_descent_passes(shape: Shape, is_squared: bool, tol: float, coupling: 
     return newton if needed < newton else 0
 
 
+def gentle_trial_passes(coupling: float) -> float:
+    """A few passes of coordinate descent, if `coupling`, about C |x|^2, is small. They may be all that is needed.
+
+    They go before the methods that start dearly: the active-set method, with a pivot for nearly every row, and Newton's
+    on Crammer and Singer's loss, where at w = 0 a row adds to the Hessian for each two classes.
+    """
+    return TRIAL_PASSES if coupling < 5 else 0
+
+
+def solves_squares_at_once(shape: Shape) -> bool:
+    """Should least squares go straight to Newton's method? It needs one step, and the dual methods many."""
+    is_cheap = _newton_passes(shape, 1, factors=1) < 2 * FEWEST_PASSES
+    return is_cheap and shape.features < LARGEST_CHOLESKY
+
+
 def pivoting_effort(shape: Shape) -> float:
-    """What the active-set method may spend before Newton's takes over. Many more rows than features are not
+    """What the active-set method may spend before Newton's takes over. Over twice as many rows as features are seldom
     separable, and then Newton's needs few steps."""
-    if shape.rows > min(4 * shape.features, LARGEST_BLOCK):
+    if shape.rows > min(2 * shape.features, LARGEST_BLOCK):
         return 0
-    return NEWTON_STEPS * (5e4 + min(shape.features**3 / 60, 100 * shape.rows * shape.length))
+    return NEWTON_STEPS * (5e4 + min(shape.features**3 / 60, 25 * shape.rows * shape.length))
 
 
 def factorises_hessian(weights: int) -> bool:
@@ -277,7 +299,7 @@ def factorises_hessian(weights: int) -> bool:
 
 
 def eases_steep_losses() -> bool:
-    """May Newton's method start afresh with a gently rounded loss? It does if its first steps crawl."""
+    """May Newton's method round a steep loss gently? It does after coordinate descent, or if its first steps crawl."""
     return True
 
 
@@ -302,11 +324,11 @@ def reduces_rows(rows: int, length: float, problems: int) -> bool:
 
 def forms_l1_hessian(shape: Shape) -> bool:
     """Should the L1 solver form its Hessian? Without one, it minimises each quadratic model by coordinate descent."""
-    return shape.features < LARGEST_CHOLESKY // 2
+    return shape.features < min(LARGEST_CHOLESKY // 2, 2 * shape.rows)
 
 
 def follows_l1_path() -> bool:
-    """May the L1 solver, where it has no Hessian, approach C along a path? It does if C turns out to be large."""
+    """May the L1 solver approach C along a path? It does if C turns out to be large."""
     return True
 
 
@@ -395,6 +417,11 @@ def keeps_normals(support: Shape, classes: int) -> bool:
     """Should a linear kernel's model hold each pair's weights? With many classes they dwarf the support vectors."""
     stored = support.rows * support.length
     return min(math.comb(classes, 2) * support.features, (classes - 1) * stored) <= max(2 * stored, FEW_NORMALS)
+
+
+def densifies_normals(normals: Shape) -> bool:
+    """Should sparse normals be copied to a dense matrix? The tile would spread each few rows over all the features."""
+    return normals.rows * normals.features <= max(8 * normals.rows * normals.length, FEW_NORMALS // 8)
 
 
 def tallies_votes(support: Shape, classes: int) -> bool:

@@ -21,7 +21,7 @@ from fastsvm._model.preprocessing import with_width
 from fastsvm._model.sphere import Ball, Sphere
 from fastsvm._model.weights import Weights
 from fastsvm._planning import routes
-from fastsvm._planning.costs import BEARABLE_ERROR, most_tried_error
+from fastsvm._planning.costs import BEARABLE_ERROR, most_tried_error, shape_of
 from fastsvm._predict.bound import PlainBound, SignedSums
 from fastsvm._predict.duels import Duels
 from fastsvm._predict.evaluators import BatchEvaluator, CalledKernel, Constant, Evaluator, GivenValues
@@ -31,7 +31,7 @@ from fastsvm._predict.single_row import RowByRow
 from fastsvm._predict.sphere import DistanceFromCentre, WithOwnTerm
 from fastsvm._predict.tally import Tallying
 from fastsvm._predict.tiles import ExactTiles, NarrowWherePossible, PackedVectors, RoughTiles, TileEvaluator
-from fastsvm._runtime.arrays import Data, Floats, Indices, sample_rows
+from fastsvm._runtime.arrays import Data, Floats, Indices, sample_rows, to_dense
 from fastsvm._runtime.config import thread_count
 from fastsvm._validation.arrays import as_matrix
 
@@ -105,8 +105,8 @@ def _plan_for_sums(function: KernelExpansion, width: int | None) -> Plan:
     intercepts = function.intercepts
     if _has_too_many_pairs(function):
         return TallyPlan(function, width)
-    if function.has_dense_normals and function.normals.shape[1] == width:
-        return FixedPlan(NormalProducts(function.normals, intercepts))
+    if _multiplies_normals(function, width):
+        return FixedPlan(NormalProducts(to_dense(function.normals), intercepts))
 
     weights = function.weights
     if not len(weights.values):
@@ -120,6 +120,13 @@ def _plan_for_sums(function: KernelExpansion, width: int | None) -> Plan:
     problems = np.arange(len(intercepts))
     ones = Weights(problems, problems, np.ones(len(problems)))
     return TilePlan(function, _bind(function, as_matrix(function.normals), width), ones)
+
+
+def _multiplies_normals(function: KernelExpansion, width: int | None) -> bool:
+    """Are the values plain products of the rows with a dense matrix of normals?"""
+    if function.normals is None or function.normals.shape[1] != width:
+        return False
+    return function.has_dense_normals or routes.densifies_normals(shape_of(function.normals))
 
 
 def _has_too_many_pairs(function: KernelExpansion) -> bool:

@@ -41,7 +41,7 @@ def assert_gap_is_true(model, X, y, weights=None):
     np.testing.assert_allclose(reported, primal_objectives(model, X, y, weights), rtol=1e-7)
 
 
-@pytest.mark.parametrize("features", [1, 7, 70, 150])
+@pytest.mark.parametrize("features", [1, 7, 70, 150, 191, 192, 420])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_gram_and_cholesky(isa, container, features):
     rng = np.random.default_rng(0)
@@ -303,3 +303,79 @@ def test_a_class_without_weight_converges_with_a_free_intercept(loss, features):
         report = model.fit(X, y, sample_weight=1.0 * (y > 0)).report_[0]
         assert (report.converged, report.primal_objective) == (True, 0)
         assert 0 not in model.predict(X)
+
+
+def nearly_separable(rows, features, classes, seed):
+    rng = np.random.default_rng(seed)
+    y = np.arange(rows) % classes
+    return rng.normal(size=(rows, features)) + 3 * rng.normal(size=(classes, features))[y] / features**0.5, y
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("penalize_intercept", [True, False])
+@pytest.mark.parametrize("params", [{"loss": "hinge"}, {}, {"penalty": "l1"}])
+def test_a_large_c_on_nearly_separable_rows_takes_few_steps(params, penalize_intercept, seed):
+    X, y = nearly_separable(400, 60, 2, seed)
+    model = LinearSVC(C=3000, penalize_intercept=penalize_intercept, **params).fit(X, y)
+    assert_gap_is_true(model, X, y)
+    assert model.n_iter_ < 80
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("penalize_intercept", [True, False])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_descent_stretches_weights_that_separate_the_rows(loss, penalize_intercept, seed, monkeypatch):
+    monkeypatch.setattr(routes, "descent_passes", lambda *_: 600)
+    X, y = noise(40, 150, seed=seed)
+    weights = np.random.default_rng(seed).uniform(0.1, 10, len(y))
+    model = LinearSVC(C=1e12, loss=loss, penalize_intercept=penalize_intercept).fit(X, y, weights)
+    assert model.report_[0].route == "coordinate descent"
+    assert_gap_is_true(model, X, y, weights)
+    margins = np.where(y == model.classes_[1], 1, -1) * model.decision_function(X)
+    assert margins.min() == pytest.approx(1, abs=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_crammer_singer_has_one_optimum_by_descent_and_by_newton(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X, y = nearly_separable(rng.integers(30, 120), rng.integers(2, 30), rng.integers(3, 9), seed)
+    model = LinearSVC(C=10 ** rng.uniform(-2, 4), **JOINT)
+    objectives = []
+    for passes in (600, 0):
+        monkeypatch.setattr(routes, "descent_passes", lambda *_, passes=passes: passes)
+        monkeypatch.setattr(routes, "gentle_trial_passes", lambda _: 0)
+        (report,) = model.fit(X, y).report_
+        objectives.append(crammer_singer_objective(model, X, y))
+        assert report.converged
+        assert report.primal_objective == pytest.approx(objectives[-1], rel=1e-7)
+    assert objectives[0] == pytest.approx(objectives[1], rel=model.tol)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_crammer_singer_takes_the_same_steps_on_short_rows_and_on_long_ones(container, monkeypatch):
+    monkeypatch.setattr(routes, "descent_passes", lambda *_: 0)
+    X, y = blobs(150, 6, 5)
+    padded = np.pad(X, ((0, 0), (0, 70)))  # too long for packed squares
+    with pytest.warns(ConvergenceWarning):
+        short, long = (LinearSVC(C=3, max_iter=3, **JOINT).fit(container(rows), y) for rows in (X, padded))
+    np.testing.assert_allclose(short.coef_, long.coef_[:, :6], atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_least_squares_takes_one_step_to_the_closed_form(seed):
+    rng = np.random.default_rng(seed)
+    X, y = task(LinearSVR, rng.integers(40, 150), rng.integers(35, 70), 2, seed)
+    model = LinearSVR(loss="squared_epsilon_insensitive", C=10 ** rng.uniform(-2, 3)).fit(X, y)
+    A = np.c_[X, np.ones(len(y))]
+    expected = np.linalg.solve(A.T @ A + np.eye(A.shape[1]) / (2 * model.C), A.T @ y)
+    assert model.n_iter_ == 1
+    np.testing.assert_allclose(np.r_[model.coef_, model.intercept_], expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_gentle_rounding_may_take_long_to_stiffen(seed):
+    rng = np.random.default_rng(seed)
+    X = np.tile(1e4 * rng.normal(size=(50, 60)), (2, 1))  # each row twice, with different targets
+    y = 1e4 * rng.normal(size=100)
+    model = LinearSVR(C=1e5, loss="squared_epsilon_insensitive", epsilon=0.1).fit(X, y)
+    assert_gap_is_true(model, X, y)

@@ -5,6 +5,7 @@ import pytest
 
 from fastsvm import SVC, SVDD, LinearSVC
 from fastsvm.io import read_libsvm_model, write_libsvm_model
+from tests import route_jobs
 from tests.problems import blobs
 
 X, y = blobs(200, 4, 3)
@@ -37,3 +38,14 @@ def test_a_linear_model_from_libsvm_names_a_missing_value_in_wider_rows(tmp_path
     write_libsvm_model(SVC(kernel="linear").fit(X, y), tmp_path / "model")
     with pytest.raises(ValueError, match="NaN"):
         read_libsvm_model(tmp_path / "model").predict([[np.nan, 0, 0, 0, 0]])
+
+
+@pytest.mark.parametrize("classes", [2, 3, 6])
+def test_sparse_normals_give_the_tiles_values_as_a_dense_matrix(classes):
+    X, y = route_jobs.text(90, 2000, 8, classes)
+    dense_way = SVC(kernel="linear", decision_function_shape="ovo").fit(X[:60], y[:60])
+    values = dense_way.decision_function(X)
+    with route_jobs.closed("densifies_normals"):
+        tiled = SVC(kernel="linear", decision_function_shape="ovo").fit(X[:60], y[:60]).decision_function(X)
+    np.testing.assert_allclose(values, tiled, atol=1e-12)
+    np.testing.assert_array_equal(dense_way.decision_function(X[70:71]), values[70:71])

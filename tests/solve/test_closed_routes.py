@@ -62,6 +62,8 @@ def test_a_route_of_the_dual_solver(route, options, make):
         ("eases_steep_losses", {"C": 1e5}, lambda: blobs(300, 30, spread=0.4)),
         ("starts_from_sample", {}, lambda: blobs(20_000)),
         ("follows_l1_path", {"penalty": "l1", "C": 100}, lambda: noise(60, 1100)),
+        ("follows_l1_path", {"penalty": "l1", "C": 100}, lambda: noise(60, 50)),
+        ("gentle_trial_passes", {"C": 0.01}, lambda: blobs(20, 12)),
         ("pivots_l1_models", {"penalty": "l1", "C": 10}, lambda: noise(60, 1100)),
     ],
 )

@@ -8,10 +8,12 @@ import numpy as np
 from fastsvm._core import dual
 from fastsvm._core.runtime import Team
 from fastsvm._model.report import Report
-from fastsvm._runtime.arrays import Array, Floats, Indices
+from fastsvm._runtime.arrays import Array, Floats, Indices, ones
 from fastsvm._solve.linear.problem import BinaryProblem
 from fastsvm._solve.linear.solve import LinearSolver, Start
 from fastsvm._solve.linear.stopping import StoppingRule
+
+SIGNS = np.array([-1.0, 1.0])  # of a negative row, and of a positive one
 
 
 class LinearSolution(NamedTuple):
@@ -33,11 +35,9 @@ def one_against_rest(
     is_positive: Array, own_costs: Floats, negative_costs: Floats, is_squared: bool, has_free_bias: bool
 ) -> BinaryProblem:
     costs = np.where(is_positive, own_costs, negative_costs)
-    rows = np.flatnonzero(costs)
-    signs = 2.0 * is_positive[rows] - 1
-    return BinaryProblem(
-        rows, signs, np.ones(len(rows)), costs[rows], is_squared=is_squared, has_free_bias=has_free_bias
-    )
+    rows = costs.nonzero()[0]
+    signs = SIGNS.take(is_positive[rows])
+    return BinaryProblem(rows, signs, ones(len(rows)), costs[rows], is_squared=is_squared, has_free_bias=has_free_bias)
 
 
 class Calibration(NamedTuple):

@@ -26,6 +26,10 @@ class BinaryProblem(NamedTuple):
             return 1.0
         return float(np.abs(self.targets / len(self.targets)).sum()) or 1.0
 
+    @property
+    def is_least_squares(self) -> bool:
+        return self.is_two_sided and self.is_squared and not self.epsilon
+
     def only(self, kept: Array) -> BinaryProblem:
         return self._replace(
             rows=self.rows[kept], signs=self.signs[kept], targets=self.targets[kept], costs=self.costs[kept]

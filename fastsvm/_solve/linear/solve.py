@@ -83,6 +83,8 @@ class LinearSolver(NamedTuple):
         self._describe(stopping)
         term = Simplices(design, rows, labels, costs, NormalEquations(instruction_set(), team), self.seed)
         passes = routes.descent_passes(Shape(len(rows), design.features, design.mean_length), classes)
+        if start is None and not passes:
+            passes = routes.gentle_trial_passes(term.steepness)
         if start is None and self.reduced:
             start, passes = self._from_reduced(
                 lambda inner, rule: inner.solve_multiclass(rows, labels, costs, None, rule, team), stopping, classes
@@ -130,10 +132,14 @@ class LinearSolver(NamedTuple):
         if self.is_l1 or not isinstance(self.design, Design):
             return 0, 0
         shape = Shape(len(problem.rows), self.design.features, self.design.mean_length)
+        if problem.is_least_squares and routes.solves_squares_at_once(shape):
+            return 0, 0
         pivoting = 0 if problem.epsilon else routes.pivoting_effort(shape)
         passes = routes.descent_passes(shape, 1, pivoting > 0)
         if not passes and not problem.has_free_bias:
             passes = routes.gentle_descent_passes(shape, problem.is_squared, tol, partial(_coupling, problem, term))
+        if not passes and pivoting:
+            passes = routes.gentle_trial_passes(term.steepness)
         return passes, pivoting
 
     def _from_sample(self, problem: BinaryProblem, stopping: StoppingRule, team: Team) -> Start | None:

@@ -4,6 +4,8 @@ import math
 import time
 from functools import cache
 
+import numpy as np
+
 from fastsvm._core.linear import METHODS, Stopping
 from fastsvm._model.report import HISTORY, Report
 from fastsvm._runtime.errors import overflow_error
@@ -35,7 +37,7 @@ class StoppingRule(Stopping):
         return _name_route(self.stages, self.methods)
 
     def report(self) -> Report:
-        history = self.finish_history().view(HISTORY)[:, 0]
+        history = np.frombuffer(self.finish_history(), HISTORY)
         return Report(
             converged=self.status == "converged",
             status=self.status,

@@ -4,7 +4,9 @@ It takes all of hinge_loss.pxi, and Hinges from hinges.pxi.
 """
 
 cdef enum:
-    AHEAD = 6  # rows are prefetched this far ahead
+    AHEAD = 6  # the starts of rows are prefetched this far ahead,
+    NEAR_AHEAD = 3  # and their other values this far
+    MOST_PREFETCHED_BYTES = 4096
     VISITS_PER_POLL = 1024
     CACHED_WEIGHTS = 1 << 15  # so few need no prefetching
 
@@ -98,6 +100,7 @@ cdef class DualDescent:
             if k % VISITS_PER_POLL == VISITS_PER_POLL - 1:
                 hinges.equations.team.poll()
             prefetch_row(&X, self.entries[min(k + AHEAD, self.count - 1)].view)
+            prefetch_rest(&X, self.entries[min(k + NEAR_AHEAD, self.count - 1)].view)
             if X.features > CACHED_WEIGHTS:
                 prefetch_weights(self.entries[min(k + 2, self.count - 1)].view, w)
             entry = self.entries[k]
@@ -121,6 +124,14 @@ cdef class DualDescent:
             w[X.features] += X.constant * self.imbalance
             gap += fabs(self.imbalance)
         return gap if gap > 0 else 0
+
+
+cdef inline void prefetch_rest(const MatrixView* X, RowView view) noexcept nogil:
+    """Fetch more of a row than `prefetch_row` does. The hardware is too slow to notice one of a few KB."""
+    cdef Py_ssize_t size = min(view.length * X.ops.itemsize, <Py_ssize_t>MOST_PREFETCHED_BYTES)
+    cdef Py_ssize_t k
+    for k in range(320, size, 64):
+        prefetch(view.values + k)
 
 
 cdef inline void prefetch_weights(RowView view, const double* w) noexcept nogil:

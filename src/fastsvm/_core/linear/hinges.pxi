@@ -3,7 +3,7 @@
 hinge_loss.pxi has the losses. A kink is rounded off by the augmented Lagrangian: u = settle(stiffness * r + anchor).
 The *band* is the rows whose u is strictly between its kinks. Only they have curvature.
 
-It takes LossTerm and its structs from term.pxi, Products from products.pxi, all of hinge_loss.pxi, BoxDual from
+It takes all of term.pxi, Products from products.pxi, all of hinge_loss.pxi, BoxDual from
 box.pxi, and DualDescent from coordinates.pxi.
 """
 
@@ -83,18 +83,15 @@ cdef class Hinges(LossTerm):
         with nogil:
             self.gather(self.duals)
 
-    @property
-    def steepness(self):
-        """The mean of cost |x|^2, in a sample of the rows."""
-        cdef double gentle = self.gentle_stiffness()
-        return 1 / gentle if gentle else INFINITY
-
     def proof(self):
         """The u that was last certified."""
         return doubles(self.proven, self.count).copy()
 
     cdef int set_point(self, const double* w) except -1 nogil:
         cdef Py_ssize_t k
+        if is_zero(w, self.size):  # where most solves start
+            memcpy(self.residuals, self.targets, self.count * sizeof(double))
+            return 0
         self.products.times(self.rows, self.count, w, self.residuals)
         for k in range(self.count):
             self.residuals[k] = self.targets[k] - self.signs[k] * self.residuals[k]
@@ -281,20 +278,21 @@ cdef class Hinges(LossTerm):
         return self.products.add_rows(self.listed, count, self.changes, image)
 
     cdef double gentle_stiffness(self) noexcept nogil:
-        """One over the mean of cost |x|^2, in a sample of the rows. It is 0 for rows that are not stored."""
-        cdef Py_ssize_t count = min(self.count, 32)
-        cdef double total = 0
-        cdef double squares
-        cdef Py_ssize_t k, at
-        cdef RowView view
+        """It is 0 for rows that are not stored."""
         if self.products.design is None:
             return 0
-        for k in range(count):
-            at = k * self.count // count
-            view = view_row(&self.products.design.X, self.rows[at])
-            squares = self.products.design.X.ops.row_squares(view.values, view.length)
-            total += self.costs[at] * (squares + self.products.constant ** 2)
-        return count / total if total else 0
+        return gentle_stiffness_of(self.products.design, self.rows, self.costs, self.count, self.has_free_bias)
+
+    cdef double least_margin(self) noexcept nogil:
+        cdef double least = INFINITY
+        cdef Py_ssize_t k
+        if self.shape.lowest < 0:
+            return 0
+        for k in range(self.count):
+            least = min(least, 1 - self.residuals[k])
+            if least <= 0:
+                break
+        return least
 
     cdef void forget(self) noexcept nogil:
         memset(self.duals, 0, self.count * sizeof(double))

@@ -13,21 +13,25 @@ BandColumns from band.pxi, all of anderson.pxi, and owes_a_step and MOST_IDLE_ST
 
 cdef Py_ssize_t SWEEPS = 100  # of coordinate descent, at most, on one model
 cdef Py_ssize_t STIFF_SWEEPS = 5  # the same, where the active-set method is going to finish it
-cdef Py_ssize_t EASY_STEPS = 25  # a problem that needs more has every model finished by the active-set method
+cdef Py_ssize_t EASY_STEPS = 25  # a stage that needs more has every model finished by the active-set method
 cdef Py_ssize_t ORTHANTS = 3  # the most choices of signs that it tries on one model
 cdef Py_ssize_t PIVOTS_PER_WEIGHT = 10  # in one orthant
 cdef Py_ssize_t FEW_PIVOTED = 400  # weights in play: so few are always worth the active-set method
 cdef Py_ssize_t MOST_PIVOTED = 2048  # up to so many are, once coordinate descent has spent what it would cost
 cdef double FLAT = 1e-10  # is added to the curvature, which an empty band lacks
-cdef double PATH_START = 300  # the pull at zero that calls for a path
+cdef double PATH_START = 100  # the pull at zero that calls for a path
+cdef double TALL = 100  # rows for each weight: so many keep the band full, and need no path
 cdef double HIGHEST_PENALTY = 1e8  # at which a path starts, which bounds its length
-cdef double PATH_FACTOR = 3  # the penalty's fall in each step along it
+cdef double PATH_FACTOR = 2  # the penalty's least fall from one stage to the next
+cdef double HASTE = 1.5  # that fall grows by this after a stage that took one step on the Hessian
+cdef double STAGE_PULL = 1.5  # times the penalty: a stage is solved once no pull is larger
+cdef Py_ssize_t MOST_STAGE_STEPS = 12
 
 
 def minimise_l1(Hinges term, Design columns, double[::1] w, Stopping stopping, *, bint may_follow_path, bint may_pivot):
     """Improve w in place. `columns` is the transposed design, with the constant. Without it, the Hessian is formed.
 
-    `may_follow_path`: with `columns` and a large C, the penalty starts high and falls step by step.
+    `may_follow_path`: with a large C, the penalty starts high and falls in stages.
     `may_pivot`: with `columns`, the active-set method finishes a model that has few weights in play.
     """
     cdef ProximalNewton newton = ProximalNewton(term, columns, may_pivot)
@@ -48,6 +52,8 @@ cdef class ProximalNewton:
     cdef BandColumns band  # if there are `columns`
     cdef Anderson anderson
     cdef double penalty  # what the norm is multiplied by, until the path has come down to 1
+    cdef double fall  # the factor by which it last fell
+    cdef Py_ssize_t stage_steps  # since then
     cdef double* x  # (size,), as are the next four
     cdef double* direction
     cdef double* curvatures
@@ -71,6 +77,7 @@ cdef class ProximalNewton:
         self.band = None if columns is None else BandColumns(columns)
         self.anderson = Anderson()
         self.penalty = 1
+        self.fall = PATH_FACTOR
         self.x = <double*>self.vectors.reserve(5 * self.size * sizeof(double))
         self.direction = self.x + self.size
         self.curvatures = self.x + 2 * self.size
@@ -101,12 +108,12 @@ cdef class ProximalNewton:
                 if stopping.is_over(self.objectives(w, &proven)):
                     return 0
                 self.term.follow(&totals)
-            has_fallen = self.take_step(w, stopping.iterations > EASY_STEPS, &totals)
+            has_fallen = self.take_step(w, self.stage_steps > EASY_STEPS, &totals)
             if has_fallen or stopping.gap < 0.9 * best_gap or self.penalty > 1:
                 idle = 0
             else:
                 idle += 1
-            self.penalty = max(self.penalty / PATH_FACTOR, 1.0)
+            self.follow_path()
             stopping.iterations += 1
             stopping.methods |= BY_PROXIMAL_NEWTON
 
@@ -145,10 +152,26 @@ cdef class ProximalNewton:
 
     cdef void begin_path(self, const double* w) noexcept nogil:
         """Start from a higher penalty if C is large. Otherwise the first model would let in every weight, and most
-        would be slow to leave again."""
-        if self.columns is not None and self.norm(w) == 0 and self.largest_pull() > PATH_START:
-            self.is_stiff = self.may_pivot and self.term.count < FEW_PIVOTED
-            self.penalty = min(self.largest_pull() / (PATH_FACTOR if self.is_stiff else PATH_START), HIGHEST_PENALTY)
+        would be slow to leave again. On separable rows, each step would also bring back only a few of the many rows
+        that the first ones drove out of the band."""
+        cdef double largest = self.largest_pull()
+        cdef bint is_tall = self.term.count > TALL * self.size
+        if self.norm(w) != 0 or largest <= PATH_START or is_tall:
+            return
+        self.is_stiff = self.columns is not None and self.may_pivot and self.term.count < FEW_PIVOTED
+        self.penalty = min(largest / (PATH_FACTOR if self.is_stiff else PATH_START), HIGHEST_PENALTY)
+
+    cdef void follow_path(self) noexcept nogil:
+        """After a step, lower the penalty if its stage is nearly solved. A path that outran w would be no help."""
+        cdef bint is_easy
+        self.stage_steps += 1
+        if self.penalty == 1:
+            return
+        if self.largest_pull() < STAGE_PULL * self.penalty or self.stage_steps == MOST_STAGE_STEPS:
+            is_easy = self.stage_steps == 1 and self.columns is None
+            self.fall = HASTE * self.fall if is_easy else PATH_FACTOR
+            self.penalty = max(self.penalty / self.fall, 1.0)
+            self.stage_steps = 0
 
     cdef double backtrack(self, double* w, double primal, Totals* totals) except? -1 nogil:
         """Move w towards x, and return the objective there. The whole step is tried first, because only it keeps the

@@ -5,25 +5,34 @@ line search ends in a few steps, whatever the features' scales. Each outer step 
 to the new dual point and sharpens it (Li, Sun and Toh 2018, "A highly efficient semismooth Newton
 augmented Lagrangian method for solving Lasso problems"). Squared losses need no outer steps.
 
-But on separable rows with a large C, their exact steps pass only a few kinks each. They then start afresh with a
-gentle rounding, which stiffens like a path over C.
+But on separable rows with a large C, exact steps pass only a few kinks each. They then go on with a gentle
+rounding, which stiffens like a path over C, and only as fast as the steps keep up.
 
 It takes LossTerm and its structs from term.pxi, and all of stopping.pxi.
 """
 
 cdef double GROWTH = 3
 cdef double SOLVED = 0.05  # an outer step waits until Newton's decrement is this small beside the rounding's gap
-cdef double STIFFEST = 1e10  # times the first stiffness
+cdef double WHOLE_STEP = 0.9  # and for a step so long: a shorter one has not found the band yet
+cdef Py_ssize_t EASY_STAGE = 3  # steps between outer ones. After more, the rounding moves but is not sharpened.
+cdef double STIFFEST = 1e10  # times the usual stiffness
 cdef double SHORT_STEP = 0.25  # of a whole one
-cdef double STEEP = 1e-3  # a squared loss is steep if its gentle stiffness is less
-cdef double EASE = 2  # times the gentle stiffness, for a fresh start
+cdef double STEEP = 1e-3  # a loss is steep if its gentle stiffness is less
+cdef double EASE = 200  # times the gentle stiffness, for a gentle rounding
 cdef Py_ssize_t MOST_SHORT_STEPS = 3
+cdef Py_ssize_t EARLY_STEPS = 30  # after more, a gentle rounding would undo too much
+cdef Py_ssize_t FEW_SUPPORT = 2  # rows for each weight: with no more, they are nearly separable
 cdef double TRIAL_SHARE = 5  # coordinate descent gets at least one in so many of its passes
+cdef double STRETCH_SLACK = 1e-12  # keeps the margins above 1 despite rounding
 cdef double CG_REDUCTION = 1e-3
 cdef Py_ssize_t CG_STEPS = 1000
 cdef Py_ssize_t LINE_STEPS = 100
 cdef Py_ssize_t PASSES_PER_CHECK = 10
 cdef Py_ssize_t MOST_IDLE_STEPS = 12
+
+
+cdef struct Milestone:  # of coordinate descent
+    double distance, passes
 
 
 def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, double pivoting, double stiffness,
@@ -33,7 +42,7 @@ def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, 
 
     `stiffness` is that of the first rounding, and `unit` the size of a residual at w = 0.
     `factorises`: Newton's steps come from a Cholesky factor, and not from conjugate gradients.
-    `may_ease`: if those steps crawl on a steep loss, they start afresh with a gentle rounding.
+    `may_ease`: a steep loss gets a gentle rounding, after coordinate descent or once those steps crawl.
     """
     cdef Newton newton = Newton(term, unit, factorises, may_ease)
     with nogil:
@@ -45,12 +54,47 @@ def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, 
             stopping.methods |= BY_PIVOTS
             descend_and_check(term, &w[0], 0, stopping)
         if stopping.ending == RUNNING:
-            newton.run(&w[0], stiffness, stopping)
+            newton.run(&w[0], stiffness, passes > 0, stopping)
 
 
 cdef Objectives objectives(LossTerm term, const double* w, const Totals* totals) noexcept nogil:
     cdef double dual = totals.gain - totals.softening - term.penalised(&term.pull[0], &term.pull[0]) / 2
     return Objectives(term.penalised(w, w) / 2 + totals.loss, dual, totals.support)
+
+
+cdef double find_stretch(LossTerm term, const double* w, Objectives* found) noexcept nogil:
+    """A factor on w that leaves no loss and lowers the primal objective, which it updates; or else 1.
+
+    If w separates the rows, dividing it by its least margin m leaves |w|^2 / (2 m^2). At a large C that is near the
+    optimum long before w's own objective is, in which each margin's shortfall counts C times.
+    """
+    cdef double margin = term.least_margin()
+    if not 0 < margin < 1:
+        return 1
+    cdef double stretch = (1 + STRETCH_SLACK) / margin
+    cdef double primal = stretch ** 2 * term.penalised(w, w) / 2
+    if not primal < found.primal:
+        return 1
+    found.primal = primal
+    return stretch
+
+
+cdef bint is_over_stretched(LossTerm term, double* w, double stretch, Stopping stopping) except -1 nogil:
+    """`is_over`, by a proof at w times `stretch`. Only if so does w keep that factor."""
+    cdef Totals totals
+    scale_point(term, w, stretch)
+    term.prove(&totals)
+    if stopping.is_over(objectives(term, w, &totals)):
+        return True
+    scale_point(term, w, 1 / stretch)
+    return False
+
+
+cdef int scale_point(LossTerm term, double* w, double factor) except -1 nogil:
+    cdef Py_ssize_t k
+    for k in range(term.size):
+        w[k] *= factor
+    return term.set_point(w)
 
 
 cdef bint owes_a_step(LossTerm term, const double* w, double least_pull, Stopping stopping) noexcept nogil:
@@ -70,33 +114,38 @@ cdef bint owes_a_step(LossTerm term, const double* w, double least_pull, Stoppin
 cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping stopping) except -1 nogil:
     """Coordinate descent on ever fewer rows, with a check of all of them each time that it thinks it is done.
 
-    It goes on for as long as its pace so far would reach tol within `passes` more.
+    It goes on for as long as its recent pace would reach tol within `passes` more.
     """
     cdef Totals totals
     cdef Objectives found
     cdef double began = stopping.iterations
     cdef double distance = INFINITY  # the logarithm of the least gap so far, over tol
-    cdef double first = INFINITY  # the first finite distance
-    cdef double first_at = 0  # the passes that had been spent by then
-    cdef double goal, spent, made
-    cdef bint is_on_pace
+    cdef Milestone older = Milestone(INFINITY, 0)  # the pace is measured from here,
+    cdef Milestone newer = older  # and from here once the passes have doubled again
+    cdef double goal, spent, made, stretch
+    cdef bint is_on_pace, is_over
     term.prove(&totals)
     memcpy(w, &term.pull[0], (term.size - term.has_free_bias) * sizeof(double))
     while True:
         term.set_point(w)
         term.prove(&totals)
         found = objectives(term, w, &totals)
+        stretch = find_stretch(term, w, &found)
         spent = stopping.iterations - began
-        if stopping.wants_stop(found) and stopping.is_over(found):
-            return 0
+        if stopping.wants_stop(found):
+            is_over = stopping.is_over(found) if stretch == 1 else is_over_stretched(term, w, stretch, stopping)
+            if is_over:
+                return 0
         if not passes or stopping.iterations >= stopping.max_iter / 2:
             return 0
         if stopping.dual > 0:
             distance = min(distance, log((stopping.primal / stopping.dual - 1) / stopping.tol))
-        if first == INFINITY:
-            first = distance
-            first_at = spent
-        is_on_pace = distance * (spent - first_at) <= passes * (first - distance)
+        if older.distance == INFINITY:
+            older = newer = Milestone(distance, spent)
+        elif spent >= 2 * newer.passes:
+            older = newer
+            newer = Milestone(distance, spent)
+        is_on_pace = distance * (spent - older.passes) <= passes * (older.distance - distance)
         if spent >= passes / TRIAL_SHARE and not is_on_pace:
             return 0
         goal = max(stopping.tol / 2, stopping.gap / 100) * (stopping.dual or stopping.primal / 100)
@@ -118,7 +167,8 @@ cdef class Newton:
     cdef double unit  # of the residuals
     cdef double stride  # a free intercept's step, where it has no curvature
     cdef bint is_rounded
-    cdef Py_ssize_t short_steps
+    cdef Py_ssize_t steps, short_steps
+    cdef Py_ssize_t stage_steps  # since the last outer step
 
     def __init__(self, LossTerm term, double unit, bint factorises, bint may_ease):
         self.unit = unit
@@ -131,14 +181,16 @@ cdef class Newton:
         self.decrement = INFINITY
         self.is_rounded = term.has_kinks
 
-    cdef int run(self, double* w, double stiffness, Stopping stopping) except -1 nogil:
-        cdef double stiffest = STIFFEST * stiffness
+    cdef int run(self, double* w, double stiffness, bint follows_descent, Stopping stopping) except -1 nogil:
+        cdef double usual = stiffness if self.term.has_kinks else 2  # that of a squared loss itself
         cdef Py_ssize_t idle = 0  # steps in a row that have gained nothing
         cdef double primal, best_gap, rounding
         cdef Totals totals
-        cdef bint wants_stop, has_gained, is_crawling
+        cdef bint wants_stop, has_gained
         self.descent = <double*>self.vectors.reserve(7 * self.term.size * sizeof(double))
         self.direction = self.descent + self.term.size
+        if follows_descent and self.may_ease:
+            stiffness = self.ease_after_descent(stiffness, stopping.support)
         self.term.set_point(w)
         if self.is_rounded:
             self.term.set_anchor(stiffness)
@@ -158,12 +210,17 @@ cdef class Newton:
             rounding = totals.loss - (totals.gain - totals.softening - self.term.inner(w, &self.term.pull[0]))
             if wants_stop and not owes_a_step(self.term, w, 0, stopping) and self.is_proven_over(w, stopping):
                 return 0
-            is_crawling = self.short_steps == MOST_SHORT_STEPS and stopping.iterations < MOST_IDLE_STEPS
-            if self.may_ease and is_crawling and not self.is_rounded:
-                stiffness = self.ease(w)
+            if self.may_ease and self.is_crawling(stiffness, totals.support):
+                stiffness = self.ease()
+                self.term.forget()  # the steep loss's dual point is far too large
+                self.term.set_anchor(stiffness)
                 self.term.follow(&totals)
-            elif self.is_rounded and rounding > max(0 if idle else self.decrement / SOLVED, stopping.tol * primal / 2):
-                stiffness = min(GROWTH * stiffness, stiffest)
+            elif self.is_rounded and rounding > stopping.tol * primal / 2 and (idle or self.is_solved(rounding)):
+                if self.stage_steps <= EASY_STAGE:
+                    stiffness = min(GROWTH * stiffness, STIFFEST * usual)
+                if stiffness < usual:  # however long a gentle rounding takes to stiffen, that is no stall
+                    idle = min(idle, 1)
+                self.stage_steps = 0
                 self.term.set_anchor(stiffness)
                 self.term.follow(&totals)
             elif wants_stop:  # the proof has moved the dual point
@@ -172,19 +229,38 @@ cdef class Newton:
             stopping.iterations += 1
             stopping.methods |= BY_NEWTON if self.factorises else BY_CONJUGATE_GRADIENTS
 
-    cdef double ease(self, double* w) except -1 nogil:
-        """Start afresh, if the loss is steep. Returns the new stiffness, or 0."""
-        cdef double gentle = self.term.gentle_stiffness()
-        if not 0 < gentle < STEEP:
-            return 0
-        memset(w, 0, self.term.size * sizeof(double))
-        self.term.forget()
-        self.term.set_point(w)
-        cdef double stiffness = max(EASE * gentle, 1 / STIFFEST)
-        self.term.set_anchor(stiffness)
-        self.is_rounded = True
-        self.decrement = INFINITY
+    cdef double ease_after_descent(self, double stiffness, Py_ssize_t support) noexcept nogil:
+        """The first stiffness, where coordinate descent has left a dual point with so many support vectors.
+
+        That point is worth keeping, and a stiff rounding would soon throw it away. A squared loss needs no rounding
+        unless the rows are nearly separable.
+        """
+        cdef bint needs_rounding = self.term.has_kinks or support < FEW_SUPPORT * self.term.size
+        if needs_rounding and 0 < EASE * self.term.gentle_stiffness() < stiffness:
+            return self.ease()
         return stiffness
+
+    cdef bint is_solved(self, double rounding) noexcept nogil:
+        """Is the rounded problem solved well enough for an outer step, if its rounding leaves this gap?"""
+        return self.step >= WHOLE_STEP and self.decrement < SOLVED * rounding
+
+    cdef bint is_crawling(self, double stiffness, Py_ssize_t support) noexcept nogil:
+        """Have the first steps been cut short by a steep loss? Kinks do that to a few on any rows, so a loss that has
+        them must also have few support vectors, and a rounding that is not gentle already."""
+        if self.short_steps != MOST_SHORT_STEPS or self.steps >= EARLY_STEPS:
+            return False
+        cdef double gentle = self.term.gentle_stiffness()
+        if self.term.has_kinks and (support >= FEW_SUPPORT * self.term.size or stiffness <= EASE * gentle):
+            return False
+        return 0 < gentle < STEEP
+
+    cdef double ease(self) noexcept nogil:
+        """Turn to a gentle rounding, which happens only once. Returns its stiffness."""
+        self.is_rounded = True
+        self.may_ease = False
+        self.stage_steps = 0
+        self.decrement = INFINITY
+        return max(EASE * self.term.gentle_stiffness(), 1 / STIFFEST)
 
     cdef Objectives estimates(self, const double* w, const Totals* totals) noexcept nogil:
         cdef Objectives found = objectives(self.term, w, totals)
@@ -213,6 +289,8 @@ cdef class Newton:
         self.term.set_direction(self.direction)
         self.decrement = self.term.inner(self.descent, self.direction) / 2
         self.search_line(self.term.penalised(self.direction, w), self.term.penalised(self.direction, self.direction))
+        self.steps += 1
+        self.stage_steps += 1
         self.short_steps += self.step < SHORT_STEP
         self.term.advance(self.step)
         self.term.equations.ops.row_add(self.direction, self.step, w, size)

@@ -5,38 +5,57 @@ With v_c = [c is not the label] + f_c - f_label, a row's loss is the largest p'v
 and W = sum of cost x (e_label - p)'. Rounded, p = project(anchor + stiffness v). The *band* is the rows that
 share p among several classes.
 
-It takes Design and its products from design.pxi, NormalEquations from normal_equations.pxi, and LossTerm and its
-structs from term.pxi.
+It takes Design and its products from design.pxi, NormalEquations from normal_equations.pxi, and all of term.pxi.
 """
 
 
-cdef Py_ssize_t project_row(double* v, Py_ssize_t count) noexcept nogil:
+cdef Py_ssize_t WIDEST_PACKED = 64  # features and the constant: the tile is quicker on longer rows
+
+
+cdef Py_ssize_t project_row(double* v, Py_ssize_t count, double* candidates) noexcept nogil:
     """Project v onto the simplex: raise a threshold until the excesses over it sum to 1 (Michelot 1986). Returns how
-    many entries are left above zero."""
+    many entries are left above zero. `candidates` is scratch, for those that are still above the threshold."""
     cdef double top = -INFINITY
     cdef double threshold = -1
-    cdef double total
-    cdef Py_ssize_t before = count + 1
-    cdef Py_ssize_t c, above
+    cdef double total, value
+    cdef Py_ssize_t above = 0
+    cdef Py_ssize_t c, before
     for c in range(count):
         top = max(top, v[c])
     for c in range(count):
         v[c] -= top
-    while True:
+        candidates[above] = v[c]
+        above += v[c] > threshold
+    while above > 0:
         total = 0
-        above = 0
-        for c in range(count):
-            total += v[c] * (v[c] > threshold)
-            above += v[c] > threshold
-        if not 0 < above < before:
-            break
+        for value in candidates[:above]:
+            total += value
         threshold = (total - 1) / above
         before = above
-        if above == 1:
+        above = 0
+        for c in range(before):  # without a branch on each
+            value = candidates[c]
+            candidates[above] = value
+            above += value > threshold
+        if above == before:
             break
     for c in range(count):
-        v[c] = max(v[c] - threshold, 0.0)
+        v[c] = positive_part(v[c] - threshold)
     return above
+
+
+cdef inline double positive_part(double x) noexcept nogil:
+    return (x + fabs(x)) / 2
+
+
+cdef inline Py_ssize_t list_sharing(const double* p, Py_ssize_t classes, Py_ssize_t* sharing) noexcept nogil:
+    """List the classes that share p, and return their count."""
+    cdef Py_ssize_t count = 0
+    cdef Py_ssize_t c
+    for c in range(classes):
+        sharing[count] = c
+        count += p[c] > 0
+    return count
 
 
 @cython.final
@@ -50,11 +69,15 @@ cdef class Simplices(LossTerm):
     cdef double stiffness
     cdef double[:, ::1] P, V, Z, anchors  # (count, classes) each. Z is V's change along the direction.
     cdef double[::1] row  # (2 classes,): scratch
+    cdef Py_ssize_t[::1] sharing  # (classes,): scratch
     cdef double[::1] numbers  # (count,): scratch
     cdef Py_ssize_t[::1] listed  # (count,): scratch
     cdef Py_ssize_t[::1] band  # (count,): the first `band_count` are its members
     cdef Py_ssize_t[::1] band_rows  # (count,): their rows of the design
     cdef Py_ssize_t band_count
+    cdef Py_ssize_t[::1] bent  # (count,): the first `bent_count` pass a kink along the direction
+    cdef Py_ssize_t bent_count
+    cdef Derivatives straight  # the other rows' share, at step 0
     cdef Buffer gram, members
     cdef uint64_t random_state
 
@@ -70,11 +93,12 @@ cdef class Simplices(LossTerm):
         LossTerm.__init__(self, (design.features + 1) * self.classes, False, True, equations)
         self.P, self.V, self.Z, self.anchors = np.zeros((4, self.count, self.classes))
         self.row = np.empty(2 * self.classes)
+        self.sharing = np.empty(self.classes, np.intp)
         self.numbers = np.empty(self.count)
-        self.band, self.band_rows, self.listed = np.empty((3, self.count), np.intp)
+        self.band, self.band_rows, self.bent, self.listed = np.empty((4, self.count), np.intp)
         self.gram = Buffer()
         self.members = Buffer()
-        np.asarray(self.P)[np.arange(self.count), labels] = 1
+        self.forget()
 
     def start_at(self, duals):
         """Set P, which comes flattened."""
@@ -111,7 +135,61 @@ cdef class Simplices(LossTerm):
         return self.relative(w, 1, &self.V[0, 0])
 
     cdef int set_direction(self, const double* direction) except -1 nogil:
-        return self.relative(direction, 0, &self.Z[0, 0])
+        """Prepare a line search from the point of the last `follow`. The rows that pass no kink are summed here."""
+        cdef Py_ssize_t k
+        self.relative(direction, 0, &self.Z[0, 0])
+        self.straight = Derivatives(0, 0)
+        self.bent_count = 0
+        for k in range(self.count):
+            self.poll(k)
+            if self.passes_kink(k):
+                self.bent[self.bent_count] = k
+                self.bent_count += 1
+            else:
+                self.add_derivatives(k, &self.P[k, 0], &self.straight)
+        return 0
+
+    cdef bint passes_kink(self, Py_ssize_t k) noexcept nogil:
+        """Do other classes share a row's p at the end of the step? The points where given ones do are a convex set."""
+        cdef double* v = &self.row[0]
+        cdef Py_ssize_t count = list_sharing(&self.P[k, 0], self.classes, &self.sharing[0])
+        cdef Py_ssize_t changed = 0
+        cdef Py_ssize_t c
+        cdef double total = 0
+        self.find_unprojected(k, 1, v)
+        for c in range(count):
+            total += v[self.sharing[c]]
+        cdef double threshold = (total - 1) / count
+        for c in range(self.classes):
+            changed += (v[c] > threshold) != (self.P[k, c] > 0)
+        return changed > 0
+
+    cdef inline void find_unprojected(self, Py_ssize_t k, double step, double* out) noexcept nogil:
+        """What a row's p is the projection of, at that step."""
+        cdef const double* anchor = &self.anchors[k, 0]
+        cdef const double* v = &self.V[k, 0]
+        cdef const double* z = &self.Z[k, 0]
+        cdef double stiffness = self.stiffness
+        cdef Py_ssize_t c
+        for c in range(self.classes):
+            out[c] = anchor[c] + stiffness * (v[c] + step * z[c])
+
+    cdef void add_derivatives(self, Py_ssize_t k, const double* p, Derivatives* found) noexcept nogil:
+        """Add a row's derivatives along the direction, where it has this p."""
+        cdef const double* z = &self.Z[k, 0]
+        cdef Py_ssize_t* sharing = &self.sharing[0]
+        cdef Py_ssize_t count = list_sharing(p, self.classes, sharing)
+        cdef Py_ssize_t c
+        cdef double slope = 0
+        cdef double total = 0
+        cdef double squares = 0
+        for c in sharing[:count]:
+            slope += p[c] * z[c]
+            total += z[c]
+        for c in sharing[:count]:
+            squares += (z[c] - total / count) ** 2
+        found.slope += self.costs[k] * slope
+        found.curvature += self.stiffness * self.costs[k] * squares
 
     cdef int set_anchor(self, double stiffness) except -1 nogil:
         memcpy(&self.anchors[0, 0], &self.P[0, 0], self.count * self.classes * sizeof(double))
@@ -127,7 +205,7 @@ cdef class Simplices(LossTerm):
                 self.P[k, c] = self.anchors[k, c] + self.stiffness * self.V[k, c]
             self.band[self.band_count] = k
             self.band_rows[self.band_count] = self.rows[k]
-            self.band_count += project_row(&self.P[k, 0], self.classes) > 1
+            self.band_count += project_row(&self.P[k, 0], self.classes, &self.row[0]) > 1
         return self.prove(totals)
 
     cdef int prove(self, Totals* totals) except -1 nogil:
@@ -153,17 +231,13 @@ cdef class Simplices(LossTerm):
 
     cdef int differentiate(self, double step, Derivatives* found) except -1 nogil:
         cdef double* p = &self.row[0]
-        cdef double* centred = p + self.classes
-        cdef Py_ssize_t k, c
-        found[0] = Derivatives(0, 0)
-        for k in range(self.count):
-            self.poll(k)
-            for c in range(self.classes):
-                p[c] = self.anchors[k, c] + self.stiffness * (self.V[k, c] + step * self.Z[k, c])
-            if project_row(p, self.classes) > 1:
-                centre_shared(&self.Z[k, 0], p, self.classes, self.stiffness * self.costs[k], centred)
-                found.curvature += self.equations.ops.row_dot(centred, &self.Z[k, 0], self.classes)
-            found.slope += self.costs[k] * self.equations.ops.row_dot(p, &self.Z[k, 0], self.classes)
+        cdef Py_ssize_t at
+        found[0] = Derivatives(self.straight.slope + step * self.straight.curvature, self.straight.curvature)
+        for at in range(self.bent_count):
+            self.poll(at)
+            self.find_unprojected(self.bent[at], step, p)
+            project_row(p, self.classes, p + self.classes)
+            self.add_derivatives(self.bent[at], p, found)
         return 0
 
     cdef int advance(self, double step) except -1 nogil:
@@ -172,11 +246,42 @@ cdef class Simplices(LossTerm):
 
     cdef int find_hessian(self, double* H) except -1 nogil:
         """A row that shares p among m classes adds (e_a - e_b)(e_a - e_b)' / m (x) x x' for each two of them."""
+        memset(H, 0, self.size * self.size * sizeof(double))
+        if self.design.features < WIDEST_PACKED:
+            return self.add_by_row(H)
+        return self.add_by_pair(H)
+
+    cdef int add_by_row(self, double* H) except -1 nogil:
+        """For short rows: find each one's x x' once, as a packed triangle, and add that to its pairs' sums."""
+        cdef Py_ssize_t width = self.design.features + 1
+        cdef Py_ssize_t length = width * (width + 1) // 2
+        cdef Py_ssize_t pairs = self.classes * (self.classes - 1) // 2
+        cdef double* sums = <double*>self.gram.reserve(((pairs + 1) * length + width) * sizeof(double))
+        cdef double* square = sums + pairs * length
+        cdef Py_ssize_t* sharing = &self.sharing[0]
+        cdef Py_ssize_t at, k, a, b, count
+        cdef double share
+        memset(sums, 0, pairs * length * sizeof(double))
+        for at in range(self.band_count):
+            self.poll(at)
+            k = self.band[at]
+            count = list_sharing(&self.P[k, 0], self.classes, sharing)
+            share = self.stiffness * self.costs[k] / count
+            pack_square(&self.design.X, self.rows[k], square + length, square)
+            for b in range(count):
+                for a in sharing[:b]:
+                    self.equations.ops.row_add(square, share, sums + pair_at(a, sharing[b]) * length, length)
+        for b in range(self.classes):
+            for a in range(b):
+                spread_gram(sums + pair_at(a, b) * length, True, width, a, b, self.classes, H)
+        return 0
+
+    cdef int add_by_pair(self, double* H) except -1 nogil:
+        """For long rows: sum each pair's x x' on the tile."""
         cdef Py_ssize_t width = self.design.features + 1
         cdef Py_ssize_t a, b, k, own, both
         cdef double* gram = <double*>self.gram.reserve(width * width * sizeof(double))
         cdef Py_ssize_t* members = <Py_ssize_t*>self.members.reserve((self.band_count + 1) * sizeof(Py_ssize_t))
-        memset(H, 0, self.size * self.size * sizeof(double))
         for a in range(self.classes):
             own = 0
             for k in range(self.band_count):
@@ -192,7 +297,7 @@ cdef class Simplices(LossTerm):
                 if both:
                     memset(gram, 0, width * width * sizeof(double))
                     self.equations.add_squares(self.design, &self.listed[0], both, &self.numbers[0], gram)
-                    spread_gram(gram, width, a, b, self.classes, H)
+                    spread_gram(gram, False, width, a, b, self.classes, H)
         return 0
 
     cdef double share(self, Py_ssize_t k) noexcept nogil:
@@ -226,6 +331,25 @@ cdef class Simplices(LossTerm):
         memset(image, 0, self.size * sizeof(double))
         return add_transposed(&self.design.X, &self.band_rows[0], self.band_count, &self.Z[0, 0], self.classes, image,
                               self.equations.team)
+
+    cdef double gentle_stiffness(self) noexcept nogil:
+        return gentle_stiffness_of(self.design, &self.rows[0], &self.costs[0], self.count, False)
+
+    cdef double least_margin(self) noexcept nogil:
+        cdef double worst = 0
+        cdef Py_ssize_t k, c
+        for k in range(self.count):
+            for c in range(self.classes):
+                worst = max(worst, self.V[k, c])
+            if worst >= 1:
+                break
+        return 1 - worst
+
+    cdef void forget(self) noexcept nogil:
+        cdef Py_ssize_t k
+        memset(&self.P[0, 0], 0, self.count * self.classes * sizeof(double))
+        for k in range(self.count):
+            self.P[k, self.labels[k]] = 1
 
     cdef double descend(self, double* W, double goal, double most_passes) except -1 nogil:
         """Dual coordinate descent, a row at a time. One with no gap can wait while its best v leads the next by more
@@ -278,7 +402,7 @@ cdef class Simplices(LossTerm):
             v[c] = self.P[k, c] + v[c] * reach
         lead[0] = 0 if top > mean else top - second
         if top > mean:
-            project_row(v, self.classes)
+            project_row(v, self.classes, v + self.classes)
             for c in range(self.classes):
                 p = v[c]
                 v[c] = self.costs[k] * (self.P[k, c] - p)  # the change in the dual variable
@@ -300,8 +424,25 @@ cdef inline void centre_shared(const double* z, const double* p, Py_ssize_t clas
         out[c] = factor * (z[c] - total / sharing) if p[c] > 0 else 0
 
 
-cdef void spread_gram(const double* gram, Py_ssize_t width, Py_ssize_t a, Py_ssize_t b, Py_ssize_t classes,
-                      double* H) noexcept nogil:
+cdef inline Py_ssize_t pair_at(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    """The place of the pair of classes a < b."""
+    return b * (b - 1) // 2 + a
+
+
+cdef void pack_square(const MatrixView* X, Py_ssize_t row, double* x, double* square) noexcept nogil:
+    """Write the row with its constant to x, and the rows of the upper triangle of x x' to `square`."""
+    cdef Py_ssize_t width = X.features + 1
+    cdef Py_ssize_t i, j
+    memset(x, 0, width * sizeof(double))
+    add(X, view_row(X, row), 1, x)
+    for i in range(width):
+        for j in range(width - i):
+            square[j] = x[i] * x[i + j]
+        square += width - i
+
+
+cdef void spread_gram(const double* gram, bint is_packed, Py_ssize_t width, Py_ssize_t a, Py_ssize_t b,
+                      Py_ssize_t classes, double* H) noexcept nogil:
     """H += gram (x) (e_a - e_b)(e_a - e_b)', in the upper triangles."""
     cdef Py_ssize_t size = width * classes
     cdef Py_ssize_t i, j
@@ -309,7 +450,8 @@ cdef void spread_gram(const double* gram, Py_ssize_t width, Py_ssize_t a, Py_ssi
     for i in range(width):
         for j in range(i, width):
             block = H + (i * size + j) * classes
-            block[a * size + a] += gram[i * width + j]
-            block[b * size + b] += gram[i * width + j]
-            block[a * size + b] -= gram[i * width + j]
-            block[b * size + a] -= gram[i * width + j]
+            block[a * size + a] += gram[j]
+            block[b * size + b] += gram[j]
+            block[a * size + b] -= gram[j]
+            block[b * size + a] -= gram[j]
+        gram += width - i - 1 if is_packed else width

@@ -6,7 +6,7 @@
 w ends with the constant feature's weight. A free intercept leaves that out of the norm, and in
 return needs the last entry of pull to be zero.
 
-From normal_equations.pxi it takes NormalEquations.
+It takes Design from design.pxi, and NormalEquations from normal_equations.pxi.
 """
 
 
@@ -28,6 +28,30 @@ cdef inline object indices(const Py_ssize_t* values, Py_ssize_t count):
     return np.asarray(<Py_ssize_t[:count]><Py_ssize_t*>values) if count else np.zeros(0, np.intp)
 
 
+cdef inline bint is_zero(const double* w, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(size):
+        if w[k] != 0:
+            return False
+    return True
+
+
+cdef double gentle_stiffness_of(Design design, const Py_ssize_t* rows, const double* costs, Py_ssize_t count,
+                                bint has_free_bias) noexcept nogil:
+    """One over the mean of cost |x|^2, in a sample of the rows. The constant counts only if its weight is in the
+    norm."""
+    cdef double constant = 0 if has_free_bias else design.X.constant
+    cdef Py_ssize_t sampled = min(count, 32)
+    cdef double total = 0
+    cdef Py_ssize_t k, at
+    cdef RowView view
+    for k in range(sampled):
+        at = k * count // sampled
+        view = view_row(&design.X, rows[at])
+        total += costs[at] * (design.X.ops.row_squares(view.values, view.length) + constant ** 2)
+    return sampled / total if total else 0
+
+
 cdef class LossTerm:
     """The sum of the rows' losses, with its dual point. Nothing that crosses this seam is as long as the data.
 
@@ -45,6 +69,12 @@ cdef class LossTerm:
         self.has_kinks = has_kinks
         self.equations = equations
         self.pull = np.zeros(size)
+
+    @property
+    def steepness(self):
+        """The mean of cost |x|^2, in a sample of the rows."""
+        cdef double gentle = self.gentle_stiffness()
+        return 1 / gentle if gentle else INFINITY
 
     cdef double inner(self, const double* a, const double* b) noexcept nogil:
         return self.equations.ops.row_dot(a, b, self.size)
@@ -111,6 +141,10 @@ cdef class LossTerm:
 
     cdef double gentle_stiffness(self) noexcept nogil:
         """A stiffness at which a row's curvature is about the norm's, or 0 if the term cannot `forget`."""
+        return 0
+
+    cdef double least_margin(self) noexcept nogil:
+        """A classifier's least margin at the current point, where 1 has no loss. It is 0 if the term cannot tell."""
         return 0
 
     cdef void forget(self) noexcept nogil:
