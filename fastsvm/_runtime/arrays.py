@@ -87,7 +87,10 @@ def shifted(X: Data, centre: Array) -> Data:
         return X
     if not is_sparse(X):
         return X - centre
-    repeated = to_csr(centre[None])[np.zeros(X.shape[0], np.intp)]
+    rows = X.shape[0]
+    columns = centre.nonzero()[0]
+    starts = np.arange(rows + 1) * len(columns)
+    repeated = to_csr((np.tile(centre[columns], rows), np.tile(columns, rows), starts), shape=X.shape)
     return X - repeated
 
 
