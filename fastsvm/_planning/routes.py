@@ -38,6 +38,7 @@ DUEL_TURNS = 1.6  # for a row, on average
 TINY_PROBLEM = 64  # variables
 LARGEST_BLOCK = 2048  # variables
 SPREAD_ROWS = 32  # in a sample
+FEW_PROBLEMS = 3  # more would lose too much by not sharing their blocks, should most rows be support vectors after all
 LOW_SPREAD, HIGH_SPREAD = 0.15, 0.85
 BATCHED_BYTES = 8_000_000  # in a problem's rows: more would fall out of the last-level cache
 FEWEST_SHARING = 10  # classes
@@ -138,7 +139,7 @@ def largest_tiny_problem(features: int, problems: int, spread: float | None) -> 
 
     That does not hold for rows that keep to a few directions, as spectra do. For rows that go in every direction, as
     embeddings do, it holds longer, which pays if many problems share their blocks. `spread` is `measure_spread`'s."""
-    if spread is not None and spread < LOW_SPREAD:
+    if spread is not None and spread < LOW_SPREAD and problems <= FEW_PROBLEMS:
         return TINY_PROBLEM
     holds_longer = spread is not None and spread > HIGH_SPREAD and problems >= math.comb(FEWEST_SHARING, 2)
     return min(max(TINY_PROBLEM, features // (2 if holds_longer else 4)), LARGEST_BLOCK)
@@ -282,6 +283,11 @@ def _newton_passes(shape: Shape, classes: int, factors: int) -> float:
     return (factors * factor_cost + hessian_cost) / pass_cost
 
 
+def _gentle_passes(coupling: float, is_squared: bool) -> float:
+    """About the passes of coordinate descent that reach the default tol, if the rows pull on each other so much."""
+    return 5 + (12 if is_squared else 5) * coupling
+
+
 def descent_passes(shape: Shape, classes: int, may_pivot: bool = False) -> float:
     """As many passes of coordinate descent as the next method would cost, or 0 if that is too few."""
     weights = (shape.features + 1) * classes
@@ -304,7 +310,7 @@ def gentle_descent_passes(shape: Shape, is_squared: bool, tol: float, coupling: 
     if shape.features < 64 or tol <= 0:
         return 0
     newton = shape.length / (20 if is_squared else 10)
-    needed = (5 + (12 if is_squared else 5) * coupling()) * math.log(tol) / math.log(1e-4)
+    needed = _gentle_passes(coupling(), is_squared) * math.log(tol) / math.log(1e-4)
     return newton if needed < newton else 0
 
 
@@ -317,10 +323,12 @@ def gentle_trial_passes(coupling: float) -> float:
     return TRIAL_PASSES if coupling < 5 else 0
 
 
-def solves_squares_at_once(shape: Shape) -> bool:
-    """Should least squares go straight to Newton's method? It needs one step, and the dual methods many."""
-    is_cheap = _newton_passes(shape, 1, factors=1) < 2 * FEWEST_PASSES
-    return is_cheap and shape.features < LARGEST_CHOLESKY
+def solves_squares_at_once(shape: Shape, coupling: float) -> bool:
+    """Should least squares go straight to Newton's method? It needs one step. The dual methods need many, unless the
+    rows are fewer than the features or `coupling`, about C |x|^2, is small."""
+    descent = min(_gentle_passes(coupling, is_squared=True) / 2, 2 * FEWEST_PASSES)
+    is_cheap = _newton_passes(shape, 1, factors=1) < descent
+    return is_cheap and shape.features < min(shape.rows, LARGEST_CHOLESKY)
 
 
 def pivoting_effort(shape: Shape) -> float:

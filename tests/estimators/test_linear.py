@@ -379,3 +379,19 @@ def test_a_gentle_rounding_may_take_long_to_stiffen(seed):
     y = 1e4 * rng.normal(size=100)
     model = LinearSVR(C=1e5, loss="squared_epsilon_insensitive", epsilon=0.1).fit(X, y)
     assert_gap_is_true(model, X, y)
+
+
+@pytest.mark.parametrize(("rows", "features"), [(100, 300), (900, 300)])
+def test_least_squares_at_a_small_c_takes_a_few_passes_and_no_factor(rows, features):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(rows, features)) / features**0.5, rng.normal(size=rows)
+    model = LinearSVR(loss="squared_epsilon_insensitive", C=0.01).fit(X, y)
+    assert model.report_[0].route == "coordinate descent"
+
+
+def test_the_l1_penalty_takes_no_path_on_a_noisy_table_with_one_large_column():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 40))
+    y = X[:, 0] + rng.normal(size=len(X)) > 0
+    X[:, 1] = 1e5 * (2 + X[:, 1])
+    assert LinearSVC(penalty="l1").fit(X, y).n_iter_ < 10

@@ -37,6 +37,7 @@ def test_rows_that_differ_in_their_last_bit_are_not_copies():
     np.testing.assert_array_equal(find_originals(bound.matrix, Team(1)), [0, 1, 2, 0])
 
 
+@pytest.mark.quick_one_in(2)
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", [SVC, NuSVC, SVR, NuSVR, OneClassSVM])
 def test_the_optimum_is_the_long_ways(kind, seed):

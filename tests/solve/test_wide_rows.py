@@ -100,3 +100,9 @@ def test_a_sample_without_spread_or_past_float64_changes_nothing(scale, kernel):
     X = 1 + scale * np.random.default_rng(0).normal(size=(400, 900))
     source = make_kernel(kernel, 1.0, 3).bind(X, Team(1)).source(Team(1))
     assert measure_spread(source, len(X)) is None
+
+
+def test_many_classes_keep_their_whole_matrix_when_most_rows_are_blank():
+    X, y = np.random.default_rng(0).normal(size=(400, 900)), np.arange(400) % 10
+    X[:250] = 0
+    assert SVC().fit(X, y).report_[0].route.startswith("whole matrix")

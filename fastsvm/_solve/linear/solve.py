@@ -132,7 +132,7 @@ class LinearSolver(NamedTuple):
         if self.is_l1 or not isinstance(self.design, Design):
             return 0, 0
         shape = Shape(len(problem.rows), self.design.features, self.design.mean_length)
-        if problem.is_least_squares and routes.solves_squares_at_once(shape):
+        if problem.is_least_squares and routes.solves_squares_at_once(shape, term.steepness):
             return 0, 0
         pivoting = 0 if problem.epsilon else routes.pivoting_effort(shape)
         passes = routes.descent_passes(shape, 1, pivoting > 0)

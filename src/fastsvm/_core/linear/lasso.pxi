@@ -20,7 +20,7 @@ cdef Py_ssize_t FEW_PIVOTED = 400  # weights in play: so few are always worth th
 cdef Py_ssize_t MOST_PIVOTED = 2048  # up to so many are, once coordinate descent has spent what it would cost
 cdef double FLAT = 1e-10  # is added to the curvature, which an empty band lacks
 cdef double PATH_START = 100  # the pull at zero that calls for a path
-cdef double TALL = 100  # rows for each weight: so many keep the band full, and need no path
+cdef double TALL = 10  # rows for each weight: so many are seldom separable, and a Hessian then needs no path
 cdef double HIGHEST_PENALTY = 1e8  # at which a path starts, which bounds its length
 cdef double PATH_FACTOR = 2  # the penalty's least fall from one stage to the next
 cdef double HASTE = 1.5  # that fall grows by this after a stage that took one step on the Hessian
@@ -155,7 +155,7 @@ cdef class ProximalNewton:
         would be slow to leave again. On separable rows, each step would also bring back only a few of the many rows
         that the first ones drove out of the band."""
         cdef double largest = self.largest_pull()
-        cdef bint is_tall = self.term.count > TALL * self.size
+        cdef bint is_tall = self.columns is None and self.term.count > TALL * self.size
         if self.norm(w) != 0 or largest <= PATH_START or is_tall:
             return
         self.is_stiff = self.columns is not None and self.may_pivot and self.term.count < FEW_PIVOTED
