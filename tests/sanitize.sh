@@ -27,7 +27,7 @@ thread)
     # One BLAS thread, because its own synchronisation cannot be seen. ThreadSanitizer needs a fixed address space.
     TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD="$(library libtsan.so)" \
         "$python" -m pytest -q --capture=sys -m threads tests/core/test_safety.py tests/runtime/test_good_guest.py tests/solve/test_same_bits.py \
-        tests/kernels/test_rounding.py "$@"
+        tests/kernels/test_rounding.py tests/solve/test_class_blocks.py tests/solve/test_repeated_rows.py "$@"
     ;;
 fuzz)
     CC=clang LDSHARED="clang -shared" build -fsanitize=address,fuzzer-no-link

@@ -395,3 +395,12 @@ def test_the_l1_penalty_takes_no_path_on_a_noisy_table_with_one_large_column():
     y = X[:, 0] + rng.normal(size=len(X)) > 0
     X[:, 1] = 1e5 * (2 + X[:, 1])
     assert LinearSVC(penalty="l1").fit(X, y).n_iter_ < 10
+
+
+def test_the_l1_penalty_turns_to_its_path_when_tall_rows_prove_separable():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2400, 160))
+    y = X @ rng.normal(size=160) > 0
+    model = LinearSVC(penalty="l1", C=1e4).fit(X, y)
+    assert model.report_[0].converged
+    assert model.n_iter_ < 120

@@ -35,6 +35,7 @@ def test_any_block_has_the_tiles_bits(seed, isa):
             np.testing.assert_array_equal(values, plain.block_array(rows, targets, False))
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize(
     "model",
     [SVC(), NuSVC(nu=0.3), SVC(probability=True, random_state=0), SVC(kernel="poly", C=30)],

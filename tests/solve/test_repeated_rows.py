@@ -89,6 +89,7 @@ def test_probabilities_and_a_search_agree_with_the_long_way():
     np.testing.assert_allclose(scores, plain_scores, atol=2e-3)
 
 
+@pytest.mark.threads
 def test_neither_threads_nor_a_callback_change_a_bit():
     X, y = table(2, 1500, classes=3)
     models = [SVC(**options).fit(X, y) for options in ({"n_jobs": 1}, {"n_jobs": 3}, {"callback": lambda _: False})]

@@ -20,7 +20,8 @@ cdef Py_ssize_t FEW_PIVOTED = 400  # weights in play: so few are always worth th
 cdef Py_ssize_t MOST_PIVOTED = 2048  # up to so many are, once coordinate descent has spent what it would cost
 cdef double FLAT = 1e-10  # is added to the curvature, which an empty band lacks
 cdef double PATH_START = 100  # the pull at zero that calls for a path
-cdef double TALL = 10  # rows for each weight: so many are seldom separable, and a Hessian then needs no path
+cdef double TALL = 10  # rows for each weight: so many are seldom separable, so a Hessian first tries without a path
+cdef double FEW_IN_BAND = 2  # rows for each weight
 cdef double HIGHEST_PENALTY = 1e8  # at which a path starts, which bounds its length
 cdef double PATH_FACTOR = 2  # the penalty's least fall from one stage to the next
 cdef double HASTE = 1.5  # that fall grows by this after a stage that took one step on the Hessian
@@ -92,9 +93,14 @@ cdef class ProximalNewton:
         cdef bint wants_stop, has_fallen
         self.term.set_point(w)
         self.term.follow(&totals)
-        if may_follow_path:
-            self.begin_path(w)
+        cdef bint is_steep = may_follow_path and self.norm(w) == 0 and self.largest_pull() > PATH_START
+        cdef bint path_waits = is_steep and self.columns is None and self.term.count > TALL * self.size
+        if is_steep and not path_waits:
+            self.begin_path()
         while True:
+            if path_waits and self.is_crawling(totals.support) and stopping.iterations < stopping.max_iter / 2:
+                path_waits = False
+                self.restart(w, &totals)
             best_gap = stopping.best_gap
             found = self.objectives(w, &totals)
             if self.term.has_free_bias:
@@ -150,16 +156,25 @@ cdef class ProximalNewton:
             largest = max(largest, fabs(self.term.pull[k]))
         return largest
 
-    cdef void begin_path(self, const double* w) noexcept nogil:
-        """Start from a higher penalty if C is large. Otherwise the first model would let in every weight, and most
+    cdef bint is_crawling(self, Py_ssize_t support) noexcept nogil:
+        """Have the easy steps passed, and left so few rows in the band that they are nearly separable?"""
+        return self.stage_steps == EASY_STEPS and support < FEW_IN_BAND * self.size
+
+    cdef int restart(self, double* w, Totals* totals) except -1 nogil:
+        """Go back to zero, and take the path from there."""
+        memset(w, 0, self.size * sizeof(double))
+        self.term.set_point(w)
+        self.term.follow(totals)
+        self.stage_steps = 0
+        self.begin_path()
+        return 0
+
+    cdef void begin_path(self) noexcept nogil:
+        """Start from a higher penalty, for a large C. Otherwise the first model would let in every weight, and most
         would be slow to leave again. On separable rows, each step would also bring back only a few of the many rows
         that the first ones drove out of the band."""
-        cdef double largest = self.largest_pull()
-        cdef bint is_tall = self.columns is None and self.term.count > TALL * self.size
-        if self.norm(w) != 0 or largest <= PATH_START or is_tall:
-            return
         self.is_stiff = self.columns is not None and self.may_pivot and self.term.count < FEW_PIVOTED
-        self.penalty = min(largest / (PATH_FACTOR if self.is_stiff else PATH_START), HIGHEST_PENALTY)
+        self.penalty = min(self.largest_pull() / (PATH_FACTOR if self.is_stiff else PATH_START), HIGHEST_PENALTY)
 
     cdef void follow_path(self) noexcept nogil:
         """After a step, lower the penalty if its stage is nearly solved. A path that outran w would be no help."""
