@@ -78,8 +78,8 @@ def correlated(rows, features):
     return X.cumsum(axis=1).cumsum(axis=1) / features, y
 
 
-def low_rank(rows, features, rank):
-    X, y = blobs(rows, rank)
+def low_rank(rows, features, rank, spread=1.0):
+    X, y = blobs(rows, rank, 2, spread)
     return X @ np.random.default_rng(1).normal(size=(rank, features)), y
 
 
@@ -160,7 +160,7 @@ JOBS = {
     "repays_rounding": PIXELS,
     "repays_bit_passes": BITS,
     "repays_bits": BITS,
-    "measures_spread": fit("SVC, 1,000 x 4,000 of rank 5", SVC(), partial(low_rank, 1000, 4000, 5)),
+    "measures_spread": fit("SVC, 1,000 x 4,000 of rank 5", SVC(), partial(low_rank, 1000, 4000, 5, 0.3)),
     "largest_tiny_problem": fit("SVC, 200 x 2,000", SVC(), partial(blobs, 200, 2000)),
     "solves_singular_in_float64": fit(
         "Linear NuSVC, 300 x 60 of rank 31", NuSVC(kernel="linear", nu=0.2, tol=1e-6), partial(half_constant, 300, 60)
@@ -169,11 +169,11 @@ JOBS = {
     "repays_gram": fit("SVR, 1,500 x 1,000, 10 targets", SVR(), partial(several, SVR, 1500, 1000, 10)),
     "repays_slices": fit("SVC, 100 x 100,000", SVC(), partial(blobs, 100, 100_000)),
     "shares_caches": fit("SVR, 12,000 x 270, 4 targets", SVR(), partial(several, SVR, 12_000, 270, 4)),
-    "shares_class_blocks": fit("SVC, 6,000 x 300, 20 classes", SVC(), partial(blobs, 6000, 300, 20)),
+    "shares_class_blocks": fit("SVC, 8,000 x 300, 40 classes", SVC(), partial(blobs, 8000, 300, 40)),
     "merges_copies": fit("SVC, 20,000 x 16 bits, a quarter repeated", SVC(), partial(levels, 20_000, 16, [0.2])),
     "largest_batched_problem": fit("SVC, 3,000 x 300", SVC(), partial(blobs, 3000, 300)),
     "starts_lazily": fit("SVC, 12,000 x 16, 20 classes", SVC(), partial(blobs, 12_000, 16, 20, 0.3)),
-    "whole_block_ratio": fit("SVC, 1,500 x 500, C=10", SVC(C=10), partial(blobs, 1500, 500)),
+    "whole_block_ratio": fit("SVC, 1,500 x 500, a fifth set, C=10", SVC(C=10), partial(levels, 1500, 500, [0.9])),
     "gathers_neighbourhoods": fit("SVC, 6,000 x 7, C=100", SVC(C=100, gamma=0.6), partial(noise, 6000, 7)),
     "gathers_afresh": fit("SVC, 8,000 texts, C=4", SVC(C=4, gamma=1), partial(text, 8000, 30_000, 20)),
     "computes_own_rows": fit("SVR, 8,000 x 25, one thread", SVR(n_jobs=1), partial(one_target, 8000, 25)),
