@@ -14,7 +14,7 @@ from fastsvm._kernels.spread import measure_spread
 from fastsvm._kernels.tiles import BoundTiles, Solving
 from fastsvm._planning import routes
 from fastsvm._planning.costs import Shape, centre_rows
-from fastsvm._runtime.arrays import Data, Floats, Indices, median_row
+from fastsvm._runtime.arrays import Data, Floats, Indices, distinct, median_row
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.config import instruction_set
 
@@ -71,17 +71,11 @@ def _plan_solving(plain: PlainForm, needs: Needs, team: Team) -> Solving:
 def _originals(matrix: Matrix, largest: int, team: Team) -> Indices | None:
     """The row that each one is a copy of, if so many are copies that problems of this size should merge them."""
     # Copies have equal norms, which are at hand. So most data is spared the search.
-    if not routes.merges_copies(matrix.rows, largest, lambda: _count_distinct(matrix.norms)):
+    if not routes.merges_copies(matrix.rows, largest, lambda: len(distinct(np.asarray(matrix.norms)))):
         return None
     originals = find_originals(matrix, team)
-    distinct = int(np.count_nonzero(originals == np.arange(matrix.rows)))
-    return originals if routes.merges_copies(matrix.rows, largest, lambda: distinct) else None
-
-
-def _count_distinct(values: memoryview) -> int:
-    """Count by sorting, which is several times quicker than np.unique."""
-    ordered = np.sort(values)
-    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+    kept = int(np.count_nonzero(originals == np.arange(matrix.rows)))
+    return originals if routes.merges_copies(matrix.rows, largest, lambda: kept) else None
 
 
 def _repays_whole_matrix(bound: BoundTiles, needs: Needs) -> bool:

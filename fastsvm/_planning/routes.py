@@ -190,7 +190,7 @@ def shares_class_blocks(shape: Shape, class_sizes: Indices, cache_bytes: float) 
 
 
 def merges_copies(rows: int, largest: int, count_distinct: Callable[[], int]) -> bool:
-    """Should repeated rows be solved as one? Each problem's variables must then be sorted."""
+    """Should repeated rows be solved as one? Each problem's variables must then be grouped by row."""
     return largest >= FEWEST_MERGED and count_distinct() <= MOST_DISTINCT * rows
 
 

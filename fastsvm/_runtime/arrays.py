@@ -81,6 +81,14 @@ def take(X: Any, rows: Indices) -> Any:
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows.tolist()]
 
 
+def distinct(values: Array) -> Array:
+    """`np.unique`, whose hashing takes ten times as long as sorting."""
+    ordered = np.sort(values)
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]
+
+
 def shifted(X: Data, centre: Array) -> Data:
     """X less a row. A sparse matrix stays sparse."""
     if not centre.any():

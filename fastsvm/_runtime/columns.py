@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastsvm._runtime.arrays import Data, Floats, Indices, is_sparse, to_csr
+from fastsvm._runtime.arrays import Data, Floats, Indices, distinct, is_sparse, to_csr
 
 FEW_COLUMNS = 1 << 16  # no more than this are never worth narrowing for their own sake
 FEW_EAGER_COLUMNS = 1 << 12  # nor these, even for many passes over the weights
@@ -103,21 +103,13 @@ def _columns_to_keep(X: Data, share: float) -> Indices | None:
     """The columns that a sparse matrix uses, or None if narrowing it would not pay."""
     width = X.shape[1]
     if width > max(FEW_COLUMNS, EMPTIEST * X.nnz):
-        return _distinct(X.indices)
+        return distinct(X.indices)
     if not share or width <= FEW_EAGER_COLUMNS:
         return None
     is_used = np.zeros(width, bool)
     is_used[X.indices] = True
     count = np.count_nonzero(is_used)
     return is_used.nonzero()[0] if 0 < count < share * width else None
-
-
-def _distinct(columns: Indices) -> Indices:
-    """`np.unique`, whose hashing takes ten times as long as sorting."""
-    ordered = np.sort(columns)
-    is_first = np.ones(len(ordered), bool)
-    is_first[1:] = ordered[1:] != ordered[:-1]
-    return ordered[is_first]
 
 
 def _places(columns: Indices, used: Indices, width: int) -> Indices:
