@@ -70,12 +70,13 @@ def _plan_solving(plain: PlainForm, needs: Needs, team: Team) -> Solving:
 
 def _originals(matrix: Matrix, largest: int, team: Team) -> Indices | None:
     """The row that each one is a copy of, if so many are copies that problems of this size should merge them."""
+    most = routes.most_merged_rows(matrix.rows, largest)
     # Copies have equal norms, which are at hand. So most data is spared the search.
-    if not routes.merges_copies(matrix.rows, largest, lambda: len(distinct(np.asarray(matrix.norms)))):
+    if not most or len(distinct(np.asarray(matrix.norms))) > most:
         return None
     originals = find_originals(matrix, team)
-    kept = int(np.count_nonzero(originals == np.arange(matrix.rows)))
-    return originals if routes.merges_copies(matrix.rows, largest, lambda: kept) else None
+    kept = np.count_nonzero(originals == np.arange(matrix.rows))
+    return originals if kept <= most else None
 
 
 def _repays_whole_matrix(bound: BoundTiles, needs: Needs) -> bool:

@@ -62,6 +62,20 @@ def linear_cost(shape: Shape, is_mapped: bool) -> float:
     return (1000 if is_mapped else 10) * shape.rows * (25 + shape.length)
 
 
+def newton_passes(shape: Shape, classes: int, factors: int) -> float:
+    """What a Hessian and so many factors of it cost, in passes of coordinate descent."""
+    weights = (shape.features + 1) * classes
+    factor_cost = weights**3 / 90 + 3 * weights**2
+    hessian_cost = shape.rows * shape.length**2 / 40
+    pass_cost = shape.rows * (20 + shape.length * classes)
+    return (factors * factor_cost + hessian_cost) / pass_cost
+
+
+def gentle_passes(coupling: float, is_squared: bool) -> float:
+    """About the passes of coordinate descent that reach the default tol, if the rows pull on each other so much."""
+    return 5 + (12 if is_squared else 5) * coupling
+
+
 def sgd_cost(shape: Shape, columns: int, epochs: int) -> float:
     """The part of SGD's cost that threads can share. A descent that is not cut short takes ten epochs or more."""
     return min(epochs, 10) * shape.rows * (columns - 1) * (3 + shape.length / 3)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastsvm._core.runtime import DEPTH
-from fastsvm._planning.costs import Shape, sum_of_squares
+from fastsvm._planning.costs import Shape, gentle_passes, newton_passes, sum_of_squares
 from fastsvm._runtime.arrays import Array, Floats, Indices
 
 THREAD_START = 1.5e6  # to start a thread, wait for it, and warm its cache
@@ -40,8 +40,10 @@ LARGEST_BLOCK = 2048  # variables
 SPREAD_ROWS = 32  # in a sample
 FEW_PROBLEMS = 3  # more would lose too much by not sharing their blocks, should most rows be support vectors after all
 LOW_SPREAD, HIGH_SPREAD = 0.15, 0.85
-BATCHED_BYTES = 8_000_000  # in a problem's rows: more would fall out of the last-level cache
+BATCHED_ROW_BYTES = 8_000_000  # in a problem's rows: more would fall out of the last-level cache
+BATCHED_MATRIX_BYTES = 1 << 26  # in its kernel matrix, which is workspace: dropping rows would double the work
 FEWEST_SHARING = 10  # classes
+MANY_PROBLEMS = math.comb(FEWEST_SHARING, 2)
 FEWEST_MERGED = 500  # variables
 MOST_DISTINCT = 0.9  # of the rows
 LARGEST_GRAM = 1 << 27  # bytes, unless the rows themselves take more
@@ -128,6 +130,8 @@ def repays_bits(shape: Shape, has_instruction: bool) -> bool:
 
 def measures_spread(shape: Shape, sizes: Indices) -> bool:
     """Could `largest_tiny_problem` hang on the rows' spread, in a job that dwarfs a sample's kernel matrix?"""
+    if FEW_PROBLEMS < len(sizes) < MANY_PROBLEMS:
+        return False
     if shape.rows < 12 * SPREAD_ROWS or shape.length <= DEPTH or sizes.max() <= TINY_PROBLEM:
         return False
     return bool(sizes.min() <= shape.features // 2) or shape.rows <= shape.features
@@ -141,7 +145,7 @@ def largest_tiny_problem(features: int, problems: int, spread: float | None) -> 
     embeddings do, it holds longer, which pays if many problems share their blocks. `spread` is `measure_spread`'s."""
     if spread is not None and spread < LOW_SPREAD and problems <= FEW_PROBLEMS:
         return TINY_PROBLEM
-    holds_longer = spread is not None and spread > HIGH_SPREAD and problems >= math.comb(FEWEST_SHARING, 2)
+    holds_longer = spread is not None and spread > HIGH_SPREAD and problems >= MANY_PROBLEMS
     return min(max(TINY_PROBLEM, features // (2 if holds_longer else 4)), LARGEST_BLOCK)
 
 
@@ -181,17 +185,17 @@ def shares_caches(shape: Shape) -> bool:
     return shape.kernel_value >= 3
 
 
-def shares_class_blocks(shape: Shape, class_sizes: Indices, cache_bytes: float) -> bool:
-    """Should the pairs share each class's values with itself? Those may take half of the cache. With few classes,
-    most of the rows that a pair needs are new."""
+def class_block_bytes(shape: Shape, classes: int, cache_bytes: float) -> float:
+    """The most memory in which the pairs may share each class's values with itself: half of the cache. With few
+    classes, most of the rows that a pair needs are new."""
     has_long_rows = shape.length > DEPTH
-    fits = 4 * sum_of_squares(class_sizes) <= cache_bytes / 2
-    return has_long_rows and len(class_sizes) >= FEWEST_SHARING and fits
+    return cache_bytes / 2 if has_long_rows and classes >= FEWEST_SHARING else 0
 
 
-def merges_copies(rows: int, largest: int, count_distinct: Callable[[], int]) -> bool:
-    """Should repeated rows be solved as one? Each problem's variables must then be grouped by row."""
-    return largest >= FEWEST_MERGED and count_distinct() <= MOST_DISTINCT * rows
+def most_merged_rows(rows: int, largest: int) -> int:
+    """Repeated rows are solved as one if at most so many are distinct, and the largest problem is not small.
+    Each problem's variables must then be grouped by row."""
+    return int(MOST_DISTINCT * rows) if largest >= FEWEST_MERGED else 0
 
 
 # The dual solver
@@ -206,14 +210,17 @@ def starts_lazily(has_quick_rows: bool) -> bool:
 def largest_batched_problem(features: int, bytes_per_value: int) -> int:
     """The most variables for plain SMO on long rows, which it computes a few at a time. That spares the working sets'
     blocks, but each step scans all the variables, and each batch reads all their rows."""
-    return min(BATCHED_BYTES // (features * bytes_per_value), 4 * LARGEST_BLOCK) if features > DEPTH else 0
+    if features <= DEPTH:
+        return 0
+    by_rows = BATCHED_ROW_BYTES // (features * bytes_per_value)
+    by_matrix = math.isqrt(BATCHED_MATRIX_BYTES // max(bytes_per_value, 4))
+    return min(by_rows, by_matrix)
 
 
-def whole_block_ratio(is_costly: bool) -> int:
-    """An active set that fits one working set is solved on its whole kernel matrix, if it has at most this many
-    variables for each free one; 0 means never. Smaller working sets would each recompute much of that matrix, unless
-    its values are so costly that the cache holds them."""
-    return 2 if is_costly else 16
+def solves_whole_blocks() -> bool:
+    """May an active set that fits one working set be solved on its whole kernel matrix? It is if most of its variables
+    are free, since smaller working sets would each need much of that matrix."""
+    return True
 
 
 def gathers_neighbourhoods() -> bool:
@@ -274,26 +281,12 @@ def smo_patience(shape: Shape, sizes: Indices) -> Indices:
 # The linear solvers and SGD
 
 
-def _newton_passes(shape: Shape, classes: int, factors: int) -> float:
-    """What a Hessian and so many factors of it cost, in passes of coordinate descent."""
-    weights = (shape.features + 1) * classes
-    factor_cost = weights**3 / 90 + 3 * weights**2
-    hessian_cost = shape.rows * shape.length**2 / 40
-    pass_cost = shape.rows * (20 + shape.length * classes)
-    return (factors * factor_cost + hessian_cost) / pass_cost
-
-
-def _gentle_passes(coupling: float, is_squared: bool) -> float:
-    """About the passes of coordinate descent that reach the default tol, if the rows pull on each other so much."""
-    return 5 + (12 if is_squared else 5) * coupling
-
-
 def descent_passes(shape: Shape, classes: int, may_pivot: bool = False) -> float:
     """As many passes of coordinate descent as the next method would cost, or 0 if that is too few."""
     weights = (shape.features + 1) * classes
     passes: float = MOST_PASSES
     if weights <= LARGEST_CHOLESKY:
-        passes = min(passes, _newton_passes(shape, classes, NEWTON_FACTORS))
+        passes = min(passes, newton_passes(shape, classes, NEWTON_FACTORS))
     if may_pivot:
         passes = min(passes, shape.rows**2 / 700)  # what the active-set method would cost
     if passes > FEWEST_PASSES and weights > 64:
@@ -310,7 +303,7 @@ def gentle_descent_passes(shape: Shape, is_squared: bool, tol: float, coupling: 
     if shape.features < 64 or tol <= 0:
         return 0
     newton = shape.length / (20 if is_squared else 10)
-    needed = _gentle_passes(coupling(), is_squared) * math.log(tol) / math.log(1e-4)
+    needed = gentle_passes(coupling(), is_squared) * math.log(tol) / math.log(1e-4)
     return newton if needed < newton else 0
 
 
@@ -326,8 +319,8 @@ def gentle_trial_passes(coupling: float) -> float:
 def solves_squares_at_once(shape: Shape, coupling: float) -> bool:
     """Should least squares go straight to Newton's method? It needs one step. The dual methods need many, unless the
     rows are fewer than the features or `coupling`, about C |x|^2, is small."""
-    descent = min(_gentle_passes(coupling, is_squared=True) / 2, 2 * FEWEST_PASSES)
-    is_cheap = _newton_passes(shape, 1, factors=1) < descent
+    descent = min(gentle_passes(coupling, is_squared=True) / 2, 2 * FEWEST_PASSES)
+    is_cheap = newton_passes(shape, 1, factors=1) < descent
     return is_cheap and shape.features < min(shape.rows, LARGEST_CHOLESKY)
 
 

@@ -70,7 +70,7 @@ def test_a_fit_of_repeated_rows_goes_on(kind, path):
     resumed = kind(tol=1e-5, checkpoint=path).fit(X, y)
     assert_optimal(resumed, X, y)
     assert "merged rows" in resumed.report_[0].route
-    assert resumed.report_[0].iterations < 0.7 * steps
+    assert resumed.report_[0].history["violation"][0] < 1  # a cold start's is 2 or more
 
 
 @pytest.mark.usefixtures("every_round")

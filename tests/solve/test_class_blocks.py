@@ -49,7 +49,7 @@ def test_a_fit_computes_fewer_values_for_the_same_model(model):
         model.set_params(**options).fit(X, y, weights)
         return model.dual_coef_, model.probA_, sum(report.kernel_evaluations for report in model.report_)
 
-    with route_jobs.closed("shares_class_blocks"):
+    with route_jobs.closed("class_block_bytes"):
         *plain, plain_values = fit(n_jobs=1)
     for jobs in (1, 3):
         *shared, values = fit(n_jobs=jobs)

@@ -38,8 +38,8 @@ def work(model):
     [
         ("starts_lazily", {}, lambda: blobs(400)),
         ("largest_batched_problem", {}, lambda: blobs(400, 150)),
-        ("merges_copies", {}, lambda: route_jobs.levels(600, 5, [0.0])),
-        ("whole_block_ratio", {"C": 30}, lambda: noise(800, 5)),
+        ("most_merged_rows", {}, lambda: route_jobs.levels(600, 5, [0.0])),
+        ("solves_whole_blocks", {"C": 10}, lambda: route_jobs.levels(700, 500, [0.9])),
         ("gathers_neighbourhoods", {"C": 100, "gamma": 0.6}, lambda: noise(3500, 7)),
         ("gathers_afresh", {"C": 10}, lambda: text(4000, 20_000, 8)),
         ("computes_own_rows", {"n_jobs": 1}, lambda: blobs(2500)),

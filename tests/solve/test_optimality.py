@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fastsvm import SVC, SVR, NuSVC
 from fastsvm._solve.dual import solution
+from tests import route_jobs
 from tests.problems import CONVEX, FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, task
 from tests.reference import decision_values, kernel_matrix, pair_coefficients
 from tests.sweeps import in_turn
@@ -105,7 +106,8 @@ def test_each_route_through_the_solver(shape, params, taken, avoided, results):
 
 def test_the_row_cache_saves_values_and_changes_no_bit():
     X, y = noise(1500, 300)
-    cached, uncached = (SVC(C=3, cache_size=size).fit(X, y) for size in (1024, 1e-3))
+    with route_jobs.closed("largest_batched_problem"):  # whose rows are kept whatever the limit is
+        cached, uncached = (SVC(C=3, cache_size=size).fit(X, y) for size in (1024, 1e-3))
     assert_optimal(cached, X, y)
     assert_same_bits(cached, uncached)
     assert cached.report_[0].kernel_evaluations < uncached.report_[0].kernel_evaluations / 2

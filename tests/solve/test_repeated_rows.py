@@ -48,7 +48,7 @@ def test_the_optimum_is_the_long_ways(kind, seed):
     options = {"kernel": ["rbf", "poly", "rbf"][seed], "gamma": 0.3, "tol": 1e-5}
     options |= {"nu": 0.8} if kind is NuSVC else {}
     model = kind(**options).fit(X, y, weights)
-    with route_jobs.closed("merges_copies"):
+    with route_jobs.closed("most_merged_rows"):
         plain = kind(**options).fit(X, y, weights)
     assert "merged rows" in model.report_[0].route
     assert "merged rows" not in plain.report_[0].route
@@ -60,7 +60,7 @@ def test_the_optimum_is_the_long_ways(kind, seed):
 def test_other_formulations_reach_the_same_objective(model):
     X, y = table(0)
     merged = model.fit(X, y).report_[0]
-    with route_jobs.closed("merges_copies"):
+    with route_jobs.closed("most_merged_rows"):
         plain = model.fit(X, y).report_[0]
     assert "merged rows" in merged.route
     assert merged.dual_objective == pytest.approx(plain.dual_objective, rel=1e-4)
@@ -83,7 +83,7 @@ def test_probabilities_and_a_search_agree_with_the_long_way():
         return calibrated.predict_proba(X), search.cv_results_["mean_test_score"]
 
     probabilities, scores = answers()
-    with route_jobs.closed("merges_copies"):
+    with route_jobs.closed("most_merged_rows"):
         plain_probabilities, plain_scores = answers()
     np.testing.assert_allclose(probabilities, plain_probabilities, atol=1e-3)
     np.testing.assert_allclose(scores, plain_scores, atol=2e-3)

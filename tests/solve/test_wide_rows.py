@@ -35,11 +35,20 @@ def test_the_optimum_is_reached_whatever_the_cache_and_threads(kind, data, isa):
     np.testing.assert_array_equal(models[0].dual_coef_, models[1].dual_coef_)
 
 
+def test_a_cache_that_drops_rows_changes_no_bit(data):
+    X = np.tile(data[0], 3)  # so that its values are worth caching on every processor
+    y = data[1] > 0
+    with route_jobs.closed("largest_batched_problem"):
+        roomy, cramped = (SVC(gamma=0.01, cache_size=size).fit(X, y) for size in (1000, 12))
+    assert cramped.report_[0].kernel_evaluations > roomy.report_[0].kernel_evaluations
+    np.testing.assert_array_equal(cramped.dual_coef_, roomy.dual_coef_)
+
+
 @pytest.mark.parametrize("kind", [SVC, NuSVC, OneClassSVM])
-def test_batches_of_rows_outlive_a_cache_that_drops_them(kind, data):
+def test_a_small_cache_never_makes_batches_compute_a_row_twice(kind, data):
     X, y = data[0], data[1] > 0
     roomy, cramped = (kind(gamma=0.03, cache_size=size).fit(X, y) for size in (1000, 1e-3))
-    assert cramped.report_[0].kernel_evaluations > roomy.report_[0].kernel_evaluations
+    assert cramped.report_[0].kernel_evaluations == roomy.report_[0].kernel_evaluations
     np.testing.assert_array_equal(cramped.dual_coef_, roomy.dual_coef_)
 
 

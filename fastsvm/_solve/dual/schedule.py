@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -68,13 +67,15 @@ def _class_blocks(bound: BoundKernel, plan: Plan, settings: Settings) -> tuple[C
     """Room for the values within each class, if the plan's pairs should share them, and the bytes that it may take."""
     if not (isinstance(bound, BoundTiles) and isinstance(plan.problems, PairProblems)):
         return None, 0
-    if len(plan.sizes) == 1 or bound.needs_float64 or bound.kernel.is_linear:
+    pairs = plan.problems.pairs
+    room = routes.class_block_bytes(bound.shape, pairs.classes, settings.row_cache_bytes(bound.rows))
+    if not room or bound.needs_float64 or bound.kernel.is_linear:
         return None, 0
-    members, starts = plan.problems.pairs.members_by_class()
-    sizes = np.diff(starts)
-    if not routes.shares_class_blocks(bound.shape, sizes, settings.row_cache_bytes(bound.rows)):
+    members, starts = pairs.members_by_class()
+    size = 4 * sum_of_squares(np.diff(starts))
+    if size > room:
         return None, 0
-    return ClassBlocks(members, starts, bound.rows), 4 * sum_of_squares(sizes)
+    return ClassBlocks(members, starts, bound.rows), size
 
 
 def _batches(sizes: Indices, workers: int) -> list[Indices]:
@@ -99,11 +100,28 @@ def count_workers(bound: BoundKernel, sizes: Indices, settings: Settings) -> int
 def make_solver_for(bound: BoundKernel, plan: Plan, cache: RowCache, settings: Settings, is_reused: bool) -> Solver:
     """A solver with every shortcut that suits this kernel and plan."""
     batched = 0 if plan.shares_rows else bound.batched  # batches need a cache of their own, which others cannot read
-    shortcuts = {"is_reused": is_reused, "tiny": bound.tiny, "batched": batched, "originals": bound.originals}
-    return make_solver(cache, bound.needs_float64, settings, **shortcuts)
+    return make_solver(
+        cache,
+        bound.needs_float64,
+        settings,
+        is_reused=is_reused,
+        tiny=bound.tiny,
+        batched=batched,
+        originals=bound.originals,
+    )
 
 
-def make_solver(source: RowCache, precise: bool, settings: Settings, **shortcuts: Any) -> Solver:
+def make_solver(
+    source: RowCache,
+    precise: bool,
+    settings: Settings,
+    *,
+    is_reused: bool = False,
+    tiny: int = 0,
+    batched: int = 0,
+    originals: Indices | None = None,
+) -> Solver:
+    """The keywords are the shortcuts that `Solver` explains. By default it takes none."""
     return Solver(
         source,
         choose_routes,
@@ -112,7 +130,10 @@ def make_solver(source: RowCache, precise: bool, settings: Settings, **shortcuts
         shrinking=settings.shrinking,
         max_steps=settings.max_iter,
         seconds=settings.deadline - time.monotonic(),
-        **shortcuts,
+        is_reused=is_reused,
+        tiny=tiny,
+        batched=batched,
+        originals=originals,
     )
 
 
@@ -120,7 +141,7 @@ def choose_routes(has_quick_rows: bool, is_costly: bool, is_indexed: bool) -> di
     """The routes that the cost model opens to the solver, on a source of this kind: OpenRoutes in solver.pxi."""
     return {
         "starts_lazily": routes.starts_lazily(has_quick_rows),
-        "whole_block_ratio": routes.whole_block_ratio(is_costly),
+        "solves_whole_blocks": routes.solves_whole_blocks(),
         "gathers_neighbourhoods": routes.gathers_neighbourhoods(),
         "gathers_afresh": routes.gathers_afresh(is_indexed, is_costly),
         "computes_own_rows": routes.computes_own_rows(has_quick_rows, is_costly),

@@ -14,8 +14,8 @@ from fastsvm._core.runtime cimport (
     SIMD_HARMONIC, SIMD_IDENTITY, SIMD_INDEXED, SIMD_MOMENTS, SIMD_MOST_LANES, SIMD_NORMALISED, SIMD_OVERLAP,
     SIMD_POWER, SIMD_PRODUCT, SIMD_RATIO, SIMD_RUN, SIMD_SPARSE, SIMD_SPLIT, SIMD_STREAMED, SIMD_TANH, Buffer,
     ItemFunction, MatrixView, RowView, Team, add, atomic_read, atomic_replace, atomic_swap, dot, doubles_at, find_isa,
-    get_real, indices_at, lowest_bit, pieces, prefetch, real_at, round_up, set_real, simd_epilogue, simd_form,
-    simd_grid, simd_isa, simd_kernel, simd_ops, simd_rows, simd_strip, simd_term,
+    get_real, indices_at, lowest_bit, pieces, prefetch, prefetch_bytes, real_at, round_up, set_real, simd_epilogue,
+    simd_form, simd_grid, simd_isa, simd_kernel, simd_ops, simd_rows, simd_strip, simd_term,
 )
 
 include "kernel/source.pxi"

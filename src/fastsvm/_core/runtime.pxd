@@ -22,3 +22,8 @@ cdef inline double relative_gap(double primal, double dual) noexcept nogil:
     if primal <= dual:
         return 0
     return 1 if primal == INFINITY else (primal - dual) / max(fabs(dual), fabs(primal))
+
+
+cdef inline double positive_part(double x) noexcept nogil:
+    """max(x, 0), without a branch."""
+    return (x + fabs(x)) / 2

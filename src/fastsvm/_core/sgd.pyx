@@ -10,7 +10,7 @@ from libc.stdint cimport uint64_t
 from fastsvm._core.linear cimport Design
 from fastsvm._core.runtime cimport (
     SHORTEST_VECTORISED, Buffer, MatrixView, RowView, Team, add_dots, bare_dot, column_at, indices_at, next_uniform,
-    prefetch, prefetch_row, shuffle, value_at, view_row,
+    positive_part, prefetch, prefetch_row, shuffle, value_at, view_row,
 )
 
 include "sgd/losses.pxi"

@@ -22,7 +22,7 @@ cdef enum RowSupply:  # where a working set's kernel rows come from
     OWN_ROWS  # computed when a step first needs each
     ALL_CACHED  # the row cache, which then serves the gradient too
     AS_NEEDED  # the row cache, when a step first needs each
-    IN_BATCHES  # the same, with the rows that seem likeliest to be needed next. The cache may drop a row again.
+    IN_BATCHES  # the same, with the rows that seem likeliest to be needed next
 
 
 cdef struct SmoLimits:  # stop at `target`, or at `enough` once `fewest_steps` are done
@@ -30,6 +30,7 @@ cdef struct SmoLimits:  # stop at `target`, or at `enough` once `fewest_steps` a
     double deadline  # seconds, on the monotonic clock
     Py_ssize_t fewest_steps, most_steps
     Py_ssize_t most_pivots  # the active-set method may go on until the steps are so many
+    double patience  # it takes over once SMO has spent this share of what it is expected to cost
 
 
 cdef struct SmoResult:
@@ -116,7 +117,7 @@ cdef class Smo:
             self.batches = BatchAccount(0, 0)
             while self.members[columns.count - 1] < 0:  # so that the columns are the problem's own rows
                 columns.count -= 1
-            return self.source.hold_some(precise, columns)
+            return self.source.hold(precise, columns)
         if self.supply in (OWN_BLOCK, OWN_ROWS):
             self.next_row = <char*>self.gram.reserve(self.row_count * self.stride * self.ops.itemsize)
         else:
@@ -153,7 +154,7 @@ cdef class Smo:
                 if self.was_blunted and self.ops.itemsize == 4:
                     break
                 continue
-            self.fetch_pair(i, j)
+            self.fetch(j)
             if not self.step(i, j, self.relaxation(result.steps), result):
                 break
             if result.steps % STEPS_PER_POLL == 0:
@@ -181,7 +182,7 @@ cdef class Smo:
             free += (self.lowers[slot] < self.values[slot]) & (self.values[slot] < self.uppers[slot])
         cdef Py_ssize_t basis = min(free, 2 * self.expected_basis)
         cdef double cost = factor_cost(basis) + (FIRST_BASIS + free / 8.0) * (pivot_cost(basis) + self.slots)
-        cdef bint is_due = self.credit > PIVOTS_PER_FREE * cost
+        cdef bint is_due = self.credit > limits.patience * cost
         cdef Effort effort = Effort(PIVOTING_EFFORT * self.credit, limits.most_pivots - result.steps,
                                     2 * self.expected_basis)
         if is_due:
@@ -287,32 +288,27 @@ cdef class Smo:
     cdef void* row(self, Py_ssize_t slot) noexcept nogil:
         return self.kernel_rows[self.place_of[max(self.members[slot], 0)]]
 
-    cdef int fetch_pair(self, Py_ssize_t i, Py_ssize_t j) except -1 nogil:
-        """Make sure of j's row beside i's. A batch may drop an old row, but none of the batch before it."""
-        self.fetch(j)
-        if self.supply == IN_BATCHES:
-            self.fetch(i)
-            self.fetch(j)
-        return 0
-
     cdef int fetch(self, Py_ssize_t slot) except -1 nogil:
         """Make sure of a slot's kernel row. Its diagonal is taken from there, so that duplicate rows have exactly no
         curvature."""
         cdef Py_ssize_t place = self.place_of[max(self.members[slot], 0)]
-        cdef void** row = &self.kernel_rows[place]
-        if self.supply == IN_BATCHES:
-            self.batches.used += row[0] == NULL
-            if not self.source.holds(self.rows[slot]):
-                self.fetch_batch(slot)
-            row[0] = self.source.kernel_row(self.rows[slot])
-        elif row[0] == NULL and self.supply == AS_NEEDED:
-            row[0] = self.source.kernel_row(self.distinct[place])
-        elif row[0] == NULL:
-            self.source.row(self.distinct[place], self.next_row)
-            row[0] = self.next_row
-            self.next_row = self.next_row + self.stride * self.ops.itemsize
-        set_real(self.ops, self.scanned.diagonal, slot, get_real(self.ops, row[0], slot))
+        if self.kernel_rows[place] == NULL:
+            self.kernel_rows[place] = self.new_row(slot, self.distinct[place])
+        set_real(self.ops, self.scanned.diagonal, slot, get_real(self.ops, self.kernel_rows[place], slot))
         return 0
+
+    cdef void* new_row(self, Py_ssize_t slot, Py_ssize_t row) except NULL nogil:
+        """The kernel row of a slot that no step has needed yet."""
+        cdef char* values = self.next_row
+        if self.supply == OWN_ROWS:
+            self.source.row(row, values)
+            self.next_row = values + self.stride * self.ops.itemsize
+            return values
+        if self.supply == IN_BATCHES:
+            self.batches.used += 1
+            if not self.source.holds(row):
+                self.fetch_batch(slot)
+        return self.source.kernel_row(row)
 
     cdef int fetch_batch(self, Py_ssize_t slot) except -1 nogil:
         cdef Py_ssize_t group = slot >= self.bounds[1]

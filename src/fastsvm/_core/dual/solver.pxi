@@ -15,7 +15,7 @@ of result.pxi.
 
 cdef struct OpenRoutes:  # each is the answer of the function of that name in fastsvm/_planning/routes.py
     bint starts_lazily
-    Py_ssize_t whole_block_ratio
+    bint solves_whole_blocks
     bint gathers_neighbourhoods
     bint gathers_afresh
     bint computes_own_rows
@@ -368,14 +368,20 @@ cdef class Solver:
         cdef SmoLimits limits
         cdef Py_ssize_t most_steps = STEPS_PER_VARIABLE * max(block.count, SMALLEST_WORKING_SET)
         cdef double margin = NEAR_MARGIN if block.is_neighbourhood else TARGET_MARGIN
-        cdef double reduction = NEAR_REDUCTION if block.is_neighbourhood else BLOCK_REDUCTION
+        cdef double reduction = BLOCK_REDUCTION
+        if block.is_neighbourhood:
+            reduction = NEAR_REDUCTION
+        elif self.source.is_costly():
+            reduction = COSTLY_REDUCTION
         if block.count == kkt.variables:
             limits.target = max(margin * target, WHOLE_REDUCTION * kkt.violation)
             limits.enough = limits.target
+            limits.patience = WHOLE_PATIENCE
             most_steps *= WHOLE_EFFORT
         else:
             limits.target = max(margin * target, FIRST_STEPS_REDUCTION * kkt.violation)
             limits.enough = max(limits.target, reduction * kkt.violation)
+            limits.patience = PART_PATIENCE
         limits.fewest_steps = block.count // VARIABLES_PER_FIRST_STEP
         limits.most_steps = self.steps_allowed(most_steps)
         limits.most_pivots = self.steps_allowed(self.budget)
@@ -387,7 +393,8 @@ cdef class Solver:
         cdef double last = max(TARGET_MARGIN * target, WHOLE_REDUCTION * violation)
         cdef Py_ssize_t most_steps = self.steps_allowed(LAZY_STEPS + LAZY_STEPS_PER_VARIABLE * whole.count)
         cdef SmoLimits limits = SmoLimits(target=0, enough=0, deadline=self.deadline, fewest_steps=0,
-                                          most_steps=most_steps, most_pivots=self.steps_allowed(self.budget))
+                                          most_steps=most_steps, most_pivots=self.steps_allowed(self.budget),
+                                          patience=WHOLE_PATIENCE)
         cdef SmoResult result = NO_STEPS
         cdef SmoResult before
         result.violation = violation
@@ -435,7 +442,8 @@ cdef class Solver:
     cdef Py_ssize_t working_set_size(self, const KktSummary* kkt) noexcept nogil:
         """Room for the free variables twice over, and enough to repay a pass over the active set."""
         cdef bint is_costly = self.source.is_costly()  # then every row that moves in vain is a waste
-        if self.is_lazy() or kkt.variables <= min(self.routes.whole_block_ratio * kkt.free, LARGEST_WORKING_SET):
+        cdef bint is_mostly_free = kkt.variables <= min(2 * kkt.free, LARGEST_WORKING_SET)
+        if self.is_lazy() or (self.routes.solves_whole_blocks and is_mostly_free):
             return kkt.variables
         if self.wants_fresh(kkt):
             return FRESH_WORKING_SET

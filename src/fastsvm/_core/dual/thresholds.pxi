@@ -3,7 +3,7 @@
 # Working sets, in variables.
 cdef Py_ssize_t SMALLEST_WORKING_SET = 64  # sizes are multiples of it, so that blocks fill whole vectors
 cdef Py_ssize_t LARGEST_WORKING_SET = 2048  # its block takes 16 MiB in float32
-cdef Py_ssize_t VARIABLES_PER_MEMBER = 25  # a smaller share of the active set does not repay a pass over it
+cdef Py_ssize_t VARIABLES_PER_MEMBER = 20  # a smaller share of the active set does not repay a pass over it
 cdef double FREE_BEYOND_REACH = 1.5  # times the largest set: none holds so many free ones, so a cheaper one will do
 cdef Py_ssize_t FRESH_WORKING_SET = 768  # for those of text: it keeps no member, and is one slab
 cdef double LEAST_CLEAR = 0.01  # the share of the violation from which all violators have the same chance
@@ -27,8 +27,9 @@ cdef double REPEATS = 2  # an active set whose kernel matrix could have been com
 cdef double SHRUNK_REDUCTION = 1e-4  # each return to those left out costs them the free variables' rows
 cdef double CACHED_REDUCTION = 0.05  # those rows are in the cache, so it is cheap to see whether any came back
 cdef double OFFERED_REDUCTION = 0.03  # Dask's workers offer only some of their violators, and wait meanwhile
-cdef double BLOCK_REDUCTION = 0.2  # by then a fresh working set gains more
-cdef double FIRST_STEPS_REDUCTION = BLOCK_REDUCTION / 10  # only this ends a round within its first steps
+cdef double BLOCK_REDUCTION = 0.3  # by then a fresh working set gains more
+cdef double COSTLY_REDUCTION = 0.2  # the same, where each round costs more
+cdef double FIRST_STEPS_REDUCTION = 0.02  # only this ends a round within its first steps
 cdef double NEAR_REDUCTION = 0.1  # a neighbourhood goes further: its next turn is far off
 cdef double WHOLE_REDUCTION = 1e-4  # as far as a block's float32 gradient can be trusted
 
@@ -53,8 +54,9 @@ cdef double DIVERGED = 1e12  # times the starting violation: an indefinite kerne
 cdef double STEP_NANOSECONDS = 60  # what an SMO step costs, apart from its scans
 cdef double SCAN_BYTES = 25  # of a row, that those cover in a nanosecond
 cdef Py_ssize_t FIRST_BASIS = 32  # the size that its basis is expected to reach, until it has been larger
-cdef double PIVOTS_PER_FREE = 0.5  # it is expected to need about so many for each free variable
-cdef double PIVOTING_EFFORT = 12  # times what SMO has spent on the block: then SMO has another turn
+cdef double WHOLE_PATIENCE = 0.5  # times the cost of a pivot for each free variable: what SMO may spend first
+cdef double PART_PATIENCE = 1  # the same on a part of the active set, whose next round undoes some of the work
+cdef double PIVOTING_EFFORT = 20  # times what SMO has spent on the block: then SMO has another turn
 
 # Rounding.
 cdef double FLOAT32_NOISE = 0.15  # of the gradient's estimated rounding: a smaller violation is mere noise

@@ -17,7 +17,6 @@ cdef class RowCache(Source):
 
     cdef bint repays_picking(self, Py_ssize_t columns) noexcept nogil
     cdef int hold(self, bint precise, Span targets) except -1 nogil
-    cdef int hold_some(self, bint precise, Span targets) except -1 nogil
     cdef bint has_columns(self, const simd_ops* ops, Span targets) noexcept nogil
     cdef bint holds(self, Py_ssize_t row) noexcept nogil
     cdef void* kernel_row(self, Py_ssize_t row) except NULL nogil

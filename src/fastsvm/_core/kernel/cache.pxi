@@ -78,19 +78,11 @@ cdef class RowCache(Source):
         return self.is_costly() and lines * LINE_NANOSECONDS < computing
 
     cdef int hold(self, bint precise, Span targets) except -1 nogil:
-        """Cover a few targets whatever the limit is, so that `kernel_row` can serve each of their rows."""
+        """Cover a few targets whatever the limit is, so that none of their rows is ever dropped."""
         cdef const simd_ops* ops = self.ops(precise)
         cdef bint has_every_slot = self.capacity == targets.count and not self.has_wrapped
         if not (has_every_slot and self.has_columns(ops, targets)):
             self.cover(ops, targets, INFINITY)
-        return 0
-
-    cdef int hold_some(self, bint precise, Span targets) except -1 nogil:
-        """Cover the targets, with room for some of their rows whatever the limit is, so that `fill` can serve them."""
-        cdef const simd_ops* ops = self.ops(precise)
-        cdef double least = FEWEST_SLOTS * round_up(targets.count, ops.strip_lanes) * ops.itemsize
-        if not self.has_columns(ops, targets):
-            self.cover(ops, targets, max(self.limit, least))
         return 0
 
     cdef bint has_columns(self, const simd_ops* ops, Span targets) noexcept nogil:

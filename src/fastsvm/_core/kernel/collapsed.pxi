@@ -29,12 +29,8 @@ cdef class CollapsedSource(Source):
         self.rows = rows
         self.w = np.zeros(rows.matrix.features + 1)
         self.scratch = Buffer()
-        self.isa = tiles.isa
-        self.team = tiles.team
-        self.error_coefficients = tiles.error_coefficients
-        self.nanoseconds = min(tiles.nanoseconds, 1.0)
-        self.is_indexed = tiles.is_indexed
-        self.has_quick_rows = tiles.has_quick_rows
+        self.take_after(tiles)
+        self.nanoseconds = min(tiles.nanoseconds, 1.0)  # its sums need no values, so none is worth caching
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         return self.tiles.evaluations()

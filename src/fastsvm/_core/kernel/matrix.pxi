@@ -125,16 +125,13 @@ cdef class DenseMatrix(Matrix):
 
     cdef void expect(self, Py_ssize_t row) noexcept nogil:
         if self.is_single and self.singles.strides[1] == sizeof(float):
-            prefetch_row(&self.singles[row, 0], self.features * sizeof(float))
+            prefetch_start(&self.singles[row, 0], self.features * sizeof(float))
         elif not self.is_single and self.doubles.strides[1] == sizeof(double):
-            prefetch_row(&self.doubles[row, 0], self.features * sizeof(double))
+            prefetch_start(&self.doubles[row, 0], self.features * sizeof(double))
 
 
-cdef inline void prefetch_row(const void* start, Py_ssize_t size) noexcept nogil:
-    """The hardware cannot foresee a jump to another row, but it follows a long one once that has begun."""
-    cdef Py_ssize_t line
-    for line in range(pieces(min(size, <Py_ssize_t>PREFETCHED_BYTES), 64)):
-        prefetch(<const char*>start + 64 * line)
+cdef inline void prefetch_start(const void* row, Py_ssize_t size) noexcept nogil:
+    prefetch_bytes(row, min(size, <Py_ssize_t>PREFETCHED_BYTES))
 
 
 cdef inline void shift_and_scale(DenseMatrix matrix, const floating* x, Py_ssize_t stride, double* out) noexcept nogil:

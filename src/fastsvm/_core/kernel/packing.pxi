@@ -1,6 +1,6 @@
 """Rows laid out for the tile: sources one after another, targets transposed into strips.
 
-Takes Formula from formula.pxi, FormTraits and RowSizes from forms.pxi, Matrix and prefetch_row from matrix.pxi, Span
+Takes Formula from formula.pxi, FormTraits and RowSizes from forms.pxi, Matrix and prefetch_start from matrix.pxi, Span
 from source.pxd, and Posting, Postings and sort_by_hash from postings.pxi.
 """
 
@@ -183,9 +183,9 @@ cdef class Rows:
     cdef void expect(self, const simd_ops* ops, Py_ssize_t row, bint is_target) noexcept nogil:
         """A hint that the form will soon read this row."""
         if self.has_words and ops.round_source != NULL:
-            prefetch_row(&self.words[is_target, row, 0], self.words.shape[2] * sizeof(float))
+            prefetch_start(&self.words[is_target, row, 0], self.words.shape[2] * sizeof(float))
         elif self.kept is not None and self.kept.ops == ops:
-            prefetch_row(self.fetch(ops, row, NULL).values, self.length(row) * ops.itemsize)
+            prefetch_start(self.fetch(ops, row, NULL).values, self.length(row) * ops.itemsize)
         else:
             self.matrix.expect(row)
 

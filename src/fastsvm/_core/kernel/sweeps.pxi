@@ -46,10 +46,8 @@ cdef inline Py_ssize_t band_width(const Sweep* sweep, Py_ssize_t band) noexcept 
 cdef void do_strip(void* context, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>context
     cdef Workspace space = (<TileSource>sweep.source).open_strip(sweep, index, member)
-    cdef Py_ssize_t line
     if sweep.is_packed and sweep.form.needs_prefetch:
-        for line in range((<TileSource>sweep.source).targets.strip_bytes(sweep.ops) // 64):
-            prefetch(<char*>space.strip.halves + 64 * line)
+        prefetch_bytes(space.strip.halves, (<TileSource>sweep.source).targets.strip_bytes(sweep.ops))
     sweep.per_strip(sweep, &space, index)
 
 

@@ -129,9 +129,7 @@ cdef class DualDescent:
 cdef inline void prefetch_rest(const MatrixView* X, RowView view) noexcept nogil:
     """Fetch more of a row than `prefetch_row` does. The hardware is too slow to notice one of a few KB."""
     cdef Py_ssize_t size = min(view.length * X.ops.itemsize, <Py_ssize_t>MOST_PREFETCHED_BYTES)
-    cdef Py_ssize_t k
-    for k in range(320, size, 64):
-        prefetch(view.values + k)
+    prefetch_bytes(view.values + ROW_START_BYTES, size - ROW_START_BYTES)
 
 
 cdef inline void prefetch_weights(RowView view, const double* w) noexcept nogil:

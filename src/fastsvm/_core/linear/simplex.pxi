@@ -44,10 +44,6 @@ cdef Py_ssize_t project_row(double* v, Py_ssize_t count, double* candidates) noe
     return above
 
 
-cdef inline double positive_part(double x) noexcept nogil:
-    return (x + fabs(x)) / 2
-
-
 cdef inline Py_ssize_t list_sharing(const double* p, Py_ssize_t classes, Py_ssize_t* sharing) noexcept nogil:
     """List the classes that share p, and return their count."""
     cdef Py_ssize_t count = 0

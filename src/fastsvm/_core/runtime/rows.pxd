@@ -2,6 +2,7 @@
 
 cdef enum:
     SHORTEST_VECTORISED = 16  # a shorter row does not repay the call, and the sum across a vector
+    ROW_START_BYTES = 320
 
 
 cdef struct RowView:
@@ -38,11 +39,9 @@ cdef inline Py_ssize_t column_at(RowView view, Py_ssize_t k) noexcept nogil:
 
 
 cdef inline void prefetch_row(const MatrixView* X, RowView view) noexcept nogil:
-    """Fetch the start of a row into the cache. The hardware follows a long one by itself."""
-    cdef Py_ssize_t size = min(view.length * (4 if X.is_single else 8), 320)
-    cdef Py_ssize_t k
-    for k in range(0, size, 64):
-        prefetch(view.values + k)
+    """Fetch the start of a row into the cache."""
+    cdef Py_ssize_t size = min(view.length * (4 if X.is_single else 8), <Py_ssize_t>ROW_START_BYTES)
+    prefetch_bytes(view.values, size)
     prefetch(view.values + size - 1)
     if view.columns:
         prefetch(view.columns)

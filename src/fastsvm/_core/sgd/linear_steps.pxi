@@ -363,10 +363,6 @@ cdef class LinearStepper(Stepper):
         self.scale_sum = 0
 
 
-cdef inline double positive_part(double x) noexcept nogil:
-    return (x + fabs(x)) / 2
-
-
 cdef inline void move_and_truncate(L1Column* column, Py_ssize_t at, double moved) noexcept nogil:
     """Set a weight to `moved`, less what it owes towards zero, but not past it. Signs are too erratic to branch on."""
     cdef double old = column.V[at]
