@@ -78,6 +78,11 @@ def correlated(rows, features):
     return X.cumsum(axis=1).cumsum(axis=1) / features, y
 
 
+def random_walks(rows, features):
+    X, y = noise(rows, features)
+    return X.cumsum(axis=1), y
+
+
 def low_rank(rows, features, rank, spread=1.0):
     X, y = blobs(rows, rank, 2, spread)
     return X @ np.random.default_rng(1).normal(size=(rank, features)), y
@@ -198,6 +203,7 @@ JOBS = {
     "factorises_hessian": fit(
         "LinearSVC, 10,000 x 50, correlated", LinearSVC(loss="hinge"), partial(correlated, 10_000, 50)
     ),
+    "cg_patience": fit("LinearSVC, 2,600 x 2,048, correlated", LinearSVC(C=1e-4), partial(random_walks, 2600, 2048)),
     "eases_steep_losses": fit("LinearSVC, digits, C=10,000", LinearSVC(C=1e4), partial(load_digits, return_X_y=True)),
     "starts_from_sample": fit("LinearSVC, 100,000 x 60", LinearSVC(), partial(blobs, 100_000, 60, 2, 0.6)),
     "squeezes_rows": fit("LinearSVC, 20,000 x 300, 2% set", LinearSVC(), partial(levels, 20_000, 300, [2.0])),

@@ -102,6 +102,7 @@ def minimise(
     stiffness: float,
     unit: float,
     factorises: bool,
+    cg_patience: float,
     may_ease: bool,
 ) -> None: ...
 def minimise_l1(

@@ -54,6 +54,7 @@ FEW_NORMALS = 1 << 20  # numbers
 FEW_ROWS = 3  # to predict: they would leave most of the SIMD lanes empty
 SMALL_MODEL = 1 << 21  # numbers in the support vectors
 LARGEST_CHOLESKY = 2048  # weights
+LARGEST_LATE_CHOLESKY = 4200  # the same, once conjugate gradients prove slow: room for 4,096 features
 FEWEST_PASSES = 30  # of coordinate descent, if it is worth trying at all
 MOST_PASSES = 600
 TRIAL_PASSES = 8  # may be all that few rows need, if C is small
@@ -335,6 +336,15 @@ def pivoting_effort(shape: Shape) -> float:
 def factorises_hessian(weights: int) -> bool:
     """Should Newton's steps come from a Cholesky factor? Otherwise they come from conjugate gradients."""
     return weights <= LARGEST_CHOLESKY
+
+
+def cg_patience(shape: Shape) -> float:
+    """The steps of conjugate gradients that cost as much as updating a Hessian and factorising it. After one solve has
+    taken more, factors take over. 0 means never, as when they would dwarf the rows."""
+    weights = shape.features + 1
+    if weights > LARGEST_LATE_CHOLESKY or weights**2 > shape.rows * shape.length:
+        return 0
+    return newton_passes(shape, 1, factors=1) / 2
 
 
 def eases_steep_losses() -> bool:

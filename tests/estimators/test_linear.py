@@ -403,4 +403,26 @@ def test_the_l1_penalty_turns_to_its_path_when_tall_rows_prove_separable():
     y = X @ rng.normal(size=160) > 0
     model = LinearSVC(penalty="l1", C=1e4).fit(X, y)
     assert model.report_[0].converged
-    assert model.n_iter_ < 120
+    assert model.n_iter_ < 80
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("penalize_intercept", [True, False])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_factors_take_over_from_slow_conjugate_gradients(loss, penalize_intercept, seed, monkeypatch):
+    X, y = noise(300, 80, seed=seed)
+    X = X.cumsum(axis=1)
+    model = LinearSVC(C=10, loss=loss, penalize_intercept=penalize_intercept)
+    factorised = model.fit(X, y).report_[0]
+    monkeypatch.setattr(routes, "LARGEST_CHOLESKY", 64)
+    switched = model.fit(X, y).report_[0]
+    assert switched.route.endswith("Newton-CG, Newton")
+    assert switched.primal_objective == pytest.approx(factorised.primal_objective, rel=2 * model.tol)
+    assert_gap_is_true(model, X, y)
+
+
+def test_no_late_factor_is_larger_than_the_rows(monkeypatch):
+    monkeypatch.setattr(routes, "LARGEST_CHOLESKY", 64)
+    X, y = noise(300, 80)
+    X = sparse.csr_matrix(X * (X > 1.2)) @ sparse.diags(np.geomspace(1, 1e3, 80))
+    assert LinearSVC(C=10).fit(X, y).report_[0].route.endswith("Newton-CG")

@@ -69,7 +69,7 @@ class LinearSolver(NamedTuple):
             unit = problem.unit
             is_warm = passes > 0 or duals is not None
             stiffness = (WARM if is_warm else COLD) / unit
-            minimise_l2(term, w, passes, stiffness, stopping, pivoting, unit)
+            minimise_l2(term, w, passes, stiffness, stopping, pivoting, unit, self._cg_patience(problem))
         return Start(w, term.proof())
 
     def solve_multiclass(
@@ -142,6 +142,12 @@ class LinearSolver(NamedTuple):
             passes = routes.gentle_trial_passes(term.steepness)
         return passes, pivoting
 
+    def _cg_patience(self, problem: BinaryProblem) -> float:
+        """The cost model's answer. Rows that are not stored keep to conjugate gradients."""
+        if not isinstance(self.design, Design):
+            return 0
+        return routes.cg_patience(Shape(len(problem.rows), self.design.features, self.design.mean_length))
+
     def _from_sample(self, problem: BinaryProblem, stopping: StoppingRule, team: Team) -> Start | None:
         """A start from a rough solution on a few of the rows, if the cost model wants one."""
         is_wanted = routes.starts_from_sample(len(problem.rows) * SAMPLE_SHARE, self.design.features)
@@ -172,6 +178,7 @@ def minimise_l2(
     stopping: StoppingRule,
     pivoting: float = 0.0,
     unit: float = 1.0,
+    cg_patience: float = 0.0,
 ) -> None:
     """Improve w in place: by coordinate descent if that seems to need no more than `passes`, by the active-set method
     for `pivoting` nanoseconds, and then by Newton's method."""
@@ -184,6 +191,7 @@ def minimise_l2(
         stiffness=stiffness,
         unit=unit,
         factorises=routes.factorises_hessian(term.size),
+        cg_patience=cg_patience,
         may_ease=routes.eases_steep_losses(),
     )
 

@@ -22,6 +22,7 @@ cdef double FLAT = 1e-10  # is added to the curvature, which an empty band lacks
 cdef double PATH_START = 100  # the pull at zero that calls for a path
 cdef double TALL = 10  # rows for each weight: so many are seldom separable, so a Hessian first tries without a path
 cdef double FEW_IN_BAND = 2  # rows for each weight
+cdef double OVERSHOT = 0.9  # rows for each weight that is not zero: an optimum has at least about one
 cdef double HIGHEST_PENALTY = 1e8  # at which a path starts, which bounds its length
 cdef double PATH_FACTOR = 2  # the penalty's least fall from one stage to the next
 cdef double HASTE = 1.5  # that fall grows by this after a stage that took one step on the Hessian
@@ -98,7 +99,7 @@ cdef class ProximalNewton:
         if is_steep and not path_waits:
             self.begin_path()
         while True:
-            if path_waits and self.is_crawling(totals.support) and stopping.iterations < stopping.max_iter / 2:
+            if path_waits and self.is_crawling(w, totals.support) and stopping.iterations < stopping.max_iter / 2:
                 path_waits = False
                 self.restart(w, &totals)
             best_gap = stopping.best_gap
@@ -156,9 +157,16 @@ cdef class ProximalNewton:
             largest = max(largest, fabs(self.term.pull[k]))
         return largest
 
-    cdef bint is_crawling(self, Py_ssize_t support) noexcept nogil:
-        """Have the easy steps passed, and left so few rows in the band that they are nearly separable?"""
-        return self.stage_steps == EASY_STEPS and support < FEW_IN_BAND * self.size
+    cdef bint is_crawling(self, const double* w, Py_ssize_t support) noexcept nogil:
+        """Have the easy steps left so few rows in the band that they are nearly separable? That shows sooner if the
+        rows are too few to determine the weights that are not zero."""
+        cdef Py_ssize_t nonzeros = 0
+        cdef double weight
+        if self.stage_steps >= EASY_STEPS:
+            return self.stage_steps == EASY_STEPS and support < FEW_IN_BAND * self.size
+        for weight in w[:self.size]:
+            nonzeros += weight != 0
+        return support < OVERSHOT * nonzeros
 
     cdef int restart(self, double* w, Totals* totals) except -1 nogil:
         """Go back to zero, and take the path from there."""

@@ -36,15 +36,16 @@ cdef struct Milestone:  # of coordinate descent
 
 
 def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, double pivoting, double stiffness,
-             double unit, bint factorises, bint may_ease):
+             double unit, bint factorises, double cg_patience, bint may_ease):
     """Improve w in place: by `passes` of coordinate descent, `pivoting` nanoseconds of the active-set method, and
     Newton's method, each if it is still needed.
 
     `stiffness` is that of the first rounding, and `unit` the size of a residual at w = 0.
     `factorises`: Newton's steps come from a Cholesky factor, and not from conjugate gradients.
+    `cg_patience`: they also do after a step that took more conjugate gradients than this. 0 means never.
     `may_ease`: a steep loss gets a gentle rounding, after coordinate descent or once those steps crawl.
     """
-    cdef Newton newton = Newton(term, unit, factorises, may_ease)
+    cdef Newton newton = Newton(term, unit, factorises, cg_patience, may_ease)
     with nogil:
         if passes:
             descend_and_check(term, &w[0], passes, stopping)
@@ -159,6 +160,7 @@ cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping sto
 cdef class Newton:
     cdef LossTerm term
     cdef bint factorises, may_ease
+    cdef double cg_patience
     cdef Buffer vectors, hessian
     cdef double* descent  # (size,): minus the gradient
     cdef double* direction  # (size,), and then scratch
@@ -170,10 +172,11 @@ cdef class Newton:
     cdef Py_ssize_t steps, short_steps
     cdef Py_ssize_t stage_steps  # since the last outer step
 
-    def __init__(self, LossTerm term, double unit, bint factorises, bint may_ease):
+    def __init__(self, LossTerm term, double unit, bint factorises, double cg_patience, bint may_ease):
         self.unit = unit
         self.term = term
         self.factorises = factorises
+        self.cg_patience = cg_patience
         self.may_ease = may_ease
         self.vectors = Buffer()
         self.hessian = Buffer()
@@ -225,9 +228,9 @@ cdef class Newton:
                 self.term.follow(&totals)
             elif wants_stop:  # the proof has moved the dual point
                 self.term.follow(&totals)
+            stopping.methods |= BY_NEWTON if self.factorises else BY_CONJUGATE_GRADIENTS
             self.take_step(w)
             stopping.iterations += 1
-            stopping.methods |= BY_NEWTON if self.factorises else BY_CONJUGATE_GRADIENTS
 
     cdef double ease_after_descent(self, double stiffness, Py_ssize_t support) noexcept nogil:
         """The first stiffness, where coordinate descent has left a dual point with so many support vectors.
@@ -276,7 +279,7 @@ cdef class Newton:
 
     cdef int take_step(self, double* w) except -1 nogil:
         cdef Py_ssize_t size = self.term.size
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, cg_steps
         for k in range(size):
             self.descent[k] = self.term.pull[k] - w[k]
         if self.term.has_free_bias:
@@ -285,7 +288,8 @@ cdef class Newton:
         if self.factorises:
             self.factorise()
         else:
-            self.conjugate_gradients()
+            cg_steps = self.conjugate_gradients()
+            self.factorises = 0 < self.cg_patience < cg_steps
         self.term.set_direction(self.direction)
         self.decrement = self.term.inner(self.descent, self.direction) / 2
         self.search_line(self.term.penalised(self.direction, w), self.term.penalised(self.direction, self.direction))
@@ -313,7 +317,8 @@ cdef class Newton:
         memcpy(self.direction, self.descent, size * sizeof(double))
         return self.term.equations.solve_in_place(H, size, self.direction)
 
-    cdef int conjugate_gradients(self) except -1 nogil:
+    cdef Py_ssize_t conjugate_gradients(self) except -1 nogil:
+        """Find the direction without forming the Hessian. Returns the steps that this took."""
         cdef Py_ssize_t size = self.term.size
         cdef Py_ssize_t k
         cdef double* x = self.direction
@@ -332,9 +337,9 @@ cdef class Newton:
             search[k] = scaling[k] * self.descent[k]
         cdef double first = self.term.inner(residual, search)
         cdef double length = first
-        for _ in range(CG_STEPS):
-            if not length > CG_REDUCTION * first:
-                break
+        cdef Py_ssize_t steps = 0
+        while steps < CG_STEPS and length > CG_REDUCTION * first:
+            steps += 1
             self.term.equations.team.poll()
             self.term.find_image(search, image)
             self.term.equations.ops.row_add(search, 1, image, size - 1)
@@ -351,7 +356,7 @@ cdef class Newton:
             length = self.term.inner(residual, scaled)
             for k in range(size):
                 search[k] = scaled[k] + length / before * search[k]
-        return 0
+        return steps
 
     cdef int search_line(self, double norm_slope, double norm_curvature) except -1 nogil:
         """The root in [0, 1] of the derivative, which rises piecewise linearly: Newton's method in a bracket."""

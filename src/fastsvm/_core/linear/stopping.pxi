@@ -10,15 +10,15 @@ cdef enum Ending:
 cdef enum:  # flags for the methods, in the order in which they may follow each other
     BY_COORDINATES = 1
     BY_PIVOTS = 2
-    BY_NEWTON = 4
-    BY_CONJUGATE_GRADIENTS = 8
+    BY_CONJUGATE_GRADIENTS = 4
+    BY_NEWTON = 8
     BY_PROXIMAL_NEWTON = 16
 
 METHODS = {
     "coordinate descent": BY_COORDINATES,
     "active-set method": BY_PIVOTS,
-    "Newton": BY_NEWTON,
     "Newton-CG": BY_CONJUGATE_GRADIENTS,
+    "Newton": BY_NEWTON,
     "proximal Newton": BY_PROXIMAL_NEWTON,
 }
 
