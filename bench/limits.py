@@ -27,8 +27,10 @@ from fastsvm._runtime.config import usable_cores
 from tests.problems import FAMILY, OTHERS, task
 
 TILES = ("tile", "tile_sum", "group_dots", "grid_dots", "split_dots", "piece_dots", "stored_sum", "streamed_sum")
-# Under these frames work is shared between threads. A large team computes a block in place of the single rows.
-SHARED, PAIRS = ("Team_work", "TileSource_row"), "solve_pairs"
+# Under these frames work is shared between threads. The leader looks out for Ctrl-C while the others work, and a large
+# team computes a block in place of the single rows.
+SHARED = ("Team_work", "Team_must_abandon", "TileSource_row")
+PAIRS = "solve_pairs"
 
 
 def fitter(name: str, **params: Any) -> Callable[[], Any]:

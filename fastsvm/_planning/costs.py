@@ -11,6 +11,7 @@ from fastsvm._runtime.arrays import Data, Floats, Indices
 PROBLEM_SET_UP = 4e3
 FIT_SET_UP = 400e3  # its Python
 WARM_FOLD_SET_UP = 100e3
+USUAL_PASSES = 10  # over the rows, for a linear problem that is not hard
 CENTRE_VALUES = 1 << 16  # in the sample whose median is the centre
 HOPELESS_ERROR = 0.5  # a larger bound would send most rows to float64 anyway, since margins are 1
 BEARABLE_ERROR = 0.4  # the rows that a larger one sends there cost what integers save
@@ -59,7 +60,7 @@ def warm_fold_costs(sizes: Indices) -> Floats:
 
 def linear_cost(shape: Shape, is_mapped: bool) -> float:
     """The cost of one linear problem that is not hard. Mapped rows are computed in each pass."""
-    return (1000 if is_mapped else 10) * shape.rows * (25 + shape.length)
+    return (100 if is_mapped else 1) * USUAL_PASSES * shape.rows * (25 + shape.length)
 
 
 def newton_passes(shape: Shape, classes: int, factors: int) -> float:

@@ -1,5 +1,7 @@
 """LinearSVC and LinearSVR: the duality gap is true, and the optimum is scikit-learn's."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -11,6 +13,7 @@ from fastsvm._core.linear import NormalEquations
 from fastsvm._core.runtime import Team
 from fastsvm._planning import routes
 from fastsvm._runtime.design import as_design
+from fastsvm._solve.linear import schedule
 from tests.linear_reference import crammer_singer_objective, duality_gap, primal_objectives
 from tests.problems import assert_alike, assert_optimal, assert_same_bits, blobs, noise, outputs, task
 
@@ -426,3 +429,14 @@ def test_no_late_factor_is_larger_than_the_rows(monkeypatch):
     X, y = noise(300, 80)
     X = sparse.csr_matrix(X * (X > 1.2)) @ sparse.diags(np.geomspace(1, 1e3, 80))
     assert LinearSVC(C=10).fit(X, y).report_[0].route.endswith("Newton-CG")
+
+
+@pytest.mark.parametrize(("C", "workers"), [(0.01, [1, 1]), (1e4, [1, 3])])
+def test_small_problems_get_workers_once_the_first_proves_hard(C, workers):
+    X, y = noise(150, 120)
+    y = np.arange(len(y)) % 8
+    alone = LinearSVC(penalty="l1", C=C, n_jobs=1).fit(X, y)
+    with patch.object(schedule, "map_on_workers", wraps=schedule.map_on_workers) as spy:
+        shared = LinearSVC(penalty="l1", C=C, n_jobs=3).fit(X, y)
+    assert [call.args[2] for call in spy.call_args_list] == workers
+    np.testing.assert_array_equal(shared.coef_, alone.coef_)
