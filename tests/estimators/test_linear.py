@@ -440,3 +440,25 @@ def test_small_problems_get_workers_once_the_first_proves_hard(C, workers):
         shared = LinearSVC(penalty="l1", C=C, n_jobs=3).fit(X, y)
     assert [call.args[2] for call in spy.call_args_list] == workers
     np.testing.assert_array_equal(shared.coef_, alone.coef_)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("penalize_intercept", [True, False])
+def test_an_l1_fit_that_is_cut_short_on_its_path_keeps_what_it_had_reached(penalize_intercept):
+    X, y = nearly_separable(1200, 60, 2, 0)
+    X += 2 * np.where(y == y[0], 1, -1)[:, None] / np.sqrt(60)
+    options = {"penalty": "l1", "C": 1000, "penalize_intercept": penalize_intercept}
+    stops = range(1, 40, 2)
+    called_off = [
+        LinearSVC(callback=lambda at, stop=stop: at.iterations >= stop, **options).fit(X, y) for stop in stops
+    ]
+    limited = [LinearSVC(max_iter=stop, **options).fit(X, y) for stop in stops]
+    for models in (called_off, limited):
+        objectives = np.array([model.report_[0].primal_objective for model in models])
+        assert (objectives <= 2 * np.minimum.accumulate(objectives)).all()
+        true = [primal_objectives(model, X, y)[0] for model in models]
+        np.testing.assert_allclose(objectives, true, rtol=1e-9)
+    assert any(
+        one.report_[0].primal_objective != other.report_[0].primal_objective
+        for one, other in zip(called_off, limited, strict=True)
+    )

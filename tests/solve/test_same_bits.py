@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from fastsvm import SVC, SVR, NuSVC
+from fastsvm import SVC, SVR, NuSVC, OneClassSVM
 from tests.problems import FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, outputs, task
 from tests.sweeps import sweep
 
@@ -113,3 +113,16 @@ def test_a_large_team_computes_whole_blocks_for_the_same_model(kernel):
 def test_a_few_float64_variables_ignore_the_team(seed):
     X = np.random.default_rng(seed).normal(size=(600, 6))
     assert_same_bits(*(NuSVC(kernel="linear", nu=0.3, n_jobs=jobs).fit(X, X[:, :3].sum(axis=1) > 0) for jobs in (1, 8)))
+
+
+@pytest.mark.parametrize("kind", [SVC, NuSVC, OneClassSVM, SVR])
+def test_a_linear_kernels_sums_never_come_from_the_cache(kind):
+    """They are products with w, which round otherwise than sums of kernel values."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 300)) / 17
+    y = (X @ rng.normal(size=(300, 3))).argmax(axis=1)
+    first, *others = (
+        kind(kernel="linear", cache_size=size, n_jobs=jobs).fit(X, y) for size, jobs in ((1000, 1), (0.01, 1), (1, 3))
+    )
+    for other in others:
+        assert_same_bits(first, other)

@@ -116,6 +116,8 @@ cdef class RowCache(Source):
 
         Each fill reads all the targets, which for long rows takes longer than the products.
         """
+        if self.is_collapsed:
+            return False
         if not (self.serves(self.ops(precise), targets) and rows.count <= self.usable and self.covers(rows)):
             return False
         self.missing.reserve(rows.count * sizeof(Py_ssize_t))

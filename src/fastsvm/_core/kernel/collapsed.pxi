@@ -30,7 +30,8 @@ cdef class CollapsedSource(Source):
         self.w = np.zeros(rows.matrix.features + 1)
         self.scratch = Buffer()
         self.take_after(tiles)
-        self.nanoseconds = min(tiles.nanoseconds, 1.0)  # its sums need no values, so none is worth caching
+        self.nanoseconds = min(tiles.nanoseconds, 1.0)  # a round needs few values, so it is never costly
+        self.is_collapsed = True
 
     cdef Py_ssize_t evaluations(self) noexcept nogil:
         return self.tiles.evaluations()

@@ -13,6 +13,7 @@ cdef class Source:
     cdef bint is_rounded  # float32 values come from 16-bit integers, and `bound_rounding` can bound their sums
     cdef bint is_indexed  # the rows are like text, with mostly rare features
     cdef bint has_quick_rows  # a block of one row is no burden
+    cdef bint is_collapsed  # `apply` does not add up kernel values, so no cache could give its bits
     cdef Span aimed  # the targets of `row`
     cdef bint is_aimed_precisely
 

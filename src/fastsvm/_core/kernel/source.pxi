@@ -23,6 +23,7 @@ cdef class Source:
         self.is_indexed = inner.is_indexed
         self.is_rounded = inner.is_rounded
         self.has_quick_rows = inner.has_quick_rows
+        self.is_collapsed = inner.is_collapsed
 
     cdef const simd_ops* ops(self, bint precise) noexcept nogil:
         return self.isa.float64 if precise else self.isa.float32

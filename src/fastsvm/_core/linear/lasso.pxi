@@ -28,6 +28,7 @@ cdef double PATH_FACTOR = 2  # the penalty's least fall from one stage to the ne
 cdef double HASTE = 1.5  # that fall grows by this after a stage that took one step on the Hessian
 cdef double STAGE_PULL = 1.5  # times the penalty: a stage is solved once no pull is larger
 cdef Py_ssize_t MOST_STAGE_STEPS = 12
+cdef Py_ssize_t PATH_STEPS = 100  # a fit with fewer left does not go back to take the path
 
 
 def minimise_l1(Hinges term, Design columns, double[::1] w, Stopping stopping, *, bint may_follow_path, bint may_pivot):
@@ -56,11 +57,13 @@ cdef class ProximalNewton:
     cdef double penalty  # what the norm is multiplied by, until the path has come down to 1
     cdef double fall  # the factor by which it last fell
     cdef Py_ssize_t stage_steps  # since then
-    cdef double* x  # (size,), as are the next four
+    cdef double* x  # (size,), as are the next five
     cdef double* direction
+    cdef double* set_aside  # where w was before it went back to take the path
     cdef double* curvatures
     cdef double* force  # the model's smooth part's descent
     cdef Py_ssize_t* live
+    cdef double set_aside_primal  # infinite until then
     cdef Py_ssize_t count  # of the live weights in the Hessian
     cdef bint is_stiff  # coordinate descent is too slow, and the live weights are few
     cdef double spent  # by coordinate descent, in values visited
@@ -80,11 +83,13 @@ cdef class ProximalNewton:
         self.anderson = Anderson()
         self.penalty = 1
         self.fall = PATH_FACTOR
-        self.x = <double*>self.vectors.reserve(5 * self.size * sizeof(double))
+        self.x = <double*>self.vectors.reserve(6 * self.size * sizeof(double))
         self.direction = self.x + self.size
         self.curvatures = self.x + 2 * self.size
         self.force = self.x + 3 * self.size
         self.live = <Py_ssize_t*>(self.x + 4 * self.size)
+        self.set_aside = self.x + 5 * self.size
+        self.set_aside_primal = INFINITY
 
     cdef int run(self, double* w, bint may_follow_path, Stopping stopping) except -1 nogil:
         cdef Totals totals, proven
@@ -99,7 +104,8 @@ cdef class ProximalNewton:
         if is_steep and not path_waits:
             self.begin_path()
         while True:
-            if path_waits and self.is_crawling(w, totals.support) and stopping.iterations < stopping.max_iter / 2:
+            path_waits &= stopping.iterations + PATH_STEPS <= stopping.max_iter
+            if path_waits and self.is_crawling(w, totals.support):
                 path_waits = False
                 self.restart(w, &totals)
             best_gap = stopping.best_gap
@@ -113,7 +119,7 @@ cdef class ProximalNewton:
             if wants_stop:
                 self.term.prove(&proven)
                 if stopping.is_over(self.objectives(w, &proven)):
-                    return 0
+                    return self.keep_better(w, stopping)
                 self.term.follow(&totals)
             has_fallen = self.take_step(w, self.stage_steps > EASY_STEPS, &totals)
             if has_fallen or stopping.gap < 0.9 * best_gap or self.penalty > 1:
@@ -169,13 +175,26 @@ cdef class ProximalNewton:
         return support < OVERSHOT * nonzeros
 
     cdef int restart(self, double* w, Totals* totals) except -1 nogil:
-        """Go back to zero, and take the path from there."""
+        """Set w aside, go back to zero, and take the path from there."""
+        memcpy(self.set_aside, w, self.size * sizeof(double))
+        self.set_aside_primal = self.norm(w) + totals.loss
         memset(w, 0, self.size * sizeof(double))
         self.term.set_point(w)
         self.term.follow(totals)
         self.stage_steps = 0
         self.begin_path()
         return 0
+
+    cdef int keep_better(self, double* w, Stopping stopping) except -1 nogil:
+        """If the path was cut short before it passed the point that was set aside, end at that point."""
+        cdef Totals proven
+        if stopping.ending == CONVERGED or stopping.primal <= self.set_aside_primal:
+            return 0
+        memcpy(w, self.set_aside, self.size * sizeof(double))
+        self.term.set_point(w)
+        self.term.follow(&proven)
+        self.term.prove(&proven)
+        return stopping.note(self.objectives(w, &proven))
 
     cdef void begin_path(self) noexcept nogil:
         """Start from a higher penalty, for a large C. Otherwise the first model would let in every weight, and most
