@@ -105,7 +105,8 @@ def steps_of_each(inputs: dict[str, tuple[list[Any], bool]], dask_scheduler: Any
 
 def _steps_behind(keys: list[Any], is_frame: bool, dask_scheduler: Any) -> set[Step]:
     steps: set[Step] = set()
-    members: dict[tuple[str, tuple[str, str]], set[Any]] = defaultdict(set)  # the partitions of each group and run
+    partitions: dict[str, set[Any]] = defaultdict(set)  # of each group, in all its runs: a lone one may run again
+    runs: set[tuple[str, tuple[str, str]]] = set()
     results = [dask_scheduler.tasks[key] for key in keys if key in dask_scheduler.tasks]
     for state, early_reader in _ancestors(results):
         run = (state.group.name, early_reader)
@@ -114,12 +115,13 @@ def _steps_behind(keys: list[Any], is_frame: bool, dask_scheduler: Any) -> set[S
             if kind:
                 steps.add(Step(group_of(key), kind, run))
             if _is_partition(key):
-                members[group_of(key), run].add(key)
-    comes_from_a_frame = is_frame or any(TO_ARRAY.fullmatch(name) for name, _ in members)
+                partitions[group_of(key)].add(key)
+                runs.add((group_of(key), run))
+    comes_from_a_frame = is_frame or any(TO_ARRAY.fullmatch(name) for name in partitions)
     if not comes_from_a_frame:
         steps = {step for step in steps if step.kind in REORDERINGS}  # an array's own functions are its user's affair
-    for (name, run), partitions in members.items():
-        if len(partitions) == 1:
+    for name, run in runs:
+        if len(partitions[name]) == 1:
             steps.add(Step(name, Kind.ONE_PARTITION, run))
     return steps
 

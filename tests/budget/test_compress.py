@@ -130,8 +130,8 @@ def test_a_smaller_tol_takes_more_vectors_and_a_size_is_kept():
     loose, tight = (compress(model, X, tol=tol) for tol in (0.02, 1e-4))
     assert len(loose.support_) < len(tight.support_)
     assert change(model, tight, NEW) < 3e-4
-    fewer = compress(model, X, n_vectors=len(tight.support_) // 2)
-    assert fewer.support_vectors_.shape == (len(tight.support_) // 2, 3)
+    fewer = compress(model, X, n_vectors=len(tight.support_) // 3)
+    assert fewer.support_vectors_.shape == (len(tight.support_) // 3, 3)
     assert fewer.compression_["change"] > 1e-4
 
 

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager, nullcontext
 from itertools import product
+from unittest.mock import Mock
 
 import dask
 import dask.array as da
@@ -13,7 +14,7 @@ from distributed import wait
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastsvm.dask import SVC, SVR, _connect, _data
+from fastsvm.dask import SVC, SVR, _connect, _data, _steps
 from tests.dask.common import ignore_unclosed
 from tests.sweeps import long, sweep
 
@@ -301,6 +302,21 @@ def test_frames_that_are_only_read_and_filtered_always_pair(make, source, way):
 )
 def test_persisted_inputs_that_surely_pair_are_accepted(make, source, chain, way):
     assert_paired(*WAYS[way](make(source, chain)))
+
+
+def scheduled(key, run_id, *dependencies):
+    """A task as the scheduler knows it."""
+    state = Mock(key=key, run_id=run_id, run_spec=None, dependencies=dependencies)
+    state.group.name = key[0]
+    return state
+
+
+@pytest.mark.parametrize(("partitions", "kinds"), [(3, set()), (1, {_steps.Kind.ONE_PARTITION})])
+def test_a_lone_partition_that_ran_again_is_no_frame_of_one_partition(partitions, kinds):
+    sources = [scheduled(("source", k), 9 if k == 0 else 1) for k in range(partitions)]
+    readers = {("reader", k): scheduled(("reader", k), 5, source) for k, source in enumerate(sources)}
+    steps = _steps.steps_of_each({"X": (list(readers), True)}, Mock(tasks=readers))["X"]
+    assert {step.kind for step in steps} == kinds
 
 
 @pytest.mark.usefixtures("files_kept_apart")
