@@ -88,12 +88,6 @@ def low_rank(rows, features, rank, spread=1.0):
     return X @ np.random.default_rng(1).normal(size=(rank, features)), y
 
 
-def half_constant(rows, features):
-    X, y = blobs(rows, features)
-    X[:, features // 2 :] = X[0, features // 2 :]
-    return X + 1, y
-
-
 def one_target(rows, features):
     X, Y = several(SVR, rows, features, 1)
     return X, Y[:, 0]
@@ -167,9 +161,6 @@ JOBS = {
     "repays_bits": BITS,
     "measures_spread": fit("SVC, 1,000 x 4,000 of rank 5", SVC(), partial(low_rank, 1000, 4000, 5, 0.3)),
     "largest_tiny_problem": fit("SVC, 200 x 2,000", SVC(), partial(blobs, 200, 2000)),
-    "solves_singular_in_float64": fit(
-        "Linear NuSVC, 300 x 60 of rank 31", NuSVC(kernel="linear", nu=0.2, tol=1e-6), partial(half_constant, 300, 60)
-    ),
     "shares_gram": fit("SVC, 500 x 10,000, 10 classes", SVC(), partial(blobs, 500, 10_000, 10)),
     "repays_gram": fit("SVR, 1,500 x 1,000, 10 targets", SVR(), partial(several, SVR, 1500, 1000, 10)),
     "repays_slices": fit("SVC, 100 x 100,000", SVC(), partial(blobs, 100, 100_000)),

@@ -58,14 +58,12 @@ def _plan_solving(plain: PlainForm, needs: Needs, team: Team) -> Solving:
     matrix = plain.rows.matrix
     largest = max(needs.sizes.tolist())
     has_linear_start = plain.rows.kernel.is_linear and needs.has_primal  # which leaves SMO little to do
-    is_singular = plain.rows.kernel.is_linear and not needs.has_primal
-    is_precise = is_singular and routes.solves_singular_in_float64(largest)
     spread = None
-    if not is_precise and routes.measures_spread(Shape(matrix.rows, matrix.features, plain.length), needs.sizes):
+    if routes.measures_spread(Shape(matrix.rows, matrix.features, plain.length), needs.sizes):
         spread = measure_spread(BoundTiles(plain).tiles(team), matrix.rows)
     tiny = routes.largest_tiny_problem(matrix.features, len(needs.sizes), spread)
     originals = None if has_linear_start else _originals(matrix, largest, team)
-    return Solving(tiny, originals, in_blocks=is_precise or largest <= tiny)
+    return Solving(tiny, originals, in_blocks=largest <= tiny)
 
 
 def _originals(matrix: Matrix, largest: int, team: Team) -> Indices | None:

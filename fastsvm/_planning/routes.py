@@ -150,12 +150,6 @@ def largest_tiny_problem(features: int, problems: int, spread: float | None) -> 
     return min(max(TINY_PROBLEM, features // (2 if holds_longer else 4)), LARGEST_BLOCK)
 
 
-def solves_singular_in_float64(variables: int) -> bool:
-    """Should a singular kernel's problem be in float64 from its start? SMO can crawl after float32's errors along
-    the null space, or stall there."""
-    return variables <= LARGEST_BLOCK
-
-
 def shares_gram(shape: Shape, sizes: Indices, largest_tiny: int, cache_bytes: float) -> bool:
     """Is half the whole kernel matrix, once, cheaper than the tiny problems' own blocks, and their packing?"""
     cells = shape.rows**2
