@@ -82,3 +82,9 @@ def crammer_singer_objective(model, X, y):
     margins = 1 + values - values[own][:, None]
     margins[own] = 0
     return norm / 2 + model.C * margins.max(axis=1).sum()
+
+
+def assert_gap_is_true(model, X, y, weights=None):
+    assert duality_gap(model, X, y, weights) <= model.tol * (1 + 1e-6) + 1e-13
+    reported = [report.primal_objective for report in model.report_]
+    np.testing.assert_allclose(reported, primal_objectives(model, X, y, weights), rtol=1e-7)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+from scipy import sparse
 
 from fastsvm import (
     SVC,
@@ -140,3 +141,12 @@ def without_fastsvm(model, X):
         "pickle.dump(model.decision_function(X), sys.stdout.buffer)"
     )
     return pickle.loads(subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps((model, X))))
+
+
+def zipf_text(kind, rows=400, features=6000, seed=0):
+    """Sparse rows of twelve words, with a target or one of three labels."""
+    rng = np.random.default_rng(seed)
+    entries = rng.random(12 * rows), (np.arange(12 * rows) % rows, rng.zipf(1.2, 12 * rows) % features)
+    X = sparse.csr_array(entries, shape=(rows, features))
+    scores = X @ rng.normal(size=(features, 3)) + rng.normal(size=(rows, 3))
+    return X, scores[:, 0] if kind in (LinearSVR, SVR) else (scores - scores.mean(axis=0)).argmax(axis=1)

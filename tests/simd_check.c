@@ -82,6 +82,14 @@ static void check_rows(void) {
     fill(x, FEATURES, -1, 1);
     for (ptrdiff_t k = 0; k < FEATURES; k++) w[k] = before[k] = cos(k), dot += get(x, k) * w[k];
     expect("row_dot", ops->row_dot(x, w, FEATURES), dot, 300);
+    double scaled[SIMD_DOTS][FEATURES], dots[SIMD_DOTS];
+    const double *others[SIMD_DOTS];
+    for (int c = 0; c < SIMD_DOTS; c++) {
+        for (ptrdiff_t k = 0; k < FEATURES; k++) scaled[c][k] = w[k] / (c + 1);
+        others[c] = scaled[c];
+    }
+    ops->row_dots(x, others, FEATURES, dots);
+    for (int c = 0; c < SIMD_DOTS; c++) expect("row_dots", dots[c], dot / (c + 1), 300);
     ops->row_add(x, 0.3, w, FEATURES);
     for (ptrdiff_t k = 0; k < FEATURES; k++) expect("row_add", w[k], before[k] + 0.3 * get(x, k), 4);
 }

@@ -33,6 +33,7 @@ READ_VALUE = 10  # what a stored kernel value costs over a fit, which picks it f
 BIT_VALUES = 30  # in bits, they save what a row's short pass costs
 NEWTON_STEPS = 40  # on a hinge, to the accuracy that SMO's certificate needs
 NEWTON_FACTORS = 20  # of its Hessian, in a linear estimator's fit
+PACKED_ROW = 64  # to pack a row for the tile costs about as much as so many of its kernel values
 DUEL_TURNS = 1.6  # for a row, on average
 
 TINY_PROBLEM = 64  # variables
@@ -55,8 +56,11 @@ FEW_ROWS = 3  # to predict: they would leave most of the SIMD lanes empty
 SMALL_MODEL = 1 << 21  # numbers in the support vectors
 LARGEST_CHOLESKY = 2048  # weights
 LARGEST_LATE_CHOLESKY = 4200  # the same, once conjugate gradients prove slow: room for 4,096 features
+FEWEST_CG_STEPS = 30  # a factor that costs no more of them is the safer way
 FEWEST_PASSES = 30  # of coordinate descent, if it is worth trying at all
 MOST_PASSES = 600
+MOST_SQUARED_PASSES = 60  # Newton's method needs far fewer steps on a squared loss,
+MOST_SQUARED_VISITS = 4e5  # but few rows get so many: they are often separable, which descent proves early
 TRIAL_PASSES = 8  # may be all that few rows need, if C is small
 SPARSE_BELOW = 0.25  # with a smaller share of non-zeros, a linear solver's passes are quicker over CSR
 
@@ -155,7 +159,7 @@ def shares_gram(shape: Shape, sizes: Indices, largest_tiny: int, cache_bytes: fl
     cells = shape.rows**2
     if 8 * cells > max(min(cache_bytes, LARGEST_GRAM), 8 * shape.rows * shape.length):
         return False
-    if len(sizes) * cells * shape.kernel_value < GRAM_SET_UP:
+    if len(sizes) * shape.rows * max(shape.rows, PACKED_ROW) * shape.kernel_value < GRAM_SET_UP:
         return False
     if shape.length >= shape.rows > LARGEST_BLOCK and largest_tiny > TINY_PROBLEM:
         return True
@@ -276,10 +280,12 @@ def smo_patience(shape: Shape, sizes: Indices) -> Indices:
 # The linear solvers and SGD
 
 
-def descent_passes(shape: Shape, classes: int, may_pivot: bool = False) -> float:
+def descent_passes(shape: Shape, classes: int, may_pivot: bool = False, is_squared: bool = False) -> float:
     """As many passes of coordinate descent as the next method would cost, or 0 if that is too few."""
     weights = (shape.features + 1) * classes
     passes: float = MOST_PASSES
+    if is_squared:
+        passes = min(passes, max(MOST_SQUARED_PASSES, MOST_SQUARED_VISITS / max(shape.rows, 1)))
     if weights <= LARGEST_CHOLESKY:
         passes = min(passes, newton_passes(shape, classes, NEWTON_FACTORS))
     if may_pivot:
@@ -332,13 +338,15 @@ def factorises_hessian(weights: int) -> bool:
     return weights <= LARGEST_CHOLESKY
 
 
-def cg_patience(shape: Shape) -> float:
-    """The steps of conjugate gradients that cost as much as updating a Hessian and factorising it. After one solve has
-    taken more, factors take over. 0 means never, as when they would dwarf the rows."""
-    weights = shape.features + 1
-    if weights > LARGEST_LATE_CHOLESKY or weights**2 > shape.rows * shape.length:
-        return 0
-    return newton_passes(shape, 1, factors=1) / 2
+def cg_patience(shape: Shape, classes: int) -> float:
+    """The steps of conjugate gradients that cost as much as updating a Hessian and factorising it. Newton's method
+    begins with them, and factors take over once they prove the slower. 0 leaves it all to `factorises_hessian`: where
+    factors are cheap anyway, or would dwarf the rows."""
+    weights = (shape.features + 1) * classes
+    steps = newton_passes(shape, classes, factors=1) / 2
+    if weights <= LARGEST_CHOLESKY:
+        return steps if steps > FEWEST_CG_STEPS else 0
+    return steps if weights <= LARGEST_LATE_CHOLESKY and weights**2 <= shape.rows * shape.length else 0
 
 
 def eases_steep_losses() -> bool:

@@ -63,7 +63,7 @@ class UsedColumns:
         last = len(self.used)
         shape = (X.shape[0], last + 1)
         places = _places(X.indices, self.used, self.width)
-        is_other = np.append(self.used, -1)[places] != X.indices
+        is_other = np.append(self.used, -1).take(places) != X.indices
         if not is_other.any():
             return to_csr((X.data, places, X.indptr), shape=shape)
         row_of_entry = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
@@ -107,7 +107,7 @@ def _columns_to_keep(X: Data, share: float) -> Indices | None:
     if not share or width <= FEW_EAGER_COLUMNS:
         return None
     is_used = np.zeros(width, bool)
-    is_used[X.indices] = True
+    is_used[X.indices.astype(np.intp, copy=False)] = True  # numpy takes twice as long over narrower indices
     count = np.count_nonzero(is_used)
     return is_used.nonzero()[0] if 0 < count < share * width else None
 

@@ -16,7 +16,7 @@ LONG_FACTORISATION = 600  # rows
 def map_on_workers(
     make_work: Callable[[Team], Callable[[int], Result]], order: Iterable[int], workers: int, threads: int
 ) -> list[Result]:
-    """The results for items 0, 1, 2, ..., which are begun in the given order. The workers share the threads.
+    """The items' results, by rising index. They are begun in the given order, and the workers share the threads.
 
     Each worker calls `make_work` once with its team, and then calls what that gives with each of its items.
     """
@@ -38,7 +38,7 @@ def map_on_workers(
     _run_side_by_side(run_worker, teams)
     if len(results) < count:  # a worker could not even record its error
         raise MemoryError("A worker ran out of memory.")
-    return [results[index] for index in range(count)]
+    return [results[index] for index in sorted(results)]
 
 
 def interruptibly(function: Callable[[Array], Result], matrix: Array) -> Result:

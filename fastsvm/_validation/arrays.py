@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._core.runtime import is_canonical_csr, is_plainly_finite
+from fastsvm._core.runtime import is_canonical_csr, is_plainly_finite, sort_short_rows
 from fastsvm._runtime.arrays import Array, Data, Floats, all_finite, count_rows, is_sparse, to_csr, to_dense
 from fastsvm._runtime.errors import DataConversionWarning, warn
 
@@ -87,11 +87,22 @@ def _as_csr(X: Any, name: str, is_canonical: bool) -> Data:
     parts = (as_floats(X.data, name), X.indices, X.indptr)
     X = to_csr(tuple(map(np.ascontiguousarray, parts)), shape=X.shape)  # shares them, but not scipy's cached flags
     if is_canonical and not X.has_canonical_format:
-        X.data = X.data.copy()  # `X.copy` would go through scipy's slow constructor again
-        X.indices = X.indices.copy()
-        X.indptr = X.indptr.copy()
-        X.sum_duplicates()
+        _make_canonical(X)
     return X
+
+
+def _make_canonical(X: Data) -> None:
+    """Give X arrays of its own, with its rows sorted and their repeats summed. `X.copy` would go through scipy's slow
+    constructor again."""
+    X.indptr = X.indptr.copy()
+    parts = sort_short_rows(X.indptr, X.indices, X.data)
+    if parts is None:
+        X.data = X.data.copy()
+        X.indices = X.indices.copy()
+        X.sum_duplicates()
+    else:
+        X.data, X.indices = parts
+        X.has_canonical_format = True
 
 
 def _require_finite_sparse(X: Data, name: str) -> None:

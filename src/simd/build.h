@@ -38,6 +38,7 @@ const simd_ops OPS = {
     .streamed_sum = streamed_sum,
     .picked_sum = picked_sum,
     .row_dot = row_dot,
+    .row_dots = row_dots,
     .row_add = row_add,
     .rows_times = rows_times,
     .product = product,

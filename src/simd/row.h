@@ -41,6 +41,19 @@ PRIMITIVE double row_dot(const void *row, const double *w, ptrdiff_t length) {
     return sum_across(sums[0]) + total;
 }
 
+PRIMITIVE void row_dots(const void *row, const double *const w[SIMD_DOTS], ptrdiff_t length, double out[SIMD_DOTS]) {
+    const real *x = row;
+    wide sums[SIMD_DOTS] = {{0}};
+    ptrdiff_t k = 0;
+    for (; k + WIDE_LANES <= length; k += WIDE_LANES) {
+        UNROLL for (int c = 0; c < SIMD_DOTS; c++) sums[c] += widen(x + k) * *(const wide *)(w[c] + k);
+    }
+    UNROLL for (int c = 0; c < SIMD_DOTS; c++) out[c] = sum_across(sums[c]);
+    for (; k < length; k++) {
+        for (int c = 0; c < SIMD_DOTS; c++) out[c] += x[k] * w[c][k];
+    }
+}
+
 PRIMITIVE void row_add(const void *row, double factor, double *w, ptrdiff_t length) {
     const real *x = row;
     ptrdiff_t k = 0;

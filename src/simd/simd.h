@@ -17,6 +17,7 @@ enum {
     SIMD_STRIP_VECTORS = 8, /* a strip has one target row in each lane of this many vectors */
     SIMD_MOST_LANES = 128,  /* in any strip */
     SIMD_OVERREAD = 7,      /* a vector of doubles, less one */
+    SIMD_DOTS = 4,          /* the products that row_dots takes at once */
     SIMD_RUN = 48,          /* a weighted sum moves to float64 after this many terms */
     SIMD_LAP = 24,          /* a run is summed in pieces of this many terms, which bounds its rounding better */
     SIMD_STREAMED = 24,     /* the most strips in a streamed sum */
@@ -152,6 +153,9 @@ typedef struct {
     /* row . w, and w += factor * row. */
     double (*row_dot)(const void *row, const double *w, ptrdiff_t length);
     void (*row_add)(const void *row, double factor, double *w, ptrdiff_t length);
+
+    /* out[c] = row . w[c]. It reads the row once for them all. */
+    void (*row_dots)(const void *row, const double *const w[SIMD_DOTS], ptrdiff_t length, double out[SIMD_DOTS]);
 
     /* out[r][c] += sum over k < depth of rows[r][k] W[k][c], for r < count <= SIMD_RUN and c < width. Each sum
      * runs in order, so no batch changes it. W must be readable for SIMD_OVERREAD numbers past its end. */

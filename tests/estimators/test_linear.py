@@ -1,7 +1,5 @@
 """LinearSVC and LinearSVR: the duality gap is true, and the optimum is scikit-learn's."""
 
-from unittest.mock import patch
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -9,13 +7,8 @@ from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NystroemSVC, l1_min_c
-from fastsvm._core.linear import NormalEquations
-from fastsvm._core.runtime import Team
-from fastsvm._planning import routes
-from fastsvm._runtime.design import as_design
-from fastsvm._solve.linear import schedule
-from tests.linear_reference import crammer_singer_objective, duality_gap, primal_objectives
-from tests.problems import assert_alike, assert_optimal, assert_same_bits, blobs, noise, outputs, task
+from tests.linear_reference import assert_gap_is_true, crammer_singer_objective, primal_objectives
+from tests.problems import assert_alike, assert_optimal, assert_same_bits, blobs, noise, outputs, task, zipf_text
 
 VARIANTS = pytest.mark.parametrize(
     ("kind", "params"),
@@ -28,32 +21,6 @@ VARIANTS = pytest.mark.parametrize(
     ],
 )
 JOINT = {"multi_class": "crammer_singer"}
-
-
-def text(kind, rows=400, features=6000, seed=0):
-    rng = np.random.default_rng(seed)
-    entries = rng.random(12 * rows), (np.arange(12 * rows) % rows, rng.zipf(1.2, 12 * rows) % features)
-    X = sparse.csr_array(entries, shape=(rows, features))
-    scores = X @ rng.normal(size=(features, 3)) + rng.normal(size=(rows, 3))
-    return X, scores[:, 0] if kind in (LinearSVR, SVR) else (scores - scores.mean(axis=0)).argmax(axis=1)
-
-
-def assert_gap_is_true(model, X, y, weights=None):
-    assert duality_gap(model, X, y, weights) <= model.tol * (1 + 1e-6) + 1e-13
-    reported = [report.primal_objective for report in model.report_]
-    np.testing.assert_allclose(reported, primal_objectives(model, X, y, weights), rtol=1e-7)
-
-
-@pytest.mark.parametrize("features", [1, 7, 70, 150, 191, 192, 420])
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_gram_and_cholesky(isa, container, features):
-    rng = np.random.default_rng(0)
-    X, weights = rng.normal(size=(301, features)) * (rng.random((301, features)) < 0.2), rng.random(301)
-    equations, H, A = NormalEquations(isa, Team(1)), np.eye(features + 1), np.c_[X, np.full(301, 2.0)]
-    expected = H + A.T @ (weights[:, None] * A)
-    equations.add_gram(as_design(container(X), 2.0), np.arange(301), weights, H)
-    np.testing.assert_allclose(np.triu(H), np.triu(expected), atol=1e-10)
-    np.testing.assert_allclose(equations.solve(H, A[0]), np.linalg.solve(expected, A[0]), atol=1e-12)
 
 
 @VARIANTS
@@ -74,18 +41,9 @@ def test_random_problems_of_any_scale(kind, params, seed):
 @pytest.mark.parametrize("penalize_intercept", [True, False])
 @pytest.mark.parametrize("shape", ["text", "hard text", "wide", "tall"])
 def test_each_solver(kind, params, shape, penalize_intercept):
-    X, y = text(kind) if "text" in shape else task(kind, *{"wide": (60, 2500), "tall": (20000, 5)}[shape])
+    X, y = zipf_text(kind) if "text" in shape else task(kind, *{"wide": (60, 2500), "tall": (20000, 5)}[shape])
     C = 30 if shape == "hard text" else 1
     assert_gap_is_true(kind(**params, C=C, penalize_intercept=penalize_intercept).fit(X, y), X, y)
-
-
-@pytest.mark.parametrize("params", [{"loss": "hinge"}, {}, JOINT])
-def test_newton_with_conjugate_gradients_finishes_what_descent_leaves(params, monkeypatch):
-    X, y = text(LinearSVC, 120, 2500)
-    objective = crammer_singer_objective if params is JOINT else lambda *args: primal_objectives(*args).sum()
-    expected = objective(LinearSVC(**params).fit(X, y), X, y)
-    monkeypatch.setattr(routes, "MOST_PASSES", 1)
-    assert objective(LinearSVC(**params).fit(X, y), X, y) == pytest.approx(expected, rel=1e-4)
 
 
 @VARIANTS
@@ -149,7 +107,7 @@ def test_a_free_intercept_gives_the_textbook_problem(offset):
 @pytest.mark.parametrize("kind", [SVC, SVR])
 @pytest.mark.parametrize("shape", ["unscaled", "text"])
 def test_the_linear_kernel_takes_the_shortcut_and_keeps_a_true_tol(kind, shape):
-    X, y = text(kind, 2500) if shape == "text" else task(kind, 3000, 6, 2)
+    X, y = zipf_text(kind, 2500) if shape == "text" else task(kind, 3000, 6, 2)
     X, y = (X, y > 0 if kind is SVC else y) if shape == "text" else (X * [1, 1e3, 1e-2, 30, 1, 1], y)
     model = kind(kernel="linear").fit(X, y)
     assert_optimal(model, X, y)
@@ -204,7 +162,7 @@ def test_probabilities_are_calibrated(params, classes):
 @VARIANTS
 @pytest.mark.parametrize("shape", ["dense", "text"])
 def test_warm_start(kind, params, shape):
-    X, y = text(kind) if shape == "text" else task(kind, 400, 10)
+    X, y = zipf_text(kind) if shape == "text" else task(kind, 400, 10)
     model = kind(**params, warm_start=True).fit(X, y)
     assert model.n_iter_ > 2 * model.fit(X, y).n_iter_
     for rows, C in ((400, 1.2), (300, 10), (400, 0.1)):
@@ -216,7 +174,7 @@ def test_warm_start(kind, params, shape):
 @pytest.mark.parametrize("shape", ["dense", "text"])
 @pytest.mark.parametrize("limit", [{"max_iter": 0}, {"max_iter": 2}, {"max_time": 1e-9}, {"callback": lambda _: True}])
 def test_stopping_early_warns_with_the_gap(params, shape, limit):
-    X, y = text(LinearSVC) if shape == "text" else blobs(400, 10, 3)
+    X, y = zipf_text(LinearSVC) if shape == "text" else blobs(400, 10, 3)
     with pytest.warns(ConvergenceWarning, match=f"{next(iter(limit))}.*gap that it reached is"):
         model = LinearSVC(**params, **limit, C=10, tol=1e-9).fit(X, y)
     assert model.n_iter_ <= limit.get("max_iter", 11)
@@ -262,17 +220,6 @@ def test_threads_and_batches_change_no_bit():
     np.testing.assert_array_equal(first.coef_, other.coef_)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_newton_does_not_stiffen_while_kinks_cut_its_steps_short(seed):
-    """With about as many features as rows, the band is often too small to give the Hessian full rank."""
-    rng = np.random.default_rng(seed)
-    X = 10 * rng.normal(size=(100, 60)) * np.geomspace(1, 1e-3, 60)
-    y = X[:, 0] / 10 + 0.3 * rng.normal(size=100)
-    model = LinearSVR(epsilon=0.1, C=100, tol=1e-8, penalize_intercept=False).fit(X, y)
-    assert model.report_[0].converged
-    assert model.n_iter_ < 150
-
-
 @pytest.mark.parametrize("features", [3, 900])
 def test_the_first_feature_enters_just_above_the_least_c(features):
     X, y = blobs(60, features)
@@ -306,159 +253,3 @@ def test_a_class_without_weight_converges_with_a_free_intercept(loss, features):
         report = model.fit(X, y, sample_weight=1.0 * (y > 0)).report_[0]
         assert (report.converged, report.primal_objective) == (True, 0)
         assert 0 not in model.predict(X)
-
-
-def nearly_separable(rows, features, classes, seed):
-    rng = np.random.default_rng(seed)
-    y = np.arange(rows) % classes
-    return rng.normal(size=(rows, features)) + 3 * rng.normal(size=(classes, features))[y] / features**0.5, y
-
-
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("penalize_intercept", [True, False])
-@pytest.mark.parametrize("params", [{"loss": "hinge"}, {}, {"penalty": "l1"}])
-def test_a_large_c_on_nearly_separable_rows_takes_few_steps(params, penalize_intercept, seed):
-    X, y = nearly_separable(400, 60, 2, seed)
-    model = LinearSVC(C=3000, penalize_intercept=penalize_intercept, **params).fit(X, y)
-    assert_gap_is_true(model, X, y)
-    assert model.n_iter_ < 80
-
-
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("penalize_intercept", [True, False])
-@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
-def test_descent_stretches_weights_that_separate_the_rows(loss, penalize_intercept, seed, monkeypatch):
-    monkeypatch.setattr(routes, "descent_passes", lambda *_: 600)
-    X, y = noise(40, 150, seed=seed)
-    weights = np.random.default_rng(seed).uniform(0.1, 10, len(y))
-    model = LinearSVC(C=1e12, loss=loss, penalize_intercept=penalize_intercept).fit(X, y, weights)
-    assert model.report_[0].route == "coordinate descent"
-    assert_gap_is_true(model, X, y, weights)
-    margins = np.where(y == model.classes_[1], 1, -1) * model.decision_function(X)
-    assert margins.min() == pytest.approx(1, abs=1e-10)
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_crammer_singer_has_one_optimum_by_descent_and_by_newton(seed, monkeypatch):
-    rng = np.random.default_rng(seed)
-    X, y = nearly_separable(rng.integers(30, 120), rng.integers(2, 30), rng.integers(3, 9), seed)
-    model = LinearSVC(C=10 ** rng.uniform(-2, 4), **JOINT)
-    objectives = []
-    for passes in (600, 0):
-        monkeypatch.setattr(routes, "descent_passes", lambda *_, passes=passes: passes)
-        monkeypatch.setattr(routes, "gentle_trial_passes", lambda _: 0)
-        (report,) = model.fit(X, y).report_
-        objectives.append(crammer_singer_objective(model, X, y))
-        assert report.converged
-        assert report.primal_objective == pytest.approx(objectives[-1], rel=1e-7)
-    assert objectives[0] == pytest.approx(objectives[1], rel=model.tol)
-
-
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_crammer_singer_takes_the_same_steps_on_short_rows_and_on_long_ones(container, monkeypatch):
-    monkeypatch.setattr(routes, "descent_passes", lambda *_: 0)
-    X, y = blobs(150, 6, 5)
-    padded = np.pad(X, ((0, 0), (0, 70)))  # too long for packed squares
-    with pytest.warns(ConvergenceWarning):
-        short, long = (LinearSVC(C=3, max_iter=3, **JOINT).fit(container(rows), y) for rows in (X, padded))
-    np.testing.assert_allclose(short.coef_, long.coef_[:, :6], atol=1e-9)
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_least_squares_takes_one_step_to_the_closed_form(seed):
-    rng = np.random.default_rng(seed)
-    X, y = task(LinearSVR, rng.integers(40, 150), rng.integers(35, 70), 2, seed)
-    model = LinearSVR(loss="squared_epsilon_insensitive", C=10 ** rng.uniform(-2, 3)).fit(X, y)
-    A = np.c_[X, np.ones(len(y))]
-    expected = np.linalg.solve(A.T @ A + np.eye(A.shape[1]) / (2 * model.C), A.T @ y)
-    assert model.n_iter_ == 1
-    np.testing.assert_allclose(np.r_[model.coef_, model.intercept_], expected, atol=1e-7)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_gentle_rounding_may_take_long_to_stiffen(seed):
-    rng = np.random.default_rng(seed)
-    X = np.tile(1e4 * rng.normal(size=(50, 60)), (2, 1))  # each row twice, with different targets
-    y = 1e4 * rng.normal(size=100)
-    model = LinearSVR(C=1e5, loss="squared_epsilon_insensitive", epsilon=0.1).fit(X, y)
-    assert_gap_is_true(model, X, y)
-
-
-@pytest.mark.parametrize(("rows", "features"), [(100, 300), (900, 300)])
-def test_least_squares_at_a_small_c_takes_a_few_passes_and_no_factor(rows, features):
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(rows, features)) / features**0.5, rng.normal(size=rows)
-    model = LinearSVR(loss="squared_epsilon_insensitive", C=0.01).fit(X, y)
-    assert model.report_[0].route == "coordinate descent"
-
-
-def test_the_l1_penalty_takes_no_path_on_a_noisy_table_with_one_large_column():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(1500, 40))
-    y = X[:, 0] + rng.normal(size=len(X)) > 0
-    X[:, 1] = 1e5 * (2 + X[:, 1])
-    assert LinearSVC(penalty="l1").fit(X, y).n_iter_ < 10
-
-
-def test_the_l1_penalty_turns_to_its_path_when_tall_rows_prove_separable():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(2400, 160))
-    y = X @ rng.normal(size=160) > 0
-    model = LinearSVC(penalty="l1", C=1e4).fit(X, y)
-    assert model.report_[0].converged
-    assert model.n_iter_ < 80
-
-
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("penalize_intercept", [True, False])
-@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
-def test_factors_take_over_from_slow_conjugate_gradients(loss, penalize_intercept, seed, monkeypatch):
-    X, y = noise(300, 80, seed=seed)
-    X = X.cumsum(axis=1)
-    model = LinearSVC(C=10, loss=loss, penalize_intercept=penalize_intercept)
-    factorised = model.fit(X, y).report_[0]
-    monkeypatch.setattr(routes, "LARGEST_CHOLESKY", 64)
-    switched = model.fit(X, y).report_[0]
-    assert switched.route.endswith("Newton-CG, Newton")
-    assert switched.primal_objective == pytest.approx(factorised.primal_objective, rel=2 * model.tol)
-    assert_gap_is_true(model, X, y)
-
-
-def test_no_late_factor_is_larger_than_the_rows(monkeypatch):
-    monkeypatch.setattr(routes, "LARGEST_CHOLESKY", 64)
-    X, y = noise(300, 80)
-    X = sparse.csr_matrix(X * (X > 1.2)) @ sparse.diags(np.geomspace(1, 1e3, 80))
-    assert LinearSVC(C=10).fit(X, y).report_[0].route.endswith("Newton-CG")
-
-
-@pytest.mark.parametrize(("C", "workers"), [(0.01, [1, 1]), (1e4, [1, 3])])
-def test_small_problems_get_workers_once_the_first_proves_hard(C, workers):
-    X, y = noise(150, 120)
-    y = np.arange(len(y)) % 8
-    alone = LinearSVC(penalty="l1", C=C, n_jobs=1).fit(X, y)
-    with patch.object(schedule, "map_on_workers", wraps=schedule.map_on_workers) as spy:
-        shared = LinearSVC(penalty="l1", C=C, n_jobs=3).fit(X, y)
-    assert [call.args[2] for call in spy.call_args_list] == workers
-    np.testing.assert_array_equal(shared.coef_, alone.coef_)
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("penalize_intercept", [True, False])
-def test_an_l1_fit_that_is_cut_short_on_its_path_keeps_what_it_had_reached(penalize_intercept):
-    X, y = nearly_separable(1200, 60, 2, 0)
-    X += 2 * np.where(y == y[0], 1, -1)[:, None] / np.sqrt(60)
-    options = {"penalty": "l1", "C": 1000, "penalize_intercept": penalize_intercept}
-    stops = range(1, 40, 2)
-    called_off = [
-        LinearSVC(callback=lambda at, stop=stop: at.iterations >= stop, **options).fit(X, y) for stop in stops
-    ]
-    limited = [LinearSVC(max_iter=stop, **options).fit(X, y) for stop in stops]
-    for models in (called_off, limited):
-        objectives = np.array([model.report_[0].primal_objective for model in models])
-        assert (objectives <= 2 * np.minimum.accumulate(objectives)).all()
-        true = [primal_objectives(model, X, y)[0] for model in models]
-        np.testing.assert_allclose(objectives, true, rtol=1e-9)
-    assert any(
-        one.report_[0].primal_objective != other.report_[0].primal_objective
-        for one, other in zip(called_off, limited, strict=True)
-    )

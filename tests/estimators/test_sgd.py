@@ -77,6 +77,31 @@ def test_each_class_stops_by_the_plateau_rule(learning_rate):
     assert_steps_like_scikit_learn(SGDClassifier, params, *blobs(200, 5, 4))
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("loss", ["hinge", "perceptron", "modified_huber"])
+def test_an_l1_penalty_that_falls_by_itself_is_a_plateau(loss, classes, seed):
+    X = np.random.default_rng(seed).normal(size=(24, 1500))
+    y = np.arange(24) % classes
+    params = {"loss": loss, "penalty": "l1", "shuffle": False}
+    ours = SGDClassifier(**params).fit(X, y)
+    theirs = linear_model.SGDClassifier(**params).fit(X, y)
+    assert abs(ours.n_iter_ - theirs.n_iter_) <= 1
+    assert ours.score(X, y) == 1
+    assert (np.diff(ours.loss_curve_[-4:]) < -ours.tol).all()  # the curve is still the true objective
+
+
+@pytest.mark.parametrize("used", [[0], [511, 512], [1500], [3, 1023, 1024]])
+@pytest.mark.parametrize("kind", NAMESAKES)
+def test_a_few_weights_among_blank_pages_are_scaled_and_measured(kind, used):
+    short, y = task(kind, 60, len(used))
+    wide = np.zeros((60, 1501))
+    wide[:, used] = short
+    models = [kind(warm_start=True, **IN_ORDER).fit(X, y).fit(X, y) for X in (short, wide)]
+    np.testing.assert_allclose(models[1].coef_[..., used], models[0].coef_, rtol=1e-9)
+    np.testing.assert_allclose(models[1].loss_curve_, models[0].loss_curve_, rtol=1e-9)
+
+
 @pytest.mark.parametrize("kind", ALL[:2])
 def test_early_stopping_holds_rows_out(kind):
     X, y = task(kind, 1000)

@@ -64,7 +64,7 @@ def test_a_known_job_reports_its_form_and_route(model, make, form, route, tmp_pa
 
 def test_newtons_steps_by_conjugate_gradients(monkeypatch):
     monkeypatch.setattr(routes, "factorises_hessian", lambda _: False)
-    monkeypatch.setattr(routes, "cg_patience", lambda _: 0)
+    monkeypatch.setattr(routes, "cg_patience", lambda *_: 0)
     assert names(LinearSVC().fit(*blobs(400))) == [("dense", "Newton-CG")]
 
 

@@ -9,6 +9,7 @@ from fastsvm._core.kernel import RowCache
 from fastsvm._core.runtime import Team
 from fastsvm._kernels import make_kernel
 from fastsvm._kernels.forms.base import Purpose
+from fastsvm._kernels.named import Linear
 from fastsvm._kernels.spread import measure_spread
 from fastsvm._solve.dual.formulations import classification
 from fastsvm._solve.dual.schedule import choose_routes
@@ -115,3 +116,13 @@ def test_many_classes_keep_their_whole_matrix_when_most_rows_are_blank():
     X, y = np.random.default_rng(0).normal(size=(400, 900)), np.arange(400) % 10
     X[:250] = 0
     assert SVC().fit(X, y).report_[0].route.startswith("whole matrix")
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 4, 5, 11, 63, 64])
+@pytest.mark.parametrize("features", [3, 1025, 1543])
+def test_a_few_rows_dot_products_fill_their_whole_matrix(rows, features, isa):
+    rng = np.random.default_rng(rows)
+    X = rng.normal(size=(rows, features))
+    order = rng.permutation(rows)
+    gram = Linear("linear").bind(X, Team(1)).whole_matrix(order, Team(1))
+    np.testing.assert_allclose(gram, X[order] @ X[order].T, atol=1e-14 * features)

@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 from fastsvm import SVC, SVCCV, SVR, KernelSGDClassifier, LinearSVC, LinearSVR, NystroemSVC, OneClassSVM
+from fastsvm._validation.arrays import as_matrix
 from tests.problems import FAMILY, KERNELS, OTHERS, assert_optimal, assert_same_bits, blobs, outputs, task
 from tests.reference import decision_values
 
@@ -241,3 +242,26 @@ def test_a_wide_linear_fit_holds_little_but_its_model(kind, params):
     assert peak < 1.2 * model.coef_.nbytes
     np.testing.assert_allclose(outputs(model, wide), outputs(kind(**params, tol=1e-9).fit(X, y), X), atol=1e-3)
     assert model.n_iter_ > model.set_params(warm_start=True).fit(wide, y).n_iter_
+
+
+@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+@pytest.mark.parametrize("value_type", [np.float32, np.float64])
+def test_unsorted_rows_are_sorted_and_summed_as_scipy_does(value_type, index_type, seed):
+    rng = np.random.default_rng(seed)
+    width = [700, 2**31 - 1][seed % 2]
+    longest = [4, 40, 600][seed % 3]
+    rows = [rng.choice(width, length, replace=False) for length in rng.integers(longest, size=12)]
+    rows.append([width - 1, 0, 5, 0] if seed % 4 == 0 else [width - 1, 0])
+    starts = np.cumsum([0, *map(len, rows)])
+    X = sparse.csr_matrix((rng.normal(size=starts[-1]).astype(value_type), np.concatenate(rows), starts), (13, width))
+    X.indices = X.indices.astype(index_type)
+    X.indptr = X.indptr.astype(index_type)
+    before = pickle.dumps((X.data, X.indices, X.indptr))
+    expected = X.copy()
+    expected.sum_duplicates()
+    found = as_matrix(X)
+    assert found.dtype == value_type
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(found, part), getattr(expected, part))
+    assert pickle.dumps((X.data, X.indices, X.indptr)) == before

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,18 @@ from fastsvm._solve.progress import Monitor
 from fastsvm._solve.settings import Settings
 
 BATCHES_PER_WORKER = 64  # enough that the workers end together
+
+
+class Shortcuts(NamedTuple):
+    """The keywords of `Solver` that save it work. It explains them."""
+
+    is_reused: bool = False
+    tiny: int = 0
+    batched: int = 0
+    originals: Indices | None = None
+
+
+NO_SHORTCUTS = Shortcuts()
 
 
 def solve_all(bound: BoundKernel, plan: Plan, settings: Settings, solutions: Solutions) -> Solutions:
@@ -100,28 +113,11 @@ def count_workers(bound: BoundKernel, sizes: Indices, settings: Settings) -> int
 def make_solver_for(bound: BoundKernel, plan: Plan, cache: RowCache, settings: Settings, is_reused: bool) -> Solver:
     """A solver with every shortcut that suits this kernel and plan."""
     batched = 0 if plan.shares_rows else bound.batched  # batches need a cache of their own, which others cannot read
-    return make_solver(
-        cache,
-        bound.needs_float64,
-        settings,
-        is_reused=is_reused,
-        tiny=bound.tiny,
-        batched=batched,
-        originals=bound.originals,
-    )
+    shortcuts = Shortcuts(is_reused, bound.tiny, batched, bound.originals)
+    return make_solver(cache, bound.needs_float64, settings, shortcuts)
 
 
-def make_solver(
-    source: RowCache,
-    precise: bool,
-    settings: Settings,
-    *,
-    is_reused: bool = False,
-    tiny: int = 0,
-    batched: int = 0,
-    originals: Indices | None = None,
-) -> Solver:
-    """The keywords are the shortcuts that `Solver` explains. By default it takes none."""
+def make_solver(source: RowCache, precise: bool, settings: Settings, shortcuts: Shortcuts = NO_SHORTCUTS) -> Solver:
     return Solver(
         source,
         choose_routes,
@@ -130,10 +126,7 @@ def make_solver(
         shrinking=settings.shrinking,
         max_steps=settings.max_iter,
         seconds=settings.deadline - time.monotonic(),
-        is_reused=is_reused,
-        tiny=tiny,
-        batched=batched,
-        originals=originals,
+        **shortcuts._asdict(),
     )
 
 

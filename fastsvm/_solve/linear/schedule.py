@@ -1,6 +1,7 @@
 """Solving a linear fit's problems, side by side."""
 
 from collections.abc import Callable
+from functools import partial
 
 from fastsvm._core.runtime import Team
 from fastsvm._planning import routes
@@ -23,19 +24,17 @@ def solve_each(
         monitor.finish(index, stopping.gap, stopping.support)
         return solution
 
-    def solve_some(indices: range, cost: float) -> list[LinearSolution]:
-        is_shared = may_share and routes.repays_workers(len(indices), cost)
-        workers = min(len(indices), settings.threads) if is_shared else 1
+    def count_workers(problems: int, cost: float) -> int:
+        is_shared = settings.callback is None and routes.repays_workers(problems, cost)
+        return min(problems, settings.threads) if is_shared else 1
 
-        def make_work(team: Team) -> Callable[[int], LinearSolution]:
-            return lambda place: work(team, indices[place])
+    def solve_some(indices: range, workers: int) -> list[LinearSolution]:
+        return map_on_workers(lambda team: partial(work, team), indices, workers, settings.threads)
 
-        return map_on_workers(make_work, range(len(indices)), workers, settings.threads)
-
-    may_share = settings.callback is None and settings.threads > 1
-    is_in_doubt = may_share and count > 2 and not routes.repays_workers(count, cost)
     with Monitor(count, settings.tol, settings.callback, settings.verbose) as monitor:
-        if not is_in_doubt:
-            return solve_some(range(count), cost)
-        (first,) = solve_some(range(1), cost)  # it shows whether the problems are hard
-        return [first, *solve_some(range(1, count), cost * first.report.iterations / USUAL_PASSES)]
+        workers = count_workers(count, cost)
+        if workers > 1 or count <= 2 or settings.threads == 1:
+            return solve_some(range(count), workers)
+        (first,) = solve_some(range(1), 1)  # it shows whether the problems are hard
+        workers = count_workers(count - 1, cost * first.report.iterations / USUAL_PASSES)
+        return [first, *solve_some(range(1, count), workers)]

@@ -82,7 +82,8 @@ class LinearSolver(NamedTuple):
             return self._solve_two_classes(rows, labels, costs, start, stopping, team)
         self._describe(stopping)
         term = Simplices(design, rows, labels, costs, NormalEquations(instruction_set(), team), self.seed)
-        passes = routes.descent_passes(Shape(len(rows), design.features, design.mean_length), classes)
+        shape = _shape(design, rows)
+        passes = routes.descent_passes(shape, classes)
         if start is None and not passes:
             passes = routes.gentle_trial_passes(term.steepness)
         if start is None and self.reduced:
@@ -91,7 +92,7 @@ class LinearSolver(NamedTuple):
             )
             term.start_at(cast(Floats, start.duals))
         w = start.w.copy() if start else np.zeros(term.size)
-        minimise_l2(term, w, passes, WARM if passes else COLD, stopping)
+        minimise_l2(term, w, passes, WARM if passes else COLD, stopping, cg_patience=routes.cg_patience(shape, classes))
         return Start(w, term.proof())
 
     def _solve_two_classes(
@@ -131,11 +132,11 @@ class LinearSolver(NamedTuple):
         need the L2 penalty, and rows that are stored."""
         if self.is_l1 or not isinstance(self.design, Design):
             return 0, 0
-        shape = Shape(len(problem.rows), self.design.features, self.design.mean_length)
+        shape = _shape(self.design, problem.rows)
         if problem.is_least_squares and routes.solves_squares_at_once(shape, term.steepness):
             return 0, 0
         pivoting = 0 if problem.epsilon else routes.pivoting_effort(shape)
-        passes = routes.descent_passes(shape, 1, pivoting > 0)
+        passes = routes.descent_passes(shape, 1, pivoting > 0, problem.is_squared)
         if not passes and not problem.has_free_bias:
             passes = routes.gentle_descent_passes(shape, problem.is_squared, tol, partial(_coupling, problem, term))
         if not passes and pivoting:
@@ -143,10 +144,10 @@ class LinearSolver(NamedTuple):
         return passes, pivoting
 
     def _cg_patience(self, problem: BinaryProblem) -> float:
-        """The cost model's answer. Rows that are not stored keep to conjugate gradients."""
+        """The cost model's answer. For rows that are not stored, their width alone picks the method."""
         if not isinstance(self.design, Design):
             return 0
-        return routes.cg_patience(Shape(len(problem.rows), self.design.features, self.design.mean_length))
+        return routes.cg_patience(_shape(self.design, problem.rows), 1)
 
     def _from_sample(self, problem: BinaryProblem, stopping: StoppingRule, team: Team) -> Start | None:
         """A start from a rough solution on a few of the rows, if the cost model wants one."""
@@ -160,6 +161,10 @@ class LinearSolver(NamedTuple):
             return None
         stopping.stages += ("sampled start",)
         return Start(w)
+
+
+def _shape(design: Design, rows: Indices) -> Shape:
+    return Shape(len(rows), design.features, design.mean_length)
 
 
 def _coupling(problem: BinaryProblem, term: Hinges) -> float:
@@ -190,7 +195,7 @@ def minimise_l2(
         pivoting=pivoting,
         stiffness=stiffness,
         unit=unit,
-        factorises=routes.factorises_hessian(term.size),
+        factorises=not cg_patience and routes.factorises_hessian(term.size),
         cg_patience=cg_patience,
         may_ease=routes.eases_steep_losses(),
     )

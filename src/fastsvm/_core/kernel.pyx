@@ -10,8 +10,8 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from fastsvm._core.runtime cimport (
-    LONG_ITEM_NANOSECONDS, SIMD_BITS, SIMD_BLOCK, SIMD_DENSE, SIMD_DEPTH, SIMD_DISTANCE, SIMD_EXP2, SIMD_GRID,
-    SIMD_HARMONIC, SIMD_IDENTITY, SIMD_INDEXED, SIMD_MOMENTS, SIMD_MOST_LANES, SIMD_NORMALISED, SIMD_OVERLAP,
+    LONG_ITEM_NANOSECONDS, SIMD_BITS, SIMD_BLOCK, SIMD_DENSE, SIMD_DEPTH, SIMD_DISTANCE, SIMD_DOTS, SIMD_EXP2,
+    SIMD_GRID, SIMD_HARMONIC, SIMD_IDENTITY, SIMD_INDEXED, SIMD_MOMENTS, SIMD_MOST_LANES, SIMD_NORMALISED, SIMD_OVERLAP,
     SIMD_POWER, SIMD_PRODUCT, SIMD_RATIO, SIMD_RUN, SIMD_SPARSE, SIMD_SPLIT, SIMD_STREAMED, SIMD_TANH, Buffer,
     ItemFunction, MatrixView, RowView, Team, add, atomic_read, atomic_replace, atomic_swap, dot, doubles_at, find_isa,
     get_real, indices_at, lowest_bit, pieces, prefetch, prefetch_bytes, real_at, round_up, set_real, simd_epilogue,

@@ -11,6 +11,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock,
 )
+from cython cimport floating
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free

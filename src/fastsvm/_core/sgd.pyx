@@ -6,11 +6,12 @@ cimport cython
 from cython cimport floating
 from libc.math cimport INFINITY, copysign, exp, fabs, isfinite, isnan, log1p, pow, sqrt
 from libc.stdint cimport uint64_t
+from libc.string cimport memcmp
 
 from fastsvm._core.linear cimport Design
 from fastsvm._core.runtime cimport (
     SHORTEST_VECTORISED, Buffer, MatrixView, RowView, Team, add_dots, bare_dot, column_at, indices_at, next_uniform,
-    positive_part, prefetch, prefetch_row, shuffle, value_at, view_row,
+    pieces, positive_part, prefetch, prefetch_row, shuffle, value_at, view_row,
 )
 
 include "sgd/losses.pxi"

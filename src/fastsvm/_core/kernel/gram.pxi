@@ -94,17 +94,23 @@ cdef void add_upper_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index
 
 
 cdef void add_upper_dots(const Sweep* sweep) noexcept nogil:
-    """Add a few rows' dot products to the upper triangle, one by one."""
+    """Add a few rows' dot products to the upper triangle. A group of them stays in the cache while the rest pass."""
     cdef double* K = <double*>sweep.out
-    cdef double product
     cdef simd_rows rows = (<PackedRows>sweep.packed).rows
     cdef const double* values = <double*>rows.values
     cdef const double* halves = <double*>rows.halves
-    cdef Py_ssize_t r, t
-    for r in range(sweep.targets.count):
-        for t in range(r, sweep.targets.count):
-            product = sweep.ops.row_dot(values + rows.starts[r], values + rows.starts[t], sweep.kernel.features)
-            K[r * sweep.stride + t] += halves[r] + halves[t] + product
+    cdef const double* group[SIMD_DOTS]
+    cdef double products[SIMD_DOTS]
+    cdef Py_ssize_t index, first, stop, r, t
+    for index in range(pieces(sweep.targets.count, SIMD_DOTS)):
+        first = index * SIMD_DOTS
+        stop = min(first + SIMD_DOTS, sweep.targets.count)
+        for t in range(SIMD_DOTS):  # spare places repeat the last row
+            group[t] = values + rows.starts[min(first + t, stop - 1)]
+        for r in range(stop):
+            sweep.ops.row_dots(values + rows.starts[r], group, sweep.kernel.features, products)
+            for t in range(max(r, first), stop):
+                K[r * sweep.stride + t] += halves[r] + halves[t] + products[t - first]
 
 
 cdef void finish_row(void* context, Py_ssize_t row, Py_ssize_t _member) noexcept nogil:

@@ -82,17 +82,25 @@ cdef void measure_row(void* context, Py_ssize_t row, Py_ssize_t member) noexcept
     cdef Measuring* job = <Measuring*>context
     cdef double* x = job.scratch + member * scratch_length(<Matrix>job.matrix)
     cdef Py_ssize_t length = (<Matrix>job.matrix).read_any(row, x)
-    cdef Py_ssize_t k, lane
-    cdef double[4] squares = [0, 0, 0, 0]
-    cdef double[4] counts = [0, 0, 0, 0]
+    cdef int32_t nonzeros = 0
+    cdef Py_ssize_t k
+    for k in range(length):
+        nonzeros += x[k] != 0
     x[length] = x[length + 1] = x[length + 2] = 0  # pads the row to whole fours
-    cdef bint is_absolute = (<Matrix>job.matrix).is_absolute
+    job.nonzeros[row] = nonzeros
+    if (<Matrix>job.matrix).is_absolute:  # spelled out, so that each is vectorised
+        job.norms[row] = norm_by_fours(x, length, True)
+    else:
+        job.norms[row] = norm_by_fours(x, length, False)
+
+
+cdef inline double norm_by_fours(const double* x, Py_ssize_t length, bint is_absolute) noexcept nogil:
+    cdef double[4] sums = [0, 0, 0, 0]
+    cdef Py_ssize_t k, lane
     for k in range(0, length, 4):  # four independent sums, which the compiler can vectorise
         for lane in range(4):
-            squares[lane] += fabs(x[k + lane]) if is_absolute else x[k + lane] * x[k + lane]
-            counts[lane] += 1.0 if x[k + lane] != 0 else 0.0
-    job.norms[row] = squares[0] + squares[1] + squares[2] + squares[3]
-    job.nonzeros[row] = <Py_ssize_t>(counts[0] + counts[1] + counts[2] + counts[3])
+            sums[lane] += fabs(x[k + lane]) if is_absolute else x[k + lane] * x[k + lane]
+    return sums[0] + sums[1] + sums[2] + sums[3]
 
 
 @cython.final

@@ -26,6 +26,7 @@ cdef double TRIAL_SHARE = 5  # coordinate descent gets at least one in so many o
 cdef double STRETCH_SLACK = 1e-12  # keeps the margins above 1 despite rounding
 cdef double CG_REDUCTION = 1e-3
 cdef Py_ssize_t CG_STEPS = 1000
+cdef double USUAL_FACTORS = 20  # in a whole solve
 cdef Py_ssize_t LINE_STEPS = 100
 cdef Py_ssize_t PASSES_PER_CHECK = 10
 cdef Py_ssize_t MOST_IDLE_STEPS = 12
@@ -42,7 +43,7 @@ def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, 
 
     `stiffness` is that of the first rounding, and `unit` the size of a residual at w = 0.
     `factorises`: Newton's steps come from a Cholesky factor, and not from conjugate gradients.
-    `cg_patience`: they also do after a step that took more conjugate gradients than this. 0 means never.
+    `cg_patience`: they also do once conjugate gradients prove slower, if a factor costs so many. 0 means never.
     `may_ease`: a steep loss gets a gentle rounding, after coordinate descent or once those steps crawl.
     """
     cdef Newton newton = Newton(term, unit, factorises, cg_patience, may_ease)
@@ -170,6 +171,7 @@ cdef class Newton:
     cdef double stride  # a free intercept's step, where it has no curvature
     cdef bint is_rounded
     cdef Py_ssize_t steps, short_steps
+    cdef Py_ssize_t cg_steps  # in all the steps
     cdef Py_ssize_t stage_steps  # since the last outer step
 
     def __init__(self, LossTerm term, double unit, bint factorises, double cg_patience, bint may_ease):
@@ -206,6 +208,8 @@ cdef class Newton:
             # A step that a kink cut short gains little, however far off the minimum is.
             has_gained = stopping.gap < 0.9 * best_gap or not self.step * self.decrement <= 1e-15 * primal
             idle = 0 if has_gained else idle + 1
+            if idle and self.cg_patience:  # exact steps may still gain
+                self.factorises = True
             if idle >= MOST_IDLE_STEPS and stopping.ending == RUNNING:
                 stopping.ending = STALLED
                 wants_stop = True
@@ -289,7 +293,8 @@ cdef class Newton:
             self.factorise()
         else:
             cg_steps = self.conjugate_gradients()
-            self.factorises = 0 < self.cg_patience < cg_steps
+            self.cg_steps += cg_steps
+            self.factorises = 0 < self.cg_patience < max(cg_steps, self.cg_steps / USUAL_FACTORS)
         self.term.set_direction(self.direction)
         self.decrement = self.term.inner(self.descent, self.direction) / 2
         self.search_line(self.term.penalised(self.direction, w), self.term.penalised(self.direction, self.direction))

@@ -7,6 +7,9 @@ ctypedef fused index:
     int32_t
     int64_t
 
+cdef enum:
+    LONGEST_RANKED = 256  # the mean length of a value's row
+
 
 def is_plainly_finite(array):
     """True only for a contiguous array of floats whose squares, and so its values, are all finite."""
@@ -77,3 +80,42 @@ def is_canonical_csr(const index[::1] starts, const index[::1] columns, Py_ssize
         for k in range(1, columns.shape[0]):
             falls += columns[k] <= columns[k - 1]
     return is_tiled and falls == excused and lowest == 0 and highest < features
+
+
+def sort_short_rows(const index[::1] starts, const index[::1] columns, const floating[::1] values):
+    """A valid CSR matrix's values and columns, with each row's columns rising. None if a row repeats a column, or if
+    the rows are long. Text vectorisers leave their rows unsorted, and a sort by comparisons can take as long as a
+    linear fit. Here a value's place is the count of smaller columns in its row, which needs no branch."""
+    cdef Py_ssize_t rows = starts.shape[0] - 1
+    cdef double comparisons = 0
+    cdef Py_ssize_t row
+    for row in range(rows):
+        comparisons += (<double>starts[row + 1] - starts[row]) ** 2
+    if comparisons > <double>LONGEST_RANKED * starts[rows]:
+        return None
+    sorted_values = np.empty(starts[rows], np.asarray(values).dtype)
+    sorted_columns = np.empty(starts[rows], np.asarray(columns).dtype)
+    cdef floating[::1] new_values = sorted_values
+    cdef index[::1] new_columns = sorted_columns
+    cdef bint are_distinct = True
+    cdef Py_ssize_t first, length, places, place, k
+    with nogil:
+        for row in range(rows):
+            first = starts[row]
+            length = starts[row + 1] - first
+            places = 0
+            for k in range(first, first + length):
+                place = count_below(&columns[first], length, columns[k])
+                new_values[first + place] = values[k]
+                new_columns[first + place] = columns[k]
+                places += place
+            are_distinct &= 2 * places == length * (length - 1)  # a repeat shares the lower place
+    return (sorted_values, sorted_columns) if are_distinct else None
+
+
+cdef inline Py_ssize_t count_below(const index* columns, Py_ssize_t length, index column) noexcept nogil:
+    cdef int32_t count = 0
+    cdef Py_ssize_t k
+    for k in range(length):
+        count += <int32_t>columns[k] < <int32_t>column  # every column fits
+    return count

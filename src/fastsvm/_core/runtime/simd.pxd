@@ -3,6 +3,7 @@
 
 cdef extern from "simd.h" nogil:
     enum:
+        SIMD_DOTS
         SIMD_RUN
         SIMD_STREAMED
         SIMD_LAP
@@ -96,6 +97,7 @@ cdef extern from "simd.h" nogil:
                              const void*, double*) noexcept nogil
         double (*picked_sum)(const void*, const ptrdiff_t*, ptrdiff_t, const void*) noexcept nogil
         double (*row_dot)(const void*, const double*, ptrdiff_t) noexcept nogil
+        void (*row_dots)(const void*, const double**, ptrdiff_t, double*) noexcept nogil
         void (*row_add)(const void*, double, double*, ptrdiff_t) noexcept nogil
         void (*rows_times)(const void**, ptrdiff_t, ptrdiff_t, const double*, ptrdiff_t, double*) noexcept nogil
         void (*product)(const simd_factor*, ptrdiff_t, ptrdiff_t, const void*, ptrdiff_t, ptrdiff_t,

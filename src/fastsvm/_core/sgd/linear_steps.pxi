@@ -15,6 +15,7 @@ cdef enum:
     ROWS_PER_POLL = 512
     NEAR_NUMBERS = 1 << 12  # so few values of X need no prefetching,
     CACHED_NUMBERS = 1 << 16  # nor do so few weights
+    PAGE_NUMBERS = 512
 
 cdef enum:  # the rows of LinearStepper.ends
     END_INTERCEPT, END_OWED, END_T, END_SCALE, END_SCALE_SUM
@@ -46,6 +47,7 @@ cdef class LinearStepper(Stepper):
     cdef double[::1] sizes  # (width,): its L1 norms
     cdef double[::1] intercept_sums  # (width,): over the steps that are averaged
     cdef double[::1] losses  # (width,): what the last epoch is judged by
+    cdef double[::1] idle_epochs  # (width,): whole ones since a row last moved the column
     cdef readonly double[:, ::1] ends  # (5, width): the intercept, `owed`, t, scale and scale_sum at each stop
     cdef unsigned char[::1] is_running, is_stopping  # by column
     cdef readonly Py_ssize_t running  # columns
@@ -58,7 +60,6 @@ cdef class LinearStepper(Stepper):
     def begin(self, Design design, V, sums, intercept_sums, double average_from, taken, double owed):
         """Take over the caller's matrices, of which `sums` and `taken` may be None. A column of V and `sums` means
         nothing until `finish`."""
-        cdef Py_ssize_t k, c
         self.design = design
         self.X = design.X
         self.V = V
@@ -73,17 +74,15 @@ cdef class LinearStepper(Stepper):
         self.is_lazy = taken is not None and sums is None and self.X.columns != NULL
         self.prefetches_weights = V.size > CACHED_NUMBERS
         self.prefetches = self.prefetches_weights or design.rows * design.mean_length > NEAR_NUMBERS
-        cdef double[:, ::1] numbers = np.zeros((9, self.width))
+        cdef double[:, ::1] numbers = np.zeros((10, self.width))
         self.squares = numbers[0]
         self.sizes = numbers[1]
         self.losses = numbers[2]
         self.dots = numbers[3]
-        self.ends = numbers[4:]
+        self.idle_epochs = numbers[4]
+        self.ends = numbers[5:]
         with nogil:
-            for k in range(self.V.shape[0]):
-                for c in range(self.width):
-                    self.squares[c] += self.V[k, c] * self.V[k, c]
-                    self.sizes[c] += fabs(self.V[k, c])
+            self.measure_weights()
         self.lag = None if sums is None else np.negative(sums, out=sums)
         self.intercept_sums = intercept_sums
         self.is_running = bytearray([True]) * self.width
@@ -135,24 +134,55 @@ cdef class LinearStepper(Stepper):
 
     def finish(self):
         """Leave each column's weights in V, and their sums in `sums`, as they were when it stopped."""
-        cdef Py_ssize_t k, c
         self.is_stopping[:] = self.is_running
         with nogil:
             self.stop_columns()
-            for k in range(self.V.shape[0]):
-                for c in range(self.width):
-                    if self.lag is not None:
-                        self.lag[k, c] = self.ends[END_SCALE_SUM, c] * self.V[k, c] - self.lag[k, c]
-                    if self.V[k, c]:  # an untouched page stays so
-                        self.V[k, c] *= self.ends[END_SCALE, c]
+            if self.lag is not None:
+                self.settle_sums()
+            self.scale_weights()
+
+    cdef void measure_weights(self) noexcept nogil:
+        """Find `squares` and `sizes`. Most descents start from zeros, which are quicker to see than to add."""
+        cdef Py_ssize_t k, c
+        if self.stride == 1 and self.width == 1 and is_blank(&self.V[0, 0], self.V.shape[0]):
+            return
+        for k in range(self.V.shape[0]):
+            for c in range(self.width):
+                self.squares[c] += self.V[k, c] * self.V[k, c]
+                self.sizes[c] += fabs(self.V[k, c])
+
+    cdef void settle_sums(self) noexcept nogil:
+        """Turn `lag` into the sums of the iterates."""
+        cdef Py_ssize_t k, c
+        for k in range(self.V.shape[0]):
+            for c in range(self.width):
+                self.lag[k, c] = self.ends[END_SCALE_SUM, c] * self.V[k, c] - self.lag[k, c]
+
+    cdef void scale_weights(self) noexcept nogil:
+        """Turn V into the weights. A page of it that was never touched stays so."""
+        cdef Py_ssize_t k, c
+        if self.stride == 1:
+            for c in range(self.width):
+                scale_used_pages(&self.V[0, c], self.V.shape[0], self.ends[END_SCALE, c])
+            return
+        for k in range(self.V.shape[0]):
+            for c in range(self.width):
+                if self.V[k, c]:
+                    self.V[k, c] *= self.ends[END_SCALE, c]
 
     cdef bint take_losses(self, Py_ssize_t rows) noexcept nogil:
-        """Turn the objectives' sums into means, and judge the epoch by those. Returns whether all are finite."""
+        """Turn the objectives' sums into means, and judge the epoch by those. Returns whether all are finite.
+
+        Once no row moves a column, an L1 penalty alone goes on lowering its objective for thousands of epochs. As in
+        scikit-learn, that is a plateau: the column keeps the loss of its first idle epoch.
+        """
         cdef bint is_finite = True
         cdef Py_ssize_t c
         for c in range(self.width):
-            self.losses[c] = self.objectives[c] = self.objectives[c] / rows
-            is_finite &= isfinite(self.losses[c])
+            self.objectives[c] = self.objectives[c] / rows
+            is_finite &= isfinite(self.objectives[c])
+            if self.rule.l2 or self.idle_epochs[c] <= 1:
+                self.losses[c] = self.objectives[c]
         return is_finite
 
     cdef void stop_columns(self) noexcept nogil:
@@ -170,11 +200,13 @@ cdef class LinearStepper(Stepper):
     cdef int run_epoch(self, const Py_ssize_t* order, Py_ssize_t count, Team team) except -1 nogil:
         cdef Py_ssize_t first = 0
         cdef Py_ssize_t size = min(self.rule.batch_size, count)
-        cdef Py_ssize_t r
+        cdef Py_ssize_t r, c
         cdef double* updates = <double*>self.scratch.reserve((size + 1) * self.width * sizeof(double))
         cdef double rate
         self.peak = 0
         self.epochs += 1
+        for c in range(self.width):
+            self.idle_epochs[c] += 1  # until a step says otherwise
         while first < count:
             size = min(size, count - first)
             rate = rate_at(&self.rule, self.t)
@@ -258,6 +290,7 @@ cdef class LinearStepper(Stepper):
                     if not is_fused:
                         self.add_row(rows[r], c, updates[r * self.width + c] * (share * unscale), dots_hold)
                     total += updates[r * self.width + c] * share
+                    self.idle_epochs[c] = 0
             if total != 0 or self.rule.intercept_cost != 0:
                 self.intercepts[c] += intercept_step(&self.rule, rate, total)
         if is_fused:
@@ -361,6 +394,21 @@ cdef class LinearStepper(Stepper):
             self.sizes[c] *= self.scale
         self.scale = 1
         self.scale_sum = 0
+
+
+cdef inline bint is_blank(const double* w, Py_ssize_t count) noexcept nogil:
+    """Is the first number zero, and each one the same as the next?"""
+    return w[0] == 0 and memcmp(w, w + 1, (count - 1) * sizeof(double)) == 0
+
+
+cdef void scale_used_pages(double* w, Py_ssize_t count, double factor) noexcept nogil:
+    cdef Py_ssize_t page, first, size, k
+    for page in range(pieces(count, PAGE_NUMBERS)):
+        first = page * PAGE_NUMBERS
+        size = min(count - first, <Py_ssize_t>PAGE_NUMBERS)
+        if not is_blank(w + first, size):
+            for k in range(first, first + size):
+                w[k] *= factor
 
 
 cdef inline void move_and_truncate(L1Column* column, Py_ssize_t at, double moved) noexcept nogil:
