@@ -301,10 +301,12 @@ def gentle_descent_passes(shape: Shape, is_squared: bool, tol: float, coupling: 
 
     They do if the rows pull on each other little. `coupling()` is about C |x|^2, and less where few rows will pull.
     """
-    if shape.features < 64 or tol <= 0:
+    if tol <= 0 or (is_squared and shape.features < 64):
         return 0
     newton = shape.length / (20 if is_squared else 10)
     needed = gentle_passes(coupling(), is_squared) * math.log(tol) / math.log(1e-4)
+    if not is_squared and needed < TRIAL_PASSES:  # a kink takes Newton's method a dozen steps, however short the rows
+        return max(newton, FEWEST_PASSES)
     return newton if needed < newton else 0
 
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from fastsvm import SVC, SVDD, LinearSVC
 from fastsvm.io import read_libsvm_model, write_libsvm_model
 from tests import route_jobs
 from tests.problems import blobs
+from tests.reference import decision_values
 
 X, y = blobs(200, 4, 3)
 
@@ -49,3 +51,23 @@ def test_sparse_normals_give_the_tiles_values_as_a_dense_matrix(classes):
         tiled = SVC(kernel="linear", decision_function_shape="ovo").fit(X[:60], y[:60]).decision_function(X)
     np.testing.assert_allclose(values, tiled, atol=1e-12)
     np.testing.assert_array_equal(dense_way.decision_function(X[70:71]), values[70:71])
+
+
+@pytest.mark.parametrize("classes", [64, 65, 95])
+@pytest.mark.parametrize(("features", "density"), [(5, 1), (200, 1), (40, 0.1), (3000, 0.004)])
+def test_pairs_in_several_bands_share_their_kernel_values(features, density, classes, isa):
+    """A band has 2,048 pairs. There are more support vectors than a slab of the indexed form holds."""
+    rng = np.random.default_rng(classes)
+    X = rng.normal(size=(1200, features)) * (rng.random((1200, features)) < density)
+    X = X if density == 1 else sparse.csr_matrix(X)
+    y = np.arange(1100) % classes
+    X, rows = X[: len(y)], X[len(y) :]
+    model = SVC(decision_function_shape="ovo").fit(X, y)
+    with route_jobs.closed("tallies_votes"):
+        values = model.decision_function(rows)
+        labels = model.predict(rows)
+        np.testing.assert_array_equal(model.decision_function(rows[37:42]), values[37:42])
+    np.testing.assert_allclose(values, decision_values(model, X, y, rows), atol=1e-10)
+    first, second = np.triu_indices(classes, 1)
+    votes = [np.bincount(np.where(row > 0, first, second), minlength=classes) for row in values]
+    np.testing.assert_array_equal(labels, np.argmax(votes, axis=1))

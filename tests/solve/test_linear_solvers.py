@@ -217,6 +217,21 @@ def test_descent_soon_leaves_a_hard_squared_loss_on_many_rows_to_newton():
     assert model.n_iter_ < 60
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(("kind", "params"), [(LinearSVC, {"loss": "hinge"}), (LinearSVR, {"epsilon": 0.1})])
+def test_a_kinked_loss_at_a_small_c_takes_a_few_passes_over_short_rows(kind, params, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X, y = task(kind, rng.integers(500, 2000), rng.integers(2, 30), 2, seed)
+    model = kind(C=rng.uniform(0.01, 0.2) / (1 + np.square(X).sum(axis=1).mean()), **params)
+    (descended,) = model.fit(X, y).report_
+    assert descended.route == "coordinate descent"
+    assert_gap_is_true(model, X, y)
+    monkeypatch.setattr(routes, "gentle_descent_passes", lambda *_: 0)
+    (plain,) = model.fit(X, y).report_
+    assert plain.route == "Newton"
+    assert descended.primal_objective == pytest.approx(plain.primal_objective, rel=2 * model.tol)
+
+
 def test_no_late_factor_is_larger_than_the_rows(monkeypatch):
     monkeypatch.setattr(routes, "LARGEST_CHOLESKY", 64)
     X, y = noise(300, 80)

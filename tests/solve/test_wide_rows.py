@@ -118,7 +118,7 @@ def test_many_classes_keep_their_whole_matrix_when_most_rows_are_blank():
     assert SVC().fit(X, y).report_[0].route.startswith("whole matrix")
 
 
-@pytest.mark.parametrize("rows", [1, 2, 3, 4, 5, 11, 63, 64])
+@pytest.mark.parametrize("rows", [1, 2, 3, 4, 5, 11, 111, 112, 113])
 @pytest.mark.parametrize("features", [3, 1025, 1543])
 def test_a_few_rows_dot_products_fill_their_whole_matrix(rows, features, isa):
     rng = np.random.default_rng(rows)
@@ -126,3 +126,21 @@ def test_a_few_rows_dot_products_fill_their_whole_matrix(rows, features, isa):
     order = rng.permutation(rows)
     gram = Linear("linear").bind(X, Team(1)).whole_matrix(order, Team(1))
     np.testing.assert_allclose(gram, X[order] @ X[order].T, atol=1e-14 * features)
+
+
+def test_a_variation_that_inherits_float64_takes_no_batches():
+    """Their rows would take twice the memory that was allowed for."""
+    X, _ = route_jobs.low_rank(2100, FEATURES, 20)
+    rows = np.arange(len(X))
+    source = RowCache(make_kernel("rbf", 1e-3 / X.var(axis=0).sum()).bind(X, Team(1)).source(Team(1)), 1e8)
+    variables = classification(*np.split(rows, 2), np.full(len(rows), 1e5), False).variables()
+    options = {"precise": False, "shrinking": False, "max_steps": -1, "seconds": np.inf, "batched": len(X)}
+    solver = Solver(source, choose_routes, tol=1e-3, **options)
+    first = solver.solve(variables)
+    assert first["routes"]["lazy"]
+    assert first["routes"]["float64"]
+    earlier = variables["value"].copy()
+    variables["value"] /= 2
+    second = solver.solve(variables, earlier=earlier, is_trusting=True)
+    assert second["status"] == "converged"
+    assert not second["routes"]["lazy"]

@@ -430,7 +430,8 @@ cdef class Solver:
             return ALL_CACHED
         if self.routes.starts_lazily and self.root.count <= LARGEST_WORKING_SET:
             return AS_NEEDED
-        if self.root.count > self.batched:
+        cdef bint has_widened = self.precise and not self.starts_precise  # `batched` allowed for smaller values
+        if self.root.count > self.batched or has_widened:
             return OWN_BLOCK
         cdef bint has_own_rows = self.root.targets(NULL, True).count == self.root.count
         return IN_BATCHES if has_own_rows else OWN_BLOCK  # each variable is a column, so a shared row costs double

@@ -6,7 +6,7 @@ from sweeps.pxi, and Span and span from source.pxi.
 
 cdef enum:
     MIRROR_ROWS = 32
-    FEW_ROWS = 64  # would not repay their transposition into a strip
+    FEW_ROWS = 112  # would not repay their transposition into a strip
 
 
 cdef struct Mirroring:

@@ -7,7 +7,7 @@ postings.pxi, Expansion and BAND from expansion.pxi, and Span from source.pxd.
 
 cdef struct Workspace:  # one thread's share
     simd_strip strip
-    void* values  # (SIMD_RUN, strip lanes): one run's kernel values
+    void* values  # (`held_rows`, strip lanes): kernel values
     double* sums  # (a band's columns, strip lanes)
     void* partials  # for an indexed strip: a slab's dot products over the rare features
     Posting* rare  # (rare_count,): the strip's own rare entries
@@ -43,6 +43,15 @@ cdef inline Py_ssize_t band_width(const Sweep* sweep, Py_ssize_t band) noexcept 
     return min(<Py_ssize_t>BAND, sweep.columns - band * BAND)
 
 
+cdef inline Py_ssize_t held_rows(const Sweep* sweep) noexcept nogil:
+    """The source rows whose kernel values a thread holds: one run's, or all if several bands will need them."""
+    return round_up((<PackedRows>sweep.packed).count, SIMD_RUN) if sweep.columns > BAND else SIMD_RUN
+
+
+cdef inline bint is_abandoned(const Sweep* sweep, const Workspace* space) noexcept nogil:
+    return sweep.is_long and (<TileSource>sweep.source).team.must_abandon(space.member)
+
+
 cdef void do_strip(void* context, Py_ssize_t index, Py_ssize_t member) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>context
     cdef Workspace space = (<TileSource>sweep.source).open_strip(sweep, index, member)
@@ -56,7 +65,7 @@ cdef inline bint prime(const Sweep* sweep, Workspace* space, Py_ssize_t first) n
 
     False if the job was interrupted, and the strip is to be left.
     """
-    if sweep.is_long and (<TileSource>sweep.source).team.must_abandon(space.member):
+    if is_abandoned(sweep, space):
         return False
     if not sweep.form.has_index:
         return True
@@ -131,26 +140,47 @@ cdef void mirror_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) n
 
 
 cdef void expand_strip(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
-    """Write each target's sums for all the columns of an expansion, a band at a time."""
+    """Write each target's sums for the columns of an expansion that has one band of them."""
+    cdef Py_ssize_t run
+    memset(space.sums, 0, sweep.columns * sweep.ops.strip_lanes * sizeof(double))
+    for run in range(pieces((<PackedRows>sweep.packed).count, SIMD_RUN)):
+        if not prime(sweep, space, run * SIMD_RUN):
+            return
+        weigh_run(<Expansion>sweep.expansion, sweep.kernel, run, space)
+    write_band(sweep, space, index, 0)
+
+
+cdef void expand_bands(const Sweep* sweep, Workspace* space, Py_ssize_t index) noexcept nogil:
+    """Write each target's sums for an expansion with several bands of columns, which share the kernel values."""
     cdef Py_ssize_t lanes = sweep.ops.strip_lanes
-    cdef Py_ssize_t band, run, lane, column
     cdef Py_ssize_t runs = pieces((<PackedRows>sweep.packed).count, SIMD_RUN)
-    cdef double* out = <double*>sweep.out + index * lanes * sweep.columns
+    cdef Py_ssize_t band, run
+    store_values(sweep, space, space.values, lanes)
     for band in range(pieces(sweep.columns, BAND)):
+        if is_abandoned(sweep, space):
+            return
         memset(space.sums, 0, band_width(sweep, band) * lanes * sizeof(double))
         for run in range(runs):
-            if not prime(sweep, space, run * SIMD_RUN):
-                return
-            weigh_run(<Expansion>sweep.expansion, sweep.kernel, run * SIMD_RUN, band * runs + run, space)
-        for lane in range(space.strip.live):
-            for column in range(band_width(sweep, band)):
-                out[lane * sweep.columns + band * BAND + column] = space.sums[column * lanes + lane]
+            weigh_values(<Expansion>sweep.expansion, real_at(sweep.ops, space.values, run * SIMD_RUN * lanes),
+                         band * runs + run, space)
+        write_band(sweep, space, index, band)
 
 
-cdef inline void weigh_run(Expansion expansion, const simd_kernel* kernel, Py_ssize_t first, Py_ssize_t run,
+cdef inline void write_band(const Sweep* sweep, const Workspace* space, Py_ssize_t index,
+                            Py_ssize_t band) noexcept nogil:
+    cdef Py_ssize_t lanes = sweep.ops.strip_lanes
+    cdef double* out = <double*>sweep.out + index * lanes * sweep.columns + band * BAND
+    cdef Py_ssize_t lane, column
+    for lane in range(space.strip.live):
+        for column in range(band_width(sweep, band)):
+            out[lane * sweep.columns + column] = space.sums[column * lanes + lane]
+
+
+cdef inline void weigh_run(Expansion expansion, const simd_kernel* kernel, Py_ssize_t run,
                            Workspace* space) noexcept nogil:
     """A run's kernel values are computed once, and serve every column that weights them."""
     cdef const simd_ops* ops = expansion.packed.ops
+    cdef Py_ssize_t first = run * SIMD_RUN
     cdef Py_ssize_t segment = expansion.run_starts[run]
     cdef Py_ssize_t stop = expansion.run_starts[run + 1]
     cdef Py_ssize_t start = expansion.segment_starts[segment]
@@ -160,11 +190,17 @@ cdef inline void weigh_run(Expansion expansion, const simd_kernel* kernel, Py_ss
         ops.tile_sum(kernel, &expansion.packed.rows, first, count, &space.strip,
                      real_at(ops, expansion.weights.data, start),
                      space.sums + expansion.segment_columns[segment] * ops.strip_lanes)
-        return
-    if segment < stop:
+    elif segment < stop:
         ops.tile(kernel, &expansion.packed.rows, first, count, &space.strip, space.values, ops.strip_lanes)
-    for segment in range(expansion.run_starts[run], stop):
+        weigh_values(expansion, space.values, run, space)
+
+
+cdef inline void weigh_values(Expansion expansion, const void* values, Py_ssize_t run, Workspace* space) noexcept nogil:
+    """Add a run's kernel values to the sums of the columns that weight them. `run` counts on from band to band."""
+    cdef const simd_ops* ops = expansion.packed.ops
+    cdef Py_ssize_t segment, start
+    for segment in range(expansion.run_starts[run], expansion.run_starts[run + 1]):
         start = expansion.segment_starts[segment]
-        ops.stored_sum(space.values, &expansion.offsets[start], expansion.segment_starts[segment + 1] - start,
+        ops.stored_sum(values, &expansion.offsets[start], expansion.segment_starts[segment + 1] - start,
                        space.strip.live, real_at(ops, expansion.weights.data, start),
                        space.sums + expansion.segment_columns[segment] * ops.strip_lanes)

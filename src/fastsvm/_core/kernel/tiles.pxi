@@ -1,7 +1,7 @@
 """Kernel rows from the register tile: a block of values, or weighted sums of them.
 
 Takes Source and Span from source.pxi, Rows and PackedRows from packing.pxi, FormTraits from forms.pxi, Posting and SLAB
-from postings.pxi, Expansion and convert from expansion.pxi,
+from postings.pxi, Expansion, BAND and convert from expansion.pxi,
 RoundingBound from rounding.pxi, and all of sweeps.pxi.
 """
 
@@ -169,7 +169,7 @@ cdef class TileSource(Source):
         cdef Sweep sweep = self.plan(expansion.packed, expansion.packed.ops, span, &out[0, 0])
         sweep.expansion = <void*>expansion
         sweep.columns = expansion.columns
-        sweep.per_strip = expand_strip
+        sweep.per_strip = expand_bands if expansion.columns > BAND else expand_strip
         sweep.nanoseconds = 4 * expansion.offsets.shape[0] + 100 * expansion.columns
         with nogil:
             self.run(&sweep)
@@ -216,9 +216,9 @@ cdef class TileSource(Source):
         return 0
 
     cdef Py_ssize_t workspace_bytes(self, const Sweep* sweep) noexcept nogil:
-        """For one thread: a strip, a run's values, any partial products, a band's sums, and scratch for packing."""
+        """For one thread: a strip, its kernel values, any partial products, a band's sums, and scratch for packing."""
         cdef const simd_ops* ops = sweep.ops
-        cdef Py_ssize_t value_bytes = (SIMD_RUN + self.partial_rows()) * ops.strip_lanes * ops.itemsize
+        cdef Py_ssize_t value_bytes = (held_rows(sweep) + self.partial_rows()) * ops.strip_lanes * ops.itemsize
         cdef Py_ssize_t sum_bytes = band_width(sweep, 0) * ops.strip_lanes * sizeof(double)
         return round_up(self.targets.strip_bytes(ops) + value_bytes + sum_bytes + self.targets.scratch_bytes(), 128)
 
@@ -264,7 +264,7 @@ cdef class TileSource(Source):
         space.strip.live = min(lanes, sweep.targets.count - index * lanes)
         space.values = own + strip_bytes
         space.member = member
-        space.partials = real_at(ops, space.values, SIMD_RUN * lanes)
+        space.partials = real_at(ops, space.values, held_rows(sweep) * lanes)
         space.sums = <double*>real_at(ops, space.partials, self.partial_rows() * lanes)
         cdef char* scratch = <char*>(space.sums + band_width(sweep, 0) * lanes)
         cdef Py_ssize_t* place = sweep.rare_places + 2 * index if sweep.kept_rare else NULL
