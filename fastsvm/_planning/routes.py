@@ -59,8 +59,6 @@ LARGEST_LATE_CHOLESKY = 4200  # the same, once conjugate gradients prove slow: r
 FEWEST_CG_STEPS = 30  # a factor that costs no more of them is the safer way
 FEWEST_PASSES = 30  # of coordinate descent, if it is worth trying at all
 MOST_PASSES = 600
-MOST_SQUARED_PASSES = 60  # Newton's method needs far fewer steps on a squared loss,
-MOST_SQUARED_VISITS = 4e5  # but few rows get so many: they are often separable, which descent proves early
 TRIAL_PASSES = 8  # may be all that few rows need, if C is small
 SPARSE_BELOW = 0.25  # with a smaller share of non-zeros, a linear solver's passes are quicker over CSR
 
@@ -280,12 +278,10 @@ def smo_patience(shape: Shape, sizes: Indices) -> Indices:
 # The linear solvers and SGD
 
 
-def descent_passes(shape: Shape, classes: int, may_pivot: bool = False, is_squared: bool = False) -> float:
+def descent_passes(shape: Shape, classes: int, may_pivot: bool = False) -> float:
     """As many passes of coordinate descent as the next method would cost, or 0 if that is too few."""
     weights = (shape.features + 1) * classes
     passes: float = MOST_PASSES
-    if is_squared:
-        passes = min(passes, max(MOST_SQUARED_PASSES, MOST_SQUARED_VISITS / max(shape.rows, 1)))
     if weights <= LARGEST_CHOLESKY:
         passes = min(passes, newton_passes(shape, classes, NEWTON_FACTORS))
     if may_pivot:

@@ -61,7 +61,7 @@ class Fingerprint(NamedTuple):
 
     def is_permutation_of(self, other: Fingerprint) -> bool:
         """Whether it has the same values in another order. Counters that start again at other rows do not count."""
-        if self.is_counter and other.is_counter:
+        if self.is_counter and other.is_counter and self.has_repeats:
             return False
         return self.has_values_of(other) and self.order != other.order
 

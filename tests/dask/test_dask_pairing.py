@@ -351,6 +351,13 @@ def test_an_index_that_disagrees_is_refused(make, model, weights, words):
             method(frame[FEATURES], frame["y"], weights)
 
 
+@pytest.mark.parametrize("order", [[1, 0, 3, 2, 5, 4], [3, 4, 5, 0, 1, 2]])
+def test_whole_partitions_in_another_order_are_refused(make, order):
+    frame = make("pandas", [])
+    with pytest.raises(ValueError, match="same index in different orders"):
+        assert_paired(frame.partitions[order][FEATURES], frame["y"])
+
+
 @pytest.mark.quick_one_in(3)
 @pytest.mark.parametrize(
     ("source", "chain"),

@@ -91,6 +91,19 @@ def test_an_l1_penalty_that_falls_by_itself_is_a_plateau(loss, classes, seed):
     assert (np.diff(ours.loss_curve_[-4:]) < -ours.tol).all()  # the curve is still the true objective
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("loss", ["hinge", "log_loss", "modified_huber"])
+def test_on_sparse_rows_the_l1_penalty_does_not_hold_off_the_plateau(loss, seed):
+    rng = np.random.default_rng(seed)
+    X = sparse.random(600, 20_000, density=0.0015, format="csr", rng=rng)
+    y = rng.integers(2, size=600)
+    params = {"loss": loss, "penalty": "l1", "shuffle": False}
+    ours = SGDClassifier(**params).fit(X, y)
+    theirs = linear_model.SGDClassifier(**params).fit(X, y)
+    assert ours.n_iter_ <= 1.5 * theirs.n_iter_
+    assert ours.score(X, y) >= theirs.score(X, y) - 0.01
+
+
 @pytest.mark.parametrize("used", [[0], [511, 512], [1500], [3, 1023, 1024]])
 @pytest.mark.parametrize("kind", NAMESAKES)
 def test_a_few_weights_among_blank_pages_are_scaled_and_measured(kind, used):

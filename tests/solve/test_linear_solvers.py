@@ -232,6 +232,23 @@ def test_a_kinked_loss_at_a_small_c_takes_a_few_passes_over_short_rows(kind, par
     assert descended.primal_objective == pytest.approx(plain.primal_objective, rel=2 * model.tol)
 
 
+@pytest.mark.parametrize("share", [0.5, 0.97])
+def test_descent_keeps_separable_rows_of_uneven_lengths(share):
+    rng = np.random.default_rng(0)
+    odds = 1 / np.arange(1, 1501)
+    counts = sparse.csr_matrix(rng.multinomial(20, odds / odds.sum(), size=8000))
+    X = sparse.diags(rng.lognormal(0, 2, 8000)) @ counts
+    scores = X @ rng.normal(size=1500)
+    assert LinearSVC().fit(X, scores > np.quantile(scores, share)).report_[0].route == "coordinate descent"
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
+def test_the_absolute_errors_route_does_not_hang_on_the_targets_unit(scale):
+    X, y = task(LinearSVR, 1000, 5)
+    taken = [LinearSVR(C=C * scale).fit(X, scale * y / y.std()).report_[0].route for C in (0.003, 3)]
+    assert taken == ["coordinate descent", "Newton"]
+
+
 def test_no_late_factor_is_larger_than_the_rows(monkeypatch):
     monkeypatch.setattr(routes, "LARGEST_CHOLESKY", 64)
     X, y = noise(300, 80)

@@ -27,6 +27,12 @@ class BinaryProblem(NamedTuple):
         return float(np.abs(self.targets / len(self.targets)).sum()) or 1.0
 
     @property
+    def spread(self) -> float:
+        """The targets' mean distance from their mean, or 1 if they are all the same."""
+        shares = self.targets / len(self.targets)  # whose sums cannot overflow
+        return float(np.abs(shares - shares.mean()).sum()) or 1.0
+
+    @property
     def is_least_squares(self) -> bool:
         return self.is_two_sided and self.is_squared and not self.epsilon
 

@@ -136,7 +136,7 @@ class LinearSolver(NamedTuple):
         if problem.is_least_squares and routes.solves_squares_at_once(shape, term.steepness):
             return 0, 0
         pivoting = 0 if problem.epsilon else routes.pivoting_effort(shape)
-        passes = routes.descent_passes(shape, 1, pivoting > 0, problem.is_squared)
+        passes = routes.descent_passes(shape, 1, pivoting > 0)
         if not passes and not problem.has_free_bias:
             passes = routes.gentle_descent_passes(shape, problem.is_squared, tol, partial(_coupling, problem, term))
         if not passes and pivoting:
@@ -168,9 +168,10 @@ def _shape(design: Design, rows: Indices) -> Shape:
 
 
 def _coupling(problem: BinaryProblem, term: Hinges) -> float:
-    """The usual cost |x|^2. A small class makes few support vectors, so it is lessened for one."""
+    """The usual cost |x|^2. An absolute error pulls alike at any size, so there it counts against the targets' spread.
+    A small class makes few support vectors, so it is lessened for one."""
     if problem.is_two_sided:
-        return term.steepness
+        return term.steepness if problem.is_squared else term.steepness / problem.spread
     positive_share = float(np.mean(problem.signs > 0))
     return term.steepness * math.sqrt(2 * min(positive_share, 1 - positive_share))
 

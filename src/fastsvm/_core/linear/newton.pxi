@@ -23,6 +23,7 @@ cdef Py_ssize_t MOST_SHORT_STEPS = 3
 cdef Py_ssize_t EARLY_STEPS = 30  # after more, a gentle rounding would undo too much
 cdef Py_ssize_t FEW_SUPPORT = 2  # rows for each weight: with no more, they are nearly separable
 cdef double TRIAL_SHARE = 5  # coordinate descent gets at least one in so many of its passes
+cdef double SMOOTH_PASSES = 60  # cost about as much as Newton's method on a squared loss with many support vectors
 cdef double STRETCH_SLACK = 1e-12  # keeps the margins above 1 despite rounding
 cdef double CG_REDUCTION = 1e-3
 cdef Py_ssize_t CG_STEPS = 1000
@@ -113,10 +114,16 @@ cdef bint owes_a_step(LossTerm term, const double* w, double least_pull, Stoppin
     return is_pulled
 
 
+cdef inline bint needs_rounding(LossTerm term, Py_ssize_t support) noexcept nogil:
+    """Would Newton's exact steps be slow? A squared loss makes them so only if the rows are nearly separable."""
+    return term.has_kinks or support < FEW_SUPPORT * term.size
+
+
 cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping stopping) except -1 nogil:
     """Coordinate descent on ever fewer rows, with a check of all of them each time that it thinks it is done.
 
-    It goes on for as long as its recent pace would reach tol within `passes` more.
+    It goes on for as long as its recent pace would reach tol within `passes` more, or fewer where Newton's method is
+    likely to be quick.
     """
     cdef Totals totals
     cdef Objectives found
@@ -124,7 +131,8 @@ cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping sto
     cdef double distance = INFINITY  # the logarithm of the least gap so far, over tol
     cdef Milestone older = Milestone(INFINITY, 0)  # the pace is measured from here,
     cdef Milestone newer = older  # and from here once the passes have doubled again
-    cdef double goal, spent, made, stretch
+    cdef double goal, spent, made, stretch, patience
+    cdef bint is_steep = term.gentle_stiffness() < STEEP
     cdef bint is_on_pace, is_over
     term.prove(&totals)
     memcpy(w, &term.pull[0], (term.size - term.has_free_bias) * sizeof(double))
@@ -147,8 +155,9 @@ cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping sto
         elif spent >= 2 * newer.passes:
             older = newer
             newer = Milestone(distance, spent)
-        is_on_pace = distance * (spent - older.passes) <= passes * (older.distance - distance)
-        if spent >= passes / TRIAL_SHARE and not is_on_pace:
+        patience = passes if is_steep or needs_rounding(term, found.support) else min(passes, SMOOTH_PASSES)
+        is_on_pace = distance * (spent - older.passes) <= patience * (older.distance - distance)
+        if spent >= patience / TRIAL_SHARE and not is_on_pace:
             return 0
         goal = max(stopping.tol / 2, stopping.gap / 100) * (stopping.dual or stopping.primal / 100)
         made = term.descend(w, goal, min(passes, PASSES_PER_CHECK, stopping.max_iter / 2))
@@ -239,11 +248,9 @@ cdef class Newton:
     cdef double ease_after_descent(self, double stiffness, Py_ssize_t support) noexcept nogil:
         """The first stiffness, where coordinate descent has left a dual point with so many support vectors.
 
-        That point is worth keeping, and a stiff rounding would soon throw it away. A squared loss needs no rounding
-        unless the rows are nearly separable.
+        That point is worth keeping, and a stiff rounding would soon throw it away.
         """
-        cdef bint needs_rounding = self.term.has_kinks or support < FEW_SUPPORT * self.term.size
-        if needs_rounding and 0 < EASE * self.term.gentle_stiffness() < stiffness:
+        if needs_rounding(self.term, support) and 0 < EASE * self.term.gentle_stiffness() < stiffness:
             return self.ease()
         return stiffness
 

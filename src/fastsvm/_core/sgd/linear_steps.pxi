@@ -47,6 +47,7 @@ cdef class LinearStepper(Stepper):
     cdef double[::1] sizes  # (width,): its L1 norms
     cdef double[::1] intercept_sums  # (width,): over the steps that are averaged
     cdef double[::1] losses  # (width,): what the last epoch is judged by
+    cdef double[::1] l1_penalties  # (width,): their part in `objectives`
     cdef double[::1] idle_epochs  # (width,): whole ones since a row last moved the column
     cdef readonly double[:, ::1] ends  # (5, width): the intercept, `owed`, t, scale and scale_sum at each stop
     cdef unsigned char[::1] is_running, is_stopping  # by column
@@ -74,13 +75,14 @@ cdef class LinearStepper(Stepper):
         self.is_lazy = taken is not None and sums is None and self.X.columns != NULL
         self.prefetches_weights = V.size > CACHED_NUMBERS
         self.prefetches = self.prefetches_weights or design.rows * design.mean_length > NEAR_NUMBERS
-        cdef double[:, ::1] numbers = np.zeros((10, self.width))
+        cdef double[:, ::1] numbers = np.zeros((11, self.width))
         self.squares = numbers[0]
         self.sizes = numbers[1]
         self.losses = numbers[2]
         self.dots = numbers[3]
         self.idle_epochs = numbers[4]
-        self.ends = numbers[5:]
+        self.l1_penalties = numbers[5]
+        self.ends = numbers[6:]
         with nogil:
             self.measure_weights()
         self.lag = None if sums is None else np.negative(sums, out=sums)
@@ -173,16 +175,19 @@ cdef class LinearStepper(Stepper):
     cdef bint take_losses(self, Py_ssize_t rows) noexcept nogil:
         """Turn the objectives' sums into means, and judge the epoch by those. Returns whether all are finite.
 
-        Once no row moves a column, an L1 penalty alone goes on lowering its objective for thousands of epochs. As in
-        scikit-learn, that is a plateau: the column keeps the loss of its first idle epoch.
+        An L1 penalty can go on falling for thousands of epochs after the loss has settled, and scikit-learn's rule sees
+        little of that. So it counts only for the share of the features that a row stores, and once no row moves a
+        column, that keeps the loss of its first idle epoch.
         """
+        cdef double unstored = 1 - self.design.mean_length / self.design.features
         cdef bint is_finite = True
         cdef Py_ssize_t c
         for c in range(self.width):
             self.objectives[c] = self.objectives[c] / rows
             is_finite &= isfinite(self.objectives[c])
             if self.rule.l2 or self.idle_epochs[c] <= 1:
-                self.losses[c] = self.objectives[c]
+                self.losses[c] = self.objectives[c] - unstored * self.l1_penalties[c] / rows
+            self.l1_penalties[c] = 0
         return is_finite
 
     cdef void stop_columns(self) noexcept nogil:
@@ -268,6 +273,7 @@ cdef class LinearStepper(Stepper):
             peak = max(fabs(f), peak)
             self.objectives[c] += (found.value + per_square * self.squares[c] + per_size * self.sizes[c]
                                    + self.rule.intercept_cost * self.intercepts[c])
+            self.l1_penalties[c] += per_size * self.sizes[c]
             updates[c] = found.slope
         self.peak = peak
 
