@@ -232,14 +232,32 @@ def test_a_kinked_loss_at_a_small_c_takes_a_few_passes_over_short_rows(kind, par
     assert descended.primal_objective == pytest.approx(plain.primal_objective, rel=2 * model.tol)
 
 
+def uneven_counts(rows, features, unevenness, rng):
+    """Word counts from documents of very different lengths, and a linear score of them."""
+    odds = 1 / np.arange(1, features + 1)
+    counts = sparse.csr_matrix(rng.multinomial(20, odds / odds.sum(), size=rows))
+    X = sparse.diags(rng.lognormal(0, unevenness, rows)) @ counts
+    return X, X @ rng.normal(size=features)
+
+
 @pytest.mark.parametrize("share", [0.5, 0.97])
 def test_descent_keeps_separable_rows_of_uneven_lengths(share):
-    rng = np.random.default_rng(0)
-    odds = 1 / np.arange(1, 1501)
-    counts = sparse.csr_matrix(rng.multinomial(20, odds / odds.sum(), size=8000))
-    X = sparse.diags(rng.lognormal(0, 2, 8000)) @ counts
-    scores = X @ rng.normal(size=1500)
+    X, scores = uneven_counts(8000, 1500, 2, np.random.default_rng(0))
     assert LinearSVC().fit(X, scores > np.quantile(scores, share)).report_[0].route == "coordinate descent"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_factors_do_not_crawl_on_from_where_conjugate_gradients_failed(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X, scores = uneven_counts(3000, 900, 2, rng)
+    scores += scores.std() * rng.normal(size=len(scores))
+    y = scores > np.median(scores)
+    model = LinearSVC(C=50)
+    (tried,) = model.fit(X, y).report_
+    assert tried.route.endswith("Newton-CG, Newton")
+    assert_gap_is_true(model, X, y)
+    monkeypatch.setattr(routes, "cg_patience", lambda *_: 0)
+    assert tried.iterations <= model.fit(X, y).n_iter_ + 15
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e4])

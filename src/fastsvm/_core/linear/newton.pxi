@@ -28,6 +28,7 @@ cdef double STRETCH_SLACK = 1e-12  # keeps the margins above 1 despite rounding
 cdef double CG_REDUCTION = 1e-3
 cdef Py_ssize_t CG_STEPS = 1000
 cdef double USUAL_FACTORS = 20  # in a whole solve
+cdef double WIDE_GAP = 0.5
 cdef Py_ssize_t LINE_STEPS = 100
 cdef Py_ssize_t PASSES_PER_CHECK = 10
 cdef Py_ssize_t MOST_IDLE_STEPS = 12
@@ -173,6 +174,7 @@ cdef class Newton:
     cdef double cg_patience
     cdef Buffer vectors, hessian
     cdef double* descent  # (size,): minus the gradient
+    cdef double* start  # (size,): the first w, if factors may take over
     cdef double* direction  # (size,), and then scratch
     cdef double step  # the last one's length
     cdef double decrement  # the fall that a whole one promised
@@ -180,7 +182,7 @@ cdef class Newton:
     cdef double stride  # a free intercept's step, where it has no curvature
     cdef bint is_rounded
     cdef Py_ssize_t steps, short_steps
-    cdef Py_ssize_t cg_steps  # in all the steps
+    cdef Py_ssize_t cg_steps, last_cg_steps  # for all the steps, and for the last
     cdef Py_ssize_t stage_steps  # since the last outer step
 
     def __init__(self, LossTerm term, double unit, bint factorises, double cg_patience, bint may_ease):
@@ -201,8 +203,11 @@ cdef class Newton:
         cdef double primal, best_gap, rounding
         cdef Totals totals
         cdef bint wants_stop, has_gained
-        self.descent = <double*>self.vectors.reserve(7 * self.term.size * sizeof(double))
-        self.direction = self.descent + self.term.size
+        self.descent = <double*>self.vectors.reserve(8 * self.term.size * sizeof(double))
+        self.start = self.descent + self.term.size
+        self.direction = self.start + self.term.size
+        if self.cg_patience:
+            memcpy(self.start, w, self.term.size * sizeof(double))
         if follows_descent and self.may_ease:
             stiffness = self.ease_after_descent(stiffness, stopping.support)
         self.term.set_point(w)
@@ -217,8 +222,8 @@ cdef class Newton:
             # A step that a kink cut short gains little, however far off the minimum is.
             has_gained = stopping.gap < 0.9 * best_gap or not self.step * self.decrement <= 1e-15 * primal
             idle = 0 if has_gained else idle + 1
-            if idle and self.cg_patience:  # exact steps may still gain
-                self.factorises = True
+            if self.wants_exact_steps(idle, stiffness, totals.support):
+                self.turn_to_factors(w, stopping.gap, &totals)
             if idle >= MOST_IDLE_STEPS and stopping.ending == RUNNING:
                 stopping.ending = STALLED
                 wants_stop = True
@@ -258,6 +263,27 @@ cdef class Newton:
         """Is the rounded problem solved well enough for an outer step, if its rounding leaves this gap?"""
         return self.step >= WHOLE_STEP and self.decrement < SOLVED * rounding
 
+    cdef bint wants_exact_steps(self, Py_ssize_t idle, double stiffness, Py_ssize_t support) noexcept nogil:
+        """Should factors take over? Conjugate gradients may have proved slower, or their error may be what holds the
+        steps back."""
+        if self.factorises or not self.cg_patience:
+            return False
+        if idle or max(self.last_cg_steps, self.cg_steps / USUAL_FACTORS) > self.cg_patience:
+            return True
+        return not self.is_rounded and self.is_crawling(stiffness, support)
+
+    cdef int turn_to_factors(self, double* w, double gap, Totals* totals) except -1 nogil:
+        """On a steep squared loss, inexact steps leave many rows just past their kinks, where exact ones would crawl.
+        So if the gap is still wide, factors begin again from the first point."""
+        self.factorises = True
+        if self.is_rounded or gap < WIDE_GAP:
+            return 0
+        self.steps = 0
+        self.short_steps = 0
+        memcpy(w, self.start, self.term.size * sizeof(double))
+        self.term.set_point(w)
+        return self.term.follow(totals)
+
     cdef bint is_crawling(self, double stiffness, Py_ssize_t support) noexcept nogil:
         """Have the first steps been cut short by a steep loss? Kinks do that to a few on any rows, so a loss that has
         them must also have few support vectors, and a rounding that is not gentle already."""
@@ -290,7 +316,7 @@ cdef class Newton:
 
     cdef int take_step(self, double* w) except -1 nogil:
         cdef Py_ssize_t size = self.term.size
-        cdef Py_ssize_t k, cg_steps
+        cdef Py_ssize_t k
         for k in range(size):
             self.descent[k] = self.term.pull[k] - w[k]
         if self.term.has_free_bias:
@@ -299,9 +325,8 @@ cdef class Newton:
         if self.factorises:
             self.factorise()
         else:
-            cg_steps = self.conjugate_gradients()
-            self.cg_steps += cg_steps
-            self.factorises = 0 < self.cg_patience < max(cg_steps, self.cg_steps / USUAL_FACTORS)
+            self.last_cg_steps = self.conjugate_gradients()
+            self.cg_steps += self.last_cg_steps
         self.term.set_direction(self.direction)
         self.decrement = self.term.inner(self.descent, self.direction) / 2
         self.search_line(self.term.penalised(self.direction, w), self.term.penalised(self.direction, self.direction))
