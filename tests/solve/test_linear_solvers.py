@@ -136,6 +136,14 @@ def test_least_squares_at_a_small_c_takes_a_few_passes_and_no_factor(rows, featu
     assert model.report_[0].route == "coordinate descent"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_l1_path_waits_while_its_weights_outnumber_the_bands_rows(seed):
+    X, y = nearly_separable(450, 1500, 2, seed)
+    model = LinearSVC(penalty="l1", C=600).fit(X, y)
+    assert_gap_is_true(model, X, y)
+    assert model.n_iter_ < 40
+
+
 def test_the_l1_penalty_takes_no_path_on_a_noisy_table_with_one_large_column():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1500, 40))

@@ -28,6 +28,8 @@ cdef double PATH_FACTOR = 2  # the penalty's least fall from one stage to the ne
 cdef double HASTE = 1.5  # that fall grows by this after a stage that took one step on the Hessian
 cdef double STAGE_PULL = 1.5  # times the penalty: a stage is solved once no pull is larger
 cdef Py_ssize_t MOST_STAGE_STEPS = 12
+cdef double CLOSE_PULL = 1.05  # the same two, for a stage that must be solved closely
+cdef Py_ssize_t MOST_CLOSE_STEPS = 25
 cdef Py_ssize_t PATH_STEPS = 100  # a fit with fewer left does not go back to take the path
 
 
@@ -126,7 +128,7 @@ cdef class ProximalNewton:
                 idle = 0
             else:
                 idle += 1
-            self.follow_path()
+            self.follow_path(w, totals.support)
             stopping.iterations += 1
             stopping.methods |= BY_PROXIMAL_NEWTON
 
@@ -164,12 +166,16 @@ cdef class ProximalNewton:
         return largest
 
     cdef bint is_crawling(self, const double* w, Py_ssize_t support) noexcept nogil:
-        """Have the easy steps left so few rows in the band that they are nearly separable? That shows sooner if the
-        rows are too few to determine the weights that are not zero."""
-        cdef Py_ssize_t nonzeros = 0
-        cdef double weight
+        """Have the easy steps left so few rows in the band that they are nearly separable? That shows sooner if w is
+        overshot."""
         if self.stage_steps >= EASY_STEPS:
             return self.stage_steps == EASY_STEPS and support < FEW_IN_BAND * self.size
+        return self.is_overshot(w, support)
+
+    cdef bint is_overshot(self, const double* w, Py_ssize_t support) noexcept nogil:
+        """Are the band's rows too few to determine the weights that are not zero?"""
+        cdef Py_ssize_t nonzeros = 0
+        cdef double weight
         for weight in w[:self.size]:
             nonzeros += weight != 0
         return support < OVERSHOT * nonzeros
@@ -203,13 +209,17 @@ cdef class ProximalNewton:
         self.is_stiff = self.columns is not None and self.may_pivot and self.term.count < FEW_PIVOTED
         self.penalty = min(self.largest_pull() / (PATH_FACTOR if self.is_stiff else PATH_START), HIGHEST_PENALTY)
 
-    cdef void follow_path(self) noexcept nogil:
-        """After a step, lower the penalty if its stage is nearly solved. A path that outran w would be no help."""
+    cdef void follow_path(self, const double* w, Py_ssize_t support) noexcept nogil:
+        """After a step, lower the penalty if its stage is nearly solved. A path that outran w would be no help.
+        Coordinate descent sheds spare weights only while the penalty is high, so an overshot w must come closer."""
         cdef bint is_easy
         self.stage_steps += 1
         if self.penalty == 1:
             return
-        if self.largest_pull() < STAGE_PULL * self.penalty or self.stage_steps == MOST_STAGE_STEPS:
+        cdef bint is_close = self.columns is not None and self.is_overshot(w, support)
+        cdef double pull = CLOSE_PULL if is_close else STAGE_PULL
+        cdef Py_ssize_t most_steps = MOST_CLOSE_STEPS if is_close else MOST_STAGE_STEPS
+        if self.largest_pull() < pull * self.penalty or self.stage_steps >= most_steps:
             is_easy = self.stage_steps == 1 and self.columns is None
             self.fall = HASTE * self.fall if is_easy else PATH_FACTOR
             self.penalty = max(self.penalty / self.fall, 1.0)
