@@ -98,11 +98,13 @@ def minimise(
     stopping: Stopping,
     *,
     passes: float,
+    smooth_passes: float,
     pivoting: float,
     stiffness: float,
     unit: float,
     factorises: bool,
     cg_patience: float,
+    cg_budget: float,
     may_ease: bool,
 ) -> None: ...
 def minimise_l1(

@@ -59,6 +59,7 @@ LARGEST_LATE_CHOLESKY = 4200  # the same, once conjugate gradients prove slow: r
 FEWEST_CG_STEPS = 30  # a factor that costs no more of them is the safer way
 FEWEST_PASSES = 30  # of coordinate descent, if it is worth trying at all
 MOST_PASSES = 600
+SMOOTH_PASSES = 60  # cost about as much as Newton's method on a squared loss with many support vectors
 TRIAL_PASSES = 8  # may be all that few rows need, if C is small
 SPARSE_BELOW = 0.25  # with a smaller share of non-zeros, a linear solver's passes are quicker over CSR
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 from fastsvm import SVC, LinearSVC
 from fastsvm._core.runtime import supported
@@ -20,13 +19,6 @@ def one_instruction_set(monkeypatch):
         monkeypatch.setenv("FASTSVM_ISA", "avx2")
 
 
-def text(rows, features, length):
-    """Sparse rows, with labels that have nothing to do with them."""
-    rng = np.random.default_rng(0)
-    cells = np.repeat(np.arange(rows), length), rng.integers(features, size=rows * length)
-    return sparse.csr_matrix((rng.random(rows * length), cells), (rows, features)), rng.integers(2, size=rows)
-
-
 def work(model):
     (report,) = model.report_
     return report.iterations, report.kernel_evaluations, report.dual_objective
@@ -41,7 +33,7 @@ def work(model):
         ("most_merged_rows", {}, lambda: route_jobs.levels(600, 5, [0.0])),
         ("solves_whole_blocks", {"C": 10}, lambda: route_jobs.levels(700, 500, [0.9])),
         ("gathers_neighbourhoods", {"C": 100, "gamma": 0.6}, lambda: noise(3500, 7)),
-        ("gathers_afresh", {"C": 10}, lambda: text(4000, 20_000, 8)),
+        ("gathers_afresh", {"C": 10}, lambda: route_jobs.text(4000, 20_000, 8)),
         ("computes_own_rows", {"n_jobs": 1}, lambda: blobs(2500)),
         ("caches_eagerly", {"C": 30}, lambda: noise(2500, 40)),
         ("pivots_slow_blocks", {"C": 1e4}, lambda: noise(200, 2)),

@@ -254,18 +254,50 @@ def test_descent_keeps_separable_rows_of_uneven_lengths(share):
     assert LinearSVC().fit(X, scores > np.quantile(scores, share)).report_[0].route == "coordinate descent"
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_factors_do_not_crawl_on_from_where_conjugate_gradients_failed(seed, monkeypatch):
+def noisy_uneven_counts(seed):
     rng = np.random.default_rng(seed)
     X, scores = uneven_counts(3000, 900, 2, rng)
     scores += scores.std() * rng.normal(size=len(scores))
-    y = scores > np.median(scores)
+    return X, scores > np.median(scores)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_factors_do_not_crawl_on_from_where_conjugate_gradients_failed(seed, monkeypatch):
+    X, y = noisy_uneven_counts(seed)
     model = LinearSVC(C=50)
     (tried,) = model.fit(X, y).report_
     assert tried.route.endswith("Newton-CG, Newton")
     assert_gap_is_true(model, X, y)
     monkeypatch.setattr(routes, "cg_patience", lambda *_: 0)
     assert tried.iterations <= model.fit(X, y).n_iter_ + 15
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("penalize_intercept", [True, False])
+@pytest.mark.parametrize(
+    ("make", "loss"),
+    [
+        (lambda: noisy_uneven_counts(0), "squared_hinge"),
+        (lambda: nearly_separable(1200, 60, 2, 0), "squared_hinge"),
+        (lambda: nearly_separable(1200, 60, 2, 0), "hinge"),
+    ],
+)
+def test_newton_keeps_its_best_point_if_it_is_cut_short_while_the_objective_is_up(make, loss, penalize_intercept):
+    X, y = make()
+    options = {"C": 100, "loss": loss, "penalize_intercept": penalize_intercept}
+    steps = []
+    LinearSVC(callback=steps.append, **options).fit(X, y)
+    primals = np.array([step.primal_objective for step in steps])
+    least = np.minimum.accumulate(primals)
+    *_, last_high = np.flatnonzero(primals > 2 * least)
+    for at in (np.argmax(primals / least), last_high):
+        stop = steps[at].iterations
+        model = LinearSVC(callback=lambda step, stop=stop: step.iterations >= stop, **options).fit(X, y)
+        (reached,) = primal_objectives(model, X, y)
+        (report,) = model.report_
+        assert reached == pytest.approx(least[at], rel=1e-6)
+        assert reached == pytest.approx(report.primal_objective, rel=1e-9)
+        assert report.dual_objective <= primals[-1]
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e4])

@@ -17,6 +17,7 @@ def solve_each(
     count: int, solve: Callable[[int, StoppingRule, Team], LinearSolution], settings: Settings, cost: float
 ) -> list[LinearSolution]:
     """Call `solve(index, stopping, team)` for each problem. `cost` is about the nanoseconds of one that is not hard."""
+    most_workers = settings.threads if settings.callback is None else 1
 
     def work(team: Team, index: int) -> LinearSolution:
         stopping = StoppingRule(settings, monitor.observer(index))
@@ -25,15 +26,14 @@ def solve_each(
         return solution
 
     def count_workers(problems: int, cost: float) -> int:
-        is_shared = settings.callback is None and routes.repays_workers(problems, cost)
-        return min(problems, settings.threads) if is_shared else 1
+        return min(problems, most_workers) if routes.repays_workers(problems, cost) else 1
 
     def solve_some(indices: range, workers: int) -> list[LinearSolution]:
         return map_on_workers(lambda team: partial(work, team), indices, workers, settings.threads)
 
     with Monitor(count, settings.tol, settings.callback, settings.verbose) as monitor:
         workers = count_workers(count, cost)
-        if workers > 1 or count <= 2 or settings.threads == 1:
+        if workers > 1 or count <= 2 or most_workers == 1:
             return solve_some(range(count), workers)
         (first,) = solve_some(range(1), 1)  # it shows whether the problems are hard
         workers = count_workers(count - 1, cost * first.report.iterations / USUAL_PASSES)

@@ -193,11 +193,13 @@ def minimise_l2(
         w,
         stopping,
         passes=passes,
+        smooth_passes=min(passes, routes.SMOOTH_PASSES),
         pivoting=pivoting,
         stiffness=stiffness,
         unit=unit,
         factorises=not cg_patience and routes.factorises_hessian(term.size),
         cg_patience=cg_patience,
+        cg_budget=routes.NEWTON_FACTORS * cg_patience,
         may_ease=routes.eases_steep_losses(),
     )
 

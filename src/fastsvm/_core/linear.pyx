@@ -12,8 +12,8 @@ from libc.string cimport memcpy, memset
 from fastsvm._core.runtime cimport (
     ROW_START_BYTES, SIMD_OVERREAD, SIMD_RUN, UPDATE_ROWS, Buffer, Cholesky, Effort, MatrixView, Pivoting, Quadratic,
     RowView, Team, add, add_dots, add_outer, atomic_read, atomic_swap, bare_dot, column_at, dot, doubles_at, find_isa,
-    indices_at, monotonic_seconds, next_uniform, pieces, positive_part, prefetch, prefetch_bytes, prefetch_row,
-    relative_gap, shuffle, simd_ops, value_at, view_row,
+    indices_at, is_blank, monotonic_seconds, next_uniform, pieces, positive_part, prefetch, prefetch_bytes,
+    prefetch_row, relative_gap, shuffle, simd_ops, value_at, view_row,
 )
 
 include "linear/design.pxi"

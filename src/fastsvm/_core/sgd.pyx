@@ -6,12 +6,11 @@ cimport cython
 from cython cimport floating
 from libc.math cimport INFINITY, copysign, exp, fabs, isfinite, isnan, log1p, pow, sqrt
 from libc.stdint cimport uint64_t
-from libc.string cimport memcmp
 
 from fastsvm._core.linear cimport Design
 from fastsvm._core.runtime cimport (
-    SHORTEST_VECTORISED, Buffer, MatrixView, RowView, Team, add_dots, bare_dot, column_at, indices_at, next_uniform,
-    pieces, positive_part, prefetch, prefetch_row, shuffle, value_at, view_row,
+    SHORTEST_VECTORISED, Buffer, MatrixView, RowView, Team, add_dots, bare_dot, column_at, indices_at, is_blank,
+    next_uniform, pieces, positive_part, prefetch, prefetch_row, shuffle, value_at, view_row,
 )
 
 include "sgd/losses.pxi"

@@ -89,7 +89,7 @@ cdef class Hinges(LossTerm):
 
     cdef int set_point(self, const double* w) except -1 nogil:
         cdef Py_ssize_t k
-        if is_zero(w, self.size):  # where most solves start
+        if is_blank(w, self.size):  # where most solves start
             memcpy(self.residuals, self.targets, self.count * sizeof(double))
             return 0
         self.products.times(self.rows, self.count, w, self.residuals)

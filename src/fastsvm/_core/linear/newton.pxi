@@ -23,11 +23,9 @@ cdef Py_ssize_t MOST_SHORT_STEPS = 3
 cdef Py_ssize_t EARLY_STEPS = 30  # after more, a gentle rounding would undo too much
 cdef Py_ssize_t FEW_SUPPORT = 2  # rows for each weight: with no more, they are nearly separable
 cdef double TRIAL_SHARE = 5  # coordinate descent gets at least one in so many of its passes
-cdef double SMOOTH_PASSES = 60  # cost about as much as Newton's method on a squared loss with many support vectors
 cdef double STRETCH_SLACK = 1e-12  # keeps the margins above 1 despite rounding
 cdef double CG_REDUCTION = 1e-3
 cdef Py_ssize_t CG_STEPS = 1000
-cdef double USUAL_FACTORS = 20  # in a whole solve
 cdef double WIDE_GAP = 0.5
 cdef Py_ssize_t LINE_STEPS = 100
 cdef Py_ssize_t PASSES_PER_CHECK = 10
@@ -38,25 +36,26 @@ cdef struct Milestone:  # of coordinate descent
     double distance, passes
 
 
-def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, double pivoting, double stiffness,
-             double unit, bint factorises, double cg_patience, bint may_ease):
+def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, double smooth_passes, double pivoting,
+             double stiffness, double unit, bint factorises, double cg_patience, double cg_budget, bint may_ease):
     """Improve w in place: by `passes` of coordinate descent, `pivoting` nanoseconds of the active-set method, and
     Newton's method, each if it is still needed.
 
+    `smooth_passes` take the place of `passes` where Newton's method is likely to be quick.
     `stiffness` is that of the first rounding, and `unit` the size of a residual at w = 0.
     `factorises`: Newton's steps come from a Cholesky factor, and not from conjugate gradients.
-    `cg_patience`: they also do once conjugate gradients prove slower, if a factor costs so many. 0 means never.
+    `cg_patience`: they also do once one step has taken so many of those, or all the steps `cg_budget`. 0 means never.
     `may_ease`: a steep loss gets a gentle rounding, after coordinate descent or once those steps crawl.
     """
-    cdef Newton newton = Newton(term, unit, factorises, cg_patience, may_ease)
+    cdef Newton newton = Newton(term, unit, factorises, cg_patience, cg_budget, may_ease)
     with nogil:
         if passes:
-            descend_and_check(term, &w[0], passes, stopping)
+            descend_and_check(term, &w[0], passes, smooth_passes, stopping)
         if stopping.ending == RUNNING and pivoting and stopping.max_iter > 2:
             term.pivot(&w[0], pivoting)
             stopping.iterations += 1
             stopping.methods |= BY_PIVOTS
-            descend_and_check(term, &w[0], 0, stopping)
+            descend_and_check(term, &w[0], 0, 0, stopping)
         if stopping.ending == RUNNING:
             newton.run(&w[0], stiffness, passes > 0, stopping)
 
@@ -120,11 +119,12 @@ cdef inline bint needs_rounding(LossTerm term, Py_ssize_t support) noexcept nogi
     return term.has_kinks or support < FEW_SUPPORT * term.size
 
 
-cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping stopping) except -1 nogil:
+cdef int descend_and_check(LossTerm term, double* w, double passes, double smooth_passes,
+                           Stopping stopping) except -1 nogil:
     """Coordinate descent on ever fewer rows, with a check of all of them each time that it thinks it is done.
 
-    It goes on for as long as its recent pace would reach tol within `passes` more, or fewer where Newton's method is
-    likely to be quick.
+    It goes on for as long as its recent pace would reach tol within `passes` more, or `smooth_passes` where Newton's
+    method is likely to be quick.
     """
     cdef Totals totals
     cdef Objectives found
@@ -133,7 +133,7 @@ cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping sto
     cdef Milestone older = Milestone(INFINITY, 0)  # the pace is measured from here,
     cdef Milestone newer = older  # and from here once the passes have doubled again
     cdef double goal, spent, made, stretch, patience
-    cdef bint is_steep = term.gentle_stiffness() < STEEP
+    cdef bint is_steep = passes > smooth_passes and not term.has_kinks and term.gentle_stiffness() < STEEP
     cdef bint is_on_pace, is_over
     term.prove(&totals)
     memcpy(w, &term.pull[0], (term.size - term.has_free_bias) * sizeof(double))
@@ -156,7 +156,7 @@ cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping sto
         elif spent >= 2 * newer.passes:
             older = newer
             newer = Milestone(distance, spent)
-        patience = passes if is_steep or needs_rounding(term, found.support) else min(passes, SMOOTH_PASSES)
+        patience = passes if is_steep or needs_rounding(term, found.support) else smooth_passes
         is_on_pace = distance * (spent - older.passes) <= patience * (older.distance - distance)
         if spent >= patience / TRIAL_SHARE and not is_on_pace:
             return 0
@@ -171,10 +171,12 @@ cdef int descend_and_check(LossTerm term, double* w, double passes, Stopping sto
 cdef class Newton:
     cdef LossTerm term
     cdef bint factorises, may_ease
-    cdef double cg_patience
+    cdef double cg_patience, cg_budget
     cdef Buffer vectors, hessian
     cdef double* descent  # (size,): minus the gradient
     cdef double* start  # (size,): the first w, if factors may take over
+    cdef double* best  # (size,): the w with the least objective so far
+    cdef double best_primal
     cdef double* direction  # (size,), and then scratch
     cdef double step  # the last one's length
     cdef double decrement  # the fall that a whole one promised
@@ -185,16 +187,19 @@ cdef class Newton:
     cdef Py_ssize_t cg_steps, last_cg_steps  # for all the steps, and for the last
     cdef Py_ssize_t stage_steps  # since the last outer step
 
-    def __init__(self, LossTerm term, double unit, bint factorises, double cg_patience, bint may_ease):
+    def __init__(self, LossTerm term, double unit, bint factorises, double cg_patience, double cg_budget,
+                 bint may_ease):
         self.unit = unit
         self.term = term
         self.factorises = factorises
         self.cg_patience = cg_patience
+        self.cg_budget = cg_budget
         self.may_ease = may_ease
         self.vectors = Buffer()
         self.hessian = Buffer()
         self.step = 1
         self.decrement = INFINITY
+        self.best_primal = INFINITY
         self.is_rounded = term.has_kinks
 
     cdef int run(self, double* w, double stiffness, bint follows_descent, Stopping stopping) except -1 nogil:
@@ -203,9 +208,10 @@ cdef class Newton:
         cdef double primal, best_gap, rounding
         cdef Totals totals
         cdef bint wants_stop, has_gained
-        self.descent = <double*>self.vectors.reserve(8 * self.term.size * sizeof(double))
+        self.descent = <double*>self.vectors.reserve(9 * self.term.size * sizeof(double))
         self.start = self.descent + self.term.size
-        self.direction = self.start + self.term.size
+        self.best = self.start + self.term.size
+        self.direction = self.best + self.term.size
         if self.cg_patience:
             memcpy(self.start, w, self.term.size * sizeof(double))
         if follows_descent and self.may_ease:
@@ -219,6 +225,7 @@ cdef class Newton:
             best_gap = stopping.best_gap
             wants_stop = stopping.wants_stop(self.estimates(w, &totals))
             primal = stopping.primal
+            self.note_best(w, primal)
             # A step that a kink cut short gains little, however far off the minimum is.
             has_gained = stopping.gap < 0.9 * best_gap or not self.step * self.decrement <= 1e-15 * primal
             idle = 0 if has_gained else idle + 1
@@ -230,7 +237,7 @@ cdef class Newton:
             # The part of the gap that is due to the rounding, which no Newton step can remove.
             rounding = totals.loss - (totals.gain - totals.softening - self.term.inner(w, &self.term.pull[0]))
             if wants_stop and not owes_a_step(self.term, w, 0, stopping) and self.is_proven_over(w, stopping):
-                return 0
+                return self.end_at_best(w, stopping)
             if self.may_ease and self.is_crawling(stiffness, totals.support):
                 stiffness = self.ease()
                 self.term.forget()  # the steep loss's dual point is far too large
@@ -250,6 +257,20 @@ cdef class Newton:
             self.take_step(w)
             stopping.iterations += 1
 
+    cdef void note_best(self, const double* w, double primal) noexcept nogil:
+        """A w of all zeros does not count: it tells no rows apart."""
+        if primal < self.best_primal and not is_blank(w, self.term.size):
+            self.best_primal = primal
+            memcpy(self.best, w, self.term.size * sizeof(double))
+
+    cdef int end_at_best(self, double* w, Stopping stopping) except -1 nogil:
+        """A gentle rounding, or a fresh start, raises the objective for a while. So a solve that has not converged
+        goes back to its best w. The dual point stays."""
+        if stopping.ending == CONVERGED or stopping.primal <= self.best_primal:
+            return 0
+        memcpy(w, self.best, self.term.size * sizeof(double))
+        return self.is_proven_over(w, stopping)
+
     cdef double ease_after_descent(self, double stiffness, Py_ssize_t support) noexcept nogil:
         """The first stiffness, where coordinate descent has left a dual point with so many support vectors.
 
@@ -268,7 +289,7 @@ cdef class Newton:
         steps back."""
         if self.factorises or not self.cg_patience:
             return False
-        if idle or max(self.last_cg_steps, self.cg_steps / USUAL_FACTORS) > self.cg_patience:
+        if idle or self.last_cg_steps > self.cg_patience or self.cg_steps > self.cg_budget:
             return True
         return not self.is_rounded and self.is_crawling(stiffness, support)
 

@@ -28,14 +28,6 @@ cdef inline object indices(const Py_ssize_t* values, Py_ssize_t count):
     return np.asarray(<Py_ssize_t[:count]><Py_ssize_t*>values) if count else np.zeros(0, np.intp)
 
 
-cdef inline bint is_zero(const double* w, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(size):
-        if w[k] != 0:
-            return False
-    return True
-
-
 cdef double gentle_stiffness_of(Design design, const Py_ssize_t* rows, const double* costs, Py_ssize_t count,
                                 bint has_free_bias) noexcept nogil:
     """One over the mean of cost |x|^2, in a sample of the rows. The constant counts only if its weight is in the

@@ -402,11 +402,6 @@ cdef class LinearStepper(Stepper):
         self.scale_sum = 0
 
 
-cdef inline bint is_blank(const double* w, Py_ssize_t count) noexcept nogil:
-    """Is the first number zero, and each one the same as the next?"""
-    return w[0] == 0 and memcmp(w, w + 1, (count - 1) * sizeof(double)) == 0
-
-
 cdef void scale_used_pages(double* w, Py_ssize_t count, double factor) noexcept nogil:
     cdef Py_ssize_t page, first, size, k
     for page in range(pieces(count, PAGE_NUMBERS)):
