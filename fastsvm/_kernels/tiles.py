@@ -90,7 +90,7 @@ class BoundTiles:
     def batched(self) -> int:
         """A linear kernel's sums are far cheaper than its rows, so it keeps to working sets."""
         is_suited = self._in_use.suits_batches and self.gram is None and not self.kernel.is_linear
-        bytes_per_value = 8 if self.needs_float64 else 2 if self.is_rough else 4
+        bytes_per_value = 8 if self.needs_float64 else 2 if self.is_in_integers else 4
         return routes.largest_batched_problem(self.shape.features, bytes_per_value) if is_suited else 0
 
     @property
@@ -104,6 +104,11 @@ class BoundTiles:
     def is_rough(self) -> bool:
         """Do its float32 values come from narrower numbers, so that they are cheap to try?"""
         return self._in_use.is_rough
+
+    @property
+    def is_in_integers(self) -> bool:
+        """Do those numbers lie on a grid, so that a RoundingBound holds for their sums?"""
+        return self._in_use.is_in_integers
 
     @property
     def has_whole_rows(self) -> bool:

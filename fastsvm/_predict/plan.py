@@ -323,7 +323,7 @@ class FormEvaluators:
     def rough(self) -> RoughTiles:
         signed = self._signed_sums()
         intercepts = self.function.intercepts
-        may_bound = signed is not None and self.bound.is_rough and len(intercepts) <= FEW_COLUMNS
+        may_bound = signed is not None and self.bound.is_in_integers and len(intercepts) <= FEW_COLUMNS
         bounds_rounding = may_bound and routes.repays_rounding_bounds(self.plain_bound.usual_error)
         most_error = most_tried_error(signed is not None, self.bound.is_rough, bounds_rounding)
         plain = self.plain_bound

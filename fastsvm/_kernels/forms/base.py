@@ -34,6 +34,7 @@ class Form:
 
     name: ClassVar[str]
     is_rough: ClassVar[bool] = False  # its float32 values come from narrower numbers, so they are cheap to try
+    is_in_integers: ClassVar[bool] = False  # those numbers lie on a grid, so a RoundingBound holds for their sums
     has_whole_rows: ClassVar[bool] = True  # a packed row needs no others, so it can be picked out or used alone
     suits_batches: ClassVar[bool] = False  # its tile is nearly as quick on six long rows as on many
     float64_twin: ClassVar[str | None] = None  # another form whose float64 rows are packed just like this one's

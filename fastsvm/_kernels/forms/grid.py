@@ -38,6 +38,7 @@ class Grid(NarrowForm):
     name = "grid"
     purposes: ClassVar[tuple[Purpose, ...]] = (Purpose.TRAINING, Purpose.LABELS, Purpose.VOTES)
     is_rough = True
+    is_in_integers = True
     suits_batches = True
     float64_twin = "dense"
 

@@ -75,6 +75,8 @@ cdef class RoundingBound:
         self.memory = Buffer()
 
     def __init__(self, Rows sources, const Py_ssize_t[::1] rows, const double[::1] weights, Team team):
+        if sources.form.tile != SIMD_GRID:
+            raise ValueError("Only rows in integers have a rounding bound.")
         with nogil:
             self.take_terms(sources, span(rows, False), doubles_at(weights), team)
 
