@@ -167,18 +167,15 @@ class Tally:
     def of_values(self, values: _Array, places: _Indices, team: Team) -> _Floats: ...
 
 @final
+class Query:
+    def __init__(self, vectors: Rows, view: Matrix, row: _Floats) -> None: ...
+
+@final
 class SingleRowPredictor:
     def __init__(
-        self,
-        vectors: Rows,
-        query: Matrix,
-        row: _Floats,
-        rows: _Indices,
-        columns: _Indices,
-        weights: _Floats,
-        intercepts: _Floats,
+        self, vectors: Rows, rows: _Indices, columns: _Indices, weights: _Floats, intercepts: _Floats
     ) -> None: ...
-    def values(self, X: _Array) -> _Floats: ...
+    def values(self, X: _Array, query: Query) -> _Floats: ...
 
 def plain_errors(unit: float, mass: float, usual: float, coefficients: _Floats) -> _Floats: ...
 def join_signed_sums(

@@ -437,9 +437,12 @@ def repays_warm_fold_workers(variables: int) -> bool:
 # Prediction
 
 
-def repays_row_by_row(rows: int, model_numbers: int) -> bool:
-    """Are the rows so few, and the support vectors so small, that those should fill the SIMD lanes instead?"""
-    return rows <= FEW_ROWS and model_numbers <= SMALL_MODEL
+def repays_row_by_row(rows: int, dense_numbers: int, support: Shape) -> bool:
+    """Are the rows so few that a dense copy of the support vectors should fill the SIMD lanes instead?"""
+    if dense_numbers <= SMALL_MODEL:
+        return rows <= FEW_ROWS
+    would_swell = dense_numbers > 2 * support.rows * support.length
+    return rows == 1 and not would_swell  # a large model is read from memory again for each row
 
 
 def repays_rechecks(rows: int, nanoseconds_each: float) -> bool:

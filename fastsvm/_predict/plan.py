@@ -217,7 +217,8 @@ class TilePlan(Plan):
 
     def exact(self, X: Any, n_jobs: int | None) -> Evaluator:
         rows = X.shape[0]
-        if type(X) is np.ndarray and routes.repays_row_by_row(rows, self.numbers) and self._row_by_row is not None:
+        is_few = type(X) is np.ndarray and routes.repays_row_by_row(rows, self.numbers, self.support_shape)
+        if is_few and self._row_by_row is not None:
             return self._row_by_row
         narrow = self._narrow_for_values(rows, n_jobs)
         return self.plain.exact if narrow is None else NarrowWherePossible(self.plain.exact, narrow.exact)

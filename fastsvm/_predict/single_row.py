@@ -1,8 +1,8 @@
-"""A few rows against a small model. They would leave the SIMD lanes empty, so the support vectors fill those."""
+"""A few rows against a model. They would leave the SIMD lanes empty, so the support vectors fill those."""
 
 import numpy as np
 
-from fastsvm._core.kernel import SingleRowPredictor
+from fastsvm._core.kernel import Query, SingleRowPredictor
 from fastsvm._core.runtime import Team
 from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._model.weights import Weights
@@ -14,9 +14,23 @@ class RowByRow(Evaluator):
     """Evaluates dense rows one by one, with the very bits of ExactTiles."""
 
     def __init__(self, bound: BoundTiles, weights: Weights, intercepts: Floats) -> None:
-        row = np.zeros((1, len(bound.centre)))
-        self.native = SingleRowPredictor(bound.sources, bound.view(row, Team(1)), row, *weights, intercepts)
+        self.bound = bound
+        self.native = SingleRowPredictor(bound.sources, *weights, intercepts)
+        self._idle: list[Query] = []
 
     def evaluate(self, X: Array, n_jobs: int | None, finish: Finish) -> Array:
-        values = self.native.values(X) if len(X) == 1 else np.concatenate([self.native.values(row) for row in X])
+        query = self._borrow_query()
+        if len(X) == 1:
+            values = self.native.values(X, query)
+        else:
+            values = np.concatenate([self.native.values(row, query) for row in X])
+        self._idle.append(query)
         return finish(require_finite(values))
+
+    def _borrow_query(self) -> Query:
+        """One that no other thread is using. A list's `pop` is atomic."""
+        try:
+            return self._idle.pop()
+        except IndexError:
+            row = np.zeros((1, len(self.bound.centre)))
+            return Query(self.bound.sources, self.bound.view(row, Team(1)), row)

@@ -5,9 +5,11 @@ import pytest
 from scipy import sparse
 
 from fastsvm import SVC, SVDD, LinearSVC
+from fastsvm._planning import routes
+from fastsvm._predict.single_row import RowByRow
 from fastsvm.io import read_libsvm_model, write_libsvm_model
 from tests import route_jobs
-from tests.problems import blobs
+from tests.problems import blobs, noise
 from tests.reference import decision_values
 
 X, y = blobs(200, 4, 3)
@@ -29,6 +31,18 @@ def test_the_plan_lasts_until_the_function_is_replaced():
     assert model._planner(model._model_function()).plan_for(X) is plan
     model.intercept_ = model.intercept_ + 1
     np.testing.assert_allclose(model.decision_function(X), values + 1)
+
+
+@pytest.mark.parametrize(("density", "fills_lanes"), [(1, True), (0.05, False)])
+def test_a_large_model_fills_the_lanes_for_one_row_unless_it_is_sparse(density, fills_lanes, isa, monkeypatch):
+    monkeypatch.setattr(routes, "SMALL_MODEL", 1000)
+    rows, labels = noise(150, 200, classes=3)
+    rows *= np.random.default_rng(0).random(rows.shape) < density
+    model = SVC(decision_function_shape="ovo").fit(rows if density == 1 else sparse.csr_matrix(rows), labels)
+    plan = model._planner(model._model_function()).plan_for(rows)
+    assert isinstance(plan.exact(rows[:1], None), RowByRow) == fills_lanes
+    assert not isinstance(plan.exact(rows[:2], None), RowByRow)
+    np.testing.assert_array_equal(model.decision_function(rows[:1]), model.decision_function(rows)[:1])
 
 
 def test_a_linear_sphere_names_a_missing_value():

@@ -9,12 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import fastsvm
-from fastsvm import SVC
+from fastsvm import SVC, SVR, LinearSVC
 from fastsvm._runtime import config
 from fastsvm.kernels import kernel_matrix
-from tests.problems import assert_same_bits, blobs
+from tests.problems import assert_same_bits, blobs, noise
 
 
 def run_python(code):
@@ -76,6 +77,30 @@ def test_concurrent_fits_and_predictions():
     for model, other, (X, _), values in zip(alone, together, problems, shared, strict=True):
         assert_same_bits(model, other)
         np.testing.assert_array_equal(values, alone[1].decision_function(X))
+
+
+@pytest.fixture
+def eager_switches():
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(usual)
+
+
+@pytest.mark.threads
+@pytest.mark.usefixtures("eager_switches")
+@pytest.mark.parametrize("batch", [1, 3, 8])
+@pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_matrix], ids=["float64", "float32", "csr"])
+@pytest.mark.parametrize("model", [SVC(), SVC(kernel="linear"), SVR(), LinearSVC()], ids=repr)
+def test_threads_that_share_a_model_each_get_their_own_rows_answers(model, container, batch):
+    """numpy lets other threads run while it copies more than 500 numbers."""
+    X, y = noise(120, 800, classes=3)
+    model.fit(container(X), y)
+    answer = getattr(model, "decision_function", model.predict)
+    batches = [container(X[start : start + batch]) for start in range(100)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(answer, batches))
+    np.testing.assert_array_equal(together, [answer(rows) for rows in batches])
 
 
 def test_a_system_that_refuses_threads_gets_the_same_model(monkeypatch):

@@ -1,40 +1,52 @@
-"""One row against a small model, with the roles swapped: the support vectors fill the lanes.
+"""One row against a model, with the roles swapped: the support vectors fill the lanes.
 
 From kernel/, it needs Matrix (matrix.pxi), Rows and PackedRows (packing.pxi), and sort_into_segments (expansion.pxi).
 """
 
 
 @cython.final
-cdef class SingleRowPredictor:
-    """Evaluates one row at a time, with the bits of a float64 Expansion. It holds the GIL, so threads may share it.
+cdef class Query:
+    """Room for one row and its kernel values, which serves one thread at a time.
 
-    `query` views `row`, an array of one row that `values` overwrites.
+    `view` views `row`, an array of one row that each call overwrites.
     """
 
-    cdef Rows query
     cdef object row
+    cdef Rows rows
+    cdef PackedRows packed
     cdef Team team
+    cdef double[::1] kernel_row  # (support vectors,), and a strip's padding
+
+    def __init__(self, Rows vectors, Matrix view, row):
+        self.row = row
+        self.rows = Rows(vectors.formula, view)
+        self.packed = PackedRows()
+        self.team = Team(1)
+        self.kernel_row = np.empty(vectors.matrix.rows + vectors.formula.isa.float64.strip_lanes)
+
+    cdef int pack(self, const simd_ops* ops) except -1 nogil:
+        cdef Py_ssize_t only_row = 0
+        self.rows.matrix.measure(self.team)
+        return self.rows.pack(ops, Span(&only_row, 1, False), self.packed, self.team)
+
+
+@cython.final
+cdef class SingleRowPredictor:
+    """Evaluates one row at a time, with the bits of a float64 Expansion. It never changes, so threads may share it."""
+
     cdef const simd_ops* ops
-    cdef PackedRows packed  # the query
     cdef Buffer strips  # the support vectors
     cdef Py_ssize_t count  # of support vectors
     cdef Py_ssize_t strip_bytes
-    cdef double[::1] kernel_row  # (count,), and a strip's padding
     cdef const double[::1] weights, intercepts
     cdef const ptrdiff_t[::1] places  # by weight: its support vector
     cdef const Py_ssize_t[::1] segment_starts, segment_columns  # as in Expansion
 
-    def __init__(self, Rows vectors, Matrix query, row, rows, columns, weights, intercepts):
-        self.query = Rows(vectors.formula, query)
-        self.row = row
-        self.team = Team(1)
+    def __init__(self, Rows vectors, rows, columns, weights, intercepts):
         self.ops = vectors.formula.isa.float64
-        self.packed = PackedRows()
-
         self.strips = Buffer()
         self.count = vectors.matrix.rows
         self.strip_bytes = vectors.strip_bytes(self.ops)
-        self.kernel_row = np.empty(self.count + self.ops.strip_lanes)
         self.pack(vectors)
 
         order, starts, _ = sort_into_segments(rows, columns, pieces(self.count, SIMD_RUN))
@@ -44,13 +56,15 @@ cdef class SingleRowPredictor:
         self.segment_starts = starts
         self.segment_columns = columns[order[starts[:len(starts) - 1]]]
 
-    def values(self, X):
+    def values(self, X, Query query not None):
         """The decision values of the one row in X, as (1, columns)."""
         result = np.zeros((1, self.intercepts.shape[0]))
         cdef double[:, ::1] out = result
-        self.row[...] = X
-        self.fill_kernel_row()
-        self.add_weighted_sums(&out[0, 0])
+        query.row[...] = X
+        with nogil:
+            query.pack(self.ops)
+            self.fill_kernel_row(query)
+            self.add_weighted_sums(&query.kernel_row[0], &out[0, 0])
         return result
 
     cdef int pack(self, Rows vectors) except -1:
@@ -65,32 +79,27 @@ cdef class SingleRowPredictor:
             vectors.pack_strip(self.ops, &everything[index * self.ops.strip_lanes], &strip, scratch, NULL)
         return 0
 
-    cdef simd_strip strip(self, Py_ssize_t index) noexcept:
+    cdef simd_strip strip(self, Py_ssize_t index) noexcept nogil:
         cdef double* halves = <double*>(<char*>self.strips.data + index * self.strip_bytes)
         cdef Py_ssize_t lanes = self.ops.strip_lanes
         return simd_strip(halves + lanes, halves, NULL, min(lanes, self.count - index * lanes))
 
-    cdef int fill_kernel_row(self) except -1:
+    cdef void fill_kernel_row(self, Query query) noexcept nogil:
         """Compute the kernel values between the query and the support vectors."""
-        cdef Py_ssize_t only_row = 0
         cdef simd_strip strip
         cdef Py_ssize_t index
-        self.query.matrix.measure(self.team)
-        self.query.pack(self.ops, Span(&only_row, 1, False), self.packed, self.team)
         for index in range(pieces(self.count, self.ops.strip_lanes)):
             strip = self.strip(index)
-            self.ops.tile(&self.query.formula.kernel, &self.packed.rows, 0, 1, &strip,
-                          &self.kernel_row[index * self.ops.strip_lanes], 0)
-        return 0
+            self.ops.tile(&query.rows.formula.kernel, &query.packed.rows, 0, 1, &strip,
+                          &query.kernel_row[index * self.ops.strip_lanes], 0)
 
-    cdef int add_weighted_sums(self, double* out) except -1:
+    cdef void add_weighted_sums(self, const double* kernel_row, double* out) noexcept nogil:
         """Add each column's weighted kernel values, in an Expansion's order, and then its intercept."""
         cdef Py_ssize_t segment, start, count, column
         for segment in range(self.segment_columns.shape[0]):
             start = self.segment_starts[segment]
             count = self.segment_starts[segment + 1] - start
             column = self.segment_columns[segment]
-            out[column] += self.ops.picked_sum(&self.kernel_row[0], &self.places[start], count, &self.weights[start])
+            out[column] += self.ops.picked_sum(kernel_row, &self.places[start], count, &self.weights[start])
         for column in range(self.intercepts.shape[0]):
             out[column] += self.intercepts[column]
-        return 0
