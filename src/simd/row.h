@@ -133,6 +133,8 @@ INLINE void panel_times(const void *const *rows, ptrdiff_t count, ptrdiff_t dept
                         int across, ptrdiff_t live, double *out) {
     ptrdiff_t r = 0;
     for (; r + GROUP <= count; r += GROUP) group_times(rows + r, GROUP, depth, W, width, across, live, out + r * width);
+    for (; r + 3 <= count; r += 3) group_times(rows + r, 3, depth, W, width, across, live, out + r * width);
+    for (; r + 2 <= count; r += 2) group_times(rows + r, 2, depth, W, width, across, live, out + r * width);
     for (; r < count; r++) group_times(rows + r, 1, depth, W, width, across, live, out + r * width);
 }
 

@@ -4,6 +4,8 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
@@ -84,7 +86,7 @@ def test_descent_stretches_weights_that_separate_the_rows(loss, penalize_interce
 @pytest.mark.parametrize("seed", range(12))
 def test_crammer_singer_has_one_optimum_by_descent_and_by_newton(seed, monkeypatch):
     rng = np.random.default_rng(seed)
-    X, y = nearly_separable(rng.integers(30, 120), rng.integers(2, 30), rng.integers(3, 9), seed)
+    X, y = nearly_separable(rng.integers(30, 120), rng.integers(2, 30), rng.integers(3, 25), seed)
     model = LinearSVC(C=10 ** rng.uniform(-2, 4), **JOINT)
     objectives = []
     for passes in (600, 0):
@@ -95,6 +97,21 @@ def test_crammer_singer_has_one_optimum_by_descent_and_by_newton(seed, monkeypat
         assert report.converged
         assert report.primal_objective == pytest.approx(objectives[-1], rel=1e-7)
     assert objectives[0] == pytest.approx(objectives[1], rel=model.tol)
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+@given(seed=st.integers(0, 10**6), classes=st.integers(3, 60), exponent=st.floats(-3, 4))
+def test_one_visit_solves_a_row_that_shares_no_feature(seed, classes, exponent):
+    """Each row is then its own problem, in which the other classes share equally what the label gives up."""
+    lengths = np.random.default_rng(seed).uniform(0.1, 3, classes)
+    C = 10**exponent
+    model = LinearSVC(C=C, fit_intercept=False, **JOINT)
+    with patch.multiple(routes, descent_passes=lambda *_: 600, pivoting_effort=lambda *_: 0):
+        model.fit(sparse.diags_array(lengths).tocsr(), np.arange(classes))
+    own = np.minimum(C * lengths, (classes - 1) / classes / lengths)
+    expected = own * np.where(np.eye(classes), 1, -1 / (classes - 1))
+    assert model.report_[0].route == "coordinate descent"
+    np.testing.assert_allclose(model.coef_, expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])

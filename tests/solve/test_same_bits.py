@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from fastsvm import SVC, SVR, NuSVC, OneClassSVM
+from fastsvm import SVC, SVR, LinearSVC, NuSVC, OneClassSVM
 from tests.problems import FAMILY, KERNELS, assert_optimal, assert_same_bits, blobs, noise, outputs, task
 from tests.sweeps import sweep
 
@@ -126,3 +126,15 @@ def test_a_linear_kernels_sums_never_come_from_the_cache(kind):
     )
     for other in others:
         assert_same_bits(first, other)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("classes", [3, 9, 37])
+def test_a_linear_models_values_ignore_the_height_of_their_tile(isa, classes, dtype):
+    X, y = blobs(120, 300, classes)
+    model = LinearSVC().fit(X, y)
+    rows = X[:12].astype(dtype)
+    values = model.decision_function(rows)
+    np.testing.assert_allclose(values, rows @ model.coef_.T + model.intercept_, atol=1e-12)
+    for count in range(1, 12):
+        np.testing.assert_array_equal(model.decision_function(rows[:count]), values[:count])

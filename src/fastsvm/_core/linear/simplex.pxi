@@ -382,29 +382,50 @@ cdef class Simplices(LossTerm):
         cdef const MatrixView* X = &self.design.X
         cdef RowView view = view_row(X, self.rows[k])
         cdef double* v = &self.row[0]
-        cdef double p
+        cdef const double* p = &self.P[k, 0]
+        cdef Py_ssize_t* sharing = &self.sharing[0]
+        cdef Py_ssize_t count = list_sharing(p, self.classes, sharing)
         cdef double top = -INFINITY
         cdef double second = -INFINITY
+        cdef double lowest = INFINITY  # of the classes that share p
         cdef double mean = 0
-        cdef double reach = 1 / max(self.costs[k] * norm, 1e-100)
         cdef Py_ssize_t c
         for c in range(self.classes):
-            v[c] = (c != self.labels[k]) + X.constant * W[X.features * self.classes + c]
+            v[c] = X.constant * W[X.features * self.classes + c] + 1
+        v[self.labels[k]] = X.constant * W[X.features * self.classes + self.labels[k]]
         add_products(X, view, W, self.classes, v)
         for c in range(self.classes):
             second = max(second, min(top, v[c]))
             top = max(top, v[c])
-            mean += self.P[k, c] * v[c]
-            v[c] = self.P[k, c] + v[c] * reach
+        for c in sharing[:count]:
+            mean += p[c] * v[c]
+            lowest = min(lowest, v[c])
         lead[0] = 0 if top > mean else top - second
         if top > mean:
-            project_row(v, self.classes, v + self.classes)
-            for c in range(self.classes):
-                p = v[c]
-                v[c] = self.costs[k] * (self.P[k, c] - p)  # the change in the dual variable
-                self.P[k, c] = p
+            self.share_out(k, 1 / max(self.costs[k] * norm, 1e-100), lowest, v)
             add_outer(X, view, v, self.classes, W)
         return top - mean
+
+    cdef inline void share_out(self, Py_ssize_t k, double reach, double lowest, double* v) noexcept nogil:
+        """Set a row's p to the projection of p + reach v, and v to the change in its dual variables. A class whose v
+        is below the `lowest` of those that share p gains no share, so it is left out."""
+        cdef double* p = &self.P[k, 0]
+        cdef double* shares = v + self.classes
+        cdef Py_ssize_t* contenders = &self.sharing[0]
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t at, c
+        for c in range(self.classes):
+            contenders[count] = c
+            count += v[c] >= lowest
+        for at in range(count):
+            c = contenders[at]
+            shares[at] = p[c] + reach * v[c]
+        project_row(shares, count, v)
+        memset(v, 0, self.classes * sizeof(double))
+        for at in range(count):
+            c = contenders[at]
+            v[c] = self.costs[k] * (p[c] - shares[at])
+            p[c] = shares[at]
 
 
 cdef inline void centre_shared(const double* z, const double* p, Py_ssize_t classes, double factor,
