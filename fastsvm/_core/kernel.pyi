@@ -168,6 +168,8 @@ class Tally:
 
 @final
 class Query:
+    @property
+    def view(self) -> Matrix: ...
     def __init__(self, vectors: Rows, view: Matrix, row: _Floats) -> None: ...
 
 @final

@@ -67,18 +67,20 @@ def _view(kernel: TileRecipe, X: Data, centre: Floats, shifted: Indices, scale: 
         matrix = CsrMatrix(X, centre, shifted, scale, team, is_absolute)
     else:
         matrix = DenseMatrix(X, centre, scale, team, is_absolute)
-    if kernel.is_scale_free or is_absolute:
-        _require_usable_norms(matrix, kernel.is_scale_free)
+    require_usable_norms(kernel, matrix)
     return matrix
 
 
-def _require_usable_norms(matrix: Matrix, is_scale_free: bool) -> None:
+def require_usable_norms(kernel: TileRecipe, matrix: Matrix, first_row: int = 0) -> None:
+    """Refuse rows that this kernel would get wrong without showing it. Any other overflow shows in the values."""
+    is_scale_free = kernel.is_scale_free
+    if not (is_scale_free or kernel.is_absolute):
+        return
     norms = np.asarray(matrix.norms)
     largest = 1e290 if is_scale_free else 1e150
     is_lost = ~(norms < largest)  # NaN too
     if is_scale_free:
         is_lost |= (norms < 1e-290) & (np.asarray(matrix.nonzeros) > 0)
     if is_lost.any():
-        raise ValueError(
-            f"Row {is_lost.argmax()} has values too large or too small for this kernel in float64. Rescale it."
-        )
+        row = first_row + is_lost.argmax()
+        raise ValueError(f"Row {row} has values too large or too small for this kernel in float64. Rescale it.")

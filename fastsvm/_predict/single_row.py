@@ -4,6 +4,7 @@ import numpy as np
 
 from fastsvm._core.kernel import Query, SingleRowPredictor
 from fastsvm._core.runtime import Team
+from fastsvm._kernels.placing import require_usable_norms
 from fastsvm._kernels.tiles import BoundTiles
 from fastsvm._model.weights import Weights
 from fastsvm._predict.evaluators import Evaluator, Finish, require_finite
@@ -21,11 +22,16 @@ class RowByRow(Evaluator):
     def evaluate(self, X: Array, n_jobs: int | None, finish: Finish) -> Array:
         query = self._borrow_query()
         if len(X) == 1:
-            values = self.native.values(X, query)
+            values = self._row_values(X, 0, query)
         else:
-            values = np.concatenate([self.native.values(row, query) for row in X])
+            values = np.concatenate([self._row_values(row, index, query) for index, row in enumerate(X)])
         self._idle.append(query)
         return finish(require_finite(values))
+
+    def _row_values(self, row: Array, index: int, query: Query) -> Floats:
+        values = self.native.values(row, query)
+        require_usable_norms(self.bound.kernel, query.view, index)
+        return values
 
     def _borrow_query(self) -> Query:
         """One that no other thread is using. A list's `pop` is atomic."""

@@ -41,6 +41,23 @@ def test_a_spheres_scores_depend_on_neither_batch_nor_layout(kernel):
     np.testing.assert_array_equal([model.decision_function(row[None])[0] for row in X], whole)
 
 
+def last_value_or_error(model, rows):
+    try:
+        return model.decision_function(rows)[-1]
+    except ValueError as error:
+        return str(error).replace(f"Row {len(rows) - 1} ", "The last row ")
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e-160, 1e-100, 1e100, 1e160, 1e300])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid", "cosine", "tanimoto", "minmax", "laplacian", "chi2"])
+def test_an_extreme_row_fares_alike_alone_and_in_a_batch(kernel, scale):
+    X = np.random.default_rng(0).random((100, 10))
+    model = SVC(kernel=kernel).fit(X, X[:, 0] > X[:, 1])
+    rows = np.vstack([X[:7], scale * X[7]])
+    alone, among_three, in_batch = (last_value_or_error(model, rows[-count:]) for count in (1, 3, 8))
+    assert alone == among_three == in_batch
+
+
 @pytest.mark.parametrize("kernel", ["linear", "poly"])
 def test_a_sphere_predicts_without_a_copy_of_the_rows(kernel):
     X = np.random.default_rng(0).normal(size=(100_000, 100))

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import LinearSVC, LinearSVR
@@ -315,6 +316,51 @@ def test_newton_keeps_its_best_point_if_it_is_cut_short_while_the_objective_is_u
         assert reached == pytest.approx(least[at], rel=1e-6)
         assert reached == pytest.approx(report.primal_objective, rel=1e-9)
         assert report.dual_objective <= primals[-1]
+
+
+STEEP_MODELS = [
+    LinearSVC(C=1000, loss="hinge"),
+    LinearSVC(C=1000, loss="hinge", penalize_intercept=False),
+    LinearSVC(C=1000, penalty="l1"),
+    LinearSVC(C=1000, **JOINT),
+    LinearSVR(C=1000, epsilon=0.1),
+]
+
+
+def steep_sparse_task(model):
+    rng = np.random.default_rng(0)
+    X = sparse.random(900, 300, density=0.04, format="csr", random_state=0)
+    scores = X @ rng.normal(size=300) + 0.1 * rng.normal(size=900)
+    if isinstance(model, LinearSVR):
+        return X, scores
+    return X, np.digitize(scores, [-1, 1] if model.multi_class == "crammer_singer" else [0])
+
+
+def objective(model, X, y):
+    if getattr(model, "multi_class", None) == "crammer_singer":
+        return crammer_singer_objective(model, X, y)
+    return primal_objectives(model, X, y)[0]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("max_iter", [4, 22, 30])
+@pytest.mark.parametrize("model", STEEP_MODELS, ids=repr)
+def test_a_fit_that_is_cut_short_ends_at_the_best_weights_that_it_passed(model, max_iter):
+    X, y = steep_sparse_task(model)
+    steps = []
+    model = clone(model).set_params(max_iter=max_iter, callback=steps.append).fit(X, y)
+    reached = objective(model, X, y)
+    assert reached <= min(step.primal_objective for step in steps) * (1 + 1e-9)
+    assert reached == pytest.approx(model.report_[0].primal_objective, rel=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("model", STEEP_MODELS, ids=repr)
+def test_a_warm_start_that_is_cut_short_loses_nothing(model):
+    X, y = steep_sparse_task(model)
+    model = clone(model).set_params(max_iter=40, warm_start=True)
+    start = objective(model.fit(X, y), X, y)
+    assert objective(model.set_params(max_iter=2).fit(X, y), X, y) <= start * (1 + 1e-9)
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e4])

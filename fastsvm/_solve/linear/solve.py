@@ -115,7 +115,7 @@ class LinearSolver(NamedTuple):
         rule = StoppingRule(stopping.settings._replace(tol=stopping.tol * REDUCED_TOL))
         found = solve(LinearSolver(cast(Design, self.reduced), seed=self.seed), rule)
         w = np.zeros((self.design.features + 1) * classes)
-        w[-classes:] = found.w[-classes:]
+        w[-1] = found.w[-1]  # a free intercept is no part of the dual point
         stopping.iterations = rule.iterations
         stopping.stages += ("shortened rows",)
         stopping.methods = rule.methods

@@ -8,7 +8,8 @@ Shrinking the loss's gradient until it meets that constraint gives a dual point.
 play are few. A free intercept is in neither the norm nor the constraint.
 
 It takes Design from design.pxi, Totals from term.pxi, Hinges from hinges.pxi, EXACT from box.pxi, all of stopping.pxi,
-BandColumns from band.pxi, all of anderson.pxi, and owes_a_step and MOST_IDLE_STEPS from newton.pxi.
+BestWeights from best.pxi, BandColumns from band.pxi, all of anderson.pxi, and owes_a_step and MOST_IDLE_STEPS from
+newton.pxi.
 """
 
 cdef Py_ssize_t SWEEPS = 100  # of coordinate descent, at most, on one model
@@ -56,16 +57,15 @@ cdef class ProximalNewton:
     cdef Pivoting pivoting
     cdef BandColumns band  # if there are `columns`
     cdef Anderson anderson
+    cdef BestWeights best
     cdef double penalty  # what the norm is multiplied by, until the path has come down to 1
     cdef double fall  # the factor by which it last fell
     cdef Py_ssize_t stage_steps  # since then
-    cdef double* x  # (size,), as are the next five
+    cdef double* x  # (size,), as are the next four
     cdef double* direction
-    cdef double* set_aside  # where w was before it went back to take the path
     cdef double* curvatures
     cdef double* force  # the model's smooth part's descent
     cdef Py_ssize_t* live
-    cdef double set_aside_primal  # infinite until then
     cdef Py_ssize_t count  # of the live weights in the Hessian
     cdef bint is_stiff  # coordinate descent is too slow, and the live weights are few
     cdef double spent  # by coordinate descent, in values visited
@@ -83,15 +83,14 @@ cdef class ProximalNewton:
         self.pivoting = Pivoting(term.equations.isa, term.equations.team)
         self.band = None if columns is None else BandColumns(columns)
         self.anderson = Anderson()
+        self.best = BestWeights(self.size)
         self.penalty = 1
         self.fall = PATH_FACTOR
-        self.x = <double*>self.vectors.reserve(6 * self.size * sizeof(double))
+        self.x = <double*>self.vectors.reserve(5 * self.size * sizeof(double))
         self.direction = self.x + self.size
         self.curvatures = self.x + 2 * self.size
         self.force = self.x + 3 * self.size
         self.live = <Py_ssize_t*>(self.x + 4 * self.size)
-        self.set_aside = self.x + 5 * self.size
-        self.set_aside_primal = INFINITY
 
     cdef int run(self, double* w, bint may_follow_path, Stopping stopping) except -1 nogil:
         cdef Totals totals, proven
@@ -106,6 +105,7 @@ cdef class ProximalNewton:
         if is_steep and not path_waits:
             self.begin_path()
         while True:
+            self.best.note(w, 1, self.norm(w) + totals.loss)
             path_waits &= stopping.iterations + PATH_STEPS <= stopping.max_iter
             if path_waits and self.is_crawling(w, totals.support):
                 path_waits = False
@@ -121,7 +121,7 @@ cdef class ProximalNewton:
             if wants_stop:
                 self.term.prove(&proven)
                 if stopping.is_over(self.objectives(w, &proven)):
-                    return self.keep_better(w, stopping)
+                    return self.end_at_best(w, stopping)
                 self.term.follow(&totals)
             has_fallen = self.take_step(w, self.stage_steps > EASY_STEPS, &totals)
             if has_fallen or stopping.gap < 0.9 * best_gap or self.penalty > 1:
@@ -181,9 +181,7 @@ cdef class ProximalNewton:
         return support < OVERSHOT * nonzeros
 
     cdef int restart(self, double* w, Totals* totals) except -1 nogil:
-        """Set w aside, go back to zero, and take the path from there."""
-        memcpy(self.set_aside, w, self.size * sizeof(double))
-        self.set_aside_primal = self.norm(w) + totals.loss
+        """Go back to zero, and take the path from there."""
         memset(w, 0, self.size * sizeof(double))
         self.term.set_point(w)
         self.term.follow(totals)
@@ -191,12 +189,10 @@ cdef class ProximalNewton:
         self.begin_path()
         return 0
 
-    cdef int keep_better(self, double* w, Stopping stopping) except -1 nogil:
-        """If the path was cut short before it passed the point that was set aside, end at that point."""
+    cdef int end_at_best(self, double* w, Stopping stopping) except -1 nogil:
         cdef Totals proven
-        if stopping.ending == CONVERGED or stopping.primal <= self.set_aside_primal:
+        if not self.best.restores(w, stopping):
             return 0
-        memcpy(w, self.set_aside, self.size * sizeof(double))
         self.term.set_point(w)
         self.term.follow(&proven)
         self.term.prove(&proven)

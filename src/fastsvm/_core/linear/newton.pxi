@@ -8,7 +8,7 @@ augmented Lagrangian method for solving Lasso problems"). Squared losses need no
 But on separable rows with a large C, exact steps pass only a few kinks each. They then go on with a gentle
 rounding, which stiffens like a path over C, and only as fast as the steps keep up.
 
-It takes LossTerm and its structs from term.pxi, and all of stopping.pxi.
+It takes LossTerm and its structs from term.pxi, all of stopping.pxi, and BestWeights from best.pxi.
 """
 
 cdef double GROWTH = 3
@@ -48,21 +48,48 @@ def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, 
     `may_ease`: a steep loss gets a gentle rounding, after coordinate descent or once those steps crawl.
     """
     cdef Newton newton = Newton(term, unit, factorises, cg_patience, cg_budget, may_ease)
+    cdef BestWeights best = BestWeights(term.size)
     with nogil:
         if passes:
-            descend_and_check(term, &w[0], passes, smooth_passes, stopping)
+            note_start(term, &w[0], best)
+            descend_and_check(term, &w[0], passes, smooth_passes, stopping, best)
         if stopping.ending == RUNNING and pivoting and stopping.max_iter > 2:
             term.pivot(&w[0], pivoting)
             stopping.iterations += 1
             stopping.methods |= BY_PIVOTS
-            descend_and_check(term, &w[0], 0, 0, stopping)
+            descend_and_check(term, &w[0], 0, 0, stopping, best)
         if stopping.ending == RUNNING:
-            newton.run(&w[0], stiffness, passes > 0, stopping)
+            newton.run(&w[0], stiffness, passes > 0, stopping, best)
+        if best.restores(&w[0], stopping):  # the dual point stays
+            is_proven_over(term, &w[0], stopping)
+
+
+cdef int note_start(LossTerm term, const double* w, BestWeights best) except -1 nogil:
+    """Note a warm start's w, which coordinate descent replaces by that of the dual point."""
+    cdef Objectives found
+    if best.tells_rows_apart(w):
+        prove_objectives(term, w, &found)
+        best.note(w, 1, found.primal)
+    return 0
 
 
 cdef Objectives objectives(LossTerm term, const double* w, const Totals* totals) noexcept nogil:
     cdef double dual = totals.gain - totals.softening - term.penalised(&term.pull[0], &term.pull[0]) / 2
     return Objectives(term.penalised(w, w) / 2 + totals.loss, dual, totals.support)
+
+
+cdef int prove_objectives(LossTerm term, const double* w, Objectives* found) except -1 nogil:
+    cdef Totals totals
+    term.set_point(w)
+    term.prove(&totals)
+    found[0] = objectives(term, w, &totals)
+    return 0
+
+
+cdef bint is_proven_over(LossTerm term, const double* w, Stopping stopping) except -1 nogil:
+    cdef Objectives found
+    prove_objectives(term, w, &found)
+    return stopping.is_over(found)
 
 
 cdef double find_stretch(LossTerm term, const double* w, Objectives* found) noexcept nogil:
@@ -119,8 +146,8 @@ cdef inline bint needs_rounding(LossTerm term, Py_ssize_t support) noexcept nogi
     return term.has_kinks or support < FEW_SUPPORT * term.size
 
 
-cdef int descend_and_check(LossTerm term, double* w, double passes, double smooth_passes,
-                           Stopping stopping) except -1 nogil:
+cdef int descend_and_check(LossTerm term, double* w, double passes, double smooth_passes, Stopping stopping,
+                           BestWeights best) except -1 nogil:
     """Coordinate descent on ever fewer rows, with a check of all of them each time that it thinks it is done.
 
     It goes on for as long as its recent pace would reach tol within `passes` more, or `smooth_passes` where Newton's
@@ -138,15 +165,14 @@ cdef int descend_and_check(LossTerm term, double* w, double passes, double smoot
     term.prove(&totals)
     memcpy(w, &term.pull[0], (term.size - term.has_free_bias) * sizeof(double))
     while True:
-        term.set_point(w)
-        term.prove(&totals)
-        found = objectives(term, w, &totals)
+        prove_objectives(term, w, &found)
         stretch = find_stretch(term, w, &found)
         spent = stopping.iterations - began
         if stopping.wants_stop(found):
             is_over = stopping.is_over(found) if stretch == 1 else is_over_stretched(term, w, stretch, stopping)
             if is_over:
                 return 0
+        best.note(w, stretch, found.primal)
         if not passes or stopping.iterations >= stopping.max_iter / 2:
             return 0
         if stopping.dual > 0:
@@ -175,8 +201,6 @@ cdef class Newton:
     cdef Buffer vectors, hessian
     cdef double* descent  # (size,): minus the gradient
     cdef double* start  # (size,): the first w, if factors may take over
-    cdef double* best  # (size,): the w with the least objective so far
-    cdef double best_primal
     cdef double* direction  # (size,), and then scratch
     cdef double step  # the last one's length
     cdef double decrement  # the fall that a whole one promised
@@ -199,19 +223,18 @@ cdef class Newton:
         self.hessian = Buffer()
         self.step = 1
         self.decrement = INFINITY
-        self.best_primal = INFINITY
         self.is_rounded = term.has_kinks
 
-    cdef int run(self, double* w, double stiffness, bint follows_descent, Stopping stopping) except -1 nogil:
+    cdef int run(self, double* w, double stiffness, bint follows_descent, Stopping stopping,
+                 BestWeights best) except -1 nogil:
         cdef double usual = stiffness if self.term.has_kinks else 2  # that of a squared loss itself
         cdef Py_ssize_t idle = 0  # steps in a row that have gained nothing
         cdef double primal, best_gap, rounding
         cdef Totals totals
         cdef bint wants_stop, has_gained
-        self.descent = <double*>self.vectors.reserve(9 * self.term.size * sizeof(double))
+        self.descent = <double*>self.vectors.reserve(8 * self.term.size * sizeof(double))
         self.start = self.descent + self.term.size
-        self.best = self.start + self.term.size
-        self.direction = self.best + self.term.size
+        self.direction = self.start + self.term.size
         if self.cg_patience:
             memcpy(self.start, w, self.term.size * sizeof(double))
         if follows_descent and self.may_ease:
@@ -225,7 +248,7 @@ cdef class Newton:
             best_gap = stopping.best_gap
             wants_stop = stopping.wants_stop(self.estimates(w, &totals))
             primal = stopping.primal
-            self.note_best(w, primal)
+            best.note(w, 1, primal)
             # A step that a kink cut short gains little, however far off the minimum is.
             has_gained = stopping.gap < 0.9 * best_gap or not self.step * self.decrement <= 1e-15 * primal
             idle = 0 if has_gained else idle + 1
@@ -236,8 +259,8 @@ cdef class Newton:
                 wants_stop = True
             # The part of the gap that is due to the rounding, which no Newton step can remove.
             rounding = totals.loss - (totals.gain - totals.softening - self.term.inner(w, &self.term.pull[0]))
-            if wants_stop and not owes_a_step(self.term, w, 0, stopping) and self.is_proven_over(w, stopping):
-                return self.end_at_best(w, stopping)
+            if wants_stop and not owes_a_step(self.term, w, 0, stopping) and is_proven_over(self.term, w, stopping):
+                return 0
             if self.may_ease and self.is_crawling(stiffness, totals.support):
                 stiffness = self.ease()
                 self.term.forget()  # the steep loss's dual point is far too large
@@ -256,20 +279,6 @@ cdef class Newton:
             stopping.methods |= BY_NEWTON if self.factorises else BY_CONJUGATE_GRADIENTS
             self.take_step(w)
             stopping.iterations += 1
-
-    cdef void note_best(self, const double* w, double primal) noexcept nogil:
-        """A w of all zeros does not count: it tells no rows apart."""
-        if primal < self.best_primal and not is_blank(w, self.term.size):
-            self.best_primal = primal
-            memcpy(self.best, w, self.term.size * sizeof(double))
-
-    cdef int end_at_best(self, double* w, Stopping stopping) except -1 nogil:
-        """A gentle rounding, or a fresh start, raises the objective for a while. So a solve that has not converged
-        goes back to its best w. The dual point stays."""
-        if stopping.ending == CONVERGED or stopping.primal <= self.best_primal:
-            return 0
-        memcpy(w, self.best, self.term.size * sizeof(double))
-        return self.is_proven_over(w, stopping)
 
     cdef double ease_after_descent(self, double stiffness, Py_ssize_t support) noexcept nogil:
         """The first stiffness, where coordinate descent has left a dual point with so many support vectors.
@@ -328,12 +337,6 @@ cdef class Newton:
         if self.term.has_free_bias:
             found.dual -= fabs(w[self.term.size - 1] * self.term.pull[self.term.size - 1])
         return found
-
-    cdef bint is_proven_over(self, const double* w, Stopping stopping) except -1 nogil:
-        cdef Totals totals
-        self.term.set_point(w)
-        self.term.prove(&totals)
-        return stopping.is_over(objectives(self.term, w, &totals))
 
     cdef int take_step(self, double* w) except -1 nogil:
         cdef Py_ssize_t size = self.term.size

@@ -11,6 +11,7 @@ cdef class Query:
     `view` views `row`, an array of one row that each call overwrites.
     """
 
+    cdef readonly Matrix view
     cdef object row
     cdef Rows rows
     cdef PackedRows packed
@@ -18,6 +19,7 @@ cdef class Query:
     cdef double[::1] kernel_row  # (support vectors,), and a strip's padding
 
     def __init__(self, Rows vectors, Matrix view, row):
+        self.view = view
         self.row = row
         self.rows = Rows(vectors.formula, view)
         self.packed = PackedRows()
@@ -26,7 +28,7 @@ cdef class Query:
 
     cdef int pack(self, const simd_ops* ops) except -1 nogil:
         cdef Py_ssize_t only_row = 0
-        self.rows.matrix.measure(self.team)
+        self.view.measure(self.team)
         return self.rows.pack(ops, Span(&only_row, 1, False), self.packed, self.team)
 
 
