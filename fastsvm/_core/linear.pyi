@@ -106,7 +106,8 @@ def minimise(
     cg_patience: float,
     cg_budget: float,
     may_ease: bool,
-) -> None: ...
+    detour: _Floats | None,
+) -> _Floats | None: ...
 def minimise_l1(
     term: Hinges, columns: Design | None, w: _Floats, stopping: Stopping, *, may_follow_path: bool, may_pivot: bool
 ) -> None: ...

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import LinearSVC, LinearSVR
@@ -361,6 +362,37 @@ def test_a_warm_start_that_is_cut_short_loses_nothing(model):
     model = clone(model).set_params(max_iter=40, warm_start=True)
     start = objective(model.fit(X, y), X, y)
     assert objective(model.set_params(max_iter=2).fit(X, y), X, y) <= start * (1 + 1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("max_iter", [2, 5])
+@pytest.mark.parametrize("penalize_intercept", [True, False])
+def test_short_warm_starts_go_on_through_a_rise_in_the_objective(penalize_intercept, max_iter):
+    X, y = load_wine(return_X_y=True)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    model = LinearSVC(loss="hinge", C=100, max_iter=max_iter, warm_start=True, penalize_intercept=penalize_intercept)
+    objectives = np.array([primal_objectives(model.fit(X, y), X, y) for _ in range(80)])
+    assert_gap_is_true(model, X, y)
+    assert (objectives[1:] <= objectives[:-1] * (1 + model.tol)).all()
+
+
+@pytest.mark.parametrize("spoil", [np.negative, lambda coef: 1e13 * coef])
+def test_an_l1_start_that_is_worse_than_zero_is_dropped(spoil):
+    X, y = noise(40, 1200)
+    model = LinearSVC(penalty="l1", C=1e4, warm_start=True)
+    cold = model.fit(X, y).coef_.copy()
+    steps = model.n_iter_
+    model.coef_ = spoil(cold)
+    np.testing.assert_allclose(model.fit(X, y).coef_, cold, atol=1e-9)
+    assert model.n_iter_ == steps
+
+
+def test_a_warm_start_that_is_not_finite_is_named():
+    X, y = blobs()
+    model = LinearSVC(warm_start=True).fit(X, y)
+    model.coef_[0, 0] = np.nan
+    with pytest.raises(ValueError, match="coef_ has NaN"):
+        model.fit(X, y)
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e4])

@@ -132,8 +132,8 @@ def _fit_regressor(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     start = starts[0]._replace(w=starts[0].w - shift) if starts else None
 
     def solve(_: int, stopping: StoppingRule, team: Team) -> LinearSolution:
-        w, duals = features.solver.solve(problem, start, stopping, team)
-        return LinearSolution((w + shift)[:, None], duals, stopping.report(), [])
+        w, duals, detour = features.solver.solve(problem, start, stopping, team)
+        return LinearSolution((w + shift)[:, None], duals, stopping.report(), [], detour)
 
     solutions = solve_each(1, solve, settings, 0)
     keep(estimator, features.attributes(solutions[0].W) | described, solutions)
@@ -156,5 +156,7 @@ def keep(estimator: Estimator, fitted: dict[str, Any], solutions: list[LinearSol
     """Give the estimator its fitted attributes, with the solutions' reports."""
     reports = [solution.report for solution in solutions]
     estimator._adopt(fitted | {"n_iter_": max(report.iterations for report in reports), "report_": reports})
-    if has_duals:  # for a warm start
+    # For a warm start, by column:
+    estimator._cached["detours"] = [solution.detour for solution in solutions for _ in solution.W.T]
+    if has_duals:
         estimator._cached["duals"] = [solution.duals for solution in solutions]

@@ -12,7 +12,7 @@ from fastsvm._estimators.roles import Classifier, Regressor, one_vs_rest_problem
 from fastsvm._model.hyperplanes import NEVER, Hyperplanes
 from fastsvm._model.schema import check_sigmoids, count_classes
 from fastsvm._planning import routes
-from fastsvm._runtime.arrays import Array, Data, Floats
+from fastsvm._runtime.arrays import Array, Data, Floats, all_finite
 from fastsvm._runtime.columns import UsedColumns
 from fastsvm._runtime.design import as_design
 from fastsvm._runtime.errors import InvalidParameterError
@@ -66,10 +66,14 @@ class LinearSVM(LinearModel, ExactModel):
             if not (self.warm_start and self._has_shape(problems, width)):
                 return None
             normals, intercepts = self._coefficients()
+            if not all_finite(normals):
+                raise ValueError("coef_ has NaN or infinity, so it cannot be a warm start. Set warm_start=False.")
             normals = columns.chosen(normals)
             constants = np.where(intercepts > NEVER, intercepts + normals @ centre, 0) / (constant or math.inf)
-            duals = vars(self).get("_cached", {}).get("duals", [None] * problems)
-            return [Start(*start) for start in zip(np.c_[normals, constants], duals, strict=True)]
+            cached = vars(self).get("_cached", {})
+            duals = cached.get("duals", [None] * problems)
+            detours = cached.get("detours", [None] * problems)
+            return [Start(*start) for start in zip(np.c_[normals, constants], duals, detours, strict=True)]
 
         return FeatureMap(solver, has_free_bias, attributes, starts)
 

@@ -47,7 +47,7 @@ def polished(
         start = np.append(
             landmarks.coordinates(function.coefficients[column]), function.intercepts[column] - goal.shift
         )
-        w, duals = LinearSolver(landmarks).solve(problem, Start(start), stopping, team)
+        w, duals, _ = LinearSolver(landmarks).solve(problem, Start(start), stopping, team)
         return LinearSolution(w[:, None], duals, stopping.report(), [])
 
     quiet = settings._replace(callback=None, verbose=False)

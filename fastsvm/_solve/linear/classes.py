@@ -21,6 +21,7 @@ class LinearSolution(NamedTuple):
     duals: Floats | None
     report: Report
     sigmoids: list[tuple[float, float]]  # each column's slope and offset, if it is calibrated
+    detour: Floats | None = None  # for the next Start
 
 
 class Sides(NamedTuple):
@@ -66,7 +67,7 @@ class ClassSolver:
     def solve_one(self, sides: Sides, start: Start | None, stopping: StoppingRule, team: Team) -> LinearSolution:
         """Solve one column, whose positive rows stand against the rest."""
         problem = one_against_rest(*sides, self.is_squared, self.has_free_bias)
-        w, duals = self.linear.solve(problem, start, stopping, team)
+        w, duals, detour = self.linear.solve(problem, start, stopping, team)
         report = stopping.report()
 
         def refit(kept: Array) -> Floats:
@@ -74,7 +75,7 @@ class ClassSolver:
             return self.linear.solve(problem.only(kept), from_whole, self._fold_rule(stopping), team).w[:, None]
 
         sigmoids = self._calibrate(problem.rows, sides.is_positive[problem.rows], [1], refit, team)
-        return LinearSolution(w[:, None], duals, report, sigmoids)
+        return LinearSolution(w[:, None], duals, report, sigmoids, detour)
 
     def solve_jointly(
         self, labels: Indices, costs: Floats, starts: list[Start] | None, stopping: StoppingRule, team: Team
@@ -101,7 +102,7 @@ class ClassSolver:
             return columns_of(solve(kept, whole, self._fold_rule(stopping)))
 
         sigmoids = self._calibrate(rows, labels[rows], positive_classes(classes).tolist(), refit, team)
-        return LinearSolution(columns_of(whole), None, report, sigmoids)
+        return LinearSolution(columns_of(whole), None, report, sigmoids, whole.detour)
 
     def _fold_rule(self, whole: StoppingRule) -> StoppingRule:
         rule = StoppingRule(whole.settings)
@@ -141,4 +142,4 @@ def _joint_start(starts: list[Start] | None, live: Indices) -> Start | None:
     W = np.stack([start.w for start in starts], axis=1)
     if len(starts) == 1:  # that column is the difference of the two classes'
         W = W * [-0.5, 0.5]
-    return Start(W[:, live].ravel())
+    return Start(W[:, live].ravel(), detour=starts[0].detour)

@@ -30,6 +30,7 @@ WARM = 8.0  # the same, where the dual variables have had a start
 class Start(NamedTuple):
     w: Floats
     duals: Floats | None = None  # as hinge_loss.pxi scales them
+    detour: Floats | None = None  # from w to where a solve stopped, if it was cut short at a worse point
 
 
 class LinearSolver(NamedTuple):
@@ -65,12 +66,13 @@ class LinearSolver(NamedTuple):
                 may_follow_path=routes.follows_l1_path(),
                 may_pivot=routes.pivots_l1_models(),
             )
-        else:
-            unit = problem.unit
-            is_warm = passes > 0 or duals is not None
-            stiffness = (WARM if is_warm else COLD) / unit
-            minimise_l2(term, w, passes, stiffness, stopping, pivoting, unit, self._cg_patience(problem))
-        return Start(w, term.proof())
+            return Start(w, term.proof())
+        unit = problem.unit
+        is_warm = passes > 0 or duals is not None
+        stiffness = (WARM if is_warm else COLD) / unit
+        patience = self._cg_patience(problem)
+        detour = minimise_l2(term, w, passes, stiffness, stopping, pivoting, unit, patience, _detour_of(start))
+        return Start(w, term.proof(), detour)
 
     def solve_multiclass(
         self, rows: Indices, labels: Indices, costs: Floats, start: Start | None, stopping: StoppingRule, team: Team
@@ -92,8 +94,10 @@ class LinearSolver(NamedTuple):
             )
             term.start_at(cast(Floats, start.duals))
         w = start.w.copy() if start else np.zeros(term.size)
-        minimise_l2(term, w, passes, WARM if passes else COLD, stopping, cg_patience=routes.cg_patience(shape, classes))
-        return Start(w, term.proof())
+        stiffness = WARM if passes else COLD
+        patience = routes.cg_patience(shape, classes)
+        detour = minimise_l2(term, w, passes, stiffness, stopping, cg_patience=patience, detour=_detour_of(start))
+        return Start(w, term.proof(), detour)
 
     def _solve_two_classes(
         self, rows: Indices, labels: Indices, costs: Floats, start: Start | None, stopping: StoppingRule, team: Team
@@ -103,9 +107,9 @@ class LinearSolver(NamedTuple):
         problem = BinaryProblem(rows, 2.0 * labels - 1, np.ones(len(rows)), 2 * costs)
         stopping.share = 0.5
         if start is not None:
-            start = Start(start.w[1::2] - start.w[::2])
-        w = self.solve(problem, start, stopping, team).w
-        return Start(np.outer(w, [-0.5, 0.5]).ravel())
+            start = Start(start.w[1::2] - start.w[::2], detour=start.detour)
+        found = self.solve(problem, start, stopping, team)
+        return Start(np.outer(found.w, [-0.5, 0.5]).ravel(), detour=found.detour)
 
     def _from_reduced(
         self, solve: Callable[[LinearSolver, StoppingRule], Start], stopping: StoppingRule, classes: int
@@ -167,6 +171,13 @@ def _shape(design: Design, rows: Indices) -> Shape:
     return Shape(len(rows), design.features, design.mean_length)
 
 
+def _detour_of(start: Start | None) -> Floats | None:
+    """The start's detour, unless it was made for other columns or classes."""
+    if start is None or start.detour is None:
+        return None
+    return start.detour if start.detour.shape == start.w.shape else None
+
+
 def _coupling(problem: BinaryProblem, term: Hinges) -> float:
     """The usual cost |x|^2. An absolute error pulls alike at any size, so there it counts against the targets' spread.
     A small class makes few support vectors, so it is lessened for one."""
@@ -185,10 +196,11 @@ def minimise_l2(
     pivoting: float = 0.0,
     unit: float = 1.0,
     cg_patience: float = 0.0,
-) -> None:
+    detour: Floats | None = None,
+) -> Floats | None:
     """Improve w in place: by coordinate descent if that seems to need no more than `passes`, by the active-set method
-    for `pivoting` nanoseconds, and then by Newton's method."""
-    minimise(
+    for `pivoting` nanoseconds, and then by Newton's method. It takes and returns a `Start`'s detour."""
+    return minimise(
         term,
         w,
         stopping,
@@ -200,7 +212,8 @@ def minimise_l2(
         factorises=not cg_patience and routes.factorises_hessian(term.size),
         cg_patience=cg_patience,
         cg_budget=routes.NEWTON_FACTORS * cg_patience,
-        may_ease=routes.eases_steep_losses(),
+        may_ease=routes.eases_steep_losses() and detour is None,  # easing again would undo the last solve's steps
+        detour=detour,
     )
 
 

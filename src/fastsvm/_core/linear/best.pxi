@@ -32,9 +32,9 @@ cdef class BestWeights:
                 kept[k] = factor * w[k]
         return 0
 
-    cdef bint restores(self, double* w, Stopping stopping) noexcept nogil:
-        """Put them in w if the solve has ended short of tol, and at a worse point. Returns whether it did."""
-        if stopping.ending == CONVERGED or stopping.primal <= self.primal:
-            return False
+    cdef bint beats_the_end(self, Stopping stopping) noexcept nogil:
+        """Has the solve ended short of tol, and at a worse point?"""
+        return stopping.ending != CONVERGED and stopping.primal > self.primal
+
+    cdef void restore(self, double* w) noexcept nogil:
         memcpy(w, self.weights.data, self.size * sizeof(double))
-        return True

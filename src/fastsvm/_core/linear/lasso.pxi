@@ -100,6 +100,8 @@ cdef class ProximalNewton:
         cdef bint wants_stop, has_fallen
         self.term.set_point(w)
         self.term.follow(&totals)
+        if self.is_worse_than_zero(w, totals.loss):  # such a warm start would only forgo the path
+            self.go_to_zero(w, &totals)
         cdef bint is_steep = may_follow_path and self.norm(w) == 0 and self.largest_pull() > PATH_START
         cdef bint path_waits = is_steep and self.columns is None and self.term.count > TALL * self.size
         if is_steep and not path_waits:
@@ -109,7 +111,8 @@ cdef class ProximalNewton:
             path_waits &= stopping.iterations + PATH_STEPS <= stopping.max_iter
             if path_waits and self.is_crawling(w, totals.support):
                 path_waits = False
-                self.restart(w, &totals)
+                self.go_to_zero(w, &totals)
+                self.begin_path()
             best_gap = stopping.best_gap
             found = self.objectives(w, &totals)
             if self.term.has_free_bias:
@@ -180,19 +183,24 @@ cdef class ProximalNewton:
             nonzeros += weight != 0
         return support < OVERSHOT * nonzeros
 
-    cdef int restart(self, double* w, Totals* totals) except -1 nogil:
-        """Go back to zero, and take the path from there."""
+    cdef bint is_worse_than_zero(self, const double* w, double loss) noexcept nogil:
+        cdef double loss_at_zero = 0
+        cdef Py_ssize_t k
+        for k in range(self.term.count):
+            loss_at_zero += self.term.costs[k]
+        return self.norm(w) > 0 and not self.norm(w) + loss < loss_at_zero
+
+    cdef int go_to_zero(self, double* w, Totals* totals) except -1 nogil:
         memset(w, 0, self.size * sizeof(double))
-        self.term.set_point(w)
-        self.term.follow(totals)
         self.stage_steps = 0
-        self.begin_path()
-        return 0
+        self.term.set_point(w)
+        return self.term.follow(totals)
 
     cdef int end_at_best(self, double* w, Stopping stopping) except -1 nogil:
         cdef Totals proven
-        if not self.best.restores(w, stopping):
+        if not self.best.beats_the_end(stopping):
             return 0
+        self.best.restore(w)
         self.term.set_point(w)
         self.term.follow(&proven)
         self.term.prove(&proven)

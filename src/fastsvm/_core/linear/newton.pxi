@@ -37,9 +37,13 @@ cdef struct Milestone:  # of coordinate descent
 
 
 def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, double smooth_passes, double pivoting,
-             double stiffness, double unit, bint factorises, double cg_patience, double cg_budget, bint may_ease):
+             double stiffness, double unit, bint factorises, double cg_patience, double cg_budget, bint may_ease,
+             detour):
     """Improve w in place: by `passes` of coordinate descent, `pivoting` nanoseconds of the active-set method, and
     Newton's method, each if it is still needed.
+
+    Returns the *detour* from the best w to where the methods stopped, or None if they stopped at it. A later solve goes
+    on from there if it is given that `detour`. From the best w, it might only take the same steps again.
 
     `smooth_passes` take the place of `passes` where Newton's method is likely to be quick.
     `stiffness` is that of the first rounding, and `unit` the size of a residual at w = 0.
@@ -49,9 +53,13 @@ def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, 
     """
     cdef Newton newton = Newton(term, unit, factorises, cg_patience, cg_budget, may_ease)
     cdef BestWeights best = BestWeights(term.size)
+    if passes or detour is not None:  # the methods will not begin at w
+        with nogil:
+            note_start(term, &w[0], best)
+    if detour is not None:
+        np.asarray(w)[:] += detour
     with nogil:
         if passes:
-            note_start(term, &w[0], best)
             descend_and_check(term, &w[0], passes, smooth_passes, stopping, best)
         if stopping.ending == RUNNING and pivoting and stopping.max_iter > 2:
             term.pivot(&w[0], pivoting)
@@ -60,12 +68,16 @@ def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, 
             descend_and_check(term, &w[0], 0, 0, stopping, best)
         if stopping.ending == RUNNING:
             newton.run(&w[0], stiffness, passes > 0, stopping, best)
-        if best.restores(&w[0], stopping):  # the dual point stays
-            is_proven_over(term, &w[0], stopping)
+    if not best.beats_the_end(stopping):
+        return None
+    last = np.array(w)
+    with nogil:
+        best.restore(&w[0])
+        is_proven_over(term, &w[0], stopping)  # the dual point stays
+    return last - w
 
 
 cdef int note_start(LossTerm term, const double* w, BestWeights best) except -1 nogil:
-    """Note a warm start's w, which coordinate descent replaces by that of the dual point."""
     cdef Objectives found
     if best.tells_rows_apart(w):
         prove_objectives(term, w, &found)
