@@ -46,7 +46,7 @@ COMMANDS = {
     "search": "search --peers",
     "tuning": "tuning",
     "outputs": "sharing outputs",
-    "sweep": "sweep --first 10000 --losses",
+    "sweep": "sweep --first 11000 --losses",
     "hard": "race hard --peers onedal-f32 --limit 60",
     "threads": "limits threads",
     "accel": "accel",
