@@ -25,6 +25,7 @@ from tests.problems import (
     noise,
     outputs,
     task,
+    zipf_text,
 )
 from tests.reference import dense, judge, kernel_matrix
 
@@ -90,6 +91,15 @@ def test_where_the_margin_vanishes_nu_svc_takes_about_the_least_nu_that_has_one(
     assert [f"{nu:.3g}" in str(warning.message) for warning in caught] == [True]
     assert (model.report_[0].status, model.fit_status_) == ("no_margin", 1)
     assert judge(model.set_params(nu=nu), X, y).violation <= model.tol
+
+
+@pytest.mark.parametrize("seed", [17, 46, 106, 115])
+def test_a_margin_that_has_vanished_is_not_chased_into_the_rounding(seed):
+    X, y = zipf_text(SVC, 3000, 300, seed)
+    steps = []
+    with pytest.warns(ConvergenceWarning, match="margin vanishes"):
+        NuSVC(kernel="linear", nu=0.05, callback=steps.append).fit(X, y > 0)
+    assert steps[-1].iterations < 15 * len(y)
 
 
 def test_a_pair_without_a_margin_leaves_the_others_and_the_probabilities_alone():

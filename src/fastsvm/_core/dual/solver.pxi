@@ -275,14 +275,15 @@ cdef class Solver:
         cdef double wanted = self.tol * min(1.0, r)
         # Until r stands clear of the violation, even its sign is unknown.
         cdef bint is_signed = r > proof.violation or not self.is_rescaled
+        cdef double least_margin = VANISHING * proof.resolution  # a violation below this settles whether there is one
         cdef bint do_hulls_touch = proof.resolution > THINNEST_MARGIN * proof.scale or proof.quadratic <= 0
         self.objective = proof.linear - proof.quadratic / 2
         self.support = proof.support
         self.resolution = proof.resolution
-        self.goal = wanted if is_signed else proof.violation / UNSIGNED_DIVISOR
+        self.goal = wanted if is_signed else max(proof.violation / UNSIGNED_DIVISOR, least_margin / 2)
         if r > 0 and proof.violation + proof.resolution <= wanted:
             self.status = CONVERGED
-        elif self.is_rescaled and max(r, proof.violation) <= VANISHING * proof.resolution:
+        elif self.is_rescaled and max(r, proof.violation) <= least_margin:
             self.status = VANISHED
         elif self.is_cone and self.steps and do_hulls_touch:
             self.status = UNBOUNDED
