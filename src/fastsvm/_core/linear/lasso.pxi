@@ -184,11 +184,14 @@ cdef class ProximalNewton:
         return support < OVERSHOT * nonzeros
 
     cdef bint is_worse_than_zero(self, const double* w, double loss) noexcept nogil:
+        cdef double norm = self.norm(w)
         cdef double loss_at_zero = 0
         cdef Py_ssize_t k
+        if not norm > 0:
+            return False
         for k in range(self.term.count):
             loss_at_zero += self.term.costs[k]
-        return self.norm(w) > 0 and not self.norm(w) + loss < loss_at_zero
+        return not norm + loss < loss_at_zero
 
     cdef int go_to_zero(self, double* w, Totals* totals) except -1 nogil:
         memset(w, 0, self.size * sizeof(double))

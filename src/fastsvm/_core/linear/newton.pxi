@@ -53,9 +53,12 @@ def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, 
     """
     cdef Newton newton = Newton(term, unit, factorises, cg_patience, cg_budget, may_ease)
     cdef BestWeights best = BestWeights(term.size)
-    if passes or detour is not None:  # the methods will not begin at w
+    cdef Objectives found
+    cdef bint begins_elsewhere = passes != 0 or detour is not None  # but w may yet be the best
+    if begins_elsewhere and best.tells_rows_apart(&w[0]):
         with nogil:
-            note_start(term, &w[0], best)
+            prove_objectives(term, &w[0], &found)
+            best.note(&w[0], 1, found.primal)
     if detour is not None:
         np.asarray(w)[:] += detour
     with nogil:
@@ -75,14 +78,6 @@ def minimise(LossTerm term, double[::1] w, Stopping stopping, *, double passes, 
         best.restore(&w[0])
         is_proven_over(term, &w[0], stopping)  # the dual point stays
     return last - w
-
-
-cdef int note_start(LossTerm term, const double* w, BestWeights best) except -1 nogil:
-    cdef Objectives found
-    if best.tells_rows_apart(w):
-        prove_objectives(term, w, &found)
-        best.note(w, 1, found.primal)
-    return 0
 
 
 cdef Objectives objectives(LossTerm term, const double* w, const Totals* totals) noexcept nogil:
